@@ -1,0 +1,19 @@
+"""The errors that Glyphsmith raises on purpose. Each message gives a cause and a remedy."""
+
+
+class GlyphsmithError(Exception):
+    """A job could not be done. The command line prints the message and exits with `exit_status`."""
+
+    exit_status = 1
+
+
+class RefusedError(GlyphsmithError):
+    """The request was turned down before any work was done."""
+
+    exit_status = 2
+
+
+class ImageError(GlyphsmithError):
+    """One image cannot be used. The message leaves out its name, which the caller knows better."""
+
+    exit_status = 3

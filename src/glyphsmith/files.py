@@ -1,0 +1,37 @@
+"""Writing files whole, and refusing stored files that come from a newer release."""
+
+import os
+from pathlib import Path
+
+from glyphsmith._version import __version__
+from glyphsmith.errors import GlyphsmithError, RefusedError
+
+
+def write_whole(path: Path, content: bytes | str) -> None:
+    """Replace `path` in one step, so that a crash leaves the old content or the new, never a part."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                # A file name that is not valid Unicode must not cost the user a whole report.
+                file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise GlyphsmithError(
+            f"Cannot write {path}: {error.strerror}. Check the path, its permissions and the free space."
+        ) from error
+
+
+def check_format_version(found: object, newest: int, path: Path) -> None:
+    if not isinstance(found, int) or found < 1:
+        raise RefusedError(f"{path} has no valid format version (found {found!r}). Use an unaltered copy of the file.")
+    if found > newest:
+        raise RefusedError(
+            f"{path} has format version {found}, but Glyphsmith {__version__} reads only up to version {newest}. "
+            "Upgrade Glyphsmith to use it."
+        )

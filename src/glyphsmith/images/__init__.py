@@ -1,0 +1,1 @@
+"""Loading, preprocessing and augmenting crops."""

@@ -1,0 +1,107 @@
+"""The one image loader, used by training, validation and reading alike."""
+
+import io
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from glyphsmith.errors import ImageError
+
+Pixels = NDArray[np.uint8]
+ImageSource = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
+Box = tuple[int, int, int, int]
+
+MOST_PIXELS = 80_000_000
+# Only raster formats that Pillow decodes itself: EPS, for one, would start Ghostscript.
+_FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
+SUFFIXES = frozenset(
+    f".{name}"
+    for name in (
+        "png", "jpg", "jpeg", "jfif", "webp", "tif", "tiff", "bmp", "gif", "pbm", "pgm", "ppm", "pnm", "jp2", "avif",
+    )
+)  # fmt: skip
+
+
+def read_file(path: str | os.PathLike[str]) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except FileNotFoundError:
+        raise ImageError("the file does not exist. Correct its name, or put it back.") from None
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise ImageError(f"the file cannot be opened ({cause}). Check its name and permissions.") from error
+
+
+def load_image(source: ImageSource, box: Box | None = None) -> Pixels:
+    """An upright RGB array of shape (height, width, 3), cut to `box` (x, y, width, height) if one is given."""
+    if isinstance(source, str | os.PathLike):
+        source = read_file(source)
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            image = _open(source)
+        if not 0 < image.width * image.height <= MOST_PIXELS:
+            raise ImageError(
+                f"the image is {image.width}x{image.height}; it must have 1 to {MOST_PIXELS:,} pixels. "
+                "Give a crop of the text."
+            )
+        pixels = _to_rgb(ImageOps.exif_transpose(image))
+    except ImageError:
+        raise
+    except UnidentifiedImageError:
+        raise ImageError("the file is not an image in a known format. Save it as PNG or JPEG.") from None
+    except Exception as error:  # Pillow's decoders raise many types on damaged data.
+        raise ImageError(f"the image cannot be decoded ({error}). Replace it with a whole copy.") from error
+    return pixels if box is None else _cut(pixels, box)
+
+
+def _open(source: object) -> Image.Image:
+    if isinstance(source, Image.Image):
+        return source
+    if isinstance(source, bytes):
+        if not source:
+            raise ImageError("the file is empty. Replace it with the image.")
+        Image.init()
+        return Image.open(io.BytesIO(source), formats=[name for name in _FORMATS if name in Image.OPEN])
+    if isinstance(source, np.ndarray):
+        if source.dtype != np.uint8 or not (source.ndim == 2 or (source.ndim == 3 and source.shape[2] in (1, 3, 4))):
+            raise ImageError(
+                f"the array is {source.dtype} of shape {source.shape}. "
+                "Give uint8 grey, RGB or RGBA, as (height, width) or (height, width, channels)."
+            )
+        return Image.fromarray(source[:, :, 0] if source.shape[2:] == (1,) else source)
+    raise ImageError(f"a {type(source).__name__} is not an image. Give a path, bytes, a PIL image or an array.")
+
+
+def _to_rgb(image: Image.Image) -> Pixels:
+    if image.mode.startswith(("I", "F")):
+        # Pillow's own conversion clips deep values at 255, which leaves a white page.
+        values = np.nan_to_num(np.asarray(image, dtype=np.float32)).clip(min=0)
+        peak = float(values.max())
+        full_scale = next((top for top in (1, 255, 4095, 65535) if peak <= top), peak)
+        image = Image.fromarray((values * (255 / full_scale)).round().astype(np.uint8))
+    if image.has_transparency_data:
+        image = _flatten(image.convert("RGBA"))
+    return np.asarray(image.convert("RGB"))
+
+
+def _flatten(image: Image.Image) -> Image.Image:
+    """Put ink on a background that contrasts with it. A mostly opaque image is paper, and is extended instead."""
+    opacity = np.asarray(image.getchannel("A"), dtype=np.float32) / 255
+    light = float((np.asarray(image.convert("L")) * opacity).sum()) > 127 * float(opacity.sum())
+    is_paper = float(opacity.mean()) > 0.75
+    return Image.alpha_composite(Image.new("RGBA", image.size, "white" if light == is_paper else "black"), image)
+
+
+def _cut(pixels: Pixels, box: Box) -> Pixels:
+    x, y, width, height = box
+    if min(x, y) < 0 or min(width, height) < 1 or x + width > pixels.shape[1] or y + height > pixels.shape[0]:
+        raise ImageError(
+            f"the crop {x},{y},{width},{height} does not lie within the {pixels.shape[1]}x{pixels.shape[0]} image. "
+            "Give a box inside it."
+        )
+    return pixels[y : y + height, x : x + width]

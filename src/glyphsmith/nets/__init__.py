@@ -1,0 +1,1 @@
+"""Encoders, heads, and the bases that training starts from."""

@@ -1,0 +1,1 @@
+"""Reading crops with an exported model. Nothing here needs torch."""

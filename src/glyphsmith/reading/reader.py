@@ -1,0 +1,65 @@
+"""Reading images with an exported model."""
+
+import os
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from glyphsmith.errors import ImageError, RefusedError
+from glyphsmith.images.loading import Box, ImageSource, Pixels, load_image
+from glyphsmith.reading.decoding import Reading, batches_of_equal_shape, decoder_for
+from glyphsmith.reading.runtime import find_model, open_session, read_model_bytes
+from glyphsmith.reading.spec import INPUT_NAME, OUTPUT_NAME, ModelSpec
+
+# How many images are taken in before any is answered: enough to fill batches, few enough to stream.
+_WINDOW = 128
+
+
+class Reader:
+    """Reads crops with a model file, or with the model of a run folder.
+
+    >>> reader = Reader("run/model.onnx")
+    >>> reader.read("plate.jpg").text
+    'AB 1234'
+
+    An image is a path, the bytes of an image file, a PIL image, or a uint8 array (grey, RGB or RGBA).
+    `crop` is a box (x, y, width, height) to read instead of the whole image.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        file = find_model(path)
+        self._session = open_session(read_model_bytes(file), file)
+        self._spec = ModelSpec.from_metadata(self._session.get_modelmeta().custom_metadata_map, file)
+        self._decoder = decoder_for(self._spec)
+
+    def read(self, image: ImageSource, *, crop: Box | None = None) -> Reading:
+        """Read one image. Raises `GlyphsmithError` if it cannot be loaded."""
+        try:
+            return self._read_crops([self._prepare(image, crop)])[0]
+        except ImageError as error:
+            name = image if isinstance(image, str | os.PathLike) else "the image"
+            raise ImageError(f"Cannot read {name}: {error}") from error
+
+    def read_many(self, images: Iterable[ImageSource], *, crop: Box | None = None) -> Iterator[Reading]:
+        """Yield a reading for each image, in order. One that cannot be loaded gets a reading with `error` set."""
+        if isinstance(images, str | bytes | os.PathLike):
+            raise RefusedError("`read_many` takes several images. Put this one in a list, or call `read`.")
+        prepared = (self._prepare_or_explain(image, crop) for image in images)
+        while window := list(islice(prepared, _WINDOW)):
+            readings = iter(self._read_crops([item for item in window if not isinstance(item, Reading)]))
+            yield from (item if isinstance(item, Reading) else next(readings) for item in window)
+
+    def _prepare(self, image: ImageSource, crop: Box | None) -> Pixels:
+        return self._spec.preprocessing.apply(load_image(image, crop))
+
+    def _prepare_or_explain(self, image: ImageSource, crop: Box | None) -> Pixels | Reading:
+        try:
+            return self._prepare(image, crop)
+        except ImageError as error:
+            return Reading("", 0.0, str(error))
+
+    def _read_crops(self, crops: list[Pixels]) -> list[Reading]:
+        readings: dict[int, Reading] = {}
+        for positions, batch in batches_of_equal_shape(crops):
+            (output,) = self._session.run([OUTPUT_NAME], {INPUT_NAME: batch})
+            readings.update(zip(positions, self._decoder.decode(output), strict=True))
+        return [readings[position] for position in range(len(crops))]

@@ -1,0 +1,53 @@
+"""Finding a model file and opening it with ONNX Runtime."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from glyphsmith.errors import RefusedError
+from glyphsmith.reading.spec import MODEL_FILE
+
+
+def find_model(path: str | os.PathLike[str]) -> Path:
+    """The model file that `path` names: itself, or the one in a run folder."""
+    given = Path(path)
+    if given.is_dir() and not (given / MODEL_FILE).is_file():
+        raise RefusedError(
+            f"{given} holds no {MODEL_FILE}. Give a finished run or a model file. "
+            "If this run was interrupted, `glyphsmith export` writes its best model so far."
+        )
+    if not given.exists():
+        raise RefusedError(f"There is no model at {given}. Give a {MODEL_FILE}, or the run folder that holds it.")
+    return given / MODEL_FILE if given.is_dir() else given
+
+
+def read_model_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise RefusedError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+
+
+def not_a_model(path: Path) -> RefusedError:
+    return RefusedError(
+        f"{path} is not an ONNX model that can be loaded. It may be another kind of file, or cut short. "
+        f"Give the {MODEL_FILE} that `glyphsmith train` wrote."
+    )
+
+
+def open_session(model: bytes, path: Path) -> Any:
+    """An `onnxruntime.InferenceSession`. `path` is only for the error message."""
+    # Official builds send telemetry unless this is set before they load.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4  # Failures arrive as exceptions; the log would repeat them.
+    if hasattr(os, "sched_getaffinity"):
+        options.intra_op_num_threads = min(8, len(os.sched_getaffinity(0)))
+    # Idle threads that spin take the cores from image decoding.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    try:
+        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's exceptions share no narrower base.
+        raise not_a_model(path) from error

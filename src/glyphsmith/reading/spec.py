@@ -1,0 +1,62 @@
+"""What a model file says about itself: everything, besides the graph, that reading or further training needs."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from glyphsmith._version import __version__
+from glyphsmith.errors import RefusedError
+from glyphsmith.files import check_format_version
+from glyphsmith.images.preprocessing import Preprocessing
+from glyphsmith.text.direction import Direction
+
+FORMAT_VERSION = 1
+METADATA_KEY = "glyphsmith"
+MODEL_FILE = "model.onnx"
+INPUT_NAME = "crops"
+OUTPUT_NAME = "log_probs"
+
+OutputKind = Literal["ctc"]
+
+
+class Architecture(BaseModel):
+    """An encoder's name and the arguments that build it again."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str
+    options: dict[str, Any] = {}
+
+
+class ModelSpec(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    format_version: int = FORMAT_VERSION
+    written_by: str = f"glyphsmith {__version__}"
+    architecture: Architecture
+    output: OutputKind
+    alphabet: tuple[str, ...]
+    direction: Direction
+    preprocessing: Preprocessing
+
+    def to_metadata(self) -> dict[str, str]:
+        return {METADATA_KEY: self.model_dump_json()}
+
+    @classmethod
+    def from_metadata(cls, metadata: Mapping[str, str], path: Path) -> "ModelSpec":
+        if METADATA_KEY not in metadata:
+            raise RefusedError(
+                f"{path} was not made by Glyphsmith: it has no `{METADATA_KEY}` metadata. "
+                "Give the model.onnx that `glyphsmith train` wrote."
+            )
+        try:
+            fields = json.loads(metadata[METADATA_KEY])
+            check_format_version(fields["format_version"], FORMAT_VERSION, path)
+            return cls.model_validate(fields)
+        except (ValidationError, ValueError, TypeError, KeyError) as error:
+            raise RefusedError(
+                f"The metadata of {path} is damaged. Copy the file again, or run `glyphsmith export` on its run."
+            ) from error

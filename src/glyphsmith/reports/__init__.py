@@ -1,0 +1,1 @@
+"""Evaluation, a run's summary, and the HTML report."""

@@ -1,0 +1,1 @@
+"""Alphabets, text direction and error rates."""

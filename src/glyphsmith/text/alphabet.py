@@ -1,0 +1,33 @@
+"""The characters that a model can read, and their output ids."""
+
+import unicodedata
+from collections.abc import Iterable
+
+
+def normalise(text: str) -> str:
+    """NFC, so that a composed and a decomposed accent are one label."""
+    return unicodedata.normalize("NFC", text)
+
+
+def characters_of(labels: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted({char for label in labels for char in label}))
+
+
+class Alphabet:
+    """Characters take the ids from 1 up, in order. Id 0 is the head's own: the blank, for CTC."""
+
+    def __init__(self, characters: Iterable[str]) -> None:
+        self.characters = tuple(characters)
+        self.ids = {char: index for index, char in enumerate(self.characters, 1)}
+
+    def __len__(self) -> int:
+        return len(self.characters)
+
+    def missing(self, text: str) -> list[str]:
+        return sorted(set(text) - self.ids.keys())
+
+    def encode(self, text: str) -> list[int]:
+        return [self.ids[char] for char in text]
+
+    def decode(self, ids: Iterable[int]) -> str:
+        return "".join(self.characters[index - 1] for index in ids)

@@ -1,0 +1,100 @@
+"""Between logical order, which people type, and visual order, which a network meets from left to right.
+
+python-bidi goes from logical to visual order. The way back is a small search, checked against that
+forward direction, because applying the algorithm twice is no inverse (`رقم 50%` would come back as
+`رقم %50`). Brackets are moved but never mirrored, so each keeps its code point both ways.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import combinations, groupby, islice, product
+from typing import Literal
+from unicodedata import bidirectional
+
+from bidi import get_display
+
+Direction = Literal["ltr", "rtl"]
+
+# One letter per bidirectional class, so that regular expressions can find runs. Any other class is ".".
+_CLASS_LETTERS = {"R": "R", "AL": "R", "L": "L", "EN": "9", "AN": "8"}
+# Real lines need a handful of tries. The limit keeps a garbled reading from taking exponential time.
+_MOST_TRIES = 300
+
+
+def _classes(text: str) -> str:
+    return "".join(_CLASS_LETTERS.get(bidirectional(char), ".") for char in text)
+
+
+def direction_of(labels: Iterable[str]) -> Direction:
+    """The direction in which most lines that hold right-to-left letters begin."""
+    starts = [classes.lstrip(".89")[0] for classes in map(_classes, labels) if "R" in classes]
+    return "rtl" if starts and 2 * starts.count("R") >= len(starts) else "ltr"
+
+
+def to_visual(logical: str, direction: Direction) -> str:
+    """A line without right-to-left letters is taken to be written as it looks."""
+    return _display(logical, direction) if "R" in _classes(logical) else logical
+
+
+def to_logical(visual: str, direction: Direction) -> str:
+    """A line that looks like `visual`. Where several do, the same one is always chosen."""
+    if "R" not in _classes(visual):
+        return visual
+    if direction == "rtl":
+        return _undo_rtl(visual)
+    return _reorder(visual, "[^L]*[R8][^L]*", _ltr_candidates, lambda line: _display(line, "ltr"))
+
+
+def _display(logical: str, direction: Direction) -> str:
+    return str(get_display(logical, base_dir="R" if direction == "rtl" else "L"))
+
+
+def _undo_rtl(visual: str) -> str:
+    return _reorder(visual[::-1], "[^R]*[L89][^R]*", _rtl_candidates, lambda line: _display(line, "rtl")[::-1])
+
+
+def _reorder(seen: str, stretches: str, candidates: Callable[[str], Iterator[str]], show: Callable[[str], str]) -> str:
+    """Find a line for which `show(line) == seen`.
+
+    Letters of the line's own direction never move, so each stretch between them is solved alone.
+    A bracket pair can tie two stretches together, which the second pass settles.
+    """
+    line = seen
+    spans = [match.span() for match in re.finditer(stretches, _classes(seen))]
+    for _ in range(2):
+        for start, end in spans:
+            for candidate in islice(candidates(seen[start:end]), _MOST_TRIES):
+                trial = line[:start] + candidate + line[end:]
+                if show(trial)[start:end] == seen[start:end]:
+                    line = trial
+                    break
+        if show(line) == seen:
+            break
+    return line
+
+
+def _rtl_candidates(stretch: str) -> Iterator[str]:
+    """Ways to turn left-to-right runs back, within a reversed stretch, the likeliest first.
+
+    Letters and digits always belong to such a run. Each other character may or may not.
+    """
+    classes = _classes(stretch)
+    free = [index for index, kind in enumerate(classes) if kind == "."]
+    # Three guesses: signs join a run between any of its characters, between letters only, or never.
+    guesses = [
+        re.sub(joining, lambda signs: "L" * len(signs[0]), classes)
+        for joining in (r"(?<=[L89])\.+(?=[L89])", r"(?<=L)\.+(?=L)", "$^")
+    ]
+    for changes in range(len(free) + 1):
+        for changed, guess in product(islice(combinations(free, changes), _MOST_TRIES), dict.fromkeys(guesses)):
+            in_run = [(kind != ".") != (index in changed) for index, kind in enumerate(guess)]
+            pieces = groupby(zip(in_run, stretch, strict=True), key=lambda pair: pair[0])
+            yield "".join("".join(char for _, char in piece)[:: -1 if turn else 1] for turn, piece in pieces)
+
+
+def _ltr_candidates(stretch: str) -> Iterator[str]:
+    """Ways to cut a right-to-left phrase out of a stretch of a left-to-right line, the shortest first."""
+    inside = [index for index, kind in enumerate(_classes(stretch)) if kind in "R8"]
+    cuts = product(range(inside[0] + 1), range(inside[-1] + 1, len(stretch) + 1))
+    for start, end in sorted(cuts, key=lambda cut: cut[1] - cut[0]):
+        yield stretch[:start] + _undo_rtl(stretch[start:end]) + stretch[end:]

@@ -1,0 +1,103 @@
+"""Exact match, character and word error rates, each with a 95% confidence interval."""
+
+import math
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from rapidfuzz.distance import Levenshtein
+
+from glyphsmith.text.alphabet import normalise
+
+_Z = 1.96
+
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Shares from 0 to 1. An error rate passes 1 when readings are much longer than their labels."""
+
+    samples: int
+    accuracy: float
+    accuracy_interval: Interval
+    cer: float
+    cer_interval: Interval
+    wer: float
+    wer_interval: Interval
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """What is compared. Strict unless an option is set: case, spaces and punctuation all count."""
+
+    ignore_case: bool = False
+    alnum: bool = False
+
+    @property
+    def name(self) -> str:
+        options = ["case ignored"] * self.ignore_case + ["letters and digits only"] * self.alnum
+        return ", ".join(options) or "strict"
+
+    def apply(self, text: str) -> str:
+        text = normalise(text.casefold() if self.ignore_case else text)
+        if self.alnum:
+            # Marks stay: in Indic scripts they are the vowels.
+            return "".join(char for char in text if unicodedata.category(char)[0] in "LNM")
+        return text
+
+
+STRICT = Protocol()
+
+
+@dataclass(frozen=True)
+class Comparison:
+    right: bool
+    character_errors: int
+    characters: int
+    word_errors: int
+    words: int
+
+
+def compare(label: str, text: str | None, protocol: Protocol = STRICT) -> Comparison:
+    """`text` is None for a sample that could not be read, which is wrong whatever its label."""
+    truth, reading = protocol.apply(label), protocol.apply(text or "")
+    true_words, read_words = (
+        [word for word in map(protocol.apply, line.split()) if word] for line in (label, text or "")
+    )
+    return Comparison(
+        right=text is not None and truth == reading,
+        character_errors=Levenshtein.distance(truth, reading),
+        characters=len(truth),
+        word_errors=Levenshtein.distance(true_words, read_words),
+        words=len(true_words),
+    )
+
+
+def score(pairs: Iterable[tuple[str, str | None]], protocol: Protocol = STRICT) -> Scores:
+    """Score one or more (label, reading) pairs."""
+    rows = [compare(label, text, protocol) for label, text in pairs]
+    right = sum(row.right for row in rows)
+    cer, cer_interval = _error_rate([(row.character_errors, row.characters) for row in rows])
+    wer, wer_interval = _error_rate([(row.word_errors, row.words) for row in rows])
+    return Scores(len(rows), right / len(rows), _wilson(right, len(rows)), cer, cer_interval, wer, wer_interval)
+
+
+def _wilson(right: int, total: int) -> Interval:
+    centre = right + _Z**2 / 2
+    reach = _Z * math.sqrt(right * (total - right) / total + _Z**2 / 4)
+    return max(0.0, (centre - reach) / (total + _Z**2)), min(1.0, (centre + reach) / (total + _Z**2))
+
+
+def _error_rate(rows: Sequence[tuple[int, int]]) -> tuple[float, Interval]:
+    """Errors over length, with a Poisson score interval, widened as far as errors cluster in samples.
+
+    Unlike a bootstrap, it keeps a width when no error was seen.
+    """
+    errors = sum(wrong for wrong, _ in rows)
+    length = max(1, sum(size for _, size in rows))
+    rate = errors / length
+    dispersion = max(1.0, sum((wrong - rate * size) ** 2 for wrong, size in rows) / max(1, errors))
+    centre = errors + dispersion * _Z**2 / 2
+    reach = _Z * math.sqrt(dispersion * errors + (dispersion * _Z) ** 2 / 4)
+    return rate, (max(0.0, (centre - reach) / length), min(max(1.0, rate), (centre + reach) / length))
