@@ -1,10 +1,17 @@
-"""Writing files whole, and refusing stored files that come from a newer release."""
+"""Paths as callers give them, files written whole, and files that come from a newer release."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from glyphsmith._version import __version__
 from glyphsmith.errors import GlyphsmithError, RefusedError
+
+PathLike = str | os.PathLike[str]
+
+
+def as_paths(given: PathLike | Iterable[PathLike]) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given]
 
 
 def write_whole(path: Path, content: bytes | str) -> None:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 log = logging.getLogger("glyphsmith")
+log.setLevel(logging.INFO)
 
 _CONTROL_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
 
@@ -12,6 +13,12 @@ _CONTROL_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
 def printable(text: str) -> str:
     """Spell out control characters, so that a label or a file name cannot drive the terminal."""
     return "".join(ascii(char)[1:-1] if unicodedata.category(char) in _CONTROL_CATEGORIES else char for char in text)
+
+
+class MessageFormatter(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
+        record.message = ("Warning: " if record.levelno >= logging.WARNING else "") + printable(record.message)
+        return super().formatMessage(record)
 
 
 def list_characters(characters: Sequence[str], most: int = 80) -> str:

@@ -27,7 +27,9 @@ class _Residual(nn.Module):
 
 
 class CompactEncoder(Encoder):
-    traits = Traits(colour="grey", frame_width=4, heights=(32,), batch_columns=2048, learning_rate=3e-3)
+    traits = Traits(
+        colour="grey", frame_width=4, heights=(32,), batch_columns=2048, learning_rate=3e-3, frozen_stages=0
+    )
 
     @classmethod
     def options_for(cls, height: int) -> dict[str, Any]:
@@ -50,6 +52,9 @@ class CompactEncoder(Encoder):
         )
         self.dropout = nn.Dropout(0.1)
         self.context = nn.LSTM(feature_size, feature_size // 2, batch_first=True, bidirectional=True)
+
+    def stages(self) -> list[nn.Module]:
+        return [*self.convolutions, self.columns]
 
     def forward(self, crops: Tensor) -> Tensor:
         pixels = crops.permute(0, 3, 1, 2).float()

@@ -22,6 +22,8 @@ class Traits:
     # Input columns in a batch that suits a short run on a CPU, and the peak rate for that batch.
     batch_columns: int
     learning_rate: float
+    # Early stages that a short run leaves as they are, when they come pretrained.
+    frozen_stages: int
 
 
 class Encoder(nn.Module, ABC):
@@ -37,6 +39,10 @@ class Encoder(nn.Module, ABC):
     def options_for(cls, height: int) -> dict[str, Any]:
         """The constructor's arguments for a new network. They are stored in the model file."""
         return {}
+
+    @abstractmethod
+    def stages(self) -> list[nn.Module]:
+        """The parts that can be frozen, from the input on."""
 
 
 class Head(nn.Module, ABC):

@@ -104,7 +104,9 @@ class _AttentionLayer(nn.Module):
 
 
 class PpocrEncoder(Encoder):
-    traits = Traits(colour="rgb", frame_width=8, heights=(32, 48), batch_columns=1280, learning_rate=3e-4)
+    traits = Traits(
+        colour="rgb", frame_width=8, heights=(32, 48), batch_columns=1280, learning_rate=3e-4, frozen_stages=4
+    )
     feature_size = _NECK_SIZE
 
     def __init__(self) -> None:
@@ -117,6 +119,9 @@ class PpocrEncoder(Encoder):
         self.local = _NeckConvolution(_NECK_SIZE, kernel_width=7, groups=_NECK_SIZE)
         self.attention = nn.Sequential(_AttentionLayer(), _AttentionLayer())
         self.norm = nn.LayerNorm(_NECK_SIZE, eps=1e-6)
+
+    def stages(self) -> list[nn.Module]:
+        return [self.stem, *self.blocks]
 
     def forward(self, crops: Tensor) -> Tensor:
         blue_first = crops.float()[:, :, :, [2, 1, 0]].permute(0, 3, 1, 2)

@@ -7,8 +7,8 @@ from itertools import islice
 from glyphsmith.errors import ImageError, RefusedError
 from glyphsmith.images.loading import Box, ImageSource, Pixels, load_image
 from glyphsmith.reading.decoding import Reading, batches_of_equal_shape, decoder_for
-from glyphsmith.reading.runtime import find_model, open_session, read_model_bytes
-from glyphsmith.reading.spec import INPUT_NAME, OUTPUT_NAME, ModelSpec
+from glyphsmith.reading.runtime import open_model
+from glyphsmith.reading.spec import INPUT_NAME, OUTPUT_NAME
 
 # How many images are taken in before any is answered: enough to fill batches, few enough to stream.
 _WINDOW = 128
@@ -26,9 +26,7 @@ class Reader:
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        file = find_model(path)
-        self._session = open_session(read_model_bytes(file), file)
-        self._spec = ModelSpec.from_metadata(self._session.get_modelmeta().custom_metadata_map, file)
+        _, self._session, self._spec = open_model(path)
         self._decoder = decoder_for(self._spec)
 
     def read(self, image: ImageSource, *, crop: Box | None = None) -> Reading:

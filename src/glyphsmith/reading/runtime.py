@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from glyphsmith.errors import RefusedError
-from glyphsmith.reading.spec import MODEL_FILE
+from glyphsmith.reading.spec import MODEL_FILE, ModelSpec
 
 
 def find_model(path: str | os.PathLike[str]) -> Path:
@@ -51,3 +51,10 @@ def open_session(model: bytes, path: Path) -> Any:
         return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's exceptions share no narrower base.
         raise not_a_model(path) from error
+
+
+def open_model(path: str | os.PathLike[str]) -> tuple[Path, Any, ModelSpec]:
+    """The file that `path` names, its session and its spec."""
+    file = find_model(path)
+    session = open_session(read_model_bytes(file), file)
+    return file, session, ModelSpec.from_metadata(session.get_modelmeta().custom_metadata_map, file)

@@ -1,0 +1,29 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import glyphsmith
+from glyphsmith.cli.evaluate import print_evaluation
+from glyphsmith.cli.shared import Steps, Time, print_columns
+
+_READINGS_SHOWN = 8
+
+
+def command(
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the crops and the run go.")] = Path("demo"),
+    time: Time = None,
+    steps: Steps = None,
+) -> None:
+    """Draw some crops, train on them, and show what the model reads."""
+    from glyphsmith.workflows.demo import PREDICTIONS_FILE
+
+    result = glyphsmith.demo(out, time=time, steps=steps)
+    lines = (out / PREDICTIONS_FILE).read_text(encoding="utf-8").splitlines()[:_READINGS_SHOWN]
+    rows = [[row["file"], row["label"], row["text"], f"{row['confidence']:.3f}"] for row in map(json.loads, lines)]
+    print_columns([["unseen crop", "drawn", "read", "confidence"], *rows])
+    print()
+    print_evaluation(result)
+    print()
+    print_columns([["Model:", result.model], ["Report:", str(out / "run" / "report.html")]])

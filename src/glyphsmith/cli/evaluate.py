@@ -1,0 +1,47 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import glyphsmith
+from glyphsmith.cli.shared import MET_UNUSABLE_INPUT, Model, print_columns, with_interval
+
+if TYPE_CHECKING:
+    from glyphsmith.reports.evaluation import Evaluation
+
+
+def command(
+    model: Model,
+    data: Annotated[list[Path], typer.Argument(metavar="DATA...", help="Folders of images, each with a labels.tsv.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")] = False,
+    ignore_case: Annotated[bool, typer.Option("--ignore-case", help="Fold case before comparing.")] = False,
+    alnum: Annotated[bool, typer.Option("--alnum", help="Compare letters and digits only.")] = False,
+    predictions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write every label and reading to a .jsonl or .csv file.")
+    ] = None,
+) -> None:
+    """Score a model on labelled crops: exact match, CER and WER."""
+    result = glyphsmith.evaluate(model, data, ignore_case=ignore_case, alnum=alnum, predictions=predictions)
+    if as_json:
+        print(result.model_dump_json())
+    else:
+        print_evaluation(result)
+    raise typer.Exit(MET_UNUSABLE_INPUT if result.problems else 0)
+
+
+def print_evaluation(result: "Evaluation") -> None:
+    rows = [
+        [
+            row.data,
+            f"{row.samples:,}",
+            with_interval(row.accuracy, row.accuracy_interval),
+            with_interval(row.cer, row.cer_interval, 2),
+            with_interval(row.wer, row.wer_interval),
+            f"{1000 * row.seconds_per_image:.2f}",
+        ]
+        for row in ([*result.sets, result.pooled] if len(result.sets) > 1 else result.sets)
+    ]
+    print_columns([["data", "samples", "exact", "CER", "WER", "ms/image"], *rows])
+    print(f"Scoring: {result.protocol}. In brackets, the 95% confidence interval.")
+    if result.problems:
+        print(f"Unusable samples, scored as wrong: {len(result.problems):,}.")

@@ -1,0 +1,16 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import glyphsmith
+from glyphsmith.messages import printable
+
+
+def command(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, finished or interrupted.")],
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to write. Default RUN/model.onnx.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE if it exists.")] = False,
+) -> None:
+    """Write a run's best model as one checked ONNX file."""
+    print(printable(str(glyphsmith.export(run, out, overwrite=overwrite))))

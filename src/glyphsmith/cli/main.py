@@ -1,0 +1,62 @@
+"""The `glyphsmith` program: its commands, and the exit status and message for each way that one can end."""
+
+import io
+import logging
+import os
+import signal
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from glyphsmith._version import __version__
+from glyphsmith.cli import demo, evaluate, export, info, read, train
+from glyphsmith.errors import GlyphsmithError
+from glyphsmith.messages import MessageFormatter, log, printable
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command("train")(train.command)
+app.command("read")(read.command)
+app.command("eval")(evaluate.command)
+app.command("info")(info.command)
+app.command("export")(export.command)
+app.command("demo")(demo.command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"glyphsmith {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Turn a folder of labelled image crops into one small ONNX file that reads them."""
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"Error: {printable(message)}", file=sys.stderr)
+    sys.exit(status)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows would give a pipe its legacy code page, which cannot hold most alphabets.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    handler = logging.StreamHandler()
+    handler.setFormatter(MessageFormatter())
+    log.handlers = [handler]
+    # Unwind, rather than die, so that the terminal is restored and files are closed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="glyphsmith")
+    except GlyphsmithError as error:
+        _fail(str(error), error.exit_status)
+    except Exception as error:
+        if os.environ.get("GLYPHSMITH_DEBUG"):
+            raise
+        cause = " ".join(str(error).split())
+        _fail(f"{type(error).__name__}: {cause}. Set GLYPHSMITH_DEBUG=1 to see where this happened.", 1)

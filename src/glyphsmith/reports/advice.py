@@ -1,0 +1,69 @@
+"""What a user should know about a run's result, and what to try next."""
+
+from collections.abc import Sequence
+
+from glyphsmith.messages import count
+from glyphsmith.text.metrics import Scores, score
+
+# Below the first, the 95% interval of an exact match near 90% is wider than about 12 points.
+_SMALL_VALIDATION = 100
+_TINY_VALIDATION = 20
+# Readings worse than this are of no use, even if they beat a guess.
+_USELESS_CER = 0.6
+_WEAK_CER = 0.1
+
+
+def about_validation(samples: int, also_trained_on: int) -> list[str]:
+    notes = []
+    if samples < _TINY_VALIDATION:
+        notes.append(
+            f"The validation set ({count(samples, 'sample')}) is too small to trust, and its figure is optimistic. "
+            "Label more crops, and score the model on crops that it has not seen with `glyphsmith eval`."
+        )
+    elif samples < _SMALL_VALIDATION:
+        notes.append(
+            f"The validation set is small ({samples} samples) and also chose the best model, so its figure is "
+            "optimistic. For a fair one, run `glyphsmith eval` on crops that the run has not seen."
+        )
+    if also_trained_on:
+        notes.append(
+            f"{also_trained_on:,} of the {count(samples, 'validation image')} were also trained on, "
+            "so the figure shows what the model remembers more than how it reads new crops."
+        )
+    return notes
+
+
+def about_learning(
+    labels: Sequence[str], texts: Sequence[str], after: Scores, *, kept_start: bool, memorised: bool, pretrained: bool
+) -> list[str]:
+    """`memorised` means that the training loss ended low."""
+    stronger_start = "" if pretrained else " Start from a pretrained network with --base ppocr-v6-small."
+    if after.cer > 0 and after.cer >= min(_USELESS_CER, 0.85 * _cer_of_guessing(labels, texts)):
+        if memorised:
+            cause = (
+                "The model learned the training crops by heart, but that did not carry over. "
+                "Check in report.html that each label belongs to its image, and label more crops."
+            )
+        else:
+            blank = "Most readings are empty: the network has not begun to find characters. "
+            cause = (
+                f"{blank if 2 * texts.count('') > len(texts) else ''}Give it longer with --time, and check in "
+                "report.html that each label belongs to its image and that each image is one upright line. "
+                "To test whether it can learn at all, train on 30 crops with the same folder as --valid."
+            )
+        kept = " The starting model was kept." if kept_start else ""
+        return [f"Validation did not improve to a useful level (CER {after.cer:.0%}).{kept} {cause}{stronger_start}"]
+    if kept_start:
+        remedy = " Try more labels, a longer --time, or a lower learning_rate." if after.cer else ""
+        return [f"Validation did not improve on the starting model, so the starting model was kept.{remedy}"]
+    if after.cer > _WEAK_CER:
+        remedy = "Label more crops." if memorised else "Give it longer with --time."
+        return [f"Many characters are still misread (CER {after.cer:.0%}). {remedy}{stronger_start}"]
+    return []
+
+
+def _cer_of_guessing(labels: Sequence[str], texts: Sequence[str]) -> float:
+    """The CER when each reading is paired with another label: what shared prefixes and lengths earn without looking."""
+    others = [(label, texts[(index + len(texts) // 2) % len(texts)]) for index, label in enumerate(labels)]
+    # Where labels barely differ, a guess is as good as a reading, and the comparison says nothing.
+    return cer if (cer := score(others).cer) > 0.3 else 1.0

@@ -1,0 +1,64 @@
+"""What a run did: the content of summary.json, and what `glyphsmith.train` returns."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+from glyphsmith._version import __version__
+from glyphsmith.data.sample import Problem
+from glyphsmith.text.metrics import Scores
+
+FORMAT_VERSION = 1
+
+
+class Record(BaseModel):
+    """A frozen result whose fields are the keys of its JSON."""
+
+    model_config = ConfigDict(frozen=True)
+
+
+class Point(Record):
+    """One validation. Losses are for each character, and the training loss is the mean since the last point."""
+
+    step: int
+    seconds: float
+    learning_rate: float
+    train_loss: float | None
+    valid_loss: float | None
+    cer: float
+    accuracy: float
+
+
+class Rollback(Record):
+    step: int
+    to_step: int
+    cause: str
+    learning_rate: float
+
+    def describe(self) -> str:
+        return (
+            f"Training collapsed at step {self.step:,}: {self.cause}. Went back to the weights of step "
+            f"{self.to_step:,} and lowered the learning rate to {self.learning_rate:.2g}."
+        )
+
+
+class Summary(Record):
+    """`before` scores the starting model on the validation samples, and `after` the exported file."""
+
+    format_version: int = FORMAT_VERSION
+    written_by: str = f"glyphsmith {__version__}"
+    model: Path
+    base: str
+    device: str
+    train_samples: int
+    before: Scores
+    after: Scores
+    steps: int
+    best_step: int
+    epochs: float
+    seconds: float
+    warnings: list[str]
+    rollbacks: list[Rollback]
+    problems: list[Problem]
+    validation_files: list[str]
+    history: list[Point]

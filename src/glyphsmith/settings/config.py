@@ -1,0 +1,63 @@
+"""Settings from a YAML file and from overrides, and back to a run's config.yaml."""
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from glyphsmith.errors import RefusedError
+from glyphsmith.files import check_format_version
+from glyphsmith.settings.schema import Settings
+
+FORMAT_VERSION = 1
+
+_DERIVE = "auto"
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves plain values as text, for the schema to convert: YAML would read `alphabet: 01234567` as a number."""
+
+
+_TextLoader.yaml_implicit_resolvers = {
+    first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith(":null")]
+    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+
+
+def load_settings(config: Path | None, overrides: Mapping[str, Any]) -> Settings:
+    """Overrides win over the file. The value `auto` takes a setting back to its default."""
+    values = {**(_read_config(config) if config else {}), **overrides}
+    for key in values:
+        if key not in Settings.model_fields:
+            close = difflib.get_close_matches(str(key).replace("-", "_"), Settings.model_fields, n=1)
+            remedy = f"Did you mean `{close[0]}`?" if close else f"Choose from: {', '.join(Settings.model_fields)}."
+            raise RefusedError(f"There is no setting `{key}`. {remedy}")
+    try:
+        return Settings.model_validate({key: value for key, value in values.items() if value not in (None, _DERIVE)})
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        raise RefusedError(f"The setting `{first['loc'][0]}` cannot be {first['input']!r}: {cause}.") from None
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        values = yaml.load(path.read_bytes(), _TextLoader) or {}
+    except OSError as error:
+        raise RefusedError(f"Cannot read the config file {path}: {error.strerror}. Check its path.") from error
+    except yaml.YAMLError as error:
+        detail = " ".join(str(error).split())
+        raise RefusedError(f"{path} is not valid YAML ({detail}). Write one `key: value` a line.") from error
+    if not isinstance(values, dict):
+        raise RefusedError(f"{path} does not hold settings. Write one `key: value` a line.")
+    version = str(values.pop("format_version", FORMAT_VERSION))
+    check_format_version(int(version) if version.isdecimal() else version, FORMAT_VERSION, path)
+    return values
+
+
+def config_text(settings: Settings) -> str:
+    values = {"format_version": FORMAT_VERSION, **settings.model_dump(mode="json")}
+    return yaml.safe_dump(values, sort_keys=False, allow_unicode=True, width=10**6)

@@ -1,0 +1,39 @@
+"""Crops of made-up serial numbers for the demo. They need only the font that comes with Pillow."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
+
+from glyphsmith.data import labels_tsv
+from glyphsmith.files import write_whole
+
+_LETTERS = list("ABCEFHKLMNPRTXZ")
+
+
+def _serial(rng: np.random.Generator) -> str:
+    return f"{''.join(rng.choice(_LETTERS, 2))}{rng.choice(['-', ' '])}{rng.integers(100, 100_000)}"
+
+
+def _draw(text: str, rng: np.random.Generator) -> Image.Image:
+    font = ImageFont.load_default(size=int(rng.integers(24, 32)))
+    paper, ink = tuple(rng.integers(160, 256, 3).tolist()), tuple(rng.integers(0, 90, 3).tolist())
+    image = Image.new("RGB", (round(font.getlength(text) + rng.integers(14, 30)), 44), paper)
+    pen = ImageDraw.Draw(image)
+    pen.text((image.width / 2, 22 + rng.uniform(-2, 2)), text, ink, font, anchor="mm", stroke_width=rng.uniform(0, 0.7))
+    pen.line(
+        [(0, int(rng.integers(44))), (image.width, int(rng.integers(44)))], tuple(rng.integers(90, 200, 3).tolist())
+    )
+    image = image.rotate(rng.uniform(-3, 3), Image.Resampling.BICUBIC, fillcolor=paper)
+    blurred = np.asarray(image.filter(ImageFilter.GaussianBlur(rng.uniform(0, 1))))
+    return Image.fromarray((blurred + rng.normal(0, 6, blurred.shape)).clip(0, 255).astype(np.uint8))
+
+
+def write_serials(folder: Path, count: int, seed: int) -> dict[Path, str]:
+    """Write images and their labels.tsv, and return each image's label."""
+    rng = np.random.default_rng(seed)
+    labels = {folder / f"{index:04}.png": _serial(rng) for index in range(count)}
+    write_whole(folder / labels_tsv.FILE_NAME, "".join(f"{path.name}\t{label}\n" for path, label in labels.items()))
+    for path, label in labels.items():
+        _draw(label, rng).save(path)
+    return labels

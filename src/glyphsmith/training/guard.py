@@ -1,0 +1,46 @@
+"""Noticing that training has gone wrong."""
+
+import math
+import statistics
+from collections import deque
+
+from glyphsmith.training.validation import Validation
+
+# The median over this many steps ignores a hard batch or a wrong label.
+_WINDOW = 15
+# Losses for each character. Guessing costs about 2.5 to 5, depending on the alphabet.
+_LEARNING_LOSS = 1.0
+_WILD_LOSS = 30.0
+
+
+class Guard:
+    def __init__(self) -> None:
+        self._recent: deque[float] = deque(maxlen=_WINDOW)
+        self._lowest = math.inf
+
+    def forget(self) -> None:
+        self._recent.clear()
+        self._lowest = math.inf
+
+    def check_step(self, loss: float) -> str | None:
+        """What went wrong, judging by the training loss."""
+        if not math.isfinite(loss):
+            return "the loss or its gradient is not a finite number"
+        self._recent.append(loss)
+        if len(self._recent) < _WINDOW:
+            return None
+        typical = statistics.median(self._recent)
+        self._lowest = min(self._lowest, typical)
+        if typical > 2 * self._lowest + _LEARNING_LOSS:
+            return f"the training loss jumped from {self._lowest:.2f} to {typical:.2f}"
+        return None
+
+    def check_validation(self, now: Validation, best: Validation) -> str | None:
+        """What went wrong, judging by validation. This also sees a collapse in the very first steps."""
+        if not now.loss < max(_WILD_LOSS, 2 * best.loss):
+            return f"the validation loss is {now.loss:.3g}"
+        # A small validation set can swing this far by chance, so the training loss must agree.
+        is_lost = not self._recent or statistics.median(self._recent) > _LEARNING_LOSS
+        if is_lost and now.scores.cer > max(0.6, best.scores.cer + 0.3) and now.loss > best.loss:
+            return f"validation CER rose from {best.scores.cer:.0%} to {now.scores.cer:.0%}"
+        return None

@@ -1,0 +1,106 @@
+"""A run's progress on standard error: a live display on a terminal, plain lines anywhere else."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from glyphsmith.messages import MessageFormatter, duration, log, printable
+from glyphsmith.nets.network import Network
+from glyphsmith.reports.summary import Point
+from glyphsmith.training.loop import Watcher
+from glyphsmith.training.validation import Validation
+
+_SAMPLES_SHOWN = 3
+_SECONDS_BETWEEN_REFRESHES = 0.25
+# So that a log file shows signs of life between the validations of a long run.
+_SECONDS_BETWEEN_LINES = 60
+# Marks a record that the live display shows in its own way.
+_PLAIN_ONLY = {"plain_only": True}
+
+
+class _ConsoleHandler(logging.Handler):
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self._console = console
+        self.setFormatter(MessageFormatter())
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not (self._console.is_interactive and getattr(record, "plain_only", False)):
+            style = "yellow" if record.levelno >= logging.WARNING else ""
+            self._console.print(Text(self.format(record), style), soft_wrap=True)
+
+
+@contextmanager
+def showing_messages(progress: bool) -> Iterator[Console]:
+    """Print the package's messages, in place of the program's own handlers. Without `progress`, only warnings."""
+    console = Console(stderr=True, force_interactive=None if progress else False)
+    handler = _ConsoleHandler(console)
+    handler.setLevel(logging.INFO if progress else logging.WARNING)
+    saved = log.handlers, log.propagate
+    log.handlers, log.propagate = [handler], False
+    try:
+        yield console
+    finally:
+        log.handlers, log.propagate = saved
+
+
+class Display(Watcher):
+    def __init__(self, console: Console, labels: Sequence[str]) -> None:
+        self._labels = labels
+        self._live = Live(console=console, auto_refresh=False, transient=True) if console.is_interactive else None
+        self._started = self._refreshed = self._logged = time.monotonic()
+        self._progress = 0.0
+        self._loss: float | None = None
+        self._samples: list[str] = []
+
+    def __enter__(self) -> "Display":
+        if self._live:
+            self._live.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._live:
+            self._live.stop()
+
+    def stepped(self, step: int, progress: float, loss: float) -> None:
+        self._progress = progress
+        self._loss = self._loss + 0.1 * (loss - self._loss) if self._loss and self._loss < float("inf") else loss
+        now = time.monotonic()
+        status = f"step {step:,}  loss {self._loss:.3f}{self._time_left()}"
+        if now - self._logged > _SECONDS_BETWEEN_LINES:
+            self._logged = now
+            log.info("%s", status, extra=_PLAIN_ONLY)
+        if self._live and now - self._refreshed > _SECONDS_BETWEEN_REFRESHES:
+            self._refreshed = now
+            bar = Table.grid(padding=(0, 2))
+            bar.add_row(ProgressBar(total=1, completed=progress, width=24), Text(f"{progress:4.0%}  {status}"))
+            samples = (Text(line, "dim", no_wrap=True, overflow="ellipsis") for line in self._samples)
+            self._live.update(Group(bar, *samples), refresh=True)
+
+    def validated(self, point: Point, validation: Validation, network: Network, is_best: bool) -> None:
+        self._logged = time.monotonic()
+        log.info(
+            "%s",
+            f"{f'step {point.step:,}' if point.step else 'start':<11}  CER {point.cer:6.1%}  exact {point.accuracy:6.1%}"
+            f"  loss {point.valid_loss:6.3f}{'  best' if is_best and point.step else ' ' * 6}{self._time_left()}".rstrip(),
+        )
+        pairs = zip(self._labels, (reading.text for reading in validation.readings), strict=True)
+        # Mistakes say more than successes, so they come first.
+        shown = sorted(pairs, key=lambda pair: pair[0] == pair[1])[:_SAMPLES_SHOWN]
+        self._samples = [
+            printable(f'    read "{text}"' + ("" if text == label else f' for "{label}"')) for label, text in shown
+        ]
+        for line in self._samples:
+            log.info("%s", line, extra=_PLAIN_ONLY)
+
+    def _time_left(self) -> str:
+        if not 0 < self._progress < 1:
+            return ""
+        return f"  {duration((time.monotonic() - self._started) * (1 - self._progress) / self._progress)} left"
