@@ -16,7 +16,7 @@ def find_images(patterns: Iterable[str]) -> list[Path]:
     found = {pattern: _expand(pattern) for pattern in dict.fromkeys(patterns)}
     if not any(found.values()):
         raise RefusedError(
-            f"Found no image at {', '.join(found)}. Give image files, folders that hold some, or a glob such as '*.png'."
+            f"Found no image at {', '.join(found)}. Give image files, folders of them, or a glob such as '*.png'."
         )
     return [path for pattern, paths in found.items() for path in paths or [Path(pattern)]]
 

@@ -28,7 +28,7 @@ class _Residual(nn.Module):
 
 class CompactEncoder(Encoder):
     traits = Traits(
-        colour="grey", frame_width=4, heights=(32,), batch_columns=2048, learning_rate=3e-3, frozen_stages=0
+        colour="grey", frame_width=4, heights=(32, 48), batch_columns=2048, learning_rate=3e-3, frozen_stages=0
     )
 
     @classmethod

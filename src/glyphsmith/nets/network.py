@@ -28,13 +28,13 @@ class Network(nn.Module):
         self.encoder = ENCODERS[spec.architecture.name](**spec.architecture.options)
         self.head: Head = HEADS[spec.output](self.encoder.feature_size, spec)
 
-    def forward(self, crops: Tensor, labels: Sequence[str] | None = None) -> Tensor:
+    def forward(self, crops: Tensor, labels: Sequence[str] | None = None, guidance: float = 0) -> Tensor:
         """The head's output for uint8 crops (batch, height, width, channels); or, given labels, each sample's loss.
 
         The loss comes through `forward` because that is the call which DistributedDataParallel wraps.
         """
         features = self.encoder(crops)
-        return self.head(features) if labels is None else self.head.loss(features, labels)
+        return self.head(features) if labels is None else self.head.loss(features, labels, guidance)
 
     def weights(self) -> Weights:
         """Everything that decides the output, under its torch name. The tensors are the network's own, not copies."""

@@ -57,5 +57,9 @@ class Head(nn.Module, ABC):
         """The fewest frames from which this head can give the label."""
 
     @abstractmethod
-    def loss(self, features: Tensor, labels: Sequence[str]) -> Tensor:
-        """The float32 loss of each sample, of shape (batch,). Labels are in logical order."""
+    def loss(self, features: Tensor, labels: Sequence[str], guidance: float = 0) -> Tensor:
+        """The float32 loss of each sample, of shape (batch,). Labels are in logical order.
+
+        `guidance`, from 1 down to 0, is how much help a network that cannot read yet should get.
+        The help changes only the gradient, so losses stay comparable throughout a run.
+        """

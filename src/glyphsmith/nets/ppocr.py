@@ -4,6 +4,8 @@ Modules are declared in the order in which the published graph uses their weight
 because `ppocr_weights.py` pairs the two by order and shape.
 """
 
+from typing import Self
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -74,7 +76,7 @@ class _NeckConvolution(nn.Module):
         )
         self.norm = nn.BatchNorm2d(_NECK_SIZE)
 
-    def train(self, mode: bool = True) -> "_NeckConvolution":
+    def train(self, mode: bool = True) -> Self:
         """The published statistics stay: small batches would only add noise to them."""
         return super().train(False)
 
@@ -98,14 +100,14 @@ class _AttentionLayer(nn.Module):
         projected = self.query_key_value(self.attention_norm(frames))
         query, key, value = projected.reshape(frames.shape[0], -1, 3, _HEADS, head_size).permute(2, 0, 3, 1, 4).unbind()
         weights = (query * head_size**-0.5 @ key.transpose(2, 3)).softmax(dim=3)
-        frames = frames + self.attention_output((weights @ value).transpose(1, 2).flatten(2))
-        changed: Tensor = self.mlp(self.mlp_norm(frames))
-        return frames + changed
+        attended: Tensor = frames + self.attention_output((weights @ value).transpose(1, 2).flatten(2))
+        changed: Tensor = self.mlp(self.mlp_norm(attended))
+        return attended + changed
 
 
 class PpocrEncoder(Encoder):
     traits = Traits(
-        colour="rgb", frame_width=8, heights=(32, 48), batch_columns=1280, learning_rate=3e-4, frozen_stages=4
+        colour="rgb", frame_width=8, heights=(48,), batch_columns=1280, learning_rate=1.5e-4, frozen_stages=4
     )
     feature_size = _NECK_SIZE
 

@@ -27,6 +27,15 @@ _TextLoader.yaml_implicit_resolvers = {
 }
 
 
+class _TextDumper(yaml.SafeDumper):
+    """Escapes unusual spaces and line breaks, which an alphabet may hold and other styles of quoting would lose."""
+
+
+_TextDumper.add_representer(
+    str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, None if text.isprintable() else '"')
+)
+
+
 def load_settings(config: Path | None, overrides: Mapping[str, Any]) -> Settings:
     """Overrides win over the file. The value `auto` takes a setting back to its default."""
     values = {**(_read_config(config) if config else {}), **overrides}
@@ -60,4 +69,4 @@ def _read_config(path: Path) -> dict[str, Any]:
 
 def config_text(settings: Settings) -> str:
     values = {"format_version": FORMAT_VERSION, **settings.model_dump(mode="json")}
-    return yaml.safe_dump(values, sort_keys=False, allow_unicode=True, width=10**6)
+    return yaml.dump(values, Dumper=_TextDumper, sort_keys=False, allow_unicode=True, width=10**6)

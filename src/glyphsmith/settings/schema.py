@@ -43,7 +43,7 @@ Precision = Literal["float32", "bfloat16", "float16"]
 
 
 class Settings(BaseModel):
-    """None means "derive it": `training/derive.py` holds the rules, and docs/settings.md explains them."""
+    """None means "derive it": docs/settings.md gives the rules."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -64,9 +64,10 @@ class Settings(BaseModel):
     batch_size: int | None = Field(None, ge=1)
     learning_rate: float | None = Field(None, gt=0, le=1e6)
     warmup_steps: int | None = Field(None, ge=0)
+    guide_steps: int | None = Field(None, ge=0)
     weight_decay: float = Field(0.01, ge=0)
     clip_norm: float = Field(2.0, gt=0)
-    augment: float = Field(1.0, ge=0, le=3)
+    augment: float | None = Field(None, ge=0, le=3)
     frozen_stages: int | None = Field(None, ge=0)
     validations: int | None = Field(None, ge=1)
 

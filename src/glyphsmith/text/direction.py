@@ -7,9 +7,9 @@ forward direction, because applying the algorithm twice is no inverse (`رقم 5
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import combinations, groupby, islice, product
+from itertools import chain, combinations, groupby, islice, product
 from typing import Literal
-from unicodedata import bidirectional
+from unicodedata import bidirectional, category
 
 from bidi import get_display
 
@@ -19,6 +19,7 @@ Direction = Literal["ltr", "rtl"]
 _CLASS_LETTERS = {"R": "R", "AL": "R", "L": "L", "EN": "9", "AN": "8"}
 # Real lines need a handful of tries. The limit keeps a garbled reading from taking exponential time.
 _MOST_TRIES = 300
+_MOST_BRACKET_TRIES = 62
 
 
 def _classes(text: str) -> str:
@@ -40,9 +41,7 @@ def to_logical(visual: str, direction: Direction) -> str:
     """A line that looks like `visual`. Where several do, the same one is always chosen."""
     if "R" not in _classes(visual):
         return visual
-    if direction == "rtl":
-        return _undo_rtl(visual)
-    return _reorder(visual, "[^L]*[R8][^L]*", _ltr_candidates, lambda line: _display(line, "ltr"))
+    return _undo_rtl(visual) if direction == "rtl" else _undo_ltr(visual)
 
 
 def _display(logical: str, direction: Direction) -> str:
@@ -50,24 +49,41 @@ def _display(logical: str, direction: Direction) -> str:
 
 
 def _undo_rtl(visual: str) -> str:
-    return _reorder(visual[::-1], "[^R]*[L89][^R]*", _rtl_candidates, lambda line: _display(line, "rtl")[::-1])
+    seen = visual[::-1]
+    return _reorder(seen, _classes(seen), "[^R]*[L89][^R]*", _rtl_candidates, lambda line: _display(line, "rtl")[::-1])
 
 
-def _reorder(seen: str, stretches: str, candidates: Callable[[str], Iterator[str]], show: Callable[[str], str]) -> str:
-    """Find a line for which `show(line) == seen`.
+def _undo_ltr(visual: str) -> str:
+    """A bracket may lie within a right-to-left phrase or stand between two, as a Latin letter would."""
+    classes = _classes(visual)
+    brackets = [index for index, char in enumerate(visual) if category(char) in ("Ps", "Pe")]
+    some = (chosen for size in range(1, len(brackets)) for chosen in combinations(brackets, size))
+    lines = []
+    for between in chain([(), brackets], islice(some, _MOST_BRACKET_TRIES)):
+        parted = "".join("L" if index in between else kind for index, kind in enumerate(classes))
+        lines.append(_reorder(visual, parted, "[^L]*[R8][^L]*", _ltr_candidates, lambda line: _display(line, "ltr")))
+        if _display(lines[-1], "ltr") == visual:
+            return lines[-1]
+    return lines[0]
+
+
+def _reorder(
+    seen: str, classes: str, stretches: str, candidates: Callable[[str], Iterator[str]], show: Callable[[str], str]
+) -> str:
+    """Find a line for which `show(line) == seen`, by reordering where `stretches` matches `classes`.
 
     Letters of the line's own direction never move, so each stretch between them is solved alone.
     A bracket pair can tie two stretches together, which the second pass settles.
+    Where nothing fits, as in a garbled reading, the likeliest candidate stands.
     """
     line = seen
-    spans = [match.span() for match in re.finditer(stretches, _classes(seen))]
+    spans = [match.span() for match in re.finditer(stretches, classes)]
     for _ in range(2):
         for start, end in spans:
-            for candidate in islice(candidates(seen[start:end]), _MOST_TRIES):
-                trial = line[:start] + candidate + line[end:]
-                if show(trial)[start:end] == seen[start:end]:
-                    line = trial
-                    break
+            trials = (line[:start] + piece + line[end:] for piece in islice(candidates(seen[start:end]), _MOST_TRIES))
+            likeliest = next(trials)
+            fitting = (trial for trial in chain([likeliest], trials) if show(trial)[start:end] == seen[start:end])
+            line = next(fitting, likeliest)
         if show(line) == seen:
             break
     return line

@@ -10,7 +10,8 @@ from glyphsmith.errors import GlyphsmithError, ImageError
 from glyphsmith.images.augmentation import augment
 from glyphsmith.images.loading import Pixels, load_image
 from glyphsmith.images.preprocessing import Preprocessing, bucket_width
-from glyphsmith.training.derive import Plan, columns_needed
+from glyphsmith.training.derive import Plan
+from glyphsmith.training.model_shape import columns_needed
 
 _CACHE_BYTES = 1 << 30
 # Crops of one batch are all resized to one width, so their own widths may differ only this much.

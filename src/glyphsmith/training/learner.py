@@ -2,7 +2,6 @@
 
 import copy
 import math
-import os
 
 import torch
 
@@ -14,7 +13,7 @@ from glyphsmith.training.derive import Plan
 # and forgets the starting weights at once.
 _AVERAGE_POWER = 9
 # The output rows must move furthest, above all those of new characters, and disturb nothing below them.
-_HEAD_RATE_FACTOR = float(os.environ.get("HEADRATE", 3))
+_HEAD_RATE_FACTOR = 3.0
 
 
 class Learner:
@@ -28,6 +27,7 @@ class Learner:
         for stage in self.network.encoder.stages()[: plan.frozen_stages]:
             stage.requires_grad_(False).eval()
         self._trained = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
+        self._norms = [module for module in self.network.modules() if isinstance(module, torch.nn.BatchNorm2d)]
         self._live, self._averaged = (list(model.weights().values()) for model in (self.network, self.average))
         self._scaler = torch.amp.GradScaler(plan.device.kind, enabled=plan.device.precision == "float16")
         self._optimiser = self._new_optimiser()
@@ -42,11 +42,11 @@ class Learner:
         ]
         return torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=self._plan.weight_decay, fused=True)
 
-    def step(self, batch: Batch, rate: float) -> float:
+    def step(self, batch: Batch, rate: float, guidance: float) -> float:
         """Learn from a batch and return its loss for each character: NaN, with no update, if that was not finite."""
         device = self._plan.device
         with device.autocast():
-            total = self.network(torch.from_numpy(batch.crops).to(device.name), batch.labels).sum()
+            total = self.network(torch.from_numpy(batch.crops).to(device.name), batch.labels, guidance).sum()
         loss = float(total.detach()) / sum(max(1, len(label)) for label in batch.labels)
         if not math.isfinite(loss):
             return math.nan
@@ -67,6 +67,14 @@ class Learner:
             averaged.lerp_(live, share)
         self.steps_since_restart += 1
         return loss
+
+    def fix_statistics(self) -> None:
+        """Normalise with the stored statistics from now on, as the exported model will.
+
+        In small batches a network learns to lean on each batch's own statistics, which reading lacks.
+        """
+        for norm in self._norms:
+            norm.eval()
 
     def restart_from(self, weights: Weights) -> None:
         """Go back to `weights`, and forget the momentum that led away from them."""

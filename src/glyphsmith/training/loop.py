@@ -11,7 +11,7 @@ from glyphsmith.training.batches import Batches, Crops
 from glyphsmith.training.derive import Plan
 from glyphsmith.training.guard import Guard
 from glyphsmith.training.learner import Learner
-from glyphsmith.training.schedule import rate_factor
+from glyphsmith.training.schedule import guidance_factor, rate_factor
 from glyphsmith.training.validation import Validation, validate
 
 _RATE_AFTER_ROLLBACK = 0.25
@@ -98,7 +98,12 @@ class Trainer:
 
     def _train_step(self, progress: float) -> str | None:
         self._rate = self._peak_rate * rate_factor(progress, self._learner.steps_since_restart, self._plan.warmup_steps)
-        loss = self._learner.step(self._batches.batch(self._step), self._rate)
+        # After a rollback the weights have had only the guidance of the steps up to there.
+        guided = self._learner.steps_since_restart + (self._rollbacks[-1].to_step if self._rollbacks else 0)
+        guidance = guidance_factor(progress, guided, self._plan.guide_steps)
+        if progress >= float(__import__("os").environ.get("FIX", 0.8)):
+            self._learner.fix_statistics()
+        loss = self._learner.step(self._batches.batch(self._step), self._rate, guidance)
         self._step += 1
         self._losses.append(loss)
         for watcher in self._watchers:

@@ -27,3 +27,8 @@ class Budget:
 def rate_factor(progress: float, steps_since_restart: int, warmup_steps: int) -> float:
     warmup = min(1.0, (steps_since_restart + 1) / (warmup_steps + 1))
     return warmup * min(1.0, max(0.01, (1 - progress) / (1 - _DECAY_FROM)))
+
+
+def guidance_factor(progress: float, step: int, guide_steps: int) -> float:
+    """Fades from 1 to 0 over `guide_steps`, and at the latest by the middle of the run."""
+    return max(0.0, 1 - max(step / guide_steps, 2 * progress)) if guide_steps else 0.0

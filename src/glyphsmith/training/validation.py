@@ -10,7 +10,7 @@ from glyphsmith.reading.decoding import Reading, batches_of_equal_shape, decoder
 from glyphsmith.text.alphabet import Alphabet
 from glyphsmith.text.metrics import Scores, score
 from glyphsmith.training.batches import Crops
-from glyphsmith.training.derive import columns_needed
+from glyphsmith.training.model_shape import columns_needed
 
 
 @dataclass(frozen=True)

@@ -9,20 +9,22 @@ from glyphsmith.images.preprocessing import WIDTH_STEP
 
 Floats = NDArray[np.float64]
 
-# The typical label gets this many times the frames that it needs. With no slack, each character
-# would be tied to a frame that may not lie over it, and an unseen, denser crop could not be read.
-_SLACK = 1.7
+# The typical label gets this many times the frames that it needs. With less, runs of one character
+# lose the blanks between them, and a denser crop than training saw could not be read.
+_SLACK = 2.1
 _NARROWEST = 2 * WIDTH_STEP
 
 
-def fit_widths(natural: Floats, needed: Floats, stretch: float | None, min_width: int | None) -> tuple[float, int]:
+def fit_widths(
+    natural: Floats, needed: Floats, preferred: float, stretch: float | None, min_width: int | None
+) -> tuple[float, int]:
     """The cheapest stretch and minimum width for crops of `natural` widths whose labels need `needed` columns.
 
-    A value that is given is kept. A few labels far denser than the rest, most likely wrong ones, are
-    not allowed to double the width of every crop; the caller names those that still do not fit.
+    The stretch is at least `preferred`, and a value that is given is kept. A few labels far denser than
+    the rest, most likely wrong ones, may not double the width of every crop; the run names those.
     """
     density = needed / natural
-    least = max(1.0, _SLACK * float(np.median(density)))
+    least = max(preferred, _SLACK * float(np.median(density)))
     plausible = density <= 3 * np.quantile(density, 0.9)
     fits = [
         _cheapest(natural[chosen], needed[chosen], least, stretch, min_width)

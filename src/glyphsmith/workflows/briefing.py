@@ -9,7 +9,8 @@ from glyphsmith.messages import count, list_characters, log
 from glyphsmith.nets.transfer import AlphabetChange
 from glyphsmith.settings.schema import Settings
 from glyphsmith.text.alphabet import characters_of
-from glyphsmith.training.derive import Plan, columns_needed
+from glyphsmith.training.derive import Plan
+from glyphsmith.training.model_shape import columns_needed
 
 
 def brief(

@@ -86,11 +86,10 @@ class Display(Watcher):
 
     def validated(self, point: Point, validation: Validation, network: Network, is_best: bool) -> None:
         self._logged = time.monotonic()
-        log.info(
-            "%s",
-            f"{f'step {point.step:,}' if point.step else 'start':<11}  CER {point.cer:6.1%}  exact {point.accuracy:6.1%}"
-            f"  loss {point.valid_loss:6.3f}{'  best' if is_best and point.step else ' ' * 6}{self._time_left()}".rstrip(),
-        )
+        name = f"step {point.step:,}" if point.step else "start"
+        figures = f"CER {point.cer:6.1%}  exact {point.accuracy:6.1%}  loss {point.valid_loss:6.3f}"
+        mark = "best" if is_best and point.step else ""
+        log.info("%s", f"{name:<11}  {figures}  {mark:<4}{self._time_left()}".rstrip())
         pairs = zip(self._labels, (reading.text for reading in validation.readings), strict=True)
         # Mistakes say more than successes, so they come first.
         shown = sorted(pairs, key=lambda pair: pair[0] == pair[1])[:_SAMPLES_SHOWN]

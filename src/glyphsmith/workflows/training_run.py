@@ -59,7 +59,7 @@ def run_training(settings: Settings, folder: RunFolder, progress: bool) -> Summa
             try:
                 with Display(console, valid.labels) as display, closing(Recorder(folder, probes)) as recorder:
                     outcome = Trainer(network, plan, train, valid, [recorder, display]).run()
-            except KeyboardInterrupt:
+            except BaseException:
                 if folder.best_checkpoint.exists():
                     log.warning("The best model so far is saved. `glyphsmith export` on %s writes it.", folder.path)
                 raise

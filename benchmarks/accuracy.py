@@ -1,0 +1,101 @@
+"""Train and score every data set in a folder, and print the table of docs/benchmarks.md.
+
+    python benchmarks/accuracy.py SETS --out runs/accuracy --base none --sets plates codes
+
+SETS holds a folder for each set, with train/ and test/ inside, each with a labels.tsv. Runs go one at a
+time through the command line, with default settings. One that has finished under --out is not repeated.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+COLUMNS = ("Set", "Base", "Time", "Exact match", "By seed", "CER", "Steps", "Rollbacks", "Whole command")
+
+
+@dataclass(frozen=True)
+class Result:
+    accuracy: float
+    cer: float
+    steps: int
+    rollbacks: int
+    command_seconds: float
+
+
+def glyphsmith(*arguments: object) -> str:
+    done = subprocess.run(
+        [sys.executable, "-m", "glyphsmith", *map(str, arguments)], stdout=subprocess.PIPE, encoding="utf-8"
+    )
+    # Status 3 means that some rows were unusable. They have been named, and score as wrong.
+    if done.returncode not in (0, 3):
+        sys.exit(done.returncode)
+    return done.stdout
+
+
+def measure(data: Path, base: str, budget: str, seed: int, run: Path) -> Result:
+    saved = run / "result.json"
+    if saved.exists():
+        return Result(**json.loads(saved.read_text(encoding="utf-8")))
+    started = time.monotonic()
+    glyphsmith("train", data / "train", "--out", run, "--base", base, "--time", budget, "--seed", seed, "--overwrite")
+    seconds = time.monotonic() - started
+    summary = json.loads((run / "summary.json").read_text(encoding="utf-8"))
+    scores = json.loads(glyphsmith("eval", run, data / "test", "--json"))["pooled"]
+    # For checking the figure with a scorer that shares no code with Glyphsmith.
+    (run / "test-readings.jsonl").write_text(glyphsmith("read", run, data / "test", "--json"), encoding="utf-8")
+    result = Result(scores["accuracy"], scores["cer"], summary["steps"], len(summary["rollbacks"]), seconds)
+    saved.write_text(json.dumps(asdict(result)), encoding="utf-8")
+    return result
+
+
+def row(name: str, base: str, budget: str, results: list[Result]) -> list[str]:
+    return [
+        name,
+        base,
+        budget,
+        f"{statistics.mean(result.accuracy for result in results):.1%}",
+        ", ".join(f"{100 * result.accuracy:.1f}" for result in results),
+        f"{statistics.mean(result.cer for result in results):.2%}",
+        f"{statistics.mean(result.steps for result in results):,.0f}",
+        str(sum(result.rollbacks for result in results)),
+        f"{max(result.command_seconds for result in results):.0f} s",
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", metavar="SETS", type=Path)
+    parser.add_argument("--out", type=Path, default=Path("runs/accuracy"))
+    parser.add_argument("--sets", nargs="+", metavar="NAME", help="default: every set that has labels")
+    parser.add_argument("--base", nargs="+", default=["none"], help="one or more, as for `glyphsmith train`")
+    parser.add_argument("--time", default="120s")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    options = parser.parse_args()
+    names = options.sets or sorted(file.parents[1].name for file in options.folder.glob("*/train/labels.tsv"))
+    if not names:
+        parser.error(f"{options.folder} holds no NAME/train/labels.tsv")
+
+    print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
+    for base in options.base:
+        label = Path(base).stem
+        for name in names:
+            results = [
+                measure(
+                    options.folder / name,
+                    base,
+                    options.time,
+                    seed,
+                    options.out / f"{name}-{label}-{options.time}-{seed}",
+                )
+                for seed in options.seeds
+            ]
+            print(f"| {' | '.join(row(name, label, options.time, results))} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

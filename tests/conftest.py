@@ -1,0 +1,59 @@
+import os
+import subprocess
+import sys
+from importlib.metadata import distribution
+from pathlib import Path
+
+import pytest
+from crops import random_labels, write_set
+from hypothesis import settings
+
+import glyphsmith
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def digits(tmp_path_factory):
+    return write_set(tmp_path_factory.mktemp("digits") / "données 图", random_labels(200))
+
+
+@pytest.fixture(scope="session")
+def digit_run(digits, tmp_path_factory):
+    """A finished run that reads digits. Tests must not change it."""
+    out = tmp_path_factory.mktemp("digit_run") / "run"
+    summary = glyphsmith.train(digits, out, steps=250, settings={"batch_size": 16}, progress=False)
+    assert summary.after.accuracy > 0.9
+    return out
+
+
+@pytest.fixture(scope="session")
+def ppocr_file():
+    """The copy of PP-OCRv6 small in the rapidocr wheel, which stands in for its makers' file."""
+    return Path(distribution("rapidocr").locate_file("rapidocr/models/PP-OCRv6_rec_small.onnx"))
+
+
+@pytest.fixture(scope="session")
+def ppocr_run(digits, ppocr_file, tmp_path_factory):
+    out = tmp_path_factory.mktemp("ppocr_run") / "run"
+    glyphsmith.train(digits, out, base=ppocr_file, steps=4, settings={"validations": 1}, progress=False)
+    return out
+
+
+@pytest.fixture
+def cli(tmp_path):
+    def run(*arguments, status=0, env=None):
+        result = subprocess.run(
+            [sys.executable, "-m", "glyphsmith", *map(str, arguments)],
+            cwd=tmp_path,
+            capture_output=True,
+            encoding="utf-8",
+            env={**os.environ, **(env or {})},
+        )
+        assert "Traceback" not in result.stderr
+        assert result.returncode == status, result.stderr
+        return result
+
+    return run

@@ -1,0 +1,32 @@
+"""Crops for tests, drawn with the font that comes with Pillow."""
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+
+def draw(text, size=None, seed=0):
+    """Dark text on a light ground. The grain makes each seed's file differ."""
+    font = ImageFont.load_default(size=24)
+    image = Image.new("L", (round(font.getlength(text)) + 12, 32), 230)
+    ImageDraw.Draw(image).text((6, 16), text, 20, font, anchor="lm")
+    pixels = np.asarray(image.resize(size or image.size))
+    return Image.fromarray(pixels + np.random.default_rng(seed).integers(0, 8, pixels.shape, dtype=np.uint8))
+
+
+def write_set(folder, labels, drawn=None):
+    """A folder with labels.tsv. `drawn` gives each crop's own text or image, where that is not its label."""
+    folder.mkdir(parents=True)
+    for index, picture in enumerate(drawn or labels):
+        (draw(picture, seed=index) if isinstance(picture, str) else picture).save(folder / f"{index:03}.png")
+    rows = "".join(f"{index:03}.png\t{label}\n" for index, label in enumerate(labels))
+    (folder / "labels.tsv").write_text(rows, encoding="utf-8")
+    return folder
+
+
+def random_labels(count, characters="0123456789", length=4, seed=0):
+    rng = np.random.default_rng(seed)
+    return ["".join(rng.choice(list(characters), length)) for _ in range(count)]
+
+
+def images_of(folder):
+    return sorted(folder.glob("*.png"))

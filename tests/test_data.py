@@ -1,0 +1,82 @@
+import random
+import shutil
+
+import pytest
+from crops import random_labels, write_set
+
+from glyphsmith.data import splitting
+from glyphsmith.data.checking import check_data
+from glyphsmith.data.splitting import split_by_hash
+from glyphsmith.errors import RefusedError
+from glyphsmith.text.alphabet import Alphabet
+
+AWKWARD = ["007", "NA", "1,50", 'say "hi"', "TARİH", " two  spaces ", "a\u2028b", ""]
+
+
+def labels_in(folder):
+    return [item.sample.label for item in check_data([folder]).samples]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", "\t\n\n"])
+def test_labels_survive_exactly(tmp_path, encoding, line_end):
+    file = write_set(tmp_path / "data", AWKWARD) / "labels.tsv"
+    file.write_bytes(file.read_text(encoding="utf-8").replace("\n", line_end).encode(encoding))
+    assert labels_in(file.parent) == labels_in(file) == AWKWARD
+
+
+def test_bad_rows_are_named_with_their_lines(tmp_path):
+    folder = write_set(tmp_path / "data", random_labels(8))
+    (folder / "001.png").write_bytes(b"")
+    (folder / "002.png").unlink()
+    with (folder / "labels.tsv").open("a") as file:
+        file.write("003.png 1234\n003.png\t12\t34\n")
+    data = check_data([folder])
+    assert len(data.samples) == 6
+    causes = {2: "empty", 3: "does not exist", 9: "no tab", 10: "more than two columns"}
+    assert [problem.line for problem in data.problems] == list(causes)
+    assert all(causes[problem.line] in problem.message for problem in data.problems)
+
+
+def test_labels_outside_a_given_alphabet_are_named(tmp_path):
+    (problem,) = check_data([write_set(tmp_path / "data", ["12", "1x", "21"])], Alphabet("12")).problems
+    assert problem.line == 2
+    assert "1 (x)" in problem.message
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"", "is empty"), (b"000.png\tok\n000.png\tcaf\xe9\n", "not UTF-8 .*line 2"), (b"a,1\nb,2\n", "2 of the 2 rows")],
+)
+def test_a_hopeless_list_is_refused(tmp_path, content, cause):
+    folder = write_set(tmp_path / "data", ["1"])
+    (folder / "labels.tsv").write_bytes(content)
+    with pytest.raises(RefusedError, match=cause):
+        check_data([folder])
+
+
+def test_a_folder_above_the_data_points_to_it(tmp_path):
+    write_set(tmp_path / "train", ["1"])
+    with pytest.raises(RefusedError, match=r"inside it have one: .*train"):
+        check_data([tmp_path])
+
+
+def test_the_split_is_stable_as_labels_are_added_and_reordered(digits):
+    samples = check_data([digits]).samples
+    fewer = split_by_hash(samples[:100], 0.1)
+    more = split_by_hash(random.Random(0).sample(samples, len(samples)), 0.1)
+    assert set(fewer.valid) < set(more.valid)
+    assert set(fewer.train) < set(more.train)
+    assert 8 <= len(more.valid) <= 35
+
+
+def test_identical_images_stay_on_one_side(digits, tmp_path):
+    split = split_by_hash(check_data([digits, shutil.copytree(digits, tmp_path / "copy")]).samples, 0.1)
+    assert len(split.train) + len(split.valid) == 400
+    assert split.shared == 0
+
+
+@pytest.mark.parametrize(("share", "held_out"), [(1e-9, 1), (0.5, 30), (1 - 1e-9, 30)])
+def test_validation_is_never_empty_and_is_capped(digits, monkeypatch, share, held_out):
+    monkeypatch.setattr(splitting, "MOST_HELD_OUT", 30)
+    assert len(split_by_hash(check_data([digits]).samples, share).valid) == held_out

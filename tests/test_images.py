@@ -1,0 +1,100 @@
+import io
+
+import numpy as np
+import pytest
+from crops import draw
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from glyphsmith.errors import ImageError
+from glyphsmith.images import loading
+from glyphsmith.images.augmentation import augment
+from glyphsmith.images.loading import load_image
+from glyphsmith.images.preprocessing import Preprocessing, bucket_width
+
+INK = np.asarray(draw("4071")) < 128
+GREY = Image.fromarray(np.where(INK, 0, 255).astype(np.uint8))
+
+
+def saved(image, kind="PNG", **options):
+    buffer = io.BytesIO()
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def on_transparent(shade):
+    return Image.fromarray(np.dstack([np.full(INK.shape, shade), INK * 255]).astype(np.uint8))
+
+
+def turned():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    return saved(GREY.transpose(Image.Transpose.ROTATE_90), exif=exif)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        pytest.param(saved(GREY.convert("P")), id="palette"),
+        pytest.param(saved(GREY.convert("1")), id="1-bit"),
+        pytest.param(saved(GREY.convert("CMYK"), "TIFF"), id="CMYK"),
+        pytest.param(saved(on_transparent(0)), id="black on transparent"),
+        pytest.param(turned(), id="EXIF"),
+        pytest.param(GREY, id="PIL"),
+        pytest.param(np.asarray(GREY), id="array"),
+    ],
+)
+def test_every_form_of_an_image_loads_alike(source):
+    assert np.array_equal(load_image(source), np.asarray(GREY.convert("RGB")))
+
+
+def test_sixteen_bits_are_scaled_not_clipped():
+    shades = np.asarray(draw("4071"))
+    assert np.array_equal(load_image(saved(Image.fromarray(shades.astype(np.uint16) * 257)))[:, :, 0], shades)
+
+
+def test_white_ink_on_transparent_stays_visible():
+    assert np.array_equal(load_image(saved(on_transparent(255)))[:, :, 0], INK * 255)
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (b"", "empty"),
+        (b"some text", "not an image"),
+        (saved(draw("4071"))[:300], "cannot be decoded"),
+        ("no/such/file.png", "does not exist"),
+        (np.zeros((4, 4), float), "uint8"),
+        (np.zeros((0, 4), np.uint8), "pixels"),
+        (7, "not an image"),
+    ],
+    ids=range(7),
+)
+def test_an_unusable_image_names_its_cause(source, cause):
+    with pytest.raises(ImageError, match=cause):
+        load_image(source)
+
+
+def test_too_many_pixels_are_refused(monkeypatch):
+    monkeypatch.setattr(loading, "MOST_PIXELS", 100)
+    with pytest.raises(ImageError, match="1 to 100 pixels"):
+        load_image(saved(GREY))
+
+
+@given(st.integers(1, 30720))
+def test_buckets_round_up_a_little_and_are_stable(width):
+    bucket = bucket_width(width)
+    assert width <= bucket <= max(width + 7, width * 1.125)
+    assert bucket_width(bucket) == bucket
+
+
+@given(st.integers(1, 200), st.integers(1, 900), st.sampled_from(["grey", "rgb"]), st.sampled_from([0, 1, 3]))
+def test_any_shape_is_preprocessed_and_augmented_repeatably(height, width, colour, strength):
+    preprocessing = Preprocessing(colour=colour, height=32, stretch=1.5, min_width=16, max_width=512)
+    crop = preprocessing.apply(np.random.default_rng(width).integers(0, 256, (height, width, 3), dtype=np.uint8))
+    assert crop.shape == (32, preprocessing.width_for(width / height), preprocessing.channels)
+    assert 16 <= crop.shape[1] <= 512
+    first, second = (augment(crop, 40, strength, np.random.default_rng(height)) for _ in range(2))
+    assert (first.shape, first.dtype) == ((32, 40, preprocessing.channels), np.uint8)
+    assert np.array_equal(first, second)

@@ -1,0 +1,121 @@
+"""Derived settings, frames for every label, and batches."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from crops import draw, random_labels, write_set
+from hypothesis import given
+from hypothesis import strategies as st
+
+import glyphsmith
+from glyphsmith.data.checking import check_data
+from glyphsmith.data.splitting import Split
+from glyphsmith.errors import RefusedError
+from glyphsmith.nets.bases import load_base
+from glyphsmith.nets.network import Network
+from glyphsmith.settings.schema import Settings
+from glyphsmith.training.batches import Batches, Crops
+from glyphsmith.training.derive import derive_plan
+from glyphsmith.training.devices import Device, choose_device
+from glyphsmith.training.schedule import Budget
+from glyphsmith.training.widths import fit_widths
+
+CPU = Device("cpu", "float32")
+
+
+def plan_for(folder, base=None, device=CPU, **settings):
+    samples = check_data([folder]).samples
+    plan = derive_plan(Settings(**settings), Split(samples, samples), base, device)
+    return plan, Crops(samples, plan.spec.preprocessing)
+
+
+@pytest.mark.parametrize("pretrained", [False, True])
+def test_pitfall_16_every_label_gets_its_frames(tmp_path, ppocr_file, pretrained):
+    labels = ["11111111", "", "7", *random_labels(20)]
+    drawn = [draw("11111111", (16, 32)), draw(""), draw("7", (1, 1)), *labels[3:]]
+    plan, crops = plan_for(
+        write_set(tmp_path / "data", labels, drawn), load_base(str(ppocr_file)) if pretrained else None
+    )
+    network = Network(plan.spec).eval()
+    with torch.no_grad():
+        assert network(torch.from_numpy(crops[0][None])).shape[1] >= 15
+        for index, label in enumerate(labels[:3]):
+            with torch.autocast("cpu", torch.bfloat16):
+                loss = network(torch.from_numpy(crops[index][None]), [label])
+            assert loss.dtype == torch.float32
+            assert 0 < loss < math.inf
+        # A label that does not fit is not hidden behind a loss of 0.
+        assert network(torch.from_numpy(crops[2][None]), ["1" * 100]) == math.inf
+
+
+def test_pitfall_16_such_crops_train_without_a_skipped_step(tmp_path):
+    data = write_set(
+        tmp_path / "data", ["11111111", "", "7"], [draw("11111111", (16, 32)), draw(""), draw("7", (1, 1))]
+    )
+    summary = glyphsmith.train(data, tmp_path / "run", steps=12)
+    assert summary.rollbacks == []
+    assert all(0 < point.train_loss < math.inf for point in summary.history[1:])
+
+
+@given(st.lists(st.tuples(st.floats(8, 2000), st.floats(0.5, 1.4)), min_size=1, max_size=30), st.floats(0.1, 4))
+def test_the_fitted_widths_hold_every_label(crops, density):
+    natural = np.array([width for width, _ in crops])
+    needed = np.ceil([width * share * density for width, share in crops])
+    stretch, min_width = fit_widths(natural, needed, 1, None, None)
+    assert (np.maximum(natural * stretch, min_width).round() >= needed).all()
+
+
+def test_one_absurd_label_is_named_and_does_not_widen_every_crop(tmp_path):
+    labels = random_labels(8)
+    data = write_set(tmp_path / "data", [*labels, "12" * 200], [*labels, "12"])
+    summary = glyphsmith.train(data, tmp_path / "run", steps=4)
+    assert glyphsmith.info(tmp_path / "run")["preprocessing"]["min_width"] < 64
+    assert any("too long" in warning and "008.png" in warning for warning in summary.warnings)
+    assert summary.rollbacks == []
+
+
+def test_a_pass_takes_every_sample_once_and_a_step_always_gives_the_same_batch(tmp_path):
+    labels = [label for length in (1, 3, 9, 30) for label in random_labels(7, length=length)]
+    plan, crops = plan_for(write_set(tmp_path / "data", labels), batch_size=4)
+    batches = Batches(crops, plan)
+    passes = [batches.batch(step) for step in range(2 * batches.steps_per_epoch)]
+    assert Counter(label for batch in passes for label in batch.labels) == Counter(labels * 2)
+    assert all(max(map(len, batch.labels)) <= 3 * min(map(len, batch.labels)) for batch in passes)
+    assert np.array_equal(Batches(crops, plan).batch(len(passes) - 1).crops, passes[-1].crops)
+
+
+def test_batch_and_rate_follow_the_data_the_budget_and_the_device(digits, tmp_path):
+    short, _ = plan_for(digits)
+    long, _ = plan_for(digits, time="30m")
+    lines, _ = plan_for(write_set(tmp_path / "lines", random_labels(40, length=40)))
+    on_gpu, _ = plan_for(digits, device=Device("cuda", "bfloat16"))
+    assert short.budget == Budget(120, None)
+    assert lines.batch_size < short.batch_size < min(long.batch_size, on_gpu.batch_size)
+    assert short.learning_rate < long.learning_rate
+
+
+def test_the_first_limit_to_run_out_ends_a_run():
+    assert Budget(100, 10).progress(5, 80) == 0.8
+    assert Budget(100, 10).progress(10, 1) == 1
+    assert Budget(None, 10).progress(5, 1e9) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("capability", "has_mps", "expected"),
+    [
+        ((8, 0), False, Device("cuda", "bfloat16")),
+        ((7, 5), False, Device("cuda", "float16")),
+        (None, True, Device("mps", "float32")),
+    ],
+)
+def test_a_gpu_is_taken_when_torch_reports_one(monkeypatch, capability, has_mps, expected):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: capability is not None)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: has_mps)
+    assert choose_device(None, None) == expected
+    with pytest.raises(RefusedError, match="not available"):
+        choose_device("cuda:3", None)

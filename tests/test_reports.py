@@ -1,0 +1,70 @@
+import csv
+import json
+import re
+
+import pytest
+from crops import random_labels, write_set
+
+import glyphsmith
+from glyphsmith.reports.advice import about_learning
+from glyphsmith.reports.charts import line_chart
+from glyphsmith.text.metrics import score
+
+
+def test_sets_are_scored_alone_and_pooled_and_bad_rows_count_as_wrong(digit_run, tmp_path):
+    clean = write_set(tmp_path / "clean", ["1234", "5678"])
+    mixed = write_set(tmp_path / "mixed", ["1234", "5679", "4071", "2222"], ["1234", "5678", "4071", "2222"])
+    (mixed / "002.png").write_text("no image")
+    (mixed / "003.png").unlink()
+    result = glyphsmith.evaluate(digit_run, [clean, mixed], predictions=tmp_path / "out.jsonl")
+    assert [(row.samples, row.accuracy, row.unusable) for row in result.sets] == [(2, 1, 0), (4, 0.25, 2)]
+    assert (result.pooled.samples, result.pooled.accuracy, result.pooled.cer) == (6, 0.5, 9 / 24)
+    assert result.pooled.seconds_per_image > 0
+    assert [(problem.line, "not exist" in problem.message) for problem in result.problems] == [(3, False), (4, True)]
+    rows = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
+    assert [(row["label"], row["text"], row["right"]) for row in rows[3:5]] == [
+        ("5679", "5678", False),
+        ("4071", None, False),
+    ]
+
+
+def test_a_formula_stays_text_in_a_spreadsheet(digit_run, tmp_path):
+    labels = ["=1+1", " @x", 'a,"b"']
+    glyphsmith.evaluate(digit_run, write_set(tmp_path / "data", labels), predictions=tmp_path / "out.csv")
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert [row["label"] for row in csv.DictReader(file)] == ["'=1+1", "' @x", 'a,"b"']
+
+
+def test_the_report_is_one_file_with_curves_and_the_worst_mistakes_first(digit_run, digits, tmp_path):
+    valid = write_set(tmp_path / "valid", ["1235", "<script>alert(1)</script>", "4071"], ["1234", "5678", "4071"])
+    glyphsmith.train(digits, tmp_path / "run", valid=valid, base=digit_run, steps=0)
+    page = (tmp_path / "run" / "report.html").read_text(encoding="utf-8")
+    assert "33.3% of 3 validation crops" in page
+    assert page.count("<svg") == 2
+    assert "<script" not in page
+    assert page.index("&lt;script&gt;") < page.index("<bdi>1235</bdi>")
+    assert [source[:11] for source in re.findall(r'(?:src|href)="([^"]*)', page)] == ["data:image/"] * 2
+
+
+def test_a_chart_leaves_out_what_is_not_finite():
+    chart = line_chart("", {"loss": [(0, None), (5, float("nan")), (10, 2.0), (20, 0.0)]}, 20)
+    assert chart.lines["loss"] == [(235, 12), (420, 192)]
+    assert [text for _, text in chart.y_ticks] == ["0", "0.5", "1", "1.5", "2"]
+
+
+PLATES = [f"AB{label}" for label in random_labels(40)]
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        ([""] * 40, "Most readings are empty"),
+        (["AB1234"] * 40, "did not improve to a useful level"),
+        ([label[:-1] for label in PLATES], "Many characters are still misread"),
+        (PLATES, None),
+    ],
+)
+def test_advice_tells_learning_from_guessing(texts, expected):
+    scores = score(zip(PLATES, texts, strict=True))
+    advice = about_learning(PLATES, texts, scores, kept_start=False, memorised=False, pretrained=False)
+    assert [expected in note and "--base ppocr-v6-small" in note for note in advice] == [True] * bool(expected)

@@ -1,0 +1,213 @@
+import dataclasses
+import json
+import math
+import random
+
+import pytest
+import torch
+import yaml
+from crops import draw, images_of, random_labels, write_set
+
+import glyphsmith
+from glyphsmith.errors import RefusedError
+from glyphsmith.nets.bases import load_base
+from glyphsmith.training import loop
+from glyphsmith.training.batches import Batches
+from glyphsmith.training.learner import Learner
+
+
+def weights_of(run):
+    return load_base(str(run)).network.weights()
+
+
+def same_weights(first, second):
+    first, second = weights_of(first), weights_of(second)
+    return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
+
+
+def test_a_run_folder_holds_versioned_files(digit_run):
+    assert json.loads((digit_run / "summary.json").read_text(encoding="utf-8"))["format_version"] == 1
+    assert glyphsmith.info(digit_run)["format_version"] == 1
+    config = yaml.safe_load((digit_run / "config.yaml").read_text(encoding="utf-8"))
+    assert config["format_version"] == 1
+    assert [key for key, value in config.items() if value is None] == ["time"]
+    assert "Device: " in (digit_run / "train.log").read_text(encoding="utf-8")
+    assert b"valid_loss" in next((digit_run / "tensorboard").iterdir()).read_bytes()
+
+
+def test_the_best_model_is_chosen_by_cer_then_loss(digit_run):
+    summary = json.loads((digit_run / "summary.json").read_text(encoding="utf-8"))
+    best = min(summary["history"], key=lambda point: (point["cer"], point["valid_loss"]))
+    assert (summary["best_step"], summary["after"]["cer"]) == (best["step"], best["cer"])
+    assert any("optimistic" in warning for warning in summary["warnings"])
+
+
+def test_a_seed_repeats_a_run_and_so_does_its_config(digits, tmp_path):
+    glyphsmith.train(digits, tmp_path / "first", steps=12, seed=3)
+    glyphsmith.train(out=tmp_path / "again", config=tmp_path / "first" / "config.yaml")
+    glyphsmith.train(digits, tmp_path / "other", steps=12, seed=4)
+    assert same_weights(tmp_path / "first", tmp_path / "again")
+    assert not same_weights(tmp_path / "first", tmp_path / "other")
+
+
+def test_a_time_limit_covers_training_and_validation(digits, tmp_path, monkeypatch):
+    class Clock:
+        now = 0.0
+
+        def monotonic(self):
+            return self.now
+
+        def costs(self, function, seconds):
+            def timed(*arguments):
+                self.now += seconds
+                return function(*arguments)
+
+            return timed
+
+    clock = Clock()
+    monkeypatch.setattr(loop, "time", clock)
+    monkeypatch.setattr(loop, "validate", clock.costs(loop.validate, 2))
+    monkeypatch.setattr(Learner, "step", clock.costs(Learner.step, 1))
+    summary = glyphsmith.train(digits, tmp_path / "run", time="60s", steps=1000)
+    assert summary.seconds == 60
+    assert summary.history[-1].step == summary.steps >= 50
+
+
+def test_pitfall_4_thirty_two_crops_are_memorised(tmp_path):
+    data = write_set(tmp_path / "data", random_labels(32))
+    summary = glyphsmith.train(data, tmp_path / "run", valid=data, steps=200, settings={"batch_size": 16})
+    assert summary.after.accuracy == 1
+    assert any("also trained on" in warning for warning in summary.warnings)
+
+
+def test_pitfall_4_shuffled_labels_end_with_a_plain_warning(tmp_path, capsys):
+    drawn = random_labels(32)
+    data = write_set(tmp_path / "data", random.Random(0).sample(drawn, 32), drawn)
+    glyphsmith.train(data, tmp_path / "run", steps=200, settings={"batch_size": 16})
+    last_line = capsys.readouterr().err.splitlines()[-1]
+    assert last_line.startswith("Warning: Validation did not improve")
+    assert "each label belongs to its image" in last_line
+
+
+def test_pitfall_5_no_label_is_too_long(tmp_path, monkeypatch):
+    labels = [random_labels(1, length=length)[0] for length in (1, 25, 26, 120)]
+    data = write_set(tmp_path / "data", labels, [*labels[:3], draw(labels[3], (2400, 32))])
+    trained, step = set(), Learner.step
+    monkeypatch.setattr(
+        Learner, "step", lambda self, batch, *schedule: trained.update(batch.labels) or step(self, batch, *schedule)
+    )
+    summary = glyphsmith.train(data, tmp_path / "run", steps=6)
+    assert trained == set(labels)
+    assert summary.rollbacks == []
+    assert glyphsmith.evaluate(tmp_path / "run", data).pooled.samples == 4
+
+
+def test_pitfall_6_spaces_survive_training_and_export(tmp_path):
+    data = write_set(tmp_path / "data", ["AB 12", "AB12"])
+    glyphsmith.train(data, tmp_path / "run", steps=120, settings={"augment": 0})
+    readings = glyphsmith.Reader(tmp_path / "run").read_many(images_of(data))
+    assert [reading.text for reading in readings] == ["AB 12", "AB12"]
+
+
+def test_pitfall_8_seven_images_with_a_batch_of_64(tmp_path):
+    data = write_set(tmp_path / "data", random_labels(7))
+    summary = glyphsmith.train(data, tmp_path / "run", time=0.001, settings={"batch_size": 64})
+    assert summary.steps >= 1
+    assert glyphsmith.evaluate(summary.model, data).pooled.samples == 7
+    assert "too small to trust" in (tmp_path / "run" / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("base", ["digit_run", "ppocr_file"])
+def test_pitfall_9_an_absurd_rate_leaves_the_base_unharmed(base, request, tmp_path):
+    data = write_set(tmp_path / "data", random_labels(20, seed=5))
+    base = request.getfixturevalue(base)
+    summary = glyphsmith.train(data, tmp_path / "run", base=base, steps=6, settings={"learning_rate": 1000})
+    assert summary.after.cer == summary.before.cer == 0
+    assert summary.best_step == 0
+    assert summary.rollbacks
+    assert "the starting model was kept" in (tmp_path / "run" / "report.html").read_text(encoding="utf-8")
+
+
+def poison(learner):
+    learner.network.head.classifier.weight.data[0, 0] = math.nan
+
+
+def flatten(learner):
+    for parameter in learner.network.encoder.parameters():
+        parameter.data.zero_()
+
+
+@pytest.mark.parametrize(("damage", "cause"), [(poison, "not a finite number"), (flatten, "training loss jumped")])
+def test_a_collapse_is_rolled_back_and_training_goes_on(
+    damage, cause, digits, digit_run, tmp_path, monkeypatch, capsys
+):
+    calls, step = iter(range(10**6)), Learner.step
+
+    def damaging_step(self, batch, *schedule):
+        if next(calls) == 22:
+            damage(self)
+        return step(self, batch, *schedule)
+
+    monkeypatch.setattr(Learner, "step", damaging_step)
+    settings = {"validations": 3, "learning_rate": 1e-3, "batch_size": 8}
+    summary = glyphsmith.train(digits, tmp_path / "run", base=digit_run, steps=60, settings=settings)
+    (rollback,) = summary.rollbacks
+    assert (rollback.to_step, rollback.learning_rate) == (20, 2.5e-4)
+    assert cause in rollback.cause
+    assert "Went back to the weights of step 20" in capsys.readouterr().err
+    assert summary.steps == 60
+    assert summary.history[-1].cer < 0.1
+
+
+def test_a_run_that_can_never_step_gives_up_with_its_starting_model(digits, tmp_path, monkeypatch):
+    batch = Batches.batch
+    too_long = lambda self, step: dataclasses.replace(made := batch(self, step), labels=["1" * 99] * len(made.labels))  # noqa: E731
+    monkeypatch.setattr(Batches, "batch", too_long)
+    summary = glyphsmith.train(digits, tmp_path / "run", steps=1000)
+    assert summary.steps == len(summary.rollbacks) == 10
+    assert summary.after == summary.before
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])
+def test_each_precision_learns(tmp_path, precision):
+    data = write_set(tmp_path / "data", ["12", "34"])
+    summary = glyphsmith.train(data, tmp_path / "run", steps=30, settings={"precision": precision, "validations": 1})
+    assert summary.rollbacks == []
+    assert summary.history[-1].valid_loss < summary.history[0].valid_loss / 2
+
+
+def test_frozen_stages_stay_as_they_were(digits, digit_run, tmp_path):
+    other = write_set(tmp_path / "letters", random_labels(8, "ABC"))
+    glyphsmith.train(other, tmp_path / "run", base=digit_run, steps=10, settings={"frozen_stages": 1})
+    before, after = weights_of(digit_run), weights_of(tmp_path / "run")
+    unchanged = {name for name in before if torch.equal(before[name], after[name])}
+    assert unchanged == {name for name in before if name.startswith("encoder.convolutions.0.")}
+
+
+def test_validation_labels_outside_the_alphabet_count_as_errors(digit_run, digits, tmp_path):
+    valid = write_set(tmp_path / "valid", ["1234", "12x4"])
+    summary = glyphsmith.train(digits, tmp_path / "run", valid=valid, base=digit_run, steps=0)
+    assert summary.after.accuracy == 0.5
+    assert any("only validation labels" in warning for warning in summary.warnings)
+
+
+def test_an_existing_run_is_replaced_only_on_request(digits, tmp_path):
+    run = tmp_path / "run"
+    glyphsmith.train(digits, run, steps=0)
+    (run / "notes.txt").write_text("mine")
+    first = (run / "model.onnx").read_bytes()
+    with pytest.raises(RefusedError, match="--overwrite"):
+        glyphsmith.train(digits, run, steps=0, seed=1)
+    with pytest.raises(RefusedError, match="no data"):
+        glyphsmith.train(tmp_path / "absent", run, overwrite=True)
+    assert (run / "model.onnx").read_bytes() == first
+    glyphsmith.train(digits, run, steps=0, seed=1, overwrite=True)
+    assert (run / "model.onnx").read_bytes() != first
+    assert (run / "notes.txt").read_text() == "mine"
+
+
+def test_files_of_another_program_are_never_replaced(digits, tmp_path):
+    (tmp_path / "config.yaml").write_text("mine")
+    with pytest.raises(RefusedError, match="not a run"):
+        glyphsmith.train(digits, tmp_path, steps=0, overwrite=True)
+    assert (tmp_path / "config.yaml").read_text() == "mine"
