@@ -11,7 +11,7 @@ from glyphsmith.training.batches import Batches, Crops
 from glyphsmith.training.derive import Plan
 from glyphsmith.training.guard import Guard
 from glyphsmith.training.learner import Learner
-from glyphsmith.training.schedule import guidance_factor, rate_factor
+from glyphsmith.training.schedule import FIXED_STATISTICS_FROM, guidance_factor, rate_factor
 from glyphsmith.training.validation import Validation, validate
 
 _RATE_AFTER_ROLLBACK = 0.25
@@ -101,7 +101,7 @@ class Trainer:
         # After a rollback the weights have had only the guidance of the steps up to there.
         guided = self._learner.steps_since_restart + (self._rollbacks[-1].to_step if self._rollbacks else 0)
         guidance = guidance_factor(progress, guided, self._plan.guide_steps)
-        if progress >= float(__import__("os").environ.get("FIX", 0.8)):
+        if progress >= FIXED_STATISTICS_FROM:
             self._learner.fix_statistics()
         loss = self._learner.step(self._batches.batch(self._step), self._rate, guidance)
         self._step += 1

@@ -6,6 +6,8 @@ from glyphsmith.messages import count, duration
 
 # The rate holds until this much of the budget is spent, then falls in a line.
 _DECAY_FROM = 0.3
+# From here on, batch norm uses its stored statistics. The rate is low enough by then to do without its steadying.
+FIXED_STATISTICS_FROM = 0.8
 
 
 @dataclass(frozen=True)
