@@ -19,7 +19,8 @@ Direction = Literal["ltr", "rtl"]
 _CLASS_LETTERS = {"R": "R", "AL": "R", "L": "L", "EN": "9", "AN": "8"}
 # Real lines need a handful of tries. The limit keeps a garbled reading from taking exponential time.
 _MOST_TRIES = 300
-_MOST_BRACKET_TRIES = 62
+_MOST_BRACKET_TRIES = 14
+_CONTEXTS = ("", "\N{ARABIC LETTER ALEF} ")
 
 
 def _classes(text: str) -> str:
@@ -61,7 +62,7 @@ def _undo_ltr(visual: str) -> str:
     lines = []
     for between in chain([(), brackets], islice(some, _MOST_BRACKET_TRIES)):
         parted = "".join("L" if index in between else kind for index, kind in enumerate(classes))
-        lines.append(_reorder(visual, parted, "[^L]*[R8][^L]*", _ltr_candidates, lambda line: _display(line, "ltr")))
+        lines.append(_reorder(visual, parted, "[^L]*[R89][^L]*", _ltr_candidates, lambda line: _display(line, "ltr")))
         if _display(lines[-1], "ltr") == visual:
             return lines[-1]
     return lines[0]
@@ -110,7 +111,15 @@ def _rtl_candidates(stretch: str) -> Iterator[str]:
 
 def _ltr_candidates(stretch: str) -> Iterator[str]:
     """Ways to cut a right-to-left phrase out of a stretch of a left-to-right line, the shortest first."""
-    inside = [index for index, kind in enumerate(_classes(stretch)) if kind in "R8"]
+    classes = _classes(stretch)
+    inside = [index for index, kind in enumerate(classes) if kind in "R8"]
+    if not inside:
+        # Bare numbers stay as they are, unless a phrase in brackets before them has turned them.
+        yield stretch
+        inside = [index for index, kind in enumerate(classes) if kind == "9"]
     cuts = product(range(inside[0] + 1), range(inside[-1] + 1, len(stretch) + 1))
     for start, end in sorted(cuts, key=lambda cut: cut[1] - cut[0]):
-        yield stretch[:start] + _undo_rtl(stretch[start:end]) + stretch[end:]
+        # A number is ordered by the last letter before it, even one that lies outside the phrase.
+        for context in _CONTEXTS:
+            phrase = _undo_rtl(stretch[start:end] + context[::-1]).removeprefix(context)
+            yield stretch[:start] + phrase + stretch[end:]
