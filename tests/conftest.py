@@ -57,3 +57,9 @@ def cli(tmp_path):
         return result
 
     return run
+
+
+@pytest.fixture
+def no_fonts_installed(monkeypatch, tmp_path):
+    for name in ("HOME", "XDG_DATA_HOME", "XDG_DATA_DIRS"):
+        monkeypatch.setenv(name, str(tmp_path / "share"))

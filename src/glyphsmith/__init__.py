@@ -17,9 +17,21 @@ if TYPE_CHECKING:
     from glyphsmith.reports.evaluation import evaluate
     from glyphsmith.workflows.demo import demo
     from glyphsmith.workflows.export import export
+    from glyphsmith.workflows.render import render
     from glyphsmith.workflows.train import train
 
-__all__ = ["GlyphsmithError", "Reader", "Reading", "__version__", "demo", "evaluate", "export", "info", "train"]
+__all__ = [
+    "GlyphsmithError",
+    "Reader",
+    "Reading",
+    "__version__",
+    "demo",
+    "evaluate",
+    "export",
+    "info",
+    "render",
+    "train",
+]
 
 _HOMES = {
     "Reader": "reading.reader",
@@ -28,6 +40,7 @@ _HOMES = {
     "evaluate": "reports.evaluation",
     "export": "workflows.export",
     "info": "reading.info",
+    "render": "workflows.render",
     "train": "workflows.train",
 }
 

@@ -1,5 +1,6 @@
 """Paths as callers give them, files written whole, and files that come from a newer release."""
 
+import codecs
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,6 +13,20 @@ PathLike = str | os.PathLike[str]
 
 def as_paths(given: PathLike | Iterable[PathLike]) -> list[Path]:
     return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given]
+
+
+def read_text(file: Path) -> str:
+    """UTF-8, or UTF-16 with a byte order mark."""
+    try:
+        content = file.read_bytes()
+    except OSError as error:
+        raise RefusedError(f"Cannot read {file}: {error.strerror}. Check its path and permissions.") from error
+    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    try:
+        return content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise RefusedError(f"{file} is not UTF-8 text (see line {line}). Save it again as UTF-8.") from error
 
 
 def write_whole(path: Path, content: bytes | str) -> None:

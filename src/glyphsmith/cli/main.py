@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from glyphsmith._version import __version__
-from glyphsmith.cli import demo, evaluate, export, info, read, train
+from glyphsmith.cli import demo, evaluate, export, info, read, synth, train
 from glyphsmith.errors import GlyphsmithError
 from glyphsmith.messages import MessageFormatter, log, printable
 
@@ -20,6 +20,7 @@ app.command("read")(read.command)
 app.command("eval")(evaluate.command)
 app.command("info")(info.command)
 app.command("export")(export.command)
+app.command("synth")(synth.command)
 app.command("demo")(demo.command)
 
 

@@ -1,12 +1,11 @@
 """A folder of images with labels.tsv: on each line a file name, a tab and the text, taken literally."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from glyphsmith.data.sample import ImageFile, Problem, Sample
-from glyphsmith.errors import RefusedError
+from glyphsmith.files import read_text
 from glyphsmith.text.alphabet import normalise
 
 FILE_NAME = "labels.tsv"
@@ -19,7 +18,7 @@ def recognises(path: Path) -> bool:
 def read(path: Path) -> Iterator[Sample | Problem]:
     file = path / FILE_NAME if path.is_dir() else path
     # Not splitlines, which also breaks at characters that a label may hold.
-    for number, line in enumerate(re.split(r"\r\n|\r|\n", _text_of(file)), 1):
+    for number, line in enumerate(re.split(r"\r\n|\r|\n", read_text(file)), 1):
         if line.strip():
             yield _row(line, file, number)
 
@@ -33,16 +32,3 @@ def _row(line: str, file: Path, number: int) -> Sample | Problem:
     if any(columns[1:]):
         return sample.problem("the line has more than two columns. Keep only the file name and the text.")
     return sample
-
-
-def _text_of(file: Path) -> str:
-    try:
-        content = file.read_bytes()
-    except OSError as error:
-        raise RefusedError(f"Cannot read {file}: {error.strerror}. Check its permissions.") from error
-    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    try:
-        return content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise RefusedError(f"{file} is not UTF-8 text (see line {line}). Save it again as UTF-8.") from error

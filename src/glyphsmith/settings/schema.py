@@ -27,6 +27,10 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | Path) else value
 
 
+def _comma_separated(value: Any) -> Any:
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
+
 def _distinct_characters(alphabet: str) -> str:
     # Each character alone: composing the whole string would merge a listed accent with its neighbour.
     return "".join(dict.fromkeys("".join(unicodedata.normalize("NFC", char) for char in alphabet)))
@@ -39,6 +43,7 @@ def _device(name: str) -> str:
 
 
 Paths = Annotated[tuple[Path, ...], BeforeValidator(_as_list)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_comma_separated)]
 Precision = Literal["float32", "bfloat16", "float16"]
 
 
@@ -70,6 +75,14 @@ class Settings(BaseModel):
     augment: float | None = Field(None, ge=0, le=3)
     frozen_stages: int | None = Field(None, ge=0)
     validations: int | None = Field(None, ge=1)
+
+    synth_share: float | None = Field(None, ge=0, le=1)
+    synth_words: Path | None = None
+    synth_text: Path | None = None
+    synth_pattern: str | None = None
+    synth_fonts: Paths = ()
+    synth_styles: Names = ()
+    synth_layouts: Names = ()
 
     device: Annotated[str, AfterValidator(_device)] | None = None
     precision: Precision | None = None

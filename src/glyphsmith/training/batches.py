@@ -75,11 +75,17 @@ class Batches:
         seed, strength = self._plan.seed, self._plan.augment
         jitter = np.exp(min(strength, 1) * np.random.default_rng([seed, _WIDTH, step]).uniform(-0.15, 0.1))
         width = bucket_width(max(float(np.median(self._widths[chosen])) * jitter, float(self._needed[chosen].max())))
+        samples = [self._sample(step, index, width) for index in chosen]
         crops = [
-            augment(self._crops[index], width, strength, np.random.default_rng([seed, _AUGMENT, step, index]))
-            for index in chosen
+            augment(crop, width, strength, np.random.default_rng([seed, _AUGMENT, step, index]))
+            for index, (crop, _) in zip(chosen, samples, strict=True)
         ]
-        return Batch(np.stack(crops), [self._crops.labels[index] for index in chosen])
+        return Batch(np.stack(crops), [label for _, label in samples])
+
+    def _sample(self, step: int, index: int, width: int) -> tuple[Pixels, str]:
+        mix, label = self._plan.mix, self._crops.labels[index]
+        rendered = mix.stand_in(step * len(self._crops) + index, label, width, self._plan.spec) if mix else None
+        return rendered or (self._crops[index], label)
 
     def _shuffled(self, epoch: int) -> list[list[int]]:
         rng = np.random.default_rng([self._plan.seed, _ORDER, epoch])

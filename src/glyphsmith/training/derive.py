@@ -14,6 +14,7 @@ from glyphsmith.nets.network import ENCODERS
 from glyphsmith.reading.spec import ModelSpec
 from glyphsmith.settings.schema import Settings
 from glyphsmith.training.devices import Device
+from glyphsmith.training.mixing import Mix, mix_for
 from glyphsmith.training.model_shape import derive_spec
 from glyphsmith.training.schedule import Budget
 
@@ -37,6 +38,7 @@ class Plan:
     augment: float
     frozen_stages: int
     validations: int
+    mix: Mix | None
 
     def resolve(self, settings: Settings) -> Settings:
         """The settings that would give this plan again without deriving anything."""
@@ -44,6 +46,7 @@ class Plan:
         derived |= self.spec.preprocessing.model_dump(include={"height", "stretch", "min_width"})
         derived |= {"alphabet": "".join(self.spec.alphabet), "direction": self.spec.direction}
         derived |= {"time": self.budget.seconds, "device": self.device.name, "precision": self.device.precision}
+        derived |= {"synth_share": self.mix.share if self.mix else 0.0}
         return settings.model_copy(update=derived)
 
 
@@ -54,7 +57,8 @@ def derive_plan(settings: Settings, split: Split, base: Base | None, device: Dev
         budget = Budget(60.0 * min(60, max(2, round(_characters(split.train) / 4000))), None)
     # How many seconds there are for each labelled character. Two cores take about 20 steps a second.
     leisure = (budget.seconds or (budget.steps or 0) / 20) / max(1, _characters(split.train))
-    spec = derive_spec(settings, split, base, can_afford_height=leisure >= 1 / 40)
+    mix = mix_for(settings, [item.sample.label for item in split.train])
+    spec = derive_spec(settings, split, base, mix.characters if mix else (), can_afford_height=leisure >= 1 / 40)
     traits = ENCODERS[spec.architecture.name].traits
     is_new_script = base is not None and base.is_general and _share_known(split.train, base) < 0.5
 
@@ -81,7 +85,7 @@ def derive_plan(settings: Settings, split: Split, base: Base | None, device: Dev
     }
     chosen = derived | settings.model_dump(include={*derived, "seed", "weight_decay", "clip_norm"}, exclude_none=True)
     chosen["batch_size"] = min(chosen["batch_size"], len(split.train))
-    return Plan(spec=spec, device=device, budget=budget, **chosen)
+    return Plan(spec=spec, device=device, budget=budget, mix=mix, **chosen)
 
 
 def _characters(train: Sequence[CheckedSample]) -> int:

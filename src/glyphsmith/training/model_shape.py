@@ -27,10 +27,13 @@ def columns_needed(spec: ModelSpec, label: str) -> int:
     return frames * ENCODERS[spec.architecture.name].traits.frame_width
 
 
-def derive_spec(settings: Settings, split: Split, base: Base | None, can_afford_height: bool) -> ModelSpec:
+def derive_spec(
+    settings: Settings, split: Split, base: Base | None, rendered: Sequence[str], can_afford_height: bool
+) -> ModelSpec:
+    """`rendered` are the characters of the rendered text that is mixed in."""
     # Labels that the split held out count too, so that the alphabet does not depend on the split.
     labels = [item.sample.label for item in (split.train if settings.valid else split.train + split.valid)]
-    alphabet = tuple(settings.alphabet) if settings.alphabet else characters_of(labels)
+    alphabet = tuple(settings.alphabet) if settings.alphabet else characters_of([*labels, *rendered])
     if not alphabet:
         raise RefusedError("Every label is empty, so there is nothing to learn. Put each image's text after its tab.")
     name = base.network.spec.architecture.name if base else COMPACT

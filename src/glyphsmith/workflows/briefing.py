@@ -26,6 +26,8 @@ def brief(
     log.info(
         "Data: %s to train on, %s to validate (%s).", *map("{:,}".format, map(len, (split.train, split.valid))), origin
     )
+    if plan.mix:
+        log.info("Rendered text takes the place of up to %s of the training crops.", f"{plan.mix.share:.0%}")
     log.info("Alphabet: %s%s.", list_characters(spec.alphabet), ", right to left" if spec.direction == "rtl" else "")
     log.info("Network: %s, from %s.", spec.architecture.name, settings.base if change else "nothing")
     if change:
@@ -55,7 +57,7 @@ def brief(
 def _data_warnings(plan: Plan, split: Split, problems: Sequence[Problem]) -> list[str]:
     warnings = [f"Left out {count(len(problems), 'row')} that cannot be used."] if problems else []
     trained, validated = (characters_of(item.sample.label for item in side) for side in (split.train, split.valid))
-    if unseen := sorted(set(validated) - set(trained)):
+    if unseen := sorted(set(validated) - set(trained) - set(plan.mix.characters if plan.mix else ())):
         warnings.append(
             f"Characters that only validation labels have, which training cannot teach: {list_characters(unseen)}. "
             "Label more crops that show them."

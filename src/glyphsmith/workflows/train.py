@@ -32,7 +32,7 @@ def train(
     >>> summary.model, summary.after.accuracy
     (PosixPath('run/model.onnx'), 0.97)
 
-    `time` is in seconds, or a duration such as "5m". `base` is "none", "ppocr-v6-small" or a path.
+    `time` is in seconds, or a duration such as "5m". `base` is "none", "mini", "ppocr-v6-small" or a path.
     The named arguments win over `settings`, which win over the `config` file; what is left open is
     derived from the data. Without `progress`, only warnings are printed.
     """

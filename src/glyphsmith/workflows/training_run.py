@@ -81,6 +81,9 @@ def _with_absolute_paths(settings: Settings) -> Settings:
         update={
             "data": tuple(path.resolve() for path in settings.data),
             "valid": tuple(path.resolve() for path in settings.valid),
+            "synth_fonts": tuple(path.resolve() for path in settings.synth_fonts),
+            "synth_words": settings.synth_words and settings.synth_words.resolve(),
+            "synth_text": settings.synth_text and settings.synth_text.resolve(),
             "base": str(Path(settings.base).resolve()) if is_path(settings.base) else settings.base,
         }
     )

@@ -1,0 +1,43 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import glyphsmith
+from glyphsmith.messages import count as counted
+from glyphsmith.messages import printable
+
+_STYLES = "print, old-print, receipt, handwriting, seven-segment, dot-matrix, plate, sign or code"
+_LAYOUTS = "line (the default), two-row, curved, rotated, any-angle or multi-view"
+
+
+def command(
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="A new folder for the crops and their labels.tsv.")],
+    words: Annotated[Path | None, typer.Option(metavar="FILE", help="Labels from a list, one on each line.")] = None,
+    text: Annotated[Path | None, typer.Option(metavar="FILE", help="Labels cut as lines from running text.")] = None,
+    pattern: Annotated[str | None, typer.Option(metavar="REGEX", help="Labels that match this.")] = None,
+    count: Annotated[int, typer.Option(metavar="N", help="How many crops.")] = 1000,
+    font: Annotated[
+        list[Path] | None, typer.Option(metavar="PATH", help="A font or a folder, not the system's. Repeatable.")
+    ] = None,
+    style: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help=f"{_STYLES}. Repeatable; by default, all.")
+    ] = None,
+    layout: Annotated[list[str] | None, typer.Option(metavar="NAME", help=f"{_LAYOUTS}. Repeatable.")] = None,
+    height: Annotated[int, typer.Option(metavar="PIXELS", help="The crops' height.")] = 48,
+    seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same crops.")] = 0,
+) -> None:
+    """Draw labelled crops from fonts and a word list, a text or a pattern."""
+    folder = glyphsmith.render(
+        out,
+        words=words,
+        text=text,
+        pattern=pattern,
+        count=count,
+        fonts=font or (),
+        styles=style or (),
+        layouts=layout or (),
+        height=height,
+        seed=seed,
+    )
+    print(f"Wrote {counted(count, 'crop')} and labels.tsv to {printable(str(folder))}.")

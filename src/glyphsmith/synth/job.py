@@ -1,0 +1,79 @@
+"""What a style is given to draw one crop, and what it gives back."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from random import Random
+from string import ascii_lowercase
+
+from glyphsmith.images.augmentation import Canvas
+from glyphsmith.images.loading import Pixels
+from glyphsmith.synth.font_case import FontCase
+from glyphsmith.synth.fonts import Font, Kind
+from glyphsmith.synth.layouts import Pen, arrange, turn
+from glyphsmith.synth.sheet import Sheet, View
+from glyphsmith.synth.typesetting import Typesetter
+from glyphsmith.text.direction import Direction
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`ink` shows where the label lies, and `vividness`, from 0 to 1, how strong its colours may be."""
+
+    grey: Pixels
+    ink: Canvas
+    vividness: float
+
+
+@cache
+def _caption_font() -> Font:
+    return Font()
+
+
+@dataclass
+class Job:
+    text: str
+    layout: str
+    height: int
+    direction: Direction
+    fonts: FontCase
+    rng: Random
+    _font: Font | None = None
+
+    def chance(self, share: float) -> bool:
+        return self.rng.random() < share
+
+    def font(self, kinds: Mapping[Kind, float]) -> Font:
+        """The same font each time, since several views show one object."""
+        self._font = self._font or self.fonts.pick(self.text, kinds, self.rng)
+        return self._font
+
+    def typesetter(self, kinds: Mapping[Kind, float], tracking: float = 0, unevenness: float = 0) -> Typesetter:
+        font = self.font(kinds)
+        # Spacing would tear joined handwriting apart.
+        tracking = 0 if font.kind == "hand" else tracking
+        return Typesetter([font], self.direction, self.rng, tracking, self.rng.uniform(0.22, 0.45), unevenness)
+
+    def small_print(self, longest: int) -> Pixels:
+        letters = "".join(self.rng.choices(ascii_lowercase, k=self.rng.randint(2, longest)))
+        letters = letters.upper() if self.chance(0.6) else letters.capitalize()
+        font = self._font if self._font and self._font.covers(letters) else _caption_font()
+        return Typesetter([font], "ltr", self.rng, self.rng.uniform(0, 0.2))(letters)
+
+    def sheet(self, pen: Pen, across: float, down: float, least_down: float = 0) -> Sheet:
+        """The text, with random margins of up to `across` and `down` rows. Narrow ones are the likeliest."""
+        ink, row = arrange(self.text, pen, self.layout, self.rng)
+        left, right = (across * self.rng.random() ** 2 for _ in range(2))
+        top, bottom = (least_down + (down - least_down) * self.rng.random() ** 1.5 for _ in range(2))
+        return Sheet(ink, row, (left, top, right, bottom))
+
+    def view(self, sheet: Sheet, *, tilt: float, slant: float = 0, stretch: tuple[float, float] = (0.8, 1.25)) -> View:
+        return sheet.view(
+            self.height,
+            self.rng,
+            angle=turn(self.layout, self.rng),
+            slant=slant,
+            stretch=math.exp(self.rng.uniform(math.log(stretch[0]), math.log(stretch[1]))),
+            tilt=tilt * self.rng.random(),
+        )

@@ -1,0 +1,78 @@
+"""Labelled crops from texts, fonts, styles and layouts. A crop follows from the seed and its number alone."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from random import Random
+
+import cv2
+import numpy as np
+
+from glyphsmith.images.loading import Pixels
+from glyphsmith.images.preprocessing import Colour
+from glyphsmith.synth import paper_styles, photo_styles
+from glyphsmith.synth.finishes import coloured
+from glyphsmith.synth.font_case import FontCase, UndrawableError
+from glyphsmith.synth.job import Job, Picture
+from glyphsmith.synth.texts import Texts
+from glyphsmith.text.direction import Direction
+
+STYLES: dict[str, Callable[[Job], Picture]] = {
+    "print": paper_styles.clean_print,
+    "old-print": paper_styles.old_print,
+    "receipt": paper_styles.receipt,
+    "handwriting": paper_styles.handwriting,
+    "seven-segment": photo_styles.seven_segment,
+    "dot-matrix": photo_styles.dot_matrix,
+    "plate": photo_styles.plate,
+    "sign": photo_styles.sign,
+    "code": photo_styles.code,
+}
+VIEWS = 4
+
+
+@dataclass(frozen=True)
+class Rendered:
+    """`pixels` is (height, width) in grey, or (height, width, 3)."""
+
+    pixels: Pixels
+    label: str
+    style: str
+    layout: str
+
+
+@dataclass(frozen=True)
+class Renderer:
+    """A style or a layout that is listed twice is drawn twice as often."""
+
+    texts: Texts
+    fonts: FontCase
+    styles: Sequence[str]
+    layouts: Sequence[str] = ("line",)
+    height: int = 48
+    colour: Colour = "rgb"
+    direction: Direction = "ltr"
+    seed: int = 0
+
+    def render(self, number: int) -> Rendered:
+        """Raises `UndrawableError`, with the text, if none of the styles can draw this number's text."""
+        rng = Random(f"{self.seed}/{number}")
+        job = Job(self.texts(rng), rng.choice(self.layouts), self.height, self.direction, self.fonts, rng)
+        for style in dict.fromkeys(rng.sample(self.styles, len(self.styles))):
+            try:
+                views = [self._view(job, style) for _ in range(VIEWS if job.layout == "multi-view" else 1)]
+            except UndrawableError:
+                continue
+            return Rendered(_side_by_side(views), job.text, style, job.layout)
+        raise UndrawableError(job.text)
+
+    def _view(self, job: Job, style: str) -> Pixels:
+        picture = STYLES[style](job)
+        return coloured(picture.grey, picture.ink, job.rng, picture.vividness) if self.colour == "rgb" else picture.grey
+
+
+def _side_by_side(views: Sequence[Pixels]) -> Pixels:
+    """At one width, so that a network can cut the crop into its views again."""
+    if len(views) == 1:
+        return views[0]
+    size = round(np.mean([view.shape[1] for view in views])), len(views[0])
+    return np.concatenate([cv2.resize(view, size) for view in views], axis=1, dtype=np.uint8)

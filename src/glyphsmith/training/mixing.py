@@ -1,0 +1,66 @@
+"""Rendered crops that take the place of some real ones in a batch, drawn as they are needed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from random import Random
+
+from glyphsmith.images.loading import Pixels
+from glyphsmith.reading.spec import ModelSpec
+from glyphsmith.settings.schema import Settings
+from glyphsmith.synth.font_case import UndrawableError
+from glyphsmith.synth.renderer import Renderer
+from glyphsmith.synth.request import Request, prepare
+from glyphsmith.text.alphabet import Alphabet, characters_of
+from glyphsmith.training.model_shape import columns_needed
+
+_SHARE_OF_NAMED_TEXTS = 0.3
+# Enough to meet every character that is not very rare.
+_TEXTS_FOR_ALPHABET = 20_000
+# Of this many texts, the one nearest in length to the label that it replaces is drawn.
+_CANDIDATES = 8
+
+
+class Mix:
+    def __init__(self, renderer: Renderer, share: float, has_own_texts: bool) -> None:
+        self._renderer, self.share = renderer, share
+        rng = Random(0)
+        texts = (renderer.texts(rng) for _ in range(_TEXTS_FOR_ALPHABET * has_own_texts))
+        self.characters = characters_of(texts)
+
+    def stand_in(self, number: int, label: str, columns: int, spec: ModelSpec) -> tuple[Pixels, str] | None:
+        """A crop and its label in place of the real one, or None to keep that. `number` seeds the choice."""
+        rng = Random(f"mix/{self._renderer.seed}/{number}")
+        if rng.random() >= self.share:
+            return None
+        alphabet = Alphabet(spec.alphabet)
+        candidates = (self._renderer.texts(rng) for _ in range(_CANDIDATES))
+        fitting = [text for text in candidates if not alphabet.missing(text) and columns_needed(spec, text) <= columns]
+        if not fitting:
+            return None
+        text = min(fitting, key=lambda text: abs(len(text) - len(label)))
+        shape = spec.preprocessing
+        renderer = replace(
+            self._renderer, texts=lambda _: text, height=shape.height, colour=shape.colour, direction=spec.direction
+        )
+        try:
+            pixels = renderer.render(number).pixels
+        except UndrawableError:
+            return None
+        return pixels.reshape(shape.height, -1, shape.channels), text
+
+
+def mix_for(settings: Settings, labels: Sequence[str]) -> Mix | None:
+    request = Request(
+        words=settings.synth_words,
+        text=settings.synth_text,
+        pattern=settings.synth_pattern,
+        fonts=settings.synth_fonts,
+        styles=settings.synth_styles,
+        layouts=settings.synth_layouts,
+    )
+    share = _SHARE_OF_NAMED_TEXTS * (request != Request()) if settings.synth_share is None else settings.synth_share
+    if not share:
+        return None
+    has_own_texts = (request.words, request.text, request.pattern) != (None, None, None)
+    request = request if has_own_texts else replace(request, labels=labels)
+    return Mix(prepare(request, height=32, colour="grey", seed=settings.seed), share, has_own_texts)
