@@ -1,6 +1,5 @@
 """Arguments and output that several commands have in common."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,7 +8,7 @@ from glyphsmith.messages import printable
 
 MET_UNUSABLE_INPUT = 3
 
-Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model.onnx, or its run folder.")]
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model.onnx, its run folder, or mini.")]
 Time = Annotated[str | None, typer.Option(metavar="DURATION", help="Time for training and validation: 120s, 5m, 1h.")]
 Steps = Annotated[int | None, typer.Option(metavar="N", help="Training steps. With --time, the first to end counts.")]
 

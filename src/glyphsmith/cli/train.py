@@ -23,7 +23,9 @@ def command(
     ] = None,
     base: Annotated[
         str | None,
-        typer.Option(metavar="NAME|PATH", help="Start from: none (the default), ppocr-v6-small, or a run or model."),
+        typer.Option(
+            metavar="NAME|PATH", help="Start from: none (the default), mini, ppocr-v6-small, a run or a model."
+        ),
     ] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Settings in YAML, such as a config.yaml.")

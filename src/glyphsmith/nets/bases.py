@@ -1,4 +1,4 @@
-"""Where training starts: nothing, PP-OCRv6 small, or an earlier model."""
+"""Where training starts: nothing, the embedded base, PP-OCRv6 small, or an earlier model."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,7 @@ from glyphsmith.errors import RefusedError
 from glyphsmith.nets import hub
 from glyphsmith.nets.network import PPOCR, Network, restore_network
 from glyphsmith.nets.ppocr_weights import import_ppocr
-from glyphsmith.reading.runtime import find_model, not_a_model, read_model_bytes
+from glyphsmith.reading.runtime import MINI, MINI_FILE, find_model, not_a_model, read_model_bytes
 from glyphsmith.reading.spec import METADATA_KEY, ModelSpec
 from glyphsmith.settings.schema import FROM_NOTHING
 
@@ -26,16 +26,16 @@ class Base:
 
 
 def is_path(name: str) -> bool:
-    return name not in (FROM_NOTHING, PPOCR)
+    return name not in (FROM_NOTHING, MINI, PPOCR)
 
 
 def load_base(name: str) -> Base | None:
     if name == FROM_NOTHING:
         return None
-    path = Path(name) if is_path(name) else hub.download(hub.PPOCR_V6_SMALL)
+    path = hub.download(hub.PPOCR_V6_SMALL) if name == PPOCR else MINI_FILE if name == MINI else Path(name)
     if not path.exists():
         raise RefusedError(
-            f"There is no base `{name}`. Give {FROM_NOTHING}, {PPOCR}, or the path of an earlier run or a model file."
+            f"There is no base `{name}`. Give {MINI}, {PPOCR}, {FROM_NOTHING}, or the path of a run or a model file."
         )
     path = path / _PUBLISHED_FILE if (path / _PUBLISHED_FILE).is_file() else find_model(path)
     try:
@@ -48,4 +48,4 @@ def load_base(name: str) -> Base | None:
     if METADATA_KEY not in metadata:
         return Base(import_ppocr(model, path), is_general=True)
     weights = {tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in model.graph.initializer}
-    return Base(restore_network(ModelSpec.from_metadata(metadata, path), weights, path), is_general=False)
+    return Base(restore_network(ModelSpec.from_metadata(metadata, path), weights, path), is_general=name == MINI)

@@ -7,23 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from glyphsmith.nets.layers import Residual, convolution, standardise
 from glyphsmith.nets.parts import Encoder, Traits
 
 _ROW_HEIGHT = 8
-
-
-def _convolution(inputs: int, outputs: int, stride: tuple[int, int] = (1, 1)) -> nn.Sequential:
-    return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(True))
-
-
-class _Residual(nn.Module):
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.branch = _convolution(channels, channels)
-
-    def forward(self, maps: Tensor) -> Tensor:
-        changed: Tensor = self.branch(maps)
-        return maps + changed
 
 
 class CompactEncoder(Encoder):
@@ -40,12 +27,12 @@ class CompactEncoder(Encoder):
         self.feature_size = feature_size
         fine, middle, coarse = channels
         self.convolutions = nn.Sequential(
-            _convolution(1, fine, (2, 2)),
-            _convolution(fine, middle, (2, 2)),
-            _Residual(middle),
-            _convolution(middle, coarse, (2, 1)),
-            _Residual(coarse),
-            _Residual(coarse),
+            convolution(1, fine, (2, 2)),
+            convolution(fine, middle, (2, 2)),
+            Residual(middle),
+            convolution(middle, coarse, (2, 1)),
+            Residual(coarse),
+            Residual(coarse),
         )
         self.columns = nn.Sequential(
             nn.Conv2d(coarse, feature_size, (rows, 1), bias=False), nn.BatchNorm2d(feature_size), nn.ReLU(True)
@@ -57,11 +44,7 @@ class CompactEncoder(Encoder):
         return [*self.convolutions, self.columns]
 
     def forward(self, crops: Tensor) -> Tensor:
-        pixels = crops.permute(0, 3, 1, 2).float()
-        centred = pixels - pixels.mean((2, 3), keepdim=True)
-        # The added variance keeps a blank crop's faint noise from being blown up into strokes.
-        standardised = centred * torch.rsqrt((centred * centred).mean((2, 3), keepdim=True) + 4)
-        frames = self.columns(self.convolutions(standardised))[:, :, 0].transpose(1, 2)
+        frames = self.columns(self.convolutions(standardise(crops)))[:, :, 0].transpose(1, 2)
         frames = self.dropout(frames.float())
         with torch.autocast(crops.device.type, enabled=False):
             context, _ = self.context(frames)

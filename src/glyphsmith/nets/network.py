@@ -8,14 +8,16 @@ from torch import Tensor, nn
 from glyphsmith.errors import RefusedError
 from glyphsmith.nets.compact import CompactEncoder
 from glyphsmith.nets.ctc import CtcHead
+from glyphsmith.nets.mini import MiniEncoder
 from glyphsmith.nets.parts import Encoder, Head
 from glyphsmith.nets.ppocr import PpocrEncoder
+from glyphsmith.reading.runtime import MINI
 from glyphsmith.reading.spec import ModelSpec
 
 COMPACT = "compact"
 PPOCR = "ppocr-v6-small"
 
-ENCODERS: dict[str, type[Encoder]] = {COMPACT: CompactEncoder, PPOCR: PpocrEncoder}
+ENCODERS: dict[str, type[Encoder]] = {COMPACT: CompactEncoder, MINI: MiniEncoder, PPOCR: PpocrEncoder}
 HEADS = {"ctc": CtcHead}
 
 Weights = dict[str, Tensor]

@@ -7,9 +7,14 @@ from typing import Any
 from glyphsmith.errors import RefusedError
 from glyphsmith.reading.spec import MODEL_FILE, ModelSpec
 
+MINI = "mini"
+MINI_FILE = Path(__file__).parents[1] / "mini.onnx"
+
 
 def find_model(path: str | os.PathLike[str]) -> Path:
-    """The model file that `path` names: itself, or the one in a run folder."""
+    """The model file that `path` names: itself, the one in a run folder, or for the string `mini` the embedded base."""
+    if path == MINI:
+        return MINI_FILE
     given = Path(path)
     if given.is_dir() and not (given / MODEL_FILE).is_file():
         raise RefusedError(

@@ -1,0 +1,1 @@
+"""Training the embedded base, `mini`, on rendered text. docs/mini.md has the command."""

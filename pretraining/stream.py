@@ -1,0 +1,97 @@
+"""The mix of texts, styles and layouts, rendered into batches of like shape."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from random import Random
+
+import cv2
+import numpy as np
+
+from glyphsmith.images.loading import Pixels
+from glyphsmith.images.preprocessing import bucket_width
+from glyphsmith.nets.ctc import CtcHead
+from glyphsmith.synth.font_case import FontCase, UndrawableError
+from glyphsmith.synth.renderer import Renderer
+from glyphsmith.synth.texts import Texts
+from glyphsmith.training.batches import Batch
+from pretraining import corpus
+from pretraining.materials import load_fonts
+
+# Input columns for each frame that a label needs: four at the very least, and some to spare.
+_LEAST_COLUMNS = 5
+# Batches are cut from a pool of this many, sorted by width.
+_POOL = 24
+# The chance of each height for a pool. The taller costs more, and serves small text.
+_HEIGHTS = {32: 0.75, 48: 0.25}
+_PLAIN = ("line",)
+_BENT = ("line",) * 14 + ("curved", "rotated")
+
+
+@dataclass(frozen=True)
+class Part:
+    """`shares` are of the crops at each height. A line costs about three times as much as a word."""
+
+    shares: tuple[float, float]
+    texts: Texts
+    styles: Sequence[str]
+    layouts: Sequence[str] = _PLAIN
+
+
+def _parts(words: corpus.Corpus) -> list[Part]:
+    return [
+        Part((30, 8), words.word, ["sign"], _BENT),
+        Part((2, 1), words.phrase, ["sign"]),
+        Part((5, 2), words.word, ["print", "print", "receipt", "old-print", "dot-matrix"]),
+        Part((4, 1), words.line, ["print", "print", "print", "receipt", "sign"]),
+        Part((4, 3), words.old_line, ["old-print"]),
+        Part((10, 18), words.line, ["handwriting"]),
+        Part((5, 5), words.word, ["handwriting"]),
+        Part((8, 5), corpus.number, ["handwriting"]),
+        Part((10, 6), corpus.reading, ["seven-segment"] * 9 + ["dot-matrix"]),
+        Part((11, 30), corpus.registration, ["plate"]),
+        Part((5, 3), corpus.serial, ["code", "code", "code", "dot-matrix", "print"]),
+        Part((4, 12), corpus.registration, ["plate", "plate", "plate", "print"], ["two-row"]),
+        Part((1, 4), words.phrase, ["sign", "print"], ["two-row"]),
+    ]
+
+
+class Stream:
+    def __init__(self) -> None:
+        self._fonts = FontCase(load_fonts())
+        self._parts = _parts(corpus.Corpus())
+
+    def batches(self, seed: int, pixels: int, one_row: bool = False) -> Iterator[Batch]:
+        """Without end, each of about `pixels`, so that all take about as long to learn from."""
+        rng = Random(seed)
+        parts = [part for part in self._parts if not (one_row and "two-row" in part.layouts)]
+        while True:
+            # Several pools at once, so that the heights alternate.
+            heights = rng.choices(list(_HEIGHTS), list(_HEIGHTS.values()), k=4)
+            batches = [batch for height in heights for batch in self._pool(parts, height, pixels, rng)]
+            rng.shuffle(batches)
+            yield from batches
+
+    def _pool(self, parts: list[Part], height: int, pixels: int, rng: Random) -> Iterator[Batch]:
+        shares = [part.shares[list(_HEIGHTS).index(height)] for part in parts]
+        crops: list[tuple[float, Pixels, str]] = []
+        room = _POOL * pixels / height
+        while room > 0:
+            (part,) = rng.choices(parts, shares)
+            try:
+                crop = Renderer(part.texts, self._fonts, part.styles, part.layouts, height, "grey").render(
+                    rng.getrandbits(60)
+                )
+            except UndrawableError:
+                continue
+            width = max(crop.pixels.shape[1], _LEAST_COLUMNS * CtcHead.frames_needed(crop.label), height * 3 // 4)
+            crops.append((width, crop.pixels, crop.label))
+            room -= width
+        crops.sort(key=lambda crop: -crop[0])
+        while crops:
+            size = max(1, round(pixels / height / crops[0][0]))
+            chosen, crops = crops[:size], crops[size:]
+            needed = _LEAST_COLUMNS * max(CtcHead.frames_needed(label) for _, _, label in chosen)
+            width = bucket_width(max(needed, 0.95 * chosen[len(chosen) // 2][0]))
+            resized = [cv2.resize(crop, (width, height)) for _, crop, _ in chosen]
+            if 2 * len(chosen) >= size:
+                yield Batch(np.stack(resized)[..., None], [label for _, _, label in chosen])

@@ -1,0 +1,61 @@
+"""The encoder of the embedded base. It takes crops of any height, with one row of text or two.
+
+Each column chooses which of its heights to look at, so text need not fill the crop. It chooses twice.
+The frames of the first look are followed by those of the second, so CTC reads an upper row and then
+a lower one. With one row of text, the second half is all blanks.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from glyphsmith.nets.layers import Residual, convolution, standardise
+from glyphsmith.nets.parts import Encoder, Traits
+
+
+class MiniEncoder(Encoder):
+    traits = Traits(
+        colour="grey", frame_width=4, heights=(32, 48), batch_columns=2048, learning_rate=1e-3, frozen_stages=0
+    )
+
+    @classmethod
+    def options_for(cls, height: int) -> dict[str, Any]:
+        return {"channels": [32, 64, 96], "residuals": [1, 2], "feature_size": 192, "lstm_layers": 1}
+
+    def __init__(self, channels: Sequence[int], residuals: Sequence[int], feature_size: int, lstm_layers: int) -> None:
+        super().__init__()
+        self.feature_size = feature_size
+        fine, middle, coarse = channels
+        self.convolutions = nn.Sequential(
+            convolution(1, fine, (2, 2)),
+            convolution(fine, middle, (2, 2)),
+            *(Residual(middle) for _ in range(residuals[0])),
+            convolution(middle, coarse, (2, 1)),
+            *(Residual(coarse) for _ in range(residuals[1])),
+        )
+        self.widen = convolution(coarse, feature_size, kernel=1)
+        self.looks = nn.Conv2d(feature_size, 2, 1)
+        self.context = nn.ModuleList(
+            nn.LSTM(feature_size, feature_size // 2, batch_first=True, bidirectional=True) for _ in range(lstm_layers)
+        )
+        self.lower_context = nn.Linear(feature_size, feature_size)
+        self.dropout = nn.Dropout(0.1)
+
+    def stages(self) -> list[nn.Module]:
+        return [*self.convolutions, self.widen]
+
+    def forward(self, crops: Tensor) -> Tensor:
+        maps = self.widen(self.convolutions(standardise(crops)))
+        # Both (batch, heights, columns, ...), with the last axis for the two looks or for the features.
+        weights = self.looks(maps).float().permute(0, 2, 3, 1).softmax(dim=1)
+        maps = maps.float().permute(0, 2, 3, 1)
+        upper, lower = ((maps * weights[..., look : look + 1]).sum(dim=1) for look in range(2))
+        with torch.autocast(crops.device.type, enabled=False):
+            upper = self.dropout(upper)
+            for layer in self.context:
+                upper = upper + layer(upper)[0]
+            frames = torch.cat([upper, lower + self.lower_context(upper)], dim=1)
+        return functional.dropout(frames, self.dropout.p, self.training)
