@@ -23,8 +23,8 @@ LANGUAGES = "ca cs da de en es fi fr hu is it lt lv nb nl pl pt ro sh sk sl sv t
 _WORDS_PER_LANGUAGE = 40_000
 # Of a Google font, the Western European part in the regular and bold weights.
 _NPM_FILES = re.compile(r"package/(LICENSE|package\.json|files/.*-latin-[47]00-\w+\.woff)")
-# Faces in these packages that show ornaments, ciphers or another script at the codes of Latin letters.
-_ILLEGIBLE = re.compile(r"initials|keyboard|keycaps|cuneiform|hairline|lettrines|swash(?!-caps)", re.I)
+# Faces in these packages that show keys, inverted or illegible letters, or the wrong case.
+_ILLEGIBLE = re.compile(r"initials|hairline|biolinum_k|unifur|flatline|wargames|ocrb[ef]", re.I)
 
 
 def packages() -> list[dict[str, Any]]:

@@ -18,7 +18,7 @@ from pretraining import corpus
 from pretraining.materials import load_fonts
 
 # Input columns for each frame that a label needs: four at the very least, and some to spare.
-_LEAST_COLUMNS = 5
+_FRAME_COLUMNS, _LEAST_COLUMNS = 4, 5
 # Batches are cut from a pool of this many, sorted by width.
 _POOL = 24
 # The chance of each height for a pool. The taller costs more, and serves small text.
@@ -87,11 +87,12 @@ class Stream:
             crops.append((width, crop.pixels, crop.label))
             room -= width
         crops.sort(key=lambda crop: -crop[0])
-        while crops:
-            size = max(1, round(pixels / height / crops[0][0]))
+        while len(crops) >= (size := max(1, round(pixels / height / crops[0][0])) if crops else 1):
+            needed = _FRAME_COLUMNS * max(CtcHead.frames_needed(label) for _, _, label in crops[:size])
+            width = bucket_width(max(needed, 0.95 * crops[size // 2][0]))
+            # One size for each width, since torch prepares its kernels anew for every shape.
+            size = max(1, round(pixels / height / width))
             chosen, crops = crops[:size], crops[size:]
-            needed = _LEAST_COLUMNS * max(CtcHead.frames_needed(label) for _, _, label in chosen)
-            width = bucket_width(max(needed, 0.95 * chosen[len(chosen) // 2][0]))
-            resized = [cv2.resize(crop, (width, height)) for _, crop, _ in chosen]
-            if 2 * len(chosen) >= size:
+            if len(chosen) == size and all(_FRAME_COLUMNS * CtcHead.frames_needed(crop[2]) <= width for crop in chosen):
+                resized = [cv2.resize(crop, (width, height)) for _, crop, _ in chosen]
                 yield Batch(np.stack(resized)[..., None], [label for _, _, label in chosen])

@@ -117,6 +117,8 @@ def main() -> None:
     if state.load(options.out)[1].step >= state.TOTAL_STEPS:
         parser.error("this model has reached the end of its schedule. Give a new --out folder to train another.")
     materials.fetch()
+    # The default holds the kernels of only some thirty shapes.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16384")
     with tempfile.TemporaryDirectory() as scratch:
         arguments = options.processes, Path(scratch, "meeting").as_uri(), options.minutes, options.out
         torch.multiprocessing.spawn(_work, arguments, options.processes)  # type: ignore[attr-defined,no-untyped-call]

@@ -23,7 +23,7 @@ class MiniEncoder(Encoder):
 
     @classmethod
     def options_for(cls, height: int) -> dict[str, Any]:
-        return {"channels": [32, 64, 96], "residuals": [1, 2], "feature_size": 192, "lstm_layers": 1}
+        return {"channels": [16, 64, 96], "residuals": [1, 2], "feature_size": 192, "lstm_layers": 1}
 
     def __init__(self, channels: Sequence[int], residuals: Sequence[int], feature_size: int, lstm_layers: int) -> None:
         super().__init__()

@@ -143,8 +143,8 @@ def _likeness(first: Pixels, second: Pixels) -> float:
     return float(cv2.matchTemplate(shapes[0], shapes[1], cv2.TM_CCOEFF_NORMED)[0, 0])
 
 
-# Bounded, because an open face can hold a file handle.
-@lru_cache(maxsize=400)
+# Opening a face is slow, but on Windows an open one can hold one of a few hundred file handles.
+@lru_cache(maxsize=400 if sys.platform == "win32" else 4000)
 def _face(path: Path | None) -> ImageFont.FreeTypeFont:
     if path:
         return ImageFont.FreeTypeFont(path, EM)
