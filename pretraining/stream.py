@@ -7,13 +7,13 @@ from random import Random
 import cv2
 import numpy as np
 
+from glyphsmith.data.loading import Batch
 from glyphsmith.images.loading import Pixels
 from glyphsmith.images.preprocessing import bucket_width
 from glyphsmith.nets.ctc import CtcHead
 from glyphsmith.synth.font_case import FontCase, UndrawableError
 from glyphsmith.synth.renderer import Renderer
 from glyphsmith.synth.texts import Texts
-from glyphsmith.training.batches import Batch
 from pretraining import corpus
 from pretraining.materials import load_fonts
 

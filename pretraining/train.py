@@ -19,10 +19,10 @@ import cv2
 import torch
 from torch import distributed
 
+from glyphsmith.data.loading import Batch
 from glyphsmith.nets.network import Network
 from glyphsmith.reading.decoding import decoder_for
 from glyphsmith.text.metrics import Scores, score
-from glyphsmith.training.batches import Batch
 from pretraining import materials, state
 from pretraining.optimiser import Optimiser, sum_across_processes
 from pretraining.stream import Stream

@@ -5,12 +5,19 @@ import pytest
 from crops import random_labels, write_set
 
 from glyphsmith.data import splitting
-from glyphsmith.data.checking import check_data
+from glyphsmith.data.checking import check_sets, refuse_if_mostly_bad
 from glyphsmith.data.splitting import split_by_hash
 from glyphsmith.errors import RefusedError
+from glyphsmith.settings.schema import DataSettings
 from glyphsmith.text.alphabet import Alphabet
 
 AWKWARD = ["007", "NA", "1,50", 'say "hi"', "TARİH", " two  spaces ", "a\u2028b", ""]
+
+
+def check_data(paths, alphabet=None):
+    (checked,) = check_sets(paths, DataSettings(), alphabet)
+    refuse_if_mostly_bad(checked)
+    return checked
 
 
 def labels_in(folder):
@@ -33,7 +40,7 @@ def test_bad_rows_are_named_with_their_lines(tmp_path):
         file.write("003.png 1234\n003.png\t12\t34\n")
     data = check_data([folder])
     assert len(data.samples) == 6
-    causes = {2: "empty", 3: "does not exist", 9: "no tab", 10: "more than two columns"}
+    causes = {2: "empty", 3: "does not exist", 9: "no tab", 10: "more than 2 columns"}
     assert [problem.line for problem in data.problems] == list(causes)
     assert all(causes[problem.line] in problem.message for problem in data.problems)
 
@@ -57,7 +64,7 @@ def test_a_hopeless_list_is_refused(tmp_path, content, cause):
 
 def test_a_folder_above_the_data_points_to_it(tmp_path):
     write_set(tmp_path / "train", ["1"])
-    with pytest.raises(RefusedError, match=r"inside it have one: .*train"):
+    with pytest.raises(RefusedError, match=r"inside it have some: .*train"):
         check_data([tmp_path])
 
 
@@ -71,7 +78,8 @@ def test_the_split_is_stable_as_labels_are_added_and_reordered(digits):
 
 
 def test_identical_images_stay_on_one_side(digits, tmp_path):
-    split = split_by_hash(check_data([digits, shutil.copytree(digits, tmp_path / "copy")]).samples, 0.1)
+    copy = shutil.copytree(digits, tmp_path / "copy")
+    split = split_by_hash(check_data([digits]).samples + check_data([copy]).samples, 0.1)
     assert len(split.train) + len(split.valid) == 400
     assert split.shared == 0
 

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+import glyphsmith
 from glyphsmith.errors import ImageError
 from glyphsmith.images import loading
 from glyphsmith.images.augmentation import augment
@@ -47,6 +48,17 @@ def turned():
 )
 def test_every_form_of_an_image_loads_alike(source):
     assert np.array_equal(load_image(source), np.asarray(GREY.convert("RGB")))
+
+
+def test_pitfall_14_a_crop_reads_the_same_however_it_was_saved(tmp_path):
+    forms = [saved(GREY.convert(mode)) for mode in ("RGB", "P", "1")] + [saved(GREY.convert("CMYK"), "JPEG"), turned()]
+    forms += [saved(Image.fromarray(np.asarray(GREY).astype(np.uint16) * 257)), saved(on_transparent(0))]
+    forms += [saved(on_transparent(255)), saved(GREY, "WEBP"), saved(GREY, "TIFF"), saved(GREY, "BMP")]
+    for index, content in enumerate(forms):
+        (tmp_path / f"4071_{index}.jpg").write_bytes(content)
+    # White ink on a transparent ground is light on dark, so the model must know both polarities.
+    readings = glyphsmith.Reader("mini").read_many(sorted(tmp_path.iterdir()))
+    assert [reading.text for reading in readings] == ["4071"] * len(forms)
 
 
 def test_sixteen_bits_are_scaled_not_clipped():

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import glyphsmith
-from glyphsmith.data.checking import check_data
+from glyphsmith.data.checking import check_sets
 from glyphsmith.data.splitting import Split
 from glyphsmith.errors import RefusedError
 from glyphsmith.nets.bases import load_base
@@ -27,7 +27,7 @@ CPU = Device("cpu", "float32")
 
 
 def plan_for(folder, base=None, device=CPU, **settings):
-    samples = check_data([folder]).samples
+    samples = check_sets([folder], Settings())[0].samples
     plan = derive_plan(Settings(**settings), Split(samples, samples), base, device)
     return plan, Crops(samples, plan.spec.preprocessing)
 
@@ -81,10 +81,10 @@ def test_a_pass_takes_every_sample_once_and_a_step_always_gives_the_same_batch(t
     labels = [label for length in (1, 3, 9, 30) for label in random_labels(7, length=length)]
     plan, crops = plan_for(write_set(tmp_path / "data", labels), batch_size=4)
     batches = Batches(crops, plan)
-    passes = [batches.batch(step) for step in range(2 * batches.steps_per_epoch)]
+    passes = [part for step in range(2 * batches.steps_per_epoch) for part in batches.batch(step)]
     assert Counter(label for batch in passes for label in batch.labels) == Counter(labels * 2)
     assert all(max(map(len, batch.labels)) <= 3 * min(map(len, batch.labels)) for batch in passes)
-    assert np.array_equal(Batches(crops, plan).batch(len(passes) - 1).crops, passes[-1].crops)
+    assert np.array_equal(Batches(crops, plan).batch(len(passes) - 1)[0].crops, passes[-1].crops)
 
 
 def test_batch_and_rate_follow_the_data_the_budget_and_the_device(digits, tmp_path):

@@ -94,7 +94,9 @@ def test_pitfall_5_no_label_is_too_long(tmp_path, monkeypatch):
     data = write_set(tmp_path / "data", labels, [*labels[:3], draw(labels[3], (2400, 32))])
     trained, step = set(), Learner.step
     monkeypatch.setattr(
-        Learner, "step", lambda self, batch, *schedule: trained.update(batch.labels) or step(self, batch, *schedule)
+        Learner,
+        "step",
+        lambda self, batch, *schedule: trained.update(*(part.labels for part in batch)) or step(self, batch, *schedule),
     )
     summary = glyphsmith.train(data, tmp_path / "run", steps=6)
     assert trained == set(labels)
@@ -161,7 +163,10 @@ def test_a_collapse_is_rolled_back_and_training_goes_on(
 
 def test_a_run_that_can_never_step_gives_up_with_its_starting_model(digits, tmp_path, monkeypatch):
     batch = Batches.batch
-    too_long = lambda self, step: dataclasses.replace(made := batch(self, step), labels=["1" * 99] * len(made.labels))  # noqa: E731
+
+    def too_long(self, step):
+        return [dataclasses.replace(part, labels=["1" * 99] * len(part.labels)) for part in batch(self, step)]
+
     monkeypatch.setattr(Batches, "batch", too_long)
     summary = glyphsmith.train(digits, tmp_path / "run", steps=1000)
     assert summary.steps == len(summary.rollbacks) == 10

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from glyphsmith.reading.info import info
     from glyphsmith.reading.reader import Reader
     from glyphsmith.reports.evaluation import evaluate
+    from glyphsmith.reports.survey import check
+    from glyphsmith.workflows.convert import convert
     from glyphsmith.workflows.demo import demo
     from glyphsmith.workflows.export import export
     from glyphsmith.workflows.render import render
@@ -25,6 +27,8 @@ __all__ = [
     "Reader",
     "Reading",
     "__version__",
+    "check",
+    "convert",
     "demo",
     "evaluate",
     "export",
@@ -36,6 +40,8 @@ __all__ = [
 _HOMES = {
     "Reader": "reading.reader",
     "Reading": "reading.decoding",
+    "check": "reports.survey",
+    "convert": "workflows.convert",
     "demo": "workflows.demo",
     "evaluate": "reports.evaluation",
     "export": "workflows.export",

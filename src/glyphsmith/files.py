@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -15,18 +16,43 @@ def as_paths(given: PathLike | Iterable[PathLike]) -> list[Path]:
     return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given]
 
 
-def read_text(file: Path) -> str:
-    """UTF-8, or UTF-16 with a byte order mark."""
+def _encoding_of(content: bytes) -> str:
+    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    return "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+
+
+def glimpse(head: bytes) -> str:
+    """The start of a file as text: good enough to tell its format, whatever its encoding."""
+    return head.decode(_encoding_of(head), errors="replace").replace("\0", "")
+
+
+def read_text(file: Path, encoding: str | None = None, option: str | None = None) -> str:
+    """Unicode, or else `encoding`. `option` is the setting that gives one, if there is such a setting.
+
+    A code page is never guessed: most bytes are valid in all of them, so a wrong guess would go unnoticed.
+    """
     try:
         content = file.read_bytes()
     except OSError as error:
         raise RefusedError(f"Cannot read {file}: {error.strerror}. Check its path and permissions.") from error
-    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    has_mark = _encoding_of(content) != "utf-8-sig" or content.startswith(codecs.BOM_UTF8)
     try:
-        return content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise RefusedError(f"{file} is not UTF-8 text (see line {line}). Save it again as UTF-8.") from error
+        text = content.decode(_encoding_of(content) if has_mark or not encoding else encoding)
+        if "\0" not in text[:100]:
+            return text
+        line = 1
+    except UnicodeError as error:
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+    naming = f", or name its encoding: --set {option}=cp1252 for Western Windows, or cp1251, gbk, utf-16-le"
+    raise RefusedError(
+        f"{file} is not {encoding or 'UTF-8'} text (see line {line}). Save it again as UTF-8{naming if option else ''}."
+    )
+
+
+def lines_of(text: str) -> list[str]:
+    """Not `splitlines`, which also breaks at characters that a label may hold."""
+    return re.split(r"\r\n|\r|\n", text)
 
 
 def write_whole(path: Path, content: bytes | str) -> None:

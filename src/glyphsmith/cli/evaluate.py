@@ -4,7 +4,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import glyphsmith
-from glyphsmith.cli.shared import MET_UNUSABLE_INPUT, Model, print_columns, with_interval
+from glyphsmith.cli.shared import (
+    MET_UNUSABLE_INPUT,
+    Assignments,
+    Data,
+    Format,
+    Model,
+    print_columns,
+    settings_from,
+    with_interval,
+)
 
 if TYPE_CHECKING:
     from glyphsmith.reports.evaluation import Evaluation
@@ -12,16 +21,25 @@ if TYPE_CHECKING:
 
 def command(
     model: Model,
-    data: Annotated[list[Path], typer.Argument(metavar="DATA...", help="Folders of images, each with a labels.tsv.")],
+    data: Data,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")] = False,
     ignore_case: Annotated[bool, typer.Option("--ignore-case", help="Fold case before comparing.")] = False,
     alnum: Annotated[bool, typer.Option("--alnum", help="Compare letters and digits only.")] = False,
     predictions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write every label and reading to a .jsonl or .csv file.")
     ] = None,
+    data_format: Format = None,
+    assignments: Assignments = None,
 ) -> None:
     """Score a model on labelled crops: exact match, CER and WER."""
-    result = glyphsmith.evaluate(model, data, ignore_case=ignore_case, alnum=alnum, predictions=predictions)
+    result = glyphsmith.evaluate(
+        model,
+        data,
+        ignore_case=ignore_case,
+        alnum=alnum,
+        predictions=predictions,
+        settings=settings_from(assignments, data_format),
+    )
     if as_json:
         print(result.model_dump_json())
     else:

@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from glyphsmith._version import __version__
-from glyphsmith.cli import demo, evaluate, export, info, read, synth, train
+from glyphsmith.cli import check, convert, demo, evaluate, export, info, read, synth, train
 from glyphsmith.errors import GlyphsmithError
 from glyphsmith.messages import MessageFormatter, log, printable
 
@@ -18,6 +18,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command("train")(train.command)
 app.command("read")(read.command)
 app.command("eval")(evaluate.command)
+app.command("check")(check.command)
+app.command("convert")(convert.command)
 app.command("info")(info.command)
 app.command("export")(export.command)
 app.command("synth")(synth.command)

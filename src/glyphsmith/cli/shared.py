@@ -1,16 +1,34 @@
 """Arguments and output that several commands have in common."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from glyphsmith.errors import RefusedError
 from glyphsmith.messages import printable
 
 MET_UNUSABLE_INPUT = 3
+DATA_HELP = "Labelled crops: a folder, a label file or a glob, in any known format."
 
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model.onnx, its run folder, or mini.")]
+Data = Annotated[list[Path], typer.Argument(metavar="DATA...", help=DATA_HELP)]
+Format = Annotated[str | None, typer.Option("--format", metavar="NAME", help="The data's format, if misjudged.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting. Repeatable.")
+]
 Time = Annotated[str | None, typer.Option(metavar="DURATION", help="Time for training and validation: 120s, 5m, 1h.")]
 Steps = Annotated[int | None, typer.Option(metavar="N", help="Training steps. With --time, the first to end counts.")]
+
+
+def settings_from(assignments: list[str] | None, data_format: str | None) -> dict[str, str]:
+    settings = {}
+    for text in assignments or ():
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise RefusedError(f"`--set {text}` has no value. Write it as --set KEY=VALUE.")
+        settings[key.strip()] = value
+    return settings | ({"format": data_format} if data_format else {})
 
 
 def with_interval(value: float, interval: tuple[float, float], decimals: int = 1) -> str:

@@ -4,15 +4,21 @@ from typing import Annotated
 import typer
 
 import glyphsmith
-from glyphsmith.cli.shared import Steps, Time, print_columns, with_interval
-from glyphsmith.errors import RefusedError
+from glyphsmith.cli.shared import (
+    DATA_HELP,
+    Assignments,
+    Format,
+    Steps,
+    Time,
+    print_columns,
+    settings_from,
+    with_interval,
+)
 
 
 def command(
     out: Annotated[Path, typer.Option(metavar="RUN", help="The folder for the model, its report and its settings.")],
-    data: Annotated[
-        list[Path] | None, typer.Argument(metavar="DATA...", help="Folders of images, each with a labels.tsv.")
-    ] = None,
+    data: Annotated[list[Path] | None, typer.Argument(metavar="DATA...", help=DATA_HELP)] = None,
     valid: Annotated[
         list[Path] | None, typer.Option(metavar="DATA", help="Validate on this, not on a tenth of DATA. Repeatable.")
     ] = None,
@@ -30,9 +36,8 @@ def command(
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Settings in YAML, such as a config.yaml.")
     ] = None,
-    assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting. Repeatable.")
-    ] = None,
+    data_format: Format = None,
+    assignments: Assignments = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a run that is already in RUN.")] = False,
 ) -> None:
     """Train on labelled crops, and write RUN/model.onnx."""
@@ -45,7 +50,7 @@ def command(
         seed=seed,
         base=base,
         config=config,
-        settings=dict(map(_assignment, assignments or ())),
+        settings=settings_from(assignments, data_format),
         overwrite=overwrite,
     )
     print_columns(
@@ -60,10 +65,3 @@ def command(
         ]
     )
     print_columns([["Model:", str(summary.model)], ["Report:", str(out / "report.html")]])
-
-
-def _assignment(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise RefusedError(f"`--set {text}` has no value. Write it as --set KEY=VALUE.")
-    return key.strip(), value

@@ -1,28 +1,41 @@
-"""Opening every image before the first step, and saying what cannot be used."""
+"""Opening the images before the first step, and saying what cannot be used."""
 
 import hashlib
+import heapq
+import statistics
+import zlib
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from glyphsmith.data.formats import read_rows
-from glyphsmith.data.sample import Problem, Sample
+from glyphsmith.data.sample import Problem, Row, Sample
+from glyphsmith.data.source import Source, read_source
 from glyphsmith.errors import ImageError, RefusedError
 from glyphsmith.images.loading import load_image
 from glyphsmith.messages import list_characters, log
+from glyphsmith.settings.schema import DataSettings
 from glyphsmith.text.alphabet import Alphabet
 
-_MOST_NAMED = 20
+MOST_NAMED = 20
+# Of a run with more rows than the first, only about as many as the second are opened before it starts.
+LARGE = 50_000
+OPENED_OF_LARGE = 5000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class CheckedSample:
-    """A sample whose image loads. `digest` is the first 64 bits of the SHA-256 of its encoded bytes."""
+    """A sample of the data set numbered `source`.
+
+    `digest` is None for an image that has not been opened. Its size is then a guess from its label's length.
+    """
 
     sample: Sample
     width: int
     height: int
-    digest: int
+    digest: int | None
+    source: int = 0
 
     @property
     def aspect(self) -> float:
@@ -30,42 +43,116 @@ class CheckedSample:
 
 
 @dataclass(frozen=True)
-class CheckedData:
+class CheckedSet:
+    path: Path
+    format: str
+    notes: list[str]
     samples: list[CheckedSample]
     problems: list[Problem]
 
 
-def check_data(paths: Sequence[Path], alphabet: Alphabet | None = None) -> CheckedData:
-    """Check each data set, and refuse one that is mostly unusable. Given an alphabet, labels must keep to it."""
-    data = CheckedData([], [])
-    for path in paths:
-        rows = [row if isinstance(row, Problem) else _check(row, alphabet) for row in read_rows(path)]
-        problems = [row for row in rows if isinstance(row, Problem)]
-        if 2 * len(problems) > len(rows):
-            raise RefusedError(
-                f"{len(problems):,} of the {len(rows):,} rows of {path} cannot be used. The first is {problems[0]}"
-            )
-        data.problems.extend(problems)
-        data.samples.extend(row for row in rows if isinstance(row, CheckedSample))
-    return data
+def digest_of(content: bytes) -> int:
+    """The first 64 bits of the SHA-256."""
+    return int.from_bytes(hashlib.sha256(content).digest()[:8])
 
 
-def _check(sample: Sample, alphabet: Alphabet | None) -> CheckedSample | Problem:
-    if alphabet and (missing := alphabet.missing(sample.label)):
-        return sample.problem(
+def check_sets(
+    paths: Sequence[Path], settings: DataSettings, alphabet: Alphabet | None = None, *, may_sample: bool = False
+) -> list[CheckedSet]:
+    """Given an alphabet, labels must keep to it. With `may_sample`, most images of large data stay unopened."""
+    sources = [read_source(path, settings) for path in paths]
+    total = sum(len(source.rows) for source in sources)
+    share = OPENED_OF_LARGE / total if may_sample and total > LARGE else 1.0
+    return [_check_set(source, number, alphabet, share) for number, source in enumerate(sources)]
+
+
+def refuse_if_mostly_bad(checked: CheckedSet) -> None:
+    rows = len(checked.samples) + len(checked.problems)
+    if 2 * len(checked.problems) > rows:
+        raise RefusedError(
+            f"{len(checked.problems):,} of the {rows:,} rows of {checked.path} cannot be used. "
+            f"The first is {checked.problems[0]}"
+        )
+
+
+def _check_set(source: Source, number: int, alphabet: Alphabet | None, share: float) -> CheckedSet:
+    rows = source.rows if alphabet is None else [_within(row, alphabet) for row in source.rows]
+    samples = [row for row in rows if isinstance(row, Sample)]
+    chosen = _chosen(samples, share)
+    opened = {id(sample): open_sample(sample, number) for sample in chosen}
+    usable = [item for item in opened.values() if isinstance(item, CheckedSample)]
+    if len(chosen) < len(samples) and 2 * len(usable) < len(chosen):
+        first = next(item for item in opened.values() if isinstance(item, Problem))
+        raise RefusedError(
+            f"{len(chosen) - len(usable):,} of the {len(chosen):,} images tried from {source.path} cannot be used. "
+            f"The first is {first}"
+        )
+    sizes = _Sizes(usable if len(chosen) < len(samples) else [])
+    checked = CheckedSet(source.path, source.format, source.notes, [], [])
+    for row in rows:
+        item = row if isinstance(row, Problem) else opened.get(id(row)) or sizes.guess(row, number)
+        if isinstance(item, Problem):
+            checked.problems.append(item)
+        else:
+            checked.samples.append(item)
+    return checked
+
+
+def _chosen(samples: list[Sample], share: float) -> list[Sample]:
+    """By a hash of each group or name, so that the choice holds as data is added. Groups are taken whole."""
+    if share >= 1 or not samples:
+        return samples
+    keys = [
+        zlib.crc32(
+            (sample.group or sample.name[sample.name.replace("\\", "/").rfind("/") + 1 :]).encode(errors="replace")
+        )
+        for sample in samples
+    ]
+    last = heapq.nsmallest(max(100, round(share * len(samples))), keys)[-1]
+    return [sample for sample, key in zip(samples, keys, strict=True) if key <= last]
+
+
+class _Sizes:
+    """The typical size of the opened images for each length of label."""
+
+    def __init__(self, opened: Sequence[CheckedSample]) -> None:
+        by_length = defaultdict(list)
+        for item in opened:
+            by_length[len(item.sample.label)].append(item)
+        self._sizes = {
+            length: (round(100 * statistics.median(item.aspect for item in items)) or 1, items[0].height)
+            for length, items in by_length.items()
+        }
+        self._lengths = sorted(self._sizes)
+
+    def guess(self, sample: Sample, source: int) -> CheckedSample:
+        length = len(sample.label)
+        known = self._lengths[min(bisect_left(self._lengths, length), len(self._lengths) - 1)]
+        hundredths, height = self._sizes[known]
+        width = hundredths * height * max(1, length) // (100 * max(1, known))
+        return CheckedSample(sample, max(1, width), height, None, source)
+
+
+def _within(row: Row, alphabet: Alphabet) -> Row:
+    if isinstance(row, Sample) and (missing := alphabet.missing(row.label)):
+        return row.problem(
             f"the label has characters outside the `alphabet` setting: {list_characters(missing)}. "
             "Add them, or leave the alphabet to be derived."
         )
+    return row
+
+
+def open_sample(sample: Sample, source: int = 0) -> CheckedSample | Problem:
     try:
         content = sample.image.read()
         height, width, _ = load_image(content).shape
     except ImageError as error:
         return sample.problem(str(error))
-    return CheckedSample(sample, width, height, int.from_bytes(hashlib.sha256(content).digest()[:8]))
+    return CheckedSample(sample, width, height, digest_of(content), source)
 
 
 def name_problems(problems: Sequence[Problem], rest_are_in: str) -> None:
-    for problem in problems[:_MOST_NAMED]:
+    for problem in problems[:MOST_NAMED]:
         log.warning("%s", problem)
-    if len(problems) > _MOST_NAMED:
-        log.warning("%s more rows cannot be used; %s lists them all.", f"{len(problems) - _MOST_NAMED:,}", rest_are_in)
+    if len(problems) > MOST_NAMED:
+        log.warning("%s more rows cannot be used; %s lists them all.", f"{len(problems) - MOST_NAMED:,}", rest_are_in)

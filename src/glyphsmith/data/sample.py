@@ -1,25 +1,17 @@
 """What every data format is read into."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Protocol
 
-from glyphsmith.images.loading import read_file
+from glyphsmith.data.charsets import Charset
+from glyphsmith.settings.schema import DataSettings
 
 
 class StoredImage(Protocol):
-    """Where a sample's image lies: a file today, or a record in a larger store. It must pickle, for workers."""
+    """Where a sample's image lies. It holds no open handle, so it can be sent to a worker process."""
 
     def read(self) -> bytes:
         """The encoded image. Raises `ImageError`."""
-
-
-@dataclass(frozen=True, slots=True)
-class ImageFile:
-    path: Path
-
-    def read(self) -> bytes:
-        return read_file(self.path)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,15 +27,29 @@ class Problem:
         return f"{self.file}{f', line {self.line}' if self.line else ''}: {self.message}"
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, since that triples the time to make a million.
+@dataclass(slots=True, unsafe_hash=True)
 class Sample:
-    """A label, in NFC and logical order, with its image. `listed_in` and `line` say where the label stands."""
+    """A label, in logical order, with its image. `listed_in` and `line` say where the label stands."""
 
     name: str
     label: str
     image: StoredImage
     listed_in: str
     line: int | None = None
+    group: str | None = None
 
     def problem(self, cause: str) -> Problem:
         return Problem(self.listed_in, self.line, f"{self.name}: {cause}", self.label)
+
+
+Row = Sample | Problem
+
+
+@dataclass
+class Context:
+    """What a format is told, and its `notes` on whatever it guessed or passed over, for the user to see."""
+
+    settings: DataSettings
+    charset: Charset | None = None
+    notes: list[str] = field(default_factory=list)

@@ -1,13 +1,16 @@
-"""Holding samples out for validation, by a hash of the image.
+"""Holding samples out for validation, by a hash of the image or of its group.
 
-A sample's side follows from its image alone, not from its name, its label, the seed or the other
+A sample's side follows from that hash alone, not from its name, its label, the seed or the other
 samples. So the split stays put as labels are added, and identical images stay together.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from glyphsmith.data.checking import CheckedSample
+from glyphsmith.data.checking import CheckedSample, digest_of
+from glyphsmith.errors import RefusedError
 
 # With fewer images than this, holding one out costs much and measures nothing.
 FEWEST_TO_SPLIT = 10
@@ -20,21 +23,44 @@ class Split:
     train: list[CheckedSample]
     valid: list[CheckedSample]
 
-    @property
+    @cached_property
+    def measured(self) -> list[CheckedSample]:
+        """The training samples whose sizes are known."""
+        return [item for item in self.train if item.digest is not None] or self.train
+
+    @cached_property
     def shared(self) -> int:
         """How many validation images are trained on too."""
         trained = {item.digest for item in self.train}
         return sum(item.digest in trained for item in self.valid)
 
 
+def _key(item: CheckedSample) -> int | None:
+    group = item.sample.group
+    return item.digest if group is None or item.digest is None else digest_of(group.encode(errors="replace"))
+
+
 def split_by_hash(samples: Sequence[CheckedSample], valid_share: float) -> Split:
-    digests = sorted({item.digest for item in samples})
-    if len(digests) < FEWEST_TO_SPLIT:
-        return Split(list(samples), list(samples))
-    below = sum(digest < valid_share * 2**64 for digest in digests)
-    # Each side gets at least one image.
-    last_held_out = digests[min(max(below, 1), len(digests) - 1, MOST_HELD_OUT) - 1]
+    """Only opened images are held out."""
+    keys = [_key(item) for item in samples]
+    images = {(key, item.digest) for key, item in zip(keys, samples, strict=True) if key is not None}
+    if len({digest for _, digest in images}) < FEWEST_TO_SPLIT:
+        return Split(list(samples), [item for item in samples if item.digest is not None])
+    sizes = Counter(key for key, _ in images)
+    unopened = keys.count(None)
+    if len(sizes) == 1 and not unopened:
+        raise RefusedError("All samples are in one group, so none can be held out. Add data, or unset `group_column`.")
+    # The opened images stand for all, and half of them must stay to show what training will meet.
+    share = min(0.5, valid_share * len(keys) / (len(keys) - unopened)) if unopened else valid_share
+    # Each side gets at least one.
+    first, *others = sorted(sizes)
+    held_out, count = {first}, sizes[first]
+    for key in others[:-1]:
+        if key >= share * 2**64 or count >= MOST_HELD_OUT:
+            break
+        held_out.add(key)
+        count += sizes[key]
     return Split(
-        train=[item for item in samples if item.digest > last_held_out],
-        valid=[item for item in samples if item.digest <= last_held_out],
+        train=[item for item, key in zip(samples, keys, strict=True) if key not in held_out],
+        valid=[item for item, key in zip(samples, keys, strict=True) if key in held_out],
     )

@@ -24,14 +24,14 @@ def find_images(patterns: Iterable[str]) -> list[Path]:
 def _expand(pattern: str) -> list[Path]:
     path = Path(pattern)
     if path.exists():
-        return _images_in(path) if path.is_dir() else [path]
+        return images_in(path) if path.is_dir() else [path]
     # Path.glob takes no absolute pattern.
     matches = sorted(Path(match) for match in glob.glob(pattern, recursive=True))  # noqa: PTH207
-    images = (image for match in matches for image in (_images_in(match) if match.is_dir() else [match]))
+    images = (image for match in matches for image in (images_in(match) if match.is_dir() else [match]))
     return list(dict.fromkeys(image for image in images if image.suffix.lower() in SUFFIXES))
 
 
-def _images_in(folder: Path) -> list[Path]:
+def images_in(folder: Path) -> list[Path]:
     # Hidden files and folders hold thumbnails, editors' copies and macOS's "._" companions, not crops.
     return sorted(
         path

@@ -42,14 +42,15 @@ def load_image(source: ImageSource, box: Box | None = None) -> Pixels:
     if isinstance(source, str | os.PathLike):
         source = read_file(source)
     try:
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        # Pillow warns of odd metadata, and of large images, for which there is a limit here.
+        with warnings.catch_warnings(action="ignore"):
             image = _open(source)
-        if not 0 < image.width * image.height <= MOST_PIXELS:
-            raise ImageError(
-                f"the image is {image.width}x{image.height}; it must have 1 to {MOST_PIXELS:,} pixels. "
-                "Give a crop of the text."
-            )
-        pixels = _to_rgb(ImageOps.exif_transpose(image))
+            if not 0 < image.width * image.height <= MOST_PIXELS:
+                raise ImageError(
+                    f"the image is {image.width}x{image.height}; it must have 1 to {MOST_PIXELS:,} pixels. "
+                    "Give a crop of the text."
+                )
+            pixels = _to_rgb(ImageOps.exif_transpose(image))
     except ImageError:
         raise
     except UnidentifiedImageError:
@@ -57,6 +58,12 @@ def load_image(source: ImageSource, box: Box | None = None) -> Pixels:
     except Exception as error:  # Pillow's decoders raise many types on damaged data.
         raise ImageError(f"the image cannot be decoded ({error}). Replace it with a whole copy.") from error
     return pixels if box is None else _cut(pixels, box)
+
+
+def as_png(pixels: Pixels) -> bytes:
+    content = io.BytesIO()
+    Image.fromarray(pixels).save(content, "PNG", compress_level=1)
+    return content.getvalue()
 
 
 def _open(source: object) -> Image.Image:

@@ -3,19 +3,21 @@
 import json
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from typing import Any
 
 from glyphsmith.data.checking import name_problems
-from glyphsmith.data.formats import read_rows
 from glyphsmith.data.sample import Problem, Sample
+from glyphsmith.data.source import read_source
 from glyphsmith.errors import ImageError, RefusedError
 from glyphsmith.files import PathLike, as_paths, write_whole
 from glyphsmith.reading.decoding import Reading
 from glyphsmith.reading.reader import Reader
 from glyphsmith.reports.spreadsheet import csv_line
 from glyphsmith.reports.summary import Record
+from glyphsmith.settings.config import load_data_settings
 from glyphsmith.text.metrics import Protocol, Scores, compare, score
 
 
@@ -56,6 +58,7 @@ def evaluate(
     ignore_case: bool = False,
     alnum: bool = False,
     predictions: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> Evaluation:
     """Score a model on one or more data sets, each alone and all pooled.
 
@@ -63,11 +66,11 @@ def evaluate(
     0.98
 
     Scoring is strict unless `ignore_case` or `alnum` (letters and digits only) is set. `predictions`
-    names a .jsonl or .csv file for every label with its reading.
+    names a .jsonl or .csv file for every label with its reading. `settings` say how to read the data.
     """
     paths = as_paths(data)
     if not paths:
-        raise RefusedError("No data was given. Name at least one folder with a labels.tsv.")
+        raise RefusedError("No data was given. Name at least one folder, file or glob.")
     if predictions is not None and Path(predictions).suffix.lower() not in (".jsonl", ".csv"):
         raise RefusedError(f"Cannot tell the format of {predictions}. End its name in .jsonl or .csv.")
     reader, protocol = Reader(model), Protocol(ignore_case, alnum)
@@ -75,7 +78,7 @@ def evaluate(
     everything: list[Prediction] = []
     problems: list[Problem] = []
     total_seconds = 0.0
-    for path, rows in [(path, read_rows(path)) for path in paths]:
+    for path, rows in [(path, read_source(path, load_data_settings(settings)).rows) for path in paths]:
         started = time.perf_counter()
         predicted, unusable = _predict(reader, str(path), rows, protocol)
         seconds = time.perf_counter() - started

@@ -3,18 +3,20 @@
 import difflib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 from pydantic import ValidationError
 
 from glyphsmith.errors import RefusedError
 from glyphsmith.files import check_format_version
-from glyphsmith.settings.schema import Settings
+from glyphsmith.settings.schema import DataSettings, Settings
 
 FORMAT_VERSION = 1
 
 _DERIVE = "auto"
+
+_Schema = TypeVar("_Schema", bound=DataSettings)
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -39,14 +41,21 @@ _TextDumper.add_representer(
 
 def load_settings(config: Path | None, overrides: Mapping[str, Any]) -> Settings:
     """Overrides win over the file. The value `auto` takes a setting back to its default."""
-    values = {**(_read_config(config) if config else {}), **overrides}
+    return _validated(Settings, {**(_read_config(config) if config else {}), **overrides})
+
+
+def load_data_settings(values: Mapping[str, Any] | None) -> DataSettings:
+    return _validated(DataSettings, values or {})
+
+
+def _validated(schema: type[_Schema], values: Mapping[str, Any]) -> _Schema:
     for key in values:
-        if key not in Settings.model_fields:
-            close = difflib.get_close_matches(str(key).replace("-", "_"), Settings.model_fields, n=1)
-            remedy = f"Did you mean `{close[0]}`?" if close else f"Choose from: {', '.join(Settings.model_fields)}."
+        if key not in schema.model_fields:
+            close = difflib.get_close_matches(str(key).replace("-", "_"), schema.model_fields, n=1)
+            remedy = f"Did you mean `{close[0]}`?" if close else f"Choose from: {', '.join(schema.model_fields)}."
             raise RefusedError(f"There is no setting `{key}`. {remedy}")
     try:
-        return Settings.model_validate({key: value for key, value in values.items() if value not in (None, _DERIVE)})
+        return schema.model_validate({key: value for key, value in values.items() if value not in (None, _DERIVE)})
     except ValidationError as error:
         first = error.errors()[0]
         cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")

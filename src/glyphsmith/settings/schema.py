@@ -36,6 +36,22 @@ def _distinct_characters(alphabet: str) -> str:
     return "".join(dict.fromkeys("".join(unicodedata.normalize("NFC", char) for char in alphabet)))
 
 
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except (LookupError, UnicodeError):
+        raise ValueError("give a text encoding such as utf-8, cp1252 or gbk") from None
+    return name
+
+
+def _regex(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError) as error:
+        raise ValueError(f"it is not a regular expression ({error})") from None
+    return pattern
+
+
 def _device(name: str) -> str:
     if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", name):
         raise ValueError("give cpu, cuda, cuda:N or mps")
@@ -47,12 +63,28 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_comma_separated)]
 Precision = Literal["float32", "bfloat16", "float16"]
 
 
-class Settings(BaseModel):
+class DataSettings(BaseModel):
+    """How data is read, in every command. None means "find out"."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    format: str | None = None
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
+    separator: Literal["tab", "comma", "semicolon", "bar", "space"] | None = None
+    quoting: bool | None = None
+    images: Path | None = None
+    image_column: str | None = None
+    label_column: str | None = None
+    group_column: str | None = None
+    label_regex: Annotated[str, AfterValidator(_regex)] | None = None
+    charset: str | None = None
+
+
+class Settings(DataSettings):
     """None means "derive it": docs/settings.md gives the rules."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
     data: Paths = ()
+    shares: Annotated[tuple[Annotated[float, Field(gt=0)], ...], BeforeValidator(_comma_separated)] = ()
     valid: Paths = ()
     valid_share: float = Field(0.1, gt=0, lt=1)
     base: str = FROM_NOTHING
@@ -86,3 +118,4 @@ class Settings(BaseModel):
 
     device: Annotated[str, AfterValidator(_device)] | None = None
     precision: Precision | None = None
+    workers: int | None = Field(None, ge=0, le=60)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-from glyphsmith.data import labels_tsv
+from glyphsmith.data.formats import lists
 from glyphsmith.files import write_whole
 
 _LETTERS = list("ABCEFHKLMNPRTXZ")
@@ -33,7 +33,7 @@ def write_serials(folder: Path, count: int, seed: int) -> dict[Path, str]:
     """Write images and their labels.tsv, and return each image's label."""
     rng = np.random.default_rng(seed)
     labels = {folder / f"{index:04}.png": _serial(rng) for index in range(count)}
-    write_whole(folder / labels_tsv.FILE_NAME, "".join(f"{path.name}\t{label}\n" for path, label in labels.items()))
+    write_whole(folder / lists.OWN_NAME, "".join(f"{path.name}\t{label}\n" for path, label in labels.items()))
     for path, label in labels.items():
         _draw(label, rng).save(path)
     return labels

@@ -10,7 +10,7 @@ def normalise(text: str) -> str:
 
 
 def characters_of(labels: Iterable[str]) -> tuple[str, ...]:
-    return tuple(sorted({char for label in labels for char in label}))
+    return tuple(sorted(set("".join(labels))))
 
 
 class Alphabet:

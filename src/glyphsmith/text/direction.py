@@ -29,13 +29,14 @@ def _classes(text: str) -> str:
 
 def direction_of(labels: Iterable[str]) -> Direction:
     """The direction in which most lines that hold right-to-left letters begin."""
-    starts = [classes.lstrip(".89")[0] for classes in map(_classes, labels) if "R" in classes]
+    beyond_ascii = (label for label in labels if not label.isascii())
+    starts = [classes.lstrip(".89")[0] for classes in map(_classes, beyond_ascii) if "R" in classes]
     return "rtl" if starts and 2 * starts.count("R") >= len(starts) else "ltr"
 
 
 def to_visual(logical: str, direction: Direction) -> str:
     """A line without right-to-left letters is taken to be written as it looks."""
-    return _display(logical, direction) if "R" in _classes(logical) else logical
+    return _display(logical, direction) if not logical.isascii() and "R" in _classes(logical) else logical
 
 
 def to_logical(visual: str, direction: Direction) -> str:

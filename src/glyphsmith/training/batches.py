@@ -1,23 +1,24 @@
-"""Training batches. The batch of a step follows from the seed and that step alone, so a run can be repeated."""
+"""Training batches: from memory for small data, and from worker processes for large."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from glyphsmith.data.checking import CheckedSample
+from glyphsmith.data.checking import MOST_NAMED, CheckedSample
+from glyphsmith.data.loading import Batch, Item, Order, fill
+from glyphsmith.data.sample import Problem
+from glyphsmith.data.workers import Workers
 from glyphsmith.errors import GlyphsmithError, ImageError
-from glyphsmith.images.augmentation import augment
 from glyphsmith.images.loading import Pixels, load_image
-from glyphsmith.images.preprocessing import Preprocessing, bucket_width
-from glyphsmith.training.derive import Plan
+from glyphsmith.images.preprocessing import Preprocessing
+from glyphsmith.messages import log
+from glyphsmith.training.derive import CACHE_BYTES, Plan
 from glyphsmith.training.model_shape import columns_needed
+from glyphsmith.training.ordering import Passes, places_in_batch
 
-_CACHE_BYTES = 1 << 30
-# Crops of one batch are all resized to one width, so their own widths may differ only this much.
-_MOST_WIDTH_RATIO = 1.5
 # Keeps the random streams for order, width and augmentation apart.
 _ORDER, _WIDTH, _AUGMENT = range(3)
+_MOST_EMPTY_BATCHES = 20
 
 
 class Crops:
@@ -26,10 +27,11 @@ class Crops:
     def __init__(self, samples: Sequence[CheckedSample], preprocessing: Preprocessing) -> None:
         self.samples = samples
         self.labels = [item.sample.label for item in samples]
-        self.widths = np.array([preprocessing.width_for(item.aspect) for item in samples])
+        widths = {aspect: preprocessing.width_for(aspect) for aspect in {item.aspect for item in samples}}
+        self.widths = np.array([widths[item.aspect] for item in samples])
         self._preprocessing = preprocessing
         self._cache: dict[int, Pixels] = {}
-        self._room = _CACHE_BYTES
+        self._room = CACHE_BYTES
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -48,59 +50,56 @@ class Crops:
         return crop
 
 
-@dataclass(frozen=True)
-class Batch:
-    crops: Pixels
-    labels: list[str]
-
-
 class Batches:
-    """Each pass takes every sample once, in batches of like width."""
+    """`problems` gathers the samples that were not opened before the run, and turned out to be unusable."""
 
-    def __init__(self, crops: Crops, plan: Plan) -> None:
-        self._crops = crops
-        self._plan = plan
+    def __init__(self, crops: Crops, plan: Plan, held_out: Sequence[CheckedSample] = ()) -> None:
+        self._crops, self._plan = crops, plan
         self._needed = np.array([columns_needed(plan.spec, label) for label in crops.labels])
         self._widths = np.maximum(crops.widths, self._needed)
-        self._groups = _groups_of_like_width(self._widths, plan.batch_size)
-        self._epoch = -1
-        self._order: list[list[int]] = []
-        self.steps_per_epoch = len(self._groups)
+        if plan.shares:
+            sources = np.array([item.source for item in crops.samples])
+            self._passes = [
+                Passes(np.flatnonzero(sources == source), self._widths, size, [plan.seed, _ORDER, source], True)
+                for source, size in enumerate(places_in_batch(plan.shares, plan.batch_size))
+            ]
+        else:
+            self._passes = [Passes(np.arange(len(crops)), self._widths, plan.batch_size, [plan.seed, _ORDER], False)]
+        self.steps_per_epoch = max(map(len, self._passes))
+        digests = {item.digest for item in crops.samples}
+        unseen = (item.digest for item in held_out if None in digests and item.digest not in digests)
+        self._held_out = frozenset(digest for digest in unseen if digest is not None)
+        self._workers = Workers(plan.workers, self._order) if plan.workers else None
+        self.problems: dict[Problem, None] = {}
+        self._empty_batches = 0
 
-    def batch(self, step: int) -> Batch:
-        epoch, position = divmod(step, self.steps_per_epoch)
-        if epoch != self._epoch:
-            self._epoch, self._order = epoch, self._shuffled(epoch)
-        chosen = self._order[position]
+    def close(self) -> None:
+        if self._workers:
+            self._workers.close()
+
+    def batch(self, step: int) -> list[Batch]:
+        """In parts of like width: mostly one, and none if all its samples were unusable."""
+        parts, problems = self._workers.take(step) if self._workers else fill(self._order(step))
+        for problem in problems:
+            if problem not in self.problems and len(self.problems) < MOST_NAMED:
+                log.warning("%s", problem)
+            self.problems[problem] = None
+        self._empty_batches = 0 if parts else self._empty_batches + 1
+        if self._empty_batches == _MOST_EMPTY_BATCHES:
+            raise GlyphsmithError(f"The training images can no longer be read. The last was {problems[-1]}")
+        return parts
+
+    def _order(self, step: int) -> Order:
         seed, strength = self._plan.seed, self._plan.augment
         jitter = np.exp(min(strength, 1) * np.random.default_rng([seed, _WIDTH, step]).uniform(-0.15, 0.1))
-        width = bucket_width(max(float(np.median(self._widths[chosen])) * jitter, float(self._needed[chosen].max())))
-        samples = [self._sample(step, index, width) for index in chosen]
-        crops = [
-            augment(crop, width, strength, np.random.default_rng([seed, _AUGMENT, step, index]))
-            for index, (crop, _) in zip(chosen, samples, strict=True)
-        ]
-        return Batch(np.stack(crops), [label for _, label in samples])
+        items = [self._item(step, index) for passes in self._passes for index in passes.batch(step)]
+        return Order(items, self._plan.spec.preprocessing, strength, float(jitter), self._held_out)
 
-    def _sample(self, step: int, index: int, width: int) -> tuple[Pixels, str]:
-        mix, label = self._plan.mix, self._crops.labels[index]
-        rendered = mix.stand_in(step * len(self._crops) + index, label, width, self._plan.spec) if mix else None
-        return rendered or (self._crops[index], label)
-
-    def _shuffled(self, epoch: int) -> list[list[int]]:
-        rng = np.random.default_rng([self._plan.seed, _ORDER, epoch])
-        # The noise changes who shares a batch from one pass to the next.
-        by_width = np.argsort(np.log(self._widths) + rng.uniform(-0.1, 0.1, len(self._widths)))
-        return [by_width[self._groups[index]].tolist() for index in rng.permutation(len(self._groups))]
-
-
-def _groups_of_like_width(widths: np.ndarray, batch_size: int) -> list[slice]:
-    """Cut the sorted widths into batches, ending one early where the widths have drifted too far."""
-    ordered = np.sort(widths)
-    groups: list[slice] = []
-    start = 0
-    while start < len(ordered):
-        end = min(start + batch_size, int(np.searchsorted(ordered, ordered[start] * _MOST_WIDTH_RATIO, side="right")))
-        groups.append(slice(start, end))
-        start = end
-    return groups
+    def _item(self, step: int, index: int) -> Item:
+        plan, checked = self._plan, self._crops.samples[index]
+        label, seed = checked.sample.label, (plan.seed, _AUGMENT, step, index)
+        number, width = step * len(self._crops) + index, int(self._widths[index])
+        if plan.mix and (rendered := plan.mix.stand_in(number, label, width, plan.spec)):
+            return Item(*rendered, columns_needed(plan.spec, rendered[1]), seed)
+        is_cached = not plan.workers and checked.digest is not None
+        return Item(self._crops[index] if is_cached else checked.sample, label, int(self._needed[index]), seed)

@@ -1,12 +1,14 @@
 """Deriving the settings that the user left open from the data, the base and the budget."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from glyphsmith.data.charsets import load_charset
 from glyphsmith.data.checking import CheckedSample
 from glyphsmith.data.splitting import Split
 from glyphsmith.nets.bases import Base
@@ -18,6 +20,7 @@ from glyphsmith.training.mixing import Mix, mix_for
 from glyphsmith.training.model_shape import derive_spec
 from glyphsmith.training.schedule import Budget
 
+CACHE_BYTES = 1 << 30
 _SHORT_RUN_SECONDS = 120
 
 
@@ -39,6 +42,8 @@ class Plan:
     frozen_stages: int
     validations: int
     mix: Mix | None
+    shares: tuple[float, ...]
+    workers: int
 
     def resolve(self, settings: Settings) -> Settings:
         """The settings that would give this plan again without deriving anything."""
@@ -58,14 +63,19 @@ def derive_plan(settings: Settings, split: Split, base: Base | None, device: Dev
     # How many seconds there are for each labelled character. Two cores take about 20 steps a second.
     leisure = (budget.seconds or (budget.steps or 0) / 20) / max(1, _characters(split.train))
     mix = mix_for(settings, [item.sample.label for item in split.train])
-    spec = derive_spec(settings, split, base, mix.characters if mix else (), can_afford_height=leisure >= 1 / 40)
+    charset = load_charset(settings.charset).characters if settings.charset else ""
+    spec = derive_spec(
+        settings, split, base, [*charset, *(mix.characters if mix else ())], can_afford_height=leisure >= 1 / 40
+    )
     traits = ENCODERS[spec.architecture.name].traits
     is_new_script = base is not None and base.is_general and _share_known(split.train, base) < 0.5
 
     # Short runs gain most from many small steps. Longer ones, and GPUs, can afford smoother gradients.
     growth = min(4.0, math.sqrt(max(1.0, (budget.seconds or 0) / _SHORT_RUN_SECONDS)))
     growth *= 1 if device.kind == "cpu" else 4
-    typical_width = float(np.median([spec.preprocessing.width_for(item.aspect) for item in split.train]))
+    typical_width = float(np.median([spec.preprocessing.width_for(item.aspect) for item in split.measured]))
+    decoded_bytes = len(split.train) * typical_width * spec.preprocessing.height * spec.preprocessing.channels
+    is_large = len(split.measured) < len(split.train) or decoded_bytes > CACHE_BYTES
     # Larger batches bear a higher rate, though not without end. A general base's rate is set low to keep
     # what it knows, which matters less for a script that it has never seen.
     rate = traits.learning_rate * math.sqrt(min(growth, 4)) * (3 if is_new_script else 1)
@@ -82,10 +92,12 @@ def derive_plan(settings: Settings, split: Split, base: Base | None, device: Dev
         "frozen_stages": traits.frozen_stages if base and growth < 2 else 0,
         # Ten show a curve. A long run gets one every five minutes or 2,000 steps.
         "validations": max(10, round((budget.seconds or 0) / 300), (budget.steps or 0) // 2000),
+        # What fits in memory is decoded once, and needs none. On a CPU, most cores are better spent on the network.
+        "workers": min(8, max(1, (os.cpu_count() or 1) // (8 if device.kind == "cpu" else 2))) if is_large else 0,
     }
     chosen = derived | settings.model_dump(include={*derived, "seed", "weight_decay", "clip_norm"}, exclude_none=True)
-    chosen["batch_size"] = min(chosen["batch_size"], len(split.train))
-    return Plan(spec=spec, device=device, budget=budget, mix=mix, **chosen)
+    chosen["batch_size"] = max(len(settings.shares), min(chosen["batch_size"], len(split.train)))
+    return Plan(spec=spec, device=device, budget=budget, mix=mix, shares=settings.shares, **chosen)
 
 
 def _characters(train: Sequence[CheckedSample]) -> int:

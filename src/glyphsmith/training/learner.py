@@ -2,11 +2,12 @@
 
 import copy
 import math
+from collections.abc import Sequence
 
 import torch
 
+from glyphsmith.data.loading import Batch
 from glyphsmith.nets.network import Network, Weights
-from glyphsmith.training.batches import Batch
 from glyphsmith.training.derive import Plan
 
 # The average spans about the last tenth of the steps so far. It needs no knowledge of the run's length,
@@ -42,12 +43,15 @@ class Learner:
         ]
         return torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=self._plan.weight_decay, fused=True)
 
-    def step(self, batch: Batch, rate: float, guidance: float) -> float:
+    def step(self, parts: Sequence[Batch], rate: float, guidance: float) -> float:
         """Learn from a batch and return its loss for each character: NaN, with no update, if that was not finite."""
         device = self._plan.device
         with device.autocast():
-            total = self.network(torch.from_numpy(batch.crops).to(device.name), batch.labels, guidance).sum()
-        loss = float(total.detach()) / sum(max(1, len(label)) for label in batch.labels)
+            losses = [
+                self.network(torch.from_numpy(part.crops).to(device.name), part.labels, guidance) for part in parts
+            ]
+        total = torch.cat(losses).sum()
+        loss = float(total.detach()) / sum(max(1, len(label)) for part in parts for label in part.labels)
         if not math.isfinite(loss):
             return math.nan
         self._optimiser.zero_grad()

@@ -47,10 +47,12 @@ class Outcome:
 
 
 class Trainer:
-    def __init__(self, network: Network, plan: Plan, train: Crops, valid: Crops, watchers: Sequence[Watcher]) -> None:
+    def __init__(
+        self, network: Network, plan: Plan, batches: Batches, valid: Crops, watchers: Sequence[Watcher]
+    ) -> None:
         self._plan, self._valid, self._watchers = plan, valid, watchers
         self._learner = Learner(network, plan)
-        self._batches = Batches(train, plan)
+        self._batches = batches
         self._guard = Guard()
         self._peak_rate = self._rate = plan.learning_rate
         self._step = 0
@@ -103,8 +105,11 @@ class Trainer:
         guidance = guidance_factor(progress, guided, self._plan.guide_steps)
         if progress >= FIXED_STATISTICS_FROM:
             self._learner.fix_statistics()
-        loss = self._learner.step(self._batches.batch(self._step), self._rate, guidance)
+        parts = self._batches.batch(self._step)
         self._step += 1
+        if not parts:
+            return None
+        loss = self._learner.step(parts, self._rate, guidance)
         self._losses.append(loss)
         for watcher in self._watchers:
             watcher.stepped(self._step, progress, loss)

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
 
+import cv2
+import numpy as np
+
 from glyphsmith.images.loading import Pixels
 from glyphsmith.reading.spec import ModelSpec
 from glyphsmith.settings.schema import Settings
@@ -46,7 +49,8 @@ class Mix:
             pixels = renderer.render(number).pixels
         except UndrawableError:
             return None
-        return pixels.reshape(shape.height, -1, shape.channels), text
+        fitted = np.asarray(cv2.resize(pixels, (columns, shape.height)), dtype=np.uint8)
+        return fitted.reshape(shape.height, columns, shape.channels), text
 
 
 def mix_for(settings: Settings, labels: Sequence[str]) -> Mix | None:

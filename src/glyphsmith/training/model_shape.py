@@ -28,12 +28,12 @@ def columns_needed(spec: ModelSpec, label: str) -> int:
 
 
 def derive_spec(
-    settings: Settings, split: Split, base: Base | None, rendered: Sequence[str], can_afford_height: bool
+    settings: Settings, split: Split, base: Base | None, extra: Sequence[str], can_afford_height: bool
 ) -> ModelSpec:
-    """`rendered` are the characters of the rendered text that is mixed in."""
+    """`extra` are characters that the alphabet takes besides those of the labels."""
     # Labels that the split held out count too, so that the alphabet does not depend on the split.
     labels = [item.sample.label for item in (split.train if settings.valid else split.train + split.valid)]
-    alphabet = tuple(settings.alphabet) if settings.alphabet else characters_of([*labels, *rendered])
+    alphabet = tuple(settings.alphabet) if settings.alphabet else characters_of([*labels, *extra])
     if not alphabet:
         raise RefusedError("Every label is empty, so there is nothing to learn. Put each image's text after its tab.")
     name = base.network.spec.architecture.name if base else COMPACT
@@ -41,7 +41,7 @@ def derive_spec(
     encoder = ENCODERS[name]
     inherited = base.network.spec.preprocessing if base and not base.is_general else None
     height = settings.height or (
-        inherited.height if inherited else _height(split.train, encoder.traits, can_afford_height)
+        inherited.height if inherited else _height(split.measured, encoder.traits, can_afford_height)
     )
     architecture = (
         base.network.spec.architecture if base else Architecture(name=name, options=encoder.options_for(height))
@@ -58,7 +58,15 @@ def derive_spec(
     spec = ModelSpec(
         architecture=architecture, output=output, alphabet=alphabet, direction=direction, preprocessing=unfitted
     )
-    return spec.model_copy(update={"preprocessing": _fit_preprocessing(spec, settings, split.train, inherited)})
+    _refuse_overlong(spec, split.train)
+    return spec.model_copy(update={"preprocessing": _fit_preprocessing(spec, settings, split.measured, inherited)})
+
+
+def _refuse_overlong(spec: ModelSpec, train: Sequence[CheckedSample]) -> None:
+    for sample in (item.sample for item in train if len(item.sample.label) > 1000):
+        if columns_needed(spec, sample.label) > _WIDEST:
+            cause = f"its label of {len(sample.label):,} characters is more than a line. Cut the image into lines."
+            raise RefusedError(str(sample.problem(cause)))
 
 
 def _character_aspects(train: Sequence[CheckedSample]) -> Floats:
@@ -82,10 +90,6 @@ def _fit_preprocessing(
 ) -> Preprocessing:
     natural: Floats = np.array([item.aspect * spec.preprocessing.height for item in train])
     needed: Floats = np.array([columns_needed(spec, item.sample.label) for item in train], dtype=float)
-    if needed.max() > _WIDEST:
-        longest = train[int(needed.argmax())].sample
-        cause = f"its label of {len(longest.label):,} characters is more than a line. Cut the image into lines."
-        raise RefusedError(str(longest.problem(cause)))
     stretch, min_width = settings.stretch, settings.min_width
     if inherited and all(
         inherited.width_for(item.aspect) >= columns for item, columns in zip(train, needed, strict=True)

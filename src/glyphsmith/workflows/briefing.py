@@ -7,25 +7,34 @@ from glyphsmith.data.sample import Problem
 from glyphsmith.data.splitting import FEWEST_TO_SPLIT, Split
 from glyphsmith.messages import count, list_characters, log
 from glyphsmith.nets.transfer import AlphabetChange
+from glyphsmith.reports.survey import Survey, doubts
 from glyphsmith.settings.schema import Settings
 from glyphsmith.text.alphabet import characters_of
 from glyphsmith.training.derive import Plan
 from glyphsmith.training.model_shape import columns_needed
+from glyphsmith.training.ordering import places_in_batch
 
 
-def brief(
-    settings: Settings, plan: Plan, split: Split, problems: Sequence[Problem], change: AlphabetChange | None
-) -> list[str]:
+def brief(settings: Settings, plan: Plan, split: Split, found: Survey, change: AlphabetChange | None) -> list[str]:
     """Log the briefing, and return its warnings for the summary."""
     spec = plan.spec
-    name_problems(problems, rest_are_in="summary.json")
+    for data in found.sets:
+        log.info("Found %s in %s (%s).", count(data.samples, "sample"), data.data, data.format)
+    if unopened := sum(item.digest is None for item in split.train):
+        log.info("The data is large, so %s will be checked as training meets them.", count(unopened, "image"))
+    name_problems(found.problems, rest_are_in="summary.json")
     if settings.valid:
         origin = "from --valid"
+    elif split.shared == len(split.train):
+        origin = f"the same ones: a split needs {FEWEST_TO_SPLIT} images"
     else:
-        origin = f"the same ones: a split needs {FEWEST_TO_SPLIT} images" if split.shared else "held out by image hash"
+        origin = f"held out by {'group' if settings.group_column else 'image'} hash"
     log.info(
         "Data: %s to train on, %s to validate (%s).", *map("{:,}".format, map(len, (split.train, split.valid))), origin
     )
+    if plan.shares:
+        places = places_in_batch(plan.shares, plan.batch_size)
+        log.info("Each batch takes %s.", ", ".join(map("{} from {}".format, places, settings.data)))
     if plan.mix:
         log.info("Rendered text takes the place of up to %s of the training crops.", f"{plan.mix.share:.0%}")
     log.info("Alphabet: %s%s.", list_characters(spec.alphabet), ", right to left" if spec.direction == "rtl" else "")
@@ -48,7 +57,7 @@ def brief(
         plan.batch_size,
         plan.learning_rate,
     )
-    warnings = _data_warnings(plan, split, problems)
+    warnings = _data_warnings(plan, split, found.problems) + doubts(found)
     for warning in warnings:
         log.warning("%s", warning)
     return warnings
@@ -64,7 +73,7 @@ def _data_warnings(plan: Plan, split: Split, problems: Sequence[Problem]) -> lis
         )
     cramped = [
         item.sample.name
-        for item in split.train
+        for item in split.measured
         if plan.spec.preprocessing.width_for(item.aspect) < columns_needed(plan.spec, item.sample.label)
     ]
     if cramped:

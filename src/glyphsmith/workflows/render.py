@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from itertools import count as numbers
 from pathlib import Path
 
-import cv2
-
-from glyphsmith.data import labels_tsv
+from glyphsmith.data.formats import lists
 from glyphsmith.errors import GlyphsmithError, RefusedError
 from glyphsmith.files import PathLike, as_paths, write_whole
+from glyphsmith.images.loading import as_png
 from glyphsmith.messages import log
 from glyphsmith.synth.font_case import UndrawableError
 from glyphsmith.synth.request import Request, explain_undrawable, prepare
@@ -64,14 +63,14 @@ def render(
                 skipped[str(error)] += 1
                 continue
             name = f"{len(rows):0{len(str(count))}}.png"
-            _save(folder / name, cv2.imencode(".png", crop.pixels[:, :, ::-1])[1].tobytes())
+            _save(folder / name, as_png(crop.pixels))
             rows.append(f"{name}\t{crop.label}\n")
             if len(rows) == count:
                 break
     finally:
         # After an interruption, the crops so far are still a data set.
         if rows:
-            write_whole(folder / labels_tsv.FILE_NAME, "".join(rows))
+            write_whole(folder / lists.OWN_NAME, "".join(rows))
     if skipped:
         examples = [text for text, _ in skipped.most_common(_MOST_NAMED)]
         log.warning(

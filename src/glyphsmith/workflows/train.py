@@ -49,7 +49,7 @@ def train(
     overrides = {**(settings or {}), **{key: value for key, value in named.items() if value is not None}}
     chosen = load_settings(None if config is None else Path(config), overrides)
     if not chosen.data:
-        raise RefusedError("No data was given. Name a folder of images with a labels.tsv.")
+        raise RefusedError("No data was given. Name a folder, a file or a glob of labelled crops.")
     folder = RunFolder(Path(out))
     folder.check_free(overwrite)
     require_training()

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from glyphsmith.data.checking import check_data
+from glyphsmith.data.charsets import is_named
 from glyphsmith.data.sample import Problem
-from glyphsmith.data.splitting import Split, split_by_hash
+from glyphsmith.data.splitting import Split
 from glyphsmith.exporting.parity import write_model
 from glyphsmith.files import write_whole
 from glyphsmith.images.loading import Pixels
-from glyphsmith.messages import log
+from glyphsmith.messages import count, log
 from glyphsmith.nets.bases import is_path, load_base
 from glyphsmith.nets.network import Network
 from glyphsmith.nets.transfer import transfer
@@ -23,9 +23,8 @@ from glyphsmith.reports.page import render_report
 from glyphsmith.reports.summary import Summary
 from glyphsmith.settings.config import config_text
 from glyphsmith.settings.schema import FROM_NOTHING, Settings
-from glyphsmith.text.alphabet import Alphabet
 from glyphsmith.text.metrics import score
-from glyphsmith.training.batches import Crops
+from glyphsmith.training.batches import Batches, Crops
 from glyphsmith.training.derive import Plan, derive_plan
 from glyphsmith.training.devices import choose_device
 from glyphsmith.training.loop import Outcome, Trainer
@@ -33,6 +32,7 @@ from glyphsmith.workflows.briefing import brief
 from glyphsmith.workflows.display import Display, showing_messages
 from glyphsmith.workflows.recording import Recorder
 from glyphsmith.workflows.run_folder import RunFolder
+from glyphsmith.workflows.training_data import load_data
 
 _PROBES = 16
 # A training loss for each character below this means that the training crops are read almost without fault.
@@ -43,7 +43,7 @@ def run_training(settings: Settings, folder: RunFolder, progress: bool) -> Summa
     # The seed must not leak into the caller's own use of torch.
     with showing_messages(progress) as console, torch.random.fork_rng(devices=[]):
         device = choose_device(settings.device, settings.precision)
-        split, problems = _load_data(settings)
+        split, found = load_data(settings)
         base = load_base(settings.base)
         plan = derive_plan(settings, split, base, device)
         torch.manual_seed(plan.seed)
@@ -53,34 +53,36 @@ def run_training(settings: Settings, folder: RunFolder, progress: bool) -> Summa
         # Only now, when nothing is left to refuse, is an earlier run in this folder given up.
         folder.start(config_text(_with_absolute_paths(plan.resolve(settings))))
         with folder.keeping_log():
-            warnings = brief(settings, plan, split, problems, change)
+            warnings = brief(settings, plan, split, found, change)
             train, valid = (Crops(samples, plan.spec.preprocessing) for samples in (split.train, split.valid))
             probes = _probes(valid)
             try:
-                with Display(console, valid.labels) as display, closing(Recorder(folder, probes)) as recorder:
-                    outcome = Trainer(network, plan, train, valid, [recorder, display]).run()
+                with (
+                    closing(Batches(train, plan, held_out=split.valid)) as batches,
+                    Display(console, valid.labels) as display,
+                    closing(Recorder(folder, probes)) as recorder,
+                ):
+                    outcome = Trainer(network, plan, batches, valid, [recorder, display]).run()
             except BaseException:
                 if folder.best_checkpoint.exists():
                     log.warning("The best model so far is saved. `glyphsmith export` on %s writes it.", folder.path)
                 raise
             write_model(outcome.network, probes, folder.model)
-            return _report(settings, plan, split, outcome, folder, problems, warnings)
-
-
-def _load_data(settings: Settings) -> tuple[Split, list[Problem]]:
-    data = check_data(settings.data, Alphabet(settings.alphabet) if settings.alphabet else None)
-    if not settings.valid:
-        return split_by_hash(data.samples, settings.valid_share), data.problems
-    valid = check_data(settings.valid)
-    return Split(data.samples, valid.samples), list(dict.fromkeys(data.problems + valid.problems))
+            if batches.problems:
+                warnings.append(f"Left out {count(len(batches.problems), 'more row')} as training met them.")
+                log.warning("%s", warnings[-1])
+            return _report(settings, plan, split, outcome, folder, [*found.problems, *batches.problems], warnings)
 
 
 def _with_absolute_paths(settings: Settings) -> Settings:
     """So that config.yaml repeats the run from any folder."""
+    charset = settings.charset
     return settings.model_copy(
         update={
             "data": tuple(path.resolve() for path in settings.data),
             "valid": tuple(path.resolve() for path in settings.valid),
+            "images": settings.images and settings.images.resolve(),
+            "charset": charset if not charset or is_named(charset) else str(Path(charset).resolve()),
             "synth_fonts": tuple(path.resolve() for path in settings.synth_fonts),
             "synth_words": settings.synth_words and settings.synth_words.resolve(),
             "synth_text": settings.synth_text and settings.synth_text.resolve(),

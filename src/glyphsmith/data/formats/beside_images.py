@@ -1,0 +1,110 @@
+"""Labels without a list: in a .gt.txt beside each image, in its name, or in its folder's name."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from glyphsmith.data.locating import ImageFile
+from glyphsmith.data.sample import Context, Problem, Row, Sample
+from glyphsmith.errors import RefusedError
+from glyphsmith.files import read_text
+from glyphsmith.text.alphabet import normalise
+
+TEXT_SUFFIX = ".gt.txt"
+MJSYNTH_NAME = re.compile(r"(?:^|[/\\])[0-9]+_(?P<label>[^_/\\]*[^\W\d_][^_/\\]*|[0-9]+)_(?P<number>[0-9]+)\.\w+$")
+
+# What cameras, phones, scanners and scripts call their files.
+_MACHINE_NAME = re.compile(
+    r"(img|image|photo|pic|picture|scan|screenshot|frame|crop|word|line|page|sample|file|untitled|download)"
+    r"[-_ ]+[\d(].*"
+    r"|(img|image|photo|scan|frame|crop|sample)\d+|(_?dsc|pxl|dji|gopr|mvimg|cimg|pict|imag)[nf_]?\d{4}.*|p\d{7}"
+    r"|(screen ?shot|whatsapp image) .*|(19|20)\d\d-?\d\d-?\d\d[-_ t]\d\d.*|[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{24,}",
+    re.I,
+)
+_PREVIEWED = 3
+
+
+def _sample(image: Path, label: str, listed_in: Path | None = None) -> Sample:
+    return Sample(str(image), label, ImageFile(str(image)), str(listed_in or image))
+
+
+def text_file_of(image: Path) -> Path | None:
+    """For a.bin.png, that is a.bin.gt.txt or a.gt.txt."""
+    candidates = (image.with_name(stem + TEXT_SUFFIX) for stem in (image.stem, Path(image.stem).stem))
+    return next((file for file in candidates if file.is_file()), None)
+
+
+def read_pairs(images: Sequence[Path], source: Path, context: Context) -> Iterator[Row]:
+    paired = set()
+    for image in images:
+        if (file := text_file_of(image)) is None:
+            yield Problem(str(image), None, f"there is no {image.stem}{TEXT_SUFFIX}. Write its text there.")
+            continue
+        paired.add(file)
+        try:
+            yield _sample(image, read_text(file, context.settings.encoding, option="encoding").strip("\r\n"), file)
+        except RefusedError as error:
+            yield Problem(str(file), None, str(error))
+    for file in sorted(set(source.rglob(f"[!.]*{TEXT_SUFFIX}")) - paired) if source.is_dir() else ():
+        yield Problem(str(file), None, "there is no image of this name. Put it back, or remove this file.")
+
+
+def read_classes(images: Sequence[Path], source: Path, context: Context) -> Iterator[Row]:
+    folders = [image.relative_to(source).parts[:-1] if source.is_dir() else image.parts[-2:-1] for image in images]
+    rows = [
+        _sample(image, parts[0]) if parts else Problem(str(image), None, "it is in no class's folder. Move it to one.")
+        for image, parts in zip(images, folders, strict=True)
+    ]
+    context.notes.append(f"Labels are taken from folder names: {_preview(rows)}. For file names, give --format names.")
+    yield from rows
+
+
+def read_names(images: Sequence[Path], source: Path, context: Context) -> Iterator[Row]:
+    if pattern := context.settings.label_regex:
+        rows = [_by_regex(image, pattern) for image in images]
+    else:
+        is_mjsynth = all(MJSYNTH_NAME.search(image.name) for image in images)
+        is_mjsynth = is_mjsynth and not all(image.stem.replace("_", "").isdecimal() for image in images)
+        rows = [_by_custom(image, is_mjsynth) for image in images]
+        if doubt := _doubt(rows):
+            raise RefusedError(
+                f"Found no labels for {source}: no label file, and names such as {images[0].name} {doubt}. "
+                "Add a labels.tsv with a file name, a tab and the text on each line. If the names do hold the labels, "
+                "say where with a regular expression, such as --set 'label_regex=^[^_.]+'."
+            )
+    context.notes.append(f"Labels are taken from file names: {_preview(rows)}. `label_regex` sets the rule.")
+    yield from rows
+
+
+def _by_regex(image: Path, pattern: str) -> Row:
+    match = re.search(pattern, normalise(image.name))
+    if match and (label := match["label"] if "label" in match.re.groupindex else match[min(1, match.re.groups)]):
+        return _sample(image, label)
+    return Problem(str(image), None, f"`label_regex` {pattern} finds no label in this name. Rename the file.")
+
+
+def _by_custom(image: Path, is_mjsynth: bool) -> Row:
+    label = image.stem.split("_")[is_mjsynth]
+    if not label or _MACHINE_NAME.fullmatch(image.stem):
+        return Problem(str(image), None, "this looks like a camera's or a program's name. Rename it to its text.")
+    return _sample(image, label)
+
+
+def _doubt(rows: Sequence[Row]) -> str | None:
+    labels = [row.label for row in rows if isinstance(row, Sample)]
+    if 2 * len(labels) <= len(rows):
+        return "come from a camera or a program"
+    if len(labels) >= 3 and len(set(labels)) == 1:
+        return f'would all give "{labels[0]}"'
+    counters = [re.fullmatch(r"(\D*)([0-9]{1,18})", label) for label in labels]
+    numbers = [int(counter[2]) for counter in counters if counter]
+    is_one_series = len({counter and counter[1] for counter in counters}) == 1 and len(numbers) == len(set(numbers)) > 1
+    return "only number the files" if is_one_series and max(numbers) - min(numbers) < 2 * len(numbers) else None
+
+
+def _preview(rows: Sequence[Row]) -> str:
+    samples = [row for row in rows if isinstance(row, Sample)]
+    shown = samples[:: max(1, len(samples) // _PREVIEWED)][:_PREVIEWED]
+    return (
+        ", ".join(f'{"/".join(Path(sample.name).parts[-2:])} is "{sample.label}"' for sample in shown) or "none found"
+    )

@@ -1,0 +1,86 @@
+"""LMDB as most text recognisers write it: `num-samples`, then `image-000000001` and `label-000000001` onwards."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock
+
+import lmdb
+
+from glyphsmith.data.sample import Context, Problem, Row, Sample
+from glyphsmith.errors import ImageError, RefusedError
+
+FILE_NAME = "data.mdb"
+COUNT_KEY = b"num-samples"
+
+# LMDB may be opened only once in a process. Each is kept with the size and time of the file that it mapped.
+_opened: dict[Path, tuple[tuple[int, int], lmdb.Environment]] = {}
+_opening = Lock()
+
+
+def keys_of(number: int) -> tuple[bytes, bytes]:
+    return b"image-%09d" % number, b"label-%09d" % number
+
+
+def _environment(file: Path) -> lmdb.Environment:
+    """Read-only and without a lock file, so the folder may be read-only and shared."""
+    stat = file.stat()
+    with _opening:
+        stamp, environment = _opened.get(file, (None, None))
+        if environment is None or stamp != (stat.st_size, stat.st_mtime_ns):
+            if environment is not None:
+                _opened.pop(file)[1].close()
+            environment = lmdb.open(str(file), subdir=False, readonly=True, lock=False, readahead=False)
+            # Touching a page beyond the end of the file would kill the process.
+            if (whole := (environment.info()["last_pgno"] + 1) * environment.stat()["psize"]) > stat.st_size:
+                environment.close()
+                raise lmdb.Error(f"it is cut short at byte {stat.st_size:,} of {whole:,}")
+            _opened[file] = (stat.st_size, stat.st_mtime_ns), environment
+        return environment
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class LmdbImage:
+    file: Path
+    number: int
+
+    def read(self) -> bytes:
+        try:
+            with _environment(self.file).begin() as transaction:
+                content = transaction.get(keys_of(self.number)[0])
+        except (lmdb.Error, OSError) as error:
+            raise ImageError(f"the database cannot be read ({error}). Copy it again.") from error
+        if content is None:
+            raise ImageError("the database has its label but no image. Build the database again, with the images.")
+        return bytes(content)
+
+
+def recognises(file: Path, head: bytes) -> bool:
+    return file.name == FILE_NAME or head[16:20] == b"\xde\xc0\xef\xbe"
+
+
+def read(file: Path, context: Context) -> Iterator[Row]:
+    listed_in, resolved = str(file), file.resolve()
+    try:
+        environment = _environment(resolved)
+        with environment.begin() as transaction:
+            stated = bytes(transaction.get(COUNT_KEY) or b"").strip()
+            if not (stated.isdigit() and len(stated) < 19 and int(stated) <= environment.stat()["entries"]):
+                raise RefusedError(
+                    f"{file} has no true count under `num-samples`. Give a database with that key, "
+                    "and image-000000001 and label-000000001 onwards."
+                )
+            is_from_zero = transaction.get(keys_of(0)[1]) is not None
+            for number in range(1 - is_from_zero, int(stated) + 1 - is_from_zero):
+                name, label = f"{listed_in}#{number}", transaction.get(keys_of(number)[1])
+                if label is None:
+                    yield Problem(listed_in, None, f"{name}: the label is missing. Build the database again.")
+                    continue
+                try:
+                    text = str(label, context.settings.encoding or "utf-8")
+                except UnicodeDecodeError:
+                    yield Problem(listed_in, None, f"{name}: the label is not UTF-8. Give --set encoding=NAME.")
+                else:
+                    yield Sample(name, text, LmdbImage(resolved, number), listed_in)
+    except (lmdb.Error, OSError) as error:
+        raise RefusedError(f"{file} is not a whole LMDB database ({error}). Copy it again.") from error

@@ -1,0 +1,72 @@
+"""Loading and augmenting a batch's crops, in this process or in a worker. Nothing here needs torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from glyphsmith.data.checking import digest_of
+from glyphsmith.data.sample import Problem, Sample
+from glyphsmith.errors import ImageError
+from glyphsmith.images.augmentation import augment
+from glyphsmith.images.loading import Pixels, load_image
+from glyphsmith.images.preprocessing import Preprocessing, bucket_width
+
+# Crops are resized to one width, so a batch whose own widths differ more than this is cut into parts.
+_MOST_WIDTH_RATIO = 2.0
+
+
+@dataclass(frozen=True)
+class Batch:
+    crops: Pixels
+    labels: list[str]
+
+
+@dataclass(frozen=True)
+class Item:
+    """A crop, or the sample to load it from. It gets at least `needed` columns, and `seed` decides its changes."""
+
+    image: Pixels | Sample
+    label: str
+    needed: int
+    seed: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Order:
+    items: list[Item]
+    preprocessing: Preprocessing
+    augment: float
+    width_factor: float
+    # Digests of validation images. An image that was not opened before the split may be a copy of one.
+    held_out: frozenset[int]
+
+
+def fill(order: Order) -> tuple[list[Batch], list[Problem]]:
+    """The batch in one or more parts, and the samples that turned out to be unusable."""
+    loaded: list[tuple[Item, Pixels]] = []
+    problems = []
+    for item in order.items:
+        if not isinstance(item.image, Sample):
+            loaded.append((item, item.image))
+            continue
+        try:
+            content = item.image.image.read()
+            if order.held_out and digest_of(content) in order.held_out:
+                raise ImageError("it is a copy of a validation image, so it is not trained on. Remove one of them.")
+            loaded.append((item, order.preprocessing.apply(load_image(content))))
+        except ImageError as error:
+            problems.append(item.image.problem(str(error)))
+    widths = np.array([max(crop.shape[1], item.needed) for item, crop in loaded])
+    parts, left = [], np.ones(len(loaded), bool)
+    while left.any():
+        alike = left & (widths <= _MOST_WIDTH_RATIO * widths[left].min())
+        parts.append(_stack([loaded[index] for index in np.flatnonzero(alike)], float(np.median(widths[alike])), order))
+        left &= ~alike
+    return parts, problems
+
+
+def _stack(loaded: Sequence[tuple[Item, Pixels]], typical_width: float, order: Order) -> Batch:
+    width = bucket_width(max(typical_width * order.width_factor, *(item.needed for item, _ in loaded)))
+    crops = [augment(crop, width, order.augment, np.random.default_rng(item.seed)) for item, crop in loaded]
+    return Batch(np.stack(crops), [item.label for item, _ in loaded])

@@ -1,0 +1,92 @@
+"""Reading one data set into rows, with the rules for labels that hold in every format."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from glyphsmith.data.charsets import load_charset
+from glyphsmith.data.discovery import Found, discover
+from glyphsmith.data.formats import FILE_FORMATS, IMAGE_FORMATS
+from glyphsmith.data.sample import Context, Problem, Row, Sample
+from glyphsmith.errors import RefusedError
+from glyphsmith.messages import count, list_characters, log
+from glyphsmith.settings.schema import DataSettings
+from glyphsmith.text.alphabet import normalise
+
+MOST_LABEL_CHARACTERS = 10_000
+
+_UNREADABLE = re.compile("[\t\n\r\x00\ud800-\udfff]")
+_MOST_NOTES_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Source:
+    """`rows` is never empty, and its labels are in NFC."""
+
+    path: Path
+    format: str
+    rows: list[Row]
+    notes: list[str]
+
+
+def read_source(path: Path, settings: DataSettings) -> Source:
+    """The notes are logged as well. No image is opened, except pages that lines are cut from."""
+    found = discover(path, settings)
+    context = Context(settings, load_charset(settings.charset) if settings.charset else None)
+    rows = [row if isinstance(row, Problem) else _checked(row) for part in found for row in _rows(part, path, context)]
+    if context.charset:
+        rows = _within_charset(rows, context)
+    notes = list(dict.fromkeys(context.notes))
+    for note in notes[:_MOST_NOTES_SHOWN]:
+        log.warning("%s", note)
+    if len(notes) > _MOST_NOTES_SHOWN:
+        log.warning("There are %s; `check --json` lists them.", count(len(notes) - _MOST_NOTES_SHOWN, "more such note"))
+    if not rows:
+        raise RefusedError(f"The list of labels in {path} is empty. Give data with at least one labelled image.")
+    samples = (row for row in rows if isinstance(row, Sample))
+    if settings.group_column and not any(sample.group for sample in samples):
+        raise RefusedError(
+            f"No sample of {path} has a group `{settings.group_column}`. Name a column of its labels, "
+            "or `page` for lines that are cut from pages."
+        )
+    return Source(path, ", ".join(dict.fromkeys(part.format for part in found)), rows, notes)
+
+
+def _rows(found: Found, path: Path, context: Context) -> Iterator[Row]:
+    if found.format in IMAGE_FORMATS:
+        yield from IMAGE_FORMATS[found.format](found.files, path, context)
+    else:
+        for file in found.files:
+            yield from FILE_FORMATS[found.format].read(file, context)
+
+
+def _checked(sample: Sample) -> Row:
+    if len(sample.label) > MOST_LABEL_CHARACTERS:
+        cause = f"the label has {len(sample.label):,} characters, and the limit is {MOST_LABEL_CHARACTERS:,}"
+        sample.label = sample.label[:MOST_LABEL_CHARACTERS]
+        return sample.problem(f"{cause}. Cut the image into lines.")
+    if _UNREADABLE.search(sample.label):
+        sample.label = sample.label.encode(errors="replace").decode()
+        return sample.problem("the label has a line break, a tab or a broken character. Give one line of plain text.")
+    sample.label = normalise(sample.label)
+    return sample
+
+
+def _within_charset(rows: list[Row], context: Context) -> list[Row]:
+    assert context.charset
+    checked, rewritten = [], 0
+    for row in rows:
+        if isinstance(row, Sample):
+            label = context.charset.rewrite(row.label)
+            rewritten += label != row.label
+            row.label = label
+            if missing := context.charset.missing(label):
+                row = row.problem(
+                    f"the label has characters outside the `charset`: {list_characters(missing)}. "
+                    "Correct it, or leave the alphabet to be derived."
+                )
+        checked.append(row)
+    if rewritten:
+        context.notes.append(f"Brought {count(rewritten, 'label')} to the case or the forms of the `charset`.")
+    return checked

@@ -1,0 +1,94 @@
+"""Writing samples as a folder, as LMDB or as Parquet. Images keep their bytes, and are named by number alone."""
+
+import io
+import json
+import warnings
+from collections.abc import Callable, Iterable
+from itertools import islice
+from pathlib import Path
+
+import lmdb
+from PIL import Image
+
+from glyphsmith.data.delimited import is_from_spreadsheet
+from glyphsmith.data.formats import lists, lmdb_store
+from glyphsmith.data.sample import Sample
+from glyphsmith.files import write_whole
+
+Entries = Iterable[tuple[Sample, bytes]]
+
+_CHUNK = 100
+_FIRST_MAP_BYTES = 1 << 20
+_SUFFIXES = {"jpeg": "jpg", "mpo": "jpg", "tiff": "tif", "jpeg2000": "jp2"}
+# This is how the `datasets` library knows a column of images.
+_FEATURES = {"image": {"_type": "Image"}, "text": {"dtype": "string", "_type": "Value"}}
+
+
+def _file_name(number: int, content: bytes) -> str:
+    with warnings.catch_warnings(action="ignore"):
+        kind = str(Image.open(io.BytesIO(content)).format).lower()
+    return f"{number:07}.{_SUFFIXES.get(kind, kind)}"
+
+
+def write_folder(entries: Entries, out: Path) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    rows = []
+    for number, (sample, content) in enumerate(entries, 1):
+        rows.append((_file_name(number, content), sample.label))
+        (out / rows[-1][0]).write_bytes(content)
+    # Labels that look as if a spreadsheet had quoted them survive only if they are quoted once more.
+    if is_from_spreadsheet(label for _, label in rows):
+        rows = [(f'"{name}"', '"' + label.replace('"', '""') + '"') for name, label in rows]
+    write_whole(out / lists.OWN_NAME, "".join(f"{name}\t{label}\n" for name, label in rows))
+
+
+def write_lmdb(entries: Entries, out: Path) -> None:
+    """The map grows as needed, because on Windows the file takes the map's whole size."""
+    out.mkdir(parents=True, exist_ok=True)
+    numbered, count = enumerate(entries, 1), 0
+    with lmdb.open(str(out), map_size=_FIRST_MAP_BYTES, lock=False, sync=False) as environment:
+        while chunk := list(islice(numbered, _CHUNK)):
+            pairs = [
+                pair
+                for number, (sample, content) in chunk
+                for pair in zip(lmdb_store.keys_of(number), (content, sample.label.encode()), strict=True)
+            ]
+            _put(environment, pairs)
+            count += len(chunk)
+        # Last, so that a database left by a crash is refused rather than taken for whole.
+        _put(environment, [(lmdb_store.COUNT_KEY, b"%d" % count)])
+        environment.sync(True)
+
+
+def _put(environment: lmdb.Environment, pairs: list[tuple[bytes, bytes]]) -> None:
+    while True:
+        try:
+            with environment.begin(write=True) as transaction:
+                transaction.cursor().putmulti(pairs)
+            return
+        except lmdb.MapFullError:
+            environment.set_mapsize(2 * environment.info()["map_size"])
+
+
+def write_parquet(entries: Entries, out: Path) -> None:
+    import pyarrow
+    import pyarrow.parquet
+
+    image = pyarrow.struct({"bytes": pyarrow.binary(), "path": pyarrow.string()})
+    metadata = {"huggingface": json.dumps({"info": {"features": _FEATURES}})}
+    schema = pyarrow.schema({"image": image, "text": pyarrow.string()}, metadata)
+    rows = (
+        {"image": {"bytes": content, "path": _file_name(number, content)}, "text": sample.label}
+        for number, (sample, content) in enumerate(entries, 1)
+    )
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with out.open("wb") as file, pyarrow.parquet.ParquetWriter(file, schema) as writer:
+        while chunk := list(islice(rows, _CHUNK)):
+            writer.write_table(pyarrow.Table.from_pylist(chunk, schema))
+
+
+WRITERS: dict[str, Callable[[Entries, Path], None]] = {
+    "folder": write_folder,
+    "lmdb": write_lmdb,
+    "parquet": write_parquet,
+}
