@@ -3,6 +3,8 @@
 torch's own Muon takes no convolution kernels, and works in bfloat16, which most CPUs only emulate.
 """
 
+import math
+
 import torch
 from torch import Tensor, distributed
 from torch.nn.utils import clip_grad_norm_
@@ -24,14 +26,14 @@ def _orthogonalised(update: Tensor) -> Tensor:
     for _ in range(5):
         square = wide @ wide.T
         wide = torch.addmm(wide, torch.addmm(square, square, square, beta=_CUBIC, alpha=_QUINTIC), wide, beta=_LINEAR)
-    return (wide.T if is_tall else wide).reshape(update.shape) * (_LIKE_ADAM * float(max(matrix.shape)) ** 0.5)
+    return (wide.T if is_tall else wide).reshape(update.shape).mul(_LIKE_ADAM * math.sqrt(max(matrix.shape)))
 
 
 def sum_across_processes(tensors: list[Tensor]) -> None:
     if distributed.get_world_size() > 1:
         flat = torch.cat([tensor.flatten() for tensor in tensors])
         distributed.all_reduce(flat)
-        for tensor, summed in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
+        for tensor, summed in zip(tensors, torch.split(flat, [tensor.numel() for tensor in tensors]), strict=True):
             tensor.copy_(summed.view(tensor.shape))
 
 

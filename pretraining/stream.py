@@ -95,4 +95,4 @@ class Stream:
             chosen, crops = crops[:size], crops[size:]
             if len(chosen) == size and all(_FRAME_COLUMNS * CtcHead.frames_needed(crop[2]) <= width for crop in chosen):
                 resized = [cv2.resize(crop, (width, height)) for _, crop, _ in chosen]
-                yield Batch(np.stack(resized)[..., None], [label for _, _, label in chosen])
+                yield Batch(np.stack(resized, dtype=np.uint8)[..., None], [label for _, _, label in chosen])

@@ -30,6 +30,13 @@ def digit_run(digits, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def mini_run(digits, tmp_path_factory):
+    out = tmp_path_factory.mktemp("mini_run") / "run"
+    glyphsmith.train(digits, out, base="mini", steps=20, settings={"validations": 1}, progress=False)
+    return out
+
+
+@pytest.fixture(scope="session")
 def ppocr_file():
     """The copy of PP-OCRv6 small in the rapidocr wheel, which stands in for its makers' file."""
     return Path(distribution("rapidocr").locate_file("rapidocr/models/PP-OCRv6_rec_small.onnx"))

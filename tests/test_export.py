@@ -22,7 +22,9 @@ from glyphsmith.training.checkpoint import load_checkpoint
 @pytest.fixture(params=ENCODERS)
 def run(request):
     """A run of each architecture. A new one must be added here."""
-    return request.getfixturevalue({"compact": "digit_run", "ppocr-v6-small": "ppocr_run"}[request.param])
+    return request.getfixturevalue(
+        {"compact": "digit_run", "mini": "mini_run", "ppocr-v6-small": "ppocr_run"}[request.param]
+    )
 
 
 def best_network(run):

@@ -72,6 +72,8 @@ def test_the_model_alone_gives_the_runs_figure_where_there_is_no_torch(wheel, di
     assert run(programs / "glyphsmith", "read", "mini", digits / "000.png", cwd=tmp_path).stdout
     run(programs / "glyphsmith", "synth", "drawn", "--pattern", "[A-Z]{3}", "--count", 5, cwd=tmp_path)
     run(programs / "glyphsmith", "convert", "drawn", "drawn.lmdb", cwd=tmp_path)
-    assert json.loads(run(programs / "glyphsmith", "check", "drawn.lmdb", "--json", cwd=tmp_path).stdout)["samples"] == 5
+    assert (
+        json.loads(run(programs / "glyphsmith", "check", "drawn.lmdb", "--json", cwd=tmp_path).stdout)["samples"] == 5
+    )
     assert "[parquet]" in run(programs / "glyphsmith", "convert", "drawn", "a.parquet", cwd=tmp_path, status=2).stderr
     assert "[train]" in run(programs / "glyphsmith", "train", digits, "--out", "run", cwd=tmp_path, status=2).stderr

@@ -54,6 +54,7 @@ FORMS = {
     "other-case.txt": "".join(f"{name.upper()}\t{label}\n" for name, label in ROWS),
     "no-suffix.csv": table([("Image", "Text"), *((name[:-4], label) for name, label in ROWS)]),
     "icdar.txt": "".join(f'{name}, "' + label.replace('"', '\\"') + '"\r\n' for name, label in ROWS),
+    "spaced.csv": table(ROWS).replace(",0", ", 0").replace(",N", ", N").replace(",c", ", c"),
     "comma.csv": table(ROWS),
     "semicolon.csv": "sep=;\n" + table([("Datei", "Kennzeichen"), *ROWS], ";"),
     "excel.tsv": table([("file", "text"), *ROWS], "\t"),
@@ -141,6 +142,12 @@ def test_an_open_quote_does_not_swallow_the_next_rows(images):
     assert (type(first), first.line, second.label) == (Problem, 1, 'C"D')
 
 
+def test_half_of_a_quoted_cell_is_no_label(images):
+    first, second = rows_from(images, "a.tsv", '000.png\t"AB\nCD"\n001.png\t"EF\n')
+    assert "line break" in first.message
+    assert second.label == '"EF'
+
+
 def test_json_keeps_numbers_as_written_and_repeated_names(images):
     rows = rows_from(images, "a.json", '{"000.png": 1.50, "000.png": 7, "001.png": null, "002.png": "\\ud800"}')
     assert [row.label if isinstance(row, Sample) else None for row in rows] == ["1.50", "7", None, None]
@@ -173,8 +180,12 @@ TEXTS = st.text(st.sampled_from("ab7 ,;|\"'\\é\u2028=#") | st.characters(exclud
 @given(st.lists(TEXTS, min_size=1, max_size=4), st.sampled_from(",;"), st.booleans())
 def test_csv_round_trips(images, labels, separator, has_header):
     rows = [("file", "text")] * has_header + [(f"{index:03}.png", label) for index, label in enumerate(labels)]
-    # Where every label starts with a space, only quotes can tell it from a space after the separator.
-    quoting = csv.QUOTE_ALL if all(label.startswith(" ") for label in labels) else csv.QUOTE_MINIMAL
+    # Where every unquoted label starts with a space, only quotes can tell it from a space after the separator.
+    quoting = (
+        csv.QUOTE_ALL
+        if all(label[:1] == " " or {separator, '"'} & set(label) for label in labels)
+        else csv.QUOTE_MINIMAL
+    )
     read = rows_from(images, "a.csv", table(rows, separator, quoting=quoting))
     assert [row.label for row in read] == list(map(normalise, labels))
 

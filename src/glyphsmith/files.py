@@ -41,12 +41,13 @@ def read_text(file: Path, encoding: str | None = None, option: str | None = None
         text = content.decode(_encoding_of(content) if has_mark or not encoding else encoding)
         if "\0" not in text[:100]:
             return text
-        line = 1
+        detail = "it has NUL characters, as UTF-16 would"
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        detail = f"see line {line}"
     naming = f", or name its encoding: --set {option}=cp1252 for Western Windows, or cp1251, gbk, utf-16-le"
     raise RefusedError(
-        f"{file} is not {encoding or 'UTF-8'} text (see line {line}). Save it again as UTF-8{naming if option else ''}."
+        f"{file} is not {encoding or 'UTF-8'} text ({detail}). Save it again as UTF-8{naming if option else ''}."
     )
 
 

@@ -41,7 +41,8 @@ class Dialect:
 
 def dialect_of(lines: Sequence[str], separator: str, quoting: bool | None) -> Dialect:
     listing = [line for line in lines[:200] if re.search(IMAGE_SUFFIX, line) and separator in line]
-    spaced = separator in ",;|" and bool(listing) and all(line.partition(separator)[2][:1] == " " for line in listing)
+    following = {line.partition(separator)[2][:1] for line in listing}
+    spaced = separator in ",;|" and following - {'"'} == {" "}
     if quoting is None:
         # Tab and space lists are mostly written by scripts, which quote nothing, and labels do hold quotation marks.
         names_are_quoted = bool(listing) and all(re.search(rf'{IMAGE_SUFFIX}"', line) for line in listing)

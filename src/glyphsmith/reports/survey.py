@@ -113,9 +113,8 @@ def doubts(result: Survey) -> list[str]:
     notes = []
     if result.conflicts:
         first = result.conflicts[0]
-        example = ", ".join(
-            f'{file} is "{label}"' for file, label in list(zip(first.files, first.labels, strict=True))[:3]
-        )
+        differing = list(dict(zip(first.labels, first.files, strict=True)).items())
+        example = ", ".join(f'{file} is "{label}"' for label, file in differing[:3])
         notes.append(f"Identical images with different labels: {len(result.conflicts):,}. Correct them: {example}.")
     notes += [
         f"{overlap.data[0]} and {overlap.data[1]} have {count(overlap.images, 'image')} in common. "

@@ -63,7 +63,7 @@ class SegmentDisplay:
         start, end = start + self._gap, end - self._gap
         corners = [(start, side), (start + half, side - half), (end - half, side - half), (end, side)]
         corners += [(end - half, side + half), (start + half, side + half)]
-        return (np.array(corners)[:, :: 1 if y0 == y1 else -1] * 2**_SHIFT).astype(np.int32)
+        return np.asarray(np.array(corners)[:, :: 1 if y0 == y1 else -1] * 2**_SHIFT, dtype=np.int32)
 
     def _digit(self, char: str) -> Pixels:
         ink = np.zeros((_DIGIT_HEIGHT + 3, int(self._width) + 3), np.uint8)

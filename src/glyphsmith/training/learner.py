@@ -56,7 +56,7 @@ class Learner:
             return math.nan
         self._optimiser.zero_grad()
         # By the nominal size, so that a sample in a short batch weighs no more than any other.
-        self._scaler.scale(total / self._plan.batch_size).backward()
+        self._scaler.scale(total / self._plan.batch_size).backward()  # type: ignore[no-untyped-call]
         self._scaler.unscale_(self._optimiser)
         norm = torch.nn.utils.clip_grad_norm_(self._trained, self._plan.clip_norm)
         # Under float16 an overflow is routine: the scaler skips that step and lowers its scale.

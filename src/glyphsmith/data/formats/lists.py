@@ -163,7 +163,8 @@ def _joined(lines: Sequence[_Line], dialect: Dialect) -> Iterator[_Line]:
     for index, (number, line) in enumerate(lines):
         if index < end:
             continue
-        if dialect.quoting and line.count('"') % 2:
+        # Also without quoting: the halves of such a cell must not pass for a label and a stray line.
+        if line.count('"') % 2 and (dialect.quoting or f'{dialect.separator}"' in line):
             for last, (_, following) in enumerate(lines[index + 1 : index + _LINES_JUDGED], index + 1):
                 if re.search(IMAGE_SUFFIX, following) and re.search(IMAGE_SUFFIX, line):
                     break

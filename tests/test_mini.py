@@ -1,0 +1,73 @@
+"""The embedded base, and the code that pretrains it."""
+
+import json
+import string
+
+import torch
+from crops import draw, images_of, random_labels, write_set
+from PIL import Image
+
+import glyphsmith
+from glyphsmith.nets.bases import load_base
+from glyphsmith.synth.fonts import Font
+from pretraining import corpus, state, stream, train
+
+
+def test_it_reads_with_no_training_whatever_lies_in_the_current_folder(tmp_path, cli):
+    (tmp_path / "mini").mkdir()
+    draw("Harbour 47").save(tmp_path / "a.png")
+    assert json.loads(cli("read", "mini", "a.png", "--json").stdout)["text"] == "Harbour 47"
+    assert "holds no model.onnx" in cli("read", "./mini", "a.png", status=2).stderr
+
+
+def test_it_is_small_and_covers_european_letters():
+    facts = glyphsmith.info("mini")
+    assert facts["bytes"] < 4e6
+    assert sum(weight.numel() for weight in load_base("mini").network.parameters()) < 1.5e6
+    assert set(string.printable[:95] + "éßñøłőřșğİž€") <= set(facts["alphabet"])
+
+
+def test_it_reads_text_that_does_not_fill_the_height():
+    line = draw("Market 205")
+    crop = Image.new("L", (line.width, 48), 233)
+    for top in (0, 16):
+        placed = crop.copy()
+        placed.paste(line, (0, top))
+        assert glyphsmith.Reader("mini").read(placed).text == "Market 205"
+
+
+def in_two_rows(label):
+    crop = Image.new("L", (96, 64), 233)
+    for row, text in enumerate((label[:2], label[2:])):
+        part = draw(text)
+        crop.paste(part, ((96 - part.width) // 2, 32 * row))
+    return crop
+
+
+def test_pitfall_15_one_model_reads_one_row_and_two(tmp_path):
+    labels = [a + b for a, b in zip(random_labels(100, "ABKX", 2), random_labels(100, seed=1), strict=True)]
+    mixed = [in_two_rows(label) if index % 2 else label for index, label in enumerate(labels[:80])]
+    glyphsmith.train(write_set(tmp_path / "train", labels[:80], mixed), tmp_path / "run", base="mini", steps=60)
+    unseen = labels[80:]
+    layouts = [write_set(tmp_path / "one", unseen), write_set(tmp_path / "two", unseen, list(map(in_two_rows, unseen)))]
+    assert [scores.accuracy >= 0.9 for scores in glyphsmith.evaluate(tmp_path / "run", layouts).sets] == [True, True]
+
+
+def test_a_run_from_it_starts_out_reading(mini_run, digits):
+    assert json.loads((mini_run / "summary.json").read_text(encoding="utf-8"))["before"]["accuracy"] > 0.9
+    assert glyphsmith.Reader(mini_run).read(images_of(digits)[0]).text == random_labels(1)[0]
+
+
+def test_a_pretraining_leg_goes_on_from_the_last(tmp_path, monkeypatch):
+    monkeypatch.setattr(stream, "load_fonts", lambda: [Font()])
+    monkeypatch.setattr(corpus, "load_words", lambda language: ["the", "harbour", "l", "été", "market"])
+    monkeypatch.setattr(train, "_BATCH_PIXELS", 4 * 32 * 128)
+    monkeypatch.setattr(torch, "set_num_threads", lambda count: None)
+    network, _ = state.load(tmp_path)
+    network.weights()["head.classifier.bias"].fill_(3)
+    state.save(network, state.Position(step=500, crops=9), tmp_path)
+    train._work(0, 1, (tmp_path / "meeting").as_uri(), 0, tmp_path)
+    network, position = state.load(tmp_path)
+    assert (position.step, position.crops > 9) == (501, True)
+    assert 0 < (network.weights()["head.classifier.bias"] - 3).abs().max() < 1e-3
+    assert glyphsmith.info(tmp_path / "mini.onnx")["alphabet"] == list(corpus.ALPHABET)
