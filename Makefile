@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test setup lint format
+.PHONY: demo test setup lint format mini
 
 demo: $(READY)
 	$(BIN)/glyphsmith demo
 
 test: lint
 	$(BIN)/pytest
+
+mini: $(READY)
+	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[train,pretrain]"
+	$(BIN)/python -m pretraining.train $(OPTIONS)
 
 setup: $(READY)
 

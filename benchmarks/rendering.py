@@ -7,7 +7,7 @@ import cv2
 from glyphsmith.synth.renderer import STYLES
 from glyphsmith.synth.request import Request, prepare
 
-CROPS = 2000
+CROPS = 1000
 
 
 def crops_per_second(style: str | None, *, for_training: bool) -> float:

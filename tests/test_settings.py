@@ -18,7 +18,7 @@ def test_durations(text, seconds):
     ("key", "value", "message"),
     [
         ("batchsize", "3", "Did you mean `batch_size`"),
-        ("qqq", "3", "Choose from: data, "),
+        ("qqq", "3", "Choose from: .*data, "),
         ("time", "soon", "`time` cannot be 'soon': give a duration"),
         ("time", "0s", "greater than 0"),
         ("height", "30", "multiple of 8"),
@@ -56,5 +56,7 @@ def test_a_bad_config_is_refused(tmp_path, content, message):
 
 
 def test_every_setting_is_documented():
-    manual = (Path(__file__).parents[1] / "docs" / "settings.md").read_text(encoding="utf-8")
-    assert [key for key in Settings.model_fields if f"| `{key}` |" not in manual] == []
+    pages = (Path(__file__).parents[1] / "docs" / name for name in ("settings.md", "data.md"))
+    rows = [line for page in pages for line in page.read_text(encoding="utf-8").splitlines() if line.startswith("| `")]
+    first_cells = " ".join(row.split("|")[1] for row in rows)
+    assert [key for key in Settings.model_fields if f"`{key}`" not in first_cells] == []

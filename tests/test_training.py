@@ -11,8 +11,10 @@ from crops import draw, images_of, random_labels, write_set
 import glyphsmith
 from glyphsmith.errors import RefusedError
 from glyphsmith.nets.bases import load_base
+from glyphsmith.settings.schema import DataSettings
 from glyphsmith.training import loop
 from glyphsmith.training.batches import Batches
+from glyphsmith.training.guard import Guard
 from glyphsmith.training.learner import Learner
 
 
@@ -30,7 +32,8 @@ def test_a_run_folder_holds_versioned_files(digit_run):
     assert glyphsmith.info(digit_run)["format_version"] == 1
     config = yaml.safe_load((digit_run / "config.yaml").read_text(encoding="utf-8"))
     assert config["format_version"] == 1
-    assert [key for key, value in config.items() if value is None] == ["time"]
+    optional = {*DataSettings.model_fields, "synth_words", "synth_text", "synth_pattern"}
+    assert [key for key, value in config.items() if value is None and key not in optional] == ["time"]
     assert "Device: " in (digit_run / "train.log").read_text(encoding="utf-8")
     assert b"valid_loss" in next((digit_run / "tensorboard").iterdir()).read_bytes()
 
@@ -159,6 +162,12 @@ def test_a_collapse_is_rolled_back_and_training_goes_on(
     assert "Went back to the weights of step 20" in capsys.readouterr().err
     assert summary.steps == 60
     assert summary.history[-1].cer < 0.1
+
+
+def test_a_run_of_hard_batches_is_no_collapse_but_a_rise_in_all_is():
+    guard = Guard()
+    assert not any(guard.check_step(loss) for loss in [0.1, 0.1, 1.8] * 10 + [1.8, 1.8, 0.1] * 10)
+    assert any(guard.check_step(3.0) for _ in range(15))
 
 
 def test_a_run_that_can_never_step_gives_up_with_its_starting_model(digits, tmp_path, monkeypatch):

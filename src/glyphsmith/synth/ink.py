@@ -9,6 +9,9 @@ import numpy as np
 from glyphsmith.images.loading import Pixels
 from glyphsmith.synth.noise import smooth_noise
 
+# The share of its box that a bold or a narrow font fills with ink.
+_DENSE = 0.33
+
 
 def scaled(ink: Pixels, across: float, down: float) -> Pixels:
     size = max(1, round(ink.shape[1] * across)), max(1, round(ink.shape[0] * down))
@@ -49,7 +52,9 @@ def gathered(pieces: Sequence[tuple[Pixels, int, int]]) -> Pixels:
 
 
 def reweighted(ink: Pixels, weight: float) -> Pixels:
-    """Strokes made bolder, up to 1, or thinner, down to -1. Thinning that would break them is left undone."""
+    """Strokes made bolder, up to 1, or thinner, down to -1. What would break or clog them is left undone."""
+    if weight > 0 and cv2.mean(ink)[0] > 255 * _DENSE:
+        return ink
     soft = cv2.blur(padded(ink, 2, 2), (3, 3) if weight < 0.5 else (5, 5))
     gain = 2.5 + 3 * max(0.0, weight)
     changed = np.asarray(cv2.addWeighted(soft, gain, soft, 0, 128 - gain * (110 - 85 * weight)), dtype=np.uint8)

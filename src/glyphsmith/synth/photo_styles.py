@@ -133,8 +133,8 @@ def dot_matrix(job: Job) -> Picture:
 
 def code(job: Job) -> Picture:
     rng = job.rng
-    typeset = job.typesetter({"plain": 4, "display": 1, "mono": 1}, rng.uniform(-0.1, 0.06), rng.uniform(0.02, 0.12))
-    weight, reach = rng.uniform(0, 0.8), rng.uniform(0.5, 2.5)
+    typeset = job.typesetter({"plain": 4, "mono": 1}, rng.uniform(-0.07, 0.08), rng.uniform(0.02, 0.12))
+    weight, reach = rng.uniform(0, 0.6), rng.uniform(0.5, 2)
     sheet = job.sheet(lambda row: wobbled(reweighted(typeset(row), weight), rng, reach, 16), across=1.2, down=0.5)
     clutter.scratches(sheet, rng, count=rng.randint(1, 3), thickest=3)
     view = job.view(sheet, tilt=0.2, slant=rng.triangular(-0.3, 0.3))

@@ -6,7 +6,7 @@ from collections import deque
 
 from glyphsmith.training.validation import Validation
 
-# The median over this many steps ignores a hard batch or a wrong label.
+# The loss is judged over this many steps.
 _WINDOW = 15
 # Losses for each character. Guessing costs about 2.5 to 5, depending on the alphabet.
 _LEARNING_LOSS = 1.0
@@ -29,10 +29,11 @@ class Guard:
         self._recent.append(loss)
         if len(self._recent) < _WINDOW:
             return None
-        typical = statistics.median(self._recent)
-        self._lowest = min(self._lowest, typical)
-        if typical > 2 * self._lowest + _LEARNING_LOSS:
-            return f"the training loss jumped from {self._lowest:.2f} to {typical:.2f}"
+        self._lowest = min(self._lowest, statistics.fmean(self._recent))
+        # Batches of like width can be all easy or all hard. A collapse spoils the easy ones too.
+        easy = sorted(self._recent)[_WINDOW // 4]
+        if easy > 2 * self._lowest + _LEARNING_LOSS:
+            return f"the training loss jumped from {self._lowest:.2f} to {easy:.2f}"
         return None
 
     def check_validation(self, now: Validation, best: Validation) -> str | None:
