@@ -1,6 +1,7 @@
 """Finding out what a folder holds, and the formats without a list."""
 
 import json
+import os
 import pickle
 import unicodedata
 from pathlib import Path
@@ -100,6 +101,16 @@ def test_a_folder_with_several_sets_is_refused_and_a_glob_chooses(tmp_path):
         with pytest.raises(RefusedError, match=r"several .*test.*train"):
             labels_of(tmp_path / folder)
     assert labels_of(tmp_path / "lists/tr*.txt") == labels_of(tmp_path / "shards/train/*") == ["train"]
+
+
+def test_odd_names_are_problems_or_spelled_out_and_never_a_crash(tmp_path):
+    write_images(tmp_path / "pairs", ["caf\udce9.png"])
+    (tmp_path / "pairs" / "caf\udce9.gt.txt").write_text("1")
+    (file,) = glyphsmith.train(tmp_path / "pairs", tmp_path / "run", steps=0, progress=False).validation_files
+    assert file.endswith("caf\\udce9.png")
+    os.mkfifo(tmp_path / "pipe.png")
+    (tmp_path / "labels.tsv").write_text(f"pipe.png\t1\n{'a/' * 3000}b.png\t1\n")
+    assert [problem.line for problem in glyphsmith.check(tmp_path).problems] == [1, 2]
 
 
 def test_other_text_files_are_not_taken_for_labels(tmp_path):

@@ -12,7 +12,7 @@ SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "bar": "|", "space": 
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 # ICDAR's form escapes a quotation mark with a backslash, or not at all.
 _ICDAR_LINE = re.compile(rf'([^,"]+{IMAGE_SUFFIX}), "(.*)"\s*')
-_NAME_THEN_SPACE = re.compile(rf"\s*(.+?{IMAGE_SUFFIX}) (.*)")
+_NAME_THEN_SPACE = re.compile(rf"\s*+(.+?{IMAGE_SUFFIX}) (.*)")
 
 
 @dataclass(frozen=True)

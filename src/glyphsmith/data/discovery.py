@@ -97,9 +97,8 @@ def _in_folder(folder: Path, settings: DataSettings) -> Found:
             return _one_of(found, folder)
     images = [] if wanted in FILE_FORMATS else images_in(folder)
     if not images:
-        raise RefusedError(
-            f"Found no labels{f' as {wanted}' if wanted else ''} in {folder}. Give {_LAYOUT}, or name the label file."
-        )
+        sought = f"labels as {wanted}" if wanted else "labels"
+        raise RefusedError(f"Found no {sought} in {folder}. Give {_LAYOUT}, or name the label file.")
     if wanted:
         return Found(wanted, images)
     inner = sorted({image.relative_to(folder).parts[0] for image in images if image.parent != folder})

@@ -15,6 +15,7 @@ IMAGE_SUFFIX = rf"(?i:\.(?:{'|'.join(sorted(suffix[1:] for suffix in SUFFIXES))}
 _IMAGE_NAME = re.compile(rf"[^\t]*{IMAGE_SUFFIX} *")
 _IMAGE_FOLDERS = ("images", "imgs", "img", "image")
 _NAMES_TRIED = 20
+_DEEPEST = 100
 
 
 def looks_like_image(name: str) -> bool:
@@ -26,7 +27,11 @@ class ImageFile:
     path: str
 
     def read(self) -> bytes:
-        return read_file(_existing(self.path) or self.path)
+        path = _existing(self.path)
+        # Reading a pipe or a device might never end.
+        if path and not os.path.isfile(path):  # noqa: PTH113
+            raise ImageError("it is a folder or a device, not a file. Correct its name.")
+        return read_file(path or self.path)
 
 
 def _existing(path: str) -> str | None:
@@ -34,7 +39,7 @@ def _existing(path: str) -> str | None:
     if os.path.exists(path):  # noqa: PTH110 - A million `Path` objects would take seconds.
         return path
     parent, name = os.path.split(path)
-    folder = _existing(parent or ".") if name and parent != path else None
+    folder = _existing(parent or ".") if name and path.count("/") < _DEEPEST else None
     try:
         matches = _listing(folder, os.stat(folder).st_mtime_ns).get(_folded(name), []) if folder else []  # noqa: PTH116
     except OSError:

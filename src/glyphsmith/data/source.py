@@ -34,10 +34,10 @@ def read_source(path: Path, settings: DataSettings) -> Source:
     """The notes are logged as well. No image is opened, except pages that lines are cut from."""
     found = discover(path, settings)
     context = Context(settings, load_charset(settings.charset) if settings.charset else None)
-    rows = [row if isinstance(row, Problem) else _checked(row) for part in found for row in _rows(part, path, context)]
+    rows = [_checked(_nameable(row)) for part in found for row in _rows(part, path, context)]
     if context.charset:
         rows = _within_charset(rows, context)
-    notes = list(dict.fromkeys(context.notes))
+    notes = list(dict.fromkeys(map(_spelled_out, context.notes)))
     for note in notes[:_MOST_NOTES_SHOWN]:
         log.warning("%s", note)
     if len(notes) > _MOST_NOTES_SHOWN:
@@ -61,7 +61,21 @@ def _rows(found: Found, path: Path, context: Context) -> Iterator[Row]:
             yield from FILE_FORMATS[found.format].read(file, context)
 
 
-def _checked(sample: Sample) -> Row:
+def _spelled_out(text: str) -> str:
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def _nameable(row: Row) -> Row:
+    """A file's name may hold bytes that are no Unicode, which no report could be written with."""
+    if isinstance(row, Problem):
+        return Problem(_spelled_out(row.file), row.line, _spelled_out(row.message), _spelled_out(row.label))
+    row.name, row.listed_in = _spelled_out(row.name), _spelled_out(row.listed_in)
+    return row
+
+
+def _checked(sample: Row) -> Row:
+    if isinstance(sample, Problem):
+        return sample
     if len(sample.label) > MOST_LABEL_CHARACTERS:
         cause = f"the label has {len(sample.label):,} characters, and the limit is {MOST_LABEL_CHARACTERS:,}"
         sample.label = sample.label[:MOST_LABEL_CHARACTERS]

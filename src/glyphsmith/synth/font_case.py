@@ -20,6 +20,7 @@ class FontCase:
 
     def __init__(self, fonts: Sequence[Font]) -> None:
         self.fonts = fonts
+        self._claims: dict[str, frozenset[int]] = {}
         families: dict[Kind, dict[str, list[Font]]] = defaultdict(lambda: defaultdict(list))
         for font in fonts:
             families[font.kind][font.family].append(font)
@@ -32,10 +33,17 @@ class FontCase:
             font = rng.choice(rng.choice(self._families[kind]))
             if font.covers(text):
                 return font
-        able = [font for font in self.fonts if font.covers(text)]
-        if not able:
-            raise UndrawableError(text)
-        return rng.choice([font for font in able if font.kind in kinds] or able)
+        claiming = [self.fonts[index] for index in sorted(frozenset.intersection(*map(self._claiming, set(text))))]
+        for candidates in ([font for font in claiming if font.kind in kinds], claiming):
+            while candidates:
+                if (font := candidates.pop(rng.randrange(len(candidates)))).covers(text):
+                    return font
+        raise UndrawableError(text)
+
+    def _claiming(self, char: str) -> frozenset[int]:
+        if char not in self._claims:
+            self._claims[char] = frozenset(index for index, font in enumerate(self.fonts) if font.claims(char))
+        return self._claims[char]
 
     def lacking(self, text: str) -> list[str]:
         """The characters that no font has."""

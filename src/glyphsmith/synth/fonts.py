@@ -71,6 +71,10 @@ class Font:
         self._glyphs: dict[str, Drawing] = {}
         self._drawable: dict[str, bool] = {}
 
+    def claims(self, char: str) -> bool:
+        """By the font's own table, which is quick to ask but may be wrong. Joiners steer shaping, and need no glyph."""
+        return char in self._mapped or category(char) == "Cf"
+
     def covers(self, text: str) -> bool:
         return all(self._drawable.get(char) or self._can_draw(char) for char in text)
 
@@ -107,8 +111,7 @@ class Font:
     def _can_draw(self, char: str) -> bool:
         if char not in self._drawable:
             try:
-                # Joiners steer shaping, and need no glyph.
-                self._drawable[char] = category(char) == "Cf" or (char in self._mapped and self._has_true_glyph(char))
+                self._drawable[char] = self.claims(char) and (category(char) == "Cf" or self._has_true_glyph(char))
             except OSError:  # FreeType cannot load this outline.
                 self._drawable[char] = False
         return self._drawable[char]

@@ -11,7 +11,7 @@ from glyphsmith.files import read_text
 from glyphsmith.text.alphabet import normalise
 
 TEXT_SUFFIX = ".gt.txt"
-MJSYNTH_NAME = re.compile(r"(?:^|[/\\])[0-9]+_(?P<label>[^_/\\]*[^\W\d_][^_/\\]*|[0-9]+)_(?P<number>[0-9]+)\.\w+$")
+MJSYNTH_NAME = re.compile(r"(?:^|[/\\])[0-9]+_(?P<label>[^_/\\]+)_(?P<number>[0-9]+)\.\w+$")
 
 # What cameras, phones, scanners and scripts call their files.
 _MACHINE_NAME = re.compile(
