@@ -17,7 +17,7 @@ from glyphsmith.reading.spec import Architecture, ModelSpec
 from pretraining.corpus import ALPHABET
 from pretraining.materials import HOME
 
-TOTAL_STEPS = 70_000
+TOTAL_STEPS = 48_000
 
 
 @dataclass(frozen=True)

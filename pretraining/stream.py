@@ -21,8 +21,10 @@ from pretraining.materials import load_fonts
 _FRAME_COLUMNS, _LEAST_COLUMNS = 4, 5
 # Batches are cut from a pool of this many, sorted by width.
 _POOL = 24
-# The chance of each height for a pool. The taller costs more, and serves small text.
-_HEIGHTS = {32: 0.75, 48: 0.25}
+# The taller height costs more, and serves small text.
+_HEIGHTS = (32, 48)
+_POOL_HEIGHTS = (32, 32, 32, 48)
+_ROUND = 90
 _PLAIN = ("line",)
 _BENT = ("line",) * 14 + ("curved", "rotated")
 
@@ -60,19 +62,23 @@ class Stream:
         self._fonts = FontCase(load_fonts())
         self._parts = _parts(corpus.Corpus())
 
-    def batches(self, seed: int, pixels: int, one_row: bool = False) -> Iterator[Batch]:
-        """Without end, each of about `pixels`, so that all take about as long to learn from."""
-        rng = Random(seed)
+    def batches(self, seed: int, pixels: int, process: int = 0, one_row: bool = False) -> Iterator[Batch]:
+        """Without end, each of about `pixels`.
+
+        Processes wait for each other at every step. So with one `seed`, all render at the same steps,
+        and meet batches of like shape in the same order.
+        """
+        shared, own = Random(seed), Random(f"{seed}/{process}")
         parts = [part for part in self._parts if not (one_row and "two-row" in part.layouts)]
         while True:
-            # Several pools at once, so that the heights alternate.
-            heights = rng.choices(list(_HEIGHTS), list(_HEIGHTS.values()), k=4)
-            batches = [batch for height in heights for batch in self._pool(parts, height, pixels, rng)]
-            rng.shuffle(batches)
-            yield from batches
+            batches = [batch for height in _POOL_HEIGHTS for batch in self._pool(parts, height, pixels, own)]
+            # A pool gives a few batches more or fewer, so some are repeated or dropped to make the count.
+            places = [index * len(batches) // _ROUND for index in range(_ROUND)]
+            shared.shuffle(places)
+            yield from (batches[place] for place in places)
 
     def _pool(self, parts: list[Part], height: int, pixels: int, rng: Random) -> Iterator[Batch]:
-        shares = [part.shares[list(_HEIGHTS).index(height)] for part in parts]
+        shares = [part.shares[_HEIGHTS.index(height)] for part in parts]
         crops: list[tuple[float, Pixels, str]] = []
         room = _POOL * pixels / height
         while room > 0:

@@ -58,10 +58,11 @@ def _step(network: Network, optimiser: Optimiser, batch: Batch, step: int, steps
 
 
 def _batches(stream: Stream, step: int) -> Iterator[Batch]:
-    pixels, seed = _BATCH_PIXELS // distributed.get_world_size(), 1 + 1000 * step + distributed.get_rank()
+    pixels, seed = _BATCH_PIXELS // distributed.get_world_size(), 1 + 2 * step
+    process = distributed.get_rank()
     if step < _GUIDED_STEPS:
-        yield from islice(stream.batches(seed + 500, pixels, one_row=True), _GUIDED_STEPS - step)
-    yield from stream.batches(seed, pixels)
+        yield from islice(stream.batches(seed + 1, pixels, process, one_row=True), _GUIDED_STEPS - step)
+    yield from stream.batches(seed, pixels, process)
 
 
 @torch.no_grad()

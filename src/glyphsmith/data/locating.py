@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import product
 from pathlib import Path
 
+from glyphsmith.errors import ImageError
 from glyphsmith.images.loading import SUFFIXES, read_file
 from glyphsmith.text.alphabet import normalise
 
