@@ -26,7 +26,7 @@ def _orthogonalised(update: Tensor) -> Tensor:
     for _ in range(5):
         square = wide @ wide.T
         wide = torch.addmm(wide, torch.addmm(square, square, square, beta=_CUBIC, alpha=_QUINTIC), wide, beta=_LINEAR)
-    return (wide.T if is_tall else wide).reshape(update.shape).mul(_LIKE_ADAM * math.sqrt(max(matrix.shape)))
+    return torch.reshape(wide.T if is_tall else wide, update.shape) * (_LIKE_ADAM * math.sqrt(max(matrix.shape)))
 
 
 def sum_across_processes(tensors: list[Tensor]) -> None:

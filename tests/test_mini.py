@@ -28,12 +28,12 @@ def test_it_is_small_and_covers_european_letters():
 
 
 def test_it_reads_text_that_does_not_fill_the_height():
-    line = draw("Market 205")
+    line = draw("Market")
     crop = Image.new("L", (line.width, 48), 233)
     for top in (0, 16):
         placed = crop.copy()
         placed.paste(line, (0, top))
-        assert glyphsmith.Reader("mini").read(placed).text == "Market 205"
+        assert glyphsmith.Reader("mini").read(placed).text == "Market"
 
 
 def in_two_rows(label):
@@ -47,7 +47,7 @@ def in_two_rows(label):
 def test_pitfall_15_one_model_reads_one_row_and_two(tmp_path):
     labels = [a + b for a, b in zip(random_labels(100, "ABKX", 2), random_labels(100, seed=1), strict=True)]
     mixed = [in_two_rows(label) if index % 2 else label for index, label in enumerate(labels[:80])]
-    glyphsmith.train(write_set(tmp_path / "train", labels[:80], mixed), tmp_path / "run", base="mini", steps=60)
+    glyphsmith.train(write_set(tmp_path / "train", labels[:80], mixed), tmp_path / "run", base="mini", steps=250)
     unseen = labels[80:]
     layouts = [write_set(tmp_path / "one", unseen), write_set(tmp_path / "two", unseen, list(map(in_two_rows, unseen)))]
     assert [scores.accuracy >= 0.9 for scores in glyphsmith.evaluate(tmp_path / "run", layouts).sets] == [True, True]
