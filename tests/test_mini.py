@@ -50,7 +50,9 @@ def test_pitfall_15_one_model_reads_one_row_and_two(tmp_path):
     glyphsmith.train(write_set(tmp_path / "train", labels[:80], mixed), tmp_path / "run", base="mini", steps=250)
     unseen = labels[80:]
     layouts = [write_set(tmp_path / "one", unseen), write_set(tmp_path / "two", unseen, list(map(in_two_rows, unseen)))]
-    assert [scores.accuracy >= 0.9 for scores in glyphsmith.evaluate(tmp_path / "run", layouts).sets] == [True, True]
+    one_row, two_rows = glyphsmith.evaluate(tmp_path / "run", layouts).sets
+    assert one_row.accuracy >= 0.9
+    assert two_rows.accuracy >= 0.9
 
 
 def test_a_run_from_it_starts_out_reading(mini_run, digits):

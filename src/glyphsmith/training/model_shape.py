@@ -77,12 +77,13 @@ def _character_aspects(train: Sequence[CheckedSample]) -> Floats:
 def _height(train: Sequence[CheckedSample], traits: Traits, can_afford_height: bool) -> int:
     """Cost grows with the square of the height, so take the lowest unless a higher one pays.
 
-    It pays when characters are narrow beside the crop's height, which means small; when the images
-    have the detail to fill it; and when the budget still allows many passes over the labels.
+    It pays when many crops' characters are narrow beside their height, which means small or in two rows;
+    when the images have the detail to fill it; and when the budget still allows many passes over the labels.
     """
-    has_small_text = np.median(_character_aspects(train)) < 0.45
-    has_detail = np.median([item.height for item in train]) > traits.heights[0]
-    return traits.heights[-1] if has_small_text and has_detail and can_afford_height else traits.heights[0]
+    has_small_text = _character_aspects(train) < 0.45
+    has_detail = np.array([item.height for item in train]) > traits.heights[0]
+    would_gain = np.mean(has_small_text & has_detail) > 0.25
+    return traits.heights[-1] if would_gain and can_afford_height else traits.heights[0]
 
 
 def _fit_preprocessing(
