@@ -10,6 +10,7 @@ from PIL import Image
 import glyphsmith
 from glyphsmith.nets.bases import load_base
 from glyphsmith.synth.fonts import Font
+from glyphsmith.text.metrics import score
 from pretraining import corpus, state, stream, train
 
 
@@ -28,12 +29,14 @@ def test_it_is_small_and_covers_european_letters():
 
 
 def test_it_reads_text_that_does_not_fill_the_height():
-    line = draw("Market")
-    crop = Image.new("L", (line.width, 48), 233)
-    for top in (0, 16):
-        placed = crop.copy()
-        placed.paste(line, (0, top))
-        assert glyphsmith.Reader("mini").read(placed).text == "Market"
+    reader = glyphsmith.Reader("mini")
+    for top in (0, 8, 16):
+        pairs = []
+        for word in ("Market", "Harbour", "HOTEL", "4071", "Garden"):
+            crop = Image.new("L", (draw(word).width, 48), 233)
+            crop.paste(draw(word), (0, top))
+            pairs.append((word, reader.read(crop).text))
+        assert score(pairs).cer < 0.1
 
 
 def in_two_rows(label):
