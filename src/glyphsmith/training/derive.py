@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from glyphsmith.data.charsets import load_charset
-from glyphsmith.data.checking import CheckedSample
 from glyphsmith.data.splitting import Split
 from glyphsmith.nets.bases import Base
 from glyphsmith.nets.network import ENCODERS
@@ -56,19 +55,21 @@ class Plan:
 
 
 def derive_plan(settings: Settings, split: Split, base: Base | None, device: Device) -> Plan:
+    labels = [item.sample.label for item in split.train]
+    characters = sum(map(len, labels))
     budget = Budget(settings.time, settings.steps)
     if budget.seconds is None and budget.steps is None:
         # A minute for every 4,000 labelled characters, from two minutes to an hour.
-        budget = Budget(60.0 * min(60, max(2, round(_characters(split.train) / 4000))), None)
+        budget = Budget(60.0 * min(60, max(2, round(characters / 4000))), None)
     # How many seconds there are for each labelled character. Two cores take about 20 steps a second.
-    leisure = (budget.seconds or (budget.steps or 0) / 20) / max(1, _characters(split.train))
-    mix = mix_for(settings, [item.sample.label for item in split.train])
+    leisure = (budget.seconds or (budget.steps or 0) / 20) / max(1, characters)
+    mix = mix_for(settings, labels)
     charset = load_charset(settings.charset).characters if settings.charset else ""
     spec = derive_spec(
         settings, split, base, [*charset, *(mix.characters if mix else ())], can_afford_height=leisure >= 1 / 40
     )
     traits = ENCODERS[spec.architecture.name].traits
-    is_new_script = base is not None and base.is_general and _share_known(split.train, base) < 0.5
+    is_new_script = base is not None and base.is_general and _share_known(labels, base) < 0.5
 
     # Short runs gain most from many small steps. Longer ones, and GPUs, can afford smoother gradients.
     growth = min(4.0, math.sqrt(max(1.0, (budget.seconds or 0) / _SHORT_RUN_SECONDS)))
@@ -100,12 +101,8 @@ def derive_plan(settings: Settings, split: Split, base: Base | None, device: Dev
     return Plan(spec=spec, device=device, budget=budget, mix=mix, shares=settings.shares, **chosen)
 
 
-def _characters(train: Sequence[CheckedSample]) -> int:
-    return sum(len(item.sample.label) for item in train)
-
-
-def _share_known(train: Sequence[CheckedSample], base: Base) -> float:
+def _share_known(labels: Sequence[str], base: Base) -> float:
     """The share of all the labels' characters that the base can already give."""
     known = set(base.network.spec.alphabet)
-    text = "".join(item.sample.label for item in train)
+    text = "".join(labels)
     return sum(char in known for char in text) / max(1, len(text))
