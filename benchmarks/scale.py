@@ -35,7 +35,7 @@ STEPS = 200
 TRAIN = """
 import sys, time, glyphsmith
 from glyphsmith.workflows.display import Display
-Display.stepped = lambda self, step, *_: step in (1, int(sys.argv[3])) and print(time.time(), flush=True)
+Display.stepped = lambda self, state, _: state.step in (1, int(sys.argv[3])) and print(time.time(), flush=True)
 glyphsmith.train(sys.argv[1], sys.argv[2], steps=int(sys.argv[3]), settings={"validations": 1}, progress=False)
 """
 

@@ -1,32 +1,14 @@
-"""Muon for the encoder's matrices and kernels, and AdamW for the rest, in step across processes.
-
-torch's own Muon takes no convolution kernels, and works in bfloat16, which most CPUs only emulate.
-"""
-
-import math
+"""Muon for the encoder's matrices and kernels, and AdamW for the rest, in step across processes."""
 
 import torch
 from torch import Tensor, distributed
 from torch.nn.utils import clip_grad_norm_
 
 from glyphsmith.nets.network import Network
+from glyphsmith.training.muon import is_hidden_matrix, orthogonalised
 
 _MOMENTUM = 0.95
 _WEIGHT_DECAY = 0.05
-# The published coefficients of Muon's Newton-Schulz iteration.
-_LINEAR, _CUBIC, _QUINTIC = 3.4445, -4.7750, 2.0315
-# Gives an orthogonal update about the size of AdamW's, so that one rate serves both.
-_LIKE_ADAM = 0.2
-
-
-def _orthogonalised(update: Tensor) -> Tensor:
-    matrix = update.reshape(len(update), -1)
-    is_tall = matrix.shape[0] > matrix.shape[1]
-    wide = (matrix.T if is_tall else matrix) / (matrix.norm() + 1e-7)
-    for _ in range(5):
-        square = wide @ wide.T
-        wide = torch.addmm(wide, torch.addmm(square, square, square, beta=_CUBIC, alpha=_QUINTIC), wide, beta=_LINEAR)
-    return torch.reshape(wide.T if is_tall else wide, update.shape) * (_LIKE_ADAM * math.sqrt(max(matrix.shape)))
 
 
 def sum_across_processes(tensors: list[Tensor]) -> None:
@@ -40,7 +22,7 @@ def sum_across_processes(tensors: list[Tensor]) -> None:
 class Optimiser:
     def __init__(self, network: Network) -> None:
         self._parameters = list(network.parameters())
-        hidden = [weight for weight in network.encoder.parameters() if weight.ndim > 1 and min(weight.shape[:2]) > 8]
+        hidden = [weight for weight in network.encoder.parameters() if is_hidden_matrix(weight)]
         self._matrices = sorted(hidden, key=Tensor.numel)
         self._momenta = [torch.zeros_like(matrix) for matrix in self._matrices]
         others = [weight for weight in self._parameters if not any(weight is matrix for matrix in hidden)]
@@ -58,7 +40,7 @@ class Optimiser:
         for index in range(distributed.get_rank(), len(updates), distributed.get_world_size()):
             gradient = self._gradients[self._matrices[index]]
             momentum = self._momenta[index].lerp_(gradient, 1 - _MOMENTUM)
-            updates[index] = _orthogonalised(gradient.lerp(momentum, _MOMENTUM))
+            updates[index] = orthogonalised(gradient.lerp(momentum, _MOMENTUM))
         sum_across_processes(updates)
         for matrix, update in zip(self._matrices, updates, strict=True):
             matrix.mul_(1 - rate * _WEIGHT_DECAY).sub_(update, alpha=rate)

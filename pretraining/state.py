@@ -38,7 +38,7 @@ def load(folder: Path | None) -> tuple[Network, Position]:
         return base.network, Position(**json.loads(position.read_text(encoding="utf-8")))
     torch.manual_seed(0)
     spec = ModelSpec(
-        architecture=Architecture(name=MINI, options=MiniEncoder.options_for(32)),
+        architecture=Architecture(name=MINI, options=MiniEncoder.options_for({})),
         output="ctc",
         alphabet=ALPHABET,
         direction="ltr",

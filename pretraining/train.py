@@ -21,7 +21,7 @@ from torch import distributed
 
 from glyphsmith.data.loading import Batch
 from glyphsmith.nets.network import Network
-from glyphsmith.reading.decoding import decoder_for
+from glyphsmith.reading.ctc import CtcDecoder
 from glyphsmith.text.metrics import Scores, score
 from pretraining import materials, state
 from pretraining.optimiser import Optimiser, sum_across_processes
@@ -67,7 +67,7 @@ def _batches(stream: Stream, step: int) -> Iterator[Batch]:
 
 @torch.no_grad()
 def _score(network: Network, batches: list[Batch]) -> Scores:
-    decoder = decoder_for(network.spec)
+    decoder = CtcDecoder(network.spec)
     readings = [decoder.decode(network(torch.from_numpy(batch.crops)).numpy()) for batch in batches]
     labels = [label for batch in batches for label in batch.labels]
     return score(zip(labels, (reading.text for batch in readings for reading in batch), strict=True))

@@ -5,7 +5,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
-from crops import random_labels, write_set
+from crops import draw, random_labels, write_set
 from hypothesis import settings
 
 import glyphsmith
@@ -70,3 +70,36 @@ def cli(tmp_path):
 def no_fonts_installed(monkeypatch, tmp_path):
     for name in ("HOME", "XDG_DATA_HOME", "XDG_DATA_DIRS"):
         monkeypatch.setenv(name, str(tmp_path / "share"))
+
+
+@pytest.fixture(scope="session")
+def words(tmp_path_factory):
+    """Four texts, or classes, of six crops each, at a width that divides into views."""
+    labels = ["17", "80", "4", "256"] * 6
+    drawn = [draw(label, (64, 32), seed) for seed, label in enumerate(labels)]
+    return write_set(tmp_path_factory.mktemp("words") / "data", labels, drawn)
+
+
+class CrashError(Exception):
+    pass
+
+
+@pytest.fixture
+def crash_at(monkeypatch):
+    """Runs `glyphsmith.train` and makes it fail just before the given step."""
+    from glyphsmith.training.batches import Batches
+
+    def run(step, *arguments, **options):
+        batch = Batches.batch
+
+        def failing(self, number):
+            if number == step:
+                raise CrashError
+            return batch(self, number)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Batches, "batch", failing)
+            with pytest.raises(CrashError):
+                glyphsmith.train(*arguments, **options)
+
+    return run

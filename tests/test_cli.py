@@ -32,7 +32,7 @@ def test_a_terminal_gets_a_live_display(cli, digits):
 
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
-def test_an_interrupted_run_can_be_exported(digits, tmp_path, number, status):
+def test_an_interrupted_run_saves_exports_and_says_how_to_go_on(digits, tmp_path, number, status):
     command = [sys.executable, "-m", "glyphsmith", "train", digits, "--out", tmp_path / "run"]
     # A shell's background job inherits an ignored SIGINT.
     hear_interrupts = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
@@ -42,9 +42,10 @@ def test_an_interrupted_run_can_be_exported(digits, tmp_path, number, status):
         said += process.stderr.read()
     assert process.returncode == status
     assert "Budget: 120 s, chosen for this much data" in said
-    assert "glyphsmith export" in said
+    assert "--resume" in said
     assert "Traceback" not in said
-    assert glyphsmith.export(tmp_path / "run").is_file()
+    assert glyphsmith.info(tmp_path / "run")["alphabet"] == list("0123456789")
+    assert max(tmp_path.glob("run/checkpoints/step-*")).name != "step-00000000.safetensors"
 
 
 def test_read_takes_files_folders_and_globs_and_goes_on_past_a_bad_image(cli, digit_run, tmp_path):

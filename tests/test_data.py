@@ -4,19 +4,19 @@ import shutil
 import pytest
 from crops import random_labels, write_set
 
+import glyphsmith
 from glyphsmith.data import splitting
 from glyphsmith.data.checking import check_sets, refuse_if_mostly_bad
 from glyphsmith.data.splitting import split_by_hash
 from glyphsmith.errors import RefusedError
 from glyphsmith.settings.schema import DataSettings
-from glyphsmith.text.alphabet import Alphabet
 
 AWKWARD = ["007", "NA", "1,50", 'say "hi"', "TARİH", " two  spaces ", "a\u2028b", ""]
 
 
-def check_data(paths, alphabet=None):
-    (checked,) = check_sets(paths, DataSettings(), alphabet)
-    refuse_if_mostly_bad(checked)
+def check_data(paths):
+    (checked,) = check_sets(paths, DataSettings())
+    refuse_if_mostly_bad(checked.problems, len(checked.samples), "rows")
     return checked
 
 
@@ -46,7 +46,8 @@ def test_bad_rows_are_named_with_their_lines(tmp_path):
 
 
 def test_labels_outside_a_given_alphabet_are_named(tmp_path):
-    (problem,) = check_data([write_set(tmp_path / "data", ["12", "1x", "21"])], Alphabet("12")).problems
+    data = write_set(tmp_path / "data", ["12", "1x", "21"])
+    (problem,) = glyphsmith.train(data, tmp_path / "run", steps=0, settings={"alphabet": "12"}).problems
     assert problem.line == 2
     assert "1 (x)" in problem.message
 

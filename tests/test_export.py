@@ -16,19 +16,19 @@ from glyphsmith.nets.bases import load_base
 from glyphsmith.nets.network import ENCODERS
 from glyphsmith.reading.decoding import decoder_for
 from glyphsmith.reading.runtime import open_model
-from glyphsmith.training.checkpoint import load_checkpoint
+from glyphsmith.settings.recipes import RECIPES
 
 
-@pytest.fixture(params=ENCODERS)
+@pytest.fixture(params=[name for name in ENCODERS if name not in RECIPES])
 def run(request):
-    """A run of each architecture. A new one must be added here."""
+    """A run of each architecture that test_recipes.py does not sweep. A new one must be added here."""
     return request.getfixturevalue(
         {"compact": "digit_run", "mini": "mini_run", "ppocr-v6-small": "ppocr_run"}[request.param]
     )
 
 
 def best_network(run):
-    return load_checkpoint(run / "checkpoints" / "best.safetensors")[0]
+    return load_base(str(run / "checkpoints" / "best.safetensors")).network
 
 
 def test_pitfall_1_the_file_alone_reads_as_the_checkpoint_does(tmp_path, cli):

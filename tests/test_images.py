@@ -10,7 +10,7 @@ from PIL import Image
 import glyphsmith
 from glyphsmith.errors import ImageError
 from glyphsmith.images import loading
-from glyphsmith.images.augmentation import augment
+from glyphsmith.images.augmentation import Augmentation
 from glyphsmith.images.loading import load_image
 from glyphsmith.images.preprocessing import Preprocessing, bucket_width
 
@@ -107,6 +107,6 @@ def test_any_shape_is_preprocessed_and_augmented_repeatably(height, width, colou
     crop = preprocessing.apply(np.random.default_rng(width).integers(0, 256, (height, width, 3), dtype=np.uint8))
     assert crop.shape == (32, preprocessing.width_for(width / height), preprocessing.channels)
     assert 16 <= crop.shape[1] <= 512
-    first, second = (augment(crop, 40, strength, np.random.default_rng(height)) for _ in range(2))
+    first, second = (Augmentation(strength).apply(crop, 40, np.random.default_rng(height)) for _ in range(2))
     assert (first.shape, first.dtype) == ((32, 40, preprocessing.channels), np.uint8)
     assert np.array_equal(first, second)

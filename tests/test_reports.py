@@ -66,5 +66,5 @@ PLATES = [f"AB{label}" for label in random_labels(40)]
 )
 def test_advice_tells_learning_from_guessing(texts, expected):
     scores = score(zip(PLATES, texts, strict=True))
-    advice = about_learning(PLATES, texts, scores, kept_start=False, memorised=False, pretrained=False)
+    advice = about_learning(PLATES, texts, scores, kept_start=False, memorised=False, stronger_base="ppocr-v6-small")
     assert [expected in note and "--base ppocr-v6-small" in note for note in advice] == [True] * bool(expected)

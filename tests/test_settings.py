@@ -21,7 +21,7 @@ def test_durations(text, seconds):
         ("qqq", "3", "Choose from: .*data, "),
         ("time", "soon", "`time` cannot be 'soon': give a duration"),
         ("time", "0s", "greater than 0"),
-        ("height", "30", "multiple of 8"),
+        ("median_blur", "4", "odd number"),
         ("learning_rate", "nan", "finite"),
         ("device", "gpu", "cpu, cuda"),
     ],
@@ -56,7 +56,7 @@ def test_a_bad_config_is_refused(tmp_path, content, message):
 
 
 def test_every_setting_is_documented():
-    pages = (Path(__file__).parents[1] / "docs" / name for name in ("settings.md", "data.md"))
+    pages = (Path(__file__).parents[1] / "docs" / name for name in ("settings.md", "data.md", "recipes.md"))
     rows = [line for page in pages for line in page.read_text(encoding="utf-8").splitlines() if line.startswith("| `")]
     first_cells = " ".join(row.split("|")[1] for row in rows)
     assert [key for key in Settings.model_fields if f"`{key}`" not in first_cells] == []

@@ -10,8 +10,8 @@ import yaml
 
 import glyphsmith
 from glyphsmith.nets.bases import load_base
+from glyphsmith.nets.checkpoint import Checkpoint
 from glyphsmith.settings.config import load_settings
-from glyphsmith.training.checkpoint import load_checkpoint
 
 STORED = Path(__file__).parent / "stored"
 
@@ -36,8 +36,8 @@ def test_the_checkpoint_exports_the_same_model(run, tmp_path):
 
 
 def test_the_model_is_a_base_with_the_checkpoints_weights(run):
-    stored, _ = load_checkpoint(run / "checkpoints" / "best.safetensors")
-    torch.testing.assert_close(load_base(str(run)).network.weights(), stored.weights(), rtol=0, atol=0)
+    stored = Checkpoint.load(run / "checkpoints" / "best.safetensors")
+    torch.testing.assert_close(load_base(str(run)).network.weights(), stored.tensors, rtol=0, atol=0)
 
 
 def test_the_config_keeps_every_value_and_trains(run, digits, tmp_path):

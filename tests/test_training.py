@@ -10,21 +10,13 @@ from crops import draw, images_of, random_labels, write_set
 
 import glyphsmith
 from glyphsmith.errors import RefusedError
-from glyphsmith.nets.bases import load_base
-from glyphsmith.settings.schema import DataSettings
 from glyphsmith.training import loop
 from glyphsmith.training.batches import Batches
+from glyphsmith.training.derive import Plan
 from glyphsmith.training.guard import Guard
 from glyphsmith.training.learner import Learner
-
-
-def weights_of(run):
-    return load_base(str(run)).network.weights()
-
-
-def same_weights(first, second):
-    first, second = weights_of(first), weights_of(second)
-    return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
+from glyphsmith.training.validation import Validator
+from runs import same_weights, weights_of
 
 
 def test_a_run_folder_holds_versioned_files(digit_run):
@@ -32,8 +24,8 @@ def test_a_run_folder_holds_versioned_files(digit_run):
     assert glyphsmith.info(digit_run)["format_version"] == 1
     config = yaml.safe_load((digit_run / "config.yaml").read_text(encoding="utf-8"))
     assert config["format_version"] == 1
-    optional = {*DataSettings.model_fields, "synth_words", "synth_text", "synth_pattern"}
-    assert [key for key, value in config.items() if value is None and key not in optional] == ["time"]
+    derived = {field.name for field in dataclasses.fields(Plan)} | {"base", "alphabet", "height", "stretch"}
+    assert [key for key, value in config.items() if value is None and key in derived] == []
     assert "Device: " in (digit_run / "train.log").read_text(encoding="utf-8")
     assert b"valid_loss" in next((digit_run / "tensorboard").iterdir()).read_bytes()
 
@@ -69,7 +61,7 @@ def test_a_time_limit_covers_training_and_validation(digits, tmp_path, monkeypat
 
     clock = Clock()
     monkeypatch.setattr(loop, "time", clock)
-    monkeypatch.setattr(loop, "validate", clock.costs(loop.validate, 2))
+    monkeypatch.setattr(Validator, "validate", clock.costs(Validator.validate, 2))
     monkeypatch.setattr(Learner, "step", clock.costs(Learner.step, 1))
     summary = glyphsmith.train(digits, tmp_path / "run", time="60s", steps=1000)
     assert summary.seconds == 60

@@ -11,7 +11,7 @@ from glyphsmith._version import __version__
 from glyphsmith.errors import GlyphsmithError
 
 if TYPE_CHECKING:
-    from glyphsmith.reading.decoding import Reading
+    from glyphsmith.reading.decoder import Reading
     from glyphsmith.reading.info import info
     from glyphsmith.reading.reader import Reader
     from glyphsmith.reports.evaluation import evaluate
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from glyphsmith.workflows.convert import convert
     from glyphsmith.workflows.demo import demo
     from glyphsmith.workflows.export import export
+    from glyphsmith.workflows.migrate import migrate
     from glyphsmith.workflows.render import render
     from glyphsmith.workflows.train import train
 
@@ -33,19 +34,21 @@ __all__ = [
     "evaluate",
     "export",
     "info",
+    "migrate",
     "render",
     "train",
 ]
 
 _HOMES = {
     "Reader": "reading.reader",
-    "Reading": "reading.decoding",
+    "Reading": "reading.decoder",
     "check": "reports.survey",
     "convert": "workflows.convert",
     "demo": "workflows.demo",
     "evaluate": "reports.evaluation",
     "export": "workflows.export",
     "info": "reading.info",
+    "migrate": "workflows.migrate",
     "render": "workflows.render",
     "train": "workflows.train",
 }

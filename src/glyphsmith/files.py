@@ -1,6 +1,7 @@
 """Paths as callers give them, files written whole, and files that come from a newer release."""
 
 import codecs
+import errno
 import os
 import re
 from collections.abc import Iterable
@@ -71,9 +72,13 @@ def write_whole(path: Path, content: bytes | str) -> None:
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise GlyphsmithError(
-            f"Cannot write {path}: {error.strerror}. Check the path, its permissions and the free space."
-        ) from error
+        raise cannot_write(path, error) from error
+
+
+def cannot_write(path: Path, error: OSError) -> GlyphsmithError:
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    remedy = "Free some space on its disk." if is_full else "Check the path, its permissions and the free space."
+    return GlyphsmithError(f"Cannot write {path}: {error.strerror}. {remedy}")
 
 
 def check_format_version(found: object, newest: int, path: Path) -> None:

@@ -29,6 +29,11 @@ def list_characters(characters: Sequence[str], most: int = 80) -> str:
     return f"{len(characters):,} ({' '.join(shown)})" if shown else "0"
 
 
+def list_names(names: Sequence[str], most: int = 12) -> str:
+    """For example `2 (cat, dog)`."""
+    return f"{len(names):,} ({', '.join([*names[:most], *['...'] * (len(names) > most)])})" if names else "0"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

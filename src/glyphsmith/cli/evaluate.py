@@ -28,6 +28,9 @@ def command(
     predictions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write every label and reading to a .jsonl or .csv file.")
     ] = None,
+    results: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Write such a .jsonl file for each data set here.")
+    ] = None,
     data_format: Format = None,
     assignments: Assignments = None,
 ) -> None:
@@ -38,6 +41,7 @@ def command(
         ignore_case=ignore_case,
         alnum=alnum,
         predictions=predictions,
+        results=results,
         settings=settings_from(assignments, data_format),
     )
     if as_json:

@@ -5,7 +5,7 @@ import typer
 
 import glyphsmith
 from glyphsmith.cli.shared import Model, print_columns
-from glyphsmith.messages import list_characters
+from glyphsmith.messages import list_characters, list_names
 
 
 def command(
@@ -17,14 +17,21 @@ def command(
     if as_json:
         print(json.dumps(facts, ensure_ascii=False))
         return
-    crops = "{colour}, {height} high, stretch {stretch:g}, {min_width} to {max_width} wide"
+    from glyphsmith.images.preprocessing import Preprocessing
+
+    if facts["output"] == "class":
+        symbols = [["Classes", list_names(facts["alphabet"], most=100)]]
+    else:
+        symbols = [
+            ["Alphabet", list_characters(facts["alphabet"], most=300)],
+            ["Direction", "right to left" if facts["direction"] == "rtl" else "left to right"],
+        ]
     print_columns(
         [
             ["File", f"{facts['file']} ({facts['bytes'] / 1e6:.1f} MB)"],
             ["Network", f"{facts['architecture']['name']}, {facts['output']} output"],
-            ["Alphabet", list_characters(facts["alphabet"], most=300)],
-            ["Direction", "right to left" if facts["direction"] == "rtl" else "left to right"],
-            ["Input", crops.format(**facts["preprocessing"])],
+            *symbols,
+            ["Input", Preprocessing(**facts["preprocessing"]).describe()],
             ["Format", f"version {facts['format_version']}, written by {facts['written_by']}"],
         ]
     )

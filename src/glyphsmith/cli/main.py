@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from glyphsmith._version import __version__
-from glyphsmith.cli import check, convert, demo, evaluate, export, info, read, synth, train
+from glyphsmith.cli import check, convert, demo, evaluate, export, info, migrate, read, synth, train
 from glyphsmith.errors import GlyphsmithError
 from glyphsmith.messages import MessageFormatter, log, printable
 
@@ -23,6 +23,7 @@ app.command("convert")(convert.command)
 app.command("info")(info.command)
 app.command("export")(export.command)
 app.command("synth")(synth.command)
+app.command("migrate", context_settings={"ignore_unknown_options": True})(migrate.command)
 app.command("demo")(demo.command)
 
 

@@ -19,6 +19,7 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object for each image.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV for a spreadsheet.")] = False,
     crop: Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="Read only this box of each image.")] = None,
+    top: Annotated[int, typer.Option(metavar="K", min=1, max=100, help="Give the K likeliest readings.")] = 1,
 ) -> None:
     """Read images, and print each one's file, text and confidence."""
     from glyphsmith.images.finding import find_images
@@ -31,23 +32,34 @@ def command(
     if as_csv:
         print(csv_line(_COLUMNS).removesuffix("\r\n"))
     unusable = 0
-    for file, reading in zip(files, reader.read_many(files, crop=box), strict=True):
+    for file, reading in zip(files, reader.read_many(files, crop=box, top=top), strict=True):
         row: dict[str, object] = {"file": str(file)}
         if reading.error:
             unusable += 1
             row["error"] = reading.error
             log.warning("%s: %s", file, reading.error)
         else:
-            row |= {"text": reading.text, "confidence": round(reading.confidence, 6)}
+            row |= _fields(reading)
+        others = [_fields(other) for other in reading.alternatives]
         if as_json:
-            print(json.dumps(row, ensure_ascii=False))
+            print(
+                json.dumps(
+                    row | ({"alternatives": others} if top > 1 and not reading.error else {}), ensure_ascii=False
+                )
+            )
         elif as_csv:
-            print(csv_line(map(row.get, _COLUMNS)).removesuffix("\r\n"))
+            for fields in (row, *others):
+                print(csv_line(map((row | fields).get, _COLUMNS)).removesuffix("\r\n"))
         elif not reading.error:
-            print(printable(str(file)), printable(reading.text), f"{reading.confidence:.3f}", sep="\t")
+            for own in (reading, *reading.alternatives):
+                print(printable(str(file)), printable(own.text), f"{own.confidence:.3f}", sep="\t")
     # Here a closed pipe still ends the command quietly. At exit, Python would complain of it.
     sys.stdout.flush()
     raise typer.Exit(MET_UNUSABLE_INPUT if unusable else 0)
+
+
+def _fields(reading: "glyphsmith.Reading") -> dict[str, object]:
+    return {"text": reading.text, "confidence": round(reading.confidence, 6)}
 
 
 def _box(text: str) -> tuple[int, int, int, int]:

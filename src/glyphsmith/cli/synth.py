@@ -8,7 +8,7 @@ from glyphsmith.messages import count as counted
 from glyphsmith.messages import printable
 
 _STYLES = "print, old-print, receipt, handwriting, seven-segment, dot-matrix, plate, sign or code"
-_LAYOUTS = "line (the default), two-row, curved, rotated, any-angle or multi-view"
+_LAYOUTS = "line (the default), two-row, curved, rotated, any-angle, multi-view or partial-views"
 
 
 def command(

@@ -30,8 +30,12 @@ def command(
     base: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME|PATH", help="Start from: none (the default), mini, ppocr-v6-small, a run or a model."
+            metavar="NAME|PATH",
+            help="Start from: none (the default), mini, ppocr-v6-small, resnet18, a run or a model.",
         ),
+    ] = None,
+    recipe: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Another network: attention-ocr, satrn, aon, crnn or classifier.")
     ] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Settings in YAML, such as a config.yaml.")
@@ -39,8 +43,14 @@ def command(
     data_format: Format = None,
     assignments: Assignments = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a run that is already in RUN.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in RUN, or start it.")] = False,
+    devices: Annotated[
+        int | None, typer.Option(metavar="N", help="Processes that train together here, one for each GPU.")
+    ] = None,
 ) -> None:
     """Train on labelled crops, and write RUN/model.onnx."""
+    from glyphsmith.workflows.train import is_leader
+
     summary = glyphsmith.train(
         data or (),
         out,
@@ -52,7 +62,17 @@ def command(
         config=config,
         settings=settings_from(assignments, data_format),
         overwrite=overwrite,
+        recipe=recipe,
+        resume=resume,
+        devices=devices,
     )
+    if not is_leader():
+        return
+    rows = [
+        ("before", summary.before),
+        ("after", summary.after),
+        *((f"  {own.name}", own.after) for own in summary.sets),
+    ]
     print_columns(
         [[f"Validation ({summary.after.samples:,})", "exact (95% interval)", "CER (95% interval)"]]
         + [
@@ -61,7 +81,8 @@ def command(
                 with_interval(scores.accuracy, scores.accuracy_interval),
                 with_interval(scores.cer, scores.cer_interval, 2),
             ]
-            for name, scores in (("before", summary.before), ("after", summary.after))
+            for name, scores in rows
         ]
     )
-    print_columns([["Model:", str(summary.model)], ["Report:", str(out / "report.html")]])
+    copies = [["Copy:", str(summary.exported_as)]] if summary.exported_as else []
+    print_columns([["Model:", str(summary.model)], *copies, ["Report:", str(out / "report.html")]])

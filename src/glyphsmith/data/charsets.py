@@ -9,6 +9,7 @@ from string import ascii_letters, ascii_lowercase, ascii_uppercase, digits
 
 from glyphsmith.errors import RefusedError
 from glyphsmith.files import lines_of, read_text
+from glyphsmith.messages import list_characters
 
 _ARITHMETIC = digits + "()+-×÷="
 _NAMED = {
@@ -43,6 +44,14 @@ class Charset:
     def missing(self, label: str) -> list[str]:
         outside = set(label).difference(self.characters)
         return sorted(char for char in outside if not (self.has_ideographs and _IDEOGRAPH.match(char)))
+
+    def objection(self, label: str, setting: str = "charset") -> str | None:
+        if missing := self.missing(label):
+            return (
+                f"the label has characters outside the `{setting}` setting: {list_characters(missing)}. "
+                "Add them, correct the label, or leave the alphabet to be derived."
+            )
+        return None
 
     def decode(self, codes: Iterable[int]) -> str:
         """Raises `KeyError` for a code that the table lacks."""

@@ -10,13 +10,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from glyphsmith.data.sample import Problem, Row, Sample
+from glyphsmith.data.sample import Problem, Sample
 from glyphsmith.data.source import Source, read_source
 from glyphsmith.errors import ImageError, RefusedError
 from glyphsmith.images.loading import load_image
-from glyphsmith.messages import list_characters, log
+from glyphsmith.messages import log
 from glyphsmith.settings.schema import DataSettings
-from glyphsmith.text.alphabet import Alphabet
 
 MOST_NAMED = 20
 # Of a run with more rows than the first, only about as many as the second are opened before it starts.
@@ -57,36 +56,31 @@ def digest_of(content: bytes) -> int:
 
 
 def check_sets(
-    paths: Sequence[Path], settings: DataSettings, alphabet: Alphabet | None = None, *, may_sample: bool = False
+    paths: Sequence[Path], settings: DataSettings, *, may_sample: bool = False, keep_outside_charset: bool = False
 ) -> list[CheckedSet]:
-    """Given an alphabet, labels must keep to it. With `may_sample`, most images of large data stay unopened."""
-    sources = [read_source(path, settings) for path in paths]
+    """With `may_sample`, most images of large data stay unopened."""
+    sources = [read_source(path, settings, keep_outside_charset) for path in paths]
     total = sum(len(source.rows) for source in sources)
     share = OPENED_OF_LARGE / total if may_sample and total > LARGE else 1.0
-    return [_check_set(source, number, alphabet, share) for number, source in enumerate(sources)]
+    return [_check_set(source, number, share) for number, source in enumerate(sources)]
 
 
-def refuse_if_mostly_bad(checked: CheckedSet) -> None:
-    rows = len(checked.samples) + len(checked.problems)
-    if 2 * len(checked.problems) > rows:
+def refuse_if_mostly_bad(problems: Sequence[Problem], usable: int, what: str) -> None:
+    if len(problems) > usable:
         raise RefusedError(
-            f"{len(checked.problems):,} of the {rows:,} rows of {checked.path} cannot be used. "
-            f"The first is {checked.problems[0]}"
+            f"{len(problems):,} of the {len(problems) + usable:,} {what} cannot be used. The first is {problems[0]}"
         )
 
 
-def _check_set(source: Source, number: int, alphabet: Alphabet | None, share: float) -> CheckedSet:
-    rows = source.rows if alphabet is None else [_within(row, alphabet) for row in source.rows]
+def _check_set(source: Source, number: int, share: float) -> CheckedSet:
+    rows = source.rows
     samples = [row for row in rows if isinstance(row, Sample)]
     chosen = _chosen(samples, share)
     opened = {id(sample): open_sample(sample, number) for sample in chosen}
     usable = [item for item in opened.values() if isinstance(item, CheckedSample)]
-    if len(chosen) < len(samples) and 2 * len(usable) < len(chosen):
-        first = next(item for item in opened.values() if isinstance(item, Problem))
-        raise RefusedError(
-            f"{len(chosen) - len(usable):,} of the {len(chosen):,} images tried from {source.path} cannot be used. "
-            f"The first is {first}"
-        )
+    if len(chosen) < len(samples):
+        unusable = [item for item in opened.values() if isinstance(item, Problem)]
+        refuse_if_mostly_bad(unusable, len(usable), f"images tried from {source.path}")
     sizes = _Sizes(usable if len(chosen) < len(samples) else [])
     checked = CheckedSet(source.path, source.format, source.notes, [], [])
     for row in rows:
@@ -131,15 +125,6 @@ class _Sizes:
         hundredths, height = self._sizes[known]
         width = hundredths * height * max(1, length) // (100 * max(1, known))
         return CheckedSample(sample, max(1, width), height, None, source)
-
-
-def _within(row: Row, alphabet: Alphabet) -> Row:
-    if isinstance(row, Sample) and (missing := alphabet.missing(row.label)):
-        return row.problem(
-            f"the label has characters outside the `alphabet` setting: {list_characters(missing)}. "
-            "Add them, or leave the alphabet to be derived."
-        )
-    return row
 
 
 def open_sample(sample: Sample, source: int = 0) -> CheckedSample | Problem:

@@ -8,12 +8,12 @@ import numpy as np
 from glyphsmith.data.checking import digest_of
 from glyphsmith.data.sample import Problem, Sample
 from glyphsmith.errors import ImageError
-from glyphsmith.images.augmentation import augment
+from glyphsmith.images.augmentation import Augmentation
 from glyphsmith.images.loading import Pixels, load_image
 from glyphsmith.images.preprocessing import Preprocessing, bucket_width
 
 # Crops are resized to one width, so a batch whose own widths differ more than this is cut into parts.
-_MOST_WIDTH_RATIO = 2.0
+MOST_WIDTH_RATIO = 2.0
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,10 @@ class Item:
 class Order:
     items: list[Item]
     preprocessing: Preprocessing
-    augment: float
+    augmentation: Augmentation
     width_factor: float
+    # Where it is known beforehand, the width for all items. It then does not depend on how processes share them.
+    width: int | None
     # Digests of validation images. An image that was not opened before the split may be a copy of one.
     held_out: frozenset[int]
 
@@ -60,13 +62,13 @@ def fill(order: Order) -> tuple[list[Batch], list[Problem]]:
     widths = np.array([max(crop.shape[1], item.needed) for item, crop in loaded])
     parts, left = [], np.ones(len(loaded), bool)
     while left.any():
-        alike = left & (widths <= _MOST_WIDTH_RATIO * widths[left].min())
+        alike = left & (widths <= MOST_WIDTH_RATIO * widths[left].min())
         parts.append(_stack([loaded[index] for index in np.flatnonzero(alike)], float(np.median(widths[alike])), order))
         left &= ~alike
     return parts, problems
 
 
 def _stack(loaded: Sequence[tuple[Item, Pixels]], typical_width: float, order: Order) -> Batch:
-    width = bucket_width(max(typical_width * order.width_factor, *(item.needed for item, _ in loaded)))
-    crops = [augment(crop, width, order.augment, np.random.default_rng(item.seed)) for item, crop in loaded]
+    width = order.width or bucket_width(max(typical_width * order.width_factor, *(item.needed for item, _ in loaded)))
+    crops = [order.augmentation.apply(crop, width, np.random.default_rng(item.seed)) for item, crop in loaded]
     return Batch(np.stack(crops), [item.label for item, _ in loaded])

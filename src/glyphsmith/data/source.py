@@ -1,16 +1,16 @@
 """Reading one data set into rows, with the rules for labels that hold in every format."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from glyphsmith.data.charsets import load_charset
+from glyphsmith.data.charsets import Charset, load_charset
 from glyphsmith.data.discovery import Found, discover
 from glyphsmith.data.formats import FILE_FORMATS, IMAGE_FORMATS
 from glyphsmith.data.sample import Context, Problem, Row, Sample
 from glyphsmith.errors import RefusedError
-from glyphsmith.messages import count, list_characters, log
+from glyphsmith.messages import count, log
 from glyphsmith.settings.schema import DataSettings
 from glyphsmith.text.alphabet import normalise
 
@@ -30,13 +30,16 @@ class Source:
     notes: list[str]
 
 
-def read_source(path: Path, settings: DataSettings) -> Source:
+def read_source(path: Path, settings: DataSettings, keep_outside_charset: bool = False) -> Source:
     """The notes are logged as well. No image is opened, except pages that lines are cut from."""
     found = discover(path, settings)
     context = Context(settings, load_charset(settings.charset) if settings.charset else None)
     rows = [_checked(_nameable(row)) for part in found for row in _rows(part, path, context)]
-    if context.charset:
-        rows = _within_charset(rows, context)
+    if settings.label_case in ("lower", "upper"):
+        _rewrite(rows, getattr(str, settings.label_case), f"{settings.label_case} case", context)
+    if charset := context.charset:
+        _rewrite(rows, charset.rewrite, "the case or the forms of the `charset`", context)
+        rows = rows if keep_outside_charset else [_within(row, charset) for row in rows]
     notes = list(dict.fromkeys(map(_spelled_out, context.notes)))
     for note in notes[:_MOST_NOTES_SHOWN]:
         log.warning("%s", note)
@@ -87,20 +90,15 @@ def _checked(sample: Row) -> Row:
     return sample
 
 
-def _within_charset(rows: list[Row], context: Context) -> list[Row]:
-    assert context.charset
-    checked, rewritten = [], 0
+def _rewrite(rows: list[Row], rule: Callable[[str], str], aim: str, context: Context) -> None:
+    rewritten = 0
     for row in rows:
-        if isinstance(row, Sample):
-            label = context.charset.rewrite(row.label)
-            rewritten += label != row.label
+        if isinstance(row, Sample) and (label := normalise(rule(row.label))) != row.label:
             row.label = label
-            if missing := context.charset.missing(label):
-                row = row.problem(
-                    f"the label has characters outside the `charset`: {list_characters(missing)}. "
-                    "Correct it, or leave the alphabet to be derived."
-                )
-        checked.append(row)
+            rewritten += 1
     if rewritten:
-        context.notes.append(f"Brought {count(rewritten, 'label')} to the case or the forms of the `charset`.")
-    return checked
+        context.notes.append(f"Brought {count(rewritten, 'label')} to {aim}.")
+
+
+def _within(row: Row, charset: Charset) -> Row:
+    return row.problem(cause) if isinstance(row, Sample) and (cause := charset.objection(row.label)) else row

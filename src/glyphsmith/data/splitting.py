@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from glyphsmith.data.checking import CheckedSample, digest_of
+from glyphsmith.data.sample import Problem
 from glyphsmith.errors import RefusedError
 
 # With fewer images than this, holding one out costs much and measures nothing.
@@ -20,8 +21,18 @@ MOST_HELD_OUT = 2000
 
 @dataclass(frozen=True)
 class Split:
+    """Validation sets that the user gave have `names`, in the order of their samples' `source`.
+
+    `lost` are validation rows that cannot be read, each with the name of its set. They score as wrong.
+    """
+
     train: list[CheckedSample]
     valid: list[CheckedSample]
+    names: tuple[str, ...] = ()
+    lost: tuple[tuple[str, Problem], ...] = ()
+
+    def set_of(self, item: CheckedSample) -> str:
+        return self.names[item.source] if self.names else "held-out"
 
     @cached_property
     def measured(self) -> list[CheckedSample]:
@@ -40,8 +51,8 @@ def _key(item: CheckedSample) -> int | None:
     return item.digest if group is None or item.digest is None else digest_of(group.encode(errors="replace"))
 
 
-def split_by_hash(samples: Sequence[CheckedSample], valid_share: float) -> Split:
-    """Only opened images are held out."""
+def split_by_hash(samples: Sequence[CheckedSample], valid_share: float, wanted: int | None = None) -> Split:
+    """Only opened images are held out: a share of them, or else the `wanted` number."""
     keys = [_key(item) for item in samples]
     images = {(key, item.digest) for key, item in zip(keys, samples, strict=True) if key is not None}
     if len({digest for _, digest in images}) < FEWEST_TO_SPLIT:
@@ -52,11 +63,15 @@ def split_by_hash(samples: Sequence[CheckedSample], valid_share: float) -> Split
         raise RefusedError("All samples are in one group, so none can be held out. Add data, or unset `group_column`.")
     # The opened images stand for all, and half of them must stay to show what training will meet.
     share = min(0.5, valid_share * len(keys) / (len(keys) - unopened)) if unopened else valid_share
+    if wanted and wanted >= len(images):
+        raise RefusedError(
+            f"`valid_samples` is {wanted:,}, which would leave none of {len(images):,} images. Lower it."
+        )
     # Each side gets at least one.
     first, *others = sorted(sizes)
     held_out, count = {first}, sizes[first]
     for key in others[:-1]:
-        if key >= share * 2**64 or count >= MOST_HELD_OUT:
+        if count >= (wanted or MOST_HELD_OUT) or (not wanted and key >= share * 2**64):
             break
         held_out.add(key)
         count += sizes[key]

@@ -4,19 +4,21 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from glyphsmith.errors import GlyphsmithError
 from glyphsmith.exporting.graph import to_onnx
 from glyphsmith.files import write_whole
 from glyphsmith.images.loading import Pixels
 from glyphsmith.nets.network import Network
+from glyphsmith.nets.running import TorchGraph
 from glyphsmith.reading.decoding import batches_of_equal_shape
+from glyphsmith.reading.graph import Floats, Graph, OnnxGraph
 from glyphsmith.reading.runtime import open_session
-from glyphsmith.reading.spec import INPUT_NAME, OUTPUT_NAME
+from glyphsmith.reading.spec import ModelSpec
 
 # In probability, for any class of any frame. Rounding gives about a hundredth of this.
 _MOST_DIFFERENCE = 2e-3
+_STEPS = 6
 
 
 def write_model(network: Network, probes: Sequence[Pixels], path: Path) -> None:
@@ -25,13 +27,23 @@ def write_model(network: Network, probes: Sequence[Pixels], path: Path) -> None:
     write_whole(path, model)
 
 
-@torch.no_grad()
+def _outputs(spec: ModelSpec, graph: Graph, crops: Pixels) -> Floats:
+    if spec.output != "steps":
+        return graph.log_probs(crops)
+    # Both sides are fed the same symbols, so that a tie cannot send them different ways.
+    (memory, state), steps = graph.encode(crops), []
+    for place in range(min(_STEPS, spec.max_length + 1)):
+        previous = (np.arange(len(crops), dtype=np.int64) + place) % len(spec.alphabet) + 1
+        log_probs, state, _ = graph.step(memory, state, previous * (place > 0))
+        steps.append(log_probs)
+    return np.stack(steps)
+
+
 def check_parity(network: Network, model: bytes, probes: Sequence[Pixels], path: Path) -> None:
     """Compares probabilities, which is stricter than comparing text, and is not upset by an exact tie."""
-    session = open_session(model, path)
+    graphs: list[Graph] = [TorchGraph(network), OnnxGraph(open_session(model, path))]
     for _, batch in batches_of_equal_shape(probes):
-        expected = network(torch.from_numpy(batch)).exp().numpy()
-        exported = np.exp(session.run([OUTPUT_NAME], {INPUT_NAME: batch})[0])
+        expected, exported = (np.exp(_outputs(network.spec, graph, batch)) for graph in graphs)
         difference = np.abs(expected - exported).max() if expected.shape == exported.shape else np.inf
         if not difference <= _MOST_DIFFERENCE:
             raise GlyphsmithError(

@@ -1,117 +1,64 @@
-"""Random changes that keep a crop's text and vary its looks. All randomness comes from the caller's generator."""
+"""Which random changes a training crop gets. All randomness comes from the caller's generator."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from glyphsmith.images.loading import Pixels
-
-Canvas = NDArray[np.float32]
+from glyphsmith.images.photo_changes import change_photo, change_street_view
+from glyphsmith.images.text_changes import change_text
+from glyphsmith.settings.values import AugmentationStyle
 
 # Some crops pass unchanged, so that the network also meets exactly what it will be asked to read.
 _SHARE_UNCHANGED = 0.1
+_STYLES: dict[str, Callable[[Pixels, int, float, np.random.Generator], Pixels]] = {
+    "text": change_text,
+    "street": change_street_view,
+    "photo": change_photo,
+}
 
 
-def augment(crop: Pixels, width: int, strength: float, rng: np.random.Generator) -> Pixels:
-    """A preprocessed crop (height, any width, channels), changed at random and brought to `width`."""
-    height, _, channels = crop.shape
-    if strength == 0 or rng.random() < _SHARE_UNCHANGED:
-        return np.asarray(cv2.resize(crop, (width, height)), dtype=np.uint8).reshape(height, width, channels)
-    canvas = _warp(crop, width, strength, rng)
-    for change, chance in _CHANGES:
-        if rng.random() < chance * min(1.0, strength):
-            canvas = change(canvas, strength, rng).reshape(height, width, channels)
-    return canvas.clip(0, 255).round().astype(np.uint8)
+@dataclass(frozen=True)
+class Augmentation:
+    """`strength` scales the style's changes. `rotation` is the standard deviation of an angle, in degrees."""
+
+    strength: float
+    style: AugmentationStyle = "text"
+    rotation: float = 0
+    quarter_turns: bool = False
+    flip: bool = False
+    views: int = 1
+
+    def apply(self, crop: Pixels, width: int, rng: np.random.Generator) -> Pixels:
+        """A preprocessed crop (height, any width, channels), changed at random and brought to `width`."""
+        return np.hstack([self._view(view, width // self.views, rng) for view in np.hsplit(crop, self.views)])
+
+    def _view(self, crop: Pixels, width: int, rng: np.random.Generator) -> Pixels:
+        height = len(crop)
+        if self.strength == 0 or rng.random() < _SHARE_UNCHANGED:
+            crop = _resized(crop, width, height)
+        else:
+            crop = _STYLES[self.style](crop, width, self.strength, rng)
+        if self.rotation:
+            crop = _rotated(crop, math.radians(rng.normal(0, self.rotation)))
+        if self.quarter_turns:
+            crop = _resized(np.rot90(crop, int(rng.integers(4))), width, height)
+        return crop[:, ::-1] if self.flip and rng.random() < 0.5 else crop
 
 
-def _smooth_noise(rng: np.random.Generator, height: int, width: int, cell: float) -> Canvas:
-    """Noise of about unit size that changes over `cell` pixels."""
-    coarse = rng.standard_normal((round(height / cell) + 1, round(width / cell) + 1), dtype=np.float32)
-    return np.asarray(cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC), dtype=np.float32)
+def _resized(crop: Pixels, width: int, height: int) -> Pixels:
+    return np.asarray(cv2.resize(crop, (width, height)), dtype=np.uint8).reshape(height, width, -1)
 
 
-def _warp(crop: Pixels, width: int, strength: float, rng: np.random.Generator) -> Canvas:
-    """Move each edge, slant and bend, in one resampling.
-
-    Moves are measured in heights, so a long line loses no more at its ends than a word does.
-    Edges move outwards further than inwards, since cutting into a character would make the label false.
-    """
-    height, source_width, channels = crop.shape
-    across = np.linspace(0, 1, width, dtype=np.float32)[None, :]
-    down = np.linspace(0, 1, height, dtype=np.float32)[:, None]
-    unit = strength * min(height, source_width)
-    left, right = (unit * rng.uniform(-0.04, 0.2, 2)).tolist()
-    top_left, top_right, bottom_left, bottom_right = (strength * height * rng.uniform(-0.06, 0.12, 4)).tolist()
-    slant = unit * rng.uniform(-0.2, 0.2)
-    x = across * (source_width - 1 + left + right) - left + slant * (down - 0.5)
-    top = top_left + across * (top_right - top_left)
-    bottom = bottom_left + across * (bottom_right - bottom_left)
-    y = down * (height - 1 + top + bottom) - top
-    if rng.random() < 0.5:
-        bend = strength * height * rng.uniform(0.01, 0.035)
-        x = x + bend * _smooth_noise(rng, height, width, height / 2)
-        y = y + bend * _smooth_noise(rng, height, width, height / 2)
-    x, y = x.astype(np.float32), y.astype(np.float32)
-    # remap takes at most 32,766 columns, far above the widest input that preprocessing allows.
-    warped = cv2.remap(crop, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-    return warped.astype(np.float32).reshape(height, width, channels)
-
-
-def _stroke_weight(canvas: Canvas, strength: float, rng: np.random.Generator) -> Canvas:
-    spread = cv2.dilate if rng.random() < 0.5 else cv2.erode
-    changed = spread(canvas, np.ones((2, 2), np.uint8)).reshape(canvas.shape)
-    return np.asarray(canvas + rng.uniform(0.4, 1) * (changed - canvas), dtype=np.float32)
-
-
-def _blur(canvas: Canvas, strength: float, rng: np.random.Generator) -> Canvas:
-    sigma_x, sigma_y = 0.3 + strength * len(canvas) / 32 * rng.uniform(0, 0.8, 2)
-    return np.asarray(cv2.GaussianBlur(canvas, (0, 0), sigmaX=sigma_x, sigmaY=sigma_y), dtype=np.float32)
-
-
-def _tone(canvas: Canvas, strength: float, rng: np.random.Generator) -> Canvas:
-    curved = 255 * (canvas.clip(0, 255) / 255) ** float(np.exp(strength * rng.uniform(-0.4, 0.4)))
-    mean = float(curved.mean())
-    contrast = float(np.exp(strength * rng.uniform(-0.6, 0.3)))
-    return np.asarray((curved - mean) * contrast + mean + strength * rng.uniform(-30, 30), dtype=np.float32)
-
-
-def _tint(canvas: Canvas, strength: float, rng: np.random.Generator) -> Canvas:
-    if canvas.shape[2] == 1:
-        return canvas
-    saturation = rng.uniform(0, 1.3)
-    mix = (saturation * np.eye(3) + (1 - saturation) / 3) * (1 + strength * rng.uniform(-0.15, 0.15, (3, 1)))
-    return np.asarray(cv2.transform(canvas, mix), dtype=np.float32)
-
-
-def _uneven_light(canvas: Canvas, strength: float, rng: np.random.Generator) -> Canvas:
-    height, width, _ = canvas.shape
-    light = _smooth_noise(rng, height, width, height)[:, :, None]
-    return canvas + light * (strength * float(canvas.std()) * rng.uniform(0.1, 0.6))
-
-
-def _grain(canvas: Canvas, strength: float, rng: np.random.Generator) -> Canvas:
-    # In proportion to the crop's own contrast, so that faint text is not drowned.
-    level = strength * float(canvas.std()) * rng.uniform(0.03, 0.25)
-    return canvas + level * rng.standard_normal((*canvas.shape[:2], 1), dtype=np.float32)
-
-
-def _blemish(canvas: Canvas, strength: float, rng: np.random.Generator) -> Canvas:
-    """Cover patches too small to hide a character."""
-    height, width, _ = canvas.shape
-    canvas = canvas.copy()
-    for _ in range(1 + width // (2 * height)):
-        tall, wide = (height * rng.uniform(0.08, 0.25, 2)).astype(int) + 1
-        y, x = rng.integers(height), rng.integers(width)
-        canvas[y : y + tall, x : x + wide] = canvas.mean(axis=(0, 1))
-    return canvas
-
-
-_CHANGES = (
-    (_stroke_weight, 0.25),
-    (_blemish, 0.2),
-    (_blur, 0.3),
-    (_uneven_light, 0.3),
-    (_tone, 0.7),
-    (_tint, 0.4),
-    (_grain, 0.3),
-)
+def _rotated(crop: Pixels, angle: float) -> Pixels:
+    """Turned within a box that holds all of it, with its edges drawn out, and squeezed back to its size."""
+    height, width, _ = crop.shape
+    cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
+    box = math.ceil(height * sin + width * cos), math.ceil(height * cos + width * sin)
+    turn = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), math.degrees(angle), 1)
+    turn[:, 2] += (box[0] - width) / 2, (box[1] - height) / 2
+    turned = cv2.warpAffine(crop, turn, box, borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(cv2.resize(turned, (width, height), interpolation=cv2.INTER_AREA), np.uint8).reshape(crop.shape)

@@ -5,15 +5,15 @@ every frame shows real pixels, and crops of like shape can share a batch.
 """
 
 import math
-from typing import Literal, Self
+from typing import Self
 
 import cv2
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from glyphsmith.errors import ImageError
 from glyphsmith.images.loading import Pixels
-
-Colour = Literal["grey", "rgb"]
+from glyphsmith.settings.values import Colour, KernelSize
 
 WIDTH_STEP = 8
 DEFAULT_MAX_WIDTH = 8192
@@ -27,6 +27,8 @@ def bucket_width(width: float) -> int:
 
 
 class Preprocessing(BaseModel):
+    """A `width` fixes the input's size. The crop and the blurs are measured in the image's own pixels."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     colour: Colour
@@ -34,6 +36,13 @@ class Preprocessing(BaseModel):
     stretch: float = Field(gt=0)
     min_width: int = Field(gt=0)
     max_width: int = Field(gt=0)
+    width: int | None = Field(None, gt=0)
+    views: int = Field(1, gt=0)
+    crop_width: int | None = Field(None, gt=0)
+    crop_height: int | None = Field(None, gt=0)
+    threshold: int = Field(0, ge=0)
+    median_blur: KernelSize = 0
+    gaussian_blur: KernelSize = 0
 
     @model_validator(mode="after")
     def _widths_are_ordered(self) -> Self:
@@ -46,14 +55,51 @@ class Preprocessing(BaseModel):
         return 1 if self.colour == "grey" else 3
 
     def width_for(self, aspect: float) -> int:
-        return bucket_width(min(max(aspect * self.height * self.stretch, self.min_width), self.max_width))
+        return self.width or bucket_width(min(max(aspect * self.height * self.stretch, self.min_width), self.max_width))
+
+    def describe(self) -> str:
+        free = f"{self.height} high, stretch {self.stretch:g}, {self.min_width} to {self.max_width} wide"
+        parts = [self.colour, f"{self.width}x{self.height}" if self.width else free]
+        steps = self.model_dump(
+            exclude={"colour", "height", "width", "stretch", "min_width", "max_width"}, exclude_defaults=True
+        )
+        return ", ".join([*parts, *(f"{name.replace('_', ' ')} {value}" for name, value in steps.items())])
+
+    def objection(self, image_width: int) -> str | None:
+        if image_width % self.views:
+            return (
+                f"its width of {image_width} does not divide into {self.views} views. "
+                "Put views of one size side by side."
+            )
+        return None
 
     def apply(self, image: Pixels) -> Pixels:
-        """RGB (any height, any width, 3) to (height, width, channels)."""
+        """RGB (any height, any width, 3) to (height, width, channels). Raises `ImageError`."""
+        if cause := self.objection(image.shape[1]):
+            raise ImageError(cause)
         width = self.width_for(image.shape[1] / image.shape[0])
+        if self.views == 1:
+            return self._view(image, width)
+        return np.hstack([self._view(view, width // self.views) for view in np.hsplit(image, self.views)])
+
+    def _view(self, image: Pixels, width: int) -> Pixels:
+        image = self._centre(image)
         source = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if self.colour == "grey" else image
+        if self.threshold:
+            source = cv2.threshold(source, self.threshold, 255, cv2.THRESH_BINARY)[1]
+        if self.median_blur:
+            source = cv2.medianBlur(source, self.median_blur)
+        if self.gaussian_blur:
+            source = cv2.GaussianBlur(source, (self.gaussian_blur, self.gaussian_blur), 0)
         # Area averaging avoids aliasing, but only when it shrinks both ways. So shrink first, then enlarge.
         shrunk = (min(width, source.shape[1]), min(self.height, source.shape[0]))
         source = cv2.resize(source, shrunk, interpolation=cv2.INTER_AREA)
         source = cv2.resize(source, (width, self.height), interpolation=cv2.INTER_LINEAR)
         return np.asarray(source, dtype=np.uint8).reshape(self.height, width, self.channels)
+
+    def _centre(self, view: Pixels) -> Pixels:
+        height, width, _ = view.shape
+        rows = min(height, self.crop_height or height)
+        columns = min(width, self.crop_width // self.views if self.crop_width else width)
+        top, left = (height - rows) // 2, (width - columns) // 2
+        return view[top : top + rows, left : left + columns]

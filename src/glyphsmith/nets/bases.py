@@ -1,4 +1,4 @@
-"""Where training starts: nothing, the embedded base, PP-OCRv6 small, or an earlier model."""
+"""Where training starts: nothing, the embedded base, PP-OCRv6 small, ResNet-18, or an earlier model."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,13 +9,15 @@ from google.protobuf.message import DecodeError
 
 from glyphsmith.errors import RefusedError
 from glyphsmith.nets import hub
+from glyphsmith.nets.checkpoint import SUFFIX, Checkpoint
 from glyphsmith.nets.network import PPOCR, Network, restore_network
 from glyphsmith.nets.ppocr_weights import import_ppocr
+from glyphsmith.nets.resnet_weights import import_resnet18, is_resnet18
 from glyphsmith.reading.runtime import MINI, MINI_FILE, find_model, not_a_model, read_model_bytes
 from glyphsmith.reading.spec import METADATA_KEY, ModelSpec
-from glyphsmith.settings.schema import FROM_NOTHING
+from glyphsmith.settings.schema import FROM_NOTHING, RESNET18
 
-_PUBLISHED_FILE = "inference.onnx"
+_PUBLISHED_FILES = ("inference.onnx", "model.safetensors")
 
 
 @dataclass(frozen=True)
@@ -26,18 +28,24 @@ class Base:
 
 
 def is_path(name: str) -> bool:
-    return name not in (FROM_NOTHING, MINI, PPOCR)
+    return name not in (FROM_NOTHING, MINI, PPOCR, RESNET18)
 
 
 def load_base(name: str) -> Base | None:
     if name == FROM_NOTHING:
         return None
-    path = hub.download(hub.PPOCR_V6_SMALL) if name == PPOCR else MINI_FILE if name == MINI else Path(name)
+    published = {PPOCR: hub.PPOCR_V6_SMALL, RESNET18: hub.RESNET18}
+    path = hub.download(published[name]) if name in published else MINI_FILE if name == MINI else Path(name)
     if not path.exists():
         raise RefusedError(
-            f"There is no base `{name}`. Give {MINI}, {PPOCR}, {FROM_NOTHING}, or the path of a run or a model file."
+            f"There is no base `{name}`. Give {MINI}, {PPOCR}, {RESNET18}, {FROM_NOTHING}, "
+            "or the path of a run, a model file or a checkpoint."
         )
-    path = path / _PUBLISHED_FILE if (path / _PUBLISHED_FILE).is_file() else find_model(path)
+    path = next((path / file for file in _PUBLISHED_FILES if (path / file).is_file()), None) or find_model(path)
+    if path.suffix == SUFFIX:
+        if is_resnet18(path):
+            return Base(import_resnet18(path), is_general=True)
+        return Base(Checkpoint.load(path).network(path), is_general=False)
     try:
         model = onnx.load_model_from_string(read_model_bytes(path))
     except DecodeError as error:

@@ -7,35 +7,29 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from glyphsmith.nets.layers import Residual, convolution, standardise
-from glyphsmith.nets.parts import Encoder, Traits
+from glyphsmith.nets.ctc import CtcHead
+from glyphsmith.nets.layers import standardise, stroke_stack
+from glyphsmith.nets.parts import Encoder, Options, Traits
 
 _ROW_HEIGHT = 8
 
 
 class CompactEncoder(Encoder):
     traits = Traits(
-        colour="grey", frame_width=4, heights=(32, 48), batch_columns=2048, learning_rate=3e-3, frozen_stages=0
+        CtcHead, "grey", heights=(32, 48), batch_columns=2048, learning_rate=3e-3, frame_width=4, height_step=8
     )
 
     @classmethod
-    def options_for(cls, height: int) -> dict[str, Any]:
-        return {"rows": height // _ROW_HEIGHT, "channels": [32, 64, 96], "feature_size": 160}
+    def options_for(cls, values: Options) -> dict[str, Any]:
+        rows = {"rows": values["height"] // _ROW_HEIGHT} if "height" in values else {}
+        return super().options_for({**values, **rows})
 
-    def __init__(self, rows: int, channels: Sequence[int], feature_size: int) -> None:
+    def __init__(self, *, rows: int, channels: Sequence[int] = (32, 64, 96), feature_size: int = 160) -> None:
         super().__init__()
         self.feature_size = feature_size
-        fine, middle, coarse = channels
-        self.convolutions = nn.Sequential(
-            convolution(1, fine, (2, 2)),
-            convolution(fine, middle, (2, 2)),
-            Residual(middle),
-            convolution(middle, coarse, (2, 1)),
-            Residual(coarse),
-            Residual(coarse),
-        )
+        self.convolutions = stroke_stack(channels, residuals=(1, 2))
         self.columns = nn.Sequential(
-            nn.Conv2d(coarse, feature_size, (rows, 1), bias=False), nn.BatchNorm2d(feature_size), nn.ReLU(True)
+            nn.Conv2d(channels[-1], feature_size, (rows, 1), bias=False), nn.BatchNorm2d(feature_size), nn.ReLU(True)
         )
         self.dropout = nn.Dropout(0.1)
         self.context = nn.LSTM(feature_size, feature_size // 2, batch_first=True, bidirectional=True)

@@ -9,16 +9,16 @@ from torch.nn import functional
 
 from glyphsmith.nets.parts import Head
 from glyphsmith.reading.spec import ModelSpec
-from glyphsmith.text.alphabet import Alphabet
-from glyphsmith.text.direction import to_visual
 
 
 class CtcHead(Head):
+    output = "ctc"
+    # The output rows must move furthest, above all those of new characters, and disturb nothing below them.
+    rate_factor = 3.0
+
     def __init__(self, feature_size: int, spec: ModelSpec) -> None:
-        super().__init__()
-        self._alphabet = Alphabet(spec.alphabet)
-        self._direction = spec.direction
-        self.classifier = nn.Linear(feature_size, len(self._alphabet) + 1)
+        super().__init__(feature_size, spec)
+        self.classifier = nn.Linear(feature_size, len(self.symbols))
 
     @staticmethod
     def frames_needed(visual_label: str) -> int:
@@ -35,7 +35,7 @@ class CtcHead(Head):
             log_probs = self.forward(features)
         if log_probs.device.type == "mps":  # torch has no CTC loss there.
             log_probs = log_probs.cpu()
-        rows = [self._alphabet.encode(to_visual(label, self._direction)) for label in labels]
+        rows = [self._ids(label) for label in labels]
         lengths = torch.tensor([len(ids) for ids in rows])
         longest = max(1, *map(len, rows))
         targets = torch.tensor([ids + [0] * (longest - len(ids)) for ids in rows], device=log_probs.device)

@@ -1,4 +1,6 @@
-"""The layers that the project's own encoders share."""
+"""The layers that several encoders share."""
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -20,9 +22,45 @@ class Residual(nn.Module):
         return maps + changed
 
 
+def stroke_stack(channels: Sequence[int], residuals: Sequence[int]) -> nn.Sequential:
+    """From grey pixels to maps of an eighth of the height and a quarter of the width."""
+    fine, middle, coarse = channels
+    return nn.Sequential(
+        convolution(1, fine, (2, 2)),
+        convolution(fine, middle, (2, 2)),
+        *(Residual(middle) for _ in range(residuals[0])),
+        convolution(middle, coarse, (2, 1)),
+        *(Residual(coarse) for _ in range(residuals[1])),
+    )
+
+
+def scaled(channels: int, scale: float) -> int:
+    """In multiples of 2, since the published sizes are."""
+    return 2 * max(2, round(channels * scale / 2))
+
+
+@torch.no_grad()
+def map_shape(layers: nn.Module, colours: int, height: int, width: int) -> tuple[int, int, int]:
+    """The channels, rows and columns that convolutions make of an input of this size."""
+    try:
+        _, channels, rows, columns = layers.eval()(torch.zeros(1, colours, height, width)).shape
+    except RuntimeError:
+        rows = columns = 0
+    layers.train()
+    # Batch norm needs two values, even from a batch of one.
+    if rows * columns < 2:
+        raise ValueError(f"an input of {width}x{height} is too small for it")
+    return channels, rows, columns
+
+
+def planes(crops: Tensor) -> Tensor:
+    """uint8 (batch, height, width, channels) to floats (batch, channels, height, width), from 0 to 255."""
+    return crops.permute(0, 3, 1, 2).float()
+
+
 def standardise(crops: Tensor) -> Tensor:
     """uint8 (batch, height, width, channels) to (batch, channels, height, width), each crop with unit contrast."""
-    pixels = crops.permute(0, 3, 1, 2).float()
+    pixels = planes(crops)
     centred = pixels - pixels.mean((2, 3), keepdim=True)
     # The added variance keeps a blank crop's faint noise from being blown up into strokes.
     return centred * torch.rsqrt((centred * centred).mean((2, 3), keepdim=True) + 4)

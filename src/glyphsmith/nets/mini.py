@@ -6,37 +6,33 @@ a lower one. With one row of text, the second half is all blanks.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from glyphsmith.nets.layers import Residual, convolution, standardise
+from glyphsmith.nets.ctc import CtcHead
+from glyphsmith.nets.layers import convolution, standardise, stroke_stack
 from glyphsmith.nets.parts import Encoder, Traits
 
 
 class MiniEncoder(Encoder):
     traits = Traits(
-        colour="grey", frame_width=4, heights=(32, 48), batch_columns=2048, learning_rate=1e-3, frozen_stages=0
+        CtcHead, "grey", heights=(32, 48), batch_columns=2048, learning_rate=1e-3, frame_width=4, height_step=8
     )
 
-    @classmethod
-    def options_for(cls, height: int) -> dict[str, Any]:
-        return {"channels": [16, 64, 96], "residuals": [1, 2], "feature_size": 192, "lstm_layers": 1}
-
-    def __init__(self, channels: Sequence[int], residuals: Sequence[int], feature_size: int, lstm_layers: int) -> None:
+    def __init__(
+        self,
+        *,
+        channels: Sequence[int] = (16, 64, 96),
+        residuals: Sequence[int] = (1, 2),
+        feature_size: int = 192,
+        lstm_layers: int = 1,
+    ) -> None:
         super().__init__()
         self.feature_size = feature_size
-        fine, middle, coarse = channels
-        self.convolutions = nn.Sequential(
-            convolution(1, fine, (2, 2)),
-            convolution(fine, middle, (2, 2)),
-            *(Residual(middle) for _ in range(residuals[0])),
-            convolution(middle, coarse, (2, 1)),
-            *(Residual(coarse) for _ in range(residuals[1])),
-        )
-        self.widen = convolution(coarse, feature_size, kernel=1)
+        self.convolutions = stroke_stack(channels, residuals)
+        self.widen = convolution(channels[-1], feature_size, kernel=1)
         self.looks = nn.Conv2d(feature_size, 2, 1)
         self.context = nn.ModuleList(
             nn.LSTM(feature_size, feature_size // 2, batch_first=True, bidirectional=True) for _ in range(lstm_layers)

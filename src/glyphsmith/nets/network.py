@@ -2,39 +2,56 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from torch import Tensor, nn
 
 from glyphsmith.errors import RefusedError
+from glyphsmith.nets.aon import AonEncoder
+from glyphsmith.nets.classifier import ClassifierEncoder
 from glyphsmith.nets.compact import CompactEncoder
-from glyphsmith.nets.ctc import CtcHead
+from glyphsmith.nets.crnn import CrnnEncoder
+from glyphsmith.nets.inception import ViewsEncoder
 from glyphsmith.nets.mini import MiniEncoder
-from glyphsmith.nets.parts import Encoder, Head
+from glyphsmith.nets.parts import Encoder, Options
 from glyphsmith.nets.ppocr import PpocrEncoder
+from glyphsmith.nets.satrn import SatrnEncoder
 from glyphsmith.reading.runtime import MINI
 from glyphsmith.reading.spec import ModelSpec
 
 COMPACT = "compact"
 PPOCR = "ppocr-v6-small"
 
-ENCODERS: dict[str, type[Encoder]] = {COMPACT: CompactEncoder, MINI: MiniEncoder, PPOCR: PpocrEncoder}
-HEADS = {"ctc": CtcHead}
+# A recipe trains the encoder of its own name.
+ENCODERS: dict[str, type[Encoder]] = {
+    COMPACT: CompactEncoder,
+    MINI: MiniEncoder,
+    PPOCR: PpocrEncoder,
+    "attention-ocr": ViewsEncoder,
+    "satrn": SatrnEncoder,
+    "aon": AonEncoder,
+    "crnn": CrnnEncoder,
+    "classifier": ClassifierEncoder,
+}
 
 Weights = dict[str, Tensor]
+
+
+def options_for(name: str, values: Options) -> dict[str, Any]:
+    """Of an encoder and its head together."""
+    return ENCODERS[name].options_for(values) | ENCODERS[name].traits.head.options_for(values)
 
 
 class Network(nn.Module):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
         self.spec = spec
-        self.encoder = ENCODERS[spec.architecture.name](**spec.architecture.options)
-        self.head: Head = HEADS[spec.output](self.encoder.feature_size, spec)
+        encoder, options = ENCODERS[spec.architecture.name], spec.architecture.options
+        self.encoder = encoder(**encoder.options_for(options))
+        self.head = encoder.traits.head(self.encoder.feature_size, spec, **encoder.traits.head.options_for(options))
 
     def forward(self, crops: Tensor, labels: Sequence[str] | None = None, guidance: float = 0) -> Tensor:
-        """The head's output for uint8 crops (batch, height, width, channels); or, given labels, each sample's loss.
-
-        The loss comes through `forward` because that is the call which DistributedDataParallel wraps.
-        """
+        """The head's output for uint8 crops (batch, height, width, channels); or, given labels, each sample's loss."""
         features = self.encoder(crops)
         return self.head(features) if labels is None else self.head.loss(features, labels, guidance)
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from glyphsmith.nets.ctc import CtcHead
 from glyphsmith.nets.parts import Encoder, Traits
 
 # For each block: its output channels, and whether it has squeeze-and-excitation.
@@ -107,7 +108,14 @@ class _AttentionLayer(nn.Module):
 
 class PpocrEncoder(Encoder):
     traits = Traits(
-        colour="rgb", frame_width=8, heights=(48,), batch_columns=1280, learning_rate=1.5e-4, frozen_stages=4
+        CtcHead,
+        "rgb",
+        heights=(48,),
+        batch_columns=1280,
+        learning_rate=1.5e-4,
+        frame_width=8,
+        height_step=8,
+        frozen_stages=4,
     )
     feature_size = _NECK_SIZE
 

@@ -6,12 +6,16 @@ from itertools import islice
 
 from glyphsmith.errors import ImageError, RefusedError
 from glyphsmith.images.loading import Box, ImageSource, Pixels, load_image
-from glyphsmith.reading.decoding import Reading, batches_of_equal_shape, decoder_for
+from glyphsmith.reading.decoder import Reading
+from glyphsmith.reading.decoding import batches_of_equal_shape, decoder_for
+from glyphsmith.reading.graph import Floats, OnnxGraph
 from glyphsmith.reading.runtime import open_model
-from glyphsmith.reading.spec import INPUT_NAME, OUTPUT_NAME
+from glyphsmith.reading.spec import ModelSpec
+from glyphsmith.reading.steps import StepsDecoder
 
 # How many images are taken in before any is answered: enough to fill batches, few enough to stream.
 _WINDOW = 128
+_MOST_TOP = 100
 
 
 class Reader:
@@ -22,28 +26,32 @@ class Reader:
     'AB 1234'
 
     An image is a path, the bytes of an image file, a PIL image, or a uint8 array (grey, RGB or RGBA).
-    `crop` is a box (x, y, width, height) to read instead of the whole image.
+    `crop` is a box (x, y, width, height) to read instead of the whole image. With `top` above 1,
+    a reading has the next likeliest ones as its `alternatives`.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        _, self._session, self._spec = open_model(path)
+        _, session, self._spec = open_model(path)
+        self._graph = OnnxGraph(session)
         self._decoder = decoder_for(self._spec)
 
-    def read(self, image: ImageSource, *, crop: Box | None = None) -> Reading:
+    def read(self, image: ImageSource, *, crop: Box | None = None, top: int = 1) -> Reading:
         """Read one image. Raises `GlyphsmithError` if it cannot be loaded."""
+        _check_top(top)
         try:
-            return self._read_crops([self._prepare(image, crop)])[0]
+            return self._read_crops([self._prepare(image, crop)], top)[0]
         except ImageError as error:
             name = image if isinstance(image, str | os.PathLike) else "the image"
             raise ImageError(f"Cannot read {name}: {error}") from error
 
-    def read_many(self, images: Iterable[ImageSource], *, crop: Box | None = None) -> Iterator[Reading]:
+    def read_many(self, images: Iterable[ImageSource], *, crop: Box | None = None, top: int = 1) -> Iterator[Reading]:
         """Yield a reading for each image, in order. One that cannot be loaded gets a reading with `error` set."""
         if isinstance(images, str | bytes | os.PathLike):
             raise RefusedError("`read_many` takes several images. Put this one in a list, or call `read`.")
+        _check_top(top)
         prepared = (self._prepare_or_explain(image, crop) for image in images)
         while window := list(islice(prepared, _WINDOW)):
-            readings = iter(self._read_crops([item for item in window if not isinstance(item, Reading)]))
+            readings = iter(self._read_crops([item for item in window if not isinstance(item, Reading)], top))
             yield from (item if isinstance(item, Reading) else next(readings) for item in window)
 
     def _prepare(self, image: ImageSource, crop: Box | None) -> Pixels:
@@ -55,9 +63,27 @@ class Reader:
         except ImageError as error:
             return Reading("", 0.0, str(error))
 
-    def _read_crops(self, crops: list[Pixels]) -> list[Reading]:
+    def _read_crops(self, crops: list[Pixels], top: int) -> list[Reading]:
         readings: dict[int, Reading] = {}
         for positions, batch in batches_of_equal_shape(crops):
-            (output,) = self._session.run([OUTPUT_NAME], {INPUT_NAME: batch})
-            readings.update(zip(positions, self._decoder.decode(output), strict=True))
+            readings.update(zip(positions, self._decoder.read(self._graph, batch, top), strict=True))
         return [readings[position] for position in range(len(crops))]
+
+
+class InspectingReader(Reader):
+    """With what reports need, and the public class does not promise."""
+
+    @property
+    def spec(self) -> ModelSpec:
+        return self._spec
+
+    def attention(self, image: ImageSource) -> tuple[Pixels, list[tuple[str, Floats]]]:
+        """The network's input, and each character with where it looked. Only some networks can tell."""
+        crop = self._prepare(image, None)
+        looks = self._decoder.attention(self._graph, crop) if isinstance(self._decoder, StepsDecoder) else []
+        return crop, [(char, weights) for char, weights in looks if weights.size]
+
+
+def _check_top(top: int) -> None:
+    if not 1 <= top <= _MOST_TOP:
+        raise RefusedError(f"`top` cannot be {top}. Ask for 1 to {_MOST_TOP} readings.")

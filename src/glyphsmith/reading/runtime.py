@@ -40,6 +40,10 @@ def not_a_model(path: Path) -> RefusedError:
     )
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def open_session(model: bytes, path: Path) -> Any:
     """An `onnxruntime.InferenceSession`. `path` is only for the error message."""
     # Official builds send telemetry unless this is set before they load.
@@ -48,8 +52,7 @@ def open_session(model: bytes, path: Path) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # Failures arrive as exceptions; the log would repeat them.
-    if hasattr(os, "sched_getaffinity"):
-        options.intra_op_num_threads = min(8, len(os.sched_getaffinity(0)))
+    options.intra_op_num_threads = min(8, usable_cores())
     # Idle threads that spin take the cores from image decoding.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     try:

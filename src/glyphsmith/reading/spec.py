@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from glyphsmith._version import __version__
 from glyphsmith.errors import RefusedError
@@ -18,12 +18,15 @@ METADATA_KEY = "glyphsmith"
 MODEL_FILE = "model.onnx"
 INPUT_NAME = "crops"
 OUTPUT_NAME = "log_probs"
+# What a `steps` graph takes and gives besides those two.
+STEP_INPUTS = ("memory", "state", "previous")
+STEP_OUTPUTS = ("new_memory", "new_state", "attention")
 
-OutputKind = Literal["ctc"]
+OutputKind = Literal["ctc", "class", "steps"]
 
 
 class Architecture(BaseModel):
-    """An encoder's name and the arguments that build it again."""
+    """An encoder's name, and the arguments that build it and its head again."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -32,6 +35,8 @@ class Architecture(BaseModel):
 
 
 class ModelSpec(BaseModel):
+    """A classifier's `alphabet` holds the names of its classes. Only a `steps` model has a `max_length`."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     format_version: int = FORMAT_VERSION
@@ -41,6 +46,8 @@ class ModelSpec(BaseModel):
     alphabet: tuple[str, ...]
     direction: Direction
     preprocessing: Preprocessing
+    max_length: int = Field(0, ge=0, le=10_000)
+    beam_width: int = Field(1, ge=1, le=100)
 
     def to_metadata(self) -> dict[str, str]:
         return {METADATA_KEY: self.model_dump_json()}

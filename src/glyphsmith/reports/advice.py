@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from glyphsmith.messages import count
+from glyphsmith.reading.spec import ModelSpec
+from glyphsmith.settings.schema import RESNET18
 from glyphsmith.text.metrics import Scores, score
 
 # Below the first, the 95% interval of an exact match near 90% is wider than about 12 points.
@@ -11,6 +13,7 @@ _TINY_VALIDATION = 20
 # Readings worse than this are of no use, even if they beat a guess.
 _USELESS_CER = 0.6
 _WEAK_CER = 0.1
+_PPOCR = "ppocr-v6-small"
 
 
 def about_validation(samples: int, also_trained_on: int) -> list[str]:
@@ -33,11 +36,27 @@ def about_validation(samples: int, also_trained_on: int) -> list[str]:
     return notes
 
 
+def stronger_base(spec: ModelSpec) -> str | None:
+    if spec.output == "class":
+        return None if spec.architecture.options.get("cnn") == RESNET18 else RESNET18
+    return _PPOCR if spec.architecture.name in ("compact", "mini") else None
+
+
 def about_learning(
-    labels: Sequence[str], texts: Sequence[str], after: Scores, *, kept_start: bool, memorised: bool, pretrained: bool
+    labels: Sequence[str],
+    texts: Sequence[str],
+    after: Scores,
+    *,
+    kept_start: bool,
+    memorised: bool,
+    stronger_base: str | None,
+    are_classes: bool = False,
 ) -> list[str]:
     """`memorised` means that the training loss ended low."""
-    stronger_start = "" if pretrained else " Start from a pretrained network with --base ppocr-v6-small."
+    stronger_start = f" Start from a larger pretrained network with --base {stronger_base}." if stronger_base else ""
+    if are_classes and after.cer > _WEAK_CER:
+        remedy = "Add images, and check their folders in report.html." if memorised else "Give it longer with --time."
+        return [f"Many images get the wrong class ({after.cer:.0%}). {remedy}{stronger_start}"]
     if after.cer > 0 and after.cer >= min(_USELESS_CER, 0.85 * _cer_of_guessing(labels, texts)):
         if memorised:
             cause = (

@@ -1,24 +1,24 @@
 """Scoring a model file on labelled data."""
 
-import json
 import time
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from glyphsmith.data.checking import name_problems
-from glyphsmith.data.sample import Problem, Sample
+from glyphsmith.data.naming import set_names
+from glyphsmith.data.sample import Problem
 from glyphsmith.data.source import read_source
-from glyphsmith.errors import ImageError, RefusedError
-from glyphsmith.files import PathLike, as_paths, write_whole
-from glyphsmith.reading.decoding import Reading
-from glyphsmith.reading.reader import Reader
-from glyphsmith.reports.spreadsheet import csv_line
+from glyphsmith.errors import RefusedError
+from glyphsmith.files import PathLike, as_paths
+from glyphsmith.messages import list_names, log
+from glyphsmith.reading.reader import InspectingReader
+from glyphsmith.reading.spec import ModelSpec
+from glyphsmith.reports.predictions import Prediction, predict, write_predictions
 from glyphsmith.reports.summary import Record
 from glyphsmith.settings.config import load_data_settings
-from glyphsmith.text.metrics import Protocol, Scores, compare, score
+from glyphsmith.text.metrics import Protocol, Scores, score
 
 
 @dataclass(frozen=True)
@@ -38,19 +38,6 @@ class Evaluation(Record):
     problems: list[Problem]
 
 
-@dataclass(frozen=True)
-class Prediction:
-    """A row of the predictions file. `text` is None, and `error` is set, for a row that could not be read."""
-
-    data: str
-    file: str
-    label: str
-    text: str | None
-    confidence: float | None
-    right: bool
-    error: str | None
-
-
 def evaluate(
     model: PathLike,
     data: PathLike | Iterable[PathLike],
@@ -58,6 +45,7 @@ def evaluate(
     ignore_case: bool = False,
     alnum: bool = False,
     predictions: PathLike | None = None,
+    results: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Evaluation:
     """Score a model on one or more data sets, each alone and all pooled.
@@ -66,67 +54,37 @@ def evaluate(
     0.98
 
     Scoring is strict unless `ignore_case` or `alnum` (letters and digits only) is set. `predictions`
-    names a .jsonl or .csv file for every label with its reading. `settings` say how to read the data.
+    names a .jsonl or .csv file for every label with its reading, and `results` a folder for one such .jsonl
+    for each set. `settings` say how to read the data.
     """
     paths = as_paths(data)
     if not paths:
         raise RefusedError("No data was given. Name at least one folder, file or glob.")
     if predictions is not None and Path(predictions).suffix.lower() not in (".jsonl", ".csv"):
         raise RefusedError(f"Cannot tell the format of {predictions}. End its name in .jsonl or .csv.")
-    reader, protocol = Reader(model), Protocol(ignore_case, alnum)
+    reader = InspectingReader(model)
+    protocol = Protocol(ignore_case, alnum, whole=reader.spec.output == "class")
     sets: list[SetScores] = []
     everything: list[Prediction] = []
     problems: list[Problem] = []
     total_seconds = 0.0
-    for path, rows in [(path, read_source(path, load_data_settings(settings)).rows) for path in paths]:
+    sources = [read_source(path, load_data_settings(settings)).rows for path in paths]
+    for path, name, rows in zip(paths, set_names(paths), sources, strict=True):
         started = time.perf_counter()
-        predicted, unusable = _predict(reader, str(path), rows, protocol)
+        predicted, unusable = predict(reader, str(path), rows, protocol)
         seconds = time.perf_counter() - started
         sets.append(_score(str(path), predicted, seconds, protocol))
         everything += predicted
         problems += unusable
         total_seconds += seconds
+        if results is not None:
+            write_predictions(Path(results, f"{name}.jsonl"), predicted)
+    _name_impossible(reader.spec, everything)
     name_problems(problems, rest_are_in="--json or --predictions")
     if predictions is not None:
-        _write_predictions(Path(predictions), everything)
+        write_predictions(Path(predictions), everything)
     pooled = _score("pooled", everything, total_seconds, protocol)
     return Evaluation(model=str(model), protocol=protocol.name, sets=sets, pooled=pooled, problems=problems)
-
-
-def read_samples(reader: Reader, samples: Iterable[Sample]) -> Iterator[Reading]:
-    """A reading for each sample, in order, streaming the images."""
-    failures: deque[str | None] = deque()
-
-    def contents() -> Iterator[bytes]:
-        for sample in samples:
-            try:
-                content, failure = sample.image.read(), None
-            except ImageError as error:
-                content, failure = b"", str(error)
-            failures.append(failure)
-            yield content
-
-    for reading in reader.read_many(contents()):
-        failure = failures.popleft()
-        yield Reading("", 0.0, failure) if failure else reading
-
-
-def _predict(
-    reader: Reader, data: str, rows: Sequence[Sample | Problem], protocol: Protocol
-) -> tuple[list[Prediction], list[Problem]]:
-    readings = read_samples(reader, (row for row in rows if isinstance(row, Sample)))
-    predicted, problems = [], []
-    for row in rows:
-        if isinstance(row, Problem):
-            problems.append(row)
-            predicted.append(Prediction(data, row.file, row.label, None, None, False, str(row)))
-        elif (reading := next(readings)).error:
-            problems.append(row.problem(reading.error))
-            predicted.append(Prediction(data, row.name, row.label, None, None, False, reading.error))
-        else:
-            right = compare(row.label, reading.text, protocol).right
-            predicted.append(Prediction(data, row.name, row.label, reading.text, reading.confidence, right, None))
-    return predicted, problems
 
 
 def _score(data: str, predicted: Sequence[Prediction], seconds: float, protocol: Protocol) -> SetScores:
@@ -139,10 +97,17 @@ def _score(data: str, predicted: Sequence[Prediction], seconds: float, protocol:
     )
 
 
-def _write_predictions(path: Path, predicted: Sequence[Prediction]) -> None:
-    if path.suffix.lower() == ".csv":
-        # The byte order mark is how a spreadsheet learns that the file is UTF-8.
-        header = "\ufeff" + csv_line(field.name for field in fields(Prediction))
-        write_whole(path, header + "".join(csv_line(vars(row).values()) for row in predicted))
+def _name_impossible(spec: ModelSpec, predicted: Sequence[Prediction]) -> None:
+    """They are scored like any other. This says why they cannot be right."""
+    known, wrong = set(spec.alphabet), [row for row in predicted if not row.right and row.text is not None]
+    if spec.output == "class":
+        causes = {"of a class that the model lacks": [row for row in wrong if row.label not in known]}
     else:
-        write_whole(path, "".join(json.dumps(vars(row), ensure_ascii=False) + "\n" for row in predicted))
+        causes = {"with a character that the model lacks": [row for row in wrong if not known.issuperset(row.label)]}
+    if spec.max_length:
+        causes[f"longer than its {spec.max_length} characters"] = [
+            row for row in wrong if len(row.label) > spec.max_length
+        ]
+    for cause, rows in causes.items():
+        if rows:
+            log.warning("Labels %s, scored as wrong: %s.", cause, list_names([row.file for row in rows], most=5))

@@ -1,6 +1,7 @@
 """What a run did: the content of summary.json, and what `glyphsmith.train` returns."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -9,6 +10,8 @@ from glyphsmith.data.sample import Problem
 from glyphsmith.text.metrics import Scores
 
 FORMAT_VERSION = 1
+
+Ending = Literal["budget", "goal", "collapse"]
 
 
 class Record(BaseModel):
@@ -27,6 +30,17 @@ class Point(Record):
     valid_loss: float | None
     cer: float
     accuracy: float
+    # With several validation sets, the exact match on each.
+    sets: dict[str, float] = {}
+
+
+class SetResult(Record):
+    """One of several validation sets: the exported file's scores, and those of its own best checkpoint."""
+
+    name: str
+    after: Scores
+    best: Scores
+    best_step: int
 
 
 class Rollback(Record):
@@ -62,3 +76,11 @@ class Summary(Record):
     problems: list[Problem]
     validation_files: list[str]
     history: list[Point]
+    network: str = ""
+    parameters: int = 0
+    processes: int = 1
+    protocol: str = "strict"
+    ended_by: Ending = "budget"
+    sets: list[SetResult] = []
+    exported_as: Path | None = None
+    left_new: list[str] = []

@@ -41,7 +41,15 @@ _TextDumper.add_representer(
 
 def load_settings(config: Path | None, overrides: Mapping[str, Any]) -> Settings:
     """Overrides win over the file. The value `auto` takes a setting back to its default."""
-    return _validated(Settings, {**(_read_config(config) if config else {}), **overrides})
+    values = _read_config(config) if config else {}
+    if "valid" in overrides:
+        values.pop("valid_names", None)
+    return _validated(Settings, {**values, **overrides})
+
+
+def given(settings: Settings) -> dict[str, Any]:
+    """The values that were chosen, as opposed to left at their defaults."""
+    return {key: value for key, value in settings if key in settings.model_fields_set and value is not None}
 
 
 def load_data_settings(values: Mapping[str, Any] | None) -> DataSettings:
@@ -62,7 +70,8 @@ def _validated(schema: type[_Schema], values: Mapping[str, Any]) -> _Schema:
         raise RefusedError(f"The setting `{first['loc'][0]}` cannot be {first['input']!r}: {cause}.") from None
 
 
-def _read_config(path: Path) -> dict[str, Any]:
+def read_yaml(path: Path) -> dict[str, Any]:
+    """Its plain values are text."""
     try:
         values = yaml.load(path.read_bytes(), _TextLoader) or {}
     except OSError as error:
@@ -72,11 +81,16 @@ def _read_config(path: Path) -> dict[str, Any]:
         raise RefusedError(f"{path} is not valid YAML ({detail}). Write one `key: value` a line.") from error
     if not isinstance(values, dict):
         raise RefusedError(f"{path} does not hold settings. Write one `key: value` a line.")
+    return values
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    values = read_yaml(path)
     version = str(values.pop("format_version", FORMAT_VERSION))
     check_format_version(int(version) if version.isdecimal() else version, FORMAT_VERSION, path)
     return values
 
 
-def config_text(settings: Settings) -> str:
-    values = {"format_version": FORMAT_VERSION, **settings.model_dump(mode="json")}
+def config_text(settings: Settings, only_given: bool = False) -> str:
+    values = {"format_version": FORMAT_VERSION, **settings.model_dump(mode="json", exclude_unset=only_given)}
     return yaml.dump(values, Dumper=_TextDumper, sort_keys=False, allow_unicode=True, width=10**6)

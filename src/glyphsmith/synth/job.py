@@ -7,11 +7,11 @@ from functools import cache
 from random import Random
 from string import ascii_lowercase
 
-from glyphsmith.images.augmentation import Canvas
 from glyphsmith.images.loading import Pixels
+from glyphsmith.images.text_changes import Canvas
 from glyphsmith.synth.font_case import FontCase
 from glyphsmith.synth.fonts import Font, Kind
-from glyphsmith.synth.layouts import Pen, arrange, turn
+from glyphsmith.synth.layouts import Pen, arrange, partly_hidden, turn
 from glyphsmith.synth.sheet import Sheet, View
 from glyphsmith.synth.typesetting import Typesetter
 from glyphsmith.text.direction import Direction
@@ -39,6 +39,7 @@ class Job:
     direction: Direction
     fonts: FontCase
     rng: Random
+    view_number: int = 0
     _font: Font | None = None
 
     def chance(self, share: float) -> bool:
@@ -64,6 +65,8 @@ class Job:
     def sheet(self, pen: Pen, across: float, down: float, least_down: float = 0) -> Sheet:
         """The text, with random margins of up to `across` and `down` rows. Narrow ones are the likeliest."""
         ink, row = arrange(self.text, pen, self.layout, self.rng)
+        if self.layout == "partial-views":
+            ink = partly_hidden(ink, self.view_number, len(self.text))
         left, right = (across * self.rng.random() ** 2 for _ in range(2))
         top, bottom = (least_down + (down - least_down) * self.rng.random() ** 1.5 for _ in range(2))
         return Sheet(ink, row, (left, top, right, bottom))

@@ -14,7 +14,8 @@ from glyphsmith.synth.typesetting import needs_shaping
 # Sets one row of text.
 Pen = Callable[[str], Pixels]
 
-LAYOUTS = ("line", "two-row", "curved", "rotated", "any-angle", "multi-view")
+LAYOUTS = ("line", "two-row", "curved", "rotated", "any-angle", "multi-view", "partial-views")
+VIEWS = 4
 
 
 def arrange(text: str, pen: Pen, layout: str, rng: Random) -> tuple[Pixels, int]:
@@ -23,6 +24,15 @@ def arrange(text: str, pen: Pen, layout: str, rng: Random) -> tuple[Pixels, int]
         return _stacked(pen(rows[0]), pen(rows[1]), rng)
     ink = pen(text)
     return _curved(ink, rng) if layout == "curved" else ink, len(ink)
+
+
+def partly_hidden(ink: Pixels, view: int, characters: int) -> Pixels:
+    """Each view lacks another stretch of the text. The first and the last leave room for a character between theirs."""
+    share = min(0.35, max(0.0, 0.5 - 0.75 / characters))
+    start = (1 - share) * view / (VIEWS - 1)
+    shown = ink.copy()
+    shown[:, round(start * ink.shape[1]) : round((start + share) * ink.shape[1])] = 0
+    return shown
 
 
 def turn(layout: str, rng: Random) -> float:

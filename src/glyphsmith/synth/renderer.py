@@ -8,11 +8,12 @@ import cv2
 import numpy as np
 
 from glyphsmith.images.loading import Pixels
-from glyphsmith.images.preprocessing import Colour
+from glyphsmith.settings.values import Colour
 from glyphsmith.synth import paper_styles, photo_styles
 from glyphsmith.synth.finishes import coloured
 from glyphsmith.synth.font_case import FontCase, UndrawableError
 from glyphsmith.synth.job import Job, Picture
+from glyphsmith.synth.layouts import VIEWS
 from glyphsmith.synth.texts import Texts
 from glyphsmith.text.direction import Direction
 
@@ -27,7 +28,7 @@ STYLES: dict[str, Callable[[Job], Picture]] = {
     "sign": photo_styles.sign,
     "code": photo_styles.code,
 }
-VIEWS = 4
+_IN_VIEWS = ("multi-view", "partial-views")
 
 
 @dataclass(frozen=True)
@@ -59,13 +60,14 @@ class Renderer:
         job = Job(self.texts(rng), rng.choice(self.layouts), self.height, self.direction, self.fonts, rng)
         for style in dict.fromkeys(rng.sample(self.styles, len(self.styles))):
             try:
-                views = [self._view(job, style) for _ in range(VIEWS if job.layout == "multi-view" else 1)]
+                views = [self._view(job, style, view) for view in range(VIEWS if job.layout in _IN_VIEWS else 1)]
             except UndrawableError:
                 continue
             return Rendered(_side_by_side(views), job.text, style, job.layout)
         raise UndrawableError(job.text)
 
-    def _view(self, job: Job, style: str) -> Pixels:
+    def _view(self, job: Job, style: str, number: int) -> Pixels:
+        job.view_number = number
         picture = STYLES[style](job)
         return coloured(picture.grey, picture.ink, job.rng, picture.vividness) if self.colour == "rgb" else picture.grey
 

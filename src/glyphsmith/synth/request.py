@@ -6,8 +6,8 @@ from pathlib import Path
 from random import Random
 
 from glyphsmith.errors import RefusedError
-from glyphsmith.images.preprocessing import Colour
 from glyphsmith.messages import list_characters, log
+from glyphsmith.settings.values import Colour
 from glyphsmith.synth.displays import SEGMENT_CHARACTERS
 from glyphsmith.synth.font_case import FontCase, UndrawableError
 from glyphsmith.synth.fonts import Font, named_fonts, system_fonts

@@ -3,6 +3,9 @@
 import unicodedata
 from collections.abc import Iterable
 
+# The name of a classifier's class for images that belong to no other.
+NO_CLASS = "none of these"
+
 
 def normalise(text: str) -> str:
     """NFC, so that a composed and a decomposed accent are one label."""

@@ -29,10 +29,14 @@ class Scores:
 
 @dataclass(frozen=True)
 class Protocol:
-    """What is compared. Strict unless an option is set: case, spaces and punctuation all count."""
+    """What is compared. Strict unless an option is set: case, spaces and punctuation all count.
+
+    With `whole`, a label is the name of a class: one symbol, which is right or wrong.
+    """
 
     ignore_case: bool = False
     alnum: bool = False
+    whole: bool = False
 
     @property
     def name(self) -> str:
@@ -62,11 +66,14 @@ class Comparison:
 def compare(label: str, text: str | None, protocol: Protocol = STRICT) -> Comparison:
     """`text` is None for a sample that could not be read, which is wrong whatever its label."""
     truth, reading = protocol.apply(label), protocol.apply(text or "")
+    right = text is not None and truth == reading
+    if protocol.whole:
+        return Comparison(right, int(not right), 1, int(not right), 1)
     true_words, read_words = (
         [word for word in map(protocol.apply, line.split()) if word] for line in (label, text or "")
     )
     return Comparison(
-        right=text is not None and truth == reading,
+        right=right,
         character_errors=Levenshtein.distance(truth, reading),
         characters=len(truth),
         word_errors=Levenshtein.distance(true_words, read_words),

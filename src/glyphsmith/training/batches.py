@@ -5,19 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from glyphsmith.data.checking import MOST_NAMED, CheckedSample
-from glyphsmith.data.loading import Batch, Item, Order, fill
+from glyphsmith.data.loading import MOST_WIDTH_RATIO, Batch, Item, Order, fill
 from glyphsmith.data.sample import Problem
 from glyphsmith.data.workers import Workers
 from glyphsmith.errors import GlyphsmithError, ImageError
 from glyphsmith.images.loading import Pixels, load_image
-from glyphsmith.images.preprocessing import Preprocessing
+from glyphsmith.images.preprocessing import Preprocessing, bucket_width
 from glyphsmith.messages import log
+from glyphsmith.synth.blanks import blank_crop
+from glyphsmith.text.alphabet import NO_CLASS
 from glyphsmith.training.derive import CACHE_BYTES, Plan
-from glyphsmith.training.model_shape import columns_needed
+from glyphsmith.training.fitness import columns_needed
 from glyphsmith.training.ordering import Passes, places_in_batch
+from glyphsmith.training.team import ALONE, Team
 
-# Keeps the random streams for order, width and augmentation apart.
-_ORDER, _WIDTH, _AUGMENT = range(3)
+# Keeps the random streams apart.
+_ORDER, _WIDTH, _AUGMENT, _BLANK = range(4)
 _MOST_EMPTY_BATCHES = 20
 
 
@@ -51,10 +54,13 @@ class Crops:
 
 
 class Batches:
-    """`problems` gathers the samples that were not opened before the run, and turned out to be unusable."""
+    """One process's part of each step's batch.
 
-    def __init__(self, crops: Crops, plan: Plan, held_out: Sequence[CheckedSample] = ()) -> None:
-        self._crops, self._plan = crops, plan
+    `problems` gathers the samples that were not opened before the run, and turned out to be unusable.
+    """
+
+    def __init__(self, crops: Crops, plan: Plan, held_out: Sequence[CheckedSample] = (), team: Team = ALONE) -> None:
+        self._crops, self._plan, self._team = crops, plan, team
         self._needed = np.array([columns_needed(plan.spec, label) for label in crops.labels])
         self._widths = np.maximum(crops.widths, self._needed)
         if plan.shares:
@@ -84,21 +90,35 @@ class Batches:
             if problem not in self.problems and len(self.problems) < MOST_NAMED:
                 log.warning("%s", problem)
             self.problems[problem] = None
-        self._empty_batches = 0 if parts else self._empty_batches + 1
+        self._empty_batches = 0 if parts else self._empty_batches + bool(problems)
         if self._empty_batches == _MOST_EMPTY_BATCHES:
             raise GlyphsmithError(f"The training images can no longer be read. The last was {problems[-1]}")
         return parts
 
     def _order(self, step: int) -> Order:
-        seed, strength = self._plan.seed, self._plan.augment
-        jitter = np.exp(min(strength, 1) * np.random.default_rng([seed, _WIDTH, step]).uniform(-0.15, 0.1))
-        items = [self._item(step, index) for passes in self._passes for index in passes.batch(step)]
-        return Order(items, self._plan.spec.preprocessing, strength, float(jitter), self._held_out)
+        plan, team = self._plan, self._team
+        spread = np.random.default_rng([plan.seed, _WIDTH, step]).uniform(-0.15, 0.1)
+        jitter = float(np.exp(min(plan.augment, 1) * spread))
+        indexes = [index for passes in self._passes for index in passes.batch(step)]
+        # The process that gets the odd sample changes from step to step.
+        items = [self._item(step, index) for index in indexes[(team.rank + step) % team.size :: team.size]]
+        width = plan.spec.preprocessing.width or self._common_width(indexes, jitter, items)
+        return Order(items, plan.spec.preprocessing, plan.augmentation, jitter, width, self._held_out)
+
+    def _common_width(self, indexes: list[int], jitter: float, items: Sequence[Item]) -> int | None:
+        widths, are_known = self._widths[indexes], all(self._crops.samples[at].digest is not None for at in indexes)
+        if not are_known or widths.max() > MOST_WIDTH_RATIO * widths.min():
+            return None
+        needed = max([int(self._needed[indexes].max()), *(item.needed for item in items)])
+        return bucket_width(max(float(np.median(widths)) * jitter, needed))
 
     def _item(self, step: int, index: int) -> Item:
         plan, checked = self._plan, self._crops.samples[index]
         label, seed = checked.sample.label, (plan.seed, _AUGMENT, step, index)
         number, width = step * len(self._crops) + index, int(self._widths[index])
+        if plan.blank_share and (rng := np.random.default_rng([plan.seed, _BLANK, number])).random() < plan.blank_share:
+            shape = plan.spec.preprocessing
+            return Item(blank_crop(shape.height, width, shape.channels, rng), NO_CLASS, 0, seed)
         if plan.mix and (rendered := plan.mix.stand_in(number, label, width, plan.spec)):
             return Item(*rendered, columns_needed(plan.spec, rendered[1]), seed)
         is_cached = not plan.workers and checked.digest is not None

@@ -1,19 +1,25 @@
 """Deriving the settings that the user left open from the data, the base and the budget."""
 
 import math
-import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from glyphsmith.data.charsets import load_charset
 from glyphsmith.data.splitting import Split
+from glyphsmith.errors import RefusedError
+from glyphsmith.images.augmentation import Augmentation
 from glyphsmith.nets.bases import Base
 from glyphsmith.nets.network import ENCODERS
+from glyphsmith.reading.runtime import usable_cores
 from glyphsmith.reading.spec import ModelSpec
-from glyphsmith.settings.schema import Settings
+from glyphsmith.settings.schema import InputSettings, NetworkSettings, Settings
+from glyphsmith.settings.values import OptimiserName
+from glyphsmith.text.alphabet import NO_CLASS
+from glyphsmith.text.metrics import Protocol
 from glyphsmith.training.devices import Device
 from glyphsmith.training.mixing import Mix, mix_for
 from glyphsmith.training.model_shape import derive_spec
@@ -21,40 +27,61 @@ from glyphsmith.training.schedule import Budget
 
 CACHE_BYTES = 1 << 30
 _SHORT_RUN_SECONDS = 120
+_ONE_SIDED = re.compile(r"^.{0,2}$|^[\W\d_]+$|left|right|east|west|clockwise|mirror|arrow", re.I)
+_MOST_BLANK_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A run with nothing left open."""
+    """A run with nothing left open. `settings` give this plan again without deriving anything."""
 
+    settings: Settings
     spec: ModelSpec
     device: Device
     budget: Budget
-    seed: int
+    mix: Mix | None
+    # The share of training crops that are drawn blank, to teach a class that has no images.
+    blank_share: float
     batch_size: int
+    optimiser: OptimiserName
     learning_rate: float
     warmup_steps: int
     guide_steps: int
-    weight_decay: float
-    clip_norm: float
     augment: float
+    flip: bool
     frozen_stages: int
     validations: int
-    mix: Mix | None
-    shares: tuple[float, ...]
+    best_by: str
     workers: int
+    accumulate: int
 
-    def resolve(self, settings: Settings) -> Settings:
-        """The settings that would give this plan again without deriving anything."""
-        derived = {name: value for name, value in vars(self).items() if name in Settings.model_fields}
-        derived |= self.spec.preprocessing.model_dump(include={"height", "stretch", "min_width"})
-        derived |= {"alphabet": "".join(self.spec.alphabet), "direction": self.spec.direction}
-        derived |= {"time": self.budget.seconds, "device": self.device.name, "precision": self.device.precision}
-        derived |= {"synth_share": self.mix.share if self.mix else 0.0}
-        return settings.model_copy(update=derived)
+    @property
+    def seed(self) -> int:
+        return self.settings.seed
+
+    @property
+    def shares(self) -> tuple[float, ...]:
+        return self.settings.shares
+
+    @cached_property
+    def augmentation(self) -> Augmentation:
+        chosen, views = self.settings, self.spec.preprocessing.views
+        return Augmentation(self.augment, chosen.augmentation, chosen.rotation, chosen.quarter_turns, self.flip, views)
+
+    @property
+    def protocol(self) -> Protocol:
+        return Protocol(self.settings.ignore_case, self.settings.alnum, whole=self.spec.output == "class")
 
 
-def derive_plan(settings: Settings, split: Split, base: Base | None, device: Device) -> Plan:
+def derive_plan(
+    settings: Settings,
+    split: Split,
+    base: Base | None,
+    device: Device,
+    processes: int = 1,
+    spec: ModelSpec | None = None,
+) -> Plan:
+    """A run that goes on has its `spec` already."""
     labels = [item.sample.label for item in split.train]
     characters = sum(map(len, labels))
     budget = Budget(settings.time, settings.steps)
@@ -64,16 +91,18 @@ def derive_plan(settings: Settings, split: Split, base: Base | None, device: Dev
     # How many seconds there are for each labelled character. Two cores take about 20 steps a second.
     leisure = (budget.seconds or (budget.steps or 0) / 20) / max(1, characters)
     mix = mix_for(settings, labels)
-    charset = load_charset(settings.charset).characters if settings.charset else ""
-    spec = derive_spec(
-        settings, split, base, [*charset, *(mix.characters if mix else ())], can_afford_height=leisure >= 1 / 40
+    spec = spec or derive_spec(
+        settings, split, base, mix.characters if mix else (), can_afford_height=leisure >= 1 / 40
     )
+    if mix and spec.output == "class":
+        raise RefusedError("A classifier learns nothing from rendered text. Leave the `synth_` settings unset.")
     traits = ENCODERS[spec.architecture.name].traits
-    is_new_script = base is not None and base.is_general and _share_known(labels, base) < 0.5
+    can_read = base is not None and settings.warm_start == "whole"
+    is_new_script = base is not None and can_read and base.is_general and _share_known(labels, base) < 0.5
 
-    # Short runs gain most from many small steps. Longer ones, and GPUs, can afford smoother gradients.
+    # Short runs gain most from many small steps. Longer ones, GPUs and several processes can afford smoother gradients.
     growth = min(4.0, math.sqrt(max(1.0, (budget.seconds or 0) / _SHORT_RUN_SECONDS)))
-    growth *= 1 if device.kind == "cpu" else 4
+    growth *= processes * (1 if device.kind == "cpu" else 4)
     typical_width = float(np.median([spec.preprocessing.width_for(item.aspect) for item in split.measured]))
     decoded_bytes = len(split.train) * typical_width * spec.preprocessing.height * spec.preprocessing.channels
     is_large = len(split.measured) < len(split.train) or decoded_bytes > CACHE_BYTES
@@ -82,23 +111,42 @@ def derive_plan(settings: Settings, split: Split, base: Base | None, device: Dev
     rate = traits.learning_rate * math.sqrt(min(growth, 4)) * (3 if is_new_script else 1)
     derived: dict[str, Any] = {
         "batch_size": max(2, round(traits.batch_columns * growth / typical_width)),
+        "optimiser": "adamw",
         "learning_rate": float(f"{rate:.2g}"),
         # Counted in steps, not progress: on a slow machine a share of the time may be only a step or two.
         "warmup_steps": 30 if budget.steps is None else min(30, budget.steps // 5),
         # A base already finds where characters lie, even in a script that it has never seen.
-        "guide_steps": 0 if base else 150,
+        "guide_steps": 0 if can_read or spec.output != "ctc" else 150,
         # A new network that will see each crop many times needs more variety not to learn them by heart.
         "augment": 1.5 if base is None and leisure >= 1 / 100 else 1.0,
+        # A mirrored letter, digit or arrow is another one. Photographs of things bear mirroring.
+        "flip": settings.augmentation == "photo" and not any(map(_ONE_SIDED.search, spec.alphabet)),
         # Early layers already see strokes well. A short run does better to spend their share on more steps.
         "frozen_stages": traits.frozen_stages if base and growth < 2 else 0,
         # Ten show a curve. A long run gets one every five minutes or 2,000 steps.
         "validations": max(10, round((budget.seconds or 0) / 300), (budget.steps or 0) // 2000),
+        # The weights that reach a goal must be the ones that are kept.
+        "best_by": "cer" if settings.stop_accuracy is None else "accuracy",
         # What fits in memory is decoded once, and needs none. On a CPU, most cores are better spent on the network.
-        "workers": min(8, max(1, (os.cpu_count() or 1) // (8 if device.kind == "cpu" else 2))) if is_large else 0,
+        "workers": min(8, max(1, usable_cores() // (8 if device.kind == "cpu" else 2))) if is_large else 0,
     }
-    chosen = derived | settings.model_dump(include={*derived, "seed", "weight_decay", "clip_norm"}, exclude_none=True)
+    chosen = derived | settings.model_dump(include=set(derived), exclude_none=True)
     chosen["batch_size"] = max(len(settings.shares), min(chosen["batch_size"], len(split.train)))
-    return Plan(spec=spec, device=device, budget=budget, mix=mix, shares=settings.shares, **chosen)
+    chosen["accumulate"] = settings.accumulate or math.ceil(chosen["batch_size"] / processes / traits.most_at_once)
+    resolved = chosen | _settings_of(spec) | {"synth_share": mix.share if mix else 0.0, "valid_names": split.names}
+    resolved |= {"time": budget.seconds, "device": device.name, "precision": device.precision}
+    is_untaught = spec.output == "class" and NO_CLASS in spec.alphabet and NO_CLASS not in labels
+    blank_share = min(_MOST_BLANK_SHARE, 1 / len(spec.alphabet)) * is_untaught
+    return Plan(settings.model_copy(update=resolved), spec, device, budget, mix, blank_share, **chosen)
+
+
+def _settings_of(spec: ModelSpec) -> dict[str, Any]:
+    values = spec.preprocessing.model_dump(include=set(InputSettings.model_fields))
+    values |= {"stretch": None, "min_width": None} if spec.preprocessing.width else {}
+    values |= {key: value for key, value in spec.architecture.options.items() if key in NetworkSettings.model_fields}
+    if spec.output != "class":
+        values |= {"alphabet": "".join(spec.alphabet), "direction": spec.direction, "beam_width": spec.beam_width}
+    return values | {"max_length": spec.max_length or None}
 
 
 def _share_known(labels: Sequence[str], base: Base) -> float:

@@ -1,11 +1,18 @@
-"""Choosing the device and the precision to train with."""
+"""The device that trains: choosing it and its precision, describing it, and its memory."""
 
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
 
-from glyphsmith.errors import RefusedError
-from glyphsmith.settings.schema import Precision
+from glyphsmith.errors import GlyphsmithError, RefusedError
+from glyphsmith.messages import count
+from glyphsmith.reading.runtime import usable_cores
+from glyphsmith.settings.values import Precision
+from glyphsmith.training.team import ALONE, Team
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,11 @@ class Device:
         mixed = self.precision != "float32"
         return torch.autocast(self.kind, getattr(torch, self.precision) if mixed else None, enabled=mixed)
 
+    def seed(self, value: int) -> None:
+        torch.default_generator.manual_seed(value)
+        if self.kind != "cpu":
+            getattr(torch, self.kind).manual_seed(value)
+
     def describe(self) -> str:
         if self.kind == "cuda":
             hardware = f"{self.name} ({torch.cuda.get_device_name(self.name)})"
@@ -29,17 +41,55 @@ class Device:
         return f"{hardware}, {self.precision}{'' if self.precision == 'float32' else ' mixed precision'}"
 
 
-def choose_device(name: str | None, precision: Precision | None) -> Device:
+def choose_device(name: str | None, precision: Precision | None, team: Team = ALONE) -> Device:
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
     present = [*["cuda"] * bool(gpus), *["mps"] * torch.backends.mps.is_available(), "cpu"]
     present += [f"cuda:{index}" for index in range(gpus)]
-    name = name or present[0]
+    # Processes cannot share Apple's one GPU.
+    name = name or (present[0] if team.size == 1 or gpus else "cpu")
+    if team.size > 1 and (name not in ("cpu", "cuda") or (name == "cuda" and team.local_size > gpus)):
+        raise RefusedError(
+            f"The device {name} cannot serve {team.local_size} processes here, where torch has {count(gpus, 'GPU')}. "
+            "Start one for each GPU, and choose GPUs with CUDA_VISIBLE_DEVICES; or give --set device=cpu."
+        )
     if name not in present:
         raise RefusedError(
             f"The device {name} is not available to torch here. Choose from {', '.join(present)}, "
             "or install a build of torch for your GPU."
         )
+    if name.startswith("cuda:") or (name == "cuda" and team.size > 1):
+        torch.cuda.set_device(int(name.partition(":")[2] or team.local_rank))
     return Device(name, precision or _fastest_precision(name))
+
+
+@contextmanager
+def limited_memory(device: Device, share: float | None) -> Iterator[None]:
+    """Cap torch's share of the GPU's memory, and give a remedy if it runs out."""
+    is_capped = share is not None and device.kind != "cpu"
+    if is_capped:
+        getattr(torch, device.kind).set_per_process_memory_fraction(share)
+    try:
+        yield
+    except RuntimeError as error:
+        if not isinstance(error, torch.OutOfMemoryError) and "MPS backend out of memory" not in str(error):
+            raise
+        raise GlyphsmithError(
+            f"The memory of {device.name} ran out. Go on with --resume --set accumulate=2, or more, which takes each "
+            f"batch in so many pieces{'; or raise `gpu_memory`' * is_capped}. A new run can have a lower `batch_size`."
+        ) from error
+    finally:
+        if is_capped:
+            getattr(torch, device.kind).set_per_process_memory_fraction(1.0)
+
+
+def describe_machine() -> str:
+    parts = [f"{platform.system()} on {platform.machine()}", count(usable_cores(), "core")]
+    if "SC_PHYS_PAGES" in getattr(os, "sysconf_names", ()):
+        parts.append(f"{os.sysconf('SC_PHYS_PAGES') * os.sysconf('SC_PAGE_SIZE') / 2**30:.0f} GiB of memory")
+    for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0):
+        gpu = torch.cuda.get_device_properties(index)
+        parts.append(f"{gpu.name} with {gpu.total_memory / 2**30:.0f} GiB")
+    return ", ".join([*parts, f"Python {platform.python_version()}", f"torch {torch.__version__}"])
 
 
 def _fastest_precision(name: str) -> Precision:

@@ -2,9 +2,9 @@
 
 import math
 import statistics
-from collections import deque
+from dataclasses import dataclass, field
 
-from glyphsmith.training.validation import Validation
+from glyphsmith.training.validation import Standing
 
 # The loss is judged over this many steps.
 _WINDOW = 15
@@ -13,35 +13,31 @@ _LEARNING_LOSS = 1.0
 _WILD_LOSS = 30.0
 
 
+@dataclass
 class Guard:
-    def __init__(self) -> None:
-        self._recent: deque[float] = deque(maxlen=_WINDOW)
-        self._lowest = math.inf
-
-    def forget(self) -> None:
-        self._recent.clear()
-        self._lowest = math.inf
+    recent: list[float] = field(default_factory=list)
+    lowest: float = math.inf
 
     def check_step(self, loss: float) -> str | None:
         """What went wrong, judging by the training loss."""
         if not math.isfinite(loss):
             return "the loss or its gradient is not a finite number"
-        self._recent.append(loss)
-        if len(self._recent) < _WINDOW:
+        self.recent = [*self.recent, loss][-_WINDOW:]
+        if len(self.recent) < _WINDOW:
             return None
-        self._lowest = min(self._lowest, statistics.fmean(self._recent))
+        self.lowest = min(self.lowest, statistics.fmean(self.recent))
         # Batches of like width can be all easy or all hard. A collapse spoils the easy ones too.
-        easy = sorted(self._recent)[_WINDOW // 4]
-        if easy > 2 * self._lowest + _LEARNING_LOSS:
-            return f"the training loss jumped from {self._lowest:.2f} to {easy:.2f}"
+        easy = sorted(self.recent)[_WINDOW // 4]
+        if easy > 2 * self.lowest + _LEARNING_LOSS:
+            return f"the training loss jumped from {self.lowest:.2f} to {easy:.2f}"
         return None
 
-    def check_validation(self, now: Validation, best: Validation) -> str | None:
+    def check_validation(self, now: Standing, best: Standing) -> str | None:
         """What went wrong, judging by validation. This also sees a collapse in the very first steps."""
         if not now.loss < max(_WILD_LOSS, 2 * best.loss):
             return f"the validation loss is {now.loss:.3g}"
         # A small validation set can swing this far by chance, so the training loss must agree.
-        is_lost = not self._recent or statistics.median(self._recent) > _LEARNING_LOSS
+        is_lost = not self.recent or statistics.median(self.recent) > _LEARNING_LOSS
         if is_lost and now.scores.cer > max(0.6, best.scores.cer + 0.3) and now.loss > best.loss:
             return f"validation CER rose from {best.scores.cer:.0%} to {now.scores.cer:.0%}"
         return None

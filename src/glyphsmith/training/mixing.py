@@ -13,8 +13,8 @@ from glyphsmith.settings.schema import Settings
 from glyphsmith.synth.font_case import UndrawableError
 from glyphsmith.synth.renderer import Renderer
 from glyphsmith.synth.request import Request, prepare
-from glyphsmith.text.alphabet import Alphabet, characters_of
-from glyphsmith.training.model_shape import columns_needed
+from glyphsmith.text.alphabet import characters_of
+from glyphsmith.training.fitness import has_room
 
 _SHARE_OF_NAMED_TEXTS = 0.3
 # Enough to meet every character that is not very rare.
@@ -35,9 +35,8 @@ class Mix:
         rng = Random(f"mix/{self._renderer.seed}/{number}")
         if rng.random() >= self.share:
             return None
-        alphabet = Alphabet(spec.alphabet)
         candidates = (self._renderer.texts(rng) for _ in range(_CANDIDATES))
-        fitting = [text for text in candidates if not alphabet.missing(text) and columns_needed(spec, text) <= columns]
+        fitting = [text for text in candidates if set(text).issubset(spec.alphabet) and has_room(spec, text, columns)]
         if not fitting:
             return None
         text = min(fitting, key=lambda text: abs(len(text) - len(label)))

@@ -2,12 +2,17 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from glyphsmith.messages import count, duration
+from glyphsmith.settings.schema import Settings
 
 # The rate holds until this much of the budget is spent, then falls in a line.
 _DECAY_FROM = 0.3
 # From here on, batch norm uses its stored statistics. The rate is low enough by then to do without its steadying.
-FIXED_STATISTICS_FROM = 0.8
+_FIXED_STATISTICS_FROM = 0.8
+# Places in a cycle, and the share of the peak rate at each.
+_CYCLE = (0, 0.45, 0.9, 1), (0.1, 1, 0.1, 0.001)
 
 
 @dataclass(frozen=True)
@@ -15,10 +20,17 @@ class Budget:
     seconds: float | None
     steps: int | None
 
-    def progress(self, step: int, seconds: float) -> float:
-        """From 0 to 1, by whichever limit is nearer. Without a time limit the clock plays no part."""
-        by_steps = 0.0 if self.steps is None else step / self.steps if self.steps else 1.0
-        return min(1.0, max(by_steps, 0.0 if self.seconds is None else seconds / self.seconds))
+    def progress(self, step: int, seconds: float, since: tuple[int, float] = (0, 0.0)) -> float:
+        """From 0 at the step and time `since` to 1, by whichever limit is nearer.
+
+        Without a time limit the clock plays no part.
+        """
+        shares = [
+            (now - start) / (limit - start) if limit > start else 1.0
+            for now, start, limit in zip((step, seconds), since, (self.steps, self.seconds), strict=True)
+            if limit is not None
+        ]
+        return min(1.0, max(shares))
 
     def describe(self) -> str:
         limits = [duration(self.seconds)] if self.seconds is not None else []
@@ -26,9 +38,22 @@ class Budget:
         return " or ".join(limits) + (", whichever ends first" if len(limits) == 2 else "")
 
 
-def rate_factor(progress: float, steps_since_restart: int, warmup_steps: int) -> float:
-    warmup = min(1.0, (steps_since_restart + 1) / (warmup_steps + 1))
-    return warmup * min(1.0, max(0.01, (1 - progress) / (1 - _DECAY_FROM)))
+def rate_factor(settings: Settings, progress: float, step: int) -> float:
+    if settings.schedule == "linear":
+        return min(1.0, max(0.01, (1 - progress) / (1 - _DECAY_FROM)))
+    if settings.schedule == "cyclic":
+        place = step % settings.cycle_steps / settings.cycle_steps if settings.cycle_steps else progress
+        return float(np.interp(place, *_CYCLE))
+    return settings.decay_rate ** (step // settings.decay_steps) if settings.schedule == "exponential" else 1.0
+
+
+def warmup_factor(steps_since_restart: int, warmup_steps: int) -> float:
+    return min(1.0, (steps_since_restart + 1) / (warmup_steps + 1))
+
+
+def has_fixed_statistics(settings: Settings, progress: float) -> bool:
+    ends_low = settings.schedule == "linear" or (settings.schedule == "cyclic" and not settings.cycle_steps)
+    return ends_low and progress >= _FIXED_STATISTICS_FROM
 
 
 def guidance_factor(progress: float, step: int, guide_steps: int) -> float:

@@ -1,48 +1,98 @@
 """Scoring a network on held-out crops, with the decoding that `Reader` uses."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 
+from glyphsmith.data.splitting import Split
 from glyphsmith.nets.network import Network
-from glyphsmith.reading.decoding import Reading, batches_of_equal_shape, decoder_for
-from glyphsmith.text.alphabet import Alphabet
+from glyphsmith.nets.running import TorchGraph
+from glyphsmith.reading.decoding import batches_of_equal_shape, decoder_for
 from glyphsmith.text.metrics import Scores, score
 from glyphsmith.training.batches import Crops
-from glyphsmith.training.model_shape import columns_needed
+from glyphsmith.training.derive import Plan
+from glyphsmith.training.fitness import has_room
+from glyphsmith.training.team import ALONE, Team
+
+# Crops are loaded so many at a time, which bounds memory however large the sets are.
+_WINDOW = 1024
+
+
+@dataclass(frozen=True)
+class Standing:
+    step: int
+    scores: Scores
+    # For each character, over the labels that the network could give at all. The others still count as errors.
+    loss: float
+
+    def beats(self, other: "Standing", by: str) -> bool:
+        def rank(standing: Standing) -> tuple[float, ...]:
+            return -standing.scores.accuracy * (by == "accuracy"), standing.scores.cer, standing.loss
+
+        return math.isfinite(self.loss) and rank(self) < rank(other)
 
 
 @dataclass(frozen=True)
 class Validation:
-    scores: Scores
-    # For each character, over the labels that the network could give at all. The others still count as errors.
-    loss: float
-    readings: list[Reading]
+    """`sets` is empty unless there are several. `pairs` are the crops' labels and readings."""
 
-    def beats(self, other: "Validation") -> bool:
-        return math.isfinite(self.loss) and (self.scores.cer, self.loss) < (other.scores.cer, other.loss)
+    pooled: Standing
+    sets: dict[str, Standing]
+    pairs: list[tuple[str, str]]
 
 
-@torch.no_grad()
-def validate(network: Network, crops: Crops) -> Validation:
-    """Always in float32, as the exported model will run."""
-    network.eval()
-    device = next(network.parameters()).device
-    decoder, alphabet = decoder_for(network.spec), Alphabet(network.spec.alphabet)
-    readings: dict[int, Reading] = {}
-    loss, characters = 0.0, 0
-    for positions, batch in batches_of_equal_shape([crops[index] for index in range(len(crops))]):
-        features = network.encoder(torch.from_numpy(batch).to(device))
-        readings.update(zip(positions, decoder.decode(network.head(features).cpu().numpy()), strict=True))
-        possible = {
-            row: label
-            for row, label in enumerate(crops.labels[position] for position in positions)
-            if not alphabet.missing(label) and columns_needed(network.spec, label) <= batch.shape[2]
-        }
-        if possible:
-            loss += float(network.head.loss(features[list(possible)], list(possible.values())).sum())
-            characters += sum(max(1, len(label)) for label in possible.values())
-    ordered = [readings[index] for index in range(len(crops))]
-    scores = score(zip(crops.labels, (reading.text for reading in ordered), strict=True))
-    return Validation(scores, loss / max(1, characters), ordered)
+class _Row(NamedTuple):
+    label: str
+    text: str | None
+    loss: float = 0.0
+    length: int = 0
+
+
+class Validator:
+    """Each process reads its own share of the crops, and all get the whole result."""
+
+    def __init__(self, split: Split, plan: Plan, team: Team = ALONE) -> None:
+        self.crops = Crops(split.valid, plan.spec.preprocessing)
+        self._split, self._protocol, self._team = split, plan.protocol, team
+
+    def validate(self, network: Network, step: int) -> Validation:
+        """Always in float32, as the exported model will run."""
+        own = range(self._team.rank, len(self.crops), self._team.size)
+        shares = self._team.gather(
+            [row for start in range(0, len(own), _WINDOW) for row in self._read(network, own[start : start + _WINDOW])]
+        )
+        rows = [_Row(*row) for _, row in sorted(entry for share in shares for entry in share)]
+        by_set = defaultdict(list)
+        for item, row in zip(self._split.valid, rows, strict=True):
+            by_set[self._split.set_of(item)].append(row)
+        for name, problem in self._split.lost:
+            by_set[name].append(_Row(problem.label, None))
+        return Validation(
+            pooled=self._standing(step, [row for own in by_set.values() for row in own]),
+            sets={name: self._standing(step, own) for name, own in by_set.items() if len(by_set) > 1},
+            pairs=[(row.label, row.text or "") for row in rows],
+        )
+
+    def _read(self, network: Network, indexes: Sequence[int]) -> Iterator[tuple[int, _Row]]:
+        graph, decoder, head = TorchGraph(network), decoder_for(network.spec), network.head
+        for positions, batch in batches_of_equal_shape([self.crops[index] for index in indexes]):
+            readings = decoder.read(graph, batch)
+            labels = [self.crops.labels[indexes[position]] for position in positions]
+            possible = {
+                row: label
+                for row, label in enumerate(labels)
+                if head.knows(label) and has_room(network.spec, label, batch.shape[2])
+            }
+            with torch.no_grad():
+                losses = head.loss(graph.features[list(possible)], list(possible.values())).tolist() if possible else []
+            measured = {row: (loss, head.length(labels[row])) for row, loss in zip(possible, losses, strict=True)}
+            for row, position in enumerate(positions):
+                yield indexes[position], _Row(labels[row], readings[row].text, *measured.get(row, (0.0, 0)))
+
+    def _standing(self, step: int, rows: Sequence[_Row]) -> Standing:
+        loss = sum(row.loss for row in rows) / max(1, sum(row.length for row in rows))
+        return Standing(step, score(((row.label, row.text) for row in rows), self._protocol), loss)

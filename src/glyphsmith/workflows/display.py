@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.console import Console, Group
@@ -12,10 +12,9 @@ from rich.table import Table
 from rich.text import Text
 
 from glyphsmith.messages import MessageFormatter, duration, log, printable
-from glyphsmith.nets.network import Network
-from glyphsmith.reports.summary import Point
-from glyphsmith.training.loop import Watcher
+from glyphsmith.training.state import State
 from glyphsmith.training.validation import Validation
+from glyphsmith.training.watcher import StepTaken, Watcher
 
 _SAMPLES_SHOWN = 3
 _SECONDS_BETWEEN_REFRESHES = 0.25
@@ -38,11 +37,11 @@ class _ConsoleHandler(logging.Handler):
 
 
 @contextmanager
-def showing_messages(progress: bool) -> Iterator[Console]:
-    """Print the package's messages, in place of the program's own handlers. Without `progress`, only warnings."""
-    console = Console(stderr=True, force_interactive=None if progress else False)
+def showing_messages(level: int) -> Iterator[Console]:
+    """Print the package's messages from this level up, in place of the program's own handlers."""
+    console = Console(stderr=True, force_interactive=None if level <= logging.INFO else False)
     handler = _ConsoleHandler(console)
-    handler.setLevel(logging.INFO if progress else logging.WARNING)
+    handler.setLevel(level)
     saved = log.handlers, log.propagate
     log.handlers, log.propagate = [handler], False
     try:
@@ -52,11 +51,9 @@ def showing_messages(progress: bool) -> Iterator[Console]:
 
 
 class Display(Watcher):
-    def __init__(self, console: Console, labels: Sequence[str]) -> None:
-        self._labels = labels
+    def __init__(self, console: Console) -> None:
         self._live = Live(console=console, auto_refresh=False, transient=True) if console.is_interactive else None
-        self._started = self._refreshed = self._logged = time.monotonic()
-        self._progress = 0.0
+        self._refreshed = self._logged = time.monotonic()
         self._loss: float | None = None
         self._samples: list[str] = []
 
@@ -69,11 +66,11 @@ class Display(Watcher):
         if self._live:
             self._live.stop()
 
-    def stepped(self, step: int, progress: float, loss: float) -> None:
-        self._progress = progress
+    def stepped(self, state: State, step: StepTaken) -> None:
+        loss, progress = step.loss, state.progress
         self._loss = self._loss + 0.1 * (loss - self._loss) if self._loss and self._loss < float("inf") else loss
         now = time.monotonic()
-        status = f"step {step:,}  loss {self._loss:.3f}{self._time_left()}"
+        status = f"step {state.step:,}  loss {self._loss:.3f}{_time_left(state)}"
         if now - self._logged > _SECONDS_BETWEEN_LINES:
             self._logged = now
             log.info("%s", status, extra=_PLAIN_ONLY)
@@ -84,22 +81,24 @@ class Display(Watcher):
             samples = (Text(line, "dim", no_wrap=True, overflow="ellipsis") for line in self._samples)
             self._live.update(Group(bar, *samples), refresh=True)
 
-    def validated(self, point: Point, validation: Validation, network: Network, is_best: bool) -> None:
-        self._logged = time.monotonic()
+    def validated(self, state: State, validation: Validation) -> None:
+        self._logged, point = time.monotonic(), state.history[-1]
         name = f"step {point.step:,}" if point.step else "start"
         figures = f"CER {point.cer:6.1%}  exact {point.accuracy:6.1%}  loss {point.valid_loss:6.3f}"
-        mark = "best" if is_best and point.step else ""
-        log.info("%s", f"{name:<11}  {figures}  {mark:<4}{self._time_left()}".rstrip())
-        pairs = zip(self._labels, (reading.text for reading in validation.readings), strict=True)
+        mark = "best" if state.best.step == point.step > 0 else ""
+        log.info("%s", f"{name:<11}  {figures}  {mark:<4}{_time_left(state)}".rstrip())
+        if point.sets:
+            log.info("    %s", ", ".join(f"{name} {accuracy:.1%}" for name, accuracy in point.sets.items()))
         # Mistakes say more than successes, so they come first.
-        shown = sorted(pairs, key=lambda pair: pair[0] == pair[1])[:_SAMPLES_SHOWN]
+        shown = sorted(validation.pairs, key=lambda pair: pair[0] == pair[1])[:_SAMPLES_SHOWN]
         self._samples = [
             printable(f'    read "{text}"' + ("" if text == label else f' for "{label}"')) for label, text in shown
         ]
         for line in self._samples:
             log.info("%s", line, extra=_PLAIN_ONLY)
 
-    def _time_left(self) -> str:
-        if not 0 < self._progress < 1:
-            return ""
-        return f"  {duration((time.monotonic() - self._started) * (1 - self._progress) / self._progress)} left"
+
+def _time_left(state: State) -> str:
+    if not 0 < state.progress < 1:
+        return ""
+    return f"  {duration((state.seconds - state.since[1]) * (1 - state.progress) / state.progress)} left"

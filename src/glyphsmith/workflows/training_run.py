@@ -1,145 +1,144 @@
-"""A whole run: check the data, derive a plan, train, export, and report on the exported file."""
+"""A whole run, as each of its processes takes part in it. Only the leader touches the run folder."""
 
-from contextlib import closing
-from pathlib import Path
+import logging
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 
 import numpy as np
 import torch
+from rich.console import Console
 
-from glyphsmith.data.charsets import is_named
-from glyphsmith.data.sample import Problem
-from glyphsmith.data.splitting import Split
+from glyphsmith.errors import RefusedError
 from glyphsmith.exporting.parity import write_model
-from glyphsmith.files import write_whole
 from glyphsmith.images.loading import Pixels
-from glyphsmith.messages import count, log
-from glyphsmith.nets.bases import is_path, load_base
-from glyphsmith.nets.network import Network
-from glyphsmith.nets.transfer import transfer
-from glyphsmith.reading.reader import Reader
-from glyphsmith.reports import advice
-from glyphsmith.reports.evaluation import read_samples
-from glyphsmith.reports.page import render_report
+from glyphsmith.messages import duration, log
 from glyphsmith.reports.summary import Summary
-from glyphsmith.settings.config import config_text
-from glyphsmith.settings.schema import FROM_NOTHING, Settings
-from glyphsmith.text.metrics import score
+from glyphsmith.settings.config import config_text, given, load_settings
+from glyphsmith.settings.schema import Settings
 from glyphsmith.training.batches import Batches, Crops
-from glyphsmith.training.derive import Plan, derive_plan
-from glyphsmith.training.devices import choose_device
-from glyphsmith.training.loop import Outcome, Trainer
+from glyphsmith.training.devices import limited_memory
+from glyphsmith.training.loop import Trainer
+from glyphsmith.training.signals import InterruptedRunError, Interruption
+from glyphsmith.training.team import Team
+from glyphsmith.training.validation import Validator
+from glyphsmith.training.watcher import Watcher
 from glyphsmith.workflows.briefing import brief
 from glyphsmith.workflows.display import Display, showing_messages
-from glyphsmith.workflows.recording import Recorder
+from glyphsmith.workflows.finishing import finish
+from glyphsmith.workflows.identity import with_absolute_paths
+from glyphsmith.workflows.preparing import Earlier, Setup, prepare
+from glyphsmith.workflows.request import Request
 from glyphsmith.workflows.run_folder import RunFolder
-from glyphsmith.workflows.training_data import load_data
+from glyphsmith.workflows.saving import Saver, newest_whole, step_checkpoints
+from glyphsmith.workflows.tensorboard import Events
 
 _PROBES = 16
-# A training loss for each character below this means that the training crops are read almost without fault.
-_MEMORISED_LOSS = 0.3
+_GO_ON = "To go on, give the same command with --resume."
+# After a restart, the last leader may still be ending on another machine.
+_LOCK_SECONDS_IN_TEAM = 45
 
 
-def run_training(settings: Settings, folder: RunFolder, progress: bool) -> Summary:
+def run_training(request: Request, team: Team) -> Summary:
+    folder = RunFolder(request.out)
+    level = logging.ERROR if not team.is_leader else logging.INFO if request.progress else logging.WARNING
+    patience = _LOCK_SECONDS_IN_TEAM * (team.size > 1 and request.resume and not request.devices)
     # The seed must not leak into the caller's own use of torch.
-    with showing_messages(progress) as console, torch.random.fork_rng(devices=[]):
-        device = choose_device(settings.device, settings.precision)
-        split, found = load_data(settings)
-        base = load_base(settings.base)
-        plan = derive_plan(settings, split, base, device)
-        torch.manual_seed(plan.seed)
-        network = Network(plan.spec)
-        change = transfer(base.network, network) if base else None
-
-        # Only now, when nothing is left to refuse, is an earlier run in this folder given up.
-        folder.start(config_text(_with_absolute_paths(plan.resolve(settings))))
-        with folder.keeping_log():
-            warnings = brief(settings, plan, split, found, change)
-            train, valid = (Crops(samples, plan.spec.preprocessing) for samples in (split.train, split.valid))
-            probes = _probes(valid)
-            try:
-                with (
-                    closing(Batches(train, plan, held_out=split.valid)) as batches,
-                    Display(console, valid.labels) as display,
-                    closing(Recorder(folder, probes)) as recorder,
-                ):
-                    outcome = Trainer(network, plan, batches, valid, [recorder, display]).run()
-            except BaseException:
-                if folder.best_checkpoint.exists():
-                    log.warning("The best model so far is saved. `glyphsmith export` on %s writes it.", folder.path)
-                raise
-            write_model(outcome.network, probes, folder.model)
-            if batches.problems:
-                warnings.append(f"Left out {count(len(batches.problems), 'more row')} as training met them.")
-                log.warning("%s", warnings[-1])
-            return _report(settings, plan, split, outcome, folder, [*found.problems, *batches.problems], warnings)
+    with showing_messages(level) as console, torch.random.fork_rng(devices=[]), ExitStack() as stack:
+        # A folder is made only once nothing is left to refuse, and one that exists must not change meanwhile.
+        if is_locked := team.is_leader and folder.config.exists():
+            stack.enter_context(folder.locked(patience))
+        content = team.from_leader(newest_whole(folder) if team.is_leader and request.resume else b"")
+        earlier = Earlier.from_bytes(content, folder.checkpoints) if content else None
+        del content
+        setup = prepare(request.settings if earlier else _first_settings(request, folder), earlier, team)
+        is_extended = earlier is not None and _is_extended(earlier, setup.plan.settings)
+        summary = _finished(folder, earlier) if team.is_leader and earlier and not is_extended else None
+        if not team.gather(summary is not None)[0]:
+            if team.is_leader:
+                if not is_locked:
+                    stack.enter_context(folder.locked(patience))
+                    folder.check_free(request.overwrite)
+                folder.start(config_text(with_absolute_paths(setup.plan.settings)), is_new=earlier is None)
+                stack.enter_context(folder.keeping_log())
+            summary = _train(setup, earlier, is_extended, folder, team, console)
+        shared = team.from_leader(summary.model_dump_json().encode() if summary and team.size > 1 else b"")
+        return summary or Summary.model_validate_json(shared)
 
 
-def _with_absolute_paths(settings: Settings) -> Settings:
-    """So that config.yaml repeats the run from any folder."""
-    charset = settings.charset
-    return settings.model_copy(
-        update={
-            "data": tuple(path.resolve() for path in settings.data),
-            "valid": tuple(path.resolve() for path in settings.valid),
-            "images": settings.images and settings.images.resolve(),
-            "charset": charset if not charset or is_named(charset) else str(Path(charset).resolve()),
-            "synth_fonts": tuple(path.resolve() for path in settings.synth_fonts),
-            "synth_words": settings.synth_words and settings.synth_words.resolve(),
-            "synth_text": settings.synth_text and settings.synth_text.resolve(),
-            "base": str(Path(settings.base).resolve()) if is_path(settings.base) else settings.base,
-        }
-    )
+def _first_settings(request: Request, folder: RunFolder) -> Settings:
+    if request.settings.data:
+        return request.settings
+    if not folder.config.is_file():
+        raise RefusedError(f"There is no run in {folder.path} to resume, and no data to start one with. Name the data.")
+    return load_settings(folder.config, given(request.settings))
 
 
-def _probes(valid: Crops) -> list[Pixels]:
+def _is_extended(earlier: Earlier, settings: Settings) -> bool:
+    has_room = earlier.state.ended_by == "goal" and earlier.state.progress < 1
+    return earlier.identity.has_new_budget(settings) or (has_room and earlier.identity.has_new_goal(settings))
+
+
+def _finished(folder: RunFolder, earlier: Earlier) -> Summary | None:
+    """summary.json is written last, so a run that has it has everything."""
+    if not (earlier.state.ended_by and folder.summary.is_file() and folder.model.is_file()):
+        return None
+    try:
+        summary = Summary.model_validate_json(folder.summary.read_bytes())
+    except ValueError:
+        return None
+    log.info("This run has finished. To train it further, give a larger --time or --steps.")
+    return summary.model_copy(update={"model": folder.model})
+
+
+def _train(
+    setup: Setup, earlier: Earlier | None, is_extended: bool, folder: RunFolder, team: Team, console: Console
+) -> Summary | None:
+    plan = setup.plan
+    warnings = brief(setup, team, is_resumed=earlier is not None)
+    if earlier:
+        anew = " Its schedule starts anew over the rest of the budget." * is_extended
+        log.info("Resuming at step %s, after %s.%s", f"{earlier.state.step:,}", duration(earlier.state.seconds), anew)
+    validator = Validator(setup.split, plan, team)
+    probes = _probes(validator.crops)
+    with ExitStack() as stack:
+        stack.enter_context(limited_memory(plan.device, plan.settings.gpu_memory))
+        interruption = stack.enter_context(Interruption())
+        crops = Crops(setup.split.train, plan.spec.preprocessing)
+        batches = stack.enter_context(closing(Batches(crops, plan, setup.split.valid, team)))
+        events = (
+            Events(folder.tensorboard, plan.settings, earlier.state.step if earlier else 0) if team.is_leader else None
+        )
+        watchers: list[Watcher] = []
+        if events:
+            watchers += [stack.enter_context(closing(events)), Saver(folder, plan, setup.identity, probes)]
+        try:
+            with Display(console) as display:
+                trainer = Trainer(setup.network, plan, batches, validator, [display, *watchers], team)
+                if earlier:
+                    trainer.resume(earlier.state, earlier.tensors, is_extended)
+                    earlier.tensors.clear()
+                else:
+                    trainer.begin()
+                    trainer.state.left_new = setup.taken.left_new if setup.taken else []
+                best = trainer.run(interruption)
+        except BaseException:
+            if team.is_leader and step_checkpoints(folder):
+                log.warning("The last checkpoint is whole. %s `glyphsmith export` writes its best model.", _GO_ON)
+            raise
+        if events:
+            write_model(best, probes, folder.model)
+        if not trainer.state.ended_by:
+            log.warning("Saved step %d, and the best model so far as %s. %s", trainer.state.step, folder.model, _GO_ON)
+            # A launcher ends all processes when one exits, so none leaves before the leader is done.
+            team.wait_for_all()
+            raise InterruptedRunError(interruption.number)
+        if not events:
+            return None
+        events.add_graph(folder.model)
+        return finish(setup, trainer.state, batches.steps_per_epoch, folder, team, warnings)
+
+
+def _probes(valid: Crops) -> Sequence[Pixels]:
     """Real crops for the export check, from the narrowest to the widest."""
     by_width = np.argsort(valid.widths, kind="stable")
     return [valid[int(by_width[rank])] for rank in np.unique(np.linspace(0, len(valid) - 1, _PROBES).astype(int))]
-
-
-def _report(
-    settings: Settings,
-    plan: Plan,
-    split: Split,
-    outcome: Outcome,
-    folder: RunFolder,
-    problems: list[Problem],
-    earlier_warnings: list[str],
-) -> Summary:
-    samples = [item.sample for item in split.valid]
-    readings = list(read_samples(Reader(folder.model), samples))
-    labels, texts = [sample.label for sample in samples], [reading.text for reading in readings]
-    after = score(zip(labels, texts, strict=True))
-    last_loss = outcome.history[-1].train_loss
-    warnings = advice.about_validation(len(samples), split.shared)
-    if outcome.steps:
-        warnings += advice.about_learning(
-            labels,
-            texts,
-            after,
-            kept_start=outcome.best_step == 0,
-            memorised=last_loss is not None and last_loss < _MEMORISED_LOSS,
-            pretrained=settings.base != FROM_NOTHING,
-        )
-    for warning in warnings:
-        log.warning("%s", warning)
-    summary = Summary(
-        model=folder.model,
-        base=settings.base,
-        device=plan.device.describe(),
-        train_samples=len(split.train),
-        before=outcome.start.scores,
-        after=after,
-        steps=outcome.steps,
-        best_step=outcome.best_step,
-        epochs=round(outcome.epochs, 2),
-        seconds=round(outcome.seconds, 2),
-        warnings=warnings + earlier_warnings,
-        rollbacks=outcome.rollbacks,
-        problems=problems,
-        validation_files=[sample.name for sample in samples],
-        history=outcome.history,
-    )
-    write_whole(folder.summary, summary.model_dump_json(indent=2) + "\n")
-    write_whole(folder.report, render_report(summary, samples, readings))
-    return summary

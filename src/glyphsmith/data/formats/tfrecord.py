@@ -18,8 +18,7 @@ from glyphsmith.data.sample import Context, Problem, Row, Sample
 from glyphsmith.errors import ImageError, RefusedError
 from glyphsmith.files import read_text
 from glyphsmith.images.loading import as_png
-
-NO_CLASS = "none of these"
+from glyphsmith.text.alphabet import NO_CLASS
 
 _IMAGE_KEYS = ("image/encoded", "image", "input", "image_raw")
 _TEXT_KEYS = ("image/text", "text/string", "image/transcript", "label")

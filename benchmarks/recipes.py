@@ -1,0 +1,133 @@
+"""Train each recipe at its `cpu` size on the job that it exists for, and print the table of docs/benchmarks.md.
+
+    python benchmarks/recipes.py --font FONTS --codes SETS/codes --classes SETS/digit-classes --mnist FILE
+
+The rendered sets are drawn under --out. Runs go on from their checkpoints, and a finished one is not repeated.
+"""
+
+import argparse
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+import glyphsmith
+from glyphsmith.data.checking import check_sets
+from glyphsmith.data.splitting import split_by_hash
+from glyphsmith.images.loading import Pixels, load_image
+from glyphsmith.settings.schema import DataSettings
+
+# Random letters, so that nothing hidden can be guessed.
+PATTERN = "[A-Z]{4,6}"
+TRAIN_CROPS, TEST_CROPS = 45_000, 1000
+
+
+@dataclass(frozen=True)
+class Job:
+    recipe: str
+    train: Path
+    tests: dict[str, Path]
+    time: str = "29m"
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+def drawn(folder: Path, fonts: list[Path], layouts: list[str], count: int, seed: int) -> Path:
+    if not (folder / "labels.tsv").exists():
+        glyphsmith.render(
+            folder, pattern=PATTERN, count=count, fonts=fonts, styles=["sign"], layouts=layouts, seed=seed
+        )
+    return folder
+
+
+def written(folder: Path, crops: Iterator[tuple[Pixels, str]]) -> Path:
+    if not (folder / "labels.tsv").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        rows = []
+        for number, (pixels, label) in enumerate(crops):
+            Image.fromarray(pixels).save(folder / f"{number}.png", compress_level=1)
+            rows.append(f"{number}.png\t{label}\n")
+        (folder / "labels.tsv").write_text("".join(rows), encoding="utf-8")
+    return folder
+
+
+def changed(source: Path, name: str, change: Callable[[Pixels], Pixels]) -> Path:
+    rows = (line.split("\t") for line in (source / "labels.tsv").read_text(encoding="utf-8").splitlines())
+    crops = ((change(load_image(source / file)), label) for file, label in rows)
+    return written(source.with_name(f"{source.name}-{name}"), crops)
+
+
+def one_view(pixels: Pixels, view: int) -> Pixels:
+    return np.hstack([np.hsplit(pixels, 4)[view]] * 4)
+
+
+def views_job(out: Path, fonts: list[Path]) -> Job:
+    test = drawn(out / "views-test", fonts, ["partial-views"], TEST_CROPS, seed=1)
+    alone = {f"view {view + 1} alone": changed(test, str(view), partial(one_view, view=view)) for view in range(4)}
+    return Job(
+        "attention-ocr", drawn(out / "views", fonts, ["partial-views"], TRAIN_CROPS, 0), {"four views": test} | alone
+    )
+
+
+def layouts_job(out: Path, fonts: list[Path]) -> Job:
+    layouts = ["line", "two-row", "curved"]
+    tests = {layout: drawn(out / f"{layout}-test", fonts, [layout], TEST_CROPS, seed=1) for layout in layouts}
+    return Job("satrn", drawn(out / "layouts", fonts, layouts, TRAIN_CROPS, seed=0), tests)
+
+
+def turns_job(out: Path, fonts: list[Path], single_seq: bool) -> Job:
+    test = drawn(out / "line-test", fonts, ["line"], TEST_CROPS, seed=1)
+    tests = {f"{90 * turns}°": changed(test, str(90 * turns), partial(np.rot90, k=turns)) for turns in range(4)}
+    return Job("aon", drawn(out / "lines", fonts, ["line"], TRAIN_CROPS, 0), tests, settings={"single_seq": single_seq})
+
+
+def mnist_job(out: Path, shard: Path) -> Job:
+    split = split_by_hash(check_sets([shard], DataSettings())[0].samples, valid_share=0.2)
+    train, test = (
+        written(out / name, ((load_image(item.sample.image.read()), item.sample.label) for item in samples))
+        for name, samples in (("mnist", split.train), ("mnist-test", split.valid))
+    )
+    return Job("crnn", train, {"a fifth, held out": test}, "5m")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--out", type=Path, default=Path("runs/recipes"))
+    parser.add_argument("--font", type=Path, nargs="+", default=[], help="default: the system's")
+    parser.add_argument("--codes", type=Path, help="a set with train/ and test/")
+    parser.add_argument("--classes", type=Path, help="the same, with a folder for each class in both")
+    parser.add_argument("--mnist", type=Path, help="a TFRecord")
+    parser.add_argument("--only", nargs="+", metavar="JOB", help="default: every job that has its data")
+    parser.add_argument("--time", help="default: each job's own")
+    options = parser.parse_args()
+    out, codes, classes = options.out, options.codes, options.classes
+    jobs: dict[str, Callable[[], Job]] = {
+        "views": lambda: views_job(out, options.font),
+        "layouts": lambda: layouts_job(out, options.font),
+        "turns": lambda: turns_job(out, options.font, single_seq=False),
+        "turns-single-seq": lambda: turns_job(out, options.font, single_seq=True),
+    }
+    if codes:
+        jobs["codes"] = lambda: Job("crnn", codes / "train", {"test": codes / "test"}, "5m")
+    if options.mnist:
+        jobs["mnist"] = lambda: mnist_job(out, options.mnist)
+    if classes:
+        test = {"test": classes / "test"}
+        jobs["classes"] = lambda: Job("classifier", classes / "train", test, "120s")
+        jobs["classes-resnet18"] = lambda: Job("classifier", classes / "train", test, "120s", {"size": "resnet18"})
+
+    print("| Job | Recipe | Parameters | Time | Steps | Exact match |\n" + "|---" * 6 + "|")
+    for name in options.only or jobs:
+        job = jobs[name]()
+        time, run = options.time or job.time, out / f"run-{name}"
+        summary = glyphsmith.train(job.train, run, recipe=job.recipe, time=time, settings=job.settings, resume=True)
+        scores = (f"{part} {glyphsmith.evaluate(run, data).pooled.accuracy:.1%}" for part, data in job.tests.items())
+        cells = [name, job.recipe, f"{summary.parameters:,}", time, f"{summary.steps:,}", "; ".join(scores)]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,23 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import glyphsmith
+from glyphsmith.messages import log, printable
+
+_HELP = "SATRN's YAML file, captcha_trainer's two, or attention-ocr, aon or classifier followed by its flags."
+
+
+def command(
+    arguments: Annotated[list[str], typer.Argument(metavar="FILE... | SYSTEM FLAG...", help=_HELP)],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the config here, and do not print it.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE if it exists.")] = False,
+) -> None:
+    """Turn the settings of one of five TensorFlow trainers into a config."""
+    result = glyphsmith.migrate(arguments, out, overwrite=overwrite)
+    for note in result.notes:
+        log.warning("%s", note)
+    print(result.config.rstrip("\n") if out is None else printable(str(out)))

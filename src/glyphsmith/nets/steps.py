@@ -1,0 +1,79 @@
+"""Heads that give one symbol at a time. Symbol 0 comes before a text and ends it."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from glyphsmith.nets.class_head import cross_entropy
+from glyphsmith.nets.parts import Head
+from glyphsmith.reading.spec import ModelSpec
+
+_NO_TARGET = -100
+
+
+class StepsHead(Head):
+    """Memory and state are one tensor each, (batch, rows, size), so that every such head has the same graph inputs."""
+
+    output = "steps"
+
+    def __init__(self, feature_size: int, spec: ModelSpec, smoothing: float) -> None:
+        super().__init__(feature_size, spec)
+        self._feature_size, self._smoothing = feature_size, smoothing
+
+    @abstractmethod
+    def begin(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The memory, which holds all that can be worked out once for a crop, and the first state."""
+
+    @abstractmethod
+    def step(self, memory: Tensor, state: Tensor, previous: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The logits of the next symbol, the new state, and the attention (batch, positions)."""
+
+    @abstractmethod
+    def forced(self, features: Tensor, previous: Tensor) -> Tensor:
+        """The logits (batch, steps, symbols) that follow each of the true symbols (batch, steps)."""
+
+    def loss(self, features: Tensor, labels: Sequence[str], guidance: float = 0) -> Tensor:
+        rows = [[*self._ids(label), 0] for label in labels]
+        steps = max(map(len, rows))
+        targets = torch.tensor([ids + [_NO_TARGET] * (steps - len(ids)) for ids in rows], device=features.device)
+        logits = self.forced(features, functional.pad(targets[:, :-1].clamp(min=0), (1, 0)))
+        return cross_entropy(logits.flatten(0, 1), targets.flatten(), self._smoothing).view_as(targets).sum(dim=1)
+
+
+class RecurrentHead(StepsHead):
+    """Its state is one vector, and its memory the features with their keys."""
+
+    state_size: int
+
+    @abstractmethod
+    def _keys(self, features: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def _advance(
+        self, keys: Tensor, features: Tensor, state: Tensor, previous: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """As `step`, with a state of (batch, size)."""
+
+    def _one_hot(self, previous: Tensor) -> Tensor:
+        return (previous[:, None] == torch.arange(len(self.symbols), device=previous.device)).float()
+
+    def _first_state(self, features: Tensor) -> Tensor:
+        return torch.zeros(features.shape[0], self.state_size, device=features.device)
+
+    def begin(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        return torch.cat([features, self._keys(features)], dim=2), self._first_state(features)[:, None]
+
+    def step(self, memory: Tensor, state: Tensor, previous: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        features, keys = memory[:, :, : self._feature_size], memory[:, :, self._feature_size :]
+        logits, state, attention = self._advance(keys, features, state[:, 0], previous)
+        return logits, state[:, None], attention
+
+    def forced(self, features: Tensor, previous: Tensor) -> Tensor:
+        keys, state, steps = self._keys(features), self._first_state(features), []
+        for symbols in previous.unbind(dim=1):
+            logits, state, _ = self._advance(keys, features, state, symbols)
+            steps.append(logits)
+        return torch.stack(steps, dim=1)

@@ -1,0 +1,26 @@
+# AON (Cheng et al. 2018). What a size leaves out is the network's default, or is derived.
+cpu:
+  colour: grey
+  height: 64
+  width: 64
+  channel_scale: 0.125
+  hidden_size: 128
+  quarter_turns: true
+  batch_size: 16
+  optimiser: muon
+  learning_rate: 0.002
+
+published:
+  height: 100
+  width: 100
+  max_length: 100
+  label_case: lower
+  quarter_turns: true
+  rotation: 30
+  augment: 0
+  batch_size: 32
+  optimiser: adadelta
+  learning_rate: 1
+  schedule: constant
+  weight_decay: 0
+  clip_norm: 0

@@ -1,0 +1,39 @@
+# SATRN (Lee et al. 2020). What a size leaves out is the network's default, or is derived.
+cpu:
+  hidden_size: 96
+  filter_size: 192
+  encoder_layers: 2
+  decoder_layers: 1
+  attention_heads: 2
+  dropout: 0
+  batch_size: 16
+  optimiser: muon
+  learning_rate: 0.002
+
+published:
+  height: 32
+  width: 100
+  max_length: 24
+  batch_size: 256
+  optimiser: adam
+  beta2: 0.999
+  learning_rate: 0.0003
+  schedule: cyclic
+  weight_decay: 0
+  augment: 0
+  rotation: 34.4
+
+big:
+  like: published
+
+middle:
+  like: published
+  hidden_size: 256
+  filter_size: 1024
+
+small:
+  like: published
+  hidden_size: 256
+  filter_size: 1024
+  encoder_layers: 9
+  decoder_layers: 3

@@ -1,0 +1,68 @@
+"""The processes that train one model together. They exchange tensors, bytes and JSON, never pickles."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, distributed
+
+
+@dataclass(frozen=True)
+class Team:
+    """`group` is a gloo group, so that agreeing never waits for a GPU. Alone, every method returns at once."""
+
+    rank: int = 0
+    size: int = 1
+    local_rank: int = 0
+    local_size: int = 1
+    group: Any = None
+
+    @property
+    def is_leader(self) -> bool:
+        """The one that writes."""
+        return self.rank == 0
+
+    def sum(self, values: Sequence[float]) -> list[float]:
+        if self.size == 1:
+            return list(values)
+        totals = torch.tensor(values, dtype=torch.float64)
+        distributed.all_reduce(totals, group=self.group)
+        return totals.tolist()
+
+    def gather(self, value: Any) -> list[Any]:
+        """Every process's value, in order of rank."""
+        if self.size == 1:
+            return [value]
+        own = _as_tensor(json.dumps(value).encode())
+        lengths = [int(length) for length in self.sum([len(own) * (rank == self.rank) for rank in range(self.size)])]
+        padded = [torch.zeros(max(lengths), dtype=torch.uint8) for _ in lengths]
+        distributed.all_gather(padded, torch.cat([own, padded[0][len(own) :]]), group=self.group)
+        return [json.loads(part[:length].numpy().tobytes()) for part, length in zip(padded, lengths, strict=True)]
+
+    def from_leader(self, content: bytes) -> bytes:
+        if self.size == 1:
+            return content
+        length = int(self.sum([len(content) * self.is_leader])[0])
+        shared = _as_tensor(content) if self.is_leader else torch.zeros(length, dtype=torch.uint8)
+        if length:
+            distributed.broadcast(shared, 0, group=self.group)
+        return shared.numpy().tobytes()
+
+    def copy_from_leader(self, tensors: Iterable[Tensor]) -> None:
+        for tensor in tensors if self.size > 1 else ():
+            shared = tensor.cpu()
+            distributed.broadcast(shared, 0, group=self.group)
+            tensor.copy_(shared)
+
+    def wait_for_all(self) -> None:
+        self.sum([0])
+
+
+ALONE = Team()
+
+
+def _as_tensor(content: bytes) -> Tensor:
+    return torch.from_numpy(np.frombuffer(content, np.uint8).copy())

@@ -1,0 +1,95 @@
+"""All that can still be refused before a run's first step: its settings, data, plan and network."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from glyphsmith.data.sample import Problem
+from glyphsmith.data.splitting import Split
+from glyphsmith.errors import RefusedError
+from glyphsmith.messages import log
+from glyphsmith.nets.bases import load_base
+from glyphsmith.nets.checkpoint import Checkpoint
+from glyphsmith.nets.network import Network, Weights
+from glyphsmith.nets.transfer import Transfer, transfer
+from glyphsmith.reading.spec import ModelSpec
+from glyphsmith.reports.survey import Survey
+from glyphsmith.settings.recipes import CLASSIFIER, with_recipe
+from glyphsmith.settings.schema import FROM_NOTHING, Settings
+from glyphsmith.training.derive import Plan, derive_plan
+from glyphsmith.training.devices import choose_device
+from glyphsmith.training.fitness import fit_to_network
+from glyphsmith.training.model_shape import build_network
+from glyphsmith.training.state import State, grouped
+from glyphsmith.training.team import Team
+from glyphsmith.workflows.identity import Identity, as_stored
+from glyphsmith.workflows.training_data import load_data, refuse_empty_share
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """The checkpoint that a run goes on from."""
+
+    spec: ModelSpec
+    identity: Identity
+    state: State
+    tensors: dict[str, Weights]
+
+    @classmethod
+    def from_bytes(cls, content: bytes, path: Path) -> "Earlier":
+        checkpoint = Checkpoint.from_bytes(content, path)
+        if not checkpoint.run:
+            raise RefusedError(f"The newest step checkpoint in {path} holds only a model. Give it as --base instead.")
+        identity, state = Identity(**checkpoint.run["identity"]), State(**checkpoint.run["state"])
+        return cls(checkpoint.spec, identity, state, grouped(checkpoint.tensors))
+
+
+@dataclass(frozen=True)
+class Setup:
+    plan: Plan
+    split: Split
+    found: Survey
+    problems: list[Problem]
+    network: Network
+    taken: Transfer | None
+    identity: Identity
+
+
+def prepare(asked: Settings, earlier: Earlier | None, team: Team) -> Setup:
+    settings = earlier.identity.continued(asked) if earlier else with_recipe(asked)
+    device = choose_device(settings.device, settings.precision, team)
+    split, found, problems = load_data(settings)
+    if not earlier:
+        settings = _with_start(settings, found)
+    base = None if earlier else load_base(settings.base or FROM_NOTHING)
+    plan = derive_plan(settings, split, base, device, team.size, earlier.spec if earlier else None)
+    split, unfit = fit_to_network(split, plan.spec)
+    refuse_empty_share(settings, split)
+    identity = Identity.of(earlier.identity.asked if earlier else as_stored(asked), plan.settings, split)
+    if earlier:
+        earlier.identity.refuse_other_data(identity)
+    _refuse_disagreement(identity, team)
+    device.seed(plan.seed)
+    network = build_network(plan.spec)
+    taken = transfer(base.network, network, settings.warm_start) if base else None
+    return Setup(plan, split, found, problems + unfit, network, taken, identity)
+
+
+def _with_start(settings: Settings, found: Survey) -> Settings:
+    are_classes = all(data.format == "classes" for data in found.sets[: len(settings.data)])
+    if are_classes and not settings.recipe and not settings.base:
+        log.info("A folder for each class means --recipe classifier. To read their names as text, give --base.")
+        settings = with_recipe(settings.model_copy(update={"recipe": CLASSIFIER}))
+    return settings.model_copy(update={"base": settings.base or FROM_NOTHING})
+
+
+def _refuse_disagreement(identity: Identity, team: Team) -> None:
+    leader, *others = (Identity(**fields) for fields in team.gather(identity.model_dump(mode="json")))
+    for rank, other in enumerate(others, 1):
+        # These may be paths, which differ between machines.
+        ours, theirs = (own.fixed_settings() | {"base": None, "charset": None} for own in (leader, other))
+        keys = sorted(key for key in ours | theirs if ours.get(key) != theirs.get(key))
+        if change := leader.data_change_to(other) or (keys and f"the setting `{keys[0]}` differs"):
+            raise RefusedError(
+                f"Process {rank} would not train the same run as process 0: between them, {change}. "
+                "Give every machine the same command and a copy of the same data."
+            )

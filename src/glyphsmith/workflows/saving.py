@@ -1,0 +1,109 @@
+"""The checkpoints of a run: when they are written, which are kept, and which one a run goes on from."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+
+from glyphsmith.errors import RefusedError
+from glyphsmith.files import write_whole
+from glyphsmith.images.loading import Pixels
+from glyphsmith.messages import log
+from glyphsmith.nets.checkpoint import SUFFIX, Checkpoint, DamagedError
+from glyphsmith.nets.network import Weights
+from glyphsmith.reading.runtime import read_model_bytes
+from glyphsmith.training.derive import Plan
+from glyphsmith.training.state import State, flattened
+from glyphsmith.training.watcher import Watcher
+from glyphsmith.workflows.identity import Identity
+from glyphsmith.workflows.run_folder import RunFolder
+
+# Half of the minute that a crash may cost, which leaves room for a slow step or validation.
+_DEFAULT_SECONDS = 30.0
+
+
+class Interval:
+    """Every so many steps, or seconds, or both."""
+
+    def __init__(self, steps: int | None, seconds: float | None, default_seconds: float) -> None:
+        self._steps, self._seconds = steps, seconds or (None if steps else default_seconds)
+        self._last: float | None = None
+
+    def is_due(self, state: State, anyway: bool = False) -> bool:
+        self._last = state.seconds if self._last is None else self._last
+        by_steps = self._steps is not None and state.step % self._steps == 0
+        if anyway or by_steps or (self._seconds is not None and state.seconds - self._last >= self._seconds):
+            self._last = state.seconds
+            return True
+        return False
+
+
+class Saver(Watcher):
+    def __init__(self, folder: RunFolder, plan: Plan, identity: Identity, probes: Sequence[Pixels]) -> None:
+        self._folder, self._plan, self._identity, self._probes = folder, plan, identity, probes
+        self._interval = Interval(plan.settings.checkpoint_steps, plan.settings.checkpoint_seconds, _DEFAULT_SECONDS)
+        self._best_step: int | None = None
+
+    def paused(self, state: State, tensors: Callable[[], dict[str, Weights]], is_notable: bool) -> None:
+        if not self._interval.is_due(state, anyway=is_notable):
+            return
+        groups = tensors()
+        run = {"identity": self._identity.model_dump(mode="json"), "state": state.model_dump()}
+        # This one first. After a crash in between, the resumed run writes the best models from it.
+        whole = Checkpoint(self._plan.spec, state.step, flattened(groups), self._probes, run, state.seconds)
+        write_whole(self._folder.checkpoints / f"step-{state.step:08d}{SUFFIX}", whole.to_bytes())
+        if state.best.step != self._best_step:
+            self._save_model(self._folder.best_checkpoint(), state.best.step, groups["best"])
+            self._best_step = state.best.step
+        for name, best in state.set_bests.items():
+            if best.step == state.step:
+                self._save_model(self._folder.best_checkpoint(name), best.step, groups[""])
+        self._prune()
+
+    def _save_model(self, path: Path, step: int, weights: Weights) -> None:
+        write_whole(path, Checkpoint(self._plan.spec, step, weights, self._probes).to_bytes())
+
+    def _prune(self) -> None:
+        hours, periods = self._plan.settings.keep_checkpoint_hours, {0}
+        for path in step_checkpoints(self._folder)[: -self._plan.settings.keep_checkpoints]:
+            period = int(_seconds_of(path) / 3600 / hours) if hours else 0
+            if period in periods:
+                path.unlink()
+            periods.add(period)
+
+
+def _seconds_of(path: Path) -> float:
+    try:
+        with safe_open(path, framework="pt") as file:
+            return float(file.metadata()["seconds"])
+    except (SafetensorError, KeyError, ValueError):
+        return 0.0
+
+
+def step_checkpoints(folder: RunFolder) -> list[Path]:
+    """The oldest first."""
+    found = (re.fullmatch(rf"step-([0-9]+){SUFFIX}", path.name) for path in folder.checkpoints.glob("step-*"))
+    return [folder.checkpoints / name for _, name in sorted((int(match[1]), match[0]) for match in found if match)]
+
+
+def newest_whole(folder: RunFolder) -> bytes:
+    """The content of the checkpoint to go on from; empty if there is none yet. Damaged ones are set aside."""
+    damaged: list[tuple[Path, DamagedError]] = []
+    for path in reversed(step_checkpoints(folder)):
+        try:
+            Checkpoint.from_bytes(content := read_model_bytes(path), path)
+        except DamagedError as error:
+            damaged.append((path, error))
+            continue
+        for skipped, why in damaged:
+            skipped.replace(skipped.with_suffix(".damaged"))
+            log.warning("Skipped the damaged checkpoint %s (%s), and renamed it to .damaged.", skipped, why.cause)
+        return content
+    if damaged or folder.best_checkpoint().exists() or folder.model.exists():
+        cause = f"every checkpoint is damaged, such as {damaged[0][0].name}" if damaged else "it has no step checkpoint"
+        raise RefusedError(
+            f"The run in {folder.path} cannot go on: {cause}. Start a new run from its best model with --base, "
+            "or start it again with --overwrite in place of --resume."
+        )
+    return b""

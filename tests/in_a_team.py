@@ -1,0 +1,56 @@
+"""What each of torchrun's processes does for test_team.py."""
+
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+
+import glyphsmith
+from glyphsmith.training.batches import Batches
+from glyphsmith.training.learner import Learner
+from runs import TINY
+
+# Stages that are frozen hold all of mini's batch norms, and so normalise with fixed statistics.
+ONE_STEP = {"frozen_stages": 7, "optimiser": "sgd", "learning_rate": 1, "clip_norm": 0, "batch_size": 7}
+
+
+def take_one_step(data, out):
+    """Plain SGD at a rate of 1 moves each weight by its gradient."""
+    step = Learner.step
+
+    def without_dropout(self, *arguments):
+        self.network.encoder.dropout.p = 0
+        return step(self, *arguments)
+
+    Learner.step = without_dropout
+    try:
+        return glyphsmith.train(data, out, base="mini", steps=1, settings=ONE_STEP, progress=False)
+    finally:
+        Learner.step = step
+
+
+def sweep(words, digits):
+    results = {"one step": take_one_step(digits, "one-step").after.samples}
+    for recipe, settings in TINY.items():
+        # Every fourth step has one sample, and so a process with none.
+        chosen = settings | {"batch_size": 7, "valid_samples": 2, "validations": 1}
+        summary = glyphsmith.train(words, recipe, recipe=recipe, steps=4, settings=chosen, progress=False)
+        results[recipe] = [summary.steps, summary.processes, summary.after.samples, len(summary.rollbacks)]
+    Path(f"results-{os.environ['RANK']}.json").write_text(json.dumps(results))
+
+
+def lose_a_worker(words):
+    batch = Batches.batch
+
+    def dying(self, step):
+        if step == 10 and os.environ["RANK"] == "1" and os.environ["TORCHELASTIC_RESTART_COUNT"] == "0":
+            os.kill(os.getpid(), signal.SIGKILL)
+        return batch(self, step)
+
+    Batches.batch = dying
+    glyphsmith.train(words, "run", steps=20, resume=True, settings={"batch_size": 4, "checkpoint_steps": 4})
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,104 @@
+"""Several processes, on this machine's loopback interface."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import in_a_team
+import pytest
+import torch
+
+import glyphsmith
+from glyphsmith.data.checking import check_sets
+from glyphsmith.data.splitting import Split
+from glyphsmith.errors import RefusedError
+from glyphsmith.settings.schema import Settings
+from glyphsmith.training.batches import Batches, Crops
+from glyphsmith.training.derive import derive_plan
+from glyphsmith.training.devices import Device
+from glyphsmith.training.team import Team
+from runs import TINY, checkpoints_of, weights_of
+
+
+def torchrun(folder, *arguments, restarts=0):
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", f"--max-restarts={restarts}"]
+    command += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    done = subprocess.run(
+        [*command, in_a_team.__file__, *arguments],
+        cwd=folder,
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=240,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stderr
+
+
+@pytest.fixture(scope="module")
+def swept(words, digits, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("team")
+    torchrun(folder, "sweep", words, digits)
+    return folder
+
+
+def test_every_recipe_takes_steps_and_every_process_gets_the_summary(swept):
+    leader, follower = (json.loads((swept / f"results-{rank}.json").read_text()) for rank in (0, 1))
+    assert leader == follower
+    assert {recipe: leader[recipe] for recipe in TINY} == {recipe: [4, 2, 2, 0] for recipe in TINY}
+
+
+def test_two_processes_give_the_gradients_and_the_validation_of_one(swept, digits, tmp_path):
+    alone = in_a_team.take_one_step(digits, tmp_path / "run")
+    first, *_, last = checkpoints_of(tmp_path / "run")
+    start, one, two = map(weights_of, (first, last, checkpoints_of(swept / "one-step")[-1]))
+    gradients = [torch.cat([(start[name] - end[name]).flatten() for name in start]) for end in (one, two)]
+    assert (gradients[0] - gradients[1]).norm() < 1e-3 * gradients[0].norm() > 0
+    together = json.loads((swept / "one-step" / "summary.json").read_text(encoding="utf-8"))
+    assert together["before"]["samples"] == alone.before.samples
+    assert together["history"][0]["valid_loss"] == pytest.approx(alone.history[0].valid_loss, rel=1e-4)
+
+
+def test_the_processes_share_each_pass_without_overlap(digits):
+    samples = check_sets([digits], Settings())[0].samples
+    plan = derive_plan(Settings(batch_size=16), Split(samples, samples), None, Device("cpu", "float32"))
+    crops, seen = Crops(samples, plan.spec.preprocessing), Counter()
+    for rank in range(3):
+        batches = Batches(crops, plan, team=Team(rank, 3))
+        seen.update(
+            text for step in range(batches.steps_per_epoch) for part in batches.batch(step) for text in part.labels
+        )
+    assert seen == Counter(crops.labels)
+
+
+def test_torchrun_restarts_after_a_lost_worker_and_the_job_finishes(words, tmp_path):
+    assert "Resuming at step" in torchrun(tmp_path, "lose_a_worker", words, restarts=1)
+    assert json.loads((tmp_path / "run" / "summary.json").read_text(encoding="utf-8"))["steps"] == 20
+
+
+@pytest.mark.parametrize(
+    ("victim", "number", "status"), [("follower", signal.SIGKILL, 1), ("leader", signal.SIGTERM, 143)]
+)
+def test_devices_end_together_and_go_on_with_another_number(victim, number, status, words, tmp_path):
+    command = [sys.executable, "-m", "glyphsmith", "train", words, "--out", "run", "--devices", "2", "--steps", "100"]
+    command += ["--set", "batch_size=2", "--set", "validation_steps=5"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, encoding="utf-8") as leader:
+        said = "".join(iter(lambda: "" if (line := leader.stderr.readline()).startswith("step 10") else line, ""))
+        follower = int(Path(f"/proc/{leader.pid}/task/{leader.pid}/children").read_text())
+        os.kill(follower if victim == "follower" else leader.pid, number)
+        said += leader.stderr.read()
+    assert leader.returncode == status, said
+    assert not Path(f"/proc/{follower}").exists()
+    assert (said.count("Budget:"), "--resume" in said, "Traceback" in said) == (1, True, False), said
+    summary = glyphsmith.train(out=tmp_path / "run", resume=True, settings={"validation_steps": 100})
+    assert (summary.steps, summary.processes, summary.history[1].step) == (100, 1, 5)
+
+
+def test_more_processes_than_gpus_are_refused(words, tmp_path):
+    with pytest.raises(RefusedError, match="cannot serve 99 processes"):
+        glyphsmith.train(words, tmp_path / "run", devices=99, settings={"device": "cuda"})
