@@ -8,7 +8,7 @@ demo: $(READY)
 	$(BIN)/glyphsmith demo
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
 
 mini: $(READY)
 	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[train,pretrain]"

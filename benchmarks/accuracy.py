@@ -72,7 +72,7 @@ def main() -> None:
     parser.add_argument("folder", metavar="SETS", type=Path)
     parser.add_argument("--out", type=Path, default=Path("runs/accuracy"))
     parser.add_argument("--sets", nargs="+", metavar="NAME", help="default: every set that has labels")
-    parser.add_argument("--base", nargs="+", default=["none"], help="one or more, as for `glyphsmith train`")
+    parser.add_argument("--base", nargs="+", default=["mini"], help="one or more, as for `glyphsmith train`")
     parser.add_argument("--time", default="120s")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     options = parser.parse_args()

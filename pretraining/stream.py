@@ -11,6 +11,7 @@ from glyphsmith.data.loading import Batch
 from glyphsmith.images.loading import Pixels
 from glyphsmith.images.preprocessing import bucket_width
 from glyphsmith.nets.ctc import CtcHead
+from glyphsmith.synth.blanks import blank_crop
 from glyphsmith.synth.font_case import FontCase, UndrawableError
 from glyphsmith.synth.renderer import Renderer
 from glyphsmith.synth.texts import Texts
@@ -25,6 +26,7 @@ _POOL = 24
 _HEIGHTS = (32, 48)
 _POOL_HEIGHTS = (32, 32, 32, 48)
 _ROUND = 90
+_BLANK_SHARE = 0.005
 _PLAIN = ("line",)
 _BENT = ("line",) * 14 + ("curved", "rotated")
 
@@ -82,6 +84,12 @@ class Stream:
         crops: list[tuple[float, Pixels, str]] = []
         room = _POOL * pixels / height
         while room > 0:
+            if rng.random() < _BLANK_SHARE:
+                blank = blank_crop(
+                    height, rng.randint(height, 8 * height), 1, np.random.default_rng(rng.getrandbits(60))
+                )
+                crops.append((blank.shape[1], blank[:, :, 0], ""))
+                continue
             (part,) = rng.choices(parts, shares)
             try:
                 crop = Renderer(part.texts, self._fonts, part.styles, part.layouts, height, "grey").render(

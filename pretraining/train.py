@@ -54,7 +54,7 @@ def _step(network: Network, optimiser: Optimiser, batch: Batch, step: int, steps
     # By a typical batch's characters, so that each character weighs the same whatever its batch.
     (loss / 500).backward()  # type: ignore[no-untyped-call]
     optimiser.step(_PEAK_RATE * min(1.0, (steps_in_leg + 1) / _WARMUP_STEPS, (1 - progress) / (1 - _DECAY_FROM)))
-    return float(loss.detach()) / sum(map(len, batch.labels))
+    return float(loss.detach()) / max(1, sum(map(len, batch.labels)))
 
 
 def _batches(stream: Stream, step: int) -> Iterator[Batch]:

@@ -10,6 +10,8 @@ from hypothesis import settings
 
 import glyphsmith
 
+# Tests run in several processes, and torch's threads slow badly when they share cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
@@ -24,7 +26,7 @@ def digits(tmp_path_factory):
 def digit_run(digits, tmp_path_factory):
     """A finished run that reads digits. Tests must not change it."""
     out = tmp_path_factory.mktemp("digit_run") / "run"
-    summary = glyphsmith.train(digits, out, steps=250, settings={"batch_size": 16}, progress=False)
+    summary = glyphsmith.train(digits, out, base="none", steps=250, settings={"batch_size": 16}, progress=False)
     assert summary.after.accuracy > 0.9
     return out
 

@@ -10,7 +10,7 @@ TINY = {
     "attention-ocr": {"views": 2, "height": 32, "width": 64, "channel_scale": 0.125, "hidden_size": 32},
     "satrn": {"height": 16, "hidden_size": 32, "filter_size": 32, "encoder_layers": 1, "dropout": 0.05},
     "aon": {"height": 32, "width": 32, "channel_scale": 0.06, "hidden_size": 32, "quarter_turns": False},
-    "crnn": {"height": 16, "channel_scale": 0.25, "hidden_size": 16},
+    "crnn": {"cnn": "cnn5", "height": 16, "channel_scale": 0.25, "hidden_size": 16},
     "classifier": {"height": 24, "channel_scale": 0.2, "hidden_size": 32},
 }
 

@@ -57,7 +57,7 @@ def test_an_earlier_run_keeps_its_preprocessing_until_labels_need_more(digit_run
         glyphsmith.train(data, data / "run", base=digit_run / "model.onnx", steps=0)
     assert glyphsmith.info(wide / "run")["preprocessing"] == inherited
     assert glyphsmith.info(dense / "run")["preprocessing"]["stretch"] > 2 * inherited["stretch"]
-    with pytest.raises(RefusedError, match="does not fit.*`height`"):
+    with pytest.raises(RefusedError, match=r"does not fit.*`height`"):
         glyphsmith.train(wide, tmp_path / "run", base=digit_run, settings={"height": 48})
 
 

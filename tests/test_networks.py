@@ -17,6 +17,7 @@ from glyphsmith.nets.network import ENCODERS, Network, options_for
 from glyphsmith.nets.recurrent import Sru
 from glyphsmith.nets.resnet import resnet18
 from glyphsmith.nets.running import TorchGraph
+from glyphsmith.reading.decoder import Wishes
 from glyphsmith.reading.decoding import decoder_for
 from glyphsmith.reading.spec import Architecture, ModelSpec
 
@@ -80,7 +81,9 @@ def test_cached_steps_and_their_search_agree_with_the_training_loss(name, height
     network, crops = network_of(name, height, width, options, beam_width=4), noise(2, height, width)
     check_parity(network, to_onnx(network), list(crops), tmp_path)
     texts = ["".join(chars) for length in range(4) for chars in itertools.product("AB", repeat=length)]
-    for crop, reading in zip(crops, decoder_for(network.spec).read(TorchGraph(network), crops, top=8), strict=True):
+    for crop, reading in zip(
+        crops, decoder_for(network.spec).read(TorchGraph(network), crops, Wishes(top=8)), strict=True
+    ):
         with torch.no_grad():
             exact = (-network(torch.tensor(crop).expand(len(texts), -1, -1, -1), texts)).exp().tolist()
         expected = dict(sorted(zip(texts, exact, strict=True), key=lambda pair: -pair[1])[:8])
@@ -158,7 +161,7 @@ def test_the_ctc_beam_finds_the_likeliest_texts(seed):
     spec = network_of("crnn", 32, None, {"channel_scale": 0.06}, beam_width=20).spec
     log_probs = np.log(probabilities, dtype=np.float32)[None]
     expected = dict(sorted(exact.items(), key=lambda pair: -pair[1])[:3])
-    (best,), (several,) = (decoder_for(spec).decode(log_probs, top) for top in (1, 3))
+    (best,), (several,) = (decoder_for(spec).decode(log_probs, Wishes(top)) for top in (1, 3))
     assert best.text == next(iter(expected))
     assert {own.text: own.confidence for own in (several, *several.alternatives)} == pytest.approx(expected, rel=1e-4)
 

@@ -79,7 +79,7 @@ def test_one_absurd_label_is_named_and_does_not_widen_every_crop(tmp_path):
 
 def test_a_pass_takes_every_sample_once_and_a_step_always_gives_the_same_batch(tmp_path):
     labels = [label for length in (1, 3, 9, 30) for label in random_labels(7, length=length)]
-    plan, crops = plan_for(write_set(tmp_path / "data", labels), batch_size=4)
+    plan, crops = plan_for(write_set(tmp_path / "data", labels), batch_size=4, blank_share=0)
     batches = Batches(crops, plan)
     passes = [part for step in range(2 * batches.steps_per_epoch) for part in batches.batch(step)]
     assert Counter(label for batch in passes for label in batch.labels) == Counter(labels * 2)

@@ -35,14 +35,15 @@ def test_a_formula_stays_text_in_a_spreadsheet(digit_run, tmp_path):
         assert [row["label"] for row in csv.DictReader(file)] == ["'=1+1", "' @x", 'a,"b"']
 
 
-def test_the_report_is_one_file_with_curves_and_the_worst_mistakes_first(digit_run, digits, tmp_path):
+def test_the_report_is_one_file_with_curves_and_marked_mistakes(digit_run, digits, tmp_path):
     valid = write_set(tmp_path / "valid", ["1235", "<script>alert(1)</script>", "4071"], ["1234", "5678", "4071"])
     glyphsmith.train(digits, tmp_path / "run", valid=valid, base=digit_run, steps=0)
     page = (tmp_path / "run" / "report.html").read_text(encoding="utf-8")
     assert "33.3% of 3 validation crops" in page
-    assert page.count("<svg") == 2
+    assert page.count("<svg") == 3
     assert "<script" not in page
-    assert page.index("&lt;script&gt;") < page.index("<bdi>1235</bdi>")
+    assert "<bdi>123<mark>5</mark></bdi>" in page
+    assert "<code>glyphsmith eval</code>" in page
     assert [source[:11] for source in re.findall(r'(?:src|href)="([^"]*)', page)] == ["data:image/"] * 2
 
 

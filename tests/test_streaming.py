@@ -49,7 +49,7 @@ def test_pitfall_12_spawned_workers_give_the_weights_of_no_workers(digits, tmp_p
 
 def test_each_batch_has_its_shares_whatever_the_sizes(digits, tmp_path, batches):
     lines = write_set(tmp_path / "lines", random_labels(3, "AB", length=20))
-    settings = {"shares": "3, 1", "batch_size": 16}
+    settings = {"shares": "3, 1", "batch_size": 16, "blank_share": 0}
     glyphsmith.train([digits, lines], tmp_path / "run", valid=lines, steps=18, settings=settings, progress=False)
     assert [Counter(map(len, labels)) for labels in batches] == [{4: 12, 20: 4}] * 18
     assert {label for labels in batches for label in labels} >= set(random_labels(200))
@@ -77,7 +77,9 @@ def test_large_data_is_checked_as_it_is_met_and_never_leaks_validation(tmp_path,
     )
     opened, load = [], checking.load_image
     monkeypatch.setattr(checking, "load_image", lambda content: opened.append(1) or load(content))
-    summary = glyphsmith.train(tmp_path / "shard", tmp_path / "run", steps=20, settings={"batch_size": 32})
+    summary = glyphsmith.train(
+        tmp_path / "shard", tmp_path / "run", steps=20, settings={"batch_size": 32, "blank_share": 0}
+    )
     assert len(opened) == 100
     assert "workers: 0" not in (tmp_path / "run" / "config.yaml").read_text()
     assert sum("not an image" in problem.message for problem in summary.problems) == 12

@@ -66,7 +66,7 @@ def test_two_processes_give_the_gradients_and_the_validation_of_one(swept, digit
 
 def test_the_processes_share_each_pass_without_overlap(digits):
     samples = check_sets([digits], Settings())[0].samples
-    plan = derive_plan(Settings(batch_size=16), Split(samples, samples), None, Device("cpu", "float32"))
+    plan = derive_plan(Settings(batch_size=16, blank_share=0), Split(samples, samples), None, Device("cpu", "float32"))
     crops, seen = Crops(samples, plan.spec.preprocessing), Counter()
     for rank in range(3):
         batches = Batches(crops, plan, team=Team(rank, 3))

@@ -94,7 +94,7 @@ def test_pitfall_5_no_label_is_too_long(tmp_path, monkeypatch):
         lambda self, batch, *schedule: trained.update(*(part.labels for part in batch)) or step(self, batch, *schedule),
     )
     summary = glyphsmith.train(data, tmp_path / "run", steps=6)
-    assert trained == set(labels)
+    assert trained - {""} == set(labels)
     assert summary.rollbacks == []
     assert glyphsmith.evaluate(tmp_path / "run", data).pooled.samples == 4
 

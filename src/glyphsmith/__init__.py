@@ -11,11 +11,12 @@ from glyphsmith._version import __version__
 from glyphsmith.errors import GlyphsmithError
 
 if TYPE_CHECKING:
-    from glyphsmith.reading.decoder import Reading
     from glyphsmith.reading.info import info
     from glyphsmith.reading.reader import Reader
+    from glyphsmith.reading.result import Reading
     from glyphsmith.reports.evaluation import evaluate
     from glyphsmith.reports.survey import check
+    from glyphsmith.workflows.audit import audit
     from glyphsmith.workflows.convert import convert
     from glyphsmith.workflows.demo import demo
     from glyphsmith.workflows.export import export
@@ -28,6 +29,7 @@ __all__ = [
     "Reader",
     "Reading",
     "__version__",
+    "audit",
     "check",
     "convert",
     "demo",
@@ -41,7 +43,8 @@ __all__ = [
 
 _HOMES = {
     "Reader": "reading.reader",
-    "Reading": "reading.decoder",
+    "Reading": "reading.result",
+    "audit": "workflows.audit",
     "check": "reports.survey",
     "convert": "workflows.convert",
     "demo": "workflows.demo",

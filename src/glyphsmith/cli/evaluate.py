@@ -6,10 +6,13 @@ import typer
 import glyphsmith
 from glyphsmith.cli.shared import (
     MET_UNUSABLE_INPUT,
+    Allow,
     Assignments,
     Data,
     Format,
+    Lexicon,
     Model,
+    Pattern,
     print_columns,
     settings_from,
     with_interval,
@@ -31,6 +34,10 @@ def command(
     results: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Write such a .jsonl file for each data set here.")
     ] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a report like a run's, as HTML.")] = None,
+    allow: Allow = None,
+    pattern: Pattern = None,
+    lexicon: Lexicon = None,
     data_format: Format = None,
     assignments: Assignments = None,
 ) -> None:
@@ -42,12 +49,18 @@ def command(
         alnum=alnum,
         predictions=predictions,
         results=results,
+        report=report,
+        allow=allow,
+        pattern=pattern,
+        lexicon=lexicon,
         settings=settings_from(assignments, data_format),
     )
     if as_json:
         print(result.model_dump_json())
     else:
         print_evaluation(result)
+        for own in result.acceptance:
+            print(own.describe())
     raise typer.Exit(MET_UNUSABLE_INPUT if result.problems else 0)
 
 

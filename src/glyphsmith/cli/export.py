@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 import glyphsmith
+from glyphsmith.cli.shared import Allow, Lexicon, Pattern
 from glyphsmith.messages import printable
 
 
@@ -14,6 +15,12 @@ def command(
     best_on: Annotated[
         str | None, typer.Option(metavar="NAME", help="Write the best model on this validation set instead.")
     ] = None,
+    allow: Allow = None,
+    pattern: Pattern = None,
+    lexicon: Lexicon = None,
 ) -> None:
     """Write a run's best model as one checked ONNX file."""
-    print(printable(str(glyphsmith.export(run, out, overwrite=overwrite, best_on=best_on))))
+    path = glyphsmith.export(
+        run, out, overwrite=overwrite, best_on=best_on, allow=allow, pattern=pattern, lexicon=lexicon
+    )
+    print(printable(str(path)))

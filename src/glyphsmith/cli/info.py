@@ -1,11 +1,11 @@
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import glyphsmith
 from glyphsmith.cli.shared import Model, print_columns
-from glyphsmith.messages import list_characters, list_names
+from glyphsmith.messages import count, list_characters, list_names
 
 
 def command(
@@ -32,6 +32,14 @@ def command(
             ["Network", f"{facts['architecture']['name']}, {facts['output']} output"],
             *symbols,
             ["Input", Preprocessing(**facts["preprocessing"]).describe()],
+            *_decoding(facts),
             ["Format", f"version {facts['format_version']}, written by {facts['written_by']}"],
         ]
     )
+
+
+def _decoding(facts: dict[str, Any]) -> list[list[str]]:
+    fitted, given = facts["calibration"], facts["constraint"] or {}
+    rows = [["Confidence", f"fitted to {count(fitted['samples'], 'held-out crop')}" if fitted else "the network's own"]]
+    rows += [[key.capitalize(), list_names(own) if key == "lexicon" else own] for key, own in given.items() if own]
+    return rows + [["Language", "character n-grams of the training labels"]] * bool(facts["language"])

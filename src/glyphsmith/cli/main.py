@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from glyphsmith._version import __version__
-from glyphsmith.cli import check, convert, demo, evaluate, export, info, migrate, read, synth, train
+from glyphsmith.cli import audit, check, convert, demo, evaluate, export, info, migrate, read, synth, train
 from glyphsmith.errors import GlyphsmithError
 from glyphsmith.messages import MessageFormatter, log, printable
 
@@ -19,6 +19,7 @@ app.command("train")(train.command)
 app.command("read")(read.command)
 app.command("eval")(evaluate.command)
 app.command("check")(check.command)
+app.command("audit")(audit.command)
 app.command("convert")(convert.command)
 app.command("info")(info.command)
 app.command("export")(export.command)

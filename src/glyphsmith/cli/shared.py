@@ -19,6 +19,16 @@ Assignments = Annotated[
 ]
 Time = Annotated[str | None, typer.Option(metavar="DURATION", help="Time for training and validation: 120s, 5m, 1h.")]
 Steps = Annotated[int | None, typer.Option(metavar="N", help="Training steps. With --time, the first to end counts.")]
+Seed = Annotated[int | None, typer.Option(metavar="N", help="For weights, order and augmentation. Default 0.")]
+Base = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME|PATH", help="Start from: mini (the default), ppocr-v6-small, resnet18, none or a model."
+    ),
+]
+Allow = Annotated[str | None, typer.Option(metavar="CHARS", help="Give only these characters.")]
+Pattern = Annotated[str | None, typer.Option(metavar="REGEX", help="Give only texts that match all of this.")]
+Lexicon = Annotated[Path | None, typer.Option(metavar="FILE", help="Give only texts that are lines of this file.")]
 
 
 def settings_from(assignments: list[str] | None, data_format: str | None) -> dict[str, str]:

@@ -7,13 +7,16 @@ import glyphsmith
 from glyphsmith.cli.shared import (
     DATA_HELP,
     Assignments,
+    Base,
     Format,
+    Seed,
     Steps,
     Time,
     print_columns,
     settings_from,
     with_interval,
 )
+from glyphsmith.messages import printable
 
 
 def command(
@@ -24,16 +27,8 @@ def command(
     ] = None,
     time: Time = None,
     steps: Steps = None,
-    seed: Annotated[
-        int | None, typer.Option(metavar="N", help="For weights, order and augmentation. Default 0.")
-    ] = None,
-    base: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME|PATH",
-            help="Start from: none (the default), mini, ppocr-v6-small, resnet18, a run or a model.",
-        ),
-    ] = None,
+    seed: Seed = None,
+    base: Base = None,
     recipe: Annotated[
         str | None, typer.Option(metavar="NAME", help="Another network: attention-ocr, satrn, aon, crnn or classifier.")
     ] = None,
@@ -84,5 +79,7 @@ def command(
             for name, scores in rows
         ]
     )
+    for line in (*(own.describe() for own in summary.acceptance), *summary.next_steps):
+        print(printable(line))
     copies = [["Copy:", str(summary.exported_as)]] if summary.exported_as else []
     print_columns([["Model:", str(summary.model)], *copies, ["Report:", str(out / "report.html")]])

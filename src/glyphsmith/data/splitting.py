@@ -79,3 +79,14 @@ def split_by_hash(samples: Sequence[CheckedSample], valid_share: float, wanted: 
         train=[item for item, key in zip(samples, keys, strict=True) if key not in held_out],
         valid=[item for item, key in zip(samples, keys, strict=True) if key in held_out],
     )
+
+
+def folds_by_hash(samples: Sequence[CheckedSample], count: int) -> list[list[CheckedSample]]:
+    """Of about equal size. Identical images, and groups, stay together."""
+    keys = sorted({_key(item) or 0 for item in samples})
+    if len(keys) < FEWEST_TO_SPLIT:
+        raise RefusedError(
+            f"Labels are judged by the others, so this takes {FEWEST_TO_SPLIT} or more images or groups. Add some."
+        )
+    fold_of = {key: place % count for place, key in enumerate(keys)}
+    return [[item for item in samples if fold_of[_key(item) or 0] == fold] for fold in range(count)]

@@ -6,7 +6,7 @@ import torch
 from glyphsmith.exporting.steps import steps_model
 from glyphsmith.exporting.tracing import trace
 from glyphsmith.nets.network import Network
-from glyphsmith.reading.spec import INPUT_NAME, OUTPUT_NAME
+from glyphsmith.reading.spec import INPUT_NAME, OUTPUT_NAME, ModelSpec
 
 
 def to_onnx(network: Network, half: bool = False) -> bytes:
@@ -22,6 +22,12 @@ def to_onnx(network: Network, half: bool = False) -> bytes:
     if half:
         _store_in_half(model.graph)
     onnx.helper.set_model_props(model, network.spec.to_metadata())
+    return bytes(model.SerializeToString())
+
+
+def with_spec(content: bytes, spec: ModelSpec) -> bytes:
+    model = onnx.load_model_from_string(content)
+    onnx.helper.set_model_props(model, spec.to_metadata())
     return bytes(model.SerializeToString())
 
 

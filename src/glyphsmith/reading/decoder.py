@@ -1,58 +1,94 @@
-"""A reading, and what the decoders of all kinds of output have in common."""
+"""What the decoders of all kinds of output have in common: choosing among texts, and saying how sure that is."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from glyphsmith.images.loading import Pixels
+from glyphsmith.reading.constraints import guide_for
 from glyphsmith.reading.graph import Graph
+from glyphsmith.reading.guides import Guide, Ids, LanguageGuide
+from glyphsmith.reading.result import Character, Reading
 from glyphsmith.reading.spec import ModelSpec
 from glyphsmith.text.alphabet import Alphabet, normalise
 from glyphsmith.text.direction import to_logical
 
-Ids = tuple[int, ...]
-# Texts with their probabilities.
+# Texts with the network's probability for each.
 Found = dict[Ids, float]
+
+# No search can better a text that holds over half of all the probability. A language model seldom betters this.
+_UNBEATABLE, _UNBEATABLE_BY_LANGUAGE = 0.5, 0.95
 
 
 @dataclass(frozen=True)
-class Reading:
-    """What a model read in one image: a text, or the name of a class.
+class Wishes:
+    top: int = 1
+    characters: bool = False
 
-    `confidence` is the network's probability for the whole text. `error` is set, by `Reader.read_many`
-    alone, for an image that could not be read; the text is then empty and the confidence 0.
-    `alternatives` are the next likeliest readings, if they were asked for.
-    """
 
-    text: str
-    confidence: float
-    error: str | None = None
-    alternatives: tuple["Reading", ...] = ()
+PLAIN = Wishes()
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Of one crop: its greedy text, a search with a beam of a given width, and any text's characters."""
+
+    greedy: Ids
+    probability: float
+    search: Callable[[int], Found]
+    spell: Callable[[Ids], list[Character]]
 
 
 class Decoder(ABC):
     def __init__(self, spec: ModelSpec) -> None:
         self._spec = spec
         self._alphabet = Alphabet(spec.alphabet)
+        self._guide = self._new_guide()
 
     @abstractmethod
-    def read(self, graph: Graph, crops: Pixels, top: int = 1) -> list[Reading]:
-        """A reading for each of (batch, height, width, channels), with up to `top` - 1 alternatives."""
+    def read(self, graph: Graph, crops: Pixels, wishes: Wishes = PLAIN) -> list[Reading]:
+        """A reading for each of (batch, height, width, channels)."""
+
+    def _new_guide(self) -> Guide:
+        guide, language = guide_for(self._spec), self._spec.language
+        return LanguageGuide(self._alphabet, language, guide) if language else guide
 
     def _text(self, ids: Ids) -> str:
         return normalise(to_logical(self._alphabet.decode(ids), self._spec.direction))
 
-    def _reading(self, plain: Found, search: Callable[[int], Found], top: int) -> Reading:
-        """`plain` is the greedy text, and `search` finds texts with a beam of the given width.
+    def _log_weight(self, ids: Ids) -> float:
+        return self._guide.log_weight(ids) if self._spec.constraint or self._spec.language else 0.0
 
-        Asking for alternatives never changes the reading itself.
-        """
-        # No search can better a text that holds over half of all the probability.
-        may_gain = self._spec.beam_width > 1 and max(plain.values()) <= 0.5
-        found = search(self._spec.beam_width) | plain if may_gain else plain
-        best = max(found, key=found.__getitem__)
-        others = search(max(self._spec.beam_width, 2 * top)) if top > 1 else {}
-        ranked = [ids for ids in sorted(others, key=others.__getitem__, reverse=True) if ids != best][: top - 1]
-        return Reading(
-            self._text(best), found[best], None, tuple(Reading(self._text(ids), others[ids]) for ids in ranked)
-        )
+    def _reading(self, evidence: Evidence, wishes: Wishes) -> Reading:
+        """Asking for more never changes the reading itself."""
+        spec, width = self._spec, max(self._spec.beam_width, self._guide.beam_width)
+        is_forced = spec.constraint is not None and self._log_weight(evidence.greedy) == -math.inf
+        enough = _UNBEATABLE_BY_LANGUAGE if spec.language else _UNBEATABLE if spec.beam_width > 1 else -1
+        best, probability = evidence.greedy, evidence.probability
+        if is_forced or probability <= enough:
+            ranked = self._ranked(evidence.search(width) | {best: probability})
+            if is_forced and not ranked:
+                return Reading("", 0.0, constraint="unmet")
+            best, probability = ranked[0] if ranked else (best, probability)
+        confidence = spec.calibration.apply(probability) if spec.calibration else probability
+        # The calibration was fitted to readings that the network chose itself.
+        reading = Reading(self._text(best), min(confidence, probability) if is_forced else confidence)
+        if spec.constraint:
+            reading = replace(reading, constraint="forced" if is_forced else "met")
+        if wishes.characters:
+            reading = replace(reading, characters=tuple(evidence.spell(best)))
+        if wishes.top > 1:
+            others = [pair for pair in self._ranked(evidence.search(max(width, 2 * wishes.top))) if pair[0] != best]
+            # They share what the reading leaves, in the network's proportions.
+            scale = (1 - reading.confidence) / max(1 - probability, sum(own for _, own in others), 1e-12)
+            alternatives = (Reading(self._text(ids), own * scale) for ids, own in others[: wishes.top - 1])
+            reading = replace(reading, alternatives=tuple(alternatives))
+        return reading
+
+    def _ranked(self, found: Found) -> list[tuple[Ids, float]]:
+        """The best first, without those that are impossible or not allowed."""
+        scores = {
+            ids: math.log(probability) + self._log_weight(ids) for ids, probability in found.items() if probability
+        }
+        return [(ids, found[ids]) for ids in sorted(scores, key=lambda ids: -scores[ids]) if scores[ids] > -math.inf]

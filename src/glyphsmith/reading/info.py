@@ -13,4 +13,8 @@ def info(model: str | os.PathLike[str]) -> dict[str, Any]:
     ['0', '1', '2', ...]
     """
     file, _, spec = open_model(model)
-    return {"file": str(file), "bytes": file.stat().st_size, **spec.model_dump(mode="json")}
+    return {
+        "file": str(file),
+        "bytes": file.stat().st_size,
+        **spec.model_dump(mode="json", exclude={"language": {"grams"}}),
+    }

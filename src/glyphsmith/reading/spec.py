@@ -11,6 +11,7 @@ from glyphsmith._version import __version__
 from glyphsmith.errors import RefusedError
 from glyphsmith.files import check_format_version
 from glyphsmith.images.preprocessing import Preprocessing
+from glyphsmith.reading.calibration import Calibration
 from glyphsmith.text.direction import Direction
 
 FORMAT_VERSION = 1
@@ -34,6 +35,26 @@ class Architecture(BaseModel):
     options: dict[str, Any] = {}
 
 
+class Constraint(BaseModel):
+    """A reading must keep to all that is set."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    allow: str | None = None
+    pattern: str | None = None
+    lexicon: tuple[str, ...] | None = Field(None, min_length=1)
+
+
+class LanguageModel(BaseModel):
+    """In a search, each symbol's probability under the n-grams is raised to `weight`, and gets `bonus` nats."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    grams: str
+    weight: float = Field(ge=0, le=10)
+    bonus: float = Field(ge=-10, le=10)
+
+
 class ModelSpec(BaseModel):
     """A classifier's `alphabet` holds the names of its classes. Only a `steps` model has a `max_length`."""
 
@@ -48,6 +69,9 @@ class ModelSpec(BaseModel):
     preprocessing: Preprocessing
     max_length: int = Field(0, ge=0, le=10_000)
     beam_width: int = Field(1, ge=1, le=100)
+    calibration: Calibration | None = None
+    constraint: Constraint | None = None
+    language: LanguageModel | None = None
 
     def to_metadata(self) -> dict[str, str]:
         return {METADATA_KEY: self.model_dump_json()}

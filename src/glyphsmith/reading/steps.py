@@ -1,33 +1,45 @@
 """Decoding one symbol at a time, each from those before it. Symbol 0 starts a text and ends it."""
 
+import math
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 from glyphsmith.images.loading import Pixels
-from glyphsmith.reading.decoder import Decoder, Found, Ids, Reading
-from glyphsmith.reading.graph import Floats, Graph
+from glyphsmith.reading.decoder import PLAIN, Decoder, Evidence, Found, Wishes
+from glyphsmith.reading.graph import Floats, Graph, Step
+from glyphsmith.reading.guides import Ids
+from glyphsmith.reading.result import Character, Reading
 
 
 class StepsDecoder(Decoder):
     """A text that reaches `max_length` ends there, with the small probability that the network gives to that end."""
 
-    def read(self, graph: Graph, crops: Pixels, top: int = 1) -> list[Reading]:
+    def read(self, graph: Graph, crops: Pixels, wishes: Wishes = PLAIN) -> list[Reading]:
         memory, state = graph.encode(crops)
-        return [
-            self._reading({ids: probability}, partial(self._search, graph, memory[row, None], state[row, None]), top)
-            for row, (ids, probability) in enumerate(self._greedy(graph, memory, state))
-        ]
+        readings = []
+        for row, (ids, probability) in enumerate(self._greedy(graph, memory, state)):
+            own = graph, memory[row, None], state[row, None]
+            evidence = Evidence(ids, probability, partial(self._search, *own), partial(self._spell, *own))
+            readings.append(self._reading(evidence, wishes))
+        return readings
 
     def attention(self, graph: Graph, crop: Pixels) -> list[tuple[str, Floats]]:
         """Each character of the greedy reading, in visual order, with where the decoder looked for it."""
         memory, state = graph.encode(crop[None])
         ((ids, _),) = self._greedy(graph, memory, state)
-        looks = []
-        for previous, symbol in zip((0, *ids), ids, strict=False):
-            _, state, attention = graph.step(memory, state, np.array([previous], np.int64))
-            looks.append((self._alphabet.decode([symbol]), attention[0]))
-        return looks
+        return [
+            (self._alphabet.decode([symbol]), step.attention[0]) for symbol, step in _along(graph, memory, state, ids)
+        ]
+
+    def _spell(self, graph: Graph, memory: Floats, state: Floats, ids: Ids) -> list[Character]:
+        characters = []
+        for symbol, step in _along(graph, memory, state, ids):
+            columns = step.attention[0].sum(axis=0)
+            position = (int(columns.argmax()) + 0.5) / len(columns) if len(columns) else None
+            characters.append(Character(self._alphabet.decode([symbol]), math.exp(step.log_probs[0, symbol]), position))
+        return characters
 
     def _greedy(self, graph: Graph, memory: Floats, state: Floats) -> list[tuple[Ids, float]]:
         texts: list[Ids] = [()] * len(memory)
@@ -47,13 +59,14 @@ class StepsDecoder(Decoder):
 
     def _search(self, graph: Graph, memory: Floats, state: Floats, width: int) -> Found:
         """Beam search for one crop."""
-        memories = np.repeat(memory, width, axis=0)
+        guide, memories = self._guide, np.repeat(memory, width, axis=0)
         ended: Found = {}
         texts: list[Ids] = [()]
-        probabilities, symbols = np.ones(1), np.zeros(1, np.int64)
+        places, probabilities, symbols = [guide.start], np.ones(1), np.zeros(1, np.int64)
         for _ in range(self._spec.max_length + 1):
             log_probs, state, _ = graph.step(memories[: len(texts)], state, symbols)
-            grown = probabilities[:, None] * np.nan_to_num(np.exp(log_probs)).clip(0, 1)
+            grown = probabilities[:, None] * np.nan_to_num(np.exp(log_probs, dtype=np.float64)).clip(0, 1)
+            grown *= np.array([guide.factors(place) for place in places])
             ended |= zip(texts, grown[:, 0].tolist(), strict=True)
             grown[:, 0] = 0
             parents, symbols = np.unravel_index(np.argsort(-grown, axis=None)[:width], grown.shape)
@@ -62,6 +75,16 @@ class StepsDecoder(Decoder):
             parents, symbols = parents[is_hopeful], symbols[is_hopeful]
             if not len(parents):
                 break
-            texts = [(*texts[parent], symbol) for parent, symbol in zip(parents, symbols.tolist(), strict=True)]
+            moves = list(zip(parents.tolist(), symbols.tolist(), strict=True))
+            texts = [(*texts[parent], symbol) for parent, symbol in moves]
+            places = [guide.after(places[parent], symbol) for parent, symbol in moves]
             probabilities, state = grown[parents, symbols], state[parents]
         return ended
+
+
+def _along(graph: Graph, memory: Floats, state: Floats, ids: Ids) -> Iterator[tuple[int, Step]]:
+    """Each symbol of one crop's text, with the step that gives it."""
+    for previous, symbol in zip((0, *ids), ids, strict=False):
+        step = graph.step(memory, state, np.array([previous], np.int64))
+        state = step.state
+        yield symbol, step

@@ -1,11 +1,14 @@
 """What a user should know about a run's result, and what to try next."""
 
+import shlex
 from collections.abc import Sequence
 
 from glyphsmith.messages import count
 from glyphsmith.reading.spec import ModelSpec
+from glyphsmith.reports.mistakes import confusions
+from glyphsmith.reports.predictions import Prediction
 from glyphsmith.settings.schema import RESNET18
-from glyphsmith.text.metrics import Scores, score
+from glyphsmith.text.metrics import Protocol, Scores, score
 
 # Below the first, the 95% interval of an exact match near 90% is wider than about 12 points.
 _SMALL_VALIDATION = 100
@@ -13,6 +16,8 @@ _TINY_VALIDATION = 20
 # Readings worse than this are of no use, even if they beat a guess.
 _USELESS_CER = 0.6
 _WEAK_CER = 0.1
+# A reading this sure that differs from its label is more likely right than the label is.
+SUSPECT_CONFIDENCE = 0.9
 _PPOCR = "ppocr-v6-small"
 
 
@@ -79,6 +84,32 @@ def about_learning(
         remedy = "Label more crops." if memorised else "Give it longer with --time."
         return [f"Many characters are still misread (CER {after.cer:.0%}). {remedy}{stronger_start}"]
     return []
+
+
+def next_steps(
+    predicted: Sequence[Prediction], protocol: Protocol, spec: ModelSpec, pattern: str | None = None
+) -> list[str]:
+    """`pattern` is one that the labels share."""
+    wrong, steps = [row for row in predicted if not row.right and row.text is not None], []
+    if pattern and not spec.constraint:
+        steps.append(
+            "The labels share a shape. If all your texts have it, readings can be held to it: "
+            f"`--pattern {shlex.quote(pattern)}` for `read`, or for `export` to store it."
+        )
+    if sure := sum((row.confidence or 0) >= SUSPECT_CONFIDENCE for row in wrong):
+        steps.append(
+            f"The model is sure of {count(sure, 'reading')} against the label. "
+            "`glyphsmith audit` ranks the labels that are likely wrong."
+        )
+    for worst in confusions(wrong, protocol)[:1]:
+        if worst.times >= 3 and worst.label.strip() and worst.text.strip():
+            steps.append(
+                f'The commonest mistake is "{worst.text}" for "{worst.label}" ({worst.times} times). '
+                "Check that the labels keep them apart, and label more crops that show them."
+            )
+    if wrong:
+        steps.append("More labels help most. Start from the crops that the model reads with the least confidence.")
+    return steps or ["Nothing was misread here. Score the model on crops from another day or source, with `eval`."]
 
 
 def _cer_of_guessing(labels: Sequence[str], texts: Sequence[str]) -> float:

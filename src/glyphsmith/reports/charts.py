@@ -16,20 +16,25 @@ class Chart:
     lines: dict[str, list[tuple[float, float]]]
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
-    marker_x: float
+    marker_x: float | None
+    x_title: str
 
 
 def _ticks(top: float) -> list[float]:
     """Round values from 0 to at least `top`."""
-    power = 10.0 ** math.floor(math.log10(top / 4))
-    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor * 4 >= top)
+    power = 10.0 ** math.floor(math.log10(top / 5))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor * 5 >= top)
     return [index * step for index in range(math.ceil(top / step) + 1)]
 
 
 def line_chart(
-    title: str, series: Mapping[str, Sequence[tuple[int, float | None]]], marker_step: int, unit: str = ""
+    title: str,
+    series: Mapping[str, Sequence[tuple[float, float | None]]],
+    marker_step: int | None = None,
+    unit: str = "",
+    x_title: str = "step",
 ) -> Chart:
-    """Values against steps. Those that are missing or not finite are left out."""
+    """Values against steps, or another measure. Those that are missing or not finite are left out."""
     finite = {
         name: [(step, value) for step, value in points if value is not None and math.isfinite(value)]
         for name, points in series.items()
@@ -39,7 +44,7 @@ def line_chart(
     trained = [value for step, value in everything if step] or [value for _, value in everything]
     highest = max((value for _, value in everything), default=0)
     y_ticks = _ticks(max(min(highest, 5 * max(trained, default=0)) or highest, 0.01))
-    x_ticks = _ticks(max([4, *(step for step, _ in everything)]))
+    x_ticks = _ticks(max([5, *(step for step, _ in everything)]))
 
     def x(step: float) -> float:
         return round(LEFT + (RIGHT - LEFT) * step / x_ticks[-1], 1)
@@ -52,5 +57,6 @@ def line_chart(
         lines={name: [(x(step), y(value)) for step, value in points] for name, points in finite.items()},
         x_ticks=[(x(tick), f"{tick:,.0f}") for tick in x_ticks],
         y_ticks=[(y(tick), f"{tick:.4g}{unit}") for tick in y_ticks],
-        marker_x=x(marker_step),
+        marker_x=None if marker_step is None else x(marker_step),
+        x_title=x_title,
     )

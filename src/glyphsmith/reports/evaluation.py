@@ -11,12 +11,15 @@ from glyphsmith.data.naming import set_names
 from glyphsmith.data.sample import Problem
 from glyphsmith.data.source import read_source
 from glyphsmith.errors import RefusedError
-from glyphsmith.files import PathLike, as_paths
+from glyphsmith.files import PathLike, as_paths, write_whole
 from glyphsmith.messages import list_names, log
+from glyphsmith.reading.constraints import Lexicon
 from glyphsmith.reading.reader import InspectingReader
 from glyphsmith.reading.spec import ModelSpec
+from glyphsmith.reports.acceptance import acceptance
+from glyphsmith.reports.page import refuse_to_replace, render_report
 from glyphsmith.reports.predictions import Prediction, predict, write_predictions
-from glyphsmith.reports.summary import Record
+from glyphsmith.reports.summary import Acceptance, Record
 from glyphsmith.settings.config import load_data_settings
 from glyphsmith.text.metrics import Protocol, Scores, score
 
@@ -36,6 +39,7 @@ class Evaluation(Record):
     sets: list[SetScores]
     pooled: SetScores
     problems: list[Problem]
+    acceptance: list[Acceptance]
 
 
 def evaluate(
@@ -46,6 +50,10 @@ def evaluate(
     alnum: bool = False,
     predictions: PathLike | None = None,
     results: PathLike | None = None,
+    report: PathLike | None = None,
+    allow: str | None = None,
+    pattern: str | None = None,
+    lexicon: Lexicon | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Evaluation:
     """Score a model on one or more data sets, each alone and all pooled.
@@ -55,14 +63,17 @@ def evaluate(
 
     Scoring is strict unless `ignore_case` or `alnum` (letters and digits only) is set. `predictions`
     names a .jsonl or .csv file for every label with its reading, and `results` a folder for one such .jsonl
-    for each set. `settings` say how to read the data.
+    for each set. `report` names an HTML file. `allow`, `pattern` and `lexicon` are as for `Reader`,
+    and `settings` say how to read the data.
     """
     paths = as_paths(data)
     if not paths:
         raise RefusedError("No data was given. Name at least one folder, file or glob.")
     if predictions is not None and Path(predictions).suffix.lower() not in (".jsonl", ".csv"):
         raise RefusedError(f"Cannot tell the format of {predictions}. End its name in .jsonl or .csv.")
-    reader = InspectingReader(model)
+    if report is not None:
+        refuse_to_replace(Path(report))
+    reader = InspectingReader(model, allow=allow, pattern=pattern, lexicon=lexicon)
     protocol = Protocol(ignore_case, alnum, whole=reader.spec.output == "class")
     sets: list[SetScores] = []
     everything: list[Prediction] = []
@@ -83,8 +94,18 @@ def evaluate(
     name_problems(problems, rest_are_in="--json or --predictions")
     if predictions is not None:
         write_predictions(Path(predictions), everything)
+    if report is not None:
+        pairs = list(zip((row for rows in sources for row in rows), everything, strict=True))
+        write_whole(Path(report), render_report(Path(model), reader, pairs, protocol, problems))
     pooled = _score("pooled", everything, total_seconds, protocol)
-    return Evaluation(model=str(model), protocol=protocol.name, sets=sets, pooled=pooled, problems=problems)
+    return Evaluation(
+        model=str(model),
+        protocol=protocol.name,
+        sets=sets,
+        pooled=pooled,
+        problems=problems,
+        acceptance=acceptance(everything),
+    )
 
 
 def _score(data: str, predicted: Sequence[Prediction], seconds: float, protocol: Protocol) -> SetScores:

@@ -9,8 +9,8 @@ from pathlib import Path
 from glyphsmith.data.sample import Problem, Sample
 from glyphsmith.errors import ImageError
 from glyphsmith.files import write_whole
-from glyphsmith.reading.decoder import Reading
 from glyphsmith.reading.reader import Reader
+from glyphsmith.reading.result import Reading
 from glyphsmith.reports.spreadsheet import csv_line
 from glyphsmith.text.metrics import Protocol, compare
 

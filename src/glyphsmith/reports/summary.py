@@ -56,6 +56,39 @@ class Rollback(Record):
         )
 
 
+class Acceptance(Record):
+    """Readings from `threshold` up, a `share` of all, are right with at least this `precision`, by a lower bound."""
+
+    precision: float
+    threshold: float | None
+    share: float
+    samples: int
+    samples_needed: int
+
+    def describe(self) -> str:
+        aim = f"{self.precision:.0%} precision"
+        if self.threshold is not None:
+            return f"At {aim}, {self.share:.0%} of crops can be accepted: `--min-confidence {self.threshold:g}`."
+        if self.samples < self.samples_needed:
+            return f"There are too few samples to vouch for {aim}, which takes {self.samples_needed} or more."
+        return f"No confidence is high enough to vouch for {aim} on these samples."
+
+
+class Suspect(Record):
+    file: str
+    label: str
+    text: str
+    score: float
+
+
+class Audit(Record):
+    """`suspects` are all usable samples, the most suspect first."""
+
+    suspects: list[Suspect]
+    problems: list[Problem]
+    warnings: list[str]
+
+
 class Summary(Record):
     """`before` scores the starting model on the validation samples, and `after` the exported file."""
 
@@ -84,3 +117,6 @@ class Summary(Record):
     sets: list[SetResult] = []
     exported_as: Path | None = None
     left_new: list[str] = []
+    acceptance: list[Acceptance] = []
+    suggested_pattern: str | None = None
+    next_steps: list[str] = []

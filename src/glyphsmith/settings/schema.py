@@ -82,6 +82,10 @@ class OutputSettings(_Group):
     max_length: int | None = Field(None, ge=1, le=2000)
     beam_width: int | None = Field(None, ge=1, le=100)
     none_class: bool | None = None
+    allow: str | None = None
+    pattern: str | None = None
+    lexicon: Path | None = None
+    language_model: bool = True
 
 
 class NetworkSettings(_Group):
@@ -127,6 +131,7 @@ class LearningSettings(_Group):
     rotation: float = Field(0, ge=0, le=360)
     quarter_turns: bool = False
     flip: bool | None = None
+    blank_share: float | None = Field(None, ge=0, le=0.5)
 
     synth_share: float | None = Field(None, ge=0, le=1)
     synth_words: Path | None = None

@@ -5,13 +5,13 @@ do the same take characters from unordered sets, which would give other strings 
 """
 
 import re
-import warnings
 from collections.abc import Callable
 from random import Random
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
 from glyphsmith.errors import RefusedError
+from glyphsmith.text.patterns import parse_pattern, unsupported
 
 # What a dot, a negated set or a class such as \w may stand for.
 _PRINTABLE = [chr(code) for code in range(0x20, 0x7F)]
@@ -30,13 +30,9 @@ class Matches:
     def __init__(self, pattern: str, longest: int) -> None:
         self._pattern, self._longest = pattern, longest
         try:
-            # Python warns of sets such as [[a], whose meaning it may change one day.
-            with warnings.catch_warnings(action="ignore"):
-                self._whole = self._sequence(_parser.parse(pattern))
-        except (re.error, OverflowError, RecursionError) as error:
-            raise RefusedError(
-                f"The pattern `{pattern}` is not a regular expression ({error}). Write one such as [A-Z]{{2}}\\d{{4}}."
-            ) from error
+            self._whole = self._sequence(parse_pattern(pattern))
+        except RecursionError:
+            raise RefusedError(f"The pattern `{pattern}` is nested too deeply. Write it with fewer groups.") from None
         self._steps_left = 0
 
     def sample(self, rng: Random) -> str | None:
@@ -90,7 +86,4 @@ class Matches:
             is_negated = str(value[0][0]) == "NEGATE"
             listed = {char for item, detail in value[is_negated:] for char in self._characters(str(item), detail)}
             return sorted(set(_PRINTABLE) - listed if is_negated else listed)
-        raise RefusedError(
-            f"The pattern `{self._pattern}` has a lookaround, a back-reference, a word boundary or a possessive part. "
-            "Keep to characters, sets, groups, | and repeats."
-        )
+        raise unsupported(self._pattern)

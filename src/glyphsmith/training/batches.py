@@ -118,7 +118,12 @@ class Batches:
         number, width = step * len(self._crops) + index, int(self._widths[index])
         if plan.blank_share and (rng := np.random.default_rng([plan.seed, _BLANK, number])).random() < plan.blank_share:
             shape = plan.spec.preprocessing
-            return Item(blank_crop(shape.height, width, shape.channels, rng), NO_CLASS, 0, seed)
+            return Item(
+                blank_crop(shape.height, width, shape.channels, rng),
+                NO_CLASS * (plan.spec.output == "class"),
+                int(self._needed[index]),
+                seed,
+            )
         if plan.mix and (rendered := plan.mix.stand_in(number, label, width, plan.spec)):
             return Item(*rendered, columns_needed(plan.spec, rendered[1]), seed)
         is_cached = not plan.workers and checked.digest is not None

@@ -14,8 +14,10 @@ from glyphsmith.errors import RefusedError
 from glyphsmith.images.augmentation import Augmentation
 from glyphsmith.nets.bases import Base
 from glyphsmith.nets.network import ENCODERS
+from glyphsmith.reading.constraints import constraint_from
+from glyphsmith.reading.decoding import decoder_for
 from glyphsmith.reading.runtime import usable_cores
-from glyphsmith.reading.spec import ModelSpec
+from glyphsmith.reading.spec import Constraint, ModelSpec
 from glyphsmith.settings.schema import InputSettings, NetworkSettings, Settings
 from glyphsmith.settings.values import OptimiserName
 from glyphsmith.text.alphabet import NO_CLASS
@@ -28,7 +30,7 @@ from glyphsmith.training.schedule import Budget
 CACHE_BYTES = 1 << 30
 _SHORT_RUN_SECONDS = 120
 _ONE_SIDED = re.compile(r"^.{0,2}$|^[\W\d_]+$|left|right|east|west|clockwise|mirror|arrow", re.I)
-_MOST_BLANK_SHARE = 0.1
+_BLANK_SHARE, _MOST_BLANK_SHARE = 0.02, 0.1
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Plan:
     device: Device
     budget: Budget
     mix: Mix | None
-    # The share of training crops that are drawn blank, to teach a class that has no images.
+    constraint: Constraint | None
     blank_share: float
     batch_size: int
     optimiser: OptimiserName
@@ -96,6 +98,8 @@ def derive_plan(
     )
     if mix and spec.output == "class":
         raise RefusedError("A classifier learns nothing from rendered text. Leave the `synth_` settings unset.")
+    if settings.blank_share and spec.output == "class" and NO_CLASS not in spec.alphabet:
+        raise RefusedError("Blank images would have no class. Set `none_class`, or leave `blank_share` unset.")
     traits = ENCODERS[spec.architecture.name].traits
     can_read = base is not None and settings.warm_start == "whole"
     is_new_script = base is not None and can_read and base.is_general and _share_known(labels, base) < 0.5
@@ -121,6 +125,7 @@ def derive_plan(
         "augment": 1.5 if base is None and leisure >= 1 / 100 else 1.0,
         # A mirrored letter, digit or arrow is another one. Photographs of things bear mirroring.
         "flip": settings.augmentation == "photo" and not any(map(_ONE_SIDED.search, spec.alphabet)),
+        "blank_share": _blank_share(spec, labels),
         # Early layers already see strokes well. A short run does better to spend their share on more steps.
         "frozen_stages": traits.frozen_stages if base and growth < 2 else 0,
         # Ten show a curve. A long run gets one every five minutes or 2,000 steps.
@@ -135,9 +140,17 @@ def derive_plan(
     chosen["accumulate"] = settings.accumulate or math.ceil(chosen["batch_size"] / processes / traits.most_at_once)
     resolved = chosen | _settings_of(spec) | {"synth_share": mix.share if mix else 0.0, "valid_names": split.names}
     resolved |= {"time": budget.seconds, "device": device.name, "precision": device.precision}
-    is_untaught = spec.output == "class" and NO_CLASS in spec.alphabet and NO_CLASS not in labels
-    blank_share = min(_MOST_BLANK_SHARE, 1 / len(spec.alphabet)) * is_untaught
-    return Plan(settings.model_copy(update=resolved), spec, device, budget, mix, blank_share, **chosen)
+    constraint = constraint_from(settings.allow, settings.pattern, settings.lexicon)
+    # One that cannot work is refused now, not after the training.
+    decoder_for(spec.model_copy(update={"constraint": constraint}))
+    return Plan(settings.model_copy(update=resolved), spec, device, budget, mix, constraint, **chosen)
+
+
+def _blank_share(spec: ModelSpec, labels: Sequence[str]) -> float:
+    """A network that has never seen a crop without text reads some, and is sure of it."""
+    if spec.output != "class":
+        return _BLANK_SHARE
+    return min(_MOST_BLANK_SHARE, 1 / len(spec.alphabet)) * (NO_CLASS in spec.alphabet and NO_CLASS not in labels)
 
 
 def _settings_of(spec: ModelSpec) -> dict[str, Any]:

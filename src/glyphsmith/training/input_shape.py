@@ -8,7 +8,7 @@ import numpy as np
 from glyphsmith.data.checking import CheckedSample
 from glyphsmith.errors import RefusedError
 from glyphsmith.images.preprocessing import DEFAULT_MAX_WIDTH, Preprocessing
-from glyphsmith.nets.parts import Traits
+from glyphsmith.nets.parts import Encoder, Traits
 from glyphsmith.reading.spec import ModelSpec
 from glyphsmith.settings.config import given
 from glyphsmith.settings.schema import Settings
@@ -35,11 +35,12 @@ _LEAST_COLUMNS = 8
 def input_for(
     settings: Settings,
     train: Sequence[CheckedSample],
-    traits: Traits,
+    encoder: type[Encoder],
     inherited: Preprocessing | None,
     can_afford_height: bool,
 ) -> Preprocessing:
     """A free width still needs `with_fitted_widths`."""
+    traits, takes_any_colour = encoder.traits, "colours" in encoder.options_for({})
     values: dict[str, Any] = {"colour": traits.colour, "height": _height(train, traits, can_afford_height)}
     values |= inherited.model_dump(include=set(_CHOSEN)) if inherited else {}
     values |= {key: value for key, value in given(settings).items() if key in _CHOSEN}
@@ -47,6 +48,10 @@ def input_for(
     if shape.height % traits.height_step:
         raise RefusedError(
             f"The setting `height` cannot be {shape.height}: this network needs a multiple of {traits.height_step}."
+        )
+    if shape.colour != traits.colour and not takes_any_colour:
+        raise RefusedError(
+            f"This network takes only {traits.colour} input. Leave `colour` unset, or choose a --recipe."
         )
     if shape.width is None and (traits.head.output != "ctc" or shape.crop_width or shape.crop_height):
         shape = shape.model_copy(update={"width": _one_width(shape, train, is_text=traits.head.output != "class")})

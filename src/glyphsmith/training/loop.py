@@ -76,8 +76,8 @@ class Trainer:
             state.since, state.progress, state.validations_due = (state.step, state.seconds), 0.0, 0
             state.ended_by, self._learner.steps_since_restart = None, 0
 
-    def run(self, interruption: Interruption) -> Network:
-        """To the end, or to a signal in any process. Returns the best network."""
+    def run(self, interruption: Interruption) -> None:
+        """To the end, or to a signal in any process."""
         state = self.state
         self._pause(is_notable=True)
         while not state.ended_by:
@@ -92,6 +92,12 @@ class Trainer:
             if signal:
                 interruption.number = signal
                 break
+
+    def last_network(self) -> Network:
+        return self._learner.average
+
+    def best_network(self) -> Network:
+        """On the CPU. The run cannot go on after this."""
         self._learner.average.load_weights(self._best_weights)
         return self._learner.average.cpu()
 

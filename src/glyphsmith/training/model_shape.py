@@ -33,11 +33,10 @@ def derive_spec(
     model = base.network.spec if base and not settings.recipe else None
     earlier = model if base and not base.is_general else None
     name = settings.recipe or (model.architecture.name if model else COMPACT)
-    traits = ENCODERS[name].traits
-    output = traits.head.output
+    output = ENCODERS[name].traits.head.output
     _refuse_foreign(settings, name, output)
     inherited = earlier.preprocessing if earlier else None
-    shape = input_for(settings, split.measured, traits, inherited, can_afford_height)
+    shape = input_for(settings, split.measured, ENCODERS[name], inherited, can_afford_height)
     # Labels that the split held out count too, so that the alphabet does not depend on the split.
     labels = [item.sample.label for item in (split.train if settings.valid else split.train + split.valid)]
     spec = ModelSpec(

@@ -45,9 +45,12 @@ class Validation:
     pairs: list[tuple[str, str]]
 
 
-class _Row(NamedTuple):
+class Judged(NamedTuple):
+    """A label and the reading, with the latter's probability and the former's loss. A label of no `length` has none."""
+
     label: str
     text: str | None
+    probability: float = 0.0
     loss: float = 0.0
     length: int = 0
 
@@ -59,25 +62,27 @@ class Validator:
         self.crops = Crops(split.valid, plan.spec.preprocessing)
         self._split, self._protocol, self._team = split, plan.protocol, team
 
-    def validate(self, network: Network, step: int) -> Validation:
+    def judge(self, network: Network) -> list[Judged]:
         """Always in float32, as the exported model will run."""
         own = range(self._team.rank, len(self.crops), self._team.size)
         shares = self._team.gather(
             [row for start in range(0, len(own), _WINDOW) for row in self._read(network, own[start : start + _WINDOW])]
         )
-        rows = [_Row(*row) for _, row in sorted(entry for share in shares for entry in share)]
-        by_set = defaultdict(list)
+        return [Judged(*row) for _, row in sorted(entry for share in shares for entry in share)]
+
+    def validate(self, network: Network, step: int) -> Validation:
+        rows, by_set = self.judge(network), defaultdict(list)
         for item, row in zip(self._split.valid, rows, strict=True):
             by_set[self._split.set_of(item)].append(row)
         for name, problem in self._split.lost:
-            by_set[name].append(_Row(problem.label, None))
+            by_set[name].append(Judged(problem.label, None))
         return Validation(
             pooled=self._standing(step, [row for own in by_set.values() for row in own]),
             sets={name: self._standing(step, own) for name, own in by_set.items() if len(by_set) > 1},
             pairs=[(row.label, row.text or "") for row in rows],
         )
 
-    def _read(self, network: Network, indexes: Sequence[int]) -> Iterator[tuple[int, _Row]]:
+    def _read(self, network: Network, indexes: Sequence[int]) -> Iterator[tuple[int, Judged]]:
         graph, decoder, head = TorchGraph(network), decoder_for(network.spec), network.head
         for positions, batch in batches_of_equal_shape([self.crops[index] for index in indexes]):
             readings = decoder.read(graph, batch)
@@ -91,8 +96,11 @@ class Validator:
                 losses = head.loss(graph.features[list(possible)], list(possible.values())).tolist() if possible else []
             measured = {row: (loss, head.length(labels[row])) for row, loss in zip(possible, losses, strict=True)}
             for row, position in enumerate(positions):
-                yield indexes[position], _Row(labels[row], readings[row].text, *measured.get(row, (0.0, 0)))
+                yield (
+                    indexes[position],
+                    Judged(labels[row], readings[row].text, readings[row].confidence, *measured.get(row, (0.0, 0))),
+                )
 
-    def _standing(self, step: int, rows: Sequence[_Row]) -> Standing:
+    def _standing(self, step: int, rows: Sequence[Judged]) -> Standing:
         loss = sum(row.loss for row in rows) / max(1, sum(row.length for row in rows))
         return Standing(step, score(((row.label, row.text) for row in rows), self._protocol), loss)

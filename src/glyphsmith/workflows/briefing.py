@@ -57,8 +57,8 @@ def _brief_data(setup: Setup) -> None:
         log.info("Each batch takes %s.", ", ".join(map("{} from {}".format, places, settings.data)))
     if plan.mix:
         log.info("Rendered text takes the place of up to %s of the training crops.", f"{plan.mix.share:.0%}")
-    if plan.blank_share:
-        log.info('No image is of the class "%s", so it is taught with blank and noisy ones.', NO_CLASS)
+    if plan.blank_share and plan.spec.output == "class":
+        log.info('The class "%s" is taught with blank and noisy images.', NO_CLASS)
 
 
 def _brief_network(setup: Setup, is_resumed: bool) -> None:

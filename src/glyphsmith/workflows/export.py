@@ -4,18 +4,30 @@ from pathlib import Path
 
 from glyphsmith.errors import RefusedError
 from glyphsmith.files import PathLike
+from glyphsmith.reading.constraints import Lexicon, constraint_from
+from glyphsmith.reading.decoding import decoder_for
 from glyphsmith.workflows.extras import require_training
 from glyphsmith.workflows.run_folder import RunFolder
 
 
-def export(run: PathLike, out: PathLike | None = None, *, overwrite: bool = False, best_on: str | None = None) -> Path:
+def export(
+    run: PathLike,
+    out: PathLike | None = None,
+    *,
+    overwrite: bool = False,
+    best_on: str | None = None,
+    allow: str | None = None,
+    pattern: str | None = None,
+    lexicon: Lexicon | None = None,
+) -> Path:
     """Write the best model of a run, finished or interrupted, and return its path: by default RUN/model.onnx.
 
     >>> export("run", "plates.onnx")
     PosixPath('plates.onnx')
 
     `best_on` names one of several validation sets, whose own best model is written instead, by default as
-    RUN/model-NAME.onnx. `run` may also be any checkpoint file.
+    RUN/model-NAME.onnx. `run` may also be any checkpoint file. `allow`, `pattern` and `lexicon` are
+    as for `Reader`, and are stored in the model.
 
     The file is checked against the torch network on real crops first. Any existing file other than
     the run's own model.onnx, which the best checkpoint made, is replaced only with `overwrite`.
@@ -43,5 +55,9 @@ def export(run: PathLike, out: PathLike | None = None, *, overwrite: bool = Fals
     from glyphsmith.nets.checkpoint import Checkpoint
 
     checkpoint = Checkpoint.load(source)
-    write_model(checkpoint.network(source), checkpoint.probes, target)
+    network = checkpoint.network(source)
+    if constraint := constraint_from(allow, pattern, lexicon):
+        network.spec = network.spec.model_copy(update={"constraint": constraint})
+        decoder_for(network.spec)  # Refuses a constraint that cannot work.
+    write_model(network, checkpoint.probes, target)
     return target

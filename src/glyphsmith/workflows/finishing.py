@@ -5,15 +5,20 @@ from itertools import count as counting
 from pathlib import Path
 
 from glyphsmith.data.sample import Row
+from glyphsmith.errors import RefusedError
 from glyphsmith.files import write_whole
 from glyphsmith.messages import count, log
+from glyphsmith.reading.constraints import guide_for
 from glyphsmith.reading.reader import InspectingReader
+from glyphsmith.reading.spec import Constraint, ModelSpec
 from glyphsmith.reports import advice
+from glyphsmith.reports.acceptance import acceptance
 from glyphsmith.reports.page import render_report
 from glyphsmith.reports.predictions import Prediction, predict, write_predictions
 from glyphsmith.reports.summary import SetResult, Summary
 from glyphsmith.settings.schema import FROM_NOTHING
 from glyphsmith.text.metrics import Scores, score
+from glyphsmith.text.shapes import shared_pattern
 from glyphsmith.training.state import State
 from glyphsmith.training.team import Team
 from glyphsmith.workflows.preparing import Setup
@@ -43,6 +48,8 @@ def finish(setup: Setup, state: State, steps_per_epoch: int, folder: RunFolder, 
     warnings = _warnings(setup, state, predicted, after)
     for warning in warnings:
         log.warning("%s", warning)
+    is_text = plan.spec.output != "class"
+    pattern = _usable(shared_pattern([item.sample.label for item in split.measured]), reader.spec) if is_text else None
     summary = Summary(
         model=folder.model,
         base=plan.settings.base or FROM_NOTHING,
@@ -70,11 +77,22 @@ def finish(setup: Setup, state: State, steps_per_epoch: int, folder: RunFolder, 
         ],
         exported_as=plan.settings.export_as and _export_as(plan.settings.export_as, folder.model, after),
         left_new=state.left_new,
+        acceptance=acceptance(predicted),
+        suggested_pattern=pattern,
+        next_steps=advice.next_steps(predicted, plan.protocol, reader.spec, pattern),
     )
-    pictures = [row for own in rows.values() for row in own]
-    write_whole(folder.report, render_report(summary, reader, list(zip(pictures, predicted, strict=True))))
+    pairs = list(zip((row for own in rows.values() for row in own), predicted, strict=True))
+    write_whole(folder.report, render_report(folder.model, reader, pairs, plan.protocol, summary.problems, summary))
     write_whole(folder.summary, summary.model_dump_json(indent=2) + "\n")
     return summary
+
+
+def _usable(pattern: str | None, spec: ModelSpec) -> str | None:
+    try:
+        guide_for(spec.model_copy(update={"constraint": Constraint(pattern=pattern)}))
+    except RefusedError:
+        return None
+    return pattern
 
 
 def _warnings(setup: Setup, state: State, predicted: list[Prediction], after: Scores) -> list[str]:

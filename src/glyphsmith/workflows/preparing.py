@@ -11,6 +11,7 @@ from glyphsmith.nets.bases import load_base
 from glyphsmith.nets.checkpoint import Checkpoint
 from glyphsmith.nets.network import Network, Weights
 from glyphsmith.nets.transfer import Transfer, transfer
+from glyphsmith.reading.runtime import MINI
 from glyphsmith.reading.spec import ModelSpec
 from glyphsmith.reports.survey import Survey
 from glyphsmith.settings.recipes import CLASSIFIER, with_recipe
@@ -59,7 +60,7 @@ def prepare(asked: Settings, earlier: Earlier | None, team: Team) -> Setup:
     device = choose_device(settings.device, settings.precision, team)
     split, found, problems = load_data(settings)
     if not earlier:
-        settings = _with_start(settings, found)
+        settings = with_start(settings, [data.format for data in found.sets[: len(settings.data)]])
     base = None if earlier else load_base(settings.base or FROM_NOTHING)
     plan = derive_plan(settings, split, base, device, team.size, earlier.spec if earlier else None)
     split, unfit = fit_to_network(split, plan.spec)
@@ -74,12 +75,12 @@ def prepare(asked: Settings, earlier: Earlier | None, team: Team) -> Setup:
     return Setup(plan, split, found, problems + unfit, network, taken, identity)
 
 
-def _with_start(settings: Settings, found: Survey) -> Settings:
-    are_classes = all(data.format == "classes" for data in found.sets[: len(settings.data)])
-    if are_classes and not settings.recipe and not settings.base:
+def with_start(settings: Settings, formats: list[str]) -> Settings:
+    """With the recipe and the base that data in these formats calls for."""
+    if set(formats) == {"classes"} and not settings.recipe and not settings.base:
         log.info("A folder for each class means --recipe classifier. To read their names as text, give --base.")
         settings = with_recipe(settings.model_copy(update={"recipe": CLASSIFIER}))
-    return settings.model_copy(update={"base": settings.base or FROM_NOTHING})
+    return settings.model_copy(update={"base": settings.base or (FROM_NOTHING if settings.recipe else MINI)})
 
 
 def _refuse_disagreement(identity: Identity, team: Team) -> None:

@@ -9,9 +9,13 @@ import torch
 from rich.console import Console
 
 from glyphsmith.errors import RefusedError
+from glyphsmith.exporting.graph import with_spec
 from glyphsmith.exporting.parity import write_model
+from glyphsmith.files import write_whole
 from glyphsmith.images.loading import Pixels
 from glyphsmith.messages import duration, log
+from glyphsmith.nets.checkpoint import Checkpoint
+from glyphsmith.reading.reader import InspectingReader
 from glyphsmith.reports.summary import Summary
 from glyphsmith.settings.config import config_text, given, load_settings
 from glyphsmith.settings.schema import Settings
@@ -31,6 +35,7 @@ from glyphsmith.workflows.request import Request
 from glyphsmith.workflows.run_folder import RunFolder
 from glyphsmith.workflows.saving import Saver, newest_whole, step_checkpoints
 from glyphsmith.workflows.tensorboard import Events
+from glyphsmith.workflows.tuning import tuned_spec
 
 _PROBES = 16
 _GO_ON = "To go on, give the same command with --resume."
@@ -120,11 +125,12 @@ def _train(
                 else:
                     trainer.begin()
                     trainer.state.left_new = setup.taken.left_new if setup.taken else []
-                best = trainer.run(interruption)
+                trainer.run(interruption)
         except BaseException:
             if team.is_leader and step_checkpoints(folder):
                 log.warning("The last checkpoint is whole. %s `glyphsmith export` writes its best model.", _GO_ON)
             raise
+        best = trainer.best_network()
         if events:
             write_model(best, probes, folder.model)
         if not trainer.state.ended_by:
@@ -135,6 +141,12 @@ def _train(
         if not events:
             return None
         events.add_graph(folder.model)
+        reader = InspectingReader(folder.model)
+        best.spec = tuned_spec(reader, plan, setup.split)
+        # The checkpoint gets it too, so that `export` writes this very file again.
+        final = Checkpoint(best.spec, trainer.state.best.step, best.copy_weights(), probes)
+        write_whole(folder.best_checkpoint(), final.to_bytes())
+        write_whole(folder.model, with_spec(folder.model.read_bytes(), best.spec))
         return finish(setup, trainer.state, batches.steps_per_epoch, folder, team, warnings)
 
 

@@ -12,6 +12,7 @@ cpu:
   learning_rate: 0.002
 
 published:
+  blank_share: 0
   height: 150
   width: 600
   views: 4

@@ -11,6 +11,7 @@ cpu:
   learning_rate: 0.002
 
 published:
+  blank_share: 0
   height: 32
   width: 100
   max_length: 24

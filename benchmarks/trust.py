@@ -1,0 +1,152 @@
+"""Measure confidence, constraints, the audit and the language model, for docs/benchmarks.md.
+
+    python benchmarks/trust.py SETS confidence pattern lexicon audit language
+
+SETS is as for accuracy.py, and has the sets that docs/benchmarks.md names. Runs under --out are not repeated.
+"""
+
+import argparse
+import random
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import glyphsmith
+from glyphsmith.images.loading import Pixels, load_image
+from glyphsmith.reading.reader import InspectingReader
+from glyphsmith.reading.spec import Constraint
+from glyphsmith.text.metrics import score
+
+POOLED = ("plates", "codes", "amounts", "meters", "plates-whole")
+PLATE = "[^0-9A-Z][A-Z][0-9A-Z]{5}"
+BLANKS = 200
+
+Rows = list[tuple[Path, str]]
+
+
+def rows_of(folder: Path) -> Rows:
+    lines = (folder / "labels.tsv").read_text(encoding="utf-8").splitlines()
+    return [((folder / file).resolve(), label) for file, _, label in (line.partition("\t") for line in lines)]
+
+
+def listed(rows: Rows, file: Path) -> Path:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text("".join(f"{image}\t{label}\n" for image, label in rows), encoding="utf-8")
+    return file
+
+
+def trained(data: Path, run: Path, budget: str = "120s") -> Path:
+    if not (run / "summary.json").exists():
+        glyphsmith.train(data, run, time=budget, overwrite=True, progress=False)
+    return run
+
+
+def texts(reader: glyphsmith.Reader, rows: Rows) -> list[str]:
+    return [reading.text for reading in reader.read_many(image for image, _ in rows)]
+
+
+def textless(rows: Rows, rng: np.random.Generator) -> Pixels:
+    """Flat, noise, or a real crop with its text blurred or smeared away: none made as training's blanks are."""
+    crop = load_image(rows[rng.integers(len(rows))][0])
+    height, width, _ = crop.shape
+    kinds = [
+        np.full(crop.shape, rng.integers(256, size=3)),
+        rng.integers(256, size=crop.shape),
+        rng.permutation(crop.reshape(-1, 3)).reshape(crop.shape),
+        cv2.GaussianBlur(crop, (0, 0), height / 2),
+        np.repeat(np.median(crop, axis=1, keepdims=True), width, axis=1),
+    ]
+    return np.asarray(kinds[rng.integers(len(kinds))], dtype=np.uint8)
+
+
+def confidence(sets: Path, out: Path) -> None:
+    pairs, invented, rng = [], 0, np.random.default_rng(0)
+    for name in POOLED:
+        reader, rows = (
+            glyphsmith.Reader(trained(sets / name / "train", out / f"{name}-mini-120s-0")),
+            rows_of(sets / name / "test"),
+        )
+        readings = reader.read_many(image for image, _ in rows)
+        pairs += [(own.confidence, own.text == label) for own, (_, label) in zip(readings, rows, strict=True)]
+        blanks = reader.read_many(textless(rows, rng) for _ in range(BLANKS // len(POOLED)))
+        invented += sum(bool(own.text) and own.confidence > 0.5 for own in blanks)
+    sure, right = np.array(sorted(pairs, key=lambda pair: pair[0])).T
+    error = sum(abs(part.sum()) for part in np.array_split(sure - right, 10)) / len(sure)
+    gaps = sure[right == 1, None] - sure[right == 0]
+    print(f"{len(sure)} readings: calibration error {error:.3f}, AUROC {np.mean(np.sign(gaps) + 1) / 2:.3f}.")
+    print(f"{np.mean(sure >= 0.95):.1%} are 0.95 sure, and {right[sure >= 0.95].mean():.1%} of those are right.")
+    print(f"{invented} of {BLANKS} crops without text get a text with a confidence over 0.5.")
+
+
+def pattern(sets: Path, out: Path) -> None:
+    few = listed(random.Random(0).sample(rows_of(sets / "plates" / "train"), 50), out / "plates-50.tsv")
+    run, rows = trained(few, out / "plates-50"), rows_of(sets / "plates" / "test")
+    plain, held = (
+        np.array(texts(glyphsmith.Reader(run, pattern=own), rows)) == [label for _, label in rows]
+        for own in (None, PLATE)
+    )
+    print(
+        f"The pattern mends {np.sum(held & ~plain)} of {np.sum(~plain)} mistakes, and spoils {np.sum(plain & ~held)}."
+    )
+
+
+def lexicon(sets: Path, out: Path) -> None:
+    run, rows = trained(sets / "scene" / "train", out / "scene-mini-120s-0"), rows_of(sets / "scene" / "test")
+    words, rng, reader, right = sorted({label for _, label in rows}), random.Random(0), InspectingReader(run), 0
+    plain = np.mean([text == label for text, (_, label) in zip(texts(reader, rows), rows, strict=True)])
+    for image, label in rows:
+        entries = [label, *[word for word in rng.sample(words, 50) if word != label][:49]]
+        reader.decode_by(reader.spec.model_copy(update={"constraint": Constraint(lexicon=tuple(entries))}))
+        right += reader.read(image).text == label
+    print(f"Exact match: {plain:.1%} plainly, and {right / len(rows):.1%} with 50 words.")
+    large = set(words)
+    while len(large) < 100_000:
+        large.add(rng.choice(words)[: rng.randint(1, 5)] + rng.choice(words)[-rng.randint(1, 5) :])
+    reader, timings = InspectingReader(run, lexicon=sorted(large)), []
+    for image, _ in rows:
+        started = time.perf_counter()
+        timings.append((reader.read(image).constraint == "forced", 1000 * (time.perf_counter() - started)))
+    forced, spent = np.array(timings).T
+    print(f"With 100,000 words: {spent.mean():.1f} ms a crop, and {spent[forced == 1].mean():.1f} where it searches.")
+
+
+def audit(sets: Path, out: Path) -> None:
+    for name in ("plates", "amounts"):
+        rows, rng = rows_of(sets / name / "train"), random.Random(0)
+        characters, spoilt = "".join(label for _, label in rows), set()
+        for index in rng.sample(range(len(rows)), len(rows) // 20):
+            image, label = rows[index]
+            place = rng.randrange(len(label))
+            rows[index] = image, label[:place] + rng.choice(characters.replace(label[place], "")) + label[place + 1 :]
+            spoilt.add(image)
+        suspects = glyphsmith.audit(listed(rows, out / f"{name}-spoilt.tsv"), progress=False).suspects
+        found = spoilt & {Path(own.file).resolve() for own in suspects[: len(rows) // 10]}
+        print(f"{name}: {len(found)} of the {len(spoilt)} changed labels are in the top tenth.")
+
+
+def language(sets: Path, out: Path) -> None:
+    run = trained(sets / "handwriting" / "train", out / "handwriting-mini-300s-0", "300s")
+    reader, rows = InspectingReader(run), rows_of(sets / "handwriting" / "test")
+    for model in (reader.spec.language, None):
+        reader.decode_by(reader.spec.model_copy(update={"language": model}))
+        started = time.perf_counter()
+        cer = score(zip((label for _, label in rows), texts(reader, rows), strict=True)).cer
+        milliseconds = 1000 * (time.perf_counter() - started) / len(rows)
+        print(f"{'With' if model else 'Without'} it: CER {cer:.2%}, {milliseconds:.1f} ms a line.")
+
+
+def main() -> None:
+    trials = {trial.__name__: trial for trial in (confidence, pattern, lexicon, audit, language)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", metavar="SETS", type=Path)
+    parser.add_argument("trials", nargs="+", choices=trials)
+    parser.add_argument("--out", type=Path, default=Path("runs/accuracy"))
+    options = parser.parse_args()
+    for name in options.trials:
+        trials[name](options.folder, options.out)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,35 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import glyphsmith
+from glyphsmith.cli.shared import Assignments, Base, Data, Format, Seed, Steps, Time, print_columns, settings_from
+from glyphsmith.messages import log
+
+_MOST_SHOWN = 30
+
+
+def command(
+    data: Data,
+    time: Time = None,
+    steps: Steps = None,
+    seed: Seed = None,
+    base: Base = None,
+    page: Annotated[Path, typer.Option(metavar="FILE", help="Where the page of pictures goes.")] = Path("audit.html"),
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object for every sample.")] = False,
+    data_format: Format = None,
+    assignments: Assignments = None,
+) -> None:
+    """Find the labels that are most likely wrong."""
+    settings = settings_from(assignments, data_format)
+    result = glyphsmith.audit(data, time=time, steps=steps, seed=seed, base=base, page=page, settings=settings)
+    differing = [own for own in result.suspects if own.text != own.label]
+    if as_json:
+        for own in result.suspects:
+            print(json.dumps(own.model_dump(), ensure_ascii=False))
+    elif differing:
+        rows = [[own.file, own.label, own.text, f"{own.score:.1f}"] for own in differing[:_MOST_SHOWN]]
+        print_columns([["file", "label", "suggested", "score"], *rows])
+    log.info("%d of %d labels differ from the reading. Pictures: %s", len(differing), len(result.suspects), page)

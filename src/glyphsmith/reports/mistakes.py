@@ -1,0 +1,65 @@
+"""What a model's mistakes have in common."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rapidfuzz.distance import Levenshtein
+
+from glyphsmith.reports.predictions import Prediction
+from glyphsmith.text.metrics import Protocol, Scores, score
+
+# A text in pieces, each with whether it differs from the other text.
+Marked = list[tuple[str, bool]]
+
+_MOST_LENGTH_ROWS = 8
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """An empty side means a character that was added or missed. `occurrences` are of `label` in all labels."""
+
+    label: str
+    text: str
+    times: int
+    occurrences: int
+
+
+def differences(label: str, text: str, whole: bool) -> tuple[Marked, Marked]:
+    if whole:
+        return [(label, label != text)], [(text, label != text)]
+    steps = Levenshtein.opcodes(label, text)
+    ours = [(label[step.src_start : step.src_end], step.tag != "equal") for step in steps]
+    theirs = [(text[step.dest_start : step.dest_end], step.tag != "equal") for step in steps]
+    return [piece for piece in ours if piece[0]], [piece for piece in theirs if piece[0]]
+
+
+def confusions(predicted: Sequence[Prediction], protocol: Protocol) -> list[Confusion]:
+    """The commonest first."""
+    pairs: Counter[tuple[str, str]] = Counter()
+    occurrences: Counter[str] = Counter()
+    for row in (row for row in predicted if row.text is not None):
+        label, text = ([own] if protocol.whole else list(protocol.apply(own)) for own in (row.label, row.text or ""))
+        occurrences.update(label)
+        for edit in Levenshtein.editops(label, text) if not row.right else ():
+            was = "" if edit.tag == "insert" else label[edit.src_pos]
+            pairs[was, "" if edit.tag == "delete" else text[edit.dest_pos]] += 1
+    return [Confusion(label, text, times, occurrences[label]) for (label, text), times in pairs.most_common()]
+
+
+def by_length(predicted: Sequence[Prediction], protocol: Protocol) -> dict[str, Scores]:
+    """Scores for each length of label, or for spans of lengths if there are many."""
+    lengths = sorted(len(row.label) for row in predicted)
+    is_few = len(set(lengths)) <= _MOST_LENGTH_ROWS
+    ends = {lengths[(len(lengths) - 1) * part // _MOST_LENGTH_ROWS] for part in range(1, _MOST_LENGTH_ROWS + 1)}
+    ends = set(lengths) if is_few else ends
+    groups = defaultdict(list)
+    for row in predicted:
+        groups[min(end for end in ends if end >= len(row.label))].append(row)
+    spans = {}
+    for end, rows in sorted(groups.items()):
+        start = min(len(row.label) for row in rows)
+        spans[f"{start} to {end}" if start < end else str(end)] = score(
+            ((row.label, row.text) for row in rows), protocol
+        )
+    return spans

@@ -1,0 +1,55 @@
+"""Finding a pattern that nearly all labels follow."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+
+_FEWEST_LABELS = 20
+_LEAST_SHARE = 0.98
+_LONGEST = 24
+_CLASSES = ("0-9", "A-Z", "a-z")
+_MOST_LISTED = 6
+
+
+def shared_pattern(labels: Sequence[str]) -> str | None:
+    """By position if the labels have one length; else by their runs of digits, letters and signs."""
+    if len(labels) < _FEWEST_LABELS:
+        return None
+    length, uses = Counter(map(len, labels)).most_common(1)[0]
+    if uses >= _LEAST_SHARE * len(labels) and 1 < length <= _LONGEST:
+        columns = map(_set_of, zip(*(label for label in labels if len(label) == length), strict=True))
+        return "".join(_repeated(own, [len(list(run))]) for own, run in groupby(columns))
+    runs = [[(own, len(list(run))) for own, run in groupby(map(_class_of, label[: 4 * _LONGEST]))] for label in labels]
+    shape, uses = Counter(tuple(own for own, _ in label) for label in runs).most_common(1)[0]
+    # One run would say no more than the alphabet does.
+    if uses < _LEAST_SHARE * len(labels) or not 1 < len(shape) <= _LONGEST:
+        return None
+    lengths = zip(
+        *([size for _, size in label] for label in runs if tuple(own for own, _ in label) == shape), strict=True
+    )
+    return "".join(
+        _repeated(f"[{own}]" if own in _CLASSES else re.escape(own), sizes)
+        for own, sizes in zip(shape, lengths, strict=True)
+    )
+
+
+def _class_of(char: str) -> str:
+    return next((span for span in _CLASSES if span[0] <= char <= span[-1]), char)
+
+
+def _set_of(characters: Sequence[str]) -> str:
+    """Wider than what was seen: one capital stands for all of them, and one ideograph for any other letter."""
+    present = set(map(_class_of, characters))
+    spans, others = [span for span in _CLASSES if span in present], sorted(present.difference(_CLASSES))
+    if len(others) > _MOST_LISTED or any(char.isalnum() for char in others):
+        absent = "".join(span for span in _CLASSES if span not in present)
+        return f"[^{absent}]" if absent else "."
+    listed = "".join(spans) + "".join(map(re.escape, others))
+    return listed if len(others) == 1 and not spans else f"[{listed}]"
+
+
+def _repeated(part: str, counts: Sequence[int]) -> str:
+    if min(counts) < max(counts):
+        return f"{part}{{{min(counts)},{max(counts)}}}"
+    return part if counts[0] == 1 else f"{part}{{{counts[0]}}}"

@@ -1,0 +1,152 @@
+"""Calibrated confidence, thresholds for accepting readings, and the audit."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from crops import draw, random_labels, write_set
+from frames import decoder, frames
+from PIL import ImageFilter
+
+import glyphsmith
+from glyphsmith.errors import RefusedError
+from glyphsmith.reading.calibration import fit_calibration
+from glyphsmith.reports.acceptance import acceptance
+from glyphsmith.reports.predictions import Prediction
+from runs import json_lines
+
+
+def test_pitfall_19_one_doubtful_character_makes_the_whole_reading_doubtful():
+    doubtful = {"C": 0.12} | dict.fromkeys("EFGHIJKL", 0.11)
+    seen = frames("ABCDEFGHIJKL", {"A": 0.99, "B": 0.01}, {"B": 0.98, "A": 0.02}, doubtful, {"D": 0.99, "A": 0.01})
+    (reading,) = decoder("ABCDEFGHIJKL", calibration=fit_calibration([0.99] * 50, [True] * 50)).decode(seen)
+    assert (reading.text, reading.confidence < 0.3) == ("ABCD", True)
+
+
+def test_pitfall_19_sure_readings_are_mostly_right(digit_run, digits, tmp_path):
+    def worn(name, seed):
+        labels = random_labels(300, seed=seed)
+        blurs = np.linspace(0, 3.5, 300)
+        drawn = [
+            draw(label, seed=seed).filter(ImageFilter.GaussianBlur(blur))
+            for label, blur in zip(labels, blurs.tolist(), strict=True)
+        ]
+        return write_set(tmp_path / name, labels, drawn)
+
+    summary = glyphsmith.train(digits, tmp_path / "run", valid=worn("valid", 1), base=digit_run, steps=0)
+    glyphsmith.evaluate(summary.model, worn("test", 2), predictions=tmp_path / "read.jsonl")
+    rows = json_lines((tmp_path / "read.jsonl").read_text())
+    confidences, right = (np.array([row[key] for row in rows], float) for key in ("confidence", "right"))
+    assert 0.2 < right.mean() < 0.95
+    assert confidences.mean() == pytest.approx(right.mean(), abs=0.06)
+    assert (confidences >= 0.9).sum() > 50
+    assert right[confidences >= 0.9].mean() >= 0.9
+    threshold = summary.acceptance[1].threshold
+    assert right[confidences >= threshold].mean() >= 0.93
+
+
+@pytest.mark.parametrize(("slope", "bias"), [(0.4, -1), (1.3, 1)])
+def test_the_fit_recovers_a_known_curve(slope, bias):
+    rng = np.random.default_rng(0)
+    odds = rng.normal(2, 3, 5000)
+    fitted = fit_calibration(1 / (1 + np.exp(-odds)), rng.random(5000) < 1 / (1 + np.exp(-slope * odds - bias)))
+    assert (fitted.slope, fitted.bias) == pytest.approx((slope, bias), abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("probabilities", "right"),
+    [
+        ([], []),
+        ([0.999], [False]),
+        ([0.3] * 3, [True] * 3),
+        ([0.999] * 500, [True] * 500),
+        ([0, 1] * 5, [True, False] * 5),
+    ],
+)
+def test_the_fit_stays_sensible_on_tiny_or_one_sided_data(probabilities, right):
+    curve = fit_calibration(probabilities, right)
+    confidences = [curve.apply(probability) for probability in (0, 1e-3, 0.5, 0.99, 1)]
+    assert confidences == sorted(confidences)
+    assert (confidences[0] < 1e-6, confidences[1] < 0.3, 0.5 < confidences[-1] < 1) == (True, True, True)
+
+
+def predictions(*groups):
+    return [
+        Prediction("", "", "", "", confidence, right, None) for count, confidence, right in groups for _ in range(count)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("groups", "thresholds", "said"),
+    [
+        ([(298, 0.9, True)], [None, 0.9], "too few samples to vouch for 99% precision, which takes 299"),
+        ([(299, 0.9, True), (101, 0.2, False)], [0.9, 0.9], "At 99% precision, 75% of crops"),
+        # Clopper and Pearson's bound allows 4 mistakes in 1,000 at 99%, and 38 at 95%.
+        ([(996, 0.9, True), (4, 0.9, False)], [0.9, 0.9], "100% of crops"),
+        ([(995, 0.9, True), (5, 0.9, False)], [None, 0.9], "No confidence is high enough"),
+        ([(500, 0.99999, True), (462, 0.6, True), (38, 0.6, False)], [0.9999, 0.6], "--min-confidence 0.9999"),
+        ([(500, 0.99, True), (461, 0.6, True), (39, 0.6, False)], [0.99, 0.99], "50% of crops"),
+    ],
+)
+def test_a_threshold_is_stated_only_when_a_lower_bound_bears_it_out(groups, thresholds, said):
+    found = acceptance(predictions(*groups))
+    assert [own.threshold for own in found] == thresholds
+    assert said in found[0].describe()
+
+
+def test_crops_without_text_are_not_read_with_confidence(digit_run):
+    rng = np.random.default_rng(0)
+    blanks = [rng.normal(rng.uniform(0, 255), spread, (32, 80)).clip(0, 255).astype(np.uint8) for spread in range(50)]
+    readings = glyphsmith.Reader(digit_run).read_many(blanks)
+    assert sum(bool(own.text) and own.confidence > 0.5 for own in readings) <= 1
+
+
+def test_a_run_suggests_the_pattern_that_its_labels_share(digit_run):
+    summary = json.loads((digit_run / "summary.json").read_text(encoding="utf-8"))
+    assert summary["suggested_pattern"] == "[0-9]{4}"
+    assert "--pattern '[0-9]{4}'" in summary["next_steps"][0]
+
+
+def test_an_audit_ranks_wrong_labels_first_even_in_identical_copies(tmp_path, cli):
+    drawn = random_labels(40)
+    labels = ["<script>", drawn[1][::-1], drawn[2][:3], *drawn[3:]]
+    data = write_set(tmp_path / "data", labels, drawn)
+    for copy in range(3):
+        shutil.copy(data / "001.png", data / f"copy{copy}.png")
+    with (data / "labels.tsv").open("a") as file:
+        file.writelines(f"copy{copy}.png\t{labels[1]}\n" for copy in range(3))
+    before = sorted(data.iterdir())
+    rows = json_lines(cli("audit", data, "--base", "mini", "--steps", 15, "--json").stdout)
+    assert (len(rows), list(rows[0])) == (43, ["file", "label", "text", "score"])
+    assert {(row["label"], row["text"]) for row in rows[:6]} == set(zip(labels[:3], drawn[:3], strict=True))
+    assert [row["score"] for row in rows] == sorted((row["score"] for row in rows), reverse=True)
+    page = (tmp_path / "audit.html").read_text(encoding="utf-8")
+    assert (page.count("<img") >= 6, "<script" in page, sorted(data.iterdir())) == (True, False, before)
+
+
+def test_an_audit_refuses_too_few_images_and_spares_other_files(digits, tmp_path):
+    with pytest.raises(RefusedError, match="10 or more images"):
+        glyphsmith.audit(write_set(tmp_path / "data", random_labels(5)))
+    (tmp_path / "mine.html").write_text("mine")
+    with pytest.raises(RefusedError, match="not a page that Glyphsmith wrote"):
+        glyphsmith.audit(digits, page=tmp_path / "mine.html")
+
+
+def test_eval_writes_the_report_for_any_data(digit_run, tmp_path):
+    labels, drawn = ["1234", "1284", "5878", "`<script>`=1+1", "رقم 12"], ["1234", "1234", "5678", "00", "12"]
+    data = write_set(tmp_path / "data", labels, drawn)
+    for _ in range(2):
+        glyphsmith.evaluate(digit_run, data, report=tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "20.0% of 5 crops read exactly" in page
+    assert "<bdi>12<mark>8</mark>4</bdi>" in page
+    assert ("<script" in page, "script&gt;" in page, "://" in page) == (False, True, False)
+    for heading in (
+        "What to try next",
+        "Coverage against precision",
+        "Confusions",
+        "Errors by length",
+        "Using the model",
+    ):
+        assert f"<h2>{heading}</h2>" in page
