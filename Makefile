@@ -2,12 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test setup lint format mini
+.PHONY: demo test setup lint format mini browser
 
 demo: $(READY)
 	$(BIN)/glyphsmith demo
 
-test: lint
+test: lint browser
 	$(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
 
 mini: $(READY)
@@ -15,6 +15,12 @@ mini: $(READY)
 	$(BIN)/python -m pretraining.train $(OPTIONS)
 
 setup: $(READY)
+
+# The pages' tests drive the system's Chromium, or else Playwright's own.
+browser: $(READY)
+	command -v chromium || command -v google-chrome \
+		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -qq --yes --no-install-recommends chromium; } \
+		|| $(BIN)/playwright install chromium
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -15,8 +15,9 @@ import numpy as np
 
 import glyphsmith
 from glyphsmith.images.loading import Pixels, load_image
-from glyphsmith.reading.reader import InspectingReader
+from glyphsmith.reading.model import Model
 from glyphsmith.reading.spec import Constraint
+from glyphsmith.reading.streaming import read_stream
 from glyphsmith.text.metrics import score
 
 POOLED = ("plates", "codes", "amounts", "meters", "plates-whole")
@@ -43,8 +44,8 @@ def trained(data: Path, run: Path, budget: str = "120s") -> Path:
     return run
 
 
-def texts(reader: glyphsmith.Reader, rows: Rows) -> list[str]:
-    return [reading.text for reading in reader.read_many(image for image, _ in rows)]
+def texts(model: Model, rows: Rows) -> list[str]:
+    return [reading.text for reading in read_stream(model, (image for image, _ in rows))]
 
 
 def textless(rows: Rows, rng: np.random.Generator) -> Pixels:
@@ -84,8 +85,8 @@ def pattern(sets: Path, out: Path) -> None:
     few = listed(random.Random(0).sample(rows_of(sets / "plates" / "train"), 50), out / "plates-50.tsv")
     run, rows = trained(few, out / "plates-50"), rows_of(sets / "plates" / "test")
     plain, held = (
-        np.array(texts(glyphsmith.Reader(run, pattern=own), rows)) == [label for _, label in rows]
-        for own in (None, PLATE)
+        np.array(texts(Model(run, own), rows)) == [label for _, label in rows]
+        for own in (None, Constraint(pattern=PLATE))
     )
     print(
         f"The pattern mends {np.sum(held & ~plain)} of {np.sum(~plain)} mistakes, and spoils {np.sum(plain & ~held)}."
@@ -94,17 +95,16 @@ def pattern(sets: Path, out: Path) -> None:
 
 def lexicon(sets: Path, out: Path) -> None:
     run, rows = trained(sets / "scene" / "train", out / "scene-mini-120s-0"), rows_of(sets / "scene" / "test")
-    words, rng, reader, right = sorted({label for _, label in rows}), random.Random(0), InspectingReader(run), 0
-    plain = np.mean([text == label for text, (_, label) in zip(texts(reader, rows), rows, strict=True)])
+    words, rng, model, right = sorted({label for _, label in rows}), random.Random(0), Model(run), 0
+    plain = np.mean([text == label for text, (_, label) in zip(texts(model, rows), rows, strict=True)])
     for image, label in rows:
         entries = [label, *[word for word in rng.sample(words, 50) if word != label][:49]]
-        reader.decode_by(reader.spec.model_copy(update={"constraint": Constraint(lexicon=tuple(entries))}))
-        right += reader.read(image).text == label
+        right += texts(model.decoding_by(constraint=Constraint(lexicon=tuple(entries))), [(image, label)]) == [label]
     print(f"Exact match: {plain:.1%} plainly, and {right / len(rows):.1%} with 50 words.")
     large = set(words)
     while len(large) < 100_000:
         large.add(rng.choice(words)[: rng.randint(1, 5)] + rng.choice(words)[-rng.randint(1, 5) :])
-    reader, timings = InspectingReader(run, lexicon=sorted(large)), []
+    reader, timings = glyphsmith.Reader(run, lexicon=sorted(large)), []
     for image, _ in rows:
         started = time.perf_counter()
         timings.append((reader.read(image).constraint == "forced", 1000 * (time.perf_counter() - started)))
@@ -128,13 +128,12 @@ def audit(sets: Path, out: Path) -> None:
 
 def language(sets: Path, out: Path) -> None:
     run = trained(sets / "handwriting" / "train", out / "handwriting-mini-300s-0", "300s")
-    reader, rows = InspectingReader(run), rows_of(sets / "handwriting" / "test")
-    for model in (reader.spec.language, None):
-        reader.decode_by(reader.spec.model_copy(update={"language": model}))
+    model, rows = Model(run), rows_of(sets / "handwriting" / "test")
+    for own in (model, model.decoding_by(language=None)):
         started = time.perf_counter()
-        cer = score(zip((label for _, label in rows), texts(reader, rows), strict=True)).cer
+        cer = score(zip((label for _, label in rows), texts(own, rows), strict=True)).cer
         milliseconds = 1000 * (time.perf_counter() - started) / len(rows)
-        print(f"{'With' if model else 'Without'} it: CER {cer:.2%}, {milliseconds:.1f} ms a line.")
+        print(f"{'With' if own.spec.language else 'Without'} it: CER {cer:.2%}, {milliseconds:.1f} ms a line.")
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import glyphsmith
 from glyphsmith.errors import RefusedError
 from glyphsmith.reading.calibration import Calibration
-from glyphsmith.reading.decoder import Wishes
+from glyphsmith.reading.result import Wishes
 from glyphsmith.reading.spec import LanguageModel
 from glyphsmith.text.language import CharacterModel, pack_grams
 from glyphsmith.text.patterns import compile_pattern
@@ -197,8 +197,12 @@ def test_a_run_keeps_a_language_model_only_when_it_wins(tmp_path):
     lines = [" ".join(rng.choice(["minimum", "illicit", "million", "nominal"], 3)) for _ in range(50)]
     train = write_set(tmp_path / "train", lines[:40])
     blurred = [draw(line).resize((110, 12)).resize((330, 32)) for line in lines[40:]]
-    for name, drawn, wins in (("clear", None, False), ("blurred", blurred, True)):
-        valid = write_set(tmp_path / name, lines[40:], drawn)
+    # Words that training never had can only be spoilt by it.
+    for name, labels, drawn, wins in (
+        ("new", ["mama anna tacna nomal"] * 9, None, False),
+        ("blurred", lines[40:], blurred, True),
+    ):
+        valid = write_set(tmp_path / name, labels, drawn)
         summary = glyphsmith.train(train, tmp_path / f"{name}-run", valid=valid, base="mini", steps=0)
         assert bool(glyphsmith.info(summary.model)["language"]) == wins
         assert summary.after.cer < summary.before.cer if wins else summary.after == summary.before

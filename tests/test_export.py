@@ -15,7 +15,7 @@ from glyphsmith.images.loading import load_image
 from glyphsmith.nets.bases import load_base
 from glyphsmith.nets.network import ENCODERS
 from glyphsmith.reading.decoding import decoder_for
-from glyphsmith.reading.runtime import open_model
+from glyphsmith.reading.runtime import open_session
 from glyphsmith.settings.recipes import RECIPES
 
 
@@ -58,8 +58,8 @@ def test_pitfall_1_the_file_alone_reads_as_the_checkpoint_does(tmp_path, cli):
 
 def test_pitfall_11_one_export_runs_at_any_batch_and_width(run):
     onnx.checker.check_model(run / "model.onnx")
-    _, session, spec = open_model(run)
-    network = best_network(run)
+    session, network = open_session((run / "model.onnx").read_bytes(), run), best_network(run)
+    spec = network.spec
     for batch in (1, 3):
         for width in (8, 33, 2048):
             shape = (batch, spec.preprocessing.height, width, spec.preprocessing.channels)

@@ -7,7 +7,9 @@ import sys
 import sysconfig
 from pathlib import Path
 
+import httpx
 import pytest
+from servers import started
 
 ROOT = Path(__file__).parents[1]
 
@@ -64,9 +66,9 @@ def test_the_model_alone_gives_the_runs_figure_where_there_is_no_torch(wheel, di
         rows = "".join(f"{file}\t{labels[Path(file).name]}\n" for file in summary["validation_files"])
         (tmp_path / "labels.tsv").write_text(rows, encoding="utf-8")
         shutil.copy(trained / "model.onnx", tmp_path)
-        pooled = json.loads(run(programs / "glyphsmith", "eval", "model.onnx", ".", "--json", cwd=tmp_path).stdout)[
-            "pooled"
-        ]
+        pooled = json.loads(
+            run(programs / "glyphsmith", "eval", "model.onnx", ".", "--json", "--report", "r.html", cwd=tmp_path).stdout
+        )["pooled"]
         assert {key: pooled[key] for key in summary["after"]} == summary["after"]
     assert run(programs / "glyphsmith", "read", "model.onnx", digits / "000.png", cwd=tmp_path).stdout
     assert run(programs / "glyphsmith", "read", "mini", digits / "000.png", cwd=tmp_path).stdout
@@ -76,4 +78,10 @@ def test_the_model_alone_gives_the_runs_figure_where_there_is_no_torch(wheel, di
         json.loads(run(programs / "glyphsmith", "check", "drawn.lmdb", "--json", cwd=tmp_path).stdout)["samples"] == 5
     )
     assert "[parquet]" in run(programs / "glyphsmith", "convert", "drawn", "a.parquet", cwd=tmp_path, status=2).stderr
+    with started("serve", "model.onnx", "--port", 0, python=programs / "python", cwd=tmp_path) as (_, url):
+        assert (
+            "text"
+            in httpx.post(f"{url}read", content=(digits / "000.png").read_bytes(), trust_env=False, timeout=60).json()
+        )
+        assert httpx.get(f"{url}static/read.js", trust_env=False).is_success
     assert "[train]" in run(programs / "glyphsmith", "train", digits, "--out", "run", cwd=tmp_path, status=2).stderr

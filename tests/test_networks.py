@@ -17,8 +17,8 @@ from glyphsmith.nets.network import ENCODERS, Network, options_for
 from glyphsmith.nets.recurrent import Sru
 from glyphsmith.nets.resnet import resnet18
 from glyphsmith.nets.running import TorchGraph
-from glyphsmith.reading.decoder import Wishes
 from glyphsmith.reading.decoding import decoder_for
+from glyphsmith.reading.result import Wishes
 from glyphsmith.reading.spec import Architecture, ModelSpec
 
 SMALL_SATRN = {"hidden_size": 32, "filter_size": 32, "encoder_layers": 1, "decoder_layers": 2, "attention_heads": 2}

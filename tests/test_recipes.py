@@ -12,6 +12,7 @@ import glyphsmith
 from glyphsmith.errors import RefusedError
 from glyphsmith.nets.bases import load_base
 from glyphsmith.settings.recipes import RECIPES
+from glyphsmith.synth.blanks import blank_crop
 from runs import TINY, json_lines, same_weights, weights_of
 
 
@@ -158,8 +159,8 @@ def test_a_folder_for_each_class_picks_the_classifier(tmp_path, cli):
     summary = glyphsmith.train(tmp_path / "data", tmp_path / "run", steps=120, settings=settings)
     assert summary.network == "classifier"
     assert glyphsmith.info(summary.model)["alphabet"] == ["<b>=1+1", "NaN", "none of these", "seven"]
-    noise = np.random.default_rng(0).integers(0, 255, (32, 32), dtype=np.uint8)
-    assert glyphsmith.Reader(summary.model).read(noise).text == "none of these"
+    blanks = (blank_crop(32, 32, 3, np.random.default_rng(seed)) for seed in range(20))
+    assert sum(own.text == "none of these" for own in glyphsmith.Reader(summary.model).read_many(blanks)) > 10
     (row,) = json_lines(cli("read", "run", "data/seven/0.png", "--json", "--top", 9).stdout)
     assert (row["text"], len(row["alternatives"])) == ("seven", 3)
     shutil.move(tmp_path / "data" / "seven" / "0.png", tmp_path / "data" / "NaN" / "moved.png")

@@ -199,7 +199,7 @@ def test_validation_labels_outside_the_alphabet_count_as_errors(digit_run, digit
 
 def test_an_existing_run_is_replaced_only_on_request(digits, tmp_path):
     run = tmp_path / "run"
-    glyphsmith.train(digits, run, steps=0)
+    glyphsmith.train(digits, run, base="none", steps=0)
     (run / "notes.txt").write_text("mine")
     first = (run / "model.onnx").read_bytes()
     with pytest.raises(RefusedError, match="--overwrite"):

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from glyphsmith.workflows.export import export
     from glyphsmith.workflows.migrate import migrate
     from glyphsmith.workflows.render import render
+    from glyphsmith.workflows.shrink import shrink
     from glyphsmith.workflows.train import train
 
 __all__ = [
@@ -38,6 +39,7 @@ __all__ = [
     "info",
     "migrate",
     "render",
+    "shrink",
     "train",
 ]
 
@@ -53,6 +55,7 @@ _HOMES = {
     "info": "reading.info",
     "migrate": "workflows.migrate",
     "render": "workflows.render",
+    "shrink": "workflows.shrink",
     "train": "workflows.train",
 }
 

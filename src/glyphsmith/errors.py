@@ -17,3 +17,11 @@ class ImageError(GlyphsmithError):
     """One image cannot be used. The message leaves out its name, which the caller knows better."""
 
     exit_status = 3
+
+
+class ImageSizeError(ImageError):
+    """An image has too many pixels, or none."""
+
+
+class NotAnImageError(ImageError):
+    """A file is empty, or in no known format."""

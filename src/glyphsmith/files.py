@@ -75,6 +75,19 @@ def write_whole(path: Path, content: bytes | str) -> None:
         raise cannot_write(path, error) from error
 
 
+def append_whole(path: Path, text: str) -> None:
+    """On disk when this returns. If the disk is full, no part of `text` is left behind."""
+    try:
+        with path.open("ab", buffering=0) as file:
+            content = text.encode(errors="backslashreplace")
+            if (written := file.write(content)) < len(content):
+                file.truncate(file.tell() - written)
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise cannot_write(path, error) from error
+
+
 def cannot_write(path: Path, error: OSError) -> GlyphsmithError:
     is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
     remedy = "Free some space on its disk." if is_full else "Check the path, its permissions and the free space."

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 import glyphsmith
-from glyphsmith.cli.shared import Allow, Lexicon, Pattern
+from glyphsmith.cli.shared import Allow, Lexicon, MovedData, Pattern
 from glyphsmith.messages import printable
 
 
@@ -18,9 +18,25 @@ def command(
     allow: Allow = None,
     pattern: Pattern = None,
     lexicon: Lexicon = None,
+    int8: Annotated[bool, typer.Option("--int8", help="Quantise it, to RUN/model-int8.onnx by default.")] = False,
+    data: MovedData = None,
+    max_loss: Annotated[
+        float, typer.Option(metavar="POINTS", min=0, help="Refuse int8 with a CER this much higher.")
+    ] = 0.5,
+    rapidocr: Annotated[bool, typer.Option("--rapidocr", help="Write it as a recogniser for RapidOCR.")] = False,
 ) -> None:
     """Write a run's best model as one checked ONNX file."""
     path = glyphsmith.export(
-        run, out, overwrite=overwrite, best_on=best_on, allow=allow, pattern=pattern, lexicon=lexicon
+        run,
+        out,
+        overwrite=overwrite,
+        best_on=best_on,
+        allow=allow,
+        pattern=pattern,
+        lexicon=lexicon,
+        int8=int8,
+        data=data or (),
+        max_loss=max_loss,
+        rapidocr=rapidocr,
     )
     print(printable(str(path)))

@@ -5,12 +5,28 @@ import logging
 import os
 import signal
 import sys
+import warnings
 from typing import Annotated, NoReturn
 
 import typer
 
 from glyphsmith._version import __version__
-from glyphsmith.cli import audit, check, convert, demo, evaluate, export, info, migrate, read, synth, train
+from glyphsmith.cli import (
+    audit,
+    check,
+    convert,
+    demo,
+    evaluate,
+    export,
+    info,
+    label,
+    migrate,
+    read,
+    serve,
+    shrink,
+    synth,
+    train,
+)
 from glyphsmith.errors import GlyphsmithError
 from glyphsmith.messages import MessageFormatter, log, printable
 
@@ -18,11 +34,14 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command("train")(train.command)
 app.command("read")(read.command)
 app.command("eval")(evaluate.command)
+app.command("label")(label.command)
+app.command("serve")(serve.command)
 app.command("check")(check.command)
 app.command("audit")(audit.command)
 app.command("convert")(convert.command)
 app.command("info")(info.command)
 app.command("export")(export.command)
+app.command("shrink")(shrink.command)
 app.command("synth")(synth.command)
 app.command("migrate", context_settings={"ignore_unknown_options": True})(migrate.command)
 app.command("demo")(demo.command)
@@ -51,6 +70,8 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             # Windows would give a pipe its legacy code page, which cannot hold most alphabets.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Pillow warns of odd metadata, and of large images, for which there is a limit here.
+    warnings.filterwarnings("ignore", module="PIL")
     handler = logging.StreamHandler()
     handler.setFormatter(MessageFormatter())
     log.handlers = [handler]

@@ -1,21 +1,18 @@
 import json
 import sys
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from glyphsmith.cli.shared import MET_UNUSABLE_INPUT, Allow, Lexicon, Model, Pattern
+from glyphsmith.cli.shared import MET_UNUSABLE_INPUT, Allow, Lexicon, Pattern, Provider
+from glyphsmith.cli.shared import Model as ModelName
 from glyphsmith.errors import RefusedError
 from glyphsmith.messages import log, printable
 from glyphsmith.reports.spreadsheet import csv_line
 
-if TYPE_CHECKING:
-    from glyphsmith import Reading
-
 
 def command(
-    model: Model,
+    model: ModelName,
     paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Images, folders (recursive) or globs.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object for each image.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV for a spreadsheet.")] = False,
@@ -30,35 +27,37 @@ def command(
     characters: Annotated[
         bool, typer.Option("--characters", help="With --json, give each character's confidence and position.")
     ] = False,
+    provider: Provider = None,
 ) -> None:
     """Read images, and print each one's file, text and confidence."""
     from glyphsmith.images.finding import find_images
-    from glyphsmith.reading.reader import InspectingReader
+    from glyphsmith.images.loading import parse_box
+    from glyphsmith.reading.constraints import constraint_from
+    from glyphsmith.reading.model import Model
+    from glyphsmith.reading.result import Wishes, as_fields
+    from glyphsmith.reading.streaming import read_stream
 
     if as_json and as_csv:
         raise RefusedError("--json and --csv are two formats for the same output. Choose one.")
     if characters and not as_json:
         raise RefusedError("Only JSON has room for --characters. Add --json.")
-    box = None if crop is None else _box(crop)
-    reader = InspectingReader(model, allow=allow, pattern=pattern, lexicon=lexicon)
+    box = None if crop is None else parse_box(crop)
+    opened, wishes = Model(model, constraint_from(allow, pattern, lexicon), provider=provider), Wishes(top, characters)
     files = find_images(paths)
     columns = ["file", "text", "confidence", "error"]
-    columns += ["constraint"] * bool(reader.spec.constraint) + ["review"] * (min_confidence is not None)
+    columns += ["constraint"] * bool(opened.spec.constraint) + ["review"] * (min_confidence is not None)
     if as_csv:
         print(csv_line(columns).removesuffix("\r\n"))
     unusable = 0
-    for file, reading in zip(files, reader.read_many(files, crop=box, top=top, characters=characters), strict=True):
+    for file, reading in zip(files, read_stream(opened, files, box, wishes), strict=True):
         if reading.error:
             unusable += 1
             log.warning("%s: %s", file, reading.error)
-        row = {"file": str(file), **_fields(reading, min_confidence)}
-        others = [_fields(other, None) for other in reading.alternatives]
+        row = {"file": str(file), **as_fields(reading, wishes, min_confidence)}
         if as_json:
-            extras: dict[str, Any] = {"alternatives": others} if top > 1 else {}
-            extras |= {"characters": [_rounded(asdict(own)) for own in reading.characters]} if characters else {}
-            print(json.dumps(row if reading.error else row | extras, ensure_ascii=False))
+            print(json.dumps(row, ensure_ascii=False))
             continue
-        for fields in (row, *({"file": str(file), **other} for other in others)):
+        for fields in (row, *({"file": str(file), **other} for other in row.get("alternatives", ()))):
             if as_csv:
                 print(csv_line(map(fields.get, columns)).removesuffix("\r\n"))
             elif not reading.error:
@@ -68,31 +67,9 @@ def command(
     raise typer.Exit(MET_UNUSABLE_INPUT if unusable else 0)
 
 
-def _fields(reading: "Reading", min_confidence: float | None) -> dict[str, Any]:
-    if reading.error:
-        return {"error": reading.error}
-    fields = _rounded({"text": reading.text, "confidence": reading.confidence})
-    fields |= {"constraint": reading.constraint} if reading.constraint else {}
-    return fields | ({} if min_confidence is None else {"review": reading.confidence < min_confidence})
-
-
-def _rounded(fields: dict[str, Any]) -> dict[str, Any]:
-    return {key: round(value, 6) if isinstance(value, float) else value for key, value in fields.items()}
-
-
 def _cells(fields: dict[str, Any]) -> list[str]:
     marks = [mark for mark in ("forced", "unmet") if fields.get("constraint") == mark] + ["review"] * fields.get(
         "review", 0
     )
     cells = [printable(fields["file"]), printable(fields["text"]), f"{fields['confidence']:.3f}"]
     return cells + [", ".join(marks)] * bool(marks)
-
-
-def _box(text: str) -> tuple[int, int, int, int]:
-    try:
-        x, y, width, height = map(int, text.split(","))
-    except ValueError:
-        x = y = width = height = -1
-    if min(x, y) < 0 or min(width, height) < 1:
-        raise RefusedError(f"`--crop {text}` is not a box. Give X,Y,W,H in whole pixels, such as 10,20,200,50.")
-    return x, y, width, height

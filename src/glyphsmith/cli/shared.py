@@ -26,6 +26,17 @@ Base = Annotated[
         metavar="NAME|PATH", help="Start from: mini (the default), ppocr-v6-small, resnet18, none or a model."
     ),
 ]
+Provider = Annotated[str | None, typer.Option(metavar="NAME", help="An ONNX Runtime provider, such as cuda.")]
+MovedData = Annotated[
+    list[Path] | None, typer.Option("--data", metavar="DATA", help="Labelled crops, in place of the run's. Repeatable.")
+]
+Host = Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen. Any but loopback needs a token.")]
+Token = Annotated[
+    str | None, typer.Option(metavar="TEXT", envvar="GLYPHSMITH_TOKEN", help="Required of callers. Made if needed.")
+]
+AllowedHosts = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="Another host name to answer to. Repeatable.")
+]
 Allow = Annotated[str | None, typer.Option(metavar="CHARS", help="Give only these characters.")]
 Pattern = Annotated[str | None, typer.Option(metavar="REGEX", help="Give only texts that match all of this.")]
 Lexicon = Annotated[Path | None, typer.Option(metavar="FILE", help="Give only texts that are lines of this file.")]

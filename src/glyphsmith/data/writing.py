@@ -36,10 +36,14 @@ def write_folder(entries: Entries, out: Path) -> None:
     for number, (sample, content) in enumerate(entries, 1):
         rows.append((_file_name(number, content), sample.label))
         (out / rows[-1][0]).write_bytes(content)
+    write_whole(out / lists.OWN_NAME, label_rows(rows))
+
+
+def label_rows(rows: list[tuple[str, str]]) -> str:
     # Labels that look as if a spreadsheet had quoted them survive only if they are quoted once more.
     if is_from_spreadsheet(label for _, label in rows):
         rows = [(f'"{name}"', '"' + label.replace('"', '""') + '"') for name, label in rows]
-    write_whole(out / lists.OWN_NAME, "".join(f"{name}\t{label}\n" for name, label in rows))
+    return "".join(f"{name}\t{label}\n" for name, label in rows)
 
 
 def write_lmdb(entries: Entries, out: Path) -> None:

@@ -1,4 +1,4 @@
-"""Writing a model file only once it has given the same answers as the torch network on real crops."""
+"""A model file, once it has given the same answers as the torch network on real crops."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,7 +7,6 @@ import numpy as np
 
 from glyphsmith.errors import GlyphsmithError
 from glyphsmith.exporting.graph import to_onnx
-from glyphsmith.files import write_whole
 from glyphsmith.images.loading import Pixels
 from glyphsmith.nets.network import Network
 from glyphsmith.nets.running import TorchGraph
@@ -21,10 +20,11 @@ _MOST_DIFFERENCE = 2e-3
 _STEPS = 6
 
 
-def write_model(network: Network, probes: Sequence[Pixels], path: Path) -> None:
+def checked_model(network: Network, probes: Sequence[Pixels], path: Path) -> bytes:
+    """`path` is only for the error message."""
     model = to_onnx(network)
     check_parity(network, model, probes, path)
-    write_whole(path, model)
+    return model
 
 
 def _outputs(spec: ModelSpec, graph: Graph, crops: Pixels) -> Floats:

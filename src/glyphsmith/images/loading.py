@@ -2,7 +2,6 @@
 
 import io
 import os
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from glyphsmith.errors import ImageError
+from glyphsmith.errors import ImageError, ImageSizeError, NotAnImageError, RefusedError
+from glyphsmith.images.plain import decode_plain
 
 Pixels = NDArray[np.uint8]
 ImageSource = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
@@ -37,27 +37,42 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
         raise ImageError(f"the file cannot be opened ({cause}). Check its name and permissions.") from error
 
 
-def load_image(source: ImageSource, box: Box | None = None) -> Pixels:
+def load_image(source: ImageSource, box: Box | None = None, most_pixels: int = MOST_PIXELS) -> Pixels:
     """An upright RGB array of shape (height, width, 3), cut to `box` (x, y, width, height) if one is given."""
     if isinstance(source, str | os.PathLike):
         source = read_file(source)
+    pixels = decode_plain(source, most_pixels) if isinstance(source, bytes) else None
+    pixels = _decode(source, most_pixels) if pixels is None else pixels
+    return pixels if box is None else _cut(pixels, box)
+
+
+def _decode(source: object, most_pixels: int) -> Pixels:
     try:
-        # Pillow warns of odd metadata, and of large images, for which there is a limit here.
-        with warnings.catch_warnings(action="ignore"):
-            image = _open(source)
-            if not 0 < image.width * image.height <= MOST_PIXELS:
-                raise ImageError(
-                    f"the image is {image.width}x{image.height}; it must have 1 to {MOST_PIXELS:,} pixels. "
-                    "Give a crop of the text."
-                )
-            pixels = _to_rgb(ImageOps.exif_transpose(image))
+        image = _open(source)
+        if not 0 < image.width * image.height <= most_pixels:
+            raise ImageSizeError(
+                f"the image is {image.width}x{image.height}; it must have 1 to {most_pixels:,} pixels. "
+                "Give a crop of the text."
+            )
+        return _to_rgb(ImageOps.exif_transpose(image))
+    except Image.DecompressionBombError:
+        raise ImageSizeError(f"the image has far more than {most_pixels:,} pixels. Give a crop of the text.") from None
     except ImageError:
         raise
     except UnidentifiedImageError:
-        raise ImageError("the file is not an image in a known format. Save it as PNG or JPEG.") from None
+        raise NotAnImageError("the file is not an image in a known format. Save it as PNG or JPEG.") from None
     except Exception as error:  # Pillow's decoders raise many types on damaged data.
         raise ImageError(f"the image cannot be decoded ({error}). Replace it with a whole copy.") from error
-    return pixels if box is None else _cut(pixels, box)
+
+
+def parse_box(text: str) -> Box:
+    try:
+        x, y, width, height = map(int, text.split(","))
+    except ValueError:
+        x = y = width = height = -1
+    if min(x, y) < 0 or min(width, height) < 1:
+        raise RefusedError(f"The crop `{text}` is not a box. Give X,Y,W,H in whole pixels, such as 10,20,200,50.")
+    return x, y, width, height
 
 
 def as_png(pixels: Pixels) -> bytes:
@@ -71,7 +86,7 @@ def _open(source: object) -> Image.Image:
         return source
     if isinstance(source, bytes):
         if not source:
-            raise ImageError("the file is empty. Replace it with the image.")
+            raise NotAnImageError("the file is empty. Replace it with the image.")
         Image.init()
         return Image.open(io.BytesIO(source), formats=[name for name in _FORMATS if name in Image.OPEN])
     if isinstance(source, np.ndarray):

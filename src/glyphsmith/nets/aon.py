@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from glyphsmith.nets.attention_gru import AttentionGruHead
-from glyphsmith.nets.layers import map_shape, planes, scaled
+from glyphsmith.nets.layers import column_centres, map_shape, planes, scaled, standardise
 from glyphsmith.nets.parts import Encoder, Traits
 
 _TOWER_PADDINGS = ((1, 0), (0, 1), (1, 0), (0, 0), (0, 0))
@@ -55,8 +55,10 @@ class AonEncoder(Encoder):
         hidden_size: int = 512,
         single_seq: bool = False,
         channel_scale: float = 1,
+        even_contrast: bool = False,
     ) -> None:
         super().__init__()
+        self._even_contrast = even_contrast
         if height != width:
             raise ValueError("it turns its input, so height and width must be equal")
         fine, middle, coarse, wide = (scaled(channels, channel_scale) for channels in (64, 128, 256, 512))
@@ -70,18 +72,18 @@ class AonEncoder(Encoder):
         )
         side = map_shape(self.base, colours, height, width)[1]
         self.tower = _tower(coarse, wide, side)
-        places = map_shape(self.tower, coarse, side, side)[2]
+        self._places = map_shape(self.tower, coarse, side, side)[2]
         self.feature_size = hidden_size // 2 * 2
         self.lstms = nn.ModuleList(
             nn.LSTM(wide, hidden_size // 2, batch_first=True, bidirectional=True) for _ in range(1 if single_seq else 2)
         )
-        self.clues = None if single_seq else _Clues(coarse, wide, side, places)
+        self.clues = None if single_seq else _Clues(coarse, wide, side, self._places)
 
     def stages(self) -> list[nn.Module]:
         return [self.base, *self.tower]
 
     def forward(self, crops: Tensor) -> Tensor:
-        maps = self.base(planes(crops) / 128 - 1)
+        maps = self.base(standardise(crops) if self._even_contrast else planes(crops) / 128 - 1)
         if self.clues is None:
             return self._in_context(0, self._columns(maps))
         # In one batch, so that batch norm has the same statistics for both ways, as it will when reading.
@@ -90,6 +92,9 @@ class AonEncoder(Encoder):
         down = self._in_context(1, both[maps.shape[0] :])
         directions = torch.stack([across, across.flip(1), down, down.flip(1)], dim=3)
         return torch.tanh((directions * self.clues(maps)[:, :, None]).sum(dim=3))
+
+    def across(self) -> Tensor:
+        return column_centres(1, self._places)
 
     def _columns(self, maps: Tensor) -> Tensor:
         columns: Tensor = self.tower(maps).mean(dim=2).transpose(1, 2)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from glyphsmith.nets.ctc import CtcHead
-from glyphsmith.nets.layers import convolution, map_shape, planes, scaled
+from glyphsmith.nets.layers import convolution, map_shape, planes, scaled, standardise
 from glyphsmith.nets.parts import Encoder, Options, Traits
 from glyphsmith.nets.recurrent import recurrent_part
 from glyphsmith.nets.resnet import resnet50
@@ -69,8 +69,10 @@ class CrnnEncoder(Encoder):
         rnn: str = "blstm",
         hidden_size: int = 64,
         channel_scale: float = 1,
+        even_contrast: bool = False,
     ) -> None:
         super().__init__()
+        self._even_contrast = even_contrast
         if cnn not in _BACKBONES:
             raise ValueError(f"its cnn is one of {', '.join(_BACKBONES)}")
         self.backbone = _BACKBONES[cnn](colours, channel_scale)
@@ -83,7 +85,7 @@ class CrnnEncoder(Encoder):
         return list(self.backbone)
 
     def forward(self, crops: Tensor) -> Tensor:
-        maps = self.backbone(planes(crops) / 255)
+        maps = self.backbone(standardise(crops) if self._even_contrast else planes(crops) / 255)
         frames = maps.permute(0, 3, 2, 1).reshape(maps.shape[0], -1, self._frame_size).float()
         with torch.autocast(crops.device.type, enabled=False):
             features: Tensor = self.recurrent(frames)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from glyphsmith.nets.attention_lstm import AttentionLstmHead
-from glyphsmith.nets.layers import map_shape, planes, scaled
+from glyphsmith.nets.layers import column_centres, map_shape, planes, scaled, standardise
 from glyphsmith.nets.parts import Encoder, Traits
 
 
@@ -114,8 +114,10 @@ class ViewsEncoder(Encoder):
         endpoint: str = "Mixed_5d",
         coordinates: bool = False,
         channel_scale: float = 1,
+        even_contrast: bool = False,
     ) -> None:
         super().__init__()
+        self._even_contrast = even_contrast
         names = list(_ENDPOINTS)[: list(_ENDPOINTS).index(endpoint) + 1]
         modules, _ = _chain([_ENDPOINTS[name] for name in names], colours, channel_scale)
         self.backbone = nn.Sequential(OrderedDict(zip(names, modules, strict=True)))
@@ -134,11 +136,16 @@ class ViewsEncoder(Encoder):
     def forward(self, crops: Tensor) -> Tensor:
         colours, height, width = self._view_shape
         views = crops.reshape(-1, height, self._grid[0], width, colours).transpose(1, 2)
-        maps: Tensor = self.backbone((planes(views.reshape(-1, height, width, colours)) / 255 - 0.5) * 2.5)
+        views = views.reshape(-1, height, width, colours)
+        maps: Tensor = self.backbone(standardise(views) if self._even_contrast else (planes(views) / 255 - 0.5) * 2.5)
         features = maps.permute(0, 2, 3, 1).reshape(-1, len(self.places), self._channels)
         if not self._coordinates:
             return features
         return torch.cat([features, self.places.expand(features.shape[0], -1, -1)], dim=2)
+
+    def across(self) -> Tensor:
+        views, rows, columns = self._grid
+        return column_centres(views * rows, columns)
 
     def as_map(self, attention: Tensor) -> Tensor:
         views, rows, columns = self._grid

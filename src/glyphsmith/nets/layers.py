@@ -53,6 +53,11 @@ def map_shape(layers: nn.Module, colours: int, height: int, width: int) -> tuple
     return channels, rows, columns
 
 
+def column_centres(rows: int, columns: int) -> Tensor:
+    """For each cell of a grid, row by row, from 0 to 1."""
+    return ((torch.arange(columns) + 0.5) / columns).repeat(rows)
+
+
 def planes(crops: Tensor) -> Tensor:
     """uint8 (batch, height, width, channels) to floats (batch, channels, height, width), from 0 to 255."""
     return crops.permute(0, 3, 1, 2).float()

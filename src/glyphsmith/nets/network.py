@@ -16,6 +16,7 @@ from glyphsmith.nets.mini import MiniEncoder
 from glyphsmith.nets.parts import Encoder, Options
 from glyphsmith.nets.ppocr import PpocrEncoder
 from glyphsmith.nets.satrn import SatrnEncoder
+from glyphsmith.nets.steps import StepsHead
 from glyphsmith.reading.runtime import MINI
 from glyphsmith.reading.spec import ModelSpec
 
@@ -49,6 +50,8 @@ class Network(nn.Module):
         encoder, options = ENCODERS[spec.architecture.name], spec.architecture.options
         self.encoder = encoder(**encoder.options_for(options))
         self.head = encoder.traits.head(self.encoder.feature_size, spec, **encoder.traits.head.options_for(options))
+        if isinstance(self.head, StepsHead):
+            self.head.across = self.encoder.across()
 
     def forward(self, crops: Tensor, labels: Sequence[str] | None = None, guidance: float = 0) -> Tensor:
         """The head's output for uint8 crops (batch, height, width, channels); or, given labels, each sample's loss."""

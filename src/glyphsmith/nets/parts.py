@@ -112,6 +112,10 @@ class Encoder(Part):
         """The weights that weight decay acts on."""
         return [parameter for parameter in self.parameters() if parameter.ndim > 1]
 
+    def across(self) -> Tensor:
+        """For a head that attends: where along the text each position lies, from 0 to 1."""
+        raise NotImplementedError
+
     def as_map(self, attention: Tensor) -> Tensor:
         """(batch, positions) to (batch, rows, columns) over the crop. Empty if the positions lie on no grid."""
         return attention[:, None, :0]

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from glyphsmith.nets.layers import convolution, map_shape, planes
+from glyphsmith.nets.layers import column_centres, convolution, map_shape, planes, standardise
 from glyphsmith.nets.parts import Encoder, Traits
 from glyphsmith.nets.transformer import NORM_EPSILON, Attention, TransformerHead, initialise, sinusoids
 
@@ -67,8 +67,10 @@ class SatrnEncoder(Encoder):
         encoder_layers: int = 12,
         attention_heads: int = 8,
         dropout: float = 0.1,
+        even_contrast: bool = False,
     ) -> None:
         super().__init__()
+        self._even_contrast = even_contrast
         self.feature_size = hidden_size
         self.stem = nn.Sequential(
             convolution(colours, hidden_size // 2),
@@ -88,9 +90,13 @@ class SatrnEncoder(Encoder):
         return [self.stem, self.places, *self.layers, self.norm]
 
     def forward(self, crops: Tensor) -> Tensor:
-        grid = self.places(self.stem(planes(crops) / 255 - 0.5).permute(0, 2, 3, 1))
+        pixels = standardise(crops) if self._even_contrast else planes(crops) / 255 - 0.5
+        grid = self.places(self.stem(pixels).permute(0, 2, 3, 1))
         features: Tensor = self.norm(self.layers(grid)).flatten(1, 2)
         return features
+
+    def across(self) -> Tensor:
+        return column_centres(*self._grid)
 
     def as_map(self, attention: Tensor) -> Tensor:
         return attention.reshape(-1, *self._grid)

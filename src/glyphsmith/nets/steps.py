@@ -12,12 +12,15 @@ from glyphsmith.nets.parts import Head
 from glyphsmith.reading.spec import ModelSpec
 
 _NO_TARGET = -100
+_GUIDE_CHARACTERS = 0.5
 
 
 class StepsHead(Head):
     """Memory and state are one tensor each, (batch, rows, size), so that every such head has the same graph inputs."""
 
     output = "steps"
+    # The encoder's `across`.
+    across: Tensor
 
     def __init__(self, feature_size: int, spec: ModelSpec, smoothing: float) -> None:
         super().__init__(feature_size, spec)
@@ -32,15 +35,30 @@ class StepsHead(Head):
         """The logits of the next symbol, the new state, and the attention (batch, positions)."""
 
     @abstractmethod
-    def forced(self, features: Tensor, previous: Tensor) -> Tensor:
-        """The logits (batch, steps, symbols) that follow each of the true symbols (batch, steps)."""
+    def forced(self, features: Tensor, previous: Tensor) -> tuple[Tensor, Tensor]:
+        """After each of the true symbols (batch, steps), the logits and the attention."""
 
     def loss(self, features: Tensor, labels: Sequence[str], guidance: float = 0) -> Tensor:
         rows = [[*self._ids(label), 0] for label in labels]
         steps = max(map(len, rows))
         targets = torch.tensor([ids + [_NO_TARGET] * (steps - len(ids)) for ids in rows], device=features.device)
-        logits = self.forced(features, functional.pad(targets[:, :-1].clamp(min=0), (1, 0)))
-        return cross_entropy(logits.flatten(0, 1), targets.flatten(), self._smoothing).view_as(targets).sum(dim=1)
+        logits, attention = self.forced(features, functional.pad(targets[:, :-1].clamp(min=0), (1, 0)))
+        loss = cross_entropy(logits.flatten(0, 1), targets.flatten(), self._smoothing).view_as(targets).sum(dim=1)
+        if guidance:
+            guide = guidance * _evenly_spaced_loss(attention.float(), self.across.to(targets.device), targets > 0)
+            loss = loss + (guide - guide.detach())
+        return loss
+
+
+def _evenly_spaced_loss(attention: Tensor, across: Tensor, is_character: Tensor) -> Tensor:
+    """Ask each step to look near where its character would lie if the text filled the crop evenly.
+
+    A new decoder looks everywhere at once, sees a blur of all the characters, and may stay so for a whole run.
+    """
+    slots = torch.arange(attention.shape[1], device=attention.device)[:, None] + 0.5
+    places = across * is_character.sum(dim=1)[:, None, None]
+    near = (attention * torch.exp(-((places - slots) ** 2) / (2 * _GUIDE_CHARACTERS**2))).sum(dim=2)
+    return -((near + 1e-6).log() * is_character).sum(dim=1)
 
 
 class RecurrentHead(StepsHead):
@@ -71,9 +89,10 @@ class RecurrentHead(StepsHead):
         logits, state, attention = self._advance(keys, features, state[:, 0], previous)
         return logits, state[:, None], attention
 
-    def forced(self, features: Tensor, previous: Tensor) -> Tensor:
-        keys, state, steps = self._keys(features), self._first_state(features), []
+    def forced(self, features: Tensor, previous: Tensor) -> tuple[Tensor, Tensor]:
+        keys, state, steps, looks = self._keys(features), self._first_state(features), [], []
         for symbols in previous.unbind(dim=1):
-            logits, state, _ = self._advance(keys, features, state, symbols)
+            logits, state, attention = self._advance(keys, features, state, symbols)
             steps.append(logits)
-        return torch.stack(steps, dim=1)
+            looks.append(attention)
+        return torch.stack(steps, dim=1), torch.stack(looks, dim=1)

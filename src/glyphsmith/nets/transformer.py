@@ -114,10 +114,11 @@ class TransformerHead(StepsHead):
         logits, state, weights = self._run(memory, state, previous[:, None], self.places[state.shape[1]], None)
         return logits[:, 0], state, weights[:, :, 0].mean(dim=1)
 
-    def forced(self, features: Tensor, previous: Tensor) -> Tensor:
+    def forced(self, features: Tensor, previous: Tensor) -> tuple[Tensor, Tensor]:
         steps = previous.shape[1]
         future = torch.full((steps, steps), -math.inf, device=features.device).triu(1)
-        return self._run(*self.begin(features), previous, self.places[:steps], future)[0]
+        logits, _, weights = self._run(*self.begin(features), previous, self.places[:steps], future)
+        return logits, weights.mean(dim=1)
 
     def _run(
         self, memory: Tensor, state: Tensor, previous: Tensor, places: Tensor, mask: Tensor | None

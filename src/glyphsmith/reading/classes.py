@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from glyphsmith.images.loading import Pixels
 from glyphsmith.reading.constraints import allowed_classes
-from glyphsmith.reading.decoder import PLAIN, Decoder, Evidence, Found, Wishes
+from glyphsmith.reading.decoder import Decoder, Evidence, Found
 from glyphsmith.reading.graph import Graph
 from glyphsmith.reading.guides import Guide, Ids
-from glyphsmith.reading.result import Reading
+from glyphsmith.reading.result import PLAIN, Reading, Wishes
 
 
 class ClassDecoder(Decoder):

@@ -8,10 +8,10 @@ import numpy as np
 from glyphsmith.images.loading import Pixels
 from glyphsmith.reading.alignment import frames_of, probabilities_of
 from glyphsmith.reading.ctc_search import search
-from glyphsmith.reading.decoder import PLAIN, Decoder, Evidence, Found, Wishes
+from glyphsmith.reading.decoder import Decoder, Evidence, Found
 from glyphsmith.reading.graph import Floats, Graph
 from glyphsmith.reading.guides import Ids
-from glyphsmith.reading.result import Character, Reading
+from glyphsmith.reading.result import PLAIN, Character, Reading, Wishes
 from glyphsmith.reading.runtime import MINI
 
 

@@ -9,7 +9,7 @@ from glyphsmith.images.loading import Pixels
 from glyphsmith.reading.constraints import guide_for
 from glyphsmith.reading.graph import Graph
 from glyphsmith.reading.guides import Guide, Ids, LanguageGuide
-from glyphsmith.reading.result import Character, Reading
+from glyphsmith.reading.result import PLAIN, Character, Reading, Wishes
 from glyphsmith.reading.spec import ModelSpec
 from glyphsmith.text.alphabet import Alphabet, normalise
 from glyphsmith.text.direction import to_logical
@@ -19,15 +19,6 @@ Found = dict[Ids, float]
 
 # No search can better a text that holds over half of all the probability. A language model seldom betters this.
 _UNBEATABLE, _UNBEATABLE_BY_LANGUAGE = 0.5, 0.95
-
-
-@dataclass(frozen=True)
-class Wishes:
-    top: int = 1
-    characters: bool = False
-
-
-PLAIN = Wishes()
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from glyphsmith.reading.runtime import open_model
+from glyphsmith.reading.model import Model
 
 
 def info(model: str | os.PathLike[str]) -> dict[str, Any]:
@@ -12,9 +12,9 @@ def info(model: str | os.PathLike[str]) -> dict[str, Any]:
     >>> info("run")["alphabet"]
     ['0', '1', '2', ...]
     """
-    file, _, spec = open_model(model)
-    return {
-        "file": str(file),
-        "bytes": file.stat().st_size,
-        **spec.model_dump(mode="json", exclude={"language": {"grams"}}),
-    }
+    return facts_of(Model(model))
+
+
+def facts_of(model: Model) -> dict[str, Any]:
+    fields = model.spec.model_dump(mode="json", exclude={"language": {"grams"}})
+    return {"file": str(model.file), "bytes": model.size, **fields}

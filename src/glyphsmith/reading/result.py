@@ -1,7 +1,24 @@
-"""What a model read in one image."""
+"""What a model read in one image, and how much of it the caller wishes to know."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from glyphsmith.errors import RefusedError
+
+_MOST_TOP = 100
+
+
+@dataclass(frozen=True)
+class Wishes:
+    top: int = 1
+    characters: bool = False
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.top <= _MOST_TOP:
+            raise RefusedError(f"`top` cannot be {self.top}. Ask for 1 to {_MOST_TOP} readings.")
+
+
+PLAIN = Wishes()
 
 
 @dataclass(frozen=True)
@@ -29,3 +46,18 @@ class Reading:
     alternatives: tuple["Reading", ...] = ()
     characters: tuple[Character, ...] = ()
     constraint: Literal["met", "forced", "unmet"] | None = None
+
+
+def as_fields(reading: Reading, wishes: Wishes = PLAIN, min_confidence: float | None = None) -> dict[str, Any]:
+    """For JSON, with no more than was asked for."""
+    if reading.error:
+        return {"error": reading.error}
+    fields = _rounded({"text": reading.text, "confidence": reading.confidence})
+    fields |= {"constraint": reading.constraint} if reading.constraint else {}
+    fields |= {} if min_confidence is None else {"review": reading.confidence < min_confidence}
+    fields |= {"alternatives": list(map(as_fields, reading.alternatives))} if wishes.top > 1 else {}
+    return fields | ({"characters": [_rounded(asdict(own)) for own in reading.characters]} if wishes.characters else {})
+
+
+def _rounded(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: round(value, 6) if isinstance(value, float) else value for key, value in fields.items()}

@@ -1,14 +1,17 @@
 """Finding a model file and opening it with ONNX Runtime."""
 
+import math
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from glyphsmith.errors import RefusedError
-from glyphsmith.reading.spec import MODEL_FILE, ModelSpec
+from glyphsmith.reading.spec import MODEL_FILE
 
 MINI = "mini"
 MINI_FILE = Path(__file__).parents[1] / "mini.onnx"
+CPU_QUOTA_FILE = Path("/sys/fs/cgroup/cpu.max")
 
 
 def find_model(path: str | os.PathLike[str]) -> Path:
@@ -41,10 +44,15 @@ def not_a_model(path: Path) -> RefusedError:
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """By the process's affinity, and by a container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):
+        quota, period = map(int, CPU_QUOTA_FILE.read_text().split())
+        return min(cores, math.ceil(quota / period))
+    return cores
 
 
-def open_session(model: bytes, path: Path) -> Any:
+def open_session(model: bytes, path: Path, threads: int = 1, provider: str | None = None) -> Any:
     """An `onnxruntime.InferenceSession`. `path` is only for the error message."""
     # Official builds send telemetry unless this is set before they load.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -52,17 +60,26 @@ def open_session(model: bytes, path: Path) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # Failures arrive as exceptions; the log would repeat them.
-    options.intra_op_num_threads = min(8, usable_cores())
+    options.intra_op_num_threads = threads
+    # A plan for each shape of input would grow with the number of shapes.
+    options.enable_mem_pattern = False
     # Idle threads that spin take the cores from image decoding.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    offered = {name.removesuffix("ExecutionProvider").lower(): name for name in onnxruntime.get_available_providers()}
+    # This one calls a remote service, and runs no model.
+    offered.pop("azure", None)
+    wanted = (provider or "cpu").removesuffix("ExecutionProvider").lower()
+    if wanted not in offered:
+        raise RefusedError(
+            f"This ONNX Runtime has no provider `{provider}`, only {', '.join(offered)}. "
+            "Install a build that has it in place of onnxruntime, such as onnxruntime-gpu for cuda."
+        )
     try:
-        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(
+            model, options, providers=list(dict.fromkeys([offered[wanted], offered["cpu"]]))
+        )
     except Exception as error:  # ONNX Runtime's exceptions share no narrower base.
         raise not_a_model(path) from error
-
-
-def open_model(path: str | os.PathLike[str]) -> tuple[Path, Any, ModelSpec]:
-    """The file that `path` names, its session and its spec."""
-    file = find_model(path)
-    session = open_session(read_model_bytes(file), file)
-    return file, session, ModelSpec.from_metadata(session.get_modelmeta().custom_metadata_map, file)
+    if offered[wanted] not in session.get_providers():
+        raise RefusedError(f"The provider {wanted} did not start. Check its driver and libraries, or leave it unset.")
+    return session

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from glyphsmith.images.loading import Pixels
-from glyphsmith.reading.decoder import PLAIN, Decoder, Evidence, Found, Wishes
+from glyphsmith.reading.decoder import Decoder, Evidence, Found
 from glyphsmith.reading.graph import Floats, Graph, Step
 from glyphsmith.reading.guides import Ids
-from glyphsmith.reading.result import Character, Reading
+from glyphsmith.reading.result import PLAIN, Character, Reading, Wishes
 
 
 class StepsDecoder(Decoder):

@@ -13,8 +13,8 @@ from glyphsmith.data.source import read_source
 from glyphsmith.errors import RefusedError
 from glyphsmith.files import PathLike, as_paths, write_whole
 from glyphsmith.messages import list_names, log
-from glyphsmith.reading.constraints import Lexicon
-from glyphsmith.reading.reader import InspectingReader
+from glyphsmith.reading.constraints import Lexicon, constraint_from
+from glyphsmith.reading.model import Model
 from glyphsmith.reading.spec import ModelSpec
 from glyphsmith.reports.acceptance import acceptance
 from glyphsmith.reports.page import refuse_to_replace, render_report
@@ -73,8 +73,8 @@ def evaluate(
         raise RefusedError(f"Cannot tell the format of {predictions}. End its name in .jsonl or .csv.")
     if report is not None:
         refuse_to_replace(Path(report))
-    reader = InspectingReader(model, allow=allow, pattern=pattern, lexicon=lexicon)
-    protocol = Protocol(ignore_case, alnum, whole=reader.spec.output == "class")
+    opened = Model(model, constraint_from(allow, pattern, lexicon))
+    protocol = Protocol(ignore_case, alnum, whole=opened.spec.output == "class")
     sets: list[SetScores] = []
     everything: list[Prediction] = []
     problems: list[Problem] = []
@@ -82,7 +82,7 @@ def evaluate(
     sources = [read_source(path, load_data_settings(settings)).rows for path in paths]
     for path, name, rows in zip(paths, set_names(paths), sources, strict=True):
         started = time.perf_counter()
-        predicted, unusable = predict(reader, str(path), rows, protocol)
+        predicted, unusable = predict(opened, str(path), rows, protocol)
         seconds = time.perf_counter() - started
         sets.append(_score(str(path), predicted, seconds, protocol))
         everything += predicted
@@ -90,13 +90,13 @@ def evaluate(
         total_seconds += seconds
         if results is not None:
             write_predictions(Path(results, f"{name}.jsonl"), predicted)
-    _name_impossible(reader.spec, everything)
+    _name_impossible(opened.spec, everything)
     name_problems(problems, rest_are_in="--json or --predictions")
     if predictions is not None:
         write_predictions(Path(predictions), everything)
     if report is not None:
         pairs = list(zip((row for rows in sources for row in rows), everything, strict=True))
-        write_whole(Path(report), render_report(Path(model), reader, pairs, protocol, problems))
+        write_whole(Path(report), render_report(opened, pairs, protocol, problems))
     pooled = _score("pooled", everything, total_seconds, protocol)
     return Evaluation(
         model=str(model),

@@ -15,7 +15,7 @@ from glyphsmith._version import __version__
 from glyphsmith.data.sample import Problem, Row, Sample
 from glyphsmith.errors import RefusedError
 from glyphsmith.messages import count, duration
-from glyphsmith.reading.reader import InspectingReader
+from glyphsmith.reading.model import Model
 from glyphsmith.reports import advice, charts
 from glyphsmith.reports.acceptance import acceptance, cuts
 from glyphsmith.reports.mistakes import Marked, by_length, confusions, differences
@@ -69,8 +69,7 @@ def _shown(symbol: str) -> str:
 
 
 def render_report(
-    model: Path,
-    reader: InspectingReader,
+    model: Model,
     rows: Sequence[tuple[Row, Prediction]],
     protocol: Protocol,
     problems: Sequence[Problem],
@@ -93,14 +92,14 @@ def render_report(
     return render_page(
         "report.html",
         summary=summary,
-        model=str(model),
-        quoted_model=shlex.quote(str(model)),
-        python_model=repr(str(model)),
-        spec=reader.spec,
+        model=str(model.file),
+        quoted_model=shlex.quote(str(model.file)),
+        python_model=repr(str(model.file)),
+        spec=model.spec,
         protocol=protocol,
         scores=score(((own.label, own.text) for own in predicted), protocol),
         acceptance=acceptance(predicted),
-        next_steps=summary.next_steps if summary else advice.next_steps(predicted, protocol, reader.spec),
+        next_steps=summary.next_steps if summary else advice.next_steps(predicted, protocol, model.spec),
         charts=_curves(summary, protocol) if summary else [],
         wrong=len(wrong),
         mistakes=cards(worst[:_MOST_MISTAKES]),
@@ -109,7 +108,7 @@ def render_report(
         lengths={} if protocol.whole else by_length(predicted, protocol),
         coverage=_coverage(curve, len(predicted)),
         thresholds=[(least, *cut[1:]) for least in _THRESHOLDS for cut in [c for c in curve if c[0] >= least][-1:]],
-        attention=[(own, maps) for sample, own in mapped if (maps := attention_maps(reader, sample))],
+        attention=[(own, maps) for sample, own in mapped if (maps := attention_maps(model, sample))],
         problems=problems,
     )
 

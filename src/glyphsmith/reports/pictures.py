@@ -10,7 +10,7 @@ from PIL import Image
 from glyphsmith.data.sample import Sample
 from glyphsmith.errors import ImageError
 from glyphsmith.images.loading import Pixels, load_image
-from glyphsmith.reading.reader import InspectingReader
+from glyphsmith.reading.model import Model
 
 _LARGEST = (1200, 96)
 _MOST_MAPS = 24
@@ -24,14 +24,14 @@ def picture_of(sample: Sample) -> str | None:
         return None
 
 
-def attention_maps(reader: InspectingReader, sample: Sample) -> list[tuple[str, str]]:
+def attention_maps(model: Model, sample: Sample) -> list[tuple[str, str]]:
     """Each character that was read, with the network's input tinted where it looked."""
     try:
-        crop, looks = reader.attention(sample.image.read())
+        crop = model.prepare(sample.image.read())
     except ImageError:
         return []
     maps = []
-    for char, weights in looks[:_MOST_MAPS]:
+    for char, weights in model.attention(crop)[:_MOST_MAPS]:
         heat = cv2.resize(np.nan_to_num(weights / (weights.max() or 1)), crop.shape[1::-1])[:, :, None]
         maps.append((char, _data_url((crop + 0.7 * heat * (_HIGHLIGHT - crop)).astype(np.uint8))))
     return maps

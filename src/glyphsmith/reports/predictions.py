@@ -1,7 +1,6 @@
 """Each labelled sample with what a model reads in it, and files of these."""
 
 import json
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -9,8 +8,9 @@ from pathlib import Path
 from glyphsmith.data.sample import Problem, Sample
 from glyphsmith.errors import ImageError
 from glyphsmith.files import write_whole
-from glyphsmith.reading.reader import Reader
-from glyphsmith.reading.result import Reading
+from glyphsmith.reading.model import Model
+from glyphsmith.reading.result import PLAIN, Reading, Wishes
+from glyphsmith.reading.streaming import read_stream
 from glyphsmith.reports.spreadsheet import csv_line
 from glyphsmith.text.metrics import Protocol, compare
 
@@ -28,28 +28,22 @@ class Prediction:
     error: str | None
 
 
-def read_samples(reader: Reader, samples: Iterable[Sample]) -> Iterator[Reading]:
+def read_samples(model: Model, samples: Iterable[Sample], wishes: Wishes = PLAIN) -> Iterator[Reading]:
     """A reading for each sample, in order, streaming the images."""
-    failures: deque[str | None] = deque()
+    return read_stream(model, map(_content, samples), None, wishes)
 
-    def contents() -> Iterator[bytes]:
-        for sample in samples:
-            try:
-                content, failure = sample.image.read(), None
-            except ImageError as error:
-                content, failure = b"", str(error)
-            failures.append(failure)
-            yield content
 
-    for reading in reader.read_many(contents()):
-        failure = failures.popleft()
-        yield Reading("", 0.0, failure) if failure else reading
+def _content(sample: Sample) -> bytes | ImageError:
+    try:
+        return sample.image.read()
+    except ImageError as error:
+        return error
 
 
 def predict(
-    reader: Reader, data: str, rows: Sequence[Sample | Problem], protocol: Protocol
+    model: Model, data: str, rows: Sequence[Sample | Problem], protocol: Protocol
 ) -> tuple[list[Prediction], list[Problem]]:
-    readings = read_samples(reader, (row for row in rows if isinstance(row, Sample)))
+    readings = read_samples(model, (row for row in rows if isinstance(row, Sample)))
     predicted, problems = [], []
     for row in rows:
         if isinstance(row, Problem):

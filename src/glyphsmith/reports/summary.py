@@ -74,6 +74,23 @@ class Acceptance(Record):
         return f"No confidence is high enough to vouch for {aim} on these samples."
 
 
+class Figures(Record):
+    bytes: int
+    crops_per_second: float
+    scores: Scores
+
+    def describe(self) -> str:
+        return (
+            f"{self.bytes / 1e6:.1f} MB, {self.crops_per_second:,.0f} crops a second, "
+            f"{self.scores.accuracy:.1%} exact, CER {self.scores.cer:.2%}"
+        )
+
+
+class Comparison(Record):
+    before: Figures
+    after: Figures
+
+
 class Suspect(Record):
     file: str
     label: str

@@ -36,6 +36,7 @@ class DataSettings(_Group):
 
 class RunSettings(_Group):
     data: values.Paths = ()
+    train_only: values.Paths = ()
     shares: values.Shares = ()
     recipe: str | None = None
     size: str | None = None
@@ -107,6 +108,7 @@ class NetworkSettings(_Group):
     single_seq: bool | None = None
     cnn: Literal["cnn5", "resnet", "vgg", "plain", "resnet18"] | None = None
     rnn: Literal["lstm", "blstm", "gru", "sru", "bsru"] | None = None
+    even_contrast: bool | None = None
     batch_norm: bool | None = None
 
 

@@ -29,6 +29,7 @@ from glyphsmith.training.schedule import Budget
 
 CACHE_BYTES = 1 << 30
 _SHORT_RUN_SECONDS = 120
+_GUIDE_STEPS = {"ctc": 150, "steps": 1000, "class": 0}
 _ONE_SIDED = re.compile(r"^.{0,2}$|^[\W\d_]+$|left|right|east|west|clockwise|mirror|arrow", re.I)
 _BLANK_SHARE, _MOST_BLANK_SHARE = 0.02, 0.1
 
@@ -120,7 +121,7 @@ def derive_plan(
         # Counted in steps, not progress: on a slow machine a share of the time may be only a step or two.
         "warmup_steps": 30 if budget.steps is None else min(30, budget.steps // 5),
         # A base already finds where characters lie, even in a script that it has never seen.
-        "guide_steps": 0 if can_read or spec.output != "ctc" else 150,
+        "guide_steps": 0 if can_read else _GUIDE_STEPS[spec.output],
         # A new network that will see each crop many times needs more variety not to learn them by heart.
         "augment": 1.5 if base is None and leisure >= 1 / 100 else 1.0,
         # A mirrored letter, digit or arrow is another one. Photographs of things bear mirroring.

@@ -1,6 +1,5 @@
 """An audit's work: training on all folds but one, and judging that one's labels."""
 
-import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -44,7 +43,7 @@ _MOST_CARDS = 200
 
 
 def run_audit(settings: Settings, page: Path | None, progress: bool) -> Audit:
-    with showing_messages(logging.INFO if progress else logging.WARNING) as console, torch.random.fork_rng(devices=[]):
+    with showing_messages(progress) as console, torch.random.fork_rng(devices=[]):
         settings = with_recipe(settings)
         sets = check_sets(settings.data, settings)
         for checked in sets:

@@ -13,7 +13,7 @@ from glyphsmith.workflows.train import train
 PREDICTIONS_FILE = "predictions.jsonl"
 # Marks a folder whose content the demo made, and may therefore make again.
 _MARKER = ".glyphsmith-demo"
-_DEFAULT_STEPS = 400
+_DEFAULT_STEPS = 150
 
 
 def demo(

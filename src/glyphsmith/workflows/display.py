@@ -37,8 +37,9 @@ class _ConsoleHandler(logging.Handler):
 
 
 @contextmanager
-def showing_messages(level: int) -> Iterator[Console]:
-    """Print the package's messages from this level up, in place of the program's own handlers."""
+def showing_messages(progress: bool, is_silent: bool = False) -> Iterator[Console]:
+    """Print the package's messages, in place of the program's own handlers. Without `progress`, only warnings."""
+    level = logging.ERROR if is_silent else logging.INFO if progress else logging.WARNING
     console = Console(stderr=True, force_interactive=None if level <= logging.INFO else False)
     handler = _ConsoleHandler(console)
     handler.setLevel(level)

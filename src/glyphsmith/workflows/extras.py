@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from glyphsmith.errors import RefusedError
 
-_TRAINING_MODULES = ("torch", "onnx", "safetensors", "tensorboardX", "huggingface_hub", "filelock")
+_TRAINING_MODULES = ("torch", "onnx", "safetensors", "tensorboardX", "huggingface_hub")
 
 
 def require_training() -> None:

@@ -9,7 +9,7 @@ from glyphsmith.errors import RefusedError
 from glyphsmith.files import write_whole
 from glyphsmith.messages import count, log
 from glyphsmith.reading.constraints import guide_for
-from glyphsmith.reading.reader import InspectingReader
+from glyphsmith.reading.model import Model
 from glyphsmith.reading.spec import Constraint, ModelSpec
 from glyphsmith.reports import advice
 from glyphsmith.reports.acceptance import acceptance
@@ -30,13 +30,13 @@ _MEMORISED_LOSS = 0.3
 
 def finish(setup: Setup, state: State, steps_per_epoch: int, folder: RunFolder, team: Team, said: list[str]) -> Summary:
     """`said` are the warnings that the run began with."""
-    plan, split, reader = setup.plan, setup.split, InspectingReader(folder.model)
+    plan, split, model = setup.plan, setup.split, Model(folder.model)
     rows: dict[str, list[Row]] = defaultdict(list)
     for item in split.valid:
         rows[split.set_of(item)].append(item.sample)
     for name, problem in split.lost:
         rows[name].append(problem)
-    by_set = {name: predict(reader, name, own, plan.protocol)[0] for name, own in rows.items()}
+    by_set = {name: predict(model, name, own, plan.protocol)[0] for name, own in rows.items()}
     for name, own in by_set.items():
         write_predictions(folder.results(name), own)
     predicted = [row for own in by_set.values() for row in own]
@@ -49,7 +49,7 @@ def finish(setup: Setup, state: State, steps_per_epoch: int, folder: RunFolder, 
     for warning in warnings:
         log.warning("%s", warning)
     is_text = plan.spec.output != "class"
-    pattern = _usable(shared_pattern([item.sample.label for item in split.measured]), reader.spec) if is_text else None
+    pattern = _usable(shared_pattern([item.sample.label for item in split.measured]), model.spec) if is_text else None
     summary = Summary(
         model=folder.model,
         base=plan.settings.base or FROM_NOTHING,
@@ -79,10 +79,10 @@ def finish(setup: Setup, state: State, steps_per_epoch: int, folder: RunFolder, 
         left_new=state.left_new,
         acceptance=acceptance(predicted),
         suggested_pattern=pattern,
-        next_steps=advice.next_steps(predicted, plan.protocol, reader.spec, pattern),
+        next_steps=advice.next_steps(predicted, plan.protocol, model.spec, pattern),
     )
     pairs = list(zip((row for own in rows.values() for row in own), predicted, strict=True))
-    write_whole(folder.report, render_report(folder.model, reader, pairs, plan.protocol, summary.problems, summary))
+    write_whole(folder.report, render_report(model, pairs, plan.protocol, summary.problems, summary))
     write_whole(folder.summary, summary.model_dump_json(indent=2) + "\n")
     return summary
 

@@ -19,7 +19,7 @@ from glyphsmith.settings.schema import MachineSettings, RecordingSettings, Setti
 _BUDGET = ("time", "steps")
 _GOAL = ("stop_accuracy", "stop_epochs", "stop_loss")
 # Files may move. Their content is compared instead.
-_PLACES = ("data", "valid", "images", "synth_words", "synth_text", "synth_fonts")
+_PLACES = ("data", "train_only", "valid", "images", "synth_words", "synth_text", "synth_fonts")
 _FREE = {*MachineSettings.model_fields, *RecordingSettings.model_fields, *_BUDGET, *_GOAL, *_PLACES}
 _FREE |= {"validations", "validation_steps", "allow", "pattern", "lexicon", "language_model"}
 _REMEDY = "or start a new run from this one's model with --base and another --out."

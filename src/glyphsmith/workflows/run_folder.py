@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from glyphsmith.errors import RefusedError
 from glyphsmith.files import write_whole
 from glyphsmith.messages import MessageFormatter, log
@@ -47,6 +49,10 @@ class RunFolder:
     def best_checkpoint(self, set_name: str | None = None) -> Path:
         return self.checkpoints / (f"best-{set_name}.safetensors" if set_name else "best.safetensors")
 
+    @property
+    def lessons(self) -> Path:
+        return self.path / "model-labelled"
+
     def results(self, set_name: str) -> Path:
         return self.path / f"validation-{set_name}.jsonl"
 
@@ -80,8 +86,6 @@ class RunFolder:
     @contextmanager
     def locked(self, patience_seconds: float) -> Iterator[None]:
         """The system lets go of the lock however this process ends."""
-        from filelock import FileLock, Timeout
-
         lock = FileLock(self.path / ".lock")
         try:
             self.path.mkdir(parents=True, exist_ok=True)

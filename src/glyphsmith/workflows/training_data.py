@@ -1,5 +1,7 @@
 """A run's data: checked, and split into what it trains on and what it validates on."""
 
+from dataclasses import replace
+
 from glyphsmith.data.charsets import Charset, load_charset
 from glyphsmith.data.checking import CheckedSet, check_sets, refuse_if_mostly_bad
 from glyphsmith.data.naming import set_names
@@ -7,7 +9,7 @@ from glyphsmith.data.sample import Problem
 from glyphsmith.data.splitting import Split, split_by_hash
 from glyphsmith.errors import RefusedError
 from glyphsmith.reports.survey import Survey, survey
-from glyphsmith.settings.schema import Settings
+from glyphsmith.settings.schema import DataSettings, Settings
 from glyphsmith.training.fitness import leave_out
 
 
@@ -17,10 +19,13 @@ def load_data(settings: Settings) -> tuple[Split, Survey, list[Problem]]:
     train = check_sets(settings.data, settings, may_sample=True, keep_outside_charset=True)
     # Groups only steer the split, so validation data need not have them.
     valid = check_sets(settings.valid, settings.model_copy(update={"group_column": None}), keep_outside_charset=True)
-    for checked in train + valid:
+    # These are in Glyphsmith's own format, or one that needs no settings.
+    extra = check_sets(settings.train_only, DataSettings())
+    for checked in train + valid + extra:
         refuse_if_mostly_bad(checked.problems, len(checked.samples), f"rows of {checked.path}")
-    found = survey(train + valid)
+    found = survey(train + valid + extra)
     split, problems = _split(train, valid, settings), list(found.problems)
+    split = replace(split, train=split.train + [item for checked in extra for item in checked.samples])
     if settings.charset:
         charset = load_charset(settings.charset)
         split, outside = leave_out(split, lambda item: charset.objection(item.sample.label))
@@ -46,6 +51,8 @@ def _refuse_miscounts(settings: Settings) -> None:
             f"`shares` has {len(settings.shares)} numbers for {len(settings.data)} data sets. "
             "Give one for each, in their order, such as --set shares=3,1."
         )
+    if settings.shares and settings.train_only:
+        raise RefusedError("`shares` are for `data` alone. Move the `train_only` sets there, or leave `shares` unset.")
     names = {name.casefold() for name in settings.valid_names}
     if names and not len(names) == len(settings.valid_names) == len(settings.valid):
         raise RefusedError(

@@ -1,6 +1,5 @@
 """A whole run, as each of its processes takes part in it. Only the leader touches the run folder."""
 
-import logging
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
@@ -10,12 +9,12 @@ from rich.console import Console
 
 from glyphsmith.errors import RefusedError
 from glyphsmith.exporting.graph import with_spec
-from glyphsmith.exporting.parity import write_model
+from glyphsmith.exporting.parity import checked_model
 from glyphsmith.files import write_whole
 from glyphsmith.images.loading import Pixels
 from glyphsmith.messages import duration, log
 from glyphsmith.nets.checkpoint import Checkpoint
-from glyphsmith.reading.reader import InspectingReader
+from glyphsmith.reading.model import Model
 from glyphsmith.reports.summary import Summary
 from glyphsmith.settings.config import config_text, given, load_settings
 from glyphsmith.settings.schema import Settings
@@ -45,10 +44,13 @@ _LOCK_SECONDS_IN_TEAM = 45
 
 def run_training(request: Request, team: Team) -> Summary:
     folder = RunFolder(request.out)
-    level = logging.ERROR if not team.is_leader else logging.INFO if request.progress else logging.WARNING
     patience = _LOCK_SECONDS_IN_TEAM * (team.size > 1 and request.resume and not request.devices)
     # The seed must not leak into the caller's own use of torch.
-    with showing_messages(level) as console, torch.random.fork_rng(devices=[]), ExitStack() as stack:
+    with (
+        showing_messages(request.progress, not team.is_leader) as console,
+        torch.random.fork_rng(devices=[]),
+        ExitStack() as stack,
+    ):
         # A folder is made only once nothing is left to refuse, and one that exists must not change meanwhile.
         if is_locked := team.is_leader and folder.config.exists():
             stack.enter_context(folder.locked(patience))
@@ -132,7 +134,7 @@ def _train(
             raise
         best = trainer.best_network()
         if events:
-            write_model(best, probes, folder.model)
+            write_whole(folder.model, checked_model(best, probes, folder.model))
         if not trainer.state.ended_by:
             log.warning("Saved step %d, and the best model so far as %s. %s", trainer.state.step, folder.model, _GO_ON)
             # A launcher ends all processes when one exits, so none leaves before the leader is done.
@@ -141,8 +143,7 @@ def _train(
         if not events:
             return None
         events.add_graph(folder.model)
-        reader = InspectingReader(folder.model)
-        best.spec = tuned_spec(reader, plan, setup.split)
+        best.spec = tuned_spec(Model(folder.model), plan, setup.split)
         # The checkpoint gets it too, so that `export` writes this very file again.
         final = Checkpoint(best.spec, trainer.state.best.step, best.copy_weights(), probes)
         write_whole(folder.best_checkpoint(), final.to_bytes())

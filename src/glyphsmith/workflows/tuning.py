@@ -7,7 +7,7 @@ from glyphsmith.data.sample import Sample
 from glyphsmith.data.splitting import Split
 from glyphsmith.messages import log
 from glyphsmith.reading.calibration import fit_calibration
-from glyphsmith.reading.reader import InspectingReader
+from glyphsmith.reading.model import Model
 from glyphsmith.reading.spec import LanguageModel, ModelSpec
 from glyphsmith.reports.predictions import read_samples
 from glyphsmith.text.direction import to_visual
@@ -26,41 +26,36 @@ _LEAST_GAIN, _LEAST_ERRORS_SAVED = 0.03, 3
 _MOST_FOR_CALIBRATION = 5000
 
 
-def tuned_spec(reader: InspectingReader, plan: Plan, split: Split) -> ModelSpec:
-    """The reader is left decoding by the result."""
+def tuned_spec(model: Model, plan: Plan, split: Split) -> ModelSpec:
     trained = {item.digest for item in split.train}
     held_out = [item.sample for item in split.valid if item.digest not in trained]
-    spec = reader.spec.model_copy(update={"constraint": plan.constraint})
-    spec = spec.model_copy(update={"language": _language(reader, spec, plan, split, held_out)})
-    reader.decode_by(spec)
+    model = model.decoding_by(constraint=plan.constraint)
+    model = model.decoding_by(language=_language(model, plan, split, held_out))
     samples = held_out[:: len(held_out) // _MOST_FOR_CALIBRATION + 1]
-    pairs = zip(samples, read_samples(reader, samples), strict=True)
+    pairs = zip(samples, read_samples(model, samples), strict=True)
     chosen = [(sample, own) for sample, own in pairs if not own.error and own.constraint in (None, "met")]
     are_right = [compare(sample.label, own.text, plan.protocol).right for sample, own in chosen]
-    spec = spec.model_copy(update={"calibration": fit_calibration([own.confidence for _, own in chosen], are_right)})
-    reader.decode_by(spec)
-    return spec
+    return model.spec.model_copy(
+        update={"calibration": fit_calibration([own.confidence for _, own in chosen], are_right)}
+    )
 
 
-def _language(
-    reader: InspectingReader, spec: ModelSpec, plan: Plan, split: Split, held_out: Sequence[Sample]
-) -> LanguageModel | None:
+def _language(model: Model, plan: Plan, split: Split, held_out: Sequence[Sample]) -> LanguageModel | None:
     labels = [item.sample.label for item in split.train[:: len(split.train) // _MOST_LINES + 1]]
     are_lines = (
         statistics.median(map(len, labels)) >= _LEAST_LINE_LENGTH
         and sum(" " in own for own in labels) > len(labels) / 2
     )
-    if not (plan.settings.language_model and spec.output == "ctc" and are_lines):
+    if not (plan.settings.language_model and model.spec.output == "ctc" and are_lines):
         return None
     trial = held_out[:: sum(len(sample.label) for sample in held_out) // _TRIAL_CHARACTERS + 1]
 
     def errors(language: LanguageModel | None) -> int:
-        reader.decode_by(spec.model_copy(update={"language": language}))
-        pairs = zip(trial, read_samples(reader, trial), strict=True)
+        pairs = zip(trial, read_samples(model.decoding_by(language=language), trial), strict=True)
         return sum(compare(sample.label, own.text, plan.protocol).character_errors for sample, own in pairs)
 
     best, fewest = None, (plain := errors(None))
-    grams = pack_grams(to_visual(label, spec.direction) for label in labels)
+    grams = pack_grams(to_visual(label, model.spec.direction) for label in labels)
     for weight, bonus in _STRENGTHS if plain >= _LEAST_ERRORS_SAVED else ():
         language = LanguageModel(grams=grams, weight=weight, bonus=bonus)
         if (now := errors(language)) >= fewest:

@@ -37,7 +37,11 @@ def recognises(file: Path, head: bytes) -> bool:
 
 
 def read(file: Path, context: Context) -> Iterator[Row]:
-    texts = lines_of(read_text(file, context.settings.encoding, option="encoding"))
+    return rows_of(read_text(file, context.settings.encoding, option="encoding"), file, context)
+
+
+def rows_of(text: str, file: Path, context: Context) -> Iterator[Row]:
+    texts = lines_of(text)
     lines = [(number, line) for number, line in enumerate(texts, 1) if line.strip(' \t,;|"\x1a')]
     if not lines:
         return

@@ -1,5 +1,6 @@
 # AON (Cheng et al. 2018). What a size leaves out is the network's default, or is derived.
 cpu:
+  even_contrast: true
   colour: grey
   height: 64
   width: 64

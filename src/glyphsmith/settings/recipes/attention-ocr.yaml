@@ -1,5 +1,6 @@
 # Attention OCR (Wojna et al. 2017). What a size leaves out is the network's default, or is derived.
 cpu:
+  even_contrast: true
   colour: grey
   height: 32
   views: 4

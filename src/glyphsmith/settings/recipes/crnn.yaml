@@ -1,5 +1,6 @@
 # A CNN, an RNN and CTC, as in captcha_trainer. What a size leaves out is the network's default, or is derived.
 cpu:
+  even_contrast: true
   # CNN5 gives a frame for 16 columns, which is too few to part doubled characters in a small input.
   cnn: vgg
   channel_scale: 0.25

@@ -1,5 +1,6 @@
 # SATRN (Lee et al. 2020). What a size leaves out is the network's default, or is derived.
 cpu:
+  even_contrast: true
   hidden_size: 96
   filter_size: 192
   encoder_layers: 2

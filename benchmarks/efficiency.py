@@ -1,0 +1,76 @@
+"""Accuracy against training time, and the share of this machine's matrix throughput that training and reading use.
+
+    python benchmarks/efficiency.py SET --times 5s 10s 20s 60s
+
+SET has train/ and test/. Operations are counted for convolutions, linear layers and LSTMs, two for each
+multiply-add, and three times over for a training step.
+"""
+
+import argparse
+import tempfile
+import time
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+import glyphsmith
+from glyphsmith.images.finding import images_in
+from glyphsmith.images.loading import load_image
+from glyphsmith.nets.bases import load_base
+
+
+def matrix_throughput() -> float:
+    """Operations a second, in the best of several large float32 products."""
+    size, times = 2048, []
+    matrix = torch.randn(size, size)
+    for _ in range(10):
+        started = time.perf_counter()
+        matrix @ matrix
+        times.append(time.perf_counter() - started)
+    return 2 * size**3 / min(times)
+
+
+@torch.no_grad()
+def operations_for_each_crop(model: Path, files: list[Path]) -> float:
+    base, counts = load_base(str(model)), []
+    assert base
+
+    def count(layer: nn.Module, inputs: Any, output: Any) -> None:
+        result: Tensor = output[0] if isinstance(layer, nn.LSTM) else output
+        places = result.numel() / result.shape[1 if isinstance(layer, nn.Conv2d) else -1]
+        counts.append(2 * places * sum(weight.numel() for weight in layer.parameters() if weight.ndim > 1))
+
+    for layer in base.network.modules():
+        if isinstance(layer, nn.Conv2d | nn.Linear | nn.LSTM):
+            layer.register_forward_hook(count)
+    for file in files:
+        base.network(torch.from_numpy(base.network.spec.preprocessing.apply(load_image(file))[None]))
+    return float(sum(counts) / len(files))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", metavar="SET", type=Path)
+    parser.add_argument("--times", nargs="+", default=["5s", "10s", "20s", "60s"])
+    parser.add_argument("--base", default="mini")
+    options = parser.parse_args()
+    peak, files = matrix_throughput(), images_in(options.folder / "test")
+    print(f"Matrix throughput: {peak / 1e9:.0f} GFLOP/s.\n")
+    print("| Time | Steps | Exact match | Share in training | Share in reading |\n" + "|---" * 5 + "|")
+    for budget in options.times:
+        with tempfile.TemporaryDirectory() as run:
+            summary = glyphsmith.train(options.folder / "train", run, base=options.base, time=budget, progress=False)
+            accuracy = glyphsmith.evaluate(run, options.folder / "test").pooled.accuracy
+            operations, reader = operations_for_each_crop(summary.model, files[:20]), glyphsmith.Reader(run)
+            started = time.perf_counter()
+            read = sum(1 for _ in reader.read_many(islice(cycle(files), 2000))) / (time.perf_counter() - started)
+        trained = 3 * summary.epochs * summary.train_samples / summary.seconds
+        shares = f"{trained * operations / peak:.0%} | {read * operations / peak:.0%}"
+        print(f"| {budget} | {summary.steps:,} | {accuracy:.1%} | {shares} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

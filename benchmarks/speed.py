@@ -1,0 +1,197 @@
+"""Glyphsmith beside RapidOCR and Tesseract, from image files to text, in one run. Linux only.
+
+    python benchmarks/speed.py SET RUN...
+
+SET has a test/ with labels.tsv, and each RUN is a model that was trained on its train/. Every engine is measured in
+a process of its own. RapidOCR (stock PP-OCRv6 small, the recogniser alone) gets its best of several ways to batch.
+"""
+
+import argparse
+import json
+import os
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import distribution
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+COLUMNS = (
+    "Engine",
+    "Exact match",
+    "Crops a second",
+    "Times RapidOCR",
+    "One crop",
+    "Start to exit",
+    "Its memory",
+    "Model",
+)
+CORES = len(os.sched_getaffinity(0))
+ROUNDS, ROUND_SECONDS = 3, 3
+
+Read = Callable[[Sequence[str]], list[str]]
+
+
+def glyphsmith_engine(model: str) -> Read:
+    import glyphsmith
+
+    reader = glyphsmith.Reader(model)
+    return lambda files: [own.text for own in reader.read_many(files)]
+
+
+def rapidocr_engine(batch: int, workers: int) -> Read:
+    import cv2
+    from rapidocr import RapidOCR
+    from rapidocr.ch_ppocr_rec import TextRecInput
+
+    options = {"Rec.rec_batch_num": batch, "EngineConfig.onnxruntime.intra_op_num_threads": CORES // workers}
+    engine = RapidOCR(params={"Global.log_level": "error", "Global.use_det": False, "Global.use_cls": False, **options})
+    engine(sys.argv[-1])  # Its parts load on first use.
+    recogniser: Any = engine.text_rec
+
+    def read(files: Sequence[str]) -> list[str]:
+        return list(recogniser(TextRecInput([cv2.imread(file) for file in files])).txts) if files else []
+
+    return lambda files: in_parallel(read, files, workers)
+
+
+def tesseract_engine() -> Read:
+    def read(files: Sequence[str]) -> list[str]:
+        command, alone = ["tesseract", "-", "-", "--psm", "7"], os.environ | {"OMP_THREAD_LIMIT": "1"}
+        done = subprocess.run(command, input="\n".join(files), capture_output=True, text=True, env=alone)
+        return [page.strip() for page in done.stdout.split("\f")][: len(files)]
+
+    return lambda files: in_parallel(read, files, CORES)
+
+
+def in_parallel(read: Read, files: Sequence[str], workers: int) -> list[str]:
+    size = -(-len(files) // workers)
+    with ThreadPoolExecutor(workers) as pool:
+        return [
+            text
+            for part in pool.map(read, (files[at : at + size] for at in range(0, len(files), size)))
+            for text in part
+        ]
+
+
+def engine_of(name: str) -> Read:
+    kind, _, detail = name.partition(":")
+    if kind == "rapidocr":
+        return rapidocr_engine(*map(int, detail.split("x")))
+    return tesseract_engine() if kind == "tesseract" else glyphsmith_engine(detail)
+
+
+def timed(read: Read, files: Sequence[str]) -> float:
+    started = time.perf_counter()
+    read(files)
+    return time.perf_counter() - started
+
+
+def measure(name: str, folder: Path) -> dict[str, float]:
+    rows = [line.partition("\t") for line in (folder / "labels.tsv").read_text(encoding="utf-8").splitlines()]
+    files, read = [str(folder / file) for file, _, _ in rows], engine_of(name)
+    started = time.perf_counter()
+    right = sum(text == label for text, (_, _, label) in zip(read(files), rows, strict=True))
+    many = list(islice(cycle(files), max(96, round(len(files) * ROUND_SECONDS / (time.perf_counter() - started)))))
+    return {
+        "accuracy": right / len(files),
+        "rate": len(many) / statistics.median(timed(read, many) for _ in range(ROUNDS)),
+        "latency": statistics.median(timed(read, [file]) for file in files[:50]),
+    }
+
+
+def start_to_exit(name: str, image: str) -> tuple[float, float]:
+    """Seconds and peak megabytes for one image: by the command line, or for RapidOCR the shortest program."""
+    kind, _, model = name.partition(":")
+    command = {
+        "glyphsmith": [sys.executable, "-m", "glyphsmith", "read", model, image],
+        "tesseract": ["tesseract", image, "-", "--psm", "7"],
+        "rapidocr": [
+            sys.executable,
+            "-c",
+            f"import rapidocr; rapidocr.RapidOCR()({image!r}, use_det=False, use_cls=False)",
+        ],
+    }[kind]
+    runs = []
+    for _ in range(5):
+        started = time.perf_counter()
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit(f"{command} failed.")
+        runs.append((time.perf_counter() - started, usage.ru_maxrss / 1000))
+    return sorted(runs)[len(runs) // 2]
+
+
+def model_file(name: str) -> Path | None:
+    kind, _, model = name.partition(":")
+    if kind == "rapidocr":
+        return Path(str(distribution("rapidocr").locate_file("rapidocr/models/PP-OCRv6_rec_small.onnx")))
+    if kind == "tesseract":
+        return next(Path("/usr/share").glob("tesseract*/**/eng.traineddata"), None)
+    return Path(model, "model.onnx") if Path(model).is_dir() else Path(model)
+
+
+def compare(folder: Path, runs: list[str]) -> None:
+    image = str(folder / (folder / "labels.tsv").read_text(encoding="utf-8").partition("\t")[0])
+
+    def apart(name: str) -> dict[str, float]:
+        command = [sys.executable, __file__, "--engine", name, str(folder), image]
+        return dict(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout))
+
+    ways = {
+        name: apart(name) for name in {f"rapidocr:{batch}x{workers}" for batch in (1, 6, 32) for workers in (1, CORES)}
+    }
+    best = max(ways, key=lambda name: ways[name]["rate"])
+    results = {best: ways[best] | {"latency": min(own["latency"] for own in ways.values())}}
+    others = ["tesseract"] * bool(shutil.which("tesseract")) + [f"glyphsmith:{run}" for run in runs]
+    results |= {name: apart(name) for name in others}
+    print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
+    for name, own in results.items():
+        (seconds, memory), file = start_to_exit(name, image), model_file(name)
+        cells = [name, f"{own['accuracy']:.1%}", f"{own['rate']:,.0f}", f"{own['rate'] / ways[best]['rate']:.1f}"]
+        cells += [f"{1000 * own['latency']:.1f} ms", f"{seconds:.2f} s", f"{memory:.0f} MB"]
+        print(f"| {' | '.join(cells)} | {f'{file.stat().st_size / 1e6:.1f} MB' if file else ''} |")
+
+
+def stream(model: str, count: int) -> dict[str, float]:
+    import glyphsmith
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = glyphsmith.render(Path(scratch, "crops"), pattern="[0-9A-Z]{2,20}", count=500, styles=["print"])
+        files, reader = sorted(folder.glob("*.*g")), glyphsmith.Reader(model)
+        started = time.perf_counter()
+        read = sum(1 for _ in reader.read_many(islice(cycle(files), count)))
+    return {
+        "crops": read,
+        "seconds": round(time.perf_counter() - started, 1),
+        "MB": resource.getrusage(0).ru_maxrss // 1000,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", metavar="SET", type=Path)
+    parser.add_argument("runs", metavar="RUN", nargs="+")
+    parser.add_argument(
+        "--stream", type=int, metavar="N", help="instead, read N rendered crops of mixed widths with RUN"
+    )
+    parser.add_argument("--engine", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.engine:
+        print(json.dumps(measure(options.engine, options.folder)))
+    elif options.stream:
+        print(stream(options.runs[0], options.stream))
+    else:
+        compare(options.folder / "test", options.runs)
+
+
+if __name__ == "__main__":
+    main()

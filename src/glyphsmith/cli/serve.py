@@ -1,0 +1,28 @@
+from typing import Annotated
+
+import typer
+
+from glyphsmith.cli.shared import Allow, AllowedHosts, Host, Lexicon, Model, Pattern, Provider, Token
+
+
+def command(
+    model: Model,
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8000,
+    host: Host = "127.0.0.1",
+    token: Token = None,
+    allow_host: AllowedHosts = None,
+    allow: Allow = None,
+    pattern: Pattern = None,
+    lexicon: Lexicon = None,
+    provider: Provider = None,
+) -> None:
+    """Answer POST /read with readings, and show a page to drop an image on."""
+    from glyphsmith.reading import constraints
+    from glyphsmith.reading import model as models
+    from glyphsmith.web.running import listen
+    from glyphsmith.web.service import reading_app
+
+    app = reading_app(models.Model(model, constraints.constraint_from(allow, pattern, lexicon), provider=provider))
+    listener = listen(host, port, token, allow_host or ())
+    print(listener.url, flush=True)
+    listener.run(app)

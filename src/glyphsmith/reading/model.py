@@ -1,0 +1,79 @@
+"""An open model file: from an image to a crop, and from crops to readings. Threads may share one."""
+
+import copy
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Self
+
+from glyphsmith.errors import RefusedError
+from glyphsmith.images.loading import MOST_PIXELS, Box, ImageSource, Pixels, load_image
+from glyphsmith.reading.decoding import batches_of_equal_shape, decoder_for
+from glyphsmith.reading.graph import Floats, OnnxGraph
+from glyphsmith.reading.result import PLAIN, Reading, Wishes
+from glyphsmith.reading.runtime import find_model, open_session, read_model_bytes, usable_cores
+from glyphsmith.reading.spec import Constraint, ModelSpec
+from glyphsmith.reading.steps import StepsDecoder
+
+# Python's own share of the work bounds what more threads can add.
+_MOST_THREADS = 8
+# A smaller network gains nothing from spreading one crop over several threads.
+_LARGE_BYTES = 6_000_000
+
+
+class _Graphs:
+    """Many crops are read fastest by threads that each run the network alone, and one crop by all threads together."""
+
+    def __init__(self, path: str | os.PathLike[str], threads: int, provider: str | None) -> None:
+        self.file = find_model(path)
+        content = read_model_bytes(self.file)
+        self.size = len(content)
+        is_spread = threads > 1 and len(content) > _LARGE_BYTES and not provider
+        session = open_session(content, self.file, threads if is_spread else 1, provider)
+        self.spec = ModelSpec.from_metadata(session.get_modelmeta().custom_metadata_map, self.file)
+        self.for_few = OnnxGraph(session)
+        self._content = content if is_spread else None
+
+    @cached_property
+    def for_many(self) -> OnnxGraph:
+        return OnnxGraph(open_session(self._content, self.file)) if self._content else self.for_few
+
+
+class Model:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        constraint: Constraint | None = None,
+        threads: int | None = None,
+        provider: str | None = None,
+    ) -> None:
+        if threads is not None and threads < 1:
+            raise RefusedError(f"`threads` cannot be {threads}. Give 1 or more, or leave it unset.")
+        self.threads = threads or min(_MOST_THREADS, usable_cores())
+        self._graphs = _Graphs(path, self.threads, provider)
+        self.file, self.size = self._graphs.file, self._graphs.size
+        self.spec = self._graphs.spec.model_copy(update={"constraint": constraint or self._graphs.spec.constraint})
+        self._decoder = decoder_for(self.spec)
+
+    def decoding_by(self, **changes: object) -> Self:
+        """The same network, with other values for fields of its spec."""
+        other = copy.copy(self)
+        other.spec = self.spec.model_copy(update=changes)
+        other._decoder = decoder_for(other.spec)
+        return other
+
+    def prepare(self, image: ImageSource, box: Box | None = None, most_pixels: int = MOST_PIXELS) -> Pixels:
+        """Raises `ImageError`."""
+        return self.spec.preprocessing.apply(load_image(image, box, most_pixels))
+
+    def read(self, crops: Sequence[Pixels], wishes: Wishes = PLAIN, is_one_of_many: bool = False) -> list[Reading]:
+        graph = self._graphs.for_many if is_one_of_many else self._graphs.for_few
+        readings: dict[int, Reading] = {}
+        for positions, batch in batches_of_equal_shape(crops):
+            readings.update(zip(positions, self._decoder.read(graph, batch, wishes), strict=True))
+        return [readings[position] for position in range(len(crops))]
+
+    def attention(self, crop: Pixels) -> list[tuple[str, Floats]]:
+        """Each character with where the network looked for it, if it can tell."""
+        looks = self._decoder.attention(self._graphs.for_few, crop) if isinstance(self._decoder, StepsDecoder) else []
+        return [(char, weights) for char, weights in looks if weights.size]

@@ -1,0 +1,1 @@
+"""The reading service and the labelling page."""

@@ -1,0 +1,49 @@
+"""What both apps have: static files, and errors as JSON."""
+
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI, HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, Response
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException as AnyHttpError
+from starlette.requests import ClientDisconnect
+
+from glyphsmith._version import __version__
+from glyphsmith.errors import GlyphsmithError, RefusedError
+from glyphsmith.web.guard import problem
+
+_STATIC = Path(__file__).parent / "static"
+
+
+def new_app(page: str, **options: Any) -> FastAPI:
+    # FastAPI's own documentation pages load scripts from the network.
+    app = FastAPI(title="Glyphsmith", version=__version__, docs_url=None, redoc_url=None, **options)
+    app.mount("/static", StaticFiles(directory=_STATIC))
+    app.add_api_route("/", lambda: FileResponse(_STATIC / page), include_in_schema=False)
+    for kind in (AnyHttpError, RequestValidationError, GlyphsmithError, ClientDisconnect):
+        app.add_exception_handler(kind, _as_json)
+    return app
+
+
+async def _as_json(request: Request, error: Exception) -> Response:
+    if isinstance(error, AnyHttpError):
+        return problem(error.status_code, error.detail, dict(error.headers or {}))
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        return problem(422, f"`{first['loc'][-1]}` is not valid: {first['msg']}.")
+    return problem(400 if isinstance(error, RefusedError | ClientDisconnect) else 500, str(error))
+
+
+async def limited_body(request: Request, most_bytes: int) -> AsyncIterator[bytes]:
+    """One that declares itself too large is refused unread."""
+    too_large = HTTPException(413, f"The body is over {most_bytes / 1e6:g} MB. Send crops, or fewer at a time.")
+    if int(request.headers.get("content-length", 0)) > most_bytes:
+        raise too_large
+    size = 0
+    async for chunk in request.stream():
+        if (size := size + len(chunk)) > most_bytes:
+            raise too_large
+        yield chunk

@@ -1,0 +1,77 @@
+"""Who may talk to a server: this machine's browser, or whoever has the token; and never another website."""
+
+import hashlib
+import ipaddress
+import secrets
+from collections.abc import Collection
+from urllib.parse import urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+_HEADERS = {
+    "content-security-policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'",
+    "cross-origin-resource-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "same-origin",
+    "cache-control": "no-store",
+}
+
+
+def problem(status: int, message: str, headers: dict[str, str] | None = None) -> JSONResponse:
+    return JSONResponse({"error": message}, status, headers)
+
+
+class Guard:
+    """`names` are the host names that may be asked for, besides localhost and bare addresses."""
+
+    def __init__(self, app: ASGIApp, token: str | None, names: Collection[str] = ()) -> None:
+        self._app, self._token, self._names = app, token, {"localhost", *map(str.lower, names)}
+        # A browser shares cookies between a host's ports, so each token has a cookie of its own.
+        self._cookie = "glyphsmith-" + hashlib.sha256((token or "").encode()).hexdigest()[:4]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        answer = self._answer(Request(scope)) if scope["type"] == "http" else None
+        await (answer or self._app)(scope, receive, send_with_headers)
+
+    def _answer(self, request: Request) -> Response | None:
+        """None lets the request through."""
+        headers, host = request.headers, request.headers.get("host", "").lower()
+        # A website can point a name of its own at this address. It cannot do so for a bare address.
+        if not self._is_ours(host):
+            return problem(
+                403, "This server does not answer to that host name. Start it with --allow-host and the name."
+            )
+        is_opening = request.method == "GET" and request.scope["path"] == "/"
+        is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site") and not is_opening
+        if is_foreign or headers.get("origin", f"http://{host}").lower() not in (f"http://{host}", f"https://{host}"):
+            return problem(403, "Other websites may not use this server. Open its own page, or call it from a program.")
+        if self._token is None:
+            return None
+        if is_opening and self._is_token(request.query_params.get("token")):
+            # So that the token does not stay in the address bar.
+            response = RedirectResponse("./", 303)
+            response.set_cookie(self._cookie, self._token, httponly=True, samesite="lax")
+            return response
+        scheme, _, bearer = headers.get("authorization", "").partition(" ")
+        if self._is_token(bearer if scheme.lower() == "bearer" else request.cookies.get(self._cookie)):
+            return None
+        advice = "Send `Authorization: Bearer TOKEN`, or open the address that the server printed."
+        return problem(401, f"This server needs its token. {advice}", {"www-authenticate": "Bearer"})
+
+    def _is_token(self, given: str | None) -> bool:
+        return secrets.compare_digest((given or "").encode(), (self._token or "").encode())
+
+    def _is_ours(self, host: str) -> bool:
+        try:
+            name = urlsplit(f"//{host}").hostname or ""
+            return "@" not in host and (name in self._names or bool(ipaddress.ip_address(name)))
+        except ValueError:
+            return False

@@ -1,0 +1,57 @@
+"""Listening on an address, with a token wherever others could reach it."""
+
+import ipaddress
+import re
+import secrets
+import socket
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from glyphsmith.errors import RefusedError
+from glyphsmith.web.guard import Guard
+
+_SECONDS_TO_FINISH = 10
+
+
+@dataclass(frozen=True)
+class Listener:
+    socket: socket.socket
+    token: str | None
+    names: Sequence[str]
+
+    @property
+    def url(self) -> str:
+        host, port, *_ = self.socket.getsockname()
+        if ipaddress.ip_address(host).is_unspecified:
+            host = socket.gethostname()
+        return f"http://{f'[{host}]' if ':' in host else host}:{port}/" + (f"?token={self.token}" if self.token else "")
+
+    def run(self, app: ASGIApp) -> None:
+        """Until a signal. Requests that have begun are answered first."""
+        guarded = Guard(app, self.token, self.names)
+        config = uvicorn.Config(
+            guarded, log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=_SECONDS_TO_FINISH
+        )
+        uvicorn.Server(config).run([self.socket])
+
+
+def token_for(address: str, given: str | None) -> str | None:
+    if given is not None and not re.fullmatch(r"[A-Za-z0-9._~-]{16,200}", given):
+        raise RefusedError("A token must be 16 or more letters, digits, - or _. Leave it unset to have one made.")
+    return given or (None if ipaddress.ip_address(address).is_loopback else secrets.token_urlsafe(24))
+
+
+def listen(host: str, port: int, token: str | None, names: Sequence[str]) -> Listener:
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        token = token_for(str(address[0]), token)
+        bound = socket.create_server(address, family=family, backlog=2048)
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise RefusedError(f"Cannot listen on {host}, port {port}: {cause}. Give another --host or --port.") from error
+    # asyncio sets this only for sockets that it made. Without it, each small answer waits for an acknowledgement.
+    bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return Listener(bound, token, [*names, host, *[socket.gethostname()] * bool(token)])

@@ -1,0 +1,168 @@
+"""The reading service."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Annotated, Any, Literal
+
+from fastapi import FastAPI, HTTPException, Query, Request
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+
+from glyphsmith.errors import ImageError, ImageSizeError, NotAnImageError
+from glyphsmith.images.loading import parse_box
+from glyphsmith.reading.constraints import constraint_from
+from glyphsmith.reading.info import facts_of
+from glyphsmith.reading.model import Model
+from glyphsmith.reading.result import Wishes, as_fields
+from glyphsmith.reading.spec import Constraint
+from glyphsmith.web.batching import Batcher
+from glyphsmith.web.common import limited_body, new_app
+
+_BINARY = {"type": "string", "format": "binary"}
+_SEVERAL = {"type": "object", "properties": {"images": {"type": "array", "items": _BINARY}}}
+_BODY = {"required": True, "content": {"image/*": {"schema": _BINARY}, "multipart/form-data": {"schema": _SEVERAL}}}
+_STATUSES = {NotAnImageError: 415, ImageSizeError: 413}
+_CACHED_CONSTRAINTS = 16
+
+
+@dataclass(frozen=True)
+class Limits:
+    body_bytes: int = 20_000_000
+    body_seconds: float = 30
+    images_in_request: int = 256
+    # Of all requests that are being received or read.
+    images_in_all: int = 1024
+    bytes_in_all: int = 200_000_000
+
+
+class Options(BaseModel):
+    """As for `glyphsmith read`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    allow: str | None = None
+    pattern: str | None = Field(None, max_length=1000)
+    lexicon: list[str] | None = Field(None, description="An entry. Repeat it for each.")
+    crop: str | None = Field(None, description="X,Y,W,H")
+    min_confidence: float | None = Field(None, ge=0, le=1)
+    top: int = Field(1, ge=1, le=20)
+    characters: bool = False
+
+
+class Read(BaseModel):
+    """With `alternatives` and `characters` if they were asked for. Among several, each has its `file`."""
+
+    file: str | None = None
+    text: str | None = None
+    confidence: float | None = None
+    constraint: Literal["met", "forced", "unmet"] | None = None
+    review: bool | None = None
+    error: str | None = None
+
+
+class Problem(BaseModel):
+    error: str
+
+
+class _Room:
+    """Counts what is in flight. Only the event loop touches it."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits, self._images, self._bytes = limits, 0, 0
+
+    def take(self, claim: list[int], images: int, size: int) -> None:
+        """Adds to a request's `claim` of images and bytes."""
+        if self._images + images > self._limits.images_in_all or self._bytes + size > self._limits.bytes_in_all:
+            raise HTTPException(503, "The queue is full. Try again in a moment.", {"retry-after": "1"})
+        self._images, self._bytes = self._images + images, self._bytes + size
+        claim[:] = claim[0] + images, claim[1] + size
+
+    def give_back(self, claim: list[int]) -> None:
+        self._images, self._bytes = self._images - claim[0], self._bytes - claim[1]
+
+
+def reading_app(model: Model, limits: Limits = Limits()) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        app.state.batcher = Batcher(model.threads)
+        yield
+        await run_in_threadpool(app.state.batcher.close)
+
+    app, room = new_app("read.html", lifespan=lifespan), _Room(limits)
+
+    @lru_cache(_CACHED_CONSTRAINTS)
+    def constrained(constraint: Constraint) -> Model:
+        return model.decoding_by(constraint=constraint)
+
+    @app.get("/health")
+    async def health() -> dict[str, Any]:
+        return {"status": "ok", "waiting": app.state.batcher.waiting}
+
+    @app.get("/info")
+    async def info() -> dict[str, Any]:
+        """The model's metadata, as `glyphsmith info --json` prints it, with only the file's name."""
+        return facts_of(model) | {"file": model.file.name}
+
+    problems: dict[int | str, Any] = {status: {"model": Problem} for status in (400, 408, 413, 415, 422, 503)}
+
+    @app.post("/read", response_model=Read | list[Read], responses=problems, openapi_extra={"requestBody": _BODY})
+    async def read(request: Request, options: Annotated[Options, Query()]) -> JSONResponse:
+        """One image as the body gives one reading. Several as multipart give a list, in order."""
+        box, wishes = parse_box(options.crop) if options.crop else None, Wishes(options.top, options.characters)
+        claim = [0, 0]
+        try:
+            room.take(claim, 1, 0)
+            constraint = constraint_from(options.allow, options.pattern, options.lexicon)
+            chosen = await run_in_threadpool(constrained, constraint) if constraint else model
+            names, contents = await _images(request, limits, room, claim)
+            room.take(claim, len(contents) - 1, 0)
+            answers = await app.state.batcher.read(contents, box, chosen, wishes)
+        finally:
+            room.give_back(claim)
+        if all(isinstance(answer, ImageError) for answer in answers):
+            raise HTTPException(
+                _STATUSES.get(type(answers[0]), 422), f"Cannot read {names[0] if names else 'the image'}: {answers[0]}"
+            )
+        rows = [
+            {"error": str(answer)}
+            if isinstance(answer, ImageError)
+            else as_fields(answer, wishes, options.min_confidence)
+            for answer in answers
+        ]
+        return JSONResponse(
+            [{"file": name, **row} for name, row in zip(names, rows, strict=True)] if names else rows[0]
+        )
+
+    return app
+
+
+async def _images(request: Request, limits: Limits, room: _Room, claim: list[int]) -> tuple[list[str], list[bytes]]:
+    """The names are empty unless the body is multipart."""
+
+    async def chunks() -> AsyncGenerator[bytes, None]:
+        async for chunk in limited_body(request, limits.body_bytes):
+            room.take(claim, 0, len(chunk))
+            yield chunk
+
+    try:
+        async with asyncio.timeout(limits.body_seconds):
+            if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+                return [], [b"".join([chunk async for chunk in chunks()])]
+            form = await MultiPartParser(request.headers, chunks(), max_files=limits.images_in_request).parse()
+    except TimeoutError:
+        raise HTTPException(408, f"The body took over {limits.body_seconds:g} s to arrive. Send it again.") from None
+    except (MultiPartException, ValueError) as error:
+        raise HTTPException(400, f"The multipart body cannot be used: {getattr(error, 'message', error)}") from None
+    try:
+        files = [part for _, part in form.multi_items() if isinstance(part, UploadFile)]
+        if not files or len(files) < len(form.multi_items()):
+            raise HTTPException(400, "Every part of a multipart body must be a file. Put options in the URL's query.")
+        return [file.filename or "" for file in files], [await file.read() for file in files]
+    finally:
+        await form.close()

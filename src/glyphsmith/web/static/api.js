@@ -1,0 +1,16 @@
+export const byId = (id) => document.getElementById(id);
+
+export const percent = (share) => `${(100 * share).toFixed(1)}%`;
+
+// Gives the answer's JSON, or throws the server's own message with its status.
+export async function call(url, options) {
+  let response;
+  try {
+    response = await fetch(url, options);
+  } catch {
+    throw new Error("The server does not answer. Start it again on the same port, and try once more.");
+  }
+  const answer = await response.json().catch(() => ({ error: response.statusText }));
+  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
+  return answer;
+}

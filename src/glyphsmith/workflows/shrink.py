@@ -1,0 +1,92 @@
+"""`glyphsmith.shrink`: teaching the small network what a slow, accurate run has learned."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from glyphsmith.errors import RefusedError
+from glyphsmith.files import PathLike, as_paths
+from glyphsmith.images.finding import find_images
+from glyphsmith.messages import duration, log
+from glyphsmith.reading.model import Model
+from glyphsmith.reports.comparison import compare_models, refuse_if_no_better
+from glyphsmith.reports.summary import Comparison
+from glyphsmith.settings.config import given, load_settings
+from glyphsmith.settings.schema import DataSettings, Settings
+from glyphsmith.text.metrics import Protocol
+from glyphsmith.workflows.earlier_data import settings_and_split
+from glyphsmith.workflows.extras import require_training
+from glyphsmith.workflows.run_folder import RunFolder
+from glyphsmith.workflows.teaching import write_lessons
+from glyphsmith.workflows.train import train
+
+# What the student takes over: its data, and how that is read, split and scored.
+_INHERITED = {*DataSettings.model_fields, "data", "valid", "valid_names", "valid_share", "valid_samples"}
+_INHERITED |= {"ignore_case", "alnum", "allow", "pattern", "lexicon", "language_model"}
+_DEFAULT_SECONDS = 300
+_TEACHERS_SHARE = 0.15
+_RENDERED_SHARE = 0.1
+
+
+def shrink(
+    run: PathLike,
+    out: PathLike,
+    *,
+    time: float | str | None = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    unlabelled: PathLike | Iterable[PathLike] = (),
+    data: PathLike | Iterable[PathLike] = (),
+    max_loss: float = 3.0,
+    settings: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> Comparison:
+    """Train `mini` in the run folder `out`, on the data of `run` and on further crops that its model labels.
+
+    >>> shrink("accurate", "fast", unlabelled="more-crops").after.crops_per_second
+    1480.3
+
+    `data` says where the run's data is, if it has moved. A result that is no faster, or whose CER on validation
+    is more than `max_loss` points higher, is refused. The other arguments are as for `train`.
+    """
+    started, folder, teacher = monotonic(), RunFolder(Path(out)), Model(run)
+    named = {key: value for key, value in {"time": time, "steps": steps, "seed": seed}.items() if value is not None}
+    asked = load_settings(None, {**(settings or {}), **named})
+    if teacher.spec.output == "class" or teacher.spec.preprocessing.views > 1:
+        raise RefusedError(
+            "The small network reads text from one view, so it cannot learn from this model. Keep it as it is."
+        )
+    if folder.path.resolve() == teacher.file.resolve().parent:
+        raise RefusedError(f"{out} holds the model that is to teach. Give another folder with --out.")
+    folder.check_free(overwrite)
+    if folder.lessons.exists() and not (overwrite or (folder.lessons / "labels.tsv").is_file()):
+        raise RefusedError(f"{folder.lessons} is in the way. Give another folder with --out.")
+    images = find_images(map(str, paths)) if (paths := as_paths(unlabelled)) else []
+    require_training()
+
+    from glyphsmith.workflows.display import showing_messages
+
+    with showing_messages(progress):
+        earlier, split = settings_and_split(RunFolder(Path(run)), data)
+        seconds = _DEFAULT_SECONDS if asked.time is None and asked.steps is None else asked.time
+        has_lessons = write_lessons(
+            teacher, split, images, folder.lessons, asked.seed, seconds and _TEACHERS_SHARE * seconds, asked.steps
+        )
+        left = seconds and max(seconds / 2, seconds - (monotonic() - started))
+        student = _inherited(earlier) | given(asked) | {"time": left, "train_only": [folder.lessons] * has_lessons}
+        summary = train(out=out, settings=student, overwrite=overwrite, progress=progress)
+        log.info("Took %s. On the %d validation crops:", duration(monotonic() - started), len(split.valid))
+        protocol = Protocol(earlier.ignore_case, earlier.alnum)
+        comparison = compare_models(teacher.file, summary.model, [item.sample for item in split.valid], protocol)
+    try:
+        refuse_if_no_better(comparison, max_loss, "Give it a longer --time, or crops with --unlabelled.")
+    except RefusedError as error:
+        summary.model.unlink()
+        raise RefusedError(f"{error} `glyphsmith export` on {out} writes it anyway.") from None
+    return comparison
+
+
+def _inherited(earlier: Settings) -> dict[str, Any]:
+    return {key: value for key, value in given(earlier).items() if key in _INHERITED} | {"synth_share": _RENDERED_SHARE}

@@ -1,0 +1,20 @@
+"""The product's own servers, started on a free loopback port."""
+
+import subprocess
+import sys
+from contextlib import contextmanager
+
+
+@contextmanager
+def started(*arguments, python=sys.executable, cwd=None):
+    """The process, and the address that it printed."""
+    command = [python, "-m", "glyphsmith", *map(str, arguments)]
+    with subprocess.Popen(
+        command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8"
+    ) as process:
+        try:
+            url = process.stdout.readline().strip()
+            assert url.startswith("http://127.0.0.1:"), process.stderr.read()
+            yield process, url
+        finally:
+            process.kill()

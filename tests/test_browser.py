@@ -1,0 +1,102 @@
+"""The pages, in headless Chromium."""
+
+import shutil
+from urllib.parse import urlsplit
+
+import pytest
+from crops import random_labels, write_set
+from playwright.sync_api import expect, sync_playwright
+from servers import started
+
+import glyphsmith
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium") or shutil.which("google-chrome"))
+        page, errors = browser.new_page(), []
+        page.on("pageerror", errors.append)
+        yield page
+        browser.close()
+    assert errors == []
+
+
+def test_labels_typed_by_keyboard_outlast_a_killed_server(page, tmp_path):
+    texts = random_labels(7)
+    folder = write_set(tmp_path / "crops", texts)
+    (folder / "labels.tsv").write_text(f"006.png\t{texts[6]}\n")
+    expected = {"006.png": texts[6]}
+
+    def press(key, typed=None):
+        """The file that was shown, once the next one is."""
+        expect(page.locator("#text")).to_be_editable()
+        file = page.inner_text("#file")
+        if typed:
+            page.keyboard.press("Control+a")
+            page.keyboard.insert_text(typed)
+        page.keyboard.press(key)
+        expect(page.locator("#file")).not_to_have_text(file)
+        return file
+
+    with started("label", folder) as (process, url):
+        page.goto(url)
+        expect(page.locator("#counts")).to_have_text("1 of 7 labelled")
+        accepted = press("Enter")
+        expected[accepted] = texts[int(accepted[:3])]
+        expected[press("Enter", '<b>"رقم" 12')] = '<b>"رقم" 12'
+        skipped = press("ArrowDown")
+        press("Shift+ArrowDown")
+        mistyped = press("Enter", "oops")
+        press("ArrowUp")
+        expect(page.locator("#file")).to_have_text(mistyped)
+        assert "oops" not in (folder / "labels.tsv").read_text(encoding="utf-8")
+
+        expect(page.locator("#text")).to_be_editable()
+        page.keyboard.press("Control+a")
+        keys = page.context.new_cdp_session(page)
+        keys.send("Input.imeSetComposition", {"text": "jing", "selectionStart": 4, "selectionEnd": 4})
+        keys.send("Input.dispatchKeyEvent", {"type": "rawKeyDown", "key": "Enter", "windowsVirtualKeyCode": 229})
+        keys.send("Input.insertText", {"text": "京"})
+        expected[press("Enter")] = "京"
+        expect(page.locator("#counts")).to_have_text("4 of 7 labelled · 1 skipped · 1 unreadable")
+        expect(page.locator("#hits")).to_have_text("1 of the last 3 suggestions were right")
+
+        process.kill()
+        process.wait()
+        expect(page.locator("#text")).to_be_editable()
+        page.keyboard.press("Enter")
+        expect(page.locator("#message")).to_contain_text("Not saved")
+    assert (
+        dict(line.split("\t") for line in (folder / "labels.tsv").read_text(encoding="utf-8").splitlines()) == expected
+    )
+    assert glyphsmith.check(folder).samples == 4
+
+    with started("label", folder, "--port", urlsplit(url).port):
+        press("Enter")
+        expect(page.locator("#counts")).to_have_text("5 of 7 labelled · 1 skipped · 1 unreadable")
+        expect(page.locator("#file")).to_have_text(skipped)
+
+
+def test_the_services_page_reads_chosen_files(page, tmp_path):
+    folder = write_set(tmp_path / "crops", ["4071"])
+    (folder / "<i>.png").write_text("no image")
+    with started("serve", "mini", "--port", 0, "--token", "a-token-for-this-test") as (_, url):
+        page.goto(url)
+        expect(page.locator("#model")).to_contain_text("mini.onnx")
+        page.set_input_files("#files", [folder / "000.png", folder / "<i>.png"])
+        expect(page.locator(".result .text")).to_have_text("4071")
+        expect(page.locator(".result .bad")).to_contain_text("<i>.png: Cannot read the image")
+
+
+def test_a_report_fits_a_narrow_screen_with_any_script(page, digit_run, tmp_path):
+    labels = ["رقم 12-34 " * 12, "皖A" * 60, "<img src=x onerror=alert(1)>", "1234"]
+    glyphsmith.evaluate(
+        digit_run, write_set(tmp_path / "data", labels, random_labels(4)), report=tmp_path / "report.html"
+    )
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto((tmp_path / "report.html").as_uri())
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert set(labels[:3]) <= set(page.locator("dd bdi").all_text_contents())

@@ -1,0 +1,201 @@
+"""What makes reading fast, and the exports for speed and for other programs. Nothing here is timed."""
+
+import io
+import itertools
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import onnx
+import pytest
+from crops import draw, images_of, random_labels, write_set
+from PIL import Image
+
+import glyphsmith
+from glyphsmith.data.source import read_source
+from glyphsmith.errors import GlyphsmithError, RefusedError
+from glyphsmith.exporting import int8
+from glyphsmith.images.loading import load_image
+from glyphsmith.images.plain import decode_plain
+from glyphsmith.reading import runtime
+from glyphsmith.reading.model import Model
+from glyphsmith.reports import comparison
+from glyphsmith.settings.schema import DataSettings
+from runs import TINY
+
+
+@pytest.mark.parametrize(
+    ("mode", "kind", "options"),
+    [
+        ("RGB", "JPEG", {}),
+        ("RGB", "JPEG", {"progressive": True, "subsampling": 0}),
+        ("L", "JPEG", {}),
+        ("RGB", "PNG", {}),
+        ("L", "PNG", {"dpi": (300, 300)}),
+    ],
+)
+def test_the_quick_decoder_gives_pillows_pixels_and_leaves_damage_to_it(mode, kind, options):
+    saved = io.BytesIO()
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (21, 37, 3), np.uint8)).convert(mode).save(
+        saved, kind, **options
+    )
+    content = saved.getvalue()
+    assert np.array_equal(decode_plain(content, 999), load_image(Image.open(saved)))
+    assert decode_plain(content, 21 * 37 - 1) is None
+    assert [cut for cut in range(len(content)) if decode_plain(content[:cut], 999) is not None] == []
+    with pytest.raises(GlyphsmithError, match="cannot be decoded"):
+        load_image(content[:-200])
+
+
+def test_threads_may_share_a_reader_and_readings_keep_their_order(digit_run, digits):
+    images = [*images_of(digits), b"no image"] * 2
+    alone = list(glyphsmith.Reader(digit_run, threads=1).read_many(images))
+    reader = glyphsmith.Reader(digit_run, threads=3)
+    with ThreadPoolExecutor(3) as pool:
+        for readings in pool.map(lambda _: list(reader.read_many(images)), range(3)):
+            assert readings == alone
+    assert sum(own.text == label for own, label in zip(alone, random_labels(200), strict=False)) > 180
+
+
+def test_an_endless_input_streams_and_its_array_may_be_used_again(digit_run):
+    taken, frame = itertools.count(), np.empty((32, 64), np.uint8)
+    pictures = [np.array(draw(text, (64, 32))) for text in ("1234", "5678")]
+
+    def camera():
+        while True:
+            frame[:] = pictures[next(taken) % 2]
+            yield frame
+
+    readings = itertools.islice(glyphsmith.Reader(digit_run, threads=2).read_many(camera()), 100)
+    assert [own.text for own in readings] == ["1234", "5678"] * 50
+    assert next(taken) < 400
+
+
+def test_pitfall_13_memory_is_flat_over_crops_of_random_widths(digit_run):
+    program = f"""
+import numpy as np, glyphsmith
+rng = np.random.default_rng(0)
+crops = (rng.integers(0, 256, (32, rng.integers(8, 300)), np.uint8) for _ in range(5000))
+for number, _ in enumerate(glyphsmith.Reader({str(digit_run)!r}, threads=2).read_many(crops)):
+    if number in (500, 4999):
+        print(open("/proc/self/statm").read().split()[1])
+"""
+    early, late = map(
+        int, subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout.split()
+    )
+    assert late < 1.15 * early
+
+
+@pytest.mark.parametrize(("quota", "cores"), [("50000 100000", 1), ("250000 100000", 3), ("max 100000", 64)])
+def test_threads_follow_a_containers_quota(quota, cores, tmp_path, monkeypatch):
+    (tmp_path / "cpu.max").write_text(quota)
+    monkeypatch.setattr(runtime, "CPU_QUOTA_FILE", tmp_path / "cpu.max")
+    monkeypatch.setattr(runtime.os, "sched_getaffinity", lambda _: range(64))
+    assert runtime.usable_cores() == cores
+
+
+def test_a_provider_that_is_not_there_is_refused():
+    assert glyphsmith.Reader("mini", provider="CPU").read(draw("1234")).text == "1234"
+    with pytest.raises(RefusedError, match="onnxruntime-gpu"):
+        glyphsmith.Reader("mini", provider="abacus")
+
+
+@pytest.fixture
+def speeds(monkeypatch):
+    """The crops a second that the two models are taken to have."""
+    figures = [100.0, 200.0]
+    monkeypatch.setattr(comparison, "measure_speeds", lambda *_: figures)
+    return figures
+
+
+def test_speeds_are_measured_for_each_model(digit_run, digits, monkeypatch):
+    monkeypatch.setattr(comparison, "time", SimpleNamespace(perf_counter=itertools.count().__next__))
+    assert comparison.measure_speeds([Model(digit_run)] * 2, read_source(digits, DataSettings()).rows) == [32, 32]
+
+
+def test_pitfall_17_int8_prints_its_figures_and_a_damaged_or_slow_one_is_refused(
+    digit_run, digits, tmp_path, speeds, monkeypatch, caplog
+):
+    small = glyphsmith.export(digit_run, tmp_path / "int8.onnx", int8=True, max_loss=2)
+    assert len(re.findall(r"(Before|After): [\d.]+ MB, \d+ crops a second, [\d.]+% exact", caplog.text)) == 2
+    assert small.stat().st_size < 0.6 * (digit_run / "model.onnx").stat().st_size
+    assert glyphsmith.evaluate(small, digits).pooled.accuracy > 0.9
+    with pytest.raises(RefusedError, match="quantised copy cannot be trained"):
+        glyphsmith.train(digits, tmp_path / "run", base=small)
+
+    speeds[1] = 102
+    with pytest.raises(RefusedError, match=r"no faster.*After: .* 102 crops"):
+        glyphsmith.export(digit_run, tmp_path / "slow.onnx", int8=True, max_loss=2)
+    damaged = onnx.load(small)
+    largest = max(
+        (own for own in damaged.graph.initializer if own.data_type == onnx.TensorProto.INT8),
+        key=lambda own: len(own.raw_data),
+    )
+    largest.raw_data = bytes(len(largest.raw_data))
+    monkeypatch.setattr(int8, "quantised", lambda *_: damaged.SerializeToString())
+    with pytest.raises(RefusedError, match=r"loses \d+\.\d+ points"):
+        glyphsmith.export(digit_run, tmp_path / "damaged.onnx", int8=True)
+    assert [file.name for file in tmp_path.iterdir()] == ["int8.onnx"]
+
+
+def test_shrink_learns_what_only_unlabelled_crops_show_and_never_trains_on_validation(tmp_path, speeds):
+    data = write_set(tmp_path / "data", random_labels(30, "0123", 5))
+    teacher = glyphsmith.train(data, tmp_path / "teacher", steps=0, settings={"alphabet": "0123KX"})
+    more = write_set(tmp_path / "more", random_labels(20, "KX12", 5))
+    (more / "copy.png").write_bytes(Path(teacher.validation_files[0]).read_bytes())
+    (more / "broken.png").write_bytes(b"")
+    result = glyphsmith.shrink(tmp_path / "teacher", tmp_path / "student", steps=10, unlabelled=more, max_loss=100)
+    assert result.after.scores.samples == teacher.after.samples
+    assert glyphsmith.Reader(tmp_path / "student").read(draw("K1X2X")).text == "K1X2X"
+    lessons = glyphsmith.check(tmp_path / "student" / "model-labelled")
+    assert lessons.samples > 40
+    assert glyphsmith.evaluate(teacher.model, tmp_path / "student" / "model-labelled").pooled.accuracy == 1
+    taught = {file.read_bytes() for file in images_of(tmp_path / "student" / "model-labelled")}
+    assert (more / "copy.png").read_bytes() not in taught
+
+    speeds[1] = 50
+    with pytest.raises(RefusedError, match=r"no faster.*writes it anyway"):
+        glyphsmith.shrink(tmp_path / "teacher", tmp_path / "student", steps=1, max_loss=100, overwrite=True)
+    assert not (tmp_path / "student" / "model.onnx").exists()
+    assert glyphsmith.export(tmp_path / "student").is_file()
+
+
+def test_what_cannot_be_made_faster_or_exported_says_so(words, tmp_path):
+    run = tmp_path / "run"
+    glyphsmith.train(words, run, recipe="attention-ocr", steps=0, settings=TINY["attention-ocr"])
+    for job, message in (
+        (lambda: glyphsmith.export(run, int8=True), "cannot be quantised"),
+        (lambda: glyphsmith.export(run, rapidocr=True), "does not read by CTC"),
+        (lambda: glyphsmith.shrink(run, tmp_path / "small"), "from one view"),
+        (lambda: glyphsmith.shrink("mini", tmp_path / "small"), "--data"),
+    ):
+        with pytest.raises(RefusedError, match=message):
+            job()
+
+
+def test_the_documented_example_reads_with_onnxruntime_alone(mini_run, tmp_path):
+    page = (Path(__file__).parents[1] / "docs" / "model-format.md").read_text(encoding="utf-8")
+    program = re.search(r"```python\n(.*?)```", page, re.S)[1]
+    draw("40771993", (200, 40)).save(tmp_path / "crop.png")
+    blocked = "import sys; sys.modules.update(glyphsmith=None, torch=None, cv2=None)\n"
+    done = subprocess.run(
+        [sys.executable, "-c", blocked + program, mini_run / "model.onnx", tmp_path / "crop.png"], capture_output=True
+    )
+    assert done.stdout.strip() == b"40771993", done.stderr
+
+
+@pytest.mark.parametrize("name", ["ppocr_run", "mini_run"])
+def test_rapidocr_reads_a_whole_page_with_the_export(name, request, tmp_path):
+    from rapidocr import RapidOCR
+
+    model = glyphsmith.export(request.getfixturevalue(name), tmp_path / "rec.onnx", rapidocr=True)
+    lines, page = ["407", "5512093378146620", "88213"], Image.new("RGB", (320, 200), (233,) * 3)
+    for number, line in enumerate(lines):
+        page.paste(draw(line), (20, 20 + 60 * number))
+    engine = RapidOCR(params={"Rec.model_path": str(model), "Global.use_cls": False, "Det.limit_side_len": 200})
+    assert list(engine(np.array(page)).txts) == lines
+    assert engine.text_rec.postprocess_op.character == ["blank", *"0123456789", " "]
