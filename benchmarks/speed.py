@@ -57,7 +57,8 @@ def rapidocr_engine(batch: int, workers: int) -> Read:
     recogniser: Any = engine.text_rec
 
     def read(files: Sequence[str]) -> list[str]:
-        return list(recogniser(TextRecInput([cv2.imread(file) for file in files])).txts) if files else []
+        images: list[Any] = [cv2.imread(file) for file in files]
+        return list(recogniser(TextRecInput(images)).txts) if files else []
 
     return lambda files: in_parallel(read, files, workers)
 

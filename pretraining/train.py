@@ -23,6 +23,7 @@ from glyphsmith.data.loading import Batch
 from glyphsmith.nets.network import Network
 from glyphsmith.reading.ctc import CtcDecoder
 from glyphsmith.text.metrics import Scores, score
+from glyphsmith.training.devices import choose_device
 from pretraining import materials, state
 from pretraining.optimiser import Optimiser, sum_across_processes
 from pretraining.stream import Stream
@@ -47,7 +48,8 @@ def _step(network: Network, optimiser: Optimiser, batch: Batch, step: int, steps
     for module in network.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.train(progress < _FIXED_STATISTICS_FROM)
-    features = network.encoder(torch.from_numpy(batch.crops))
+    with choose_device("cpu", None).autocast():
+        features = network.encoder(torch.from_numpy(batch.crops))
     if step < _GUIDED_STEPS:
         features = features[:, : features.shape[1] // 2]
     loss = network.head.loss(features, batch.labels, max(0.0, 1 - step / _GUIDED_STEPS)).sum()

@@ -8,13 +8,13 @@ import pytest
 from crops import draw, random_labels, write_set
 from frames import decoder, frames
 from PIL import ImageFilter
+from trained import json_lines
 
 import glyphsmith
 from glyphsmith.errors import RefusedError
 from glyphsmith.reading.calibration import fit_calibration
 from glyphsmith.reports.acceptance import acceptance
 from glyphsmith.reports.predictions import Prediction
-from runs import json_lines
 
 
 def test_pitfall_19_one_doubtful_character_makes_the_whole_reading_doubtful():

@@ -11,6 +11,7 @@ from crops import draw, images_of, random_labels, write_set
 from frames import decoder, frames
 from hypothesis import given
 from hypothesis import strategies as st
+from trained import TINY, json_lines
 
 import glyphsmith
 from glyphsmith.errors import RefusedError
@@ -20,7 +21,6 @@ from glyphsmith.reading.spec import LanguageModel
 from glyphsmith.text.language import CharacterModel, pack_grams
 from glyphsmith.text.patterns import compile_pattern
 from glyphsmith.text.shapes import shared_pattern
-from runs import TINY, json_lines
 
 
 def test_pitfall_10_a_pattern_picks_the_digit_and_a_blank_is_flagged():

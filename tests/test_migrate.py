@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 import yaml
+from trained import TINY, json_lines
 
 import glyphsmith
 from glyphsmith.errors import RefusedError
-from runs import TINY, json_lines
 
 SATRN = """
 network: {network}

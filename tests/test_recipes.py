@@ -7,13 +7,13 @@ import onnx
 import pytest
 import torch
 from crops import draw, images_of, write_set
+from trained import TINY, json_lines, same_weights, weights_of
 
 import glyphsmith
 from glyphsmith.errors import RefusedError
 from glyphsmith.nets.bases import load_base
 from glyphsmith.settings.recipes import RECIPES
 from glyphsmith.synth.blanks import blank_crop
-from runs import TINY, json_lines, same_weights, weights_of
 
 
 def train(data, out, recipe, steps=0, **settings):

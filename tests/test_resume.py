@@ -10,6 +10,7 @@ import sys
 import pytest
 import torch
 from crops import draw
+from trained import TINY, checkpoints_of, same_weights, steps_kept, weights_of
 
 import glyphsmith
 from glyphsmith.errors import GlyphsmithError, RefusedError
@@ -17,7 +18,6 @@ from glyphsmith.nets.checkpoint import Checkpoint
 from glyphsmith.training import loop
 from glyphsmith.training.learner import Learner
 from glyphsmith.workflows.run_folder import RunFolder
-from runs import TINY, checkpoints_of, same_weights, steps_kept, weights_of
 
 SETTINGS = {"batch_size": 4, "validations": 3, "checkpoint_steps": 4}
 OPTIONS = {"base": "none", "steps": 24, "settings": SETTINGS}

@@ -7,6 +7,7 @@ import pytest
 from crops import write_set
 from PIL import Image
 from tensorboardX.proto.event_pb2 import Event
+from trained import TINY, json_lines, same_weights
 
 import glyphsmith
 from glyphsmith.errors import RefusedError
@@ -14,7 +15,6 @@ from glyphsmith.images.augmentation import Augmentation
 from glyphsmith.images.preprocessing import Preprocessing
 from glyphsmith.settings.schema import Settings
 from glyphsmith.training.schedule import rate_factor
-from runs import TINY, json_lines, same_weights
 
 
 def options(steps, **settings):

@@ -14,6 +14,7 @@ import onnx
 import pytest
 from crops import draw, images_of, random_labels, write_set
 from PIL import Image
+from trained import TINY
 
 import glyphsmith
 from glyphsmith.data.source import read_source
@@ -25,7 +26,6 @@ from glyphsmith.reading import runtime
 from glyphsmith.reading.model import Model
 from glyphsmith.reports import comparison
 from glyphsmith.settings.schema import DataSettings
-from runs import TINY
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from pathlib import Path
 import in_a_team
 import pytest
 import torch
+from trained import TINY, checkpoints_of, weights_of
 
 import glyphsmith
 from glyphsmith.data.checking import check_sets
@@ -21,7 +22,6 @@ from glyphsmith.training.batches import Batches, Crops
 from glyphsmith.training.derive import derive_plan
 from glyphsmith.training.devices import Device
 from glyphsmith.training.team import Team
-from runs import TINY, checkpoints_of, weights_of
 
 
 def torchrun(folder, *arguments, restarts=0):

@@ -7,6 +7,7 @@ import pytest
 import torch
 import yaml
 from crops import draw, images_of, random_labels, write_set
+from trained import same_weights, weights_of
 
 import glyphsmith
 from glyphsmith.errors import RefusedError
@@ -16,7 +17,6 @@ from glyphsmith.training.derive import Plan
 from glyphsmith.training.guard import Guard
 from glyphsmith.training.learner import Learner
 from glyphsmith.training.validation import Validator
-from runs import same_weights, weights_of
 
 
 def test_a_run_folder_holds_versioned_files(digit_run):
