@@ -1,19 +1,25 @@
 """Files that a release wrote must open whole in every later one. Never make those in stored/ again."""
 
-import json
 import shutil
 from pathlib import Path
 
 import pytest
 import torch
 import yaml
+from trained import checkpoints_of, json_lines
 
 import glyphsmith
+from glyphsmith.exporting.parity import check_parity
+from glyphsmith.images.loading import load_image
 from glyphsmith.nets.bases import load_base
 from glyphsmith.nets.checkpoint import Checkpoint
 from glyphsmith.settings.config import load_settings
 
 STORED = Path(__file__).parent / "stored"
+
+
+def readings_in(folder):
+    return json_lines((folder / "readings.jsonl").read_text(encoding="utf-8"))
 
 
 @pytest.fixture(params=["version-1"])
@@ -22,7 +28,7 @@ def run(request, tmp_path):
 
 
 def assert_reads_as_it_did(model, run):
-    for row in map(json.loads, (run / "readings.jsonl").read_text(encoding="utf-8").splitlines()):
+    for row in readings_in(run):
         reading = glyphsmith.Reader(model).read(run / row["file"])
         assert (reading.text, reading.confidence) == (row["text"], pytest.approx(row["confidence"], abs=1e-3))
 
@@ -40,8 +46,34 @@ def test_the_model_is_a_base_with_the_checkpoints_weights(run):
     torch.testing.assert_close(load_base(str(run)).network.weights(), stored.tensors, rtol=0, atol=0)
 
 
-def test_the_config_keeps_every_value_and_trains(run, digits, tmp_path):
-    stored = yaml.safe_load((run / "config.yaml").read_text(encoding="utf-8"))
+@pytest.mark.parametrize("config", sorted(STORED.glob("*/config.yaml")), ids=lambda config: config.parent.name)
+def test_the_config_keeps_every_value(config):
+    stored = yaml.safe_load(config.read_text(encoding="utf-8"))
     del stored["format_version"]
-    assert load_settings(run / "config.yaml", {}).model_dump(mode="json", include=set(stored)) == stored
+    assert load_settings(config, {}).model_dump(mode="json", include=set(stored)) == stored
+
+
+def test_the_config_trains(run, digits, tmp_path):
     assert glyphsmith.train(digits, tmp_path / "again", config=run / "config.yaml", steps=1, progress=False).steps == 1
+
+
+def test_an_interrupted_run_goes_on_with_its_optimiser_and_history(tmp_path):
+    run = Path(shutil.copytree(STORED / "version-1-interrupted", tmp_path / "run"))
+    stored = Checkpoint.load(checkpoints_of(run)[-1])
+    summary = glyphsmith.train(run / "crops", run, valid=run / "crops", resume=True, progress=False)
+    last = Checkpoint.load(checkpoints_of(run)[-1])
+    assert (stored.step, last.step) == (6, 12)
+    assert [point.valid_loss for point in summary.history[:-1]] == [
+        point["valid_loss"] for point in stored.run["state"]["history"]
+    ]
+    assert last.tensors.keys() >= stored.tensors.keys()
+    assert last.tensors["optimiser:head.classifier.weight/step"] == 12
+
+
+@pytest.mark.parametrize("row", readings_in(STORED / "version-1-networks"), ids=lambda row: row["model"])
+def test_each_network_reads_as_it_did_and_is_built_again_as_it_was(row):
+    model, image = (STORED / "version-1-networks" / row[key] for key in ("model", "file"))
+    reading = glyphsmith.Reader(model).read(image)
+    assert (reading.text, reading.confidence) == (row["text"], pytest.approx(row["confidence"], abs=1e-3))
+    network = load_base(str(model)).network
+    check_parity(network, model.read_bytes(), [network.spec.preprocessing.apply(load_image(image))], model)
