@@ -23,12 +23,15 @@ _STYLES: dict[str, Callable[[Pixels, int, float, np.random.Generator], Pixels]] 
 
 @dataclass(frozen=True)
 class Augmentation:
-    """`strength` scales the style's changes. `rotation` is the standard deviation of an angle, in degrees."""
+    """`strength` scales the style's changes. `rotation` is the standard deviation of an angle, in degrees.
+
+    `quarter_turns` is the chance of being turned by a random multiple of 90 degrees.
+    """
 
     strength: float
     style: AugmentationStyle = "text"
     rotation: float = 0
-    quarter_turns: bool = False
+    quarter_turns: float = 0
     flip: bool = False
     views: int = 1
 
@@ -44,7 +47,7 @@ class Augmentation:
             crop = _STYLES[self.style](crop, width, self.strength, rng)
         if self.rotation:
             crop = _rotated(crop, math.radians(rng.normal(0, self.rotation)))
-        if self.quarter_turns:
+        if self.quarter_turns and rng.random() < self.quarter_turns:
             crop = _resized(np.rot90(crop, int(rng.integers(4))), width, height)
         return crop[:, ::-1] if self.flip and rng.random() < 0.5 else crop
 

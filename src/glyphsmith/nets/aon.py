@@ -8,6 +8,7 @@ from glyphsmith.nets.layers import column_centres, map_shape, planes, scaled, st
 from glyphsmith.nets.parts import Encoder, Traits
 
 _TOWER_PADDINGS = ((1, 0), (0, 1), (1, 0), (0, 0), (0, 0))
+_FIRST_CLUE = 3.0
 
 
 def _unit(inputs: int, outputs: int) -> nn.Sequential:
@@ -34,6 +35,8 @@ class _Clues(nn.Module):
         _, rows, columns = map_shape(self.convolutions, inputs, side, side)
         self.to_places = nn.Linear(rows * columns, places)
         self.to_directions = nn.Linear(channels, 4)
+        # An even mix of four directions blurs every character, and nothing is learned. So it starts from left to right.
+        self.to_directions.bias.data[0] = _FIRST_CLUE
 
     def forward(self, maps: Tensor) -> Tensor:
         """(batch, places, 4), summing to 1 at each place."""

@@ -13,6 +13,8 @@ class AttentionGruHead(RecurrentHead):
     ) -> None:
         super().__init__(feature_size, spec, label_smoothing)
         self.state_size = hidden_size
+        # From a state of zeros, the first step could only look everywhere at once.
+        self.first_state = nn.Parameter(torch.randn(hidden_size) / 2)
         self.keys = nn.Linear(feature_size, hidden_size, bias=False)
         self.mix = nn.Linear(hidden_size + feature_size, hidden_size // 2, bias=False)
         # The cell's input layer, in two parts so that only the first depends on the alphabet.
@@ -21,6 +23,9 @@ class AttentionGruHead(RecurrentHead):
         self.gates = nn.Linear(hidden_size, 2 * hidden_size, bias=False)
         self.candidate = nn.Linear(hidden_size, hidden_size, bias=False)
         self.classifier = nn.Linear(hidden_size, len(self.symbols))
+
+    def _first_state(self, features: Tensor) -> Tensor:
+        return super()._first_state(features) + self.first_state
 
     def _keys(self, features: Tensor) -> Tensor:
         keys: Tensor = self.keys(features)

@@ -103,7 +103,7 @@ class Batches:
         # The process that gets the odd sample changes from step to step.
         items = [self._item(step, index) for index in indexes[(team.rank + step) % team.size :: team.size]]
         width = plan.spec.preprocessing.width or self._common_width(indexes, jitter, items)
-        return Order(items, plan.spec.preprocessing, plan.augmentation, jitter, width, self._held_out)
+        return Order(items, plan.spec.preprocessing, plan.augmentation(step), jitter, width, self._held_out)
 
     def _common_width(self, indexes: list[int], jitter: float, items: Sequence[Item]) -> int | None:
         widths, are_known = self._widths[indexes], all(self._crops.samples[at].digest is not None for at in indexes)

@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -66,10 +65,11 @@ class Plan:
     def shares(self) -> tuple[float, ...]:
         return self.settings.shares
 
-    @cached_property
-    def augmentation(self) -> Augmentation:
+    def augmentation(self, step: int) -> Augmentation:
         chosen, views = self.settings, self.spec.preprocessing.views
-        return Augmentation(self.augment, chosen.augmentation, chosen.rotation, chosen.quarter_turns, self.flip, views)
+        # A new network finds its way in upright text first.
+        turns = chosen.quarter_turns * (min(1.0, step / self.guide_steps) ** 2 if self.guide_steps else 1.0)
+        return Augmentation(self.augment, chosen.augmentation, chosen.rotation, turns, self.flip, views)
 
     @property
     def protocol(self) -> Protocol:
