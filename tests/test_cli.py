@@ -14,7 +14,8 @@ import glyphsmith
 def test_train_says_what_it_does_and_names_the_rows_that_it_skips(cli, tmp_path):
     data = write_set(tmp_path / "data", random_labels(30))
     (data / "004.png").write_bytes(b"")
-    result = cli("train", data, "--out", "run", "--steps", 4, "--time", "1h", "--set", "batch_size=5")
+    settings = "--set", "batch_size=5", "--set", "validation_steps=2"
+    result = cli("train", data, "--out", "run", "--steps", 4, "--time", "1h", *settings)
     for expected in ("labels.tsv, line 5: ", "Device: ", "Budget: 60 min or 4 steps", "Batch 5", " left", 'read "'):
         assert expected in result.stderr
     assert "\x1b" not in result.stderr
