@@ -4,18 +4,21 @@
 
 SETS holds a folder for each set, with train/ and test/ inside, each with a labels.tsv. Runs go one at a
 time through the command line, with default settings. One that has finished under --out is not repeated.
+With --labels, each seed draws so many rows of train/, and the run has no others to validate on.
 """
 
 import argparse
 import json
+import random
 import statistics
 import subprocess
 import sys
 import time
 from dataclasses import asdict, dataclass
+from itertools import product
 from pathlib import Path
 
-COLUMNS = ("Set", "Base", "Time", "Exact match", "By seed", "CER", "Steps", "Rollbacks", "Whole command")
+COLUMNS = ("Set", "Labels", "Base", "Time", "Exact match", "By seed", "CER", "Steps", "Rollbacks", "Whole command")
 
 
 @dataclass(frozen=True)
@@ -37,12 +40,20 @@ def glyphsmith(*arguments: object) -> str:
     return done.stdout
 
 
-def measure(data: Path, base: str, budget: str, seed: int, run: Path) -> Result:
+def some_labels(folder: Path, count: int, seed: int, out: Path) -> Path:
+    rows = random.Random(seed).sample((folder / "labels.tsv").read_text(encoding="utf-8").splitlines(), count)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.write_text("".join(f"{folder.resolve()}/{row}\n" for row in rows), encoding="utf-8")
+    return out
+
+
+def measure(data: Path, base: str, budget: str, seed: int, run: Path, labels: int | None = None) -> Result:
     saved = run / "result.json"
     if saved.exists():
         return Result(**json.loads(saved.read_text(encoding="utf-8")))
+    train = some_labels(data / "train", labels, seed, run.with_name(f"{run.name}.tsv")) if labels else data / "train"
     started = time.monotonic()
-    glyphsmith("train", data / "train", "--out", run, "--base", base, "--time", budget, "--seed", seed, "--overwrite")
+    glyphsmith("train", train, "--out", run, "--base", base, "--time", budget, "--seed", seed, "--overwrite")
     seconds = time.monotonic() - started
     summary = json.loads((run / "summary.json").read_text(encoding="utf-8"))
     scores = json.loads(glyphsmith("eval", run, data / "test", "--json"))["pooled"]
@@ -53,11 +64,8 @@ def measure(data: Path, base: str, budget: str, seed: int, run: Path) -> Result:
     return result
 
 
-def row(name: str, base: str, budget: str, results: list[Result]) -> list[str]:
+def figures(results: list[Result]) -> list[str]:
     return [
-        name,
-        base,
-        budget,
         f"{statistics.mean(result.accuracy for result in results):.1%}",
         ", ".join(f"{100 * result.accuracy:.1f}" for result in results),
         f"{statistics.mean(result.cer for result in results):.2%}",
@@ -74,6 +82,7 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", metavar="NAME", help="default: every set that has labels")
     parser.add_argument("--base", nargs="+", default=["mini"], help="one or more, as for `glyphsmith train`")
     parser.add_argument("--time", default="120s")
+    parser.add_argument("--labels", nargs="+", type=int, default=[None], help="default: all")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     options = parser.parse_args()
     names = options.sets or sorted(file.parents[1].name for file in options.folder.glob("*/train/labels.tsv"))
@@ -81,20 +90,14 @@ def main() -> None:
         parser.error(f"{options.folder} holds no NAME/train/labels.tsv")
 
     print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
-    for base in options.base:
-        label = Path(base).stem
-        for name in names:
-            results = [
-                measure(
-                    options.folder / name,
-                    base,
-                    options.time,
-                    seed,
-                    options.out / f"{name}-{label}-{options.time}-{seed}",
-                )
-                for seed in options.seeds
-            ]
-            print(f"| {' | '.join(row(name, label, options.time, results))} |", flush=True)
+    for base, name, labels in product(options.base, names, options.labels):
+        start = Path(base).stem
+        stem = f"{name}{labels or ''}-{start}-{options.time}"
+        results = [
+            measure(options.folder / name, base, options.time, seed, options.out / f"{stem}-{seed}", labels)
+            for seed in options.seeds
+        ]
+        print(f"| {' | '.join([name, str(labels or 'all'), start, options.time, *figures(results)])} |", flush=True)
 
 
 if __name__ == "__main__":

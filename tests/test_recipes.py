@@ -155,7 +155,7 @@ def test_a_folder_for_each_class_picks_the_classifier(tmp_path, cli):
         (tmp_path / "data" / name).mkdir(parents=True)
         for seed in range(6):
             draw(text, (32, 32), seed).save(tmp_path / "data" / name / f"{seed}.png")
-    settings = TINY["classifier"] | {"none_class": True, "augment": 0.3, "learning_rate": 0.005}
+    settings = TINY["classifier"] | {"none_class": True, "augment": 0.3, "learning_rate": 0.005, "validations": 1}
     summary = glyphsmith.train(tmp_path / "data", tmp_path / "run", steps=120, settings=settings)
     assert summary.network == "classifier"
     assert glyphsmith.info(summary.model)["alphabet"] == ["<b>=1+1", "NaN", "none of these", "seven"]

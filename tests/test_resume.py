@@ -223,6 +223,7 @@ def test_running_out_of_gpu_memory_gets_a_remedy_that_resuming_accepts(crashed, 
 
 def test_accumulated_pieces_give_the_whole_batchs_update(words, tmp_path):
     settings = TINY["classifier"] | {"batch_norm": False, "optimiser": "sgd", "learning_rate": 0.1, "batch_size": 10}
+    settings |= {"precision": "float32"}
     ends = []
     for pieces in (1, 3):
         run = tmp_path / str(pieces)
