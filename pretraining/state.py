@@ -42,7 +42,9 @@ def load(folder: Path | None) -> tuple[Network, Position]:
         output="ctc",
         alphabet=ALPHABET,
         direction="ltr",
-        preprocessing=Preprocessing(colour="grey", height=32, stretch=1, min_width=24, max_width=DEFAULT_MAX_WIDTH),
+        preprocessing=Preprocessing(
+            colour="grey", height=32, stretch=1, min_width=24, max_width=DEFAULT_MAX_WIDTH, clearest_grey=True
+        ),
     )
     return Network(spec), Position()
 

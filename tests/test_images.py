@@ -3,7 +3,7 @@ import io
 import numpy as np
 import pytest
 from crops import draw
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -11,6 +11,7 @@ import glyphsmith
 from glyphsmith.errors import ImageError
 from glyphsmith.images import loading
 from glyphsmith.images.augmentation import Augmentation
+from glyphsmith.images.contrast import clearest_grey
 from glyphsmith.images.loading import load_image
 from glyphsmith.images.preprocessing import Preprocessing, bucket_width
 
@@ -110,3 +111,19 @@ def test_any_shape_is_preprocessed_and_augmented_repeatably(height, width, colou
     first, second = (Augmentation(strength).apply(crop, 40, np.random.default_rng(height)) for _ in range(2))
     assert (first.shape, first.dtype) == ((32, 40, preprocessing.channels), np.uint8)
     assert np.array_equal(first, second)
+
+
+@pytest.mark.parametrize(
+    "grey", [np.asarray(draw("4071")), np.full((1, 1), 77, np.uint8), np.zeros((9, 900), np.uint8)]
+)
+def test_the_clearest_grey_of_an_image_without_colour_is_that_image(grey):
+    np.testing.assert_array_equal(clearest_grey(np.dstack([grey] * 3)), grey)
+
+
+@given(*[st.tuples(*[st.integers(0, 255)] * 3)] * 2)
+def test_the_clearest_grey_parts_any_two_colours(ink, ground):
+    grey = clearest_grey(np.where(INK[:, :, None], ink, ground).astype(np.uint8)).astype(int)
+    gaps = np.subtract(ink, ground)
+    # Colours of exactly one brightness give the iteration nothing to start from.
+    assume(abs(gaps @ (299, 587, 114)) > 0)
+    assert abs(grey[INK][0] - grey[~INK][0]) >= np.abs(gaps).mean() - 1

@@ -3,6 +3,7 @@
 import json
 import string
 
+import numpy as np
 import torch
 from crops import draw, images_of, random_labels, write_set
 from PIL import Image
@@ -37,6 +38,13 @@ def test_it_reads_text_that_does_not_fill_the_height():
             crop.paste(draw(word), (0, top))
             pairs.append((word, reader.read(crop).text))
         assert score(pairs).cer < 0.1
+
+
+def test_it_and_its_runs_read_text_that_differs_in_hue_alone(mini_run):
+    ink = np.asarray(draw("4071"))[:, :, None] < 128
+    crop = np.where(ink, (200, 60, 60), (20, 151, 60)).astype(np.uint8)
+    assert np.ptp(np.asarray(Image.fromarray(crop).convert("L"))) <= 1
+    assert [glyphsmith.Reader(model).read(crop).text for model in ("mini", mini_run)] == ["4071"] * 2
 
 
 def in_two_rows(label):

@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from glyphsmith.errors import ImageError
+from glyphsmith.images.contrast import clearest_grey
 from glyphsmith.images.loading import Pixels
 from glyphsmith.settings.values import Colour, KernelSize
 
@@ -40,6 +41,7 @@ class Preprocessing(BaseModel):
     views: int = Field(1, gt=0)
     crop_width: int | None = Field(None, gt=0)
     crop_height: int | None = Field(None, gt=0)
+    clearest_grey: bool = False
     threshold: int = Field(0, ge=0)
     median_blur: KernelSize = 0
     gaussian_blur: KernelSize = 0
@@ -59,10 +61,9 @@ class Preprocessing(BaseModel):
 
     def describe(self) -> str:
         free = f"{self.height} high, stretch {self.stretch:g}, {self.min_width} to {self.max_width} wide"
-        parts = [self.colour, f"{self.width}x{self.height}" if self.width else free]
-        steps = self.model_dump(
-            exclude={"colour", "height", "width", "stretch", "min_width", "max_width"}, exclude_defaults=True
-        )
+        parts = ["clearest " * self.clearest_grey + self.colour, f"{self.width}x{self.height}" if self.width else free]
+        said = {"colour", "clearest_grey", "height", "width", "stretch", "min_width", "max_width"}
+        steps = self.model_dump(exclude=said, exclude_defaults=True)
         return ", ".join([*parts, *(f"{name.replace('_', ' ')} {value}" for name, value in steps.items())])
 
     def objection(self, image_width: int) -> str | None:
@@ -83,8 +84,9 @@ class Preprocessing(BaseModel):
         return np.hstack([self._view(view, width // self.views) for view in np.hsplit(image, self.views)])
 
     def _view(self, image: Pixels, width: int) -> Pixels:
-        image = self._centre(image)
-        source = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if self.colour == "grey" else image
+        source = self._centre(image)
+        if self.colour == "grey":
+            source = clearest_grey(source) if self.clearest_grey else cv2.cvtColor(source, cv2.COLOR_RGB2GRAY)
         if self.threshold:
             source = cv2.threshold(source, self.threshold, 255, cv2.THRESH_BINARY)[1]
         if self.median_blur:

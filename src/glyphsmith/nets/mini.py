@@ -18,7 +18,14 @@ from glyphsmith.nets.parts import Encoder, Traits
 
 class MiniEncoder(Encoder):
     traits = Traits(
-        CtcHead, "grey", heights=(32, 48), batch_columns=2048, learning_rate=1e-3, frame_width=4, height_step=8
+        CtcHead,
+        "grey",
+        heights=(32, 48),
+        batch_columns=2048,
+        learning_rate=1e-3,
+        frame_width=4,
+        height_step=8,
+        clearest_grey=True,
     )
 
     def __init__(

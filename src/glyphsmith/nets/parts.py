@@ -83,6 +83,7 @@ class Traits:
     # Input columns for each output frame, under CTC.
     frame_width: int = 0
     height_step: int = 1
+    clearest_grey: bool = False
     # Early stages that a short run leaves as they are, when they come pretrained.
     frozen_stages: int = 0
     # More samples than this in one pass would need the memory of several GPUs.

@@ -66,6 +66,7 @@ class InputSettings(_Group):
     """What becomes the model's preprocessing."""
 
     colour: values.Colour | None = None
+    clearest_grey: bool | None = None
     height: int | None = Field(None, ge=16, le=1024)
     width: int | None = Field(None, ge=16, le=8192)
     stretch: float | None = Field(None, gt=0, le=100)

@@ -19,6 +19,7 @@ from glyphsmith.training.widths import Floats, fit_widths
 _WIDEST = 30720
 _CHOSEN = (
     "colour",
+    "clearest_grey",
     "height",
     "width",
     "views",
@@ -42,6 +43,8 @@ def input_for(
     """A free width still needs `with_fitted_widths`."""
     traits, takes_any_colour = encoder.traits, "colours" in encoder.options_for({})
     values: dict[str, Any] = {"colour": traits.colour, "height": _height(train, traits, can_afford_height)}
+    # A threshold is a level of plain grey.
+    values["clearest_grey"] = traits.clearest_grey and not settings.threshold
     values |= inherited.model_dump(include=set(_CHOSEN)) if inherited else {}
     values |= {key: value for key, value in given(settings).items() if key in _CHOSEN}
     shape = Preprocessing(**values, stretch=1, min_width=1, max_width=DEFAULT_MAX_WIDTH)
@@ -53,6 +56,8 @@ def input_for(
         raise RefusedError(
             f"This network takes only {traits.colour} input. Leave `colour` unset, or choose a --recipe."
         )
+    if shape.clearest_grey and shape.colour != "grey":
+        raise RefusedError("This input keeps its colours, so `clearest_grey` has no effect. Leave it unset.")
     if shape.width is None and (traits.head.output != "ctc" or shape.crop_width or shape.crop_height):
         shape = shape.model_copy(update={"width": _one_width(shape, train, is_text=traits.head.output != "class")})
     for key, width in (("width", shape.width), ("crop_width", shape.crop_width)):
