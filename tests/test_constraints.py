@@ -196,7 +196,7 @@ def test_a_run_keeps_a_language_model_only_when_it_wins(tmp_path):
     rng = np.random.default_rng(0)
     lines = [" ".join(rng.choice(["minimum", "illicit", "million", "nominal"], 3)) for _ in range(50)]
     train = write_set(tmp_path / "train", lines[:40])
-    blurred = [draw(line).resize((110, 12)).resize((330, 32)) for line in lines[40:]]
+    blurred = [draw(line).resize((90, 10)).resize((330, 32)) for line in lines[40:]]
     # Words that training never had can only be spoilt by it.
     for name, labels, drawn, wins in (
         ("new", ["mama anna tacna nomal"] * 9, None, False),

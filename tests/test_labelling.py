@@ -8,7 +8,7 @@ import pytest
 from crops import draw, random_labels, write_set
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import ImageFilter
+from PIL import Image
 
 from glyphsmith.data.source import read_source
 from glyphsmith.errors import RefusedError
@@ -134,7 +134,10 @@ def test_the_routes_serve_no_file_outside_the_folder(folder, mini, tmp_path):
 
 def test_doubtful_crops_come_early(tmp_path, mini):
     labels = random_labels(40)
-    drawn = [draw(label).filter(ImageFilter.GaussianBlur(2.4 * (index < 8))) for index, label in enumerate(labels)]
+    drawn = [
+        Image.blend(draw(label, (68, 32)), draw(labels[-index - 1], (68, 32)), 0.5 * (index < 8))
+        for index, label in enumerate(labels)
+    ]
     (write_set(tmp_path / "crops", labels, drawn) / "labels.tsv").unlink()
     session = Session(tmp_path / "crops", mini)
     session.adopt(mini)
