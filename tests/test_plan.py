@@ -119,3 +119,18 @@ def test_a_gpu_is_taken_when_torch_reports_one(monkeypatch, capability, has_mps,
     assert choose_device(None, None) == expected
     with pytest.raises(RefusedError, match="not available"):
         choose_device("cuda:3", None)
+
+
+def test_mini_is_more_careful_the_more_often_it_meets_its_labels(digits):
+    hurried, usual, ample = (plan_for(digits, load_base("mini"), time=time)[0] for time in (1, 10, 120))
+    assert hurried.learning_rate > usual.learning_rate > ample.learning_rate
+    assert hurried.augment < usual.augment < ample.augment
+    assert [plan.settings.synth_share for plan in (hurried, usual, ample)] == [0, 0, 0.3]
+    assert plan_for(digits, load_base("mini"), time=120, synth_share=0)[0].mix is None
+    assert plan_for(digits, time=120)[0].mix is None
+
+
+@pytest.mark.usefixtures("no_fonts_installed")
+def test_few_labels_that_no_font_can_draw_are_trained_on_alone(tmp_path):
+    plan, _ = plan_for(write_set(tmp_path / "data", ["京沪", "沪皖"], ["12", "23"]), load_base("mini"), time=120)
+    assert (plan.mix, plan.settings.synth_share) == (None, 0)

@@ -15,14 +15,14 @@ from glyphsmith.nets.bases import Base
 from glyphsmith.nets.network import ENCODERS
 from glyphsmith.reading.constraints import constraint_from
 from glyphsmith.reading.decoding import decoder_for
-from glyphsmith.reading.runtime import usable_cores
+from glyphsmith.reading.runtime import MINI, usable_cores
 from glyphsmith.reading.spec import Constraint, ModelSpec
 from glyphsmith.settings.schema import InputSettings, NetworkSettings, Settings
 from glyphsmith.settings.values import OptimiserName
 from glyphsmith.text.alphabet import NO_CLASS
 from glyphsmith.text.metrics import Protocol
 from glyphsmith.training.devices import Device
-from glyphsmith.training.mixing import Mix, mix_for
+from glyphsmith.training.mixing import Mix, mix_for, unasked_mix
 from glyphsmith.training.model_shape import derive_spec
 from glyphsmith.training.schedule import Budget
 
@@ -31,6 +31,10 @@ _SHORT_RUN_SECONDS = 120
 _GUIDE_STEPS = {"ctc": 150, "steps": 1000, "class": 0}
 _ONE_SIDED = re.compile(r"^.{0,2}$|^[\W\d_]+$|left|right|east|west|clockwise|mirror|arrow", re.I)
 _BLANK_SHARE, _MOST_BLANK_SHARE = 0.02, 0.1
+# With a second for so many labelled characters, `mini` neither runs out of time nor learns its labels by heart.
+_BALANCED_CHARACTERS = 150
+# Few labels, seen this much more often than that, gain from rendered look-alikes.
+_FEW_CHARACTERS, _REPETITION_FOR_MIX = 2000, 10
 
 
 @dataclass(frozen=True)
@@ -107,13 +111,16 @@ def derive_plan(
 
     # Short runs gain most from many small steps. Longer ones, GPUs and several processes can afford smoother gradients.
     growth = min(4.0, math.sqrt(max(1.0, (budget.seconds or 0) / _SHORT_RUN_SECONDS)))
-    growth *= processes * (1 if device.kind == "cpu" else 4)
+    power = processes * (1 if device.kind == "cpu" else 4)
+    growth *= power
+    is_from_mini = can_read and spec.architecture.name == MINI
+    repetition = leisure * power * _BALANCED_CHARACTERS if is_from_mini and leisure else 1.0
+    if not mix and settings.synth_share is None and characters <= _FEW_CHARACTERS and repetition >= _REPETITION_FOR_MIX:
+        mix = unasked_mix(settings, labels)
     typical_width = float(np.median([spec.preprocessing.width_for(item.aspect) for item in split.measured]))
     decoded_bytes = len(split.train) * typical_width * spec.preprocessing.height * spec.preprocessing.channels
     is_large = len(split.measured) < len(split.train) or decoded_bytes > CACHE_BYTES
-    # Larger batches bear a higher rate, though not without end. A general base's rate is set low to keep
-    # what it knows, which matters less for a script that it has never seen.
-    rate = traits.learning_rate * math.sqrt(min(growth, 4)) * (3 if is_new_script else 1)
+    rate = traits.learning_rate * _rate_factor(growth, repetition, is_new_script)
     derived: dict[str, Any] = {
         "batch_size": max(2, round(traits.batch_columns * growth / typical_width)),
         "optimiser": "adamw",
@@ -122,8 +129,8 @@ def derive_plan(
         "warmup_steps": 30 if budget.steps is None else min(30, budget.steps // 5),
         # A base already finds where characters lie, even in a script that it has never seen.
         "guide_steps": 0 if can_read else _GUIDE_STEPS[spec.output],
-        # A new network that will see each crop many times needs more variety not to learn them by heart.
-        "augment": 1.5 if base is None and leisure >= 1 / 100 else 1.0,
+        # A network that will see each crop many times needs more variety not to learn them by heart.
+        "augment": 1.5 if base is None and leisure >= 1 / 100 else round(min(1.5, max(0.6, repetition**0.25)), 1),
         # A mirrored letter, digit or arrow is another one. Photographs of things bear mirroring.
         "flip": settings.augmentation == "photo" and not any(map(_ONE_SIDED.search, spec.alphabet)),
         "blank_share": _blank_share(spec, labels),
@@ -145,6 +152,16 @@ def derive_plan(
     # One that cannot work is refused now, not after the training.
     decoder_for(spec.model_copy(update={"constraint": constraint}))
     return Plan(settings.model_copy(update=resolved), spec, device, budget, mix, constraint, **chosen)
+
+
+def _rate_factor(growth: float, repetition: float, is_new_script: bool) -> float:
+    """Larger batches bear a higher rate, though not without end.
+
+    A base's rate is low to keep what it knows, and the lower the more often it meets the same labels.
+    That matters less for a script that it has never seen.
+    """
+    for_batch = math.sqrt(min(growth, 4))
+    return 3 * for_batch if is_new_script else min(2.0, for_batch * max(1 / 3, math.pow(repetition, -0.4)))
 
 
 def _blank_share(spec: ModelSpec, labels: Sequence[str]) -> float:

@@ -7,6 +7,7 @@ from random import Random
 import cv2
 import numpy as np
 
+from glyphsmith.errors import RefusedError
 from glyphsmith.images.loading import Pixels
 from glyphsmith.reading.spec import ModelSpec
 from glyphsmith.settings.schema import Settings
@@ -16,7 +17,7 @@ from glyphsmith.synth.request import Request, prepare
 from glyphsmith.text.alphabet import characters_of
 from glyphsmith.training.fitness import has_room
 
-_SHARE_OF_NAMED_TEXTS = 0.3
+_USUAL_SHARE = 0.3
 # Enough to meet every character that is not very rare.
 _TEXTS_FOR_ALPHABET = 20_000
 # Of this many texts, the one nearest in length to the label that it replaces is drawn.
@@ -61,9 +62,17 @@ def mix_for(settings: Settings, labels: Sequence[str]) -> Mix | None:
         styles=settings.synth_styles,
         layouts=settings.synth_layouts,
     )
-    share = _SHARE_OF_NAMED_TEXTS * (request != Request()) if settings.synth_share is None else settings.synth_share
+    share = _USUAL_SHARE * (request != Request()) if settings.synth_share is None else settings.synth_share
     if not share:
         return None
     has_own_texts = (request.words, request.text, request.pattern) != (None, None, None)
     request = request if has_own_texts else replace(request, labels=labels)
     return Mix(prepare(request, height=32, colour="grey", seed=settings.seed), share, has_own_texts)
+
+
+def unasked_mix(settings: Settings, labels: Sequence[str]) -> Mix | None:
+    """Look-alikes of the labels. Nobody asked for them, so it is no error if this machine's fonts cannot draw them."""
+    try:
+        return mix_for(settings.model_copy(update={"synth_share": _USUAL_SHARE}), labels)
+    except RefusedError:
+        return None
