@@ -84,9 +84,7 @@ class Preprocessing(BaseModel):
         return np.hstack([self._view(view, width // self.views) for view in np.hsplit(image, self.views)])
 
     def _view(self, image: Pixels, width: int) -> Pixels:
-        source = self._centre(image)
-        if self.colour == "grey":
-            source = clearest_grey(source) if self.clearest_grey else cv2.cvtColor(source, cv2.COLOR_RGB2GRAY)
+        source = self._in_colour(self._centre(image))
         if self.threshold:
             source = cv2.threshold(source, self.threshold, 255, cv2.THRESH_BINARY)[1]
         if self.median_blur:
@@ -98,6 +96,11 @@ class Preprocessing(BaseModel):
         source = cv2.resize(source, shrunk, interpolation=cv2.INTER_AREA)
         source = cv2.resize(source, (width, self.height), interpolation=cv2.INTER_LINEAR)
         return np.asarray(source, dtype=np.uint8).reshape(self.height, width, self.channels)
+
+    def _in_colour(self, view: Pixels) -> cv2.typing.MatLike:
+        if self.colour == "rgb":
+            return view
+        return clearest_grey(view) if self.clearest_grey else cv2.cvtColor(view, cv2.COLOR_RGB2GRAY)
 
     def _centre(self, view: Pixels) -> Pixels:
         height, width, _ = view.shape
