@@ -9,7 +9,6 @@ from PIL import Image
 
 import glyphsmith
 from glyphsmith.errors import ImageError
-from glyphsmith.images import loading
 from glyphsmith.images.augmentation import Augmentation
 from glyphsmith.images.contrast import clearest_grey
 from glyphsmith.images.loading import load_image
@@ -89,10 +88,9 @@ def test_an_unusable_image_names_its_cause(source, cause):
         load_image(source)
 
 
-def test_too_many_pixels_are_refused(monkeypatch):
-    monkeypatch.setattr(loading, "MOST_PIXELS", 100)
+def test_too_many_pixels_are_refused():
     with pytest.raises(ImageError, match="1 to 100 pixels"):
-        load_image(saved(GREY))
+        load_image(saved(GREY), most_pixels=100)
 
 
 @given(st.integers(1, 30720))

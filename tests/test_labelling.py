@@ -141,7 +141,10 @@ def test_doubtful_crops_come_early(tmp_path, mini):
     (write_set(tmp_path / "crops", labels, drawn) / "labels.tsv").unlink()
     session = Session(tmp_path / "crops", mini)
     session.adopt(mini)
-    assert sum(session.offer(str(tab)).file < "008" for tab in range(8)) >= 5
+    places = [place for place in range(40) if session.offer(str(place)).file < "008"]
+    # The draw is random. With no weights, their mean place would be 19.5.
+    assert len(places) == 8
+    assert sum(places) / 8 < 10, places
 
 
 def test_the_model_learns_from_the_labels(tmp_path, mini, monkeypatch):
