@@ -82,10 +82,7 @@ def _work(rank: int, processes: int, meeting: str, minutes: float, folder: Path 
     network, start = state.load(folder)
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     average = copy.deepcopy(network).eval()
-    # No crop is seen twice, so dropout has nothing to prevent.
-    for module in network.train().modules():
-        if isinstance(module, torch.nn.Dropout):
-            module.p = 0
+    network.train()
     optimiser, stream = Optimiser(network), Stream()
     held_out = list(islice(stream.batches(0, _BATCH_PIXELS // 4), 48))
     pairs = list(zip(average.weights().values(), network.weights().values(), strict=True))

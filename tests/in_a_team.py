@@ -10,25 +10,14 @@ from trained import TINY
 
 import glyphsmith
 from glyphsmith.training.batches import Batches
-from glyphsmith.training.learner import Learner
 
 # Stages that are frozen hold all of mini's batch norms, and so normalise with fixed statistics.
-ONE_STEP = {"frozen_stages": 7, "optimiser": "sgd", "learning_rate": 1, "clip_norm": 0, "batch_size": 7}
+ONE_STEP = {"frozen_stages": 7, "dropout": 0, "optimiser": "sgd", "learning_rate": 1, "clip_norm": 0, "batch_size": 7}
 
 
 def take_one_step(data, out):
     """Plain SGD at a rate of 1 moves each weight by its gradient."""
-    step = Learner.step
-
-    def without_dropout(self, *arguments):
-        self.network.encoder.dropout.p = 0
-        return step(self, *arguments)
-
-    Learner.step = without_dropout
-    try:
-        return glyphsmith.train(data, out, base="mini", steps=1, settings=ONE_STEP, progress=False)
-    finally:
-        Learner.step = step
+    return glyphsmith.train(data, out, base="mini", steps=1, settings=ONE_STEP, progress=False)
 
 
 def sweep(words, digits):

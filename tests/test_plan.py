@@ -125,6 +125,8 @@ def test_mini_is_more_careful_the_more_often_it_meets_its_labels(digits):
     hurried, usual, ample = (plan_for(digits, load_base("mini"), time=time)[0] for time in (1, 10, 120))
     assert hurried.learning_rate > usual.learning_rate > ample.learning_rate
     assert hurried.augment < usual.augment < ample.augment
+    assert 0 == hurried.settings.dropout < usual.settings.dropout < ample.spec.architecture.options["dropout"]
+    assert plan_for(digits, load_base("mini"), time=120, dropout=0)[0].spec.architecture.options["dropout"] == 0
     assert [plan.settings.synth_share for plan in (hurried, usual, ample)] == [0, 0, 0.3]
     assert plan_for(digits, load_base("mini"), time=120, synth_share=0)[0].mix is None
     assert plan_for(digits, time=120)[0].mix is None

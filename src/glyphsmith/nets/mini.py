@@ -9,10 +9,9 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from glyphsmith.nets.ctc import CtcHead
-from glyphsmith.nets.layers import convolution, standardise, stroke_stack
+from glyphsmith.nets.layers import Residual, convolution, standardise, stroke_stack
 from glyphsmith.nets.parts import Encoder, Traits
 
 
@@ -35,6 +34,7 @@ class MiniEncoder(Encoder):
         residuals: Sequence[int] = (1, 2),
         feature_size: int = 192,
         lstm_layers: int = 1,
+        dropout: float = 0,
     ) -> None:
         super().__init__()
         self.feature_size = feature_size
@@ -45,13 +45,18 @@ class MiniEncoder(Encoder):
             nn.LSTM(feature_size, feature_size // 2, batch_first=True, bidirectional=True) for _ in range(lstm_layers)
         )
         self.lower_context = nn.Linear(feature_size, feature_size)
-        self.dropout = nn.Dropout(0.1)
+        self.dropout = nn.Dropout(dropout)
+        # In the maps, a dropped pixel's neighbours would stand in for it.
+        self.channel_dropout = nn.Dropout2d(dropout)
 
     def stages(self) -> list[nn.Module]:
         return [*self.convolutions, self.widen]
 
     def forward(self, crops: Tensor) -> Tensor:
-        maps = self.widen(self.convolutions(standardise(crops)))
+        maps = standardise(crops)
+        for stage in self.convolutions:
+            maps = self.channel_dropout(stage(maps)) if isinstance(stage, Residual) else stage(maps)
+        maps = self.widen(maps)
         # Both (batch, heights, columns, ...), with the last axis for the two looks or for the features.
         weights = self.looks(maps).float().permute(0, 2, 3, 1).softmax(dim=1)
         maps = maps.float().permute(0, 2, 3, 1)
@@ -60,5 +65,5 @@ class MiniEncoder(Encoder):
             upper = self.dropout(upper)
             for layer in self.context:
                 upper = upper + layer(upper)[0]
-            frames = torch.cat([upper, lower + self.lower_context(upper)], dim=1)
-        return functional.dropout(frames, self.dropout.p, self.training)
+            frames: Tensor = self.dropout(torch.cat([upper, lower + self.lower_context(upper)], dim=1))
+        return frames

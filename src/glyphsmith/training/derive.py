@@ -22,6 +22,7 @@ from glyphsmith.settings.values import OptimiserName
 from glyphsmith.text.alphabet import NO_CLASS
 from glyphsmith.text.metrics import Protocol
 from glyphsmith.training.devices import Device
+from glyphsmith.training.input_shape import Affordable
 from glyphsmith.training.mixing import Mix, mix_for, unasked_mix
 from glyphsmith.training.model_shape import derive_spec
 from glyphsmith.training.schedule import Budget
@@ -35,6 +36,7 @@ _BLANK_SHARE, _MOST_BLANK_SHARE = 0.02, 0.1
 _BALANCED_CHARACTERS = 150
 # Few labels, seen this much more often than that, gain from rendered look-alikes.
 _FEW_CHARACTERS, _REPETITION_FOR_MIX = 2000, 10
+_REPETITION_FOR_FULL_WIDTH = 3
 
 
 @dataclass(frozen=True)
@@ -98,23 +100,23 @@ def derive_plan(
     # How many seconds there are for each labelled character. Two cores take about 20 steps a second.
     leisure = (budget.seconds or (budget.steps or 0) / 20) / max(1, characters)
     mix = mix_for(settings, labels)
-    spec = spec or derive_spec(
-        settings, split, base, mix.characters if mix else (), can_afford_height=leisure >= 1 / 40
-    )
+    can_read = base is not None and settings.warm_start == "whole"
+    power = processes * (1 if device.kind == "cpu" else 4)
+    is_mini = base is not None and base.network.spec.architecture.name == MINI and not settings.recipe
+    repetition = leisure * power * _BALANCED_CHARACTERS if is_mini and can_read and leisure else 1.0
+    if is_mini and settings.dropout is None:
+        settings = settings.model_copy(update={"dropout": _dropout(repetition)})
+    affords = Affordable(height=leisure >= 1 / 40, full_width=repetition >= _REPETITION_FOR_FULL_WIDTH)
+    spec = spec or derive_spec(settings, split, base, mix.characters if mix else (), affords)
     if mix and spec.output == "class":
         raise RefusedError("A classifier learns nothing from rendered text. Leave the `synth_` settings unset.")
     if settings.blank_share and spec.output == "class" and NO_CLASS not in spec.alphabet:
         raise RefusedError("Blank images would have no class. Set `none_class`, or leave `blank_share` unset.")
     traits = ENCODERS[spec.architecture.name].traits
-    can_read = base is not None and settings.warm_start == "whole"
     is_new_script = base is not None and can_read and base.is_general and _share_known(labels, base) < 0.5
 
     # Short runs gain most from many small steps. Longer ones, GPUs and several processes can afford smoother gradients.
-    growth = min(4.0, math.sqrt(max(1.0, (budget.seconds or 0) / _SHORT_RUN_SECONDS)))
-    power = processes * (1 if device.kind == "cpu" else 4)
-    growth *= power
-    is_from_mini = can_read and spec.architecture.name == MINI
-    repetition = leisure * power * _BALANCED_CHARACTERS if is_from_mini and leisure else 1.0
+    growth = power * min(4.0, math.sqrt(max(1.0, (budget.seconds or 0) / _SHORT_RUN_SECONDS)))
     if not mix and settings.synth_share is None and characters <= _FEW_CHARACTERS and repetition >= _REPETITION_FOR_MIX:
         mix = unasked_mix(settings, labels)
     typical_width = float(np.median([spec.preprocessing.width_for(item.aspect) for item in split.measured]))
@@ -162,6 +164,11 @@ def _rate_factor(growth: float, repetition: float, is_new_script: bool) -> float
     """
     for_batch = math.sqrt(min(growth, 4))
     return 3 * for_batch if is_new_script else min(2.0, for_batch * max(1 / 3, math.pow(repetition, -0.4)))
+
+
+def _dropout(repetition: float) -> float:
+    """It only slows a network that has no time to learn its labels by heart."""
+    return round(float(np.interp(math.log2(repetition), (-0.5, 3.5), (0, 0.2))), 2)
 
 
 def _blank_share(spec: ModelSpec, labels: Sequence[str]) -> float:
