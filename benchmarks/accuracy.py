@@ -9,7 +9,6 @@ With --labels, each seed draws so many rows of train/, and the run has no others
 
 import argparse
 import json
-import random
 import statistics
 import subprocess
 import sys
@@ -17,6 +16,8 @@ import time
 from dataclasses import asdict, dataclass
 from itertools import product
 from pathlib import Path
+
+from sets import some_labels
 
 COLUMNS = ("Set", "Labels", "Base", "Time", "Exact match", "By seed", "CER", "Steps", "Rollbacks", "Whole command")
 
@@ -38,13 +39,6 @@ def glyphsmith(*arguments: object) -> str:
     if done.returncode not in (0, 3):
         sys.exit(done.returncode)
     return done.stdout
-
-
-def some_labels(folder: Path, count: int, seed: int, out: Path) -> Path:
-    rows = random.Random(seed).sample((folder / "labels.tsv").read_text(encoding="utf-8").splitlines(), count)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_text("".join(f"{folder.resolve()}/{row}\n" for row in rows), encoding="utf-8")
-    return out
 
 
 def measure(data: Path, base: str, budget: str, seed: int, run: Path, labels: int | None = None) -> Result:

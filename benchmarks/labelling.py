@@ -12,9 +12,9 @@ import tempfile
 from pathlib import Path
 
 from rapidfuzz.distance import Levenshtein
+from sets import listed, rows_of
 
 import glyphsmith
-from glyphsmith.data.writing import label_rows
 from glyphsmith.labelling.retraining import Retrainer
 from glyphsmith.labelling.session import Session
 from glyphsmith.reading.model import Model
@@ -26,8 +26,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", metavar="SET", type=Path)
     data = parser.parse_args().folder
-    lines = (data / "train" / "labels.tsv").read_text(encoding="utf-8").splitlines()
-    truth = {file: label for file, _, label in (line.partition("\t") for line in lines)}
+    truth = {image.name: label for image, label in rows_of(data / "train")}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(shutil.copytree(data / "train", Path(scratch, "crops"), ignore=lambda *_: ["labels.tsv"]))
         folder.chmod(0o700)
@@ -43,9 +42,8 @@ def main() -> None:
         characters = sum(map(len, truth.values()))
         print(f"{corrections:,} characters to correct, of {characters:,}: {corrections / characters:.1%}.", flush=True)
         for name, files in (("page's", order[:FIRST]), ("random", random.Random(0).sample(sorted(truth), FIRST))):
-            listed = Path(scratch, "first.tsv")
-            listed.write_text(label_rows([(str(folder / file), truth[file]) for file in files]), encoding="utf-8")
-            model = glyphsmith.train(listed, Path(scratch, "run"), time="60s", overwrite=True, progress=False).model
+            first = listed([(folder / file, truth[file]) for file in files], Path(scratch, "first.tsv"))
+            model = glyphsmith.train(first, Path(scratch, "run"), time="60s", overwrite=True, progress=False).model
             scores = glyphsmith.evaluate(model, data / "test").pooled
             print(f"{FIRST} labels in {name} order: {scores.accuracy:.1%} exact, CER {scores.cer:.2%}.")
 

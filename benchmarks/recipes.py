@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
+from sets import rows_of
 
 import glyphsmith
 from glyphsmith.data.checking import check_sets
@@ -55,8 +56,7 @@ def written(folder: Path, crops: Iterator[tuple[Pixels, str]]) -> Path:
 
 
 def changed(source: Path, name: str, change: Callable[[Pixels], Pixels]) -> Path:
-    rows = (line.split("\t") for line in (source / "labels.tsv").read_text(encoding="utf-8").splitlines())
-    crops = ((change(load_image(source / file)), label) for file, label in rows)
+    crops = ((change(load_image(image)), label) for image, label in rows_of(source))
     return written(source.with_name(f"{source.name}-{name}"), crops)
 
 

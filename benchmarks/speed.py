@@ -23,6 +23,8 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
+from sets import rows_of
+
 COLUMNS = (
     "Engine",
     "Exact match",
@@ -96,10 +98,10 @@ def timed(read: Read, files: Sequence[str]) -> float:
 
 
 def measure(name: str, folder: Path) -> dict[str, float]:
-    rows = [line.partition("\t") for line in (folder / "labels.tsv").read_text(encoding="utf-8").splitlines()]
-    files, read = [str(folder / file) for file, _, _ in rows], engine_of(name)
+    rows = rows_of(folder)
+    files, read = [str(image) for image, _ in rows], engine_of(name)
     started = time.perf_counter()
-    right = sum(text == label for text, (_, _, label) in zip(read(files), rows, strict=True))
+    right = sum(text == label for text, (_, label) in zip(read(files), rows, strict=True))
     many = list(islice(cycle(files), max(96, round(len(files) * ROUND_SECONDS / (time.perf_counter() - started)))))
     return {
         "accuracy": right / len(files),
@@ -141,7 +143,7 @@ def model_file(name: str) -> Path | None:
 
 
 def compare(folder: Path, runs: list[str]) -> None:
-    image = str(folder / (folder / "labels.tsv").read_text(encoding="utf-8").partition("\t")[0])
+    image = str(rows_of(folder)[0][0])
 
     def apart(name: str) -> dict[str, float]:
         command = [sys.executable, __file__, "--engine", name, str(folder), image]

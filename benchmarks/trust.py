@@ -12,6 +12,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from sets import Rows, listed, rows_of, some_labels
 
 import glyphsmith
 from glyphsmith.images.loading import Pixels, load_image
@@ -23,19 +24,6 @@ from glyphsmith.text.metrics import score
 POOLED = ("plates", "codes", "amounts", "meters", "plates-whole")
 PLATE = "[^0-9A-Z][A-Z][0-9A-Z]{5}"
 BLANKS = 200
-
-Rows = list[tuple[Path, str]]
-
-
-def rows_of(folder: Path) -> Rows:
-    lines = (folder / "labels.tsv").read_text(encoding="utf-8").splitlines()
-    return [((folder / file).resolve(), label) for file, _, label in (line.partition("\t") for line in lines)]
-
-
-def listed(rows: Rows, file: Path) -> Path:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text("".join(f"{image}\t{label}\n" for image, label in rows), encoding="utf-8")
-    return file
 
 
 def trained(data: Path, run: Path, budget: str = "120s") -> Path:
@@ -82,7 +70,7 @@ def confidence(sets: Path, out: Path) -> None:
 
 
 def pattern(sets: Path, out: Path) -> None:
-    few = listed(random.Random(0).sample(rows_of(sets / "plates" / "train"), 50), out / "plates-50.tsv")
+    few = some_labels(sets / "plates" / "train", 50, 0, out / "plates-50.tsv")
     run, rows = trained(few, out / "plates-50"), rows_of(sets / "plates" / "test")
     plain, held = (
         np.array(texts(Model(run, own), rows)) == [label for _, label in rows]

@@ -1,0 +1,21 @@
+"""The benchmarks' data sets: folders of images with a labels.tsv."""
+
+import random
+from pathlib import Path
+
+Rows = list[tuple[Path, str]]
+
+
+def rows_of(folder: Path) -> Rows:
+    lines = (folder / "labels.tsv").read_text(encoding="utf-8").splitlines()
+    return [(folder.resolve() / file, label) for file, _, label in (line.partition("\t") for line in lines)]
+
+
+def listed(rows: Rows, file: Path) -> Path:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text("".join(f"{image}\t{label}\n" for image, label in rows), encoding="utf-8")
+    return file
+
+
+def some_labels(folder: Path, count: int, seed: int, file: Path) -> Path:
+    return listed(random.Random(seed).sample(rows_of(folder), count), file)
