@@ -11,12 +11,13 @@ from trained import same_weights, weights_of
 
 import glyphsmith
 from glyphsmith.errors import RefusedError
+from glyphsmith.text.metrics import score
 from glyphsmith.training import loop
 from glyphsmith.training.batches import Batches
 from glyphsmith.training.derive import Plan
 from glyphsmith.training.guard import Guard
 from glyphsmith.training.learner import Learner
-from glyphsmith.training.validation import Validator
+from glyphsmith.training.validation import Standing, Validation, Validator
 
 
 def test_a_run_folder_holds_versioned_files(digit_run):
@@ -30,10 +31,31 @@ def test_a_run_folder_holds_versioned_files(digit_run):
     assert b"valid_loss" in next((digit_run / "tensorboard").iterdir()).read_bytes()
 
 
-def test_the_best_model_is_chosen_by_cer_then_loss(digit_run):
+@pytest.mark.parametrize(
+    ("characters", "errors", "best_step"),
+    [
+        pytest.param(2000, [50, 6, 7, 9], 2, id="the fewest errors"),
+        pytest.param(2000, [50, 6, 6, 9], 4, id="then the lower loss"),
+        pytest.param(120, [50, 6, 7, 9], 6, id="the last, if a small set cannot tell"),
+        pytest.param(120, [50, 6, 7, 11], 2, id="but not if it can"),
+        pytest.param(120, [8, 6, 7, 9], 2, id="nor if the start was better"),
+    ],
+)
+def test_the_best_model_is_chosen_by_cer_then_loss(characters, errors, best_step, digits, tmp_path, monkeypatch):
+    def scripted(self, network, step):
+        wrong = errors[step // 2]
+        pairs = [("1", "2")] * wrong + [("1", "1")] * (characters - wrong)
+        return Validation(Standing(step, score(pairs), loss=1 / (step + 1)), {}, pairs, characters)
+
+    monkeypatch.setattr(Validator, "validate", scripted)
+    summary = glyphsmith.train(digits, tmp_path / "run", steps=6, settings={"validations": 3}, progress=False)
+    assert summary.best_step == best_step
+
+
+def test_the_figure_is_the_chosen_models_and_is_called_optimistic(digit_run):
     summary = json.loads((digit_run / "summary.json").read_text(encoding="utf-8"))
-    best = min(summary["history"], key=lambda point: (point["cer"], point["valid_loss"]))
-    assert (summary["best_step"], summary["after"]["cer"]) == (best["step"], best["cer"])
+    (best,) = (point for point in summary["history"] if point["step"] == summary["best_step"])
+    assert summary["after"]["cer"] == best["cer"]
     assert any("optimistic" in warning for warning in summary["warnings"])
 
 

@@ -157,7 +157,7 @@ class Trainer:
         trouble = state.guard.check_validation(validation.pooled, state.best)
         if not trouble:
             state.good_step, self._good_weights = state.step, self._learner.average.copy_weights()
-            if validation.pooled.beats(state.best, by):
+            if validation.pooled.beats(state.best, by) or self._is_last_and_no_worse(validation):
                 state.best, self._best_weights = validation.pooled, self._good_weights
             state.set_bests |= {
                 name: now for name, now in validation.sets.items() if now.beats(state.set_bests[name], by)
@@ -166,6 +166,12 @@ class Trainer:
         if not trouble and self._has_met_goal():
             state.ended_by = "goal"
         return trouble
+
+    def _is_last_and_no_worse(self, validation: Validation) -> bool:
+        """Where validation cannot tell two models apart, the one that finished its schedule is the better bet."""
+        state = self.state
+        is_last = state.progress >= 1 and self._plan.best_by == "cer"
+        return is_last and validation.pooled.beats(state.start, "cer") and validation.trails_by_chance(state.best)
 
     def _has_met_goal(self) -> bool:
         """All the conditions that are set must hold together."""

@@ -20,6 +20,8 @@ from glyphsmith.training.team import ALONE, Team
 
 # Crops are loaded so many at a time, which bounds memory however large the sets are.
 _WINDOW = 1024
+# With fewer, the best of ten validations is often an early, half-trained model that had luck.
+_FEW_CHARACTERS = 1000
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,12 @@ class Validation:
     pooled: Standing
     sets: dict[str, Standing]
     pairs: list[tuple[str, str]]
+    characters: int
+
+    def trails_by_chance(self, best: Standing) -> bool:
+        """Whether the data is little, and `best` leads by at most the standard deviation of the errors' difference."""
+        own, fewest = (round(standing.scores.cer * self.characters) for standing in (self.pooled, best))
+        return self.characters < _FEW_CHARACTERS and own - fewest <= math.sqrt(own + fewest)
 
 
 class Judged(NamedTuple):
@@ -80,6 +88,7 @@ class Validator:
             pooled=self._standing(step, [row for own in by_set.values() for row in own]),
             sets={name: self._standing(step, own) for name, own in by_set.items() if len(by_set) > 1},
             pairs=[(row.label, row.text or "") for row in rows],
+            characters=sum(network.head.length(row.label) for own in by_set.values() for row in own),
         )
 
     def _read(self, network: Network, indexes: Sequence[int]) -> Iterator[tuple[int, Judged]]:
