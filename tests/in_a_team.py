@@ -12,7 +12,8 @@ import glyphsmith
 from glyphsmith.training.batches import Batches
 
 # Stages that are frozen hold all of mini's batch norms, and so normalise with fixed statistics.
-ONE_STEP = {"frozen_stages": 7, "dropout": 0, "optimiser": "sgd", "learning_rate": 1, "clip_norm": 0, "batch_size": 7}
+ONE_STEP = {"frozen_stages": 7, "optimiser": "sgd", "learning_rate": 1, "clip_norm": 0, "batch_size": 7}
+ONE_STEP |= {"dropout": 0, "channel_dropout": 0}
 
 
 def take_one_step(data, out):

@@ -126,7 +126,8 @@ def test_mini_is_more_careful_the_more_often_it_meets_its_labels(digits):
     assert hurried.learning_rate > usual.learning_rate > ample.learning_rate
     assert hurried.augment < usual.augment < ample.augment
     assert 0 == hurried.settings.dropout < usual.settings.dropout < ample.spec.architecture.options["dropout"]
-    assert plan_for(digits, load_base("mini"), time=120, dropout=0)[0].spec.architecture.options["dropout"] == 0
+    tall = plan_for(digits, load_base("mini"), time=120, height=48, dropout=0.3)[0].settings
+    assert (ample.settings.channel_dropout, tall.channel_dropout, tall.dropout) == (0.2, 0, 0.3)
     assert [plan.settings.synth_share for plan in (hurried, usual, ample)] == [0, 0, 0.3]
     assert plan_for(digits, load_base("mini"), time=120, synth_share=0)[0].mix is None
     assert plan_for(digits, time=120)[0].mix is None

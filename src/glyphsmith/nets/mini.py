@@ -35,6 +35,7 @@ class MiniEncoder(Encoder):
         feature_size: int = 192,
         lstm_layers: int = 1,
         dropout: float = 0,
+        channel_dropout: float = 0,
     ) -> None:
         super().__init__()
         self.feature_size = feature_size
@@ -47,7 +48,7 @@ class MiniEncoder(Encoder):
         self.lower_context = nn.Linear(feature_size, feature_size)
         self.dropout = nn.Dropout(dropout)
         # In the maps, a dropped pixel's neighbours would stand in for it.
-        self.channel_dropout = nn.Dropout2d(dropout)
+        self.channel_dropout = nn.Dropout2d(channel_dropout)
 
     def stages(self) -> list[nn.Module]:
         return [*self.convolutions, self.widen]

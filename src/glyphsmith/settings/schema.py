@@ -96,6 +96,7 @@ class NetworkSettings(_Group):
     channel_scale: float | None = Field(None, gt=0, le=4)
     hidden_size: int | None = Field(None, ge=8, le=4096)
     dropout: float | None = Field(None, ge=0, lt=1)
+    channel_dropout: float | None = Field(None, ge=0, lt=1)
     label_smoothing: float | None = Field(None, ge=0, lt=1)
     views: int | None = Field(None, ge=1, le=16)
     endpoint: values.Endpoint | None = None

@@ -22,7 +22,6 @@ from glyphsmith.settings.values import OptimiserName
 from glyphsmith.text.alphabet import NO_CLASS
 from glyphsmith.text.metrics import Protocol
 from glyphsmith.training.devices import Device
-from glyphsmith.training.input_shape import Affordable
 from glyphsmith.training.mixing import Mix, mix_for, unasked_mix
 from glyphsmith.training.model_shape import derive_spec
 from glyphsmith.training.schedule import Budget
@@ -35,8 +34,9 @@ _BLANK_SHARE, _MOST_BLANK_SHARE = 0.02, 0.1
 # With a second for so many labelled characters, `mini` neither runs out of time nor learns its labels by heart.
 _BALANCED_CHARACTERS = 150
 # Few labels, seen this much more often than that, gain from rendered look-alikes.
-_FEW_CHARACTERS, _REPETITION_FOR_MIX = 2000, 10
-_REPETITION_FOR_FULL_WIDTH = 3
+_FEW_CHARACTERS, _REPETITION_FOR_MIX = 2000, 20
+# Repetitions, and the factor for mini's rate at each. Where it is level, dropout grows instead.
+_RATE_BY_REPETITION = (0.177, 2.44, 16, 64), (2, 0.7, 0.7, 1 / 3)
 
 
 @dataclass(frozen=True)
@@ -104,10 +104,10 @@ def derive_plan(
     power = processes * (1 if device.kind == "cpu" else 4)
     is_mini = base is not None and base.network.spec.architecture.name == MINI and not settings.recipe
     repetition = leisure * power * _BALANCED_CHARACTERS if is_mini and can_read and leisure else 1.0
-    if is_mini and settings.dropout is None:
-        settings = settings.model_copy(update={"dropout": _dropout(repetition)})
-    affords = Affordable(height=leisure >= 1 / 40, full_width=repetition >= _REPETITION_FOR_FULL_WIDTH)
-    spec = spec or derive_spec(settings, split, base, mix.characters if mix else (), affords)
+    spec = spec or derive_spec(
+        settings, split, base, mix.characters if mix else (), can_afford_height=leisure >= 1 / 40
+    )
+    spec = _with_dropout(spec, settings, repetition) if is_mini else spec
     if mix and spec.output == "class":
         raise RefusedError("A classifier learns nothing from rendered text. Leave the `synth_` settings unset.")
     if settings.blank_share and spec.output == "class" and NO_CLASS not in spec.alphabet:
@@ -163,12 +163,18 @@ def _rate_factor(growth: float, repetition: float, is_new_script: bool) -> float
     That matters less for a script that it has never seen.
     """
     for_batch = math.sqrt(min(growth, 4))
-    return 3 * for_batch if is_new_script else min(2.0, for_batch * max(1 / 3, math.pow(repetition, -0.4)))
+    for_repetition = math.exp(np.interp(math.log(repetition), *np.log(_RATE_BY_REPETITION)))
+    return 3 * for_batch if is_new_script else min(2.0, for_batch * for_repetition)
 
 
-def _dropout(repetition: float) -> float:
+def _with_dropout(spec: ModelSpec, settings: Settings, repetition: float) -> ModelSpec:
     """It only slows a network that has no time to learn its labels by heart."""
-    return round(float(np.interp(math.log2(repetition), (-0.5, 3.5), (0, 0.2))), 2)
+    share = round(float(np.interp(math.log2(repetition), (-0.5, 3.5), (0, 0.2))), 2)
+    # A taller input means small text among other things, and finding that takes all of mini's few channels.
+    is_tall = spec.preprocessing.height > ENCODERS[MINI].traits.heights[0]
+    derived = {"dropout": share, "channel_dropout": 0.0 if is_tall else share}
+    options = spec.architecture.options | derived | settings.model_dump(include=set(derived), exclude_none=True)
+    return spec.model_copy(update={"architecture": spec.architecture.model_copy(update={"options": options})})
 
 
 def _blank_share(spec: ModelSpec, labels: Sequence[str]) -> float:

@@ -1,7 +1,7 @@
 """Deriving a model's preprocessing: its input's height, and either one width or a rule for widths."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -31,13 +31,6 @@ _CHOSEN = (
 )
 # For each character of a long label, so that a decoder can tell neighbours apart.
 _LEAST_COLUMNS = 8
-
-
-class Affordable(NamedTuple):
-    """Whether the budget leaves enough passes over the labels with a larger input."""
-
-    height: bool
-    full_width: bool
 
 
 def input_for(
@@ -111,11 +104,7 @@ def refuse_overlong(spec: ModelSpec, train: Sequence[CheckedSample]) -> None:
 
 
 def with_fitted_widths(
-    spec: ModelSpec,
-    settings: Settings,
-    train: Sequence[CheckedSample],
-    inherited: Preprocessing | None,
-    can_afford_width: bool,
+    spec: ModelSpec, settings: Settings, train: Sequence[CheckedSample], inherited: Preprocessing | None
 ) -> Preprocessing:
     natural: Floats = np.array([item.aspect * spec.preprocessing.height for item in train])
     needed: Floats = np.array([columns_needed(spec, item.sample.label) for item in train], dtype=float)
@@ -124,10 +113,8 @@ def with_fitted_widths(
         inherited.width_for(item.aspect) >= columns for item, columns in zip(train, needed, strict=True)
     ):
         stretch, min_width = stretch or inherited.stretch, min_width or inherited.min_width
-    # Where even the fullest crops have unusually wide characters, squeezing them is faster and loses little.
-    preferred = (
-        1.0 if can_afford_width else float(np.clip(0.55 / np.quantile(_character_aspects(train), 0.05), 2 / 3, 1))
-    )
+    # Where even the fullest crops have unusually wide characters, squeezing them is faster and reads no worse.
+    preferred = float(np.clip(0.55 / np.quantile(_character_aspects(train), 0.05), 2 / 3, 1))
     stretch, min_width = fit_widths(natural, needed, preferred, stretch, min_width)
     max_width = min(_WIDEST, max(DEFAULT_MAX_WIDTH, 2 * int(needed.max())))
     return spec.preprocessing.model_copy(update={"stretch": stretch, "min_width": min_width, "max_width": max_width})

@@ -14,7 +14,7 @@ from glyphsmith.settings.config import given
 from glyphsmith.settings.schema import NetworkSettings, Settings
 from glyphsmith.text.alphabet import NO_CLASS, characters_of
 from glyphsmith.text.direction import direction_of
-from glyphsmith.training.input_shape import Affordable, input_for, refuse_overlong, with_fitted_widths
+from glyphsmith.training.input_shape import input_for, refuse_overlong, with_fitted_widths
 
 # Settings that have no meaning for a kind of output.
 _FOREIGN: dict[OutputKind, tuple[str, ...]] = {
@@ -26,7 +26,7 @@ _LONGEST = 2000
 
 
 def derive_spec(
-    settings: Settings, split: Split, base: Base | None, extra: Sequence[str], affords: Affordable
+    settings: Settings, split: Split, base: Base | None, extra: Sequence[str], can_afford_height: bool
 ) -> ModelSpec:
     """`extra` are characters that the alphabet takes besides those of the labels."""
     # A recipe names its own network. Otherwise it is the base's.
@@ -36,7 +36,7 @@ def derive_spec(
     output = ENCODERS[name].traits.head.output
     _refuse_foreign(settings, name, output)
     inherited = earlier.preprocessing if earlier else None
-    shape = input_for(settings, split.measured, ENCODERS[name], inherited, affords.height)
+    shape = input_for(settings, split.measured, ENCODERS[name], inherited, can_afford_height)
     # Labels that the split held out count too, so that the alphabet does not depend on the split.
     labels = [item.sample.label for item in (split.train if settings.valid else split.train + split.valid)]
     spec = ModelSpec(
@@ -52,8 +52,7 @@ def derive_spec(
     if shape.width:
         return spec
     refuse_overlong(spec, split.train)
-    fitted = with_fitted_widths(spec, settings, split.measured, inherited, affords.full_width)
-    return spec.model_copy(update={"preprocessing": fitted})
+    return spec.model_copy(update={"preprocessing": with_fitted_widths(spec, settings, split.measured, inherited)})
 
 
 def build_network(spec: ModelSpec) -> Network:
