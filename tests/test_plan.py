@@ -137,3 +137,13 @@ def test_mini_is_more_careful_the_more_often_it_meets_its_labels(digits):
 def test_few_labels_that_no_font_can_draw_are_trained_on_alone(tmp_path):
     plan, _ = plan_for(write_set(tmp_path / "data", ["京沪", "沪皖"], ["12", "23"]), load_base("mini"), time=120)
     assert (plan.mix, plan.settings.synth_share) == (None, 0)
+
+
+@pytest.mark.parametrize(
+    ("size", "time", "height"),
+    [((200, 100), 120, 64), ((80, 40), 120, 48), ((350, 100), 120, 48), ((64, 32), 120, 32), ((200, 100), 1, 32)],
+)
+def test_mini_gets_more_rows_for_small_text_that_has_the_detail_and_the_time(tmp_path, size, time, height):
+    labels = random_labels(8, length=9)
+    data = write_set(tmp_path / "data", labels, [draw(label, size) for label in labels])
+    assert plan_for(data, load_base("mini"), time=time)[0].spec.preprocessing.height == height

@@ -19,7 +19,7 @@ class MiniEncoder(Encoder):
     traits = Traits(
         CtcHead,
         "grey",
-        heights=(32, 48),
+        heights=(32, 48, 64),
         batch_columns=2048,
         learning_rate=1e-3,
         frame_width=4,

@@ -80,9 +80,15 @@ def _height(train: Sequence[CheckedSample], traits: Traits, can_afford_height: b
     when the images have the detail to fill it; and when the budget still allows many passes over the labels.
     """
     has_small_text = _character_aspects(train) < 0.45
-    has_detail = np.array([item.height for item in train]) > traits.heights[0]
-    would_gain = np.mean(has_small_text & has_detail) > 0.25
-    return traits.heights[-1] if would_gain and can_afford_height else traits.heights[0]
+    heights, is_compact = np.array([item.height for item in train]), np.array([item.aspect < 3 for item in train])
+    chosen = traits.heights[0]
+    for higher in traits.heights[1:] if can_afford_height else ():
+        if np.mean(has_small_text & (heights > chosen)) <= 0.25:
+            break
+        chosen = higher
+        # A line's narrow characters fill its height. Only those of a compact crop, such as a whole plate, need more.
+        has_small_text &= is_compact
+    return chosen
 
 
 def _one_width(shape: Preprocessing, train: Sequence[CheckedSample], is_text: bool) -> int:
