@@ -5,7 +5,7 @@ from pathlib import Path
 from crops import write_set
 
 import glyphsmith
-from benchmarks.accuracy import some_labels
+from benchmarks.sets import some_labels
 
 
 def test_the_benchmark_prints_a_row_for_each_set_and_does_not_repeat_a_run(digit_run, tmp_path):

@@ -117,7 +117,7 @@ def test_an_audit_ranks_wrong_labels_first_even_in_identical_copies(tmp_path, cl
     with (data / "labels.tsv").open("a") as file:
         file.writelines(f"copy{copy}.png\t{labels[1]}\n" for copy in range(3))
     before = sorted(data.iterdir())
-    rows = json_lines(cli("audit", data, "--base", "mini", "--steps", 15, "--json").stdout)
+    rows = json_lines(cli("audit", data, "--base", "mini", "--steps", 60, "--json").stdout)
     assert (len(rows), list(rows[0])) == (43, ["file", "label", "text", "score"])
     assert {(row["label"], row["text"]) for row in rows[:6]} == set(zip(labels[:3], drawn[:3], strict=True))
     assert [row["score"] for row in rows] == sorted((row["score"] for row in rows), reverse=True)

@@ -198,7 +198,8 @@ def test_a_run_that_can_never_step_gives_up_with_its_starting_model(digits, tmp_
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])
 def test_each_precision_learns(tmp_path, precision):
-    data = write_set(tmp_path / "data", ["12", "34"])
+    # Labels that the base cannot read yet.
+    data = write_set(tmp_path / "data", ["ab", "cd"], ["12", "34"])
     summary = glyphsmith.train(data, tmp_path / "run", steps=30, settings={"precision": precision, "validations": 1})
     assert summary.rollbacks == []
     assert summary.history[-1].valid_loss < summary.history[0].valid_loss / 2
