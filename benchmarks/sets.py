@@ -7,13 +7,17 @@ Rows = list[tuple[Path, str]]
 
 
 def rows_of(folder: Path) -> Rows:
+    folder = folder.resolve()
     lines = (folder / "labels.tsv").read_text(encoding="utf-8").splitlines()
-    return [(folder.resolve() / file, label) for file, _, label in (line.partition("\t") for line in lines)]
+    return [(folder / file, label) for file, _, label in (line.partition("\t") for line in lines)]
 
 
 def listed(rows: Rows, file: Path) -> Path:
+    # Not at the top, which would load Glyphsmith into the processes in which speed.py measures other engines.
+    from glyphsmith.data.writing import label_rows
+
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text("".join(f"{image}\t{label}\n" for image, label in rows), encoding="utf-8")
+    file.write_text(label_rows([(str(image), label) for image, label in rows]), encoding="utf-8")
     return file
 
 
