@@ -23,7 +23,7 @@ from glyphsmith.data.loading import Batch
 from glyphsmith.nets.network import Network
 from glyphsmith.reading.ctc import CtcDecoder
 from glyphsmith.text.metrics import Scores, score
-from glyphsmith.training.devices import choose_device
+from glyphsmith.training.devices import Device, choose_device
 from pretraining import materials, state
 from pretraining.optimiser import Optimiser, sum_across_processes
 from pretraining.stream import Stream
@@ -43,12 +43,12 @@ _AVERAGE_STEPS = 300
 _SECONDS_BETWEEN_SAVES = 300
 
 
-def _step(network: Network, optimiser: Optimiser, batch: Batch, step: int, steps_in_leg: int) -> float:
+def _step(network: Network, optimiser: Optimiser, device: Device, batch: Batch, step: int, steps_in_leg: int) -> float:
     progress = step / state.TOTAL_STEPS
     for module in network.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.train(progress < _FIXED_STATISTICS_FROM)
-    with choose_device("cpu", None).autocast():
+    with device.autocast():
         features = network.encoder(torch.from_numpy(batch.crops))
     if step < _GUIDED_STEPS:
         features = features[:, : features.shape[1] // 2]
@@ -83,12 +83,12 @@ def _work(rank: int, processes: int, meeting: str, minutes: float, folder: Path 
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     average = copy.deepcopy(network).eval()
     network.train()
-    optimiser, stream = Optimiser(network), Stream()
+    optimiser, stream, device = Optimiser(network), Stream(), choose_device("cpu", None)
     held_out = list(islice(stream.batches(0, _BATCH_PIXELS // 4), 48))
     pairs = list(zip(average.weights().values(), network.weights().values(), strict=True))
     began, saved_at, crops, losses = time.monotonic(), 0.0, 0, []
     for done, batch in enumerate(_batches(stream, start.step), 1):
-        losses.append(_step(network, optimiser, batch, start.step + done - 1, done - 1))
+        losses.append(_step(network, optimiser, device, batch, start.step + done - 1, done - 1))
         for averaged, live in pairs:
             averaged.lerp_(live, max(1 / _AVERAGE_STEPS, 10 / (done + 9)))
         # All processes must agree on when to stop, so they share one clock.

@@ -34,7 +34,7 @@ class MiniEncoder(Encoder):
         residuals: Sequence[int] = (1, 2),
         feature_size: int = 192,
         lstm_layers: int = 1,
-        dropout: float = 0,
+        dropout: float = 0.1,
         channel_dropout: float = 0,
     ) -> None:
         super().__init__()

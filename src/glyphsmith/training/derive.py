@@ -24,6 +24,7 @@ from glyphsmith.text.metrics import Protocol
 from glyphsmith.training.devices import Device
 from glyphsmith.training.mixing import Mix, mix_for, unasked_mix
 from glyphsmith.training.model_shape import derive_spec
+from glyphsmith.training.repetition import BALANCED, augment_at, gains_from_lookalikes, rate_factor_at, repetition_at
 from glyphsmith.training.schedule import Budget
 
 CACHE_BYTES = 1 << 30
@@ -31,12 +32,6 @@ _SHORT_RUN_SECONDS = 120
 _GUIDE_STEPS = {"ctc": 150, "steps": 1000, "class": 0}
 _ONE_SIDED = re.compile(r"^.{0,2}$|^[\W\d_]+$|left|right|east|west|clockwise|mirror|arrow", re.I)
 _BLANK_SHARE, _MOST_BLANK_SHARE = 0.02, 0.1
-# With a second for so many labelled characters, `mini` neither runs out of time nor learns its labels by heart.
-_BALANCED_CHARACTERS = 150
-# Few labels, seen this much more often than that, gain from rendered look-alikes.
-_FEW_CHARACTERS, _REPETITION_FOR_MIX = 2000, 20
-# Repetitions, and the factor for mini's rate at each. Where it is level, dropout grows instead.
-_RATE_BY_REPETITION = (0.177, 2.44, 16, 64), (2, 0.7, 0.7, 1 / 3)
 
 
 @dataclass(frozen=True)
@@ -103,11 +98,10 @@ def derive_plan(
     can_read = base is not None and settings.warm_start == "whole"
     power = processes * (1 if device.kind == "cpu" else 4)
     is_mini = base is not None and base.network.spec.architecture.name == MINI and not settings.recipe
-    repetition = leisure * power * _BALANCED_CHARACTERS if is_mini and can_read and leisure else 1.0
+    repetition = repetition_at(leisure * power) if is_mini and can_read else BALANCED
     spec = spec or derive_spec(
-        settings, split, base, mix.characters if mix else (), can_afford_height=leisure >= 1 / 40
+        settings, split, base, mix.characters if mix else (), repetition, can_afford_height=leisure >= 1 / 40
     )
-    spec = _with_dropout(spec, settings, repetition) if is_mini else spec
     if mix and spec.output == "class":
         raise RefusedError("A classifier learns nothing from rendered text. Leave the `synth_` settings unset.")
     if settings.blank_share and spec.output == "class" and NO_CLASS not in spec.alphabet:
@@ -117,7 +111,7 @@ def derive_plan(
 
     # Short runs gain most from many small steps. Longer ones, GPUs and several processes can afford smoother gradients.
     growth = power * min(4.0, math.sqrt(max(1.0, (budget.seconds or 0) / _SHORT_RUN_SECONDS)))
-    if not mix and settings.synth_share is None and characters <= _FEW_CHARACTERS and repetition >= _REPETITION_FOR_MIX:
+    if not mix and settings.synth_share is None and gains_from_lookalikes(repetition, characters):
         mix = unasked_mix(settings, labels)
     typical_width = float(np.median([spec.preprocessing.width_for(item.aspect) for item in split.measured]))
     decoded_bytes = len(split.train) * typical_width * spec.preprocessing.height * spec.preprocessing.channels
@@ -132,7 +126,7 @@ def derive_plan(
         # A base already finds where characters lie, even in a script that it has never seen.
         "guide_steps": 0 if can_read else _GUIDE_STEPS[spec.output],
         # A network that will see each crop many times needs more variety not to learn them by heart.
-        "augment": 1.5 if base is None and leisure >= 1 / 100 else round(min(1.5, max(0.6, repetition**0.25)), 1),
+        "augment": 1.5 if base is None and leisure >= 1 / 100 else augment_at(repetition),
         # A mirrored letter, digit or arrow is another one. Photographs of things bear mirroring.
         "flip": settings.augmentation == "photo" and not any(map(_ONE_SIDED.search, spec.alphabet)),
         "blank_share": _blank_share(spec, labels),
@@ -157,24 +151,9 @@ def derive_plan(
 
 
 def _rate_factor(growth: float, repetition: float, is_new_script: bool) -> float:
-    """Larger batches bear a higher rate, though not without end.
-
-    A base's rate is low to keep what it knows, and the lower the more often it meets the same labels.
-    That matters less for a script that it has never seen.
-    """
+    """Larger batches bear a higher rate, though not without end. In a new script, a base has little to lose."""
     for_batch = math.sqrt(min(growth, 4))
-    for_repetition = math.exp(np.interp(math.log(repetition), *np.log(_RATE_BY_REPETITION)))
-    return 3 * for_batch if is_new_script else min(2.0, for_batch * for_repetition)
-
-
-def _with_dropout(spec: ModelSpec, settings: Settings, repetition: float) -> ModelSpec:
-    """It only slows a network that has no time to learn its labels by heart."""
-    share = round(float(np.interp(math.log2(repetition), (-0.5, 3.5), (0, 0.2))), 2)
-    # A taller input means small text among other things, and finding that takes all of mini's few channels.
-    is_tall = spec.preprocessing.height > ENCODERS[MINI].traits.heights[0]
-    derived = {"dropout": share, "channel_dropout": 0.0 if is_tall else share}
-    options = spec.architecture.options | derived | settings.model_dump(include=set(derived), exclude_none=True)
-    return spec.model_copy(update={"architecture": spec.architecture.model_copy(update={"options": options})})
+    return 3 * for_batch if is_new_script else min(2.0, for_batch * rate_factor_at(repetition))
 
 
 def _blank_share(spec: ModelSpec, labels: Sequence[str]) -> float:

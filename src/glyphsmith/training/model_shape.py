@@ -9,12 +9,14 @@ from glyphsmith.errors import RefusedError
 from glyphsmith.images.preprocessing import Preprocessing
 from glyphsmith.nets.bases import Base
 from glyphsmith.nets.network import COMPACT, ENCODERS, Network, options_for
+from glyphsmith.reading.runtime import MINI
 from glyphsmith.reading.spec import Architecture, ModelSpec, OutputKind
 from glyphsmith.settings.config import given
 from glyphsmith.settings.schema import NetworkSettings, Settings
 from glyphsmith.text.alphabet import NO_CLASS, characters_of
 from glyphsmith.text.direction import direction_of
 from glyphsmith.training.input_shape import input_for, refuse_overlong, with_fitted_widths
+from glyphsmith.training.repetition import dropout_at
 
 # Settings that have no meaning for a kind of output.
 _FOREIGN: dict[OutputKind, tuple[str, ...]] = {
@@ -26,7 +28,12 @@ _LONGEST = 2000
 
 
 def derive_spec(
-    settings: Settings, split: Split, base: Base | None, extra: Sequence[str], can_afford_height: bool
+    settings: Settings,
+    split: Split,
+    base: Base | None,
+    extra: Sequence[str],
+    repetition: float,
+    can_afford_height: bool,
 ) -> ModelSpec:
     """`extra` are characters that the alphabet takes besides those of the labels."""
     # A recipe names its own network. Otherwise it is the base's.
@@ -40,7 +47,7 @@ def derive_spec(
     # Labels that the split held out count too, so that the alphabet does not depend on the split.
     labels = [item.sample.label for item in (split.train if settings.valid else split.train + split.valid)]
     spec = ModelSpec(
-        architecture=Architecture(name=name, options=_options(name, settings, shape, model)),
+        architecture=Architecture(name=name, options=_options(name, settings, shape, model, repetition)),
         output=output,
         alphabet=_classes(labels, settings) if output == "class" else _characters(labels, settings, extra),
         direction=settings.direction or direction_of(labels),
@@ -74,10 +81,13 @@ def _refuse_foreign(settings: Settings, name: str, output: OutputKind) -> None:
         )
 
 
-def _options(name: str, settings: Settings, shape: Preprocessing, model: ModelSpec | None) -> dict[str, Any]:
+def _options(
+    name: str, settings: Settings, shape: Preprocessing, model: ModelSpec | None, repetition: float
+) -> dict[str, Any]:
+    derived = dropout_at(repetition, shape.height) if name == MINI else {}
     chosen = {key: value for key, value in given(settings).items() if key in NetworkSettings.model_fields}
     chosen |= {"colours": shape.channels, "height": shape.height, "width": shape.width}
-    return options_for(name, (model.architecture.options if model else {}) | chosen)
+    return options_for(name, (model.architecture.options if model else {}) | derived | chosen)
 
 
 def _characters(labels: Sequence[str], settings: Settings, extra: Sequence[str]) -> tuple[str, ...]:
