@@ -44,6 +44,11 @@ def test_intervals_keep_a_width_without_errors():
     assert scores.cer_interval[1] > 0.05
 
 
+def test_a_rate_above_one_lies_inside_its_interval():
+    scores = score([("ab", "a b c")] * 5)
+    assert 1 < scores.wer_interval[0] < scores.wer < scores.wer_interval[1]
+
+
 def test_the_cer_interval_covers_the_truth_when_errors_cluster():
     rng = np.random.default_rng(0)
     covered = 0

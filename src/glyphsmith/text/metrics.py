@@ -107,4 +107,6 @@ def _error_rate(rows: Sequence[tuple[int, int]]) -> tuple[float, Interval]:
     dispersion = max(1.0, sum((wrong - rate * size) ** 2 for wrong, size in rows) / max(1, errors))
     centre = errors + dispersion * _Z**2 / 2
     reach = _Z * math.sqrt(dispersion * errors + (dispersion * _Z) ** 2 / 4)
-    return rate, (max(0.0, (centre - reach) / length), min(max(1.0, rate), (centre + reach) / length))
+    # Only insertions take a rate past 1, so its interval stops there unless they have.
+    ceiling = 1.0 if rate <= 1 else math.inf
+    return rate, (max(0.0, (centre - reach) / length), min(ceiling, (centre + reach) / length))
