@@ -41,6 +41,10 @@ def glyphsmith(*arguments: object) -> str:
     return done.stdout
 
 
+def run_name(name: str, base: str, budget: str, seed: int, labels: int | None = None) -> str:
+    return f"{name}{labels or ''}-{Path(base).stem}-{budget}-{seed}"
+
+
 def measure(data: Path, base: str, budget: str, seed: int, run: Path, labels: int | None = None) -> Result:
     saved = run / "result.json"
     if saved.exists():
@@ -85,13 +89,10 @@ def main() -> None:
 
     print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     for base, name, labels in product(options.base, names, options.labels):
-        start = Path(base).stem
-        stem = f"{name}{labels or ''}-{start}-{options.time}"
-        results = [
-            measure(options.folder / name, base, options.time, seed, options.out / f"{stem}-{seed}", labels)
-            for seed in options.seeds
-        ]
-        print(f"| {' | '.join([name, str(labels or 'all'), start, options.time, *figures(results)])} |", flush=True)
+        runs = {seed: options.out / run_name(name, base, options.time, seed, labels) for seed in options.seeds}
+        results = [measure(options.folder / name, base, options.time, seed, run, labels) for seed, run in runs.items()]
+        cells = [name, str(labels or "all"), Path(base).stem, options.time, *figures(results)]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -168,7 +168,10 @@ def stream(model: str, count: int) -> dict[str, float]:
     import glyphsmith
 
     with tempfile.TemporaryDirectory() as scratch:
-        folder = glyphsmith.render(Path(scratch, "crops"), pattern="[0-9A-Z]{2,20}", count=500, styles=["print"])
+        folder = Path(scratch, "crops")
+        # In a process of its own, so that the peak of memory is that of reading.
+        drawing = ["synth", str(folder), "--pattern", "[0-9A-Z]{2,20}", "--count", "500", "--style", "print"]
+        subprocess.run([sys.executable, "-m", "glyphsmith", *drawing], check=True, capture_output=True)
         files, reader = sorted(folder.glob("*.*g")), glyphsmith.Reader(model)
         started = time.perf_counter()
         read = sum(1 for _ in reader.read_many(islice(cycle(files), count)))
