@@ -27,7 +27,7 @@ STEPPERS = [
     ("attention-ocr", 32, 32, {"endpoint": "MaxPool_3a_3x3", "attention": False, "autoregression": False}),
     ("satrn", 16, 32, SMALL_SATRN),
     ("aon", 40, 40, {"channel_scale": 0.05, "hidden_size": 16}),
-    ("aon", 40, 40, {"channel_scale": 0.05, "hidden_size": 16, "single_seq": True}),
+    ("aon", 40, 40, {"channel_scale": 0.05, "hidden_size": 17, "single_seq": True, "pool_columns": False}),
 ]
 
 
@@ -126,6 +126,19 @@ def test_label_smoothing_changes_the_gradient_and_not_the_loss():
         gradients.append(torch.autograd.grad(losses[-1], network.head.classifier.weight)[0])
     assert torch.equal(*losses)
     assert not torch.allclose(*gradients, atol=1e-3)
+
+
+@pytest.mark.parametrize(("name", "height", "width", "options"), STEPPERS)
+def test_spotting_changes_the_encoders_gradient_and_not_the_loss_or_the_weights(name, height, width, options):
+    losses, gradients, shapes = [], [], []
+    for spotting in (False, True):
+        network = network_of(name, height, width, options | {"spotting": spotting}).train()
+        losses.append(network(torch.tensor(noise(2, height, width)), ["AB", "B"]).sum())
+        gradients.append(torch.autograd.grad(losses[-1], next(network.encoder.parameters()))[0])
+        shapes.append({key: weight.shape for key, weight in network.weights().items()})
+    assert torch.equal(*losses)
+    assert shapes[0] == shapes[1]
+    assert not torch.allclose(*gradients, rtol=0.01)
 
 
 @pytest.mark.parametrize(

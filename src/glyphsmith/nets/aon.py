@@ -15,12 +15,13 @@ def _unit(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Conv2d(inputs, outputs, 3, padding=1), nn.ReLU(), nn.BatchNorm2d(outputs))
 
 
-def _tower(inputs: int, channels: int, rows: int) -> nn.Sequential:
+def _tower(inputs: int, channels: int, rows: int, pool_columns: bool) -> nn.Sequential:
     """Halves the rows five times, or until one is left, and keeps about all the columns."""
     stages = []
     for number, (above, beside) in enumerate(_TOWER_PADDINGS):
         tall, above = (2, above) if rows > 1 else (1, 0)
-        pool = nn.MaxPool2d((tall, 2), (tall, 1), (above, beside))
+        broad, beside = (2, beside) if pool_columns else (1, 0)
+        pool = nn.MaxPool2d((tall, broad), (tall, 1), (above, beside))
         stages.append(nn.Sequential(_unit(channels if number else inputs, channels), pool))
         rows = (rows + 2 * above) // tall
     return nn.Sequential(*stages)
@@ -57,6 +58,7 @@ class AonEncoder(Encoder):
         width: int,
         hidden_size: int = 512,
         single_seq: bool = False,
+        pool_columns: bool = True,
         channel_scale: float = 1,
         even_contrast: bool = False,
     ) -> None:
@@ -74,7 +76,7 @@ class AonEncoder(Encoder):
             _unit(coarse, coarse),
         )
         side = map_shape(self.base, colours, height, width)[1]
-        self.tower = _tower(coarse, wide, side)
+        self.tower = _tower(coarse, wide, side, pool_columns)
         self._places = map_shape(self.tower, coarse, side, side)[2]
         self.feature_size = hidden_size // 2 * 2
         self.lstms = nn.ModuleList(

@@ -2,16 +2,26 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from glyphsmith.nets.steps import RecurrentHead
 from glyphsmith.reading.spec import ModelSpec
 
+# The features pass a tanh, and are too small to give a sure answer as they are.
+_SPOTTING_GAIN = 3
+
 
 class AttentionGruHead(RecurrentHead):
     def __init__(
-        self, feature_size: int, spec: ModelSpec, *, hidden_size: int = 512, label_smoothing: float = 0
+        self,
+        feature_size: int,
+        spec: ModelSpec,
+        *,
+        hidden_size: int = 512,
+        label_smoothing: float = 0,
+        spotting: bool = False,
     ) -> None:
-        super().__init__(feature_size, spec, label_smoothing)
+        super().__init__(feature_size, spec, label_smoothing, spotting)
         self.state_size = hidden_size
         # From a state of zeros, the first step could only look everywhere at once.
         self.first_state = nn.Parameter(torch.randn(hidden_size) / 2)
@@ -23,6 +33,10 @@ class AttentionGruHead(RecurrentHead):
         self.gates = nn.Linear(hidden_size, 2 * hidden_size, bias=False)
         self.candidate = nn.Linear(hidden_size, hidden_size, bias=False)
         self.classifier = nn.Linear(hidden_size, len(self.symbols))
+
+    def spotted(self, features: Tensor) -> Tensor:
+        # An odd `hidden_size` is one more than the features.
+        return super().spotted(functional.pad(_SPOTTING_GAIN * features, (0, self.state_size - self._feature_size)))
 
     def _first_state(self, features: Tensor) -> Tensor:
         return super()._first_state(features) + self.first_state

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from glyphsmith.nets.steps import RecurrentHead
 from glyphsmith.reading.spec import ModelSpec
@@ -33,8 +34,9 @@ class AttentionLstmHead(RecurrentHead):
         attention: bool = True,
         autoregression: bool = True,
         label_smoothing: float = 0.1,
+        spotting: bool = False,
     ) -> None:
-        super().__init__(feature_size, spec, label_smoothing)
+        super().__init__(feature_size, spec, label_smoothing, spotting)
         self._sizes = [hidden_size, hidden_size, feature_size, 1]
         self.state_size = sum(self._sizes)
         self._autoregression, self._steps = autoregression, spec.max_length + 1
@@ -49,6 +51,9 @@ class AttentionLstmHead(RecurrentHead):
         for layer in (self.gates, self.classifier):
             nn.init.orthogonal_(layer.weight)
             nn.init.zeros_(layer.bias)
+
+    def spotted(self, features: Tensor) -> Tensor:
+        return super().spotted(functional.linear(features, self.mix.weight[:, self._sizes[0] :], self.mix.bias))
 
     def _keys(self, features: Tensor) -> Tensor:
         keys: Tensor = self.attention.keys(features) if self.attention else features[:, :, :0]

@@ -22,9 +22,9 @@ class StepsHead(Head):
     # The encoder's `across`.
     across: Tensor
 
-    def __init__(self, feature_size: int, spec: ModelSpec, smoothing: float) -> None:
+    def __init__(self, feature_size: int, spec: ModelSpec, smoothing: float, spotting: bool) -> None:
         super().__init__(feature_size, spec)
-        self._feature_size, self._smoothing = feature_size, smoothing
+        self._feature_size, self._smoothing, self._spotting = feature_size, smoothing, spotting
 
     @abstractmethod
     def begin(self, features: Tensor) -> tuple[Tensor, Tensor]:
@@ -38,6 +38,11 @@ class StepsHead(Head):
     def forced(self, features: Tensor, previous: Tensor) -> tuple[Tensor, Tensor]:
         """After each of the true symbols (batch, steps), the logits and the attention."""
 
+    def spotted(self, features: Tensor) -> Tensor:
+        """The logits of the symbol at each position, from that position alone and with no weights of their own."""
+        logits: Tensor = self.classifier(features)
+        return logits
+
     def loss(self, features: Tensor, labels: Sequence[str], guidance: float = 0) -> Tensor:
         rows = [[*self._ids(label), 0] for label in labels]
         steps = max(map(len, rows))
@@ -47,7 +52,21 @@ class StepsHead(Head):
         if guidance:
             guide = guidance * _evenly_spaced_loss(attention.float(), self.across.to(targets.device), targets > 0)
             loss = loss + (guide - guide.detach())
+        if self._spotting and self.training:
+            guide = _spotting_loss(attention.float(), self.spotted(features).float(), targets.clamp(min=0))
+            loss = loss + (guide - guide.detach())
         return loss
+
+
+def _spotting_loss(attention: Tensor, spotted: Tensor, targets: Tensor) -> Tensor:
+    """Ask each step to look at a position that shows its character by itself, wherever that lies.
+
+    Through the decoder, the encoder learns only once the attention is sharp, and the attention only once the
+    encoder has learned. This teaches each of them while the other is still vague.
+    """
+    chances = spotted.softmax(dim=2).gather(2, targets[:, None].expand(-1, spotted.shape[1], -1))
+    found = (attention * chances.transpose(1, 2)).sum(dim=2)
+    return -((found + 1e-6).log() * (targets > 0)).sum(dim=1)
 
 
 def _evenly_spaced_loss(attention: Tensor, across: Tensor, is_character: Tensor) -> Tensor:

@@ -91,8 +91,9 @@ class TransformerHead(StepsHead):
         attention_heads: int = 8,
         dropout: float = 0.1,
         label_smoothing: float = 0,
+        spotting: bool = False,
     ) -> None:
-        super().__init__(feature_size, spec, label_smoothing)
+        super().__init__(feature_size, spec, label_smoothing, spotting)
         self._layers = [
             _DecoderLayer(feature_size, filter_size, attention_heads, dropout) for _ in range(decoder_layers)
         ]

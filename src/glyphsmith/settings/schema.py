@@ -98,6 +98,7 @@ class NetworkSettings(_Group):
     dropout: float | None = Field(None, ge=0, lt=1)
     channel_dropout: float | None = Field(None, ge=0, lt=1)
     label_smoothing: float | None = Field(None, ge=0, lt=1)
+    spotting: bool | None = None
     views: int | None = Field(None, ge=1, le=16)
     endpoint: values.Endpoint | None = None
     coordinates: bool | None = None
@@ -108,6 +109,7 @@ class NetworkSettings(_Group):
     decoder_layers: int | None = Field(None, ge=1, le=48)
     attention_heads: int | None = Field(None, ge=1, le=64)
     single_seq: bool | None = None
+    pool_columns: bool | None = None
     cnn: Literal["cnn5", "resnet", "vgg", "plain", "resnet18"] | None = None
     rnn: Literal["lstm", "blstm", "gru", "sru", "bsru"] | None = None
     even_contrast: bool | None = None

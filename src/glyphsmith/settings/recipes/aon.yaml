@@ -6,10 +6,15 @@ cpu:
   width: 64
   channel_scale: 0.125
   hidden_size: 128
+  # At this size, five poolings across would smear each character over its neighbours.
+  pool_columns: false
+  spotting: true
   quarter_turns: true
   batch_size: 16
   optimiser: muon
-  learning_rate: 0.002
+  learning_rate: 0.004
+  guide_steps: 500
+  augment: 0.3
 
 published:
   blank_share: 0

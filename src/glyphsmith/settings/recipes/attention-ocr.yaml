@@ -8,9 +8,12 @@ cpu:
   channel_scale: 0.5
   coordinates: true
   hidden_size: 128
+  spotting: true
   batch_size: 16
   optimiser: muon
-  learning_rate: 0.002
+  learning_rate: 0.004
+  guide_steps: 200
+  augment: 0.5
 
 published:
   blank_share: 0
