@@ -9,6 +9,7 @@ import argparse
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,8 @@ from glyphsmith.settings.schema import DataSettings
 # Random letters, so that nothing hidden can be guessed.
 PATTERN = "[A-Z]{4,6}"
 TRAIN_CROPS, TEST_CROPS = 45_000, 1000
+# Training is on signs. Some of those are illegible, so plain print is scored beside them.
+TEST_STYLES = ("sign", "print")
 
 
 @dataclass(frozen=True)
@@ -36,11 +39,9 @@ class Job:
     settings: dict[str, Any] = field(default_factory=dict)
 
 
-def drawn(folder: Path, fonts: list[Path], layouts: list[str], count: int, seed: int) -> Path:
+def drawn(folder: Path, fonts: list[Path], layouts: list[str], count: int, seed: int, style: str = "sign") -> Path:
     if not (folder / "labels.tsv").exists():
-        glyphsmith.render(
-            folder, pattern=PATTERN, count=count, fonts=fonts, styles=["sign"], layouts=layouts, seed=seed
-        )
+        glyphsmith.render(folder, pattern=PATTERN, count=count, fonts=fonts, styles=[style], layouts=layouts, seed=seed)
     return folder
 
 
@@ -67,20 +68,24 @@ def one_view(pixels: Pixels, view: int) -> Pixels:
 def views_job(out: Path, fonts: list[Path]) -> Job:
     test = drawn(out / "views-test", fonts, ["partial-views"], TEST_CROPS, seed=1)
     alone = {f"view {view + 1} alone": changed(test, str(view), partial(one_view, view=view)) for view in range(4)}
-    return Job(
-        "attention-ocr", drawn(out / "views", fonts, ["partial-views"], TRAIN_CROPS, 0), {"four views": test} | alone
-    )
+    train = drawn(out / "views", fonts, ["partial-views"], TRAIN_CROPS, seed=0)
+    return Job("attention-ocr", train, {"four views": test} | alone, "10m")
 
 
 def layouts_job(out: Path, fonts: list[Path]) -> Job:
     layouts = ["line", "two-row", "curved"]
-    tests = {layout: drawn(out / f"{layout}-test", fonts, [layout], TEST_CROPS, seed=1) for layout in layouts}
+    tests = {
+        f"{style} {layout}": drawn(out / f"{style}-{layout}-test", fonts, [layout], TEST_CROPS, 1, style)
+        for style, layout in product(TEST_STYLES, layouts)
+    }
     return Job("satrn", drawn(out / "layouts", fonts, layouts, TRAIN_CROPS, seed=0), tests)
 
 
 def turns_job(out: Path, fonts: list[Path], single_seq: bool) -> Job:
-    test = drawn(out / "line-test", fonts, ["line"], TEST_CROPS, seed=1)
-    tests = {f"{90 * turns}°": changed(test, str(90 * turns), partial(np.rot90, k=turns)) for turns in range(4)}
+    tests = {}
+    for style, turns in product(TEST_STYLES, range(4)):
+        upright = drawn(out / f"{style}-line-test", fonts, ["line"], TEST_CROPS, 1, style)
+        tests[f"{style} {90 * turns}°"] = changed(upright, str(90 * turns), partial(np.rot90, k=turns))
     return Job("aon", drawn(out / "lines", fonts, ["line"], TRAIN_CROPS, 0), tests, settings={"single_seq": single_seq})
 
 

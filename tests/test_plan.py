@@ -16,6 +16,7 @@ from glyphsmith.data.splitting import Split
 from glyphsmith.errors import RefusedError
 from glyphsmith.nets.bases import load_base
 from glyphsmith.nets.network import Network
+from glyphsmith.settings.recipes import with_recipe
 from glyphsmith.settings.schema import Settings
 from glyphsmith.training.batches import Batches, Crops
 from glyphsmith.training.derive import derive_plan
@@ -28,7 +29,7 @@ CPU = Device("cpu", "float32")
 
 def plan_for(folder, base=None, device=CPU, **settings):
     samples = check_sets([folder], Settings())[0].samples
-    plan = derive_plan(Settings(**settings), Split(samples, samples), base, device)
+    plan = derive_plan(with_recipe(Settings(**settings)), Split(samples, samples), base, device)
     return plan, Crops(samples, plan.spec.preprocessing)
 
 
@@ -147,3 +148,8 @@ def test_mini_gets_more_rows_for_small_text_that_has_the_detail_and_the_time(tmp
     labels = random_labels(8, length=9)
     data = write_set(tmp_path / "data", labels, [draw(label, size) for label in labels])
     assert plan_for(data, load_base("mini"), time=time)[0].spec.preprocessing.height == height
+
+
+def test_a_new_attention_network_is_augmented_only_if_it_will_meet_its_labels_often(digits):
+    hurried, usual, ample = (plan_for(digits, recipe="satrn", time=time)[0].augment for time in (1, 20, 600))
+    assert 0 == hurried < usual < ample == 1

@@ -125,8 +125,7 @@ def derive_plan(
         "warmup_steps": 30 if budget.steps is None else min(30, budget.steps // 5),
         # A base already finds where characters lie, even in a script that it has never seen.
         "guide_steps": 0 if can_read else _GUIDE_STEPS[spec.output],
-        # A network that will see each crop many times needs more variety not to learn them by heart.
-        "augment": 1.5 if base is None and leisure >= 1 / 100 else augment_at(repetition),
+        "augment": augment_at(repetition) if base else _augment_from_nothing(spec, leisure, power),
         # A mirrored letter, digit or arrow is another one. Photographs of things bear mirroring.
         "flip": settings.augmentation == "photo" and not any(map(_ONE_SIDED.search, spec.alphabet)),
         "blank_share": _blank_share(spec, labels),
@@ -148,6 +147,14 @@ def derive_plan(
     # One that cannot work is refused now, not after the training.
     decoder_for(spec.model_copy(update={"constraint": constraint}))
     return Plan(settings.model_copy(update=resolved), spec, device, budget, mix, constraint, **chosen)
+
+
+def _augment_from_nothing(spec: ModelSpec, leisure: float, power: int) -> float:
+    """A network that will see each crop many times needs more variety not to learn them by heart."""
+    if spec.output == "steps":
+        # These learn slowly, and variety only holds back one that will see each crop a few times.
+        return round(min(1.0, math.log10(max(1.0, 100 * leisure * power))), 1)
+    return 1.5 if leisure >= 1 / 100 else 1.0
 
 
 def _rate_factor(growth: float, repetition: float, is_new_script: bool) -> float:

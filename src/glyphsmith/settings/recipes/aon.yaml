@@ -2,6 +2,7 @@
 cpu:
   even_contrast: true
   colour: grey
+  clearest_grey: true
   height: 64
   width: 64
   channel_scale: 0.125
@@ -14,7 +15,6 @@ cpu:
   optimiser: muon
   learning_rate: 0.004
   guide_steps: 500
-  augment: 0.3
 
 published:
   blank_share: 0

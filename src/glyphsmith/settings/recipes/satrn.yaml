@@ -1,18 +1,18 @@
 # SATRN (Lee et al. 2020). What a size leaves out is the network's default, or is derived.
 cpu:
   even_contrast: true
+  clearest_grey: true
   hidden_size: 64
   filter_size: 128
-  encoder_layers: 2
+  encoder_layers: 3
   decoder_layers: 1
-  attention_heads: 1
+  attention_heads: 2
   dropout: 0
   spotting: true
   batch_size: 16
   optimiser: muon
-  learning_rate: 0.004
+  learning_rate: 0.008
   guide_steps: 200
-  augment: 0.5
 
 published:
   blank_share: 0
