@@ -153,3 +153,10 @@ def test_mini_gets_more_rows_for_small_text_that_has_the_detail_and_the_time(tmp
 def test_a_new_attention_network_is_augmented_only_if_it_will_meet_its_labels_often(digits):
     hurried, usual, ample = (plan_for(digits, recipe="satrn", time=time)[0].augment for time in (1, 20, 600))
     assert 0 == hurried < usual < ample == 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_clearest"), [({}, True), ({"colour": "rgb"}, False), ({"threshold": 99}, False)]
+)
+def test_a_recipes_clearest_grey_gives_way_to_colour_and_to_a_threshold(digits, settings, is_clearest):
+    assert plan_for(digits, recipe="satrn", **settings)[0].spec.preprocessing.clearest_grey == is_clearest

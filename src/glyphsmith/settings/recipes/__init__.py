@@ -29,4 +29,7 @@ def with_recipe(settings: Settings) -> Settings:
     values = dict(sizes[size])
     if "like" in values:
         values = sizes[values.pop("like")] | values
+    if settings.colour == "rgb" or settings.threshold:
+        # The recipe's way to make grey must not get a user's choice refused, or shift the level of a threshold.
+        values.pop("clearest_grey", None)
     return load_settings(None, values | chosen | {"size": size})
