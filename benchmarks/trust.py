@@ -6,9 +6,13 @@ SETS is as for accuracy.py, and has the sets that docs/benchmarks.md names. Runs
 """
 
 import argparse
+import logging
 import random
+import re
 import time
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -26,9 +30,9 @@ PLATE = "[^0-9A-Z][A-Z][0-9A-Z]{5}"
 BLANKS = 200
 
 
-def trained(data: Path, run: Path, budget: str = "120s") -> Path:
+def trained(data: Path, run: Path, budget: str = "120s", **settings: Any) -> Path:
     if not (run / "summary.json").exists():
-        glyphsmith.train(data, run, time=budget, overwrite=True, progress=False)
+        glyphsmith.train(data, run, time=budget, settings=settings, overwrite=True, progress=False)
     return run
 
 
@@ -70,15 +74,19 @@ def confidence(sets: Path, out: Path) -> None:
 
 
 def pattern(sets: Path, out: Path) -> None:
-    few = some_labels(sets / "plates" / "train", 50, 0, out / "plates-50.tsv")
-    run, rows = trained(few, out / "plates-50"), rows_of(sets / "plates" / "test")
-    plain, held = (
-        np.array(texts(Model(run, own), rows)) == [label for _, label in rows]
-        for own in (None, Constraint(pattern=PLATE))
-    )
-    print(
-        f"The pattern mends {np.sum(held & ~plain)} of {np.sum(~plain)} mistakes, and spoils {np.sum(plain & ~held)}."
-    )
+    rows = rows_of(sets / "plates" / "test")
+    labels = [label for _, label in rows]
+    ways: dict[str, dict[str, Any]] = {"default": {}, "unmixed": {"synth_share": 0}, "brief": {"budget": "5s"}}
+    for (name, options), seed in product(ways.items(), range(3)):
+        few = some_labels(sets / "plates" / "train", 50, seed, out / f"plates-50-{seed}.tsv")
+        run = trained(few, out / f"plates-50-{name}-{seed}", seed=seed, **options)
+        readings = texts(Model(run), rows)
+        plain, held = np.array([readings, texts(Model(run, Constraint(pattern=PLATE)), rows)]) == labels
+        misshapen = sum(not re.fullmatch(PLATE, text) for text in readings)
+        print(
+            f"{name}, seed {seed}: {np.sum(~plain)} mistakes, of which {misshapen} break the pattern. "
+            f"It mends {np.sum(held & ~plain)}, and spoils {np.sum(plain & ~held)}."
+        )
 
 
 def lexicon(sets: Path, out: Path) -> None:
@@ -131,6 +139,8 @@ def main() -> None:
     parser.add_argument("trials", nargs="+", choices=trials)
     parser.add_argument("--out", type=Path, default=Path("runs/accuracy"))
     options = parser.parse_args()
+    # Else each of thousands of lexicons names the words that the model cannot give.
+    logging.getLogger("glyphsmith").disabled = True
     for name in options.trials:
         trials[name](options.folder, options.out)
 

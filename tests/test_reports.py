@@ -1,4 +1,5 @@
 import csv
+import html
 import json
 import re
 
@@ -6,9 +7,11 @@ import pytest
 from crops import random_labels, write_set
 
 import glyphsmith
-from glyphsmith.reports.advice import about_learning
+from glyphsmith.reading.model import Model
+from glyphsmith.reports.advice import about_learning, next_steps
 from glyphsmith.reports.charts import line_chart
-from glyphsmith.text.metrics import score
+from glyphsmith.reports.predictions import Prediction
+from glyphsmith.text.metrics import Protocol, score
 
 
 def test_sets_are_scored_alone_and_pooled_and_bad_rows_count_as_wrong(digit_run, tmp_path):
@@ -69,3 +72,18 @@ def test_advice_tells_learning_from_guessing(texts, expected):
     scores = score(zip(PLATES, texts, strict=True))
     advice = about_learning(PLATES, texts, scores, kept_start=False, memorised=False, stronger_base="ppocr-v6-small")
     assert [expected in note and "--base ppocr-v6-small" in note for note in advice] == [True] * bool(expected)
+
+
+def test_a_label_that_the_model_could_never_give_is_no_suspect(digit_run, tmp_path):
+    data = write_set(tmp_path / "data", ["123Q", "5679"], ["1234", "5678"])
+    glyphsmith.evaluate(digit_run, data, report=tmp_path / "report.html")
+    page = html.unescape((tmp_path / "report.html").read_text(encoding="utf-8"))
+    suspects, _, mistakes = page.partition("Suspect labels")[2].partition("Worst mistakes")
+    assert "Characters that the model lacks: 1 (Q), in 1 label." in page
+    assert ("001.png" in suspects, "000.png" in suspects, "000.png" in mistakes) == (True, False, True)
+
+
+@pytest.mark.parametrize(("epochs", "remedy"), [(2, "--time"), (50, "More labels"), (None, "More labels")])
+def test_a_run_that_has_barely_seen_its_crops_is_told_to_train_longer(digit_run, epochs, remedy):
+    misread = [Prediction("data", "a.png", "1234", "1284", 0.5, False, None)]
+    assert remedy in next_steps(misread, Protocol(), Model(digit_run).spec, epochs=epochs)[-1]

@@ -1,11 +1,11 @@
 """What a user should know about a run's result, and what to try next."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
-from glyphsmith.messages import count
+from glyphsmith.messages import count, list_names
 from glyphsmith.reading.spec import ModelSpec
-from glyphsmith.reports.mistakes import confusions
+from glyphsmith.reports.mistakes import confusions, lacked_symbols
 from glyphsmith.reports.predictions import Prediction
 from glyphsmith.settings.schema import RESNET18
 from glyphsmith.text.metrics import Protocol, Scores, score
@@ -17,7 +17,8 @@ _TINY_VALIDATION = 20
 _USELESS_CER = 0.6
 _WEAK_CER = 0.1
 # A reading this sure that differs from its label is more likely right than the label is.
-SUSPECT_CONFIDENCE = 0.9
+_SUSPECT_CONFIDENCE = 0.9
+_FEW_EPOCHS = 10
 _PPOCR = "ppocr-v6-small"
 
 
@@ -86,28 +87,46 @@ def about_learning(
     return []
 
 
+def is_suspect(row: Prediction, impossible: Container[str]) -> bool:
+    """Against a label that it could never give, a model's certainty says nothing."""
+    return not row.right and (row.confidence or 0) >= _SUSPECT_CONFIDENCE and row.label not in impossible
+
+
 def next_steps(
-    predicted: Sequence[Prediction], protocol: Protocol, spec: ModelSpec, pattern: str | None = None
+    predicted: Sequence[Prediction],
+    protocol: Protocol,
+    spec: ModelSpec,
+    pattern: str | None = None,
+    epochs: float | None = None,
 ) -> list[str]:
     """`pattern` is one that the labels share."""
     wrong, steps = [row for row in predicted if not row.right and row.text is not None], []
+    if lacked := lacked_symbols(wrong, spec, protocol):
+        kind, crops = "Classes" if protocol.whole else "Characters", sum(row.label in lacked for row in wrong)
+        steps.append(
+            f"{kind} that the model lacks: {list_names(sorted(set().union(*lacked.values())))}, "
+            f"in {count(crops, 'label')}. "
+            "If those labels are right, add such crops to the training data."
+        )
     if pattern and not spec.constraint:
         steps.append(
             "The labels share a shape. If all your texts have it, readings can be held to it: "
             f"`--pattern {shlex.quote(pattern)}` for `read`, or for `export` to store it."
         )
-    if sure := sum((row.confidence or 0) >= SUSPECT_CONFIDENCE for row in wrong):
+    if sure := sum(is_suspect(row, lacked) for row in wrong):
         steps.append(
             f"The model is sure of {count(sure, 'reading')} against the label. "
             "`glyphsmith audit` ranks the labels that are likely wrong."
         )
-    for worst in confusions(wrong, protocol)[:1]:
+    for worst in confusions([row for row in wrong if row.label not in lacked], protocol)[:1]:
         if worst.times >= 3 and worst.label.strip() and worst.text.strip():
             steps.append(
                 f'The commonest mistake is "{worst.text}" for "{worst.label}" ({worst.times} times). '
                 "Check that the labels keep them apart, and label more crops that show them."
             )
-    if wrong:
+    if wrong and epochs is not None and epochs < _FEW_EPOCHS:
+        steps.append(f"The run saw each crop fewer than {_FEW_EPOCHS} times. Give it longer with `--time`.")
+    elif wrong:
         steps.append("More labels help most. Start from the crops that the model reads with the least confidence.")
     return steps or ["Nothing was misread here. Score the model on crops from another day or source, with `eval`."]
 

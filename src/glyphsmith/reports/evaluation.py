@@ -17,6 +17,7 @@ from glyphsmith.reading.constraints import Lexicon, constraint_from
 from glyphsmith.reading.model import Model
 from glyphsmith.reading.spec import ModelSpec
 from glyphsmith.reports.acceptance import acceptance
+from glyphsmith.reports.mistakes import lacked_symbols
 from glyphsmith.reports.page import refuse_to_replace, render_report
 from glyphsmith.reports.predictions import Prediction, predict, write_predictions
 from glyphsmith.reports.summary import Acceptance, Record
@@ -90,7 +91,7 @@ def evaluate(
         total_seconds += seconds
         if results is not None:
             write_predictions(Path(results, f"{name}.jsonl"), predicted)
-    _name_impossible(opened.spec, everything)
+    _name_impossible(opened.spec, everything, protocol)
     name_problems(problems, rest_are_in="--json or --predictions")
     if predictions is not None:
         write_predictions(Path(predictions), everything)
@@ -118,13 +119,12 @@ def _score(data: str, predicted: Sequence[Prediction], seconds: float, protocol:
     )
 
 
-def _name_impossible(spec: ModelSpec, predicted: Sequence[Prediction]) -> None:
+def _name_impossible(spec: ModelSpec, predicted: Sequence[Prediction], protocol: Protocol) -> None:
     """They are scored like any other. This says why they cannot be right."""
-    known, wrong = set(spec.alphabet), [row for row in predicted if not row.right and row.text is not None]
-    if spec.output == "class":
-        causes = {"of a class that the model lacks": [row for row in wrong if row.label not in known]}
-    else:
-        causes = {"with a character that the model lacks": [row for row in wrong if not known.issuperset(row.label)]}
+    wrong = [row for row in predicted if not row.right and row.text is not None]
+    lacked = lacked_symbols(wrong, spec, protocol)
+    lack = "of a class" if protocol.whole else "with a character"
+    causes = {f"{lack} that the model lacks": [row for row in wrong if row.label in lacked]}
     if spec.max_length:
         causes[f"longer than its {spec.max_length} characters"] = [
             row for row in wrong if len(row.label) > spec.max_length

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from rapidfuzz.distance import Levenshtein
 
+from glyphsmith.reading.spec import ModelSpec
 from glyphsmith.reports.predictions import Prediction
 from glyphsmith.text.metrics import Protocol, Scores, score
 
@@ -23,6 +24,17 @@ class Confusion:
     text: str
     times: int
     occurrences: int
+
+
+def lacked_symbols(predicted: Sequence[Prediction], spec: ModelSpec, protocol: Protocol) -> dict[str, set[str]]:
+    """For each misread label that the model could never give, the characters or the class that it lacks."""
+    known = {protocol.apply(symbol) for symbol in spec.alphabet} | {""}
+    labels = (row.label for row in predicted if not row.right and row.text is not None)
+    return {
+        label: lacked
+        for label in labels
+        if (lacked := {own for own in ([label] if protocol.whole else label) if protocol.apply(own) not in known})
+    }
 
 
 def differences(label: str, text: str, whole: bool) -> tuple[Marked, Marked]:

@@ -18,7 +18,7 @@ from glyphsmith.messages import count, duration
 from glyphsmith.reading.model import Model
 from glyphsmith.reports import advice, charts
 from glyphsmith.reports.acceptance import acceptance, cuts
-from glyphsmith.reports.mistakes import Marked, by_length, confusions, differences
+from glyphsmith.reports.mistakes import Marked, by_length, confusions, differences, lacked_symbols
 from glyphsmith.reports.pictures import attention_maps, picture_of
 from glyphsmith.reports.predictions import Prediction
 from glyphsmith.reports.summary import Summary
@@ -79,9 +79,11 @@ def render_report(
     predicted = [own for _, own in rows]
     read = [(row, own) for row, own in rows if isinstance(row, Sample) and own.text is not None]
     wrong = sorted((pair for pair in read if not pair[1].right), key=lambda pair: -(pair[1].confidence or 0))
-    suspects = [pair for pair in wrong if (pair[1].confidence or 0) >= advice.SUSPECT_CONFIDENCE][:_MOST_SUSPECTS]
+    lacked = lacked_symbols(predicted, model.spec, protocol)
+    suspects = [pair for pair in wrong if advice.is_suspect(pair[1], lacked)][:_MOST_SUSPECTS]
     worst = sorted(
-        wrong[len(suspects) :], key=lambda pair: -compare(pair[1].label, pair[1].text, protocol).character_errors
+        (pair for pair in wrong if pair not in suspects),
+        key=lambda pair: -compare(pair[1].label, pair[1].text, protocol).character_errors,
     )
     mapped = [*wrong[:1], *(pair for pair in read[:100] if pair[1].right), *wrong[1:]][:_MAPPED_CROPS]
     confused, curve = confusions(predicted, protocol), cuts(predicted)

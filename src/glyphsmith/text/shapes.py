@@ -29,9 +29,13 @@ def shared_pattern(labels: Sequence[str]) -> str | None:
         *([size for _, size in label] for label in runs if tuple(own for own, _ in label) == shape), strict=True
     )
     return "".join(
-        _repeated(f"[{own}]" if own in _CLASSES else re.escape(own), sizes)
+        _repeated(f"[{own}]" if own in _CLASSES else _escaped(own), sizes)
         for own, sizes in zip(shape, lengths, strict=True)
     )
+
+
+def _escaped(char: str) -> str:
+    return char if char == " " else re.escape(char)
 
 
 def _class_of(char: str) -> str:
@@ -45,7 +49,7 @@ def _set_of(characters: Sequence[str]) -> str:
     if len(others) > _MOST_LISTED or any(char.isalnum() for char in others):
         absent = "".join(span for span in _CLASSES if span not in present)
         return f"[^{absent}]" if absent else "."
-    listed = "".join(spans) + "".join(map(re.escape, others))
+    listed = "".join(spans) + "".join(map(_escaped, others))
     return listed if len(others) == 1 and not spans else f"[{listed}]"
 
 

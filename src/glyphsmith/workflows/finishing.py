@@ -79,7 +79,7 @@ def finish(setup: Setup, state: State, steps_per_epoch: int, folder: RunFolder, 
         left_new=state.left_new,
         acceptance=acceptance(predicted),
         suggested_pattern=pattern,
-        next_steps=advice.next_steps(predicted, plan.protocol, model.spec, pattern),
+        next_steps=advice.next_steps(predicted, plan.protocol, model.spec, pattern, state.step / steps_per_epoch),
     )
     pairs = list(zip((row for own in rows.values() for row in own), predicted, strict=True))
     write_whole(folder.report, render_report(model, pairs, plan.protocol, summary.problems, summary))
