@@ -76,7 +76,12 @@ def confidence(sets: Path, out: Path) -> None:
 def pattern(sets: Path, out: Path) -> None:
     rows = rows_of(sets / "plates" / "test")
     labels = [label for _, label in rows]
-    ways: dict[str, dict[str, Any]] = {"default": {}, "unmixed": {"synth_share": 0}, "brief": {"budget": "5s"}}
+    ways: dict[str, dict[str, Any]] = {
+        "default": {},
+        "unmixed": {"synth_share": 0},
+        "brief": {"budget": "5s"},
+        "barely": {"steps": 30},
+    }
     for (name, options), seed in product(ways.items(), range(3)):
         few = some_labels(sets / "plates" / "train", 50, seed, out / f"plates-50-{seed}.tsv")
         run = trained(few, out / f"plates-50-{name}-{seed}", seed=seed, **options)

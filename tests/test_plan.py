@@ -134,6 +134,19 @@ def test_mini_is_more_careful_the_more_often_it_meets_its_labels(digits):
     assert plan_for(digits, time=120)[0].mix is None
 
 
+def test_only_a_very_short_run_from_mini_is_a_sprint(digits):
+    sprint, usual, new = (
+        plan_for(digits, base, time=time)[0]
+        for base, time in ((load_base("mini"), 20), (load_base("mini"), 120), (None, 20))
+    )
+    assert sprint.batch_size == pytest.approx(usual.batch_size / 2, abs=1)
+    assert [(plan.frozen_stages, plan.output_rate_factor, plan.validations) for plan in (sprint, usual, new)] == [
+        (2, 10, 3),
+        (0, 3, 10),
+        (0, 3, 3),
+    ]
+
+
 @pytest.mark.usefixtures("no_fonts_installed")
 def test_few_labels_that_no_font_can_draw_are_trained_on_alone(tmp_path):
     plan, _ = plan_for(write_set(tmp_path / "data", ["京沪", "沪皖"], ["12", "23"]), load_base("mini"), time=120)

@@ -120,6 +120,7 @@ class LearningSettings(_Group):
     batch_size: int | None = Field(None, ge=1)
     optimiser: values.OptimiserName | None = None
     learning_rate: float | None = Field(None, gt=0, le=1e6)
+    output_rate_factor: float | None = Field(None, gt=0, le=1e6)
     momentum: float = Field(0.9, gt=0, lt=1)
     beta2: float = Field(0.99, gt=0, lt=1)
     weight_decay: float = Field(0.01, ge=0)

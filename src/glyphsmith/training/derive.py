@@ -29,6 +29,8 @@ from glyphsmith.training.schedule import Budget
 
 CACHE_BYTES = 1 << 30
 _SHORT_RUN_SECONDS = 120
+# Up to here `mini` takes half batches, leaves its first layers alone, and hurries to learn new characters.
+_SPRINT_SECONDS, _SPRINT_FROZEN_STAGES, _SPRINT_OUTPUT_FACTOR = 30, 2, 10.0
 _GUIDE_STEPS = {"ctc": 150, "steps": 1000, "class": 0}
 _ONE_SIDED = re.compile(r"^.{0,2}$|^[\W\d_]+$|left|right|east|west|clockwise|mirror|arrow", re.I)
 _BLANK_SHARE, _MOST_BLANK_SHARE = 0.02, 0.1
@@ -48,6 +50,7 @@ class Plan:
     batch_size: int
     optimiser: OptimiserName
     learning_rate: float
+    output_rate_factor: float
     warmup_steps: int
     guide_steps: int
     augment: float
@@ -117,10 +120,14 @@ def derive_plan(
     decoded_bytes = len(split.train) * typical_width * spec.preprocessing.height * spec.preprocessing.channels
     is_large = len(split.measured) < len(split.train) or decoded_bytes > CACHE_BYTES
     rate = traits.learning_rate * _rate_factor(growth, repetition, is_new_script)
+    is_sprint = is_mini and can_read and not is_new_script and (budget.seconds or math.inf) * power <= _SPRINT_SECONDS
+    output_factor = _SPRINT_OUTPUT_FACTOR if is_sprint else traits.head.rate_factor
+    frozen_stages = _SPRINT_FROZEN_STAGES if is_sprint else traits.frozen_stages
     derived: dict[str, Any] = {
-        "batch_size": max(2, round(traits.batch_columns * growth / typical_width)),
+        "batch_size": max(2, round(traits.batch_columns * (0.5 if is_sprint else growth) / typical_width)),
         "optimiser": "adamw",
         "learning_rate": float(f"{rate:.2g}"),
+        "output_rate_factor": output_factor if settings.optimiser in (None, "adamw", "muon") else 1.0,
         # Counted in steps, not progress: on a slow machine a share of the time may be only a step or two.
         "warmup_steps": 30 if budget.steps is None else min(30, budget.steps // 5),
         # A base already finds where characters lie, even in a script that it has never seen.
@@ -130,9 +137,8 @@ def derive_plan(
         "flip": settings.augmentation == "photo" and not any(map(_ONE_SIDED.search, spec.alphabet)),
         "blank_share": _blank_share(spec, labels),
         # Early layers already see strokes well. A short run does better to spend their share on more steps.
-        "frozen_stages": traits.frozen_stages if base and growth < 2 else 0,
-        # Ten show a curve. A long run gets one every five minutes or 2,000 steps.
-        "validations": max(10, round((budget.seconds or 0) / 300), (budget.steps or 0) // 2000),
+        "frozen_stages": frozen_stages if base and growth < 2 else 0,
+        "validations": _validations(budget),
         # The weights that reach a goal must be the ones that are kept.
         "best_by": "cer" if settings.stop_accuracy is None else "accuracy",
         # What fits in memory is decoded once, and needs none. On a CPU, most cores are better spent on the network.
@@ -147,6 +153,12 @@ def derive_plan(
     # One that cannot work is refused now, not after the training.
     decoder_for(spec.model_copy(update={"constraint": constraint}))
     return Plan(settings.model_copy(update=resolved), spec, device, budget, mix, constraint, **chosen)
+
+
+def _validations(budget: Budget) -> int:
+    """Ten show a curve, but with their checkpoints would take much of a short run. A long one gets more."""
+    usual = 10 if budget.seconds is None else min(10, max(2, round(budget.seconds / 6)))
+    return max(usual, round((budget.seconds or 0) / 300), (budget.steps or 0) // 2000)
 
 
 def _augment_from_nothing(spec: ModelSpec, leisure: float, power: int) -> float:

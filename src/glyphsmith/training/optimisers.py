@@ -37,11 +37,10 @@ def new_optimiser(network: Network, plan: Plan) -> optim.Optimizer:
 
 def _groups(network: Network, plan: Plan) -> list[dict[str, Any]]:
     decayed, outputs = set(network.encoder.decayed()), set(network.head.classifier.parameters())
-    output_factor = network.head.rate_factor if plan.optimiser in ("adamw", "muon") else 1.0
     members = defaultdict(list)
     for weight in network.parameters():
         if weight.requires_grad:
-            factor = output_factor if weight in outputs else 1.0
+            factor = plan.output_rate_factor if weight in outputs else 1.0
             orthogonal = plan.optimiser == "muon" and weight not in outputs and is_hidden_matrix(weight)
             members[factor, plan.settings.weight_decay * (weight in decayed), orthogonal].append(weight)
     return [
