@@ -7,7 +7,6 @@ a process of its own. RapidOCR (stock PP-OCRv6 small, the recogniser alone) gets
 """
 
 import argparse
-import json
 import os
 import resource
 import shutil
@@ -16,11 +15,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from importlib.metadata import distribution
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
 from sets import rows_of
@@ -36,7 +38,7 @@ COLUMNS = (
     "Model",
 )
 CORES = len(os.sched_getaffinity(0))
-ROUNDS, ROUND_SECONDS = 3, 3
+ROUNDS, ROUND_SECONDS = 7, 1.5
 
 Read = Callable[[Sequence[str]], list[str]]
 
@@ -97,17 +99,38 @@ def timed(read: Read, files: Sequence[str]) -> float:
     return time.perf_counter() - started
 
 
-def measure(name: str, folder: Path) -> dict[str, float]:
+def take_turns(name: str, folder: Path) -> None:
+    """Prints the engine's accuracy, and then its rate and latency whenever a line of input gives it a turn."""
     rows = rows_of(folder)
     files, read = [str(image) for image, _ in rows], engine_of(name)
     started = time.perf_counter()
     right = sum(text == label for text, (_, label) in zip(read(files), rows, strict=True))
     many = list(islice(cycle(files), max(96, round(len(files) * ROUND_SECONDS / (time.perf_counter() - started)))))
-    return {
-        "accuracy": right / len(files),
-        "rate": len(many) / statistics.median(timed(read, many) for _ in range(ROUNDS)),
-        "latency": statistics.median(timed(read, [file]) for file in files[:50]),
-    }
+    print(right / len(files), flush=True)
+    singles = cycle(files)
+    for _ in sys.stdin:
+        rate, latencies = len(many) / timed(read, many), list[float]()
+        while sum(latencies) < ROUND_SECONDS / 4:
+            latencies.append(timed(read, [next(singles)]))
+        print(rate, statistics.median(latencies), flush=True)
+
+
+def measure(names: list[str], folder: Path, image: str) -> dict[str, dict[str, float]]:
+    """The engines take turns, so that a slow spell of the machine falls on all alike."""
+    engines, results, rounds = {}, {}, defaultdict(list)
+    with ExitStack() as stack:
+        for name in names:
+            command = [sys.executable, __file__, "--engine", name, str(folder), image]
+            process = stack.enter_context(subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True, bufsize=1))
+            assert process.stdin
+            assert process.stdout
+            engines[name], results[name] = (process.stdin, process.stdout), {"accuracy": float(next(process.stdout))}
+        for _, (name, (turns, answers)) in product(range(ROUNDS), engines.items()):
+            print(file=turns)
+            rounds[name].append([float(figure) for figure in next(answers).split()])
+    for name, own in rounds.items():
+        results[name]["rate"], results[name]["latency"] = map(statistics.median, zip(*own, strict=True))
+    return results
 
 
 def start_to_exit(name: str, image: str) -> tuple[float, float]:
@@ -144,22 +167,16 @@ def model_file(name: str) -> Path | None:
 
 def compare(folder: Path, runs: list[str]) -> None:
     image = str(rows_of(folder)[0][0])
-
-    def apart(name: str) -> dict[str, float]:
-        command = [sys.executable, __file__, "--engine", name, str(folder), image]
-        return dict(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout))
-
-    ways = {
-        name: apart(name) for name in {f"rapidocr:{batch}x{workers}" for batch in (1, 6, 32) for workers in (1, CORES)}
-    }
-    best = max(ways, key=lambda name: ways[name]["rate"])
-    results = {best: ways[best] | {"latency": min(own["latency"] for own in ways.values())}}
+    ways = sorted({f"rapidocr:{batch}x{workers}" for batch in (1, 6, 32) for workers in (1, CORES)})
     others = ["tesseract"] * bool(shutil.which("tesseract")) + [f"glyphsmith:{run}" for run in runs]
-    results |= {name: apart(name) for name in others}
+    measured = measure(ways + others, folder, image)
+    best = max(ways, key=lambda name: measured[name]["rate"])
+    results = {best: measured[best] | {"latency": min(measured[name]["latency"] for name in ways)}}
+    results |= {name: measured[name] for name in others}
     print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     for name, own in results.items():
         (seconds, memory), file = start_to_exit(name, image), model_file(name)
-        cells = [name, f"{own['accuracy']:.1%}", f"{own['rate']:,.0f}", f"{own['rate'] / ways[best]['rate']:.1f}"]
+        cells = [name, f"{own['accuracy']:.1%}", f"{own['rate']:,.0f}", f"{own['rate'] / measured[best]['rate']:.1f}"]
         cells += [f"{1000 * own['latency']:.1f} ms", f"{seconds:.2f} s", f"{memory:.0f} MB"]
         print(f"| {' | '.join(cells)} | {f'{file.stat().st_size / 1e6:.1f} MB' if file else ''} |")
 
@@ -192,7 +209,7 @@ def main() -> None:
     parser.add_argument("--engine", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.engine:
-        print(json.dumps(measure(options.engine, options.folder)))
+        take_turns(options.engine, options.folder)
     elif options.stream:
         print(stream(options.runs[0], options.stream))
     else:

@@ -27,9 +27,9 @@ from glyphsmith.training.widths import fit_widths
 CPU = Device("cpu", "float32")
 
 
-def plan_for(folder, base=None, device=CPU, **settings):
+def plan_for(folder, base=None, device=CPU, processes=1, **settings):
     samples = check_sets([folder], Settings())[0].samples
-    plan = derive_plan(with_recipe(Settings(**settings)), Split(samples, samples), base, device)
+    plan = derive_plan(with_recipe(Settings(**settings)), Split(samples, samples), base, device, processes)
     return plan, Crops(samples, plan.spec.preprocessing)
 
 
@@ -145,6 +145,8 @@ def test_only_a_very_short_run_from_mini_is_a_sprint(digits):
         (0, 3, 10),
         (0, 3, 3),
     ]
+    shared = plan_for(digits, load_base("mini"), processes=2, time=10)[0]
+    assert (shared.batch_size, shared.output_rate_factor) == (usual.batch_size, 10)
 
 
 @pytest.mark.usefixtures("no_fonts_installed")

@@ -13,19 +13,35 @@ import numpy as np
 import onnx
 import pytest
 from crops import draw, images_of, random_labels, write_set
-from PIL import Image
+from PIL import ExifTags, Image
+from PIL.PngImagePlugin import PngInfo
 from trained import TINY
 
 import glyphsmith
 from glyphsmith.data.source import read_source
 from glyphsmith.errors import GlyphsmithError, RefusedError
 from glyphsmith.exporting import int8
-from glyphsmith.images.loading import load_image
+from glyphsmith.images.loading import as_png, load_grey_or_rgb, load_image
 from glyphsmith.images.plain import decode_plain
+from glyphsmith.images.preprocessing import Preprocessing
 from glyphsmith.reading import runtime
 from glyphsmith.reading.model import Model
 from glyphsmith.reports import comparison
 from glyphsmith.settings.schema import DataSettings
+
+
+def saved_noise(mode, kind, **options):
+    saved = io.BytesIO()
+    pixels = np.random.default_rng(0).integers(0, 256, (21, 37, 3), np.uint8)
+    Image.fromarray(pixels).convert(mode).save(saved, kind, **options)
+    return saved.getvalue()
+
+
+def chunks(**contents):
+    info = PngInfo()
+    for kind, content in contents.items():
+        info.add(kind.encode(), content)
+    return info
 
 
 @pytest.mark.parametrize(
@@ -34,21 +50,41 @@ from glyphsmith.settings.schema import DataSettings
         ("RGB", "JPEG", {}),
         ("RGB", "JPEG", {"progressive": True, "subsampling": 0}),
         ("L", "JPEG", {}),
-        ("RGB", "PNG", {}),
+        ("RGB", "PNG", {"icc_profile": b"no profile"}),
+        ("RGBA", "PNG", {}),
         ("L", "PNG", {"dpi": (300, 300)}),
+        ("L", "PNG", {"pnginfo": chunks(gAMA=(10_000).to_bytes(4), tEXt=b"Software\0a scanner")}),
     ],
 )
-def test_the_quick_decoder_gives_pillows_pixels_and_leaves_damage_to_it(mode, kind, options):
-    saved = io.BytesIO()
-    Image.fromarray(np.random.default_rng(0).integers(0, 256, (21, 37, 3), np.uint8)).convert(mode).save(
-        saved, kind, **options
-    )
-    content = saved.getvalue()
-    assert np.array_equal(decode_plain(content, 999), load_image(Image.open(saved)))
+def test_the_quick_decoder_gives_pillows_pixels_and_leaves_damage_to_it(mode, kind, options, capfd):
+    content = saved_noise(mode, kind, **options)
+    assert np.array_equal(decode_plain(content, 999), load_grey_or_rgb(Image.open(io.BytesIO(content))))
     assert decode_plain(content, 21 * 37 - 1) is None
     assert [cut for cut in range(len(content)) if decode_plain(content[:cut], 999) is not None] == []
     with pytest.raises(GlyphsmithError, match="cannot be decoded"):
         load_image(content[:-200])
+    assert capfd.readouterr().err == ""
+
+
+def test_the_quick_decoder_leaves_transparency_and_orientation_to_pillow():
+    turned = Image.Exif()
+    turned[ExifTags.Base.Orientation] = 6
+    as_text = b"Raw profile type exif\0\nexif\n0\n" + turned.tobytes().hex().encode()
+    for options in ({"exif": turned}, {"pnginfo": chunks(tEXt=as_text)}):
+        assert load_image(saved_noise("RGB", "PNG", **options)).shape == (37, 21, 3)
+    assert decode_plain(saved_noise("L", "PNG", transparency=7), 999) is None
+    assert decode_plain(as_png(np.full((4, 4, 4), 254, np.uint8)), 999) is None
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"colour": "rgb"}, {"clearest_grey": True}, {"threshold": 99, "median_blur": 3}, {"height": 8, "crop_height": 9}],
+)
+def test_a_grey_image_gives_the_same_input_with_one_channel_as_with_three(options):
+    usual = {"colour": "grey", "height": 32, "stretch": 1, "min_width": 8, "max_width": 999}
+    shape, content = Preprocessing(**usual | options), saved_noise("L", "PNG")
+    for box in (None, (3, 2, 30, 11), (0, 0, 1, 1)):
+        assert np.array_equal(shape.apply(load_grey_or_rgb(content, box)), shape.apply(load_image(content, box)))
 
 
 def test_threads_may_share_a_reader_and_readings_keep_their_order(digit_run, digits):

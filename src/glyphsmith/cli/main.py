@@ -1,5 +1,7 @@
 """The `glyphsmith` program: its commands, and the exit status and message for each way that one can end."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -77,6 +79,8 @@ def main() -> None:
     log.handlers = [handler]
     # Unwind, rather than die, so that the terminal is restored and files are closed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # A last search for garbage among the libraries' objects would take a sixth of a short command's time.
+    atexit.register(gc.freeze)
     try:
         app(prog_name="glyphsmith")
     except GlyphsmithError as error:

@@ -2,9 +2,9 @@
 
 import io
 import os
-from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -29,7 +29,8 @@ SUFFIXES = frozenset(
 
 def read_file(path: str | os.PathLike[str]) -> bytes:
     try:
-        return Path(path).read_bytes()
+        with io.FileIO(os.fspath(path)) as file:
+            return file.readall()
     except FileNotFoundError:
         raise ImageError("the file does not exist. Correct its name, or put it back.") from None
     except (OSError, ValueError) as error:
@@ -39,6 +40,12 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
 
 def load_image(source: ImageSource, box: Box | None = None, most_pixels: int = MOST_PIXELS) -> Pixels:
     """An upright RGB array of shape (height, width, 3), cut to `box` (x, y, width, height) if one is given."""
+    pixels = load_grey_or_rgb(source, box, most_pixels)
+    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB), np.uint8) if pixels.shape[2] == 1 else pixels
+
+
+def load_grey_or_rgb(source: ImageSource, box: Box | None = None, most_pixels: int = MOST_PIXELS) -> Pixels:
+    """As `load_image`, but an image that is stored in grey keeps its one channel, which is quicker to work on."""
     if isinstance(source, str | os.PathLike):
         source = read_file(source)
     pixels = decode_plain(source, most_pixels) if isinstance(source, bytes) else None
@@ -54,7 +61,7 @@ def _decode(source: object, most_pixels: int) -> Pixels:
                 f"the image is {image.width}x{image.height}; it must have 1 to {most_pixels:,} pixels. "
                 "Give a crop of the text."
             )
-        return _to_rgb(ImageOps.exif_transpose(image))
+        return _to_grey_or_rgb(ImageOps.exif_transpose(image))
     except Image.DecompressionBombError:
         raise ImageSizeError(f"the image has far more than {most_pixels:,} pixels. Give a crop of the text.") from None
     except ImageError:
@@ -87,7 +94,8 @@ def _open(source: object) -> Image.Image:
     if isinstance(source, bytes):
         if not source:
             raise NotAnImageError("the file is empty. Replace it with the image.")
-        Image.init()
+        # Importing every plugin takes a twentieth of the time that reading one image does, from start to exit.
+        (Image.preinit if source.startswith((b"\x89PNG", b"\xff\xd8")) else Image.init)()
         return Image.open(io.BytesIO(source), formats=[name for name in _FORMATS if name in Image.OPEN])
     if isinstance(source, np.ndarray):
         if source.dtype != np.uint8 or not (source.ndim == 2 or (source.ndim == 3 and source.shape[2] in (1, 3, 4))):
@@ -99,7 +107,7 @@ def _open(source: object) -> Image.Image:
     raise ImageError(f"a {type(source).__name__} is not an image. Give a path, bytes, a PIL image or an array.")
 
 
-def _to_rgb(image: Image.Image) -> Pixels:
+def _to_grey_or_rgb(image: Image.Image) -> Pixels:
     if image.mode.startswith(("I", "F")):
         # Pillow's own conversion clips deep values at 255, which leaves a white page.
         values = np.nan_to_num(np.asarray(image, dtype=np.float32)).clip(min=0)
@@ -108,7 +116,7 @@ def _to_rgb(image: Image.Image) -> Pixels:
         image = Image.fromarray((values * (255 / full_scale)).round().astype(np.uint8))
     if image.has_transparency_data:
         image = _flatten(image.convert("RGBA"))
-    return np.asarray(image.convert("RGB"))
+    return np.asarray(image.convert("L"))[:, :, None] if image.mode in ("1", "L") else np.asarray(image.convert("RGB"))
 
 
 def _flatten(image: Image.Image) -> Image.Image:

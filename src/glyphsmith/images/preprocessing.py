@@ -75,7 +75,7 @@ class Preprocessing(BaseModel):
         return None
 
     def apply(self, image: Pixels) -> Pixels:
-        """RGB (any height, any width, 3) to (height, width, channels). Raises `ImageError`."""
+        """Grey or RGB (any height, any width, 1 or 3) to (height, width, channels). Raises `ImageError`."""
         if cause := self.objection(image.shape[1]):
             raise ImageError(cause)
         width = self.width_for(image.shape[1] / image.shape[0])
@@ -93,13 +93,16 @@ class Preprocessing(BaseModel):
             source = cv2.GaussianBlur(source, (self.gaussian_blur, self.gaussian_blur), 0)
         # Area averaging avoids aliasing, but only when it shrinks both ways. So shrink first, then enlarge.
         shrunk = (min(width, source.shape[1]), min(self.height, source.shape[0]))
-        source = cv2.resize(source, shrunk, interpolation=cv2.INTER_AREA)
+        if shrunk != source.shape[1::-1]:
+            source = cv2.resize(source, shrunk, interpolation=cv2.INTER_AREA)
         source = cv2.resize(source, (width, self.height), interpolation=cv2.INTER_LINEAR)
         return np.asarray(source, dtype=np.uint8).reshape(self.height, width, self.channels)
 
     def _in_colour(self, view: Pixels) -> cv2.typing.MatLike:
-        if self.colour == "rgb":
+        if view.shape[2] == self.channels:
             return view
+        if self.colour == "rgb":
+            return cv2.cvtColor(view, cv2.COLOR_GRAY2RGB)
         return clearest_grey(view) if self.clearest_grey else cv2.cvtColor(view, cv2.COLOR_RGB2GRAY)
 
     def _centre(self, view: Pixels) -> Pixels:

@@ -11,20 +11,25 @@ from glyphsmith.reading.guides import Ids
 def probabilities_of(log_probs: Floats, sequences: Sequence[Ids]) -> list[float]:
     """Each sequence's probability, summed over all its alignments: CTC's forward algorithm, for a whole batch."""
     lengths = np.array([len(ids) for ids in sequences])
-    states = np.zeros((len(sequences), 2 * lengths.max() + 1), dtype=np.intp)
+    # Two leading states that emit nothing part each row from the one before, so that all can shift as one flat array.
+    states = np.zeros((len(sequences), 2 * lengths.max() + 3), dtype=np.intp)
     for row, ids in zip(states, sequences, strict=True):
-        row[1 : 2 * len(ids) : 2] = ids
-    may_skip_blank = np.ones(states.shape)
-    may_skip_blank[:, 2:] = states[:, 2:] != states[:, :-2]
-    emissions = np.exp(np.take_along_axis(log_probs, states[:, None, :], axis=2), dtype=np.float64)
-    # Two leading columns stand for "before the first state", so that no shift needs a bounds check.
-    reached = np.zeros((len(sequences), states.shape[1] + 2))
+        row[3 : 2 * len(ids) + 2 : 2] = ids
+    crops = np.arange(len(log_probs))[:, None]
+    emissions = np.exp(log_probs.swapaxes(0, 1)[:, crops, states], dtype=np.float64, order="C")
+    emissions[:, :, :2] = 0
+    # A NaN would spread to the next row.
+    emissions[np.isnan(emissions)] = 0
+    reached = np.zeros(states.shape)
     reached[:, 2] = 1
-    for frame in emissions.swapaxes(0, 1):
-        reached[:, 2:] = frame * (reached[:, 2:] + reached[:, 1:-1] + may_skip_blank * reached[:, :-2])
-    rows = np.arange(len(sequences))
-    total = reached[rows, 2 * lengths + 2] + reached[rows, 2 * lengths + 1]
-    return [float(value) for value in np.nan_to_num(total).clip(0, 1)]
+    flat = reached.reshape(-1)
+    same, previous, skipped = flat[2:], flat[1:-1], flat[:-2]
+    may_skip = (states.reshape(-1)[2:] != states.reshape(-1)[:-2]).astype(float)
+    for frame in emissions.reshape(-1, flat.size)[:, 2:]:
+        np.multiply(frame, same + previous + may_skip * skipped, same)
+    return [
+        min(1.0, float(row[2 * length + 2] + row[2 * length + 1])) for row, length in zip(reached, lengths, strict=True)
+    ]
 
 
 def frames_of(log_probs: Floats, ids: Ids) -> list[int]:

@@ -2,8 +2,7 @@
 
 import math
 from functools import partial
-
-import numpy as np
+from itertools import groupby
 
 from glyphsmith.images.loading import Pixels
 from glyphsmith.reading.alignment import frames_of, probabilities_of
@@ -21,9 +20,8 @@ class CtcDecoder(Decoder):
 
     def decode(self, log_probs: Floats, wishes: Wishes = PLAIN) -> list[Reading]:
         """Take the likeliest class of each frame in (batch, frames, classes), merge repeats and drop blanks."""
-        best = log_probs.argmax(axis=2)
-        starts = (best != 0) & (np.diff(best, axis=1, prepend=0) != 0)
-        texts = [tuple(row[keep].tolist()) for row, keep in zip(best, starts, strict=True)]
+        best = log_probs.argmax(axis=2).tolist()
+        texts = [tuple(symbol for symbol, _ in groupby(row) if symbol) for row in best]
         return [
             self._reading(Evidence(ids, probability, partial(self._search, own), partial(self._spell, own)), wishes)
             for own, ids, probability in zip(log_probs, texts, probabilities_of(log_probs, texts), strict=True)

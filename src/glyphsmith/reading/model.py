@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Self
 
 from glyphsmith.errors import RefusedError
-from glyphsmith.images.loading import MOST_PIXELS, Box, ImageSource, Pixels, load_image
+from glyphsmith.images.loading import MOST_PIXELS, Box, ImageSource, Pixels, load_grey_or_rgb
 from glyphsmith.reading.decoding import batches_of_equal_shape, decoder_for
 from glyphsmith.reading.graph import Floats, OnnxGraph
 from glyphsmith.reading.result import PLAIN, Reading, Wishes
@@ -64,7 +64,7 @@ class Model:
 
     def prepare(self, image: ImageSource, box: Box | None = None, most_pixels: int = MOST_PIXELS) -> Pixels:
         """Raises `ImageError`."""
-        return self.spec.preprocessing.apply(load_image(image, box, most_pixels))
+        return self.spec.preprocessing.apply(load_grey_or_rgb(image, box, most_pixels))
 
     def read(self, crops: Sequence[Pixels], wishes: Wishes = PLAIN, is_one_of_many: bool = False) -> list[Reading]:
         graph = self._graphs.for_many if is_one_of_many else self._graphs.for_few

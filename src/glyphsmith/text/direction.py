@@ -41,7 +41,7 @@ def to_visual(logical: str, direction: Direction) -> str:
 
 def to_logical(visual: str, direction: Direction) -> str:
     """A line that looks like `visual`. Where several do, the same one is always chosen."""
-    if "R" not in _classes(visual):
+    if visual.isascii() or "R" not in _classes(visual):
         return visual
     return _undo_rtl(visual) if direction == "rtl" else _undo_ltr(visual)
 

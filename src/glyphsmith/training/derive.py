@@ -124,7 +124,7 @@ def derive_plan(
     output_factor = _SPRINT_OUTPUT_FACTOR if is_sprint else traits.head.rate_factor
     frozen_stages = _SPRINT_FROZEN_STAGES if is_sprint else traits.frozen_stages
     derived: dict[str, Any] = {
-        "batch_size": max(2, round(traits.batch_columns * (0.5 if is_sprint else growth) / typical_width)),
+        "batch_size": max(2, round(traits.batch_columns * growth / (2 if is_sprint else 1) / typical_width)),
         "optimiser": "adamw",
         "learning_rate": float(f"{rate:.2g}"),
         "output_rate_factor": output_factor if settings.optimiser in (None, "adamw", "muon") else 1.0,
