@@ -7,6 +7,7 @@ a process of its own. RapidOCR (stock PP-OCRv6 small, the recogniser alone) gets
 """
 
 import argparse
+import compileall
 import os
 import resource
 import shutil
@@ -19,6 +20,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from importlib import resources
 from importlib.metadata import distribution
 from itertools import cycle, islice, product
 from pathlib import Path
@@ -167,6 +169,8 @@ def model_file(name: str) -> Path | None:
 
 def compare(folder: Path, runs: list[str]) -> None:
     image = str(rows_of(folder)[0][0])
+    # As pip does on installing. A checkout may have no bytecode, and would compile its source at each start.
+    compileall.compile_dir(str(resources.files("glyphsmith")), quiet=1)
     ways = sorted({f"rapidocr:{batch}x{workers}" for batch in (1, 6, 32) for workers in (1, CORES)})
     others = ["tesseract"] * bool(shutil.which("tesseract")) + [f"glyphsmith:{run}" for run in runs]
     measured = measure(ways + others, folder, image)

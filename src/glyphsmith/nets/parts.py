@@ -84,6 +84,8 @@ class Traits:
     frame_width: int = 0
     height_step: int = 1
     clearest_grey: bool = False
+    # Of width to height. Wider characters may be squeezed to this.
+    character_aspect: float = 0.55
     # Early stages that a short run leaves as they are, when they come pretrained.
     frozen_stages: int = 0
     # More samples than this in one pass would need the memory of several GPUs.

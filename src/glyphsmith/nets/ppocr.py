@@ -116,6 +116,7 @@ class PpocrEncoder(Encoder):
         frame_width=8,
         height_step=8,
         frozen_stages=4,
+        character_aspect=0.42,
     )
     feature_size = _NECK_SIZE
 

@@ -4,6 +4,8 @@ import math
 from functools import partial
 from itertools import groupby
 
+import numpy as np
+
 from glyphsmith.images.loading import Pixels
 from glyphsmith.reading.alignment import frames_of, probabilities_of
 from glyphsmith.reading.ctc_search import search
@@ -20,11 +22,13 @@ class CtcDecoder(Decoder):
 
     def decode(self, log_probs: Floats, wishes: Wishes = PLAIN) -> list[Reading]:
         """Take the likeliest class of each frame in (batch, frames, classes), merge repeats and drop blanks."""
-        best = log_probs.argmax(axis=2).tolist()
+        # Frames at the end that are certainly blank change nothing. With one row, they are half of mini's.
+        used = log_probs[:, : np.flatnonzero(log_probs[:, :, 0].any(axis=0)).max(initial=0) + 1]
+        best = used.argmax(axis=2).tolist()
         texts = [tuple(symbol for symbol, _ in groupby(row) if symbol) for row in best]
         return [
             self._reading(Evidence(ids, probability, partial(self._search, own), partial(self._spell, own)), wishes)
-            for own, ids, probability in zip(log_probs, texts, probabilities_of(log_probs, texts), strict=True)
+            for own, ids, probability in zip(log_probs, texts, probabilities_of(used, texts), strict=True)
         ]
 
     def _search(self, log_probs: Floats, width: int) -> Found:

@@ -17,8 +17,8 @@ from glyphsmith.reading.steps import StepsDecoder
 
 # Python's own share of the work bounds what more threads can add.
 _MOST_THREADS = 8
-# A smaller network gains nothing from spreading one crop over several threads.
-_LARGE_BYTES = 6_000_000
+# One crop is too little work for a small network to spread over more threads than this.
+_LARGE_BYTES, _MOST_THREADS_IF_SMALL = 6_000_000, 2
 
 
 class _Graphs:
@@ -28,7 +28,8 @@ class _Graphs:
         self.file = find_model(path)
         content = read_model_bytes(self.file)
         self.size = len(content)
-        is_spread = threads > 1 and len(content) > _LARGE_BYTES and not provider
+        threads = threads if self.size > _LARGE_BYTES else min(threads, _MOST_THREADS_IF_SMALL)
+        is_spread = threads > 1 and not provider
         session = open_session(content, self.file, threads if is_spread else 1, provider)
         self.spec = ModelSpec.from_metadata(session.get_modelmeta().custom_metadata_map, self.file)
         self.for_few = OnnxGraph(session)

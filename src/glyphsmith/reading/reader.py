@@ -20,7 +20,7 @@ class Reader:
 
     Readings keep to the characters in `allow`, match all of `pattern`, and are entries of `lexicon`, which is a
     file or a list. Any of the three takes the place of a constraint that is stored in the model.
-    `threads` are for `read_many`, and follow the usable cores by default. `provider` names one of ONNX Runtime's,
+    `threads` follow the usable cores by default. `provider` names one of ONNX Runtime's,
     such as "cuda". Threads of your own may share a reader.
 
     An image is a path, the bytes of an image file, a PIL image, or a uint8 array (grey, RGB or RGBA).

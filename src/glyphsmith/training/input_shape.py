@@ -8,6 +8,7 @@ import numpy as np
 from glyphsmith.data.checking import CheckedSample
 from glyphsmith.errors import RefusedError
 from glyphsmith.images.preprocessing import DEFAULT_MAX_WIDTH, Preprocessing
+from glyphsmith.nets.network import ENCODERS
 from glyphsmith.nets.parts import Encoder, Traits
 from glyphsmith.reading.spec import ModelSpec
 from glyphsmith.settings.config import given
@@ -120,7 +121,8 @@ def with_fitted_widths(
     ):
         stretch, min_width = stretch or inherited.stretch, min_width or inherited.min_width
     # Where even the fullest crops have unusually wide characters, squeezing them is faster and reads no worse.
-    preferred = float(np.clip(0.55 / np.quantile(_character_aspects(train), 0.05), 2 / 3, 1))
+    wanted = ENCODERS[spec.architecture.name].traits.character_aspect
+    preferred = float(np.clip(wanted / np.quantile(_character_aspects(train), 0.05), 2 / 3, 1))
     stretch, min_width = fit_widths(natural, needed, preferred, stretch, min_width)
     max_width = min(_WIDEST, max(DEFAULT_MAX_WIDTH, 2 * int(needed.max())))
     return spec.preprocessing.model_copy(update={"stretch": stretch, "min_width": min_width, "max_width": max_width})

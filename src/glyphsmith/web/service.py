@@ -5,13 +5,14 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated, Any, Literal
+from typing import Any, Literal, Self
 
-from fastapi import FastAPI, HTTPException, Query, Request
+from fastapi import FastAPI, HTTPException, Request
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import UploadFile
+from starlette.datastructures import QueryParams, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from glyphsmith.errors import ImageError, ImageSizeError, NotAnImageError
@@ -53,6 +54,20 @@ class Options(BaseModel):
     min_confidence: float | None = Field(None, ge=0, le=1)
     top: int = Field(1, ge=1, le=20)
     characters: bool = False
+
+    @classmethod
+    def of(cls, query: QueryParams) -> Self:
+        """FastAPI would do this itself, but inspects the fields anew for each request, which is slow."""
+        try:
+            return cls.model_validate({**query, "lexicon": query.getlist("lexicon") or None})
+        except ValidationError as error:
+            raise RequestValidationError(error.errors()) from None
+
+    @classmethod
+    def parameters(cls) -> list[dict[str, Any]]:
+        """For OpenAPI."""
+        fields = cls.model_json_schema()["properties"]
+        return [{"name": name, "in": "query", "schema": schema} for name, schema in fields.items()]
 
 
 class Read(BaseModel):
@@ -110,10 +125,12 @@ def reading_app(model: Model, limits: Limits = Limits()) -> FastAPI:
         return facts_of(model) | {"file": model.file.name}
 
     problems: dict[int | str, Any] = {status: {"model": Problem} for status in (400, 408, 413, 415, 422, 503)}
+    inputs = {"parameters": Options.parameters(), "requestBody": _BODY}
 
-    @app.post("/read", response_model=Read | list[Read], responses=problems, openapi_extra={"requestBody": _BODY})
-    async def read(request: Request, options: Annotated[Options, Query()]) -> JSONResponse:
+    @app.post("/read", response_model=Read | list[Read], responses=problems, openapi_extra=inputs)
+    async def read(request: Request) -> JSONResponse:
         """One image as the body gives one reading. Several as multipart give a list, in order."""
+        options = Options.of(request.query_params)
         box, wishes = parse_box(options.crop) if options.crop else None, Wishes(options.top, options.characters)
         claim = [0, 0]
         try:
