@@ -2,7 +2,8 @@
 
     python benchmarks/serving.py MODEL IMAGES
 
-The clients share the cores with the server, so they speak the least HTTP that will do.
+IMAGES is a folder with labels.tsv. The clients share the cores with the server, so they speak the least HTTP that
+will do. RapidOCR's rate in its own process is measured before and after.
 """
 
 import argparse
@@ -16,6 +17,8 @@ from collections import Counter
 from itertools import cycle
 from pathlib import Path
 from urllib.parse import urlsplit
+
+from speed import CORES, measure
 
 import glyphsmith
 from glyphsmith.images.finding import images_in
@@ -52,12 +55,19 @@ async def load(port: int, pid: int, cases: list[tuple[bytes, glyphsmith.Reading]
     print(f"{outcomes.total() / seconds:,.0f} crops a second: {dict(outcomes)}. MB at each sixth: {memory}.")
 
 
+def print_peers_rate(way: str, folder: Path) -> None:
+    (figures,) = measure([f"rapidocr:{way}"], folder).values()
+    print(f"RapidOCR: {figures['rate']:.0f} crops a second.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model")
     parser.add_argument("images", type=Path)
     parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--rapidocr", default=f"1x{CORES}", metavar="BATCHxWORKERS", help="as speed.py found best")
     options = parser.parse_args()
+    print_peers_rate(options.rapidocr, options.images)
     contents = [file.read_bytes() for file in images_in(options.images)]
     cases = list(zip(contents, glyphsmith.Reader(options.model).read_many(contents), strict=True))
     command = [sys.executable, "-m", "glyphsmith", "serve", options.model, "--port", "0"]
@@ -67,6 +77,7 @@ def main() -> None:
             asyncio.run(load(urlsplit(server.stdout.readline()).port or 0, server.pid, cases, options.seconds))
         finally:
             server.terminate()
+    print_peers_rate(options.rapidocr, options.images)
 
 
 if __name__ == "__main__":

@@ -117,9 +117,9 @@ def take_turns(name: str, folder: Path) -> None:
         print(rate, statistics.median(latencies), flush=True)
 
 
-def measure(names: list[str], folder: Path, image: str) -> dict[str, dict[str, float]]:
+def measure(names: list[str], folder: Path) -> dict[str, dict[str, float]]:
     """The engines take turns, so that a slow spell of the machine falls on all alike."""
-    engines, results, rounds = {}, {}, defaultdict(list)
+    engines, results, rounds, image = {}, {}, defaultdict(list), str(rows_of(folder)[0][0])
     with ExitStack() as stack:
         for name in names:
             command = [sys.executable, __file__, "--engine", name, str(folder), image]
@@ -173,7 +173,7 @@ def compare(folder: Path, runs: list[str]) -> None:
     compileall.compile_dir(str(resources.files("glyphsmith")), quiet=1)
     ways = sorted({f"rapidocr:{batch}x{workers}" for batch in (1, 6, 32) for workers in (1, CORES)})
     others = ["tesseract"] * bool(shutil.which("tesseract")) + [f"glyphsmith:{run}" for run in runs]
-    measured = measure(ways + others, folder, image)
+    measured = measure(ways + others, folder)
     best = max(ways, key=lambda name: measured[name]["rate"])
     results = {best: measured[best] | {"latency": min(measured[name]["latency"] for name in ways)}}
     results |= {name: measured[name] for name in others}

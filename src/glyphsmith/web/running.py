@@ -32,8 +32,14 @@ class Listener:
     def run(self, app: ASGIApp) -> None:
         """Until a signal. Requests that have begun are answered first."""
         guarded = Guard(app, self.token, self.names)
+        # httptools is a fifth faster than h11, but takes headers of any size.
         config = uvicorn.Config(
-            guarded, log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=_SECONDS_TO_FINISH
+            guarded,
+            http="h11",
+            log_level="warning",
+            ws="none",
+            proxy_headers=False,
+            timeout_graceful_shutdown=_SECONDS_TO_FINISH,
         )
         uvicorn.Server(config).run([self.socket])
 
