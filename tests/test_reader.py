@@ -37,6 +37,15 @@ def test_confidence_is_the_ctc_probability_of_the_whole_text(seed, frames):
         assert reading.confidence == pytest.approx(float(torch.exp(-loss)), rel=1e-4)
 
 
+def test_neither_certain_blanks_at_the_end_nor_a_broken_neighbour_change_a_confidence():
+    frames = np.log(np.array([[[0.3, 0.6, 0.1], [0.4, 0.5, 0.1]]], np.float32))
+    longer = np.concatenate([frames, np.tile(np.float32([0, -30, -30]), (1, 5, 1))], axis=1)
+    batches = (frames, longer, np.concatenate([longer * np.nan, longer]))
+    readings = [decoder_for(SPEC).decode(batch)[-1] for batch in batches]
+    assert [(own.text, own.confidence) for own in readings] == [("a", pytest.approx(0.6 * 0.9 + 0.3 * 0.5))] * 3
+    assert decoder_for(SPEC).decode(longer[:, 2:])[0].confidence == 1
+
+
 @pytest.mark.parametrize("run", ["digit_run", "ppocr_run"])
 def test_pitfall_18_a_reading_does_not_depend_on_its_neighbours(run, request):
     reader = glyphsmith.Reader(request.getfixturevalue(run))

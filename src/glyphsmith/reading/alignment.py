@@ -16,6 +16,7 @@ def probabilities_of(log_probs: Floats, sequences: Sequence[Ids]) -> list[float]
     for row, ids in zip(states, sequences, strict=True):
         row[3 : 2 * len(ids) + 2 : 2] = ids
     crops = np.arange(len(log_probs))[:, None]
+    # One crop's frames may serve all the sequences.
     emissions = np.exp(log_probs.swapaxes(0, 1)[:, crops, states], dtype=np.float64, order="C")
     emissions[:, :, :2] = 0
     # A NaN would spread to the next row.
@@ -27,9 +28,9 @@ def probabilities_of(log_probs: Floats, sequences: Sequence[Ids]) -> list[float]
     may_skip = (states.reshape(-1)[2:] != states.reshape(-1)[:-2]).astype(float)
     for frame in emissions.reshape(-1, flat.size)[:, 2:]:
         np.multiply(frame, same + previous + may_skip * skipped, same)
-    return [
-        min(1.0, float(row[2 * length + 2] + row[2 * length + 1])) for row, length in zip(reached, lengths, strict=True)
-    ]
+    rows = np.arange(len(sequences))
+    totals: list[float] = np.minimum(1, reached[rows, 2 * lengths + 2] + reached[rows, 2 * lengths + 1]).tolist()
+    return totals
 
 
 def frames_of(log_probs: Floats, ids: Ids) -> list[int]:

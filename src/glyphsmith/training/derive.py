@@ -22,6 +22,7 @@ from glyphsmith.settings.values import OptimiserName
 from glyphsmith.text.alphabet import NO_CLASS
 from glyphsmith.text.metrics import Protocol
 from glyphsmith.training.devices import Device
+from glyphsmith.training.input_shape import height_for
 from glyphsmith.training.mixing import Mix, mix_for, unasked_mix
 from glyphsmith.training.model_shape import derive_spec
 from glyphsmith.training.repetition import BALANCED, augment_at, gains_from_lookalikes, rate_factor_at, repetition_at
@@ -29,6 +30,7 @@ from glyphsmith.training.schedule import Budget
 
 CACHE_BYTES = 1 << 30
 _SHORT_RUN_SECONDS = 120
+_LEISURE_FOR_HEIGHT = 1 / 40
 # Up to here `mini` takes half batches, leaves its first layers alone, and hurries to learn new characters.
 _SPRINT_SECONDS, _SPRINT_FROZEN_STAGES, _SPRINT_OUTPUT_FACTOR = 30, 2, 10.0
 _GUIDE_STEPS = {"ctc": 150, "steps": 1000, "class": 0}
@@ -95,15 +97,14 @@ def derive_plan(
     if budget.seconds is None and budget.steps is None:
         # A minute for every 4,000 labelled characters, from two minutes to an hour.
         budget = Budget(60.0 * min(60, max(2, round(characters / 4000))), None)
-    # How many seconds there are for each labelled character. Two cores take about 20 steps a second.
-    leisure = (budget.seconds or (budget.steps or 0) / 20) / max(1, characters)
+    leisure = _leisure(budget, characters)
     mix = mix_for(settings, labels)
     can_read = base is not None and settings.warm_start == "whole"
     power = processes * (1 if device.kind == "cpu" else 4)
     is_mini = base is not None and base.network.spec.architecture.name == MINI and not settings.recipe
     repetition = repetition_at(leisure * power) if is_mini and can_read else BALANCED
     spec = spec or derive_spec(
-        settings, split, base, mix.characters if mix else (), repetition, can_afford_height=leisure >= 1 / 40
+        settings, split, base, mix.characters if mix else (), repetition, leisure >= _LEISURE_FOR_HEIGHT
     )
     if mix and spec.output == "class":
         raise RefusedError("A classifier learns nothing from rendered text. Leave the `synth_` settings unset.")
@@ -153,6 +154,17 @@ def derive_plan(
     # One that cannot work is refused now, not after the training.
     decoder_for(spec.model_copy(update={"constraint": constraint}))
     return Plan(settings.model_copy(update=resolved), spec, device, budget, mix, constraint, **chosen)
+
+
+def height_of_mini(split: Split, budget: Budget) -> int:
+    """What a run on this split alone would take."""
+    leisure = _leisure(budget, sum(len(item.sample.label) for item in split.train))
+    return height_for(split.measured, ENCODERS[MINI].traits, leisure >= _LEISURE_FOR_HEIGHT)
+
+
+def _leisure(budget: Budget, characters: int) -> float:
+    """How many seconds there are for each labelled character. Two cores take about 20 steps a second."""
+    return (budget.seconds or (budget.steps or 0) / 20) / max(1, characters)
 
 
 def _validations(budget: Budget) -> int:

@@ -43,7 +43,7 @@ def input_for(
 ) -> Preprocessing:
     """A free width still needs `with_fitted_widths`."""
     traits, takes_any_colour = encoder.traits, "colours" in encoder.options_for({})
-    values: dict[str, Any] = {"colour": traits.colour, "height": _height(train, traits, can_afford_height)}
+    values: dict[str, Any] = {"colour": traits.colour, "height": height_for(train, traits, can_afford_height)}
     # A threshold is a level of plain grey.
     values["clearest_grey"] = traits.clearest_grey and not settings.threshold
     values |= inherited.model_dump(include=set(_CHOSEN)) if inherited else {}
@@ -74,7 +74,7 @@ def _character_aspects(train: Sequence[CheckedSample]) -> Floats:
     return np.array([item.aspect / max(1, len(item.sample.label)) for item in train])
 
 
-def _height(train: Sequence[CheckedSample], traits: Traits, can_afford_height: bool) -> int:
+def height_for(train: Sequence[CheckedSample], traits: Traits, can_afford_height: bool) -> int:
     """Cost grows with the square of the height, so take the lowest unless a higher one pays.
 
     It pays when many crops' characters are narrow beside their height, which means small or in two rows;

@@ -45,7 +45,7 @@ class Batcher:
         jobs = [_Job(content, box, model, wishes, self._loop.create_future()) for content in contents]
         for job in jobs:
             self._jobs.put(job)
-        return await asyncio.gather(*(job.answer for job in jobs))
+        return [await jobs[0].answer] if len(jobs) == 1 else await asyncio.gather(*(job.answer for job in jobs))
 
     def close(self) -> None:
         self._jobs.put(None)

@@ -36,6 +36,8 @@ class Listener:
         config = uvicorn.Config(
             guarded,
             http="h11",
+            access_log=False,
+            server_header=False,
             log_level="warning",
             ws="none",
             proxy_headers=False,

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.routing import Route
 
 from glyphsmith.errors import ImageError, ImageSizeError, NotAnImageError
 from glyphsmith.images.loading import parse_box
@@ -57,7 +58,6 @@ class Options(BaseModel):
 
     @classmethod
     def of(cls, query: QueryParams) -> Self:
-        """FastAPI would do this itself, but inspects the fields anew for each request, which is slow."""
         try:
             return cls.model_validate({**query, "lexicon": query.getlist("lexicon") or None})
         except ValidationError as error:
@@ -124,10 +124,6 @@ def reading_app(model: Model, limits: Limits = Limits()) -> FastAPI:
         """The model's metadata, as `glyphsmith info --json` prints it, with only the file's name."""
         return facts_of(model) | {"file": model.file.name}
 
-    problems: dict[int | str, Any] = {status: {"model": Problem} for status in (400, 408, 413, 415, 422, 503)}
-    inputs = {"parameters": Options.parameters(), "requestBody": _BODY}
-
-    @app.post("/read", response_model=Read | list[Read], responses=problems, openapi_extra=inputs)
     async def read(request: Request) -> JSONResponse:
         """One image as the body gives one reading. Several as multipart give a list, in order."""
         options = Options.of(request.query_params)
@@ -156,6 +152,11 @@ def reading_app(model: Model, limits: Limits = Limits()) -> FastAPI:
             [{"file": name, **row} for name, row in zip(names, rows, strict=True)] if names else rows[0]
         )
 
+    # The plain route answers, since FastAPI's own adds to the cost of each request. That one is for OpenAPI.
+    app.router.routes.insert(0, Route("/read", read, methods=["POST"]))
+    problems: dict[int | str, Any] = {status: {"model": Problem} for status in (400, 408, 413, 415, 422, 503)}
+    inputs = {"parameters": Options.parameters(), "requestBody": _BODY}
+    app.post("/read", response_model=Read | list[Read], responses=problems, openapi_extra=inputs)(read)
     return app
 
 

@@ -66,6 +66,8 @@ def shrink(
     images = find_images(map(str, paths)) if (paths := as_paths(unlabelled)) else []
     require_training()
 
+    from glyphsmith.training.derive import height_of_mini
+    from glyphsmith.training.schedule import Budget
     from glyphsmith.workflows.display import showing_messages
 
     with showing_messages(progress):
@@ -76,6 +78,9 @@ def shrink(
         )
         left = seconds and max(seconds / 2, seconds - (monotonic() - started))
         student = _inherited(earlier) | given(asked) | {"time": left, "train_only": [folder.lessons] * has_lessons}
+        if not (asked.base or asked.recipe):
+            # Counted as labels, the lessons would make a tall input look too costly, and small text would be lost.
+            student.setdefault("height", height_of_mini(split, Budget(left, asked.steps)))
         summary = train(out=out, settings=student, overwrite=overwrite, progress=progress)
         log.info("Took %s. On the %d validation crops:", duration(monotonic() - started), len(split.valid))
         protocol = Protocol(earlier.ignore_case, earlier.alnum)
