@@ -200,6 +200,17 @@ def test_shrink_learns_what_only_unlabelled_crops_show_and_never_trains_on_valid
     assert glyphsmith.export(tmp_path / "student").is_file()
 
 
+@pytest.mark.usefixtures("speeds")
+def test_many_lessons_do_not_cost_small_text_its_height(tmp_path):
+    labels = random_labels(4)
+    data = write_set(tmp_path / "data", labels, [draw(label, (96, 64)) for label in labels])
+    glyphsmith.train(data, tmp_path / "teacher", steps=0, settings={"alphabet": "0123456789"})
+    more = write_set(tmp_path / "more", random_labels(20, seed=1))
+    glyphsmith.shrink(tmp_path / "teacher", tmp_path / "student", steps=10, unlabelled=more, max_loss=100)
+    assert glyphsmith.check(tmp_path / "student" / "model-labelled").samples > 10
+    assert glyphsmith.info(tmp_path / "student")["preprocessing"]["height"] == 64
+
+
 def test_what_cannot_be_made_faster_or_exported_says_so(words, tmp_path):
     run = tmp_path / "run"
     glyphsmith.train(words, run, recipe="attention-ocr", steps=0, settings=TINY["attention-ocr"])
