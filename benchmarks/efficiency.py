@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 import glyphsmith
 from glyphsmith.images.finding import images_in
-from glyphsmith.images.loading import load_image
+from glyphsmith.images.loading import load_grey_or_rgb
 from glyphsmith.nets.bases import load_base
 
 
@@ -47,7 +47,7 @@ def operations_for_each_crop(model: Path, files: list[Path]) -> float:
         if isinstance(layer, nn.Conv2d | nn.Linear | nn.LSTM):
             layer.register_forward_hook(count)
     for file in files:
-        base.network(torch.from_numpy(base.network.spec.preprocessing.apply(load_image(file))[None]))
+        base.network(torch.from_numpy(base.network.spec.preprocessing.apply(load_grey_or_rgb(file))[None]))
     return float(sum(counts) / len(files))
 
 

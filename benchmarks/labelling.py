@@ -10,6 +10,7 @@ import random
 import shutil
 import tempfile
 from pathlib import Path
+from statistics import mean
 
 from rapidfuzz.distance import Levenshtein
 from sets import listed, rows_of
@@ -20,6 +21,20 @@ from glyphsmith.labelling.session import Session
 from glyphsmith.reading.model import Model
 
 FIRST = 100
+SEEDS = (0, 1, 2)
+
+
+def corrections_in_order(folder: Path, truth: dict[str, str]) -> dict[str, int]:
+    """The crops as they were offered, each with the characters that its suggestion had wrong."""
+    session, corrections = Session(folder, Model("mini")), {}
+    retrainer = Retrainer(session, "mini")
+    session.adopt(session.model)
+    while offer := session.offer("typist"):
+        corrections[offer.file] = Levenshtein.distance(offer.suggestion, truth[offer.file])
+        session.decide(offer.file, "label", truth[offer.file], None, offer.suggestion)
+        if len(corrections) < len(truth):
+            retrainer.train_if_due()
+    return corrections
 
 
 def main() -> None:
@@ -30,22 +45,26 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(shutil.copytree(data / "train", Path(scratch, "crops"), ignore=lambda *_: ["labels.tsv"]))
         folder.chmod(0o700)
-        session, order, corrections = Session(folder, Model("mini")), [], 0
-        retrainer = Retrainer(session, "mini")
-        session.adopt(session.model)
-        while offer := session.offer("typist"):
-            order.append(offer.file)
-            corrections += Levenshtein.distance(offer.suggestion, truth[offer.file])
-            session.decide(offer.file, "label", truth[offer.file], None, offer.suggestion)
-            if len(order) < len(truth):
-                retrainer.train_if_due()
-        characters = sum(map(len, truth.values()))
-        print(f"{corrections:,} characters to correct, of {characters:,}: {corrections / characters:.1%}.", flush=True)
-        for name, files in (("page's", order[:FIRST]), ("random", random.Random(0).sample(sorted(truth), FIRST))):
-            first = listed([(folder / file, truth[file]) for file in files], Path(scratch, "first.tsv"))
-            model = glyphsmith.train(first, Path(scratch, "run"), time="60s", overwrite=True, progress=False).model
-            scores = glyphsmith.evaluate(model, data / "test").pooled
-            print(f"{FIRST} labels in {name} order: {scores.accuracy:.1%} exact, CER {scores.cer:.2%}.")
+        corrections = corrections_in_order(folder, truth)
+        order = list(corrections)
+        for part, files in (("All", order), ("The first", order[:FIRST])):
+            wrong, characters = sum(corrections[file] for file in files), sum(len(truth[file]) for file in files)
+            print(
+                f"{part} {len(files):,} crops: {wrong:,} of {characters:,} characters to correct, {wrong / characters:.1%}."
+            )
+        print(f"{sum(not wrong for wrong in corrections.values()) / len(order):.1%} of the suggestions were right.")
+        for name in ("page's", "random"):
+            runs = []
+            for seed in SEEDS:
+                files = order[:FIRST] if name == "page's" else random.Random(seed).sample(sorted(truth), FIRST)
+                first = listed([(folder / file, truth[file]) for file in files], Path(scratch, "first.tsv"))
+                run = glyphsmith.train(
+                    first, Path(scratch, "run"), time="60s", seed=seed, overwrite=True, progress=False
+                )
+                runs.append(glyphsmith.evaluate(run.model, data / "test").pooled)
+            each = ", ".join(f"{own.accuracy:.1%} / {own.cer:.2%}" for own in runs)
+            accuracy, cer = mean(own.accuracy for own in runs), mean(own.cer for own in runs)
+            print(f"{FIRST} labels in {name} order: {accuracy:.1%} exact, CER {cer:.2%} ({each}).", flush=True)
 
 
 if __name__ == "__main__":

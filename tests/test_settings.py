@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 
 from glyphsmith.errors import RefusedError
@@ -53,10 +51,3 @@ def test_a_bad_config_is_refused(tmp_path, content, message):
     (tmp_path / "config.yaml").write_text(content)
     with pytest.raises(RefusedError, match=message):
         load_settings(tmp_path / "config.yaml", {})
-
-
-def test_every_setting_is_documented():
-    pages = (Path(__file__).parents[1] / "docs" / name for name in ("settings.md", "data.md", "recipes.md"))
-    rows = [line for page in pages for line in page.read_text(encoding="utf-8").splitlines() if line.startswith("| `")]
-    first_cells = " ".join(row.split("|")[1] for row in rows)
-    assert [key for key in Settings.model_fields if f"`{key}`" not in first_cells] == []

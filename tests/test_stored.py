@@ -11,8 +11,10 @@ from trained import checkpoints_of, json_lines
 import glyphsmith
 from glyphsmith.exporting.parity import check_parity
 from glyphsmith.images.loading import load_image
+from glyphsmith.labelling.session import Session
 from glyphsmith.nets.bases import load_base
 from glyphsmith.nets.checkpoint import Checkpoint
+from glyphsmith.reading.model import Model
 from glyphsmith.settings.config import load_settings
 
 STORED = Path(__file__).parent / "stored"
@@ -77,3 +79,11 @@ def test_each_network_reads_as_it_did_and_is_built_again_as_it_was(row):
     assert (reading.text, reading.confidence) == (row["text"], pytest.approx(row["confidence"], abs=1e-3))
     network = load_base(str(model)).network
     check_parity(network, model.read_bytes(), [network.spec.preprocessing.apply(load_image(image))], model)
+
+
+def test_a_folder_that_was_being_labelled_goes_on_where_it_was(tmp_path):
+    session = Session(Path(shutil.copytree(STORED / "version-1-labelling", tmp_path / "crops")), Model("mini"))
+    progress = session.progress()
+    assert session.labels() == {"000.png": "17", "001.png": "80"}
+    assert (progress.skipped, progress.unreadable, progress.right, progress.suggested) == (1, 1, 1, 2)
+    assert [session.offer(tab).file for tab in "ab"] == ["004.png", "002.png"]

@@ -23,7 +23,7 @@ def command(
     allow_host: AllowedHosts = None,
     browser: Annotated[bool, typer.Option(help="Open the page, if started from a terminal.")] = True,
 ) -> None:
-    """Label crops on a local page, with a model that learns as you type."""
+    """Label crops on a local page, with a model that learns from you."""
     from glyphsmith.labelling.retraining import Retrainer
     from glyphsmith.labelling.review import suspects_in
     from glyphsmith.labelling.session import Session

@@ -10,13 +10,13 @@ _HELP = "SATRN's YAML file, captcha_trainer's two, or attention-ocr, aon or clas
 
 
 def command(
-    arguments: Annotated[list[str], typer.Argument(metavar="FILE... | SYSTEM FLAG...", help=_HELP)],
+    arguments: Annotated[list[str], typer.Argument(metavar="ARGUMENT", help=_HELP)],
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the config here, and do not print it.")
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE if it exists.")] = False,
 ) -> None:
-    """Turn the settings of one of five TensorFlow trainers into a config."""
+    """Turn a TensorFlow trainer's settings into a config."""
     result = glyphsmith.migrate(arguments, out, overwrite=overwrite)
     for note in result.notes:
         log.warning("%s", note)

@@ -13,7 +13,7 @@ from glyphsmith.reports.spreadsheet import csv_line
 
 def command(
     model: ModelName,
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Images, folders (recursive) or globs.")],
+    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Images, folders (recursive) or globs.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object for each image.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV for a spreadsheet.")] = False,
     crop: Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="Read only this box of each image.")] = None,

@@ -16,7 +16,7 @@ def command(
     lexicon: Lexicon = None,
     provider: Provider = None,
 ) -> None:
-    """Answer POST /read with readings, and show a page to drop an image on."""
+    """Read images over HTTP: POST /read, or drop one on its page."""
     from glyphsmith.reading import constraints
     from glyphsmith.reading import model as models
     from glyphsmith.web.running import listen

@@ -12,7 +12,7 @@ MET_UNUSABLE_INPUT = 3
 DATA_HELP = "Labelled crops: a folder, a label file or a glob, in any known format."
 
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model.onnx, its run folder, or mini.")]
-Data = Annotated[list[Path], typer.Argument(metavar="DATA...", help=DATA_HELP)]
+Data = Annotated[list[Path], typer.Argument(metavar="DATA", help=DATA_HELP)]
 Format = Annotated[str | None, typer.Option("--format", metavar="NAME", help="The data's format, if misjudged.")]
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting. Repeatable.")

@@ -27,7 +27,7 @@ def command(
     height: Annotated[int, typer.Option(metavar="PIXELS", help="The crops' height.")] = 48,
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same crops.")] = 0,
 ) -> None:
-    """Draw labelled crops from fonts and a word list, a text or a pattern."""
+    """Draw labelled crops from a word list, a text or a pattern."""
     folder = glyphsmith.render(
         out,
         words=words,

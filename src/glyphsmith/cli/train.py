@@ -21,7 +21,7 @@ from glyphsmith.messages import printable
 
 def command(
     out: Annotated[Path, typer.Option(metavar="RUN", help="The folder for the model, its report and its settings.")],
-    data: Annotated[list[Path] | None, typer.Argument(metavar="DATA...", help=DATA_HELP)] = None,
+    data: Annotated[list[Path] | None, typer.Argument(metavar="DATA", help=DATA_HELP)] = None,
     valid: Annotated[
         list[Path] | None, typer.Option(metavar="DATA", help="Validate on this, not on a tenth of DATA. Repeatable.")
     ] = None,

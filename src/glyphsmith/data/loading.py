@@ -9,7 +9,7 @@ from glyphsmith.data.checking import digest_of
 from glyphsmith.data.sample import Problem, Sample
 from glyphsmith.errors import ImageError
 from glyphsmith.images.augmentation import Augmentation
-from glyphsmith.images.loading import Pixels, load_image
+from glyphsmith.images.loading import Pixels, load_grey_or_rgb
 from glyphsmith.images.preprocessing import Preprocessing, bucket_width
 
 # Crops are resized to one width, so a batch whose own widths differ more than this is cut into parts.
@@ -56,7 +56,7 @@ def fill(order: Order) -> tuple[list[Batch], list[Problem]]:
             content = item.image.image.read()
             if order.held_out and digest_of(content) in order.held_out:
                 raise ImageError("it is a copy of a validation image, so it is not trained on. Remove one of them.")
-            loaded.append((item, order.preprocessing.apply(load_image(content))))
+            loaded.append((item, order.preprocessing.apply(load_grey_or_rgb(content))))
         except ImageError as error:
             problems.append(item.image.problem(str(error)))
     widths = np.array([max(crop.shape[1], item.needed) for item, crop in loaded])

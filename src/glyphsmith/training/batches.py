@@ -9,7 +9,7 @@ from glyphsmith.data.loading import MOST_WIDTH_RATIO, Batch, Item, Order, fill
 from glyphsmith.data.sample import Problem
 from glyphsmith.data.workers import Workers
 from glyphsmith.errors import GlyphsmithError, ImageError
-from glyphsmith.images.loading import Pixels, load_image
+from glyphsmith.images.loading import Pixels, load_grey_or_rgb
 from glyphsmith.images.preprocessing import Preprocessing, bucket_width
 from glyphsmith.messages import log
 from glyphsmith.synth.blanks import blank_crop
@@ -44,7 +44,7 @@ class Crops:
             return self._cache[index]
         sample = self.samples[index].sample
         try:
-            crop = self._preprocessing.apply(load_image(sample.image.read()))
+            crop = self._preprocessing.apply(load_grey_or_rgb(sample.image.read()))
         except ImageError as error:
             raise GlyphsmithError(f"{sample.name} changed during the run: {error}") from error
         if crop.nbytes <= self._room:

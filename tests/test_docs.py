@@ -1,0 +1,58 @@
+"""The manual leads nowhere that does not exist: no page, heading, command, option or setting."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import typer
+
+from glyphsmith.cli.main import app
+from glyphsmith.settings.schema import Settings
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FENCED = re.compile(r"```.*?```", re.DOTALL)
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
+
+
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", FENCED.sub("", text_of(page)), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def exists(link, page):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors_in(target))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\(([^):]+)\)", FENCED.sub("", text_of(page)))
+    assert [link for link in links if not exists(link, page)] == []
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in text_of(PAGES[0])] == []
+
+
+def test_the_commands_shown_have_those_options_and_settings():
+    commands = typer.main.get_command(app).commands
+    shown = [line for page in PAGES for line in re.findall(r"^glyphsmith (.*)", text_of(page), re.MULTILINE)]
+    assert shown
+    for line in shown:
+        name, *words = shlex.split(line, comments=True)
+        options = {option for parameter in commands[name].params for option in parameter.opts}
+        assert {word for word in words if word.startswith("--")} <= options, line
+        assert set(re.findall(r"--set \"?(\w+)=", line)) <= Settings.model_fields.keys(), line
+
+
+def test_every_setting_is_documented():
+    pages = (ROOT / "docs" / name for name in ("settings.md", "data.md", "recipes.md"))
+    rows = [line for page in pages for line in text_of(page).splitlines() if line.startswith("| `")]
+    first_cells = " ".join(row.split("|")[1] for row in rows)
+    assert [key for key in Settings.model_fields if f"`{key}`" not in first_cells] == []
