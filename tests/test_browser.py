@@ -1,5 +1,6 @@
 """The pages, in headless Chromium."""
 
+import json
 import shutil
 from urllib.parse import urlsplit
 
@@ -78,6 +79,21 @@ def test_labels_typed_by_keyboard_outlast_a_killed_server(page, tmp_path):
         press("Enter")
         expect(page.locator("#counts")).to_have_text("5 of 7 labelled · 1 skipped · 1 unreadable")
         expect(page.locator("#file")).to_have_text(skipped)
+
+
+def test_a_review_shows_a_long_suggestion_whole_and_saves_it(page, tmp_path):
+    folder, suggestion = write_set(tmp_path / "crops", ["4071"]), "4071 " * 23 + "end"
+    suspect = {"file": str(folder / "000.png"), "label": "4071", "text": suggestion, "score": 9}
+    (tmp_path / "audit.jsonl").write_text(json.dumps(suspect))
+    with started("label", folder, "--suspects", tmp_path / "audit.jsonl") as (_, url):
+        page.goto(url)
+        expect(page.locator("#text")).to_have_value("4071")
+        page.keyboard.press("Shift+ArrowUp")
+        expect(page.locator("#text")).to_have_value(suggestion)
+        assert page.eval_on_selector("#text", "input => input.scrollWidth <= input.clientWidth")
+        page.keyboard.press("Enter")
+        expect(page.locator("#counts")).to_have_text("1 of 1 suspects reviewed")
+    assert (folder / "labels.tsv").read_text() == f"000.png\t{suggestion}\n"
 
 
 def test_the_services_page_reads_chosen_files(page, tmp_path):

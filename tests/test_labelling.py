@@ -79,6 +79,13 @@ def test_labels_in_another_form_are_not_hidden(folder, mini):
         Session(folder, mini)
 
 
+def test_a_folder_that_cannot_be_written_is_refused_before_any_typing(folder, mini):
+    # Permissions would not stop root.
+    (folder / ".labelling.lock").mkdir()
+    with pytest.raises(RefusedError, match="Make it writable"):
+        Session(folder, mini)
+
+
 def test_two_tabs_and_an_editor_lose_nothing(folder, mini):
     session = Session(folder, mini)
     first, second = (session.offer(tab).file for tab in "ab")

@@ -94,6 +94,12 @@ def test_a_bad_request_gets_its_status_and_the_server_carries_on(request_parts, 
     assert client.post("read", content=encoded("1234")).json()["text"] == "1234"
 
 
+def test_a_wrong_route_or_method_gets_a_remedy(client):
+    lost, misused = client.get("docs"), client.get("read")
+    assert (lost.status_code, "Open /" in lost.json()["error"]) == (404, True)
+    assert (misused.status_code, misused.headers["allow"], "`Allow`" in misused.json()["error"]) == (405, "POST", True)
+
+
 def test_waiting_requests_are_batched_and_a_full_queue_is_refused(monkeypatch):
     model, may_read, sizes = Model("mini", threads=1), threading.Event(), []
     read = model.read
@@ -142,4 +148,4 @@ def test_a_token_guards_every_route_and_the_server_ends_cleanly(cli):
             assert own.post("read", content=encoded("1234")).json()["text"] == "1234"
             assert "Give another --host or --port" in cli("serve", "mini", "--port", own.base_url.port, status=2).stderr
         process.send_signal(signal.SIGTERM)
-        assert (process.stderr.read(), process.wait()) == ("", 143)
+        assert (len(process.stderr.readlines()), process.wait()) == (1, 143)

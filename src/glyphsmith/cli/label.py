@@ -39,7 +39,6 @@ def command(
             retrainer = Retrainer(session, model)
             retrainer.start()
             stack.callback(retrainer.stop)
-        print(listener.url, flush=True)
         if browser and sys.stdout.isatty():
             threading.Thread(target=webbrowser.open, args=[listener.url], daemon=True).start()
-        listener.run(labelling_app(session))
+        listener.run(labelling_app(session), "Open this address to label. Each label is saved at once.")

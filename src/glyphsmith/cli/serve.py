@@ -23,6 +23,4 @@ def command(
     from glyphsmith.web.service import reading_app
 
     app = reading_app(models.Model(model, constraints.constraint_from(allow, pattern, lexicon), provider=provider))
-    listener = listen(host, port, token, allow_host or ())
-    print(listener.url, flush=True)
-    listener.run(app)
+    listen(host, port, token, allow_host or ()).run(app, "POST images to /read at this address, or open it.")

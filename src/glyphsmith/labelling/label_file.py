@@ -33,6 +33,15 @@ class LabelFile:
     def labels(self) -> dict[str, str]:
         return {name: label for name, (label, _) in self._current()[1].items()}
 
+    def check_writable(self) -> None:
+        try:
+            self._lock.acquire()
+        except OSError as error:
+            raise RefusedError(
+                f"Cannot save labels in {self._folder}: {error.strerror}. Make it writable, or label a copy of it."
+            ) from error
+        self._lock.release()
+
     def change(self, name: str, label: str | None, was: str | None) -> None:
         """None is no label. It is on disk when this returns."""
         with self._lock:

@@ -36,7 +36,9 @@ class Retrainer(threading.Thread):
 
     def run(self) -> None:
         session = self._session
-        session.adopt(session.model)
+        # The page reports a labels.tsv that cannot be read.
+        with suppress(GlyphsmithError):
+            session.adopt(session.model)
         if find_spec("torch") is None:
             session.status = "The model does not learn from your labels, since the `train` extra is not installed."
             return
@@ -45,8 +47,10 @@ class Retrainer(threading.Thread):
             try:
                 self.train_if_due()
             except GlyphsmithError as error:
-                session.status = f"The model could not learn, and will try again after more labels. {error}"
-                log.warning("%s", session.status)
+                status = f"The model could not learn, and will try again after more labels. {error}"
+                if status != session.status:
+                    log.warning("%s", status)
+                session.status = status
 
     def stop(self) -> None:
         self._stopping.set()

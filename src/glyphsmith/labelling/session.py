@@ -64,6 +64,7 @@ class Session:
         self._file, self._journal = open_labels(folder), Journal(folder)
         self._order = _names_in(folder)
         self._names = set(self._order)
+        self._file.check_writable()
         self._suspects = (
             None if suspects is None else {name: text for name, text in suspects.items() if name in self._names}
         )

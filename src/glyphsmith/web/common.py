@@ -16,6 +16,10 @@ from glyphsmith.errors import GlyphsmithError, RefusedError
 from glyphsmith.web.guard import problem
 
 _STATIC = Path(__file__).parent / "static"
+_ROUTERS_WORDS = {
+    "Not Found": "There is no such route. Open / for this server's page.",
+    "Method Not Allowed": "This route does not take that method. Use one that the `Allow` header names.",
+}
 
 
 def new_app(page: str, **options: Any) -> FastAPI:
@@ -30,7 +34,7 @@ def new_app(page: str, **options: Any) -> FastAPI:
 
 async def _as_json(request: Request, error: Exception) -> Response:
     if isinstance(error, AnyHttpError):
-        return problem(error.status_code, error.detail, dict(error.headers or {}))
+        return problem(error.status_code, _ROUTERS_WORDS.get(error.detail, error.detail), dict(error.headers or {}))
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         return problem(422, f"`{first['loc'][-1]}` is not valid: {first['msg']}.")

@@ -11,6 +11,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from glyphsmith.errors import RefusedError
+from glyphsmith.messages import log
 from glyphsmith.web.guard import Guard
 
 _SECONDS_TO_FINISH = 10
@@ -29,8 +30,10 @@ class Listener:
             host = socket.gethostname()
         return f"http://{f'[{host}]' if ':' in host else host}:{port}/" + (f"?token={self.token}" if self.token else "")
 
-    def run(self, app: ASGIApp) -> None:
+    def run(self, app: ASGIApp, purpose: str) -> None:
         """Until a signal. Requests that have begun are answered first."""
+        log.info("%s Ctrl-C stops it.", purpose)
+        print(self.url, flush=True)
         guarded = Guard(app, self.token, self.names)
         # httptools is a fifth faster than h11, but takes headers of any size.
         config = uvicorn.Config(
@@ -58,7 +61,7 @@ def listen(host: str, port: int, token: str | None, names: Sequence[str]) -> Lis
         token = token_for(str(address[0]), token)
         bound = socket.create_server(address, family=family, backlog=2048)
     except (OSError, UnicodeError) as error:
-        cause = getattr(error, "strerror", None) or error
+        cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
         raise RefusedError(f"Cannot listen on {host}, port {port}: {cause}. Give another --host or --port.") from error
     # asyncio sets this only for sockets that it made. Without it, each small answer waits for an acknowledgement.
     bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -8,7 +8,8 @@ export async function call(url, options) {
   try {
     response = await fetch(url, options);
   } catch {
-    throw new Error("The server does not answer. Start it again on the same port, and try once more.");
+    const port = location.port && ` with --port ${location.port}`;
+    throw new Error(`The server does not answer. Start it again${port}, and try once more.`);
   }
   const answer = await response.json().catch(() => ({ error: response.statusText }));
   if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });

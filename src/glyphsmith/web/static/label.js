@@ -17,14 +17,22 @@ function showProgress(own) {
   const done = own.is_review ? own.total - own.left : own.labelled;
   const counts = `${done} of ${own.total} ${own.is_review ? "suspects reviewed" : "labelled"}`;
   byId("counts").textContent = [counts, ...marks.filter(Boolean)].join(" · ");
-  byId("hits").textContent = own.suggested ? `${own.right} of the last ${own.suggested} suggestions were right` : "";
+  byId("hits").textContent = own.suggested > 1 ? `${own.right} of the last ${own.suggested} suggestions were right` : "";
   Object.assign(byId("bar"), { max: own.total || 1, value: done + (own.is_review ? 0 : own.unreadable) });
   byId("status").textContent = own.status;
 }
 
+// Nobody should confirm a text whose end is out of sight.
+function fit() {
+  for (let rem = 2; rem >= 0.6; rem *= 0.92) {
+    input.style.fontSize = `${rem}rem`;
+    if (input.scrollWidth <= input.clientWidth) break;
+  }
+}
+
 function fill(text) {
   input.value = text;
-  input.classList.toggle("long", text.length > 30);
+  fit();
   input.focus();
 }
 
@@ -122,4 +130,6 @@ document.addEventListener("keydown", (event) => {
   if (!event.repeat) act(actions[keys[event.key][Number(event.shiftKey)]]);
 });
 for (const [name, action] of Object.entries(actions)) byId(name).addEventListener("click", () => act(action));
+input.addEventListener("input", fit);
+window.addEventListener("resize", fit);
 act(load);
