@@ -49,9 +49,8 @@ def main() -> None:
         order = list(corrections)
         for part, files in (("All", order), ("The first", order[:FIRST])):
             wrong, characters = sum(corrections[file] for file in files), sum(len(truth[file]) for file in files)
-            print(
-                f"{part} {len(files):,} crops: {wrong:,} of {characters:,} characters to correct, {wrong / characters:.1%}."
-            )
+            share = wrong / characters
+            print(f"{part} {len(files):,} crops: {wrong:,} of {characters:,} characters to correct, {share:.1%}.")
         print(f"{sum(not wrong for wrong in corrections.values()) / len(order):.1%} of the suggestions were right.")
         for name in ("page's", "random"):
             runs = []

@@ -178,13 +178,14 @@ def test_pitfall_17_int8_prints_its_figures_and_a_damaged_or_slow_one_is_refused
     assert [file.name for file in tmp_path.iterdir()] == ["int8.onnx"]
 
 
-def test_shrink_learns_what_only_unlabelled_crops_show_and_never_trains_on_validation(tmp_path, speeds):
+def test_shrink_learns_what_only_unlabelled_crops_show_and_never_trains_on_validation(tmp_path, speeds, capsys):
     data = write_set(tmp_path / "data", random_labels(30, "0123", 5))
     teacher = glyphsmith.train(data, tmp_path / "teacher", steps=0, settings={"alphabet": "0123KX"})
     more = write_set(tmp_path / "more", random_labels(20, "KX12", 5))
     (more / "copy.png").write_bytes(Path(teacher.validation_files[0]).read_bytes())
     (more / "broken.png").write_bytes(b"")
     result = glyphsmith.shrink(tmp_path / "teacher", tmp_path / "student", steps=10, unlabelled=more, max_loss=100)
+    assert "has the small network already" in capsys.readouterr().err
     assert result.after.scores.samples == teacher.after.samples
     assert glyphsmith.Reader(tmp_path / "student").read(draw("K1X2X")).text == "K1X2X"
     lessons = glyphsmith.check(tmp_path / "student" / "model-labelled")

@@ -71,6 +71,8 @@ def shrink(
     from glyphsmith.workflows.display import showing_messages
 
     with showing_messages(progress):
+        if teacher.spec.architecture.name == "mini":
+            log.warning("%s has the small network already, so it is unlikely to get faster. Try `export --int8`.", run)
         earlier, split = settings_and_split(RunFolder(Path(run)), data)
         seconds = _DEFAULT_SECONDS if asked.time is None and asked.steps is None else asked.time
         has_lessons = write_lessons(
