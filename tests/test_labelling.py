@@ -12,6 +12,7 @@ from PIL import Image
 
 from glyphsmith.data.source import read_source
 from glyphsmith.errors import RefusedError
+from glyphsmith.labelling import retraining
 from glyphsmith.labelling.label_file import ConflictError, LabelFile
 from glyphsmith.labelling.retraining import Retrainer
 from glyphsmith.labelling.review import suspects_in
@@ -165,6 +166,25 @@ def test_the_model_learns_from_the_labels(tmp_path, mini, monkeypatch):
     retrainer.train_if_due()
     assert (session.offer("a").suggestion, session.status) == ("1Ж23", "The model has learned from 24 labels.")
     assert "Q" in session.model.spec.alphabet
+
+
+def test_a_failure_to_learn_is_shown_and_tried_again_but_logged_once(folder, mini, monkeypatch):
+    session = Session(folder, mini)
+    retrainer = Retrainer(session, "mini")
+    causes, warnings = ["The disk is full."] * 3 + ["There is too little memory."], []
+
+    def fail():
+        if not causes:
+            raise SystemExit
+        raise RefusedError(causes.pop(0))
+
+    monkeypatch.setattr(retrainer, "train_if_due", fail)
+    monkeypatch.setattr(retraining, "_SECONDS_BETWEEN_LOOKS", 0)
+    monkeypatch.setattr(retraining.log, "warning", lambda _, said: warnings.append(said))
+    with pytest.raises(SystemExit):
+        retrainer.run()
+    assert [said.rpartition(". ")[2] for said in warnings] == ["The disk is full.", "There is too little memory."]
+    assert session.status == warnings[-1]
 
 
 def test_a_review_walks_through_an_audits_suspects_once(tmp_path, mini):
