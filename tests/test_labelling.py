@@ -168,10 +168,10 @@ def test_the_model_learns_from_the_labels(tmp_path, mini, monkeypatch):
     assert "Q" in session.model.spec.alphabet
 
 
-def test_a_failure_to_learn_is_shown_and_tried_again_but_logged_once(folder, mini, monkeypatch):
+def test_a_failure_to_learn_is_shown_and_tried_again_but_logged_once(folder, mini, monkeypatch, caplog):
     session = Session(folder, mini)
     retrainer = Retrainer(session, "mini")
-    causes, warnings = ["The disk is full."] * 3 + ["There is too little memory."], []
+    causes = ["The disk is full."] * 3 + ["There is too little memory."]
 
     def fail():
         if not causes:
@@ -180,9 +180,9 @@ def test_a_failure_to_learn_is_shown_and_tried_again_but_logged_once(folder, min
 
     monkeypatch.setattr(retrainer, "train_if_due", fail)
     monkeypatch.setattr(retraining, "_SECONDS_BETWEEN_LOOKS", 0)
-    monkeypatch.setattr(retraining.log, "warning", lambda _, said: warnings.append(said))
     with pytest.raises(SystemExit):
         retrainer.run()
+    warnings = [record.message for record in caplog.records if record.levelname == "WARNING"]
     assert [said.rpartition(". ")[2] for said in warnings] == ["The disk is full.", "There is too little memory."]
     assert session.status == warnings[-1]
 
