@@ -23,6 +23,7 @@ from glyphsmith.data.locating import ImageFile
 from glyphsmith.data.records import _checksum, _example_class
 from glyphsmith.data.sample import Sample
 from glyphsmith.data.writing import write_lmdb
+from glyphsmith.outputs import Outputs
 from glyphsmith.synth.font_case import FontCase
 from glyphsmith.synth.fonts import Font
 from glyphsmith.synth.renderer import Renderer
@@ -50,7 +51,7 @@ def entries(count: int) -> Iterator[tuple[Sample, bytes]]:
         yield Sample("", label, ImageFile(""), ""), content + number.to_bytes(4)
 
 
-def write_tfrecord(samples: Iterator[tuple[Sample, bytes]], out: Path) -> None:
+def write_tfrecord(samples: Iterator[tuple[Sample, bytes]], out: Path, outputs: Outputs) -> None:
     out.mkdir()
     example, records = _example_class()(), []
     for number, (sample, content) in enumerate(samples, 1):
@@ -96,7 +97,7 @@ def main() -> None:
     for name, write in (("LMDB", write_lmdb), ("TFRecord", write_tfrecord)):
         for count in options.counts:
             with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
-                write(entries(count), Path(folder, "data"))
+                write(entries(count), Path(folder, "data"), Outputs(Path(folder), "scale", is_kept=False))
                 print(f"| {' | '.join([name, f'{count:,}', *measure(Path(folder, 'data'))])} |", flush=True)
 
 

@@ -1,4 +1,6 @@
+import logging
 import os
+import signal
 import subprocess
 import sys
 from importlib.metadata import distribution
@@ -53,13 +55,14 @@ def ppocr_run(digits, ppocr_file, tmp_path_factory):
 
 @pytest.fixture
 def cli(tmp_path):
-    def run(*arguments, status=0, env=None):
+    def run(*arguments, status=0, env=None, timeout=None):
         result = subprocess.run(
             [sys.executable, "-m", "glyphsmith", *map(str, arguments)],
             cwd=tmp_path,
             capture_output=True,
             encoding="utf-8",
             env={**os.environ, **(env or {})},
+            timeout=timeout,
         )
         assert "Traceback" not in result.stderr
         assert result.returncode == status, result.stderr
@@ -80,6 +83,28 @@ def words(tmp_path_factory):
     labels = ["17", "80", "4", "256"] * 6
     drawn = [draw(label, (64, 32), seed) for seed, label in enumerate(labels)]
     return write_set(tmp_path_factory.mktemp("words") / "data", labels, drawn)
+
+
+@pytest.fixture
+def signal_at(monkeypatch):
+    """Runs `glyphsmith.train`, and presses Ctrl-C as it logs a message that starts with the given words."""
+
+    def run(words, *arguments, **options):
+        def press(record):
+            if record.getMessage().startswith(words):
+                signal.raise_signal(signal.SIGINT)
+            return True
+
+        logger = logging.getLogger("glyphsmith")
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+                patch.setattr(logger, "filters", [press, *logger.filters])
+                glyphsmith.train(*arguments, **options)
+        finally:
+            signal.signal(signal.SIGINT, before)
+
+    return run
 
 
 class CrashError(Exception):

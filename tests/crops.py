@@ -23,6 +23,15 @@ def write_set(folder, labels, drawn=None):
     return folder
 
 
+def photograph(text, size=(640, 480), seed=0):
+    """The text, small, among patches of every size."""
+    rng = np.random.default_rng(seed)
+    scales = (Image.fromarray(rng.integers(0, 256, (cells, cells), dtype=np.uint8)) for cells in (4, 16, 64))
+    image = Image.fromarray(np.mean([own.resize(size) for own in scales], axis=0).astype(np.uint8))
+    image.paste(draw(text), (int(rng.integers(size[0] - 100)), int(rng.integers(size[1] - 40))))
+    return image
+
+
 def random_labels(count, characters="0123456789", length=4, seed=0):
     rng = np.random.default_rng(seed)
     return ["".join(rng.choice(list(characters), length)) for _ in range(count)]

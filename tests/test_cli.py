@@ -95,7 +95,7 @@ def bad_models(digit_run, tmp_path):
     model = onnx.load(digit_run / "model.onnx")
     spec = json.loads(model.metadata_props[0].value)
     for name, metadata in {
-        "newer": {"glyphsmith": json.dumps({**spec, "format_version": 2, "novelty": True})},
+        "newer": {"glyphsmith": json.dumps({**spec, "format_version": 99, "novelty": True})},
         "damaged": {"glyphsmith": "{"},
         "foreign": {},
     }.items():
@@ -124,7 +124,7 @@ def bad_models(digit_run, tmp_path):
         ("read text.onnx DATA", "not an ONNX model"),
         ("read cut.onnx DATA", "not an ONNX model"),
         ("read foreign.onnx DATA", "not made by Glyphsmith"),
-        ("read newer.onnx DATA", "format version 2"),
+        ("read newer.onnx DATA", "format version 99"),
         ("read RUN absent", "Found no image at absent"),
         ("read RUN DATA --crop 1,2,3", "X,Y,W,H"),
         ("read RUN DATA --json --csv", "Choose one"),

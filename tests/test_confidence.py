@@ -129,7 +129,7 @@ def test_an_audit_refuses_too_few_images_and_spares_other_files(digits, tmp_path
     with pytest.raises(RefusedError, match="10 or more images"):
         glyphsmith.audit(write_set(tmp_path / "data", random_labels(5)))
     (tmp_path / "mine.html").write_text("mine")
-    with pytest.raises(RefusedError, match="not a page that Glyphsmith wrote"):
+    with pytest.raises(RefusedError, match="was not written by `audit`"):
         glyphsmith.audit(digits, page=tmp_path / "mine.html")
 
 

@@ -131,7 +131,8 @@ def test_convert_keeps_labels_and_image_bytes(tmp_path, cli, name):
     }
     (tmp_path / "shard").write_bytes(b"".join(record({"image": i, "label": t}) for t, i in images.items()))
     assert "Wrote 4 samples" in cli("convert", "shard", name).stdout
-    rows = pickle.loads(pickle.dumps(read_source(tmp_path / name, DataSettings()).rows))
+    source = read_source(tmp_path / name, DataSettings())
+    rows = pickle.loads(pickle.dumps(source.rows))
     assert {row.label: row.image.read() for row in rows} == images
     assert "already exists" in cli("convert", "shard", name, status=2).stderr
 

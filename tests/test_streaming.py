@@ -75,8 +75,8 @@ def test_large_data_is_checked_as_it_is_met_and_never_leaks_validation(tmp_path,
     (tmp_path / "shard").write_bytes(
         b"".join(record({"image": i, "label": t}) for i, t in zip(images, labels, strict=True))
     )
-    opened, load = [], checking.load_image
-    monkeypatch.setattr(checking, "load_image", lambda content: opened.append(1) or load(content))
+    opened, load = [], checking.load_grey_or_rgb
+    monkeypatch.setattr(checking, "load_grey_or_rgb", lambda content, note: opened.append(1) or load(content))
     summary = glyphsmith.train(
         tmp_path / "shard", tmp_path / "run", steps=20, settings={"batch_size": 32, "blank_share": 0}
     )

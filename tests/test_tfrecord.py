@@ -1,4 +1,3 @@
-import gzip
 import json
 import struct
 
@@ -87,11 +86,9 @@ def test_a_charset_gives_the_alphabet_and_names_labels_outside_it(tmp_path, char
     assert ["1 (€)" in problem.message for problem in summary.problems] == [True]
 
 
-def test_a_pickled_charset_and_a_compressed_shard_are_refused(tmp_path):
-    (tmp_path / "a.tfrecord").write_bytes(gzip.compress(record({"image": PNG, "label": "a"})))
+def test_a_pickled_charset_is_refused(tmp_path):
+    (tmp_path / "a.tfrecord").write_bytes(record({"image": PNG, "label": "a"}))
     (tmp_path / "charset.pkl").write_bytes(b"")
-    with pytest.raises(RefusedError, match="gunzip"):
-        rows_of(tmp_path)
     with pytest.raises(RefusedError, match="pickle"):
         rows_of(tmp_path, charset=str(tmp_path / "charset.pkl"))
 

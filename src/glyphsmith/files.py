@@ -4,13 +4,20 @@ import codecs
 import errno
 import os
 import re
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from glyphsmith._version import __version__
 from glyphsmith.errors import GlyphsmithError, RefusedError
 
 PathLike = str | os.PathLike[str]
+_HEAD_BYTES = 4096
+_RETRY_SECONDS = (0.05, 0.1, 0.25, 0.5, 1)
+
+
+class InUseError(GlyphsmithError):
+    """A file can be neither replaced nor deleted, as on Windows while another program has it open."""
 
 
 def as_paths(given: PathLike | Iterable[PathLike]) -> list[Path]:
@@ -34,7 +41,11 @@ def read_text(file: Path, encoding: str | None = None, option: str | None = None
     A code page is never guessed: most bytes are valid in all of them, so a wrong guess would go unnoticed.
     """
     try:
-        content = file.read_bytes()
+        with file.open("rb") as stream:
+            content = stream.read(_HEAD_BYTES)
+            # A large file of another kind is refused below, without being loaded.
+            if _encoding_of(content) != "utf-8-sig" or encoding or b"\0" not in content[:100]:
+                content += stream.read()
     except OSError as error:
         raise RefusedError(f"Cannot read {file}: {error.strerror}. Check its path and permissions.") from error
     has_mark = _encoding_of(content) != "utf-8-sig" or content.startswith(codecs.BOM_UTF8)
@@ -68,11 +79,33 @@ def write_whole(path: Path, content: bytes | str) -> None:
                 file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path)
+            _patiently(lambda: partial.replace(path), path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise cannot_write(path, error) from error
+
+
+def delete(path: Path) -> None:
+    try:
+        _patiently(lambda: path.unlink(missing_ok=True), path)
+    except OSError as error:
+        raise cannot_write(path, error) from error
+
+
+def _patiently(change: Callable[[], object], path: Path) -> None:
+    """A virus scanner or an indexer holds a new file open for a moment."""
+    for seconds in (*_RETRY_SECONDS, None):
+        try:
+            change()
+            return
+        except PermissionError as error:
+            if seconds is None:
+                raise InUseError(
+                    f"Cannot replace or delete {path}: {error.strerror}. "
+                    "Close any program that has it open, and check its permissions."
+                ) from error
+            time.sleep(seconds)
 
 
 def append_whole(path: Path, text: str) -> None:

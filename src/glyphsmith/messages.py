@@ -1,13 +1,57 @@
 """The package's logger, and helpers that put users' text and figures into messages."""
 
 import logging
+import sys
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 log = logging.getLogger("glyphsmith")
-log.setLevel(logging.INFO)
+if log.level == logging.NOTSET:
+    log.setLevel(logging.INFO)
+# The handlers of the job that this thread is doing. The logger's own belong to the program that called it.
+_job_handlers: ContextVar[tuple[logging.Handler, ...]] = ContextVar("handlers", default=())
 
 _CONTROL_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
+
+
+@contextmanager
+def also_logging_to(handler: logging.Handler) -> Iterator[None]:
+    """For a job that shows its own messages. The program's handlers still get them, but for those of the terminal."""
+    token = _job_handlers.set((*_job_handlers.get(), handler))
+    try:
+        yield
+    finally:
+        _job_handlers.reset(token)
+
+
+def _to_job_handlers(record: logging.LogRecord) -> bool:
+    """A filter, which hands a job's messages out itself."""
+    if not (handlers := list(_job_handlers.get())):
+        return True
+    # A job within a job shows its messages once.
+    handlers = list({type(handler): handler for handler in handlers}.values())
+    logger: logging.Logger | None = log
+    while logger:
+        handlers += (own for own in logger.handlers if getattr(own, "stream", None) not in _terminal())
+        logger = logger.parent if logger.propagate else None
+    for handler in handlers:
+        if record.levelno >= handler.level:
+            handler.handle(record)
+    return False
+
+
+def _terminal() -> list[object]:
+    return [stream for stream in (sys.stderr, sys.stdout, sys.__stderr__, sys.__stdout__) if stream]
+
+
+log.addFilter(_to_job_handlers)
+
+
+def visible(text: str) -> str:
+    """Characters that leave no mark, or look like a plain space, are given by code point."""
+    return "".join(char if char.isprintable() else f"<U+{ord(char):04X}>" for char in text)
 
 
 def printable(text: str) -> str:

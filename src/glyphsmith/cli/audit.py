@@ -6,7 +6,7 @@ import typer
 
 import glyphsmith
 from glyphsmith.cli.shared import Assignments, Base, Data, Format, Seed, Steps, Time, print_columns, settings_from
-from glyphsmith.messages import log
+from glyphsmith.messages import log, visible
 
 _MOST_SHOWN = 30
 
@@ -30,6 +30,8 @@ def command(
         for own in result.suspects:
             print(json.dumps(own.model_dump(), ensure_ascii=False))
     elif differing:
-        rows = [[own.file, own.label, own.text, f"{own.score:.1f}"] for own in differing[:_MOST_SHOWN]]
+        rows = [
+            [own.file, visible(own.label), visible(own.text), f"{own.score:.1f}"] for own in differing[:_MOST_SHOWN]
+        ]
         print_columns([["file", "label", "suggested", "score"], *rows])
     log.info("%d of %d labels differ from the reading. Pictures: %s", len(differing), len(result.suspects), page)

@@ -7,6 +7,8 @@ import glyphsmith
 from glyphsmith.cli.shared import Model, print_columns
 from glyphsmith.messages import count, list_characters, list_names
 
+_DIRECTIONS = {"ltr": "left to right", "rtl": "right to left", "visual": "left to right, as the characters stand"}
+
 
 def command(
     model: Model,
@@ -24,7 +26,7 @@ def command(
     else:
         symbols = [
             ["Alphabet", list_characters(facts["alphabet"], most=300)],
-            ["Direction", "right to left" if facts["direction"] == "rtl" else "left to right"],
+            ["Direction", _DIRECTIONS[facts["direction"]]],
         ]
     print_columns(
         [

@@ -82,9 +82,12 @@ def main() -> None:
     # A last search for garbage among the libraries' objects would take a sixth of a short command's time.
     atexit.register(gc.freeze)
     try:
-        app(prog_name="glyphsmith")
+        # On Windows, Typer would expand even quoted globs and patterns. The commands expand their own.
+        app(prog_name="glyphsmith", windows_expand_args=False)
     except GlyphsmithError as error:
         _fail(str(error), error.exit_status)
+    except MemoryError:
+        _fail("The memory ran out. Give less data or smaller images at a time, or more memory.", 1)
     except Exception as error:
         if os.environ.get("GLYPHSMITH_DEBUG"):
             raise

@@ -7,8 +7,10 @@ import typer
 from glyphsmith.cli.shared import MET_UNUSABLE_INPUT, Allow, Lexicon, Pattern, Provider
 from glyphsmith.cli.shared import Model as ModelName
 from glyphsmith.errors import RefusedError
-from glyphsmith.messages import log, printable
+from glyphsmith.messages import count, log, printable
 from glyphsmith.reports.spreadsheet import csv_line
+
+_MOST_HINTS = 5
 
 
 def command(
@@ -48,11 +50,15 @@ def command(
     columns += ["constraint"] * bool(opened.spec.constraint) + ["review"] * (min_confidence is not None)
     if as_csv:
         print(csv_line(columns).removesuffix("\r\n"))
-    unusable = 0
+    unusable = hinted = 0
     for file, reading in zip(files, read_stream(opened, files, box, wishes), strict=True):
         if reading.error:
             unusable += 1
             log.warning("%s: %s", file, reading.error)
+        if reading.hint:
+            hinted += 1
+            if hinted <= _MOST_HINTS:
+                log.warning("%s: %s", file, reading.hint)
         row = {"file": str(file), **as_fields(reading, wishes, min_confidence)}
         if as_json:
             print(json.dumps(row, ensure_ascii=False))
@@ -62,6 +68,8 @@ def command(
                 print(csv_line(map(fields.get, columns)).removesuffix("\r\n"))
             elif not reading.error:
                 print(*_cells(fields), sep="\t")
+    if hinted > _MOST_HINTS:
+        log.warning("There is such a hint for %s. --json gives each.", count(hinted - _MOST_HINTS, "more image"))
     # Here a closed pipe still ends the command quietly. At exit, Python would complain of it.
     sys.stdout.flush()
     raise typer.Exit(MET_UNUSABLE_INPUT if unusable else 0)

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from glyphsmith.data.sample import Problem, Sample
-from glyphsmith.data.source import Source, read_source
+from glyphsmith.data.source import Source, log_notes, read_source
 from glyphsmith.errors import ImageError, RefusedError
-from glyphsmith.images.loading import load_image
+from glyphsmith.images.loading import load_grey_or_rgb
 from glyphsmith.messages import log
 from glyphsmith.settings.schema import DataSettings
 
@@ -76,13 +76,15 @@ def _check_set(source: Source, number: int, share: float) -> CheckedSet:
     rows = source.rows
     samples = [row for row in rows if isinstance(row, Sample)]
     chosen = _chosen(samples, share)
-    opened = {id(sample): open_sample(sample, number) for sample in chosen}
+    notes: list[str] = []
+    opened = {id(sample): _open_sample(sample, number, notes) for sample in chosen}
+    log_notes(notes)
     usable = [item for item in opened.values() if isinstance(item, CheckedSample)]
     if len(chosen) < len(samples):
         unusable = [item for item in opened.values() if isinstance(item, Problem)]
         refuse_if_mostly_bad(unusable, len(usable), f"images tried from {source.path}")
     sizes = _Sizes(usable if len(chosen) < len(samples) else [])
-    checked = CheckedSet(source.path, source.format, source.notes, [], [])
+    checked = CheckedSet(source.path, source.format, source.notes + notes, [], [])
     for row in rows:
         item = row if isinstance(row, Problem) else opened.get(id(row)) or sizes.guess(row, number)
         if isinstance(item, Problem):
@@ -127,10 +129,10 @@ class _Sizes:
         return CheckedSample(sample, max(1, width), height, None, source)
 
 
-def open_sample(sample: Sample, source: int = 0) -> CheckedSample | Problem:
+def _open_sample(sample: Sample, source: int, notes: list[str]) -> CheckedSample | Problem:
     try:
         content = sample.image.read()
-        height, width, _ = load_image(content).shape
+        height, width, _ = load_grey_or_rgb(content, note=lambda note: notes.append(f"{sample.name}: {note}")).shape
     except ImageError as error:
         return sample.problem(str(error))
     return CheckedSample(sample, width, height, digest_of(content), source)

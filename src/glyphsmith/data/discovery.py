@@ -3,41 +3,50 @@
 import glob
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from glyphsmith.data.formats import FILE_FORMATS, IMAGE_FORMATS, lists
-from glyphsmith.data.formats.beside_images import TEXT_SUFFIX, text_file_of
+from glyphsmith.data.formats import FILE_FORMATS, IMAGE_FORMATS, lists, ppocrlabel
+from glyphsmith.data.formats.beside_images import is_text_file, text_file_of
 from glyphsmith.errors import RefusedError
-from glyphsmith.images.finding import images_in
-from glyphsmith.images.loading import SUFFIXES
+from glyphsmith.images.finding import Tree, passed_over, walk
+from glyphsmith.images.loading import has_image_suffix
+from glyphsmith.outputs import is_predictions, is_summary
 from glyphsmith.settings.schema import DataSettings
 
 _HEAD_BYTES = 16384
+_PAGES = ("xml", "page", "alto")
 # One data set is often many files of these formats. Two lists are more likely two data sets.
-_SHARDED = ("lmdb", "parquet", "tfrecord", "xml")
-_SPLIT_WORD = re.compile(r"(?<![a-z])(train|test|val|dev|eval)(s|ing|id|idation|uation)?(?![a-z])")
+_SHARDED = ("lmdb", "parquet", "tfrecord", *_PAGES)
+_SPLIT_WORD = re.compile(r"(?<![a-z])(train|test|val|dev|eval)(s|ing|id|idation|uation)?(?![a-z])", re.I)
 _BY_SUFFIX = {".json": "json", ".jsonl": "json", ".xml": "xml"}
 _LAYOUT = "a folder of images with a labels.tsv (file name, tab, text on each line), or another known format"
+
+# Label files by their format.
+_Labels = dict[str, list[Path]]
 
 
 @dataclass(frozen=True)
 class Found:
-    """The label files of a format, or the images where it has none."""
+    """The label files of a format, or the images where it has none; and notes on what was passed over."""
 
     format: str
     files: list[Path]
+    notes: list[str] = field(default_factory=list)
 
 
 def discover(path: Path, settings: DataSettings) -> list[Found]:
     if settings.format and settings.format not in (names := [*FILE_FORMATS, *IMAGE_FORMATS]):
         raise RefusedError(f"There is no format `{settings.format}`. Choose from: {', '.join(names)}.")
     try:
-        if path.exists():
-            return [_in_folder(path, settings)] if path.is_dir() else _among([path], settings, is_named=True)
-        matches = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207 - The pattern may be absolute.
-        files = [match for match in matches if match.is_file()]
-        found = _among(files, settings) if files else [_in_folder(match, settings) for match in matches]
+        if path.is_dir():
+            found = [_in_folder(path, settings)]
+        elif path.is_file():
+            found = _among([path], settings, is_named=True)
+        elif path.exists():
+            raise RefusedError(f"{path} is a pipe or a device. Save the labels as a file, and give that.")
+        else:
+            found = _matching(path, settings)
     except OSError as error:
         raise RefusedError(f"Cannot read {error.filename or path}: {error.strerror}. Check its permissions.") from error
     if not found:
@@ -45,23 +54,54 @@ def discover(path: Path, settings: DataSettings) -> list[Found]:
     return found
 
 
+def label_files_in(folder: Path) -> list[Path]:
+    """Those that naming this folder would find, or be refused for, unless it had a labels.tsv."""
+    tree = walk(folder)
+    found = _by_format(tree.others, DataSettings())
+    usable = [file for name, files in found.items() for file in files if name in _SHARDED or file.parent == folder]
+    return usable + list(filter(is_text_file, tree.others))
+
+
+def _matching(pattern: Path, settings: DataSettings) -> list[Found]:
+    matches = sorted(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207 - The pattern may be absolute.
+    files = [match for match in matches if match.is_file()]
+    around = {parent for file in files for parent in file.parents}
+    folders = [match for match in matches if match.is_dir() and match not in around]
+    found = _among(files, settings) if files else []
+    if not found:
+        return [_in_folder(folder, settings) for folder in folders]
+    # Beside label files, a folder is most likely their images.
+    unused = [folder for folder in folders if found[0].format in IMAGE_FORMATS or label_files_in(folder)]
+    found[0].notes.extend(f"Passed over the folder {folder}, since {pattern} matches files too." for folder in unused)
+    return found
+
+
 def _is_image(file: Path) -> bool:
-    return file.suffix.lower() in SUFFIXES
+    return has_image_suffix(file.name)
 
 
-def _format_of(file: Path) -> str | None:
-    if _is_image(file) or file.name.endswith(TEXT_SUFFIX) or file.name.startswith((".", "~$")):
-        return None
+def _head(file: Path) -> bytes:
     with file.open("rb") as content:
-        head = content.read(_HEAD_BYTES)
-    return next((name for name, candidate in FILE_FORMATS.items() if candidate.recognises(file, head)), None)
+        return content.read(_HEAD_BYTES)
 
 
-def _by_format(files: Sequence[Path]) -> dict[str, list[Path]]:
-    found: dict[str, list[Path]] = {}
+def _by_format(files: Sequence[Path], settings: DataSettings, is_named: bool = False) -> _Labels:
+    """Glyphsmith's own results, and a labelling tool's bookkeeping, name images too. They count only when named."""
+    names = [settings.format] if settings.format in FILE_FORMATS else list(FILE_FORMATS)
+    if settings.label_column and not settings.format:
+        names.remove("mjsynth")
+    found: _Labels = {}
     for file in files:
-        if name := _format_of(file):
-            found.setdefault(name, []).append(file)
+        if is_text_file(file) or file.name.startswith((".", "~$")) or not file.is_file():
+            continue
+        head = _head(file)
+        if not is_named and (is_predictions(head) or is_summary(head) or file.name == ppocrlabel.STATE_FILE):
+            continue
+        name = next((name for name in names if name and FILE_FORMATS[name].recognises(file, head)), None)
+        if settings.format == "list" and ppocrlabel.recognises(file, head):
+            continue
+        if name or (settings.format == "mjsynth" and lists.recognises(file, head)):
+            found.setdefault(name or "mjsynth", []).append(file)
     return found
 
 
@@ -69,76 +109,110 @@ def _among(files: Sequence[Path], settings: DataSettings, is_named: bool = False
     """Files that the user chose, so every label file among them counts."""
     images, others = list(filter(_is_image, files)), [file for file in files if not _is_image(file)]
     if settings.format in FILE_FORMATS:
+        if settings.format in ("page", "alto") and not is_named:
+            others = _by_format(others, settings).get(settings.format, [])
         return [Found(settings.format, others)] if others else []
-    if not settings.format and (found := _by_format(others)):
-        return [Found(name, chosen) for name, chosen in found.items()]
-    texts = {file for file in others if file.name.endswith(TEXT_SUFFIX)}
+    if not settings.format and (found := _by_format(others, settings, is_named=True)):
+        known = {file for chosen in found.values() for file in chosen}
+        notes = passed_over([file for file in others if file not in known], "that hold no labels in a known format")
+        return [Found(name, chosen, notes) for name, chosen in found.items()]
+    texts = set(filter(is_text_file, others))
     if texts and not images:
         beside = (image for folder in sorted({file.parent for file in texts}) for image in sorted(folder.iterdir()))
         images = [image for image in beside if _is_image(image) and text_file_of(image) in texts]
     if images:
-        has_texts = not settings.label_regex and any(map(text_file_of, images[:100]))
-        return [Found(settings.format or ("pairs" if has_texts else "names"), images)]
+        has_texts = not settings.label_regex and (bool(texts) or any(map(text_file_of, images[:100])))
+        notes = _unused([file for file in others if file not in texts])
+        return [Found(settings.format or ("pairs" if has_texts else "names"), images, notes)]
     # The reader can say best what is wrong with a file that was named by itself.
     return [Found(_BY_SUFFIX.get(files[0].suffix.lower(), "list"), others)] if is_named else []
 
 
-def _files_in(folder: Path) -> list[Path]:
-    return sorted(entry for entry in folder.iterdir() if not _is_image(entry) and entry.is_file())
-
-
 def _in_folder(folder: Path, settings: DataSettings) -> Found:
     wanted = settings.format or ("names" if settings.label_regex else None)
-    if wanted in (None, "list") and (folder / lists.OWN_NAME).is_file():
-        return Found("list", [folder / lists.OWN_NAME])
-    if wanted not in IMAGE_FORMATS:
-        found = {name: files for name, files in _by_format(_files_in(folder)).items() if wanted in (None, name)}
-        if found := found or _in_subfolders(folder, wanted):
-            return _one_of(found, folder)
-    images = [] if wanted in FILE_FORMATS else images_in(folder)
-    if not images:
+    if wanted in IMAGE_FORMATS:
+        return _without_label_file(folder, walk(folder), wanted)
+    beside = _by_format(sorted(entry for entry in folder.iterdir() if not _is_image(entry)), settings)
+    own = folder / lists.OWN_NAME
+    if wanted in (None, "list") and own.is_file():
+        return Found("list", [own], _rivals(beside, [own]))
+    if beside and not beside.keys() & _SHARDED:
+        return _one_of(beside, folder)
+    tree = walk(folder)
+    everywhere = _by_format(tree.others, settings)
+    shards = {name: files for name, files in everywhere.items() if name in _SHARDED}
+    if beside or shards:
+        found = _one_of(beside or shards, folder)
+        return Found(found.format, found.files, tree.notes + _rivals(everywhere, found.files))
+    # Lists further down are data sets of their own, for the user to choose.
+    if inner := sorted({str(file.parent) for files in everywhere.values() for file in files}):
+        raise RefusedError(f"Found no labels in {folder}. These folders inside it have some: {', '.join(inner[:5])}.")
+    return _without_label_file(folder, tree, wanted)
+
+
+def _without_label_file(folder: Path, tree: Tree, wanted: str | None) -> Found:
+    images = tree.images
+    if not images or wanted in FILE_FORMATS:
         sought = f"labels as {wanted}" if wanted else "labels"
         raise RefusedError(f"Found no {sought} in {folder}. Give {_LAYOUT}, or name the label file.")
+    notes = tree.notes + _unused([file for file in tree.others if not is_text_file(file)])
     if wanted:
-        return Found(wanted, images)
+        return Found(wanted, images, notes)
     inner = sorted({image.relative_to(folder).parts[0] for image in images if image.parent != folder})
-    _refuse_several_splits(folder, [name for name in inner if _SPLIT_WORD.fullmatch(name.lower())])
-    if next(folder.rglob(f"*{TEXT_SUFFIX}"), None):
-        return Found("pairs", images)
+    _refuse_several_splits(folder, [Path(name) for name in inner if _SPLIT_WORD.fullmatch(name)])
+    if any(map(is_text_file, tree.others)):
+        return Found("pairs", images, notes)
     is_sorted = len(inner) > 1 and 10 * sum(image.parent == folder for image in images) < len(images)
-    return Found("classes" if is_sorted else "names", images)
+    return Found("classes" if is_sorted else "names", images, notes)
 
 
-def _in_subfolders(folder: Path, wanted: str | None) -> dict[str, list[Path]]:
-    """Shards often lie one or two folders down. Lists there are data sets of their own, for the user to choose."""
-    inner = sorted(path for pattern in ("[!.]*/", "[!.]*/[!.]*/") for path in folder.glob(pattern) if path.is_dir())
-    found = _by_format([file for path in inner for file in _files_in(path)])
-    if shards := {name: files for name, files in found.items() if name in _SHARDED and wanted in (None, name)}:
-        return shards
-    if others := sorted(
-        {str(file.parent) for name, files in found.items() if wanted in (None, name) for file in files}
-    ):
-        raise RefusedError(f"Found no labels in {folder}. These folders inside it have some: {', '.join(others[:5])}.")
-    return {}
+def _unused(files: Sequence[Path]) -> list[str]:
+    return passed_over(files, "that are neither images nor labels in a known format")
 
 
-def _one_of(found: dict[str, list[Path]], folder: Path) -> Found:
+def _rivals(found: _Labels, chosen: Sequence[Path]) -> list[str]:
+    others = sorted({file for files in found.values() for file in files} - set(chosen))
+    return passed_over(others, f"with further labels, in favour of {chosen[0]}")
+
+
+def _one_of(found: _Labels, folder: Path) -> Found:
     shards = [name for name in found if name in _SHARDED]
     candidates = [found[name][0] for name in shards] or [file for files in found.values() for file in files]
+    if "ppocrlabel" in found:
+        candidates = [file for file in candidates if file.name != ppocrlabel.CROPS_FILE]
     if len(candidates) > 1:
         listed = ", ".join(str(file.relative_to(folder)) for file in candidates[:10])
         raise RefusedError(f"{folder} holds several sets of labels: {listed}. Name the file, or give --format.")
-    name = (shards or list(found))[0]
-    if name != "xml":
-        _refuse_several_splits(folder, [str(file.relative_to(folder)) for file in found[name]])
-    return Found(name, found[name])
+    name = next(name for name, files in found.items() if candidates[0] in files)
+    paths = [file.relative_to(folder) for file in found[name]]
+    # A page's own name may well hold such a word.
+    _refuse_several_splits(folder, list(dict.fromkeys(path.parent for path in paths)) if name in _PAGES else paths)
+    return Found(name, found[name], _rivals(found, found[name]))
 
 
-def _refuse_several_splits(folder: Path, names: Sequence[str]) -> None:
+def _refuse_several_splits(folder: Path, paths: Sequence[Path]) -> None:
     """Taken together, test data would be trained on."""
-    splits = {word[1]: name for name in reversed(names) if (word := _SPLIT_WORD.search(name.lower()))}
+    splits: dict[str, list[Path]] = {}
+    for path in paths:
+        # The last such word is the most particular: training/MJ_test is for testing.
+        if words := _SPLIT_WORD.findall(str(path)):
+            splits.setdefault(words[-1][0].lower(), []).append(path)
     if len(splits) > 1:
+        examples = " and ".join(sorted(str(own[0]) for own in splits.values()))
+        pattern = _glob_for(folder, splits.get("train") or next(iter(splits.values())))
         raise RefusedError(
-            f"{folder} holds several splits, such as {' and '.join(sorted(splits.values()))}. "
-            f"Name the folder or file of one, or give a glob such as '{folder / '*train*'}'."
+            f"{folder} holds several splits, such as {examples}. "
+            f"Name the folder or file of one, or give a glob such as '{pattern}'."
         )
+
+
+def _glob_for(folder: Path, paths: Sequence[Path]) -> Path:
+    """One that matches the split of these `paths`, which count from `folder`."""
+    parts = paths[0].parts
+    depth = max(place for place, part in enumerate(parts) if _SPLIT_WORD.search(part))
+    word = "".join(_SPLIT_WORD.findall(parts[depth])[-1])
+    above = [
+        glob.escape(part) if all(path.parts[place : place + 1] == (part,) for path in paths) else "*"
+        for place, part in enumerate(parts[:depth])
+    ]
+    return Path(glob.escape(str(folder)), *above, f"*{word}*")

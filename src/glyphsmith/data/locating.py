@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import product
 from pathlib import Path
+from urllib.parse import unquote
 
-from glyphsmith.errors import ImageError
-from glyphsmith.images.loading import SUFFIXES, read_file
+from glyphsmith.errors import ImageError, RefusedError
+from glyphsmith.images.loading import SUFFIXES, has_image_suffix, read_file
 from glyphsmith.text.alphabet import normalise
 
 IMAGE_SUFFIX = rf"(?i:\.(?:{'|'.join(sorted(suffix[1:] for suffix in SUFFIXES))}))"
@@ -25,75 +26,159 @@ def looks_like_image(name: str) -> bool:
 
 @dataclass(slots=True, unsafe_hash=True)
 class ImageFile:
+    """`doubt` says why this may be another image than the one that was labelled."""
+
     path: str
+    doubt: str | None = None
 
     def read(self) -> bytes:
-        path = _existing(self.path)
+        if self.doubt:
+            raise ImageError(self.doubt)
+        path = existing(self.path)
         # Reading a pipe or a device might never end.
         if path and not os.path.isfile(path):  # noqa: PTH113
             raise ImageError("it is a folder or a device, not a file. Correct its name.")
         return read_file(path or self.path)
 
+    def exists(self) -> bool:
+        return os.path.isfile(existing(self.path) or "")  # noqa: PTH113
 
-def _existing(path: str) -> str | None:
+
+def existing(path: str) -> str | None:
     """The file, also where its name differs only as Windows and macOS allow: in case, or in composed accents."""
     if os.path.exists(path):  # noqa: PTH110 - A million `Path` objects would take seconds.
         return path
-    parent, name = os.path.split(path)
-    folder = _existing(parent or ".") if name and path.count("/") < _DEEPEST else None
-    try:
-        matches = _listing(folder, os.stat(folder).st_mtime_ns).get(_folded(name), []) if folder else []  # noqa: PTH116
-    except OSError:
-        return None
+    matches = _alike(path)
     return matches[0] if len(matches) == 1 else None
 
 
-def _folded(name: str) -> str:
+def _alike(path: str, suffixes: Iterable[str] = ("",)) -> list[str]:
+    parent, name = os.path.split(path)
+    folder = existing(parent or ".") if name and path.count("/") < _DEEPEST else None
+    try:
+        entries = _listing(folder, os.stat(folder).st_mtime_ns) if folder else {}  # noqa: PTH116
+    except (OSError, ValueError):
+        return []
+    name = folded(name)
+    return sorted(match for suffix in suffixes for match in entries.get(name + suffix, ()))
+
+
+def folded(name: str) -> str:
     return normalise(name.casefold())
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=1024)
 def _listing(folder: str, changed: int) -> dict[str, list[str]]:
     entries: dict[str, list[str]] = {}
     for entry in os.scandir(folder):
-        entries.setdefault(_folded(entry.name), []).append(entry.path)
+        entries.setdefault(folded(entry.name), []).append(entry.path)
     return entries
 
 
 @dataclass(frozen=True)
 class Locator:
-    """One rule for a whole label file: a folder, how many last parts of each name count, and an added suffix."""
+    """One rule for a whole label file: a folder, how many last parts of each name count, and a part to leave out."""
 
     folder: str
     last_parts: int | None = None
-    suffix: str = ""
+    left_out: re.Pattern[str] | None = None
+    # The paths to which this rule brings several names, with two of those.
+    merged: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     def __call__(self, name: str) -> ImageFile:
-        name = name.strip().replace("\\", "/")
-        if self.last_parts:
-            name = "/".join(name.split("/")[-self.last_parts :])
-        return ImageFile(os.path.join(self.folder, name.removeprefix("./") + self.suffix))  # noqa: PTH118
+        path = self._path(name)
+        if path in self.merged:
+            first, second = self.merged[path]
+            return ImageFile(
+                path,
+                f"both {first} and {second} would be this one file. Put the images under those names, "
+                "and give their folder with --set images=FOLDER.",
+            )
+        if has_image_suffix(path) or ImageFile(path).exists():
+            return ImageFile(path)
+        matches = _alike(path, SUFFIXES)
+        if len(matches) > 1:
+            return ImageFile(matches[0], f"{matches[1]} fits its name as well. Write the name with its extension.")
+        return ImageFile(matches[0] if matches else path)
 
     def found(self, names: Sequence[str]) -> int:
-        return sum(bool((path := _existing(self(name).path)) and Path(path).is_file()) for name in names)
+        return sum(self(name).exists() for name in names)
+
+    def knowing(self, names: Iterable[str]) -> "Locator":
+        """The same rule, aware of the names that it cannot tell apart."""
+        if not (self.last_parts or self.left_out):
+            return self
+        meant: dict[str, dict[str, None]] = defaultdict(dict)
+        for name in names:
+            meant[self._path(name)][_plain(name)] = None
+        several = {path: list(own) for path, own in meant.items() if len(own) > 1}
+        return replace(self, merged={path: (own[0], own[1]) for path, own in several.items()})
+
+    def _path(self, name: str) -> str:
+        name = self.left_out.sub("", _plain(name)) if self.left_out else _plain(name)
+        if self.last_parts:
+            name = "/".join(name.split("/")[-self.last_parts :])
+        return os.path.join(self.folder, name)  # noqa: PTH118
 
 
-def locator_for(file: Path, names: Sequence[str], images: Path | None, note: Callable[[str], None]) -> Locator:
-    """The plainest rule that finds most of some `names`. `images` is the folder that the user named, if any."""
+def _plain(name: str) -> str:
+    name = name.strip().replace("\\", "/")
+    return unquote(name.removeprefix("file://")) if name.startswith("file://") else name.removeprefix("./")
+
+
+def locator_for(
+    file: Path,
+    names: Sequence[str],
+    images: Path | None,
+    note: Callable[[str], None],
+    left_out: re.Pattern[str] | None = None,
+) -> Locator:
+    """The plainest rule that finds most of the `names`. `images` is the folder that the user named, if any."""
     tried = names[:: max(1, len(names) // _NAMES_TRIED)][:_NAMES_TRIED]
-    home, above = file.parent, file.parent.parent if file.parent.name not in ("", "..") else file.parent / ".."
-    folders = [images] if images else [home, *(home / name for name in (*_IMAGE_FOLDERS, file.stem)), above]
-    plainest = Locator(_as_prefix(folders[0]))
-    if plainest.found(tried):
-        return plainest
-    suffixes = [""] if any(map(looks_like_image, tried)) else ["", ".png", ".jpg", ".jpeg", ".tif"]
-    rules = product((None, 3, 2, 1), (folder for folder in folders if folder.is_dir()), suffixes)
-    for last_parts, folder, suffix in rules:
-        if 2 * (locator := Locator(_as_prefix(folder), last_parts, suffix)).found(tried) >= len(tried) > 0:
-            if last_parts:
-                note(f"The paths in {file} do not exist here. {tried[0]} is taken to be {locator(tried[0]).path}.")
-            return locator
-    return plainest
+    plainest = Locator(_as_prefix(images or file.parent), None, left_out)
+    found_plainly = plainest.found(tried)
+    if 2 * found_plainly > len(tried) or not tried:
+        return plainest.knowing(names)
+    folders = [images] if images else _usual_folders(file)
+    for last_parts in (None, 3, 2, 1):
+        rules = (Locator(_as_prefix(folder), last_parts, left_out) for folder in folders)
+        fitting = [rule for rule in rules if 2 * rule.found(tried) >= len(tried)]
+        if not fitting:
+            continue
+        _refuse_rivals(file, tried, [*fitting, plainest])
+        best = max(fitting, key=lambda rule: rule.found(tried))
+        if best.found(tried) == found_plainly:
+            break
+        note(f"The images are not where the labels in {file.parent} say. They are taken from {best.folder or '.'}.")
+        return best.knowing(names)
+    return plainest.knowing(names)
+
+
+def _usual_folders(file: Path) -> list[Path]:
+    home = file.parent
+    above = home.parent if home.name not in ("", "..") else home / ".."
+    inner = [home / name for name in (*_IMAGE_FOLDERS, file.stem)]
+    beside = [above / name for name in _IMAGE_FOLDERS]
+    found = (existing(str(folder)) for folder in (home, *inner, above, *beside))
+    return [Path(folder) for folder in dict.fromkeys(found) if folder and Path(folder).is_dir()]
+
+
+def _refuse_rivals(file: Path, names: Sequence[str], rules: Sequence[Locator]) -> None:
+    """Copies of one image in two places are no rivals."""
+    for name in names:
+        images = [image for image in dict.fromkeys(rule(name) for rule in rules) if image.exists()]
+        if rival := next((image for image in images[1:] if not _are_equal(images[0], image)), None):
+            raise RefusedError(
+                f"`{name}` in {file} could be {images[0].path} or {rival.path}. "
+                "Say which folder the names count from, with --set images=FOLDER."
+            )
+
+
+def _are_equal(first: ImageFile, second: ImageFile) -> bool:
+    try:
+        return first.read() == second.read()
+    except ImageError:
+        return False
 
 
 def _as_prefix(folder: Path) -> str:

@@ -3,7 +3,9 @@
 A record is its length, a checksum of that, its content, and a checksum of that.
 """
 
+import io
 import struct
+import zlib
 from functools import cache
 from typing import IO, Any
 
@@ -15,6 +17,7 @@ MOST_RECORD_BYTES = 256 << 20
 
 _HEADER = struct.Struct("<QI")
 _CHECKSUM_BYTES = 4
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
 class RecordError(Exception):
@@ -32,6 +35,49 @@ def _checksum(content: bytes) -> int:
 
 def starts_with_record(head: bytes) -> bool:
     return len(head) >= _HEADER.size and _HEADER.unpack_from(head)[1] == _checksum(head[:8])
+
+
+def is_compressed(head: bytes) -> bool:
+    """TensorFlow compresses a whole shard, as one gzip or zlib stream."""
+    try:
+        return not starts_with_record(head) and starts_with_record(
+            zlib.decompressobj(_GZIP_OR_ZLIB).decompress(head, _HEADER.size)
+        )
+    except zlib.error:
+        return False
+
+
+class Unpacked(io.RawIOBase):
+    """A compressed shard, unpacked as far as it is read. The gzip module would not take zlib's form."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._stream, self._position = file, zlib.decompressobj(_GZIP_OR_ZLIB), 0
+
+    def readable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        content = b""
+        while not content:
+            waiting = self._stream.unused_data if self._stream.eof else self._stream.unconsumed_tail
+            packed = waiting or self._file.read(io.DEFAULT_BUFFER_SIZE)
+            if self._stream.eof:
+                if not packed:
+                    return 0
+                # Shards that were joined into one file are a stream each.
+                self._stream = zlib.decompressobj(_GZIP_OR_ZLIB)
+            try:
+                content = self._stream.decompress(packed, len(buffer))
+            except zlib.error as error:
+                raise RecordError(f"the file cannot be unpacked from there on ({error})", is_final=True) from None
+            if not (content or packed or self._stream.eof):
+                raise RecordError("the file is cut short there", is_final=True)
+        buffer[: len(content)] = content
+        self._position += len(content)
+        return len(content)
 
 
 def next_example(file: IO[bytes]) -> Any:

@@ -1,9 +1,11 @@
 """What every data format is read into."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from glyphsmith.data.charsets import Charset
+from glyphsmith.data.spool import Spool
 from glyphsmith.settings.schema import DataSettings
 
 
@@ -30,7 +32,10 @@ class Problem:
 # Not frozen, since that triples the time to make a million.
 @dataclass(slots=True, unsafe_hash=True)
 class Sample:
-    """A label, in logical order, with its image. `listed_in` and `line` say where the label stands."""
+    """A label, in logical order, with its image. `listed_in` and `line` say where the label stands.
+
+    Samples of one `origin` show the same piece of text, though their pixels may differ.
+    """
 
     name: str
     label: str
@@ -38,12 +43,25 @@ class Sample:
     listed_in: str
     line: int | None = None
     group: str | None = None
+    origin: str | None = None
 
     def problem(self, cause: str) -> Problem:
         return Problem(self.listed_in, self.line, f"{self.name}: {cause}", self.label)
 
 
 Row = Sample | Problem
+
+
+def files_of(rows: Iterable[Row]) -> Iterator[str]:
+    """The label files and the image files that they come from."""
+    seen = set()
+    for row in rows:
+        listed_in = row.file if isinstance(row, Problem) else row.listed_in
+        if listed_in not in seen:
+            seen.add(listed_in)
+            yield listed_in
+        if isinstance(row, Sample):
+            yield row.name
 
 
 @dataclass
@@ -53,3 +71,6 @@ class Context:
     settings: DataSettings
     charset: Charset | None = None
     notes: list[str] = field(default_factory=list)
+    spool: Spool = field(default_factory=Spool)
+    # For each line that was cut from a page so far, the file that describes it.
+    described_in: dict[tuple[str, str], str] = field(default_factory=dict)

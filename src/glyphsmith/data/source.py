@@ -1,7 +1,7 @@
 """Reading one data set into rows, with the rules for labels that hold in every format."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from glyphsmith.data.sample import Context, Problem, Row, Sample
 from glyphsmith.errors import RefusedError
 from glyphsmith.messages import count, log
 from glyphsmith.settings.schema import DataSettings
-from glyphsmith.text.alphabet import normalise
+from glyphsmith.text.alphabet import normalise, trimmed
 
 MOST_LABEL_CHARACTERS = 10_000
 
@@ -34,17 +34,19 @@ def read_source(path: Path, settings: DataSettings, keep_outside_charset: bool =
     """The notes are logged as well. No image is opened, except pages that lines are cut from."""
     found = discover(path, settings)
     context = Context(settings, load_charset(settings.charset) if settings.charset else None)
-    rows = [_checked(_nameable(row)) for part in found for row in _rows(part, path, context)]
+    context.notes += [note for part in found for note in part.notes]
+    rows = [_nameable(row) for part in found for row in _rows(part, path, context)]
+    _drop_line_ends(rows, context)
+    rows = list(map(_checked, rows))
+    if settings.trim_labels:
+        _rewrite(rows, trimmed, "their text without spaces at its ends", context)
     if settings.label_case in ("lower", "upper"):
         _rewrite(rows, getattr(str, settings.label_case), f"{settings.label_case} case", context)
     if charset := context.charset:
         _rewrite(rows, charset.rewrite, "the case or the forms of the `charset`", context)
         rows = rows if keep_outside_charset else [_within(row, charset) for row in rows]
     notes = list(dict.fromkeys(map(_spelled_out, context.notes)))
-    for note in notes[:_MOST_NOTES_SHOWN]:
-        log.warning("%s", note)
-    if len(notes) > _MOST_NOTES_SHOWN:
-        log.warning("There are %s; `check --json` lists them.", count(len(notes) - _MOST_NOTES_SHOWN, "more such note"))
+    log_notes(notes)
     if not rows:
         raise RefusedError(f"The list of labels in {path} is empty. Give data with at least one labelled image.")
     samples = (row for row in rows if isinstance(row, Sample))
@@ -54,6 +56,22 @@ def read_source(path: Path, settings: DataSettings, keep_outside_charset: bool =
             "or `page` for lines that are cut from pages."
         )
     return Source(path, ", ".join(dict.fromkeys(part.format for part in found)), rows, notes)
+
+
+def log_notes(notes: Sequence[str]) -> None:
+    for note in notes[:_MOST_NOTES_SHOWN]:
+        log.warning("%s", note)
+    if len(notes) > _MOST_NOTES_SHOWN:
+        log.warning("There are %s; `check --json` lists them.", count(len(notes) - _MOST_NOTES_SHOWN, "more such note"))
+
+
+def _drop_line_ends(rows: list[Row], context: Context) -> None:
+    """Pressing Enter in a labelling tool leaves one, and so does a script that reads its labels by lines."""
+    ended = [row for row in rows if isinstance(row, Sample) and row.label.endswith(("\n", "\r"))]
+    for sample in ended:
+        sample.label = sample.label.rstrip("\r\n")
+    if ended:
+        context.notes.append(f"Dropped the line break at the end of {count(len(ended), 'label')}.")
 
 
 def _rows(found: Found, path: Path, context: Context) -> Iterator[Row]:

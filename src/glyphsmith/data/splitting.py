@@ -5,18 +5,19 @@ samples. So the split stays put as labels are added, and identical images stay t
 """
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from glyphsmith.data.checking import CheckedSample, digest_of
-from glyphsmith.data.sample import Problem
+from glyphsmith.data.sample import Problem, files_of
 from glyphsmith.errors import RefusedError
 
 # With fewer images than this, holding one out costs much and measures nothing.
 FEWEST_TO_SPLIT = 10
 # Beyond this many, more validation samples cost time and barely narrow the interval.
 MOST_HELD_OUT = 2000
+_HELD_OUT = "held-out"
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,24 @@ class Split:
     lost: tuple[tuple[str, Problem], ...] = ()
 
     def set_of(self, item: CheckedSample) -> str:
-        return self.names[item.source] if self.names else "held-out"
+        return self.names[item.source] if self.names else _HELD_OUT
+
+    @property
+    def set_names(self) -> tuple[str, ...]:
+        return self.names or (_HELD_OUT,)
+
+    def turned(self, degrees: int | None) -> "Split":
+        """With the sizes that the images have once they are turned."""
+        if degrees not in (90, 270):
+            return self
+        train, valid = (
+            [replace(item, width=item.height, height=item.width) for item in side] for side in (self.train, self.valid)
+        )
+        return replace(self, train=train, valid=valid)
+
+    def files(self) -> Iterator[str]:
+        """Those that the samples are read from."""
+        return files_of(item.sample for item in (*self.train, *self.valid))
 
     @cached_property
     def measured(self) -> list[CheckedSample]:
@@ -51,9 +69,28 @@ def _key(item: CheckedSample) -> int | None:
     return item.digest if group is None or item.digest is None else digest_of(group.encode(errors="replace"))
 
 
+def _keys(samples: Sequence[CheckedSample]) -> list[int | None]:
+    """Copies of one line, in whatever form, take the lowest key among them. So do the groups that they lie in."""
+    keys = list(map(_key, samples))
+    lower: dict[int, int] = {}
+
+    def lowest(key: int) -> int:
+        while key in lower:
+            key = lower[key]
+        return key
+
+    first_of: dict[str, int] = {}
+    for key, item in zip(keys, samples, strict=True):
+        if key is not None and item.sample.origin:
+            low, high = sorted(map(lowest, (key, first_of.setdefault(item.sample.origin, key))))
+            if low != high:
+                lower[high] = low
+    return [None if key is None else lowest(key) for key in keys]
+
+
 def split_by_hash(samples: Sequence[CheckedSample], valid_share: float, wanted: int | None = None) -> Split:
     """Only opened images are held out: a share of them, or else the `wanted` number."""
-    keys = [_key(item) for item in samples]
+    keys = _keys(samples)
     images = {(key, item.digest) for key, item in zip(keys, samples, strict=True) if key is not None}
     if len({digest for _, digest in images}) < FEWEST_TO_SPLIT:
         return Split(list(samples), [item for item in samples if item.digest is not None])
@@ -83,10 +120,12 @@ def split_by_hash(samples: Sequence[CheckedSample], valid_share: float, wanted: 
 
 def folds_by_hash(samples: Sequence[CheckedSample], count: int) -> list[list[CheckedSample]]:
     """Of about equal size. Identical images, and groups, stay together."""
-    keys = sorted({_key(item) or 0 for item in samples})
+    own_keys = [key or 0 for key in _keys(samples)]
+    keys = sorted(set(own_keys))
     if len(keys) < FEWEST_TO_SPLIT:
         raise RefusedError(
             f"Labels are judged by the others, so this takes {FEWEST_TO_SPLIT} or more images or groups. Add some."
         )
     fold_of = {key: place % count for place, key in enumerate(keys)}
-    return [[item for item in samples if fold_of[_key(item) or 0] == fold] for fold in range(count)]
+    pairs = list(zip(samples, own_keys, strict=True))
+    return [[item for item, key in pairs if fold_of[key] == fold] for fold in range(count)]

@@ -1,11 +1,12 @@
 """A temporary file for images that their format cannot give one at a time, such as lines cut from a page."""
 
-import atexit
+import os
 import tempfile
-from dataclasses import dataclass
-from functools import cache
+import weakref
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 from glyphsmith.errors import GlyphsmithError, ImageError
 
@@ -15,6 +16,8 @@ class Spooled:
     path: str
     offset: int
     size: int
+    # Keeps the file. A copy in a worker process does without, and must not delete it.
+    spool: "Spool | None" = field(default=None, compare=False, repr=False)
 
     def read(self) -> bytes:
         try:
@@ -24,24 +27,35 @@ class Spooled:
         except OSError as error:
             raise ImageError(f"its copy in {self.path} is gone ({error.strerror}). Run the command again.") from error
 
-
-@cache
-def _file() -> IO[bytes]:
-    # Deleted at exit rather than on closing, because Windows would not let a worker open it otherwise.
-    file = tempfile.NamedTemporaryFile(prefix="glyphsmith-", suffix=".images", delete=False)  # noqa: SIM115
-    atexit.register(Path(file.name).unlink, missing_ok=True)
-    atexit.register(file.close)
-    return file
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Spooled, (self.path, self.offset, self.size)
 
 
-def spool(content: bytes) -> Spooled:
-    try:
-        file = _file()
-        offset = file.tell()
-        file.write(content)
-        file.flush()
-    except OSError as error:
-        raise GlyphsmithError(
-            f"Cannot keep the images in {tempfile.gettempdir()}: {error.strerror}. Set TMPDIR to a folder with room."
-        ) from error
-    return Spooled(file.name, offset, len(content))
+class Spool:
+    """Each reading of a data set has its own. Its file is deleted with the last sample that lies in it."""
+
+    def __init__(self) -> None:
+        self._path = ""
+
+    def add(self, content: bytes) -> Spooled:
+        try:
+            if not self._path:
+                descriptor, self._path = tempfile.mkstemp(prefix="glyphsmith-", suffix=".images")
+                os.close(descriptor)
+                weakref.finalize(self, _delete, Path(self._path), os.getpid())
+            with Path(self._path).open("ab") as file:
+                offset = file.tell()
+                file.write(content)
+        except OSError as error:
+            raise GlyphsmithError(
+                f"Cannot keep the images in {tempfile.gettempdir()}: {error.strerror}. "
+                "Set TMPDIR to a folder with room."
+            ) from error
+        return Spooled(self._path, offset, len(content), self)
+
+
+def _delete(path: Path, owner: int) -> None:
+    """Not in a process that was forked from its owner."""
+    if os.getpid() == owner:
+        with suppress(OSError):
+            path.unlink()

@@ -13,7 +13,8 @@ from PIL import Image
 from glyphsmith.data.delimited import is_from_spreadsheet
 from glyphsmith.data.formats import lists, lmdb_store
 from glyphsmith.data.sample import Sample
-from glyphsmith.files import write_whole
+from glyphsmith.images.decoding import is_heic
+from glyphsmith.outputs import Outputs
 
 Entries = Iterable[tuple[Sample, bytes]]
 
@@ -26,17 +27,17 @@ _FEATURES = {"image": {"_type": "Image"}, "text": {"dtype": "string", "_type": "
 
 def _file_name(number: int, content: bytes) -> str:
     with warnings.catch_warnings(action="ignore"):
-        kind = str(Image.open(io.BytesIO(content)).format).lower()
+        kind = "heic" if is_heic(content) else str(Image.open(io.BytesIO(content)).format).lower()
     return f"{number:07}.{_SUFFIXES.get(kind, kind)}"
 
 
-def write_folder(entries: Entries, out: Path) -> None:
-    out.mkdir(parents=True, exist_ok=True)
-    rows = []
-    for number, (sample, content) in enumerate(entries, 1):
-        rows.append((_file_name(number, content), sample.label))
-        (out / rows[-1][0]).write_bytes(content)
-    write_whole(out / lists.OWN_NAME, label_rows(rows))
+def write_folder(entries: Entries, out: Path, outputs: Outputs) -> None:
+    numbered, rows = enumerate(entries, 1), []
+    while chunk := list(islice(numbered, _CHUNK)):
+        names = [_file_name(number, content) for number, (_, content) in chunk]
+        outputs.write_many({out / name: content for name, (_, (_, content)) in zip(names, chunk, strict=True)})
+        rows += [(name, sample.label) for name, (_, (sample, _)) in zip(names, chunk, strict=True)]
+    outputs.write(out / lists.OWN_NAME, label_rows(rows))
 
 
 def label_rows(rows: list[tuple[str, str]]) -> str:
@@ -46,9 +47,10 @@ def label_rows(rows: list[tuple[str, str]]) -> str:
     return "".join(f"{name}\t{label}\n" for name, label in rows)
 
 
-def write_lmdb(entries: Entries, out: Path) -> None:
+def write_lmdb(entries: Entries, out: Path, outputs: Outputs) -> None:
     """The map grows as needed, because on Windows the file takes the map's whole size."""
     out.mkdir(parents=True, exist_ok=True)
+    outputs.reserve(out / lmdb_store.FILE_NAME)
     numbered, count = enumerate(entries, 1), 0
     with lmdb.open(str(out), map_size=_FIRST_MAP_BYTES, lock=False, sync=False) as environment:
         while chunk := list(islice(numbered, _CHUNK)):
@@ -74,7 +76,7 @@ def _put(environment: lmdb.Environment, pairs: list[tuple[bytes, bytes]]) -> Non
             environment.set_mapsize(2 * environment.info()["map_size"])
 
 
-def write_parquet(entries: Entries, out: Path) -> None:
+def write_parquet(entries: Entries, out: Path, outputs: Outputs) -> None:
     import pyarrow
     import pyarrow.parquet
 
@@ -86,12 +88,12 @@ def write_parquet(entries: Entries, out: Path) -> None:
         for number, (sample, content) in enumerate(entries, 1)
     )
     out.parent.mkdir(parents=True, exist_ok=True)
-    with out.open("wb") as file, pyarrow.parquet.ParquetWriter(file, schema) as writer:
+    with outputs.reserve(out).open("wb") as file, pyarrow.parquet.ParquetWriter(file, schema) as writer:
         while chunk := list(islice(rows, _CHUNK)):
             writer.write_table(pyarrow.Table.from_pylist(chunk, schema))
 
 
-WRITERS: dict[str, Callable[[Entries, Path], None]] = {
+WRITERS: dict[str, Callable[[Entries, Path, Outputs], None]] = {
     "folder": write_folder,
     "lmdb": write_lmdb,
     "parquet": write_parquet,

@@ -98,6 +98,7 @@ def _refuse_unfit(spec: ModelSpec) -> None:
     causes = {
         "does not read by CTC": spec.output != "ctc",
         "reads right to left": spec.direction == "rtl",
+        "turns its input": shape.turn,
         "has one input width": shape.width is not None,
         "thresholds or blurs its input": shape.threshold or shape.median_blur or shape.gaussian_blur,
         "has a line separator in its alphabet": any(char.splitlines() != [char] for char in spec.alphabet),

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from glyphsmith.errors import ImageError
 from glyphsmith.images.contrast import clearest_grey
 from glyphsmith.images.loading import Pixels
-from glyphsmith.settings.values import Colour, KernelSize
+from glyphsmith.settings.values import Colour, KernelSize, Turn
 
 WIDTH_STEP = 8
 DEFAULT_MAX_WIDTH = 8192
@@ -25,6 +25,11 @@ def bucket_width(width: float) -> int:
     pixels = max(1, round(width))
     step = max(WIDTH_STEP, 1 << max(0, pixels.bit_length() - 4))
     return math.ceil(pixels / step) * step
+
+
+def turned(image: Pixels, degrees: int) -> Pixels:
+    """Clockwise, by a multiple of 90."""
+    return np.ascontiguousarray(np.rot90(image, -degrees // 90)) if degrees else image
 
 
 class Preprocessing(BaseModel):
@@ -45,6 +50,7 @@ class Preprocessing(BaseModel):
     threshold: int = Field(0, ge=0)
     median_blur: KernelSize = 0
     gaussian_blur: KernelSize = 0
+    turn: Turn = 0
 
     @model_validator(mode="after")
     def _widths_are_ordered(self) -> Self:
@@ -74,8 +80,12 @@ class Preprocessing(BaseModel):
             )
         return None
 
+    def turned(self, image: Pixels) -> Pixels:
+        return turned(image, self.turn)
+
     def apply(self, image: Pixels) -> Pixels:
         """Grey or RGB (any height, any width, 1 or 3) to (height, width, channels). Raises `ImageError`."""
+        image = self.turned(image)
         if cause := self.objection(image.shape[1]):
             raise ImageError(cause)
         width = self.width_for(image.shape[1] / image.shape[0])

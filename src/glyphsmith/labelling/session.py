@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from glyphsmith.data.discovery import discover
+from glyphsmith.data.discovery import label_files_in
 from glyphsmith.data.source import MOST_LABEL_CHARACTERS
 from glyphsmith.errors import ImageError, RefusedError
 from glyphsmith.images.finding import images_in
@@ -19,7 +19,6 @@ from glyphsmith.labelling.label_file import LabelFile
 from glyphsmith.messages import list_names, log
 from glyphsmith.reading.model import Model
 from glyphsmith.reading.streaming import read_stream
-from glyphsmith.settings.schema import DataSettings
 from glyphsmith.text.alphabet import normalise
 
 # A crop that one tab shows is kept from the others for so long.
@@ -104,7 +103,7 @@ class Session:
             (reading,) = self.model.read([self.model.prepare(self.folder / name)])
         except ImageError as error:
             return Offer(name, labels.get(name), "", note=f"This cannot be read: {error}")
-        return Offer(name, labels.get(name), reading.text, reading.confidence)
+        return Offer(name, labels.get(name), reading.text, reading.confidence, reading.hint and f"Note: {reading.hint}")
 
     def decide(self, name: str, action: str, text: str | None, was: str | None, suggested: str | None) -> str | None:
         """The label that the crop has afterwards."""
@@ -172,13 +171,10 @@ def open_labels(folder: Path) -> LabelFile:
     if not folder.is_dir():
         raise RefusedError(f"{folder} is not a folder. Give the folder that holds the crops.")
     file = LabelFile(folder)
-    try:
-        found = [] if file.path.exists() else discover(folder, DataSettings())
-    except RefusedError:
-        found = []
-    if others := [own.format for own in found if own.format not in ("names", "classes")]:
+    if not file.path.exists() and (others := label_files_in(folder)):
+        listed = list_names([str(other.relative_to(folder)) for other in others], most=3)
         raise RefusedError(
-            f"{folder} has labels in another form ({others[0]}), which a labels.tsv would hide. "
+            f"{folder} has labels in another form, which a labels.tsv would hide. Their files: {listed}. "
             "`glyphsmith convert` writes them to a new folder, to which you can add the unlabelled crops."
         )
     file.labels()

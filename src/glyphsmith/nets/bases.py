@@ -14,7 +14,7 @@ from glyphsmith.nets.network import PPOCR, Network, restore_network
 from glyphsmith.nets.ppocr_weights import import_ppocr
 from glyphsmith.nets.resnet_weights import import_resnet18, is_resnet18
 from glyphsmith.reading.runtime import MINI, MINI_FILE, find_model, not_a_model, read_model_bytes
-from glyphsmith.reading.spec import METADATA_KEY, ModelSpec
+from glyphsmith.reading.spec import METADATA_KEY, ModelSpec, exported_for_rapidocr, is_model_file
 from glyphsmith.settings.schema import FROM_NOTHING, RESNET18
 
 _PUBLISHED_FILES = ("inference.onnx", "model.safetensors")
@@ -53,6 +53,8 @@ def load_base(name: str) -> Base | None:
     if not model.graph.node:
         raise not_a_model(path)
     metadata = {entry.key: entry.value for entry in model.metadata_props}
+    if METADATA_KEY not in metadata and is_model_file(path):
+        raise exported_for_rapidocr(path)
     if METADATA_KEY not in metadata:
         return Base(import_ppocr(model, path), is_general=True)
     weights = {tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in model.graph.initializer}

@@ -76,7 +76,7 @@ def _usable(lexicon: Sequence[str], usable: list[str]) -> list[str]:
 def _in_visual_order(automaton: Automaton, pattern: str, allowed: Sequence[str], spec: ModelSpec) -> Automaton:
     """A network reads from left to right, so a right-to-left pattern runs backwards."""
     classes = set(map(bidirectional, automaton.characters()))
-    if classes.isdisjoint({"R", "AL"}):
+    if spec.direction == "visual" or classes.isdisjoint({"R", "AL"}):
         return automaton
     if classes.isdisjoint({"L", "EN", "AN"}) and spec.direction == "rtl":
         return compile_pattern(pattern, allowed, backwards=True)

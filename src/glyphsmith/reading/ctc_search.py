@@ -9,10 +9,31 @@ from glyphsmith.reading.guides import Guide, Ids
 _SURE_BLANK = 0.9999
 
 
+class _Prefixes:
+    """Each prefix is a number, so that handling one takes the same time however long it is. The empty one is 0."""
+
+    def __init__(self) -> None:
+        self.parents, self.lasts = [-1], [0]
+        self._numbers: dict[tuple[int, int], int] = {}
+
+    def after(self, prefix: int, symbol: int) -> int:
+        number = self._numbers.setdefault((prefix, symbol), len(self.parents))
+        if number == len(self.parents):
+            self.parents.append(prefix)
+            self.lasts.append(symbol)
+        return number
+
+    def ids(self, prefix: int) -> Ids:
+        backwards = []
+        while prefix:
+            backwards.append(self.lasts[prefix])
+            prefix = self.parents[prefix]
+        return tuple(reversed(backwards))
+
+
 def search(log_probs: Floats, guide: Guide, width: int, is_strict: bool) -> list[Ids]:
     """Whole texts. Each prefix has two scores: for ending in a blank, and for ending in its last symbol."""
-    prefixes: list[Ids] = [()]
-    states = [guide.start]
+    tree, prefixes, states = _Prefixes(), [0], [guide.start]
     in_blank, in_symbol = np.ones(1), np.zeros(1)
     frames = np.exp(np.nan_to_num(log_probs), dtype=np.float64).clip(1e-100, 1)
     for number, frame in enumerate(frames):
@@ -20,7 +41,7 @@ def search(log_probs: Floats, guide: Guide, width: int, is_strict: bool) -> list
         if frame[0] > _SURE_BLANK and (not is_strict or not guide.remaining(states[0])):
             in_blank, in_symbol = total, np.zeros_like(total)
             continue
-        rows, lasts = np.arange(len(prefixes)), np.array([prefix[-1] if prefix else 0 for prefix in prefixes])
+        rows, lasts = np.arange(len(prefixes)), np.array([tree.lasts[prefix] for prefix in prefixes])
         grown = np.outer(total, frame)
         # The same symbol again is a new one only after a blank.
         grown[rows, lasts] = in_blank * frame[lasts]
@@ -28,9 +49,9 @@ def search(log_probs: Floats, guide: Guide, width: int, is_strict: bool) -> list
         in_blank, in_symbol = total * frame[0], in_symbol * frame[lasts]
         places = {prefix: row for row, prefix in enumerate(prefixes)}
         for row, prefix in enumerate(prefixes):
-            if prefix and (parent := places.get(prefix[:-1])) is not None:
-                in_symbol[row] += grown[parent, prefix[-1]]
-                grown[parent, prefix[-1]] = 0
+            if (parent := places.get(tree.parents[prefix])) is not None:
+                in_symbol[row] += grown[parent, tree.lasts[prefix]]
+                grown[parent, tree.lasts[prefix]] = 0
         # Column 0 is for the prefix as it stands, if there are frames enough left to complete it.
         grown[:, 0] = in_blank + in_symbol
         if is_strict:
@@ -45,6 +66,7 @@ def search(log_probs: Floats, guide: Guide, width: int, is_strict: bool) -> list
         in_blank = np.where(symbols, 0, in_blank[parents]) / scores[kept[0]]
         in_symbol = np.where(symbols, scores[kept], in_symbol[parents]) / scores[kept[0]]
         moves = list(zip(parents.tolist(), symbols.tolist(), strict=True))
-        prefixes = [(*prefixes[parent], symbol) if symbol else prefixes[parent] for parent, symbol in moves]
+        prefixes = [tree.after(prefixes[parent], symbol) if symbol else prefixes[parent] for parent, symbol in moves]
         states = [guide.after(states[parent], symbol) if symbol else states[parent] for parent, symbol in moves]
-    return list(dict.fromkeys(prefix + guide.completion(state) for prefix, state in zip(prefixes, states, strict=True)))
+    texts = (tree.ids(prefix) + guide.completion(state) for prefix, state in zip(prefixes, states, strict=True))
+    return list(dict.fromkeys(texts))

@@ -3,7 +3,9 @@
 import copy
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 from glyphsmith.errors import RefusedError
@@ -12,6 +14,7 @@ from glyphsmith.reading.decoding import batches_of_equal_shape, decoder_for
 from glyphsmith.reading.graph import Floats, OnnxGraph
 from glyphsmith.reading.result import PLAIN, Reading, Wishes
 from glyphsmith.reading.runtime import find_model, open_session, read_model_bytes, usable_cores
+from glyphsmith.reading.shapes import DOUBT, Outline
 from glyphsmith.reading.spec import Constraint, ModelSpec
 from glyphsmith.reading.steps import StepsDecoder
 
@@ -21,12 +24,20 @@ _MOST_THREADS = 8
 _LARGE_BYTES, _MOST_THREADS_IF_SMALL = 6_000_000, 2
 
 
+@dataclass(frozen=True, slots=True)
+class Crop:
+    """The network's input, with the shape of the image that it came from and the loader's notes on that."""
+
+    pixels: Pixels
+    outline: Outline
+    notes: list[str]
+
+
 class _Graphs:
     """Many crops are read fastest by threads that each run the network alone, and one crop by all threads together."""
 
-    def __init__(self, path: str | os.PathLike[str], threads: int, provider: str | None) -> None:
-        self.file = find_model(path)
-        content = read_model_bytes(self.file)
+    def __init__(self, file: Path, content: bytes, threads: int, provider: str | None) -> None:
+        self.file = file
         self.size = len(content)
         threads = threads if self.size > _LARGE_BYTES else min(threads, _MOST_THREADS_IF_SMALL)
         is_spread = threads > 1 and not provider
@@ -47,11 +58,14 @@ class Model:
         constraint: Constraint | None = None,
         threads: int | None = None,
         provider: str | None = None,
+        content: bytes | None = None,
     ) -> None:
+        """`content` is a model that is yet to be written to `path`."""
         if threads is not None and threads < 1:
             raise RefusedError(f"`threads` cannot be {threads}. Give 1 or more, or leave it unset.")
         self.threads = threads or min(_MOST_THREADS, usable_cores())
-        self._graphs = _Graphs(path, self.threads, provider)
+        file = Path(path) if content else find_model(path)
+        self._graphs = _Graphs(file, content or read_model_bytes(file), self.threads, provider)
         self.file, self.size = self._graphs.file, self._graphs.size
         self.spec = self._graphs.spec.model_copy(update={"constraint": constraint or self._graphs.spec.constraint})
         self._decoder = decoder_for(self.spec)
@@ -63,16 +77,26 @@ class Model:
         other._decoder = decoder_for(other.spec)
         return other
 
-    def prepare(self, image: ImageSource, box: Box | None = None, most_pixels: int = MOST_PIXELS) -> Pixels:
+    def prepare(self, image: ImageSource, box: Box | None = None, most_pixels: int = MOST_PIXELS) -> Crop:
         """Raises `ImageError`."""
-        return self.spec.preprocessing.apply(load_grey_or_rgb(image, box, most_pixels))
+        notes: list[str] = []
+        pixels, preprocessing = load_grey_or_rgb(image, box, most_pixels, note=notes.append), self.spec.preprocessing
+        return Crop(preprocessing.apply(pixels), Outline.of(pixels, self.spec.shapes, preprocessing), notes)
 
-    def read(self, crops: Sequence[Pixels], wishes: Wishes = PLAIN, is_one_of_many: bool = False) -> list[Reading]:
+    def read(self, crops: Sequence[Crop], wishes: Wishes = PLAIN, is_one_of_many: bool = False) -> list[Reading]:
         graph = self._graphs.for_many if is_one_of_many else self._graphs.for_few
         readings: dict[int, Reading] = {}
-        for positions, batch in batches_of_equal_shape(crops):
+        for positions, batch in batches_of_equal_shape([crop.pixels for crop in crops]):
             readings.update(zip(positions, self._decoder.read(graph, batch, wishes), strict=True))
-        return [readings[position] for position in range(len(crops))]
+        return [self._qualified(readings[position], crop) for position, crop in enumerate(crops)]
+
+    def _qualified(self, reading: Reading, crop: Crop) -> Reading:
+        characters = 1 if self.spec.output == "class" else len(reading.text)
+        if hint := crop.outline.hint(self.spec.shapes, characters):
+            others = tuple(replace(other, confidence=DOUBT * other.confidence) for other in reading.alternatives)
+            hint = " Also, ".join([hint, *crop.notes])
+            return replace(reading, confidence=DOUBT * reading.confidence, alternatives=others, hint=hint)
+        return replace(reading, hint=" Also, ".join(crop.notes)) if crop.notes else reading
 
     def attention(self, crop: Pixels) -> list[tuple[str, Floats]]:
         """Each character with where the network looked for it, if it can tell."""

@@ -3,6 +3,9 @@
 import os
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+from PIL import Image
+
 from glyphsmith.errors import ImageError, RefusedError
 from glyphsmith.images.loading import Box, ImageSource
 from glyphsmith.reading.constraints import Lexicon, constraint_from
@@ -52,6 +55,13 @@ class Reader:
         self, images: Iterable[ImageSource], *, crop: Box | None = None, top: int = 1, characters: bool = False
     ) -> Iterator[Reading]:
         """Yield a reading for each image, in order. One that cannot be loaded gets a reading with `error` set."""
-        if isinstance(images, str | bytes | os.PathLike):
+        if _is_one_image(images):
             raise RefusedError("`read_many` takes several images. Put this one in a list, or call `read`.")
-        yield from read_stream(self._model, images, crop, Wishes(top, characters))
+        return read_stream(self._model, images, crop, Wishes(top, characters))
+
+
+def _is_one_image(given: object) -> bool:
+    if isinstance(given, np.ndarray):
+        # An array of several has four axes, or three if they are grey.
+        return given.dtype.kind in "uifb" and given.ndim > 1 and given.shape[2:] in ((), (1,), (3,), (4,))
+    return isinstance(given, str | bytes | bytearray | os.PathLike | Image.Image)

@@ -37,7 +37,8 @@ class Reading:
     `error` is set, by `Reader.read_many` alone, for an image that could not be read. `constraint` is set if
     there is one: `met` by the text that the network would give anyway, `forced`, or `unmet` by any text that it
     can give. With an error or `unmet`, the text is empty and the confidence 0.
-    `alternatives`, and the `characters` from left to right, are there if they were asked for.
+    `alternatives`, and the `characters` from left to right, are there if they were asked for. `hint` says why
+    the confidence was lowered, or what had to be guessed or passed over in the image.
     """
 
     text: str
@@ -46,6 +47,7 @@ class Reading:
     alternatives: tuple["Reading", ...] = ()
     characters: tuple[Character, ...] = ()
     constraint: Literal["met", "forced", "unmet"] | None = None
+    hint: str | None = None
 
 
 def as_fields(reading: Reading, wishes: Wishes = PLAIN, min_confidence: float | None = None) -> dict[str, Any]:
@@ -54,6 +56,7 @@ def as_fields(reading: Reading, wishes: Wishes = PLAIN, min_confidence: float | 
         return {"error": reading.error}
     fields = _rounded({"text": reading.text, "confidence": reading.confidence})
     fields |= {"constraint": reading.constraint} if reading.constraint else {}
+    fields |= {"hint": reading.hint} if reading.hint else {}
     fields |= {} if min_confidence is None else {"review": reading.confidence < min_confidence}
     fields |= {"alternatives": list(map(as_fields, reading.alternatives))} if wishes.top > 1 else {}
     return fields | ({"characters": [_rounded(asdict(own)) for own in reading.characters]} if wishes.characters else {})

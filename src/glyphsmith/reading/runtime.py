@@ -2,7 +2,9 @@
 
 import math
 import os
-from contextlib import suppress
+import sys
+import threading
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,8 @@ from glyphsmith.reading.spec import MODEL_FILE
 
 MINI = "mini"
 MINI_FILE = Path(__file__).parents[1] / "mini.onnx"
+# Loading takes several times a model's size, and the largest network here has under a quarter of this.
+_MOST_MODEL_BYTES = 1_500_000_000
 CPU_QUOTA_FILE = Path("/sys/fs/cgroup/cpu.max")
 
 
@@ -26,7 +30,10 @@ def find_model(path: str | os.PathLike[str]) -> Path:
         )
     if not given.exists():
         raise RefusedError(f"There is no model at {given}. Give a {MODEL_FILE}, or the run folder that holds it.")
-    return given / MODEL_FILE if given.is_dir() else given
+    file = given / MODEL_FILE if given.is_dir() else given
+    if not file.is_file() or (file.suffix != ".safetensors" and file.stat().st_size > _MOST_MODEL_BYTES):
+        raise not_a_model(file)
+    return file
 
 
 def read_model_bytes(path: Path) -> bytes:
@@ -74,12 +81,35 @@ def open_session(model: bytes, path: Path, threads: int = 1, provider: str | Non
             f"This ONNX Runtime has no provider `{provider}`, only {', '.join(offered)}. "
             "Install a build that has it in place of onnxruntime, such as onnxruntime-gpu for cuda."
         )
+    not_started = f"The provider {wanted} did not start. Check its driver and libraries, or leave it unset."
+    if wanted in ("cuda", "tensorrt"):
+        # Finds CUDA's libraries in NVIDIA's and torch's packages. It prints what it misses.
+        with redirect_stdout(sys.stderr):
+            onnxruntime.preload_dlls()
     try:
+        # With its fallback, a provider that fails is named on standard output, and the CPU goes on in its place.
         session = onnxruntime.InferenceSession(
-            model, options, providers=list(dict.fromkeys([offered[wanted], offered["cpu"]]))
+            model, options, providers=list(dict.fromkeys([offered[wanted], offered["cpu"]])), enable_fallback=False
         )
     except Exception as error:  # ONNX Runtime's exceptions share no narrower base.
-        raise not_a_model(path) from error
+        if wanted == "cpu":
+            raise not_a_model(path) from error
+        open_session(model, path)
+        raise RefusedError(f"{not_started} It said: {' '.join(str(error).split())[:300]}") from error
     if offered[wanted] not in session.get_providers():
-        raise RefusedError(f"The provider {wanted} did not start. Check its driver and libraries, or leave it unset.")
-    return session
+        raise RefusedError(not_started)
+    return _OneAtATime(session) if wanted == "dml" else session
+
+
+class _OneAtATime:
+    """DirectML forbids two threads to run one session at once."""
+
+    def __init__(self, session: Any) -> None:
+        self._session, self._lock = session, threading.Lock()
+
+    def run(self, *arguments: Any) -> Any:
+        with self._lock:
+            return self._session.run(*arguments)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._session, name)

@@ -1,21 +1,27 @@
 """What a model file says about itself: everything, besides the graph, that reading or further training needs."""
 
 import json
+import mmap
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from glyphsmith._version import __version__
 from glyphsmith.errors import RefusedError
 from glyphsmith.files import check_format_version
 from glyphsmith.images.preprocessing import Preprocessing
 from glyphsmith.reading.calibration import Calibration
+from glyphsmith.reading.shapes import Shapes
 from glyphsmith.text.direction import Direction
 
-FORMAT_VERSION = 1
+# A model is written in the lowest version that can say what it needs, so that earlier releases go on reading it.
+FORMAT_VERSION = 2
 METADATA_KEY = "glyphsmith"
+# Apart from the rest, since a reader of version 1 refuses any key that it does not know there.
+_SHAPES_KEY = "glyphsmith.shapes"
+_RAPIDOCR_KEY = "character"
 MODEL_FILE = "model.onnx"
 INPUT_NAME = "crops"
 OUTPUT_NAME = "log_probs"
@@ -24,6 +30,16 @@ STEP_INPUTS = ("memory", "state", "previous")
 STEP_OUTPUTS = ("new_memory", "new_state", "attention")
 
 OutputKind = Literal["ctc", "class", "steps"]
+
+
+def is_model_file(path: Path) -> bool:
+    """Whether Glyphsmith exported it, in any form."""
+    if path.is_symlink() or not path.is_file() or not path.stat().st_size:
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        marks = (b'"written_by":"glyphsmith', b"steps_for_each_aspect")
+        # An ONNX file starts with its version, as field 1.
+        return content[:1] == b"\x08" and any(content.rfind(mark) >= 0 for mark in marks)
 
 
 class Architecture(BaseModel):
@@ -60,7 +76,7 @@ class ModelSpec(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     written_by: str = f"glyphsmith {__version__}"
     architecture: Architecture
     output: OutputKind
@@ -72,12 +88,23 @@ class ModelSpec(BaseModel):
     calibration: Calibration | None = None
     constraint: Constraint | None = None
     language: LanguageModel | None = None
+    shapes: Shapes | None = None
+
+    @model_validator(mode="after")
+    def _has_version_for_its_keys(self) -> Self:
+        if self.preprocessing.turn or self.direction == "visual":
+            object.__setattr__(self, "format_version", FORMAT_VERSION)
+        return self
 
     def to_metadata(self) -> dict[str, str]:
-        return {METADATA_KEY: self.model_dump_json()}
+        unused = {"shapes": True} | ({} if self.preprocessing.turn else {"preprocessing": {"turn"}})
+        shapes = {_SHAPES_KEY: self.shapes.model_dump_json()} if self.shapes else {}
+        return {METADATA_KEY: self.model_dump_json(exclude=unused), **shapes}
 
     @classmethod
     def from_metadata(cls, metadata: Mapping[str, str], path: Path) -> "ModelSpec":
+        if METADATA_KEY not in metadata and _RAPIDOCR_KEY in metadata and is_model_file(path):
+            raise exported_for_rapidocr(path)
         if METADATA_KEY not in metadata:
             raise RefusedError(
                 f"{path} was not made by Glyphsmith: it has no `{METADATA_KEY}` metadata. "
@@ -86,8 +113,14 @@ class ModelSpec(BaseModel):
         try:
             fields = json.loads(metadata[METADATA_KEY])
             check_format_version(fields["format_version"], FORMAT_VERSION, path)
-            return cls.model_validate(fields)
+            return cls.model_validate({**fields, "shapes": json.loads(metadata.get(_SHAPES_KEY, "null"))})
         except (ValidationError, ValueError, TypeError, KeyError) as error:
             raise RefusedError(
                 f"The metadata of {path} is damaged. Copy the file again, or run `glyphsmith export` on its run."
             ) from error
+
+
+def exported_for_rapidocr(path: Path) -> RefusedError:
+    return RefusedError(
+        f"{path} was exported for RapidOCR, and only RapidOCR can use it. Give the {MODEL_FILE} of the same run."
+    )

@@ -4,10 +4,13 @@ import shlex
 from collections.abc import Container, Sequence
 
 from glyphsmith.messages import count, list_names
+from glyphsmith.reading.shapes import is_doubted
 from glyphsmith.reading.spec import ModelSpec
+from glyphsmith.reports.causes import Cause
 from glyphsmith.reports.mistakes import confusions, lacked_symbols
 from glyphsmith.reports.predictions import Prediction
 from glyphsmith.settings.schema import RESNET18
+from glyphsmith.text.alphabet import trimmed
 from glyphsmith.text.metrics import Protocol, Scores, score
 
 # Below the first, the 95% interval of an exact match near 90% is wider than about 12 points.
@@ -19,6 +22,8 @@ _WEAK_CER = 0.1
 # A reading this sure that differs from its label is more likely right than the label is.
 _SUSPECT_CONFIDENCE = 0.9
 _FEW_EPOCHS = 10
+# With more read exactly than this, a fault that would spoil all the data cannot be there.
+_SPOILT_ACCURACY = 0.5
 _PPOCR = "ppocr-v6-small"
 
 
@@ -92,15 +97,49 @@ def is_suspect(row: Prediction, impossible: Container[str]) -> bool:
     return not row.right and (row.confidence or 0) >= _SUSPECT_CONFIDENCE and row.label not in impossible
 
 
+def borne_out(causes: Sequence[Cause], predicted: Sequence[Prediction]) -> list[Cause]:
+    """Those that the readings leave room for."""
+    read = [row for row in predicted if row.text is not None]
+    right = sum(row.right for row in read)
+    return [cause for cause in causes if right < (_SPOILT_ACCURACY if cause.spoils_all else 1) * len(read)]
+
+
+def root_causes(predicted: Sequence[Prediction], causes: Sequence[Cause], is_untrained: bool) -> list[str]:
+    """What has to be mended before more time or more labels can help."""
+    steps = [cause.advice for cause in borne_out(causes, predicted)]
+    if unusable := [row for row in predicted if row.text is None]:
+        file, error = unusable[0].file, unusable[0].error or ""
+        steps.append(
+            f"Of the {count(len(predicted), 'row')}, {len(unusable):,} could not be used, and count as wrong. "
+            f"Mend those first. The first is {error if error.startswith(file) else f'{file}: {error}'}"
+        )
+    wrong = [row for row in predicted if not row.right and row.text is not None]
+    doubted = [row for row in wrong if is_doubted(row.hint)]
+    if 2 * len(doubted) > len(wrong) and not any(cause.spoils_all for cause in borne_out(causes, predicted)):
+        steps.append(f"Most misread images are unlike the training crops. For {doubted[0].file}, {doubted[0].hint}")
+    if wrong and is_untrained:
+        steps.append(
+            "This model has not been trained on your data. Train it: `glyphsmith train DATA --out run`, with other "
+            "crops than those that you score it on."
+        )
+    return steps
+
+
 def next_steps(
     predicted: Sequence[Prediction],
     protocol: Protocol,
     spec: ModelSpec,
+    first: Sequence[str] = (),
     pattern: str | None = None,
     epochs: float | None = None,
 ) -> list[str]:
-    """`pattern` is one that the labels share."""
-    wrong, steps = [row for row in predicted if not row.right and row.text is not None], []
+    """`first` are the root causes, and `pattern` is one that the labels share."""
+    wrong, steps = [row for row in predicted if not row.right and row.text is not None], list(first)
+    # Then the details of the mistakes say nothing, and would point the wrong way.
+    if first and 2 * len(wrong) > sum(row.text is not None for row in predicted):
+        return steps
+    if first:
+        wrong = [row for row in wrong if trimmed(row.text or "") != trimmed(row.label)]
     if lacked := lacked_symbols(wrong, spec, protocol):
         kind, crops = "Classes" if protocol.whole else "Characters", sum(row.label in lacked for row in wrong)
         steps.append(
@@ -124,6 +163,8 @@ def next_steps(
                 f'The commonest mistake is "{worst.text}" for "{worst.label}" ({worst.times} times). '
                 "Check that the labels keep them apart, and label more crops that show them."
             )
+    if first:
+        return steps
     if wrong and epochs is not None and epochs < _FEW_EPOCHS:
         steps.append(f"The run saw each crop fewer than {_FEW_EPOCHS} times. Give it longer with `--time`.")
     elif wrong:

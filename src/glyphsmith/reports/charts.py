@@ -18,6 +18,8 @@ class Chart:
     y_ticks: list[tuple[float, str]]
     marker_x: float | None
     x_title: str
+    # The highest value, if that lies above the scale. Such points are drawn at its top.
+    above: str | None
 
 
 def _ticks(top: float) -> list[float]:
@@ -50,7 +52,7 @@ def line_chart(
         return round(LEFT + (RIGHT - LEFT) * step / x_ticks[-1], 1)
 
     def y(value: float) -> float:
-        return round(BOTTOM - (BOTTOM - TOP) * value / y_ticks[-1], 1)
+        return round(BOTTOM - (BOTTOM - TOP) * min(value / y_ticks[-1], 1), 1)
 
     return Chart(
         title=title,
@@ -59,4 +61,5 @@ def line_chart(
         y_ticks=[(y(tick), f"{tick:.4g}{unit}") for tick in y_ticks],
         marker_x=None if marker_step is None else x(marker_step),
         x_title=x_title,
+        above=f"{highest:.3g}{unit}" if highest > y_ticks[-1] else None,
     )

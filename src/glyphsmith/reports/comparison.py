@@ -16,7 +16,21 @@ from glyphsmith.text.metrics import Protocol, score
 
 # A smaller gain is within the noise of timing.
 _LEAST_GAIN = 1.05
+_MOST_TRIED, _USELESS_CER, _LEAST_LINE_LENGTH = 200, 0.6, 12
 _ROUNDS, _ROUND_SECONDS, _MOST_TIMED = 3, 0.5, 2000
+
+
+def refuse_if_unreadable(model: Model, samples: Sequence[Sample], protocol: Protocol) -> None:
+    """Where the first model reads nothing, a broken second one would seem to lose nothing."""
+    samples = samples[:: len(samples) // _MOST_TRIED + 1]
+    scores = score(((row.label, row.text) for row in predict(model, "", samples, protocol)[0]), protocol)
+    # Lines may all have a mistake, and still be read well.
+    are_lines = sum(len(sample.label) for sample in samples) >= _LEAST_LINE_LENGTH * len(samples)
+    if scores.cer >= _USELESS_CER or (not scores.accuracy and not are_lines):
+        raise RefusedError(
+            f"The model reads {scores.accuracy:.0%} of these crops exactly, with a CER of {scores.cer:.0%}, so they "
+            "cannot show what a smaller model would lose. Give labelled crops that it can read, with --data."
+        )
 
 
 def compare_models(before: Path, after: Path, samples: Sequence[Sample], protocol: Protocol) -> Comparison:

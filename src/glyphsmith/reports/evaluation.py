@@ -1,5 +1,6 @@
 """Scoring a model file on labelled data."""
 
+import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -8,20 +9,25 @@ from typing import Any
 
 from glyphsmith.data.checking import name_problems
 from glyphsmith.data.naming import set_names
-from glyphsmith.data.sample import Problem
+from glyphsmith.data.sample import Problem, Row, Sample, files_of
 from glyphsmith.data.source import read_source
 from glyphsmith.errors import RefusedError
-from glyphsmith.files import PathLike, as_paths, write_whole
+from glyphsmith.files import PathLike, as_paths
 from glyphsmith.messages import list_names, log
+from glyphsmith.outputs import OutputFiles, is_page, is_predictions
 from glyphsmith.reading.constraints import Lexicon, constraint_from
 from glyphsmith.reading.model import Model
+from glyphsmith.reading.runtime import MINI_FILE
 from glyphsmith.reading.spec import ModelSpec
+from glyphsmith.reports import advice
 from glyphsmith.reports.acceptance import acceptance
+from glyphsmith.reports.causes import causes_in
 from glyphsmith.reports.mistakes import lacked_symbols
-from glyphsmith.reports.page import refuse_to_replace, render_report
-from glyphsmith.reports.predictions import Prediction, predict, write_predictions
+from glyphsmith.reports.page import render_report
+from glyphsmith.reports.predictions import Prediction, predict, predictions_text
 from glyphsmith.reports.summary import Acceptance, Record
 from glyphsmith.settings.config import load_data_settings
+from glyphsmith.settings.schema import Settings
 from glyphsmith.text.metrics import Protocol, Scores, score
 
 
@@ -41,6 +47,7 @@ class Evaluation(Record):
     pooled: SetScores
     problems: list[Problem]
     acceptance: list[Acceptance]
+    next_steps: list[str]
 
 
 def evaluate(
@@ -72,16 +79,29 @@ def evaluate(
         raise RefusedError("No data was given. Name at least one folder, file or glob.")
     if predictions is not None and Path(predictions).suffix.lower() not in (".jsonl", ".csv"):
         raise RefusedError(f"Cannot tell the format of {predictions}. End its name in .jsonl or .csv.")
+    if lexicon is not None and not isinstance(lexicon, str | os.PathLike):
+        lexicon = list(lexicon)
+    opened, data_settings = Model(model, constraint_from(allow, pattern, lexicon)), load_data_settings(settings)
+    inputs = [
+        *paths,
+        opened.file,
+        *(own for own in (lexicon, data_settings.charset) if isinstance(own, str | os.PathLike)),
+    ]
+    result_files = [Path(results, f"{name}.jsonl") for name in set_names(paths)] if results is not None else []
+    outputs = OutputFiles("eval")
+    for file in result_files + as_paths(predictions or ()):
+        outputs.claim(file, is_predictions, inputs)
     if report is not None:
-        refuse_to_replace(Path(report))
-    opened = Model(model, constraint_from(allow, pattern, lexicon))
+        outputs.claim(Path(report), is_page, inputs)
     protocol = Protocol(ignore_case, alnum, whole=opened.spec.output == "class")
     sets: list[SetScores] = []
     everything: list[Prediction] = []
     problems: list[Problem] = []
     total_seconds = 0.0
-    sources = [read_source(path, load_data_settings(settings)).rows for path in paths]
-    for path, name, rows in zip(paths, set_names(paths), sources, strict=True):
+    sources = [read_source(path, data_settings).rows for path in paths]
+    all_rows = [row for rows in sources for row in rows]
+    outputs.refuse_inputs(files_of(all_rows))
+    for number, (path, rows) in enumerate(zip(paths, sources, strict=True)):
         started = time.perf_counter()
         predicted, unusable = predict(opened, str(path), rows, protocol)
         seconds = time.perf_counter() - started
@@ -89,15 +109,18 @@ def evaluate(
         everything += predicted
         problems += unusable
         total_seconds += seconds
-        if results is not None:
-            write_predictions(Path(results, f"{name}.jsonl"), predicted)
+        if result_files:
+            outputs.write(result_files[number], predictions_text(result_files[number], predicted))
     _name_impossible(opened.spec, everything, protocol)
     name_problems(problems, rest_are_in="--json or --predictions")
+    next_steps = advice.next_steps(everything, protocol, opened.spec, _root_causes(opened, all_rows, everything))
     if predictions is not None:
-        write_predictions(Path(predictions), everything)
+        outputs.write(Path(predictions), predictions_text(Path(predictions), everything))
     if report is not None:
-        pairs = list(zip((row for rows in sources for row in rows), everything, strict=True))
-        write_whole(Path(report), render_report(opened, pairs, protocol, problems))
+        pairs = list(zip(all_rows, everything, strict=True))
+        given = {"allow": allow, "pattern": pattern, "lexicon": lexicon}
+        given = {key: value for key, value in given.items() if value is not None}
+        outputs.write(Path(report), render_report(opened, pairs, protocol, problems, next_steps, given=given))
     pooled = _score("pooled", everything, total_seconds, protocol)
     return Evaluation(
         model=str(model),
@@ -106,7 +129,19 @@ def evaluate(
         pooled=pooled,
         problems=problems,
         acceptance=acceptance(everything),
+        next_steps=next_steps,
     )
+
+
+def _root_causes(model: Model, rows: Sequence[Row], predicted: Sequence[Prediction]) -> list[str]:
+    spec, samples = model.spec, [row for row in rows if isinstance(row, Sample)]
+    known = Settings(turn=spec.preprocessing.turn, views=spec.preprocessing.views, direction=spec.direction)
+    needs_a_look = spec.output != "class" and not all(row.right for row in predicted)
+    is_mini = model.size == MINI_FILE.stat().st_size and model.file.read_bytes() == MINI_FILE.read_bytes()
+    steps = advice.root_causes(predicted, causes_in(samples, known) if needs_a_look else [], is_untrained=is_mini)
+    for step in steps:
+        log.warning("%s", step)
+    return steps
 
 
 def _score(data: str, predicted: Sequence[Prediction], seconds: float, protocol: Protocol) -> SetScores:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from rapidfuzz.distance import Levenshtein
 
@@ -37,13 +38,24 @@ def lacked_symbols(predicted: Sequence[Prediction], spec: ModelSpec, protocol: P
     }
 
 
-def differences(label: str, text: str, whole: bool) -> tuple[Marked, Marked]:
-    if whole:
-        return [(label, label != text)], [(text, label != text)]
-    steps = Levenshtein.opcodes(label, text)
-    ours = [(label[step.src_start : step.src_end], step.tag != "equal") for step in steps]
-    theirs = [(text[step.dest_start : step.dest_end], step.tag != "equal") for step in steps]
-    return [piece for piece in ours if piece[0]], [piece for piece in theirs if piece[0]]
+def differences(label: str, text: str, protocol: Protocol) -> tuple[Marked, Marked]:
+    """Only what is scored is marked."""
+    if protocol.whole:
+        differs = protocol.apply(label) != protocol.apply(text)
+        return [(label, differs)], [(text, differs)]
+    # Each scored character, with its place in the text as it was written.
+    ours, theirs = (
+        [(place, scored) for place, char in enumerate(own) for scored in protocol.apply(char)] for own in (label, text)
+    )
+    edits = Levenshtein.editops([char for _, char in ours], [char for _, char in theirs])
+    in_label = {ours[edit.src_pos][0] for edit in edits if edit.tag != "insert"}
+    in_text = {theirs[edit.dest_pos][0] for edit in edits if edit.tag != "delete"}
+    return _marked(label, in_label), _marked(text, in_text)
+
+
+def _marked(text: str, places: set[int]) -> Marked:
+    runs = groupby(enumerate(text), key=lambda pair: pair[0] in places)
+    return [("".join(char for _, char in run), differs) for differs, run in runs]
 
 
 def confusions(predicted: Sequence[Prediction], protocol: Protocol) -> list[Confusion]:

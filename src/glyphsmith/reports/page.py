@@ -1,11 +1,12 @@
 """Pages that are one file each, and open offline: a model's report, and an audit's suspects."""
 
+import os
 import re
 import shlex
 import unicodedata
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -13,9 +14,9 @@ from markupsafe import Markup, escape
 
 from glyphsmith._version import __version__
 from glyphsmith.data.sample import Problem, Row, Sample
-from glyphsmith.errors import RefusedError
-from glyphsmith.messages import count, duration
+from glyphsmith.messages import count, duration, visible
 from glyphsmith.reading.model import Model
+from glyphsmith.reading.spec import Constraint
 from glyphsmith.reports import advice, charts
 from glyphsmith.reports.acceptance import acceptance, cuts
 from glyphsmith.reports.mistakes import Marked, by_length, confusions, differences, lacked_symbols
@@ -24,10 +25,10 @@ from glyphsmith.reports.predictions import Prediction
 from glyphsmith.reports.summary import Summary
 from glyphsmith.text.metrics import Protocol, compare, score
 
-_MARK = b'<meta name="generator" content="glyphsmith'
 _MOST_MISTAKES, _MOST_SUSPECTS, _MOST_CONFUSIONS, _MAPPED_CROPS = 12, 8, 10, 3
 _THRESHOLDS = (0.99, 0.95, 0.9, 0.8, 0.5, 0)
 _CURVE_POINTS = 200
+_MOST_ENTRIES = 20
 
 
 @dataclass(frozen=True)
@@ -41,20 +42,26 @@ class Card:
     note: str
 
     @classmethod
-    def of(cls, sample: Sample, text: str, note: str, whole: bool) -> "Card":
-        line = f", line {sample.line} of {Path(sample.listed_in).name}" if sample.line else ""
-        return cls(Path(sample.name).name + line, picture_of(sample), *differences(sample.label, text, whole), note)
+    def of(cls, sample: Sample, text: str, note: str, protocol: Protocol, root: str) -> "Card":
+        """Names are shown from the folder `root` on."""
+        line = f", line {sample.line} of {sample.listed_in.removeprefix(root)}" if sample.line else ""
+        return cls(
+            sample.name.removeprefix(root) + line, picture_of(sample), *differences(sample.label, text, protocol), note
+        )
 
 
-def refuse_to_replace(path: Path) -> None:
-    """A page replaces only another of Glyphsmith's."""
-    if path.is_dir() or (path.exists() and _MARK not in path.read_bytes()[:1000]):
-        raise RefusedError(f"{path} already exists, and is not a page that Glyphsmith wrote. Give another name.")
+def shared_root(samples: Iterable[Sample]) -> str:
+    """The part of their paths that tells nothing: all that they share, but for its last folder."""
+    names = {name for own in samples for name in (own.name, own.listed_in)}
+    shared = os.path.commonprefix(list(names))  # noqa: RUF071 - Some names are absolute, and some are not paths.
+    return re.sub(r"[^/\\]*[/\\]?[^/\\]*$", "", shared, count=1)
 
 
 def render_page(template: str, **values: Any) -> str:
     environment = Environment(loader=PackageLoader("glyphsmith.reports"), autoescape=True, undefined=StrictUndefined)
-    environment.filters.update(percent="{:.1%}".format, count=count, duration=duration, prose=_prose, shown=_shown)
+    environment.filters.update(
+        percent="{:.1%}".format, count=count, duration=duration, prose=_prose, shown=_shown, visible=visible
+    )
     return environment.get_template(template).render(version=__version__, frame=charts, **values)
 
 
@@ -73,9 +80,11 @@ def render_report(
     rows: Sequence[tuple[Row, Prediction]],
     protocol: Protocol,
     problems: Sequence[Problem],
+    next_steps: Sequence[str],
     summary: Summary | None = None,
+    given: Mapping[str, Any] | None = None,
 ) -> str:
-    """Of a run's validation data, or with no `summary`, of any data."""
+    """Of a run's validation data, or with no `summary`, of any data. `given` is a constraint that is not stored."""
     predicted = [own for _, own in rows]
     read = [(row, own) for row, own in rows if isinstance(row, Sample) and own.text is not None]
     wrong = sorted((pair for pair in read if not pair[1].right), key=lambda pair: -(pair[1].confidence or 0))
@@ -88,8 +97,13 @@ def render_report(
     mapped = [*wrong[:1], *(pair for pair in read[:100] if pair[1].right), *wrong[1:]][:_MAPPED_CROPS]
     confused, curve = confusions(predicted, protocol), cuts(predicted)
 
+    root, by_set = shared_root(row for row, _ in read), defaultdict(list)
+    for own in predicted:
+        by_set[own.data].append((own.label, own.text))
+    flags, arguments = _as_options(given or {})
+
     def cards(pairs: Sequence[tuple[Sample, Prediction]]) -> list[Card]:
-        return [Card.of(row, own.text or "", f"confidence {own.confidence:.1%}", protocol.whole) for row, own in pairs]
+        return [Card.of(row, own.text or "", f"confidence {own.confidence:.1%}", protocol, root) for row, own in pairs]
 
     return render_page(
         "report.html",
@@ -101,7 +115,12 @@ def render_report(
         protocol=protocol,
         scores=score(((own.label, own.text) for own in predicted), protocol),
         acceptance=acceptance(predicted),
-        next_steps=summary.next_steps if summary else advice.next_steps(predicted, protocol, model.spec),
+        sets={name: score(pairs, protocol) for name, pairs in by_set.items()},
+        unusable=len(predicted) - len(read),
+        constraint=described(model.spec.constraint, (given or {}).get("lexicon")),
+        flags=flags,
+        arguments=arguments,
+        next_steps=next_steps,
         charts=_curves(summary, protocol) if summary else [],
         wrong=len(wrong),
         mistakes=cards(worst[:_MOST_MISTAKES]),
@@ -113,6 +132,35 @@ def render_report(
         attention=[(own, maps) for sample, own in mapped if (maps := attention_maps(model, sample))],
         problems=problems,
     )
+
+
+def described(constraint: Constraint | None, lexicon_file: object = None) -> str:
+    if constraint is None:
+        return ""
+    parts = []
+    if constraint.allow is not None:
+        parts.append(f"the characters `{constraint.allow}`")
+    if constraint.pattern is not None:
+        parts.append(f"the pattern `{constraint.pattern}`")
+    if constraint.lexicon is not None:
+        source = f" from `{lexicon_file}`" if isinstance(lexicon_file, str | os.PathLike) else ""
+        parts.append(f"a lexicon of {count(len(constraint.lexicon), 'text')}{source}")
+    return ", and ".join(parts)
+
+
+def _as_options(given: Mapping[str, Any]) -> tuple[str, str]:
+    """For the command line, and for Python."""
+    flags = arguments = ""
+    for key, value in given.items():
+        if isinstance(value, str | os.PathLike):
+            # With a space between, a value that starts with a dash would pass for another option.
+            joiner = "=" if str(value).startswith("-") else " "
+            flags += f" --{key}{joiner}{shlex.quote(str(value))}"
+            arguments += f", {key}={str(value)!r}"
+        else:
+            flags += f" --{key} YOUR_LEXICON.txt"
+            arguments += f", {key}={list(value)!r}" if len(value) <= _MOST_ENTRIES else f", {key}=your_lexicon"
+    return flags, arguments
 
 
 def _curves(summary: Summary, protocol: Protocol) -> list[charts.Chart]:

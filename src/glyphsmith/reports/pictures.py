@@ -27,7 +27,7 @@ def picture_of(sample: Sample) -> str | None:
 def attention_maps(model: Model, sample: Sample) -> list[tuple[str, str]]:
     """Each character that was read, with the network's input tinted where it looked."""
     try:
-        crop = model.prepare(sample.image.read())
+        crop = model.prepare(sample.image.read()).pixels
     except ImageError:
         return []
     maps = []

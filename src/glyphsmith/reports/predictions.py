@@ -6,10 +6,12 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from glyphsmith.data.sample import Problem, Sample
+from glyphsmith.data.splitting import Split
 from glyphsmith.errors import ImageError
-from glyphsmith.files import write_whole
 from glyphsmith.reading.model import Model
 from glyphsmith.reading.result import PLAIN, Reading, Wishes
+from glyphsmith.reading.shapes import Shapes
+from glyphsmith.reading.spec import ModelSpec
 from glyphsmith.reading.streaming import read_stream
 from glyphsmith.reports.spreadsheet import csv_line
 from glyphsmith.text.metrics import Protocol, compare
@@ -26,6 +28,16 @@ class Prediction:
     confidence: float | None
     right: bool
     error: str | None
+    # Not in the file.
+    hint: str | None = None
+
+
+_COLUMNS = [field.name for field in fields(Prediction) if field.name != "hint"]
+
+
+def shapes_of(split: Split, spec: ModelSpec) -> Shapes:
+    is_text = spec.output != "class"
+    return Shapes.of([(item.width, item.height, len(item.sample.label) if is_text else 1) for item in split.measured])
 
 
 def read_samples(model: Model, samples: Iterable[Sample], wishes: Wishes = PLAIN) -> Iterator[Reading]:
@@ -54,14 +66,16 @@ def predict(
             predicted.append(Prediction(data, row.name, row.label, None, None, False, reading.error))
         else:
             right = compare(row.label, reading.text, protocol).right
-            predicted.append(Prediction(data, row.name, row.label, reading.text, reading.confidence, right, None))
+            predicted.append(
+                Prediction(data, row.name, row.label, reading.text, reading.confidence, right, None, reading.hint)
+            )
     return predicted, problems
 
 
-def write_predictions(path: Path, predicted: Sequence[Prediction]) -> None:
+def predictions_text(path: Path, predicted: Sequence[Prediction]) -> str:
+    """In the format that `path` calls for."""
+    rows = ({key: getattr(row, key) for key in _COLUMNS} for row in predicted)
     if path.suffix.lower() == ".csv":
         # The byte order mark is how a spreadsheet learns that the file is UTF-8.
-        header = "\ufeff" + csv_line(field.name for field in fields(Prediction))
-        write_whole(path, header + "".join(csv_line(vars(row).values()) for row in predicted))
-    else:
-        write_whole(path, "".join(json.dumps(vars(row), ensure_ascii=False) + "\n" for row in predicted))
+        return "\ufeff" + csv_line(_COLUMNS) + "".join(csv_line(row.values()) for row in rows)
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)

@@ -12,8 +12,10 @@ from glyphsmith.data.sample import Problem
 from glyphsmith.errors import RefusedError
 from glyphsmith.files import PathLike, as_paths
 from glyphsmith.messages import count
+from glyphsmith.reports.causes import causes_in
 from glyphsmith.reports.summary import Record
 from glyphsmith.settings.config import load_data_settings
+from glyphsmith.settings.schema import Settings
 
 # Fewer examples than this are seldom enough to learn a character from, and are often slips of the keyboard.
 RARE = 5
@@ -61,6 +63,7 @@ class Survey(Record):
     overlaps: list[Overlap]
     causes: dict[str, int]
     problems: list[Problem]
+    advice: list[str]
 
 
 def check(data: PathLike | Iterable[PathLike], *, settings: Mapping[str, Any] | None = None) -> Survey:
@@ -71,10 +74,12 @@ def check(data: PathLike | Iterable[PathLike], *, settings: Mapping[str, Any] | 
     """
     if not (paths := as_paths(data)):
         raise RefusedError("No data was given. Name at least one folder, file or glob.")
-    return survey(check_sets(paths, load_data_settings(settings)))
+    sets = check_sets(paths, load_data_settings(settings))
+    texts = [item.sample for checked in sets if checked.format != "classes" for item in checked.samples]
+    return survey(sets, [cause.advice for cause in causes_in(texts, Settings())])
 
 
-def survey(sets: Sequence[CheckedSet]) -> Survey:
+def survey(sets: Sequence[CheckedSet], advice: Sequence[str] = ()) -> Survey:
     """Sizes and copies are those of the images that were opened."""
     labels = [item.sample.label for checked in sets for item in checked.samples]
     opened = [item for checked in sets for item in checked.samples if item.digest is not None]
@@ -105,12 +110,13 @@ def survey(sets: Sequence[CheckedSet]) -> Survey:
         ],
         causes=dict(Counter(map(_cause, problems)).most_common()),
         problems=problems,
+        advice=list(advice),
     )
 
 
 def doubts(result: Survey) -> list[str]:
     """What deserves a look, although the samples can be used."""
-    notes = []
+    notes = list(result.advice)
     if result.conflicts:
         first = result.conflicts[0]
         differing = list(dict(zip(first.labels, first.files, strict=True)).items())

@@ -29,7 +29,9 @@ class DataSettings(_Group):
     image_column: str | None = None
     label_column: str | None = None
     group_column: str | None = None
+    boxes: Literal["xywh", "xyxy", "ignore"] | None = None
     label_regex: values.Regex | None = None
+    trim_labels: bool | None = None
     label_case: Literal["keep", "lower", "upper"] | None = None
     charset: str | None = None
 
@@ -65,6 +67,7 @@ class ValidationSettings(_Group):
 class InputSettings(_Group):
     """What becomes the model's preprocessing."""
 
+    turn: values.Turn | None = None
     colour: values.Colour | None = None
     clearest_grey: bool | None = None
     height: int | None = Field(None, ge=16, le=1024)
@@ -80,7 +83,7 @@ class InputSettings(_Group):
 
 class OutputSettings(_Group):
     alphabet: values.Characters | None = None
-    direction: Literal["ltr", "rtl"] | None = None
+    direction: Literal["ltr", "rtl", "visual"] | None = None
     max_length: int | None = Field(None, ge=1, le=2000)
     beam_width: int | None = Field(None, ge=1, le=100)
     none_class: bool | None = None

@@ -62,6 +62,12 @@ def _odd(size: int) -> int:
     return size
 
 
+def _quarter_turns(degrees: int) -> int:
+    if degrees % 90:
+        raise ValueError("give 0, 90, 180 or 270 degrees clockwise")
+    return degrees % 360
+
+
 def _model_name(path: Path) -> Path:
     if path.suffix != ".onnx":
         raise ValueError("give a file name that ends in .onnx")
@@ -80,6 +86,7 @@ Encoding = Annotated[str, AfterValidator(_encoding)]
 Regex = Annotated[str, AfterValidator(_regex)]
 DeviceName = Annotated[str, AfterValidator(_device)]
 KernelSize = Annotated[int, Field(ge=0, le=99), AfterValidator(_odd)]
+Turn = Annotated[int, AfterValidator(_quarter_turns)]
 ModelName = Annotated[Path, AfterValidator(_model_name)]
 Colour = Literal["grey", "rgb"]
 AugmentationStyle = Literal["text", "street", "photo"]

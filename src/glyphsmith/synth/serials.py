@@ -1,12 +1,12 @@
 """Crops of made-up serial numbers for the demo. They need only the font that comes with Pillow."""
 
+import io
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from glyphsmith.data.formats import lists
-from glyphsmith.files import write_whole
 
 _LETTERS = list("ABCEFHKLMNPRTXZ")
 
@@ -29,11 +29,13 @@ def _draw(text: str, rng: np.random.Generator) -> Image.Image:
     return Image.fromarray((blurred + rng.normal(0, 6, blurred.shape)).clip(0, 255).astype(np.uint8))
 
 
-def write_serials(folder: Path, count: int, seed: int) -> dict[Path, str]:
-    """Write images and their labels.tsv, and return each image's label."""
+def serial_files(folder: Path, count: int, seed: int) -> dict[Path, bytes]:
+    """The content of the images and of their labels.tsv."""
     rng = np.random.default_rng(seed)
     labels = {folder / f"{index:04}.png": _serial(rng) for index in range(count)}
-    write_whole(folder / lists.OWN_NAME, "".join(f"{path.name}\t{label}\n" for path, label in labels.items()))
+    files = {}
     for path, label in labels.items():
-        _draw(label, rng).save(path)
-    return labels
+        _draw(label, rng).save(content := io.BytesIO(), "PNG")
+        files[path] = content.getvalue()
+    files[folder / lists.OWN_NAME] = "".join(f"{path.name}\t{label}\n" for path, label in labels.items()).encode()
+    return files

@@ -5,11 +5,17 @@ from collections.abc import Iterable
 
 # The name of a classifier's class for images that belong to no other.
 NO_CLASS = "none of these"
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\u200b\u2060\ufeff"
 
 
 def normalise(text: str) -> str:
     """NFC, so that a composed and a decomposed accent are one label."""
     return unicodedata.normalize("NFC", text)
+
+
+def trimmed(text: str) -> str:
+    """Without spaces of any kind at its ends, those of no width included."""
+    return text.strip(_SPACES)
 
 
 def characters_of(labels: Iterable[str]) -> tuple[str, ...]:

@@ -13,7 +13,8 @@ from unicodedata import bidirectional, category
 
 from bidi import get_display
 
-Direction = Literal["ltr", "rtl"]
+# Under `visual`, labels and readings give the characters from left to right as they stand.
+Direction = Literal["ltr", "rtl", "visual"]
 
 # One letter per bidirectional class, so that regular expressions can find runs. Any other class is ".".
 _CLASS_LETTERS = {"R": "R", "AL": "R", "L": "L", "EN": "9", "AN": "8"}
@@ -34,14 +35,22 @@ def direction_of(labels: Iterable[str]) -> Direction:
     return "rtl" if starts and 2 * starts.count("R") >= len(starts) else "ltr"
 
 
+def has_lone_rtl_letters(label: str) -> bool:
+    """Whether it is a code in which right-to-left letters stand singly among digits or Latin letters."""
+    classes = "" if label.isascii() else _classes(label)
+    return "R" in classes and "RR" not in classes and bool(re.search("[L89]", classes))
+
+
 def to_visual(logical: str, direction: Direction) -> str:
     """A line without right-to-left letters is taken to be written as it looks."""
-    return _display(logical, direction) if not logical.isascii() and "R" in _classes(logical) else logical
+    if direction == "visual" or logical.isascii() or "R" not in _classes(logical):
+        return logical
+    return _display(logical, direction)
 
 
 def to_logical(visual: str, direction: Direction) -> str:
     """A line that looks like `visual`. Where several do, the same one is always chosen."""
-    if visual.isascii() or "R" not in _classes(visual):
+    if direction == "visual" or visual.isascii() or "R" not in _classes(visual):
         return visual
     return _undo_rtl(visual) if direction == "rtl" else _undo_ltr(visual)
 

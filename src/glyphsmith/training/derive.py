@@ -17,6 +17,7 @@ from glyphsmith.reading.constraints import constraint_from
 from glyphsmith.reading.decoding import decoder_for
 from glyphsmith.reading.runtime import MINI, usable_cores
 from glyphsmith.reading.spec import Constraint, ModelSpec
+from glyphsmith.reports.predictions import shapes_of
 from glyphsmith.settings.schema import InputSettings, NetworkSettings, Settings
 from glyphsmith.settings.values import OptimiserName
 from glyphsmith.text.alphabet import NO_CLASS
@@ -106,6 +107,7 @@ def derive_plan(
     spec = spec or derive_spec(
         settings, split, base, mix.characters if mix else (), repetition, leisure >= _LEISURE_FOR_HEIGHT
     )
+    spec = spec.model_copy(update={"shapes": shapes_of(split, spec)})
     if mix and spec.output == "class":
         raise RefusedError("A classifier learns nothing from rendered text. Leave the `synth_` settings unset.")
     if settings.blank_share and spec.output == "class" and NO_CLASS not in spec.alphabet:

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 import torch
 
 from glyphsmith.errors import GlyphsmithError, RefusedError
-from glyphsmith.messages import count
+from glyphsmith.messages import count, log
 from glyphsmith.reading.runtime import usable_cores
 from glyphsmith.settings.values import Precision
 from glyphsmith.training.team import ALONE, Team
@@ -43,6 +44,11 @@ class Device:
 
 def choose_device(name: str | None, precision: Precision | None, team: Team = ALONE) -> Device:
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if gpus and (name or "cuda").startswith("cuda") and (lack := _lack_of_kernels(name, gpus, team)):
+        if name:
+            raise RefusedError(f"{lack}, or give --set device=cpu.")
+        log.warning("%s. This run takes the CPU.", lack)
+        name = "cpu"
     present = [*["cuda"] * bool(gpus), *["mps"] * torch.backends.mps.is_available(), "cpu"]
     present += [f"cuda:{index}" for index in range(gpus)]
     # Processes cannot share Apple's one GPU.
@@ -60,6 +66,30 @@ def choose_device(name: str | None, precision: Precision | None, team: Team = AL
     if name.startswith("cuda:") or (name == "cuda" and team.size > 1):
         torch.cuda.set_device(int(name.partition(":")[2] or team.local_rank))
     return Device(name, precision or _fastest_precision(name))
+
+
+def _lack_of_kernels(name: str | None, gpus: int, team: Team) -> str | None:
+    """Code for sm_XY runs on later GPUs of generation X alone, and code for compute_XY on all later ones."""
+    built = [re.fullmatch(r"(sm|compute)_(\d+)(\d)([a-z]?)", arch) for arch in torch.cuda.get_arch_list()]
+    # A build for AMD's GPUs names them otherwise.
+    if not any(built):
+        return None
+    used = range(team.local_size) if team.size > 1 else [int((name or "").partition(":")[2] or 0)]
+    for index in (index for index in used if index < gpus):
+        capability = tuple(torch.cuda.get_device_capability(index))
+        if not any(_runs_on(capability, *arch.groups()) for arch in built if arch):
+            return (
+                f"This build of torch has no kernels for {torch.cuda.get_device_name(index)}, whose compute "
+                f"capability is {capability[0]}.{capability[1]}. Install a build that has"
+            )
+    return None
+
+
+def _runs_on(capability: tuple[int, ...], kind: str, major: str, minor: str, variant: str) -> bool:
+    least = int(major), int(minor)
+    if variant == "a":
+        return capability == least
+    return capability >= least and (capability[0] == least[0] or (kind == "compute" and not variant))
 
 
 @contextmanager

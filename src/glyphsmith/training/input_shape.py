@@ -19,6 +19,7 @@ from glyphsmith.training.widths import Floats, fit_widths
 # OpenCV warps at most 32,766 columns, and this is the last width bucket below that.
 _WIDEST = 30720
 _CHOSEN = (
+    "turn",
     "colour",
     "clearest_grey",
     "height",

@@ -49,16 +49,20 @@ class _SummedLoss(nn.Module):
 class Learner:
     def __init__(self, network: Network, plan: Plan, team: Team = ALONE) -> None:
         self._plan, self._team = plan, team
-        self.network = network.to(plan.device.name)
-        if plan.device.kind != "mps":
-            self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.average = copy.deepcopy(self.network).eval()
+        # Copied before they move: moving lays an LSTM's weights out for cuDNN, and a later copy would lose that.
+        self.network, self.average = network, copy.deepcopy(network).eval()
+        for model in (self.network, self.average):
+            model.to(plan.device.name)
+            if plan.device.kind != "mps":
+                model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.network.train()
         for stage in self.network.encoder.stages()[: plan.frozen_stages]:
             stage.requires_grad_(False).eval()
         self._loss: nn.Module = _SummedLoss(self.network)
         if team.size > 1:
-            group = distributed.new_group(backend="nccl") if plan.device.kind == "cuda" else team.group
+            # Windows has no NCCL. gloo can sum GPUs' gradients too, though more slowly.
+            has_nccl = plan.device.kind == "cuda" and distributed.is_nccl_available()
+            group = distributed.new_group(backend="nccl") if has_nccl else team.group
             self._loss = DistributedDataParallel(self._loss, process_group=group, forward_sync_buffers=False)
             self.average.load_weights(self.network.weights())
         self._trained = [parameter for parameter in self.network.parameters() if parameter.requires_grad]

@@ -14,7 +14,7 @@ from glyphsmith.reading.spec import Architecture, ModelSpec, OutputKind
 from glyphsmith.settings.config import given
 from glyphsmith.settings.schema import NetworkSettings, Settings
 from glyphsmith.text.alphabet import NO_CLASS, characters_of
-from glyphsmith.text.direction import direction_of
+from glyphsmith.text.direction import Direction, direction_of
 from glyphsmith.training.input_shape import input_for, refuse_overlong, with_fitted_widths
 from glyphsmith.training.repetition import dropout_at
 
@@ -50,7 +50,7 @@ def derive_spec(
         architecture=Architecture(name=name, options=_options(name, settings, shape, model, repetition)),
         output=output,
         alphabet=_classes(labels, settings) if output == "class" else _characters(labels, settings, extra),
-        direction=settings.direction or direction_of(labels),
+        direction=settings.direction or _direction(labels, earlier),
         preprocessing=shape,
         # Room for a longer text than any label, though not for a decoder that never finds the end.
         max_length=(settings.max_length or min(_LONGEST, 2 * max(map(len, labels)) + 4)) if output == "steps" else 0,
@@ -60,6 +60,11 @@ def derive_spec(
         return spec
     refuse_overlong(spec, split.train)
     return spec.model_copy(update={"preprocessing": with_fitted_widths(spec, settings, split.measured, inherited)})
+
+
+def _direction(labels: Sequence[str], earlier: ModelSpec | None) -> Direction:
+    """Labels cannot show that they are in visual order, so that is taken over from an earlier run."""
+    return "visual" if earlier and earlier.direction == "visual" else direction_of(labels)
 
 
 def build_network(spec: ModelSpec) -> Network:

@@ -36,6 +36,8 @@ class Interruption:
 class InterruptedRunError(GlyphsmithError):
     """The run was saved after the signal `number`."""
 
-    def __init__(self, number: int) -> None:
-        super().__init__("The run was interrupted. Go on with --resume.")
+    def __init__(self, number: int, has_finished: bool) -> None:
+        super().__init__(
+            f"The run was interrupted{' after it had finished.' if has_finished else '. Go on with --resume.'}"
+        )
         self.number, self.exit_status = number, 128 + number

@@ -57,9 +57,6 @@ class Team:
             distributed.broadcast(shared, 0, group=self.group)
             tensor.copy_(shared)
 
-    def wait_for_all(self) -> None:
-        self.sum([0])
-
 
 ALONE = Team()
 

@@ -1,5 +1,7 @@
 """What both apps have: static files, and errors as JSON."""
 
+import asyncio
+import mimetypes
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
@@ -15,7 +17,9 @@ from glyphsmith._version import __version__
 from glyphsmith.errors import GlyphsmithError, RefusedError
 from glyphsmith.web.guard import problem
 
+BODY_SECONDS = 30
 _STATIC = Path(__file__).parent / "static"
+_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}
 _ROUTERS_WORDS = {
     "Not Found": "There is no such route. Open / for this server's page.",
     "Method Not Allowed": "This route does not take that method. Use one that the `Allow` header names.",
@@ -23,11 +27,14 @@ _ROUTERS_WORDS = {
 
 
 def new_app(page: str, **options: Any) -> FastAPI:
+    # Python takes these from the Windows registry, where they may be text/plain, which no browser would run.
+    for suffix, media_type in _MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     # FastAPI's own documentation pages load scripts from the network.
     app = FastAPI(title="Glyphsmith", version=__version__, docs_url=None, redoc_url=None, **options)
     app.mount("/static", StaticFiles(directory=_STATIC))
     app.add_api_route("/", lambda: FileResponse(_STATIC / page), include_in_schema=False)
-    for kind in (AnyHttpError, RequestValidationError, GlyphsmithError, ClientDisconnect):
+    for kind in (AnyHttpError, RequestValidationError, GlyphsmithError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _as_json)
     return app
 
@@ -38,16 +45,25 @@ async def _as_json(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         return problem(422, f"`{first['loc'][-1]}` is not valid: {first['msg']}.")
-    return problem(400 if isinstance(error, RefusedError | ClientDisconnect) else 500, str(error))
+    if isinstance(error, GlyphsmithError | ClientDisconnect):
+        return problem(400 if isinstance(error, RefusedError | ClientDisconnect) else 500, str(error))
+    return problem(500, f"The server failed at this request ({type(error).__name__}). Its own output says more.")
 
 
-async def limited_body(request: Request, most_bytes: int) -> AsyncIterator[bytes]:
+async def limited_body(request: Request, most_bytes: int, seconds: float = BODY_SECONDS) -> AsyncIterator[bytes]:
     """One that declares itself too large is refused unread."""
     too_large = HTTPException(413, f"The body is over {most_bytes / 1e6:g} MB. Send crops, or fewer at a time.")
     if int(request.headers.get("content-length", 0)) > most_bytes:
         raise too_large
-    size = 0
-    async for chunk in request.stream():
+    size, chunks, deadline = 0, request.stream(), asyncio.get_running_loop().time() + seconds
+    while True:
+        try:
+            async with asyncio.timeout_at(deadline):
+                chunk = await anext(chunks, None)
+        except TimeoutError:
+            raise HTTPException(408, f"The body took over {seconds:g} s to arrive. Send it again.") from None
+        if chunk is None:
+            return
         if (size := size + len(chunk)) > most_bytes:
             raise too_large
         yield chunk

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp
 
 from glyphsmith.errors import RefusedError
 from glyphsmith.messages import log
+from glyphsmith.web.connections import Finishing, TimedProtocol
 from glyphsmith.web.guard import Guard
 
 _SECONDS_TO_FINISH = 10
@@ -34,11 +35,11 @@ class Listener:
         """Until a signal. Requests that have begun are answered first."""
         log.info("%s Ctrl-C stops it.", purpose)
         print(self.url, flush=True)
-        guarded = Guard(app, self.token, self.names)
+        guarded = Finishing(Guard(app, self.token, self.names))
         # httptools is a fifth faster than h11, but takes headers of any size.
         config = uvicorn.Config(
             guarded,
-            http="h11",
+            http=TimedProtocol,
             access_log=False,
             server_header=False,
             log_level="warning",

@@ -1,6 +1,5 @@
 """The reading service."""
 
-import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -24,7 +23,7 @@ from glyphsmith.reading.model import Model
 from glyphsmith.reading.result import Wishes, as_fields
 from glyphsmith.reading.spec import Constraint
 from glyphsmith.web.batching import Batcher
-from glyphsmith.web.common import limited_body, new_app
+from glyphsmith.web.common import BODY_SECONDS, limited_body, new_app
 
 _BINARY = {"type": "string", "format": "binary"}
 _SEVERAL = {"type": "object", "properties": {"images": {"type": "array", "items": _BINARY}}}
@@ -36,7 +35,7 @@ _CACHED_CONSTRAINTS = 16
 @dataclass(frozen=True)
 class Limits:
     body_bytes: int = 20_000_000
-    body_seconds: float = 30
+    body_seconds: float = BODY_SECONDS
     images_in_request: int = 256
     # Of all requests that are being received or read.
     images_in_all: int = 1024
@@ -77,6 +76,7 @@ class Read(BaseModel):
     text: str | None = None
     confidence: float | None = None
     constraint: Literal["met", "forced", "unmet"] | None = None
+    hint: str | None = None
     review: bool | None = None
     error: str | None = None
 
@@ -135,7 +135,7 @@ def reading_app(model: Model, limits: Limits = Limits()) -> FastAPI:
             chosen = await run_in_threadpool(constrained, constraint) if constraint else model
             names, contents = await _images(request, limits, room, claim)
             room.take(claim, len(contents) - 1, 0)
-            answers = await app.state.batcher.read(contents, box, chosen, wishes)
+            answers = await app.state.batcher.read(contents, box, chosen, wishes, request.is_disconnected)
         finally:
             room.give_back(claim)
         if all(isinstance(answer, ImageError) for answer in answers):
@@ -160,24 +160,33 @@ def reading_app(model: Model, limits: Limits = Limits()) -> FastAPI:
     return app
 
 
+class _Parser(MultiPartParser):
+    """Starlette's drops a part that is cut short, and says nothing."""
+
+    has_ended = False
+
+    def on_end(self) -> None:
+        self.has_ended = True
+
+
 async def _images(request: Request, limits: Limits, room: _Room, claim: list[int]) -> tuple[list[str], list[bytes]]:
     """The names are empty unless the body is multipart."""
 
     async def chunks() -> AsyncGenerator[bytes, None]:
-        async for chunk in limited_body(request, limits.body_bytes):
+        async for chunk in limited_body(request, limits.body_bytes, limits.body_seconds):
             room.take(claim, 0, len(chunk))
             yield chunk
 
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        return [], [b"".join([chunk async for chunk in chunks()])]
+    parser = _Parser(request.headers, chunks(), max_files=limits.images_in_request)
     try:
-        async with asyncio.timeout(limits.body_seconds):
-            if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-                return [], [b"".join([chunk async for chunk in chunks()])]
-            form = await MultiPartParser(request.headers, chunks(), max_files=limits.images_in_request).parse()
-    except TimeoutError:
-        raise HTTPException(408, f"The body took over {limits.body_seconds:g} s to arrive. Send it again.") from None
+        form = await parser.parse()
     except (MultiPartException, ValueError) as error:
         raise HTTPException(400, f"The multipart body cannot be used: {getattr(error, 'message', error)}") from None
     try:
+        if not parser.has_ended:
+            raise HTTPException(400, "The multipart body is cut short: it lacks its closing boundary. Send it again.")
         files = [part for _, part in form.multi_items() if isinstance(part, UploadFile)]
         if not files or len(files) < len(form.multi_items()):
             raise HTTPException(400, "Every part of a multipart body must be a file. Put options in the URL's query.")

@@ -6,7 +6,7 @@ from typing import Any
 
 from glyphsmith.errors import RefusedError
 from glyphsmith.files import PathLike, as_paths
-from glyphsmith.reports.page import refuse_to_replace
+from glyphsmith.outputs import OutputFiles, is_page
 from glyphsmith.reports.summary import Audit
 from glyphsmith.settings.config import load_settings
 from glyphsmith.workflows.extras import require_training
@@ -37,10 +37,11 @@ def audit(
     )
     if not chosen.data or chosen.valid or chosen.shares:
         raise RefusedError("An audit takes labelled data, and no `valid` or `shares`. Name every set as DATA.")
+    outputs = OutputFiles("audit")
     if page is not None:
-        refuse_to_replace(Path(page))
+        outputs.claim(Path(page), is_page)
     require_training()
 
     from glyphsmith.workflows.cross_fitting import run_audit
 
-    return run_audit(chosen, None if page is None else Path(page), progress)
+    return run_audit(chosen, None if page is None else Path(page), outputs, progress)

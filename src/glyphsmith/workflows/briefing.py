@@ -12,6 +12,8 @@ from glyphsmith.training.ordering import places_in_batch
 from glyphsmith.training.team import Team
 from glyphsmith.workflows.preparing import Setup
 
+_DIRECTIONS = {"ltr": "", "rtl": ", right to left", "visual": ", in visual order"}
+
 
 def brief(setup: Setup, team: Team, is_resumed: bool) -> list[str]:
     """Log the briefing, and return its warnings for the summary."""
@@ -31,7 +33,8 @@ def brief(setup: Setup, team: Team, is_resumed: bool) -> list[str]:
         ", with images mirrored at random" * plan.flip,
     )
     warnings = _data_warnings(setup) + doubts(setup.found)
-    for warning in warnings:
+    # The result will show whether these matter.
+    for warning in (*(cause.advice for cause in setup.causes), *warnings):
         log.warning("%s", warning)
     return warnings
 
@@ -66,7 +69,7 @@ def _brief_network(setup: Setup, is_resumed: bool) -> None:
     if spec.output == "class":
         log.info("Classes: %s.", list_names(spec.alphabet))
     else:
-        log.info("Alphabet: %s%s.", list_characters(spec.alphabet), ", right to left" * (spec.direction == "rtl"))
+        log.info("Alphabet: %s%s.", list_characters(spec.alphabet), _DIRECTIONS[spec.direction])
     encoder, head = (sum(weight.numel() for weight in part.parameters()) for part in setup.network.children())
     log.info(
         "Network: %s%s, from %s. Parameters: %s, of which %s in the head.",

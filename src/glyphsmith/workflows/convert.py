@@ -1,7 +1,7 @@
 """`glyphsmith.convert`: any data, written as a folder with labels.tsv, as LMDB or as Parquet."""
 
-import shutil
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from glyphsmith.data.writing import WRITERS
 from glyphsmith.errors import GlyphsmithError, ImageError, RefusedError
 from glyphsmith.files import PathLike
 from glyphsmith.images.loading import load_image
+from glyphsmith.outputs import Outputs
 from glyphsmith.reports.summary import Record
 from glyphsmith.settings.config import load_data_settings
 
@@ -50,11 +51,16 @@ def convert(
     entries = _usable(rows, problems)
     if (first := next(entries, None)) is None:
         raise RefusedError(f"None of the {len(rows):,} rows of {data} can be used. The first is {problems[0]}")
+    # The result is the user's to keep, so no record stays in it.
+    outputs = Outputs(target.parent if kind == "parquet" else target, "convert", is_kept=False)
     try:
-        WRITERS[kind](chain([first], entries), target)
+        WRITERS[kind](chain([first], entries), target, outputs)
     except BaseException as error:
         # A part would pass for the whole, or for images whose names are their labels.
-        _remove(target, keep_folder=was_there)
+        outputs.remove(outputs.files())
+        if not was_there:
+            with suppress(OSError):
+                target.rmdir()
         if isinstance(error, OSError | lmdb.Error):
             raise GlyphsmithError(f"Cannot write {target} ({error}). Check its path and the free space.") from error
         raise
@@ -73,13 +79,3 @@ def _usable(rows: list[Row], problems: list[Problem]) -> Iterator[tuple[Sample, 
             problems.append(row.problem(str(error)))
         else:
             yield row, content
-
-
-def _remove(target: Path, keep_folder: bool) -> None:
-    if keep_folder:
-        for entry in target.iterdir():
-            entry.unlink()
-    elif target.is_dir():
-        shutil.rmtree(target, ignore_errors=True)
-    elif target.exists():
-        target.unlink()

@@ -11,14 +11,16 @@ from rich.console import Console
 from glyphsmith.data.checking import CheckedSample, check_sets, name_problems, refuse_if_mostly_bad
 from glyphsmith.data.sample import Sample
 from glyphsmith.data.splitting import Split, folds_by_hash
-from glyphsmith.files import write_whole
 from glyphsmith.messages import count, log
 from glyphsmith.nets.bases import Base, load_base
 from glyphsmith.nets.transfer import transfer
-from glyphsmith.reports.page import Card, render_page
+from glyphsmith.outputs import OutputFiles
+from glyphsmith.reports.causes import causes_in
+from glyphsmith.reports.page import Card, render_page, shared_root
 from glyphsmith.reports.summary import Audit, Suspect
 from glyphsmith.settings.recipes import CLASSIFIER, with_recipe
 from glyphsmith.settings.schema import FROM_NOTHING, Settings
+from glyphsmith.text.metrics import Protocol
 from glyphsmith.training.batches import Batches, Crops
 from glyphsmith.training.derive import derive_plan
 from glyphsmith.training.devices import choose_device
@@ -29,7 +31,7 @@ from glyphsmith.training.signals import Interruption
 from glyphsmith.training.team import ALONE
 from glyphsmith.training.validation import Judged, Validator
 from glyphsmith.workflows.display import Display, showing_messages
-from glyphsmith.workflows.preparing import with_start
+from glyphsmith.workflows.preparing import with_start, with_turn_of
 
 # With more folds each model sees more labels, but for less time.
 _FOLDS = 3
@@ -42,7 +44,7 @@ _WEAK_SHARE = 0.5
 _MOST_CARDS = 200
 
 
-def run_audit(settings: Settings, page: Path | None, progress: bool) -> Audit:
+def run_audit(settings: Settings, page: Path | None, outputs: OutputFiles, progress: bool) -> Audit:
     with showing_messages(progress) as console, torch.random.fork_rng(devices=[]):
         settings = with_recipe(settings)
         sets = check_sets(settings.data, settings)
@@ -53,6 +55,7 @@ def run_audit(settings: Settings, page: Path | None, progress: bool) -> Audit:
         settings = _for_one_fold(with_start(settings, [checked.format for checked in sets]))
         folds = folds_by_hash([item for checked in sets for item in checked.samples], _FOLDS)
         base = load_base(settings.base or FROM_NOTHING)
+        settings = with_turn_of(base, settings)
         warnings = (
             [] if base is None or base.is_general else ["If the base was trained on this data, it hides wrong labels."]
         )
@@ -60,23 +63,29 @@ def run_audit(settings: Settings, page: Path | None, progress: bool) -> Audit:
         for number, fold in enumerate(folds, 1):
             log.info("Model %d of %d, which is to judge %s.", number, len(folds), count(len(fold), "label"))
             others = [item for own in folds if own is not fold for item in own]
-            judged += _judged(settings, Split(others, fold), base, console)
+            judged += _judged(settings, Split(others, fold).turned(settings.turn), base, console)
         judged.sort(key=lambda pair: -_suspicion(pair[1]))
         differing = [(sample, own) for sample, own in judged if own.text != own.label]
-        if len(differing) > _WEAK_SHARE * len(judged):
+        samples, protocol = [sample for sample, _ in judged], Protocol(whole=settings.recipe == CLASSIFIER)
+        is_weak = len(differing) > _WEAK_SHARE * len(judged)
+        causes = [
+            own for own in ([] if protocol.whole else causes_in(samples, settings)) if is_weak or not own.spoils_all
+        ]
+        warnings += [cause.advice for cause in causes]
+        if is_weak and not any(cause.spoils_all for cause in causes):
             warnings.append(
                 "Most readings differ from their labels, so the ranking is rough. A longer --time sharpens it."
             )
         for warning in warnings:
             log.warning("%s", warning)
         if page:
-            whole = settings.recipe == CLASSIFIER
+            root = shared_root(samples)
             cards = [
-                Card.of(sample, own.text or "", f"score {_suspicion(own):.1f}", whole)
+                Card.of(sample, own.text or "", f"score {_suspicion(own):.1f}", protocol, root)
                 for sample, own in differing[:_MOST_CARDS]
             ]
             values = {"samples": len(judged), "differing": len(differing), "warnings": warnings, "problems": problems}
-            write_whole(page, render_page("audit.html", suspects=cards, **values))
+            outputs.write(page, render_page("audit.html", suspects=cards, **values))
     suspects = [
         Suspect(file=sample.name, label=own.label, text=own.text or "", score=_suspicion(own)) for sample, own in judged
     ]

@@ -3,15 +3,17 @@
 from pathlib import Path
 
 from glyphsmith.errors import RefusedError
-from glyphsmith.files import PathLike, write_whole
+from glyphsmith.files import PathLike
+from glyphsmith.outputs import OutputFiles, Outputs, is_predictions
 from glyphsmith.reports.evaluation import Evaluation, evaluate
 from glyphsmith.settings.config import load_settings
-from glyphsmith.synth.serials import write_serials
+from glyphsmith.synth.serials import serial_files
 from glyphsmith.workflows.extras import require_training
+from glyphsmith.workflows.run_folder import RunFolder
 from glyphsmith.workflows.train import train
 
 PREDICTIONS_FILE = "predictions.jsonl"
-# Marks a folder whose content the demo made, and may therefore make again.
+# Marks a demo's folder that has no record of its files.
 _MARKER = ".glyphsmith-demo"
 _DEFAULT_STEPS = 150
 
@@ -25,14 +27,23 @@ def demo(
     1.0
     """
     folder = Path(out)
-    if folder.exists() and not (folder / _MARKER).exists() and (folder.is_file() or any(folder.iterdir())):
+    outputs = Outputs(folder, "demo")
+    is_unrecorded = not outputs.recorded() and (folder / _MARKER).exists()
+    if folder.exists() and not (outputs.recorded() or is_unrecorded) and (folder.is_file() or any(folder.iterdir())):
         raise RefusedError(f"{folder} already holds something other than the demo. Give another folder with --out.")
     # Steps, not seconds, so that a slow machine ends with as good a model.
     steps = _DEFAULT_STEPS if time is None and steps is None else steps
     load_settings(None, {"time": time, "steps": steps})  # Refuses a bad budget before anything is written.
     require_training()
-    write_whole(folder / _MARKER, "")
-    write_serials(folder / "train", 1200, seed=0)
-    write_serials(folder / "test", 200, seed=1)
+    files = serial_files(folder / "train", 1200, seed=0) | serial_files(folder / "test", 200, seed=1)
+    if is_unrecorded:
+        # Another Pillow draws other bytes. The labels are always the same, unless somebody has changed them.
+        there = (path for path in files if path.is_file())
+        outputs.adopt(path for path in there if path.suffix == ".png" or path.read_bytes() == files[path])
+    for path in files:
+        outputs.claim(path)
+    OutputFiles("eval").claim(folder / PREDICTIONS_FILE, is_predictions)
+    RunFolder(folder / "run").check_free(overwrite=True)
+    outputs.write_many(files)
     summary = train(folder / "train", folder / "run", time=time, steps=steps, overwrite=True, progress=progress)
     return evaluate(summary.model, folder / "test", predictions=folder / PREDICTIONS_FILE)

@@ -11,7 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from glyphsmith.messages import MessageFormatter, duration, log, printable
+from glyphsmith.messages import MessageFormatter, also_logging_to, duration, log, printable, visible
 from glyphsmith.training.state import State
 from glyphsmith.training.validation import Validation
 from glyphsmith.training.watcher import StepTaken, Watcher
@@ -38,17 +38,13 @@ class _ConsoleHandler(logging.Handler):
 
 @contextmanager
 def showing_messages(progress: bool, is_silent: bool = False) -> Iterator[Console]:
-    """Print the package's messages, in place of the program's own handlers. Without `progress`, only warnings."""
+    """Print the package's messages. Without `progress`, only warnings."""
     level = logging.ERROR if is_silent else logging.INFO if progress else logging.WARNING
     console = Console(stderr=True, force_interactive=None if level <= logging.INFO else False)
     handler = _ConsoleHandler(console)
     handler.setLevel(level)
-    saved = log.handlers, log.propagate
-    log.handlers, log.propagate = [handler], False
-    try:
+    with also_logging_to(handler):
         yield console
-    finally:
-        log.handlers, log.propagate = saved
 
 
 class Display(Watcher):
@@ -93,7 +89,8 @@ class Display(Watcher):
         # Mistakes say more than successes, so they come first.
         shown = sorted(validation.pairs, key=lambda pair: pair[0] == pair[1])[:_SAMPLES_SHOWN]
         self._samples = [
-            printable(f'    read "{text}"' + ("" if text == label else f' for "{label}"')) for label, text in shown
+            printable(f'    read "{text}"' + ("" if text == label else f' for "{visible(label)}"'))
+            for label, text in shown
         ]
         for line in self._samples:
             log.info("%s", line, extra=_PLAIN_ONLY)

@@ -5,13 +5,17 @@ from collections.abc import Iterable
 from glyphsmith.data.splitting import Split
 from glyphsmith.errors import RefusedError
 from glyphsmith.files import PathLike, as_paths
+from glyphsmith.reading.spec import ModelSpec
 from glyphsmith.settings.config import load_settings
 from glyphsmith.settings.schema import Settings
 from glyphsmith.workflows.run_folder import RunFolder
 
 
-def settings_and_split(folder: RunFolder, data: PathLike | Iterable[PathLike]) -> tuple[Settings, Split]:
+def settings_and_split(
+    folder: RunFolder, data: PathLike | Iterable[PathLike], spec: ModelSpec
+) -> tuple[Settings, Split]:
     """`data` takes the place of the run's training data, and is split in the same way."""
+    from glyphsmith.training.fitness import fit_to_network
     from glyphsmith.workflows.training_data import load_data
 
     paths = as_paths(data)
@@ -22,6 +26,7 @@ def settings_and_split(folder: RunFolder, data: PathLike | Iterable[PathLike]) -
     elsewhere = {"data": paths, "shares": None, "valid": None} if paths else {}
     settings = load_settings(folder.config if folder.config.is_file() else None, elsewhere)
     try:
-        return settings, load_data(settings.model_copy(update={"train_only": ()}))[0]
+        split = load_data(settings.model_copy(update={"train_only": ()}))[0]
+        return settings, fit_to_network(split.turned(spec.preprocessing.turn), spec)[0]
     except RefusedError as error:
         raise (error if paths else RefusedError(f"{error} If the run's data has moved, give it with --data.")) from None

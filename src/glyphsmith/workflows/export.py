@@ -1,20 +1,32 @@
 """`glyphsmith.export`: a model file from a run's checkpoint."""
 
+import os
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from glyphsmith.data.splitting import Split
 from glyphsmith.errors import RefusedError
-from glyphsmith.files import PathLike, write_whole
+from glyphsmith.files import PathLike, as_paths, write_whole
+from glyphsmith.messages import log
+from glyphsmith.outputs import refuse_inputs, refuse_to_overwrite
 from glyphsmith.reading.constraints import Lexicon, constraint_from
-from glyphsmith.reading.decoding import decoder_for
 from glyphsmith.reading.model import Model
-from glyphsmith.reports.comparison import compare_models, refuse_if_no_better
-from glyphsmith.text.metrics import Protocol
+from glyphsmith.reading.spec import Constraint, ModelSpec, is_model_file
+from glyphsmith.reports.causes import causes_in
+from glyphsmith.reports.comparison import compare_models, refuse_if_no_better, refuse_if_unreadable
+from glyphsmith.reports.page import described
+from glyphsmith.settings.config import load_settings
+from glyphsmith.settings.schema import Settings
 from glyphsmith.workflows.earlier_data import settings_and_split
 from glyphsmith.workflows.extras import require_training
 from glyphsmith.workflows.run_folder import RunFolder
+from glyphsmith.workflows.scoring import Scoring, withdraw_scores, write_summary
+from glyphsmith.workflows.tuning import protocol_of, tuned_spec
 
+# A run's settings, and its data as it was split.
+_Data = tuple[Settings, Split]
+_UNSCORED = "`export` has replaced model.onnx, and could not score it on the run's validation crops."
 _CALIBRATION_CROPS = 100
 
 
@@ -38,43 +50,69 @@ def export(
     PosixPath('plates.onnx')
 
     `run` may also be any checkpoint file. `best_on` names one of several validation sets, whose own best model is
-    written instead. `allow`, `pattern` and `lexicon` are as for `Reader`, and are stored in the model.
+    written instead. `allow`, `pattern` and `lexicon` are as for `Reader`, and are stored in the model, in place of
+    the constraint that the run's model has.
     `int8` quantises it with the run's crops, or those of `data`, and refuses a result that is no faster or
     whose CER is more than `max_loss` points higher. `rapidocr` writes it as RapidOCR's recogniser.
 
     The file is checked against the torch network on real crops first. Any existing file other than
-    the run's own model.onnx, which the best checkpoint made, is replaced only with `overwrite`.
+    the run's own model.onnx is replaced only with `overwrite`. If that one changes, so does the run's report.
     """
-    folder, constraint = RunFolder(Path(run)), constraint_from(allow, pattern, lexicon)
-    if rapidocr and constraint:
+    asked = constraint_from(allow, pattern, lexicon)
+    if rapidocr and asked:
         raise RefusedError("RapidOCR does its own decoding, and would ignore a constraint. Leave one of them out.")
-    source = _source(folder, best_on)
+    given, data = Path(run), as_paths(data)
+    source = given if given.is_file() else _best_checkpoint(RunFolder(given), best_on)
+    folder = RunFolder(_home_of(source) or given)
     variant = "".join(f"-{name}" for name in (best_on, "int8" * int8, "rapidocr" * rapidocr) if name)
-    plain = source.with_suffix(".onnx") if folder.path.is_file() else folder.model
-    target = plain.with_stem(plain.stem + variant) if out is None else Path(out)
-    if target.is_dir():
-        raise RefusedError(f"{target} is a folder. Give a file name, such as {target / folder.model.name}.")
-    if target.exists() and not overwrite and (variant or target.resolve() != folder.model.resolve()):
-        raise RefusedError(f"{target} already exists. Give another name, or add --overwrite to replace it.")
+    plain = source.with_suffix(".onnx") if given.is_file() else folder.model
+    usual = plain.with_stem(plain.stem + variant)
+    target = usual if out is None else Path(out)
+    # Under a name of the user's choice, the file is theirs, and outlives the run.
+    names = [] if folder.path.is_file() else [folder.model, usual]
+    own = next(
+        (name for name in names if name.resolve() == target.resolve() and name.is_relative_to(folder.path)), None
+    )
+    refuse_inputs([target], [source, *data, *([lexicon] if isinstance(lexicon, str | os.PathLike) else [])])
+    _refuse_to_replace(
+        target, own, folder, overwrite or (own == folder.model and not variant), is_named=out is not None
+    )
     require_training()
-
+    from glyphsmith.exporting.graph import with_spec
     from glyphsmith.exporting.parity import checked_model
     from glyphsmith.exporting.rapidocr import for_rapidocr
     from glyphsmith.nets.checkpoint import Checkpoint
 
     checkpoint = Checkpoint.load(source)
-    network = checkpoint.network(source)
-    if constraint:
-        network.spec = network.spec.model_copy(update={"constraint": constraint})
-        decoder_for(network.spec)  # Refuses a constraint that cannot work.
-    content = checked_model(network, checkpoint.probes, target)
-    content = _as_int8(content, folder, data, max_loss) if int8 else content
-    write_whole(target, for_rapidocr(content, network.spec) if rapidocr else content)
+    spec = checkpoint.spec
+    constraint = asked or _stored_constraint(folder, spec)
+    content = checked_model(checkpoint.network(source), checkpoint.probes, target)
+    model = Model(target, constraint, content=content)
+    needs_tuning = not rapidocr and (spec.calibration is None or spec.shapes is None or constraint != spec.constraint)
+    found = settings_and_split(folder, data, spec) if int8 or data else None
+    if needs_tuning:
+        found = found or _data_if_there(folder, spec)
+    spec = tuned_spec(model, *found) if found and needs_tuning else model.spec
+    content = with_spec(content, spec)
+    if found and int8:
+        content = _as_int8(content, *found, max_loss)
+    if rapidocr:
+        content = for_rapidocr(content, spec)
+        if constraint:
+            log.warning("RapidOCR does its own decoding, so its readings are not kept to %s.", described(constraint))
+    if own == folder.model:
+        _replace_model(folder, content, spec, None if rapidocr else found, checkpoint.step)
+    elif own:
+        folder.outputs.write(own, content)
+    else:
+        write_whole(target, content)
     return target
 
 
-def _source(folder: RunFolder, best_on: str | None) -> Path:
-    if (source := folder.path if folder.path.is_file() else folder.best_checkpoint(best_on)).is_file():
+def _best_checkpoint(folder: RunFolder, best_on: str | None) -> Path:
+    if not best_on and folder.outputs.owns(folder.final_checkpoint):
+        return folder.final_checkpoint
+    if (source := folder.best_checkpoint(best_on)).is_file():
         return source
     names = sorted(file.stem.removeprefix("best-") for file in folder.checkpoints.glob("best-*"))
     remedy = f"Choose from: {', '.join(names)}." if names else "Only a run with several --valid sets has these."
@@ -82,17 +120,84 @@ def _source(folder: RunFolder, best_on: str | None) -> Path:
     raise RefusedError(f"There is no checkpoint at {source}. {remedy}")
 
 
-def _as_int8(content: bytes, folder: RunFolder, data: PathLike | Iterable[PathLike], max_loss: float) -> bytes:
+def _home_of(checkpoint: Path) -> Path | None:
+    """The run folder whose own checkpoint this is."""
+    home = checkpoint.parent.parent
+    return home if RunFolder(home).outputs.owns(checkpoint) else None
+
+
+def _refuse_to_replace(target: Path, own: Path | None, folder: RunFolder, overwrite: bool, is_named: bool) -> None:
+    if target.is_dir():
+        raise RefusedError(f"{target} is a folder. Give a file name, such as {target / folder.model.name}.")
+    refuse_to_overwrite(target, overwrite, lambda path: is_model_file(path) or (is_named and path.suffix == ".onnx"))
+    if own:
+        folder.outputs.claim(own)
+
+
+def _stored_constraint(folder: RunFolder, spec: ModelSpec) -> Constraint | None:
+    """model.onnx has the one that was stored last. A run that has not written it yet has its settings."""
+    if folder.path.is_file():
+        return spec.constraint
+    if stored := folder.stored_spec():
+        return stored.constraint or spec.constraint
+    if spec.constraint or not folder.config.is_file():
+        return spec.constraint
+    settings = load_settings(folder.config, {})
+    return constraint_from(settings.allow, settings.pattern, settings.lexicon)
+
+
+def _data_if_there(folder: RunFolder, spec: ModelSpec) -> _Data | None:
+    try:
+        return settings_and_split(folder, (), spec)
+    except RefusedError as error:
+        if spec.calibration is None:
+            log.warning("The model's confidence is not calibrated. %s", error)
+        return None
+
+
+def _replace_model(folder: RunFolder, content: bytes, spec: ModelSpec, found: _Data | None, step: int) -> None:
+    """And keep what the folder says about it true."""
+    if folder.model.is_file() and folder.model.read_bytes() == content:
+        return
+    summary = folder.stored_summary() if folder.outputs.owns(folder.summary) else None
+    found = found or (_data_if_there(folder, spec) if summary else None)
+    names = [Path(item.sample.name).name for item in found[1].valid] if found else None
+    is_same_trial = summary and (step, names) == (
+        summary.best_step,
+        [Path(own).name for own in summary.validation_files],
+    )
+    for path in (folder.report, *map(folder.results, found[1].set_names if found and is_same_trial else ())):
+        folder.outputs.claim(path)
+    withdraw_scores(folder, spec.constraint, _UNSCORED)
+    if summary:
+        stale = f"{_UNSCORED} The figures in summary.json are those of the model before."
+        warnings = [warning for warning in summary.warnings if warning != stale]
+        write_summary(folder, summary.model_copy(update={"warnings": [stale, *warnings], "acceptance": []}))
+    folder.outputs.write(folder.model, content)
+    if not (summary and found and is_same_trial and folder.stored_spec()):
+        if folder.report.exists():
+            log.warning("%s Score it with `glyphsmith eval --report`.", _UNSCORED)
+        return
+    settings, split = found
+    scoring = Scoring.of(Model(folder.model), split, protocol_of(settings, spec))
+    causes = [] if scoring.protocol.whole else causes_in([item.sample for item in split.measured], settings)
+    sets = [own.model_copy(update={"after": scoring.scores(own.name)}) for own in summary.sets]
+    changes = scoring.summary_fields(causes, summary.epochs) | {"sets": sets, "warnings": warnings}
+    scoring.write(folder, summary.model_copy(update=changes))
+
+
+def _as_int8(content: bytes, settings: Settings, split: Split, max_loss: float) -> bytes:
     from glyphsmith.exporting.int8 import quantised
 
-    settings, split = settings_and_split(folder, data)
     with tempfile.TemporaryDirectory() as scratch:
         before, after = Path(scratch, "before.onnx"), Path(scratch, "after.onnx")
         write_whole(before, content)
         model = Model(before)
+        samples, protocol = [item.sample for item in split.valid], protocol_of(settings, model.spec)
         chosen = split.measured[:: len(split.measured) // _CALIBRATION_CROPS + 1]
-        write_whole(after, quantised(content, model.spec, [model.prepare(item.sample.image.read()) for item in chosen]))
-        protocol = Protocol(settings.ignore_case, settings.alnum, whole=model.spec.output == "class")
-        comparison = compare_models(before, after, [item.sample for item in split.valid], protocol)
+        crops = [model.prepare(item.sample.image.read()).pixels for item in chosen]
+        write_whole(after, quantised(content, model.spec, crops))
+        refuse_if_unreadable(model, samples, protocol)
+        comparison = compare_models(before, after, samples, protocol)
         refuse_if_no_better(comparison, max_loss, "Keep the float model, or try `glyphsmith shrink`.")
         return after.read_bytes()

@@ -11,7 +11,7 @@ from glyphsmith.data.charsets import is_named
 from glyphsmith.data.checking import CheckedSample
 from glyphsmith.data.splitting import Split
 from glyphsmith.errors import RefusedError
-from glyphsmith.messages import count
+from glyphsmith.messages import count, log
 from glyphsmith.nets.bases import is_path
 from glyphsmith.settings.config import given, load_settings
 from glyphsmith.settings.schema import MachineSettings, RecordingSettings, Settings
@@ -22,6 +22,10 @@ _GOAL = ("stop_accuracy", "stop_epochs", "stop_loss")
 _PLACES = ("data", "train_only", "valid", "images", "synth_words", "synth_text", "synth_fonts")
 _FREE = {*MachineSettings.model_fields, *RecordingSettings.model_fields, *_BUDGET, *_GOAL, *_PLACES}
 _FREE |= {"validations", "validation_steps", "allow", "pattern", "lexicon", "language_model"}
+# Unless they were asked for, these are derived again on each machine that the run comes to.
+OF_THE_MACHINE = ("device", "precision", "workers")
+# Rises when the same files of pages, boxes or pairs give other samples, or another split of them.
+_CUTTING = 2
 _REMEDY = "or start a new run from this one's model with --base and another --out."
 
 
@@ -57,6 +61,7 @@ class Identity(BaseModel):
     train: _Samples
     valid: _Samples
     texts: str
+    cutting: int = 1
 
     @classmethod
     def of(cls, asked: dict[str, Any], settings: Settings, split: Split) -> Self:
@@ -71,6 +76,7 @@ class Identity(BaseModel):
             train=_Samples.of(split.train),
             valid=_Samples.of(split.valid),
             texts=_digest(texts),
+            cutting=_CUTTING,
         )
 
     def data_change_to(self, now: Self) -> str | None:
@@ -79,9 +85,19 @@ class Identity(BaseModel):
                 return f"the {name} data has changed: {change}"
         return "the file of texts to render has changed" if self.texts != now.texts else None
 
-    def refuse_other_data(self, now: Self) -> None:
-        if change := self.data_change_to(now):
+    def refuse_other_data(self, now: Self, has_origins: bool) -> None:
+        if not (change := self.data_change_to(now)):
+            return
+        if not (has_origins and self.cutting < now.cutting):
             raise RefusedError(f"This run cannot go on, since {change}. Put the data back as it was, {_REMEDY}")
+        log.warning(
+            "This release cuts or splits such data otherwise than the one that began the run, and %s. "
+            "The run goes on, but may now validate on lines that it has trained on. Score it with `glyphsmith eval`.",
+            change,
+        )
+
+    def asked_with(self, asked: Settings) -> dict[str, Any]:
+        return self.asked | {key: value for key, value in as_stored(asked).items() if key in OF_THE_MACHINE}
 
     def fixed_settings(self) -> dict[str, Any]:
         """Those that all processes must have in common."""
@@ -109,6 +125,7 @@ class Identity(BaseModel):
         # A budget is replaced whole, or the limit that ended the run would end it again.
         has_budget = any(key in wanted and wanted[key] != self.settings.get(key) for key in _BUDGET)
         kept = {key: value for key, value in self.settings.items() if not (has_budget and key in _BUDGET)}
+        kept = {key: value for key, value in kept.items() if key not in OF_THE_MACHINE or key in self.asked}
         return load_settings(None, kept | {key: value for key, value in wanted.items() if key in _FREE})
 
     def has_new_budget(self, settings: Settings) -> bool:

@@ -10,11 +10,13 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 import torch
+from filelock import FileLock, Timeout
 from torch import distributed
 
 from glyphsmith.errors import GlyphsmithError
@@ -30,7 +32,9 @@ from glyphsmith.workflows.training_run import run_training
 
 # Processes of one machine need not listen on the network.
 _LOOPBACK = {"linux": "lo", "darwin": "lo0"}
-_INTERFACE = "GLOO_SOCKET_IFNAME"
+_INTERFACES = ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME")
+_REQUEST_FILE, _LEADER_LOCK = "request.json", "leader.lock"
+_SECONDS_BETWEEN_LOOKS = 0.25
 _SECONDS_TO_EXIT = 5
 
 
@@ -64,12 +68,17 @@ def _leading(request: Request) -> Iterator[Team]:
     choose_device(request.settings.device, None, Team(size=size, local_size=size))
     with ExitStack() as stack:
         meeting = Path(stack.enter_context(tempfile.TemporaryDirectory()), "meeting")
-        if _INTERFACE not in os.environ and sys.platform in _LOOPBACK:
-            os.environ[_INTERFACE] = _LOOPBACK[sys.platform]
-            stack.callback(os.environ.pop, _INTERFACE)
+        for interface in _INTERFACES:
+            if interface not in os.environ and sys.platform in _LOOPBACK:
+                os.environ[interface] = _LOOPBACK[sys.platform]
+                stack.callback(os.environ.pop, interface)
         stack.callback(torch.set_num_threads, torch.get_num_threads())
+        meeting.with_name(_REQUEST_FILE).write_text(json.dumps(request.model_dump(exclude_unset=True), default=str))
+        lock = FileLock(meeting.with_name(_LEADER_LOCK))
+        lock.acquire()
         for rank in range(1, size):
-            stack.enter_context(_following(request, rank, meeting))
+            stack.enter_context(_following(rank, meeting))
+        stack.callback(lock.release)
         yield stack.enter_context(_joined_here(0, size, meeting))
 
 
@@ -79,18 +88,13 @@ def _joined_here(rank: int, size: int, meeting: Path) -> AbstractContextManager[
 
 
 @contextmanager
-def _following(request: Request, rank: int, meeting: Path) -> Iterator[None]:
+def _following(rank: int, meeting: Path) -> Iterator[None]:
     command = [sys.executable, "-P", "-m", __name__, str(rank), str(meeting)]
     # In a session of its own, so that Ctrl-C reaches the leader alone, which tells the others.
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
-    assert process.stdin
+    process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
     try:
-        process.stdin.write(json.dumps(request.model_dump(exclude_unset=True), default=str).encode() + b"\n")
-        process.stdin.flush()
         yield
     finally:
-        with suppress(OSError):
-            process.stdin.close()
         try:
             process.wait(_SECONDS_TO_EXIT)
         except subprocess.TimeoutExpired:
@@ -98,16 +102,23 @@ def _following(request: Request, rank: int, meeting: Path) -> Iterator[None]:
             process.wait()
 
 
-def _end_with_leader() -> None:
-    """Its end of the pipe closes however it ends."""
-    while os.read(sys.stdin.fileno(), 1):
-        pass
-    os._exit(1)
+def _end_with_leader(meeting: Path) -> None:
+    """Its lock is freed however it ends. On Windows, waiting on a pipe instead can hang the loading of libraries."""
+    lock = FileLock(meeting.with_name(_LEADER_LOCK))
+    while True:
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+            continue
+        except OSError:
+            pass
+        os._exit(1)
 
 
 def _follow(rank: int, meeting: Path) -> None:
-    request = Request(**json.loads(sys.stdin.buffer.readline()))
-    threading.Thread(target=_end_with_leader, daemon=True).start()
+    request = Request(**json.loads(meeting.with_name(_REQUEST_FILE).read_text()))
+    threading.Thread(target=_end_with_leader, args=[meeting], daemon=True).start()
     try:
         with _joined_here(rank, request.devices, meeting) as team:
             run_training(request, team)

@@ -7,12 +7,13 @@ from glyphsmith.data.sample import Problem
 from glyphsmith.data.splitting import Split
 from glyphsmith.errors import RefusedError
 from glyphsmith.messages import log
-from glyphsmith.nets.bases import load_base
+from glyphsmith.nets.bases import Base, load_base
 from glyphsmith.nets.checkpoint import Checkpoint
 from glyphsmith.nets.network import Network, Weights
 from glyphsmith.nets.transfer import Transfer, transfer
 from glyphsmith.reading.runtime import MINI
 from glyphsmith.reading.spec import ModelSpec
+from glyphsmith.reports.causes import Cause, causes_in
 from glyphsmith.reports.survey import Survey
 from glyphsmith.settings.recipes import CLASSIFIER, with_recipe
 from glyphsmith.settings.schema import FROM_NOTHING, Settings
@@ -53,6 +54,7 @@ class Setup:
     network: Network
     taken: Transfer | None
     identity: Identity
+    causes: list[Cause]
 
 
 def prepare(asked: Settings, earlier: Earlier | None, team: Team) -> Setup:
@@ -62,17 +64,21 @@ def prepare(asked: Settings, earlier: Earlier | None, team: Team) -> Setup:
     if not earlier:
         settings = with_start(settings, [data.format for data in found.sets[: len(settings.data)]])
     base = None if earlier else load_base(settings.base or FROM_NOTHING)
+    settings = with_turn_of(base, settings)
+    split = split.turned(settings.turn)
     plan = derive_plan(settings, split, base, device, team.size, earlier.spec if earlier else None)
     split, unfit = fit_to_network(split, plan.spec)
     refuse_empty_share(settings, split)
-    identity = Identity.of(earlier.identity.asked if earlier else as_stored(asked), plan.settings, split)
+    identity = Identity.of(earlier.identity.asked_with(asked) if earlier else as_stored(asked), plan.settings, split)
     if earlier:
-        earlier.identity.refuse_other_data(identity)
+        earlier.identity.refuse_other_data(identity, any(item.sample.origin for item in split.train + split.valid))
     _refuse_disagreement(identity, team)
     device.seed(plan.seed)
     network = build_network(plan.spec)
     taken = transfer(base.network, network, settings.warm_start) if base else None
-    return Setup(plan, split, found, problems + unfit, network, taken, identity)
+    samples = [item.sample for item in split.measured]
+    causes = [] if plan.spec.output == "class" else causes_in(samples, plan.settings)
+    return Setup(plan, split, found, problems + unfit, network, taken, identity, causes)
 
 
 def with_start(settings: Settings, formats: list[str]) -> Settings:
@@ -81,6 +87,13 @@ def with_start(settings: Settings, formats: list[str]) -> Settings:
         log.info("A folder for each class means --recipe classifier. To read their names as text, give --base.")
         settings = with_recipe(settings.model_copy(update={"recipe": CLASSIFIER}))
     return settings.model_copy(update={"base": settings.base or (FROM_NOTHING if settings.recipe else MINI)})
+
+
+def with_turn_of(base: Base | None, settings: Settings) -> Settings:
+    """An earlier run keeps its preprocessing. This part of it is needed before any size is measured."""
+    if base and settings.turn is None and not settings.recipe:
+        return settings.model_copy(update={"turn": base.network.spec.preprocessing.turn})
+    return settings
 
 
 def _refuse_disagreement(identity: Identity, team: Team) -> None:

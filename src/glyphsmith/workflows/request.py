@@ -11,6 +11,8 @@ class Request(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     settings: Settings
+    # The file that some of them came from.
+    config: Path | None
     out: Path
     resume: bool
     overwrite: bool

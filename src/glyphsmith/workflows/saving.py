@@ -1,16 +1,16 @@
 """The checkpoints of a run: when they are written, which are kept, and which one a run goes on from."""
 
-import re
 from collections.abc import Callable, Sequence
+from itertools import count
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
 from glyphsmith.errors import RefusedError
-from glyphsmith.files import write_whole
+from glyphsmith.files import InUseError
 from glyphsmith.images.loading import Pixels
 from glyphsmith.messages import log
-from glyphsmith.nets.checkpoint import SUFFIX, Checkpoint, DamagedError
+from glyphsmith.nets.checkpoint import Checkpoint, DamagedError
 from glyphsmith.nets.network import Weights
 from glyphsmith.reading.runtime import read_model_bytes
 from glyphsmith.training.derive import Plan
@@ -44,6 +44,9 @@ class Saver(Watcher):
         self._folder, self._plan, self._identity, self._probes = folder, plan, identity, probes
         self._interval = Interval(plan.settings.checkpoint_steps, plan.settings.checkpoint_seconds, _DEFAULT_SECONDS)
         self._best_step: int | None = None
+        # Best models that could not be written, since another program had their files open.
+        self._unsaved: dict[Path, tuple[int, Weights]] = {}
+        self._in_use: set[Path] = set()
 
     def paused(self, state: State, tensors: Callable[[], dict[str, Weights]], is_notable: bool) -> None:
         if not self._interval.is_due(state, anyway=is_notable):
@@ -52,25 +55,41 @@ class Saver(Watcher):
         run = {"identity": self._identity.model_dump(mode="json"), "state": state.model_dump()}
         # This one first. After a crash in between, the resumed run writes the best models from it.
         whole = Checkpoint(self._plan.spec, state.step, flattened(groups), self._probes, run, state.seconds)
-        write_whole(self._folder.checkpoints / f"step-{state.step:08d}{SUFFIX}", whole.to_bytes())
+        self._save(self._folder.step_checkpoint(state.step), whole)
         if state.best.step != self._best_step:
-            self._save_model(self._folder.best_checkpoint(), state.best.step, groups["best"])
+            self._unsaved[self._folder.best_checkpoint()] = state.best.step, groups["best"]
             self._best_step = state.best.step
         for name, best in state.set_bests.items():
             if best.step == state.step:
-                self._save_model(self._folder.best_checkpoint(name), best.step, groups[""])
+                self._unsaved[self._folder.best_checkpoint(name)] = best.step, groups[""]
+        for path, (step, weights) in list(self._unsaved.items()):
+            if self._save(path, Checkpoint(self._plan.spec, step, weights, self._probes)):
+                del self._unsaved[path]
         self._prune()
 
-    def _save_model(self, path: Path, step: int, weights: Weights) -> None:
-        write_whole(path, Checkpoint(self._plan.spec, step, weights, self._probes).to_bytes())
+    def _save(self, path: Path, checkpoint: Checkpoint) -> bool:
+        try:
+            self._folder.outputs.write(path, checkpoint.to_bytes(), by_name=True)
+        except InUseError as error:
+            self._warn(path, error)
+            return False
+        return True
 
     def _prune(self) -> None:
         hours, periods = self._plan.settings.keep_checkpoint_hours, {0}
-        for path in step_checkpoints(self._folder)[: -self._plan.settings.keep_checkpoints]:
+        for path in self._folder.step_checkpoints()[: -self._plan.settings.keep_checkpoints]:
             period = int(_seconds_of(path) / 3600 / hours) if hours else 0
             if period in periods:
-                path.unlink()
+                try:
+                    self._folder.outputs.remove([path])
+                except InUseError as error:
+                    self._warn(path, error)
             periods.add(period)
+
+    def _warn(self, path: Path, error: InUseError) -> None:
+        if path not in self._in_use:
+            self._in_use.add(path)
+            log.warning("%s The run goes on, and tries again at its next checkpoint.", error)
 
 
 def _seconds_of(path: Path) -> float:
@@ -81,23 +100,18 @@ def _seconds_of(path: Path) -> float:
         return 0.0
 
 
-def step_checkpoints(folder: RunFolder) -> list[Path]:
-    """The oldest first."""
-    found = (re.fullmatch(rf"step-([0-9]+){SUFFIX}", path.name) for path in folder.checkpoints.glob("step-*"))
-    return [folder.checkpoints / name for _, name in sorted((int(match[1]), match[0]) for match in found if match)]
-
-
 def newest_whole(folder: RunFolder) -> bytes:
     """The content of the checkpoint to go on from; empty if there is none yet. Damaged ones are set aside."""
     damaged: list[tuple[Path, DamagedError]] = []
-    for path in reversed(step_checkpoints(folder)):
+    for path in reversed(folder.step_checkpoints()):
         try:
             Checkpoint.from_bytes(content := read_model_bytes(path), path)
         except DamagedError as error:
             damaged.append((path, error))
             continue
         for skipped, why in damaged:
-            skipped.replace(skipped.with_suffix(".damaged"))
+            names = (skipped.with_suffix(f".damaged{number or ''}") for number in count())
+            skipped.replace(folder.outputs.reserve(next(filter(folder.outputs.may_write, names))))
             log.warning("Skipped the damaged checkpoint %s (%s), and renamed it to .damaged.", skipped, why.cause)
         return content
     if damaged or folder.best_checkpoint().exists() or folder.model.exists():

@@ -10,7 +10,8 @@ from glyphsmith.files import PathLike, as_paths
 from glyphsmith.images.finding import find_images
 from glyphsmith.messages import duration, log
 from glyphsmith.reading.model import Model
-from glyphsmith.reports.comparison import compare_models, refuse_if_no_better
+from glyphsmith.reading.spec import ModelSpec
+from glyphsmith.reports.comparison import compare_models, refuse_if_no_better, refuse_if_unreadable
 from glyphsmith.reports.summary import Comparison
 from glyphsmith.settings.config import given, load_settings
 from glyphsmith.settings.schema import DataSettings, Settings
@@ -18,12 +19,12 @@ from glyphsmith.text.metrics import Protocol
 from glyphsmith.workflows.earlier_data import settings_and_split
 from glyphsmith.workflows.extras import require_training
 from glyphsmith.workflows.run_folder import RunFolder
-from glyphsmith.workflows.teaching import write_lessons
+from glyphsmith.workflows.teaching import claim_lessons, write_lessons
 from glyphsmith.workflows.train import train
 
 # What the student takes over: its data, and how that is read, split and scored.
 _INHERITED = {*DataSettings.model_fields, "data", "valid", "valid_names", "valid_share", "valid_samples"}
-_INHERITED |= {"ignore_case", "alnum", "allow", "pattern", "lexicon", "language_model"}
+_INHERITED |= {"ignore_case", "alnum", "language_model"}
 _DEFAULT_SECONDS = 300
 _TEACHERS_SHARE = 0.15
 _RENDERED_SHARE = 0.1
@@ -61,8 +62,7 @@ def shrink(
     if folder.path.resolve() == teacher.file.resolve().parent:
         raise RefusedError(f"{out} holds the model that is to teach. Give another folder with --out.")
     folder.check_free(overwrite)
-    if folder.lessons.exists() and not (overwrite or (folder.lessons / "labels.tsv").is_file()):
-        raise RefusedError(f"{folder.lessons} is in the way. Give another folder with --out.")
+    claim_lessons(folder, ())
     images = find_images(map(str, paths)) if (paths := as_paths(unlabelled)) else []
     require_training()
 
@@ -73,27 +73,51 @@ def shrink(
     with showing_messages(progress):
         if teacher.spec.architecture.name == "mini":
             log.warning("%s has the small network already, so it is unlikely to get faster. Try `export --int8`.", run)
-        earlier, split = settings_and_split(RunFolder(Path(run)), data)
+        earlier, split = settings_and_split(RunFolder(Path(run)), data, teacher.spec)
+        protocol, samples = Protocol(earlier.ignore_case, earlier.alnum), [item.sample for item in split.valid]
+        refuse_if_unreadable(teacher, samples, protocol)
+        inputs = [teacher.file, *images, *split.files(), *filter(None, [asked.lexicon, asked.base])]
+        claim_lessons(folder, inputs)
+        folder.claim(split.set_names, inputs, is_new=True)
         seconds = _DEFAULT_SECONDS if asked.time is None and asked.steps is None else asked.time
         has_lessons = write_lessons(
-            teacher, split, images, folder.lessons, asked.seed, seconds and _TEACHERS_SHARE * seconds, asked.steps
+            teacher, split, images, folder, asked.seed, seconds and _TEACHERS_SHARE * seconds, asked.steps
         )
         left = seconds and max(seconds / 2, seconds - (monotonic() - started))
-        student = _inherited(earlier) | given(asked) | {"time": left, "train_only": [folder.lessons] * has_lessons}
+        student = _inherited(earlier, teacher.spec) | _constraint(teacher.spec, asked, folder) | given(asked)
+        student |= {"time": left, "train_only": [folder.lessons] * has_lessons}
         if not (asked.base or asked.recipe):
             # Counted as labels, the lessons would make a tall input look too costly, and small text would be lost.
             student.setdefault("height", height_of_mini(split, Budget(left, asked.steps)))
         summary = train(out=out, settings=student, overwrite=overwrite, progress=progress)
         log.info("Took %s. On the %d validation crops:", duration(monotonic() - started), len(split.valid))
-        protocol = Protocol(earlier.ignore_case, earlier.alnum)
-        comparison = compare_models(teacher.file, summary.model, [item.sample for item in split.valid], protocol)
+        comparison = compare_models(teacher.file, summary.model, samples, protocol)
     try:
         refuse_if_no_better(comparison, max_loss, "Give it a longer --time, or crops with --unlabelled.")
     except RefusedError as error:
-        summary.model.unlink()
+        # Another object has written here since this one last looked.
+        folder = RunFolder(folder.path)
+        folder.outputs.remove([folder.model])
         raise RefusedError(f"{error} `glyphsmith export` on {out} writes it anyway.") from None
     return comparison
 
 
-def _inherited(earlier: Settings) -> dict[str, Any]:
-    return {key: value for key, value in given(earlier).items() if key in _INHERITED} | {"synth_share": _RENDERED_SHARE}
+def _inherited(earlier: Settings, teacher: ModelSpec) -> dict[str, Any]:
+    settings = {key: value for key, value in given(earlier).items() if key in _INHERITED}
+    return settings | {
+        "synth_share": _RENDERED_SHARE,
+        "turn": teacher.preprocessing.turn,
+        "direction": teacher.direction,
+    }
+
+
+def _constraint(teacher: ModelSpec, asked: Settings, folder: RunFolder) -> dict[str, Any]:
+    """From the model, since `export` may have stored another than the run's settings have."""
+    constraint = teacher.constraint
+    if constraint is None:
+        return {}
+    settings: dict[str, Any] = {"allow": constraint.allow, "pattern": constraint.pattern}
+    if constraint.lexicon and not asked.lexicon:
+        settings["lexicon"] = folder.lessons / "lexicon.txt"
+        folder.lesson_outputs.write(settings["lexicon"], "".join(f"{entry}\n" for entry in constraint.lexicon))
+    return settings

@@ -1,7 +1,7 @@
 """Further training crops for `shrink`, labelled by the teacher: unlabelled ones, and real ones cut up and rejoined."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from random import Random
@@ -14,12 +14,18 @@ from glyphsmith.data.locating import ImageFile
 from glyphsmith.data.sample import Sample
 from glyphsmith.data.splitting import Split
 from glyphsmith.data.writing import write_folder
+from glyphsmith.errors import RefusedError
+from glyphsmith.files import PathLike
 from glyphsmith.images.loading import Pixels, as_png, load_image, read_file
+from glyphsmith.images.preprocessing import turned
 from glyphsmith.messages import count, list_names, log
+from glyphsmith.outputs import refuse_inputs
 from glyphsmith.reading.model import Model
 from glyphsmith.reading.result import Wishes
 from glyphsmith.reading.streaming import read_stream
 from glyphsmith.reports.predictions import read_samples
+from glyphsmith.workflows.run_folder import RunFolder
+from glyphsmith.workflows.unrecorded_run import LESSON
 
 _LEAST_CONFIDENCE = 0.5
 _REJOINED_FOR_EACH = 4
@@ -29,11 +35,23 @@ _ROUND = 192
 _Lesson = tuple[bytes, str]
 
 
+def claim_lessons(folder: RunFolder, inputs: Iterable[PathLike]) -> None:
+    own = set(folder.lesson_outputs.files())
+    refuse_inputs(own, inputs)
+    others = [path for path in folder.lessons.glob("*") if path not in own]
+    in_the_way = [path for path in others if not own or LESSON.fullmatch(path.name) or path.name == "lexicon.txt"]
+    if in_the_way or folder.lessons.is_file():
+        raise RefusedError(
+            f"{(in_the_way or [folder.lessons])[0]} is in the way, and was not written by `shrink`. "
+            "Move it, or give another folder with --out."
+        )
+
+
 def write_lessons(
     teacher: Model,
     split: Split,
     images: Sequence[Path],
-    folder: Path,
+    folder: RunFolder,
     seed: int,
     seconds: float | None,
     steps: int | None,
@@ -52,10 +70,12 @@ def write_lessons(
     samples = [item.sample for item in rng.sample(split.measured, min(_MOST_CUT_UP, len(split.measured)))]
     rejoined = list(islice(_until(deadline, _rejoined(teacher, samples, rng)), steps and 16 * steps))
     log.info("The teacher confirmed %s made from pieces of the training crops.", count(len(rejoined), "crop"))
-    for old in folder.glob("[0-9]" * 7 + ".*"):
-        old.unlink()
+    outputs = folder.lesson_outputs
+    outputs.remove(outputs.files())
     if lessons := lessons + rejoined:
-        write_folder(((Sample("", label, ImageFile(""), ""), content) for content, label in lessons), folder)
+        write_folder(
+            ((Sample("", label, ImageFile(""), ""), content) for content, label in lessons), folder.lessons, outputs
+        )
     return bool(lessons)
 
 
@@ -83,6 +103,8 @@ def _rejoined(teacher: Model, samples: Sequence[Sample], rng: Random) -> Iterato
             if len(cut_up) < len(samples):
                 cut_up += _pieces(teacher, samples[start : start + _ROUND])
             made = [_shuffled(pieces, rng) for pieces in cut_up[start : start + _ROUND] if len(pieces) > 3]
+            # Back to how the images lie, since the teacher and the student turn them.
+            made = [(turned(pixels, -teacher.spec.preprocessing.turn), text) for pixels, text in made]
             readings = read_stream(teacher, (pixels for pixels, _ in made))
             yield [
                 (as_png(pixels), text) for (pixels, text), own in zip(made, readings, strict=True) if own.text == text
@@ -97,7 +119,7 @@ def _pieces(teacher: Model, samples: Sequence[Sample]) -> Iterator[list[tuple[Pi
         if not (in_order and len(places) == len(sample.label) > 0):
             yield []
             continue
-        pixels = load_image(sample.image.read())
+        pixels = teacher.spec.preprocessing.turned(load_image(sample.image.read()))
         cuts = [round((left + right) / 2 * pixels.shape[1]) for left, right in pairwise(places)]
         yield list(zip(np.hsplit(pixels, cuts), sample.label, strict=True))
 

@@ -15,6 +15,7 @@ from tensorboardX.proto.graph_pb2 import GraphDef
 
 from glyphsmith.files import cannot_write
 from glyphsmith.messages import printable
+from glyphsmith.outputs import Outputs
 from glyphsmith.settings.schema import Settings
 from glyphsmith.training.state import State
 from glyphsmith.training.validation import Validation
@@ -29,14 +30,18 @@ _BINS = 30
 class Events(Watcher):
     """Written from the training thread. tensorboardX's own would die on a full disk, and leave the run waiting."""
 
-    def __init__(self, folder: Path, settings: Settings, first_step: int) -> None:
+    def __init__(self, folder: Path, outputs: Outputs, settings: Settings, first_step: int) -> None:
         self._folder = folder
         self._interval = Interval(settings.summary_steps, settings.summary_seconds, _DEFAULT_SECONDS)
         self._first_step = first_step
         with self._writing():
             folder.mkdir(parents=True, exist_ok=True)
             # Absolute, because tensorboardX takes a path such as "s3:run" for a remote store.
-            self._file = EventsWriter(str(folder.absolute() / "events"), f".{time.time_ns()}")
+            self._file = EventsWriter(str(folder.absolute() / "events"), suffix := f".{time.time_ns()}")
+        # tensorboardX chooses the rest of the name.
+        written = list(folder.glob(f"*{suffix}"))
+        outputs.adopt(written, by_name=True)
+        outputs.reserve(written[0])
         # Tells TensorBoard to forget what a crashed run wrote after its last checkpoint.
         self._write(first_step + bool(first_step), session_log=SessionLog(status=SessionLog.START))
 

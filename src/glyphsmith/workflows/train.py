@@ -55,7 +55,8 @@ def train(
         "base": None if base is None else str(base),
     }
     overrides = {**(settings or {}), **{key: value for key, value in named.items() if value is not None}}
-    chosen = load_settings(None if config is None else Path(config), overrides)
+    config = None if config is None else Path(config)
+    chosen = load_settings(config, overrides)
     if not chosen.data and not resume:
         raise RefusedError("No data was given. Name a folder, a file or a glob of labelled crops.")
     if resume and overwrite:
@@ -74,7 +75,15 @@ def train(
 
     started = devices if devices and devices > 1 else 0
     return launch(
-        Request(settings=chosen, out=Path(out), resume=resume, overwrite=overwrite, progress=progress, devices=started)
+        Request(
+            settings=chosen,
+            config=config,
+            out=Path(out),
+            resume=resume,
+            overwrite=overwrite,
+            progress=progress,
+            devices=started,
+        )
     )
 
 

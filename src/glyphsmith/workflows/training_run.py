@@ -1,7 +1,9 @@
 """A whole run, as each of its processes takes part in it. Only the leader touches the run folder."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -10,29 +12,33 @@ from rich.console import Console
 from glyphsmith.errors import RefusedError
 from glyphsmith.exporting.graph import with_spec
 from glyphsmith.exporting.parity import checked_model
-from glyphsmith.files import write_whole
+from glyphsmith.files import InUseError, PathLike
 from glyphsmith.images.loading import Pixels
 from glyphsmith.messages import duration, log
+from glyphsmith.nets.bases import is_path
 from glyphsmith.nets.checkpoint import Checkpoint
+from glyphsmith.nets.network import Network
 from glyphsmith.reading.model import Model
+from glyphsmith.reading.spec import MODEL_FILE
 from glyphsmith.reports.summary import Summary
 from glyphsmith.settings.config import config_text, given, load_settings
 from glyphsmith.settings.schema import Settings
 from glyphsmith.training.batches import Batches, Crops
 from glyphsmith.training.devices import limited_memory
 from glyphsmith.training.loop import Trainer
-from glyphsmith.training.signals import InterruptedRunError, Interruption
+from glyphsmith.training.signals import SIGNALS, InterruptedRunError, Interruption
 from glyphsmith.training.team import Team
 from glyphsmith.training.validation import Validator
 from glyphsmith.training.watcher import Watcher
 from glyphsmith.workflows.briefing import brief
 from glyphsmith.workflows.display import Display, showing_messages
 from glyphsmith.workflows.finishing import finish
-from glyphsmith.workflows.identity import with_absolute_paths
+from glyphsmith.workflows.identity import OF_THE_MACHINE, with_absolute_paths
 from glyphsmith.workflows.preparing import Earlier, Setup, prepare
 from glyphsmith.workflows.request import Request
 from glyphsmith.workflows.run_folder import RunFolder
-from glyphsmith.workflows.saving import Saver, newest_whole, step_checkpoints
+from glyphsmith.workflows.saving import Saver, newest_whole
+from glyphsmith.workflows.scoring import withdraw_scores
 from glyphsmith.workflows.tensorboard import Events
 from glyphsmith.workflows.tuning import tuned_spec
 
@@ -52,7 +58,7 @@ def run_training(request: Request, team: Team) -> Summary:
         ExitStack() as stack,
     ):
         # A folder is made only once nothing is left to refuse, and one that exists must not change meanwhile.
-        if is_locked := team.is_leader and folder.config.exists():
+        if is_locked := team.is_leader and bool(folder.outputs.files()):
             stack.enter_context(folder.locked(patience))
         content = team.from_leader(newest_whole(folder) if team.is_leader and request.resume else b"")
         earlier = Earlier.from_bytes(content, folder.checkpoints) if content else None
@@ -65,7 +71,9 @@ def run_training(request: Request, team: Team) -> Summary:
                 if not is_locked:
                     stack.enter_context(folder.locked(patience))
                     folder.check_free(request.overwrite)
-                folder.start(config_text(with_absolute_paths(setup.plan.settings)), is_new=earlier is None)
+                folder.claim(setup.split.set_names, _inputs(setup, is_new=earlier is None), is_new=earlier is None)
+                setup = _with_stored_constraint(setup, request.settings, folder) if earlier else setup
+                folder.start(config_text(with_absolute_paths(setup.plan.settings)), request.config, earlier is None)
                 stack.enter_context(folder.keeping_log())
             summary = _train(setup, earlier, is_extended, folder, team, console)
         shared = team.from_leader(summary.model_dump_json().encode() if summary and team.size > 1 else b"")
@@ -77,7 +85,24 @@ def _first_settings(request: Request, folder: RunFolder) -> Settings:
         return request.settings
     if not folder.config.is_file():
         raise RefusedError(f"There is no run in {folder.path} to resume, and no data to start one with. Name the data.")
-    return load_settings(folder.config, given(request.settings))
+    return load_settings(folder.config, dict.fromkeys(OF_THE_MACHINE) | given(request.settings))
+
+
+def _inputs(setup: Setup, is_new: bool) -> Iterator[PathLike]:
+    settings = setup.plan.settings
+    yield from filter(None, (settings.lexicon, settings.charset, settings.synth_words, settings.synth_text))
+    if is_new and settings.base and is_path(settings.base):
+        yield from (settings.base, Path(settings.base, MODEL_FILE))
+    yield from (*settings.data, *settings.valid, *settings.train_only)
+    yield from setup.split.files()
+
+
+def _with_stored_constraint(setup: Setup, asked: Settings, folder: RunFolder) -> Setup:
+    """One that `export` has put in model.onnx stays, unless this command gives another."""
+    stored = folder.stored_spec()
+    if given(asked).keys() & {"allow", "pattern", "lexicon"} or not (stored and stored.constraint):
+        return setup
+    return replace(setup, plan=replace(setup.plan, constraint=stored.constraint))
 
 
 def _is_extended(earlier: Earlier, settings: Settings) -> bool:
@@ -86,12 +111,8 @@ def _is_extended(earlier: Earlier, settings: Settings) -> bool:
 
 
 def _finished(folder: RunFolder, earlier: Earlier) -> Summary | None:
-    """summary.json is written last, so a run that has it has everything."""
-    if not (earlier.state.ended_by and folder.summary.is_file() and folder.model.is_file()):
-        return None
-    try:
-        summary = Summary.model_validate_json(folder.summary.read_bytes())
-    except ValueError:
+    summary = folder.stored_summary()
+    if not (earlier.state.ended_by and summary and folder.model.is_file()):
         return None
     log.info("This run has finished. To train it further, give a larger --time or --steps.")
     return summary.model_copy(update={"model": folder.model})
@@ -112,9 +133,8 @@ def _train(
         interruption = stack.enter_context(Interruption())
         crops = Crops(setup.split.train, plan.spec.preprocessing)
         batches = stack.enter_context(closing(Batches(crops, plan, setup.split.valid, team)))
-        events = (
-            Events(folder.tensorboard, plan.settings, earlier.state.step if earlier else 0) if team.is_leader else None
-        )
+        first_step = earlier.state.step if earlier else 0
+        events = Events(folder.tensorboard, folder.outputs, plan.settings, first_step) if team.is_leader else None
         watchers: list[Watcher] = []
         if events:
             watchers += [stack.enter_context(closing(events)), Saver(folder, plan, setup.identity, probes)]
@@ -129,26 +149,52 @@ def _train(
                     trainer.state.left_new = setup.taken.left_new if setup.taken else []
                 trainer.run(interruption)
         except BaseException:
-            if team.is_leader and step_checkpoints(folder):
+            if team.is_leader and folder.step_checkpoints():
                 log.warning("The last checkpoint is whole. %s `glyphsmith export` writes its best model.", _GO_ON)
             raise
-        best = trainer.best_network()
-        if events:
-            write_whole(folder.model, checked_model(best, probes, folder.model))
-        if not trainer.state.ended_by:
-            log.warning("Saved step %d, and the best model so far as %s. %s", trainer.state.step, folder.model, _GO_ON)
-            # A launcher ends all processes when one exits, so none leaves before the leader is done.
-            team.wait_for_all()
-            raise InterruptedRunError(interruption.number)
-        if not events:
-            return None
-        events.add_graph(folder.model)
-        best.spec = tuned_spec(Model(folder.model), plan, setup.split)
-        # The checkpoint gets it too, so that `export` writes this very file again.
-        final = Checkpoint(best.spec, trainer.state.best.step, best.copy_weights(), probes)
-        write_whole(folder.best_checkpoint(), final.to_bytes())
-        write_whole(folder.model, with_spec(folder.model.read_bytes(), best.spec))
-        return finish(setup, trainer.state, batches.steps_per_epoch, folder, team, warnings)
+        best, state, summary = trainer.best_network(), trainer.state, None
+        if events and state.ended_by:
+            _write_model(best, probes, setup, folder, is_hurried=False)
+            events.add_graph(folder.model)
+            _keep_spec(Checkpoint(best.spec, state.best.step, best.copy_weights(), probes), folder)
+            summary = finish(setup, state, batches.steps_per_epoch, folder, team, warnings)
+        elif events and folder.report.exists() and folder.model.exists():
+            log.warning(
+                "Saved step %d. %s is still the finished run's; `glyphsmith export` writes the best model so far. %s",
+                *(state.step, folder.model, _GO_ON),
+            )
+        elif events:
+            _write_model(best, probes, setup, folder, is_hurried=True)
+            log.warning("Saved step %d, and the best model so far as %s. %s", state.step, folder.model, _GO_ON)
+        # A launcher ends all processes when one exits, so none leaves before the leader is done.
+        # If the run has ended, a signal may have come since its last step.
+        counts = team.sum([interruption.number == number for number in SIGNALS])
+        late = max(number * bool(count) for number, count in zip(SIGNALS, counts, strict=True))
+    if number := interruption.number or late:
+        if state.ended_by:
+            log.warning("The run was interrupted after its last step, and has written all its files.")
+        raise InterruptedRunError(number, has_finished=bool(state.ended_by))
+    return summary
+
+
+def _write_model(best: Network, probes: Sequence[Pixels], setup: Setup, folder: RunFolder, is_hurried: bool) -> None:
+    """Only once it is whole, with its constraint and its calibration. `best` gets that spec too."""
+    content = checked_model(best, probes, folder.model)
+    model = Model(folder.model, setup.plan.constraint, content=content)
+    best.spec = tuned_spec(model, setup.plan.settings, setup.split, is_hurried)
+    withdraw_scores(folder, best.spec.constraint, f"The run was stopped before it had scored its new model. {_GO_ON}")
+    folder.outputs.write(folder.model, with_spec(content, best.spec))
+
+
+def _keep_spec(final: Checkpoint, folder: RunFolder) -> None:
+    """So that `export` writes this very model again, also without the data."""
+    try:
+        folder.outputs.write(folder.best_checkpoint(), final.to_bytes(), by_name=True)
+    except InUseError as error:
+        folder.outputs.write(folder.final_checkpoint, final.to_bytes(), by_name=True)
+        log.warning("%s The best weights are in %s instead.", error, folder.final_checkpoint)
+    else:
+        folder.outputs.remove([folder.final_checkpoint])
 
 
 def _probes(valid: Crops) -> Sequence[Pixels]:

@@ -8,12 +8,13 @@ from glyphsmith.data.splitting import Split
 from glyphsmith.messages import log
 from glyphsmith.reading.calibration import fit_calibration
 from glyphsmith.reading.model import Model
+from glyphsmith.reading.shapes import is_doubted
 from glyphsmith.reading.spec import LanguageModel, ModelSpec
-from glyphsmith.reports.predictions import read_samples
+from glyphsmith.reports.predictions import read_samples, shapes_of
+from glyphsmith.settings.schema import Settings
 from glyphsmith.text.direction import to_visual
 from glyphsmith.text.language import pack_grams
-from glyphsmith.text.metrics import compare
-from glyphsmith.training.derive import Plan
+from glyphsmith.text.metrics import Protocol, compare
 
 # Shorter labels are words or codes, of which a model would only learn the training set's own.
 _LEAST_LINE_LENGTH = 12
@@ -23,36 +24,45 @@ _STRENGTHS = ((0.3, 0.7), (0.5, 1.2), (0.7, 1.7))
 # Enough to tell the strengths apart, in a few seconds.
 _TRIAL_CHARACTERS = 5000
 _LEAST_GAIN, _LEAST_ERRORS_SAVED = 0.03, 3
-_MOST_FOR_CALIBRATION = 5000
+_MOST_FOR_CALIBRATION, _MOST_IN_A_HURRY = 5000, 300
 
 
-def tuned_spec(model: Model, plan: Plan, split: Split) -> ModelSpec:
+def protocol_of(settings: Settings, spec: ModelSpec) -> Protocol:
+    return Protocol(settings.ignore_case, settings.alnum, whole=spec.output == "class")
+
+
+def tuned_spec(model: Model, settings: Settings, split: Split, is_hurried: bool = False) -> ModelSpec:
+    """For the constraint that `model` has. In a hurry, it tries no language model, and calibrates on fewer crops."""
     trained = {item.digest for item in split.train}
     held_out = [item.sample for item in split.valid if item.digest not in trained]
-    model = model.decoding_by(constraint=plan.constraint)
-    model = model.decoding_by(language=_language(model, plan, split, held_out))
-    samples = held_out[:: len(held_out) // _MOST_FOR_CALIBRATION + 1]
+    protocol = protocol_of(settings, model.spec)
+    model = model.decoding_by(calibration=None, shapes=shapes_of(split, model.spec))
+    may_have_language = settings.language_model and not is_hurried
+    model = model.decoding_by(language=_language(model, protocol, split, held_out) if may_have_language else None)
+    samples = held_out[:: len(held_out) // (_MOST_IN_A_HURRY if is_hurried else _MOST_FOR_CALIBRATION) + 1]
+    # The curve is for the network's own probability, before an image's shape has lowered it.
     pairs = zip(samples, read_samples(model, samples), strict=True)
     chosen = [(sample, own) for sample, own in pairs if not own.error and own.constraint in (None, "met")]
-    are_right = [compare(sample.label, own.text, plan.protocol).right for sample, own in chosen]
+    chosen = [(sample, own) for sample, own in chosen if not is_doubted(own.hint)]
+    are_right = [compare(sample.label, own.text, protocol).right for sample, own in chosen]
     return model.spec.model_copy(
         update={"calibration": fit_calibration([own.confidence for _, own in chosen], are_right)}
     )
 
 
-def _language(model: Model, plan: Plan, split: Split, held_out: Sequence[Sample]) -> LanguageModel | None:
+def _language(model: Model, protocol: Protocol, split: Split, held_out: Sequence[Sample]) -> LanguageModel | None:
     labels = [item.sample.label for item in split.train[:: len(split.train) // _MOST_LINES + 1]]
     are_lines = (
         statistics.median(map(len, labels)) >= _LEAST_LINE_LENGTH
         and sum(" " in own for own in labels) > len(labels) / 2
     )
-    if not (plan.settings.language_model and model.spec.output == "ctc" and are_lines):
+    if not (model.spec.output == "ctc" and are_lines):
         return None
     trial = held_out[:: sum(len(sample.label) for sample in held_out) // _TRIAL_CHARACTERS + 1]
 
     def errors(language: LanguageModel | None) -> int:
         pairs = zip(trial, read_samples(model.decoding_by(language=language), trial), strict=True)
-        return sum(compare(sample.label, own.text, plan.protocol).character_errors for sample, own in pairs)
+        return sum(compare(sample.label, own.text, protocol).character_errors for sample, own in pairs)
 
     best, fewest = None, (plain := errors(None))
     grams = pack_grams(to_visual(label, model.spec.direction) for label in labels)

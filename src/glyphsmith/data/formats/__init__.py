@@ -9,6 +9,7 @@ from glyphsmith.data.formats import (
     json_labels,
     lists,
     lmdb_store,
+    mjsynth,
     page_xml,
     parquet,
     ppocrlabel,
@@ -33,8 +34,11 @@ FILE_FORMATS: dict[str, FileFormat] = {
     "parquet": parquet,
     "tfrecord": tfrecord,
     "xml": page_xml,
+    "page": page_xml.Schema("PcGts"),
+    "alto": page_xml.Schema("alto"),
     "ppocrlabel": ppocrlabel,
     "json": json_labels,
+    "mjsynth": mjsynth,
     "list": lists,
 }
 # These have no file of labels, and are given the images.

@@ -4,20 +4,21 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from glyphsmith.data.locating import ImageFile
+from glyphsmith.data.formats import mjsynth
+from glyphsmith.data.locating import ImageFile, existing, folded
 from glyphsmith.data.sample import Context, Problem, Row, Sample
 from glyphsmith.errors import RefusedError
 from glyphsmith.files import read_text
+from glyphsmith.images.finding import walk
 from glyphsmith.text.alphabet import normalise
 
 TEXT_SUFFIX = ".gt.txt"
-MJSYNTH_NAME = re.compile(r"(?:^|[/\\])[0-9]+_(?P<label>[^_/\\]+)_(?P<number>[0-9]+)\.\w+$")
-
 # What cameras, phones, scanners and scripts call their files.
 _MACHINE_NAME = re.compile(
     r"(img|image|photo|pic|picture|scan|screenshot|frame|crop|word|line|page|sample|file|untitled|download)"
     r"[-_ ]+[\d(].*"
     r"|(img|image|photo|scan|frame|crop|sample)\d+|(_?dsc|pxl|dji|gopr|mvimg|cimg|pict|imag)[nf_]?\d{4}.*|p\d{7}"
+    r"|(19|20)\d\d-?[01]\d-?[0-3]\d_[^_]+_\d+"
     r"|(screen ?shot|whatsapp image) .*|(19|20)\d\d-?\d\d-?\d\d[-_ t]\d\d.*|[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{24,}",
     re.I,
 )
@@ -28,10 +29,15 @@ def _sample(image: Path, label: str, listed_in: Path | None = None) -> Sample:
     return Sample(str(image), label, ImageFile(str(image)), str(listed_in or image))
 
 
+def is_text_file(file: Path) -> bool:
+    return file.name.lower().endswith(TEXT_SUFFIX)
+
+
 def text_file_of(image: Path) -> Path | None:
     """For a.bin.png, that is a.bin.gt.txt or a.gt.txt."""
-    candidates = (image.with_name(stem + TEXT_SUFFIX) for stem in (image.stem, Path(image.stem).stem))
-    return next((file for file in candidates if file.is_file()), None)
+    stems = (image.stem, Path(image.stem).stem, image.name)
+    candidates = (existing(str(image.with_name(stem + TEXT_SUFFIX))) for stem in stems)
+    return next((Path(file) for file in candidates if file and Path(file).is_file()), None)
 
 
 def read_pairs(images: Sequence[Path], source: Path, context: Context) -> Iterator[Row]:
@@ -40,12 +46,17 @@ def read_pairs(images: Sequence[Path], source: Path, context: Context) -> Iterat
         if (file := text_file_of(image)) is None:
             yield Problem(str(image), None, f"there is no {image.stem}{TEXT_SUFFIX}. Write its text there.")
             continue
-        paired.add(file)
+        paired.add(folded(str(file)))
         try:
-            yield _sample(image, read_text(file, context.settings.encoding, option="encoding").strip("\r\n"), file)
+            sample = _sample(image, read_text(file, context.settings.encoding, option="encoding").strip("\r\n"), file)
         except RefusedError as error:
             yield Problem(str(file), None, str(error))
-    for file in sorted(set(source.rglob(f"[!.]*{TEXT_SUFFIX}")) - paired) if source.is_dir() else ():
+        else:
+            # a.bin.png and a.nrm.png are one line.
+            sample.origin = str(file)
+            yield sample
+    others = walk(source).others if source.is_dir() else []
+    for file in (file for file in others if is_text_file(file) and folded(str(file)) not in paired):
         yield Problem(str(file), None, "there is no image of this name. Put it back, or remove this file.")
 
 
@@ -63,7 +74,7 @@ def read_names(images: Sequence[Path], source: Path, context: Context) -> Iterat
     if pattern := context.settings.label_regex:
         rows = [_by_regex(image, pattern) for image in images]
     else:
-        is_mjsynth = all(MJSYNTH_NAME.search(image.name) for image in images)
+        is_mjsynth = all(mjsynth.NAME.search(image.name) for image in images)
         is_mjsynth = is_mjsynth and not all(image.stem.replace("_", "").isdecimal() for image in images)
         rows = [_by_custom(image, is_mjsynth) for image in images]
         if doubt := _doubt(rows):

@@ -7,54 +7,95 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from glyphsmith.data.columns import choose_columns
+from glyphsmith.data.boxes import BoxColumns, cut_boxes
+from glyphsmith.data.columns import choose_columns, is_known_name
 from glyphsmith.data.formats import label_studio
 from glyphsmith.data.json_text import Object, parse_json
-from glyphsmith.data.locating import IMAGE_SUFFIX, locator_for, looks_like_image
+from glyphsmith.data.locating import IMAGE_SUFFIX, Locator, locator_for, looks_like_image
 from glyphsmith.data.sample import Context, Problem, Row, Sample
 from glyphsmith.errors import RefusedError
 from glyphsmith.files import glimpse, lines_of, read_text
 
 _RECORDS_JUDGED = 100
+_STRINGS_TRIED = 10
 
 # A record, with its line where each has one of its own.
 _Entry = tuple[int | None, Any]
 
 
 def recognises(file: Path, head: bytes) -> bool:
-    return file.suffix.lower() in (".json", ".jsonl", ".ndjson") and bool(re.search(IMAGE_SUFFIX, glimpse(head)))
+    if file.suffix.lower() not in (".json", ".jsonl", ".ndjson"):
+        return False
+    text = glimpse(head)
+    if re.search(IMAGE_SUFFIX, text) or label_studio.SIGNATURE.search(text):
+        return True
+    # As in lists, names may lack their extension.
+    first = re.findall(r'"([^"\\]{1,255})"', text)[:_STRINGS_TRIED]
+    images = (Locator(str(file.parent))(name) for name in first)
+    return any(looks_like_image(image.path) and image.exists() for image in images)
 
 
 def read(file: Path, context: Context) -> Iterator[Row]:
     entries = _entries(file, read_text(file, context.settings.encoding, option="encoding"))
-    records = [record for _, record in entries if isinstance(record, dict)]
-    if records and label_studio.is_task(records[0]):
+    if label_studio.is_export([record for _, record in entries if isinstance(record, dict)]):
         yield from label_studio.read_tasks([record for _, record in entries], file, context)
         return
+    entries = [(line, part) for line, record in entries for part in _regions_of(record, file, context)]
+    records = [record for _, record in entries if isinstance(record, dict)]
     if entries and not records:
         raise RefusedError(f'{file} holds no labels. Give records such as {{"file_name": "a.png", "text": "AB"}}.')
     if not entries:
         return
-    judged = records[:_RECORDS_JUDGED]
-    keys = list(dict.fromkeys(key for record in judged for key in record))
-    looks = Counter(key for record in judged for key, value in record.items() if _is_image_name(value))
-    columns = choose_columns(keys, keys.index(looks.most_common(1)[0][0]) if looks else None, context.settings, file)
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    looks = Counter(key for record in records[:_RECORDS_JUDGED] for key in record if _is_image_name(record[key]))
+    boxes = BoxColumns.among(keys)
+    image = keys.index(looks.most_common(1)[0][0]) if looks else None
+    columns = choose_columns(keys, image, context.settings, file, boxes.places if boxes else ())
     image_key, label_key = keys[columns.image], keys[columns.label]
     names = [name for record in records if isinstance(name := record.get(image_key), str)]
     locate, listed_in = locator_for(file, names, context.settings.images, context.notes.append), str(file)
-    for place, (line, record) in enumerate(entries, 1):
-        if isinstance(record, Problem):
-            yield record
-            continue
-        fields = record if isinstance(record, dict) else {}
-        name, label = fields.get(image_key), fields.get(label_key)
-        if isinstance(name, str) and isinstance(label, str):
-            image = locate(name)
-            group = None if columns.group is None else fields.get(keys[columns.group])
-            yield Sample(image.path, label, image, listed_in, line, str(group) if group else None)
-        else:
-            lacking = label_key if isinstance(name, str) else image_key
-            yield Problem(listed_in, line, f"record {place:,} has no single text under `{lacking}`. Give it one.")
+
+    def rows() -> Iterator[tuple[Row, Sequence[Any]]]:
+        for place, (line, record) in enumerate(entries, 1):
+            if isinstance(record, Problem):
+                yield record, ()
+                continue
+            fields = record if isinstance(record, dict) else {}
+            name, label = fields.get(image_key), fields.get(label_key)
+            if isinstance(name, str) and isinstance(label, str):
+                image = locate(name)
+                group = None if columns.group is None else fields.get(keys[columns.group])
+                sample = Sample(image.path, label, image, listed_in, line, str(group) if group else None)
+                yield sample, [fields.get(keys[at]) for at in boxes.places] if boxes else ()
+            else:
+                lacking = label_key if isinstance(name, str) else image_key
+                cause = f"record {place:,} has no single text under `{lacking}`. Give it one."
+                yield Problem(listed_in, line, cause), ()
+
+    yield from cut_boxes(rows(), boxes, file, context)
+
+
+def _regions_of(record: Any, file: Path, context: Context) -> list[Any]:
+    """A record for each labelled part of an image. MMOCR calls them instances."""
+    key = next((key for key in ("regions", "instances") if isinstance(record, dict) and key in record), None)
+    if key is None or not isinstance(record[key], list):
+        return [record]
+    shared = {name: value for name, value in record.items() if name != key}
+    parts = [part for part in record[key] if not (isinstance(part, dict) and part.get("ignore") is True)]
+    if not parts or len(parts) < len(record[key]):
+        context.notes.append(f"Passed over the images without {key} in {file}, and {key} that are marked `ignore`.")
+    if not all(isinstance(part, dict) for part in parts):
+        return [shared]
+    # Several texts without boxes give the whole image no one label.
+    if len(parts) > 1 and not all(BoxColumns.among(list(part)) for part in parts):
+        return [{**shared, "text": None}]
+    return [shared | _with_corners(part) if key == "instances" else shared | part for part in parts]
+
+
+def _with_corners(instance: dict[str, Any]) -> dict[str, Any]:
+    """MMOCR's `bbox` is two corners."""
+    box = instance.get("bbox")
+    return {**instance, "bbox": [box[:2], box[2:]]} if isinstance(box, list) else instance
 
 
 def _is_image_name(value: Any) -> bool:
@@ -90,8 +131,9 @@ def _records(document: Any) -> list[Any]:
     if not isinstance(document, Object):
         return [document]
     if isinstance(document.get("data_list"), list):
-        return [_mmocr_record(item) for item in document["data_list"]]
-    if any(map(looks_like_image, document)):
+        return list(document["data_list"])
+    has_only_texts = all(isinstance(value, str) and not looks_like_image(value) for value in document.values())
+    if any(map(looks_like_image, document)) or (has_only_texts and not any(map(is_known_name, document))):
         return [
             {"file": name, **(value if isinstance(value, dict) else {"text": value})} for name, value in document.pairs
         ]
@@ -100,12 +142,3 @@ def _records(document: Any) -> list[Any]:
         len(lists) == 1 and not label_studio.is_task(document) and not any(map(_is_image_name, document.values()))
     )
     return _records(lists[0]) if is_wrapper else [document]
-
-
-def _mmocr_record(item: Any) -> Any:
-    """Several instances mean a whole photograph, which has no one label."""
-    instances = item.get("instances") if isinstance(item, dict) else None
-    if not isinstance(instances, list):
-        return item
-    text = instances[0].get("text") if len(instances) == 1 and isinstance(instances[0], dict) else None
-    return {**{key: value for key, value in item.items() if key != "instances"}, "text": text}

@@ -2,102 +2,196 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from glyphsmith.data.locating import IMAGE_SUFFIX, ImageFile, Locator, locator_for
+from glyphsmith.data.columns import choose_columns
+from glyphsmith.data.locating import IMAGE_SUFFIX, Locator, locator_for
 from glyphsmith.data.pages import Region, cut_page, rectangle
 from glyphsmith.data.sample import Context, Problem, Row, Sample
-from glyphsmith.messages import count
 
+# Keys by which the start of an export is known, though its first image's name may come much later.
+SIGNATURE = re.compile(r'"(original_width|annotation_id|completed_by)"\s*:')
 # The tool puts this before the name of an uploaded file.
-_UPLOAD_PREFIX = re.compile(r"(?<=/)[0-9a-f]{8}-(?=[^/]+$)")
+_UPLOAD_PREFIX = re.compile(r"(?<![^/])[0-9a-f]{8}-(?=[^/]+$)")
 _DAMAGE = (AttributeError, KeyError, IndexError, TypeError, ValueError, OverflowError)
+# What JSON-MIN has besides a task's data and its controls.
+_BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement"}
+_GEOMETRY = ("x", "y", "width", "height", "rotation", "points")
+
+# A region's shape and its text, either of which may be missing.
+_Result = dict[str, Any]
+
+
+class _UnpairedError(Exception):
+    pass
 
 
 def is_task(record: dict[str, Any]) -> bool:
-    return ("annotations" in record and "data" in record) or ("annotation_id" in record and "transcription" in record)
+    return ("annotations" in record and "data" in record) or "annotation_id" in record
+
+
+def is_export(records: Sequence[dict[str, Any]]) -> bool:
+    """Tasks that nobody has labelled yet lack the keys that tell. Other tools' records can have an annotation_id."""
+    return any(
+        is_task(record) and ("data" in record or "annotator" in record or "transcription" in record or _shapes(record))
+        for record in records
+    )
 
 
 def read_tasks(tasks: Sequence[Any], file: Path, context: Context) -> Iterator[Row]:
     names = [_image_name(task) for task in tasks]
-    locate, names = _locator(file, names, context)
-    untranscribed = 0
+    locate, text_key, newest = _locator(file, names, context), _text_key(tasks, file, context), _newest(tasks)
+    passed: Counter[str] = Counter()
     for place, (task, name) in enumerate(zip(tasks, names, strict=True), 1):
         try:
-            results = _results(task)
-            regions = [
-                _region(key, result) for key, result in results.items() if _is_region(result) and "text" in result
-            ]
-            whole = [_text(result) for result in results.values() if not _is_region(result) and "text" in result]
-            size = next((_size(result) for result in results.values() if _is_region(result)), None)
+            if isinstance(task, Problem):
+                yield task
+                continue
+            if "annotation_id" in task and "id" in task and newest.get(str(task["id"]), task) is not task:
+                passed["older annotations of a task"] += 1
+                continue
+            results = _results(task, passed) if "annotations" in task else _flat_results(task, text_key)
+            drawn = {key: result for key, result in results.items() if _is_region(result)}
+            regions = [_region(key, result) for key, result in drawn.items() if "text" in result]
+            whole = [_text(result["text"]) for key, result in results.items() if key not in drawn and "text" in result]
+            size = next(map(_size, drawn.values()), None)
+        except _UnpairedError as error:
+            yield Problem(str(file), None, f"task {place:,} has {error}, which JSON-MIN does not pair. Export as JSON.")
+            continue
         except _DAMAGE as error:
             yield Problem(str(file), None, f"task {place:,} is damaged ({error!r}). Export the project again.")
             continue
-        untranscribed += sum(_is_region(result) and "text" not in result for result in results.values()) + (not results)
-        image: ImageFile = locate(name)
-        yield from cut_page(image, regions, size, file, None, context)
-        if not regions:
+        passed["regions without a text"] += len(drawn) - len(regions)
+        image = locate(name)
+        if regions:
+            passed["texts for a whole image that has transcribed regions"] += len(whole)
+            yield from cut_page(image, regions, size, file, None, context)
+        elif whole:
             yield from (Sample(image.path, text, image, str(file)) for text in whole)
-    if untranscribed:
-        context.notes.append(f"Passed over {count(untranscribed, 'region or task')} without a text in {file}.")
+        elif not drawn:
+            passed["tasks without a text"] += 1
+    context.notes += [f"Passed over {what} in {file}: {number:,}." for what, number in passed.items() if number]
 
 
 def _image_name(task: Any) -> str:
     """Only the name counts. A URL is never fetched."""
     data = task.get("data", task) if isinstance(task, dict) else None
-    for value in data.values() if isinstance(data, dict) else ():
-        if isinstance(value, str) and (name := re.match(rf"(?:.*\?d=)?([^?]*{IMAGE_SUFFIX})(\?|$)", value)):
-            return unquote(name[1])
+    values = [value for value in data.values() if isinstance(value, str)] if isinstance(data, dict) else []
+    for ending in (IMAGE_SUFFIX, r"/[^/?]+"):
+        for value in values:
+            if name := re.match(rf"(?:.*\?d=)?([^?]*{ending})(\?|$)", value):
+                return unquote(name[1])
     return ""
 
 
-def _locator(file: Path, names: list[str], context: Context) -> tuple[Locator, list[str]]:
+def _locator(file: Path, names: list[str], context: Context) -> Locator:
     """The images may have been exported under their upload names, or be the user's originals."""
     locate = locator_for(file, names, context.settings.images, context.notes.append)
-    if not locate.found(names[:20]):
-        names = [_UPLOAD_PREFIX.sub("", name) for name in names]
-        locate = locator_for(file, names, context.settings.images, context.notes.append)
-    return locate, names
+    if locate.found(names[:20]):
+        return locate
+    return locator_for(file, names, context.settings.images, context.notes.append, _UPLOAD_PREFIX)
 
 
-def _results(task: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """Each region's shape and text, merged, from the task's last annotation that was not cancelled."""
-    if "annotations" not in task:
-        texts = task["transcription"] if isinstance(task["transcription"], list) else [task["transcription"]]
-        if "bbox" in task and "poly" in task:
-            raise ValueError("JSON-MIN does not say which text is a box's and which a polygon's; use JSON")
-        shapes = task.get("bbox") or task.get("poly") or [{}] * len(texts)
-        return {str(key): {**shape, "text": text} for key, (shape, text) in enumerate(zip(shapes, texts, strict=True))}
+def _results(task: dict[str, Any], passed: Counter[str]) -> dict[str, _Result]:
+    """From the task's last annotation that was not cancelled."""
     kept = [annotation for annotation in task["annotations"] if not annotation.get("was_cancelled")]
-    results: dict[str, dict[str, Any]] = {}
-    for place, result in enumerate(kept[-1]["result"] if kept else ()):
-        if "value" in result:
-            results.setdefault(str(result.get("id", place)), {}).update(result, **result["value"])
+    passed["older annotations of a task"] += len(kept[1:])
+    results: dict[str, _Result] = {}
+    if kept:
+        last = max(reversed(kept), key=lambda annotation: _serial(annotation.get("id")))
+        for place, result in enumerate(last["result"]):
+            if "value" in result:
+                results.setdefault(str(result.get("id", place)), {}).update(result, **result["value"])
     return results
 
 
-def _is_region(result: dict[str, Any]) -> bool:
+def _serial(number: Any) -> str:
+    return str(number or "").zfill(20)
+
+
+def _newest(tasks: Sequence[Any]) -> dict[str, Any]:
+    """JSON-MIN has a record for each annotation. A cancelled one has a task's data alone, and so the fewest keys."""
+    flat = [task for task in tasks if isinstance(task, dict) and "annotation_id" in task and "id" in task]
+    fewest: dict[str, int] = {}
+    for task in flat:
+        fewest[str(task["id"])] = min(len(task), fewest.get(str(task["id"]), len(task)))
+
+    def rank(task: dict[str, Any]) -> tuple[bool, str]:
+        return bool(_shapes(task)) or len(task) > fewest[str(task["id"])], _serial(task["annotation_id"])
+
+    return {str(task["id"]): task for task in sorted(flat, key=rank)}
+
+
+def _shapes(task: dict[str, Any]) -> list[list[_Result]]:
+    """In JSON-MIN, the regions of each control that draws or labels some, whatever its name."""
+    lists = (value for value in task.values() if isinstance(value, list) and value)
+    return [own for own in lists if all(isinstance(item, dict) and "original_width" in item for item in own)]
+
+
+def _text_key(tasks: Sequence[Any], file: Path, context: Context) -> str | None:
+    """JSON-MIN gives the texts under their control's name."""
+    keys: dict[str, None] = {}
+    for task in tasks:
+        if isinstance(task, dict) and "annotations" not in task:
+            shapes = _shapes(task)
+            for key, value in task.items():
+                if key not in _BOOKKEEPING and value not in shapes and not _is_address(value):
+                    keys[key] = None
+    if not keys:
+        return None
+    if "transcription" in keys and context.settings.label_column is None:
+        return "transcription"
+    names = ["", *keys]
+    settings = context.settings.model_copy(update={"image_column": None, "group_column": None})
+    return names[choose_columns(names, 0, settings, file).label]
+
+
+def _is_address(value: Any) -> bool:
+    return isinstance(value, str) and bool(re.search(rf"^/data/|://|{IMAGE_SUFFIX}(\?|$)", value))
+
+
+def _flat_results(task: dict[str, Any], text_key: str | None) -> dict[str, _Result]:
+    given = task.get(text_key or "")
+    texts = given if isinstance(given, list) else [] if given is None else [given]
+    controls = _shapes(task)
+    if not controls:
+        return {str(place): {"text": text} for place, text in enumerate(texts)}
+    # A control that labels regions repeats their shapes, and has them all in order if several controls draw.
+    shapes = max(controls, key=len)
+    places = [[shape.get(key) for key in _GEOMETRY] for shape in shapes]
+    if any([shape.get(key) for key in _GEOMETRY] not in places for control in controls for shape in control):
+        raise _UnpairedError("regions of several kinds")
+    if not texts:
+        return {str(place): shape for place, shape in enumerate(shapes)}
+    if len(texts) != len(shapes):
+        raise _UnpairedError(f"{len(shapes)} regions and {len(texts)} texts")
+    return {str(place): {**shape, "text": texts[place]} for place, shape in enumerate(shapes)}
+
+
+def _is_region(result: _Result) -> bool:
     return "x" in result or "points" in result
 
 
-def _size(result: dict[str, Any]) -> tuple[float, float]:
+def _size(result: _Result) -> tuple[float, float]:
     return float(result["original_width"]), float(result["original_height"])
 
 
-def _text(result: dict[str, Any]) -> str:
-    return "\n".join([result["text"]] if isinstance(result["text"], str) else result["text"])
+def _text(given: Any) -> str:
+    lines = given["text"] if isinstance(given, dict) else given
+    return "\n".join([lines] if isinstance(lines, str) else lines)
 
 
-def _region(name: str, result: dict[str, Any]) -> Region:
+def _region(name: str, result: _Result) -> Region:
     """Lengths are percentages of the image's sides. A rectangle turns clockwise about its top left corner."""
-    across, down = (side / 100 for side in _size(result))
+    text, (across, down) = _text(result["text"]), (side / 100 for side in _size(result))
     if "points" in result:
-        return Region(name, _text(result), [(float(x) * across, float(y) * down) for x, y in result["points"]])
+        return Region(name, text, [(float(x) * across, float(y) * down) for x, y in result["points"]])
     left, top, angle = float(result["x"]) * across, float(result["y"]) * down, float(result.get("rotation") or 0)
     cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
     upright = rectangle(0, 0, float(result["width"]) * across, float(result["height"]) * down)
     corners = [(left + x * cos - y * sin, top + x * sin + y * cos) for x, y in upright]
-    return Region(name, _text(result), corners, (corners[0], corners[1]))
+    return Region(name, text, corners, (corners[0], corners[1]))

@@ -1,16 +1,18 @@
 """Label lists: on each line an image's name and its text, with any separator, and perhaps a header."""
 
 import csv
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
+from glyphsmith.data.boxes import BoxColumns, cut_boxes
 from glyphsmith.data.columns import Columns, choose_columns, is_known_name
 from glyphsmith.data.delimited import SEPARATORS, Dialect, dialect_of, is_wrapped
-from glyphsmith.data.formats.beside_images import MJSYNTH_NAME
+from glyphsmith.data.formats import mjsynth
 from glyphsmith.data.locating import IMAGE_SUFFIX, Locator, locator_for, looks_like_image
 from glyphsmith.data.sample import Context, Problem, Row, Sample
 from glyphsmith.errors import RefusedError
@@ -22,6 +24,11 @@ _REST = "rest"
 _LINES_JUDGED = 100
 _CORNERS = re.compile(rf"{IMAGE_SUFFIX}(, ?-?[0-9]+){{8}}\s*$", re.M)
 
+# PaddleOCR lists the augmented copies of a crop in one row.
+_SEVERAL_NAMES = re.compile(rf'(\[\s*"[^\t]*{IMAGE_SUFFIX}"\s*\])\t(.*)')
+# A title does not start with the name of a file.
+_STARTS_WITH_FILE = re.compile(rf'"?(\S+{IMAGE_SUFFIX}\b|[^\s,;|]*[^\s,;|.]\.[A-Za-z][A-Za-z0-9]{{2,3}}"?[\t,;|])')
+
 _Line = tuple[int, str]
 
 
@@ -32,6 +39,12 @@ def recognises(file: Path, head: bytes) -> bool:
     lines = [line for line in lines_of(text) if line.strip()]
     naming = sum(bool(re.search(rf"{IMAGE_SUFFIX}\b", line)) for line in lines)
     has_header = any(sum(map(is_known_name, re.split("[\t,;|]", line))) >= 2 for line in lines[:5])
+    if not naming and not has_header:
+        # Names may lack their extension.
+        images = (Locator(str(file.parent))(re.split("[\t,;| ]", line)[0]) for line in lines[:_LINES_JUDGED])
+        found = sum(looks_like_image(image.path) and image.exists() for image in images)
+        has_labels = any(re.search(r"\S[\t,;| ]+\S", line) for line in lines)
+        naming = len(lines) if has_labels and 2 * found > len(lines[:_LINES_JUDGED]) else 0
     # ICDAR ships each word's corners in a file beside its labels, and a read-me may mention an image.
     return file.name == OWN_NAME or ((has_header or 4 * naming > len(lines)) and not _CORNERS.search(text))
 
@@ -45,45 +58,102 @@ def rows_of(text: str, file: Path, context: Context) -> Iterator[Row]:
     lines = [(number, line) for number, line in enumerate(texts, 1) if line.strip(' \t,;|"\x1a')]
     if not lines:
         return
+    if context.settings.label_column is None and not context.settings.format:
+        _refuse_if_like_mjsynth(file, [line for _, line in lines[:_LINES_JUDGED]])
+    lines = list(_one_name_each(lines))
     dialect = _best_dialect(file, [line for _, line in lines], context)
     header, lines = _split_off_header(file, list(_joined(lines, dialect)), dialect, context)
-    if not lines:
-        return
+    if lines:
+        boxes = BoxColumns.among(header)
+        yield from cut_boxes(_rows(file, header, lines, dialect, boxes, context), boxes, file, context)
+
+
+def _rows(
+    file: Path, header: list[str], lines: list[_Line], dialect: Dialect, boxes: BoxColumns | None, context: Context
+) -> Iterator[tuple[Row, Sequence[str]]]:
+    """Each with its values in the box's columns."""
+    box_places = boxes.places if boxes else []
     judged = [_cells(line, dialect) for _, line in lines[:_LINES_JUDGED]]
-    if _is_mjsynth(judged) and context.settings.label_column is None:
-        context.notes.append(f"{file} is an MJSynth list, so each label is taken from its file's name.")
-        yield from _mjsynth_rows(file, lines, dialect, _locator(file, lines, dialect, 0, context))
-        return
-    columns, width = _columns(file, header, judged, dialect, context)
+    columns, width = _columns(file, header, judged, dialect, box_places, context)
     if not dialect.quoting and context.settings.quoting is None:
         _note_kept_quotes(file, lines, dialect, context)
-    locate, listed_in = _locator(file, lines, dialect, columns.image, context), str(file)
+    names = [cells[columns.image] for _, line in lines if len(cells := _cells(line, dialect)) > columns.image]
+    locate, listed_in = locator_for(file, names, context.settings.images, context.notes.append), str(file)
+    del names
     # People and scripts often leave a last column unquoted, so that `1,50` looks like two.
     takes_rest = width == 2 and columns.image == 0 and (dialect.separator != "\t" or _wants_rest(context))
+    padding = _padding(file, header, lines, dialect, context) if takes_rest else ""
     needed = max(columns.image, columns.label, columns.group or 0)
+    repeated = {number for (number, _), (following, _) in pairwise(lines) if number == following}
     for number, line in lines:
+        line = line.removesuffix(padding)
         try:
             cells = dialect.cells(line)
         except csv.Error:
-            yield Problem(
-                listed_in, number, "a quotation mark is out of place. Double it, or give --set quoting=false."
-            )
+            cause = "a quotation mark is out of place. Double it, or give --set quoting=false."
+            yield Problem(listed_in, number, cause), ()
             continue
         if len(cells) <= needed:
             name = next(name for name, char in SEPARATORS.items() if char == dialect.separator)
             cause = f"the line has no {name}" if len(cells) == 1 else f"the line has only {len(cells)} columns"
-            yield Problem(listed_in, number, f"{cause}. Give it a file name and a text, as on the other lines.")
+            yield Problem(listed_in, number, f"{cause}. Give it a file name and a text, as on the other lines."), ()
             continue
         if cells == header:
             continue
-        image, has_extra = locate(cells[columns.image]), any(cells[width:])
-        label = dialect.rest(line) if has_extra and takes_rest else cells[columns.label]
+        image, label, has_extra = locate(cells[columns.image]), cells[columns.label], any(cells[width:])
+        if takes_rest and len(cells) > width:
+            has_quoted_name = dialect.quoting and line.startswith('"')
+            has_quoted_label = dialect.quoting and dialect.rest(line).startswith('"')
+            if not has_quoted_name and (has_extra or not has_quoted_label):
+                label, has_extra = dialect.rest(line), False
         group = None if columns.group is None else cells[columns.group].strip() or None
-        sample = Sample(image.path, label, image, listed_in, number, group)
-        if has_extra and not (takes_rest and not (dialect.quoting and line.startswith('"'))):
-            yield sample.problem(f"the line has more than {width} columns. Remove the rest, or quote the text.")
+        origin = f"{listed_in} {number}" if number in repeated else None
+        sample = Sample(image.path, label, image, listed_in, number, group, origin)
+        if has_extra:
+            yield sample.problem(f"the line has more than {width} columns. Remove the rest, or quote the text."), ()
         else:
-            yield sample
+            yield sample, [cells[place] if place < len(cells) else "" for place in box_places]
+
+
+def _refuse_if_like_mjsynth(file: Path, lines: list[str]) -> None:
+    if file.name != OWN_NAME and mjsynth.fits(lines):
+        raise RefusedError(
+            f"In {file}, the number after each name repeats the end of that name, as in `{lines[0][:60]}`. "
+            "If that number is the label, give --set label_column=2. "
+            "If the label is the middle of the name, as in MJSynth, give --format mjsynth."
+        )
+
+
+def _one_name_each(lines: list[_Line]) -> Iterator[_Line]:
+    for number, line in lines:
+        several = _SEVERAL_NAMES.fullmatch(line) if line.startswith("[") else None
+        try:
+            names = json.loads(several[1]) if several else None
+        except (json.JSONDecodeError, RecursionError):
+            names = None
+        if several and names:
+            yield from ((number, f"{name}\t{several[2]}") for name in names)
+        else:
+            yield number, line
+
+
+def _padding(file: Path, header: list[str], lines: list[_Line], dialect: Dialect, context: Context) -> str:
+    """The separators that end every row, as a spreadsheet writes its empty columns. On some rows, they are text."""
+    separator = dialect.separator
+    if separator == " " or _wants_rest(context):
+        return ""
+    # The first separator of a row with an empty label is no padding.
+    rests = (line.partition(separator)[2] for _, line in lines)
+    empty_columns = min(len(rest) - len(rest.rstrip(separator)) for rest in rests)
+    if not empty_columns or len(header) > 2:
+        return separator * empty_columns
+    if len(lines) == 1:
+        return ""
+    context.notes.append(
+        f"Every row of {file} ends in `{separator}`, which is taken for an empty column. "
+        f"If it belongs to the labels, give --set label_column={_REST}."
+    )
+    return separator * empty_columns
 
 
 def _wants_rest(context: Context) -> bool:
@@ -115,11 +185,13 @@ def _best_dialect(file: Path, lines: Sequence[str], context: Context) -> Dialect
 def _split_off_header(
     file: Path, lines: list[_Line], dialect: Dialect, context: Context
 ) -> tuple[list[str], list[_Line]]:
-    """The rows start at the first line that names an image. Above it there may be a title and a header."""
+    """The rows start at the first line that names a file. Above it there may be a title and a header."""
     top = [_cells(line, dialect) for _, line in lines[:_LINES_JUDGED]]
     named = next((index + 1 for index, cells in enumerate(top) if sum(map(is_known_name, cells)) >= 2), 0)
     first = next((index for index, cells in enumerate(top) if any(map(looks_like_image, cells))), named)
     start = min(first, named) if named else first
+    above = (line for _, line in lines[:start])
+    start = next((index for index, line in enumerate(above) if _is_row(line, file, dialect, context)), start)
     has_header = start > 0 and (start == named or sum(map(bool, top[start - 1])) >= 2)
     if skipped := lines[: start - (start == named > 0)]:
         number, line = skipped[0]
@@ -129,8 +201,15 @@ def _split_off_header(
     return top[start - 1] if has_header else [], lines[start:]
 
 
+def _is_row(line: str, file: Path, dialect: Dialect, context: Context) -> bool:
+    """Though no cell of it looks like an image: its name lacks an extension or has a slip, or its separator does."""
+    locate = Locator(str(context.settings.images or file.parent))
+    images = (locate(cell) for cell in _cells(line, dialect))
+    return bool(_STARTS_WITH_FILE.match(line)) or any(looks_like_image(own.path) and own.exists() for own in images)
+
+
 def _columns(
-    file: Path, header: list[str], judged: list[list[str]], dialect: Dialect, context: Context
+    file: Path, header: list[str], judged: list[list[str]], dialect: Dialect, taken: Sequence[int], context: Context
 ) -> tuple[Columns, int]:
     """The columns, and how many a row has."""
     settings = context.settings
@@ -148,17 +227,11 @@ def _columns(
     )
     image = min(looks, key=lambda index: (-looks[index], index)) if looks else None if header else 0
     try:
-        return choose_columns(names, image, settings, file), len(names)
+        return choose_columns(names, image, settings, file, taken), len(names)
     except RefusedError as error:
         if header or image != 0:
             raise
         raise RefusedError(f"{error} For all that follows the file name, give --set label_column={_REST}.") from None
-
-
-def _locator(file: Path, lines: Sequence[_Line], dialect: Dialect, column: int, context: Context) -> Locator:
-    rows = (_cells(line, dialect) for _, line in lines[:: max(1, len(lines) // _LINES_JUDGED)])
-    names = [cells[column] for cells in rows if len(cells) > column]
-    return locator_for(file, names, context.settings.images, context.notes.append)
 
 
 def _joined(lines: Sequence[_Line], dialect: Dialect) -> Iterator[_Line]:
@@ -185,20 +258,3 @@ def _note_kept_quotes(file: Path, lines: Sequence[_Line], dialect: Dialect, cont
             f"Quotation marks in {file} are kept as part of the label, as in {cells[0][:60]}. "
             "If a spreadsheet added them, give --set quoting=true."
         )
-
-
-def _is_mjsynth(rows: Sequence[list[str]]) -> bool:
-    """Its second column, if it has one, is the number that ends the file's name."""
-    matches = [(MJSYNTH_NAME.search(cells[0]), cells[1:]) for cells in rows]
-    return 2 * sum(bool(match and rest in ([], [match["number"]])) for match, rest in matches) > len(rows)
-
-
-def _mjsynth_rows(file: Path, lines: Sequence[_Line], dialect: Dialect, locate: Locator) -> Iterator[Row]:
-    listed_in = str(file)
-    for number, line in lines:
-        name = _cells(line, dialect)[0]
-        if match := MJSYNTH_NAME.search(name):
-            image = locate(name)
-            yield Sample(image.path, match["label"], image, listed_in, number)
-        else:
-            yield Problem(listed_in, number, f"{name} is not named like 12_Word_345.jpg. Rename or remove it.")

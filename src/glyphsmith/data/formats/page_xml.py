@@ -1,7 +1,9 @@
 """PAGE and ALTO: the transcribed lines of a page."""
 
+import math
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
 
@@ -9,11 +11,13 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
 from glyphsmith.data.json_text import MOST_NESTING
-from glyphsmith.data.locating import locator_for
+from glyphsmith.data.locating import ImageFile, locator_for
 from glyphsmith.data.pages import Region, cut_page, rectangle
 from glyphsmith.data.sample import Context, Problem, Row
 from glyphsmith.files import glimpse
 from glyphsmith.images.cutting import Point
+
+_BOX = ("HPOS", "VPOS", "WIDTH", "HEIGHT")
 
 
 def recognises(file: Path, head: bytes) -> bool:
@@ -35,25 +39,44 @@ def read(file: Path, context: Context) -> Iterator[Row]:
         yield Problem(str(file), None, f"the file has {len(pages)} pages. Export PAGE or ALTO, one file for each page.")
         return
     is_alto, page = root.tag == "alto", pages[0]
+    has_spaces = page.find(".//SP") is not None
     regions, untranscribed = [], 0
-    for place, element in enumerate(page.iter("TextLine"), 1):
+    for place, (element, block) in enumerate(_lines(page, page), 1):
         name = element.get("ID") or element.get("id") or str(place)
-        label = (_alto_text(element) if is_alto else _page_text(element)).strip()
-        untranscribed += not label
+        label = (_alto_text(element, has_spaces) if is_alto else _page_text(element)).strip()
+        if not label:
+            untranscribed += 1
+            continue
+        # It marks where a word is broken, and on the page that is a hyphen.
+        if label.endswith("\N{SOFT HYPHEN}"):
+            label = label[:-1] + "-"
+            context.notes.append("A soft hyphen (U+00AD) at the end of a line is taken for the - that is printed.")
         try:
-            regions += [_region(name, label, element)] if label else []
+            regions.append(Region(name, label, _outline(element), _baseline(element) or _direction(block)))
         except (KeyError, ValueError) as error:
             yield Problem(str(file), None, f"line {name} has no valid outline ({error!r}). Draw it again.", label)
     if untranscribed:
         context.notes.append(f"Lines in {file} that have no text, and are passed over: {untranscribed:,}.")
-    stated = root.findtext(".//fileName") if is_alto else page.get("imageFilename")
-    # Where the stated name is missing or out of date, the image is usually named like the XML.
-    for name in filter(None, (stated, file.stem)):
-        locate = locator_for(file, [name], context.settings.images, context.notes.append)
-        if locate.found([name]):
-            break
-    image = locate(name if locate.found([name]) else stated or name)
-    yield from cut_page(image, regions, _size(page), file, None, context)
+    size, unit = _size(page), (root.findtext(".//MeasurementUnit") or "").strip()
+    if size is None and unit in ("mm10", "inch1200"):
+        cause = f"the file measures in {unit}, and does not say how large its page is. Give Page a WIDTH and a HEIGHT."
+        yield from (Problem(str(file), None, f"{file.name}#{own.name}: {cause}", own.label) for own in regions)
+        return
+    image = _image(file, root.findtext(".//fileName") if is_alto else page.get("imageFilename"), context)
+    yield from cut_page(image, regions, size, file, None, context, _number(root, page))
+
+
+@dataclass(frozen=True)
+class Schema:
+    """One of the two formats alone, for a folder that has both."""
+
+    root: str
+
+    def recognises(self, file: Path, head: bytes) -> bool:
+        return recognises(file, head) and bool(re.search(rf"<(\w+:)?{self.root}\b", glimpse(head)))
+
+    def read(self, file: Path, context: Context) -> Iterator[Row]:
+        return read(file, context)
 
 
 def _parse(file: Path) -> Element:
@@ -69,18 +92,37 @@ def _parse(file: Path) -> Element:
     return root
 
 
-def _alto_text(line: Element) -> str:
-    """Each String is a word."""
-    words = " ".join(string.get("CONTENT", "") for string in line.findall("String"))
-    return words + "".join(hyphen.get("CONTENT", "") for hyphen in line.findall("HYP"))
+def _lines(element: Element, block: Element) -> Iterator[tuple[Element, Element]]:
+    """Each line, with the nearest element around it that states an angle."""
+    if element.attrib.keys() & {"ROTATION", "orientation", "readingOrientation"}:
+        block = element
+    if element.tag == "TextLine":
+        yield element, block
+    for child in element:
+        yield from _lines(child, block)
 
 
-def _page_text(line: Element) -> str:
-    """Of several readings, the one with the lowest index is the true one."""
-    readings = sorted(line.findall("TextEquiv"), key=lambda reading: reading.get("index", "").zfill(9))
+def _alto_text(line: Element, has_spaces: bool) -> str:
+    """Where a file marks its spaces, only those count. In any other, each String is a word."""
+    text = ""
+    for part in line:
+        if part.tag == "SP" or (part.tag == "String" and not has_spaces):
+            text = text.rstrip(" ") + " "
+        if part.tag == "String":
+            text += part.get("CONTENT", "")
+        elif part.tag == "HYP":
+            text = text.rstrip(" ") + part.get("CONTENT", "")
+    return text
+
+
+def _page_text(element: Element) -> str:
+    """Of several readings, the one with the lowest index is the true one. Without one, the parts have the text."""
+    readings = sorted(element.findall("TextEquiv"), key=lambda reading: reading.get("index", "").strip().zfill(9))
     if readings and (text := readings[0].findtext("Unicode")):
         return text
-    return " ".join(word.findtext("TextEquiv/Unicode") or "" for word in line.findall("Word"))
+    if words := element.findall("Word"):
+        return " ".join(map(_page_text, words))
+    return "".join(map(_page_text, element.findall("Glyph")))
 
 
 def _points(text: str) -> list[Point]:
@@ -88,26 +130,68 @@ def _points(text: str) -> list[Point]:
     return list(zip(numbers[::2], numbers[1::2], strict=True))
 
 
-def _region(name: str, label: str, line: Element) -> Region:
-    if (coords := line.find("Coords")) is not None:
+def _outline(element: Element) -> list[Point]:
+    if (coords := element.find("Coords")) is not None:
         listed = " ".join(f"{point.get('x')},{point.get('y')}" for point in coords)
-        outline = _points(coords.get("points") or listed)
-    elif (polygon := line.find("Shape/Polygon")) is not None:
-        outline = _points(polygon.attrib["POINTS"])
-    else:
-        outline = rectangle(*(float(line.attrib[key]) for key in ("HPOS", "VPOS", "WIDTH", "HEIGHT")))
+        return _points(coords.get("points") or listed)
+    if (polygon := element.find("Shape/Polygon")) is not None:
+        return _points(polygon.attrib["POINTS"])
+    words = element.findall("String") + element.findall("Word")
+    if not words or element.attrib.keys() >= set(_BOX):
+        return rectangle(*(float(element.attrib[key]) for key in _BOX))
+    corners = [point for word in words for point in _outline(word)]
+    # A hyphen need not state its height.
+    for hyphen in element.findall("HYP[@HPOS][@WIDTH]"):
+        corners.append((float(hyphen.attrib["HPOS"]) + float(hyphen.attrib["WIDTH"]), corners[-1][1]))
+    xs, ys = zip(*corners, strict=True)
+    return rectangle(min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys))
+
+
+def _baseline(line: Element) -> tuple[Point, Point] | None:
     drawn = line.find("Baseline")
     stated = line.get("BASELINE", "") if drawn is None else drawn.get("points", "")
     # Before version 4.2, ALTO's baseline is only a height.
-    baseline = _points(stated) if len(re.split(r"[\s,]+", stated.strip())) >= 4 else []
-    return Region(name, label, outline, (baseline[0], baseline[-1]) if baseline else None)
+    if len(re.split(r"[\s,]+", stated.strip())) < 4:
+        return None
+    points = _points(stated)
+    return points[0], points[-1]
+
+
+def _direction(block: Element) -> tuple[Point, Point] | None:
+    """ALTO says how far the text is turned anticlockwise, and PAGE how far to turn it back clockwise: the same."""
+    degrees = sum(float(block.get(key) or 0) for key in ("ROTATION", "orientation", "readingOrientation"))
+    if not degrees:
+        return None
+    # About as long as a line, so that a slant too small to matter is seen to be so.
+    return (0, 0), (1000 * math.cos(math.radians(degrees)), -1000 * math.sin(math.radians(degrees)))
 
 
 def _size(page: Element) -> Point | None:
     """In the file's own unit, which for ALTO need not be pixels."""
     try:
-        return float(page.get("WIDTH") or page.attrib["imageWidth"]), float(
-            page.get("HEIGHT") or page.attrib["imageHeight"]
-        )
+        width = float(page.get("WIDTH") or page.attrib["imageWidth"])
+        height = float(page.get("HEIGHT") or page.attrib["imageHeight"])
     except (KeyError, ValueError):
         return None
+    return (width, height) if min(width, height) > 0 else None
+
+
+def _number(root: Element, page: Element) -> int | None:
+    """Which page of its image an ALTO file describes, from 1. Tesseract counts from 0."""
+    stated = re.fullmatch(r"([0-9]{1,9})(\.0*)?", page.get("PHYSICAL_IMG_NR", "").strip())
+    if not stated:
+        return None
+    is_from_zero = "tesseract" in (root.findtext(".//softwareName") or "").lower()
+    return int(stated[1]) + is_from_zero
+
+
+def _image(file: Path, stated: str | None, context: Context) -> ImageFile:
+    """Where the stated name is missing or out of date, the image is usually named like the XML."""
+    images = []
+    for name in filter(None, ((stated or "").strip(), file.stem)):
+        images.append(locator_for(file, [name], context.settings.images, context.notes.append)(name))
+        if images[-1].exists():
+            if len(images) > 1:
+                context.notes.append(f"{file} names {stated}, which is not there. It is taken to be {images[1].path}.")
+            return images[-1]
+    return images[0]

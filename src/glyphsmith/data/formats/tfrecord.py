@@ -1,20 +1,21 @@
 """TFRecord shards of Attention OCR (FSNS), SATRN, AON, captcha_trainer and the face classifier."""
 
+import io
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from glyphsmith.data.charsets import Charset, load_charset
 from glyphsmith.data.index_cache import cached_index
 from glyphsmith.data.json_text import parse_json
-from glyphsmith.data.records import RecordError, next_example, starts_with_record
-from glyphsmith.data.sample import Context, Problem, Row, Sample
+from glyphsmith.data.records import RecordError, Unpacked, is_compressed, next_example, starts_with_record
+from glyphsmith.data.sample import Context, Problem, Row, Sample, StoredImage
 from glyphsmith.errors import ImageError, RefusedError
 from glyphsmith.files import read_text
 from glyphsmith.images.loading import as_png
@@ -23,6 +24,9 @@ from glyphsmith.text.alphabet import NO_CLASS
 _IMAGE_KEYS = ("image/encoded", "image", "input", "image_raw")
 _TEXT_KEYS = ("image/text", "text/string", "image/transcript", "label")
 _SATRN_JOINER, _SATRN_END = "[!%&]", "<EOS>"
+_HEAD_BYTES = 4096
+# Changes whenever the same shard gives another index.
+_INDEX_VERSION = 2
 
 
 def _first(features: Any, key: str) -> Any:
@@ -43,10 +47,16 @@ class RecordImage:
                 features = next_example(shard) or {}
         except (OSError, RecordError) as error:
             raise ImageError(f"the record at byte {self.offset:,} cannot be read ({error}). Copy it again.") from error
-        content = next((value for key in _IMAGE_KEYS if isinstance(value := _first(features, key), bytes)), None)
-        if content is None:
-            raise ImageError(f"the record has no image under {', '.join(_IMAGE_KEYS)}. Write the shard again.")
-        return _from_raw(content, features) if _first(features, "image/format") in (b"raw", b"RAW") else content
+        return _image_in(features)
+
+
+def _image_in(features: Any) -> bytes:
+    images = next(filter(None, (features[key].bytes_list.value for key in _IMAGE_KEYS if key in features)), ())
+    if not images:
+        raise ImageError(f"the record has no image under {', '.join(_IMAGE_KEYS)}. Write the shard again.")
+    if len(images) > 1:
+        raise ImageError(f"the record has {len(images)} images for one label. Write a record for each.")
+    return _from_raw(images[0], features) if _first(features, "image/format") in (b"raw", b"RAW") else bytes(images[0])
 
 
 def _from_raw(content: bytes, features: Any) -> bytes:
@@ -60,15 +70,28 @@ def _from_raw(content: bytes, features: Any) -> bytes:
 
 
 def recognises(file: Path, head: bytes) -> bool:
-    return starts_with_record(head) or file.suffix.lower() in (".tfrecord", ".tfrecords")
+    return starts_with_record(head) or is_compressed(head) or file.suffix.lower() in (".tfrecord", ".tfrecords")
 
 
 def read(file: Path, context: Context) -> Iterator[Row]:
     settings, listed_in = context.settings, str(file)
     keys, encoding = (settings.label_column,) if settings.label_column else _TEXT_KEYS, settings.encoding or "utf-8"
+    # A compressed shard cannot be read from the middle, so its images are kept as they pass.
+    kept: dict[int, StoredImage | ImageError] = {}
+
+    def keep(offset: int, features: Any) -> None:
+        try:
+            kept[offset] = context.spool.add(_image_in(features))
+        except ImageError as error:
+            kept[offset] = error
+
     try:
-        variant = repr((keys, encoding, settings.group_column))
-        index = cached_index(file, variant, lambda: list(_scan(file, keys, encoding, settings.group_column)))
+        with file.open("rb") as shard:
+            if is_compressed(shard.peek(_HEAD_BYTES)):
+                index = list(_scan(io.BufferedReader(Unpacked(shard)), keys, encoding, settings.group_column, keep))
+            else:
+                variant = repr((_INDEX_VERSION, keys, encoding, settings.group_column))
+                index = cached_index(file, variant, lambda: list(_scan(shard, keys, encoding, settings.group_column)))
     except OSError as error:
         raise RefusedError(f"Cannot read {file}: {error.strerror}. Check its permissions.") from error
     charset, classes = cache(lambda: _charset(file, context)), cache(lambda: _class_names(file))
@@ -77,39 +100,55 @@ def read(file: Path, context: Context) -> Iterator[Row]:
             label = None if trouble else _label(text, codes, charset, classes)
         except ValueError as error:
             label, trouble = None, str(error)
-        if label is None:
-            yield Problem(listed_in, None, f"record {number:,}, at byte offset {offset}: {trouble}")
+        image = kept.get(offset) or RecordImage(file, offset)
+        if label is None or isinstance(image, ImageError):
+            cause = f"record {number:,}, at byte offset {offset}: {trouble or image}"
+            yield Problem(listed_in, None, cause, label or "")
         else:
-            yield Sample(f"{listed_in}#{number}", label, RecordImage(file, offset), listed_in, None, group)
+            yield Sample(f"{listed_in}#{number}", label, image, listed_in, None, group)
 
 
-def _scan(file: Path, keys: tuple[str, ...], encoding: str, group_key: str | None) -> Iterator[tuple[Any, ...]]:
+def _scan(
+    shard: IO[bytes],
+    keys: tuple[str, ...],
+    encoding: str,
+    group_key: str | None,
+    keep: Callable[[int, Any], None] | None = None,
+) -> Iterator[tuple[Any, ...]]:
     """For each record: its offset, what is wrong with it, its text or class number, its codes and its group."""
-    with file.open("rb") as shard:
-        if shard.peek(3)[:3] == b"\x1f\x8b\x08" and not starts_with_record(shard.peek(12)):
-            raise RefusedError(f"{file} is compressed. Unpack it with gunzip, so that records can be read on demand.")
-        while True:
-            offset = shard.tell()
-            try:
-                if (features := next_example(shard)) is None:
-                    return
-                key = next((key for key in keys if key in features), keys[0])
-                text = value.decode(encoding) if isinstance(value := _first(features, key), bytes) else value
-            except RecordError as error:
-                yield offset, f"{error}. Copy the shard again.", None, None, None
-                if error.is_final:
-                    return
-            except UnicodeDecodeError:
-                yield offset, "its label is not UTF-8. Give --set encoding=NAME.", None, None, None
-            else:
-                if key == "text/string" and isinstance(text, str):
-                    text = "".join(text.removesuffix(_SATRN_END).split(_SATRN_JOINER))
-                # As text, which takes an eighth of the memory of a list.
-                codes = (
-                    " ".join(map(str, features["image/class"].int64_list.value)) if "image/class" in features else None
-                )
-                group = _first(features, group_key) if group_key else None
-                yield offset, None, text, codes, None if group is None else repr(group)
+    while True:
+        offset = shard.tell()
+        try:
+            if (features := next_example(shard)) is None:
+                return
+            text, codes = _text_and_codes(features, next((key for key in keys if key in features), keys[0]), encoding)
+        except RecordError as error:
+            yield offset, f"{error}. Copy the shard again.", None, None, None
+            if error.is_final:
+                return
+        except UnicodeDecodeError:
+            yield offset, "its label is not UTF-8. Give --set encoding=NAME.", None, None, None
+        except ValueError as error:
+            yield offset, str(error), None, None, None
+        else:
+            if keep:
+                keep(offset, features)
+            group = _first(features, group_key) if group_key else None
+            yield offset, None, text, codes, None if group is None else repr(group)
+
+
+def _text_and_codes(features: Any, key: str, encoding: str) -> tuple[str | int | None, str | None]:
+    """The codes are text too, which takes an eighth of the memory of a list."""
+    if key in features and len(texts := features[key].bytes_list.value) > 1:
+        raise ValueError(f"it has {len(texts)} texts under `{key}`. Write its label as one text.")
+    if key in features and len(numbers := features[key].int64_list.value) > 1:
+        return None, " ".join(map(str, numbers))
+    text = _first(features, key)
+    if isinstance(text, bytes):
+        text = text.decode(encoding)
+        if key == "text/string":
+            text = "".join(text.removesuffix(_SATRN_END).split(_SATRN_JOINER))
+    return text, " ".join(map(str, features["image/class"].int64_list.value)) if "image/class" in features else None
 
 
 def _label(
@@ -130,9 +169,13 @@ def _label(
         if classes() and text not in classes():
             raise ValueError(f"its class {text} is not in labels.json. Add it there.")
         return classes().get(text, str(text))
+    if text is None and codes:
+        raise ValueError(
+            f"its label is the codes {codes[:40]}, and it has no text. "
+            "Give their table, with a code, a tab and its text on each line, as --set charset=FILE."
+        )
     if text is None:
-        remedy = "Give its charset with --set charset=FILE." if codes else "Name its key with --set label_column=KEY."
-        raise ValueError(f"it has no text under {', '.join(_TEXT_KEYS)}. {remedy}")
+        raise ValueError(f"it has no text under {', '.join(_TEXT_KEYS)}. Name its key with --set label_column=KEY.")
     return text
 
 

@@ -15,6 +15,7 @@ async function read(file) {
     const own = await call(`read?${new URLSearchParams(pattern ? { pattern } : {})}`, { method: "POST", body: file });
     const note = `${percent(own.confidence)} sure${notes[own.constraint] ?? ""} · ${file.name}`;
     row.append(element("bdi", { className: "text", textContent: own.text }), element("span", { className: "faint", textContent: note }));
+    if (own.hint) row.append(element("span", { className: "bad", textContent: `Note: ${own.hint}` }));
   } catch (error) {
     row.append(element("span", { className: "bad", textContent: `${file.name}: ${error.message}` }));
   }

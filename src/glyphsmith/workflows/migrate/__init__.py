@@ -7,6 +7,7 @@ from typing import Any
 
 from glyphsmith.errors import RefusedError
 from glyphsmith.files import PathLike, write_whole
+from glyphsmith.outputs import has_signature, refuse_inputs, refuse_to_overwrite
 from glyphsmith.reports.summary import Record
 from glyphsmith.settings.config import read_yaml
 from glyphsmith.settings.recipes import RECIPES
@@ -34,14 +35,19 @@ def migrate(
     `arguments` are YAML files, or the name of a recipe and the flags of the program that it replaces.
     """
     words = list(map(str, [arguments] if isinstance(arguments, str | os.PathLike) else arguments))
-    if out is not None and Path(out).exists() and not overwrite:
-        raise RefusedError(f"{out} already exists. Give another name, or add --overwrite to replace it.")
+    if out is not None:
+        refuse_inputs([Path(out)], [word.rpartition("=")[2] for word in words])
+        refuse_to_overwrite(Path(out), overwrite, _is_config)
     system = words.pop(0) if words and words[0] in RECIPES else None
     draft = flags.translate(system, words) if system in flags.SYSTEMS else _from_files([Path(word) for word in words])
     config = draft.finished()
     if out is not None:
         write_whole(Path(out), config)
     return Migration(config=config, notes=draft.notes)
+
+
+def _is_config(path: Path) -> bool:
+    return path.suffix in (".yaml", ".yml") or has_signature(path, lambda head: b"format_version:" in head)
 
 
 def _from_files(files: list[Path]) -> Draft:

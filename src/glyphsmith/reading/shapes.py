@@ -1,0 +1,164 @@
+"""Telling an image that is far from the shapes that a model learned from, such as a whole photograph.
+
+A network can be sure of nonsense in such an image, and its calibration says nothing about it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from glyphsmith.images.loading import Pixels
+from glyphsmith.images.preprocessing import Preprocessing
+
+# What the confidence of such an image is multiplied by. That keeps their order, and puts all under any threshold.
+DOUBT = 0.1
+# No camera's picture is lower, or wider for its height.
+_LEAST_PHOTO_HEIGHT, _MOST_PHOTO_ASPECT = 80, 2.4
+# Of a crop of one text, `fineness` is mostly under 1.6. Of a photograph, it is mostly over 2.
+FINE = 1.7
+_COARSE_HEIGHT, _FINE_HEIGHT = 24, 96
+# A camera's long side over its short one. A crop that somebody cut seldom has just that shape.
+_FRAMES = (4 / 3, 3 / 2, 16 / 9)
+_TAIL, _FEWEST_FRAMES = 0.005, 0.02
+# So many times as high as nearly all training crops.
+_LARGER = 1.2
+_LOWERED = "the confidence is lowered"
+
+Span = tuple[float, float]
+
+
+class Shapes(BaseModel):
+    """The spans of the training crops' heights, of their widths over their heights, and of that for each character.
+
+    `frame_height` is the height of those that have the shape of a camera's frame, or 0 if next to none have.
+    """
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    heights: Span
+    aspects: Span
+    character_aspects: Span
+    median_height: float
+    frame_height: float
+
+    @classmethod
+    def of(cls, crops: Sequence[tuple[int, int, int]]) -> Self:
+        """From each crop's width, height and number of characters."""
+        widths, heights, lengths = np.array(crops, dtype=float).T
+        aspects = widths / heights
+        return cls(
+            heights=_span(heights),
+            aspects=_span(aspects),
+            character_aspects=_span(aspects / lengths.clip(1)),
+            median_height=float(np.median(heights)),
+            frame_height=float(np.quantile(heights * _is_frame(aspects), 1 - _FEWEST_FRAMES)),
+        )
+
+    def describe(self) -> str:
+        return "{:.0f} to {:.0f} pixels high and {:.1f} to {:.1f} times as wide".format(*self.heights, *self.aspects)
+
+
+def _span(values: np.ndarray) -> Span:
+    low, high = np.quantile(values, (_TAIL, 1 - _TAIL)).round(3).tolist()
+    return low, high
+
+
+def _is_frame(aspects: np.ndarray | float) -> np.ndarray:
+    gaps = np.abs(np.abs(np.log(aspects))[..., None] - np.log(_FRAMES))
+    return np.asarray(gaps.min(axis=-1) < 0.005)
+
+
+def _is_within(value: float, span: Span, margin: float) -> bool:
+    return span[0] / margin <= value <= span[1] * margin
+
+
+def is_shaped_like_photograph(width: int, height: int) -> bool:
+    return height >= _LEAST_PHOTO_HEIGHT and width < _MOST_PHOTO_ASPECT * height
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    """What is kept of an image's shape once it has been resized for the network."""
+
+    width: int
+    height: int
+    is_photograph: bool
+
+    @classmethod
+    def of(cls, image: Pixels, shapes: Shapes | None, preprocessing: Preprocessing) -> Self:
+        image = preprocessing.turned(image)
+        height, width, _ = image.shape
+        if not is_shaped_like_photograph(width, height):
+            return cls(width, height, False)
+        if shapes:
+            return cls(width, height, _is_photograph(image, shapes))
+        # A model with a tall or a fixed input may well have learned from such pictures.
+        reads_lines = preprocessing.width is None and preprocessing.height < 64
+        is_large = height >= 1.5 * _LEAST_PHOTO_HEIGHT
+        return cls(
+            width, height, reads_lines and is_large and bool(_is_frame(width / height) or fineness(image) > FINE)
+        )
+
+    def hint(self, shapes: Shapes | None, characters: int) -> str | None:
+        """Why a reading of so many characters is not to be trusted, if it is not."""
+        if self.is_photograph or (shapes and self._is_large_for_its_text(shapes, characters)):
+            cause = "it looks like a whole photograph or page, or like text that runs up or down"
+            remedy = "Cut the text out and turn it level, or give its box with --crop."
+        elif shapes and self._has_odd_aspect(shapes, characters):
+            cause, remedy = "its shape is unlike theirs", "Cut and turn the text as in those, or train on such images."
+        else:
+            return None
+        learned = f"crops {shapes.describe()}" if shapes else "crops of one text"
+        return (
+            f"{_LOWERED}, since the model learned from {learned}. "
+            f"This image is {self.width}x{self.height}, and {cause}. {remedy}"
+        )
+
+    def _is_large_for_its_text(self, shapes: Shapes, characters: int) -> bool:
+        is_large = self.height > _LARGER * shapes.heights[1] and is_shaped_like_photograph(self.width, self.height)
+        return is_large and not self._has_usual_characters(shapes, characters)
+
+    def _has_odd_aspect(self, shapes: Shapes, characters: int) -> bool:
+        """A shorter or a longer text than any label is no cause, if its characters have their usual shape."""
+        if _is_within(self.width / self.height, shapes.aspects, 2):
+            return False
+        # A text that runs up or down can pass for one character.
+        may_be_sideways = self.width < self.height and self.height > _LARGER * shapes.heights[1]
+        return may_be_sideways or not self._has_usual_characters(shapes, characters)
+
+    def _has_usual_characters(self, shapes: Shapes, characters: int) -> bool:
+        return characters > 0 and _is_within(self.width / self.height / characters, shapes.character_aspects, 1.3)
+
+
+def is_doubted(hint: str | None) -> bool:
+    """Whether a reading's hint is about its image's shape."""
+    return (hint or "").startswith(_LOWERED)
+
+
+def _is_photograph(image: Pixels, shapes: Shapes) -> bool:
+    """It takes two signs. Size alone does not tell, since a better camera gives larger crops."""
+    height, width, _ = image.shape
+    size = height / shapes.heights[1]
+    has_odd_aspect = not _is_within(width / height, shapes.aspects, 1.15)
+    is_frame = height >= 2 * max(_LEAST_PHOTO_HEIGHT, shapes.frame_height) and bool(_is_frame(width / height))
+    if (has_odd_aspect or is_frame) and size > _LARGER:
+        return True
+    if is_frame and height > 4 * shapes.median_height:
+        return True
+    return (has_odd_aspect or is_frame or size > 2) and fineness(image) > FINE
+
+
+def fineness(image: Pixels) -> float:
+    """How many times as much edge shows at four times the resolution. Large strokes show whole at either."""
+    height, width, _ = image.shape
+    fine = cv2.resize(image, (max(8, _FINE_HEIGHT * width // height), _FINE_HEIGHT), interpolation=cv2.INTER_AREA)
+    fine = fine.astype(np.float32).reshape(_FINE_HEIGHT, fine.shape[1], -1).mean(axis=2)
+    coarse = cv2.resize(fine, (fine.shape[1] // 4, _COARSE_HEIGHT), interpolation=cv2.INTER_AREA)
+    fine_edges, coarse_edges = (
+        len(grey) * sum(float(np.abs(np.diff(grey, axis=axis)).mean()) for axis in (0, 1)) for grey in (fine, coarse)
+    )
+    return fine_edges / max(coarse_edges, 1.0)
