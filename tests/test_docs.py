@@ -56,3 +56,8 @@ def test_every_setting_is_documented():
     rows = [line for page in pages for line in text_of(page).splitlines() if line.startswith("| `")]
     first_cells = " ".join(row.split("|")[1] for row in rows)
     assert [key for key in Settings.model_fields if f"`{key}`" not in first_cells] == []
+
+
+def test_the_rapidocr_example_turns_off_the_classifier_that_turns_lines_over():
+    (example,) = re.findall(r"RapidOCR\(params=.*", text_of(ROOT / "docs" / "model-format.md"))
+    assert '"Global.use_cls": False' in example

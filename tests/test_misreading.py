@@ -193,6 +193,11 @@ def test_shards_are_found_at_any_depth(tmp_path, labels):
     assert labels(tmp_path / "all") == ["2", "1"]
 
 
+def test_files_about_one_image_and_a_tools_bookkeeping_are_no_lists(tmp_path, labels):
+    files = {"0.png": LINE, "0.txt": "0 0.5 0.5 0.2 0.1\n", "fileState.txt": "0.png\t1\n", "a.csv": "0.png,1234\n"}
+    assert labels(put(tmp_path, files)) == labels(tmp_path / "*") == ["1234"]
+
+
 def test_label_files_that_are_passed_over_are_named(tmp_path):
     put(
         tmp_path,

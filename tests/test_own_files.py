@@ -6,9 +6,11 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+import httpx
 import pytest
 from crops import draw
 from folders import changed, contents_of, copy_without_record, put
+from servers import started
 
 import glyphsmith
 from glyphsmith import GlyphsmithError
@@ -252,3 +254,13 @@ def test_no_command_changes_a_users_file(words, finished, tmp_path, command):
         with suppress(GlyphsmithError):
             COMMANDS[command](words, finished, out)
         assert changed(before) == []
+
+
+def test_labelling_changes_only_its_own_list(tmp_path):
+    rng = random.Random(0)
+    names = [name for name in NAMES if name != "labels.tsv" and rng.random() < 0.6]
+    before = contents_of(put(tmp_path, {"a.png": draw("17")} | dict.fromkeys(names, "mine\n")))
+    with started("label", tmp_path, "--no-browser") as (_, url):
+        decision = {"file": "a.png", "action": "label", "text": "17"}
+        assert httpx.post(f"{url}api/decide", json=decision, trust_env=False, timeout=60).is_success
+    assert (changed(before), (tmp_path / "labels.tsv").read_text()) == ([], "a.png\t17\n")

@@ -21,6 +21,7 @@ import glyphsmith
 from glyphsmith import GlyphsmithError
 from glyphsmith.reading.model import Model
 from glyphsmith.training import devices
+from glyphsmith.training.team import Team
 from glyphsmith.web.service import reading_app
 
 SHORT = {"steps": 6, "progress": False}
@@ -90,6 +91,13 @@ def test_the_averaged_lstm_is_flattened_and_still_follows_the_training(words, tm
     monkeypatch.setattr(torch.nn.LSTM, "forward", forward)
     glyphsmith.train(words, tmp_path / "flat", steps=2, progress=False)
     assert same_weights(*(tmp_path / name / "checkpoints/step-00000002.safetensors" for name in ("plain", "flat")))
+
+
+@pytest.mark.parametrize(("has_nccl", "group"), [(True, "nccl"), (False, "gloo")])
+def test_gpus_use_nccl_only_where_there_is_one(monkeypatch, has_nccl, group):
+    monkeypatch.setattr(torch.distributed, "is_nccl_available", lambda: has_nccl)
+    monkeypatch.setattr(torch.distributed, "new_group", lambda backend: backend)
+    assert Team(size=2, group="gloo").gradient_group("cuda") == group
 
 
 def test_started_processes_keep_to_loopback_and_have_no_standard_input(words, tmp_path, monkeypatch):

@@ -24,6 +24,10 @@ def readings_in(folder):
     return json_lines((folder / "readings.jsonl").read_text(encoding="utf-8"))
 
 
+def test_a_model_of_version_2_turns_its_input_and_reads_as_it_did():
+    assert_reads_as_it_did(STORED / "version-2", STORED / "version-2")
+
+
 @pytest.fixture(params=["version-1"])
 def run(request, tmp_path):
     return Path(shutil.copytree(STORED / request.param, tmp_path / "run"))
@@ -79,6 +83,12 @@ def test_each_network_reads_as_it_did_and_is_built_again_as_it_was(row):
     assert (reading.text, reading.confidence) == (row["text"], pytest.approx(row["confidence"], abs=1e-3))
     network = load_base(str(model)).network
     check_parity(network, model.read_bytes(), [network.spec.preprocessing.apply(load_image(image))], model)
+
+
+def test_a_run_on_pages_goes_on_though_its_lines_are_now_cut_otherwise(tmp_path, caplog):
+    run = Path(shutil.copytree(STORED / "version-1-pages", tmp_path / "run"))
+    assert glyphsmith.train(run / "pages", run, resume=True, progress=False).steps == 4
+    assert "cuts or splits such data otherwise" in caplog.text
 
 
 def test_a_folder_that_was_being_labelled_goes_on_where_it_was(tmp_path):

@@ -105,6 +105,21 @@ def test_without_its_data_the_report_gives_no_old_figures(run):
     assert not list(run.glob("validation-*"))
 
 
+def test_exporting_again_changes_nothing_even_without_the_data(run):
+    glyphsmith.export(run, lexicon=LEXICON)
+    before = [(run / name).read_bytes() for name in ("model.onnx", "report.html")]
+    config = run / "config.yaml"
+    config.write_text(config.read_text().replace("/data\n", "/moved\n"))
+    glyphsmith.export(run)
+    assert [(run / name).read_bytes() for name in ("model.onnx", "report.html")] == before
+
+
+def test_a_killed_runs_export_has_its_pattern_and_calibration(words, tmp_path, crash_at):
+    crash_at(3, words, tmp_path / "run", steps=6, settings=SHORT["settings"] | {"pattern": "[0-9]+"})
+    facts = glyphsmith.info(glyphsmith.export(tmp_path / "run"))
+    assert (facts["constraint"]["pattern"], facts["calibration"]["samples"] > 0) == ("[0-9]+", True)
+
+
 def test_a_stored_lexicon_outlives_later_exports_and_further_training(run, tmp_path):
     glyphsmith.export(run, lexicon=LEXICON)
     released = copy_without_record(run, tmp_path / "released")

@@ -87,22 +87,29 @@ def _head(file: Path) -> bytes:
 
 def _by_format(files: Sequence[Path], settings: DataSettings, is_named: bool = False) -> _Labels:
     """Glyphsmith's own results, and a labelling tool's bookkeeping, name images too. They count only when named."""
-    names = [settings.format] if settings.format in FILE_FORMATS else list(FILE_FORMATS)
-    if settings.label_column and not settings.format:
-        names.remove("mjsynth")
     found: _Labels = {}
     for file in files:
         if is_text_file(file) or file.name.startswith((".", "~$")) or not file.is_file():
             continue
         head = _head(file)
-        if not is_named and (is_predictions(head) or is_summary(head) or file.name == ppocrlabel.STATE_FILE):
-            continue
-        name = next((name for name in names if name and FILE_FORMATS[name].recognises(file, head)), None)
-        if settings.format == "list" and ppocrlabel.recognises(file, head):
-            continue
-        if name or (settings.format == "mjsynth" and lists.recognises(file, head)):
-            found.setdefault(name or "mjsynth", []).append(file)
+        is_bookkeeping = is_predictions(head) or is_summary(head) or file.name == ppocrlabel.STATE_FILE
+        if (is_named or not is_bookkeeping) and (name := _format_of(file, head, settings)):
+            found.setdefault(name, []).append(file)
     return found
+
+
+def _format_of(file: Path, head: bytes, settings: DataSettings) -> str | None:
+    """None also for a file of another format than the one that is asked for."""
+    wanted = settings.format
+    if wanted in ("page", "alto"):
+        return wanted if FILE_FORMATS[wanted].recognises(file, head) else None
+    name = next((name for name, candidate in FILE_FORMATS.items() if candidate.recognises(file, head)), None)
+    # These two can look alike, and the settings decide between them.
+    if name in ("list", "mjsynth") and wanted in ("list", "mjsynth"):
+        return wanted
+    if name == "mjsynth" and settings.label_column:
+        name = "list"
+    return name if wanted in (None, name) else None
 
 
 def _among(files: Sequence[Path], settings: DataSettings, is_named: bool = False) -> list[Found]:
@@ -112,7 +119,8 @@ def _among(files: Sequence[Path], settings: DataSettings, is_named: bool = False
         if settings.format in ("page", "alto") and not is_named:
             others = _by_format(others, settings).get(settings.format, [])
         return [Found(settings.format, others)] if others else []
-    if not settings.format and (found := _by_format(others, settings, is_named=True)):
+    found = _by_format(others, settings) or ({} if images else _by_format(others, settings, is_named=True))
+    if found and not settings.format:
         known = {file for chosen in found.values() for file in chosen}
         notes = passed_over([file for file in others if file not in known], "that hold no labels in a known format")
         return [Found(name, chosen, notes) for name, chosen in found.items()]

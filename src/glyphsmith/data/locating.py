@@ -104,6 +104,10 @@ class Locator:
     def found(self, names: Sequence[str]) -> int:
         return sum(self(name).exists() for name in names)
 
+    def finds_image(self, name: str) -> bool:
+        image = self(name)
+        return has_image_suffix(image.path) and image.exists()
+
     def knowing(self, names: Iterable[str]) -> "Locator":
         """The same rule, aware of the names that it cannot tell apart."""
         if not (self.last_parts or self.left_out):

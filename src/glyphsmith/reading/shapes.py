@@ -24,8 +24,8 @@ _COARSE_HEIGHT, _FINE_HEIGHT = 24, 96
 # A camera's long side over its short one. A crop that somebody cut seldom has just that shape.
 _FRAMES = (4 / 3, 3 / 2, 16 / 9)
 _TAIL, _FEWEST_FRAMES = 0.005, 0.02
-# So many times as high as nearly all training crops.
-_LARGER = 1.2
+# So many times as high as nearly all training crops, and as the typical one.
+_LARGER, _FAR_LARGER = 1.2, 4
 _LOWERED = "the confidence is lowered"
 
 Span = tuple[float, float]
@@ -119,8 +119,12 @@ class Outline:
         )
 
     def _is_large_for_its_text(self, shapes: Shapes, characters: int) -> bool:
-        is_large = self.height > _LARGER * shapes.heights[1] and is_shaped_like_photograph(self.width, self.height)
-        return is_large and not self._has_usual_characters(shapes, characters)
+        if not is_shaped_like_photograph(self.width, self.height):
+            return False
+        # Small text in a large picture is most often read as none.
+        if not characters and self.height > _FAR_LARGER * shapes.median_height:
+            return True
+        return self.height > _LARGER * shapes.heights[1] and not self._has_usual_characters(shapes, characters)
 
     def _has_odd_aspect(self, shapes: Shapes, characters: int) -> bool:
         """A shorter or a longer text than any label is no cause, if its characters have their usual shape."""
@@ -147,7 +151,7 @@ def _is_photograph(image: Pixels, shapes: Shapes) -> bool:
     is_frame = height >= 2 * max(_LEAST_PHOTO_HEIGHT, shapes.frame_height) and bool(_is_frame(width / height))
     if (has_odd_aspect or is_frame) and size > _LARGER:
         return True
-    if is_frame and height > 4 * shapes.median_height:
+    if is_frame and height > _FAR_LARGER * shapes.median_height:
         return True
     return (has_odd_aspect or is_frame or size > 2) and fineness(image) > FINE
 

@@ -112,6 +112,8 @@ def evaluate(
         if result_files:
             outputs.write(result_files[number], predictions_text(result_files[number], predicted))
     _name_impossible(opened.spec, everything, protocol)
+    if hinted := [row for row in everything if row.hint]:
+        log.warning("Images with a hint: %s. The first is %s: %s", f"{len(hinted):,}", hinted[0].file, hinted[0].hint)
     name_problems(problems, rest_are_in="--json or --predictions")
     next_steps = advice.next_steps(everything, protocol, opened.spec, _root_causes(opened, all_rows, everything))
     if predictions is not None:

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, distributed, nn
+from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from glyphsmith.data.loading import Batch
@@ -60,9 +60,7 @@ class Learner:
             stage.requires_grad_(False).eval()
         self._loss: nn.Module = _SummedLoss(self.network)
         if team.size > 1:
-            # Windows has no NCCL. gloo can sum GPUs' gradients too, though more slowly.
-            has_nccl = plan.device.kind == "cuda" and distributed.is_nccl_available()
-            group = distributed.new_group(backend="nccl") if has_nccl else team.group
+            group = team.gradient_group(plan.device.kind)
             self._loss = DistributedDataParallel(self._loss, process_group=group, forward_sync_buffers=False)
             self.average.load_weights(self.network.weights())
         self._trained = [parameter for parameter in self.network.parameters() if parameter.requires_grad]

@@ -25,6 +25,11 @@ class Team:
         """The one that writes."""
         return self.rank == 0
 
+    def gradient_group(self, device_kind: str) -> Any:
+        """Windows has no NCCL. gloo can sum GPUs' gradients too, though more slowly."""
+        has_nccl = device_kind == "cuda" and distributed.is_nccl_available()
+        return distributed.new_group(backend="nccl") if has_nccl else self.group
+
     def sum(self, values: Sequence[float]) -> list[float]:
         if self.size == 1:
             return list(values)

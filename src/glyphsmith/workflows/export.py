@@ -63,7 +63,7 @@ def export(
         raise RefusedError("RapidOCR does its own decoding, and would ignore a constraint. Leave one of them out.")
     given, data = Path(run), as_paths(data)
     source = given if given.is_file() else _best_checkpoint(RunFolder(given), best_on)
-    folder = RunFolder(_home_of(source) or given)
+    folder = RunFolder(_home_of(source) or given if given.is_file() else given)
     variant = "".join(f"-{name}" for name in (best_on, "int8" * int8, "rapidocr" * rapidocr) if name)
     plain = source.with_suffix(".onnx") if given.is_file() else folder.model
     usual = plain.with_stem(plain.stem + variant)
@@ -74,9 +74,7 @@ def export(
         (name for name in names if name.resolve() == target.resolve() and name.is_relative_to(folder.path)), None
     )
     refuse_inputs([target], [source, *data, *([lexicon] if isinstance(lexicon, str | os.PathLike) else [])])
-    _refuse_to_replace(
-        target, own, folder, overwrite or (own == folder.model and not variant), is_named=out is not None
-    )
+    _refuse_to_replace(target, own, folder, overwrite or (own == folder.model == usual), is_named=out is not None)
     require_training()
     from glyphsmith.exporting.graph import with_spec
     from glyphsmith.exporting.parity import checked_model
@@ -84,9 +82,12 @@ def export(
     from glyphsmith.nets.checkpoint import Checkpoint
 
     checkpoint = Checkpoint.load(source)
-    spec = checkpoint.spec
-    constraint = asked or _stored_constraint(folder, spec)
     content = checked_model(checkpoint.network(source), checkpoint.probes, target)
+    spec, stored = checkpoint.spec, folder.stored_spec()
+    constraint = asked or (stored and stored.constraint) or spec.constraint or _constraint_in_settings(folder)
+    # With the same weights, model.onnx has what was fitted last.
+    if stored and with_spec(content, stored) == folder.model.read_bytes():
+        spec, content = stored, with_spec(content, stored)
     model = Model(target, constraint, content=content)
     needs_tuning = not rapidocr and (spec.calibration is None or spec.shapes is None or constraint != spec.constraint)
     found = settings_and_split(folder, data, spec) if int8 or data else None
@@ -122,6 +123,7 @@ def _best_checkpoint(folder: RunFolder, best_on: str | None) -> Path:
 
 def _home_of(checkpoint: Path) -> Path | None:
     """The run folder whose own checkpoint this is."""
+    checkpoint = checkpoint if len(checkpoint.parts) > 1 else checkpoint.absolute()
     home = checkpoint.parent.parent
     return home if RunFolder(home).outputs.owns(checkpoint) else None
 
@@ -134,14 +136,10 @@ def _refuse_to_replace(target: Path, own: Path | None, folder: RunFolder, overwr
         folder.outputs.claim(own)
 
 
-def _stored_constraint(folder: RunFolder, spec: ModelSpec) -> Constraint | None:
-    """model.onnx has the one that was stored last. A run that has not written it yet has its settings."""
-    if folder.path.is_file():
-        return spec.constraint
-    if stored := folder.stored_spec():
-        return stored.constraint or spec.constraint
-    if spec.constraint or not folder.config.is_file():
-        return spec.constraint
+def _constraint_in_settings(folder: RunFolder) -> Constraint | None:
+    """A run that was killed has it nowhere else."""
+    if folder.model.exists() or not folder.config.is_file():
+        return None
     settings = load_settings(folder.config, {})
     return constraint_from(settings.allow, settings.pattern, settings.lexicon)
 

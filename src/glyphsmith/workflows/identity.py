@@ -88,8 +88,13 @@ class Identity(BaseModel):
     def refuse_other_data(self, now: Self, has_origins: bool) -> None:
         if not (change := self.data_change_to(now)):
             return
-        if not (has_origins and self.cutting < now.cutting):
+        if self.cutting == now.cutting:
             raise RefusedError(f"This run cannot go on, since {change}. Put the data back as it was, {_REMEDY}")
+        if not has_origins:
+            raise RefusedError(
+                f"This run cannot go on, since {change}. An earlier release began it, and may have misread or passed "
+                f"over some of these files. If they have changed, put them back as they were; {_REMEDY}"
+            )
         log.warning(
             "This release cuts or splits such data otherwise than the one that began the run, and %s. "
             "The run goes on, but may now validate on lines that it has trained on. Score it with `glyphsmith eval`.",

@@ -95,8 +95,6 @@ def shrink(
     try:
         refuse_if_no_better(comparison, max_loss, "Give it a longer --time, or crops with --unlabelled.")
     except RefusedError as error:
-        # Another object has written here since this one last looked.
-        folder = RunFolder(folder.path)
         folder.outputs.remove([folder.model])
         raise RefusedError(f"{error} `glyphsmith export` on {out} writes it anyway.") from None
     return comparison

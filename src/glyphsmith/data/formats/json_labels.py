@@ -31,8 +31,9 @@ def recognises(file: Path, head: bytes) -> bool:
         return True
     # As in lists, names may lack their extension.
     first = re.findall(r'"([^"\\]{1,255})"', text)[:_STRINGS_TRIED]
-    images = (Locator(str(file.parent))(name) for name in first)
-    return any(looks_like_image(image.path) and image.exists() for image in images)
+    locate = Locator(str(file.parent))
+    # A file that is named like an image is about that image.
+    return not locate.finds_image(file.stem) and any(map(locate.finds_image, first))
 
 
 def read(file: Path, context: Context) -> Iterator[Row]:

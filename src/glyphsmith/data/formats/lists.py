@@ -39,14 +39,18 @@ def recognises(file: Path, head: bytes) -> bool:
     lines = [line for line in lines_of(text) if line.strip()]
     naming = sum(bool(re.search(rf"{IMAGE_SUFFIX}\b", line)) for line in lines)
     has_header = any(sum(map(is_known_name, re.split("[\t,;|]", line))) >= 2 for line in lines[:5])
-    if not naming and not has_header:
-        # Names may lack their extension.
-        images = (Locator(str(file.parent))(re.split("[\t,;| ]", line)[0]) for line in lines[:_LINES_JUDGED])
-        found = sum(looks_like_image(image.path) and image.exists() for image in images)
-        has_labels = any(re.search(r"\S[\t,;| ]+\S", line) for line in lines)
-        naming = len(lines) if has_labels and 2 * found > len(lines[:_LINES_JUDGED]) else 0
+    if not naming and not has_header and _has_names_without_extension(file, lines[:_LINES_JUDGED]):
+        return True
     # ICDAR ships each word's corners in a file beside its labels, and a read-me may mention an image.
     return file.name == OWN_NAME or ((has_header or 4 * naming > len(lines)) and not _CORNERS.search(text))
+
+
+def _has_names_without_extension(file: Path, lines: list[str]) -> bool:
+    locate = Locator(str(file.parent))
+    # A file that is named like an image is about that image, as YOLO's are.
+    if locate.finds_image(file.stem) or not any(re.search(r"\S[\t,;| ]+\S", line) for line in lines):
+        return False
+    return 2 * sum(locate.finds_image(re.split("[\t,;| ]", line)[0]) for line in lines) > len(lines)
 
 
 def read(file: Path, context: Context) -> Iterator[Row]:
@@ -77,9 +81,9 @@ def _rows(
     columns, width = _columns(file, header, judged, dialect, box_places, context)
     if not dialect.quoting and context.settings.quoting is None:
         _note_kept_quotes(file, lines, dialect, context)
-    names = [cells[columns.image] for _, line in lines if len(cells := _cells(line, dialect)) > columns.image]
-    locate, listed_in = locator_for(file, names, context.settings.images, context.notes.append), str(file)
-    del names
+    some = list(_names(lines[:: max(1, len(lines) // _LINES_JUDGED)], dialect, columns.image))
+    locate, listed_in = locator_for(file, some, context.settings.images, context.notes.append), str(file)
+    locate = locate.knowing(_names(lines, dialect, columns.image))
     # People and scripts often leave a last column unquoted, so that `1,50` looks like two.
     takes_rest = width == 2 and columns.image == 0 and (dialect.separator != "\t" or _wants_rest(context))
     padding = _padding(file, header, lines, dialect, context) if takes_rest else ""
@@ -113,6 +117,11 @@ def _rows(
             yield sample.problem(f"the line has more than {width} columns. Remove the rest, or quote the text."), ()
         else:
             yield sample, [cells[place] if place < len(cells) else "" for place in box_places]
+
+
+def _names(lines: list[_Line], dialect: Dialect, column: int) -> Iterator[str]:
+    rows = (_cells(line, dialect) for _, line in lines)
+    return (cells[column] for cells in rows if len(cells) > column)
 
 
 def _refuse_if_like_mjsynth(file: Path, lines: list[str]) -> None:
@@ -204,8 +213,7 @@ def _split_off_header(
 def _is_row(line: str, file: Path, dialect: Dialect, context: Context) -> bool:
     """Though no cell of it looks like an image: its name lacks an extension or has a slip, or its separator does."""
     locate = Locator(str(context.settings.images or file.parent))
-    images = (locate(cell) for cell in _cells(line, dialect))
-    return bool(_STARTS_WITH_FILE.match(line)) or any(looks_like_image(own.path) and own.exists() for own in images)
+    return bool(_STARTS_WITH_FILE.match(line)) or any(map(locate.finds_image, _cells(line, dialect)))
 
 
 def _columns(
