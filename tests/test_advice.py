@@ -162,8 +162,12 @@ def test_cards_mark_only_what_was_scored(tmp_path):
     assert re.findall("<mark>(.*?)</mark>", (tmp_path / "report.html").read_text()) == ["9", "8"]
 
 
-def test_no_curve_runs_off_its_chart(digit_run):
-    page = (digit_run / "report.html").read_text()
+def test_no_curve_runs_off_its_chart(tmp_path):
+    """The base has never seen an O that looks like an 8, so its first loss dwarfs the rest."""
+    data = write_set(tmp_path / "data", ["OOO"] * 4, ["888"] * 4)
+    settings = {"validations": 1, "alphabet": "8O", "learning_rate": 0.003, "augment": 0, "synth_share": 0}
+    glyphsmith.train(data, tmp_path / "run", steps=40, settings=settings, progress=False)
+    page = (tmp_path / "run" / "report.html").read_text()
     heights = [
         float(y) for points in re.findall('<polyline[^>]* points="(.*?)"', page) for y in re.findall(r",(\S+)", points)
     ]

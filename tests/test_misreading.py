@@ -1,18 +1,15 @@
 """Data is read as its author meant it. What is guessed or passed over is said, and what is ambiguous is refused."""
 
-import gc
 import gzip
 import io
 import json
 import logging
 import os
 import re
+import subprocess
 import sys
-import tempfile
 import types
 import zlib
-from concurrent.futures import ThreadPoolExecutor
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -95,7 +92,7 @@ def test_a_list_that_may_be_mjsynths_names_both_readings(tmp_path, labels):
 
 def test_a_cameras_name_in_the_shape_of_mjsynths_is_no_label(tmp_path, labels):
     with pytest.raises(GlyphsmithError, match="label_regex"):
-        labels(put(tmp_path, {"20240105_cam1_04821.jpg": LINE, "20240105_cam2_00007.jpg": OTHER}))
+        labels(put(tmp_path, {"20240105_front_04821.jpg": LINE, "20240105_rear_00007.jpg": OTHER}))
 
 
 def test_two_folders_that_fit_the_names_are_refused(tmp_path, samples):
@@ -460,19 +457,25 @@ def test_compressed_shards_are_read_as_far_as_they_are_whole(tmp_path, labels, c
     assert ["cut short" in problem.message for problem in result.problems] == [True]
 
 
-def test_threads_get_their_own_images_and_leave_no_spool(tmp_path, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", str(put(tmp_path, {"scratch/.keep": ""}) / "scratch"))
-    numbers = count()
-
-    def accuracy(text):
-        file = tmp_path / f"{next(numbers)}.parquet"
-        pyarrow.parquet.write_table(pyarrow.table({"image": [encoded(text)] * 150, "text": [text] * 150}), file)
-        return glyphsmith.evaluate("mini", file).pooled.accuracy
-
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(accuracy, ["12", "345678", "90", "2468"])) == [1] * 4
-    gc.collect()
-    assert [file.name for file in (tmp_path / "scratch").iterdir()] == [".keep"]
+def test_threads_get_their_own_images_and_leave_no_spool(tmp_path):
+    """In a process of its own, whose temporary files are then all from this."""
+    for text in ("12", "345678", "90", "2468"):
+        table = pyarrow.table({"image": [encoded(text)] * 300, "text": [text] * 300})
+        pyarrow.parquet.write_table(table, tmp_path / f"{text}.parquet")
+    program = """
+import concurrent.futures, gc, glob, glyphsmith, sys
+sys.setswitchinterval(1e-5)
+with concurrent.futures.ThreadPoolExecutor(4) as pool:
+    results = pool.map(glyphsmith.evaluate, ["mini"] * 4, glob.glob("*.parquet"))
+print([result.pooled.accuracy for result in results])
+gc.collect()
+print(glob.glob("glyphsmith-*"))
+"""
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    result = subprocess.run(
+        [sys.executable, "-c", program], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert result.stdout.splitlines() == [str([1.0] * 4), "[]"], result.stderr
 
 
 def test_a_quoted_glob_is_not_expanded_on_windows(tmp_path, monkeypatch):

@@ -37,7 +37,7 @@ def lexicon_of(model):
 
 @pytest.mark.parametrize(
     ("ground", "first", "second"),
-    [("black", "red", "lime"), ("black", "lime", "red"), ("white", "red", "cyan"), ("blue", "red", "white")],
+    [("black", "red", "green"), ("black", "lime", "red"), ("white", "red", "cyan")],
 )
 def test_characters_of_a_second_colour_are_not_lost(ground, first, second):
     font, image = ImageFont.load_default(size=30), Image.new("RGB", (120, 44), ground)

@@ -28,6 +28,8 @@ def adopt_run(outputs: Outputs) -> None:
     bests = [folder / "checkpoints" / f"best{name}.safetensors" for name in ("", *(f"-{name}" for name in names))]
     bests = [path for path in bests if has_signature(path, _is_checkpoint)]
     steps = [path for path in folder.glob("checkpoints/step-*") if _STEP.fullmatch(path.name)]
+    # The newest may be damaged past knowing, and must still be set aside. One that has been set aside can stay.
+    steps = [path for path in steps if path.suffix == ".safetensors" or has_signature(path, _is_checkpoint)]
     logs = [path for path in [folder / "train.log"] if has_signature(path, lambda head: bool(_LOG_LINE.match(head)))]
     signatures = {folder / "report.html": is_page, folder / "summary.json": is_summary}
     signatures |= {folder / f"validation-{name}.jsonl": is_predictions for name in names or ["held-out"]}
