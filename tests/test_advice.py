@@ -88,6 +88,18 @@ def test_sound_data_gets_no_such_advice(digits):
     assert glyphsmith.check(digits).advice == []
 
 
+@pytest.mark.parametrize(("char", "is_named"), [("\u200b", True), ("\xa0", True), ("\ue8bf", False), ("\u200c", False)])
+def test_characters_that_leave_no_mark_are_named(tmp_path, char, is_named):
+    advice = " ".join(glyphsmith.check(write_set(tmp_path / "data", [f"12{char}34"], ["1234"])).advice)
+    assert (f"U+{ord(char):04X}" in advice) == is_named
+
+
+def test_a_small_fault_does_not_hide_the_advice_for_the_rest(mini_run, tmp_path):
+    data = write_set(tmp_path / "data", ["1234 ", "1111", "2222", "3333"], ["1234", "1171", "2272", "3373"])
+    steps = glyphsmith.evaluate(mini_run, data).next_steps
+    assert (steps[0][:12], steps[-1][:11]) == ("Spaces stand", "More labels")
+
+
 def test_missing_files_are_the_headline_cause(tmp_path):
     data = write_set(tmp_path / "data", LABELS[:10])
     for name in ("003.png", "007.png"):

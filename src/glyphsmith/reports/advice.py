@@ -104,42 +104,47 @@ def borne_out(causes: Sequence[Cause], predicted: Sequence[Prediction]) -> list[
     return [cause for cause in causes if right < (_SPOILT_ACCURACY if cause.spoils_all else 1) * len(read)]
 
 
-def root_causes(predicted: Sequence[Prediction], causes: Sequence[Cause], is_untrained: bool) -> list[str]:
+def root_causes(predicted: Sequence[Prediction], in_data: Sequence[Cause], is_untrained: bool) -> list[Cause]:
     """What has to be mended before more time or more labels can help."""
-    steps = [cause.advice for cause in borne_out(causes, predicted)]
+    causes = borne_out(in_data, predicted)
     if unusable := [row for row in predicted if row.text is None]:
         file, error = unusable[0].file, unusable[0].error or ""
-        steps.append(
+        advice = (
             f"Of the {count(len(predicted), 'row')}, {len(unusable):,} could not be used, and count as wrong. "
             f"Mend those first. The first is {error if error.startswith(file) else f'{file}: {error}'}"
         )
+        causes.append(Cause(advice, spoils_all=False))
     wrong = [row for row in predicted if not row.right and row.text is not None]
     doubted = [row for row in wrong if is_doubted(row.hint)]
-    if 2 * len(doubted) > len(wrong) and not any(cause.spoils_all for cause in borne_out(causes, predicted)):
-        steps.append(f"Most misread images are unlike the training crops. For {doubted[0].file}, {doubted[0].hint}")
+    is_mostly_wrong = 2 * len(wrong) > len(predicted) - len(unusable)
+    if 2 * len(doubted) > len(wrong) and not any(cause.spoils_all for cause in causes):
+        advice = f"Most misread images are unlike the training crops. For {doubted[0].file}, {doubted[0].hint}"
+        causes.append(Cause(advice, spoils_all=is_mostly_wrong))
     if wrong and is_untrained:
-        steps.append(
+        advice = (
             "This model has not been trained on your data. Train it: `glyphsmith train DATA --out run`, with other "
             "crops than those that you score it on."
         )
-    return steps
+        causes.append(Cause(advice, spoils_all=True))
+    return causes
 
 
 def next_steps(
     predicted: Sequence[Prediction],
     protocol: Protocol,
     spec: ModelSpec,
-    first: Sequence[str] = (),
+    causes: Sequence[Cause] = (),
     pattern: str | None = None,
     epochs: float | None = None,
 ) -> list[str]:
-    """`first` are the root causes, and `pattern` is one that the labels share."""
-    wrong, steps = [row for row in predicted if not row.right and row.text is not None], list(first)
+    """`causes` are the root causes, and `pattern` is one that the labels share."""
+    steps = [cause.advice for cause in causes]
     # Then the details of the mistakes say nothing, and would point the wrong way.
-    if first and 2 * len(wrong) > sum(row.text is not None for row in predicted):
+    if any(cause.spoils_all for cause in causes):
         return steps
-    if first:
-        wrong = [row for row in wrong if trimmed(row.text or "") != trimmed(row.label)]
+    wrong = [row for row in predicted if not row.right and row.text is not None]
+    if causes:
+        wrong = [row for row in wrong if trimmed(row.text or "") != trimmed(row.label) and not is_doubted(row.hint)]
     if lacked := lacked_symbols(wrong, spec, protocol):
         kind, crops = "Classes" if protocol.whole else "Characters", sum(row.label in lacked for row in wrong)
         steps.append(
@@ -163,7 +168,7 @@ def next_steps(
                 f'The commonest mistake is "{worst.text}" for "{worst.label}" ({worst.times} times). '
                 "Check that the labels keep them apart, and label more crops that show them."
             )
-    if first:
+    if 2 * len(wrong) < sum(not row.right for row in predicted):
         return steps
     if wrong and epochs is not None and epochs < _FEW_EPOCHS:
         steps.append(f"The run saw each crop fewer than {_FEW_EPOCHS} times. Give it longer with `--time`.")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from unicodedata import category
 
 from glyphsmith.data.sample import Sample
 from glyphsmith.errors import ImageError
@@ -27,13 +28,14 @@ _LEAST_PHOTO_SIDE = 160
 # `mini` reads something in a text whose CER is below this, and nothing in one that is turned the wrong way.
 _LEGIBLE_CER, _LEAST_GAIN = 0.6, 0.25
 _LOOSELY = Protocol(ignore_case=True, alnum=True)
+_UNSEEN = ("Cc", "Cf", "Zs", "Zl", "Zp")
 # Joiners shape Arabic and Indic letters, and so belong in labels.
 _JOINERS = "\u200c\u200d"
 
 
 @dataclass(frozen=True)
 class Cause:
-    """`spoils_all` if no model could read such data well. Otherwise it concerns some labels."""
+    """`spoils_all` if it leaves the model no chance of reading the data well. Otherwise it concerns some rows."""
 
     advice: str
     spoils_all: bool
@@ -57,7 +59,8 @@ def _in_ends(labels: Sequence[str]) -> str | None:
 
 def _in_unseen(labels: Sequence[str]) -> str | None:
     inner = set().union(*(trimmed(label) for label in labels if not label.isprintable()))
-    if not (unseen := sorted(char for char in inner if not char.isprintable() and char not in _JOINERS)):
+    # Private-use characters are real glyphs in transcriptions of old print.
+    if not (unseen := sorted(char for char in inner if category(char) in _UNSEEN and char not in f" {_JOINERS}")):
         return None
     return (
         f"Labels have characters that leave no mark, or look like a plain space: {list_characters(unseen)}. "

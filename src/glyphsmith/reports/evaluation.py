@@ -21,7 +21,7 @@ from glyphsmith.reading.runtime import MINI_FILE
 from glyphsmith.reading.spec import ModelSpec
 from glyphsmith.reports import advice
 from glyphsmith.reports.acceptance import acceptance
-from glyphsmith.reports.causes import causes_in
+from glyphsmith.reports.causes import Cause, causes_in
 from glyphsmith.reports.mistakes import lacked_symbols
 from glyphsmith.reports.page import render_report
 from glyphsmith.reports.predictions import Prediction, predict, predictions_text
@@ -135,15 +135,15 @@ def evaluate(
     )
 
 
-def _root_causes(model: Model, rows: Sequence[Row], predicted: Sequence[Prediction]) -> list[str]:
+def _root_causes(model: Model, rows: Sequence[Row], predicted: Sequence[Prediction]) -> list[Cause]:
     spec, samples = model.spec, [row for row in rows if isinstance(row, Sample)]
     known = Settings(turn=spec.preprocessing.turn, views=spec.preprocessing.views, direction=spec.direction)
     needs_a_look = spec.output != "class" and not all(row.right for row in predicted)
     is_mini = model.size == MINI_FILE.stat().st_size and model.file.read_bytes() == MINI_FILE.read_bytes()
-    steps = advice.root_causes(predicted, causes_in(samples, known) if needs_a_look else [], is_untrained=is_mini)
-    for step in steps:
-        log.warning("%s", step)
-    return steps
+    causes = advice.root_causes(predicted, causes_in(samples, known) if needs_a_look else [], is_untrained=is_mini)
+    for cause in causes:
+        log.warning("%s", cause.advice)
+    return causes
 
 
 def _score(data: str, predicted: Sequence[Prediction], seconds: float, protocol: Protocol) -> SetScores:
