@@ -19,7 +19,8 @@ DOUBT = 0.1
 # No camera's picture is lower, or wider for its height.
 _LEAST_PHOTO_HEIGHT, _MOST_PHOTO_ASPECT = 80, 2.4
 # Of a crop of one text, `fineness` is mostly under 1.6. Of a photograph, it is mostly over 2.
-FINE = 1.7
+# The less else is known of an image, the more it takes.
+FINE, _VERY_FINE, _FINEST = 1.7, 1.9, 2.1
 _COARSE_HEIGHT, _FINE_HEIGHT = 24, 96
 # A camera's long side over its short one. A crop that somebody cut seldom has just that shape.
 _FRAMES = (4 / 3, 3 / 2, 16 / 9)
@@ -96,12 +97,7 @@ class Outline:
             return cls(width, height, False)
         if shapes:
             return cls(width, height, _is_photograph(image, shapes))
-        # A model with a tall or a fixed input may well have learned from such pictures.
-        reads_lines = preprocessing.width is None and preprocessing.height < 64
-        is_large = height >= 1.5 * _LEAST_PHOTO_HEIGHT
-        return cls(
-            width, height, reads_lines and is_large and bool(_is_frame(width / height) or fineness(image) > FINE)
-        )
+        return cls(width, height, _is_plainly_photograph(image, preprocessing))
 
     def hint(self, shapes: Shapes | None, characters: int) -> str | None:
         """Why a reading of so many characters is not to be trusted, if it is not."""
@@ -151,9 +147,18 @@ def _is_photograph(image: Pixels, shapes: Shapes) -> bool:
     is_frame = height >= 2 * max(_LEAST_PHOTO_HEIGHT, shapes.frame_height) and bool(_is_frame(width / height))
     if (has_odd_aspect or is_frame) and size > _LARGER:
         return True
-    if is_frame and height > _FAR_LARGER * shapes.median_height:
+    if height > _FAR_LARGER * shapes.median_height and (is_frame or fineness(image) > _FINEST):
         return True
     return (has_odd_aspect or is_frame or size > 2) and fineness(image) > FINE
+
+
+def _is_plainly_photograph(image: Pixels, preprocessing: Preprocessing) -> bool:
+    """For a model whose training crops are unknown. One with a tall or a fixed input may have learned from such."""
+    height, width, _ = image.shape
+    if preprocessing.width or preprocessing.height >= 64 or height < 1.5 * _LEAST_PHOTO_HEIGHT:
+        return False
+    is_large_frame = height >= 3 * _LEAST_PHOTO_HEIGHT and bool(_is_frame(width / height))
+    return is_large_frame or fineness(image) > _VERY_FINE
 
 
 def fineness(image: Pixels) -> float:
