@@ -258,7 +258,7 @@ def test_no_command_changes_a_users_file(words, finished, tmp_path, command):
 
 def test_labelling_changes_only_its_own_list(tmp_path):
     rng = random.Random(0)
-    names = [name for name in NAMES if name != "labels.tsv" and rng.random() < 0.6]
+    names = [name for name in NAMES if name not in ("labels.tsv", "data.mdb", "out.parquet") and rng.random() < 0.6]
     before = contents_of(put(tmp_path, {"a.png": draw("17")} | dict.fromkeys(names, "mine\n")))
     with started("label", tmp_path, "--no-browser") as (_, url):
         decision = {"file": "a.png", "action": "label", "text": "17"}

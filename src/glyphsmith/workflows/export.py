@@ -62,17 +62,15 @@ def export(
     if rapidocr and asked:
         raise RefusedError("RapidOCR does its own decoding, and would ignore a constraint. Leave one of them out.")
     given, data = Path(run), as_paths(data)
-    source = given if given.is_file() else _best_checkpoint(RunFolder(given), best_on)
-    folder = RunFolder(_home_of(source) or given if given.is_file() else given)
     variant = "".join(f"-{name}" for name in (best_on, "int8" * int8, "rapidocr" * rapidocr) if name)
-    plain = source.with_suffix(".onnx") if given.is_file() else folder.model
-    usual = plain.with_stem(plain.stem + variant)
+    if given.is_file():
+        source, folder = given, RunFolder(_home_of(given) or given)
+        usual = given.with_name(f"{given.stem}{variant}.onnx")
+    else:
+        folder = RunFolder(given)
+        source, usual = _best_checkpoint(folder, best_on), folder.model.with_stem(folder.model.stem + variant)
     target = usual if out is None else Path(out)
-    # Under a name of the user's choice, the file is theirs, and outlives the run.
-    names = [] if folder.path.is_file() else [folder.model, usual]
-    own = next(
-        (name for name in names if name.resolve() == target.resolve() and name.is_relative_to(folder.path)), None
-    )
+    own = _as_own_file(target, usual, folder)
     refuse_inputs([target], [source, *data, *([lexicon] if isinstance(lexicon, str | os.PathLike) else [])])
     _refuse_to_replace(target, own, folder, overwrite or (own == folder.model == usual), is_named=out is not None)
     require_training()
@@ -126,6 +124,14 @@ def _home_of(checkpoint: Path) -> Path | None:
     checkpoint = checkpoint if len(checkpoint.parts) > 1 else checkpoint.absolute()
     home = checkpoint.parent.parent
     return home if RunFolder(home).outputs.owns(checkpoint) else None
+
+
+def _as_own_file(target: Path, usual: Path, folder: RunFolder) -> Path | None:
+    """None under a name of the user's choice. Such a file is theirs, and outlives the run."""
+    if folder.path.is_file():
+        return None
+    names = (name for name in (folder.model, usual) if name.is_relative_to(folder.path))
+    return next((name for name in names if name.resolve() == target.resolve()), None)
 
 
 def _refuse_to_replace(target: Path, own: Path | None, folder: RunFolder, overwrite: bool, is_named: bool) -> None:
