@@ -17,9 +17,9 @@ import torch
 from torch import Tensor, nn
 
 import glyphsmith
-from glyphsmith.images.finding import images_in
-from glyphsmith.images.loading import load_grey_or_rgb
-from glyphsmith.nets.bases import load_base
+from glyphsmith.learning.nets.bases import load_base
+from glyphsmith.media.finding import images_in
+from glyphsmith.media.loading import load_grey_or_rgb
 
 
 def matrix_throughput() -> float:

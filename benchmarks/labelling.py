@@ -16,9 +16,9 @@ from rapidfuzz.distance import Levenshtein
 from sets import listed, rows_of
 
 import glyphsmith
-from glyphsmith.labelling.retraining import Retrainer
-from glyphsmith.labelling.session import Session
 from glyphsmith.reading.model import Model
+from glyphsmith.web.labelling.retraining import Retrainer
+from glyphsmith.web.labelling.session import Session
 
 FIRST = 100
 SEEDS = (0, 1, 2)

@@ -18,10 +18,10 @@ from PIL import Image
 from sets import rows_of
 
 import glyphsmith
+from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.checking import check_sets
 from glyphsmith.data.splitting import split_by_hash
-from glyphsmith.images.loading import Pixels, load_image
-from glyphsmith.settings.schema import DataSettings
+from glyphsmith.media.loading import Pixels, load_image
 
 # Random letters, so that nothing hidden can be guessed.
 PATTERN = "[A-Z]{4,6}"

@@ -19,11 +19,11 @@ from pathlib import Path
 
 import cv2
 
+from glyphsmith.core.outputs import Outputs
 from glyphsmith.data.locating import ImageFile
 from glyphsmith.data.records import _checksum, _example_class
 from glyphsmith.data.sample import Sample
 from glyphsmith.data.writing import write_lmdb
-from glyphsmith.outputs import Outputs
 from glyphsmith.synth.font_case import FontCase
 from glyphsmith.synth.fonts import Font
 from glyphsmith.synth.renderer import Renderer
@@ -35,7 +35,7 @@ STEPS = 200
 # Run in place of the command line, only to report when the first step and the last are done.
 TRAIN = """
 import sys, time, glyphsmith
-from glyphsmith.workflows.display import Display
+from glyphsmith.learning.runs.display import Display
 Display.stepped = lambda self, state, _: state.step in (1, int(sys.argv[3])) and print(time.time(), flush=True)
 glyphsmith.train(sys.argv[1], sys.argv[2], steps=int(sys.argv[3]), settings={"validations": 1}, progress=False)
 """

@@ -21,7 +21,7 @@ from urllib.parse import urlsplit
 from speed import CORES, measure
 
 import glyphsmith
-from glyphsmith.images.finding import images_in
+from glyphsmith.media.finding import images_in
 
 CLIENTS = 32
 

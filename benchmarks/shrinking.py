@@ -15,10 +15,10 @@ from pathlib import Path
 from accuracy import measure, run_name
 
 import glyphsmith
+from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.checking import check_sets
+from glyphsmith.evaluation.comparison import measure_speeds
 from glyphsmith.reading.model import Model
-from glyphsmith.reports.comparison import measure_speeds
-from glyphsmith.settings.schema import DataSettings
 
 MODELS = ("teacher", "default", "shrunk")
 

@@ -19,9 +19,9 @@ import numpy as np
 from sets import Rows, listed, rows_of, some_labels
 
 import glyphsmith
-from glyphsmith.images.loading import Pixels, load_image
+from glyphsmith.media.loading import Pixels, load_image
+from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.reading.model import Model
-from glyphsmith.reading.spec import Constraint
 from glyphsmith.reading.streaming import read_stream
 from glyphsmith.text.metrics import score
 

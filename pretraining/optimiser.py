@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, distributed
 from torch.nn.utils import clip_grad_norm_
 
-from glyphsmith.nets.network import Network
-from glyphsmith.training.muon import is_hidden_matrix, orthogonalised
+from glyphsmith.learning.engine.muon import is_hidden_matrix, orthogonalised
+from glyphsmith.learning.nets.network import Network
 
 _MOMENTUM = 0.95
 _WEIGHT_DECAY = 0.05

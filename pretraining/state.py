@@ -6,14 +6,14 @@ from pathlib import Path
 
 import torch
 
-from glyphsmith.exporting.graph import to_onnx
-from glyphsmith.files import write_whole
-from glyphsmith.images.preprocessing import DEFAULT_MAX_WIDTH, Preprocessing
-from glyphsmith.nets.bases import load_base
-from glyphsmith.nets.mini import MiniEncoder
-from glyphsmith.nets.network import Network
-from glyphsmith.reading.runtime import MINI, MINI_FILE
-from glyphsmith.reading.spec import Architecture, ModelSpec
+from glyphsmith.core.files import write_whole
+from glyphsmith.learning.export.graph import to_onnx
+from glyphsmith.learning.nets.bases import load_base
+from glyphsmith.learning.nets.mini import MiniEncoder
+from glyphsmith.learning.nets.network import Network
+from glyphsmith.media.preprocessing import DEFAULT_MAX_WIDTH, Preprocessing
+from glyphsmith.modelfile.opening import MINI, MINI_FILE
+from glyphsmith.modelfile.spec import Architecture, ModelSpec
 from pretraining.corpus import ALPHABET
 from pretraining.materials import HOME
 

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from glyphsmith.data.loading import Batch
-from glyphsmith.images.loading import Pixels
-from glyphsmith.images.preprocessing import bucket_width
-from glyphsmith.nets.ctc import CtcHead
+from glyphsmith.learning.nets.ctc import CtcHead
+from glyphsmith.media.loading import Pixels
+from glyphsmith.media.preprocessing import bucket_width
 from glyphsmith.synth.blanks import blank_crop
 from glyphsmith.synth.font_case import FontCase, UndrawableError
 from glyphsmith.synth.renderer import Renderer

@@ -20,10 +20,10 @@ import torch
 from torch import distributed
 
 from glyphsmith.data.loading import Batch
-from glyphsmith.nets.network import Network
-from glyphsmith.reading.ctc import CtcDecoder
+from glyphsmith.learning.engine.devices import Device, choose_device
+from glyphsmith.learning.nets.network import Network
+from glyphsmith.reading.decoding.ctc import CtcDecoder
 from glyphsmith.text.metrics import Scores, score
-from glyphsmith.training.devices import Device, choose_device
 from pretraining import materials, state
 from pretraining.optimiser import Optimiser, sum_across_processes
 from pretraining.stream import Stream

@@ -114,7 +114,7 @@ class CrashError(Exception):
 @pytest.fixture
 def crash_at(monkeypatch):
     """Runs `glyphsmith.train` and makes it fail just before the given step."""
-    from glyphsmith.training.batches import Batches
+    from glyphsmith.learning.tasks.recognise.batches import Batches
 
     def run(step, *arguments, **options):
         batch = Batches.batch

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from glyphsmith.images.preprocessing import Preprocessing
-from glyphsmith.reading.constraints import constraint_from
-from glyphsmith.reading.ctc import CtcDecoder
-from glyphsmith.reading.spec import Architecture, ModelSpec
+from glyphsmith.media.preprocessing import Preprocessing
+from glyphsmith.modelfile.spec import Architecture, ModelSpec
+from glyphsmith.reading.decoding.constraints import constraint_from
+from glyphsmith.reading.decoding.ctc import CtcDecoder
 
 
 def decoder(alphabet, allow=None, pattern=None, lexicon=None, direction="ltr", **fields):

@@ -13,11 +13,11 @@ from crops import draw, random_labels, write_set
 from huggingface_hub import constants
 
 import glyphsmith
-from glyphsmith.errors import RefusedError
-from glyphsmith.nets import hub
-from glyphsmith.nets.bases import load_base
-from glyphsmith.nets.network import Network
-from glyphsmith.nets.transfer import transfer
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.learning.nets import hub
+from glyphsmith.learning.nets.bases import load_base
+from glyphsmith.learning.nets.network import Network
+from glyphsmith.learning.nets.transfer import transfer
 
 
 def logits_by_character(network, crop):

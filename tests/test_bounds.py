@@ -27,7 +27,7 @@ from shards import encoded
 from trained import json_lines
 
 import glyphsmith
-from glyphsmith.reading.result import Wishes
+from glyphsmith.core.results import Wishes
 
 LONG_TEXT = "0123456789" * 60
 

@@ -11,10 +11,10 @@ from PIL import ImageFilter
 from trained import json_lines
 
 import glyphsmith
-from glyphsmith.errors import RefusedError
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.evaluation.acceptance import acceptance
+from glyphsmith.evaluation.predictions import Prediction
 from glyphsmith.reading.calibration import fit_calibration
-from glyphsmith.reports.acceptance import acceptance
-from glyphsmith.reports.predictions import Prediction
 
 
 def test_pitfall_19_one_doubtful_character_makes_the_whole_reading_doubtful():

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from trained import TINY, json_lines
 
 import glyphsmith
-from glyphsmith.errors import RefusedError
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.results import Wishes
+from glyphsmith.modelfile.spec import LanguageModel
 from glyphsmith.reading.calibration import Calibration
-from glyphsmith.reading.result import Wishes
-from glyphsmith.reading.spec import LanguageModel
 from glyphsmith.text.language import CharacterModel, pack_grams
 from glyphsmith.text.patterns import compile_pattern
 from glyphsmith.text.shapes import shared_pattern

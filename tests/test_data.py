@@ -5,11 +5,11 @@ import pytest
 from crops import random_labels, write_set
 
 import glyphsmith
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data import splitting
 from glyphsmith.data.checking import check_sets, refuse_if_mostly_bad
 from glyphsmith.data.splitting import split_by_hash
-from glyphsmith.errors import RefusedError
-from glyphsmith.settings.schema import DataSettings
 
 AWKWARD = ["007", "NA", "1,50", 'say "hi"', "TARİH", " two  spaces ", "a\u2028b", ""]
 

@@ -8,7 +8,7 @@ import pytest
 import typer
 
 from glyphsmith.cli.main import app
-from glyphsmith.settings.schema import Settings
+from glyphsmith.core.settings.schema import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -9,14 +9,14 @@ import torch
 from crops import draw, random_labels, write_set
 
 import glyphsmith
-from glyphsmith.errors import GlyphsmithError, RefusedError
-from glyphsmith.exporting import parity
-from glyphsmith.images.loading import load_image
-from glyphsmith.nets.bases import load_base
-from glyphsmith.nets.network import ENCODERS
+from glyphsmith.core.errors import GlyphsmithError, RefusedError
+from glyphsmith.core.settings.recipes import RECIPES
+from glyphsmith.learning.export import parity
+from glyphsmith.learning.nets.bases import load_base
+from glyphsmith.learning.nets.network import ENCODERS
+from glyphsmith.media.loading import load_image
+from glyphsmith.modelfile.opening import open_session
 from glyphsmith.reading.decoding import decoder_for
-from glyphsmith.reading.runtime import open_session
-from glyphsmith.settings.recipes import RECIPES
 
 
 @pytest.fixture(params=[name for name in ENCODERS if name not in RECIPES])

@@ -14,9 +14,9 @@ from crops import draw, random_labels, write_set
 from shards import encoded, record
 
 import glyphsmith
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.source import read_source
-from glyphsmith.errors import RefusedError
-from glyphsmith.settings.schema import DataSettings
 
 # Other people's files, which are no part of the project.
 SAMPLES = Path(__file__).parents[2] / "shared" / "formats"

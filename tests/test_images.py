@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import glyphsmith
-from glyphsmith.errors import ImageError
-from glyphsmith.images.augmentation import Augmentation
-from glyphsmith.images.contrast import clearest_grey
-from glyphsmith.images.loading import load_image
-from glyphsmith.images.preprocessing import Preprocessing, bucket_width
+from glyphsmith.core.errors import ImageError
+from glyphsmith.media.augmentation import Augmentation
+from glyphsmith.media.contrast import clearest_grey
+from glyphsmith.media.loading import load_image
+from glyphsmith.media.preprocessing import Preprocessing, bucket_width
 
 INK = np.asarray(draw("4071")) < 128
 GREY = Image.fromarray(np.where(INK, 0, 255).astype(np.uint8))

@@ -10,16 +10,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.source import read_source
-from glyphsmith.errors import RefusedError
-from glyphsmith.labelling import retraining
-from glyphsmith.labelling.label_file import ConflictError, LabelFile
-from glyphsmith.labelling.retraining import Retrainer
-from glyphsmith.labelling.review import suspects_in
-from glyphsmith.labelling.session import Session
 from glyphsmith.reading.model import Model
-from glyphsmith.settings.schema import DataSettings
-from glyphsmith.web.labelling import labelling_app
+from glyphsmith.web.labelling import retraining
+from glyphsmith.web.labelling.label_file import ConflictError, LabelFile
+from glyphsmith.web.labelling.retraining import Retrainer
+from glyphsmith.web.labelling.review import suspects_in
+from glyphsmith.web.labelling.routes import labelling_app
+from glyphsmith.web.labelling.session import Session
 
 
 @pytest.fixture(scope="module")

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import glyphsmith
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.sample import Problem, Sample
 from glyphsmith.data.source import read_source
-from glyphsmith.errors import RefusedError
-from glyphsmith.settings.schema import DataSettings
 from glyphsmith.text.alphabet import normalise
 
 LABELS = ["007", "NA", "1,50", 'say "hi"', "café; x"]

@@ -9,7 +9,7 @@ from crops import draw, images_of, random_labels, write_set
 from PIL import Image
 
 import glyphsmith
-from glyphsmith.nets.bases import load_base
+from glyphsmith.learning.nets.bases import load_base
 from glyphsmith.synth.fonts import Font
 from glyphsmith.text.metrics import score
 from pretraining import corpus, state, stream, train

@@ -6,7 +6,7 @@ import torch
 from crops import draw, random_labels, write_set
 
 import glyphsmith
-from glyphsmith.nets.bases import load_base
+from glyphsmith.learning.nets.bases import load_base
 from glyphsmith.synth.lookalikes import Lookalikes
 
 pytestmark = pytest.mark.usefixtures("no_fonts_installed")

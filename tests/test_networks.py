@@ -9,17 +9,17 @@ import pytest
 import safetensors.torch
 import torch
 
-from glyphsmith.exporting.graph import to_onnx
-from glyphsmith.exporting.parity import check_parity
-from glyphsmith.images.preprocessing import Preprocessing
-from glyphsmith.nets.bases import load_base
-from glyphsmith.nets.network import ENCODERS, Network, options_for
-from glyphsmith.nets.recurrent import Sru
-from glyphsmith.nets.resnet import resnet18
-from glyphsmith.nets.running import TorchGraph
+from glyphsmith.core.results import Wishes
+from glyphsmith.learning.export.graph import to_onnx
+from glyphsmith.learning.export.parity import check_parity
+from glyphsmith.learning.nets.bases import load_base
+from glyphsmith.learning.nets.network import ENCODERS, Network, options_for
+from glyphsmith.learning.nets.recurrent import Sru
+from glyphsmith.learning.nets.resnet import resnet18
+from glyphsmith.learning.nets.running import TorchGraph
+from glyphsmith.media.preprocessing import Preprocessing
+from glyphsmith.modelfile.spec import Architecture, ModelSpec
 from glyphsmith.reading.decoding import decoder_for
-from glyphsmith.reading.result import Wishes
-from glyphsmith.reading.spec import Architecture, ModelSpec
 
 SMALL_SATRN = {"hidden_size": 32, "filter_size": 32, "encoder_layers": 1, "decoder_layers": 2, "attention_heads": 2}
 STEPPERS = [

@@ -7,9 +7,9 @@ import pytest
 from crops import draw
 from PIL import Image
 
+from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.source import read_source
-from glyphsmith.images.loading import load_image
-from glyphsmith.settings.schema import DataSettings
+from glyphsmith.media.loading import load_image
 
 LINE = draw("1234", (80, 30))
 # The line lies upright at (20, 10), and again at (150, 10), turned a quarter clockwise.

@@ -11,18 +11,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import glyphsmith
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.settings.recipes import with_recipe
+from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.checking import check_sets
 from glyphsmith.data.splitting import Split
-from glyphsmith.errors import RefusedError
-from glyphsmith.nets.bases import load_base
-from glyphsmith.nets.network import Network
-from glyphsmith.settings.recipes import with_recipe
-from glyphsmith.settings.schema import Settings
-from glyphsmith.training.batches import Batches, Crops
-from glyphsmith.training.derive import derive_plan
-from glyphsmith.training.devices import Device, choose_device
-from glyphsmith.training.schedule import Budget
-from glyphsmith.training.widths import fit_widths
+from glyphsmith.learning.engine.devices import Device, choose_device
+from glyphsmith.learning.engine.schedule import Budget
+from glyphsmith.learning.nets.bases import load_base
+from glyphsmith.learning.nets.network import Network
+from glyphsmith.learning.tasks.recognise.batches import Batches, Crops
+from glyphsmith.learning.tasks.recognise.derive import derive_plan
+from glyphsmith.learning.tasks.recognise.widths import fit_widths
 
 CPU = Device("cpu", "float32")
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import glyphsmith
-from glyphsmith.images.preprocessing import Preprocessing
+from glyphsmith.media.preprocessing import Preprocessing
+from glyphsmith.modelfile.spec import Architecture, ModelSpec
 from glyphsmith.reading.decoding import decoder_for
-from glyphsmith.reading.spec import Architecture, ModelSpec
 
 SPEC = ModelSpec(
     architecture=Architecture(name="any"),

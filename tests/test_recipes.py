@@ -10,9 +10,9 @@ from crops import draw, images_of, write_set
 from trained import TINY, json_lines, same_weights, weights_of
 
 import glyphsmith
-from glyphsmith.errors import RefusedError
-from glyphsmith.nets.bases import load_base
-from glyphsmith.settings.recipes import RECIPES
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.settings.recipes import RECIPES
+from glyphsmith.learning.nets.bases import load_base
 from glyphsmith.synth.blanks import blank_crop
 
 

@@ -7,10 +7,10 @@ import pytest
 from crops import random_labels, write_set
 
 import glyphsmith
+from glyphsmith.evaluation.predictions import Prediction
 from glyphsmith.reading.model import Model
-from glyphsmith.reports.advice import about_learning, next_steps
-from glyphsmith.reports.charts import line_chart
-from glyphsmith.reports.predictions import Prediction
+from glyphsmith.report.advice import about_learning, next_steps
+from glyphsmith.report.charts import line_chart
 from glyphsmith.text.metrics import Protocol, score
 
 

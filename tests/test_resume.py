@@ -13,11 +13,11 @@ from crops import draw
 from trained import TINY, checkpoints_of, same_weights, steps_kept, weights_of
 
 import glyphsmith
-from glyphsmith.errors import GlyphsmithError, RefusedError
-from glyphsmith.nets.checkpoint import Checkpoint
-from glyphsmith.training import loop
-from glyphsmith.training.learner import Learner
-from glyphsmith.workflows.run_folder import RunFolder
+from glyphsmith.core.errors import GlyphsmithError, RefusedError
+from glyphsmith.learning.engine import loop
+from glyphsmith.learning.engine.learner import Learner
+from glyphsmith.learning.nets.checkpoint import Checkpoint
+from glyphsmith.learning.runs.run_folder import RunFolder
 
 SETTINGS = {"batch_size": 4, "validations": 3, "checkpoint_steps": 4}
 OPTIONS = {"base": "none", "steps": 24, "settings": SETTINGS}
@@ -43,7 +43,7 @@ def assert_ends_as(run, whole):
 def test_a_run_killed_in_steps_and_in_saves_ends_with_the_same_weights(words, whole, tmp_path):
     """benchmarks/resilience.py kills at random moments. Here the moments are chosen, to be quick."""
     program = f"""
-import os, signal, sys, glyphsmith, glyphsmith.training.learner as learner
+import os, signal, sys, glyphsmith, glyphsmith.learning.engine.learner as learner
 owner, name = (os, "fsync") if sys.argv[1] == "save" else (learner.Learner, "step")
 function, calls = getattr(owner, name), iter(range(999))
 def dying(first, *others):

@@ -10,11 +10,11 @@ from tensorboardX.proto.event_pb2 import Event
 from trained import TINY, json_lines, same_weights
 
 import glyphsmith
-from glyphsmith.errors import RefusedError
-from glyphsmith.images.augmentation import Augmentation
-from glyphsmith.images.preprocessing import Preprocessing
-from glyphsmith.settings.schema import Settings
-from glyphsmith.training.schedule import rate_factor
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.settings.schema import Settings
+from glyphsmith.learning.engine.schedule import rate_factor
+from glyphsmith.media.augmentation import Augmentation
+from glyphsmith.media.preprocessing import Preprocessing
 
 
 def options(steps, **settings):

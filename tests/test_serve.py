@@ -12,7 +12,7 @@ from servers import started
 from shards import encoded
 
 import glyphsmith
-from glyphsmith.errors import RefusedError
+from glyphsmith.core.errors import RefusedError
 from glyphsmith.reading.model import Model
 from glyphsmith.web.running import token_for
 from glyphsmith.web.service import Limits, reading_app

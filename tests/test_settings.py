@@ -1,8 +1,8 @@
 import pytest
 
-from glyphsmith.errors import RefusedError
-from glyphsmith.settings.config import config_text, load_settings
-from glyphsmith.settings.schema import Settings
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.settings.config import config_text, load_settings
+from glyphsmith.core.settings.schema import Settings
 
 
 @pytest.mark.parametrize(

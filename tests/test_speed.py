@@ -18,16 +18,16 @@ from PIL.PngImagePlugin import PngInfo
 from trained import TINY
 
 import glyphsmith
+from glyphsmith.core.errors import GlyphsmithError, RefusedError
+from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.source import read_source
-from glyphsmith.errors import GlyphsmithError, RefusedError
-from glyphsmith.exporting import int8
-from glyphsmith.images.loading import as_png, load_grey_or_rgb, load_image
-from glyphsmith.images.plain import decode_plain
-from glyphsmith.images.preprocessing import Preprocessing
-from glyphsmith.reading import runtime
+from glyphsmith.evaluation import comparison
+from glyphsmith.learning.export import int8
+from glyphsmith.media.loading import as_png, load_grey_or_rgb, load_image
+from glyphsmith.media.plain import decode_plain
+from glyphsmith.media.preprocessing import Preprocessing
+from glyphsmith.modelfile import opening as runtime
 from glyphsmith.reading.model import Model
-from glyphsmith.reports import comparison
-from glyphsmith.settings.schema import DataSettings
 
 
 def saved_noise(mode, kind, **options):

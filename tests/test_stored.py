@@ -9,13 +9,13 @@ import yaml
 from trained import checkpoints_of, json_lines
 
 import glyphsmith
-from glyphsmith.exporting.parity import check_parity
-from glyphsmith.images.loading import load_image
-from glyphsmith.labelling.session import Session
-from glyphsmith.nets.bases import load_base
-from glyphsmith.nets.checkpoint import Checkpoint
+from glyphsmith.core.settings.config import load_settings
+from glyphsmith.learning.export.parity import check_parity
+from glyphsmith.learning.nets.bases import load_base
+from glyphsmith.learning.nets.checkpoint import Checkpoint
+from glyphsmith.media.loading import load_image
 from glyphsmith.reading.model import Model
-from glyphsmith.settings.config import load_settings
+from glyphsmith.web.labelling.session import Session
 
 STORED = Path(__file__).parent / "stored"
 

@@ -9,10 +9,10 @@ from crops import draw, random_labels, write_set
 from shards import encoded, record
 
 import glyphsmith
+from glyphsmith.core.errors import RefusedError
 from glyphsmith.data import checking
-from glyphsmith.errors import RefusedError
-from glyphsmith.nets.bases import load_base
-from glyphsmith.training.learner import Learner
+from glyphsmith.learning.engine.learner import Learner
+from glyphsmith.learning.nets.bases import load_base
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image, features
 
 import glyphsmith
-from glyphsmith.errors import RefusedError
+from glyphsmith.core.errors import RefusedError
 from glyphsmith.synth.font_case import FontCase
 from glyphsmith.synth.fonts import Font, system_fonts
 from glyphsmith.synth.job import Job

@@ -14,14 +14,14 @@ import torch
 from trained import TINY, checkpoints_of, weights_of
 
 import glyphsmith
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.checking import check_sets
 from glyphsmith.data.splitting import Split
-from glyphsmith.errors import RefusedError
-from glyphsmith.settings.schema import Settings
-from glyphsmith.training.batches import Batches, Crops
-from glyphsmith.training.derive import derive_plan
-from glyphsmith.training.devices import Device
-from glyphsmith.training.team import Team
+from glyphsmith.learning.engine.devices import Device
+from glyphsmith.learning.engine.team import Team
+from glyphsmith.learning.tasks.recognise.batches import Batches, Crops
+from glyphsmith.learning.tasks.recognise.derive import derive_plan
 
 
 def torchrun(folder, *arguments, restarts=0):

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from shards import encoded, framed, masked_crc, record
 
 import glyphsmith
+from glyphsmith.core.errors import ImageError, RefusedError
+from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data import index_cache
 from glyphsmith.data.formats import tfrecord
 from glyphsmith.data.sample import Problem, Sample
 from glyphsmith.data.source import read_source
-from glyphsmith.errors import ImageError, RefusedError
-from glyphsmith.images.loading import load_image
-from glyphsmith.settings.schema import DataSettings
+from glyphsmith.media.loading import load_image
 from glyphsmith.text.alphabet import normalise
 
 PNG = encoded("ab")

@@ -10,14 +10,14 @@ from crops import draw, images_of, random_labels, write_set
 from trained import same_weights, weights_of
 
 import glyphsmith
-from glyphsmith.errors import RefusedError
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.learning.engine import loop
+from glyphsmith.learning.engine.guard import Guard
+from glyphsmith.learning.engine.learner import Learner
+from glyphsmith.learning.tasks.recognise.batches import Batches
+from glyphsmith.learning.tasks.recognise.derive import Plan
+from glyphsmith.learning.tasks.recognise.validation import Standing, Validation, Validator
 from glyphsmith.text.metrics import score
-from glyphsmith.training import loop
-from glyphsmith.training.batches import Batches
-from glyphsmith.training.derive import Plan
-from glyphsmith.training.guard import Guard
-from glyphsmith.training.learner import Learner
-from glyphsmith.training.validation import Standing, Validation, Validator
 
 
 def test_a_run_folder_holds_versioned_files(digit_run):

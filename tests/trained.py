@@ -4,7 +4,7 @@ import json
 
 import torch
 
-from glyphsmith.nets.bases import load_base
+from glyphsmith.learning.nets.bases import load_base
 
 TINY = {
     "attention-ocr": {"views": 2, "height": 32, "width": 64, "channel_scale": 0.125, "hidden_size": 32},

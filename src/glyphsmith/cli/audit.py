@@ -6,7 +6,7 @@ import typer
 
 import glyphsmith
 from glyphsmith.cli.shared import Assignments, Base, Data, Format, Seed, Steps, Time, print_columns, settings_from
-from glyphsmith.messages import log, visible
+from glyphsmith.core.messages import log, visible
 
 _MOST_SHOWN = 30
 

@@ -5,7 +5,7 @@ import typer
 
 import glyphsmith
 from glyphsmith.cli.shared import DATA_HELP, MET_UNUSABLE_INPUT, Assignments, Format, settings_from
-from glyphsmith.messages import count, printable
+from glyphsmith.core.messages import count, printable
 
 
 def command(

@@ -17,7 +17,7 @@ def command(
     steps: Steps = None,
 ) -> None:
     """Draw some crops, train on them, and show what the model reads."""
-    from glyphsmith.workflows.demo import PREDICTIONS_FILE
+    from glyphsmith.jobs.demo import PREDICTIONS_FILE
 
     result = glyphsmith.demo(out, time=time, steps=steps)
     lines = (out / PREDICTIONS_FILE).read_text(encoding="utf-8").splitlines()[:_READINGS_SHOWN]

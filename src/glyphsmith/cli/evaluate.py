@@ -19,7 +19,7 @@ from glyphsmith.cli.shared import (
 )
 
 if TYPE_CHECKING:
-    from glyphsmith.reports.evaluation import Evaluation
+    from glyphsmith.jobs.evaluate import Evaluation
 
 
 def command(

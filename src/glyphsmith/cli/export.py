@@ -5,7 +5,7 @@ import typer
 
 import glyphsmith
 from glyphsmith.cli.shared import Allow, Lexicon, MovedData, Pattern
-from glyphsmith.messages import printable
+from glyphsmith.core.messages import printable
 
 
 def command(

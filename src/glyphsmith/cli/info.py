@@ -5,7 +5,7 @@ import typer
 
 import glyphsmith
 from glyphsmith.cli.shared import Model, print_columns
-from glyphsmith.messages import count, list_characters, list_names
+from glyphsmith.core.messages import count, list_characters, list_names
 
 _DIRECTIONS = {"ltr": "left to right", "rtl": "right to left", "visual": "left to right, as the characters stand"}
 
@@ -19,7 +19,7 @@ def command(
     if as_json:
         print(json.dumps(facts, ensure_ascii=False))
         return
-    from glyphsmith.images.preprocessing import Preprocessing
+    from glyphsmith.media.preprocessing import Preprocessing
 
     if facts["output"] == "class":
         symbols = [["Classes", list_names(facts["alphabet"], most=100)]]

@@ -24,11 +24,11 @@ def command(
     browser: Annotated[bool, typer.Option(help="Open the page, if started from a terminal.")] = True,
 ) -> None:
     """Label crops on a local page, with a model that learns from you."""
-    from glyphsmith.labelling.retraining import Retrainer
-    from glyphsmith.labelling.review import suspects_in
-    from glyphsmith.labelling.session import Session
     from glyphsmith.reading.model import Model
-    from glyphsmith.web.labelling import labelling_app
+    from glyphsmith.web.labelling.retraining import Retrainer
+    from glyphsmith.web.labelling.review import suspects_in
+    from glyphsmith.web.labelling.routes import labelling_app
+    from glyphsmith.web.labelling.session import Session
     from glyphsmith.web.running import listen
 
     listener, opened = listen(host, port, token, allow_host or ()), Model(model)

@@ -29,8 +29,8 @@ from glyphsmith.cli import (
     synth,
     train,
 )
-from glyphsmith.errors import GlyphsmithError
-from glyphsmith.messages import MessageFormatter, log, printable
+from glyphsmith.core.errors import GlyphsmithError
+from glyphsmith.core.messages import MessageFormatter, log, printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("train")(train.command)

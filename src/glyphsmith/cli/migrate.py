@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 import glyphsmith
-from glyphsmith.messages import log, printable
+from glyphsmith.core.messages import log, printable
 
 _HELP = "SATRN's YAML file, captcha_trainer's two, or attention-ocr, aon or classifier followed by its flags."
 

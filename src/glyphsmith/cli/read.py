@@ -6,9 +6,9 @@ import typer
 
 from glyphsmith.cli.shared import MET_UNUSABLE_INPUT, Allow, Lexicon, Pattern, Provider
 from glyphsmith.cli.shared import Model as ModelName
-from glyphsmith.errors import RefusedError
-from glyphsmith.messages import count, log, printable
-from glyphsmith.reports.spreadsheet import csv_line
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import count, log, printable
+from glyphsmith.output.spreadsheet import csv_line
 
 _MOST_HINTS = 5
 
@@ -32,11 +32,11 @@ def command(
     provider: Provider = None,
 ) -> None:
     """Read images, and print each one's file, text and confidence."""
-    from glyphsmith.images.finding import find_images
-    from glyphsmith.images.loading import parse_box
-    from glyphsmith.reading.constraints import constraint_from
+    from glyphsmith.core.results import Wishes, as_fields
+    from glyphsmith.media.finding import find_images
+    from glyphsmith.media.loading import parse_box
+    from glyphsmith.reading.decoding.constraints import constraint_from
     from glyphsmith.reading.model import Model
-    from glyphsmith.reading.result import Wishes, as_fields
     from glyphsmith.reading.streaming import read_stream
 
     if as_json and as_csv:

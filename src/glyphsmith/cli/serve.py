@@ -17,8 +17,8 @@ def command(
     provider: Provider = None,
 ) -> None:
     """Read images over HTTP: POST /read, or drop one on its page."""
-    from glyphsmith.reading import constraints
     from glyphsmith.reading import model as models
+    from glyphsmith.reading.decoding import constraints
     from glyphsmith.web.running import listen
     from glyphsmith.web.service import reading_app
 

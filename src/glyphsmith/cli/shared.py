@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from glyphsmith.errors import RefusedError
-from glyphsmith.messages import printable
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import printable
 
 MET_UNUSABLE_INPUT = 3
 DATA_HELP = "Labelled crops: a folder, a label file or a glob, in any known format."

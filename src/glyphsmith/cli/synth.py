@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 import glyphsmith
-from glyphsmith.messages import count as counted
-from glyphsmith.messages import printable
+from glyphsmith.core.messages import count as counted
+from glyphsmith.core.messages import printable
 
 _STYLES = "print, old-print, receipt, handwriting, seven-segment, dot-matrix, plate, sign or code"
 _LAYOUTS = "line (the default), two-row, curved, rotated, any-angle, multi-view or partial-views"

@@ -16,7 +16,7 @@ from glyphsmith.cli.shared import (
     settings_from,
     with_interval,
 )
-from glyphsmith.messages import printable
+from glyphsmith.core.messages import printable
 
 
 def command(
@@ -44,7 +44,7 @@ def command(
     ] = None,
 ) -> None:
     """Train on labelled crops, and write RUN/model.onnx."""
-    from glyphsmith.workflows.train import is_leader
+    from glyphsmith.jobs.train import is_leader
 
     summary = glyphsmith.train(
         data or (),

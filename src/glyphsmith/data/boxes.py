@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.data.columns import plain_name
 from glyphsmith.data.json_text import parse_json
 from glyphsmith.data.pages import Page, Region, rectangle
 from glyphsmith.data.sample import Context, Problem, Row, Sample
-from glyphsmith.errors import ImageError, RefusedError
-from glyphsmith.images.cutting import Point
+from glyphsmith.media.cutting import Point
 
 # The columns of each way of giving a box, and what four numbers mean in it. None leaves that to the setting.
 _LAYOUTS = (

@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from glyphsmith.core.errors import ImageError, RefusedError
+from glyphsmith.core.messages import log
+from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.sample import Problem, Sample
 from glyphsmith.data.source import Source, log_notes, read_source
-from glyphsmith.errors import ImageError, RefusedError
-from glyphsmith.images.loading import load_grey_or_rgb
-from glyphsmith.messages import log
-from glyphsmith.settings.schema import DataSettings
+from glyphsmith.media.loading import load_grey_or_rgb
 
 MOST_NAMED = 20
 # Of a run with more rows than the first, only about as many as the second are opened before it starts.

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from glyphsmith.errors import RefusedError
-from glyphsmith.settings.schema import DataSettings
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.settings.schema import DataSettings
 
 _IMAGE_NAMES = re.compile(r"(image|img|file|crop)s?(file)?(name|path)?|path|ocr")
 _LABEL_NAMES = re.compile(r"(plate|gt|ocr)?text|labels?|words?|transcript(ion)?|gt|groundtruth|plate|identity|sentence")

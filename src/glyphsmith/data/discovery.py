@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.outputs import is_predictions, is_summary
+from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.formats import FILE_FORMATS, IMAGE_FORMATS, lists, ppocrlabel
 from glyphsmith.data.formats.beside_images import is_text_file, text_file_of
-from glyphsmith.errors import RefusedError
-from glyphsmith.images.finding import Tree, passed_over, walk
-from glyphsmith.images.loading import has_image_suffix
-from glyphsmith.outputs import is_predictions, is_summary
-from glyphsmith.settings.schema import DataSettings
+from glyphsmith.media.finding import Tree, passed_over, walk
+from glyphsmith.media.loading import has_image_suffix
 
 _HEAD_BYTES = 16384
 _PAGES = ("xml", "page", "alto")

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from glyphsmith._version import __version__
-from glyphsmith.errors import GlyphsmithError
-from glyphsmith.files import write_whole
+from glyphsmith.core.errors import GlyphsmithError
+from glyphsmith.core.files import write_whole
 
 # A smaller file is read again in a fraction of a second.
 _LEAST_BYTES = 32 << 20

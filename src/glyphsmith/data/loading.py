@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from glyphsmith.core.errors import ImageError
 from glyphsmith.data.checking import digest_of
 from glyphsmith.data.sample import Problem, Sample
-from glyphsmith.errors import ImageError
-from glyphsmith.images.augmentation import Augmentation
-from glyphsmith.images.loading import Pixels, load_grey_or_rgb
-from glyphsmith.images.preprocessing import Preprocessing, bucket_width
+from glyphsmith.media.augmentation import Augmentation
+from glyphsmith.media.loading import Pixels, load_grey_or_rgb
+from glyphsmith.media.preprocessing import Preprocessing, bucket_width
 
 # Crops are resized to one width, so a batch whose own widths differ more than this is cut into parts.
 MOST_WIDTH_RATIO = 2.0

@@ -9,8 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
-from glyphsmith.errors import ImageError, RefusedError
-from glyphsmith.images.loading import SUFFIXES, has_image_suffix, read_file
+from glyphsmith.core.errors import ImageError, RefusedError
+from glyphsmith.media.loading import SUFFIXES, has_image_suffix, read_file
 from glyphsmith.text.alphabet import normalise
 
 IMAGE_SUFFIX = rf"(?i:\.(?:{'|'.join(sorted(suffix[1:] for suffix in SUFFIXES))}))"

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.data.locating import ImageFile
 from glyphsmith.data.sample import Context, Problem, Row, Sample, StoredImage
-from glyphsmith.errors import ImageError, RefusedError
-from glyphsmith.images.cutting import Point, cut_out
-from glyphsmith.images.loading import Pixels, as_png, load_image
+from glyphsmith.media.cutting import Point, cut_out
+from glyphsmith.media.loading import Pixels, as_png, load_image
 
 # The value of `group_column` that keeps each page's regions together.
 PAGE_GROUP = "page"

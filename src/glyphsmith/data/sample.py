@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.charsets import Charset
 from glyphsmith.data.spool import Spool
-from glyphsmith.settings.schema import DataSettings
 
 
 class StoredImage(Protocol):

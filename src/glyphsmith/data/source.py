@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import count, log
+from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.charsets import Charset, load_charset
 from glyphsmith.data.discovery import Found, discover
 from glyphsmith.data.formats import FILE_FORMATS, IMAGE_FORMATS
 from glyphsmith.data.sample import Context, Problem, Row, Sample
-from glyphsmith.errors import RefusedError
-from glyphsmith.messages import count, log
-from glyphsmith.settings.schema import DataSettings
 from glyphsmith.text.alphabet import normalise, trimmed
 
 MOST_LABEL_CHARACTERS = 10_000

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from glyphsmith.core.errors import RefusedError
 from glyphsmith.data.checking import CheckedSample, digest_of
 from glyphsmith.data.sample import Problem, files_of
-from glyphsmith.errors import RefusedError
 
 # With fewer images than this, holding one out costs much and measures nothing.
 FEWEST_TO_SPLIT = 10

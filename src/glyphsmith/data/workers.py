@@ -10,9 +10,9 @@ from concurrent.futures.process import BrokenProcessPool
 
 import cv2
 
+from glyphsmith.core.errors import GlyphsmithError
 from glyphsmith.data.loading import Batch, Order, fill
 from glyphsmith.data.sample import Problem
-from glyphsmith.errors import GlyphsmithError
 
 _AHEAD_FOR_EACH_WORKER = 3
 

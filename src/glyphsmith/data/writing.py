@@ -10,11 +10,11 @@ from pathlib import Path
 import lmdb
 from PIL import Image
 
+from glyphsmith.core.outputs import Outputs
 from glyphsmith.data.delimited import is_from_spreadsheet
 from glyphsmith.data.formats import lists, lmdb_store
 from glyphsmith.data.sample import Sample
-from glyphsmith.images.decoding import is_heic
-from glyphsmith.outputs import Outputs
+from glyphsmith.media.decoding import is_heic
 
 Entries = Iterable[tuple[Sample, bytes]]
 

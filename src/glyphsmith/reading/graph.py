@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from glyphsmith.images.loading import Pixels
-from glyphsmith.reading.spec import INPUT_NAME, OUTPUT_NAME, STEP_INPUTS, STEP_OUTPUTS
+from glyphsmith.media.loading import Pixels
+from glyphsmith.modelfile.spec import INPUT_NAME, OUTPUT_NAME, STEP_INPUTS, STEP_OUTPUTS
 
 Floats = NDArray[np.float32]
 Symbols = NDArray[np.int64]

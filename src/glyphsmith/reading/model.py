@@ -8,15 +8,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from glyphsmith.errors import RefusedError
-from glyphsmith.images.loading import MOST_PIXELS, Box, ImageSource, Pixels, load_grey_or_rgb
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.results import PLAIN, Reading, Wishes
+from glyphsmith.media.loading import MOST_PIXELS, Box, ImageSource, Pixels, load_grey_or_rgb
+from glyphsmith.modelfile.opening import find_model, open_session, read_model_bytes, usable_cores
+from glyphsmith.modelfile.spec import Constraint, ModelSpec
 from glyphsmith.reading.decoding import batches_of_equal_shape, decoder_for
+from glyphsmith.reading.decoding.steps import StepsDecoder
 from glyphsmith.reading.graph import Floats, OnnxGraph
-from glyphsmith.reading.result import PLAIN, Reading, Wishes
-from glyphsmith.reading.runtime import find_model, open_session, read_model_bytes, usable_cores
 from glyphsmith.reading.shapes import DOUBT, Outline
-from glyphsmith.reading.spec import Constraint, ModelSpec
-from glyphsmith.reading.steps import StepsDecoder
 
 # Python's own share of the work bounds what more threads can add.
 _MOST_THREADS = 8

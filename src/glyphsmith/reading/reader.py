@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from PIL import Image
 
-from glyphsmith.errors import ImageError, RefusedError
-from glyphsmith.images.loading import Box, ImageSource
-from glyphsmith.reading.constraints import Lexicon, constraint_from
+from glyphsmith.core.errors import ImageError, RefusedError
+from glyphsmith.core.results import Reading, Wishes
+from glyphsmith.media.loading import Box, ImageSource
+from glyphsmith.reading.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.reading.model import Model
-from glyphsmith.reading.result import Reading, Wishes
 from glyphsmith.reading.streaming import read_stream
 
 

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from glyphsmith.images.loading import Pixels
-from glyphsmith.images.preprocessing import Preprocessing
+from glyphsmith.media.loading import Pixels
+from glyphsmith.media.preprocessing import Preprocessing
 
 # What the confidence of such an image is multiplied by. That keeps their order, and puts all under any threshold.
 DOUBT = 0.1

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
 
-from glyphsmith.errors import ImageError
-from glyphsmith.images.loading import Box, ImageSource, read_file
+from glyphsmith.core.errors import ImageError
+from glyphsmith.core.results import PLAIN, Reading, Wishes
+from glyphsmith.media.loading import Box, ImageSource, read_file
 from glyphsmith.reading.model import Crop, Model
-from glyphsmith.reading.result import PLAIN, Reading, Wishes
 
 # Enough to fill batches of equal shape, and few enough to stream.
 _CHUNK_IMAGES, _CHUNK_BYTES = 48, 4 << 20

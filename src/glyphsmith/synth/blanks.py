@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from glyphsmith.images.loading import Pixels
+from glyphsmith.media.loading import Pixels
 
 
 def blank_crop(height: int, width: int, channels: int, rng: np.random.Generator) -> Pixels:

@@ -6,7 +6,7 @@ from random import Random
 import cv2
 import numpy as np
 
-from glyphsmith.images.loading import Pixels
+from glyphsmith.media.loading import Pixels
 from glyphsmith.synth.ink import scaled, stamp
 from glyphsmith.synth.sheet import Sheet
 

@@ -10,8 +10,8 @@ from random import Random
 import cv2
 import numpy as np
 
-from glyphsmith.images.loading import Pixels
-from glyphsmith.images.text_changes import Canvas
+from glyphsmith.media.loading import Pixels
+from glyphsmith.media.text_changes import Canvas
 from glyphsmith.synth.noise import smooth_noise, white_noise
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from random import Random
 
-from glyphsmith.errors import GlyphsmithError
+from glyphsmith.core.errors import GlyphsmithError
 from glyphsmith.synth.fonts import Font, Kind
 
 # Random tries find a font for common text at once. After these, every font is asked.

@@ -18,8 +18,8 @@ from fontTools import agl
 from fontTools.ttLib import TTFont
 from PIL import Image, ImageDraw, ImageFont
 
-from glyphsmith.errors import RefusedError
-from glyphsmith.images.loading import Pixels
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.media.loading import Pixels
 from glyphsmith.text.direction import Direction
 
 Kind = Literal["plain", "mono", "display", "hand", "old"]

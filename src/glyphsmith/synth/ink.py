@@ -6,7 +6,7 @@ from random import Random
 import cv2
 import numpy as np
 
-from glyphsmith.images.loading import Pixels
+from glyphsmith.media.loading import Pixels
 from glyphsmith.synth.noise import smooth_noise
 
 # The share of its box that a bold or a narrow font fills with ink.

@@ -7,8 +7,8 @@ from functools import cache
 from random import Random
 from string import ascii_lowercase
 
-from glyphsmith.images.loading import Pixels
-from glyphsmith.images.text_changes import Canvas
+from glyphsmith.media.loading import Pixels
+from glyphsmith.media.text_changes import Canvas
 from glyphsmith.synth.font_case import FontCase
 from glyphsmith.synth.fonts import Font, Kind
 from glyphsmith.synth.layouts import Pen, arrange, partly_hidden, turn

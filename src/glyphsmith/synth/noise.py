@@ -6,7 +6,7 @@ from random import Random
 import cv2
 import numpy as np
 
-from glyphsmith.images.text_changes import Canvas
+from glyphsmith.media.text_changes import Canvas
 
 
 @cache

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from glyphsmith.images.loading import Pixels
+from glyphsmith.media.loading import Pixels
 from glyphsmith.synth import clutter, finishes
 from glyphsmith.synth.fonts import Kind
 from glyphsmith.synth.ink import reweighted, wobbled

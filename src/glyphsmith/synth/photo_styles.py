@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from glyphsmith.images.loading import Pixels
-from glyphsmith.images.text_changes import Canvas
+from glyphsmith.media.loading import Pixels
+from glyphsmith.media.text_changes import Canvas
 from glyphsmith.synth import clutter, finishes
 from glyphsmith.synth.displays import DOT_CHARACTERS, SEGMENT_CHARACTERS, DotMatrix, SegmentDisplay
 from glyphsmith.synth.font_case import UndrawableError

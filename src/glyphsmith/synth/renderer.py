@@ -7,8 +7,8 @@ from random import Random
 import cv2
 import numpy as np
 
-from glyphsmith.images.loading import Pixels
-from glyphsmith.settings.values import Colour
+from glyphsmith.core.settings.values import Colour
+from glyphsmith.media.loading import Pixels
 from glyphsmith.synth import paper_styles, photo_styles
 from glyphsmith.synth.finishes import coloured
 from glyphsmith.synth.font_case import FontCase, UndrawableError

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from glyphsmith.errors import RefusedError
-from glyphsmith.messages import list_characters, log
-from glyphsmith.settings.values import Colour
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import list_characters, log
+from glyphsmith.core.settings.values import Colour
 from glyphsmith.synth.displays import SEGMENT_CHARACTERS
 from glyphsmith.synth.font_case import FontCase, UndrawableError
 from glyphsmith.synth.fonts import Font, named_fonts, system_fonts

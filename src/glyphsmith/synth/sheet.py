@@ -7,8 +7,8 @@ from random import Random
 import cv2
 import numpy as np
 
-from glyphsmith.images.loading import Pixels
-from glyphsmith.images.text_changes import Canvas
+from glyphsmith.media.loading import Pixels
+from glyphsmith.media.text_changes import Canvas
 
 # Beyond the margins, for clutter that a tilted view brings into sight.
 _BLEED = 8

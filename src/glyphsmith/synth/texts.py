@@ -5,8 +5,8 @@ from pathlib import Path
 from random import Random
 from unicodedata import category
 
-from glyphsmith.errors import RefusedError
-from glyphsmith.files import read_text
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.files import read_text
 from glyphsmith.text.alphabet import normalise
 from glyphsmith.text.matches import Matches
 

@@ -9,8 +9,8 @@ from unicodedata import category
 import numpy as np
 from PIL import features
 
-from glyphsmith.errors import RefusedError
-from glyphsmith.images.loading import Pixels
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.media.loading import Pixels
 from glyphsmith.synth.fonts import EM, Font
 from glyphsmith.synth.ink import gathered, scaled
 from glyphsmith.text.direction import Direction

@@ -10,7 +10,7 @@ from random import Random
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
-from glyphsmith.errors import RefusedError
+from glyphsmith.core.errors import RefusedError
 from glyphsmith.text.patterns import parse_pattern, unsupported
 
 # What a dot, a negated set or a class such as \w may stand for.

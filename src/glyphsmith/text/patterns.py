@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from re import _compiler, _parser  # type: ignore[attr-defined]
 from typing import Any
 
-from glyphsmith.errors import RefusedError
+from glyphsmith.core.errors import RefusedError
 
 _SINGLE = ("LITERAL", "NOT_LITERAL", "ANY", "IN")
 _MOST_PLACES = 20_000

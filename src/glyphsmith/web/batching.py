@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 from starlette.requests import ClientDisconnect
 
-from glyphsmith.errors import ImageError
-from glyphsmith.images.loading import Box
+from glyphsmith.core.errors import ImageError
+from glyphsmith.core.results import Reading, Wishes
+from glyphsmith.media.loading import Box
 from glyphsmith.reading.model import Crop, Model
-from glyphsmith.reading.result import Reading, Wishes
 
 # Far more than a crop has, and quick to decode.
 MOST_PIXELS = 25_000_000

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import uvicorn
 from starlette.types import ASGIApp
 
-from glyphsmith.errors import RefusedError
-from glyphsmith.messages import log
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import log
 from glyphsmith.web.connections import Finishing, TimedProtocol
 from glyphsmith.web.guard import Guard
 

@@ -15,13 +15,13 @@ from starlette.datastructures import QueryParams, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.routing import Route
 
-from glyphsmith.errors import ImageError, ImageSizeError, NotAnImageError
-from glyphsmith.images.loading import parse_box
-from glyphsmith.reading.constraints import constraint_from
-from glyphsmith.reading.info import facts_of
+from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError
+from glyphsmith.core.results import Wishes, as_fields
+from glyphsmith.jobs.info import facts_of
+from glyphsmith.media.loading import parse_box
+from glyphsmith.modelfile.spec import Constraint
+from glyphsmith.reading.decoding.constraints import constraint_from
 from glyphsmith.reading.model import Model
-from glyphsmith.reading.result import Wishes, as_fields
-from glyphsmith.reading.spec import Constraint
 from glyphsmith.web.batching import Batcher
 from glyphsmith.web.common import BODY_SECONDS, limited_body, new_app
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.files import read_text
 from glyphsmith.data.formats import mjsynth
 from glyphsmith.data.locating import ImageFile, existing, folded
 from glyphsmith.data.sample import Context, Problem, Row, Sample
-from glyphsmith.errors import RefusedError
-from glyphsmith.files import read_text
-from glyphsmith.images.finding import walk
+from glyphsmith.media.finding import walk
 from glyphsmith.text.alphabet import normalise
 
 TEXT_SUFFIX = ".gt.txt"

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.files import glimpse, lines_of, read_text
 from glyphsmith.data.boxes import BoxColumns, cut_boxes
 from glyphsmith.data.columns import choose_columns, is_known_name
 from glyphsmith.data.formats import label_studio
 from glyphsmith.data.json_text import Object, parse_json
 from glyphsmith.data.locating import IMAGE_SUFFIX, Locator, locator_for, looks_like_image
 from glyphsmith.data.sample import Context, Problem, Row, Sample
-from glyphsmith.errors import RefusedError
-from glyphsmith.files import glimpse, lines_of, read_text
 
 _RECORDS_JUDGED = 100
 _STRINGS_TRIED = 10

@@ -9,14 +9,14 @@ from dataclasses import replace
 from itertools import islice, pairwise
 from pathlib import Path
 
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.files import glimpse, lines_of, read_text
 from glyphsmith.data.boxes import BoxColumns, cut_boxes
 from glyphsmith.data.columns import Columns, choose_columns, is_known_name
 from glyphsmith.data.delimited import SEPARATORS, Dialect, dialect_of, is_wrapped
 from glyphsmith.data.formats import mjsynth
 from glyphsmith.data.locating import IMAGE_SUFFIX, Locator, locator_for, looks_like_image
 from glyphsmith.data.sample import Context, Problem, Row, Sample
-from glyphsmith.errors import RefusedError
-from glyphsmith.files import glimpse, lines_of, read_text
 
 OWN_NAME = "labels.tsv"
 # The value of `label_column` for all of a line after its first separator.

@@ -7,8 +7,8 @@ from threading import Lock
 
 import lmdb
 
+from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.data.sample import Context, Problem, Row, Sample
-from glyphsmith.errors import ImageError, RefusedError
 
 FILE_NAME = "data.mdb"
 COUNT_KEY = b"num-samples"

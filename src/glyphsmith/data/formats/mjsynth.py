@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from glyphsmith.core.files import glimpse, lines_of, read_text
 from glyphsmith.data.locating import locator_for
 from glyphsmith.data.sample import Context, Problem, Row, Sample
-from glyphsmith.files import glimpse, lines_of, read_text
 
 NAME = re.compile(r"(?:^|[/\\])[0-9]+_(?P<label>[^_/\\]+)_(?P<number>[0-9]+)\.\w+$")
 # As the set itself has its rows.

@@ -10,12 +10,12 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
+from glyphsmith.core.files import glimpse
 from glyphsmith.data.json_text import MOST_NESTING
 from glyphsmith.data.locating import ImageFile, locator_for
 from glyphsmith.data.pages import Region, cut_page, rectangle
 from glyphsmith.data.sample import Context, Problem, Row
-from glyphsmith.files import glimpse
-from glyphsmith.images.cutting import Point
+from glyphsmith.media.cutting import Point
 
 _BOX = ("HPOS", "VPOS", "WIDTH", "HEIGHT")
 

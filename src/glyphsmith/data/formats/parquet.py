@@ -6,11 +6,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from glyphsmith.core.errors import RefusedError
 from glyphsmith.data.boxes import BoxColumns, cut_boxes
 from glyphsmith.data.columns import choose_columns
 from glyphsmith.data.locating import locator_for
 from glyphsmith.data.sample import Context, Problem, Row, Sample
-from glyphsmith.errors import RefusedError
 
 _BATCH_ROWS = 256
 

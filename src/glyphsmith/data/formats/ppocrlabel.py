@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from glyphsmith.core.files import glimpse, lines_of, read_text
 from glyphsmith.data.boxes import is_clockwise
 from glyphsmith.data.json_text import parse_json
 from glyphsmith.data.locating import locator_for
 from glyphsmith.data.pages import Region, cut_page
 from glyphsmith.data.sample import Context, Problem, Row
-from glyphsmith.files import glimpse, lines_of, read_text
 
 # The marks for a box that cannot be read, and for one that is still to be transcribed.
 _NO_TEXT = ("###", "NULL", "无法识别", "", "TEMPORARY", "待识别")

@@ -11,14 +11,14 @@ from typing import IO, Any
 
 import numpy as np
 
+from glyphsmith.core.errors import ImageError, RefusedError
+from glyphsmith.core.files import read_text
 from glyphsmith.data.charsets import Charset, load_charset
 from glyphsmith.data.index_cache import cached_index
 from glyphsmith.data.json_text import parse_json
 from glyphsmith.data.records import RecordError, Unpacked, is_compressed, next_example, starts_with_record
 from glyphsmith.data.sample import Context, Problem, Row, Sample, StoredImage
-from glyphsmith.errors import ImageError, RefusedError
-from glyphsmith.files import read_text
-from glyphsmith.images.loading import as_png
+from glyphsmith.media.loading import as_png
 from glyphsmith.text.alphabet import NO_CLASS
 
 _IMAGE_KEYS = ("image/encoded", "image", "input", "image_raw")

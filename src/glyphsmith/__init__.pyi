@@ -1,0 +1,15 @@
+from ._version import __version__ as __version__
+from .core.errors import GlyphsmithError as GlyphsmithError
+from .core.results import Reading as Reading
+from .jobs.audit import audit as audit
+from .jobs.check import check as check
+from .jobs.convert import convert as convert
+from .jobs.demo import demo as demo
+from .jobs.evaluate import evaluate as evaluate
+from .jobs.export import export as export
+from .jobs.info import info as info
+from .jobs.migrate import migrate as migrate
+from .jobs.render import render as render
+from .jobs.shrink import shrink as shrink
+from .jobs.train import train as train
+from .reading.reader import Reader as Reader

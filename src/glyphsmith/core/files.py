@@ -1,0 +1,137 @@
+"""Paths as callers give them, files written whole, and files that come from a newer release."""
+
+import codecs
+import errno
+import os
+import re
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from glyphsmith._version import __version__
+from glyphsmith.core.errors import GlyphsmithError, RefusedError
+
+PathLike = str | os.PathLike[str]
+_HEAD_BYTES = 4096
+_RETRY_SECONDS = (0.05, 0.1, 0.25, 0.5, 1)
+
+
+class InUseError(GlyphsmithError):
+    """A file can be neither replaced nor deleted, as on Windows while another program has it open."""
+
+
+def as_paths(given: PathLike | Iterable[PathLike]) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given]
+
+
+def _encoding_of(content: bytes) -> str:
+    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    return "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+
+
+def glimpse(head: bytes) -> str:
+    """The start of a file as text: good enough to tell its format, whatever its encoding."""
+    return head.decode(_encoding_of(head), errors="replace").replace("\0", "")
+
+
+def read_text(file: Path, encoding: str | None = None, option: str | None = None) -> str:
+    """Unicode, or else `encoding`. `option` is the setting that gives one, if there is such a setting.
+
+    A code page is never guessed: most bytes are valid in all of them, so a wrong guess would go unnoticed.
+    """
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(_HEAD_BYTES)
+            # A large file of another kind is refused below, without being loaded.
+            if _encoding_of(content) != "utf-8-sig" or encoding or b"\0" not in content[:100]:
+                content += stream.read()
+    except OSError as error:
+        raise RefusedError(f"Cannot read {file}: {error.strerror}. Check its path and permissions.") from error
+    has_mark = _encoding_of(content) != "utf-8-sig" or content.startswith(codecs.BOM_UTF8)
+    try:
+        text = content.decode(_encoding_of(content) if has_mark or not encoding else encoding)
+        if "\0" not in text[:100]:
+            return text
+        detail = "it has NUL characters, as UTF-16 would"
+    except UnicodeError as error:
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        detail = f"see line {line}"
+    naming = f", or name its encoding: --set {option}=cp1252 for Western Windows, or cp1251, gbk, utf-16-le"
+    raise RefusedError(
+        f"{file} is not {encoding or 'UTF-8'} text ({detail}). Save it again as UTF-8{naming if option else ''}."
+    )
+
+
+def lines_of(text: str) -> list[str]:
+    """Not `splitlines`, which also breaks at characters that a label may hold."""
+    return re.split(r"\r\n|\r|\n", text)
+
+
+def write_whole(path: Path, content: bytes | str) -> None:
+    """Replace `path` in one step, so that a crash leaves the old content or the new, never a part."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                # A file name that is not valid Unicode must not cost the user a whole report.
+                file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+            _patiently(lambda: partial.replace(path), path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise cannot_write(path, error) from error
+
+
+def delete(path: Path) -> None:
+    try:
+        _patiently(lambda: path.unlink(missing_ok=True), path)
+    except OSError as error:
+        raise cannot_write(path, error) from error
+
+
+def _patiently(change: Callable[[], object], path: Path) -> None:
+    """A virus scanner or an indexer holds a new file open for a moment."""
+    for seconds in (*_RETRY_SECONDS, None):
+        try:
+            change()
+            return
+        except PermissionError as error:
+            if seconds is None:
+                raise InUseError(
+                    f"Cannot replace or delete {path}: {error.strerror}. "
+                    "Close any program that has it open, and check its permissions."
+                ) from error
+            time.sleep(seconds)
+
+
+def append_whole(path: Path, text: str) -> None:
+    """On disk when this returns. If the disk is full, no part of `text` is left behind."""
+    try:
+        with path.open("ab", buffering=0) as file:
+            content = text.encode(errors="backslashreplace")
+            if (written := file.write(content)) < len(content):
+                file.truncate(file.tell() - written)
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise cannot_write(path, error) from error
+
+
+def cannot_write(path: Path, error: OSError) -> GlyphsmithError:
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    remedy = "Free some space on its disk." if is_full else "Check the path, its permissions and the free space."
+    return GlyphsmithError(f"Cannot write {path}: {error.strerror}. {remedy}")
+
+
+def check_format_version(found: object, newest: int, path: Path) -> None:
+    if not isinstance(found, int) or found < 1:
+        raise RefusedError(f"{path} has no valid format version (found {found!r}). Use an unaltered copy of the file.")
+    if found > newest:
+        raise RefusedError(
+            f"{path} has format version {found}, but Glyphsmith {__version__} reads only up to version {newest}. "
+            "Upgrade Glyphsmith to use it."
+        )

@@ -1,0 +1,256 @@
+"""What a command wrote in a folder, so that it deletes or replaces nothing else, and never one of its inputs.
+
+Each folder that a command may write in again has a record, with a line of JSON for each file: its name, the command
+and the digest of its content. A line is on disk before its file is, so a crash leaves no file of ours unrecorded.
+"""
+
+import hashlib
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.files import PathLike, append_whole, cannot_write, delete, write_whole
+
+RECORD = ".glyphsmith-written.jsonl"
+# In place of a digest: the file is known by its name alone; or it has been deleted.
+_BY_NAME, _GONE = "any", "gone"
+_HEAD_BYTES = 16384
+_PREDICTIONS = re.compile(
+    rb'\{"data": ".*", "file": ".*", "label": ".*", "text": .*, "confidence": .*, "right": \w+, "error": .*\}\n'
+    rb"|\xef\xbb\xbfdata,file,label,text,confidence,right,error\r\n"
+)
+
+# Tells a file by its first bytes. It is how files are known that were written before there was a record.
+Signature = Callable[[bytes], bool]
+
+
+def is_predictions(head: bytes) -> bool:
+    return bool(_PREDICTIONS.match(head))
+
+
+def is_summary(head: bytes) -> bool:
+    return b'"written_by": "glyphsmith' in head[:200]
+
+
+def is_page(head: bytes) -> bool:
+    return b'<meta name="generator" content="glyphsmith' in head[:1000]
+
+
+def has_signature(path: Path, signature: Signature) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        return signature(file.read(_HEAD_BYTES))
+    return False
+
+
+def first_input(outputs: Iterable[Path], inputs: Iterable[PathLike]) -> Path | None:
+    """The first of the `outputs` that is an input too, under whatever name or link."""
+    existing = {identity: path for path in outputs if (identity := _identity(path))}
+    if not existing:
+        return None
+    return next((existing[identity] for identity in map(_identity, inputs) if identity in existing), None)
+
+
+def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[PathLike]) -> None:
+    if path := first_input(outputs, inputs):
+        raise RefusedError(
+            f"{path} is an input of this command, and would be replaced or deleted. "
+            "Write somewhere else, or give a copy of it as the input."
+        )
+
+
+def _identity(path: PathLike) -> tuple[int, int] | Path | None:
+    try:
+        status = Path(path).stat()
+    except (OSError, ValueError):
+        return None
+    # Some file systems do not number their files.
+    return (status.st_dev, status.st_ino) if status.st_ino else Path(path).resolve()
+
+
+class Outputs:
+    """The files of one `command` in `folder` and below it. Without `is_kept`, the record is only in memory."""
+
+    def __init__(self, folder: Path, command: str, is_kept: bool = True) -> None:
+        self.folder, self._command = folder, command
+        self._record = folder / RECORD if is_kept else None
+        self._commands: dict[str, set[str]] = defaultdict(set)
+        self._digests: dict[str, set[str]] = defaultdict(set)
+        self._bytes_read = 0
+        self._unsaved: list[str] = []
+
+    def files(self) -> list[Path]:
+        """Those that are there, and still as they were written."""
+        return [path for path in self.recorded() if self.owns(path)]
+
+    def recorded(self) -> list[Path]:
+        self._catch_up()
+        return [self.folder / name for name, commands in self._commands.items() if self._command in commands]
+
+    def owns(self, path: Path) -> bool:
+        self._catch_up()
+        name = self._name(path)
+        if self._command not in self._commands.get(name, ()) or path.is_symlink() or not path.is_file():
+            return False
+        return _BY_NAME in self._digests[name] or _digest_of(path) in self._digests[name]
+
+    def may_write(self, path: Path) -> bool:
+        """Replacing an empty file loses nothing."""
+        if path.is_symlink():
+            return False
+        return not path.exists() or (path.is_file() and not path.stat().st_size) or self.owns(path)
+
+    def claim(self, path: Path, signature: Signature | None = None) -> None:
+        """Refuse unless `path` may be written. A file with the `signature` is taken over, unless it was edited."""
+        if self.may_write(path):
+            return
+        name = self._name(path)
+        was_changed = name in self._digests and path.is_file() and _digest_of(path) not in self._digests[name]
+        if signature and not was_changed and has_signature(path, signature):
+            self.adopt([path])
+            return
+        what = "has changed since Glyphsmith wrote it" if was_changed else f"was not written by `{self._command}`"
+        raise RefusedError(f"{path} already exists, and {what}, so it is not replaced. Move it, or write elsewhere.")
+
+    def adopt(self, paths: Iterable[Path], by_name: bool = False) -> None:
+        """Count these files as the command's own. That is saved with its next write, so a refusal changes nothing."""
+        for path in paths:
+            self._add(path, _BY_NAME if by_name else _digest_of(path))
+
+    def write(self, path: Path, content: bytes | str, by_name: bool = False) -> None:
+        """`by_name` is for a file that has its own checksum, and stays the command's own when it is damaged."""
+        # A file name that is not valid Unicode must not cost the user a whole report.
+        data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+        self.claim(path)
+        self._add(path, _BY_NAME if by_name else hashlib.sha256(data).hexdigest())
+        self._save()
+        write_whole(path, data)
+
+    def write_many(self, contents: Mapping[Path, bytes]) -> None:
+        """For small files, which are not worth a wait for the disk each."""
+        for path, content in contents.items():
+            self.claim(path)
+            self._add(path, hashlib.sha256(content).hexdigest() if self._record else _BY_NAME)
+        self._save()
+        for path, content in contents.items():
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+            except OSError as error:
+                with suppress(OSError):
+                    path.unlink()
+                raise cannot_write(path, error) from error
+
+    def reserve(self, path: Path) -> Path:
+        """For a file that other code writes, or that grows."""
+        self.claim(path)
+        self._add(path, _BY_NAME)
+        self._save()
+        return path
+
+    def remove(self, paths: Iterable[Path]) -> None:
+        """Those of them that are the command's own, and the folders that this leaves empty."""
+        for path in list(filter(self.owns, paths)):
+            delete(path)
+            self._add(path, _GONE)
+            if path.parent != self.folder:
+                with suppress(OSError):
+                    path.parent.rmdir()
+        self._save()
+
+    def remove_partials(self) -> None:
+        """What a killed process was in the middle of writing."""
+        recorded = set(self.recorded())
+        for folder in {path.parent for path in recorded}:
+            for partial in folder.glob(".*.partial"):
+                named = re.fullmatch(r"\.(.+)\.[0-9]+\.partial", partial.name)
+                if named and folder / named[1] in recorded:
+                    delete(partial)
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self.folder).as_posix()
+
+    def _add(self, path: Path, digest: str) -> None:
+        self._catch_up()
+        name = self._name(path)
+        if digest in self._digests.get(name, ()) and self._command in self._commands[name]:
+            return
+        self._note(name, self._command, digest)
+        if self._record:
+            self._unsaved.append(json.dumps({"file": name, "command": self._command, "sha256": digest}))
+
+    def _note(self, name: str, command: str, digest: str) -> None:
+        if digest == _GONE:
+            self._commands.pop(name, None)
+            self._digests.pop(name, None)
+        # A folder from somebody else must not lead a deletion out of it.
+        elif not Path(name).anchor and ".." not in Path(name).parts:
+            self._commands[name].add(command)
+            self._digests[name].add(digest)
+
+    def _save(self) -> None:
+        if not (self._record and self._unsaved):
+            return
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise cannot_write(self.folder, error) from error
+        self._catch_up()
+        # A crash can leave half a line, which the next must not join.
+        is_torn = self._record.exists() and self._record.stat().st_size > self._bytes_read
+        append_whole(self._record, "\n" * is_torn + "".join(line + "\n" for line in self._unsaved))
+        self._unsaved = []
+
+    def _catch_up(self) -> None:
+        """Another process may write here too, as `export` does during a run."""
+        if not (self._record and self._record.is_file() and self._record.stat().st_size > self._bytes_read):
+            return
+        with self._record.open("rb") as file:
+            file.seek(self._bytes_read)
+            for line in filter(lambda line: line.endswith(b"\n"), file):
+                self._bytes_read += len(line)
+                with suppress(ValueError, KeyError, TypeError):
+                    entry = json.loads(line)
+                    self._note(entry["file"], entry["command"], entry["sha256"])
+
+
+class OutputFiles:
+    """Files that a user names for one `command`, in any folders. All are claimed before any work is done."""
+
+    def __init__(self, command: str) -> None:
+        self._command = command
+        self._owners: dict[Path, Outputs] = {}
+
+    def claim(self, path: Path, signature: Signature, inputs: Iterable[PathLike] = ()) -> None:
+        if any(path.resolve() == other.resolve() for other in self._owners):
+            raise RefusedError(f"Two outputs would both be written to {path}. Give each a name of its own.")
+        refuse_inputs([path], inputs)
+        self._owners[path] = Outputs(path.parent, self._command)
+        self._owners[path].claim(path, signature)
+
+    def refuse_inputs(self, inputs: Iterable[PathLike]) -> None:
+        refuse_inputs(self._owners, inputs)
+
+    def write(self, path: Path, content: bytes | str) -> None:
+        self._owners[path].write(path, content)
+
+
+def refuse_to_overwrite(path: Path, overwrite: bool, is_same_kind: Callable[[Path], bool]) -> None:
+    """A file that the user names, and allows to be replaced, must still be the kind of file that is to be written."""
+    if not (path.exists() or path.is_symlink()):
+        return
+    if not overwrite:
+        raise RefusedError(f"{path} already exists. Give another name, or add --overwrite to replace it.")
+    if not path.is_file() or (path.stat().st_size and not is_same_kind(path)):
+        raise RefusedError(f"{path} already exists, and is another kind of file than this writes. Give another name.")
+
+
+def _digest_of(path: Path) -> str:
+    with suppress(OSError), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+    return ""

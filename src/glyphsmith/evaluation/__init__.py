@@ -1,0 +1,1 @@
+"""Predictions, their scores, and fitting a model's confidence to them."""

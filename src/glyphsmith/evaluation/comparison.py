@@ -1,0 +1,74 @@
+"""Whether a smaller model is worth having: its size, speed and accuracy beside those of the model it came from."""
+
+import math
+import time
+from collections.abc import Sequence
+from itertools import cycle, islice
+from pathlib import Path
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import log
+from glyphsmith.data.sample import Sample
+from glyphsmith.evaluation.predictions import predict, read_samples
+from glyphsmith.evaluation.summary import Comparison, Figures
+from glyphsmith.reading.model import Model
+from glyphsmith.text.metrics import Protocol, score
+
+# A smaller gain is within the noise of timing.
+_LEAST_GAIN = 1.05
+_MOST_TRIED, _USELESS_CER, _LEAST_LINE_LENGTH = 200, 0.6, 12
+_ROUNDS, _ROUND_SECONDS, _MOST_TIMED = 3, 0.5, 2000
+
+
+def refuse_if_unreadable(model: Model, samples: Sequence[Sample], protocol: Protocol) -> None:
+    """Where the first model reads nothing, a broken second one would seem to lose nothing."""
+    samples = samples[:: len(samples) // _MOST_TRIED + 1]
+    scores = score(((row.label, row.text) for row in predict(model, "", samples, protocol)[0]), protocol)
+    # Lines may all have a mistake, and still be read well.
+    are_lines = sum(len(sample.label) for sample in samples) >= _LEAST_LINE_LENGTH * len(samples)
+    if scores.cer >= _USELESS_CER or (not scores.accuracy and not are_lines):
+        raise RefusedError(
+            f"The model reads {scores.accuracy:.0%} of these crops exactly, with a CER of {scores.cer:.0%}, so they "
+            "cannot show what a smaller model would lose. Give labelled crops that it can read, with --data."
+        )
+
+
+def compare_models(before: Path, after: Path, samples: Sequence[Sample], protocol: Protocol) -> Comparison:
+    models = [Model(before), Model(after)]
+    scored = [[(row.label, row.text) for row in predict(model, "", samples, protocol)[0]] for model in models]
+    first, second = (
+        Figures(bytes=model.size, crops_per_second=speed, scores=score(pairs, protocol))
+        for model, pairs, speed in zip(models, scored, measure_speeds(models, samples), strict=True)
+    )
+    for name, own in (("Before", first), ("After", second)):
+        log.info("%s: %s.", name, own.describe())
+    return Comparison(before=first, after=second)
+
+
+def measure_speeds(models: Sequence[Model], samples: Sequence[Sample]) -> list[float]:
+    """From file to text. They take turns and their best rounds count, which discounts other work on the machine."""
+    speeds = [_speed(model, samples[:8]) for model in models]
+    counts = [min(_MOST_TIMED, math.ceil(speed * _ROUND_SECONDS)) for speed in speeds]
+    count = max(min(len(samples), 32), round(math.sqrt(min(counts) * max(counts))))
+    timed = list(islice(cycle(samples), count))
+    return [
+        max(rounds)
+        for rounds in zip(*([_speed(model, timed) for model in models] for _ in range(_ROUNDS)), strict=True)
+    ]
+
+
+def _speed(model: Model, samples: Sequence[Sample]) -> float:
+    started = time.perf_counter()
+    return len(list(read_samples(model, samples))) / (time.perf_counter() - started)
+
+
+def refuse_if_no_better(comparison: Comparison, max_loss: float, remedy: str) -> None:
+    """`max_loss` is in points of CER."""
+    before, after = comparison.before, comparison.after
+    figures = f"Before: {before.describe()}. After: {after.describe()}."
+    if (loss := 100 * (after.scores.cer - before.scores.cer)) > max_loss + 1e-9:
+        raise RefusedError(
+            f"The result loses {loss:.2f} points of CER, and --max-loss is {max_loss:g}. {figures} {remedy}"
+        )
+    if after.crops_per_second < _LEAST_GAIN * before.crops_per_second:
+        raise RefusedError(f"The result is no faster on this machine, so keep the model that you have. {figures}")

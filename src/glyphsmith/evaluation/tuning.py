@@ -1,0 +1,80 @@
+"""Fitting what a model does after its network: its constraint, its language model and its confidence."""
+
+import statistics
+from collections.abc import Sequence
+
+from glyphsmith.core.messages import log
+from glyphsmith.core.settings.schema import Settings
+from glyphsmith.data.sample import Sample
+from glyphsmith.data.splitting import Split
+from glyphsmith.evaluation.predictions import read_samples, shapes_of
+from glyphsmith.modelfile.spec import LanguageModel, ModelSpec
+from glyphsmith.reading.calibration import fit_calibration
+from glyphsmith.reading.model import Model
+from glyphsmith.reading.shapes import is_doubted
+from glyphsmith.text.direction import to_visual
+from glyphsmith.text.language import pack_grams
+from glyphsmith.text.metrics import Protocol, compare
+
+# Shorter labels are words or codes, of which a model would only learn the training set's own.
+_LEAST_LINE_LENGTH = 12
+_MOST_LINES = 50_000
+# Each weight, and the bonus for each character that keeps it from preferring short texts. The weakest come first.
+_STRENGTHS = ((0.3, 0.7), (0.5, 1.2), (0.7, 1.7))
+# Enough to tell the strengths apart, in a few seconds.
+_TRIAL_CHARACTERS = 5000
+_LEAST_GAIN, _LEAST_ERRORS_SAVED = 0.03, 3
+_MOST_FOR_CALIBRATION, _MOST_IN_A_HURRY = 5000, 300
+
+
+def protocol_of(settings: Settings, spec: ModelSpec) -> Protocol:
+    return Protocol(settings.ignore_case, settings.alnum, whole=spec.output == "class")
+
+
+def tuned_spec(model: Model, settings: Settings, split: Split, is_hurried: bool = False) -> ModelSpec:
+    """For the constraint that `model` has. In a hurry, it tries no language model, and calibrates on fewer crops."""
+    trained = {item.digest for item in split.train}
+    held_out = [item.sample for item in split.valid if item.digest not in trained]
+    protocol = protocol_of(settings, model.spec)
+    model = model.decoding_by(calibration=None, shapes=shapes_of(split, model.spec))
+    may_have_language = settings.language_model and not is_hurried
+    model = model.decoding_by(language=_language(model, protocol, split, held_out) if may_have_language else None)
+    samples = held_out[:: len(held_out) // (_MOST_IN_A_HURRY if is_hurried else _MOST_FOR_CALIBRATION) + 1]
+    # The curve is for the network's own probability, before an image's shape has lowered it.
+    pairs = zip(samples, read_samples(model, samples), strict=True)
+    chosen = [(sample, own) for sample, own in pairs if not own.error and own.constraint in (None, "met")]
+    chosen = [(sample, own) for sample, own in chosen if not is_doubted(own.hint)]
+    are_right = [compare(sample.label, own.text, protocol).right for sample, own in chosen]
+    return model.spec.model_copy(
+        update={"calibration": fit_calibration([own.confidence for _, own in chosen], are_right)}
+    )
+
+
+def _language(model: Model, protocol: Protocol, split: Split, held_out: Sequence[Sample]) -> LanguageModel | None:
+    labels = [item.sample.label for item in split.train[:: len(split.train) // _MOST_LINES + 1]]
+    are_lines = (
+        statistics.median(map(len, labels)) >= _LEAST_LINE_LENGTH
+        and sum(" " in own for own in labels) > len(labels) / 2
+    )
+    if not (model.spec.output == "ctc" and are_lines):
+        return None
+    trial = held_out[:: sum(len(sample.label) for sample in held_out) // _TRIAL_CHARACTERS + 1]
+
+    def errors(language: LanguageModel | None) -> int:
+        pairs = zip(trial, read_samples(model.decoding_by(language=language), trial), strict=True)
+        return sum(compare(sample.label, own.text, protocol).character_errors for sample, own in pairs)
+
+    best, fewest = None, (plain := errors(None))
+    grams = pack_grams(to_visual(label, model.spec.direction) for label in labels)
+    for weight, bonus in _STRENGTHS if plain >= _LEAST_ERRORS_SAVED else ():
+        language = LanguageModel(grams=grams, weight=weight, bonus=bonus)
+        if (now := errors(language)) >= fewest:
+            break
+        best, fewest = language, now
+    if plain - fewest < max(_LEAST_ERRORS_SAVED, _LEAST_GAIN * plain):
+        log.info("A language model of the labels did not win on validation, so the model has none.")
+        return None
+    log.info(
+        "A language model of the labels removes %s of validation's errors, and is kept.", f"{1 - fewest / plain:.0%}"
+    )
+    return best

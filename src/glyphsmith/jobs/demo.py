@@ -1,0 +1,49 @@
+"""`glyphsmith.demo`: the whole job, on crops that it draws itself."""
+
+from pathlib import Path
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.extras import require_training
+from glyphsmith.core.files import PathLike
+from glyphsmith.core.outputs import OutputFiles, Outputs, is_predictions
+from glyphsmith.core.settings.config import load_settings
+from glyphsmith.jobs.evaluate import Evaluation, evaluate
+from glyphsmith.jobs.train import train
+from glyphsmith.learning.runs.run_folder import RunFolder
+from glyphsmith.synth.serials import serial_files
+
+PREDICTIONS_FILE = "predictions.jsonl"
+# Marks a demo's folder that has no record of its files.
+_MARKER = ".glyphsmith-demo"
+_DEFAULT_STEPS = 150
+
+
+def demo(
+    out: PathLike = "demo", *, time: float | str | None = None, steps: int | None = None, progress: bool = True
+) -> Evaluation:
+    """Draw serial numbers into OUT/train and OUT/test, train OUT/run on the first, and score it on the second.
+
+    >>> demo().pooled.accuracy
+    1.0
+    """
+    folder = Path(out)
+    outputs = Outputs(folder, "demo")
+    is_unrecorded = not outputs.recorded() and (folder / _MARKER).exists()
+    if folder.exists() and not (outputs.recorded() or is_unrecorded) and (folder.is_file() or any(folder.iterdir())):
+        raise RefusedError(f"{folder} already holds something other than the demo. Give another folder with --out.")
+    # Steps, not seconds, so that a slow machine ends with as good a model.
+    steps = _DEFAULT_STEPS if time is None and steps is None else steps
+    load_settings(None, {"time": time, "steps": steps})  # Refuses a bad budget before anything is written.
+    require_training()
+    files = serial_files(folder / "train", 1200, seed=0) | serial_files(folder / "test", 200, seed=1)
+    if is_unrecorded:
+        # Another Pillow draws other bytes. The labels are always the same, unless somebody has changed them.
+        there = (path for path in files if path.is_file())
+        outputs.adopt(path for path in there if path.suffix == ".png" or path.read_bytes() == files[path])
+    for path in files:
+        outputs.claim(path)
+    OutputFiles("eval").claim(folder / PREDICTIONS_FILE, is_predictions)
+    RunFolder(folder / "run").check_free(overwrite=True)
+    outputs.write_many(files)
+    summary = train(folder / "train", folder / "run", time=time, steps=steps, overwrite=True, progress=progress)
+    return evaluate(summary.model, folder / "test", predictions=folder / PREDICTIONS_FILE)

@@ -1,0 +1,70 @@
+"""`glyphsmith.migrate`: another trainer's settings as a Glyphsmith config."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.files import PathLike, write_whole
+from glyphsmith.core.outputs import has_signature, refuse_inputs, refuse_to_overwrite
+from glyphsmith.core.settings.config import read_yaml
+from glyphsmith.core.settings.recipes import RECIPES
+from glyphsmith.evaluation.summary import Record
+from glyphsmith.jobs.migrate import captcha_trainer, flags, satrn
+from glyphsmith.jobs.migrate.draft import Draft
+
+_SYSTEMS = "SATRN's YAML file; captcha_trainer's config.yaml and model.yaml; or attention-ocr, aon or classifier"
+
+
+class Migration(Record):
+    """`config` is the YAML text. `notes` name each old setting that it does not carry, and say what to do instead."""
+
+    config: str
+    notes: list[str]
+
+
+def migrate(
+    arguments: PathLike | Iterable[PathLike], out: PathLike | None = None, *, overwrite: bool = False
+) -> Migration:
+    """Translate the settings of SATRN, captcha_trainer, Attention OCR, AON or the face classifier.
+
+    >>> migrate("SATRN.yaml", "satrn.yaml").notes
+    >>> migrate(["aon", "--batch_size=64"]).config
+
+    `arguments` are YAML files, or the name of a recipe and the flags of the program that it replaces.
+    """
+    words = list(map(str, [arguments] if isinstance(arguments, str | os.PathLike) else arguments))
+    if out is not None:
+        refuse_inputs([Path(out)], [word.rpartition("=")[2] for word in words])
+        refuse_to_overwrite(Path(out), overwrite, _is_config)
+    system = words.pop(0) if words and words[0] in RECIPES else None
+    draft = flags.translate(system, words) if system in flags.SYSTEMS else _from_files([Path(word) for word in words])
+    config = draft.finished()
+    if out is not None:
+        write_whole(Path(out), config)
+    return Migration(config=config, notes=draft.notes)
+
+
+def _is_config(path: Path) -> bool:
+    return path.suffix in (".yaml", ".yml") or has_signature(path, lambda head: b"format_version:" in head)
+
+
+def _from_files(files: list[Path]) -> Draft:
+    if not files or not all(file.is_file() for file in files):
+        missing = next((f"There is no file {file}. " for file in files if not file.is_file()), "")
+        raise RefusedError(f"{missing}Give {_SYSTEMS} followed by its flags.")
+    values = {key: value for file in files for key, value in _flattened(read_yaml(file)).items()}
+    if "network" in values and len(files) == 1:
+        return satrn.translate(values, files[0])
+    if any(key.startswith(("System.", "NeuralNet.", "Model.")) for key in values):
+        return captcha_trainer.translate(values)
+    raise RefusedError(f"Cannot tell whose settings {files[0]} holds. Give {_SYSTEMS} followed by its flags.")
+
+
+def _flattened(values: dict[Any, Any], prefix: str = "", depth: int = 3) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        is_section = isinstance(value, dict) and depth > 1 and key != "CharReplace"
+        flat |= _flattened(value, f"{prefix}{key}.", depth - 1) if is_section else {f"{prefix}{key}": value}
+    return flat

@@ -1,0 +1,89 @@
+"""`glyphsmith.render`: a folder of rendered crops, with their labels."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import count as numbers
+from pathlib import Path
+
+from glyphsmith.core.errors import GlyphsmithError, RefusedError
+from glyphsmith.core.files import PathLike, as_paths, write_whole
+from glyphsmith.core.messages import log
+from glyphsmith.data.formats import lists
+from glyphsmith.media.loading import as_png
+from glyphsmith.synth.font_case import UndrawableError
+from glyphsmith.synth.request import Request, explain_undrawable, prepare
+
+_MOST_NAMED = 5
+
+
+def render(
+    out: PathLike,
+    *,
+    words: PathLike | None = None,
+    text: PathLike | None = None,
+    pattern: str | None = None,
+    count: int = 1000,
+    fonts: PathLike | Iterable[PathLike] = (),
+    styles: str | Iterable[str] = (),
+    layouts: str | Iterable[str] = (),
+    height: int = 48,
+    seed: int = 0,
+) -> Path:
+    """Write `count` crops and their labels.tsv to the new or empty folder `out`, and return that folder.
+
+    >>> render("plates", pattern=r"[A-Z]{2} \\d{4}", styles="plate", layouts=["line", "two-row"])
+    PosixPath('plates')
+
+    The labels come from exactly one of a word list, a file of running text and a regular expression.
+    `fonts` are files or folders; by default, the system's. The same arguments and fonts give the same crops.
+    """
+    folder = Path(out)
+    if count < 1:
+        raise RefusedError(f"The count cannot be {count}. Ask for at least one crop.")
+    if not 16 <= height <= 128:
+        raise RefusedError(f"The height cannot be {height}. Give one from 16 to 128.")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise RefusedError(f"{folder} already exists and is not an empty folder. Give a new one for the crops.")
+    request = Request(
+        words=None if words is None else Path(words),
+        text=None if text is None else Path(text),
+        pattern=pattern,
+        fonts=as_paths(fonts),
+        styles=[styles] if isinstance(styles, str) else list(styles),
+        layouts=[layouts] if isinstance(layouts, str) else list(layouts),
+    )
+    renderer = prepare(request, height=height, colour="rgb", seed=seed)
+    rows: list[str] = []
+    skipped: Counter[str] = Counter()
+    try:
+        for number in numbers():
+            try:
+                crop = renderer.render(number)
+            except UndrawableError as error:
+                skipped[str(error)] += 1
+                continue
+            name = f"{len(rows):0{len(str(count))}}.png"
+            _save(folder / name, as_png(crop.pixels))
+            rows.append(f"{name}\t{crop.label}\n")
+            if len(rows) == count:
+                break
+    finally:
+        # After an interruption, the crops so far are still a data set.
+        if rows:
+            write_whole(folder / lists.OWN_NAME, "".join(rows))
+    if skipped:
+        examples = [text for text, _ in skipped.most_common(_MOST_NAMED)]
+        log.warning(
+            "Drew other texts in place of %s. %s", f"{skipped.total():,}", explain_undrawable(renderer, examples)
+        )
+    return folder
+
+
+def _save(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise GlyphsmithError(
+            f"Cannot write {path}: {error.strerror}. Check the path, its permissions and the free space."
+        ) from error

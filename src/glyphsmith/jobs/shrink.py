@@ -1,0 +1,121 @@
+"""`glyphsmith.shrink`: teaching the small network what a slow, accurate run has learned."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.extras import require_training
+from glyphsmith.core.files import PathLike, as_paths
+from glyphsmith.core.messages import duration, log
+from glyphsmith.core.settings.config import given, load_settings
+from glyphsmith.core.settings.schema import DataSettings, Settings
+from glyphsmith.evaluation.comparison import compare_models, refuse_if_no_better, refuse_if_unreadable
+from glyphsmith.evaluation.summary import Comparison
+from glyphsmith.jobs.teaching import claim_lessons, write_lessons
+from glyphsmith.jobs.train import train
+from glyphsmith.learning.runs.earlier_data import settings_and_split
+from glyphsmith.learning.runs.run_folder import RunFolder
+from glyphsmith.media.finding import find_images
+from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.reading.model import Model
+from glyphsmith.text.metrics import Protocol
+
+# What the student takes over: its data, and how that is read, split and scored.
+_INHERITED = {*DataSettings.model_fields, "data", "valid", "valid_names", "valid_share", "valid_samples"}
+_INHERITED |= {"ignore_case", "alnum", "language_model"}
+_DEFAULT_SECONDS = 300
+_TEACHERS_SHARE = 0.15
+_RENDERED_SHARE = 0.1
+
+
+def shrink(
+    run: PathLike,
+    out: PathLike,
+    *,
+    time: float | str | None = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    unlabelled: PathLike | Iterable[PathLike] = (),
+    data: PathLike | Iterable[PathLike] = (),
+    max_loss: float = 3.0,
+    settings: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> Comparison:
+    """Train `mini` in the run folder `out`, on the data of `run` and on further crops that its model labels.
+
+    >>> shrink("accurate", "fast", unlabelled="more-crops").after.crops_per_second
+    1480.3
+
+    `data` says where the run's data is, if it has moved. A result that is no faster, or whose CER on validation
+    is more than `max_loss` points higher, is refused. The other arguments are as for `train`.
+    """
+    started, folder, teacher = monotonic(), RunFolder(Path(out)), Model(run)
+    named = {key: value for key, value in {"time": time, "steps": steps, "seed": seed}.items() if value is not None}
+    asked = load_settings(None, {**(settings or {}), **named})
+    if teacher.spec.output == "class" or teacher.spec.preprocessing.views > 1:
+        raise RefusedError(
+            "The small network reads text from one view, so it cannot learn from this model. Keep it as it is."
+        )
+    if folder.path.resolve() == teacher.file.resolve().parent:
+        raise RefusedError(f"{out} holds the model that is to teach. Give another folder with --out.")
+    folder.check_free(overwrite)
+    claim_lessons(folder, ())
+    images = find_images(map(str, paths)) if (paths := as_paths(unlabelled)) else []
+    require_training()
+
+    from glyphsmith.learning.engine.schedule import Budget
+    from glyphsmith.learning.runs.display import showing_messages
+    from glyphsmith.learning.tasks.recognise.derive import height_of_mini
+
+    with showing_messages(progress):
+        if teacher.spec.architecture.name == "mini":
+            log.warning("%s has the small network already, so it is unlikely to get faster. Try `export --int8`.", run)
+        earlier, split = settings_and_split(RunFolder(Path(run)), data, teacher.spec)
+        protocol, samples = Protocol(earlier.ignore_case, earlier.alnum), [item.sample for item in split.valid]
+        refuse_if_unreadable(teacher, samples, protocol)
+        inputs = [teacher.file, *images, *split.files(), *filter(None, [asked.lexicon, asked.base])]
+        claim_lessons(folder, inputs)
+        folder.claim(split.set_names, inputs, is_new=True)
+        seconds = _DEFAULT_SECONDS if asked.time is None and asked.steps is None else asked.time
+        has_lessons = write_lessons(
+            teacher, split, images, folder, asked.seed, seconds and _TEACHERS_SHARE * seconds, asked.steps
+        )
+        left = seconds and max(seconds / 2, seconds - (monotonic() - started))
+        student = _inherited(earlier, teacher.spec) | _constraint(teacher.spec, asked, folder) | given(asked)
+        student |= {"time": left, "train_only": [folder.lessons] * has_lessons}
+        if not (asked.base or asked.recipe):
+            # Counted as labels, the lessons would make a tall input look too costly, and small text would be lost.
+            student.setdefault("height", height_of_mini(split, Budget(left, asked.steps)))
+        summary = train(out=out, settings=student, overwrite=overwrite, progress=progress)
+        log.info("Took %s. On the %d validation crops:", duration(monotonic() - started), len(split.valid))
+        comparison = compare_models(teacher.file, summary.model, samples, protocol)
+    try:
+        refuse_if_no_better(comparison, max_loss, "Give it a longer --time, or crops with --unlabelled.")
+    except RefusedError as error:
+        folder.outputs.remove([folder.model])
+        raise RefusedError(f"{error} `glyphsmith export` on {out} writes it anyway.") from None
+    return comparison
+
+
+def _inherited(earlier: Settings, teacher: ModelSpec) -> dict[str, Any]:
+    settings = {key: value for key, value in given(earlier).items() if key in _INHERITED}
+    return settings | {
+        "synth_share": _RENDERED_SHARE,
+        "turn": teacher.preprocessing.turn,
+        "direction": teacher.direction,
+    }
+
+
+def _constraint(teacher: ModelSpec, asked: Settings, folder: RunFolder) -> dict[str, Any]:
+    """From the model, since `export` may have stored another than the run's settings have."""
+    constraint = teacher.constraint
+    if constraint is None:
+        return {}
+    settings: dict[str, Any] = {"allow": constraint.allow, "pattern": constraint.pattern}
+    if constraint.lexicon and not asked.lexicon:
+        settings["lexicon"] = folder.lessons / "lexicon.txt"
+        folder.lesson_outputs.write(settings["lexicon"], "".join(f"{entry}\n" for entry in constraint.lexicon))
+    return settings

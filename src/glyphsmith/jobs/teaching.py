@@ -1,0 +1,132 @@
+"""Further training crops for `shrink`, labelled by the teacher: unlabelled ones, and real ones cut up and rejoined."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, pairwise
+from pathlib import Path
+from random import Random
+from time import monotonic
+
+import numpy as np
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.files import PathLike
+from glyphsmith.core.messages import count, list_names, log
+from glyphsmith.core.outputs import refuse_inputs
+from glyphsmith.core.results import Wishes
+from glyphsmith.data.checking import digest_of
+from glyphsmith.data.locating import ImageFile
+from glyphsmith.data.sample import Sample
+from glyphsmith.data.splitting import Split
+from glyphsmith.data.writing import write_folder
+from glyphsmith.evaluation.predictions import read_samples
+from glyphsmith.learning.runs.run_folder import RunFolder
+from glyphsmith.learning.runs.unrecorded_run import LESSON
+from glyphsmith.media.loading import Pixels, as_png, load_image, read_file
+from glyphsmith.media.preprocessing import turned
+from glyphsmith.reading.model import Model
+from glyphsmith.reading.streaming import read_stream
+
+_LEAST_CONFIDENCE = 0.5
+_REJOINED_FOR_EACH = 4
+_MOST_CUT_UP = 2000
+_ROUND = 192
+
+_Lesson = tuple[bytes, str]
+
+
+def claim_lessons(folder: RunFolder, inputs: Iterable[PathLike]) -> None:
+    own = set(folder.lesson_outputs.files())
+    refuse_inputs(own, inputs)
+    others = [path for path in folder.lessons.glob("*") if path not in own]
+    in_the_way = [path for path in others if not own or LESSON.fullmatch(path.name) or path.name == "lexicon.txt"]
+    if in_the_way or folder.lessons.is_file():
+        raise RefusedError(
+            f"{(in_the_way or [folder.lessons])[0]} is in the way, and was not written by `shrink`. "
+            "Move it, or give another folder with --out."
+        )
+
+
+def write_lessons(
+    teacher: Model,
+    split: Split,
+    images: Sequence[Path],
+    folder: RunFolder,
+    seed: int,
+    seconds: float | None,
+    steps: int | None,
+) -> bool:
+    """Whether there were any. The teacher stops after `seconds`, or at about as many crops as `steps` can use."""
+    deadline, rng = monotonic() + (seconds or math.inf), Random(seed)
+    known = {item.digest for item in chain(split.train, split.valid)}
+    labelled = _until(deadline, _labelled(teacher, rng.sample(images, len(images)), known))
+    lessons = list(islice(labelled, steps and 16 * steps))
+    if images:
+        log.info(
+            "The teacher labelled %s of %s, leaving out copies and doubtful ones.",
+            len(lessons),
+            count(len(images), "crop"),
+        )
+    samples = [item.sample for item in rng.sample(split.measured, min(_MOST_CUT_UP, len(split.measured)))]
+    rejoined = list(islice(_until(deadline, _rejoined(teacher, samples, rng)), steps and 16 * steps))
+    log.info("The teacher confirmed %s made from pieces of the training crops.", count(len(rejoined), "crop"))
+    outputs = folder.lesson_outputs
+    outputs.remove(outputs.files())
+    if lessons := lessons + rejoined:
+        write_folder(
+            ((Sample("", label, ImageFile(""), ""), content) for content, label in lessons), folder.lessons, outputs
+        )
+    return bool(lessons)
+
+
+def _until(deadline: float, rounds: Iterator[list[_Lesson]]) -> Iterator[_Lesson]:
+    while monotonic() < deadline and (lessons := next(rounds, None)) is not None:
+        yield from lessons
+
+
+def _labelled(teacher: Model, images: Sequence[Path], known: set[int | None]) -> Iterator[list[_Lesson]]:
+    for start in range(0, len(images), _ROUND):
+        files = images[start : start + _ROUND]
+        readings = dict(zip(files, read_stream(teacher, files), strict=True))
+        if unusable := [str(file) for file, own in readings.items() if own.error]:
+            log.warning("Unlabelled files that cannot be read: %s.", list_names(unusable, 5))
+        sure = [(read_file(file), own.text) for file, own in readings.items() if own.confidence >= _LEAST_CONFIDENCE]
+        # A copy of a validation image must not be trained on.
+        yield [lesson for lesson in sure if digest_of(lesson[0]) not in known]
+
+
+def _rejoined(teacher: Model, samples: Sequence[Sample], rng: Random) -> Iterator[list[_Lesson]]:
+    """New texts in real glyphs. One counts only if the teacher reads in it what its pieces should say."""
+    cut_up: list[list[tuple[Pixels, str]]] = []
+    for _ in range(_REJOINED_FOR_EACH):
+        for start in range(0, len(samples), _ROUND):
+            if len(cut_up) < len(samples):
+                cut_up += _pieces(teacher, samples[start : start + _ROUND])
+            made = [_shuffled(pieces, rng) for pieces in cut_up[start : start + _ROUND] if len(pieces) > 3]
+            # Back to how the images lie, since the teacher and the student turn them.
+            made = [(turned(pixels, -teacher.spec.preprocessing.turn), text) for pixels, text in made]
+            readings = read_stream(teacher, (pixels for pixels, _ in made))
+            yield [
+                (as_png(pixels), text) for (pixels, text), own in zip(made, readings, strict=True) if own.text == text
+            ]
+
+
+def _pieces(teacher: Model, samples: Sequence[Sample]) -> Iterator[list[tuple[Pixels, str]]]:
+    """For each crop, its characters' columns; none if the teacher misreads it, or does not see it as one row."""
+    for sample, reading in zip(samples, read_samples(teacher, samples, Wishes(characters=True)), strict=True):
+        places = [char.position for char in reading.characters if char.position is not None]
+        in_order = "".join(char.text for char in reading.characters) == sample.label and places == sorted(places)
+        if not (in_order and len(places) == len(sample.label) > 0):
+            yield []
+            continue
+        pixels = teacher.spec.preprocessing.turned(load_image(sample.image.read()))
+        cuts = [round((left + right) / 2 * pixels.shape[1]) for left, right in pairwise(places)]
+        yield list(zip(np.hsplit(pixels, cuts), sample.label, strict=True))
+
+
+def _shuffled(pieces: list[tuple[Pixels, str]], rng: Random) -> tuple[Pixels, str]:
+    """The first and last pieces hold the margins, so they stay. So do signs and spaces, which give the shape."""
+    first, *inner, last = pieces
+    movable = [piece for piece in inner if piece[1].isalnum()]
+    order = [first, *(rng.choice(movable) if piece[1].isalnum() else piece for piece in inner), last]
+    return np.hstack([pixels for pixels, _ in order]), "".join(char for _, char in order)

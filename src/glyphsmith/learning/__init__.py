@@ -1,0 +1,1 @@
+"""All that needs torch: networks, the training loop, its tasks, export and run folders."""

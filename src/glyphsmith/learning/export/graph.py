@@ -1,0 +1,40 @@
+"""A network as one ONNX file, with its weights unfolded and under their torch names."""
+
+import onnx
+import torch
+
+from glyphsmith.learning.export.steps import steps_model
+from glyphsmith.learning.export.tracing import trace
+from glyphsmith.learning.nets.network import Network
+from glyphsmith.modelfile.spec import INPUT_NAME, OUTPUT_NAME, ModelSpec
+
+
+def to_onnx(network: Network, half: bool = False) -> bytes:
+    """With `half`, matrices and kernels are stored in float16. The arithmetic stays float32."""
+    shape = network.spec.preprocessing
+    crops = torch.zeros((2, shape.height, shape.width or 64, shape.channels), dtype=torch.uint8)
+    inputs = {INPUT_NAME: {0: "batch"} if shape.width else {0: "batch", 2: "width"}}
+    if network.spec.output == "steps":
+        model = steps_model(network.eval(), crops)
+    else:
+        output_axes = {0: "batch", 1: "frames"} if network.spec.output == "ctc" else {0: "batch"}
+        model = trace(network, (crops,), inputs, {OUTPUT_NAME: output_axes})
+    if half:
+        _store_in_half(model.graph)
+    onnx.helper.set_model_props(model, network.spec.to_metadata())
+    return bytes(model.SerializeToString())
+
+
+def with_spec(content: bytes, spec: ModelSpec) -> bytes:
+    model = onnx.load_model_from_string(content)
+    onnx.helper.set_model_props(model, spec.to_metadata())
+    return bytes(model.SerializeToString())
+
+
+def _store_in_half(graph: onnx.GraphProto) -> None:
+    matrices = {tensor.name: tensor for tensor in graph.initializer if len(tensor.dims) > 1}
+    for node in graph.node:
+        node.input[:] = [f"{name}.float32" if name in matrices else name for name in node.input]
+    for name, tensor in matrices.items():
+        tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor).astype("float16"), name))
+        graph.node.insert(0, onnx.helper.make_node("Cast", [name], [f"{name}.float32"], to=onnx.TensorProto.FLOAT))

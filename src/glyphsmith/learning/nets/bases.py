@@ -1,0 +1,61 @@
+"""Where training starts: nothing, the embedded base, PP-OCRv6 small, ResNet-18, or an earlier model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import onnx
+import torch
+from google.protobuf.message import DecodeError
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.settings.schema import FROM_NOTHING, RESNET18
+from glyphsmith.learning.nets import hub
+from glyphsmith.learning.nets.checkpoint import SUFFIX, Checkpoint
+from glyphsmith.learning.nets.network import PPOCR, Network, restore_network
+from glyphsmith.learning.nets.ppocr_weights import import_ppocr
+from glyphsmith.learning.nets.resnet_weights import import_resnet18, is_resnet18
+from glyphsmith.modelfile.opening import MINI, MINI_FILE, find_model, not_a_model, read_model_bytes
+from glyphsmith.modelfile.spec import METADATA_KEY, ModelSpec, exported_for_rapidocr, is_model_file
+
+_PUBLISHED_FILES = ("inference.onnx", "model.safetensors")
+
+
+@dataclass(frozen=True)
+class Base:
+    network: Network
+    # An earlier run was fitted to its own preprocessing, which is then kept. A general model was not.
+    is_general: bool
+
+
+def is_path(name: str) -> bool:
+    return name not in (FROM_NOTHING, MINI, PPOCR, RESNET18)
+
+
+def load_base(name: str) -> Base | None:
+    if name == FROM_NOTHING:
+        return None
+    published = {PPOCR: hub.PPOCR_V6_SMALL, RESNET18: hub.RESNET18}
+    path = hub.download(published[name]) if name in published else MINI_FILE if name == MINI else Path(name)
+    if not path.exists():
+        raise RefusedError(
+            f"There is no base `{name}`. Give {MINI}, {PPOCR}, {RESNET18}, {FROM_NOTHING}, "
+            "or the path of a run, a model file or a checkpoint."
+        )
+    path = next((path / file for file in _PUBLISHED_FILES if (path / file).is_file()), None) or find_model(path)
+    if path.suffix == SUFFIX:
+        if is_resnet18(path):
+            return Base(import_resnet18(path), is_general=True)
+        return Base(Checkpoint.load(path).network(path), is_general=False)
+    try:
+        model = onnx.load_model_from_string(read_model_bytes(path))
+    except DecodeError as error:
+        raise not_a_model(path) from error
+    if not model.graph.node:
+        raise not_a_model(path)
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    if METADATA_KEY not in metadata and is_model_file(path):
+        raise exported_for_rapidocr(path)
+    if METADATA_KEY not in metadata:
+        return Base(import_ppocr(model, path), is_general=True)
+    weights = {tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in model.graph.initializer}
+    return Base(restore_network(ModelSpec.from_metadata(metadata, path), weights, path), is_general=name == MINI)

@@ -1,0 +1,79 @@
+"""The classifier's encoder: four plain convolutions and two hidden layers, or ResNet-18."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from glyphsmith.core.settings.schema import RESNET18
+from glyphsmith.learning.nets.class_head import ClassHead
+from glyphsmith.learning.nets.layers import map_shape, planes, scaled
+from glyphsmith.learning.nets.parts import Encoder, Traits
+from glyphsmith.learning.nets.resnet import resnet18
+
+
+class _Standardise(nn.Module):
+    """Over all of an image's pixels and channels together, which keeps its hues."""
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        centred = pixels - pixels.mean((1, 2, 3), keepdim=True)
+        return centred * torch.rsqrt((centred * centred).mean((1, 2, 3), keepdim=True) + 1)
+
+
+def _plain(colours: int, scale: float, batch_norm: bool) -> nn.Sequential:
+    sizes = [colours, *(scaled(channels, scale) for channels in (60, 90, 120, 150))]
+    stages = (
+        nn.Sequential(
+            nn.Conv2d(inputs, outputs, 3, padding=1, bias=not batch_norm),
+            nn.BatchNorm2d(outputs) if batch_norm else nn.Identity(),
+            nn.ReLU(True),
+            nn.MaxPool2d(3, 2, 1),
+        )
+        for inputs, outputs in pairwise(sizes)
+    )
+    return nn.Sequential(_Standardise(), *stages)
+
+
+class ClassifierEncoder(Encoder):
+    traits = Traits(ClassHead, "rgb", heights=(48,), batch_columns=1024, learning_rate=1e-3)
+
+    def __init__(
+        self,
+        *,
+        colours: int,
+        height: int,
+        width: int,
+        cnn: str = "plain",
+        channel_scale: float = 1,
+        batch_norm: bool = False,
+        hidden_size: int = 200,
+        dropout: float = 0,
+    ) -> None:
+        super().__init__()
+        if cnn not in ("plain", RESNET18):
+            raise ValueError(f"its cnn is plain or {RESNET18}")
+        self.backbone = resnet18() if cnn == RESNET18 else _plain(colours, channel_scale, batch_norm)
+        channels, rows, columns = map_shape(self.backbone, colours, height, width)
+        if cnn == RESNET18:
+            self.feature_size = channels
+            self.hidden = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(dropout))
+            return
+        self.feature_size = hidden_size
+        self.hidden = nn.Sequential(
+            nn.Flatten(),
+            nn.Dropout(dropout),
+            nn.Linear(channels * rows * columns, hidden_size),
+            nn.ReLU(True),
+            nn.Linear(hidden_size, hidden_size),
+            nn.ReLU(True),
+        )
+
+    def stages(self) -> list[nn.Module]:
+        return [stage for stage in self.backbone if list(stage.parameters())]
+
+    def decayed(self) -> list[Tensor]:
+        return [weight for weight in self.hidden.parameters() if weight.ndim > 1] or super().decayed()
+
+    def forward(self, crops: Tensor) -> Tensor:
+        features: Tensor = self.hidden(self.backbone(planes(crops)))
+        return features[:, None]

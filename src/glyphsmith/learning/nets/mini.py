@@ -1,0 +1,70 @@
+"""The encoder of the embedded base. It takes crops of any height, with one row of text or two.
+
+Each column chooses which of its heights to look at, so text need not fill the crop. It chooses twice.
+The frames of the first look are followed by those of the second, so CTC reads an upper row and then
+a lower one. With one row of text, the second half is all blanks.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from glyphsmith.learning.nets.ctc import CtcHead
+from glyphsmith.learning.nets.layers import Residual, convolution, standardise, stroke_stack
+from glyphsmith.learning.nets.parts import Encoder, Traits
+
+
+class MiniEncoder(Encoder):
+    traits = Traits(
+        CtcHead,
+        "grey",
+        heights=(32, 48, 64),
+        batch_columns=2048,
+        learning_rate=1e-3,
+        frame_width=4,
+        height_step=8,
+        clearest_grey=True,
+    )
+
+    def __init__(
+        self,
+        *,
+        channels: Sequence[int] = (16, 64, 96),
+        residuals: Sequence[int] = (1, 2),
+        feature_size: int = 192,
+        lstm_layers: int = 1,
+        dropout: float = 0.1,
+        channel_dropout: float = 0,
+    ) -> None:
+        super().__init__()
+        self.feature_size = feature_size
+        self.convolutions = stroke_stack(channels, residuals)
+        self.widen = convolution(channels[-1], feature_size, kernel=1)
+        self.looks = nn.Conv2d(feature_size, 2, 1)
+        self.context = nn.ModuleList(
+            nn.LSTM(feature_size, feature_size // 2, batch_first=True, bidirectional=True) for _ in range(lstm_layers)
+        )
+        self.lower_context = nn.Linear(feature_size, feature_size)
+        self.dropout = nn.Dropout(dropout)
+        # In the maps, a dropped pixel's neighbours would stand in for it.
+        self.channel_dropout = nn.Dropout2d(channel_dropout)
+
+    def stages(self) -> list[nn.Module]:
+        return [*self.convolutions, self.widen]
+
+    def forward(self, crops: Tensor) -> Tensor:
+        maps = standardise(crops)
+        for stage in self.convolutions:
+            maps = self.channel_dropout(stage(maps)) if isinstance(stage, Residual) else stage(maps)
+        maps = self.widen(maps)
+        # Both (batch, heights, columns, ...), with the last axis for the two looks or for the features.
+        weights = self.looks(maps).float().permute(0, 2, 3, 1).softmax(dim=1)
+        maps = maps.float().permute(0, 2, 3, 1)
+        upper, lower = ((maps * weights[..., look : look + 1]).sum(dim=1) for look in range(2))
+        with torch.autocast(crops.device.type, enabled=False):
+            upper = self.dropout(upper)
+            for layer in self.context:
+                upper = upper + layer(upper)[0]
+            frames: Tensor = self.dropout(torch.cat([upper, lower + self.lower_context(upper)], dim=1))
+        return frames

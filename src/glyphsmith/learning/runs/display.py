@@ -1,0 +1,102 @@
+"""A run's progress on standard error: a live display on a terminal, plain lines anywhere else."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from glyphsmith.core.messages import MessageFormatter, also_logging_to, duration, log, printable, visible
+from glyphsmith.learning.engine.state import State
+from glyphsmith.learning.engine.watcher import StepTaken, Watcher
+from glyphsmith.learning.tasks.recognise.validation import Validation
+
+_SAMPLES_SHOWN = 3
+_SECONDS_BETWEEN_REFRESHES = 0.25
+# So that a log file shows signs of life between the validations of a long run.
+_SECONDS_BETWEEN_LINES = 60
+# Marks a record that the live display shows in its own way.
+_PLAIN_ONLY = {"plain_only": True}
+
+
+class _ConsoleHandler(logging.Handler):
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self._console = console
+        self.setFormatter(MessageFormatter())
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not (self._console.is_interactive and getattr(record, "plain_only", False)):
+            style = "yellow" if record.levelno >= logging.WARNING else ""
+            self._console.print(Text(self.format(record), style), soft_wrap=True)
+
+
+@contextmanager
+def showing_messages(progress: bool, is_silent: bool = False) -> Iterator[Console]:
+    """Print the package's messages. Without `progress`, only warnings."""
+    level = logging.ERROR if is_silent else logging.INFO if progress else logging.WARNING
+    console = Console(stderr=True, force_interactive=None if level <= logging.INFO else False)
+    handler = _ConsoleHandler(console)
+    handler.setLevel(level)
+    with also_logging_to(handler):
+        yield console
+
+
+class Display(Watcher):
+    def __init__(self, console: Console) -> None:
+        self._live = Live(console=console, auto_refresh=False, transient=True) if console.is_interactive else None
+        self._refreshed = self._logged = time.monotonic()
+        self._loss: float | None = None
+        self._samples: list[str] = []
+
+    def __enter__(self) -> "Display":
+        if self._live:
+            self._live.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._live:
+            self._live.stop()
+
+    def stepped(self, state: State, step: StepTaken) -> None:
+        loss, progress = step.loss, state.progress
+        self._loss = self._loss + 0.1 * (loss - self._loss) if self._loss and self._loss < float("inf") else loss
+        now = time.monotonic()
+        status = f"step {state.step:,}  loss {self._loss:.3f}{_time_left(state)}"
+        if now - self._logged > _SECONDS_BETWEEN_LINES:
+            self._logged = now
+            log.info("%s", status, extra=_PLAIN_ONLY)
+        if self._live and now - self._refreshed > _SECONDS_BETWEEN_REFRESHES:
+            self._refreshed = now
+            bar = Table.grid(padding=(0, 2))
+            bar.add_row(ProgressBar(total=1, completed=progress, width=24), Text(f"{progress:4.0%}  {status}"))
+            samples = (Text(line, "dim", no_wrap=True, overflow="ellipsis") for line in self._samples)
+            self._live.update(Group(bar, *samples), refresh=True)
+
+    def validated(self, state: State, validation: Validation) -> None:
+        self._logged, point = time.monotonic(), state.history[-1]
+        name = f"step {point.step:,}" if point.step else "start"
+        figures = f"CER {point.cer:6.1%}  exact {point.accuracy:6.1%}  loss {point.valid_loss:6.3f}"
+        mark = "best" if state.best.step == point.step > 0 else ""
+        log.info("%s", f"{name:<11}  {figures}  {mark:<4}{_time_left(state)}".rstrip())
+        if point.sets:
+            log.info("    %s", ", ".join(f"{name} {accuracy:.1%}" for name, accuracy in point.sets.items()))
+        # Mistakes say more than successes, so they come first.
+        shown = sorted(validation.pairs, key=lambda pair: pair[0] == pair[1])[:_SAMPLES_SHOWN]
+        self._samples = [
+            printable(f'    read "{text}"' + ("" if text == label else f' for "{visible(label)}"'))
+            for label, text in shown
+        ]
+        for line in self._samples:
+            log.info("%s", line, extra=_PLAIN_ONLY)
+
+
+def _time_left(state: State) -> str:
+    if not 0 < state.progress < 1:
+        return ""
+    return f"  {duration((state.seconds - state.since[1]) * (1 - state.progress) / state.progress)} left"

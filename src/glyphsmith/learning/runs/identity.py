@@ -1,0 +1,157 @@
+"""What makes a run the run that it is, so that `--resume` cannot turn it into another unnoticed."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import count, log
+from glyphsmith.core.settings.config import given, load_settings
+from glyphsmith.core.settings.schema import MachineSettings, RecordingSettings, Settings
+from glyphsmith.data.charsets import is_named
+from glyphsmith.data.checking import CheckedSample
+from glyphsmith.data.splitting import Split
+from glyphsmith.learning.nets.bases import is_path
+
+_BUDGET = ("time", "steps")
+_GOAL = ("stop_accuracy", "stop_epochs", "stop_loss")
+# Files may move. Their content is compared instead.
+_PLACES = ("data", "train_only", "valid", "images", "synth_words", "synth_text", "synth_fonts")
+_FREE = {*MachineSettings.model_fields, *RecordingSettings.model_fields, *_BUDGET, *_GOAL, *_PLACES}
+_FREE |= {"validations", "validation_steps", "allow", "pattern", "lexicon", "language_model"}
+# Unless they were asked for, these are derived again on each machine that the run comes to.
+OF_THE_MACHINE = ("device", "precision", "workers")
+# Rises when the same files of pages, boxes or pairs give other samples, or another split of them.
+_CUTTING = 2
+_REMEDY = "or start a new run from this one's model with --base and another --out."
+
+
+def _digest(parts: Iterable[object]) -> str:
+    return hashlib.sha256("\n".join(map(str, parts)).encode(errors="replace")).hexdigest()
+
+
+class _Samples(BaseModel):
+    count: int
+    images: str
+    labels: str
+
+    @classmethod
+    def of(cls, samples: Sequence[CheckedSample]) -> Self:
+        # Of large data, most images are unopened, and are known by their names.
+        images = (item.digest or item.sample.name.replace("\\", "/").rpartition("/")[2] for item in samples)
+        labels = (f"{item.source} {item.sample.label}" for item in samples)
+        return cls(count=len(samples), images=_digest(images), labels=_digest(labels))
+
+    def change_to(self, now: Self) -> str | None:
+        if self.count != now.count:
+            return f"it had {count(self.count, 'sample')}, and has {now.count:,}"
+        if self.images != now.images:
+            return "its images, or their order, differ"
+        return "its labels differ" if self.labels != now.labels else None
+
+
+class Identity(BaseModel):
+    """`asked` are the settings that were given at the start, and `settings` all that are in force."""
+
+    asked: dict[str, Any]
+    settings: dict[str, Any]
+    train: _Samples
+    valid: _Samples
+    texts: str
+    cutting: int = 1
+
+    @classmethod
+    def of(cls, asked: dict[str, Any], settings: Settings, split: Split) -> Self:
+        texts = [
+            hashlib.sha256(file.read_bytes()).hexdigest()
+            for file in (settings.synth_words, settings.synth_text)
+            if file
+        ]
+        return cls(
+            asked=asked,
+            settings=as_stored(settings),
+            train=_Samples.of(split.train),
+            valid=_Samples.of(split.valid),
+            texts=_digest(texts),
+            cutting=_CUTTING,
+        )
+
+    def data_change_to(self, now: Self) -> str | None:
+        for name, then, at_present in (("training", self.train, now.train), ("validation", self.valid, now.valid)):
+            if change := then.change_to(at_present):
+                return f"the {name} data has changed: {change}"
+        return "the file of texts to render has changed" if self.texts != now.texts else None
+
+    def refuse_other_data(self, now: Self, has_origins: bool) -> None:
+        if not (change := self.data_change_to(now)):
+            return
+        if self.cutting == now.cutting:
+            raise RefusedError(f"This run cannot go on, since {change}. Put the data back as it was, {_REMEDY}")
+        if not has_origins:
+            raise RefusedError(
+                f"This run cannot go on, since {change}. An earlier release began it, and may have misread or passed "
+                f"over some of these files. If they have changed, put them back as they were; {_REMEDY}"
+            )
+        log.warning(
+            "This release cuts or splits such data otherwise than the one that began the run, and %s. "
+            "The run goes on, but may now validate on lines that it has trained on. Score it with `glyphsmith eval`.",
+            change,
+        )
+
+    def asked_with(self, asked: Settings) -> dict[str, Any]:
+        return self.asked | {key: value for key, value in as_stored(asked).items() if key in OF_THE_MACHINE}
+
+    def fixed_settings(self) -> dict[str, Any]:
+        """Those that all processes must have in common."""
+        return {key: value for key, value in self.settings.items() if key not in _FREE or key in (*_BUDGET, *_GOAL)}
+
+    def continued(self, asked: Settings) -> Settings:
+        """The run's own settings, with those changes that it can take."""
+        wanted = as_stored(asked)
+        was = Settings().model_dump(mode="json", exclude_none=True) | self.settings
+        changes = [
+            f"`{key}` was {was.get(key, 'unset')}, and is now {value}"
+            for key, value in wanted.items()
+            if key not in _FREE and value not in (was.get(key), self.asked.get(key))
+        ]
+        if changes:
+            raise RefusedError(
+                f"This run cannot go on with other settings: {'; '.join(changes)}. Leave them out, {_REMEDY}"
+            )
+        for key in _BUDGET:
+            if key in wanted and wanted[key] < self.settings.get(key, 0):
+                raise RefusedError(
+                    f"This run has a budget of --{key} {self.settings[key]:g}, which can grow but not shrink. "
+                    "Leave it out. `glyphsmith export` writes the best model so far."
+                )
+        # A budget is replaced whole, or the limit that ended the run would end it again.
+        has_budget = any(key in wanted and wanted[key] != self.settings.get(key) for key in _BUDGET)
+        kept = {key: value for key, value in self.settings.items() if not (has_budget and key in _BUDGET)}
+        kept = {key: value for key, value in kept.items() if key not in OF_THE_MACHINE or key in self.asked}
+        return load_settings(None, kept | {key: value for key, value in wanted.items() if key in _FREE})
+
+    def has_new_budget(self, settings: Settings) -> bool:
+        return any(getattr(settings, key) != self.settings.get(key) for key in _BUDGET)
+
+    def has_new_goal(self, settings: Settings) -> bool:
+        return any(getattr(settings, key) != self.settings.get(key) for key in _GOAL)
+
+
+def as_stored(settings: Settings) -> dict[str, Any]:
+    return with_absolute_paths(settings).model_dump(mode="json", include=set(given(settings)))
+
+
+def with_absolute_paths(settings: Settings) -> Settings:
+    """So that they hold from any folder."""
+    paths: dict[str, Any] = {}
+    for key, value in given(settings).items():
+        if isinstance(value, Path):
+            paths[key] = value.resolve()
+        elif isinstance(value, tuple) and value and isinstance(value[0], Path):
+            paths[key] = tuple(path.resolve() for path in value)
+        elif (key == "charset" and value and not is_named(value)) or (key == "base" and is_path(value)):
+            paths[key] = str(Path(value).resolve())
+    return settings.model_copy(update=paths)

@@ -1,0 +1,123 @@
+"""The checkpoints of a run: when they are written, which are kept, and which one a run goes on from."""
+
+from collections.abc import Callable, Sequence
+from itertools import count
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.files import InUseError
+from glyphsmith.core.messages import log
+from glyphsmith.learning.engine.state import State, flattened
+from glyphsmith.learning.engine.watcher import Watcher
+from glyphsmith.learning.nets.checkpoint import Checkpoint, DamagedError
+from glyphsmith.learning.nets.network import Weights
+from glyphsmith.learning.runs.identity import Identity
+from glyphsmith.learning.runs.run_folder import RunFolder
+from glyphsmith.learning.tasks.recognise.derive import Plan
+from glyphsmith.media.loading import Pixels
+from glyphsmith.modelfile.opening import read_model_bytes
+
+# Half of the minute that a crash may cost, which leaves room for a slow step or validation.
+_DEFAULT_SECONDS = 30.0
+
+
+class Interval:
+    """Every so many steps, or seconds, or both."""
+
+    def __init__(self, steps: int | None, seconds: float | None, default_seconds: float) -> None:
+        self._steps, self._seconds = steps, seconds or (None if steps else default_seconds)
+        self._last: float | None = None
+
+    def is_due(self, state: State, anyway: bool = False) -> bool:
+        self._last = state.seconds if self._last is None else self._last
+        by_steps = self._steps is not None and state.step % self._steps == 0
+        if anyway or by_steps or (self._seconds is not None and state.seconds - self._last >= self._seconds):
+            self._last = state.seconds
+            return True
+        return False
+
+
+class Saver(Watcher):
+    def __init__(self, folder: RunFolder, plan: Plan, identity: Identity, probes: Sequence[Pixels]) -> None:
+        self._folder, self._plan, self._identity, self._probes = folder, plan, identity, probes
+        self._interval = Interval(plan.settings.checkpoint_steps, plan.settings.checkpoint_seconds, _DEFAULT_SECONDS)
+        self._best_step: int | None = None
+        # Best models that could not be written, since another program had their files open.
+        self._unsaved: dict[Path, tuple[int, Weights]] = {}
+        self._in_use: set[Path] = set()
+
+    def paused(self, state: State, tensors: Callable[[], dict[str, Weights]], is_notable: bool) -> None:
+        if not self._interval.is_due(state, anyway=is_notable):
+            return
+        groups = tensors()
+        run = {"identity": self._identity.model_dump(mode="json"), "state": state.model_dump()}
+        # This one first. After a crash in between, the resumed run writes the best models from it.
+        whole = Checkpoint(self._plan.spec, state.step, flattened(groups), self._probes, run, state.seconds)
+        self._save(self._folder.step_checkpoint(state.step), whole)
+        if state.best.step != self._best_step:
+            self._unsaved[self._folder.best_checkpoint()] = state.best.step, groups["best"]
+            self._best_step = state.best.step
+        for name, best in state.set_bests.items():
+            if best.step == state.step:
+                self._unsaved[self._folder.best_checkpoint(name)] = best.step, groups[""]
+        for path, (step, weights) in list(self._unsaved.items()):
+            if self._save(path, Checkpoint(self._plan.spec, step, weights, self._probes)):
+                del self._unsaved[path]
+        self._prune()
+
+    def _save(self, path: Path, checkpoint: Checkpoint) -> bool:
+        try:
+            self._folder.outputs.write(path, checkpoint.to_bytes(), by_name=True)
+        except InUseError as error:
+            self._warn(path, error)
+            return False
+        return True
+
+    def _prune(self) -> None:
+        hours, periods = self._plan.settings.keep_checkpoint_hours, {0}
+        for path in self._folder.step_checkpoints()[: -self._plan.settings.keep_checkpoints]:
+            period = int(_seconds_of(path) / 3600 / hours) if hours else 0
+            if period in periods:
+                try:
+                    self._folder.outputs.remove([path])
+                except InUseError as error:
+                    self._warn(path, error)
+            periods.add(period)
+
+    def _warn(self, path: Path, error: InUseError) -> None:
+        if path not in self._in_use:
+            self._in_use.add(path)
+            log.warning("%s The run goes on, and tries again at its next checkpoint.", error)
+
+
+def _seconds_of(path: Path) -> float:
+    try:
+        with safe_open(path, framework="pt") as file:
+            return float(file.metadata()["seconds"])
+    except (SafetensorError, KeyError, ValueError):
+        return 0.0
+
+
+def newest_whole(folder: RunFolder) -> bytes:
+    """The content of the checkpoint to go on from; empty if there is none yet. Damaged ones are set aside."""
+    damaged: list[tuple[Path, DamagedError]] = []
+    for path in reversed(folder.step_checkpoints()):
+        try:
+            Checkpoint.from_bytes(content := read_model_bytes(path), path)
+        except DamagedError as error:
+            damaged.append((path, error))
+            continue
+        for skipped, why in damaged:
+            names = (skipped.with_suffix(f".damaged{number or ''}") for number in count())
+            skipped.replace(folder.outputs.reserve(next(filter(folder.outputs.may_write, names))))
+            log.warning("Skipped the damaged checkpoint %s (%s), and renamed it to .damaged.", skipped, why.cause)
+        return content
+    if damaged or folder.best_checkpoint().exists() or folder.model.exists():
+        cause = f"every checkpoint is damaged, such as {damaged[0][0].name}" if damaged else "it has no step checkpoint"
+        raise RefusedError(
+            f"The run in {folder.path} cannot go on: {cause}. Start a new run from its best model with --base, "
+            "or start it again with --overwrite in place of --resume."
+        )
+    return b""

@@ -1,0 +1,1 @@
+"""Learning to read crops from labelled ones."""

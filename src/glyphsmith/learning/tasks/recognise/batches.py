@@ -1,0 +1,130 @@
+"""Training batches: from memory for small data, and from worker processes for large."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from glyphsmith.core.errors import GlyphsmithError, ImageError
+from glyphsmith.core.messages import log
+from glyphsmith.data.checking import MOST_NAMED, CheckedSample
+from glyphsmith.data.loading import MOST_WIDTH_RATIO, Batch, Item, Order, fill
+from glyphsmith.data.sample import Problem
+from glyphsmith.data.workers import Workers
+from glyphsmith.learning.engine.team import ALONE, Team
+from glyphsmith.learning.tasks.recognise.derive import CACHE_BYTES, Plan
+from glyphsmith.learning.tasks.recognise.fitness import columns_needed
+from glyphsmith.learning.tasks.recognise.ordering import Passes, places_in_batch
+from glyphsmith.media.loading import Pixels, load_grey_or_rgb
+from glyphsmith.media.preprocessing import Preprocessing, bucket_width
+from glyphsmith.synth.blanks import blank_crop
+from glyphsmith.text.alphabet import NO_CLASS
+
+# Keeps the random streams apart.
+_ORDER, _WIDTH, _AUGMENT, _BLANK = range(4)
+_MOST_EMPTY_BATCHES = 20
+
+
+class Crops:
+    """Samples as the network's input, loaded on demand and kept while they fit in memory."""
+
+    def __init__(self, samples: Sequence[CheckedSample], preprocessing: Preprocessing) -> None:
+        self.samples = samples
+        self.labels = [item.sample.label for item in samples]
+        widths = {aspect: preprocessing.width_for(aspect) for aspect in {item.aspect for item in samples}}
+        self.widths = np.array([widths[item.aspect] for item in samples])
+        self._preprocessing = preprocessing
+        self._cache: dict[int, Pixels] = {}
+        self._room = CACHE_BYTES
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, index: int) -> Pixels:
+        if index in self._cache:
+            return self._cache[index]
+        sample = self.samples[index].sample
+        try:
+            crop = self._preprocessing.apply(load_grey_or_rgb(sample.image.read()))
+        except ImageError as error:
+            raise GlyphsmithError(f"{sample.name} changed during the run: {error}") from error
+        if crop.nbytes <= self._room:
+            self._cache[index] = crop
+            self._room -= crop.nbytes
+        return crop
+
+
+class Batches:
+    """One process's part of each step's batch.
+
+    `problems` gathers the samples that were not opened before the run, and turned out to be unusable.
+    """
+
+    def __init__(self, crops: Crops, plan: Plan, held_out: Sequence[CheckedSample] = (), team: Team = ALONE) -> None:
+        self._crops, self._plan, self._team = crops, plan, team
+        self._needed = np.array([columns_needed(plan.spec, label) for label in crops.labels])
+        self._widths = np.maximum(crops.widths, self._needed)
+        if plan.shares:
+            sources = np.array([item.source for item in crops.samples])
+            self._passes = [
+                Passes(np.flatnonzero(sources == source), self._widths, size, [plan.seed, _ORDER, source], True)
+                for source, size in enumerate(places_in_batch(plan.shares, plan.batch_size))
+            ]
+        else:
+            self._passes = [Passes(np.arange(len(crops)), self._widths, plan.batch_size, [plan.seed, _ORDER], False)]
+        self.steps_per_epoch = max(map(len, self._passes))
+        digests = {item.digest for item in crops.samples}
+        unseen = (item.digest for item in held_out if None in digests and item.digest not in digests)
+        self._held_out = frozenset(digest for digest in unseen if digest is not None)
+        self._workers = Workers(plan.workers, self._order) if plan.workers else None
+        self.problems: dict[Problem, None] = {}
+        self._empty_batches = 0
+
+    def close(self) -> None:
+        if self._workers:
+            self._workers.close()
+
+    def batch(self, step: int) -> list[Batch]:
+        """In parts of like width: mostly one, and none if all its samples were unusable."""
+        parts, problems = self._workers.take(step) if self._workers else fill(self._order(step))
+        for problem in problems:
+            if problem not in self.problems and len(self.problems) < MOST_NAMED:
+                log.warning("%s", problem)
+            self.problems[problem] = None
+        self._empty_batches = 0 if parts else self._empty_batches + bool(problems)
+        if self._empty_batches == _MOST_EMPTY_BATCHES:
+            raise GlyphsmithError(f"The training images can no longer be read. The last was {problems[-1]}")
+        return parts
+
+    def _order(self, step: int) -> Order:
+        plan, team = self._plan, self._team
+        spread = np.random.default_rng([plan.seed, _WIDTH, step]).uniform(-0.15, 0.1)
+        jitter = float(np.exp(min(plan.augment, 1) * spread))
+        indexes = [index for passes in self._passes for index in passes.batch(step)]
+        # The process that gets the odd sample changes from step to step.
+        items = [self._item(step, index) for index in indexes[(team.rank + step) % team.size :: team.size]]
+        width = plan.spec.preprocessing.width or self._common_width(indexes, jitter, items)
+        return Order(items, plan.spec.preprocessing, plan.augmentation(step), jitter, width, self._held_out)
+
+    def _common_width(self, indexes: list[int], jitter: float, items: Sequence[Item]) -> int | None:
+        widths, are_known = self._widths[indexes], all(self._crops.samples[at].digest is not None for at in indexes)
+        if not are_known or widths.max() > MOST_WIDTH_RATIO * widths.min():
+            return None
+        needed = max([int(self._needed[indexes].max()), *(item.needed for item in items)])
+        return bucket_width(max(float(np.median(widths)) * jitter, needed))
+
+    def _item(self, step: int, index: int) -> Item:
+        plan, checked = self._plan, self._crops.samples[index]
+        label, seed = checked.sample.label, (plan.seed, _AUGMENT, step, index)
+        number, width = step * len(self._crops) + index, int(self._widths[index])
+        if plan.blank_share and (rng := np.random.default_rng([plan.seed, _BLANK, number])).random() < plan.blank_share:
+            shape = plan.spec.preprocessing
+            return Item(
+                blank_crop(shape.height, width, shape.channels, rng),
+                NO_CLASS * (plan.spec.output == "class"),
+                int(self._needed[index]),
+                seed,
+            )
+        if plan.mix and (rendered := plan.mix.stand_in(number, label, width, plan.spec)):
+            return Item(*rendered, columns_needed(plan.spec, rendered[1]), seed)
+        is_cached = not plan.workers and checked.digest is not None
+        return Item(self._crops[index] if is_cached else checked.sample, label, int(self._needed[index]), seed)

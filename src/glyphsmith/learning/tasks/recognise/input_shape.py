@@ -1,0 +1,129 @@
+"""Deriving a model's preprocessing: its input's height, and either one width or a rule for widths."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.settings.config import given
+from glyphsmith.core.settings.schema import Settings
+from glyphsmith.data.checking import CheckedSample
+from glyphsmith.learning.nets.network import ENCODERS
+from glyphsmith.learning.nets.parts import Encoder, Traits
+from glyphsmith.learning.tasks.recognise.fitness import columns_needed
+from glyphsmith.learning.tasks.recognise.widths import Floats, fit_widths
+from glyphsmith.media.preprocessing import DEFAULT_MAX_WIDTH, Preprocessing
+from glyphsmith.modelfile.spec import ModelSpec
+
+# OpenCV warps at most 32,766 columns, and this is the last width bucket below that.
+_WIDEST = 30720
+_CHOSEN = (
+    "turn",
+    "colour",
+    "clearest_grey",
+    "height",
+    "width",
+    "views",
+    "crop_width",
+    "crop_height",
+    "threshold",
+    "median_blur",
+    "gaussian_blur",
+)
+# For each character of a long label, so that a decoder can tell neighbours apart.
+_LEAST_COLUMNS = 8
+
+
+def input_for(
+    settings: Settings,
+    train: Sequence[CheckedSample],
+    encoder: type[Encoder],
+    inherited: Preprocessing | None,
+    can_afford_height: bool,
+) -> Preprocessing:
+    """A free width still needs `with_fitted_widths`."""
+    traits, takes_any_colour = encoder.traits, "colours" in encoder.options_for({})
+    values: dict[str, Any] = {"colour": traits.colour, "height": height_for(train, traits, can_afford_height)}
+    # A threshold is a level of plain grey.
+    values["clearest_grey"] = traits.clearest_grey and not settings.threshold
+    values |= inherited.model_dump(include=set(_CHOSEN)) if inherited else {}
+    values |= {key: value for key, value in given(settings).items() if key in _CHOSEN}
+    shape = Preprocessing(**values, stretch=1, min_width=1, max_width=DEFAULT_MAX_WIDTH)
+    if shape.height % traits.height_step:
+        raise RefusedError(
+            f"The setting `height` cannot be {shape.height}: this network needs a multiple of {traits.height_step}."
+        )
+    if shape.colour != traits.colour and not takes_any_colour:
+        raise RefusedError(
+            f"This network takes only {traits.colour} input. Leave `colour` unset, or choose a --recipe."
+        )
+    if shape.clearest_grey and shape.colour != "grey":
+        raise RefusedError("This input keeps its colours, so `clearest_grey` has no effect. Leave it unset.")
+    if shape.width is None and (traits.head.output != "ctc" or shape.crop_width or shape.crop_height):
+        shape = shape.model_copy(update={"width": _one_width(shape, train, is_text=traits.head.output != "class")})
+    for key, width in (("width", shape.width), ("crop_width", shape.crop_width)):
+        if width and width % shape.views:
+            raise RefusedError(f"A `{key}` of {width} does not divide into {shape.views} `views`. Change one of them.")
+    if shape.width and (settings.stretch or settings.min_width):
+        raise RefusedError("This input has one `width`, so `stretch` and `min_width` have no effect. Leave them unset.")
+    return shape
+
+
+def _character_aspects(train: Sequence[CheckedSample]) -> Floats:
+    """For each crop, its width for each character over its height."""
+    return np.array([item.aspect / max(1, len(item.sample.label)) for item in train])
+
+
+def height_for(train: Sequence[CheckedSample], traits: Traits, can_afford_height: bool) -> int:
+    """Cost grows with the square of the height, so take the lowest unless a higher one pays.
+
+    It pays when many crops' characters are narrow beside their height, which means small or in two rows;
+    when the images have the detail to fill it; and when the budget still allows many passes over the labels.
+    """
+    has_small_text = _character_aspects(train) < 0.45
+    heights, is_compact = np.array([item.height for item in train]), np.array([item.aspect < 3 for item in train])
+    chosen = traits.heights[0]
+    for higher in traits.heights[1:] if can_afford_height else ():
+        if np.mean(has_small_text & (heights > chosen)) <= 0.25:
+            break
+        chosen = higher
+        # A line's narrow characters fill its height. Only those of a compact crop, such as a whole plate, need more.
+        has_small_text &= is_compact
+    return chosen
+
+
+def _one_width(shape: Preprocessing, train: Sequence[CheckedSample], is_text: bool) -> int:
+    """The typical crop keeps its proportions."""
+    aspects = [
+        min(item.width, shape.crop_width or item.width) / min(item.height, shape.crop_height or item.height)
+        for item in train
+    ]
+    for_text = _LEAST_COLUMNS * np.quantile([len(item.sample.label) for item in train], 0.95) * is_text
+    view = max(np.median(aspects) * shape.height, for_text) / shape.views
+    return shape.views * round(float(np.clip(view, shape.height / 2, DEFAULT_MAX_WIDTH // shape.views)))
+
+
+def refuse_overlong(spec: ModelSpec, train: Sequence[CheckedSample]) -> None:
+    for sample in (item.sample for item in train if len(item.sample.label) > 1000):
+        if columns_needed(spec, sample.label) > _WIDEST:
+            cause = f"its label of {len(sample.label):,} characters is more than a line. Cut the image into lines."
+            raise RefusedError(str(sample.problem(cause)))
+
+
+def with_fitted_widths(
+    spec: ModelSpec, settings: Settings, train: Sequence[CheckedSample], inherited: Preprocessing | None
+) -> Preprocessing:
+    natural: Floats = np.array([item.aspect * spec.preprocessing.height for item in train])
+    needed: Floats = np.array([columns_needed(spec, item.sample.label) for item in train], dtype=float)
+    stretch, min_width = settings.stretch, settings.min_width
+    if inherited and all(
+        inherited.width_for(item.aspect) >= columns for item, columns in zip(train, needed, strict=True)
+    ):
+        stretch, min_width = stretch or inherited.stretch, min_width or inherited.min_width
+    # Where even the fullest crops have unusually wide characters, squeezing them is faster and reads no worse.
+    wanted = ENCODERS[spec.architecture.name].traits.character_aspect
+    preferred = float(np.clip(wanted / np.quantile(_character_aspects(train), 0.05), 2 / 3, 1))
+    stretch, min_width = fit_widths(natural, needed, preferred, stretch, min_width)
+    max_width = min(_WIDEST, max(DEFAULT_MAX_WIDTH, 2 * int(needed.max())))
+    return spec.preprocessing.model_copy(update={"stretch": stretch, "min_width": min_width, "max_width": max_width})

@@ -1,0 +1,78 @@
+"""Rendered crops that take the place of some real ones in a batch, drawn as they are needed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from random import Random
+
+import cv2
+import numpy as np
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.settings.schema import Settings
+from glyphsmith.learning.tasks.recognise.fitness import has_room
+from glyphsmith.media.loading import Pixels
+from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.synth.font_case import UndrawableError
+from glyphsmith.synth.renderer import Renderer
+from glyphsmith.synth.request import Request, prepare
+from glyphsmith.text.alphabet import characters_of
+
+_USUAL_SHARE = 0.3
+# Enough to meet every character that is not very rare.
+_TEXTS_FOR_ALPHABET = 20_000
+# Of this many texts, the one nearest in length to the label that it replaces is drawn.
+_CANDIDATES = 8
+
+
+class Mix:
+    def __init__(self, renderer: Renderer, share: float, has_own_texts: bool) -> None:
+        self._renderer, self.share = renderer, share
+        rng = Random(0)
+        texts = (renderer.texts(rng) for _ in range(_TEXTS_FOR_ALPHABET * has_own_texts))
+        self.characters = characters_of(texts)
+
+    def stand_in(self, number: int, label: str, columns: int, spec: ModelSpec) -> tuple[Pixels, str] | None:
+        """A crop and its label in place of the real one, or None to keep that. `number` seeds the choice."""
+        rng = Random(f"mix/{self._renderer.seed}/{number}")
+        if rng.random() >= self.share:
+            return None
+        candidates = (self._renderer.texts(rng) for _ in range(_CANDIDATES))
+        fitting = [text for text in candidates if set(text).issubset(spec.alphabet) and has_room(spec, text, columns)]
+        if not fitting:
+            return None
+        text = min(fitting, key=lambda text: abs(len(text) - len(label)))
+        shape = spec.preprocessing
+        renderer = replace(
+            self._renderer, texts=lambda _: text, height=shape.height, colour=shape.colour, direction=spec.direction
+        )
+        try:
+            pixels = renderer.render(number).pixels
+        except UndrawableError:
+            return None
+        fitted = np.asarray(cv2.resize(pixels, (columns, shape.height)), dtype=np.uint8)
+        return fitted.reshape(shape.height, columns, shape.channels), text
+
+
+def mix_for(settings: Settings, labels: Sequence[str]) -> Mix | None:
+    request = Request(
+        words=settings.synth_words,
+        text=settings.synth_text,
+        pattern=settings.synth_pattern,
+        fonts=settings.synth_fonts,
+        styles=settings.synth_styles,
+        layouts=settings.synth_layouts,
+    )
+    share = _USUAL_SHARE * (request != Request()) if settings.synth_share is None else settings.synth_share
+    if not share:
+        return None
+    has_own_texts = (request.words, request.text, request.pattern) != (None, None, None)
+    request = request if has_own_texts else replace(request, labels=labels)
+    return Mix(prepare(request, height=32, colour="grey", seed=settings.seed), share, has_own_texts)
+
+
+def unasked_mix(settings: Settings, labels: Sequence[str]) -> Mix | None:
+    """Look-alikes of the labels. Nobody asked for them, so it is no error if this machine's fonts cannot draw them."""
+    try:
+        return mix_for(settings.model_copy(update={"synth_share": _USUAL_SHARE}), labels)
+    except RefusedError:
+        return None

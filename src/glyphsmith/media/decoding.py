@@ -1,0 +1,107 @@
+"""From a file's bytes to one picture: its format, its page, and its range of values."""
+
+import io
+from collections.abc import Callable
+
+import numpy as np
+from PIL import Image, ImageSequence, UnidentifiedImageError
+
+from glyphsmith.core.errors import ImageError, NotAnImageError
+
+# Is told what had to be guessed or passed over in an image.
+Note = Callable[[str], None]
+
+# Only raster formats that Pillow decodes itself: EPS, for one, would start Ghostscript.
+_FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
+_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx")
+# TIFF's NewSubfileType, and its bits for a thumbnail and for a mask.
+_SUBFILE_TYPE, _NOT_A_PAGE = 254, 0b101
+_MOST_PAGES = 10_000
+# The tops of the usual ranges: floats, and 8, 12 and 16 bits.
+_FULL_SCALES = (1, 255, 4095, 65535)
+_FEWEST_LEVELS = 32
+
+
+def is_heic(head: bytes) -> bool:
+    """By the brands that the file's first box lists."""
+    brands = head[8 : min(int.from_bytes(head[:4]), 64)]
+    return head[4:8] == b"ftyp" and any(brand in brands for brand in _HEIC_BRANDS)
+
+
+def refuse_if_no_image(head: bytes) -> None:
+    Image.init()
+    tests = (Image.OPEN[name][1] for name in _FORMATS if name in Image.OPEN)
+    if not is_heic(head) and not any(test and test(head) for test in tests):
+        raise _unknown_format()
+
+
+def open_image(content: bytes, page: int | None = None, note: Note | None = None) -> Image.Image:
+    """Not yet decoded. `page` counts from 1, and chooses among the pages of a file that has several."""
+    if not content:
+        raise NotAnImageError("the file is empty. Replace it with the image.")
+    if is_heic(content):
+        return _open_heic(content, note)
+    # Importing every plugin takes a twentieth of the time that reading one image does, from start to exit.
+    (Image.preinit if content.startswith((b"\x89PNG", b"\xff\xd8")) else Image.init)()
+    try:
+        image = Image.open(io.BytesIO(content), formats=[name for name in _FORMATS if name in Image.OPEN])
+    except UnidentifiedImageError:
+        raise _unknown_format() from None
+    if getattr(image, "is_animated", False):
+        if image.format == "TIFF":
+            _turn_to(image, page, note)
+        # A JPEG's further pictures are previews and depth maps.
+        elif note and image.format != "MPO":
+            note("it is an animation, and only its first frame is read.")
+    return image
+
+
+def _unknown_format() -> NotAnImageError:
+    return NotAnImageError("the file is not an image in a known format. Save it as PNG or JPEG.")
+
+
+def _open_heic(content: bytes, note: Note | None) -> Image.Image:
+    try:
+        from pi_heif import HeifImageFile
+    except ImportError:
+        raise NotAnImageError(
+            'HEIC needs pi-heif. Install the `heic` extra: pip install ".[heic]" in a clone of Glyphsmith.'
+        ) from None
+    image: Image.Image = HeifImageFile(io.BytesIO(content))
+    if note and getattr(image, "is_animated", False):
+        note("it holds several pictures, and only its primary one is read.")
+    return image
+
+
+def _turn_to(image: Image.Image, page: int | None, note: Note | None) -> None:
+    frames = []
+    for number, frame in enumerate(ImageSequence.Iterator(image)):
+        if number == _MOST_PAGES:
+            raise ImageError(f"the file has over {_MOST_PAGES:,} pages. Save each page as a file of its own.")
+        if not frame.tag_v2.get(_SUBFILE_TYPE, 0) & _NOT_A_PAGE:  # type: ignore[attr-defined]
+            frames.append(number)
+    if len(frames) <= 1:
+        image.seek(frames[0] if frames else 0)
+        return
+    if page is None or not 1 <= page <= len(frames):
+        raise ImageError(
+            f"the file has {len(frames):,} pages, and nothing says which of them is meant. "
+            "Save each page as a file of its own."
+        )
+    image.seek(frames[page - 1])
+    if note:
+        note(f"it has {len(frames):,} pages, and page {page:,} is read.")
+
+
+def in_eight_bits(image: Image.Image, note: Note | None) -> Image.Image:
+    """A deep grey image does not say how much of its range it uses. Pillow would clip it at 255, to a white page."""
+    values = np.nan_to_num(np.array(image, dtype=np.float32), copy=False, posinf=0, neginf=0)
+    least, most = float(values.min()), float(values.max())
+    low, high = 0.0, next((top for top in _FULL_SCALES if most <= top), most)
+    if most > least and (least < 0 or 255 * (most - least) / high < _FEWEST_LEVELS):
+        low, high = least, most
+    if note and most > least and (low, high) != (0, 1 if image.mode == "F" else 65535):
+        note(f"its values run from {least:g} to {most:g}, so {low:g} is taken for black and {high:g} for white.")
+    values -= low
+    values *= 255 / (high - low)
+    return Image.fromarray(values.clip(0, 255, out=values).round(out=values).astype(np.uint8))

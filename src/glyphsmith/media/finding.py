@@ -1,0 +1,106 @@
+"""Turning the files, folders and globs that a user names into image paths."""
+
+import glob
+import os
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import list_names, log
+from glyphsmith.media.loading import has_image_suffix
+
+# What lies beside images, and that nobody takes for one.
+_COMPANIONS = (
+    ".txt", ".tsv", ".csv", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".md", ".html", ".log", ".ini", ".db", ".xmp",
+    ".aae", ".cach", ".onnx", ".safetensors", ".py", ".sh",
+)  # fmt: skip
+
+
+@dataclass
+class Tree:
+    """The files in a folder and below it, in sorted order, with `notes` on the folders that were passed over."""
+
+    images: list[Path] = field(default_factory=list)
+    others: list[Path] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def walk(folder: Path) -> Tree:
+    """Links to folders are followed, after the real folders, and no folder is entered twice."""
+    tree, waiting, entered = Tree(), deque([folder]), {folder.resolve(): folder}
+    above = folder.resolve().parents
+    while waiting:
+        current = waiting.popleft()
+        real = current.resolve()
+        if real in above or entered.setdefault(real, current) != current:
+            tree.notes.append(f"Passed over the link {current}, which leads back to {entered.get(real, real)}.")
+            continue
+        try:
+            # Hidden files and folders hold thumbnails, editors' copies and macOS's "._" companions, not crops.
+            entries = [entry for entry in os.scandir(current) if not entry.name.startswith(".")]
+        except OSError as error:
+            tree.notes.append(f"Passed over the folder {current}: {error.strerror}. Check its permissions.")
+            continue
+        for entry in sorted(entries, key=lambda entry: entry.name):
+            path = current / entry.name
+            if entry.is_symlink() and path.is_dir():
+                waiting.append(path)
+            elif entry.is_dir(follow_symlinks=False):
+                waiting.appendleft(path)
+            elif has_image_suffix(entry.name):
+                tree.images.append(path)
+            else:
+                tree.others.append(path)
+    tree.images.sort()
+    tree.others.sort()
+    return tree
+
+
+def find_images(patterns: Iterable[str]) -> list[Path]:
+    """A file is taken as named. Folders, searched recursively, and globs give their images in sorted order.
+
+    A name that gives nothing is kept, to be reported as that one image's error, unless all are like that.
+    """
+    found = {pattern: _expand(pattern) for pattern in dict.fromkeys(patterns)}
+    if not any(found.values()):
+        raise RefusedError(
+            f"Found no image at {', '.join(found)}. Give image files, folders of them, or a glob such as '*.png'."
+        )
+    return [path for pattern, paths in found.items() for path in paths or [Path(pattern)]]
+
+
+def _expand(pattern: str) -> list[Path]:
+    path = Path(pattern)
+    if path.exists():
+        return images_in(path) if path.is_dir() else [path]
+    found = Tree()
+    # Path.glob takes no absolute pattern.
+    for match in sorted(map(Path, glob.glob(pattern, recursive=True))):  # noqa: PTH207
+        if match.is_dir():
+            inner = walk(match)
+            found.images += inner.images
+            found.others += inner.others
+            found.notes += inner.notes
+        elif has_image_suffix(match.name):
+            found.images.append(match)
+        else:
+            found.others.append(match)
+    return _images_of(found)
+
+
+def images_in(folder: Path) -> list[Path]:
+    return _images_of(walk(folder))
+
+
+def _images_of(tree: Tree) -> list[Path]:
+    strangers = [file for file in dict.fromkeys(tree.others) if file.suffix.lower() not in _COMPANIONS]
+    for note in (*dict.fromkeys(tree.notes), *passed_over(strangers, "that are not named as images of a known format")):
+        log.warning("%s", note)
+    return list(dict.fromkeys(tree.images))
+
+
+def passed_over(files: Sequence[Path], why: str) -> list[str]:
+    """A note, if there are any."""
+    return [f"Passed over files {why}: {list_names(list(map(str, files)), most=3)}."] if files else []

@@ -1,0 +1,123 @@
+"""From a loaded image to a network's input.
+
+A crop is resized, never padded, to the nearest of a few widths. So its input depends on it alone,
+every frame shows real pixels, and crops of like shape can share a batch.
+"""
+
+import math
+from typing import Self
+
+import cv2
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from glyphsmith.core.errors import ImageError
+from glyphsmith.core.settings.values import Colour, KernelSize, Turn
+from glyphsmith.media.contrast import clearest_grey
+from glyphsmith.media.loading import Pixels
+
+WIDTH_STEP = 8
+DEFAULT_MAX_WIDTH = 8192
+
+
+def bucket_width(width: float) -> int:
+    """Round up to a multiple of 8, and from 128 on to one of eight widths per doubling."""
+    pixels = max(1, round(width))
+    step = max(WIDTH_STEP, 1 << max(0, pixels.bit_length() - 4))
+    return math.ceil(pixels / step) * step
+
+
+def turned(image: Pixels, degrees: int) -> Pixels:
+    """Clockwise, by a multiple of 90."""
+    return np.ascontiguousarray(np.rot90(image, -degrees // 90)) if degrees else image
+
+
+class Preprocessing(BaseModel):
+    """A `width` fixes the input's size. The crop and the blurs are measured in the image's own pixels."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    colour: Colour
+    height: int = Field(gt=0)
+    stretch: float = Field(gt=0)
+    min_width: int = Field(gt=0)
+    max_width: int = Field(gt=0)
+    width: int | None = Field(None, gt=0)
+    views: int = Field(1, gt=0)
+    crop_width: int | None = Field(None, gt=0)
+    crop_height: int | None = Field(None, gt=0)
+    clearest_grey: bool = False
+    threshold: int = Field(0, ge=0)
+    median_blur: KernelSize = 0
+    gaussian_blur: KernelSize = 0
+    turn: Turn = 0
+
+    @model_validator(mode="after")
+    def _widths_are_ordered(self) -> Self:
+        if self.min_width > self.max_width:
+            raise ValueError("min_width is above max_width")
+        return self
+
+    @property
+    def channels(self) -> int:
+        return 1 if self.colour == "grey" else 3
+
+    def width_for(self, aspect: float) -> int:
+        return self.width or bucket_width(min(max(aspect * self.height * self.stretch, self.min_width), self.max_width))
+
+    def describe(self) -> str:
+        free = f"{self.height} high, stretch {self.stretch:g}, {self.min_width} to {self.max_width} wide"
+        parts = ["clearest " * self.clearest_grey + self.colour, f"{self.width}x{self.height}" if self.width else free]
+        said = {"colour", "clearest_grey", "height", "width", "stretch", "min_width", "max_width"}
+        steps = self.model_dump(exclude=said, exclude_defaults=True)
+        return ", ".join([*parts, *(f"{name.replace('_', ' ')} {value}" for name, value in steps.items())])
+
+    def objection(self, image_width: int) -> str | None:
+        if image_width % self.views:
+            return (
+                f"its width of {image_width} does not divide into {self.views} views. "
+                "Put views of one size side by side."
+            )
+        return None
+
+    def turned(self, image: Pixels) -> Pixels:
+        return turned(image, self.turn)
+
+    def apply(self, image: Pixels) -> Pixels:
+        """Grey or RGB (any height, any width, 1 or 3) to (height, width, channels). Raises `ImageError`."""
+        image = self.turned(image)
+        if cause := self.objection(image.shape[1]):
+            raise ImageError(cause)
+        width = self.width_for(image.shape[1] / image.shape[0])
+        if self.views == 1:
+            return self._view(image, width)
+        return np.hstack([self._view(view, width // self.views) for view in np.hsplit(image, self.views)])
+
+    def _view(self, image: Pixels, width: int) -> Pixels:
+        source = self._in_colour(self._centre(image))
+        if self.threshold:
+            source = cv2.threshold(source, self.threshold, 255, cv2.THRESH_BINARY)[1]
+        if self.median_blur:
+            source = cv2.medianBlur(source, self.median_blur)
+        if self.gaussian_blur:
+            source = cv2.GaussianBlur(source, (self.gaussian_blur, self.gaussian_blur), 0)
+        # Area averaging avoids aliasing, but only when it shrinks both ways. So shrink first, then enlarge.
+        shrunk = (min(width, source.shape[1]), min(self.height, source.shape[0]))
+        if shrunk != source.shape[1::-1]:
+            source = cv2.resize(source, shrunk, interpolation=cv2.INTER_AREA)
+        source = cv2.resize(source, (width, self.height), interpolation=cv2.INTER_LINEAR)
+        return np.asarray(source, dtype=np.uint8).reshape(self.height, width, self.channels)
+
+    def _in_colour(self, view: Pixels) -> cv2.typing.MatLike:
+        if view.shape[2] == self.channels:
+            return view
+        if self.colour == "rgb":
+            return cv2.cvtColor(view, cv2.COLOR_GRAY2RGB)
+        return clearest_grey(view) if self.clearest_grey else cv2.cvtColor(view, cv2.COLOR_RGB2GRAY)
+
+    def _centre(self, view: Pixels) -> Pixels:
+        height, width, _ = view.shape
+        rows = min(height, self.crop_height or height)
+        columns = min(width, self.crop_width // self.views if self.crop_width else width)
+        top, left = (height - rows) // 2, (width - columns) // 2
+        return view[top : top + rows, left : left + columns]

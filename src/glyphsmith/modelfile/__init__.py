@@ -1,0 +1,1 @@
+"""The model file's format: what it says about itself, and how it is opened and written."""

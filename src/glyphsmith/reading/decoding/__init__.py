@@ -1,0 +1,34 @@
+"""From a network's output to text. Written once, in numpy, for validation and `Reader` alike."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from glyphsmith.media.loading import Pixels
+from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.reading.decoding.classes import ClassDecoder
+from glyphsmith.reading.decoding.ctc import CtcDecoder
+from glyphsmith.reading.decoding.decoder import Decoder
+from glyphsmith.reading.decoding.steps import StepsDecoder
+
+# The most columns in one batch. It bounds memory whatever the crops' widths.
+_BATCH_COLUMNS = 2048
+
+_DECODERS: dict[str, type[Decoder]] = {"ctc": CtcDecoder, "class": ClassDecoder, "steps": StepsDecoder}
+
+
+def decoder_for(spec: ModelSpec) -> Decoder:
+    return _DECODERS[spec.output](spec)
+
+
+def batches_of_equal_shape(crops: Sequence[Pixels]) -> Iterator[tuple[list[int], Pixels]]:
+    """Yield positions in `crops` with those crops, stacked to (batch, height, width, channels)."""
+    by_width: dict[int, list[int]] = defaultdict(list)
+    for position, crop in enumerate(crops):
+        by_width[crop.shape[1]].append(position)
+    for width, positions in by_width.items():
+        size = max(1, _BATCH_COLUMNS // width)
+        for start in range(0, len(positions), size):
+            chosen = positions[start : start + size]
+            yield chosen, np.stack([crops[position] for position in chosen])

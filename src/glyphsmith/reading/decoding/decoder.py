@@ -1,0 +1,85 @@
+"""What the decoders of all kinds of output have in common: choosing among texts, and saying how sure that is."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from glyphsmith.core.results import PLAIN, Character, Reading, Wishes
+from glyphsmith.media.loading import Pixels
+from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.reading.decoding.constraints import guide_for
+from glyphsmith.reading.decoding.guides import Guide, Ids, LanguageGuide
+from glyphsmith.reading.graph import Graph
+from glyphsmith.text.alphabet import Alphabet, normalise
+from glyphsmith.text.direction import to_logical
+
+# Texts with the network's probability for each.
+Found = dict[Ids, float]
+
+# No search can better a text that holds over half of all the probability. A language model seldom betters this.
+_UNBEATABLE, _UNBEATABLE_BY_LANGUAGE = 0.5, 0.95
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Of one crop: its greedy text, a search with a beam of a given width, and any text's characters."""
+
+    greedy: Ids
+    probability: float
+    search: Callable[[int], Found]
+    spell: Callable[[Ids], list[Character]]
+
+
+class Decoder(ABC):
+    def __init__(self, spec: ModelSpec) -> None:
+        self._spec = spec
+        self._alphabet = Alphabet(spec.alphabet)
+        self._guide = self._new_guide()
+
+    @abstractmethod
+    def read(self, graph: Graph, crops: Pixels, wishes: Wishes = PLAIN) -> list[Reading]:
+        """A reading for each of (batch, height, width, channels)."""
+
+    def _new_guide(self) -> Guide:
+        guide, language = guide_for(self._spec), self._spec.language
+        return LanguageGuide(self._alphabet, language, guide) if language else guide
+
+    def _text(self, ids: Ids) -> str:
+        return normalise(to_logical(self._alphabet.decode(ids), self._spec.direction))
+
+    def _log_weight(self, ids: Ids) -> float:
+        return self._guide.log_weight(ids) if self._spec.constraint or self._spec.language else 0.0
+
+    def _reading(self, evidence: Evidence, wishes: Wishes) -> Reading:
+        """Asking for more never changes the reading itself."""
+        spec, width = self._spec, max(self._spec.beam_width, self._guide.beam_width)
+        is_forced = spec.constraint is not None and self._log_weight(evidence.greedy) == -math.inf
+        enough = _UNBEATABLE_BY_LANGUAGE if spec.language else _UNBEATABLE if spec.beam_width > 1 else -1
+        best, probability = evidence.greedy, evidence.probability
+        if is_forced or probability <= enough:
+            ranked = self._ranked(evidence.search(width) | {best: probability})
+            if is_forced and not ranked:
+                return Reading("", 0.0, constraint="unmet")
+            best, probability = ranked[0] if ranked else (best, probability)
+        confidence = spec.calibration.apply(probability) if spec.calibration else probability
+        # The calibration was fitted to readings that the network chose itself.
+        reading = Reading(self._text(best), min(confidence, probability) if is_forced else confidence)
+        if spec.constraint:
+            reading = replace(reading, constraint="forced" if is_forced else "met")
+        if wishes.characters:
+            reading = replace(reading, characters=tuple(evidence.spell(best)))
+        if wishes.top > 1:
+            others = [pair for pair in self._ranked(evidence.search(max(width, 2 * wishes.top))) if pair[0] != best]
+            # They share what the reading leaves, in the network's proportions.
+            scale = (1 - reading.confidence) / max(1 - probability, sum(own for _, own in others), 1e-12)
+            alternatives = (Reading(self._text(ids), own * scale) for ids, own in others[: wishes.top - 1])
+            reading = replace(reading, alternatives=tuple(alternatives))
+        return reading
+
+    def _ranked(self, found: Found) -> list[tuple[Ids, float]]:
+        """The best first, without those that are impossible or not allowed."""
+        scores = {
+            ids: math.log(probability) + self._log_weight(ids) for ids, probability in found.items() if probability
+        }
+        return [(ids, found[ids]) for ids in sorted(scores, key=lambda ids: -scores[ids]) if scores[ids] > -math.inf]

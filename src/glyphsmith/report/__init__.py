@@ -1,0 +1,1 @@
+"""HTML pages and advice. They only render what was measured elsewhere."""

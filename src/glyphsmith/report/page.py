@@ -1,0 +1,185 @@
+"""Pages that are one file each, and open offline: a model's report, and an audit's suspects."""
+
+import os
+import re
+import shlex
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from glyphsmith._version import __version__
+from glyphsmith.core.messages import count, duration, visible
+from glyphsmith.data.sample import Problem, Row, Sample
+from glyphsmith.evaluation.acceptance import acceptance, cuts
+from glyphsmith.evaluation.mistakes import Marked, by_length, confusions, differences, lacked_symbols
+from glyphsmith.evaluation.predictions import Prediction
+from glyphsmith.evaluation.summary import Summary
+from glyphsmith.modelfile.spec import Constraint
+from glyphsmith.reading.model import Model
+from glyphsmith.report import advice, charts
+from glyphsmith.report.pictures import attention_maps, picture_of
+from glyphsmith.text.metrics import Protocol, compare, score
+
+_MOST_MISTAKES, _MOST_SUSPECTS, _MOST_CONFUSIONS, _MAPPED_CROPS = 12, 8, 10, 3
+_THRESHOLDS = (0.99, 0.95, 0.9, 0.8, 0.5, 0)
+_CURVE_POINTS = 200
+_MOST_ENTRIES = 20
+
+
+@dataclass(frozen=True)
+class Card:
+    """A crop with its label and its reading."""
+
+    file: str
+    picture: str | None
+    label: Marked
+    text: Marked
+    note: str
+
+    @classmethod
+    def of(cls, sample: Sample, text: str, note: str, protocol: Protocol, root: str) -> "Card":
+        """Names are shown from the folder `root` on."""
+        line = f", line {sample.line} of {sample.listed_in.removeprefix(root)}" if sample.line else ""
+        return cls(
+            sample.name.removeprefix(root) + line, picture_of(sample), *differences(sample.label, text, protocol), note
+        )
+
+
+def shared_root(samples: Iterable[Sample]) -> str:
+    """The part of their paths that tells nothing: all that they share, but for its last folder."""
+    names = {name for own in samples for name in (own.name, own.listed_in)}
+    shared = os.path.commonprefix(list(names))  # noqa: RUF071 - Some names are absolute, and some are not paths.
+    return re.sub(r"[^/\\]*[/\\]?[^/\\]*$", "", shared, count=1)
+
+
+def render_page(template: str, **values: Any) -> str:
+    environment = Environment(loader=PackageLoader("glyphsmith.report"), autoescape=True, undefined=StrictUndefined)
+    environment.filters.update(
+        percent="{:.1%}".format, count=count, duration=duration, prose=_prose, shown=_shown, visible=visible
+    )
+    return environment.get_template(template).render(version=__version__, frame=charts, **values)
+
+
+def _prose(message: str) -> Markup:
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
+
+
+def _shown(symbol: str) -> str:
+    """A space or a lone mark would leave nothing to see."""
+    is_unseen = len(symbol) == 1 and unicodedata.category(symbol)[0] in "CMZ"
+    return "space" if symbol == " " else f"U+{ord(symbol):04X}" if is_unseen else symbol
+
+
+def render_report(
+    model: Model,
+    rows: Sequence[tuple[Row, Prediction]],
+    protocol: Protocol,
+    problems: Sequence[Problem],
+    next_steps: Sequence[str],
+    summary: Summary | None = None,
+    given: Mapping[str, Any] | None = None,
+) -> str:
+    """Of a run's validation data, or with no `summary`, of any data. `given` is a constraint that is not stored."""
+    predicted = [own for _, own in rows]
+    read = [(row, own) for row, own in rows if isinstance(row, Sample) and own.text is not None]
+    wrong = sorted((pair for pair in read if not pair[1].right), key=lambda pair: -(pair[1].confidence or 0))
+    lacked = lacked_symbols(predicted, model.spec, protocol)
+    suspects = [pair for pair in wrong if advice.is_suspect(pair[1], lacked)][:_MOST_SUSPECTS]
+    worst = sorted(
+        (pair for pair in wrong if pair not in suspects),
+        key=lambda pair: -compare(pair[1].label, pair[1].text, protocol).character_errors,
+    )
+    mapped = [*wrong[:1], *(pair for pair in read[:100] if pair[1].right), *wrong[1:]][:_MAPPED_CROPS]
+    confused, curve = confusions(predicted, protocol), cuts(predicted)
+
+    root, by_set = shared_root(row for row, _ in read), defaultdict(list)
+    for own in predicted:
+        by_set[own.data].append((own.label, own.text))
+    flags, arguments = _as_options(given or {})
+
+    def cards(pairs: Sequence[tuple[Sample, Prediction]]) -> list[Card]:
+        return [Card.of(row, own.text or "", f"confidence {own.confidence:.1%}", protocol, root) for row, own in pairs]
+
+    return render_page(
+        "report.html",
+        summary=summary,
+        model=str(model.file),
+        quoted_model=shlex.quote(str(model.file)),
+        python_model=repr(str(model.file)),
+        spec=model.spec,
+        protocol=protocol,
+        scores=score(((own.label, own.text) for own in predicted), protocol),
+        acceptance=acceptance(predicted),
+        sets={name: score(pairs, protocol) for name, pairs in by_set.items()},
+        unusable=len(predicted) - len(read),
+        constraint=described(model.spec.constraint, (given or {}).get("lexicon")),
+        flags=flags,
+        arguments=arguments,
+        next_steps=next_steps,
+        charts=_curves(summary, protocol) if summary else [],
+        wrong=len(wrong),
+        mistakes=cards(worst[:_MOST_MISTAKES]),
+        suspects=cards(suspects),
+        confusions=confused[:_MOST_CONFUSIONS],
+        lengths={} if protocol.whole else by_length(predicted, protocol),
+        coverage=_coverage(curve, len(predicted)),
+        thresholds=[(least, *cut[1:]) for least in _THRESHOLDS for cut in [c for c in curve if c[0] >= least][-1:]],
+        attention=[(own, maps) for sample, own in mapped if (maps := attention_maps(model, sample))],
+        problems=problems,
+    )
+
+
+def described(constraint: Constraint | None, lexicon_file: object = None) -> str:
+    if constraint is None:
+        return ""
+    parts = []
+    if constraint.allow is not None:
+        parts.append(f"the characters `{constraint.allow}`")
+    if constraint.pattern is not None:
+        parts.append(f"the pattern `{constraint.pattern}`")
+    if constraint.lexicon is not None:
+        source = f" from `{lexicon_file}`" if isinstance(lexicon_file, str | os.PathLike) else ""
+        parts.append(f"a lexicon of {count(len(constraint.lexicon), 'text')}{source}")
+    return ", and ".join(parts)
+
+
+def _as_options(given: Mapping[str, Any]) -> tuple[str, str]:
+    """For the command line, and for Python."""
+    flags = arguments = ""
+    for key, value in given.items():
+        if isinstance(value, str | os.PathLike):
+            # With a space between, a value that starts with a dash would pass for another option.
+            joiner = "=" if str(value).startswith("-") else " "
+            flags += f" --{key}{joiner}{shlex.quote(str(value))}"
+            arguments += f", {key}={str(value)!r}"
+        else:
+            flags += f" --{key} YOUR_LEXICON.txt"
+            arguments += f", {key}={list(value)!r}" if len(value) <= _MOST_ENTRIES else f", {key}=your_lexicon"
+    return flags, arguments
+
+
+def _curves(summary: Summary, protocol: Protocol) -> list[charts.Chart]:
+    history = summary.history
+    errors = {} if protocol.whole else {"Character error rate": [(point.step, 100 * point.cer) for point in history]}
+    errors["Crops misread"] = [(point.step, 100 * (1 - point.accuracy)) for point in history]
+    losses = {
+        "Validation": [(point.step, point.valid_loss) for point in history],
+        "Training, with augmentation": [(point.step, point.train_loss) for point in history],
+    }
+    return [
+        charts.line_chart("Validation errors", errors, summary.best_step, unit="%"),
+        charts.line_chart("Loss" if protocol.whole else "Loss for each character", losses, summary.best_step),
+    ]
+
+
+def _coverage(curve: Sequence[tuple[float, int, int]], samples: int) -> charts.Chart:
+    thinned = curve[:: -max(1, len(curve) // _CURVE_POINTS)][::-1]
+    points = [(100 * accepted / samples, 100 * wrong / accepted) for _, accepted, wrong in thinned]
+    return charts.line_chart(
+        "Wrong among the accepted", {"Surest first": points}, unit="%", x_title="% of crops accepted"
+    )

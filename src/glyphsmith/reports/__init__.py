@@ -1,1 +1,0 @@
-"""Evaluation, a run's summary, and the HTML report."""

@@ -1,1 +1,0 @@
-"""Batches, the loop, and what watches over it."""
