@@ -16,7 +16,7 @@ from rapidfuzz.distance import Levenshtein
 from sets import listed, rows_of
 
 import glyphsmith
-from glyphsmith.reading.model import Model
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.web.labelling.retraining import Retrainer
 from glyphsmith.web.labelling.session import Session
 
@@ -26,7 +26,7 @@ SEEDS = (0, 1, 2)
 
 def corrections_in_order(folder: Path, truth: dict[str, str]) -> dict[str, int]:
     """The crops as they were offered, each with the characters that its suggestion had wrong."""
-    session, corrections = Session(folder, Model("mini")), {}
+    session, corrections = Session(folder, ModelFile("mini")), {}
     retrainer = Retrainer(session, "mini")
     session.adopt(session.model)
     while offer := session.offer("typist"):

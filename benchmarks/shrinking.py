@@ -18,7 +18,7 @@ import glyphsmith
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.checking import check_sets
 from glyphsmith.evaluation.comparison import measure_speeds
-from glyphsmith.reading.model import Model
+from glyphsmith.modelfile.opening import ModelFile
 
 MODELS = ("teacher", "default", "shrunk")
 
@@ -49,7 +49,7 @@ def main() -> None:
         runs = trained(data, options.teacher, seed, options.out)
         samples = [item.sample for item in check_sets([data / "test"], DataSettings())[0].samples]
         sizes[name] = len(samples)
-        for model, run, speed in zip(MODELS, runs, measure_speeds(list(map(Model, runs)), samples), strict=True):
+        for model, run, speed in zip(MODELS, runs, measure_speeds(list(map(ModelFile, runs)), samples), strict=True):
             accuracies[name, model].append(glyphsmith.evaluate(run, data / "test").pooled.accuracy)
             speeds[name, model].append(speed)
 

@@ -20,9 +20,9 @@ from sets import Rows, listed, rows_of, some_labels
 
 import glyphsmith
 from glyphsmith.media.loading import Pixels, load_image
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import Constraint
-from glyphsmith.reading.model import Model
-from glyphsmith.reading.streaming import read_stream
+from glyphsmith.reading.reader import Reader
 from glyphsmith.text.metrics import score
 
 POOLED = ("plates", "codes", "amounts", "meters", "plates-whole")
@@ -36,8 +36,8 @@ def trained(data: Path, run: Path, budget: str = "120s", **settings: Any) -> Pat
     return run
 
 
-def texts(model: Model, rows: Rows) -> list[str]:
-    return [reading.text for reading in read_stream(model, (image for image, _ in rows))]
+def texts(model: ModelFile, rows: Rows) -> list[str]:
+    return [reading.text for reading in Reader(model).read_many((image for image, _ in rows))]
 
 
 def textless(rows: Rows, rng: np.random.Generator) -> Pixels:
@@ -85,8 +85,8 @@ def pattern(sets: Path, out: Path) -> None:
     for (name, options), seed in product(ways.items(), range(3)):
         few = some_labels(sets / "plates" / "train", 50, seed, out / f"plates-50-{seed}.tsv")
         run = trained(few, out / f"plates-50-{name}-{seed}", seed=seed, **options)
-        readings = texts(Model(run), rows)
-        plain, held = np.array([readings, texts(Model(run, Constraint(pattern=PLATE)), rows)]) == labels
+        readings = texts(ModelFile(run), rows)
+        plain, held = np.array([readings, texts(ModelFile(run).constrained(Constraint(pattern=PLATE)), rows)]) == labels
         misshapen = sum(not re.fullmatch(PLATE, text) for text in readings)
         print(
             f"{name}, seed {seed}: {np.sum(~plain)} mistakes, of which {misshapen} break the pattern. "
@@ -96,11 +96,11 @@ def pattern(sets: Path, out: Path) -> None:
 
 def lexicon(sets: Path, out: Path) -> None:
     run, rows = trained(sets / "scene" / "train", out / "scene-mini-120s-0"), rows_of(sets / "scene" / "test")
-    words, rng, model, right = sorted({label for _, label in rows}), random.Random(0), Model(run), 0
+    words, rng, model, right = sorted({label for _, label in rows}), random.Random(0), ModelFile(run), 0
     plain = np.mean([text == label for text, (_, label) in zip(texts(model, rows), rows, strict=True)])
     for image, label in rows:
         entries = [label, *[word for word in rng.sample(words, 50) if word != label][:49]]
-        right += texts(model.decoding_by(constraint=Constraint(lexicon=tuple(entries))), [(image, label)]) == [label]
+        right += texts(model.changed(constraint=Constraint(lexicon=tuple(entries))), [(image, label)]) == [label]
     print(f"Exact match: {plain:.1%} plainly, and {right / len(rows):.1%} with 50 words.")
     large = set(words)
     while len(large) < 100_000:
@@ -129,8 +129,8 @@ def audit(sets: Path, out: Path) -> None:
 
 def language(sets: Path, out: Path) -> None:
     run = trained(sets / "handwriting" / "train", out / "handwriting-mini-300s-0", "300s")
-    model, rows = Model(run), rows_of(sets / "handwriting" / "test")
-    for own in (model, model.decoding_by(language=None)):
+    model, rows = ModelFile(run), rows_of(sets / "handwriting" / "test")
+    for own in (model, model.changed(language=None)):
         started = time.perf_counter()
         cer = score(zip((label for _, label in rows), texts(own, rows), strict=True)).cer
         milliseconds = 1000 * (time.perf_counter() - started) / len(rows)

@@ -27,7 +27,7 @@ from shards import encoded
 from trained import json_lines
 
 import glyphsmith
-from glyphsmith.core.results import Wishes
+from glyphsmith.core.results import ReadOptions
 
 LONG_TEXT = "0123456789" * 60
 
@@ -90,7 +90,7 @@ def test_following_only_a_band_of_states_gives_the_whole_sum_and_the_right_place
     logits[3 * np.arange(length) + 20, ids] += 14
     log_probs = torch.tensor(logits).log_softmax(1)
     loss = torch.nn.functional.ctc_loss(log_probs, torch.tensor(ids), [len(logits)], [length], reduction="sum")
-    (reading,) = decoder("abc").decode(log_probs.float().numpy()[None], Wishes(characters=True))
+    (reading,) = decoder("abc").decode(log_probs.float().numpy()[None], ReadOptions(characters=True))
     assert math.log(reading.confidence) == pytest.approx(-float(loss), abs=1e-3)
     assert [round(own.position * len(logits) - 0.5) for own in reading.characters] == list(
         range(20, 3 * length + 20, 3)
@@ -163,14 +163,14 @@ def test_a_multipart_body_that_is_cut_short_is_refused(server):
 def test_an_unexpected_failure_is_answered_in_json(monkeypatch):
     from starlette.testclient import TestClient
 
-    from glyphsmith.reading.model import Model
+    from glyphsmith.modelfile.opening import ModelFile
     from glyphsmith.web.service import reading_app
 
     def exhausted(*_, **__):
         raise MemoryError
 
-    monkeypatch.setattr(Model, "read", exhausted)
-    with TestClient(reading_app(Model("mini")), raise_server_exceptions=False) as client:
+    monkeypatch.setattr(glyphsmith.Reader, "read_many", exhausted)
+    with TestClient(reading_app(ModelFile("mini")), raise_server_exceptions=False) as client:
         answer = client.post("/read", content=encoded("1"))
     assert (answer.status_code, "MemoryError" in answer.json()["error"]) == (500, True)
 

@@ -14,7 +14,7 @@ import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.evaluation.acceptance import acceptance
 from glyphsmith.evaluation.predictions import Prediction
-from glyphsmith.reading.calibration import fit_calibration
+from glyphsmith.modelfile.calibration import fit_calibration
 
 
 def test_pitfall_19_one_doubtful_character_makes_the_whole_reading_doubtful():

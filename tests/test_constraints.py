@@ -15,9 +15,9 @@ from trained import TINY, json_lines
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.results import Wishes
+from glyphsmith.core.results import ReadOptions
+from glyphsmith.modelfile.calibration import Calibration
 from glyphsmith.modelfile.spec import LanguageModel
-from glyphsmith.reading.calibration import Calibration
 from glyphsmith.text.language import CharacterModel, pack_grams
 from glyphsmith.text.patterns import compile_pattern
 from glyphsmith.text.shapes import shared_pattern
@@ -26,7 +26,7 @@ from glyphsmith.text.shapes import shared_pattern
 def test_pitfall_10_a_pattern_picks_the_digit_and_a_blank_is_flagged():
     generous = Calibration(slope=0.3, bias=3, samples=1000)
     own = decoder("ABO012", pattern="^[A-Z]{2}[0-9]{3}$", calibration=generous)
-    (reading,) = own.decode(frames("ABO012", "A", "B", {"O": 0.55, "0": 0.45}, "1", "2"), Wishes(characters=True))
+    (reading,) = own.decode(frames("ABO012", "A", "B", {"O": 0.55, "0": 0.45}, "1", "2"), ReadOptions(characters=True))
     assert (reading.text, reading.constraint, reading.confidence) == ("AB012", "forced", pytest.approx(0.45, abs=1e-3))
     assert [(char.text, round(char.confidence, 2), char.position) for char in reading.characters[1:3]] == [
         ("B", 1, 0.25),

@@ -15,7 +15,7 @@ from glyphsmith.learning.export import parity
 from glyphsmith.learning.nets.bases import load_base
 from glyphsmith.learning.nets.network import ENCODERS
 from glyphsmith.media.loading import load_image
-from glyphsmith.modelfile.opening import open_session
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.reading.decoding import decoder_for
 
 
@@ -58,7 +58,7 @@ def test_pitfall_1_the_file_alone_reads_as_the_checkpoint_does(tmp_path, cli):
 
 def test_pitfall_11_one_export_runs_at_any_batch_and_width(run):
     onnx.checker.check_model(run / "model.onnx")
-    session, network = open_session((run / "model.onnx").read_bytes(), run), best_network(run)
+    graph, network = ModelFile(run).graph, best_network(run)
     spec = network.spec
     for batch in (1, 3):
         for width in (8, 33, 2048):
@@ -66,7 +66,7 @@ def test_pitfall_11_one_export_runs_at_any_batch_and_width(run):
             crops = np.random.default_rng(width).integers(0, 256, shape, dtype=np.uint8)
             with torch.no_grad():
                 expected = network(torch.from_numpy(crops)).exp().numpy()
-            np.testing.assert_allclose(np.exp(session.run(None, {"crops": crops})[0]), expected, atol=1e-3)
+            np.testing.assert_allclose(np.exp(graph.log_probs(crops)), expected, atol=1e-3)
 
 
 def test_an_exported_model_is_a_base_with_the_same_weights(run, digits, tmp_path):

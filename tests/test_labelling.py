@@ -13,7 +13,7 @@ from PIL import Image
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.source import read_source
-from glyphsmith.reading.model import Model
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.web.labelling import retraining
 from glyphsmith.web.labelling.label_file import ConflictError, LabelFile
 from glyphsmith.web.labelling.retraining import Retrainer
@@ -24,7 +24,7 @@ from glyphsmith.web.labelling.session import Session
 
 @pytest.fixture(scope="module")
 def mini():
-    return Model("mini")
+    return ModelFile("mini")
 
 
 @pytest.fixture

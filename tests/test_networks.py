@@ -9,7 +9,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from glyphsmith.core.results import Wishes
+from glyphsmith.core.results import ReadOptions
 from glyphsmith.learning.export.graph import to_onnx
 from glyphsmith.learning.export.parity import check_parity
 from glyphsmith.learning.nets.bases import load_base
@@ -82,7 +82,7 @@ def test_cached_steps_and_their_search_agree_with_the_training_loss(name, height
     check_parity(network, to_onnx(network), list(crops), tmp_path)
     texts = ["".join(chars) for length in range(4) for chars in itertools.product("AB", repeat=length)]
     for crop, reading in zip(
-        crops, decoder_for(network.spec).read(TorchGraph(network), crops, Wishes(top=8)), strict=True
+        crops, decoder_for(network.spec).read(TorchGraph(network), crops, ReadOptions(top=8)), strict=True
     ):
         with torch.no_grad():
             exact = (-network(torch.tensor(crop).expand(len(texts), -1, -1, -1), texts)).exp().tolist()
@@ -174,7 +174,7 @@ def test_the_ctc_beam_finds_the_likeliest_texts(seed):
     spec = network_of("crnn", 32, None, {"channel_scale": 0.06}, beam_width=20).spec
     log_probs = np.log(probabilities, dtype=np.float32)[None]
     expected = dict(sorted(exact.items(), key=lambda pair: -pair[1])[:3])
-    (best,), (several,) = (decoder_for(spec).decode(log_probs, Wishes(top)) for top in (1, 3))
+    (best,), (several,) = (decoder_for(spec).decode(log_probs, ReadOptions(top)) for top in (1, 3))
     assert best.text == next(iter(expected))
     assert {own.text: own.confidence for own in (several, *several.alternatives)} == pytest.approx(expected, rel=1e-4)
 

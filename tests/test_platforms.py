@@ -21,7 +21,7 @@ import glyphsmith
 from glyphsmith import GlyphsmithError
 from glyphsmith.learning.engine import devices
 from glyphsmith.learning.engine.team import Team
-from glyphsmith.reading.model import Model
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.web.service import reading_app
 
 SHORT = {"steps": 6, "progress": False}
@@ -170,7 +170,7 @@ def test_threads_take_turns_in_a_directml_session(provider):
 
 def test_scripts_are_served_as_scripts_whatever_the_registry_says():
     mimetypes.add_type("text/plain", ".js")
-    with TestClient(reading_app(Model("mini"))) as client:
+    with TestClient(reading_app(ModelFile("mini"))) as client:
         assert client.get("/static/read.js").headers["content-type"].startswith("text/javascript")
 
 

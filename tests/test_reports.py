@@ -8,7 +8,7 @@ from crops import random_labels, write_set
 
 import glyphsmith
 from glyphsmith.evaluation.predictions import Prediction
-from glyphsmith.reading.model import Model
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.report.advice import about_learning, next_steps
 from glyphsmith.report.charts import line_chart
 from glyphsmith.text.metrics import Protocol, score
@@ -86,4 +86,4 @@ def test_a_label_that_the_model_could_never_give_is_no_suspect(digit_run, tmp_pa
 @pytest.mark.parametrize(("epochs", "remedy"), [(2, "--time"), (50, "More labels"), (None, "More labels")])
 def test_a_run_that_has_barely_seen_its_crops_is_told_to_train_longer(digit_run, epochs, remedy):
     misread = [Prediction("data", "a.png", "1234", "1284", 0.5, False, None)]
-    assert remedy in next_steps(misread, Protocol(), Model(digit_run).spec, epochs=epochs)[-1]
+    assert remedy in next_steps(misread, Protocol(), ModelFile(digit_run).spec, epochs=epochs)[-1]

@@ -13,7 +13,7 @@ from shards import encoded
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.reading.model import Model
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.web.running import token_for
 from glyphsmith.web.service import Limits, reading_app
 
@@ -101,12 +101,16 @@ def test_a_wrong_route_or_method_gets_a_remedy(client):
 
 
 def test_waiting_requests_are_batched_and_a_full_queue_is_refused(monkeypatch):
-    model, may_read, sizes = Model("mini", threads=1), threading.Event(), []
-    read = model.read
-    monkeypatch.setattr(
-        model, "read", lambda crops, *a, **k: sizes.append(len(crops)) or (may_read.wait(60) and read(crops, *a, **k))
-    )
-    app = reading_app(model, Limits(images_in_all=5))
+    model, may_read, sizes = ModelFile("mini", threads=1), threading.Event(), []
+    read_many = glyphsmith.Reader.read_many
+
+    def held_back(reader, crops, **options):
+        sizes.append(len(crops))
+        may_read.wait(60)
+        return read_many(reader, crops, **options)
+
+    monkeypatch.setattr(glyphsmith.Reader, "read_many", held_back)
+    app = reading_app(model, Limits(images_in_all=5), threads=1)
 
     async def scenario():
         transport = httpx.ASGITransport(app)

@@ -18,6 +18,7 @@ from PIL.PngImagePlugin import PngInfo
 from trained import TINY
 
 import glyphsmith
+from glyphsmith.core import machine
 from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.source import read_source
@@ -26,8 +27,6 @@ from glyphsmith.learning.export import int8
 from glyphsmith.media.loading import as_png, load_grey_or_rgb, load_image
 from glyphsmith.media.plain import decode_plain
 from glyphsmith.media.preprocessing import Preprocessing
-from glyphsmith.modelfile import opening as runtime
-from glyphsmith.reading.model import Model
 
 
 def saved_noise(mode, kind, **options):
@@ -129,9 +128,9 @@ for number, _ in enumerate(glyphsmith.Reader({str(digit_run)!r}, threads=2).read
 @pytest.mark.parametrize(("quota", "cores"), [("50000 100000", 1), ("250000 100000", 3), ("max 100000", 64)])
 def test_threads_follow_a_containers_quota(quota, cores, tmp_path, monkeypatch):
     (tmp_path / "cpu.max").write_text(quota)
-    monkeypatch.setattr(runtime, "CPU_QUOTA_FILE", tmp_path / "cpu.max")
-    monkeypatch.setattr(runtime.os, "sched_getaffinity", lambda _: range(64))
-    assert runtime.usable_cores() == cores
+    monkeypatch.setattr(machine, "CPU_QUOTA_FILE", tmp_path / "cpu.max")
+    monkeypatch.setattr(machine.os, "sched_getaffinity", lambda _: range(64))
+    assert machine.usable_cores() == cores
 
 
 def test_a_provider_that_is_not_there_is_refused():
@@ -148,9 +147,17 @@ def speeds(monkeypatch):
     return figures
 
 
-def test_speeds_are_measured_for_each_model(digit_run, digits, monkeypatch):
-    monkeypatch.setattr(comparison, "time", SimpleNamespace(perf_counter=itertools.count().__next__))
-    assert comparison.measure_speeds([Model(digit_run)] * 2, read_source(digits, DataSettings()).rows) == [32, 32]
+def test_each_model_gets_its_own_speed(digits, monkeypatch):
+    clock, seconds_for_a_crop = SimpleNamespace(now=0.0), {"slow": 0.01, "fast": 0.002}
+
+    def read_samples(model, samples):
+        clock.now += seconds_for_a_crop[model] * len(samples)
+        return samples
+
+    monkeypatch.setattr(comparison, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    monkeypatch.setattr(comparison, "read_samples", read_samples)
+    speeds = comparison.measure_speeds(["slow", "fast"], read_source(digits, DataSettings()).rows)
+    assert speeds == pytest.approx([100, 500])
 
 
 def test_pitfall_17_int8_prints_its_figures_and_a_damaged_or_slow_one_is_refused(

@@ -14,7 +14,7 @@ from glyphsmith.learning.export.parity import check_parity
 from glyphsmith.learning.nets.bases import load_base
 from glyphsmith.learning.nets.checkpoint import Checkpoint
 from glyphsmith.media.loading import load_image
-from glyphsmith.reading.model import Model
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.web.labelling.session import Session
 
 STORED = Path(__file__).parent / "stored"
@@ -92,7 +92,7 @@ def test_a_run_on_pages_goes_on_though_its_lines_are_now_cut_otherwise(tmp_path,
 
 
 def test_a_folder_that_was_being_labelled_goes_on_where_it_was(tmp_path):
-    session = Session(Path(shutil.copytree(STORED / "version-1-labelling", tmp_path / "crops")), Model("mini"))
+    session = Session(Path(shutil.copytree(STORED / "version-1-labelling", tmp_path / "crops")), ModelFile("mini"))
     progress = session.progress()
     assert session.labels() == {"000.png": "17", "001.png": "80"}
     assert (progress.skipped, progress.unreadable, progress.right, progress.suggested) == (1, 1, 1, 2)

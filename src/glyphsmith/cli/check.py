@@ -8,7 +8,7 @@ from glyphsmith.cli.shared import MET_UNUSABLE_INPUT, Assignments, Data, Format,
 from glyphsmith.core.messages import count, list_characters, printable
 
 if TYPE_CHECKING:
-    from glyphsmith.jobs.check import Spread, Survey
+    from glyphsmith.evaluation.survey import Spread, Survey
 
 _MOST_SHOWN = 50
 
@@ -33,7 +33,7 @@ def _spread(spread: "Spread | None") -> str:
 
 
 def _print_survey(result: "Survey") -> None:
-    from glyphsmith.jobs.check import RARE, doubts
+    from glyphsmith.evaluation.survey import RARE, doubts
 
     sets = [[found.data, found.format, f"{found.samples:,}", f"{found.unusable:,}"] for found in result.sets]
     print_columns([["data", "format", "usable", "unusable"], *sets])

@@ -43,5 +43,9 @@ def command(
 def _decoding(facts: dict[str, Any]) -> list[list[str]]:
     fitted, given = facts["calibration"], facts["constraint"] or {}
     rows = [["Confidence", f"fitted to {count(fitted['samples'], 'held-out crop')}" if fitted else "the network's own"]]
-    rows += [[key.capitalize(), list_names(own) if key == "lexicon" else own] for key, own in given.items() if own]
-    return rows + [["Language", "character n-grams of the training labels"]] * bool(facts["language"])
+    for key, value in given.items():
+        if value:
+            rows.append([key.capitalize(), list_names(value) if key == "lexicon" else value])
+    if facts["language"]:
+        rows.append(["Language", "character n-grams of the training labels"])
+    return rows

@@ -24,14 +24,14 @@ def command(
     browser: Annotated[bool, typer.Option(help="Open the page, if started from a terminal.")] = True,
 ) -> None:
     """Label crops on a local page, with a model that learns from you."""
-    from glyphsmith.reading.model import Model
+    from glyphsmith.modelfile.opening import ModelFile
     from glyphsmith.web.labelling.retraining import Retrainer
     from glyphsmith.web.labelling.review import suspects_in
     from glyphsmith.web.labelling.routes import labelling_app
     from glyphsmith.web.labelling.session import Session
     from glyphsmith.web.running import listen
 
-    listener, opened = listen(host, port, token, allow_host or ()), Model(model)
+    listener, opened = listen(host, port, token, allow_host or ()), ModelFile(model)
     is_review = review or suspects is not None
     session = Session(folder, opened, suspects_in(folder, suspects) if is_review else None)
     with ExitStack() as stack:

@@ -4,17 +4,16 @@ from typing import Annotated, Any
 
 import typer
 
-from glyphsmith.cli.shared import MET_UNUSABLE_INPUT, Allow, Lexicon, Pattern, Provider
-from glyphsmith.cli.shared import Model as ModelName
+from glyphsmith.cli.shared import MET_UNUSABLE_INPUT, Allow, Lexicon, Model, Pattern, Provider
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log, printable
-from glyphsmith.output.spreadsheet import csv_line
+from glyphsmith.output.tables import csv_line
 
 _MOST_HINTS = 5
 
 
 def command(
-    model: ModelName,
+    model: Model,
     paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Images, folders (recursive) or globs.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object for each image.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV for a spreadsheet.")] = False,
@@ -32,26 +31,31 @@ def command(
     provider: Provider = None,
 ) -> None:
     """Read images, and print each one's file, text and confidence."""
-    from glyphsmith.core.results import Wishes, as_fields
+    from glyphsmith.core.results import ReadOptions, as_fields
     from glyphsmith.media.finding import find_images
     from glyphsmith.media.loading import parse_box
+    from glyphsmith.modelfile.opening import ModelFile
     from glyphsmith.reading.decoding.constraints import constraint_from
-    from glyphsmith.reading.model import Model
-    from glyphsmith.reading.streaming import read_stream
+    from glyphsmith.reading.reader import Reader
 
     if as_json and as_csv:
         raise RefusedError("--json and --csv are two formats for the same output. Choose one.")
     if characters and not as_json:
         raise RefusedError("Only JSON has room for --characters. Add --json.")
     box = None if crop is None else parse_box(crop)
-    opened, wishes = Model(model, constraint_from(allow, pattern, lexicon), provider=provider), Wishes(top, characters)
+    constraint = constraint_from(allow, pattern, lexicon)
+    opened = ModelFile(model, provider=provider).constrained(constraint)
+    reader = Reader(opened)
     files = find_images(paths)
     columns = ["file", "text", "confidence", "error"]
-    columns += ["constraint"] * bool(opened.spec.constraint) + ["review"] * (min_confidence is not None)
+    if opened.spec.constraint:
+        columns.append("constraint")
+    if min_confidence is not None:
+        columns.append("review")
     if as_csv:
         print(csv_line(columns).removesuffix("\r\n"))
     unusable = hinted = 0
-    for file, reading in zip(files, read_stream(opened, files, box, wishes), strict=True):
+    for file, reading in zip(files, reader.read_many(files, crop=box, top=top, characters=characters), strict=True):
         if reading.error:
             unusable += 1
             log.warning("%s: %s", file, reading.error)
@@ -59,7 +63,7 @@ def command(
             hinted += 1
             if hinted <= _MOST_HINTS:
                 log.warning("%s: %s", file, reading.hint)
-        row = {"file": str(file), **as_fields(reading, wishes, min_confidence)}
+        row = {"file": str(file), **as_fields(reading, ReadOptions(top, characters), min_confidence)}
         if as_json:
             print(json.dumps(row, ensure_ascii=False))
             continue
@@ -76,8 +80,12 @@ def command(
 
 
 def _cells(fields: dict[str, Any]) -> list[str]:
-    marks = [mark for mark in ("forced", "unmet") if fields.get("constraint") == mark] + ["review"] * fields.get(
-        "review", 0
-    )
     cells = [printable(fields["file"]), printable(fields["text"]), f"{fields['confidence']:.3f}"]
-    return cells + [", ".join(marks)] * bool(marks)
+    marks = []
+    if fields.get("constraint") in ("forced", "unmet"):
+        marks.append(fields["constraint"])
+    if fields.get("review"):
+        marks.append("review")
+    if marks:
+        cells.append(", ".join(marks))
+    return cells

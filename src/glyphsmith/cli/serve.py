@@ -17,10 +17,12 @@ def command(
     provider: Provider = None,
 ) -> None:
     """Read images over HTTP: POST /read, or drop one on its page."""
-    from glyphsmith.reading import model as models
-    from glyphsmith.reading.decoding import constraints
+    from glyphsmith.modelfile.opening import ModelFile
+    from glyphsmith.reading.decoding.constraints import constraint_from
     from glyphsmith.web.running import listen
     from glyphsmith.web.service import reading_app
 
-    app = reading_app(models.Model(model, constraints.constraint_from(allow, pattern, lexicon), provider=provider))
+    constraint = constraint_from(allow, pattern, lexicon)
+    # The service has a thread for each core, and each runs the network alone.
+    app = reading_app(ModelFile(model, threads=1, provider=provider).constrained(constraint))
     listen(host, port, token, allow_host or ()).run(app, "POST images to /read at this address, or open it.")

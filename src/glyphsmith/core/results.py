@@ -1,4 +1,4 @@
-"""What a model read in one image, and how much of it the caller wishes to know."""
+"""What a model read in one image, and how much of it the caller wants to know."""
 
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
@@ -9,7 +9,7 @@ _MOST_TOP = 100
 
 
 @dataclass(frozen=True)
-class Wishes:
+class ReadOptions:
     top: int = 1
     characters: bool = False
 
@@ -18,7 +18,7 @@ class Wishes:
             raise RefusedError(f"`top` cannot be {self.top}. Ask for 1 to {_MOST_TOP} readings.")
 
 
-PLAIN = Wishes()
+PLAIN = ReadOptions()
 
 
 @dataclass(frozen=True)
@@ -50,16 +50,22 @@ class Reading:
     hint: str | None = None
 
 
-def as_fields(reading: Reading, wishes: Wishes = PLAIN, min_confidence: float | None = None) -> dict[str, Any]:
+def as_fields(reading: Reading, options: ReadOptions = PLAIN, min_confidence: float | None = None) -> dict[str, Any]:
     """For JSON, with no more than was asked for."""
     if reading.error:
         return {"error": reading.error}
     fields = _rounded({"text": reading.text, "confidence": reading.confidence})
-    fields |= {"constraint": reading.constraint} if reading.constraint else {}
-    fields |= {"hint": reading.hint} if reading.hint else {}
-    fields |= {} if min_confidence is None else {"review": reading.confidence < min_confidence}
-    fields |= {"alternatives": list(map(as_fields, reading.alternatives))} if wishes.top > 1 else {}
-    return fields | ({"characters": [_rounded(asdict(own)) for own in reading.characters]} if wishes.characters else {})
+    if reading.constraint:
+        fields["constraint"] = reading.constraint
+    if reading.hint:
+        fields["hint"] = reading.hint
+    if min_confidence is not None:
+        fields["review"] = reading.confidence < min_confidence
+    if options.top > 1:
+        fields["alternatives"] = [as_fields(other) for other in reading.alternatives]
+    if options.characters:
+        fields["characters"] = [_rounded(asdict(character)) for character in reading.characters]
+    return fields
 
 
 def _rounded(fields: dict[str, Any]) -> dict[str, Any]:

@@ -14,9 +14,8 @@ from glyphsmith.data.sample import Sample
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.preprocessing import turned
 from glyphsmith.modelfile.opening import MINI
-from glyphsmith.reading.model import Model
+from glyphsmith.reading.reader import Reader
 from glyphsmith.reading.shapes import FINE, fineness, is_shaped_like_photograph
-from glyphsmith.reading.streaming import read_stream
 from glyphsmith.text.alphabet import trimmed
 from glyphsmith.text.direction import has_lone_rtl_letters
 from glyphsmith.text.metrics import Protocol, score
@@ -124,10 +123,10 @@ def _is_photograph(image: Pixels) -> bool:
 
 
 def _cer_of(pairs: Sequence[tuple[Pixels, str]], degrees: int) -> float:
-    readings = read_stream(_mini(), (turned(image, degrees) for image, _ in pairs))
-    return score(((label, own.text) for (_, label), own in zip(pairs, readings, strict=True)), _LOOSELY).cer
+    readings = _mini().read_many((turned(image, degrees) for image, _ in pairs))
+    return score(((label, reading.text) for (_, label), reading in zip(pairs, readings, strict=True)), _LOOSELY).cer
 
 
 @cache
-def _mini() -> Model:
-    return Model(MINI, threads=1)
+def _mini() -> Reader:
+    return Reader(MINI, threads=1)

@@ -11,7 +11,7 @@ from glyphsmith.core.messages import log
 from glyphsmith.data.sample import Sample
 from glyphsmith.evaluation.predictions import predict, read_samples
 from glyphsmith.evaluation.summary import Comparison, Figures
-from glyphsmith.reading.model import Model
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.text.metrics import Protocol, score
 
 # A smaller gain is within the noise of timing.
@@ -20,7 +20,7 @@ _MOST_TRIED, _USELESS_CER, _LEAST_LINE_LENGTH = 200, 0.6, 12
 _ROUNDS, _ROUND_SECONDS, _MOST_TIMED = 3, 0.5, 2000
 
 
-def refuse_if_unreadable(model: Model, samples: Sequence[Sample], protocol: Protocol) -> None:
+def refuse_if_unreadable(model: ModelFile, samples: Sequence[Sample], protocol: Protocol) -> None:
     """Where the first model reads nothing, a broken second one would seem to lose nothing."""
     samples = samples[:: len(samples) // _MOST_TRIED + 1]
     scores = score(((row.label, row.text) for row in predict(model, "", samples, protocol)[0]), protocol)
@@ -34,18 +34,18 @@ def refuse_if_unreadable(model: Model, samples: Sequence[Sample], protocol: Prot
 
 
 def compare_models(before: Path, after: Path, samples: Sequence[Sample], protocol: Protocol) -> Comparison:
-    models = [Model(before), Model(after)]
+    models = [ModelFile(before), ModelFile(after)]
     scored = [[(row.label, row.text) for row in predict(model, "", samples, protocol)[0]] for model in models]
     first, second = (
-        Figures(bytes=model.size, crops_per_second=speed, scores=score(pairs, protocol))
+        Figures(bytes=len(model.content), crops_per_second=speed, scores=score(pairs, protocol))
         for model, pairs, speed in zip(models, scored, measure_speeds(models, samples), strict=True)
     )
-    for name, own in (("Before", first), ("After", second)):
-        log.info("%s: %s.", name, own.describe())
+    for name, figures in (("Before", first), ("After", second)):
+        log.info("%s: %s.", name, figures.describe())
     return Comparison(before=first, after=second)
 
 
-def measure_speeds(models: Sequence[Model], samples: Sequence[Sample]) -> list[float]:
+def measure_speeds(models: Sequence[ModelFile], samples: Sequence[Sample]) -> list[float]:
     """From file to text. They take turns and their best rounds count, which discounts other work on the machine."""
     speeds = [_speed(model, samples[:8]) for model in models]
     counts = [min(_MOST_TIMED, math.ceil(speed * _ROUND_SECONDS)) for speed in speeds]
@@ -57,7 +57,7 @@ def measure_speeds(models: Sequence[Model], samples: Sequence[Sample]) -> list[f
     ]
 
 
-def _speed(model: Model, samples: Sequence[Sample]) -> float:
+def _speed(model: ModelFile, samples: Sequence[Sample]) -> float:
     started = time.perf_counter()
     return len(list(read_samples(model, samples))) / (time.perf_counter() - started)
 

@@ -1,19 +1,16 @@
-"""Each labelled sample with what a model reads in it, and files of these."""
+"""Each labelled sample with what a model reads in it."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
-from pathlib import Path
+from dataclasses import dataclass
 
 from glyphsmith.core.errors import ImageError
-from glyphsmith.core.results import PLAIN, Reading, Wishes
+from glyphsmith.core.results import Reading
 from glyphsmith.data.sample import Problem, Sample
 from glyphsmith.data.splitting import Split
-from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.output.spreadsheet import csv_line
-from glyphsmith.reading.model import Model
-from glyphsmith.reading.shapes import Shapes
-from glyphsmith.reading.streaming import read_stream
+from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.modelfile.spec import ModelSpec, Shapes
+from glyphsmith.reading.reader import Reader
+from glyphsmith.reading.shapes import measure_shapes
 from glyphsmith.text.metrics import Protocol, compare
 
 
@@ -32,17 +29,13 @@ class Prediction:
     hint: str | None = None
 
 
-_COLUMNS = [field.name for field in fields(Prediction) if field.name != "hint"]
-
-
 def shapes_of(split: Split, spec: ModelSpec) -> Shapes:
-    is_text = spec.output != "class"
-    return Shapes.of([(item.width, item.height, len(item.sample.label) if is_text else 1) for item in split.measured])
+    return measure_shapes([(item.width, item.height, spec.count_symbols(item.sample.label)) for item in split.measured])
 
 
-def read_samples(model: Model, samples: Iterable[Sample], wishes: Wishes = PLAIN) -> Iterator[Reading]:
+def read_samples(model: ModelFile, samples: Iterable[Sample], characters: bool = False) -> Iterator[Reading]:
     """A reading for each sample, in order, streaming the images."""
-    return read_stream(model, map(_content, samples), None, wishes)
+    return Reader(model).read_many(map(_content, samples), characters=characters)
 
 
 def _content(sample: Sample) -> bytes | ImageError:
@@ -53,7 +46,7 @@ def _content(sample: Sample) -> bytes | ImageError:
 
 
 def predict(
-    model: Model, data: str, rows: Sequence[Sample | Problem], protocol: Protocol
+    model: ModelFile, data: str, rows: Sequence[Sample | Problem], protocol: Protocol
 ) -> tuple[list[Prediction], list[Problem]]:
     readings = read_samples(model, (row for row in rows if isinstance(row, Sample)))
     predicted, problems = [], []
@@ -70,12 +63,3 @@ def predict(
                 Prediction(data, row.name, row.label, reading.text, reading.confidence, right, None, reading.hint)
             )
     return predicted, problems
-
-
-def predictions_text(path: Path, predicted: Sequence[Prediction]) -> str:
-    """In the format that `path` calls for."""
-    rows = ({key: getattr(row, key) for key in _COLUMNS} for row in predicted)
-    if path.suffix.lower() == ".csv":
-        # The byte order mark is how a spreadsheet learns that the file is UTF-8.
-        return "\ufeff" + csv_line(_COLUMNS) + "".join(csv_line(row.values()) for row in rows)
-    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)

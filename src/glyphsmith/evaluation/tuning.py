@@ -8,9 +8,9 @@ from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.sample import Sample
 from glyphsmith.data.splitting import Split
 from glyphsmith.evaluation.predictions import read_samples, shapes_of
+from glyphsmith.modelfile.calibration import fit_calibration
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import LanguageModel, ModelSpec
-from glyphsmith.reading.calibration import fit_calibration
-from glyphsmith.reading.model import Model
 from glyphsmith.reading.shapes import is_doubted
 from glyphsmith.text.direction import to_visual
 from glyphsmith.text.language import pack_grams
@@ -31,14 +31,14 @@ def protocol_of(settings: Settings, spec: ModelSpec) -> Protocol:
     return Protocol(settings.ignore_case, settings.alnum, whole=spec.output == "class")
 
 
-def tuned_spec(model: Model, settings: Settings, split: Split, is_hurried: bool = False) -> ModelSpec:
+def tuned_spec(model: ModelFile, settings: Settings, split: Split, is_hurried: bool = False) -> ModelSpec:
     """For the constraint that `model` has. In a hurry, it tries no language model, and calibrates on fewer crops."""
     trained = {item.digest for item in split.train}
     held_out = [item.sample for item in split.valid if item.digest not in trained]
     protocol = protocol_of(settings, model.spec)
-    model = model.decoding_by(calibration=None, shapes=shapes_of(split, model.spec))
+    model = model.changed(calibration=None, shapes=shapes_of(split, model.spec))
     may_have_language = settings.language_model and not is_hurried
-    model = model.decoding_by(language=_language(model, protocol, split, held_out) if may_have_language else None)
+    model = model.changed(language=_language(model, protocol, split, held_out) if may_have_language else None)
     samples = held_out[:: len(held_out) // (_MOST_IN_A_HURRY if is_hurried else _MOST_FOR_CALIBRATION) + 1]
     # The curve is for the network's own probability, before an image's shape has lowered it.
     pairs = zip(samples, read_samples(model, samples), strict=True)
@@ -50,7 +50,7 @@ def tuned_spec(model: Model, settings: Settings, split: Split, is_hurried: bool 
     )
 
 
-def _language(model: Model, protocol: Protocol, split: Split, held_out: Sequence[Sample]) -> LanguageModel | None:
+def _language(model: ModelFile, protocol: Protocol, split: Split, held_out: Sequence[Sample]) -> LanguageModel | None:
     labels = [item.sample.label for item in split.train[:: len(split.train) // _MOST_LINES + 1]]
     are_lines = (
         statistics.median(map(len, labels)) >= _LEAST_LINE_LENGTH
@@ -61,7 +61,7 @@ def _language(model: Model, protocol: Protocol, split: Split, held_out: Sequence
     trial = held_out[:: sum(len(sample.label) for sample in held_out) // _TRIAL_CHARACTERS + 1]
 
     def errors(language: LanguageModel | None) -> int:
-        pairs = zip(trial, read_samples(model.decoding_by(language=language), trial), strict=True)
+        pairs = zip(trial, read_samples(model.changed(language=language), trial), strict=True)
         return sum(compare(sample.label, own.text, protocol).character_errors for sample, own in pairs)
 
     best, fewest = None, (plain := errors(None))

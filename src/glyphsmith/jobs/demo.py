@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.extras import require_training
 from glyphsmith.core.files import PathLike
+from glyphsmith.core.machine import require_training
 from glyphsmith.core.outputs import OutputFiles, Outputs, is_predictions
 from glyphsmith.core.settings.config import load_settings
 from glyphsmith.jobs.evaluate import Evaluation, evaluate

@@ -20,12 +20,12 @@ from glyphsmith.data.source import read_source
 from glyphsmith.evaluation.acceptance import acceptance
 from glyphsmith.evaluation.causes import Cause, causes_in
 from glyphsmith.evaluation.mistakes import lacked_symbols
-from glyphsmith.evaluation.predictions import Prediction, predict, predictions_text
+from glyphsmith.evaluation.predictions import Prediction, predict
 from glyphsmith.evaluation.summary import Acceptance, Record
-from glyphsmith.modelfile.opening import MINI_FILE
+from glyphsmith.modelfile.opening import MINI_FILE, ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.output.tables import predictions_text
 from glyphsmith.reading.decoding.constraints import Lexicon, constraint_from
-from glyphsmith.reading.model import Model
 from glyphsmith.report import advice
 from glyphsmith.report.page import render_report
 from glyphsmith.text.metrics import Protocol, Scores, score
@@ -81,11 +81,12 @@ def evaluate(
         raise RefusedError(f"Cannot tell the format of {predictions}. End its name in .jsonl or .csv.")
     if lexicon is not None and not isinstance(lexicon, str | os.PathLike):
         lexicon = list(lexicon)
-    opened, data_settings = Model(model, constraint_from(allow, pattern, lexicon)), load_data_settings(settings)
+    constraint = constraint_from(allow, pattern, lexicon)
+    opened, data_settings = ModelFile(model).constrained(constraint), load_data_settings(settings)
     inputs = [
         *paths,
-        opened.file,
-        *(own for own in (lexicon, data_settings.charset) if isinstance(own, str | os.PathLike)),
+        opened.path,
+        *(file for file in (lexicon, data_settings.charset) if isinstance(file, str | os.PathLike)),
     ]
     result_files = [Path(results, f"{name}.jsonl") for name in set_names(paths)] if results is not None else []
     outputs = OutputFiles("eval")
@@ -93,7 +94,7 @@ def evaluate(
         outputs.claim(file, is_predictions, inputs)
     if report is not None:
         outputs.claim(Path(report), is_page, inputs)
-    protocol = Protocol(ignore_case, alnum, whole=opened.spec.output == "class")
+    protocol = opened.spec.protocol(ignore_case, alnum)
     sets: list[SetScores] = []
     everything: list[Prediction] = []
     problems: list[Problem] = []
@@ -135,12 +136,12 @@ def evaluate(
     )
 
 
-def _root_causes(model: Model, rows: Sequence[Row], predicted: Sequence[Prediction]) -> list[Cause]:
+def _root_causes(model: ModelFile, rows: Sequence[Row], predicted: Sequence[Prediction]) -> list[Cause]:
     spec, samples = model.spec, [row for row in rows if isinstance(row, Sample)]
     known = Settings(turn=spec.preprocessing.turn, views=spec.preprocessing.views, direction=spec.direction)
-    needs_a_look = spec.output != "class" and not all(row.right for row in predicted)
-    is_mini = model.size == MINI_FILE.stat().st_size and model.file.read_bytes() == MINI_FILE.read_bytes()
-    causes = advice.root_causes(predicted, causes_in(samples, known) if needs_a_look else [], is_untrained=is_mini)
+    needs_a_look = spec.reads_text and not all(row.right for row in predicted)
+    is_untrained = model.content == MINI_FILE.read_bytes()
+    causes = advice.root_causes(predicted, causes_in(samples, known) if needs_a_look else [], is_untrained)
     for cause in causes:
         log.warning("%s", cause.advice)
     return causes

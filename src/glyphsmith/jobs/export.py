@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.extras import require_training
 from glyphsmith.core.files import PathLike, as_paths, write_whole
+from glyphsmith.core.machine import require_training
 from glyphsmith.core.messages import log
 from glyphsmith.core.outputs import refuse_inputs, refuse_to_overwrite
 from glyphsmith.core.settings.config import load_settings
@@ -19,9 +19,11 @@ from glyphsmith.evaluation.tuning import protocol_of, tuned_spec
 from glyphsmith.learning.runs.earlier_data import settings_and_split
 from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.learning.runs.scoring import Scoring, withdraw_scores, write_summary
-from glyphsmith.modelfile.spec import Constraint, ModelSpec, is_model_file
+from glyphsmith.modelfile.metadata import is_model_file
+from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.modelfile.spec import Constraint, ModelSpec
+from glyphsmith.reading.crop import Crop
 from glyphsmith.reading.decoding.constraints import Lexicon, constraint_from
-from glyphsmith.reading.model import Model
 from glyphsmith.report.page import described
 
 # A run's settings, and its data as it was split.
@@ -74,10 +76,10 @@ def export(
     refuse_inputs([target], [source, *data, *([lexicon] if isinstance(lexicon, str | os.PathLike) else [])])
     _refuse_to_replace(target, own, folder, overwrite or (own == folder.model == usual), is_named=out is not None)
     require_training()
-    from glyphsmith.learning.export.graph import with_spec
     from glyphsmith.learning.export.parity import checked_model
     from glyphsmith.learning.export.rapidocr import for_rapidocr
     from glyphsmith.learning.nets.checkpoint import Checkpoint
+    from glyphsmith.modelfile.metadata import with_spec
 
     checkpoint = Checkpoint.load(source)
     content = checked_model(checkpoint.network(source), checkpoint.probes, target)
@@ -86,7 +88,7 @@ def export(
     # With the same weights, model.onnx has what was fitted last.
     if stored and with_spec(content, stored) == folder.model.read_bytes():
         spec, content = stored, with_spec(content, stored)
-    model = Model(target, constraint, content=content)
+    model = ModelFile(target, content=content).constrained(constraint)
     needs_tuning = not rapidocr and (spec.calibration is None or spec.shapes is None or constraint != spec.constraint)
     found = settings_and_split(folder, data, spec) if int8 or data else None
     if needs_tuning:
@@ -183,7 +185,7 @@ def _replace_model(folder: RunFolder, content: bytes, spec: ModelSpec, found: _D
             log.warning("%s Score it with `glyphsmith eval --report`.", _UNSCORED)
         return
     settings, split = found
-    scoring = Scoring.of(Model(folder.model), split, protocol_of(settings, spec))
+    scoring = Scoring.of(ModelFile(folder.model), split, protocol_of(settings, spec))
     causes = [] if scoring.protocol.whole else causes_in([item.sample for item in split.measured], settings)
     sets = [own.model_copy(update={"after": scoring.scores(own.name)}) for own in summary.sets]
     changes = scoring.summary_fields(causes, summary.epochs) | {"sets": sets, "warnings": warnings}
@@ -196,10 +198,10 @@ def _as_int8(content: bytes, settings: Settings, split: Split, max_loss: float) 
     with tempfile.TemporaryDirectory() as scratch:
         before, after = Path(scratch, "before.onnx"), Path(scratch, "after.onnx")
         write_whole(before, content)
-        model = Model(before)
+        model = ModelFile(before)
         samples, protocol = [item.sample for item in split.valid], protocol_of(settings, model.spec)
         chosen = split.measured[:: len(split.measured) // _CALIBRATION_CROPS + 1]
-        crops = [model.prepare(item.sample.image.read()).pixels for item in chosen]
+        crops = [Crop.load(item.sample.image.read(), model.spec).pixels for item in chosen]
         write_whole(after, quantised(content, model.spec, crops))
         refuse_if_unreadable(model, samples, protocol)
         comparison = compare_models(before, after, samples, protocol)

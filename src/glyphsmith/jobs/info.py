@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from glyphsmith.reading.model import Model
+from glyphsmith.modelfile.opening import ModelFile
 
 
 def info(model: str | os.PathLike[str]) -> dict[str, Any]:
@@ -12,9 +12,9 @@ def info(model: str | os.PathLike[str]) -> dict[str, Any]:
     >>> info("run")["alphabet"]
     ['0', '1', '2', ...]
     """
-    return facts_of(Model(model))
+    return facts_of(ModelFile(model))
 
 
-def facts_of(model: Model) -> dict[str, Any]:
+def facts_of(model: ModelFile) -> dict[str, Any]:
     fields = model.spec.model_dump(mode="json", exclude={"language": {"grams"}})
-    return {"file": str(model.file), "bytes": model.size, **fields}
+    return {"file": str(model.path), "bytes": len(model.content), **fields}

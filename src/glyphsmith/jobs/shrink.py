@@ -6,8 +6,8 @@ from time import monotonic
 from typing import Any
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.extras import require_training
 from glyphsmith.core.files import PathLike, as_paths
+from glyphsmith.core.machine import require_training
 from glyphsmith.core.messages import duration, log
 from glyphsmith.core.settings.config import given, load_settings
 from glyphsmith.core.settings.schema import DataSettings, Settings
@@ -18,8 +18,8 @@ from glyphsmith.jobs.train import train
 from glyphsmith.learning.runs.earlier_data import settings_and_split
 from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.media.finding import find_images
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.reading.model import Model
 from glyphsmith.text.metrics import Protocol
 
 # What the student takes over: its data, and how that is read, split and scored.
@@ -52,14 +52,14 @@ def shrink(
     `data` says where the run's data is, if it has moved. A result that is no faster, or whose CER on validation
     is more than `max_loss` points higher, is refused. The other arguments are as for `train`.
     """
-    started, folder, teacher = monotonic(), RunFolder(Path(out)), Model(run)
+    started, folder, teacher = monotonic(), RunFolder(Path(out)), ModelFile(run)
     named = {key: value for key, value in {"time": time, "steps": steps, "seed": seed}.items() if value is not None}
     asked = load_settings(None, {**(settings or {}), **named})
     if teacher.spec.output == "class" or teacher.spec.preprocessing.views > 1:
         raise RefusedError(
             "The small network reads text from one view, so it cannot learn from this model. Keep it as it is."
         )
-    if folder.path.resolve() == teacher.file.resolve().parent:
+    if folder.path.resolve() == teacher.path.resolve().parent:
         raise RefusedError(f"{out} holds the model that is to teach. Give another folder with --out.")
     folder.check_free(overwrite)
     claim_lessons(folder, ())
@@ -76,7 +76,7 @@ def shrink(
         earlier, split = settings_and_split(RunFolder(Path(run)), data, teacher.spec)
         protocol, samples = Protocol(earlier.ignore_case, earlier.alnum), [item.sample for item in split.valid]
         refuse_if_unreadable(teacher, samples, protocol)
-        inputs = [teacher.file, *images, *split.files(), *filter(None, [asked.lexicon, asked.base])]
+        inputs = [teacher.path, *images, *split.files(), *filter(None, [asked.lexicon, asked.base])]
         claim_lessons(folder, inputs)
         folder.claim(split.set_names, inputs, is_new=True)
         seconds = _DEFAULT_SECONDS if asked.time is None and asked.steps is None else asked.time
@@ -91,7 +91,7 @@ def shrink(
             student.setdefault("height", height_of_mini(split, Budget(left, asked.steps)))
         summary = train(out=out, settings=student, overwrite=overwrite, progress=progress)
         log.info("Took %s. On the %d validation crops:", duration(monotonic() - started), len(split.valid))
-        comparison = compare_models(teacher.file, summary.model, samples, protocol)
+        comparison = compare_models(teacher.path, summary.model, samples, protocol)
     try:
         refuse_if_no_better(comparison, max_loss, "Give it a longer --time, or crops with --unlabelled.")
     except RefusedError as error:

@@ -13,7 +13,6 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike
 from glyphsmith.core.messages import count, list_names, log
 from glyphsmith.core.outputs import refuse_inputs
-from glyphsmith.core.results import Wishes
 from glyphsmith.data.checking import digest_of
 from glyphsmith.data.locating import ImageFile
 from glyphsmith.data.sample import Sample
@@ -24,8 +23,8 @@ from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.learning.runs.unrecorded_run import LESSON
 from glyphsmith.media.loading import Pixels, as_png, load_image, read_file
 from glyphsmith.media.preprocessing import turned
-from glyphsmith.reading.model import Model
-from glyphsmith.reading.streaming import read_stream
+from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.reading.reader import Reader
 
 _LEAST_CONFIDENCE = 0.5
 _REJOINED_FOR_EACH = 4
@@ -48,7 +47,7 @@ def claim_lessons(folder: RunFolder, inputs: Iterable[PathLike]) -> None:
 
 
 def write_lessons(
-    teacher: Model,
+    teacher: ModelFile,
     split: Split,
     images: Sequence[Path],
     folder: RunFolder,
@@ -84,10 +83,10 @@ def _until(deadline: float, rounds: Iterator[list[_Lesson]]) -> Iterator[_Lesson
         yield from lessons
 
 
-def _labelled(teacher: Model, images: Sequence[Path], known: set[int | None]) -> Iterator[list[_Lesson]]:
+def _labelled(teacher: ModelFile, images: Sequence[Path], known: set[int | None]) -> Iterator[list[_Lesson]]:
     for start in range(0, len(images), _ROUND):
         files = images[start : start + _ROUND]
-        readings = dict(zip(files, read_stream(teacher, files), strict=True))
+        readings = dict(zip(files, Reader(teacher).read_many(files), strict=True))
         if unusable := [str(file) for file, own in readings.items() if own.error]:
             log.warning("Unlabelled files that cannot be read: %s.", list_names(unusable, 5))
         sure = [(read_file(file), own.text) for file, own in readings.items() if own.confidence >= _LEAST_CONFIDENCE]
@@ -95,7 +94,7 @@ def _labelled(teacher: Model, images: Sequence[Path], known: set[int | None]) ->
         yield [lesson for lesson in sure if digest_of(lesson[0]) not in known]
 
 
-def _rejoined(teacher: Model, samples: Sequence[Sample], rng: Random) -> Iterator[list[_Lesson]]:
+def _rejoined(teacher: ModelFile, samples: Sequence[Sample], rng: Random) -> Iterator[list[_Lesson]]:
     """New texts in real glyphs. One counts only if the teacher reads in it what its pieces should say."""
     cut_up: list[list[tuple[Pixels, str]]] = []
     for _ in range(_REJOINED_FOR_EACH):
@@ -105,15 +104,15 @@ def _rejoined(teacher: Model, samples: Sequence[Sample], rng: Random) -> Iterato
             made = [_shuffled(pieces, rng) for pieces in cut_up[start : start + _ROUND] if len(pieces) > 3]
             # Back to how the images lie, since the teacher and the student turn them.
             made = [(turned(pixels, -teacher.spec.preprocessing.turn), text) for pixels, text in made]
-            readings = read_stream(teacher, (pixels for pixels, _ in made))
+            readings = Reader(teacher).read_many((pixels for pixels, _ in made))
             yield [
                 (as_png(pixels), text) for (pixels, text), own in zip(made, readings, strict=True) if own.text == text
             ]
 
 
-def _pieces(teacher: Model, samples: Sequence[Sample]) -> Iterator[list[tuple[Pixels, str]]]:
+def _pieces(teacher: ModelFile, samples: Sequence[Sample]) -> Iterator[list[tuple[Pixels, str]]]:
     """For each crop, its characters' columns; none if the teacher misreads it, or does not see it as one row."""
-    for sample, reading in zip(samples, read_samples(teacher, samples, Wishes(characters=True)), strict=True):
+    for sample, reading in zip(samples, read_samples(teacher, samples, characters=True), strict=True):
         places = [char.position for char in reading.characters if char.position is not None]
         in_order = "".join(char.text for char in reading.characters) == sample.label and places == sorted(places)
         if not (in_order and len(places) == len(sample.label) > 0):

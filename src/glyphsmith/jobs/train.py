@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.extras import require_training
 from glyphsmith.core.files import PathLike, as_paths
+from glyphsmith.core.machine import require_training
 from glyphsmith.core.settings.config import load_settings
 from glyphsmith.core.settings.recipes import with_recipe
 from glyphsmith.evaluation.summary import Summary

@@ -1,21 +1,24 @@
-"""Finding a model file and opening it with ONNX Runtime."""
+"""Finding a model file and opening it."""
 
-import math
+import copy
 import os
-import sys
-import threading
-from contextlib import redirect_stdout, suppress
 from pathlib import Path
-from typing import Any
+from typing import Self
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.modelfile.spec import MODEL_FILE
+from glyphsmith.core.machine import usable_cores
+from glyphsmith.modelfile.graph import OnnxGraph, not_a_model
+from glyphsmith.modelfile.metadata import MODEL_FILE, from_metadata, with_spec
+from glyphsmith.modelfile.spec import Constraint
 
 MINI = "mini"
 MINI_FILE = Path(__file__).parents[1] / "mini.onnx"
 # Loading takes several times a model's size, and the largest network here has under a quarter of this.
 _MOST_MODEL_BYTES = 1_500_000_000
-CPU_QUOTA_FILE = Path("/sys/fs/cgroup/cpu.max")
+# Python's own share of the work bounds what more threads can add.
+_MOST_THREADS = 8
+# One crop is too little work for a small network to spread over more threads than this.
+_SMALL_MODEL_BYTES, _MOST_THREADS_IF_SMALL = 6_000_000, 2
 
 
 def find_model(path: str | os.PathLike[str]) -> Path:
@@ -43,73 +46,52 @@ def read_model_bytes(path: Path) -> bytes:
         raise RefusedError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
 
 
-def not_a_model(path: Path) -> RefusedError:
-    return RefusedError(
-        f"{path} is not an ONNX model that can be loaded. It may be another kind of file, or cut short. "
-        f"Give the {MODEL_FILE} that `glyphsmith train` wrote."
-    )
+class ModelFile:
+    """An open model: its spec, and its graph, ready to run. Threads may share one."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        threads: int | None = None,
+        provider: str | None = None,
+        content: bytes | None = None,
+    ) -> None:
+        """`content` is a model that is yet to be written to `path`."""
+        if threads is not None and threads < 1:
+            raise RefusedError(f"`threads` cannot be {threads}. Give 1 or more, or leave it unset.")
+        self.path = Path(path) if content else find_model(path)
+        self.content = content or read_model_bytes(self.path)
+        self.threads = threads or default_threads()
+        spread = self.threads
+        if provider:
+            spread = 1
+        elif len(self.content) <= _SMALL_MODEL_BYTES:
+            spread = min(spread, _MOST_THREADS_IF_SMALL)
+        # Spreads one batch over several threads, which is fastest for a few crops.
+        self.graph = OnnxGraph(self.content, self.path, spread, provider)
+        self.spec = from_metadata(self.graph.metadata, self.path)
+        self._by_threads = {spread: self.graph}
+
+    def single_threaded_graph(self) -> OnnxGraph:
+        """Many crops are read fastest by threads that each run the network alone."""
+        if 1 not in self._by_threads:
+            self._by_threads[1] = OnnxGraph(self.content, self.path)
+        return self._by_threads[1]
+
+    def changed(self, **fields: object) -> Self:
+        """The same open network, with other values for fields of its spec."""
+        other = copy.copy(self)
+        other.spec = self.spec.model_copy(update=fields)
+        return other
+
+    def constrained(self, constraint: Constraint | None) -> Self:
+        """A constraint takes the place of the stored one. With None, that one stays."""
+        return self.changed(constraint=constraint or self.spec.constraint)
+
+    def to_bytes(self) -> bytes:
+        """With the spec as it is now."""
+        return with_spec(self.content, self.spec)
 
 
-def usable_cores() -> int:
-    """By the process's affinity, and by a container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with suppress(OSError, ValueError):
-        quota, period = map(int, CPU_QUOTA_FILE.read_text().split())
-        return min(cores, math.ceil(quota / period))
-    return cores
-
-
-def open_session(model: bytes, path: Path, threads: int = 1, provider: str | None = None) -> Any:
-    """An `onnxruntime.InferenceSession`. `path` is only for the error message."""
-    # Official builds send telemetry unless this is set before they load.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4  # Failures arrive as exceptions; the log would repeat them.
-    options.intra_op_num_threads = threads
-    # A plan for each shape of input would grow with the number of shapes.
-    options.enable_mem_pattern = False
-    # Idle threads that spin take the cores from image decoding.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    offered = {name.removesuffix("ExecutionProvider").lower(): name for name in onnxruntime.get_available_providers()}
-    # This one calls a remote service, and runs no model.
-    offered.pop("azure", None)
-    wanted = (provider or "cpu").removesuffix("ExecutionProvider").lower()
-    if wanted not in offered:
-        raise RefusedError(
-            f"This ONNX Runtime has no provider `{provider}`, only {', '.join(offered)}. "
-            "Install a build that has it in place of onnxruntime, such as onnxruntime-gpu for cuda."
-        )
-    not_started = f"The provider {wanted} did not start. Check its driver and libraries, or leave it unset."
-    if wanted in ("cuda", "tensorrt"):
-        # Finds CUDA's libraries in NVIDIA's and torch's packages. It prints what it misses.
-        with redirect_stdout(sys.stderr):
-            onnxruntime.preload_dlls()
-    try:
-        # With its fallback, a provider that fails is named on standard output, and the CPU goes on in its place.
-        session = onnxruntime.InferenceSession(
-            model, options, providers=list(dict.fromkeys([offered[wanted], offered["cpu"]])), enable_fallback=False
-        )
-    except Exception as error:  # ONNX Runtime's exceptions share no narrower base.
-        if wanted == "cpu":
-            raise not_a_model(path) from error
-        open_session(model, path)
-        raise RefusedError(f"{not_started} It said: {' '.join(str(error).split())[:300]}") from error
-    if offered[wanted] not in session.get_providers():
-        raise RefusedError(not_started)
-    return _OneAtATime(session) if wanted == "dml" else session
-
-
-class _OneAtATime:
-    """DirectML forbids two threads to run one session at once."""
-
-    def __init__(self, session: Any) -> None:
-        self._session, self._lock = session, threading.Lock()
-
-    def run(self, *arguments: Any) -> Any:
-        with self._lock:
-            return self._session.run(*arguments)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._session, name)
+def default_threads() -> int:
+    return min(_MOST_THREADS, usable_cores())

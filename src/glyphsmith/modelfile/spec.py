@@ -1,45 +1,20 @@
 """What a model file says about itself: everything, besides the graph, that reading or further training needs."""
 
-import json
-import mmap
-from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from glyphsmith._version import __version__
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.files import check_format_version
 from glyphsmith.media.preprocessing import Preprocessing
-from glyphsmith.reading.calibration import Calibration
-from glyphsmith.reading.shapes import Shapes
+from glyphsmith.modelfile.calibration import Calibration
+from glyphsmith.text.alphabet import NO_CLASS
 from glyphsmith.text.direction import Direction
+from glyphsmith.text.metrics import Protocol
 
-# A model is written in the lowest version that can say what it needs, so that earlier releases go on reading it.
 FORMAT_VERSION = 2
-METADATA_KEY = "glyphsmith"
-# Apart from the rest, since a reader of version 1 refuses any key that it does not know there.
-_SHAPES_KEY = "glyphsmith.shapes"
-_RAPIDOCR_KEY = "character"
-MODEL_FILE = "model.onnx"
-INPUT_NAME = "crops"
-OUTPUT_NAME = "log_probs"
-# What a `steps` graph takes and gives besides those two.
-STEP_INPUTS = ("memory", "state", "previous")
-STEP_OUTPUTS = ("new_memory", "new_state", "attention")
 
 OutputKind = Literal["ctc", "class", "steps"]
-
-
-def is_model_file(path: Path) -> bool:
-    """Whether Glyphsmith exported it, in any form."""
-    if path.is_symlink() or not path.is_file() or not path.stat().st_size:
-        return False
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        marks = (b'"written_by":"glyphsmith', b"steps_for_each_aspect")
-        # An ONNX file starts with its version, as field 1.
-        return content[:1] == b"\x08" and any(content.rfind(mark) >= 0 for mark in marks)
+Span = tuple[float, float]
 
 
 class Architecture(BaseModel):
@@ -71,8 +46,29 @@ class LanguageModel(BaseModel):
     bonus: float = Field(ge=-10, le=10)
 
 
+class Shapes(BaseModel):
+    """The spans of the training crops' heights, of their widths over their heights, and of that for each character.
+
+    `frame_height` is the height of those that have the shape of a camera's frame, or 0 if next to none have.
+    """
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    heights: Span
+    aspects: Span
+    character_aspects: Span
+    median_height: float
+    frame_height: float
+
+    def describe(self) -> str:
+        return "{:.0f} to {:.0f} pixels high and {:.1f} to {:.1f} times as wide".format(*self.heights, *self.aspects)
+
+
 class ModelSpec(BaseModel):
-    """A classifier's `alphabet` holds the names of its classes. Only a `steps` model has a `max_length`."""
+    """A classifier's `alphabet` holds the names of its classes. Only a `steps` model has a `max_length`.
+
+    A CTC model's frames cross the crop once for each of its `text_rows`, from the top one down.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -89,38 +85,28 @@ class ModelSpec(BaseModel):
     constraint: Constraint | None = None
     language: LanguageModel | None = None
     shapes: Shapes | None = None
+    text_rows: int = Field(1, ge=1, le=16)
 
     @model_validator(mode="after")
     def _has_version_for_its_keys(self) -> Self:
+        """A model takes the lowest version that can say what it needs, so that earlier releases go on reading it."""
         if self.preprocessing.turn or self.direction == "visual":
             object.__setattr__(self, "format_version", FORMAT_VERSION)
         return self
 
-    def to_metadata(self) -> dict[str, str]:
-        unused = {"shapes": True} | ({} if self.preprocessing.turn else {"preprocessing": {"turn"}})
-        shapes = {_SHAPES_KEY: self.shapes.model_dump_json()} if self.shapes else {}
-        return {METADATA_KEY: self.model_dump_json(exclude=unused), **shapes}
+    @property
+    def reads_text(self) -> bool:
+        """False for a classifier, whose label is a single symbol: the name of a class."""
+        return self.output != "class"
 
-    @classmethod
-    def from_metadata(cls, metadata: Mapping[str, str], path: Path) -> "ModelSpec":
-        if METADATA_KEY not in metadata and _RAPIDOCR_KEY in metadata and is_model_file(path):
-            raise exported_for_rapidocr(path)
-        if METADATA_KEY not in metadata:
-            raise RefusedError(
-                f"{path} was not made by Glyphsmith: it has no `{METADATA_KEY}` metadata. "
-                "Give the model.onnx that `glyphsmith train` wrote."
-            )
-        try:
-            fields = json.loads(metadata[METADATA_KEY])
-            check_format_version(fields["format_version"], FORMAT_VERSION, path)
-            return cls.model_validate({**fields, "shapes": json.loads(metadata.get(_SHAPES_KEY, "null"))})
-        except (ValidationError, ValueError, TypeError, KeyError) as error:
-            raise RefusedError(
-                f"The metadata of {path} is damaged. Copy the file again, or run `glyphsmith export` on its run."
-            ) from error
+    @property
+    def blank_label(self) -> str:
+        """The label of an image that shows nothing."""
+        return "" if self.reads_text else NO_CLASS
 
+    def count_symbols(self, label: str) -> int:
+        return len(label) if self.reads_text else 1
 
-def exported_for_rapidocr(path: Path) -> RefusedError:
-    return RefusedError(
-        f"{path} was exported for RapidOCR, and only RapidOCR can use it. Give the {MODEL_FILE} of the same run."
-    )
+    def protocol(self, ignore_case: bool = False, alnum: bool = False) -> Protocol:
+        """How this model's readings are compared with labels."""
+        return Protocol(ignore_case, alnum, whole=not self.reads_text)

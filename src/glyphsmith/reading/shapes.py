@@ -9,10 +9,10 @@ from typing import Self
 
 import cv2
 import numpy as np
-from pydantic import BaseModel, ConfigDict
 
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.preprocessing import Preprocessing
+from glyphsmith.modelfile.spec import Shapes, Span
 
 # What the confidence of such an image is multiplied by. That keeps their order, and puts all under any threshold.
 DOUBT = 0.1
@@ -29,38 +29,18 @@ _TAIL, _FEWEST_FRAMES = 0.005, 0.02
 _LARGER, _FAR_LARGER = 1.2, 4
 _LOWERED = "the confidence is lowered"
 
-Span = tuple[float, float]
 
-
-class Shapes(BaseModel):
-    """The spans of the training crops' heights, of their widths over their heights, and of that for each character.
-
-    `frame_height` is the height of those that have the shape of a camera's frame, or 0 if next to none have.
-    """
-
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-    heights: Span
-    aspects: Span
-    character_aspects: Span
-    median_height: float
-    frame_height: float
-
-    @classmethod
-    def of(cls, crops: Sequence[tuple[int, int, int]]) -> Self:
-        """From each crop's width, height and number of characters."""
-        widths, heights, lengths = np.array(crops, dtype=float).T
-        aspects = widths / heights
-        return cls(
-            heights=_span(heights),
-            aspects=_span(aspects),
-            character_aspects=_span(aspects / lengths.clip(1)),
-            median_height=float(np.median(heights)),
-            frame_height=float(np.quantile(heights * _is_frame(aspects), 1 - _FEWEST_FRAMES)),
-        )
-
-    def describe(self) -> str:
-        return "{:.0f} to {:.0f} pixels high and {:.1f} to {:.1f} times as wide".format(*self.heights, *self.aspects)
+def measure_shapes(crops: Sequence[tuple[int, int, int]]) -> Shapes:
+    """From each training crop's width, height and number of characters."""
+    widths, heights, lengths = np.array(crops, dtype=float).T
+    aspects = widths / heights
+    return Shapes(
+        heights=_span(heights),
+        aspects=_span(aspects),
+        character_aspects=_span(aspects / lengths.clip(1)),
+        median_height=float(np.median(heights)),
+        frame_height=float(np.quantile(np.where(_is_frame(aspects), heights, 0), 1 - _FEWEST_FRAMES)),
+    )
 
 
 def _span(values: np.ndarray) -> Span:
@@ -82,7 +62,7 @@ def is_shaped_like_photograph(width: int, height: int) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Outline:
+class ImageShape:
     """What is kept of an image's shape once it has been resized for the network."""
 
     width: int

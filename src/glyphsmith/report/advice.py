@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Container, Sequence
 
 from glyphsmith.core.messages import count, list_names
-from glyphsmith.core.settings.schema import RESNET18
 from glyphsmith.evaluation.causes import Cause
 from glyphsmith.evaluation.mistakes import confusions, lacked_symbols
 from glyphsmith.evaluation.predictions import Prediction
@@ -24,7 +23,6 @@ _SUSPECT_CONFIDENCE = 0.9
 _FEW_EPOCHS = 10
 # With more read exactly than this, a fault that would spoil all the data cannot be there.
 _SPOILT_ACCURACY = 0.5
-_PPOCR = "ppocr-v6-small"
 
 
 def about_validation(samples: int, also_trained_on: int) -> list[str]:
@@ -45,12 +43,6 @@ def about_validation(samples: int, also_trained_on: int) -> list[str]:
             "so the figure shows what the model remembers more than how it reads new crops."
         )
     return notes
-
-
-def stronger_base(spec: ModelSpec) -> str | None:
-    if spec.output == "class":
-        return None if spec.architecture.options.get("cnn") == RESNET18 else RESNET18
-    return _PPOCR if spec.architecture.name in ("compact", "mini") else None
 
 
 def about_learning(

@@ -19,8 +19,8 @@ from glyphsmith.evaluation.acceptance import acceptance, cuts
 from glyphsmith.evaluation.mistakes import Marked, by_length, confusions, differences, lacked_symbols
 from glyphsmith.evaluation.predictions import Prediction
 from glyphsmith.evaluation.summary import Summary
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import Constraint
-from glyphsmith.reading.model import Model
 from glyphsmith.report import advice, charts
 from glyphsmith.report.pictures import attention_maps, picture_of
 from glyphsmith.text.metrics import Protocol, compare, score
@@ -76,7 +76,7 @@ def _shown(symbol: str) -> str:
 
 
 def render_report(
-    model: Model,
+    model: ModelFile,
     rows: Sequence[tuple[Row, Prediction]],
     protocol: Protocol,
     problems: Sequence[Problem],
@@ -108,9 +108,9 @@ def render_report(
     return render_page(
         "report.html",
         summary=summary,
-        model=str(model.file),
-        quoted_model=shlex.quote(str(model.file)),
-        python_model=repr(str(model.file)),
+        model=str(model.path),
+        quoted_model=shlex.quote(str(model.path)),
+        python_model=repr(str(model.path)),
         spec=model.spec,
         protocol=protocol,
         scores=score(((own.label, own.text) for own in predicted), protocol),

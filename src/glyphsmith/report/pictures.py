@@ -10,7 +10,10 @@ from PIL import Image
 from glyphsmith.core.errors import ImageError
 from glyphsmith.data.sample import Sample
 from glyphsmith.media.loading import Pixels, load_image
-from glyphsmith.reading.model import Model
+from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.reading.crop import Crop
+from glyphsmith.reading.decoding import decoder_for
+from glyphsmith.reading.decoding.steps import StepsDecoder
 
 _LARGEST = (1200, 96)
 _MOST_MAPS = 24
@@ -24,14 +27,17 @@ def picture_of(sample: Sample) -> str | None:
         return None
 
 
-def attention_maps(model: Model, sample: Sample) -> list[tuple[str, str]]:
+def attention_maps(model: ModelFile, sample: Sample) -> list[tuple[str, str]]:
     """Each character that was read, with the network's input tinted where it looked."""
+    decoder = decoder_for(model.spec)
+    if not isinstance(decoder, StepsDecoder):
+        return []
     try:
-        crop = model.prepare(sample.image.read()).pixels
+        crop = Crop.load(sample.image.read(), model.spec).pixels
     except ImageError:
         return []
     maps = []
-    for char, weights in model.attention(crop)[:_MOST_MAPS]:
+    for char, weights in decoder.attention(model.graph, crop)[:_MOST_MAPS]:
         heat = cv2.resize(np.nan_to_num(weights / (weights.max() or 1)), crop.shape[1::-1])[:, :, None]
         maps.append((char, _data_url((crop + 0.7 * heat * (_HIGHLIGHT - crop)).astype(np.uint8))))
     return maps

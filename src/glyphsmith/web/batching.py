@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from starlette.requests import ClientDisconnect
 
 from glyphsmith.core.errors import ImageError
-from glyphsmith.core.results import Reading, Wishes
+from glyphsmith.core.results import Reading, ReadOptions
 from glyphsmith.media.loading import Box
-from glyphsmith.reading.model import Crop, Model
+from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.reading.crop import Crop
+from glyphsmith.reading.reader import Reader
 
 # Far more than a crop has, and quick to decode.
 MOST_PIXELS = 25_000_000
@@ -21,20 +23,28 @@ _MOST_AT_ONCE = 32
 _SECONDS_BETWEEN_LOOKS = 0.2
 
 Answer = Reading | ImageError
-_DROPPED = ImageError("nobody waits for it.")
+
+
+@dataclass(frozen=True)
+class Method:
+    """How an image is to be read. Images with equal methods share a batch."""
+
+    reader: Reader
+    options: ReadOptions
+    may_search: bool
 
 
 @dataclass(frozen=True)
 class _Job:
     content: bytes
     box: Box | None
-    model: Model
-    wishes: Wishes
+    method: Method
     answer: asyncio.Future[Answer]
 
 
 class Batcher:
-    def __init__(self, threads: int) -> None:
+    def __init__(self, spec: ModelSpec, threads: int) -> None:
+        self._spec = spec
         self._loop = asyncio.get_running_loop()
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(threads)]
@@ -49,12 +59,11 @@ class Batcher:
         self,
         contents: Sequence[bytes],
         box: Box | None,
-        model: Model,
-        wishes: Wishes,
+        method: Method,
         has_left: Callable[[], Awaitable[bool]],
     ) -> list[Answer]:
         """The work is dropped once the client `has_left`, or the request is cancelled."""
-        jobs = [_Job(content, box, model, wishes, self._loop.create_future()) for content in contents]
+        jobs = [_Job(content, box, method, self._loop.create_future()) for content in contents]
         for job in jobs:
             self._jobs.put(job)
         answers = [job.answer for job in jobs]
@@ -80,10 +89,10 @@ class Batcher:
                     taken.append(self._jobs.get_nowait())
             alike = defaultdict(list)
             for job in filter(None, taken):
-                alike[job.model, job.wishes].append(job)
-            for jobs in alike.values():
+                alike[job.method].append(job)
+            for method, jobs in alike.items():
                 try:
-                    answers: Sequence[Answer | Exception] = _read(jobs)
+                    answers: Sequence[Answer | Exception] = self._read(jobs, method)
                 except Exception as error:  # The requests fail, and the thread goes on.
                     answers = [error] * len(jobs)
                 # A second Ctrl-C closes the loop without waiting.
@@ -94,30 +103,24 @@ class Batcher:
                 self._jobs.put(None)
                 return
 
-
-def _read(jobs: Sequence[_Job]) -> list[Answer]:
-    crops = list(map(_prepared, jobs))
-    # A search can take far longer than the network, so each of those looks first whether it is still wanted.
-    model, wishes = jobs[0].model, jobs[0].wishes
-    size = 1 if wishes.top > 1 or model.spec.constraint else len(jobs)
-    answers: list[Answer] = []
-    for start in range(0, len(jobs), size):
-        own = [
-            _DROPPED if job.answer.done() else crop
-            for job, crop in zip(jobs[start : start + size], crops[start : start + size], strict=True)
+    def _read(self, jobs: Sequence[_Job], method: Method) -> list[Answer]:
+        # A search can take far longer than the network, so each of those looks first whether it is still wanted.
+        if method.may_search and len(jobs) > 1:
+            return [answer for job in jobs for answer in self._read([job], method)]
+        crops = [self._load(job) for job in jobs]
+        readings = method.reader.read_many(crops, top=method.options.top, characters=method.options.characters)
+        # The kind of error decides the response's status.
+        return [
+            crop if isinstance(crop, ImageError) else reading for crop, reading in zip(crops, readings, strict=True)
         ]
-        readings = iter(model.read([crop for crop in own if isinstance(crop, Crop)], wishes, is_one_of_many=True))
-        answers += [crop if isinstance(crop, ImageError) else next(readings) for crop in own]
-    return answers
 
-
-def _prepared(job: _Job) -> Crop | ImageError:
-    if job.answer.done():
-        return _DROPPED
-    try:
-        return job.model.prepare(job.content, job.box, MOST_PIXELS)
-    except ImageError as error:
-        return error
+    def _load(self, job: _Job) -> Crop | ImageError:
+        if job.answer.done():
+            return ImageError("nobody waits for it.")
+        try:
+            return Crop.load(job.content, self._spec, job.box, MOST_PIXELS)
+        except ImageError as error:
+            return error
 
 
 def _deliver(jobs: Sequence[_Job], answers: Sequence[Answer | Exception]) -> None:

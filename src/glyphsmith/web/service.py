@@ -16,13 +16,14 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.routing import Route
 
 from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError
-from glyphsmith.core.results import Wishes, as_fields
+from glyphsmith.core.results import ReadOptions, as_fields
 from glyphsmith.jobs.info import facts_of
 from glyphsmith.media.loading import parse_box
+from glyphsmith.modelfile.opening import ModelFile, default_threads
 from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.reading.decoding.constraints import constraint_from
-from glyphsmith.reading.model import Model
-from glyphsmith.web.batching import Batcher
+from glyphsmith.reading.reader import Reader
+from glyphsmith.web.batching import Batcher, Method
 from glyphsmith.web.common import BODY_SECONDS, limited_body, new_app
 
 _BINARY = {"type": "string", "format": "binary"}
@@ -102,18 +103,19 @@ class _Room:
         self._images, self._bytes = self._images - claim[0], self._bytes - claim[1]
 
 
-def reading_app(model: Model, limits: Limits = Limits()) -> FastAPI:
+def reading_app(model: ModelFile, limits: Limits = Limits(), threads: int | None = None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        app.state.batcher = Batcher(model.threads)
+        app.state.batcher = Batcher(model.spec, threads or default_threads())
         yield
         await run_in_threadpool(app.state.batcher.close)
 
     app, room = new_app("read.html", lifespan=lifespan), _Room(limits)
+    plain_reader = Reader(model)
 
     @lru_cache(_CACHED_CONSTRAINTS)
-    def constrained(constraint: Constraint) -> Model:
-        return model.decoding_by(constraint=constraint)
+    def constrained_reader(constraint: Constraint) -> Reader:
+        return Reader(model.constrained(constraint))
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
@@ -122,20 +124,24 @@ def reading_app(model: Model, limits: Limits = Limits()) -> FastAPI:
     @app.get("/info")
     async def info() -> dict[str, Any]:
         """The model's metadata, as `glyphsmith info --json` prints it, with only the file's name."""
-        return facts_of(model) | {"file": model.file.name}
+        return facts_of(model) | {"file": model.path.name}
 
     async def read(request: Request) -> JSONResponse:
         """One image as the body gives one reading. Several as multipart give a list, in order."""
-        options = Options.of(request.query_params)
-        box, wishes = parse_box(options.crop) if options.crop else None, Wishes(options.top, options.characters)
+        query = Options.of(request.query_params)
+        box = parse_box(query.crop) if query.crop else None
+        options = ReadOptions(query.top, query.characters)
         claim = [0, 0]
         try:
             room.take(claim, 1, 0)
-            constraint = constraint_from(options.allow, options.pattern, options.lexicon)
-            chosen = await run_in_threadpool(constrained, constraint) if constraint else model
+            constraint = constraint_from(query.allow, query.pattern, query.lexicon)
+            reader = await run_in_threadpool(constrained_reader, constraint) if constraint else plain_reader
+            may_search = query.top > 1 or bool(constraint or model.spec.constraint)
             names, contents = await _images(request, limits, room, claim)
             room.take(claim, len(contents) - 1, 0)
-            answers = await app.state.batcher.read(contents, box, chosen, wishes, request.is_disconnected)
+            answers = await app.state.batcher.read(
+                contents, box, Method(reader, options, may_search), request.is_disconnected
+            )
         finally:
             room.give_back(claim)
         if all(isinstance(answer, ImageError) for answer in answers):
@@ -145,7 +151,7 @@ def reading_app(model: Model, limits: Limits = Limits()) -> FastAPI:
         rows = [
             {"error": str(answer)}
             if isinstance(answer, ImageError)
-            else as_fields(answer, wishes, options.min_confidence)
+            else as_fields(answer, options, query.min_confidence)
             for answer in answers
         ]
         return JSONResponse(

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from glyphsmith.core.settings import values
 
 FROM_NOTHING = "none"
+PPOCR = "ppocr-v6-small"
 RESNET18 = "resnet18"
 
 

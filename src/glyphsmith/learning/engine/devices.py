@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import torch
 
 from glyphsmith.core.errors import GlyphsmithError, RefusedError
+from glyphsmith.core.machine import usable_cores
 from glyphsmith.core.messages import count, log
 from glyphsmith.core.settings.values import Precision
 from glyphsmith.learning.engine.team import ALONE, Team
-from glyphsmith.modelfile.opening import usable_cores
 
 
 @dataclass(frozen=True)

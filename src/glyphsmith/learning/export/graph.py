@@ -6,7 +6,8 @@ import torch
 from glyphsmith.learning.export.steps import steps_model
 from glyphsmith.learning.export.tracing import trace
 from glyphsmith.learning.nets.network import Network
-from glyphsmith.modelfile.spec import INPUT_NAME, OUTPUT_NAME, ModelSpec
+from glyphsmith.modelfile.graph import INPUT_NAME, OUTPUT_NAME
+from glyphsmith.modelfile.metadata import with_spec
 
 
 def to_onnx(network: Network, half: bool = False) -> bytes:
@@ -21,14 +22,7 @@ def to_onnx(network: Network, half: bool = False) -> bytes:
         model = trace(network, (crops,), inputs, {OUTPUT_NAME: output_axes})
     if half:
         _store_in_half(model.graph)
-    onnx.helper.set_model_props(model, network.spec.to_metadata())
-    return bytes(model.SerializeToString())
-
-
-def with_spec(content: bytes, spec: ModelSpec) -> bytes:
-    model = onnx.load_model_from_string(content)
-    onnx.helper.set_model_props(model, spec.to_metadata())
-    return bytes(model.SerializeToString())
+    return with_spec(model.SerializeToString(), network.spec)
 
 
 def _store_in_half(graph: onnx.GraphProto) -> None:

@@ -11,7 +11,9 @@ import onnx
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.media.loading import Pixels
-from glyphsmith.modelfile.spec import INPUT_NAME, ModelSpec
+from glyphsmith.modelfile.graph import INPUT_NAME
+from glyphsmith.modelfile.metadata import with_spec
+from glyphsmith.modelfile.spec import ModelSpec
 
 
 class _Crops:
@@ -47,9 +49,7 @@ def quantised(content: bytes, spec: ModelSpec, crops: Sequence[Pixels]) -> bytes
             reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,
         )
-        model = onnx.load(result)
-    onnx.helper.set_model_props(model, spec.to_metadata())
-    return bytes(model.SerializeToString())
+        return with_spec(result.read_bytes(), spec)
 
 
 def _outside_convolutions(graph: onnx.GraphProto) -> list[str]:

@@ -10,10 +10,9 @@ from glyphsmith.learning.export.graph import to_onnx
 from glyphsmith.learning.nets.network import Network
 from glyphsmith.learning.nets.running import TorchGraph
 from glyphsmith.media.loading import Pixels
-from glyphsmith.modelfile.opening import open_session
+from glyphsmith.modelfile.graph import Floats, Graph, OnnxGraph
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.reading.decoding import batches_of_equal_shape
-from glyphsmith.reading.graph import Floats, Graph, OnnxGraph
 
 # In probability, for any class of any frame. Rounding gives about a hundredth of this.
 _MOST_DIFFERENCE = 2e-3
@@ -41,7 +40,7 @@ def _outputs(spec: ModelSpec, graph: Graph, crops: Pixels) -> Floats:
 
 def check_parity(network: Network, model: bytes, probes: Sequence[Pixels], path: Path) -> None:
     """Compares probabilities, which is stricter than comparing text, and is not upset by an exact tie."""
-    graphs: list[Graph] = [TorchGraph(network), OnnxGraph(open_session(model, path))]
+    graphs: list[Graph] = [TorchGraph(network), OnnxGraph(model, path)]
     for _, batch in batches_of_equal_shape(probes):
         expected, exported = (np.exp(_outputs(network.spec, graph, batch)) for graph in graphs)
         difference = np.abs(expected - exported).max() if expected.shape == exported.shape else np.inf

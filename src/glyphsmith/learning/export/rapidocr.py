@@ -11,8 +11,9 @@ import onnx.parser
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.media.preprocessing import WIDTH_STEP
-from glyphsmith.modelfile.opening import MINI
-from glyphsmith.modelfile.spec import INPUT_NAME, OUTPUT_NAME, ModelSpec
+from glyphsmith.modelfile.graph import INPUT_NAME, OUTPUT_NAME
+from glyphsmith.modelfile.metadata import RAPIDOCR_MARK
+from glyphsmith.modelfile.spec import ModelSpec
 
 # From blue, green and red to each kind of input.
 _COLOURS = {"grey": [[0.114], [0.587], [0.299]], "rgb": [[0, 0, 1], [0, 1, 0], [1, 0, 0]]}
@@ -25,7 +26,7 @@ rapidocr (float[batch, 3, height, width] x) => (float[batch, frames, classes] pr
     given_height = Shape <start = 2, end = 3> (x)
     given_width = Shape <start = 3> (x)
     rows = Cast <to = 1> (given_height)
-    scale = Div (steps_for_each_aspect, rows)
+    scale = Div ({RAPIDOCR_MARK}, rows)
     columns = Cast <to = 1> (given_width)
     most_steps_exact = Mul (columns, scale)
     most_steps_needed = Max (most_steps_exact, least_steps)
@@ -78,9 +79,9 @@ def for_rapidocr(content: bytes, spec: ModelSpec) -> bytes:
     del body.node[:]
     body.node.extend([*nodes[:place], *model.graph.node, *nodes[place:]])
     floats = {
-        "steps_for_each_aspect": [shape.height * shape.stretch / WIDTH_STEP],
+        RAPIDOCR_MARK: [shape.height * shape.stretch / WIDTH_STEP],
         "least_steps": [shape.min_width / WIDTH_STEP],
-        "frames_for_each_step": [WIDTH_STEP / _FRAME_COLUMNS * (2 if spec.architecture.name == MINI else 1)],
+        "frames_for_each_step": [WIDTH_STEP / _FRAME_COLUMNS * spec.text_rows],
         "colours": _COLOURS[shape.colour],
         "half_range": 127.5,
     }

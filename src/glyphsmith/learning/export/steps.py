@@ -11,7 +11,7 @@ from torch import Tensor
 from glyphsmith.learning.export.tracing import trace
 from glyphsmith.learning.nets.network import Network
 from glyphsmith.learning.nets.running import begin, take_step
-from glyphsmith.modelfile.spec import INPUT_NAME, OUTPUT_NAME, STEP_INPUTS, STEP_OUTPUTS
+from glyphsmith.modelfile.graph import INPUT_NAME, OUTPUT_NAME, STEP_INPUTS, STEP_OUTPUTS
 
 _MEMORY, _STATE, _ATTENTION = STEP_OUTPUTS
 _OUTPUT_AXES = {

@@ -1,5 +1,6 @@
 """Where training starts: nothing, the embedded base, PP-OCRv6 small, ResNet-18, or an earlier model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,15 +9,22 @@ import torch
 from google.protobuf.message import DecodeError
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.settings.schema import FROM_NOTHING, RESNET18
+from glyphsmith.core.settings.schema import FROM_NOTHING, PPOCR, RESNET18
 from glyphsmith.learning.nets import hub
 from glyphsmith.learning.nets.checkpoint import SUFFIX, Checkpoint
-from glyphsmith.learning.nets.network import PPOCR, Network, restore_network
+from glyphsmith.learning.nets.network import Network, restore_network
 from glyphsmith.learning.nets.ppocr_weights import import_ppocr
 from glyphsmith.learning.nets.resnet_weights import import_resnet18, is_resnet18
-from glyphsmith.modelfile.opening import MINI, MINI_FILE, find_model, not_a_model, read_model_bytes
-from glyphsmith.modelfile.spec import METADATA_KEY, ModelSpec, exported_for_rapidocr, is_model_file
+from glyphsmith.modelfile.graph import not_a_model
+from glyphsmith.modelfile.metadata import SPEC_KEY, from_metadata, refuse_if_for_rapidocr
+from glyphsmith.modelfile.opening import MINI, MINI_FILE, find_model, read_model_bytes
 
+# How to get the file of each base that has a name.
+_NAMED_BASES: dict[str, Callable[[], Path]] = {
+    MINI: lambda: MINI_FILE,
+    PPOCR: lambda: hub.download(hub.PPOCR_V6_SMALL),
+    RESNET18: lambda: hub.download(hub.RESNET18),
+}
 _PUBLISHED_FILES = ("inference.onnx", "model.safetensors")
 
 
@@ -28,17 +36,16 @@ class Base:
 
 
 def is_path(name: str) -> bool:
-    return name not in (FROM_NOTHING, MINI, PPOCR, RESNET18)
+    return name != FROM_NOTHING and name not in _NAMED_BASES
 
 
 def load_base(name: str) -> Base | None:
     if name == FROM_NOTHING:
         return None
-    published = {PPOCR: hub.PPOCR_V6_SMALL, RESNET18: hub.RESNET18}
-    path = hub.download(published[name]) if name in published else MINI_FILE if name == MINI else Path(name)
+    path = _NAMED_BASES[name]() if name in _NAMED_BASES else Path(name)
     if not path.exists():
         raise RefusedError(
-            f"There is no base `{name}`. Give {MINI}, {PPOCR}, {RESNET18}, {FROM_NOTHING}, "
+            f"There is no base `{name}`. Give {', '.join(_NAMED_BASES)}, {FROM_NOTHING}, "
             "or the path of a run, a model file or a checkpoint."
         )
     path = next((path / file for file in _PUBLISHED_FILES if (path / file).is_file()), None) or find_model(path)
@@ -53,9 +60,8 @@ def load_base(name: str) -> Base | None:
     if not model.graph.node:
         raise not_a_model(path)
     metadata = {entry.key: entry.value for entry in model.metadata_props}
-    if METADATA_KEY not in metadata and is_model_file(path):
-        raise exported_for_rapidocr(path)
-    if METADATA_KEY not in metadata:
+    if SPEC_KEY not in metadata:
+        refuse_if_for_rapidocr(path)
         return Base(import_ppocr(model, path), is_general=True)
     weights = {tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in model.graph.initializer}
-    return Base(restore_network(ModelSpec.from_metadata(metadata, path), weights, path), is_general=name == MINI)
+    return Base(restore_network(from_metadata(metadata, path), weights, path), is_general=name in _NAMED_BASES)

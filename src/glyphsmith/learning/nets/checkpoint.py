@@ -15,6 +15,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import check_format_version
 from glyphsmith.learning.nets.network import Network, Weights, restore_network
 from glyphsmith.media.loading import Pixels
+from glyphsmith.modelfile.metadata import from_metadata, to_metadata
 from glyphsmith.modelfile.opening import read_model_bytes
 from glyphsmith.modelfile.spec import ModelSpec
 
@@ -50,7 +51,7 @@ class Checkpoint:
 
     def to_bytes(self) -> bytes:
         probes = {f"{_PROBE}{index}": torch.tensor(crop) for index, crop in enumerate(self.probes)}
-        metadata = {"format_version": str(FORMAT_VERSION), "step": str(self.step), **self.spec.to_metadata()}
+        metadata = {"format_version": str(FORMAT_VERSION), "step": str(self.step), **to_metadata(self.spec)}
         metadata |= {"seconds": str(self.seconds), "run": json.dumps(self.run), "sha256": _UNSIGNED}
         content = safetensors.torch.save(self.tensors | probes, metadata)
         return content.replace(_entry(_UNSIGNED), _entry(hashlib.sha256(content).hexdigest()), 1)
@@ -72,7 +73,7 @@ class Checkpoint:
         except (SafetensorError, KeyError, ValueError) as error:
             raise DamagedError(path, error) from error
         probes = [tensors.pop(name).numpy() for name in sorted(tensors) if name.startswith(_PROBE)]
-        return cls(ModelSpec.from_metadata(metadata, path), step, tensors, probes, run, seconds)
+        return cls(from_metadata(metadata, path), step, tensors, probes, run, seconds)
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from glyphsmith.core.settings.schema import RESNET18
 from glyphsmith.learning.nets.class_head import ClassHead
 from glyphsmith.learning.nets.layers import map_shape, planes, scaled
-from glyphsmith.learning.nets.parts import Encoder, Traits
+from glyphsmith.learning.nets.parts import Encoder, Options, Traits
 from glyphsmith.learning.nets.resnet import resnet18
 
 
@@ -36,6 +36,10 @@ def _plain(colours: int, scale: float, batch_norm: bool) -> nn.Sequential:
 
 class ClassifierEncoder(Encoder):
     traits = Traits(ClassHead, "rgb", heights=(48,), batch_columns=1024, learning_rate=1e-3)
+
+    @classmethod
+    def stronger_base(cls, options: Options) -> str | None:
+        return None if options.get("cnn") == RESNET18 else RESNET18
 
     def __init__(
         self,

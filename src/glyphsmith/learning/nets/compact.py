@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from glyphsmith.core.settings.schema import PPOCR
 from glyphsmith.learning.nets.ctc import CtcHead
 from glyphsmith.learning.nets.layers import standardise, stroke_stack
 from glyphsmith.learning.nets.parts import Encoder, Options, Traits
@@ -16,7 +17,14 @@ _ROW_HEIGHT = 8
 
 class CompactEncoder(Encoder):
     traits = Traits(
-        CtcHead, "grey", heights=(32, 48), batch_columns=2048, learning_rate=3e-3, frame_width=4, height_step=8
+        CtcHead,
+        "grey",
+        heights=(32, 48),
+        batch_columns=2048,
+        learning_rate=3e-3,
+        frame_width=4,
+        height_step=8,
+        stronger_base=PPOCR,
     )
 
     @classmethod

@@ -15,6 +15,7 @@ class CtcHead(Head):
     output = "ctc"
     # The output rows must move furthest, above all those of new characters, and disturb nothing below them.
     rate_factor = 3.0
+    guide_steps = 150
 
     def __init__(self, feature_size: int, spec: ModelSpec) -> None:
         super().__init__(feature_size, spec)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from glyphsmith.core.settings.schema import PPOCR
 from glyphsmith.learning.nets.ctc import CtcHead
 from glyphsmith.learning.nets.layers import Residual, convolution, standardise, stroke_stack
 from glyphsmith.learning.nets.parts import Encoder, Traits
@@ -25,6 +26,9 @@ class MiniEncoder(Encoder):
         frame_width=4,
         height_step=8,
         clearest_grey=True,
+        text_rows=2,
+        adapts_to_budget=True,
+        stronger_base=PPOCR,
     )
 
     def __init__(

@@ -7,6 +7,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.settings.schema import PPOCR
 from glyphsmith.learning.nets.aon import AonEncoder
 from glyphsmith.learning.nets.classifier import ClassifierEncoder
 from glyphsmith.learning.nets.compact import CompactEncoder
@@ -21,7 +22,6 @@ from glyphsmith.modelfile.opening import MINI
 from glyphsmith.modelfile.spec import ModelSpec
 
 COMPACT = "compact"
-PPOCR = "ppocr-v6-small"
 
 # A recipe trains the encoder of its own name.
 ENCODERS: dict[str, type[Encoder]] = {

@@ -36,6 +36,8 @@ class Head(Part):
     output: ClassVar[OutputKind]
     # How much faster than the encoder it learns under the default optimisers.
     rate_factor: ClassVar[float] = 1.0
+    # For how many steps a new network gets `guidance`.
+    guide_steps: ClassVar[int] = 0
     # It has a row for each of `symbols`.
     classifier: nn.Linear
 
@@ -90,6 +92,12 @@ class Traits:
     frozen_stages: int = 0
     # More samples than this in one pass would need the memory of several GPUs.
     most_at_once: int = 4096
+    # Its frames cross the crop once for each row of text that it can read.
+    text_rows: int = 1
+    # Whether it is quick enough to meet its labels many times over, so that fine-tuning has to suit the budget.
+    adapts_to_budget: bool = False
+    # The base to recommend when it reads poorly.
+    stronger_base: str | None = None
 
 
 class Encoder(Part):
@@ -106,6 +114,10 @@ class Encoder(Part):
     def columns_for(cls, frames: int, options: Options) -> int:
         """The narrowest input that gives so many frames."""
         return frames * cls.traits.frame_width
+
+    @classmethod
+    def stronger_base(cls, options: Options) -> str | None:
+        return cls.traits.stronger_base
 
     @abstractmethod
     def stages(self) -> list[nn.Module]:

@@ -11,7 +11,8 @@ import yaml
 from numpy.typing import NDArray
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.learning.nets.network import PPOCR, Network
+from glyphsmith.core.settings.schema import PPOCR
+from glyphsmith.learning.nets.network import Network
 from glyphsmith.media.preprocessing import DEFAULT_MAX_WIDTH, Preprocessing
 from glyphsmith.modelfile.opening import open_session
 from glyphsmith.modelfile.spec import Architecture, ModelSpec

@@ -6,7 +6,7 @@ from torch import Tensor
 from glyphsmith.learning.nets.network import Network
 from glyphsmith.learning.nets.steps import StepsHead
 from glyphsmith.media.loading import Pixels
-from glyphsmith.reading.graph import Floats, Step, Symbols
+from glyphsmith.modelfile.graph import Floats, Step, Symbols
 
 
 def begin(network: Network, features: Tensor) -> tuple[Tensor, Tensor]:

@@ -19,6 +19,7 @@ class StepsHead(Head):
     """Memory and state are one tensor each, (batch, rows, size), so that every such head has the same graph inputs."""
 
     output = "steps"
+    guide_steps = 1000
     # The encoder's `across`.
     across: Tensor
 

@@ -3,7 +3,7 @@
 from glyphsmith.core.messages import count, list_characters, list_names, log
 from glyphsmith.data.checking import name_problems
 from glyphsmith.data.splitting import FEWEST_TO_SPLIT
-from glyphsmith.jobs.check import doubts
+from glyphsmith.evaluation.survey import doubts
 from glyphsmith.learning.engine.devices import describe_machine
 from glyphsmith.learning.engine.team import Team
 from glyphsmith.learning.nets.transfer import Transfer

@@ -13,7 +13,7 @@ from glyphsmith.learning.engine.team import Team
 from glyphsmith.learning.runs.preparing import Setup
 from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.learning.runs.scoring import Scoring
-from glyphsmith.reading.model import Model
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.report import advice
 from glyphsmith.text.alphabet import trimmed
 from glyphsmith.text.metrics import Scores, score
@@ -25,7 +25,7 @@ _MEMORISED_LOSS = 0.3
 def finish(setup: Setup, state: State, steps_per_epoch: int, folder: RunFolder, team: Team, said: list[str]) -> Summary:
     """`said` are the warnings that the run began with."""
     plan, split = setup.plan, setup.split
-    scoring = Scoring.of(Model(folder.model), split, plan.protocol)
+    scoring = Scoring.of(ModelFile(folder.model), split, plan.protocol)
     scored = scoring.summary_fields(setup.causes, state.step / steps_per_epoch)
     warnings = _warnings(setup, state, scoring.predicted())
     for warning in warnings:
@@ -74,7 +74,7 @@ def _warnings(setup: Setup, state: State, predicted: list[Prediction]) -> list[s
             score(((trimmed(row.label), trimmed(row.text or "")) for row in read), setup.plan.protocol),
             kept_start=state.best.step == 0,
             memorised=last_loss is not None and last_loss < _MEMORISED_LOSS,
-            stronger_base=advice.stronger_base(setup.plan.spec),
+            stronger_base=setup.network.encoder.stronger_base(setup.plan.spec.architecture.options),
             are_classes=setup.plan.protocol.whole,
         )
     if state.ended_by != "goal" and (settings.stop_accuracy, settings.stop_epochs, settings.stop_loss) != (None,) * 3:

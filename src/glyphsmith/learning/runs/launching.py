@@ -20,6 +20,7 @@ from filelock import FileLock, Timeout
 from torch import distributed
 
 from glyphsmith.core.errors import GlyphsmithError
+from glyphsmith.core.machine import usable_cores
 from glyphsmith.core.messages import printable
 from glyphsmith.evaluation.summary import Summary
 from glyphsmith.learning.engine.devices import choose_device
@@ -28,7 +29,6 @@ from glyphsmith.learning.engine.signals import InterruptedRunError
 from glyphsmith.learning.engine.team import ALONE, Team
 from glyphsmith.learning.runs.request import Request
 from glyphsmith.learning.runs.training_run import run_training
-from glyphsmith.modelfile.opening import usable_cores
 
 # Processes of one machine need not listen on the network.
 _LOOPBACK = {"linux": "lo", "darwin": "lo0"}

@@ -10,7 +10,7 @@ from glyphsmith.core.settings.schema import FROM_NOTHING, Settings
 from glyphsmith.data.sample import Problem
 from glyphsmith.data.splitting import Split
 from glyphsmith.evaluation.causes import Cause, causes_in
-from glyphsmith.jobs.check import Survey
+from glyphsmith.evaluation.survey import Survey
 from glyphsmith.learning.engine.devices import choose_device
 from glyphsmith.learning.engine.state import State, grouped
 from glyphsmith.learning.engine.team import Team

@@ -16,8 +16,9 @@ from glyphsmith.core.messages import MessageFormatter, also_logging_to, log
 from glyphsmith.core.outputs import Outputs, first_input, refuse_inputs
 from glyphsmith.evaluation.summary import Summary
 from glyphsmith.learning.runs.unrecorded_run import adopt_lessons, adopt_run
-from glyphsmith.modelfile.spec import MODEL_FILE, ModelSpec
-from glyphsmith.reading.model import Model
+from glyphsmith.modelfile.metadata import MODEL_FILE
+from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.modelfile.spec import ModelSpec
 
 _STEP_CHECKPOINT = re.compile(r"step-([0-9]{8,})\.safetensors")
 
@@ -120,7 +121,7 @@ class RunFolder:
     def stored_spec(self) -> ModelSpec | None:
         """That of model.onnx, if that is the run's own."""
         try:
-            return Model(self.model, threads=1).spec if self.outputs.owns(self.model) else None
+            return ModelFile(self.model, threads=1).spec if self.outputs.owns(self.model) else None
         except RefusedError:
             return None
 

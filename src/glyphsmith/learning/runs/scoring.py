@@ -11,12 +11,13 @@ from glyphsmith.data.sample import Row
 from glyphsmith.data.splitting import Split
 from glyphsmith.evaluation.acceptance import acceptance
 from glyphsmith.evaluation.causes import Cause
-from glyphsmith.evaluation.predictions import Prediction, predict, predictions_text
+from glyphsmith.evaluation.predictions import Prediction, predict
 from glyphsmith.evaluation.summary import Summary
 from glyphsmith.learning.runs.run_folder import RunFolder
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import Constraint, ModelSpec
+from glyphsmith.output.tables import predictions_text
 from glyphsmith.reading.decoding.constraints import guide_for
-from glyphsmith.reading.model import Model
 from glyphsmith.report import advice
 from glyphsmith.report.page import described, render_page, render_report
 from glyphsmith.text.metrics import Protocol, Scores, score
@@ -25,13 +26,13 @@ from glyphsmith.text.shapes import shared_pattern
 
 @dataclass(frozen=True)
 class Scoring:
-    model: Model
+    model: ModelFile
     protocol: Protocol
     split: Split
     by_set: dict[str, list[tuple[Row, Prediction]]]
 
     @classmethod
-    def of(cls, model: Model, split: Split, protocol: Protocol) -> Self:
+    def of(cls, model: ModelFile, split: Split, protocol: Protocol) -> Self:
         rows: dict[str, list[Row]] = defaultdict(list)
         for item in split.valid:
             rows[split.set_of(item)].append(item.sample)

@@ -9,7 +9,7 @@ from glyphsmith.data.checking import CheckedSet, check_sets, refuse_if_mostly_ba
 from glyphsmith.data.naming import set_names
 from glyphsmith.data.sample import Problem
 from glyphsmith.data.splitting import Split, split_by_hash
-from glyphsmith.jobs.check import Survey, survey
+from glyphsmith.evaluation.survey import Survey, survey
 from glyphsmith.learning.tasks.recognise.fitness import leave_out
 
 

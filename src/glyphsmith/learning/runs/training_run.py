@@ -21,7 +21,6 @@ from glyphsmith.learning.engine.loop import Trainer
 from glyphsmith.learning.engine.signals import SIGNALS, InterruptedRunError, Interruption
 from glyphsmith.learning.engine.team import Team
 from glyphsmith.learning.engine.watcher import Watcher
-from glyphsmith.learning.export.graph import with_spec
 from glyphsmith.learning.export.parity import checked_model
 from glyphsmith.learning.nets.bases import is_path
 from glyphsmith.learning.nets.checkpoint import Checkpoint
@@ -39,8 +38,8 @@ from glyphsmith.learning.runs.tensorboard import Events
 from glyphsmith.learning.tasks.recognise.batches import Batches, Crops
 from glyphsmith.learning.tasks.recognise.validation import Validator
 from glyphsmith.media.loading import Pixels
-from glyphsmith.modelfile.spec import MODEL_FILE
-from glyphsmith.reading.model import Model
+from glyphsmith.modelfile.metadata import MODEL_FILE, with_spec
+from glyphsmith.modelfile.opening import ModelFile
 
 _PROBES = 16
 _GO_ON = "To go on, give the same command with --resume."
@@ -180,7 +179,7 @@ def _train(
 def _write_model(best: Network, probes: Sequence[Pixels], setup: Setup, folder: RunFolder, is_hurried: bool) -> None:
     """Only once it is whole, with its constraint and its calibration. `best` gets that spec too."""
     content = checked_model(best, probes, folder.model)
-    model = Model(folder.model, setup.plan.constraint, content=content)
+    model = ModelFile(folder.model, content=content).constrained(setup.plan.constraint)
     best.spec = tuned_spec(model, setup.plan.settings, setup.split, is_hurried)
     withdraw_scores(folder, best.spec.constraint, f"The run was stopped before it had scored its new model. {_GO_ON}")
     folder.outputs.write(folder.model, with_spec(content, best.spec))

@@ -11,7 +11,7 @@ from typing import Any
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.outputs import Outputs, has_signature, is_page, is_predictions, is_summary
 from glyphsmith.core.settings.config import read_yaml
-from glyphsmith.modelfile.spec import is_model_file
+from glyphsmith.modelfile.metadata import is_model_file
 
 # A run states every setting, where `migrate` and people state a few.
 _ALWAYS_STATED = {"format_version", "data", "valid", "valid_share", "seed", "batch_size", "device", "workers"}

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from glyphsmith.modelfile.graph import Floats
 from glyphsmith.reading.decoding.guides import Ids
-from glyphsmith.reading.graph import Floats
 
 # Only so many of a text's states are followed at a time, around its likeliest one, so that a long line costs no more
 # for each frame than a short one. That is exact for texts of up to 78 characters. A longer one loses only the

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from glyphsmith.core.results import PLAIN, Reading, Wishes
+from glyphsmith.core.results import PLAIN, Reading, ReadOptions
 from glyphsmith.media.loading import Pixels
+from glyphsmith.modelfile.graph import Graph
 from glyphsmith.reading.decoding.constraints import allowed_classes
 from glyphsmith.reading.decoding.decoder import Decoder, Evidence, Found
 from glyphsmith.reading.decoding.guides import Guide, Ids
-from glyphsmith.reading.graph import Graph
 
 
 class ClassDecoder(Decoder):
@@ -19,10 +19,10 @@ class ClassDecoder(Decoder):
         self._is_allowed = np.array(allowed_classes(self._spec))
         return Guide(self._alphabet)
 
-    def read(self, graph: Graph, crops: Pixels, wishes: Wishes = PLAIN) -> list[Reading]:
+    def read(self, graph: Graph, crops: Pixels, options: ReadOptions = PLAIN) -> list[Reading]:
         return [
             self._reading(
-                Evidence((int(row.argmax()),), float(row.max()), partial(self._search, row), lambda _: []), wishes
+                Evidence((int(row.argmax()),), float(row.max()), partial(self._search, row), lambda _: []), options
             )
             for row in np.nan_to_num(np.exp(graph.log_probs(crops), dtype=np.float64)).clip(0, 1)
         ]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from glyphsmith.modelfile.graph import Floats
 from glyphsmith.reading.decoding.guides import Guide, Ids
-from glyphsmith.reading.graph import Floats
 
 # A frame whose blank is surer than this starts no symbol, unless a constraint may need one.
 _SURE_BLANK = 0.9999

@@ -5,12 +5,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from glyphsmith.core.results import PLAIN, Character, Reading, Wishes
+from glyphsmith.core.results import PLAIN, Character, Reading, ReadOptions
 from glyphsmith.media.loading import Pixels
+from glyphsmith.modelfile.graph import Graph
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.reading.decoding.constraints import guide_for
 from glyphsmith.reading.decoding.guides import Guide, Ids, LanguageGuide
-from glyphsmith.reading.graph import Graph
 from glyphsmith.text.alphabet import Alphabet, normalise
 from glyphsmith.text.direction import to_logical
 
@@ -38,7 +38,7 @@ class Decoder(ABC):
         self._guide = self._new_guide()
 
     @abstractmethod
-    def read(self, graph: Graph, crops: Pixels, wishes: Wishes = PLAIN) -> list[Reading]:
+    def read(self, graph: Graph, crops: Pixels, options: ReadOptions = PLAIN) -> list[Reading]:
         """A reading for each of (batch, height, width, channels)."""
 
     def _new_guide(self) -> Guide:
@@ -51,13 +51,12 @@ class Decoder(ABC):
     def _log_weight(self, ids: Ids) -> float:
         return self._guide.log_weight(ids) if self._spec.constraint or self._spec.language else 0.0
 
-    def _reading(self, evidence: Evidence, wishes: Wishes) -> Reading:
+    def _reading(self, evidence: Evidence, options: ReadOptions) -> Reading:
         """Asking for more never changes the reading itself."""
         spec, width = self._spec, max(self._spec.beam_width, self._guide.beam_width)
         is_forced = spec.constraint is not None and self._log_weight(evidence.greedy) == -math.inf
-        enough = _UNBEATABLE_BY_LANGUAGE if spec.language else _UNBEATABLE if spec.beam_width > 1 else -1
         best, probability = evidence.greedy, evidence.probability
-        if is_forced or probability <= enough:
+        if is_forced or self._may_be_beaten(probability):
             ranked = self._ranked(evidence.search(width) | {best: probability})
             if is_forced and not ranked:
                 return Reading("", 0.0, constraint="unmet")
@@ -67,15 +66,20 @@ class Decoder(ABC):
         reading = Reading(self._text(best), min(confidence, probability) if is_forced else confidence)
         if spec.constraint:
             reading = replace(reading, constraint="forced" if is_forced else "met")
-        if wishes.characters:
+        if options.characters:
             reading = replace(reading, characters=tuple(evidence.spell(best)))
-        if wishes.top > 1:
-            others = [pair for pair in self._ranked(evidence.search(max(width, 2 * wishes.top))) if pair[0] != best]
+        if options.top > 1:
+            others = [pair for pair in self._ranked(evidence.search(max(width, 2 * options.top))) if pair[0] != best]
             # They share what the reading leaves, in the network's proportions.
-            scale = (1 - reading.confidence) / max(1 - probability, sum(own for _, own in others), 1e-12)
-            alternatives = (Reading(self._text(ids), own * scale) for ids, own in others[: wishes.top - 1])
+            scale = (1 - reading.confidence) / max(1 - probability, sum(share for _, share in others), 1e-12)
+            alternatives = (Reading(self._text(ids), share * scale) for ids, share in others[: options.top - 1])
             reading = replace(reading, alternatives=tuple(alternatives))
         return reading
+
+    def _may_be_beaten(self, greedy_probability: float) -> bool:
+        if self._spec.language:
+            return greedy_probability <= _UNBEATABLE_BY_LANGUAGE
+        return self._spec.beam_width > 1 and greedy_probability <= _UNBEATABLE
 
     def _ranked(self, found: Found) -> list[tuple[Ids, float]]:
         """The best first, without those that are impossible or not allowed."""

@@ -6,32 +6,31 @@ from functools import partial
 
 import numpy as np
 
-from glyphsmith.core.results import PLAIN, Character, Reading, Wishes
+from glyphsmith.core.results import PLAIN, Character, Reading, ReadOptions
 from glyphsmith.media.loading import Pixels
+from glyphsmith.modelfile.graph import Floats, Graph, Step
 from glyphsmith.reading.decoding.decoder import Decoder, Evidence, Found
 from glyphsmith.reading.decoding.guides import Ids
-from glyphsmith.reading.graph import Floats, Graph, Step
 
 
 class StepsDecoder(Decoder):
     """A text that reaches `max_length` ends there, with the small probability that the network gives to that end."""
 
-    def read(self, graph: Graph, crops: Pixels, wishes: Wishes = PLAIN) -> list[Reading]:
+    def read(self, graph: Graph, crops: Pixels, options: ReadOptions = PLAIN) -> list[Reading]:
         memory, state = graph.encode(crops)
         readings = []
         for row, (ids, probability) in enumerate(self._greedy(graph, memory, state)):
-            own = graph, memory[row, None], state[row, None]
-            evidence = Evidence(ids, probability, partial(self._search, *own), partial(self._spell, *own))
-            readings.append(self._reading(evidence, wishes))
+            context = graph, memory[row, None], state[row, None]
+            evidence = Evidence(ids, probability, partial(self._search, *context), partial(self._spell, *context))
+            readings.append(self._reading(evidence, options))
         return readings
 
     def attention(self, graph: Graph, crop: Pixels) -> list[tuple[str, Floats]]:
-        """Each character of the greedy reading, in visual order, with where the decoder looked for it."""
+        """Each character of the greedy reading, in visual order, with where the decoder looked, if it can tell."""
         memory, state = graph.encode(crop[None])
         ((ids, _),) = self._greedy(graph, memory, state)
-        return [
-            (self._alphabet.decode([symbol]), step.attention[0]) for symbol, step in _along(graph, memory, state, ids)
-        ]
+        steps = _along(graph, memory, state, ids)
+        return [(self._alphabet.decode([symbol]), step.attention[0]) for symbol, step in steps if step.attention.size]
 
     def _spell(self, graph: Graph, memory: Floats, state: Floats, ids: Ids) -> list[Character]:
         characters = []
@@ -47,7 +46,9 @@ class StepsDecoder(Decoder):
         rows, symbols = np.arange(len(memory)), np.zeros(len(memory), np.int64)
         for length in range(self._spec.max_length + 1):
             log_probs, state, _ = graph.step(memory, state, symbols)
-            symbols = log_probs.argmax(axis=1) * (length < self._spec.max_length)
+            symbols = log_probs.argmax(axis=1)
+            if length == self._spec.max_length:
+                symbols[:] = 0
             totals[rows] += log_probs[np.arange(len(rows)), symbols]
             if not symbols.all():
                 rows, memory, state, symbols = (part[symbols != 0] for part in (rows, memory, state, symbols))

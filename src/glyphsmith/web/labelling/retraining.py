@@ -11,10 +11,10 @@ from pathlib import Path
 
 from glyphsmith.core.errors import GlyphsmithError
 from glyphsmith.core.files import write_whole
+from glyphsmith.core.machine import usable_cores
 from glyphsmith.core.messages import count, log
 from glyphsmith.data.writing import label_rows
-from glyphsmith.modelfile.opening import usable_cores
-from glyphsmith.reading.model import Model
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.text.alphabet import characters_of
 from glyphsmith.web.labelling.session import Session
 
@@ -70,7 +70,7 @@ class Retrainer(threading.Thread):
                 listed, label_rows([(str((session.folder / name).absolute()), text) for name, text in labels.items()])
             )
             if self._train(listed, run, list(labels.values())):
-                session.adopt(Model(run, self._spec.constraint))
+                session.adopt(ModelFile(run).constrained(self._spec.constraint))
                 session.status = f"The model has learned from {count(len(labels), 'label')}."
 
     @staticmethod
@@ -80,18 +80,9 @@ class Retrainer(threading.Thread):
 
     def _train(self, listed: Path, run: Path, labels: list[str]) -> bool:
         """False if it was stopped."""
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "glyphsmith",
-            "train",
-            str(listed),
-            f"--out={run}",
-            f"--base={self._base}",
-        ]
-        command += [self.budget_for(labels), "--set=validations=3"]
-        if self._spec.output != "class":
+        command = [sys.executable, "-P", "-m", "glyphsmith", "train", str(listed), f"--out={run}"]
+        command += [f"--base={self._base}", self.budget_for(labels), "--set=validations=3"]
+        if self._spec.reads_text:
             # The base's other characters stay, so that one which no label has yet can still be suggested.
             command.append(f"--set=alphabet={''.join(characters_of([*labels, *self._spec.alphabet]))}")
         environment = {"OMP_NUM_THREADS": str(max(1, usable_cores() - 1))} | os.environ

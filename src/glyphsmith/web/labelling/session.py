@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from glyphsmith.core.errors import ImageError, RefusedError
+from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import list_names, log
 from glyphsmith.data.discovery import label_files_in
 from glyphsmith.data.source import MOST_LABEL_CHARACTERS
 from glyphsmith.media.finding import images_in
 from glyphsmith.media.loading import Pixels, load_image
-from glyphsmith.reading.model import Model
-from glyphsmith.reading.streaming import read_stream
+from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.reading.reader import Reader
 from glyphsmith.text.alphabet import normalise
 from glyphsmith.web.labelling.journal import Entry, Journal
 from glyphsmith.web.labelling.label_file import LabelFile
@@ -58,8 +58,9 @@ class Progress:
 class Session:
     """With `suspects`, which are suggested texts by file, it walks through those in place of the unlabelled crops."""
 
-    def __init__(self, folder: Path, model: Model, suspects: Mapping[str, str] | None = None) -> None:
+    def __init__(self, folder: Path, model: ModelFile, suspects: Mapping[str, str] | None = None) -> None:
         self.folder, self.model, self.status = folder, model, ""
+        self._reader = Reader(model)
         self._file, self._journal = open_labels(folder), Journal(folder)
         self._order = _names_in(folder)
         self._names = set(self._order)
@@ -89,7 +90,7 @@ class Session:
     def offer(self, tab: str, name: str | None = None) -> Offer | None:
         with self._lock:
             labels, now = self._file.labels(), time.monotonic()
-            self._leases = {own: lease for own, lease in self._leases.items() if own != tab and lease[1] > now}
+            self._leases = {other: lease for other, lease in self._leases.items() if other != tab and lease[1] > now}
             leased, left = {file for file, _ in self._leases.values()}, self._left(labels)
             if (name := name or next((file for file in left if file not in leased), left[0] if left else None)) is None:
                 return None
@@ -99,10 +100,9 @@ class Session:
             return Offer(name, labels.get(name), self._suspects[name])
         if name not in labels and entry and entry.action == "label" and entry.text is not None:
             return Offer(name, None, entry.text, note="You gave this label earlier, and it has left labels.tsv since.")
-        try:
-            (reading,) = self.model.read([self.model.prepare(self.folder / name)])
-        except ImageError as error:
-            return Offer(name, labels.get(name), "", note=f"This cannot be read: {error}")
+        (reading,) = self._reader.read_many([self.folder / name])
+        if reading.error:
+            return Offer(name, labels.get(name), "", note=f"This cannot be read: {reading.error}")
         return Offer(name, labels.get(name), reading.text, reading.confidence, reading.hint and f"Note: {reading.hint}")
 
     def decide(self, name: str, action: str, text: str | None, was: str | None, suggested: str | None) -> str | None:
@@ -111,7 +111,11 @@ class Session:
             raise RefusedError("A label needs a text.")
         if text is not None and (_UNWRITABLE.search(text) or len(text) > MOST_LABEL_CHARACTERS):
             raise RefusedError("A label is one line of plain text, with no tab. Correct it.")
-        label = was if action == "skip" else None if action == "unreadable" or text is None else normalise(text)
+        label = None
+        if action == "skip":
+            label = was
+        elif action != "unreadable" and text is not None:
+            label = normalise(text)
         with self._lock:
             if action != "skip":
                 self._file.change(name, label, was)
@@ -137,20 +141,22 @@ class Session:
             is_review=self._suspects is not None,
         )
 
-    def adopt(self, model: Model) -> None:
+    def adopt(self, model: ModelFile) -> None:
         """Suggest with this model from now on, and put first the crops that it would learn most from."""
         labels = self.labels()
         rng = Random(len(labels))
         unlabelled = [name for name in self._order if name not in labels]
         ranked = rng.sample(unlabelled, min(_MOST_RANKED, len(unlabelled)))
-        readings = read_stream(model, (self.folder / name for name in ranked))
+        reader = Reader(model)
+        readings = reader.read_many(self.folder / name for name in ranked)
         # A random draw, weighted by doubt. The most doubtful alone would be all alike, and often unreadable.
         keys = {
-            name: math.inf if own.error else rng.expovariate(_LEAST_DOUBT - math.log(max(own.confidence, 1e-4)))
-            for name, own in zip(ranked, readings, strict=True)
+            name: rng.expovariate(_LEAST_DOUBT - math.log(max(reading.confidence, 1e-4)))
+            for name, reading in zip(ranked, readings, strict=True)
+            if not reading.error
         }
         with self._lock:
-            self.model = model
+            self.model, self._reader = model, reader
             self._order = sorted(self._order, key=lambda name: keys.get(name, math.inf))
 
     def _left(self, labels: Mapping[str, str]) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.machine import usable_cores
 from glyphsmith.core.settings.schema import InputSettings, NetworkSettings, Settings
 from glyphsmith.core.settings.values import OptimiserName
 from glyphsmith.data.splitting import Split
@@ -28,7 +29,7 @@ from glyphsmith.learning.tasks.recognise.repetition import (
     repetition_at,
 )
 from glyphsmith.media.augmentation import Augmentation
-from glyphsmith.modelfile.opening import MINI, usable_cores
+from glyphsmith.modelfile.opening import MINI
 from glyphsmith.modelfile.spec import Constraint, ModelSpec
 from glyphsmith.reading.decoding import decoder_for
 from glyphsmith.reading.decoding.constraints import constraint_from
@@ -40,7 +41,6 @@ _SHORT_RUN_SECONDS = 120
 _LEISURE_FOR_HEIGHT = 1 / 40
 # Up to here `mini` takes half batches, leaves its first layers alone, and hurries to learn new characters.
 _SPRINT_SECONDS, _SPRINT_FROZEN_STAGES, _SPRINT_OUTPUT_FACTOR = 30, 2, 10.0
-_GUIDE_STEPS = {"ctc": 150, "steps": 1000, "class": 0}
 _ONE_SIDED = re.compile(r"^.{0,2}$|^[\W\d_]+$|left|right|east|west|clockwise|mirror|arrow", re.I)
 _BLANK_SHARE, _MOST_BLANK_SHARE = 0.02, 0.1
 
@@ -140,7 +140,7 @@ def derive_plan(
         # Counted in steps, not progress: on a slow machine a share of the time may be only a step or two.
         "warmup_steps": 30 if budget.steps is None else min(30, budget.steps // 5),
         # A base already finds where characters lie, even in a script that it has never seen.
-        "guide_steps": 0 if can_read else _GUIDE_STEPS[spec.output],
+        "guide_steps": 0 if can_read else traits.head.guide_steps,
         "augment": augment_at(repetition) if base else _augment_from_nothing(spec, leisure, power),
         # A mirrored letter, digit or arrow is another one. Photographs of things bear mirroring.
         "flip": settings.augmentation == "photo" and not any(map(_ONE_SIDED.search, spec.alphabet)),

@@ -13,7 +13,6 @@ from glyphsmith.learning.nets.network import COMPACT, ENCODERS, Network, options
 from glyphsmith.learning.tasks.recognise.input_shape import input_for, refuse_overlong, with_fitted_widths
 from glyphsmith.learning.tasks.recognise.repetition import dropout_at
 from glyphsmith.media.preprocessing import Preprocessing
-from glyphsmith.modelfile.opening import MINI
 from glyphsmith.modelfile.spec import Architecture, ModelSpec, OutputKind
 from glyphsmith.text.alphabet import NO_CLASS, characters_of
 from glyphsmith.text.direction import Direction, direction_of
@@ -52,6 +51,7 @@ def derive_spec(
         alphabet=_classes(labels, settings) if output == "class" else _characters(labels, settings, extra),
         direction=settings.direction or _direction(labels, earlier),
         preprocessing=shape,
+        text_rows=ENCODERS[name].traits.text_rows,
         # Room for a longer text than any label, though not for a decoder that never finds the end.
         max_length=(settings.max_length or min(_LONGEST, 2 * max(map(len, labels)) + 4)) if output == "steps" else 0,
         beam_width=settings.beam_width or (earlier.beam_width if earlier else 1),
@@ -89,7 +89,7 @@ def _refuse_foreign(settings: Settings, name: str, output: OutputKind) -> None:
 def _options(
     name: str, settings: Settings, shape: Preprocessing, model: ModelSpec | None, repetition: float
 ) -> dict[str, Any]:
-    derived = dropout_at(repetition, shape.height) if name == MINI else {}
+    derived = dropout_at(repetition, shape.height) if ENCODERS[name].traits.adapts_to_budget else {}
     chosen = {key: value for key, value in given(settings).items() if key in NetworkSettings.model_fields}
     chosen |= {"colours": shape.channels, "height": shape.height, "width": shape.width}
     return options_for(name, (model.architecture.options if model else {}) | derived | chosen)

@@ -36,7 +36,7 @@ class Calibration(BaseModel):
 
 def fit_calibration(probabilities: Sequence[float], are_right: Sequence[bool]) -> Calibration:
     """The likeliest curve under the prior, by Newton's method."""
-    inputs = np.array([[max(-_MOST_LOG_ODDS, _log_odds(own)), 1] for own in probabilities]).reshape(-1, 2)
+    inputs = np.array([[max(-_MOST_LOG_ODDS, _log_odds(given)), 1] for given in probabilities]).reshape(-1, 2)
     targets, firmness, fitted = np.array(are_right, float), _PRIOR_SPREAD**-2, _PRIOR.copy()
     for _ in range(100):
         predicted = 1 / (1 + np.exp(-inputs @ fitted))

@@ -1,0 +1,136 @@
+"""What labelled data holds: its sizes, characters, copies and unusable rows."""
+
+import re
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import combinations
+
+from glyphsmith.core.messages import count
+from glyphsmith.data.checking import CheckedSample, CheckedSet
+from glyphsmith.data.sample import Problem
+from glyphsmith.evaluation.summary import Record
+
+# Fewer examples than this are seldom enough to learn a character from, and are often slips of the keyboard.
+RARE = 5
+
+
+class Spread(Record):
+    least: int
+    median: float
+    most: int
+
+
+class SetSurvey(Record):
+    data: str
+    format: str
+    samples: int
+    unusable: int
+    notes: list[str]
+
+
+class Copies(Record):
+    """Identical images, with the label of each."""
+
+    files: list[str]
+    labels: list[str]
+
+
+class Overlap(Record):
+    data: tuple[str, str]
+    images: int
+
+
+class Survey(Record):
+    """`samples` counts the usable ones. `alphabet` and `rare` give how often each character occurs."""
+
+    samples: int
+    sets: list[SetSurvey]
+    alphabet: dict[str, int]
+    rare: dict[str, int]
+    widths: Spread | None
+    heights: Spread | None
+    lengths: Spread | None
+    empty_labels: int
+    duplicates: list[Copies]
+    conflicts: list[Copies]
+    overlaps: list[Overlap]
+    causes: dict[str, int]
+    problems: list[Problem]
+    advice: list[str]
+
+
+def survey(sets: Sequence[CheckedSet], advice: Sequence[str] = ()) -> Survey:
+    """Sizes and copies are those of the images that were opened."""
+    labels = [item.sample.label for checked in sets for item in checked.samples]
+    opened = [item for checked in sets for item in checked.samples if item.digest is not None]
+    problems = list(dict.fromkeys(problem for checked in sets for problem in checked.problems))
+    alphabet = dict(sorted(Counter("".join(labels)).items()))
+    copies = _copies(opened)
+    digests = [(str(checked.path), {item.digest for item in checked.samples} - {None}) for checked in sets]
+    return Survey(
+        samples=len(labels),
+        sets=[
+            SetSurvey(
+                data=str(s.path), format=s.format, samples=len(s.samples), unusable=len(s.problems), notes=s.notes
+            )
+            for s in sets
+        ],
+        alphabet=alphabet,
+        rare={char: uses for char, uses in alphabet.items() if uses < RARE},
+        widths=_spread([item.width for item in opened]),
+        heights=_spread([item.height for item in opened]),
+        lengths=_spread(list(map(len, labels))),
+        empty_labels=labels.count(""),
+        duplicates=[same for same in copies if len(set(same.labels)) == 1],
+        conflicts=[same for same in copies if len(set(same.labels)) > 1],
+        overlaps=[
+            Overlap(data=(first, second), images=len(ours & theirs))
+            for (first, ours), (second, theirs) in combinations(digests, 2)
+            if ours & theirs
+        ],
+        causes=dict(Counter(map(_cause, problems)).most_common()),
+        problems=problems,
+        advice=list(advice),
+    )
+
+
+def doubts(result: Survey) -> list[str]:
+    """What deserves a look, although the samples can be used."""
+    notes = list(result.advice)
+    if result.conflicts:
+        first = result.conflicts[0]
+        differing = list(dict(zip(first.labels, first.files, strict=True)).items())
+        example = ", ".join(f'{file} is "{label}"' for label, file in differing[:3])
+        notes.append(f"Identical images with different labels: {len(result.conflicts):,}. Correct them: {example}.")
+    notes += [
+        f"{overlap.data[0]} and {overlap.data[1]} have {count(overlap.images, 'image')} in common. "
+        "Remove them from one if it is to measure a model trained on the other."
+        for overlap in result.overlaps
+    ]
+    if result.empty_labels:
+        notes.append(
+            f"Empty labels, which mean a crop without text: {result.empty_labels:,}. Remove rows not yet labelled."
+        )
+    return notes
+
+
+def _spread(values: Sequence[int]) -> Spread | None:
+    return Spread(least=min(values), median=statistics.median(values), most=max(values)) if values else None
+
+
+def _copies(opened: Sequence[CheckedSample]) -> list[Copies]:
+    by_digest = defaultdict(list)
+    for item in opened:
+        by_digest[item.digest].append(item.sample)
+    return [
+        Copies(files=[sample.name for sample in same], labels=[sample.label for sample in same])
+        for same in by_digest.values()
+        if len(same) > 1
+    ]
+
+
+def _cause(problem: Problem) -> str:
+    """A message's first sentence, without the sample's name and the details."""
+    sentence = re.sub(r"^.*?(\.\w+|#\S+|offset \d+): ", "", problem.message).partition(". ")[0]
+    return re.sub(r"\d[\d,]*\d|\d", "N", re.split(r" \(|: ", sentence)[0])

@@ -1,0 +1,78 @@
+"""How a spec is stored in the metadata of a model file or a checkpoint, in every released version."""
+
+import json
+import mmap
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.files import check_format_version
+from glyphsmith.modelfile.spec import FORMAT_VERSION, ModelSpec
+
+MODEL_FILE = "model.onnx"
+SPEC_KEY = "glyphsmith"
+# A reader of version 1 refuses any field that it does not know, so later fields have keys of their own.
+_LATER_KEYS = {field: f"{SPEC_KEY}.{field}" for field in ("shapes", "text_rows")}
+# What files that lack those keys imply by their architecture.
+_IMPLIED_FIELDS = {"mini": {"text_rows": 2}}
+# The name of a constant that only a graph for RapidOCR has. Such a file has no spec to be known by.
+RAPIDOCR_MARK = "steps_for_each_aspect"
+
+
+def to_metadata(spec: ModelSpec) -> dict[str, str]:
+    left_out: dict[str, Any] = dict.fromkeys(_LATER_KEYS, True)
+    if not spec.preprocessing.turn:
+        left_out["preprocessing"] = {"turn"}
+    metadata = {SPEC_KEY: spec.model_dump_json(exclude=left_out)}
+    for field, value in spec.model_dump(include=set(_LATER_KEYS), exclude_defaults=True).items():
+        metadata[_LATER_KEYS[field]] = json.dumps(value, separators=(",", ":"))
+    return metadata
+
+
+def from_metadata(metadata: Mapping[str, str], path: Path) -> ModelSpec:
+    if SPEC_KEY not in metadata:
+        refuse_if_for_rapidocr(path)
+        raise RefusedError(
+            f"{path} was not made by Glyphsmith: it has no `{SPEC_KEY}` metadata. "
+            "Give the model.onnx that `glyphsmith train` wrote."
+        )
+    try:
+        fields = json.loads(metadata[SPEC_KEY])
+        check_format_version(fields["format_version"], FORMAT_VERSION, path)
+        fields |= _IMPLIED_FIELDS.get(fields["architecture"]["name"], {})
+        fields |= {field: json.loads(metadata[key]) for field, key in _LATER_KEYS.items() if key in metadata}
+        return ModelSpec.model_validate(fields)
+    except (ValueError, TypeError, KeyError) as error:
+        raise RefusedError(
+            f"The metadata of {path} is damaged. Copy the file again, or run `glyphsmith export` on its run."
+        ) from error
+
+
+def with_spec(content: bytes, spec: ModelSpec) -> bytes:
+    """The same ONNX file with this spec. Other programs' metadata stays. This needs the `train` extra."""
+    import onnx
+
+    model = onnx.load_model_from_string(content)
+    ours = (SPEC_KEY, *_LATER_KEYS.values())
+    others = {entry.key: entry.value for entry in model.metadata_props if entry.key not in ours}
+    onnx.helper.set_model_props(model, others | to_metadata(spec))
+    return bytes(model.SerializeToString())
+
+
+def is_model_file(path: Path) -> bool:
+    """Whether Glyphsmith exported it, in any form."""
+    if path.is_symlink() or not path.is_file() or not path.stat().st_size:
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        marks = (b'"written_by":"glyphsmith', RAPIDOCR_MARK.encode())
+        # An ONNX file starts with its version, as field 1.
+        return content[:1] == b"\x08" and any(content.rfind(mark) >= 0 for mark in marks)
+
+
+def refuse_if_for_rapidocr(path: Path) -> None:
+    """For a file that has no spec."""
+    if path.suffix != ".safetensors" and is_model_file(path):
+        raise RefusedError(
+            f"{path} was exported for RapidOCR, and only RapidOCR can use it. Give the {MODEL_FILE} of the same run."
+        )

@@ -1,0 +1,34 @@
+"""An image made ready for a model, with what is needed afterwards to say how far its reading can be trusted."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from glyphsmith.core.results import Reading
+from glyphsmith.media.loading import MOST_PIXELS, Box, ImageSource, Pixels, load_grey_or_rgb
+from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.reading.shapes import DOUBT, ImageShape
+
+
+@dataclass(frozen=True, slots=True)
+class Crop:
+    """`pixels` are the network's input. `notes` say what the loader had to guess or pass over."""
+
+    pixels: Pixels
+    original: ImageShape
+    notes: list[str]
+
+    @classmethod
+    def load(cls, image: ImageSource, spec: ModelSpec, box: Box | None = None, most_pixels: int = MOST_PIXELS) -> Self:
+        """Raises `ImageError`."""
+        notes: list[str] = []
+        pixels = load_grey_or_rgb(image, box, most_pixels, note=notes.append)
+        return cls(spec.preprocessing.apply(pixels), ImageShape.of(pixels, spec.shapes, spec.preprocessing), notes)
+
+    def with_hints(self, reading: Reading, spec: ModelSpec) -> Reading:
+        """An image that is unlike the training crops also loses confidence."""
+        hints = self.notes
+        if doubt := self.original.hint(spec.shapes, spec.count_symbols(reading.text)):
+            others = tuple(replace(other, confidence=DOUBT * other.confidence) for other in reading.alternatives)
+            reading = replace(reading, confidence=DOUBT * reading.confidence, alternatives=others)
+            hints = [doubt, *hints]
+        return replace(reading, hint=" Also, ".join(hints)) if hints else reading
