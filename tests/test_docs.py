@@ -1,11 +1,14 @@
-"""The manual leads nowhere that does not exist: no page, heading, command, option or setting."""
+"""The manual leads nowhere that does not exist: no page, heading, command, option or setting. Its tutorial runs."""
 
 import re
 import shlex
 from pathlib import Path
 
+import httpx
 import pytest
 import typer
+from servers import started
+from typer.testing import CliRunner
 
 from glyphsmith.cli.main import app
 from glyphsmith.core.settings.schema import Settings
@@ -61,3 +64,27 @@ def test_every_setting_is_documented():
 def test_the_rapidocr_example_turns_off_the_classifier_that_turns_lines_over():
     (example,) = re.findall(r"RapidOCR\(params=.*", text_of(ROOT / "docs" / "model-format.md"))
     assert '"Global.use_cls": False' in example
+
+
+def test_the_tutorial_can_be_followed(tmp_path, monkeypatch, capsys):
+    """Its own commands and program, in order, but with a dozen crops and one training step."""
+    monkeypatch.chdir(tmp_path)
+    page = text_of(ROOT / "docs" / "tutorial.md")
+    small = re.sub(r"--time \S+", "--steps 1", re.sub(r"--count \d+", "--count 12", page)).replace("000.png", "00.png")
+    *commands, serve = (shlex.split(line) for line in re.findall(r"^glyphsmith (.*)", small, re.MULTILINE))
+    # `synth` pads its file names to the length of the count.
+    assert all(len(count) == len("000") for count in re.findall(r"--count (\d+)", page))
+    for command in commands:
+        result = CliRunner().invoke(app, command, catch_exceptions=False)
+        assert result.exit_code == 0, (command, result.output)
+    assert all(Path(file).is_file() for file in re.findall(r"`(run/[\w.]+)`", page))
+
+    (program,) = re.findall(r"```python\n(.*?)```", small, re.DOTALL)
+    capsys.readouterr()
+    exec(program, {})
+    text = capsys.readouterr().out.rpartition(" ")[0]
+
+    ((image, route),) = re.findall(r"^curl --data-binary @(\S+) http://127.0.0.1:8000(\S+)", small, re.MULTILINE)
+    with started(*serve, "--port", "0") as (_, url):
+        answer = httpx.post(url.rstrip("/") + route, content=Path(image).read_bytes(), trust_env=False)
+    assert answer.json()["text"] == text
