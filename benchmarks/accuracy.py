@@ -1,4 +1,4 @@
-"""Train and score every data set in a folder, and print the table of docs/benchmarks.md.
+"""Train and score every data set in a folder, and print a table of the results.
 
     python benchmarks/accuracy.py SETS --out runs/accuracy --base none --sets plates codes
 
@@ -82,17 +82,23 @@ def main() -> None:
     parser.add_argument("--time", default="120s")
     parser.add_argument("--labels", nargs="+", type=int, default=[None], help="default: all")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("--json", action="store_true", help="print an object for each run instead")
     options = parser.parse_args()
     names = options.sets or sorted(file.parents[1].name for file in options.folder.glob("*/train/labels.tsv"))
     if not names:
         parser.error(f"{options.folder} holds no NAME/train/labels.tsv")
 
-    print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
+    if not options.json:
+        print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     for base, name, labels in product(options.base, names, options.labels):
         runs = {seed: options.out / run_name(name, base, options.time, seed, labels) for seed in options.seeds}
         results = [measure(options.folder / name, base, options.time, seed, run, labels) for seed, run in runs.items()]
-        cells = [name, str(labels or "all"), Path(base).stem, options.time, *figures(results)]
-        print(f"| {' | '.join(cells)} |", flush=True)
+        if options.json:
+            for run, result in zip(runs.values(), results, strict=True):
+                print(json.dumps({"run": str(run), **asdict(result)}), flush=True)
+        else:
+            cells = [name, str(labels or "all"), Path(base).stem, options.time, *figures(results)]
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

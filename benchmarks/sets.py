@@ -13,11 +13,8 @@ def rows_of(folder: Path) -> Rows:
 
 
 def listed(rows: Rows, file: Path) -> Path:
-    # Not at the top, which would load Glyphsmith into the processes in which speed.py measures other engines.
-    from glyphsmith.data.writing import label_rows
-
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(label_rows([(str(image), label) for image, label in rows]), encoding="utf-8")
+    file.write_text("".join(f"{image}\t{label}\n" for image, label in rows), encoding="utf-8")
     return file
 
 

@@ -4,10 +4,12 @@
 
 SET has a test/ with labels.tsv, and each RUN is a model that was trained on its train/. Every engine is measured in
 a process of its own. RapidOCR (stock PP-OCRv6 small, the recogniser alone) gets its best of several ways to batch.
+It prints a JSON object with the figures of each engine, from which tables.py makes the table.
 """
 
 import argparse
 import compileall
+import json
 import os
 import resource
 import shutil
@@ -29,16 +31,6 @@ from typing import Any
 
 from sets import rows_of
 
-COLUMNS = (
-    "Engine",
-    "Exact match",
-    "Crops a second",
-    "Times RapidOCR",
-    "One crop",
-    "Start to exit",
-    "Its memory",
-    "Model",
-)
 CORES = len(os.sched_getaffinity(0))
 ROUNDS, ROUND_SECONDS = 7, 1.5
 
@@ -117,7 +109,7 @@ def take_turns(name: str, folder: Path) -> None:
         print(rate, statistics.median(latencies), flush=True)
 
 
-def measure(names: list[str], folder: Path) -> dict[str, dict[str, float]]:
+def measure(names: list[str], folder: Path, turns_each: int = ROUNDS) -> dict[str, dict[str, float]]:
     """The engines take turns, so that a slow spell of the machine falls on all alike."""
     engines, results, rounds, image = {}, {}, defaultdict(list), str(rows_of(folder)[0][0])
     with ExitStack() as stack:
@@ -127,7 +119,7 @@ def measure(names: list[str], folder: Path) -> dict[str, dict[str, float]]:
             assert process.stdin
             assert process.stdout
             engines[name], results[name] = (process.stdin, process.stdout), {"accuracy": float(next(process.stdout))}
-        for _, (name, (turns, answers)) in product(range(ROUNDS), engines.items()):
+        for _, (name, (turns, answers)) in product(range(turns_each), engines.items()):
             print(file=turns)
             rounds[name].append([float(figure) for figure in next(answers).split()])
     for name, own in rounds.items():
@@ -167,22 +159,23 @@ def model_file(name: str) -> Path | None:
     return Path(model, "model.onnx") if Path(model).is_dir() else Path(model)
 
 
-def compare(folder: Path, runs: list[str]) -> None:
+def compare(folder: Path, runs: list[str], rounds: int) -> dict[str, dict[str, float]]:
+    """The figures of `rapidocr`, of `tesseract` if it is installed, and of each run under its own name."""
     image = str(rows_of(folder)[0][0])
     # As pip does on installing. A checkout may have no bytecode, and would compile its source at each start.
     compileall.compile_dir(str(resources.files("glyphsmith")), quiet=1)
     ways = sorted({f"rapidocr:{batch}x{workers}" for batch in (1, 6, 32) for workers in (1, CORES)})
-    others = ["tesseract"] * bool(shutil.which("tesseract")) + [f"glyphsmith:{run}" for run in runs]
-    measured = measure(ways + others, folder)
+    others = (["tesseract"] if shutil.which("tesseract") else []) + [f"glyphsmith:{run}" for run in runs]
+    measured = measure(ways + others, folder, rounds)
     best = max(ways, key=lambda name: measured[name]["rate"])
     results = {best: measured[best] | {"latency": min(measured[name]["latency"] for name in ways)}}
     results |= {name: measured[name] for name in others}
-    print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     for name, own in results.items():
-        (seconds, memory), file = start_to_exit(name, image), model_file(name)
-        cells = [name, f"{own['accuracy']:.1%}", f"{own['rate']:,.0f}", f"{own['rate'] / measured[best]['rate']:.1f}"]
-        cells += [f"{1000 * own['latency']:.1f} ms", f"{seconds:.2f} s", f"{memory:.0f} MB"]
-        print(f"| {' | '.join(cells)} | {f'{file.stat().st_size / 1e6:.1f} MB' if file else ''} |")
+        own["start_to_exit_seconds"], own["memory_megabytes"] = start_to_exit(name, image)
+        if file := model_file(name):
+            own["model_megabytes"] = file.stat().st_size / 1e6
+    print(f"RapidOCR was fastest as {best} (batch x workers).", file=sys.stderr)
+    return {"rapidocr" if name == best else name.removeprefix("glyphsmith:"): own for name, own in results.items()}
 
 
 def stream(model: str, count: int) -> dict[str, float]:
@@ -210,6 +203,7 @@ def main() -> None:
     parser.add_argument(
         "--stream", type=int, metavar="N", help="instead, read N rendered crops of mixed widths with RUN"
     )
+    parser.add_argument("--rounds", type=int, default=ROUNDS, help="how many turns each engine takes")
     parser.add_argument("--engine", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.engine:
@@ -217,7 +211,7 @@ def main() -> None:
     elif options.stream:
         print(stream(options.runs[0], options.stream))
     else:
-        compare(options.folder / "test", options.runs)
+        print(json.dumps(compare(options.folder / "test", options.runs, options.rounds), indent=2))
 
 
 if __name__ == "__main__":
