@@ -8,7 +8,7 @@ from unicodedata import category
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import read_text
 from glyphsmith.text.alphabet import normalise
-from glyphsmith.text.matches import Matches
+from glyphsmith.text.patterns import RandomMatches
 
 # Gives a label: never empty, in NFC, with single spaces and none at its ends.
 Texts = Callable[[Random], str]
@@ -64,12 +64,12 @@ def from_running_text(path: Path) -> Texts:
 
 
 def from_pattern(pattern: str) -> Texts:
-    matches = Matches(pattern, LONGEST)
+    matches = RandomMatches(pattern)
 
     def match(rng: Random) -> str:
         for _ in range(_PATTERN_TRIES):
             text = matches.sample(rng)
-            if text is not None and text == tidy(text) and _is_visible(text):
+            if len(text) <= LONGEST and text == tidy(text) and _is_visible(text):
                 return text
         raise RefusedError(
             f"The pattern `{pattern}` gives no text that a crop can show. Its matches must have 1 to {LONGEST} "

@@ -23,7 +23,7 @@ def characters_of(labels: Iterable[str]) -> tuple[str, ...]:
 
 
 class Alphabet:
-    """Characters take the ids from 1 up, in order. Id 0 is the head's own: the blank, for CTC."""
+    """Characters take the ids from 1 up, in order. Id 0 is left to the head: under CTC it is the blank."""
 
     def __init__(self, characters: Iterable[str]) -> None:
         self.characters = tuple(characters)

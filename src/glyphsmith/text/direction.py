@@ -115,8 +115,11 @@ def _rtl_candidates(stretch: str) -> Iterator[str]:
     for changes in range(len(free) + 1):
         for changed, guess in product(islice(combinations(free, changes), _MOST_TRIES), dict.fromkeys(guesses)):
             in_run = [(kind != ".") != (index in changed) for index, kind in enumerate(guess)]
-            pieces = groupby(zip(in_run, stretch, strict=True), key=lambda pair: pair[0])
-            yield "".join("".join(char for _, char in piece)[:: -1 if turn else 1] for turn, piece in pieces)
+            candidate = ""
+            for is_run, piece in groupby(zip(in_run, stretch, strict=True), key=lambda pair: pair[0]):
+                text = "".join(char for _, char in piece)
+                candidate += text[::-1] if is_run else text
+            yield candidate
 
 
 def _ltr_candidates(stretch: str) -> Iterator[str]:

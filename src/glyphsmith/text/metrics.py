@@ -40,8 +40,8 @@ class Protocol:
 
     @property
     def name(self) -> str:
-        options = ["case ignored"] * self.ignore_case + ["letters and digits only"] * self.alnum
-        return ", ".join(options) or "strict"
+        options = {"case ignored": self.ignore_case, "letters and digits only": self.alnum}
+        return ", ".join(option for option, is_set in options.items() if is_set) or "strict"
 
     def apply(self, text: str) -> str:
         text = normalise(text.casefold() if self.ignore_case else text)
@@ -69,9 +69,8 @@ def compare(label: str, text: str | None, protocol: Protocol = STRICT) -> Compar
     right = text is not None and truth == reading
     if protocol.whole:
         return Comparison(right, int(not right), 1, int(not right), 1)
-    true_words, read_words = (
-        [word for word in map(protocol.apply, line.split()) if word] for line in (label, text or "")
-    )
+    true_words = [word for word in map(protocol.apply, label.split()) if word]
+    read_words = [word for word in map(protocol.apply, (text or "").split()) if word]
     return Comparison(
         right=right,
         character_errors=Levenshtein.distance(truth, reading),

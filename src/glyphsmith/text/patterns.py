@@ -1,7 +1,8 @@
-"""A regular expression as a deterministic automaton over a model's alphabet.
+"""Regular expressions as automata: a deterministic one guides decoding, and a random walk gives texts to render.
 
-This walks the tree from Python's own parser, so a pattern means what it means to `re.fullmatch`. interegular
-would build the automaton too, but knows only ASCII's digits and letters, and cannot be stopped when it explodes.
+They are built from the tree of Python's own parser, so a pattern means what it means to `re.fullmatch`. interegular
+knows only ASCII's digits and letters, and cannot be stopped when it explodes. The libraries that make random
+matches take characters from unordered sets, so a seed would not always give the same texts.
 """
 
 import re
@@ -9,33 +10,169 @@ import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from random import Random
 from re import _compiler, _parser  # type: ignore[attr-defined]
 from typing import Any
 
 from glyphsmith.core.errors import RefusedError
 
-_SINGLE = ("LITERAL", "NOT_LITERAL", "ANY", "IN")
-_MOST_PLACES = 20_000
-_MOST_STATES = 5000
+_MOST_DFA_STATES = 5000
 _MOST_WORK = 2_000_000
+# In a random match, * and + go up to this far beyond their fewest repeats.
+_OPEN_REPEATS = 7
+_TOO_LARGE = "needs too large an automaton. Lower its repeat counts, or give a list of words instead."
 
 
-def parse_pattern(pattern: str) -> Any:
-    try:
-        # Python warns of sets such as [[a], whose meaning it may change one day.
-        with warnings.catch_warnings(action="ignore"):
-            return _parser.parse(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise RefusedError(
-            f"The pattern `{pattern}` is not a regular expression ({error}). Write one such as [A-Z]{{2}}\\d{{4}}."
-        ) from error
+class _CharacterSet:
+    """The part of a pattern that matches one character: a literal, a dot, a class or a set."""
+
+    def __init__(self, kind: Any, value: Any, flags: int) -> None:
+        self.regex = _compiler.compile(_parser.SubPattern(_parser.State(), [(kind, value)]), flags)
+        self._items = value if kind is _parser.IN else [(kind, value)]
+
+    @cached_property
+    def choices(self) -> list[str]:
+        """What a random match may have here. Beyond printable ASCII, that is only what the pattern lists."""
+        candidates = set(map(chr, range(0x20, 0x7F)))
+        for kind, value in self._items:
+            if kind is _parser.LITERAL:
+                candidates.add(chr(value))
+            elif kind is _parser.RANGE:
+                candidates.update(filter(str.isprintable, map(chr, range(value[0], value[1] + 1))))
+        return sorted(filter(self.regex.match, candidates))
 
 
-def unsupported(pattern: str) -> RefusedError:
-    return RefusedError(
-        f"The pattern `{pattern}` has a lookaround, a back-reference, a word boundary or a possessive part. "
-        "Keep to characters, sets, groups, | and repeats."
-    )
+class _Nfa:
+    """Thompson's construction. From a state there is one step over a set of characters, or jumps over none."""
+
+    most_states = 20_000
+
+    def __init__(self, pattern: str, backwards: bool = False) -> None:
+        self._pattern, self._backwards = pattern, backwards
+        self.steps: dict[int, tuple[_CharacterSet, int]] = {}
+        self.sets: dict[str, _CharacterSet] = {}
+        self.has_inner_anchor = False
+        self._jumps: list[list[int]] = [[]]
+        self._work = 0
+        try:
+            # Python warns of sets such as [[a], whose meaning it may change one day.
+            with warnings.catch_warnings(action="ignore"):
+                tree = _parser.parse(pattern)
+            self.end = self._sequence(tree, 0, tree.state.flags, at_start=True, at_end=True)
+        except (re.error, OverflowError) as error:
+            raise self.refusal(
+                f"is not a regular expression ({error}). Write one such as [A-Z]{{2}}\\d{{4}}."
+            ) from None
+        except RecursionError:
+            raise self.refusal("is too large: its groups are nested too deeply. Write it with fewer.") from None
+
+    def refusal(self, reason: str) -> RefusedError:
+        return RefusedError(f"The pattern `{self._pattern}` {reason}")
+
+    def spend(self, work: int) -> None:
+        self._work += work
+        if self._work > _MOST_WORK or len(self._jumps) > self.most_states:
+            raise self.refusal(_TOO_LARGE)
+
+    def closure(self, states: set[int]) -> frozenset[int]:
+        reached, queue = set(states), list(states)
+        for state in queue:
+            new = [target for target in self._jumps[state] if target not in reached]
+            reached.update(new)
+            queue += new
+        self.spend(len(queue))
+        return frozenset(state for state in reached if state in self.steps or state == self.end)
+
+    def _new_state(self, *sources: int) -> int:
+        self.spend(1)
+        self._jumps.append([])
+        for source in sources:
+            self._jumps[source].append(len(self._jumps) - 1)
+        return len(self._jumps) - 1
+
+    def _sequence(self, nodes: Any, state: int, flags: int, at_start: bool = False, at_end: bool = False) -> int:
+        """Returns the state after the nodes. `at_start` and `at_end` say whether they begin and end the text."""
+        if not nodes:
+            # An empty branch needs a state of its own, to keep its place among the others.
+            return self._new_state(state)
+        indices = range(len(nodes))
+        for index in reversed(indices) if self._backwards else indices:
+            start = self._new_state(state)
+            state = self._node(nodes[index], start, flags, at_start and index == 0, at_end and index == indices[-1])
+        return state
+
+    def _node(self, node: Any, state: int, flags: int, at_start: bool, at_end: bool) -> int:
+        kind, value = node
+        match str(kind):
+            case "LITERAL" | "NOT_LITERAL" | "ANY" | "IN":
+                if (key := repr((node, flags))) not in self.sets:
+                    self.sets[key] = _CharacterSet(kind, value, flags)
+                self.steps[state] = self.sets[key], self._new_state()
+                return self.steps[state][1]
+            case "AT" if "BOUNDARY" not in str(value):
+                is_at_edge = at_end if "END" in str(value) else at_start
+                self.has_inner_anchor |= not is_at_edge
+                return state
+            case "SUBPATTERN":
+                _, added_flags, removed_flags, nodes = value
+                return self._sequence(nodes, state, (flags | added_flags) & ~removed_flags, at_start, at_end)
+            case "BRANCH":
+                return self._new_state(*(self._sequence(nodes, state, flags, at_start, at_end) for nodes in value[1]))
+            case "MAX_REPEAT" | "MIN_REPEAT":
+                fewest, most, body = value
+                return self._repeat(fewest, most, body, state, flags)
+        raise self.refusal(
+            "has a lookaround, a back-reference, a word boundary or a possessive part. "
+            "Keep to characters, sets, groups, | and repeats."
+        )
+
+    def _repeat(self, fewest: int, most: int, body: Any, state: int, flags: int) -> int:
+        ends = self._copies(body, fewest if most == _parser.MAXREPEAT else most, state, flags)
+        if most == _parser.MAXREPEAT:
+            self._jumps[self._sequence(body, ends[-1], flags)].append(ends[-1])
+        return self._new_state(*ends[fewest:])
+
+    def _copies(self, body: Any, count: int, state: int, flags: int) -> list[int]:
+        """Adds copies of `body` in a row. Returns the state before the first of them, and the state after each."""
+        states = [state]
+        for _ in range(count):
+            states.append(self._new_state(self._sequence(body, states[-1], flags)))
+        return states
+
+
+class RandomMatches(_Nfa):
+    """Random walks through a pattern. Each branch, each count of a repeat and each member of a set is as likely."""
+
+    # A walk never visits sets of states, so it can afford more of them.
+    most_states = 200_000
+
+    def __init__(self, pattern: str) -> None:
+        self._entries: dict[int, list[int]] = {}
+        super().__init__(pattern)
+        if not all(characters.choices for characters in self.sets.values()):
+            raise self.refusal("has a set with no printable character. List some in it.")
+
+    def sample(self, rng: Random) -> str:
+        text, state = "", 0
+        while state != self.end:
+            if state in self.steps:
+                characters, state = self.steps[state]
+                text += rng.choice(characters.choices)
+            elif state in self._entries:
+                state = rng.choice(self._entries[state])
+            else:
+                jumps = self._jumps[state]
+                state = rng.choice(jumps) if len(jumps) > 1 else jumps[0]
+        return text
+
+    def _repeat(self, fewest: int, most: int, body: Any, state: int, flags: int) -> int:
+        """A walk chooses where to enter the row of copies. Choosing when to leave would make long repeats rare."""
+        if most == _parser.MAXREPEAT:
+            most = fewest + _OPEN_REPEATS
+        states = self._copies(body, most, self._new_state(), flags)
+        self._entries[state] = states[most - fewest :: -1]
+        return states[-1]
 
 
 @dataclass(frozen=True)
@@ -63,132 +200,55 @@ class Automaton:
 
 
 def compile_pattern(pattern: str, alphabet: Sequence[str], backwards: bool = False) -> Automaton:
-    """With `backwards`, it accepts the matches reversed."""
-    try:
-        places = _Places(pattern, "".join(alphabet), backwards)
-    except RecursionError:
-        raise _explosive(pattern) from None
+    """The subset construction, over a model's alphabet. With `backwards`, it accepts the matches reversed."""
+    nfa = _Nfa(pattern, backwards)
+    if nfa.has_inner_anchor:
+        raise nfa.refusal("has ^ or $ within it. Leave them out.")
+    nfa.spend(len(nfa.sets) * (len(alphabet) // 2))
+    members = {characters: set(filter(characters.regex.match, alphabet)) for characters in nfa.sets.values()}
     signatures: dict[tuple[bool, ...], int] = {}
-    sets = list(dict.fromkeys(places.sets.values()))
-    kinds = {char: signatures.setdefault(tuple(char in own for own in sets), len(signatures)) for char in alphabet}
-    kinds_of = {own: {kinds[char] for char in own} for own in sets}
-    states, moves = [places.closure({0})], list[dict[int, int]]()
-    numbers = {states[0]: 0}
-    for state in states:
+    kinds = {}
+    for char in alphabet:
+        signature = tuple(char in chars for chars in members.values())
+        kinds[char] = signatures.setdefault(signature, len(signatures))
+    kinds_of = {characters: {kinds[char] for char in chars} for characters, chars in members.items()}
+
+    subsets = [nfa.closure({0})]
+    numbers = {subsets[0]: 0}
+    moves: list[dict[int, int]] = []
+    for subset in subsets:
         reached = defaultdict(set)
-        for characters, target in filter(None, map(places.steps.get, state)):
-            places.spend(len(kinds_of[characters]))
+        for characters, target in filter(None, map(nfa.steps.get, subset)):
+            nfa.spend(len(kinds_of[characters]))
             for kind in kinds_of[characters]:
                 reached[kind].add(target)
         moves.append({})
         for kind, targets in sorted(reached.items()):
-            if (after := places.closure(targets)) not in numbers:
-                numbers[after] = len(states)
-                states.append(after)
+            if (after := nfa.closure(targets)) not in numbers:
+                numbers[after] = len(subsets)
+                subsets.append(after)
             moves[-1][kind] = numbers[after]
-        if len(states) > _MOST_STATES:
-            raise _explosive(pattern)
-    remaining = _distances(moves, [number for number, state in enumerate(states) if places.end in state])
-    live = [{kind: after for kind, after in own.items() if after in remaining} for own in moves]
+        if len(subsets) > _MOST_DFA_STATES:
+            raise nfa.refusal(_TOO_LARGE)
+
+    remaining = _distances(moves, [number for number, subset in enumerate(subsets) if nfa.end in subset])
+    live = [{kind: target for kind, target in row.items() if target in remaining} for row in moves]
     if not live[0]:
-        raise RefusedError(
-            f"The pattern `{pattern}` matches no text in the characters that the model has and may give. "
-            "`glyphsmith info` shows its alphabet."
+        raise nfa.refusal(
+            "matches no text in the characters that the model has and may give. `glyphsmith info` shows its alphabet."
         )
-    return Automaton(kinds, live, [remaining.get(number, -1) for number in range(len(states))])
+    return Automaton(kinds, live, [remaining.get(number, -1) for number in range(len(subsets))])
 
 
 def _distances(moves: list[dict[int, int]], ends: list[int]) -> dict[int, int]:
+    """The fewest moves to one of the `ends`, for each state that can reach one."""
     sources = defaultdict(set)
-    for state, own in enumerate(moves):
-        for after in own.values():
-            sources[after].add(state)
+    for state, row in enumerate(moves):
+        for target in row.values():
+            sources[target].add(state)
     distances, queue = dict.fromkeys(ends, 0), list(ends)
     for state in queue:
         for source in sources[state] - distances.keys():
             distances[source] = distances[state] + 1
             queue.append(source)
     return distances
-
-
-def _explosive(pattern: str) -> RefusedError:
-    return RefusedError(
-        f"The pattern `{pattern}` needs too large an automaton. Lower its repeat counts, or give a lexicon instead."
-    )
-
-
-class _Places:
-    """Thompson's construction. From a place there is one step over a set of characters, or jumps over none."""
-
-    def __init__(self, pattern: str, alphabet: str, backwards: bool) -> None:
-        self._pattern, self._alphabet, self._backwards = pattern, alphabet, backwards
-        self.steps: dict[int, tuple[frozenset[str], int]] = {}
-        self.sets: dict[str, frozenset[str]] = {}
-        self._jumps: list[list[int]] = [[]]
-        self._work = 0
-        tree = parse_pattern(pattern)
-        self.end = self._sequence(tree, 0, tree.state.flags, (True, True))
-
-    def spend(self, work: int) -> None:
-        self._work += work
-        if self._work > _MOST_WORK or len(self._jumps) > _MOST_PLACES:
-            raise _explosive(self._pattern)
-
-    def closure(self, places: set[int]) -> frozenset[int]:
-        reached, queue = set(places), list(places)
-        for place in queue:
-            new = [target for target in self._jumps[place] if target not in reached]
-            reached.update(new)
-            queue += new
-        self.spend(len(queue))
-        return frozenset(place for place in reached if place in self.steps or place == self.end)
-
-    def _new(self, *sources: int) -> int:
-        self.spend(1)
-        self._jumps.append([])
-        for source in sources:
-            self._jumps[source].append(len(self._jumps) - 1)
-        return len(self._jumps) - 1
-
-    def _sequence(self, nodes: Any, place: int, flags: int, edges: tuple[bool, bool]) -> int:
-        """Returns the place after them. `edges` say whether they begin and end the whole text."""
-        numbered = list(enumerate(nodes))
-        for number, (kind, value) in numbered[:: -1 if self._backwards else 1]:
-            own_edges = edges[0] and number == 0, edges[1] and number == len(numbered) - 1
-            place = self._node(kind, value, self._new(place), flags, own_edges)
-        return place
-
-    def _node(self, kind: Any, value: Any, place: int, flags: int, edges: tuple[bool, bool]) -> int:
-        match str(kind):
-            case "AT" if "BOUNDARY" not in str(value):
-                if not edges["END" in str(value)]:
-                    raise RefusedError(f"The pattern `{self._pattern}` has ^ or $ within it. Leave them out.")
-                return place
-            case "SUBPATTERN":
-                return self._sequence(value[3], place, (flags | value[1]) & ~value[2], edges)
-            case "BRANCH":
-                return self._new(*(self._sequence(branch, place, flags, edges) for branch in value[1]))
-            case "MAX_REPEAT" | "MIN_REPEAT":
-                return self._repeat(value[0], value[1], value[2], place, flags)
-            case name if name in _SINGLE:
-                self.steps[place] = self._characters(kind, value, flags), self._new()
-                return self.steps[place][1]
-        raise unsupported(self._pattern)
-
-    def _repeat(self, fewest: int, most: int, body: Any, place: int, flags: int) -> int:
-        for _ in range(fewest):
-            place = self._new(self._sequence(body, place, flags, (False, False)))
-        if most == _parser.MAXREPEAT:
-            self._jumps[self._sequence(body, place, flags, (False, False))].append(place)
-            return self._new(place)
-        ends = [place]
-        for _ in range(most - fewest):
-            ends.append(self._new(self._sequence(body, ends[-1], flags, (False, False))))
-        return self._new(*ends)
-
-    def _characters(self, kind: Any, value: Any, flags: int) -> frozenset[str]:
-        if (key := repr((kind, value, flags))) not in self.sets:
-            self.spend(len(self._alphabet) // 2)
-            alone = _parser.SubPattern(_parser.State(), [(kind, value)])
-            self.sets[key] = frozenset(_compiler.compile(alone, flags).findall(self._alphabet))
-        return self.sets[key]

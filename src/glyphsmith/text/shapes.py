@@ -1,7 +1,7 @@
 """Finding a pattern that nearly all labels follow."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -19,19 +19,18 @@ def shared_pattern(labels: Sequence[str]) -> str | None:
     length, uses = Counter(map(len, labels)).most_common(1)[0]
     if uses >= _LEAST_SHARE * len(labels) and 1 < length <= _LONGEST:
         columns = map(_set_of, zip(*(label for label in labels if len(label) == length), strict=True))
-        return "".join(_repeated(own, [len(list(run))]) for own, run in groupby(columns))
-    runs = [[(own, len(list(run))) for own, run in groupby(map(_class_of, label[: 4 * _LONGEST]))] for label in labels]
-    shape, uses = Counter(tuple(own for own, _ in label) for label in runs).most_common(1)[0]
+        return "".join(_repeated(part, [len(list(run))]) for part, run in groupby(columns))
+    # For each sequence of classes, the lengths of the runs in each label that has it.
+    shapes: dict[tuple[str, ...], list[list[int]]] = defaultdict(list)
+    for label in labels:
+        runs = [list(run) for _, run in groupby(map(_class_of, label[: 4 * _LONGEST]))]
+        shapes[tuple(run[0] for run in runs)].append([len(run) for run in runs])
+    shape, lengths = max(shapes.items(), key=lambda item: len(item[1]))
     # One run would say no more than the alphabet does.
-    if uses < _LEAST_SHARE * len(labels) or not 1 < len(shape) <= _LONGEST:
+    if len(lengths) < _LEAST_SHARE * len(labels) or not 1 < len(shape) <= _LONGEST:
         return None
-    lengths = zip(
-        *([size for _, size in label] for label in runs if tuple(own for own, _ in label) == shape), strict=True
-    )
-    return "".join(
-        _repeated(f"[{own}]" if own in _CLASSES else _escaped(own), sizes)
-        for own, sizes in zip(shape, lengths, strict=True)
-    )
+    parts = [f"[{kind}]" if kind in _CLASSES else _escaped(kind) for kind in shape]
+    return "".join(map(_repeated, parts, zip(*lengths, strict=True)))
 
 
 def _escaped(char: str) -> str:
