@@ -1,11 +1,12 @@
 """Paths as callers give them, files written whole, and files that come from a newer release."""
 
-import codecs
 import errno
+import json
 import os
 import re
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from glyphsmith._version import __version__
@@ -24,15 +25,16 @@ def as_paths(given: PathLike | Iterable[PathLike]) -> list[Path]:
     return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given]
 
 
-def _encoding_of(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    return "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+def marked_encoding(head: bytes) -> str | None:
+    """The encoding that a file's byte order mark names, if it has one."""
+    # Without a mark this guesses from NUL bytes, and gives another name such as utf-16-le. No guess is taken.
+    encoding = json.detect_encoding(head)
+    return encoding if encoding in ("utf-8-sig", "utf-16", "utf-32") else None
 
 
 def glimpse(head: bytes) -> str:
     """The start of a file as text: good enough to tell its format, whatever its encoding."""
-    return head.decode(_encoding_of(head), errors="replace").replace("\0", "")
+    return head.decode(marked_encoding(head) or "utf-8", errors="replace").replace("\0", "")
 
 
 def read_text(file: Path, encoding: str | None = None, option: str | None = None) -> str:
@@ -43,29 +45,45 @@ def read_text(file: Path, encoding: str | None = None, option: str | None = None
     try:
         with file.open("rb") as stream:
             content = stream.read(_HEAD_BYTES)
+            codec = marked_encoding(content) or encoding or "utf-8"
             # A large file of another kind is refused below, without being loaded.
-            if _encoding_of(content) != "utf-8-sig" or encoding or b"\0" not in content[:100]:
+            if not (codec.startswith("utf-8") and b"\0" in content[:100]):
                 content += stream.read()
     except OSError as error:
         raise RefusedError(f"Cannot read {file}: {error.strerror}. Check its path and permissions.") from error
-    has_mark = _encoding_of(content) != "utf-8-sig" or content.startswith(codecs.BOM_UTF8)
     try:
-        text = content.decode(_encoding_of(content) if has_mark or not encoding else encoding)
+        text = content.decode(codec)
         if "\0" not in text[:100]:
             return text
         detail = "it has NUL characters, as UTF-16 would"
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
         detail = f"see line {line}"
-    naming = f", or name its encoding: --set {option}=cp1252 for Western Windows, or cp1251, gbk, utf-16-le"
-    raise RefusedError(
-        f"{file} is not {encoding or 'UTF-8'} text ({detail}). Save it again as UTF-8{naming if option else ''}."
-    )
+    remedy = "Save it again as UTF-8"
+    if option:
+        remedy += f", or name its encoding: --set {option}=cp1252 for Western Windows, or cp1251, gbk, utf-16-le"
+    raise RefusedError(f"{file} is not {encoding or 'UTF-8'} text ({detail}). {remedy}.")
 
 
 def lines_of(text: str) -> list[str]:
     """Not `splitlines`, which also breaks at characters that a label may hold."""
     return re.split(r"\r\n|\r|\n", text)
+
+
+def as_bytes(content: bytes | str) -> bytes:
+    # A file name that is not valid Unicode must not cost the user a whole report.
+    return content.encode(errors="backslashreplace") if isinstance(content, str) else content
+
+
+def write_quickly(path: Path, content: bytes) -> None:
+    """For one of many small files, which are not worth a wait for the disk each. A failure leaves no part of it."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        with suppress(OSError):
+            path.unlink()
+        raise cannot_write(path, error) from error
 
 
 def write_whole(path: Path, content: bytes | str) -> None:
@@ -75,11 +93,10 @@ def write_whole(path: Path, content: bytes | str) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
-                # A file name that is not valid Unicode must not cost the user a whole report.
-                file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+                file.write(as_bytes(content))
                 file.flush()
                 os.fsync(file.fileno())
-            _patiently(lambda: partial.replace(path), path)
+            _with_retries(lambda: partial.replace(path), path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
@@ -88,13 +105,13 @@ def write_whole(path: Path, content: bytes | str) -> None:
 
 def delete(path: Path) -> None:
     try:
-        _patiently(lambda: path.unlink(missing_ok=True), path)
+        _with_retries(lambda: path.unlink(missing_ok=True), path)
     except OSError as error:
         raise cannot_write(path, error) from error
 
 
-def _patiently(change: Callable[[], object], path: Path) -> None:
-    """A virus scanner or an indexer holds a new file open for a moment."""
+def _with_retries(change: Callable[[], object], path: Path) -> None:
+    """Tries again, since a virus scanner or an indexer holds a new file open for a moment."""
     for seconds in (*_RETRY_SECONDS, None):
         try:
             change()
@@ -112,7 +129,7 @@ def append_whole(path: Path, text: str) -> None:
     """On disk when this returns. If the disk is full, no part of `text` is left behind."""
     try:
         with path.open("ab", buffering=0) as file:
-            content = text.encode(errors="backslashreplace")
+            content = as_bytes(text)
             if (written := file.write(content)) < len(content):
                 file.truncate(file.tell() - written)
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

@@ -32,18 +32,15 @@ def _to_job_handlers(record: logging.LogRecord) -> bool:
         return True
     # A job within a job shows its messages once.
     handlers = list({type(handler): handler for handler in handlers}.values())
+    terminal = [stream for stream in (sys.stderr, sys.stdout, sys.__stderr__, sys.__stdout__) if stream]
     logger: logging.Logger | None = log
     while logger:
-        handlers += (own for own in logger.handlers if getattr(own, "stream", None) not in _terminal())
+        handlers += (handler for handler in logger.handlers if getattr(handler, "stream", None) not in terminal)
         logger = logger.parent if logger.propagate else None
     for handler in handlers:
         if record.levelno >= handler.level:
             handler.handle(record)
     return False
-
-
-def _terminal() -> list[object]:
-    return [stream for stream in (sys.stderr, sys.stdout, sys.__stderr__, sys.__stdout__) if stream]
 
 
 log.addFilter(_to_job_handlers)
@@ -75,7 +72,8 @@ def list_characters(characters: Sequence[str], most: int = 80) -> str:
 
 def list_names(names: Sequence[str], most: int = 12) -> str:
     """For example `2 (cat, dog)`."""
-    return f"{len(names):,} ({', '.join([*names[:most], *['...'] * (len(names) > most)])})" if names else "0"
+    shown = [*names[:most], "..."] if len(names) > most else names
+    return f"{len(names):,} ({', '.join(shown)})" if names else "0"
 
 
 def count(number: int, noun: str) -> str:
@@ -83,8 +81,9 @@ def count(number: int, noun: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    whole = round(seconds)
-    if whole < 180:
-        return f"{seconds:.1f} s" if 0 < seconds < 10 else f"{whole} s"
+    if 0 < seconds < 10:
+        return f"{seconds:.1f} s"
+    if round(seconds) < 180:
+        return f"{round(seconds)} s"
     minutes = round(seconds / 60)
     return f"{minutes} min" if minutes < 120 else f"{minutes // 60} h {minutes % 60} min"

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.files import PathLike, append_whole, cannot_write, delete, write_whole
+from glyphsmith.core.files import PathLike, append_whole, as_bytes, cannot_write, delete, write_quickly, write_whole
 
 RECORD = ".glyphsmith-written.jsonl"
 # In place of a digest: the file is known by its name alone; or it has been deleted.
@@ -89,11 +89,11 @@ class Outputs:
         return [path for path in self.recorded() if self.owns(path)]
 
     def recorded(self) -> list[Path]:
-        self._catch_up()
+        self._refresh()
         return [self.folder / name for name, commands in self._commands.items() if self._command in commands]
 
     def owns(self, path: Path) -> bool:
-        self._catch_up()
+        self._refresh()
         name = self._name(path)
         if self._command not in self._commands.get(name, ()) or path.is_symlink() or not path.is_file():
             return False
@@ -124,8 +124,7 @@ class Outputs:
 
     def write(self, path: Path, content: bytes | str, by_name: bool = False) -> None:
         """`by_name` is for a file that has its own checksum, and stays the command's own when it is damaged."""
-        # A file name that is not valid Unicode must not cost the user a whole report.
-        data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+        data = as_bytes(content)
         self.claim(path)
         self._add(path, _BY_NAME if by_name else hashlib.sha256(data).hexdigest())
         self._save()
@@ -138,13 +137,7 @@ class Outputs:
             self._add(path, hashlib.sha256(content).hexdigest() if self._record else _BY_NAME)
         self._save()
         for path, content in contents.items():
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(content)
-            except OSError as error:
-                with suppress(OSError):
-                    path.unlink()
-                raise cannot_write(path, error) from error
+            write_quickly(path, content)
 
     def reserve(self, path: Path) -> Path:
         """For a file that other code writes, or that grows."""
@@ -176,15 +169,15 @@ class Outputs:
         return path.relative_to(self.folder).as_posix()
 
     def _add(self, path: Path, digest: str) -> None:
-        self._catch_up()
+        self._refresh()
         name = self._name(path)
         if digest in self._digests.get(name, ()) and self._command in self._commands[name]:
             return
-        self._note(name, self._command, digest)
+        self._remember(name, self._command, digest)
         if self._record:
             self._unsaved.append(json.dumps({"file": name, "command": self._command, "sha256": digest}))
 
-    def _note(self, name: str, command: str, digest: str) -> None:
+    def _remember(self, name: str, command: str, digest: str) -> None:
         if digest == _GONE:
             self._commands.pop(name, None)
             self._digests.pop(name, None)
@@ -200,14 +193,16 @@ class Outputs:
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise cannot_write(self.folder, error) from error
-        self._catch_up()
+        self._refresh()
+        text = "".join(line + "\n" for line in self._unsaved)
         # A crash can leave half a line, which the next must not join.
-        is_torn = self._record.exists() and self._record.stat().st_size > self._bytes_read
-        append_whole(self._record, "\n" * is_torn + "".join(line + "\n" for line in self._unsaved))
+        if self._record.exists() and self._record.stat().st_size > self._bytes_read:
+            text = "\n" + text
+        append_whole(self._record, text)
         self._unsaved = []
 
-    def _catch_up(self) -> None:
-        """Another process may write here too, as `export` does during a run."""
+    def _refresh(self) -> None:
+        """Reads the record's new lines. Another process may write here too, as `export` does during a run."""
         if not (self._record and self._record.is_file() and self._record.stat().st_size > self._bytes_read):
             return
         with self._record.open("rb") as file:
@@ -216,7 +211,7 @@ class Outputs:
                 self._bytes_read += len(line)
                 with suppress(ValueError, KeyError, TypeError):
                     entry = json.loads(line)
-                    self._note(entry["file"], entry["command"], entry["sha256"])
+                    self._remember(entry["file"], entry["command"], entry["sha256"])
 
 
 class OutputFiles:

@@ -1,12 +1,12 @@
 """`glyphsmith.render`: a folder of rendered crops, with their labels."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterable
-from itertools import count as numbers
 from pathlib import Path
 
-from glyphsmith.core.errors import GlyphsmithError, RefusedError
-from glyphsmith.core.files import PathLike, as_paths, write_whole
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.files import PathLike, as_paths, write_quickly, write_whole
 from glyphsmith.core.messages import log
 from glyphsmith.data.formats import lists
 from glyphsmith.media.loading import as_png
@@ -56,14 +56,14 @@ def render(
     rows: list[str] = []
     skipped: Counter[str] = Counter()
     try:
-        for number in numbers():
+        for number in itertools.count():
             try:
                 crop = renderer.render(number)
             except UndrawableError as error:
                 skipped[str(error)] += 1
                 continue
             name = f"{len(rows):0{len(str(count))}}.png"
-            _save(folder / name, as_png(crop.pixels))
+            write_quickly(folder / name, as_png(crop.pixels))
             rows.append(f"{name}\t{crop.label}\n")
             if len(rows) == count:
                 break
@@ -77,13 +77,3 @@ def render(
             "Drew other texts in place of %s. %s", f"{skipped.total():,}", explain_undrawable(renderer, examples)
         )
     return folder
-
-
-def _save(path: Path, content: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    except OSError as error:
-        raise GlyphsmithError(
-            f"Cannot write {path}: {error.strerror}. Check the path, its permissions and the free space."
-        ) from error

@@ -29,17 +29,18 @@ class Journal:
         for line in content.splitlines():
             # A crash can leave half a line.
             with suppress(ValueError, TypeError):
-                self._note(Entry(**json.loads(line)))
-        self._opening = "" if content.endswith(b"\n") or not content else "\n"
+                self._remember(Entry(**json.loads(line)))
+        # The next entry must not join such half a line.
+        self._line_break = "\n" if content and not content.endswith(b"\n") else ""
 
     def add(self, entry: Entry) -> None:
-        append_whole(self._path, self._opening + json.dumps(asdict(entry), ensure_ascii=False) + "\n")
-        self._opening = ""
-        self._note(entry)
+        append_whole(self._path, self._line_break + json.dumps(asdict(entry), ensure_ascii=False) + "\n")
+        self._line_break = ""
+        self._remember(entry)
 
     def action_on(self, file: str) -> str | None:
         return self.latest[file].action if file in self.latest else None
 
-    def _note(self, entry: Entry) -> None:
+    def _remember(self, entry: Entry) -> None:
         self.latest.pop(entry.file, None)
         self.latest[entry.file] = entry

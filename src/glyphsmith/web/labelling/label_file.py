@@ -1,14 +1,14 @@
 """A folder's labels.tsv, changed one label at a time while others may change it too."""
 
-import codecs
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from glyphsmith.core.errors import GlyphsmithError, RefusedError
-from glyphsmith.core.files import append_whole, lines_of, read_text, write_whole
+from glyphsmith.core.files import append_whole, lines_of, marked_encoding, read_text, write_whole
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.formats import lists
 from glyphsmith.data.sample import Context, Sample
@@ -31,7 +31,7 @@ class LabelFile:
         self._known: tuple[str, _Entries] = "", {}
 
     def labels(self) -> dict[str, str]:
-        return {name: label for name, (label, _) in self._current()[1].items()}
+        return _labels(self._current()[1])
 
     def check_writable(self) -> None:
         try:
@@ -46,21 +46,22 @@ class LabelFile:
         """None is no label. It is on disk when this returns."""
         with self._lock:
             text, entries = self._current()
-            now = entries[name][0] if name in entries else None
+            labels = _labels(entries)
+            now = labels.pop(name, None)
             if now == label:
                 return
             if now != was:
                 state = "has no label" if now is None else f'is labelled "{now}"'
                 raise ConflictError(f"{name} was changed elsewhere, and now {state}. Confirm again to replace that.")
-            wanted = {other: own for other, (own, _) in entries.items() if other != name}
-            wanted |= {} if label is None else {name: label}
+            if label is not None:
+                labels[name] = label
             for candidate in _candidates(text, entries, name, label):
-                if (parsed := self._parsed_or_none(candidate)) is not None and {
-                    key: own for key, (own, _) in parsed.items()
-                } == wanted:
-                    self._write(text, candidate)
-                    self._known = candidate, parsed
-                    return
+                # A candidate that cannot be parsed is passed over, like one that reads back wrongly.
+                with suppress(RefusedError):
+                    if _labels(parsed := self._parsed(candidate)) == labels:
+                        self._write(text, candidate)
+                        self._known = candidate, parsed
+                        return
         raise RefusedError(
             f"{self.path} cannot take this label and keep its others. Give the image a plainer name, "
             "or bring the file to two columns, a name and a text, with a tab between."
@@ -78,36 +79,37 @@ class LabelFile:
         for row in lists.rows_of(text, self.path, Context(DataSettings())):
             if isinstance(row, Sample):
                 name = os.path.abspath(row.name).removeprefix(folder).replace(os.sep, "/")  # noqa: PTH100
-                entries[name] = normalise(row.label), [*entries.get(name, ("", []))[1], row.line or 0]
+                earlier_lines = entries[name][1] if name in entries else []
+                entries[name] = normalise(row.label), [*earlier_lines, row.line or 0]
         return entries
 
-    def _parsed_or_none(self, text: str) -> _Entries | None:
-        try:
-            return self._parsed(text)
-        except RefusedError:
-            return None
-
     def _write(self, old: str, new: str) -> None:
-        head = self.path.read_bytes()[:3] if self.path.exists() else b""
-        is_utf8 = not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"\0"))
+        encoding = marked_encoding(self.path.read_bytes()) if self.path.exists() else None
         # Appending cannot undo what another program has just written.
-        if is_utf8 and new.startswith(old):
+        if encoding in (None, "utf-8-sig") and new.startswith(old):
             append_whole(self.path, new[len(old) :])
         else:
-            write_whole(self.path.resolve(), "\ufeff" * (head == codecs.BOM_UTF8 or not is_utf8) + new)
+            write_whole(self.path.resolve(), "\ufeff" + new if encoding else new)
+
+
+def _labels(entries: _Entries) -> dict[str, str]:
+    return {name: label for name, (label, _) in entries.items()}
 
 
 def _candidates(text: str, entries: _Entries, name: str, label: str | None) -> Iterator[str]:
     """From the least change to the most: a plain row, a quoted one, and every row quoted."""
     end = "\r\n" if "\r\n" in text else "\n"
     lines = lines_of(text)
-    lines = lines if lines[-1] else lines[:-1]
-    places = entries[name][1] if name in entries else []
+    if not lines[-1]:
+        lines.pop()
+    # The image's last row is replaced, and its earlier ones go. Without any, a row is added.
+    numbers = entries[name][1] if name in entries else [len(lines) + 1]
 
     def with_row(row: str, lines: list[str]) -> str:
-        kept = [row if number == max(places, default=0) else line for number, line in enumerate(lines, 1)]
-        kept = [line for number, line in enumerate(kept, 1) if number not in places[: None if label is None else -1]]
-        return "".join(line + end for line in kept + [row] * (not places))
+        kept = {number: line for number, line in enumerate(lines, 1) if number not in numbers}
+        if label is not None:
+            kept[max(numbers)] = row
+        return "".join(kept[number] + end for number in sorted(kept))
 
     yield with_row(f"{name}\t{label}", lines)
     yield with_row(_quoted(name, label or ""), lines)
