@@ -15,12 +15,12 @@ from starlette.requests import ClientDisconnect
 
 from glyphsmith._version import __version__
 from glyphsmith.core.errors import GlyphsmithError, RefusedError
-from glyphsmith.web.guard import problem
+from glyphsmith.web.access import error_response
 
 BODY_SECONDS = 30
 _STATIC = Path(__file__).parent / "static"
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}
-_ROUTERS_WORDS = {
+_ROUTING_ERRORS = {
     "Not Found": "There is no such route. Open / for this server's page.",
     "Method Not Allowed": "This route does not take that method. Use one that the `Allow` header names.",
 }
@@ -41,13 +41,16 @@ def new_app(page: str, **options: Any) -> FastAPI:
 
 async def _as_json(request: Request, error: Exception) -> Response:
     if isinstance(error, AnyHttpError):
-        return problem(error.status_code, _ROUTERS_WORDS.get(error.detail, error.detail), dict(error.headers or {}))
+        message = _ROUTING_ERRORS.get(error.detail, error.detail)
+        return error_response(error.status_code, message, error.headers)
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        return problem(422, f"`{first['loc'][-1]}` is not valid: {first['msg']}.")
-    if isinstance(error, GlyphsmithError | ClientDisconnect):
-        return problem(400 if isinstance(error, RefusedError | ClientDisconnect) else 500, str(error))
-    return problem(500, f"The server failed at this request ({type(error).__name__}). Its own output says more.")
+        return error_response(422, f"`{first['loc'][-1]}` is not valid: {first['msg']}.")
+    if isinstance(error, RefusedError | ClientDisconnect):
+        return error_response(400, str(error))
+    if isinstance(error, GlyphsmithError):
+        return error_response(500, str(error))
+    return error_response(500, f"The server failed at this request ({type(error).__name__}). Its own output says more.")
 
 
 async def limited_body(request: Request, most_bytes: int, seconds: float = BODY_SECONDS) -> AsyncIterator[bytes]:

@@ -7,8 +7,8 @@ from typing import Any
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from glyphsmith.web.access import error_response
 from glyphsmith.web.common import BODY_SECONDS
-from glyphsmith.web.guard import problem
 
 HEADER_SECONDS = 10.0
 _MOST_DISCARDED_BYTES = 1_000_000_000
@@ -16,7 +16,7 @@ _MOST_DISCARDED_BYTES = 1_000_000_000
 _QUIET_SECONDS = 2.0
 
 
-class TimedProtocol(H11Protocol):
+class HeaderTimeoutProtocol(H11Protocol):
     """Closes a connection whose next request does not arrive in time. uvicorn waits for ever once a byte has come."""
 
     _deadline_timer: asyncio.TimerHandle | None = None
@@ -45,7 +45,7 @@ class TimedProtocol(H11Protocol):
             self._deadline_timer = None
 
 
-class Finishing:
+class DrainMiddleware:
     """Sends an early answer at once, and then discards the rest of the request before the connection may close.
 
     Most clients write a whole body before they read. Closing on them would give a reset in place of the answer.
@@ -81,13 +81,16 @@ class Finishing:
         except asyncio.CancelledError:
             # uvicorn cancels what is left when it stops, and would answer in plain text.
             if not has_answered:
-                await problem(503, "The server is stopping. Send the request again later.")(scope, receive, send)
+                response = error_response(503, "The server is stopping. Send the request again later.")
+                await response(scope, receive, send)
 
 
 async def _discard(receive: Receive) -> None:
-    size, message = 0, {"more_body": True}
+    size = 0
     with suppress(TimeoutError):
         async with asyncio.timeout(BODY_SECONDS):
-            while message.get("more_body") and size < _MOST_DISCARDED_BYTES:
-                message = dict(await asyncio.wait_for(receive(), _QUIET_SECONDS))
-                size += len(message.get("body", b""))  # type: ignore[arg-type]
+            while size < _MOST_DISCARDED_BYTES:
+                message = await asyncio.wait_for(receive(), _QUIET_SECONDS)
+                if not message.get("more_body"):
+                    return
+                size += len(message.get("body", b""))

@@ -12,8 +12,8 @@ from starlette.types import ASGIApp
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import log
-from glyphsmith.web.connections import Finishing, TimedProtocol
-from glyphsmith.web.guard import Guard
+from glyphsmith.web.access import AccessMiddleware
+from glyphsmith.web.connections import DrainMiddleware, HeaderTimeoutProtocol
 
 _SECONDS_TO_FINISH = 10
 
@@ -29,17 +29,19 @@ class Listener:
         host, port, *_ = self.socket.getsockname()
         if ipaddress.ip_address(host).is_unspecified:
             host = socket.gethostname()
-        return f"http://{f'[{host}]' if ':' in host else host}:{port}/" + (f"?token={self.token}" if self.token else "")
+        if ":" in host:
+            host = f"[{host}]"
+        query = f"?token={self.token}" if self.token else ""
+        return f"http://{host}:{port}/{query}"
 
     def run(self, app: ASGIApp, purpose: str) -> None:
         """Until a signal. Requests that have begun are answered first."""
         log.info("%s Ctrl-C stops it.", purpose)
         print(self.url, flush=True)
-        guarded = Finishing(Guard(app, self.token, self.names))
-        # httptools is a fifth faster than h11, but takes headers of any size.
         config = uvicorn.Config(
-            guarded,
-            http=TimedProtocol,
+            DrainMiddleware(AccessMiddleware(app, self.token, self.names)),
+            # httptools is a fifth faster than h11, but takes headers of any size.
+            http=HeaderTimeoutProtocol,
             access_log=False,
             server_header=False,
             log_level="warning",
@@ -66,4 +68,6 @@ def listen(host: str, port: int, token: str | None, names: Sequence[str]) -> Lis
         raise RefusedError(f"Cannot listen on {host}, port {port}: {cause}. Give another --host or --port.") from error
     # asyncio sets this only for sockets that it made. Without it, each small answer waits for an acknowledgement.
     bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return Listener(bound, token, [*names, host, *[socket.gethostname()] * bool(token)])
+    if token:
+        names = [*names, socket.gethostname()]
+    return Listener(bound, token, [*names, host])

@@ -3,7 +3,7 @@
 import hashlib
 import ipaddress
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from urllib.parse import urlsplit
 
 from starlette.requests import Request
@@ -19,11 +19,11 @@ _HEADERS = (
 )
 
 
-def problem(status: int, message: str, headers: dict[str, str] | None = None) -> JSONResponse:
+def error_response(status: int, message: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
     return JSONResponse({"error": message}, status, headers)
 
 
-class Guard:
+class AccessMiddleware:
     """`names` are the host names that may be asked for, besides localhost and bare addresses."""
 
     def __init__(self, app: ASGIApp, token: str | None, names: Collection[str] = ()) -> None:
@@ -37,25 +37,28 @@ class Guard:
                 message["headers"] = [*message.get("headers", ()), *_HEADERS]
             await send(message)
 
-        answer = self._answer(Request(scope)) if scope["type"] == "http" else None
-        await (answer or self._app)(scope, receive, send_with_headers)
+        response = self._intercept(Request(scope)) if scope["type"] == "http" else None
+        await (response or self._app)(scope, receive, send_with_headers)
 
-    def _answer(self, request: Request) -> Response | None:
+    def _intercept(self, request: Request) -> Response | None:
         """None lets the request through."""
         headers, host = request.headers, request.headers.get("host", "").lower()
         # A website can point a name of its own at this address. It cannot do so for a bare address.
-        if not self._is_ours(host):
-            return problem(
+        if not self._is_allowed_host(host):
+            return error_response(
                 403, "This server does not answer to that host name. Start it with --allow-host and the name."
             )
+        # A link on another website may open the page, and do no more.
         is_opening = request.method == "GET" and request.scope["path"] == "/"
         is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site") and not is_opening
         if is_foreign or headers.get("origin", f"http://{host}").lower() not in (f"http://{host}", f"https://{host}"):
-            return problem(403, "Other websites may not use this server. Open its own page, or call it from a program.")
+            return error_response(
+                403, "Other websites may not use this server. Open its own page, or call it from a program."
+            )
         if self._token is None:
             return None
         if is_opening and self._is_token(request.query_params.get("token")):
-            # So that the token does not stay in the address bar.
+            # The redirect keeps the token from staying in the address bar.
             response = RedirectResponse("./", 303)
             response.set_cookie(self._cookie, self._token, httponly=True, samesite="lax")
             return response
@@ -63,12 +66,12 @@ class Guard:
         if self._is_token(bearer if scheme.lower() == "bearer" else request.cookies.get(self._cookie)):
             return None
         advice = "Send `Authorization: Bearer TOKEN`, or open the address that the server printed."
-        return problem(401, f"This server needs its token. {advice}", {"www-authenticate": "Bearer"})
+        return error_response(401, f"This server needs its token. {advice}", {"www-authenticate": "Bearer"})
 
     def _is_token(self, given: str | None) -> bool:
         return secrets.compare_digest((given or "").encode(), (self._token or "").encode())
 
-    def _is_ours(self, host: str) -> bool:
+    def _is_allowed_host(self, host: str) -> bool:
         try:
             name = urlsplit(f"//{host}").hostname or ""
             return "@" not in host and (name in self._names or bool(ipaddress.ip_address(name)))
