@@ -14,7 +14,10 @@ from glyphsmith.evaluation.summary import Record
 from glyphsmith.jobs.migrate import captcha_trainer, flags, satrn
 from glyphsmith.jobs.migrate.draft import Draft
 
-_SYSTEMS = "SATRN's YAML file; captcha_trainer's config.yaml and model.yaml; or attention-ocr, aon or classifier"
+_USAGE = (
+    "Give SATRN's YAML file; captcha_trainer's config.yaml and model.yaml; "
+    "or attention-ocr, aon or classifier followed by its flags."
+)
 
 
 class Migration(Record):
@@ -39,8 +42,11 @@ def migrate(
         refuse_inputs([Path(out)], [word.rpartition("=")[2] for word in words])
         refuse_to_overwrite(Path(out), overwrite, _is_config)
     system = words.pop(0) if words and words[0] in RECIPES else None
-    draft = flags.translate(system, words) if system in flags.SYSTEMS else _from_files([Path(word) for word in words])
-    config = draft.finished()
+    if system in flags.SYSTEMS:
+        draft = flags.SYSTEMS[system](flags.parse(words))
+    else:
+        draft = _from_files([Path(word) for word in words])
+    config = draft.to_yaml()
     if out is not None:
         write_whole(Path(out), config)
     return Migration(config=config, notes=draft.notes)
@@ -51,20 +57,24 @@ def _is_config(path: Path) -> bool:
 
 
 def _from_files(files: list[Path]) -> Draft:
-    if not files or not all(file.is_file() for file in files):
-        missing = next((f"There is no file {file}. " for file in files if not file.is_file()), "")
-        raise RefusedError(f"{missing}Give {_SYSTEMS} followed by its flags.")
+    for file in files:
+        if not file.is_file():
+            raise RefusedError(f"There is no file {file}. {_USAGE}")
+    if not files:
+        raise RefusedError(_USAGE)
     values = {key: value for file in files for key, value in _flattened(read_yaml(file)).items()}
     if "network" in values and len(files) == 1:
         return satrn.translate(values, files[0])
     if any(key.startswith(("System.", "NeuralNet.", "Model.")) for key in values):
         return captcha_trainer.translate(values)
-    raise RefusedError(f"Cannot tell whose settings {files[0]} holds. Give {_SYSTEMS} followed by its flags.")
+    raise RefusedError(f"Cannot tell whose settings {files[0]} holds. {_USAGE}")
 
 
 def _flattened(values: dict[Any, Any], prefix: str = "", depth: int = 3) -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in values.items():
-        is_section = isinstance(value, dict) and depth > 1 and key != "CharReplace"
-        flat |= _flattened(value, f"{prefix}{key}.", depth - 1) if is_section else {f"{prefix}{key}": value}
+        if isinstance(value, dict) and depth > 1 and key != "CharReplace":
+            flat |= _flattened(value, f"{prefix}{key}.", depth - 1)
+        else:
+            flat[f"{prefix}{key}"] = value
     return flat

@@ -33,17 +33,17 @@ def as_list(value: Any) -> list[str]:
 
 class Draft:
     def __init__(self, old: Mapping[str, Any], recipe: str, **settings: Any) -> None:
-        self._left = {key: value for key, value in old.items() if value not in (None, "", [], {})}
+        self._unread = {key: value for key, value in old.items() if value not in (None, "", [], {})}
         self.settings: dict[str, Any] = {"recipe": recipe, "size": "published", **settings}
         self.notes: list[str] = []
         # Settings for files that are not here. They go into the config as comments.
         self._absent: dict[str, Any] = {}
 
     def take(self, key: str, convert: Callable[[Any], Any] = str) -> Any:
-        """None if it was not set."""
-        if key not in self._left:
+        """An old setting's converted value, which counts as dealt with from now on. None if it was not set."""
+        if key not in self._unread:
             return None
-        value = self._left.pop(key)
+        value = self._unread.pop(key)
         try:
             return convert(value)
         except (ValueError, TypeError, KeyError, AttributeError, OverflowError):
@@ -59,26 +59,28 @@ class Draft:
                     raise RefusedError(f"`{key}` cannot be carried over. {error}") from None
                 self.settings[name] = value
 
-    def name(self, remedies: Mapping[str, str]) -> None:
+    def note_unsupported(self, remedies: Mapping[str, str]) -> None:
         for key, remedy in remedies.items():
             if self.take(key) is not None:
                 self.notes.append(f"`{key}` has no equivalent. {remedy}")
 
-    def data(self, name: str, paths: Sequence[str] | None, **along: Any) -> None:
+    def set_data(self, name: str, paths: Sequence[str] | None, **related: Any) -> None:
         """`data` or `valid`, with the settings that belong to those very paths."""
         if not paths:
             return
-        values = {name: list(paths)} | {key: value for key, value in along.items() if value}
+        values = {name: list(paths)} | {key: value for key, value in related.items() if value}
         missing = [path for path in paths if not Path(path).exists() and not glob.glob(path, recursive=True)]  # noqa: PTH207
         if missing:
             how = "Name the data after `train`" if name == "data" else "Give --valid"
             self.notes.append(
                 f"There is nothing at {missing[0]}, so `{name}` is left as a comment. {how}, or correct it."
             )
-        (self._absent if missing else self.settings).update(values)
+            self._absent.update(values)
+        else:
+            self.settings.update(values)
 
-    def finished(self) -> str:
-        self.name(dict.fromkeys(self._left, "It is not one that this program is known to read."))
+    def to_yaml(self) -> str:
+        self.note_unsupported(dict.fromkeys(self._unread, "It is not one that this program is known to read."))
         comments = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in self._absent.items()]
         text = config_text(load_settings(None, self.settings), only_given=True)
         return text + "".join(f"# {printable(line)}\n" for line in comments + self.notes)

@@ -6,15 +6,58 @@ from typing import Any
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.data.charsets import is_named
-from glyphsmith.jobs.migrate.draft import NO_CHECKPOINTS, USE_OUT, Draft, as_list, is_true
+from glyphsmith.jobs.migrate.draft import NO_CHECKPOINTS, USE_OUT, Draft, Rule, as_list, is_true
 
 _NETWORKS: dict[str, tuple[str, dict[str, Any]]] = {
     "SATRN": ("satrn", {}),
     "CRNN": ("crnn", {"cnn": "vgg", "rnn": "blstm", "hidden_size": 256, "beam_width": 1}),
     "AON": ("aon", {"label_case": "keep"}),
 }
-_IN_EVAL = "Scoring is a command of its own: glyphsmith eval RUN DATA... --results FOLDER"
 _BATCHED = "Crops are read in batches of a size that suits them."
+
+_RULES: dict[str, Rule] = {
+    "resize_hw.height": "height",
+    "resize_hw.width": "width",
+    "use_rgb": ("colour", lambda value: "rgb" if is_true(value) else "grey"),
+    "seed": "seed",
+    "rot_stddev": ("rotation", lambda radians: round(math.degrees(float(radians)), 1)),
+    "train.batch_size": "batch_size",
+    "train.num_threads": ("workers", lambda threads: min(8, int(threads))),
+    "train.max_num_steps": "steps",
+    "train.save_steps": "checkpoint_steps",
+    "train.summary_steps": "summary_steps",
+    "train.optimizer.optimizer": ("optimiser", str.lower),
+    "train.optimizer.learning_rate": "learning_rate",
+    "train.optimizer.beta2": "beta2",
+    "train.optimizer.use_clr": ("schedule", lambda value: "cyclic" if is_true(value) else "constant"),
+    "train.optimizer.clr_step": ("cycle_steps", lambda steps: int(steps) + 1),
+    "train.optimizer.grad_clip_norm": "clip_norm",
+    "valid.steps": "validation_steps",
+    "valid.lowercase": "ignore_case",
+    "valid.alphanumeric": "alnum",
+}
+_TRANSFORMER_RULES: dict[str, Rule] = {
+    "hidden_size": "hidden_size",
+    "filter_size": "filter_size",
+    "enc_layers": "encoder_layers",
+    "dec_layers": "decoder_layers",
+    "num_heads": "attention_heads",
+    "dropout_rate": ("dropout", lambda kept: round(1 - float(kept), 6)),
+}
+# What to do instead, for each setting that has no equivalent.
+_UNSUPPORTED = {
+    **dict.fromkeys(("train.lowercase", "train.alphanumeric"), "Training batches are not scored; validation is."),
+    "model_dir": USE_OUT,
+    "train.tune_from": NO_CHECKPOINTS,
+    "train.verbose": "Every validation prints some readings.",
+    "valid.batch_size": _BATCHED,
+    "eval.dataset_paths": "Scoring is a command of its own: glyphsmith eval RUN DATA... --results FOLDER.",
+    "eval.model_path": "Give the run or its model.onnx to `eval`.",
+    "eval.lowercase": "`eval` has --ignore-case.",
+    "eval.alphanumeric": "`eval` has --alnum.",
+    "eval.batch_size": _BATCHED,
+    "eval.verbose": "`eval --predictions FILE` writes every reading.",
+}
 
 
 def translate(old: dict[str, Any], file: Path) -> Draft:
@@ -22,62 +65,19 @@ def translate(old: dict[str, Any], file: Path) -> Draft:
         raise RefusedError(f"The network {network} has no recipe. Change `network` to one of: {', '.join(_NETWORKS)}.")
     recipe, shape = _NETWORKS[network]
     draft = Draft(old, recipe, **shape, schedule="constant", rotation=0, best_by="accuracy")
-    draft.carry(
-        {
-            "resize_hw.height": "height",
-            "resize_hw.width": "width",
-            "use_rgb": ("colour", lambda value: "rgb" if is_true(value) else "grey"),
-            "seed": "seed",
-            "rot_stddev": ("rotation", lambda radians: round(math.degrees(float(radians)), 1)),
-            "train.batch_size": "batch_size",
-            "train.num_threads": ("workers", lambda threads: min(8, int(threads))),
-            "train.max_num_steps": "steps",
-            "train.save_steps": "checkpoint_steps",
-            "train.summary_steps": "summary_steps",
-            "train.optimizer.optimizer": ("optimiser", str.lower),
-            "train.optimizer.learning_rate": "learning_rate",
-            "train.optimizer.beta2": "beta2",
-            "train.optimizer.use_clr": ("schedule", lambda value: "cyclic" if is_true(value) else "constant"),
-            "train.optimizer.clr_step": ("cycle_steps", lambda steps: int(steps) + 1),
-            "train.optimizer.grad_clip_norm": "clip_norm",
-            "valid.steps": "validation_steps",
-            "valid.lowercase": "ignore_case",
-            "valid.alphanumeric": "alnum",
-        }
-    )
+    draft.carry(_RULES)
     if recipe == "crnn":
-        draft.name({"label_maxlen": "Under CTC the `width` bounds a label, and a longer one is named."})
+        draft.note_unsupported({"label_maxlen": "Under CTC the `width` bounds a label, and a longer one is named."})
     # The old length counted the end of the text.
     draft.carry({"label_maxlen": ("max_length", lambda length: int(length) - 1)})
     if recipe == "satrn":
-        draft.carry(
-            {
-                "hidden_size": "hidden_size",
-                "filter_size": "filter_size",
-                "enc_layers": "encoder_layers",
-                "dec_layers": "decoder_layers",
-                "num_heads": "attention_heads",
-                "dropout_rate": ("dropout", lambda kept: round(1 - float(kept), 6)),
-            }
-        )
+        draft.carry(_TRANSFORMER_RULES)
     _charset(draft, file)
-    draft.data("data", draft.take("train.dataset_paths", as_list), shares=draft.take("train.dataset_portions", as_list))
-    draft.data("valid", draft.take("valid.dataset_paths", as_list))
-    draft.name(
-        dict.fromkeys(("train.lowercase", "train.alphanumeric"), "Training batches are not scored; validation is.")
-        | {
-            "model_dir": USE_OUT,
-            "train.tune_from": NO_CHECKPOINTS,
-            "train.verbose": "Every validation prints some readings.",
-            "valid.batch_size": _BATCHED,
-            "eval.dataset_paths": f"{_IN_EVAL}.",
-            "eval.model_path": "Give the run or its model.onnx to `eval`.",
-            "eval.lowercase": "`eval` has --ignore-case.",
-            "eval.alphanumeric": "`eval` has --alnum.",
-            "eval.batch_size": _BATCHED,
-            "eval.verbose": "`eval --predictions FILE` writes every reading.",
-        }
+    draft.set_data(
+        "data", draft.take("train.dataset_paths", as_list), shares=draft.take("train.dataset_portions", as_list)
     )
+    draft.set_data("valid", draft.take("valid.dataset_paths", as_list))
+    draft.note_unsupported(_UNSUPPORTED)
     return draft
 
 
@@ -86,8 +86,10 @@ def _charset(draft: Draft, file: Path) -> None:
         return
     places = (Path(charset), file.parent / charset, file.with_name(Path(charset).name or file.name))
     found = next((place for place in places if place.is_file() and place.suffix not in (".pkl", ".cp")), None)
-    if is_named(charset) or found:
-        draft.settings["charset"] = charset if is_named(charset) else str(found and found.resolve())
+    if is_named(charset):
+        draft.settings["charset"] = charset
+    elif found:
+        draft.settings["charset"] = str(found.resolve())
     else:
         draft.notes.append(
             f"There is no text file {charset}, so the labels give the alphabet. Set `charset` to fix it."
