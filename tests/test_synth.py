@@ -12,9 +12,9 @@ from PIL import Image, features
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
+from glyphsmith.synth.context import DrawContext
 from glyphsmith.synth.font_case import FontCase
 from glyphsmith.synth.fonts import Font, system_fonts
-from glyphsmith.synth.job import Job
 from glyphsmith.synth.layouts import LAYOUTS, arrange
 from glyphsmith.synth.renderer import STYLES, Renderer
 from glyphsmith.synth.sheet import Sheet
@@ -181,12 +181,12 @@ def test_the_systems_fonts_are_found_and_damaged_ones_passed_over(tmp_path):
 
 def test_arabic_is_shaped_and_runs_from_the_right_or_is_refused(tmp_path):
     """Both outcomes are right. Which one is due depends on whether this machine has FriBiDi."""
-    job = Job("با", "line", 48, "rtl", FontCase([Font(write_font(tmp_path / "bars.ttf"))]), Random(0))
+    ctx = DrawContext("با", "line", 48, "rtl", FontCase([Font(write_font(tmp_path / "bars.ttf"))]), Random(0))
     if not features.check("raqm"):
         with pytest.raises(RefusedError, match="FriBiDi"):
-            job.typesetter({"plain": 1})(job.text)
+            ctx.typesetter({"plain": 1})(ctx.text)
         return
-    heights = (job.typesetter({"plain": 1})(job.text) > 127).sum(axis=0)
+    heights = (ctx.typesetter({"plain": 1})(ctx.text) > 127).sum(axis=0)
     assert heights[heights > 0][[0, -1]] == pytest.approx([0.7 * 48, 0.45 * 48], abs=1.5)
 
 

@@ -15,6 +15,7 @@ _PLAIN_GREY = np.array([0.299, 0.587, 0.114])
 # Columns and rows. It is coarse, since images store colour at a lower resolution than brightness.
 _SAMPLE = (32, 16)
 _ROUNDS = 4
+# A crop has one colour if the mix explains this share of its contrast, and barely sees a step below the second.
 _ONE_COLOUR, _BARELY = 0.99, 0.35
 # The parts of a crop that are judged each alone: an upper and a lower half, each cut into this many.
 _PARTS_ACROSS = 16
@@ -35,7 +36,9 @@ def clearest_grey(image: Pixels) -> Pixels:
     weights /= np.abs(weights).sum()
     if _has_other_colour(steps, spread, weights):
         weights = _keeping_every_colour(image, weights)
-    return np.asarray(cv2.transform(image, np.append(weights, -255 * weights.clip(max=0).sum())[None]), dtype=np.uint8)
+    # The offset keeps a mix with negative weights within 0 to 255.
+    offset = -255 * weights.clip(max=0).sum()
+    return np.asarray(cv2.transform(image, np.append(weights, offset)[None]), dtype=np.uint8)
 
 
 def _has_other_colour(steps: NDArray[np.float32], spread: NDArray[np.float32], weights: Weights) -> bool:

@@ -26,8 +26,11 @@ def cut_out(page: Pixels, outline: Sequence[Point], along: tuple[Point, Point] |
     size = np.array(page.shape[1::-1])
     if (points.max(axis=0) <= 0).any() or (points.min(axis=0) >= size).any():
         raise ImageError(f"its outline lies outside the {size[0]}x{size[1]} image. Check that it is the right image.")
-    run, rise = (along[1][0] - along[0][0], along[1][1] - along[0][1]) if along else (1, 0)
-    angle = 0.0 if run > 0 and abs(rise) < _LEAST_RISE else math.atan2(rise, run)
+    angle = 0.0
+    if along:
+        run, rise = along[1][0] - along[0][0], along[1][1] - along[0][1]
+        if run <= 0 or abs(rise) >= _LEAST_RISE:
+            angle = math.atan2(rise, run)
     turn = np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
     within = points.clip(0, size) @ turn.T
     corner = within.min(axis=0).round()

@@ -8,7 +8,7 @@ from PIL import Image, ImageSequence, UnidentifiedImageError
 
 from glyphsmith.core.errors import ImageError, NotAnImageError
 
-# Is told what had to be guessed or passed over in an image.
+# A callback, which is told what had to be guessed or passed over in an image.
 Note = Callable[[str], None]
 
 # Only raster formats that Pillow decodes itself: EPS, for one, would start Ghostscript.
@@ -42,14 +42,16 @@ def open_image(content: bytes, page: int | None = None, note: Note | None = None
     if is_heic(content):
         return _open_heic(content, note)
     # Importing every plugin takes a twentieth of the time that reading one image does, from start to exit.
-    (Image.preinit if content.startswith((b"\x89PNG", b"\xff\xd8")) else Image.init)()
+    Image.preinit()
+    if not content.startswith((b"\x89PNG", b"\xff\xd8")):
+        Image.init()
     try:
         image = Image.open(io.BytesIO(content), formats=[name for name in _FORMATS if name in Image.OPEN])
     except UnidentifiedImageError:
         raise _unknown_format() from None
     if getattr(image, "is_animated", False):
         if image.format == "TIFF":
-            _turn_to(image, page, note)
+            _seek_page(image, page, note)
         # A JPEG's further pictures are previews and depth maps.
         elif note and image.format != "MPO":
             note("it is an animation, and only its first frame is read.")
@@ -73,7 +75,7 @@ def _open_heic(content: bytes, note: Note | None) -> Image.Image:
     return image
 
 
-def _turn_to(image: Image.Image, page: int | None, note: Note | None) -> None:
+def _seek_page(image: Image.Image, page: int | None, note: Note | None) -> None:
     frames = []
     for number, frame in enumerate(ImageSequence.Iterator(image)):
         if number == _MOST_PAGES:

@@ -11,8 +11,8 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import list_names, log
 from glyphsmith.media.loading import has_image_suffix
 
-# What lies beside images, and that nobody takes for one.
-_COMPANIONS = (
+# Files that often lie beside images. Nobody takes them for one, so they are passed over without a note.
+_SIDECAR_SUFFIXES = (
     ".txt", ".tsv", ".csv", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".md", ".html", ".log", ".ini", ".db", ".xmp",
     ".aae", ".cach", ".onnx", ".safetensors", ".py", ".sh",
 )  # fmt: skip
@@ -95,12 +95,12 @@ def images_in(folder: Path) -> list[Path]:
 
 
 def _images_of(tree: Tree) -> list[Path]:
-    strangers = [file for file in dict.fromkeys(tree.others) if file.suffix.lower() not in _COMPANIONS]
-    for note in (*dict.fromkeys(tree.notes), *passed_over(strangers, "that are not named as images of a known format")):
+    unknown = [file for file in dict.fromkeys(tree.others) if file.suffix.lower() not in _SIDECAR_SUFFIXES]
+    for note in (*dict.fromkeys(tree.notes), *passed_over(unknown, "that are not named as images of a known format")):
         log.warning("%s", note)
     return list(dict.fromkeys(tree.images))
 
 
 def passed_over(files: Sequence[Path], why: str) -> list[str]:
-    """A note, if there are any."""
+    """One note that names the files, or none if there are no files."""
     return [f"Passed over files {why}: {list_names(list(map(str, files)), most=3)}."] if files else []

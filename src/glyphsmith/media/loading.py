@@ -16,6 +16,8 @@ from glyphsmith.media.decoding import Note, in_eight_bits, open_image, refuse_if
 from glyphsmith.media.plain import decode_plain
 
 Pixels = NDArray[np.uint8]
+# An image in floats, while it is worked on.
+Canvas = NDArray[np.float32]
 ImageSource = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
 Box = tuple[int, int, int, int]
 

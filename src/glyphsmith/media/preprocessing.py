@@ -66,11 +66,14 @@ class Preprocessing(BaseModel):
         return self.width or bucket_width(min(max(aspect * self.height * self.stretch, self.min_width), self.max_width))
 
     def describe(self) -> str:
-        free = f"{self.height} high, stretch {self.stretch:g}, {self.min_width} to {self.max_width} wide"
-        parts = ["clearest " * self.clearest_grey + self.colour, f"{self.width}x{self.height}" if self.width else free]
-        said = {"colour", "clearest_grey", "height", "width", "stretch", "min_width", "max_width"}
-        steps = self.model_dump(exclude=said, exclude_defaults=True)
-        return ", ".join([*parts, *(f"{name.replace('_', ' ')} {value}" for name, value in steps.items())])
+        parts = [f"clearest {self.colour}" if self.clearest_grey else self.colour]
+        if self.width:
+            parts.append(f"{self.width}x{self.height}")
+        else:
+            parts.append(f"{self.height} high, stretch {self.stretch:g}, {self.min_width} to {self.max_width} wide")
+        described = {"colour", "clearest_grey", "height", "width", "stretch", "min_width", "max_width"}
+        steps = self.model_dump(exclude=described, exclude_defaults=True)
+        return ", ".join(parts + [f"{name.replace('_', ' ')} {value}" for name, value in steps.items()])
 
     def objection(self, image_width: int) -> str | None:
         if image_width % self.views:

@@ -9,8 +9,10 @@ from glyphsmith.media.loading import Pixels
 
 def blank_crop(height: int, width: int, channels: int, rng: np.random.Generator) -> Pixels:
     canvas = np.full((height, width, channels), rng.uniform(0, 255)) + rng.normal(0, 20, channels)
-    for _ in range(rng.integers(1, 5) * (rng.random() < 0.4)):
-        _add_shape(canvas, rng)
+    shapes = rng.integers(1, 5)
+    if rng.random() < 0.4:
+        for _ in range(shapes):
+            _add_shape(canvas, rng)
     for cell in (1, height / 8, height):
         if rng.random() < 0.5:
             noise = rng.standard_normal((round(height / cell) + 1, round(width / cell) + 1))

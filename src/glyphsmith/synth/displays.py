@@ -63,14 +63,16 @@ class SegmentDisplay:
         start, end = start + self._gap, end - self._gap
         corners = [(start, side), (start + half, side - half), (end - half, side - half), (end, side)]
         corners += [(end - half, side + half), (start + half, side + half)]
-        return np.asarray(np.array(corners)[:, :: 1 if y0 == y1 else -1] * 2**_SHIFT, dtype=np.int32)
+        if y0 != y1:
+            corners = [(x, y) for y, x in corners]
+        return np.asarray(np.array(corners) * 2**_SHIFT, dtype=np.int32)
 
     def _digit(self, char: str) -> Pixels:
         ink = np.zeros((_DIGIT_HEIGHT + 3, int(self._width) + 3), np.uint8)
         lit = self._forms[char]
-        for names, level in (([name for name in _ENDS if name not in lit], self._ghost), (lit, 255)):
-            for name in names if level else ():
-                cv2.fillConvexPoly(ink, self._outlines[name], (level,), cv2.LINE_AA, _SHIFT)
+        ghosts = [name for name in _ENDS if name not in lit] if self._ghost else []
+        for name in (*ghosts, *lit):
+            cv2.fillConvexPoly(ink, self._outlines[name], (255 if name in lit else self._ghost,), cv2.LINE_AA, _SHIFT)
         return ink
 
     def __call__(self, text: str) -> Pixels:
@@ -88,7 +90,8 @@ class SegmentDisplay:
                 pen += max(0, len(dot) + 3 - gap)
                 heights = (0.03,) if char == "." else (0.22, 0.62)
                 pieces += [(dot, round(pen) - len(dot), -len(dot) - round(_DIGIT_HEIGHT * at)) for at in heights]
-                size = self._decimals_size if char == "." and text.count(".") == 1 else size
+                if char == "." and text.count(".") == 1:
+                    size = self._decimals_size
             previous = char
         return gathered(pieces)
 
@@ -108,6 +111,7 @@ class DotMatrix:
             lit, pitch = coarse > 0.3 * coarse.max(), _DOT_PITCH * 2 // 3
         else:
             rows = np.array([[int(row, 32) for row in _DOTS[char]] for char in text]).T
+            # The shift adds an empty column after each character.
             lit, pitch = ((rows[:, :, None] << 1 >> np.arange(5, -1, -1)) & 1).reshape(7, -1), _DOT_PITCH
         offsets = np.arange(pitch) - (pitch - 1) / 2
         dot = (0.5 + self.radius * pitch - np.hypot(offsets, offsets[:, None])).clip(0, 1)

@@ -29,14 +29,16 @@ class FontCase:
     def pick(self, text: str, kinds: Mapping[Kind, float], rng: Random) -> Font:
         """A font of one of `kinds`, by their weights; failing that, of any kind."""
         present = [kind for kind in kinds if kind in self._families]
-        for kind in rng.choices(present, [kinds[kind] for kind in present], k=_TRIES) if present else ():
-            font = rng.choice(rng.choice(self._families[kind]))
-            if font.covers(text):
-                return font
+        if present:
+            for kind in rng.choices(present, [kinds[kind] for kind in present], k=_TRIES):
+                font = rng.choice(rng.choice(self._families[kind]))
+                if font.covers(text):
+                    return font
         claiming = [self.fonts[index] for index in sorted(frozenset.intersection(*map(self._claiming, set(text))))]
         for candidates in ([font for font in claiming if font.kind in kinds], claiming):
             while candidates:
-                if (font := candidates.pop(rng.randrange(len(candidates)))).covers(text):
+                font = candidates.pop(rng.randrange(len(candidates)))
+                if font.covers(text):
                     return font
         raise UndrawableError(text)
 

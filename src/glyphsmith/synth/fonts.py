@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from io import BytesIO
@@ -151,9 +152,9 @@ def _likeness(first: Pixels, second: Pixels) -> float:
 def _face(path: Path | None) -> ImageFont.FreeTypeFont:
     if path:
         return ImageFont.FreeTypeFont(path, EM)
-    own = ImageFont.load_default(EM)
-    assert isinstance(own, ImageFont.FreeTypeFont)
-    return own
+    default = ImageFont.load_default(EM)
+    assert isinstance(default, ImageFont.FreeTypeFont)
+    return default
 
 
 def named_fonts(paths: Sequence[Path]) -> list[Font]:
@@ -173,10 +174,9 @@ def system_fonts() -> list[Font]:
     """Pillow's own font, and the installed fonts for text."""
     fonts = [Font()]
     for file in dict.fromkeys(file.resolve() for folder in _system_folders() for file in font_files(folder)):
-        try:
+        # Nobody asked for a font that cannot be used, such as a bitmap font, so that is no error.
+        with suppress(RefusedError):
             fonts.append(Font(file))
-        except RefusedError:  # Such as a bitmap font. Nobody asked for it, so it is no error.
-            continue
     return [font for font in fonts if not font.is_pictures]
 
 

@@ -1,13 +1,11 @@
 """Operations on ink masks: uint8 arrays, from 0 for bare ground to 255 for full ink."""
 
 from collections.abc import Sequence
-from random import Random
 
 import cv2
 import numpy as np
 
 from glyphsmith.media.loading import Pixels
-from glyphsmith.synth.noise import smooth_noise
 
 # The share of its box that a bold or a narrow font fills with ink.
 _DENSE = 0.33
@@ -60,20 +58,3 @@ def reweighted(ink: Pixels, weight: float) -> Pixels:
     changed = np.asarray(cv2.addWeighted(soft, gain, soft, 0, 128 - gain * (110 - 85 * weight)), dtype=np.uint8)
     changed[soft == 0] = 0
     return changed if cv2.sumElems(changed)[0] > 0.55 * cv2.sumElems(ink)[0] else ink
-
-
-def displaced(ink: Pixels, across: np.ndarray | float, down: np.ndarray | float) -> Pixels:
-    """Each pixel taken from that far away."""
-    height, width = ink.shape
-    x = np.broadcast_to(np.arange(width, dtype=np.float32) + across, ink.shape)
-    y = np.broadcast_to(np.arange(height, dtype=np.float32)[:, None] + down, ink.shape)
-    return np.asarray(cv2.remap(ink, x.astype(np.float32), y.astype(np.float32), cv2.INTER_LINEAR), dtype=np.uint8)
-
-
-def wobbled(ink: Pixels, rng: Random, reach: float, cell: float) -> Pixels:
-    """Bend strokes by about `reach` pixels, differently every `cell` pixels."""
-    # The bank of noise stays under 5, so no ink can leave this border.
-    border = int(5 * reach) + 1
-    room = padded(ink, border, border)
-    across, down = (reach * smooth_noise(rng, room.shape, cell) for _ in range(2))
-    return trimmed(displaced(room, across, down), len(ink) * 2 // 3)

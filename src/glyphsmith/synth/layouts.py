@@ -11,19 +11,21 @@ from glyphsmith.media.loading import Pixels
 from glyphsmith.synth.ink import gathered, scaled, trimmed
 from glyphsmith.synth.typesetting import needs_shaping
 
-# Sets one row of text.
-Pen = Callable[[str], Pixels]
+# Gives the ink for one row of text.
+DrawRow = Callable[[str], Pixels]
 
 LAYOUTS = ("line", "two-row", "curved", "rotated", "any-angle", "multi-view", "partial-views")
 VIEWS = 4
 
 
-def arrange(text: str, pen: Pen, layout: str, rng: Random) -> tuple[Pixels, int]:
+def arrange(text: str, draw_row: DrawRow, layout: str, rng: Random) -> tuple[Pixels, int]:
     """The ink, and the height of one row in it."""
     if layout == "two-row" and (rows := _split(text, rng)):
-        return _stacked(pen(rows[0]), pen(rows[1]), rng)
-    ink = pen(text)
-    return _curved(ink, rng) if layout == "curved" else ink, len(ink)
+        return _stacked(draw_row(rows[0]), draw_row(rows[1]), rng)
+    ink = draw_row(text)
+    if layout == "curved":
+        return _curved(ink, rng), len(ink)
+    return ink, len(ink)
 
 
 def partly_hidden(ink: Pixels, view: int, characters: int) -> Pixels:
@@ -35,7 +37,7 @@ def partly_hidden(ink: Pixels, view: int, characters: int) -> Pixels:
     return shown
 
 
-def turn(layout: str, rng: Random) -> float:
+def rotation_angle(layout: str, rng: Random) -> float:
     """The angle in radians by which a layout turns the text."""
     return math.radians(rng.uniform(-1, 1) * {"rotated": 25, "any-angle": 180}.get(layout, 0))
 

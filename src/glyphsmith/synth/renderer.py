@@ -9,26 +9,26 @@ import numpy as np
 
 from glyphsmith.core.settings.values import Colour
 from glyphsmith.media.loading import Pixels
-from glyphsmith.synth import paper_styles, photo_styles
-from glyphsmith.synth.finishes import coloured
+from glyphsmith.synth import styles
+from glyphsmith.synth.context import DrawContext, Picture
+from glyphsmith.synth.effects import coloured
 from glyphsmith.synth.font_case import FontCase, UndrawableError
-from glyphsmith.synth.job import Job, Picture
 from glyphsmith.synth.layouts import VIEWS
 from glyphsmith.synth.texts import Texts
 from glyphsmith.text.direction import Direction
 
-STYLES: dict[str, Callable[[Job], Picture]] = {
-    "print": paper_styles.clean_print,
-    "old-print": paper_styles.old_print,
-    "receipt": paper_styles.receipt,
-    "handwriting": paper_styles.handwriting,
-    "seven-segment": photo_styles.seven_segment,
-    "dot-matrix": photo_styles.dot_matrix,
-    "plate": photo_styles.plate,
-    "sign": photo_styles.sign,
-    "code": photo_styles.code,
+STYLES: dict[str, Callable[[DrawContext], Picture]] = {
+    "print": styles.clean_print,
+    "old-print": styles.old_print,
+    "receipt": styles.receipt,
+    "handwriting": styles.handwriting,
+    "seven-segment": styles.seven_segment,
+    "dot-matrix": styles.dot_matrix,
+    "plate": styles.plate,
+    "sign": styles.sign,
+    "code": styles.code,
 }
-_IN_VIEWS = ("multi-view", "partial-views")
+_MULTI_VIEW_LAYOUTS = ("multi-view", "partial-views")
 
 
 @dataclass(frozen=True)
@@ -57,19 +57,20 @@ class Renderer:
     def render(self, number: int) -> Rendered:
         """Raises `UndrawableError`, with the text, if none of the styles can draw this number's text."""
         rng = Random(f"{self.seed}/{number}")
-        job = Job(self.texts(rng), rng.choice(self.layouts), self.height, self.direction, self.fonts, rng)
+        ctx = DrawContext(self.texts(rng), rng.choice(self.layouts), self.height, self.direction, self.fonts, rng)
+        view_count = VIEWS if ctx.layout in _MULTI_VIEW_LAYOUTS else 1
         for style in dict.fromkeys(rng.sample(self.styles, len(self.styles))):
             try:
-                views = [self._view(job, style, view) for view in range(VIEWS if job.layout in _IN_VIEWS else 1)]
+                views = [self._view(ctx, style, view) for view in range(view_count)]
             except UndrawableError:
                 continue
-            return Rendered(_side_by_side(views), job.text, style, job.layout)
-        raise UndrawableError(job.text)
+            return Rendered(_side_by_side(views), ctx.text, style, ctx.layout)
+        raise UndrawableError(ctx.text)
 
-    def _view(self, job: Job, style: str, number: int) -> Pixels:
-        job.view_number = number
-        picture = STYLES[style](job)
-        return coloured(picture.grey, picture.ink, job.rng, picture.vividness) if self.colour == "rgb" else picture.grey
+    def _view(self, ctx: DrawContext, style: str, number: int) -> Pixels:
+        ctx.view_number = number
+        picture = STYLES[style](ctx)
+        return coloured(picture.grey, picture.ink, ctx.rng, picture.vividness) if self.colour == "rgb" else picture.grey
 
 
 def _side_by_side(views: Sequence[Pixels]) -> Pixels:

@@ -21,9 +21,8 @@ def _draw(text: str, rng: np.random.Generator) -> Image.Image:
     image = Image.new("RGB", (round(font.getlength(text) + rng.integers(14, 30)), 44), paper)
     pen = ImageDraw.Draw(image)
     pen.text((image.width / 2, 22 + rng.uniform(-2, 2)), text, ink, font, anchor="mm", stroke_width=rng.uniform(0, 0.7))
-    pen.line(
-        [(0, int(rng.integers(44))), (image.width, int(rng.integers(44)))], tuple(rng.integers(90, 200, 3).tolist())
-    )
+    ends = [(0, int(rng.integers(44))), (image.width, int(rng.integers(44)))]
+    pen.line(ends, tuple(rng.integers(90, 200, 3).tolist()))
     image = image.rotate(rng.uniform(-3, 3), Image.Resampling.BICUBIC, fillcolor=paper)
     blurred = np.asarray(image.filter(ImageFilter.GaussianBlur(rng.uniform(0, 1))))
     return Image.fromarray((blurred + rng.normal(0, 6, blurred.shape)).clip(0, 255).astype(np.uint8))
@@ -35,7 +34,8 @@ def serial_files(folder: Path, count: int, seed: int) -> dict[Path, bytes]:
     labels = {folder / f"{index:04}.png": _serial(rng) for index in range(count)}
     files = {}
     for path, label in labels.items():
-        _draw(label, rng).save(content := io.BytesIO(), "PNG")
+        content = io.BytesIO()
+        _draw(label, rng).save(content, "PNG")
         files[path] = content.getvalue()
     files[folder / lists.OWN_NAME] = "".join(f"{path.name}\t{label}\n" for path, label in labels.items()).encode()
     return files

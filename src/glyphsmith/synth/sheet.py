@@ -7,12 +7,11 @@ from random import Random
 import cv2
 import numpy as np
 
-from glyphsmith.media.loading import Pixels
-from glyphsmith.media.text_changes import Canvas
+from glyphsmith.media.loading import Canvas, Pixels
 
-# Beyond the margins, for clutter that a tilted view brings into sight.
+# The room beyond the margins, for clutter that a tilted view brings into sight.
 _BLEED = 8
-# So that resampling never thins a stroke at the edge.
+# This keeps resampling from thinning a stroke at the edge.
 _LEAST_MARGIN = 1.5
 
 
@@ -62,11 +61,11 @@ class Sheet:
         matrix = cv2.getPerspectiveTransform(np.array(corners, np.float32) - 0.5, target * scale - 0.5)
         box = max(1, round(1 / (scale * stretch))), max(1, round(1 / scale))
 
-        def seen(layer: Pixels) -> Canvas:
+        def warped(layer: Pixels) -> Canvas:
             # Averaging first keeps thin strokes from falling between the samples.
             source = cv2.blur(layer, box) if box != (1, 1) else layer
             return np.multiply(cv2.warpPerspective(source, matrix, size), np.float32(1 / 255), dtype=np.float32)
 
-        ink = seen(self.ink)
-        clutter = seen(self.clutter) if self.clutter.any() else np.zeros_like(ink)
+        ink = warped(self.ink)
+        clutter = warped(self.clutter) if self.clutter.any() else np.zeros_like(ink)
         return View(ink, clutter, self.row * scale * min(1.0, stretch))

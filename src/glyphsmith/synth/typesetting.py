@@ -17,6 +17,7 @@ from glyphsmith.text.direction import Direction
 
 # Latin, Greek, Cyrillic, Armenian, Georgian, signs and CJK: each character has one shape and its own place.
 _BEYOND_SIMPLE_SCRIPTS = re.compile("[^\x00-\u058f\u10a0-\u10ff\u1e00-\u2bff\u2e00-\u9fff\uac00-\ud7a3\uff00-\uffef]")
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufefc]")
 # An empty strip as high as a small letter, so that a lone comma or dash keeps its place in the row.
 _STRUT = np.zeros((EM * 2 // 5, 1), np.uint8)
 
@@ -48,7 +49,7 @@ class Typesetter:
                     f'Pillow cannot shape "{text}" here, so its letters would be drawn wrongly. Install FriBiDi '
                     "(libfribidi0 on Debian and Ubuntu, fribidi from Homebrew or conda-forge), which it needs for that."
                 )
-            return self._shaped(text, self.direction if re.search("[\u0590-\u08ff\ufb1d-\ufefc]", text) else "ltr")
+            return self._shaped(text, self.direction if _RIGHT_TO_LEFT.search(text) else "ltr")
         return self._shaped(text, None) if self.joined else self._placed(text)
 
     def _shaped(self, text: str, direction: Direction | None) -> Pixels:
@@ -61,7 +62,8 @@ class Typesetter:
             if char == " ":
                 pen += EM * (self.space * rng.uniform(1, 1 + 6 * self.unevenness) + 2 * abs(self.tracking))
                 continue
-            glyph = (rng.choice(self.fonts) if len(self.fonts) > 1 else self.fonts[0]).glyph(char)
+            font = rng.choice(self.fonts) if len(self.fonts) > 1 else self.fonts[0]
+            glyph = font.glyph(char)
             ink, across, down, lift = glyph.ink, 1.0, 1.0, 0.0
             if self.unevenness:
                 across, down = (1 + self.unevenness * rng.uniform(-2, 2) for _ in range(2))

@@ -1,17 +1,16 @@
 """What a style is given to draw one crop, and what it gives back."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from random import Random
 from string import ascii_lowercase
 
-from glyphsmith.media.loading import Pixels
-from glyphsmith.media.text_changes import Canvas
+from glyphsmith.media.loading import Canvas, Pixels
 from glyphsmith.synth.font_case import FontCase
 from glyphsmith.synth.fonts import Font, Kind
-from glyphsmith.synth.layouts import Pen, arrange, partly_hidden, turn
+from glyphsmith.synth.layouts import DrawRow, arrange, partly_hidden, rotation_angle
 from glyphsmith.synth.sheet import Sheet, View
 from glyphsmith.synth.typesetting import Typesetter
 from glyphsmith.text.direction import Direction
@@ -32,7 +31,9 @@ def _caption_font() -> Font:
 
 
 @dataclass
-class Job:
+class DrawContext:
+    """One crop's text and random generator, with the steps that all styles share."""
+
     text: str
     layout: str
     height: int
@@ -45,16 +46,23 @@ class Job:
     def chance(self, share: float) -> bool:
         return self.rng.random() < share
 
-    def font(self, kinds: Mapping[Kind, float]) -> Font:
-        """The same font each time, since several views show one object."""
-        self._font = self._font or self.fonts.pick(self.text, kinds, self.rng)
-        return self._font
+    def sometimes(self, value: float, share: float) -> float:
+        """`value` for this share of the crops, and 0 for the rest."""
+        return value if self.chance(share) else 0
+
+    def add_clutter(self, sheet: Sheet, shares: Mapping[Callable[[Sheet, Random], None], float]) -> None:
+        """Adds each kind of clutter to its share of the crops."""
+        for add, share in shares.items():
+            if self.chance(share):
+                add(sheet, self.rng)
 
     def typesetter(self, kinds: Mapping[Kind, float], tracking: float = 0, unevenness: float = 0) -> Typesetter:
-        font = self.font(kinds)
-        # Spacing would tear joined handwriting apart.
-        tracking = 0 if font.kind == "hand" else tracking
-        return Typesetter([font], self.direction, self.rng, tracking, self.rng.uniform(0.22, 0.45), unevenness)
+        # The font is picked once, since several views show one object.
+        self._font = self._font or self.fonts.pick(self.text, kinds, self.rng)
+        if self._font.kind == "hand":
+            # Spacing would tear joined handwriting apart.
+            tracking = 0
+        return Typesetter([self._font], self.direction, self.rng, tracking, self.rng.uniform(0.22, 0.45), unevenness)
 
     def small_print(self, longest: int) -> Pixels:
         letters = "".join(self.rng.choices(ascii_lowercase, k=self.rng.randint(2, longest)))
@@ -62,9 +70,9 @@ class Job:
         font = self._font if self._font and self._font.covers(letters) else _caption_font()
         return Typesetter([font], "ltr", self.rng, self.rng.uniform(0, 0.2))(letters)
 
-    def sheet(self, pen: Pen, across: float, down: float, least_down: float = 0) -> Sheet:
+    def sheet(self, draw_row: DrawRow, across: float, down: float, least_down: float = 0) -> Sheet:
         """The text, with random margins of up to `across` and `down` rows. Narrow ones are the likeliest."""
-        ink, row = arrange(self.text, pen, self.layout, self.rng)
+        ink, row = arrange(self.text, draw_row, self.layout, self.rng)
         if self.layout == "partial-views":
             ink = partly_hidden(ink, self.view_number, len(self.text))
         left, right = (across * self.rng.random() ** 2 for _ in range(2))
@@ -75,7 +83,7 @@ class Job:
         return sheet.view(
             self.height,
             self.rng,
-            angle=turn(self.layout, self.rng),
+            angle=rotation_angle(self.layout, self.rng),
             slant=slant,
             stretch=math.exp(self.rng.uniform(math.log(stretch[0]), math.log(stretch[1]))),
             tilt=tilt * self.rng.random(),
