@@ -35,8 +35,8 @@ STEPS = 200
 # Run in place of the command line, only to report when the first step and the last are done.
 TRAIN = """
 import sys, time, glyphsmith
-from glyphsmith.learning.runs.display import Display
-Display.stepped = lambda self, state, _: state.step in (1, int(sys.argv[3])) and print(time.time(), flush=True)
+from glyphsmith.learning.runs.progress import ProgressDisplay
+ProgressDisplay.stepped = lambda self, state, _: state.step in (1, int(sys.argv[3])) and print(time.time(), flush=True)
 glyphsmith.train(sys.argv[1], sys.argv[2], steps=int(sys.argv[3]), settings={"validations": 1}, progress=False)
 """
 

@@ -4,15 +4,15 @@ import json
 import string
 
 import numpy as np
-import torch
 from crops import draw, images_of, random_labels, write_set
 from PIL import Image
 
 import glyphsmith
+from glyphsmith.learning.engine.team import ALONE
 from glyphsmith.learning.nets.bases import load_base
 from glyphsmith.synth.fonts import Font
 from glyphsmith.text.metrics import score
-from pretraining import corpus, state, stream, train
+from pretraining import corpus, stored, stream, task, train
 
 
 def test_it_reads_with_no_training_whatever_lies_in_the_current_folder(tmp_path, cli):
@@ -71,16 +71,15 @@ def test_a_run_from_it_starts_out_reading(mini_run, digits):
     assert glyphsmith.Reader(mini_run).read(images_of(digits)[0]).text == random_labels(1)[0]
 
 
-def test_a_pretraining_leg_goes_on_from_the_last(tmp_path, monkeypatch):
+def test_pretraining_goes_on_from_where_it_stopped(tmp_path, monkeypatch):
     monkeypatch.setattr(stream, "load_fonts", lambda: [Font()])
     monkeypatch.setattr(corpus, "load_words", lambda language: ["the", "harbour", "l", "été", "market"])
-    monkeypatch.setattr(train, "_BATCH_PIXELS", 4 * 32 * 128)
-    monkeypatch.setattr(torch, "set_num_threads", lambda count: None)
-    network, _ = state.load(tmp_path)
+    monkeypatch.setattr(task, "BATCH_PIXELS", 4 * 32 * 128)
+    network, _ = stored.load(tmp_path)
     network.weights()["head.classifier.bias"].fill_(3)
-    state.save(network, state.Position(step=500, crops=9), tmp_path)
-    train._work(0, 1, (tmp_path / "meeting").as_uri(), 0, tmp_path)
-    network, position = state.load(tmp_path)
+    stored.save(network.spec, network.weights(), stored.Position(step=500, crops=9), tmp_path)
+    train.pretrain(tmp_path, 0, ALONE)
+    network, position = stored.load(tmp_path)
     assert (position.step, position.crops > 9) == (501, True)
     assert 0 < (network.weights()["head.classifier.bias"] - 3).abs().max() < 1e-3
     assert glyphsmith.info(tmp_path / "mini.onnx")["alphabet"] == list(corpus.ALPHABET)

@@ -21,7 +21,7 @@ from glyphsmith.learning.engine.schedule import Budget
 from glyphsmith.learning.nets.bases import load_base
 from glyphsmith.learning.nets.network import Network
 from glyphsmith.learning.tasks.recognise.batches import Batches, Crops
-from glyphsmith.learning.tasks.recognise.derive import derive_plan
+from glyphsmith.learning.tasks.recognise.plan import derive_plan
 from glyphsmith.learning.tasks.recognise.widths import fit_widths
 
 CPU = Device("cpu", "float32")
@@ -93,9 +93,13 @@ def test_batch_and_rate_follow_the_data_the_budget_and_the_device(digits, tmp_pa
     long, _ = plan_for(digits, time="30m")
     lines, _ = plan_for(write_set(tmp_path / "lines", random_labels(40, length=40)))
     on_gpu, _ = plan_for(digits, device=Device("cuda", "bfloat16"))
-    assert short.budget == Budget(120, None)
-    assert lines.batch_size < short.batch_size < min(long.batch_size, on_gpu.batch_size)
-    assert short.learning_rate < long.learning_rate
+    assert (short.settings.time, short.settings.steps) == (120, None)
+    assert (
+        lines.settings.batch_size
+        < short.settings.batch_size
+        < min(long.settings.batch_size, on_gpu.settings.batch_size)
+    )
+    assert short.settings.learning_rate < long.settings.learning_rate
 
 
 def test_the_first_limit_to_run_out_ends_a_run():
@@ -124,8 +128,8 @@ def test_a_gpu_is_taken_when_torch_reports_one(monkeypatch, capability, has_mps,
 
 def test_mini_is_more_careful_the_more_often_it_meets_its_labels(digits):
     hurried, usual, ample = (plan_for(digits, load_base("mini"), time=time)[0] for time in (1, 10, 120))
-    assert hurried.learning_rate > usual.learning_rate > ample.learning_rate
-    assert hurried.augment < usual.augment < ample.augment
+    assert hurried.settings.learning_rate > usual.settings.learning_rate > ample.settings.learning_rate
+    assert hurried.settings.augment < usual.settings.augment < ample.settings.augment
     assert 0 == hurried.settings.dropout < usual.settings.dropout < ample.spec.architecture.options["dropout"]
     tall = plan_for(digits, load_base("mini"), time=120, height=48, dropout=0.3)[0].settings
     assert (ample.settings.channel_dropout, tall.channel_dropout, tall.dropout) == (0.2, 0, 0.3)
@@ -134,19 +138,22 @@ def test_mini_is_more_careful_the_more_often_it_meets_its_labels(digits):
     assert plan_for(digits, time=120)[0].mix is None
 
 
-def test_only_a_very_short_run_from_mini_is_a_sprint(digits):
-    sprint, usual, new = (
+def test_only_a_very_short_run_from_mini_hurries(digits):
+    hurried, usual, new = (
         plan_for(digits, base, time=time)[0]
         for base, time in ((load_base("mini"), 20), (load_base("mini"), 120), (None, 20))
     )
-    assert sprint.batch_size == pytest.approx(usual.batch_size / 2, abs=1)
-    assert [(plan.frozen_stages, plan.output_rate_factor, plan.validations) for plan in (sprint, usual, new)] == [
+    assert hurried.settings.batch_size == pytest.approx(usual.settings.batch_size / 2, abs=1)
+    assert [
+        (plan.settings.frozen_stages, plan.settings.output_rate_factor, plan.settings.validations)
+        for plan in (hurried, usual, new)
+    ] == [
         (2, 10, 3),
         (0, 3, 10),
         (0, 3, 3),
     ]
     shared = plan_for(digits, load_base("mini"), processes=2, time=10)[0]
-    assert (shared.batch_size, shared.output_rate_factor) == (usual.batch_size, 10)
+    assert (shared.settings.batch_size, shared.settings.output_rate_factor) == (usual.settings.batch_size, 10)
 
 
 @pytest.mark.usefixtures("no_fonts_installed")
@@ -166,7 +173,7 @@ def test_mini_gets_more_rows_for_small_text_that_has_the_detail_and_the_time(tmp
 
 
 def test_a_new_attention_network_is_augmented_only_if_it_will_meet_its_labels_often(digits):
-    hurried, usual, ample = (plan_for(digits, recipe="satrn", time=time)[0].augment for time in (1, 20, 600))
+    hurried, usual, ample = (plan_for(digits, recipe="satrn", time=time)[0].settings.augment for time in (1, 20, 600))
     assert 0 == hurried < usual < ample == 1
 
 

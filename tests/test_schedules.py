@@ -1,4 +1,4 @@
-"""Optimisers, schedules, goals, several validation sets and TensorBoard."""
+"""Goals, several validation sets and TensorBoard."""
 
 import io
 
@@ -11,8 +11,6 @@ from trained import TINY, json_lines, same_weights
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.settings.schema import Settings
-from glyphsmith.learning.engine.schedule import rate_factor
 from glyphsmith.media.augmentation import Augmentation
 from glyphsmith.media.preprocessing import Preprocessing
 
@@ -20,39 +18,6 @@ from glyphsmith.media.preprocessing import Preprocessing
 def options(steps, **settings):
     settings = TINY["classifier"] | {"batch_size": 8, "augment": 0, "validations": 1} | settings
     return {"recipe": "classifier", "steps": steps, "settings": settings, "progress": False}
-
-
-@pytest.mark.parametrize(
-    ("optimiser", "rate"),
-    {
-        "adamw": 0.01, "muon": 0.01, "adam": 0.01, "sgd": 0.2, "momentum": 0.05, "nesterov": 0.05, "adadelta": 10,
-        "adagrad": 0.1, "rmsprop": 0.001,
-    }.items(),
-)  # fmt: skip
-def test_each_optimiser_learns_and_resumes_exactly(optimiser, rate, words, tmp_path, crash_at):
-    chosen = options(30, optimiser=optimiser, learning_rate=rate, checkpoint_steps=20)
-    summary = glyphsmith.train(words, tmp_path / "whole", **chosen)
-    assert summary.history[-1].train_loss < 0.8 * summary.history[0].valid_loss
-    crash_at(25, words, tmp_path / "run", **chosen)
-    glyphsmith.train(out=tmp_path / "run", resume=True)
-    assert same_weights(tmp_path / "run", tmp_path / "whole")
-
-
-@pytest.mark.parametrize(
-    ("settings", "progress", "step", "factor"),
-    [
-        ({}, 0.2, 0, 1),
-        ({}, 0.65, 0, 0.5),
-        ({"schedule": "constant"}, 0.99, 10**6, 1),
-        ({"schedule": "exponential"}, 0.1, 29_999, 0.98**2),
-        ({"schedule": "cyclic"}, 0, 0, 0.1),
-        ({"schedule": "cyclic"}, 1, 0, 0.001),
-        ({"schedule": "cyclic", "cycle_steps": 250_001}, 0, 112_500, 1),
-        ({"schedule": "cyclic", "cycle_steps": 100}, 0, 190, 0.1),
-    ],
-)
-def test_the_schedules(settings, progress, step, factor):
-    assert rate_factor(Settings(**settings), progress, step) == pytest.approx(factor, rel=1e-4)
 
 
 def test_a_run_stops_when_all_its_goals_hold_and_names_a_copy_by_its_accuracy(words, tmp_path):
@@ -94,13 +59,15 @@ def test_each_validation_set_has_its_own_best_model_and_results(words, tmp_path,
 
 
 def test_labels_take_a_case_for_training_and_validation_may_ignore_it(tmp_path):
-    data, valid = write_set(tmp_path / "data", ["Word", "WORLD"]), write_set(tmp_path / "valid", ["w.o.r.d"], ["Word"])
+    data, valid = write_set(tmp_path / "data", ["Word", "WORLD"]), write_set(tmp_path / "valid", ["w.o.r.d"], ["WORD"])
     settings = {"label_case": "upper", "ignore_case": True, "alnum": True}
     summary = glyphsmith.train(data, tmp_path / "run", valid=valid, base="mini", steps=0, settings=settings)
     assert glyphsmith.info(summary.model)["alphabet"] == list("DLORW")
     assert summary.protocol == "case ignored, letters and digits only"
     (row,) = json_lines((tmp_path / "run" / "validation-valid.jsonl").read_text())
-    assert (row["label"], row["right"]) == ("W.O.R.D", row["text"] == "WORD")
+    assert (row["label"], row["text"], row["right"]) == ("W.O.R.D", "WORD", True)
+    strict = glyphsmith.train(data, tmp_path / "strict", valid=valid, steps=0, settings={"label_case": "upper"})
+    assert (summary.before.accuracy, summary.after.accuracy, strict.after.accuracy) == (1, 1, 0)
 
 
 def test_a_number_of_samples_can_be_held_out(digits, tmp_path):

@@ -21,7 +21,7 @@ from glyphsmith.data.splitting import Split
 from glyphsmith.learning.engine.devices import Device
 from glyphsmith.learning.engine.team import Team
 from glyphsmith.learning.tasks.recognise.batches import Batches, Crops
-from glyphsmith.learning.tasks.recognise.derive import derive_plan
+from glyphsmith.learning.tasks.recognise.plan import derive_plan
 
 
 def torchrun(folder, *arguments, restarts=0):

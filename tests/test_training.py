@@ -11,13 +11,9 @@ from trained import same_weights, weights_of
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.learning.engine import loop
-from glyphsmith.learning.engine.guard import Guard
+from glyphsmith.core.settings.schema import Role, keys_with
 from glyphsmith.learning.engine.learner import Learner
 from glyphsmith.learning.tasks.recognise.batches import Batches
-from glyphsmith.learning.tasks.recognise.derive import Plan
-from glyphsmith.learning.tasks.recognise.validation import Standing, Validation, Validator
-from glyphsmith.text.metrics import score
 
 
 def test_a_run_folder_holds_versioned_files(digit_run):
@@ -25,31 +21,10 @@ def test_a_run_folder_holds_versioned_files(digit_run):
     assert glyphsmith.info(digit_run)["format_version"] == 1
     config = yaml.safe_load((digit_run / "config.yaml").read_text(encoding="utf-8"))
     assert config["format_version"] == 1
-    derived = {field.name for field in dataclasses.fields(Plan)} | {"base", "alphabet", "height", "stretch"}
+    derived = {*keys_with(Role.DERIVED), "device", "base", "alphabet", "height", "stretch"}
     assert [key for key, value in config.items() if value is None and key in derived] == []
     assert "Device: " in (digit_run / "train.log").read_text(encoding="utf-8")
     assert b"valid_loss" in next((digit_run / "tensorboard").iterdir()).read_bytes()
-
-
-@pytest.mark.parametrize(
-    ("characters", "errors", "best_step"),
-    [
-        pytest.param(2000, [50, 6, 7, 9], 2, id="the fewest errors"),
-        pytest.param(2000, [50, 6, 6, 9], 4, id="then the lower loss"),
-        pytest.param(120, [50, 6, 7, 9], 6, id="the last, if a small set cannot tell"),
-        pytest.param(120, [50, 6, 7, 11], 2, id="but not if it can"),
-        pytest.param(120, [8, 6, 7, 9], 2, id="nor if the start was better"),
-    ],
-)
-def test_the_best_model_is_chosen_by_cer_then_loss(characters, errors, best_step, digits, tmp_path, monkeypatch):
-    def scripted(self, network, step):
-        wrong = errors[step // 2]
-        pairs = [("1", "2")] * wrong + [("1", "1")] * (characters - wrong)
-        return Validation(Standing(step, score(pairs), loss=1 / (step + 1)), {}, pairs, characters)
-
-    monkeypatch.setattr(Validator, "validate", scripted)
-    summary = glyphsmith.train(digits, tmp_path / "run", steps=6, settings={"validations": 3}, progress=False)
-    assert summary.best_step == best_step
 
 
 def test_the_figure_is_the_chosen_models_and_is_called_optimistic(digit_run):
@@ -65,29 +40,6 @@ def test_a_seed_repeats_a_run_and_so_does_its_config(digits, tmp_path):
     glyphsmith.train(digits, tmp_path / "other", steps=12, seed=4)
     assert same_weights(tmp_path / "first", tmp_path / "again")
     assert not same_weights(tmp_path / "first", tmp_path / "other")
-
-
-def test_a_time_limit_covers_training_and_validation(digits, tmp_path, monkeypatch):
-    class Clock:
-        now = 0.0
-
-        def monotonic(self):
-            return self.now
-
-        def costs(self, function, seconds):
-            def timed(*arguments):
-                self.now += seconds
-                return function(*arguments)
-
-            return timed
-
-    clock = Clock()
-    monkeypatch.setattr(loop, "time", clock)
-    monkeypatch.setattr(Validator, "validate", clock.costs(Validator.validate, 2))
-    monkeypatch.setattr(Learner, "step", clock.costs(Learner.step, 1))
-    summary = glyphsmith.train(digits, tmp_path / "run", time="60s", steps=1000)
-    assert summary.seconds == 60
-    assert summary.history[-1].step == summary.steps >= 50
 
 
 def test_pitfall_4_thirty_two_crops_are_memorised(tmp_path):
@@ -176,12 +128,6 @@ def test_a_collapse_is_rolled_back_and_training_goes_on(
     assert "Went back to the weights of step 20" in capsys.readouterr().err
     assert summary.steps == 60
     assert summary.history[-1].cer < 0.1
-
-
-def test_a_run_of_hard_batches_is_no_collapse_but_a_rise_in_all_is():
-    guard = Guard()
-    assert not any(guard.check_step(loss) for loss in [0.1, 0.1, 1.8] * 10 + [1.8, 1.8, 0.1] * 10)
-    assert any(guard.check_step(3.0) for _ in range(15))
 
 
 def test_a_run_that_can_never_step_gives_up_with_its_starting_model(digits, tmp_path, monkeypatch):

@@ -44,7 +44,7 @@ def command(
     ] = None,
 ) -> None:
     """Train on labelled crops, and write RUN/model.onnx."""
-    from glyphsmith.jobs.train import is_leader
+    from glyphsmith.learning.runs.request import is_leader
 
     summary = glyphsmith.train(
         data or (),
@@ -66,7 +66,7 @@ def command(
     rows = [
         ("before", summary.before),
         ("after", summary.after),
-        *((f"  {own.name}", own.after) for own in summary.sets),
+        *((f"  {result.name}", result.after) for result in summary.sets),
     ]
     print_columns(
         [[f"Validation ({summary.after.samples:,})", "exact (95% interval)", "CER (95% interval)"]]
@@ -79,7 +79,7 @@ def command(
             for name, scores in rows
         ]
     )
-    for line in (*(own.describe() for own in summary.acceptance), *summary.next_steps):
+    for line in (*(level.describe() for level in summary.acceptance), *summary.next_steps):
         print(printable(line))
     copies = [["Copy:", str(summary.exported_as)]] if summary.exported_as else []
     print_columns([["Model:", str(summary.model)], *copies, ["Report:", str(out / "report.html")]])

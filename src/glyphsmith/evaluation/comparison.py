@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Sequence
 from itertools import cycle, islice
-from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import log
@@ -33,8 +32,8 @@ def refuse_if_unreadable(model: ModelFile, samples: Sequence[Sample], protocol: 
         )
 
 
-def compare_models(before: Path, after: Path, samples: Sequence[Sample], protocol: Protocol) -> Comparison:
-    models = [ModelFile(before), ModelFile(after)]
+def compare_models(before: ModelFile, after: ModelFile, samples: Sequence[Sample], protocol: Protocol) -> Comparison:
+    models = [before, after]
     scored = [[(row.label, row.text) for row in predict(model, "", samples, protocol)[0]] for model in models]
     first, second = (
         Figures(bytes=len(model.content), crops_per_second=speed, scores=score(pairs, protocol))

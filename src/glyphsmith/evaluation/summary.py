@@ -1,23 +1,14 @@
 """What a run did: the content of summary.json, and what `glyphsmith.train` returns."""
 
 from pathlib import Path
-from typing import Literal
-
-from pydantic import BaseModel, ConfigDict
 
 from glyphsmith._version import __version__
+from glyphsmith.core.records import Ending, Rollback
+from glyphsmith.core.records import Record as Record
 from glyphsmith.data.sample import Problem
 from glyphsmith.text.metrics import Scores
 
 FORMAT_VERSION = 1
-
-Ending = Literal["budget", "goal", "collapse"]
-
-
-class Record(BaseModel):
-    """A frozen result whose fields are the keys of its JSON."""
-
-    model_config = ConfigDict(frozen=True)
 
 
 class Point(Record):
@@ -41,19 +32,6 @@ class SetResult(Record):
     after: Scores
     best: Scores
     best_step: int
-
-
-class Rollback(Record):
-    step: int
-    to_step: int
-    cause: str
-    learning_rate: float
-
-    def describe(self) -> str:
-        return (
-            f"Training collapsed at step {self.step:,}: {self.cause}. Went back to the weights of step "
-            f"{self.to_step:,} and lowered the learning rate to {self.learning_rate:.2g}."
-        )
 
 
 class Acceptance(Record):

@@ -10,21 +10,18 @@ from glyphsmith.core.files import PathLike, as_paths
 from glyphsmith.core.machine import require_training
 from glyphsmith.core.messages import duration, log
 from glyphsmith.core.settings.config import given, load_settings
-from glyphsmith.core.settings.schema import DataSettings, Settings
+from glyphsmith.core.settings.schema import DataSettings, Role, Settings, keys_with
 from glyphsmith.evaluation.comparison import compare_models, refuse_if_no_better, refuse_if_unreadable
 from glyphsmith.evaluation.summary import Comparison
-from glyphsmith.jobs.teaching import claim_lessons, write_lessons
 from glyphsmith.jobs.train import train
-from glyphsmith.learning.runs.earlier_data import settings_and_split
+from glyphsmith.learning.runs.pseudo_labels import claim_pseudo_labels, write_pseudo_labels
 from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.media.finding import find_images
-from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.modelfile.opening import MINI, ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.text.metrics import Protocol
 
 # What the student takes over: its data, and how that is read, split and scored.
-_INHERITED = {*DataSettings.model_fields, "data", "valid", "valid_names", "valid_share", "valid_samples"}
-_INHERITED |= {"ignore_case", "alnum", "language_model"}
+_INHERITED = {*DataSettings.model_fields, *keys_with(Role.SCORING)}
 _DEFAULT_SECONDS = 300
 _TEACHERS_SHARE = 0.15
 _RENDERED_SHARE = 0.1
@@ -53,45 +50,46 @@ def shrink(
     is more than `max_loss` points higher, is refused. The other arguments are as for `train`.
     """
     started, folder, teacher = monotonic(), RunFolder(Path(out)), ModelFile(run)
-    named = {key: value for key, value in {"time": time, "steps": steps, "seed": seed}.items() if value is not None}
-    asked = load_settings(None, {**(settings or {}), **named})
-    if teacher.spec.output == "class" or teacher.spec.preprocessing.views > 1:
+    asked = load_settings(None, settings, time=time, steps=steps, seed=seed)
+    if not teacher.spec.reads_text or teacher.spec.preprocessing.views > 1:
         raise RefusedError(
             "The small network reads text from one view, so it cannot learn from this model. Keep it as it is."
         )
     if folder.path.resolve() == teacher.path.resolve().parent:
         raise RefusedError(f"{out} holds the model that is to teach. Give another folder with --out.")
     folder.check_free(overwrite)
-    claim_lessons(folder, ())
+    claim_pseudo_labels(folder, ())
     images = find_images(map(str, paths)) if (paths := as_paths(unlabelled)) else []
     require_training()
 
     from glyphsmith.learning.engine.schedule import Budget
-    from glyphsmith.learning.runs.display import showing_messages
-    from glyphsmith.learning.tasks.recognise.derive import height_of_mini
+    from glyphsmith.learning.runs.progress import showing_messages
+    from glyphsmith.learning.runs.run_data import reload_data
+    from glyphsmith.learning.tasks.recognise.plan import height_for_budget
 
     with showing_messages(progress):
-        if teacher.spec.architecture.name == "mini":
+        small_network = ModelFile(MINI, threads=1).spec.architecture.name
+        if teacher.spec.architecture.name == small_network:
             log.warning("%s has the small network already, so it is unlikely to get faster. Try `export --int8`.", run)
-        earlier, split = settings_and_split(RunFolder(Path(run)), data, teacher.spec)
-        protocol, samples = Protocol(earlier.ignore_case, earlier.alnum), [item.sample for item in split.valid]
+        earlier = reload_data(RunFolder(Path(run)), as_paths(data), teacher.spec)
+        split, protocol, samples = earlier.split, earlier.protocol, [item.sample for item in earlier.split.valid]
         refuse_if_unreadable(teacher, samples, protocol)
         inputs = [teacher.path, *images, *split.files(), *filter(None, [asked.lexicon, asked.base])]
-        claim_lessons(folder, inputs)
+        claim_pseudo_labels(folder, inputs)
         folder.claim(split.set_names, inputs, is_new=True)
         seconds = _DEFAULT_SECONDS if asked.time is None and asked.steps is None else asked.time
-        has_lessons = write_lessons(
+        has_pseudo_labels = write_pseudo_labels(
             teacher, split, images, folder, asked.seed, seconds and _TEACHERS_SHARE * seconds, asked.steps
         )
         left = seconds and max(seconds / 2, seconds - (monotonic() - started))
-        student = _inherited(earlier, teacher.spec) | _constraint(teacher.spec, asked, folder) | given(asked)
-        student |= {"time": left, "train_only": [folder.lessons] * has_lessons}
+        student = _inherited(earlier.settings, teacher.spec) | _constraint(teacher.spec, asked, folder) | given(asked)
+        student |= {"time": left, "train_only": [folder.pseudo_labels] if has_pseudo_labels else []}
         if not (asked.base or asked.recipe):
-            # Counted as labels, the lessons would make a tall input look too costly, and small text would be lost.
-            student.setdefault("height", height_of_mini(split, Budget(left, asked.steps)))
+            # Counted as labels, the teacher's crops would make a tall input look too costly for small text.
+            student.setdefault("height", height_for_budget(small_network, split, Budget(left, asked.steps)))
         summary = train(out=out, settings=student, overwrite=overwrite, progress=progress)
         log.info("Took %s. On the %d validation crops:", duration(monotonic() - started), len(split.valid))
-        comparison = compare_models(teacher.path, summary.model, samples, protocol)
+        comparison = compare_models(teacher, ModelFile(summary.model), samples, protocol)
     try:
         refuse_if_no_better(comparison, max_loss, "Give it a longer --time, or crops with --unlabelled.")
     except RefusedError as error:
@@ -116,6 +114,6 @@ def _constraint(teacher: ModelSpec, asked: Settings, folder: RunFolder) -> dict[
         return {}
     settings: dict[str, Any] = {"allow": constraint.allow, "pattern": constraint.pattern}
     if constraint.lexicon and not asked.lexicon:
-        settings["lexicon"] = folder.lessons / "lexicon.txt"
-        folder.lesson_outputs.write(settings["lexicon"], "".join(f"{entry}\n" for entry in constraint.lexicon))
+        settings["lexicon"] = folder.pseudo_labels / "lexicon.txt"
+        folder.pseudo_label_outputs.write(settings["lexicon"], "".join(f"{entry}\n" for entry in constraint.lexicon))
     return settings

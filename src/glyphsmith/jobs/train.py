@@ -1,18 +1,26 @@
-"""`glyphsmith.train`: its arguments, and the checks that are quick enough to make before torch loads."""
+"""`glyphsmith.train`: prepare a run, fit its network, and publish the model.
 
-import os
+What needs torch is imported late, so that a mistaken request is refused at once.
+"""
+
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, as_paths
 from glyphsmith.core.machine import require_training
+from glyphsmith.core.messages import log
 from glyphsmith.core.settings.config import load_settings
-from glyphsmith.core.settings.recipes import with_recipe
+from glyphsmith.evaluation.calibrating import calibrated
 from glyphsmith.evaluation.summary import Summary
-from glyphsmith.learning.runs.request import Request
-from glyphsmith.learning.runs.run_folder import RunFolder
+from glyphsmith.learning.runs.request import TrainRequest
+
+if TYPE_CHECKING:
+    from glyphsmith.learning.engine.team import Team
+    from glyphsmith.learning.runs.fitting import Fitted
+    from glyphsmith.learning.runs.preparing import Run
 
 
 def train(
@@ -45,48 +53,64 @@ def train(
     """
     if out is None:
         raise RefusedError("No run folder was given. Name one with `out`.")
-    named = {
-        "data": as_paths(data) or None,
-        "valid": as_paths(valid) or None,
-        "time": time,
-        "steps": steps,
-        "seed": seed,
-        "recipe": recipe,
-        "base": None if base is None else str(base),
-    }
-    overrides = {**(settings or {}), **{key: value for key, value in named.items() if value is not None}}
     config = None if config is None else Path(config)
-    chosen = load_settings(config, overrides)
-    if not chosen.data and not resume:
-        raise RefusedError("No data was given. Name a folder, a file or a glob of labelled crops.")
-    if resume and overwrite:
-        raise RefusedError("--resume goes on with a run, and --overwrite replaces it. Choose one.")
-    if devices is not None and (devices < 1 or (devices > 1 and int(os.environ.get("WORLD_SIZE", 1)) > 1)):
-        raise RefusedError(
-            f"--devices cannot be {devices}. Give 1 or more; under torchrun, use --nproc-per-node instead."
-        )
-    if not resume:
-        with_recipe(chosen)
-    if is_leader():
-        RunFolder(Path(out)).check_free(overwrite or resume)
+    paths = {"data": as_paths(data) or None, "valid": as_paths(valid) or None, "base": base and str(base)}
+    chosen = load_settings(config, settings, time=time, steps=steps, seed=seed, recipe=recipe, **paths)
+    switches = {"resume": resume, "overwrite": overwrite, "progress": progress}
+    request = TrainRequest(settings=chosen, config=config, out=Path(out), devices=devices, **switches)
+    request.refuse_if_mistaken()
     require_training()
-
     from glyphsmith.learning.runs.launching import launch
 
-    started = devices if devices and devices > 1 else 0
-    return launch(
-        Request(
-            settings=chosen,
-            config=config,
-            out=Path(out),
-            resume=resume,
-            overwrite=overwrite,
-            progress=progress,
-            devices=started,
-        )
-    )
+    return launch(_train_in_team, request)
 
 
-def is_leader() -> bool:
-    """False in all of torchrun's processes but the first."""
-    return int(os.environ.get("WORLD_SIZE", 1)) == 1 or os.environ.get("RANK", "0") == "0"
+def _train_in_team(request: TrainRequest, team: "Team") -> Summary:
+    """What each process does. Most often there is only one."""
+    from glyphsmith.learning.engine.signals import Interruption
+    from glyphsmith.learning.runs.fitting import fit
+    from glyphsmith.learning.runs.preparing import prepare, share_summary
+
+    with prepare(request, team) as run:
+        if run.summary:
+            return run.summary
+        # Ctrl-C and SIGTERM wait until the run has been saved.
+        with Interruption() as interruption:
+            fitted = fit(run, interruption)
+            summary = _publish(run, fitted) if team.is_leader else None
+            interruption.raise_if_signalled(team, has_finished=bool(fitted.state.ended_by))
+        summary = share_summary(summary, team)
+    assert summary, "only an interrupted run has none"
+    return summary
+
+
+def _publish(run: "Run", fitted: "Fitted") -> Summary | None:
+    """An interrupted run gets its best model so far, and no summary."""
+    from glyphsmith.learning.export.parity import checked_model
+    from glyphsmith.learning.nets.checkpoint import Checkpoint
+    from glyphsmith.learning.runs.checkpointing import save_final
+    from glyphsmith.learning.runs.fitting import HOW_TO_RESUME
+    from glyphsmith.learning.runs.publishing import publish, publish_unscored
+    from glyphsmith.learning.runs.summarising import summarise
+
+    folder, state, is_interrupted = run.folder, fitted.state, not fitted.state.ended_by
+    if is_interrupted and folder.report.exists() and folder.model.exists():
+        kept = f"{folder.model} is still the finished run's; `glyphsmith export` writes the best model so far."
+        log.warning("Saved step %d. %s %s", state.step, kept, HOW_TO_RESUME)
+        return None
+    model = checked_model(fitted.best, fitted.probes, folder.model).constrained(run.plan.constraint)
+    model = calibrated(model, run.plan.settings, run.data.split, is_hurried=is_interrupted)
+    if is_interrupted:
+        publish_unscored(folder, model.to_bytes(), model.spec.constraint)
+        log.warning("Saved step %d, and the best model so far as %s. %s", state.step, folder.model, HOW_TO_RESUME)
+        return None
+    save_final(folder, Checkpoint(model.spec, state.best.step, fitted.best.copy_weights(), fitted.probes))
+    if run.events:
+        run.events.add_graph(model.content)
+    return publish(folder, model, run.data, partial(summarise, run, fitted))
+
+
+if __name__ == "__main__":
+    from glyphsmith.learning.runs.launching import follow
+
+    follow(_train_in_team)

@@ -49,7 +49,7 @@ class Graph(Protocol):
 class OnnxGraph:
     def __init__(self, content: bytes, path: Path, threads: int = 1, provider: str | None = None) -> None:
         """`path` is only for error messages."""
-        self._session = session = _open_session(content, path, threads, provider)
+        self._session = session = open_session(content, path, threads, provider)
         self.metadata: dict[str, str] = session.get_modelmeta().custom_metadata_map
         # DirectML forbids two threads to run one session at once.
         self._lock = threading.Lock() if "DmlExecutionProvider" in session.get_providers() else nullcontext()
@@ -86,7 +86,8 @@ def not_a_model(path: Path) -> RefusedError:
     )
 
 
-def _open_session(model: bytes, path: Path, threads: int, provider: str | None) -> Any:
+def open_session(model: bytes, path: Path, threads: int = 1, provider: str | None = None) -> Any:
+    """An `onnxruntime.InferenceSession`, for any ONNX file."""
     # Official builds send telemetry unless this is set before they load.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
@@ -121,7 +122,7 @@ def _open_session(model: bytes, path: Path, threads: int, provider: str | None) 
         if wanted == "cpu":
             raise not_a_model(path) from error
         # Blames the file, if that is at fault.
-        _open_session(model, path, 1, None)
+        open_session(model, path)
         raise RefusedError(f"{not_started} It said: {' '.join(str(error).split())[:300]}") from error
     if offered[wanted] not in session.get_providers():
         raise RefusedError(not_started)

@@ -39,8 +39,12 @@ _TextDumper.add_representer(
 )
 
 
-def load_settings(config: Path | None, overrides: Mapping[str, Any]) -> Settings:
-    """Overrides win over the file. The value `auto` takes a setting back to its default."""
+def load_settings(config: Path | None, overrides: Mapping[str, Any] | None = None, **arguments: Any) -> Settings:
+    """Arguments that are not None win over the overrides, and those over the file.
+
+    The value `auto` takes a setting back to its default.
+    """
+    overrides = {**(overrides or {}), **{key: value for key, value in arguments.items() if value is not None}}
     values = _read_config(config) if config else {}
     if "valid" in overrides:
         values.pop("valid_names", None)

@@ -1,10 +1,13 @@
 """Every setting of a run. A key has one name in config.yaml, after `--set` and in Python.
 
-None means "derive it": docs/settings.md gives the rules.
+Users see flat keys. Inside, they form groups, so that a part of the program can ask for only what concerns it.
+A setting that is None, or that has the role DERIVED, is worked out from the data unless it was given.
+docs/settings.md gives the rules.
 """
 
+from enum import Enum, auto
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -13,6 +16,24 @@ from glyphsmith.core.settings import values
 FROM_NOTHING = "none"
 PPOCR = "ppocr-v6-small"
 RESNET18 = "resnet18"
+
+
+class Role(Enum):
+    DERIVED = auto()
+    # The next five may change when a run is resumed.
+    BUDGET = auto()
+    GOAL = auto()
+    CONSTRAINT = auto()
+    LOCATION = auto()  # Files may move, so their content is compared instead.
+    CHANGEABLE = auto()
+    # Unless it was given, it is derived again on each machine that a run comes to.
+    HARDWARE = auto()
+    # It decides what a run validates on or how that is scored, so `shrink` takes it over.
+    SCORING = auto()
+    # It has a meaning only for these kinds of model.
+    TEXT_ONLY = auto()
+    STEPS_ONLY = auto()
+    CLASSES_ONLY = auto()
 
 
 class _Group(BaseModel):
@@ -26,7 +47,7 @@ class DataSettings(_Group):
     encoding: values.Encoding | None = None
     separator: Literal["tab", "comma", "semicolon", "bar", "space"] | None = None
     quoting: bool | None = None
-    images: Path | None = None
+    images: Annotated[Path | None, Role.LOCATION] = None
     image_column: str | None = None
     label_column: str | None = None
     group_column: str | None = None
@@ -34,35 +55,26 @@ class DataSettings(_Group):
     label_regex: values.Regex | None = None
     trim_labels: bool | None = None
     label_case: Literal["keep", "lower", "upper"] | None = None
-    charset: str | None = None
+    charset: Annotated[str | None, Role.TEXT_ONLY] = None
 
 
 class RunSettings(_Group):
-    data: values.Paths = ()
-    train_only: values.Paths = ()
+    data: Annotated[values.Paths, Role.LOCATION, Role.SCORING] = ()
+    train_only: Annotated[values.Paths, Role.LOCATION] = ()
     shares: values.Shares = ()
     recipe: str | None = None
     size: str | None = None
     base: str | None = None
     warm_start: Literal["whole", "backbone", "matching"] = "whole"
-    time: values.Duration | None = None
-    steps: int | None = Field(None, ge=0)
-    seed: int = Field(0, ge=0, lt=2**63)
 
 
 class ValidationSettings(_Group):
-    valid: values.Paths = ()
-    valid_names: values.SetNames = ()
-    valid_share: float = Field(0.1, gt=0, lt=1)
-    valid_samples: int | None = Field(None, ge=1)
-    validations: int | None = Field(None, ge=1)
-    validation_steps: int | None = Field(None, ge=1)
-    ignore_case: bool = False
-    alnum: bool = False
-    best_by: Literal["cer", "accuracy"] | None = None
-    stop_accuracy: float | None = Field(None, ge=0, le=1)
-    stop_epochs: float | None = Field(None, ge=0)
-    stop_loss: float | None = Field(None, ge=0)
+    valid: Annotated[values.Paths, Role.LOCATION, Role.SCORING] = ()
+    valid_names: Annotated[values.SetNames, Role.SCORING] = ()
+    valid_share: Annotated[float, Role.SCORING] = Field(0.1, gt=0, lt=1)
+    valid_samples: Annotated[int | None, Role.SCORING] = Field(None, ge=1)
+    ignore_case: Annotated[bool, Role.SCORING] = False
+    alnum: Annotated[bool, Role.SCORING] = False
 
 
 class InputSettings(_Group):
@@ -83,15 +95,15 @@ class InputSettings(_Group):
 
 
 class OutputSettings(_Group):
-    alphabet: values.Characters | None = None
+    alphabet: Annotated[values.Characters | None, Role.TEXT_ONLY] = None
     direction: Literal["ltr", "rtl", "visual"] | None = None
-    max_length: int | None = Field(None, ge=1, le=2000)
-    beam_width: int | None = Field(None, ge=1, le=100)
-    none_class: bool | None = None
-    allow: str | None = None
-    pattern: str | None = None
-    lexicon: Path | None = None
-    language_model: bool = True
+    max_length: Annotated[int | None, Role.STEPS_ONLY] = Field(None, ge=1, le=2000)
+    beam_width: Annotated[int | None, Role.TEXT_ONLY] = Field(None, ge=1, le=100)
+    none_class: Annotated[bool | None, Role.CLASSES_ONLY] = None
+    allow: Annotated[str | None, Role.CONSTRAINT] = None
+    pattern: Annotated[str | None, Role.CONSTRAINT] = None
+    lexicon: Annotated[Path | None, Role.CONSTRAINT] = None
+    language_model: Annotated[bool, Role.CHANGEABLE, Role.SCORING] = True
 
 
 class NetworkSettings(_Group):
@@ -120,11 +132,23 @@ class NetworkSettings(_Group):
     batch_norm: bool | None = None
 
 
-class LearningSettings(_Group):
-    batch_size: int | None = Field(None, ge=1)
-    optimiser: values.OptimiserName | None = None
-    learning_rate: float | None = Field(None, gt=0, le=1e6)
-    output_rate_factor: float | None = Field(None, gt=0, le=1e6)
+class LoopSettings(_Group):
+    """All that the training loop needs, whatever its task."""
+
+    time: Annotated[values.Duration | None, Role.BUDGET] = None
+    steps: Annotated[int | None, Role.BUDGET] = Field(None, ge=0)
+    seed: int = Field(0, ge=0, lt=2**63)
+
+    validations: Annotated[int, Role.DERIVED, Role.CHANGEABLE] = Field(10, ge=1)
+    validation_steps: Annotated[int | None, Role.CHANGEABLE] = Field(None, ge=1)
+    best_by: Annotated[Literal["cer", "accuracy"], Role.DERIVED] = "cer"
+    stop_accuracy: Annotated[float | None, Role.GOAL] = Field(None, ge=0, le=1)
+    stop_epochs: Annotated[float | None, Role.GOAL] = Field(None, ge=0)
+    stop_loss: Annotated[float | None, Role.GOAL] = Field(None, ge=0)
+
+    optimiser: Annotated[values.OptimiserName, Role.DERIVED] = "adamw"
+    learning_rate: Annotated[float, Role.DERIVED] = Field(1e-3, gt=0, le=1e6)
+    output_rate_factor: Annotated[float, Role.DERIVED] = Field(1.0, gt=0, le=1e6)
     momentum: float = Field(0.9, gt=0, lt=1)
     beta2: float = Field(0.99, gt=0, lt=1)
     weight_decay: float = Field(0.01, ge=0)
@@ -133,22 +157,31 @@ class LearningSettings(_Group):
     cycle_steps: int | None = Field(None, ge=1)
     decay_rate: float = Field(0.98, gt=0, le=1)
     decay_steps: int = Field(10_000, ge=1)
-    warmup_steps: int | None = Field(None, ge=0)
-    guide_steps: int | None = Field(None, ge=0)
-    frozen_stages: int | None = Field(None, ge=0)
+    warmup_steps: Annotated[int, Role.DERIVED] = Field(0, ge=0)
+    guide_steps: Annotated[int, Role.DERIVED] = Field(0, ge=0)
+    frozen_stages: Annotated[int, Role.DERIVED] = Field(0, ge=0)
 
-    augment: float | None = Field(None, ge=0, le=3)
+    @property
+    def has_goal(self) -> bool:
+        return any(getattr(self, key) is not None for key in keys_with(Role.GOAL))
+
+
+class BatchSettings(_Group):
+    """What a training batch holds."""
+
+    batch_size: Annotated[int, Role.DERIVED] = Field(1, ge=1)
+    augment: Annotated[float, Role.DERIVED] = Field(1.0, ge=0, le=3)
     augmentation: values.AugmentationStyle = "text"
     rotation: float = Field(0, ge=0, le=360)
     quarter_turns: bool = False
-    flip: bool | None = None
-    blank_share: float | None = Field(None, ge=0, le=0.5)
+    flip: Annotated[bool, Role.DERIVED] = False
+    blank_share: Annotated[float, Role.DERIVED] = Field(0.0, ge=0, le=0.5)
 
     synth_share: float | None = Field(None, ge=0, le=1)
-    synth_words: Path | None = None
-    synth_text: Path | None = None
+    synth_words: Annotated[Path | None, Role.LOCATION] = None
+    synth_text: Annotated[Path | None, Role.LOCATION] = None
     synth_pattern: str | None = None
-    synth_fonts: values.Paths = ()
+    synth_fonts: Annotated[values.Paths, Role.LOCATION] = ()
     synth_styles: values.Names = ()
     synth_layouts: values.Names = ()
 
@@ -164,17 +197,18 @@ class RecordingSettings(_Group):
 
 
 class MachineSettings(_Group):
-    device: values.DeviceName | None = None
-    precision: values.Precision | None = None
-    workers: int | None = Field(None, ge=0, le=60)
-    accumulate: int | None = Field(None, ge=1)
+    device: Annotated[values.DeviceName | None, Role.HARDWARE] = None
+    precision: Annotated[values.Precision | None, Role.HARDWARE] = None
+    workers: Annotated[int, Role.DERIVED, Role.HARDWARE] = Field(0, ge=0, le=60)
+    accumulate: Annotated[int, Role.DERIVED] = Field(1, ge=1)
     gpu_memory: float | None = Field(None, gt=0, le=1)
 
 
 class Settings(
     MachineSettings,
     RecordingSettings,
-    LearningSettings,
+    BatchSettings,
+    LoopSettings,
     NetworkSettings,
     OutputSettings,
     InputSettings,
@@ -183,3 +217,8 @@ class Settings(
     RunSettings,
 ):
     """The groups are listed backwards, since pydantic puts the last one's keys first."""
+
+
+def keys_with(*roles: Role) -> list[str]:
+    """The settings that have any of these roles."""
+    return [key for key, field in Settings.model_fields.items() if any(role in field.metadata for role in roles)]

@@ -49,8 +49,8 @@ def choose_device(name: str | None, precision: Precision | None, team: Team = AL
             raise RefusedError(f"{lack}, or give --set device=cpu.")
         log.warning("%s. This run takes the CPU.", lack)
         name = "cpu"
-    present = [*["cuda"] * bool(gpus), *["mps"] * torch.backends.mps.is_available(), "cpu"]
-    present += [f"cuda:{index}" for index in range(gpus)]
+    kinds = {"cuda": gpus > 0, "mps": torch.backends.mps.is_available(), "cpu": True}
+    present = [kind for kind, is_present in kinds.items() if is_present] + [f"cuda:{index}" for index in range(gpus)]
     # Processes cannot share Apple's one GPU.
     name = name or (present[0] if team.size == 1 or gpus else "cpu")
     if team.size > 1 and (name not in ("cpu", "cuda") or (name == "cuda" and team.local_size > gpus)):
@@ -103,9 +103,10 @@ def limited_memory(device: Device, share: float | None) -> Iterator[None]:
     except RuntimeError as error:
         if not isinstance(error, torch.OutOfMemoryError) and "MPS backend out of memory" not in str(error):
             raise
+        or_raise_cap = "; or raise `gpu_memory`" if is_capped else ""
         raise GlyphsmithError(
             f"The memory of {device.name} ran out. Go on with --resume --set accumulate=2, or more, which takes each "
-            f"batch in so many pieces{'; or raise `gpu_memory`' * is_capped}. A new run can have a lower `batch_size`."
+            f"batch in so many pieces{or_raise_cap}. A new run can have a lower `batch_size`."
         ) from error
     finally:
         if is_capped:

@@ -6,14 +6,16 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import distributed
 
 from glyphsmith.core.errors import GlyphsmithError
+from glyphsmith.core.machine import usable_cores
 from glyphsmith.learning.engine.team import Team
 
 _LOST = (
@@ -85,8 +87,8 @@ def _fresh_store(rank: int, size: int) -> Any:
 @contextmanager
 def joined(rank: int, size: int, local_rank: int, local_size: int, store: Any = None) -> Iterator[Team]:
     """Without a `store`, the processes meet as torchrun's environment variables say."""
-    is_own = not distributed.is_initialized()
-    if is_own:
+    starts_group = not distributed.is_initialized()
+    if starts_group:
         try:
             distributed.init_process_group("gloo", store=store or _fresh_store(rank, size), rank=rank, world_size=size)
         except (RuntimeError, ValueError) as error:
@@ -107,5 +109,11 @@ def joined(rank: int, size: int, local_rank: int, local_size: int, store: Any = 
         raise
     finally:
         heartbeat.leave(status)
-        if is_own:
+        if starts_group:
             distributed.destroy_process_group()
+
+
+def joined_locally(rank: int, size: int, meeting: Path) -> AbstractContextManager[Team]:
+    """For processes that share one machine's cores. They meet through a new file."""
+    torch.set_num_threads(max(1, min(torch.get_num_threads(), usable_cores() // size)))
+    return joined(rank, size, rank, size, distributed.FileStore(str(meeting), size))  # type: ignore[attr-defined]

@@ -2,19 +2,21 @@
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from typing import Any, Generic
 
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from glyphsmith.data.loading import Batch
+from glyphsmith.core.settings.schema import LoopSettings
+from glyphsmith.learning.engine.devices import Device
 from glyphsmith.learning.engine.optimisers import new_optimiser, optimiser_state, restore_optimiser
-from glyphsmith.learning.engine.team import ALONE, Team
-from glyphsmith.learning.nets.network import Network, Weights
-from glyphsmith.learning.tasks.recognise.derive import Plan
+from glyphsmith.learning.engine.task import NetworkT, Task
+from glyphsmith.learning.engine.team import Team
+from glyphsmith.learning.nets.trainable import Weights
 
 # The average spans about the last tenth of the steps so far. It needs no knowledge of the run's length,
 # and forgets the starting weights at once.
@@ -22,91 +24,82 @@ _AVERAGE_POWER = 9
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """This process's summed loss and the length of its labels, and the norm of the whole team's gradient.
+class StepResult:
+    """This process's summed loss, and the norm of the whole team's gradient.
 
     The loss is NaN, and nothing was learned, if the gradient was not finite.
     """
 
     loss: float
-    length: int
     gradient_norm: float
 
 
-class _SummedLoss(nn.Module):
-    def __init__(self, network: Network) -> None:
-        super().__init__()
-        self.network = network
+class _Loss(nn.Module):
+    """The task's loss as a module, which is what `DistributedDataParallel` wraps."""
 
-    def forward(self, crops: Tensor | None, labels: Sequence[str], guidance: float) -> Tensor:
-        if crops is None:
+    def __init__(self, task: Task[Any, Any]) -> None:
+        super().__init__()
+        self.network, self._task = task.network, task
+
+    def forward(self, batch: Any, guidance: float) -> Tensor:
+        if batch is None:
             # A process with no samples in this step must still take part in summing the gradients.
             return 0 * torch.stack([weight.sum() for weight in self.parameters()]).sum()
-        losses: Tensor = self.network(crops, labels, guidance)
-        return losses.sum()
+        return self._task.loss(batch, guidance)
 
 
-class Learner:
-    def __init__(self, network: Network, plan: Plan, team: Team = ALONE) -> None:
-        self._plan, self._team = plan, team
+class Learner(Generic[NetworkT]):
+    def __init__(self, task: Task[NetworkT, Any], settings: LoopSettings, device: Device, team: Team) -> None:
+        self._task, self._settings, self._device, self._team = task, settings, device, team
         # Copied before they move: moving lays an LSTM's weights out for cuDNN, and a later copy would lose that.
-        self.network, self.average = network, copy.deepcopy(network).eval()
+        self.network, self.average = task.network, copy.deepcopy(task.network).eval()
         for model in (self.network, self.average):
-            model.to(plan.device.name)
-            if plan.device.kind != "mps":
+            model.to(device.name)
+            if device.kind != "mps":
                 model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.network.train()
-        for stage in self.network.encoder.stages()[: plan.frozen_stages]:
+        for stage in self.network.stages()[: settings.frozen_stages]:
             stage.requires_grad_(False).eval()
-        self._loss: nn.Module = _SummedLoss(self.network)
+        self._loss: nn.Module = _Loss(task)
         if team.size > 1:
-            group = team.gradient_group(plan.device.kind)
+            group = team.gradient_group(device.kind)
             self._loss = DistributedDataParallel(self._loss, process_group=group, forward_sync_buffers=False)
             self.average.load_weights(self.network.weights())
         self._trained = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
         self._norms = [module for module in self.network.modules() if isinstance(module, nn.BatchNorm2d)]
         self._live, self._averaged = (list(model.weights().values()) for model in (self.network, self.average))
-        self._scaler = torch.amp.GradScaler(plan.device.kind, enabled=plan.device.precision == "float16")
-        self._optimiser = new_optimiser(self.network, plan)
+        self._scaler = torch.amp.GradScaler(device.kind, enabled=device.precision == "float16")
+        self._optimiser = new_optimiser(self.network, settings, self._scaler.is_enabled())
         self.steps_since_restart = 0
 
-    def step(self, parts: Sequence[Batch], rate: float, guidance: float) -> Lesson:
+    def step(self, batches: Sequence[Any], rate: float, guidance: float) -> StepResult:
         self._optimiser.zero_grad()
-        pieces = list(self._pieces(parts))
-        loss = sum(self._backward(piece, guidance, is_last=piece is pieces[-1]) for piece in pieces)
-        length = sum(self.network.head.length(label) for part in parts for label in part.labels)
+        *others, last = batches or [None]
+        loss = sum(self._backward(batch, guidance, is_last=False) for batch in others)
+        loss += self._backward(last, guidance, is_last=True)
         self._scaler.unscale_(self._optimiser)
-        norm = float(nn.utils.clip_grad_norm_(self._trained, self._plan.settings.clip_norm or math.inf))
+        norm = float(nn.utils.clip_grad_norm_(self._trained, self._settings.clip_norm or math.inf))
         # Under float16 an overflow is routine: the scaler skips that step and lowers its scale.
         if not self._scaler.is_enabled() and not math.isfinite(norm):
-            return Lesson(math.nan, length, norm)
+            return StepResult(math.nan, norm)
         for group in self._optimiser.param_groups:
             group["lr"] = rate * group["factor"]
         self._scaler.step(self._optimiser)
         self._scaler.update()
         share = (_AVERAGE_POWER + 1) / (self.steps_since_restart + _AVERAGE_POWER + 1)
+        share = max(share, 1 / self._task.most_averaged_steps)
         for averaged, live in zip(self._averaged, self._live, strict=True):
             averaged.lerp_(live, share)
         self.steps_since_restart += 1
-        return Lesson(loss, length, norm)
+        return StepResult(loss, norm)
 
-    def _pieces(self, parts: Sequence[Batch]) -> Iterator[Batch | None]:
-        size = math.ceil(self._plan.batch_size / self._team.size / self._plan.accumulate)
-        for part in parts:
-            for start in range(0, len(part.labels), size):
-                yield Batch(part.crops[start : start + size], part.labels[start : start + size])
-        if not parts:
-            yield None
-
-    def _backward(self, piece: Batch | None, guidance: float, is_last: bool) -> float:
-        device, module = self._plan.device, self._loss
+    def _backward(self, batch: Any, guidance: float, is_last: bool) -> float:
+        module = self._loss
         with module.no_sync() if isinstance(module, DistributedDataParallel) and not is_last else nullcontext():
-            with device.autocast():
-                crops = torch.from_numpy(piece.crops).to(device.name) if piece else None
-                loss = module(crops, piece.labels if piece else (), guidance)
-            # By the nominal size, so that a sample in a short batch weighs no more than any other.
+            with self._device.autocast():
+                loss = module(batch, guidance)
             # The processes' gradients are averaged, and must add up.
-            self._scaler.scale(loss * self._team.size / self._plan.batch_size).backward()
+            self._scaler.scale(loss * self._team.size / self._task.loss_divisor).backward()
         return float(loss.detach())
 
     def share_statistics(self) -> None:
@@ -121,7 +114,7 @@ class Learner:
     def fix_statistics(self) -> None:
         """Normalise with the stored statistics from now on, as the exported model will.
 
-        In small batches a network learns to lean on each batch's own statistics, which reading lacks.
+        In small batches a network learns to lean on each batch's own statistics, which the exported model lacks.
         """
         if any(norm.training for norm in self._norms):
             self.share_statistics()
@@ -132,7 +125,7 @@ class Learner:
         """Go back to `weights`, and forget the momentum that led away from them."""
         self.network.load_weights(weights)
         self.average.load_weights(weights)
-        self._optimiser = new_optimiser(self.network, self._plan)
+        self._optimiser = new_optimiser(self.network, self._settings, self._scaler.is_enabled())
         self.steps_since_restart = 0
 
     def state(self) -> dict[str, Weights]:

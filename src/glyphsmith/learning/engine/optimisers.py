@@ -6,26 +6,26 @@ from typing import Any
 import torch
 from torch import optim
 
+from glyphsmith.core.settings.schema import LoopSettings
 from glyphsmith.learning.engine.muon import Muon, is_hidden_matrix
-from glyphsmith.learning.nets.network import Network, Weights
-from glyphsmith.learning.tasks.recognise.derive import Plan
+from glyphsmith.learning.nets.trainable import Trainable, Weights
 
 
-def new_optimiser(network: Network, plan: Plan) -> optim.Optimizer:
+def new_optimiser(network: Trainable, settings: LoopSettings, may_overflow: bool) -> optim.Optimizer:
     """Each group has a `factor` for its rate."""
-    groups, momentum, betas = _groups(network, plan), plan.settings.momentum, (0.9, plan.settings.beta2)
-    match plan.optimiser:
+    groups, momentum, betas = _groups(network, settings), settings.momentum, (0.9, settings.beta2)
+    match settings.optimiser:
         case "adamw":
             return optim.AdamW(groups, betas=betas, fused=True)
         case "muon":
             # A fused optimiser is trusted to skip float16's overflows itself, which Muon's own update does not.
-            return Muon(groups, betas=betas, fused=plan.device.precision != "float16")
+            return Muon(groups, betas=betas, fused=not may_overflow)
         case "adam":
             return optim.Adam(groups, betas=betas, fused=True)
         case "sgd":
             return optim.SGD(groups)
         case "momentum" | "nesterov":
-            return optim.SGD(groups, momentum=momentum, nesterov=plan.optimiser == "nesterov")
+            return optim.SGD(groups, momentum=momentum, nesterov=settings.optimiser == "nesterov")
         case "adadelta":
             return optim.Adadelta(groups, rho=0.95, eps=1e-8)
         case "adagrad":
@@ -35,21 +35,22 @@ def new_optimiser(network: Network, plan: Plan) -> optim.Optimizer:
             return optim.RMSprop(groups, alpha=0.9, eps=1e-5, momentum=momentum)
 
 
-def _groups(network: Network, plan: Plan) -> list[dict[str, Any]]:
-    decayed, outputs = set(network.encoder.decayed()), set(network.head.classifier.parameters())
+def _groups(network: Trainable, settings: LoopSettings) -> list[dict[str, Any]]:
+    decayed, outputs = set(network.decayed()), set(network.output_layer().parameters())
     members = defaultdict(list)
     for weight in network.parameters():
         if weight.requires_grad:
-            factor = plan.output_rate_factor if weight in outputs else 1.0
-            orthogonal = plan.optimiser == "muon" and weight not in outputs and is_hidden_matrix(weight)
-            members[factor, plan.settings.weight_decay * (weight in decayed), orthogonal].append(weight)
+            factor = settings.output_rate_factor if weight in outputs else 1.0
+            decay = settings.weight_decay if weight in decayed else 0.0
+            orthogonal = settings.optimiser == "muon" and weight not in outputs and is_hidden_matrix(weight)
+            members[factor, decay, orthogonal].append(weight)
     return [
         {"params": weights, "factor": factor, "weight_decay": decay, "orthogonal": orthogonal}
         for (factor, decay, orthogonal), weights in members.items()
     ]
 
 
-def optimiser_state(optimiser: optim.Optimizer, network: Network) -> Weights:
+def optimiser_state(optimiser: optim.Optimizer, network: Trainable) -> Weights:
     return {
         f"{name}/{key}": value.to("cpu", copy=True).contiguous()
         for name, weight in network.named_parameters()
@@ -57,7 +58,7 @@ def optimiser_state(optimiser: optim.Optimizer, network: Network) -> Weights:
     }
 
 
-def restore_optimiser(optimiser: optim.Optimizer, network: Network, tensors: Weights) -> None:
+def restore_optimiser(optimiser: optim.Optimizer, network: Trainable, tensors: Weights) -> None:
     weights = dict(network.named_parameters())
     places = {
         weight: place for place, weight in enumerate(w for group in optimiser.param_groups for w in group["params"])

@@ -5,12 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from glyphsmith.core.messages import count, duration
-from glyphsmith.core.settings.schema import Settings
+from glyphsmith.core.settings.schema import LoopSettings
 
-# The rate holds until this much of the budget is spent, then falls in a line.
-_DECAY_FROM = 0.3
-# From here on, batch norm uses its stored statistics. The rate is low enough by then to do without its steadying.
-_FIXED_STATISTICS_FROM = 0.8
 # Places in a cycle, and the share of the peak rate at each.
 _CYCLE = (0, 0.45, 0.9, 1), (0.1, 1, 0.1, 0.001)
 
@@ -33,27 +29,30 @@ class Budget:
         return min(1.0, max(shares))
 
     def describe(self) -> str:
-        limits = [duration(self.seconds)] if self.seconds is not None else []
-        limits += [count(self.steps, "step")] if self.steps is not None else []
-        return " or ".join(limits) + (", whichever ends first" if len(limits) == 2 else "")
+        if self.steps is None:
+            return duration(self.seconds or 0)
+        if self.seconds is None:
+            return count(self.steps, "step")
+        return f"{duration(self.seconds)} or {count(self.steps, 'step')}, whichever ends first"
 
 
-def rate_factor(settings: Settings, progress: float, step: int) -> float:
+def rate_factor(settings: LoopSettings, progress: float, step: int, decay_from: float) -> float:
     if settings.schedule == "linear":
-        return min(1.0, max(0.01, (1 - progress) / (1 - _DECAY_FROM)))
+        return min(1.0, max(0.01, (1 - progress) / (1 - decay_from)))
     if settings.schedule == "cyclic":
         place = step % settings.cycle_steps / settings.cycle_steps if settings.cycle_steps else progress
         return float(np.interp(place, *_CYCLE))
-    return settings.decay_rate ** (step // settings.decay_steps) if settings.schedule == "exponential" else 1.0
+    if settings.schedule == "exponential":
+        return settings.decay_rate ** (step // settings.decay_steps)
+    return 1.0
 
 
 def warmup_factor(steps_since_restart: int, warmup_steps: int) -> float:
     return min(1.0, (steps_since_restart + 1) / (warmup_steps + 1))
 
 
-def has_fixed_statistics(settings: Settings, progress: float) -> bool:
-    ends_low = settings.schedule == "linear" or (settings.schedule == "cyclic" and not settings.cycle_steps)
-    return ends_low and progress >= _FIXED_STATISTICS_FROM
+def ends_at_low_rate(settings: LoopSettings) -> bool:
+    return settings.schedule == "linear" or (settings.schedule == "cyclic" and not settings.cycle_steps)
 
 
 def guidance_factor(progress: float, step: int, guide_steps: int) -> float:

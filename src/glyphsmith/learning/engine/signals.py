@@ -2,12 +2,15 @@
 
 import signal
 import threading
+from collections.abc import Sequence
 from types import FrameType
 from typing import Any, Self
 
 from glyphsmith.core.errors import GlyphsmithError
+from glyphsmith.core.messages import log
+from glyphsmith.learning.engine.team import Team
 
-SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class Interruption:
@@ -19,13 +22,32 @@ class Interruption:
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
-            heeded = (number for number in SIGNALS if signal.getsignal(number) not in (signal.SIG_IGN, None))
+            heeded = (number for number in _SIGNALS if signal.getsignal(number) not in (signal.SIG_IGN, None))
             self._handlers = {number: signal.signal(number, self._note) for number in heeded}
         return self
 
     def __exit__(self, *exception: object) -> None:
         for number, handler in self._handlers.items():
             signal.signal(number, handler)
+
+    def flags(self) -> list[bool]:
+        """One for each kind of signal, for a team to sum."""
+        return [self.number == number for number in _SIGNALS]
+
+    def adopt(self, summed_flags: Sequence[float]) -> bool:
+        """Whether any process has had a signal. This one then counts as having had it too."""
+        for number, count in zip(_SIGNALS, summed_flags, strict=True):
+            if count:
+                self.number = number
+        return any(summed_flags)
+
+    def raise_if_signalled(self, team: Team, has_finished: bool) -> None:
+        """A launcher ends all processes when one exits, so this also waits until all have come here."""
+        self.adopt(team.sum(self.flags()))
+        if self.number and has_finished:
+            log.warning("The run was interrupted after its last step, and has written all its files.")
+        if self.number:
+            raise InterruptedRunError(self.number, has_finished)
 
     def _note(self, number: int, frame: FrameType | None) -> None:
         if self.number == number == signal.SIGINT:

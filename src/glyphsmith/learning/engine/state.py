@@ -1,15 +1,15 @@
-"""All that a run has to remember besides tensors. Data order and random numbers follow from the seed and the step."""
+"""All that the loop has to remember besides tensors. Data order and random numbers follow from the seed."""
 
 from pydantic import BaseModel, Field
 
-from glyphsmith.data.sample import Problem
-from glyphsmith.evaluation.summary import Ending, Point, Rollback
-from glyphsmith.learning.engine.guard import Guard
-from glyphsmith.learning.nets.network import Weights
-from glyphsmith.learning.tasks.recognise.validation import Standing
+from glyphsmith.core.records import Ending, Rollback
+from glyphsmith.learning.engine.collapse import CollapseDetector
+from glyphsmith.learning.engine.task import Result
 
 
 class State(BaseModel):
+    """The fields' names are part of the checkpoint format."""
+
     step: int = 0
     seconds: float = 0.0
     # The step and time from which the schedule runs. A larger budget starts it anew.
@@ -22,32 +22,19 @@ class State(BaseModel):
     # Of the steps since the last validation.
     loss_sum: float = 0.0
     loss_count: int = 0
-    guard: Guard = Field(default_factory=Guard)
+    guard: CollapseDetector = Field(default_factory=CollapseDetector)
     # The last step that validated without trouble, to which a collapse goes back.
     good_step: int = 0
 
-    start: Standing
-    best: Standing
-    set_bests: dict[str, Standing]
+    start: Result
+    best: Result
+    set_bests: dict[str, Result]
     validations_due: int = 0
     validation_seconds: float = 0.0
     validated_at: float = 0.0
 
-    history: list[Point] = []
     rollbacks: list[Rollback] = []
-    problems: list[Problem] = []
-    # The weights that a warm start did not supply.
-    left_new: list[str] = []
 
-
-def flattened(groups: dict[str, Weights]) -> Weights:
-    """The group with no name is the model itself, and its weights keep their plain names."""
-    return {f"{group}:{name}" if group else name: tensor for group in groups for name, tensor in groups[group].items()}
-
-
-def grouped(tensors: Weights) -> dict[str, Weights]:
-    groups: dict[str, Weights] = {}
-    for full_name, tensor in tensors.items():
-        group, _, name = full_name.rpartition(":")
-        groups.setdefault(group, {})[name] = tensor
-    return groups
+    @property
+    def train_loss(self) -> float | None:
+        return self.loss_sum / self.loss_count if self.loss_count else None

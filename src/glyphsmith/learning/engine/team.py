@@ -41,23 +41,26 @@ class Team:
         """Every process's value, in order of rank."""
         if self.size == 1:
             return [value]
-        own = _as_tensor(json.dumps(value).encode())
-        lengths = [int(length) for length in self.sum([len(own) * (rank == self.rank) for rank in range(self.size)])]
+        sent, lengths = _as_tensor(json.dumps(value).encode()), [0] * self.size
+        lengths[self.rank] = len(sent)
+        lengths = [int(length) for length in self.sum(lengths)]
         padded = [torch.zeros(max(lengths), dtype=torch.uint8) for _ in lengths]
-        distributed.all_gather(padded, torch.cat([own, padded[0][len(own) :]]), group=self.group)
+        distributed.all_gather(padded, torch.cat([sent, padded[0][len(sent) :]]), group=self.group)
         return [json.loads(part[:length].numpy().tobytes()) for part, length in zip(padded, lengths, strict=True)]
 
     def from_leader(self, content: bytes) -> bytes:
         if self.size == 1:
             return content
-        length = int(self.sum([len(content) * self.is_leader])[0])
+        length = int(self.sum([len(content) if self.is_leader else 0])[0])
         shared = _as_tensor(content) if self.is_leader else torch.zeros(length, dtype=torch.uint8)
         if length:
             distributed.broadcast(shared, 0, group=self.group)
         return shared.numpy().tobytes()
 
     def copy_from_leader(self, tensors: Iterable[Tensor]) -> None:
-        for tensor in tensors if self.size > 1 else ():
+        if self.size == 1:
+            return
+        for tensor in tensors:
             shared = tensor.cpu()
             distributed.broadcast(shared, 0, group=self.group)
             tensor.copy_(shared)

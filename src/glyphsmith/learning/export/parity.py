@@ -10,7 +10,8 @@ from glyphsmith.learning.export.graph import to_onnx
 from glyphsmith.learning.nets.network import Network
 from glyphsmith.learning.nets.running import TorchGraph
 from glyphsmith.media.loading import Pixels
-from glyphsmith.modelfile.graph import Floats, Graph, OnnxGraph
+from glyphsmith.modelfile.graph import Floats, Graph
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.reading.decoding import batches_of_equal_shape
 
@@ -19,10 +20,10 @@ _MOST_DIFFERENCE = 2e-3
 _STEPS = 6
 
 
-def checked_model(network: Network, probes: Sequence[Pixels], path: Path) -> bytes:
-    """`path` is only for the error message."""
-    model = to_onnx(network)
-    check_parity(network, model, probes, path)
+def checked_model(network: Network, probes: Sequence[Pixels], path: Path) -> ModelFile:
+    """It is yet to be written to `path`."""
+    model = ModelFile(path, content=to_onnx(network))
+    check_parity(network, model, probes)
     return model
 
 
@@ -33,20 +34,20 @@ def _outputs(spec: ModelSpec, graph: Graph, crops: Pixels) -> Floats:
     (memory, state), steps = graph.encode(crops), []
     for place in range(min(_STEPS, spec.max_length + 1)):
         previous = (np.arange(len(crops), dtype=np.int64) + place) % len(spec.alphabet) + 1
-        log_probs, state, _ = graph.step(memory, state, previous * (place > 0))
+        log_probs, state, _ = graph.step(memory, state, previous if place else np.zeros_like(previous))
         steps.append(log_probs)
     return np.stack(steps)
 
 
-def check_parity(network: Network, model: bytes, probes: Sequence[Pixels], path: Path) -> None:
+def check_parity(network: Network, model: ModelFile, probes: Sequence[Pixels]) -> None:
     """Compares probabilities, which is stricter than comparing text, and is not upset by an exact tie."""
-    graphs: list[Graph] = [TorchGraph(network), OnnxGraph(model, path)]
+    graphs: list[Graph] = [TorchGraph(network), model.graph]
     for _, batch in batches_of_equal_shape(probes):
         expected, exported = (np.exp(_outputs(network.spec, graph, batch)) for graph in graphs)
         difference = np.abs(expected - exported).max() if expected.shape == exported.shape else np.inf
         if not difference <= _MOST_DIFFERENCE:
             raise GlyphsmithError(
                 f"The exported model disagrees with the trained one (a probability differs by {difference:.2g}), "
-                f"so {path} was not written. The weights are safe in the run's checkpoint: "
+                f"so {model.path} was not written. The weights are safe in the run's checkpoint: "
                 "try `glyphsmith export` with other versions of torch and onnxruntime."
             )

@@ -13,7 +13,8 @@ from safetensors import SafetensorError
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import check_format_version
-from glyphsmith.learning.nets.network import Network, Weights, restore_network
+from glyphsmith.learning.nets.network import Network, restore_network
+from glyphsmith.learning.nets.trainable import Weights
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.metadata import from_metadata, to_metadata
 from glyphsmith.modelfile.opening import read_model_bytes

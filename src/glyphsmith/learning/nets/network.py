@@ -1,4 +1,4 @@
-"""A network is an encoder and a head, built from a model's spec."""
+"""A recogniser is an encoder and a head, built from a model's spec."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -18,6 +18,7 @@ from glyphsmith.learning.nets.parts import Encoder, Options
 from glyphsmith.learning.nets.ppocr import PpocrEncoder
 from glyphsmith.learning.nets.satrn import SatrnEncoder
 from glyphsmith.learning.nets.steps import StepsHead
+from glyphsmith.learning.nets.trainable import Trainable
 from glyphsmith.modelfile.opening import MINI
 from glyphsmith.modelfile.spec import ModelSpec
 
@@ -35,15 +36,13 @@ ENCODERS: dict[str, type[Encoder]] = {
     "classifier": ClassifierEncoder,
 }
 
-Weights = dict[str, Tensor]
-
 
 def options_for(name: str, values: Options) -> dict[str, Any]:
     """Of an encoder and its head together."""
     return ENCODERS[name].options_for(values) | ENCODERS[name].traits.head.options_for(values)
 
 
-class Network(nn.Module):
+class Network(Trainable):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
         self.spec = spec
@@ -58,19 +57,14 @@ class Network(nn.Module):
         features = self.encoder(crops)
         return self.head(features) if labels is None else self.head.loss(features, labels, guidance)
 
-    def weights(self) -> Weights:
-        """Everything that decides the output, under its torch name. The tensors are the network's own, not copies."""
-        # The rest is batch norm's count of batches, which is unused with a fixed momentum.
-        return {name: tensor for name, tensor in self.state_dict().items() if tensor.is_floating_point()}
+    def stages(self) -> list[nn.Module]:
+        return self.encoder.stages()
 
-    def copy_weights(self) -> Weights:
-        return {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in self.weights().items()}
+    def decayed(self) -> list[Tensor]:
+        return self.encoder.decayed()
 
-    def load_weights(self, weights: Mapping[str, Tensor]) -> None:
-        for name, tensor in self.weights().items():
-            if weights[name].shape != tensor.shape:
-                raise ValueError(f"{name} has shape {tuple(weights[name].shape)}, not {tuple(tensor.shape)}")
-            tensor.copy_(weights[name])
+    def output_layer(self) -> nn.Module:
+        return self.head.classifier
 
 
 def restore_network(spec: ModelSpec, weights: Mapping[str, Tensor], path: Path) -> Network:

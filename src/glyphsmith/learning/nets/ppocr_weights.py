@@ -14,7 +14,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import PPOCR
 from glyphsmith.learning.nets.network import Network
 from glyphsmith.media.preprocessing import DEFAULT_MAX_WIDTH, Preprocessing
-from glyphsmith.modelfile.opening import open_session
+from glyphsmith.modelfile.graph import open_session
 from glyphsmith.modelfile.spec import Architecture, ModelSpec
 
 ALPHABET_FILE = "inference.yml"

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.learning.nets.network import Network, Weights
+from glyphsmith.learning.nets.network import Network
+from glyphsmith.learning.nets.trainable import Weights
 
 # A new character starts this far (in logits) below the row that it copies, so it changes no reading until trained.
 _HEAD_START = 2.0

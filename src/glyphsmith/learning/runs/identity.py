@@ -10,20 +10,20 @@ from pydantic import BaseModel
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
 from glyphsmith.core.settings.config import given, load_settings
-from glyphsmith.core.settings.schema import MachineSettings, RecordingSettings, Settings
+from glyphsmith.core.settings.schema import MachineSettings, RecordingSettings, Role, Settings, keys_with
 from glyphsmith.data.charsets import is_named
 from glyphsmith.data.checking import CheckedSample
 from glyphsmith.data.splitting import Split
+from glyphsmith.learning.engine.team import Team
 from glyphsmith.learning.nets.bases import is_path
 
-_BUDGET = ("time", "steps")
-_GOAL = ("stop_accuracy", "stop_epochs", "stop_loss")
-# Files may move. Their content is compared instead.
-_PLACES = ("data", "train_only", "valid", "images", "synth_words", "synth_text", "synth_fonts")
-_FREE = {*MachineSettings.model_fields, *RecordingSettings.model_fields, *_BUDGET, *_GOAL, *_PLACES}
-_FREE |= {"validations", "validation_steps", "allow", "pattern", "lexicon", "language_model"}
-# Unless they were asked for, these are derived again on each machine that the run comes to.
-OF_THE_MACHINE = ("device", "precision", "workers")
+_BUDGET, _GOAL, _HARDWARE = keys_with(Role.BUDGET), keys_with(Role.GOAL), keys_with(Role.HARDWARE)
+# What a resumed run may change.
+_FREE = {
+    *keys_with(Role.BUDGET, Role.GOAL, Role.CONSTRAINT, Role.LOCATION, Role.CHANGEABLE),
+    *MachineSettings.model_fields,
+    *RecordingSettings.model_fields,
+}
 # Rises when the same files of pages, boxes or pairs give other samples, or another split of them.
 _CUTTING = 2
 _REMEDY = "or start a new run from this one's model with --base and another --out."
@@ -101,12 +101,25 @@ class Identity(BaseModel):
             change,
         )
 
-    def asked_with(self, asked: Settings) -> dict[str, Any]:
-        return self.asked | {key: value for key, value in as_stored(asked).items() if key in OF_THE_MACHINE}
+    def refuse_disagreement(self, team: Team) -> None:
+        leader, *others = (Identity(**fields) for fields in team.gather(self.model_dump(mode="json")))
+        for rank, other in enumerate(others, 1):
+            ours, theirs = leader._shared_settings(), other._shared_settings()
+            keys = sorted(key for key in ours | theirs if ours.get(key) != theirs.get(key))
+            if change := leader.data_change_to(other) or (keys and f"the setting `{keys[0]}` differs"):
+                raise RefusedError(
+                    f"Process {rank} would not train the same run as process 0: between them, {change}. "
+                    "Give every machine the same command and a copy of the same data."
+                )
 
-    def fixed_settings(self) -> dict[str, Any]:
+    def asked_with(self, asked: Settings) -> dict[str, Any]:
+        return self.asked | {key: value for key, value in as_stored(asked).items() if key in _HARDWARE}
+
+    def _shared_settings(self) -> dict[str, Any]:
         """Those that all processes must have in common."""
-        return {key: value for key, value in self.settings.items() if key not in _FREE or key in (*_BUDGET, *_GOAL)}
+        # The last two may be paths, which differ between machines.
+        may_differ = (_FREE - {*_BUDGET, *_GOAL}) | {"base", "charset"}
+        return {key: value for key, value in self.settings.items() if key not in may_differ}
 
     def continued(self, asked: Settings) -> Settings:
         """The run's own settings, with those changes that it can take."""
@@ -130,7 +143,7 @@ class Identity(BaseModel):
         # A budget is replaced whole, or the limit that ended the run would end it again.
         has_budget = any(key in wanted and wanted[key] != self.settings.get(key) for key in _BUDGET)
         kept = {key: value for key, value in self.settings.items() if not (has_budget and key in _BUDGET)}
-        kept = {key: value for key, value in kept.items() if key not in OF_THE_MACHINE or key in self.asked}
+        kept = {key: value for key, value in kept.items() if key not in _HARDWARE or key in self.asked}
         return load_settings(None, kept | {key: value for key, value in wanted.items() if key in _FREE})
 
     def has_new_budget(self, settings: Settings) -> bool:

@@ -1,6 +1,7 @@
-"""Running a request alone, as one of torchrun's processes, or as the leader of processes that it starts itself.
+"""Taking part in a run: alone, as one of torchrun's processes, or as the leader of processes that it starts itself.
 
-`python -m` on this module is such a started process.
+torch's `elastic_launch` cannot do the last. Its workers outlive a caller that is killed, and go on holding the
+run. The caller would also be no part of the team, so its log handlers and its Ctrl-C would reach nothing.
 """
 
 import json
@@ -11,24 +12,21 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 import torch
 from filelock import FileLock, Timeout
-from torch import distributed
 
 from glyphsmith.core.errors import GlyphsmithError
-from glyphsmith.core.machine import usable_cores
 from glyphsmith.core.messages import printable
 from glyphsmith.evaluation.summary import Summary
 from glyphsmith.learning.engine.devices import choose_device
-from glyphsmith.learning.engine.joining import LostProcessError, joined
+from glyphsmith.learning.engine.joining import LostProcessError, joined, joined_locally
 from glyphsmith.learning.engine.signals import InterruptedRunError
 from glyphsmith.learning.engine.team import ALONE, Team
-from glyphsmith.learning.runs.request import Request
-from glyphsmith.learning.runs.training_run import run_training
+from glyphsmith.learning.runs.request import TrainRequest, torchrun_size
 
 # Processes of one machine need not listen on the network.
 _LOOPBACK = {"linux": "lo", "darwin": "lo0"}
@@ -38,10 +36,14 @@ _SECONDS_BETWEEN_LOOKS = 0.25
 _SECONDS_TO_EXIT = 5
 
 
-def launch(request: Request) -> Summary:
+Part = Callable[[TrainRequest, Team], Summary]
+
+
+def launch(part: Part, request: TrainRequest) -> Summary:
+    """Do `part` in every process. Its module, when run with `python -m`, must call `follow`."""
     try:
-        with _team(request) as team:
-            return run_training(request, team)
+        with _team(request, part.__module__) as team:
+            return part(request, team)
     except InterruptedRunError as error:
         interruption = error
     # Now the program's own handler gets the signal, as if the run had never held it back.
@@ -49,22 +51,18 @@ def launch(request: Request) -> Summary:
     raise interruption
 
 
-@contextmanager
-def _team(request: Request) -> Iterator[Team]:
-    if request.devices:
-        with _leading(request) as team:
-            yield team
-    elif (size := int(os.environ.get("WORLD_SIZE", 1))) > 1:
-        local_rank, local_size = int(os.environ.get("LOCAL_RANK", 0)), int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-        with joined(int(os.environ["RANK"]), size, local_rank, local_size) as team:
-            yield team
-    else:
-        yield ALONE
+def _team(request: TrainRequest, module: str) -> AbstractContextManager[Team]:
+    if request.starts_processes:
+        return _leading(request, module)
+    if torchrun_size() == 1:
+        return nullcontext(ALONE)
+    local_rank, local_size = int(os.environ.get("LOCAL_RANK", 0)), int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return joined(int(os.environ["RANK"]), torchrun_size(), local_rank, local_size)
 
 
 @contextmanager
-def _leading(request: Request) -> Iterator[Team]:
-    size = request.devices
+def _leading(request: TrainRequest, module: str) -> Iterator[Team]:
+    size = request.devices or 1
     choose_device(request.settings.device, None, Team(size=size, local_size=size))
     with ExitStack() as stack:
         meeting = Path(stack.enter_context(tempfile.TemporaryDirectory()), "meeting")
@@ -77,19 +75,14 @@ def _leading(request: Request) -> Iterator[Team]:
         lock = FileLock(meeting.with_name(_LEADER_LOCK))
         lock.acquire()
         for rank in range(1, size):
-            stack.enter_context(_following(rank, meeting))
+            stack.enter_context(_following(module, rank, meeting))
         stack.callback(lock.release)
-        yield stack.enter_context(_joined_here(0, size, meeting))
-
-
-def _joined_here(rank: int, size: int, meeting: Path) -> AbstractContextManager[Team]:
-    torch.set_num_threads(max(1, min(torch.get_num_threads(), usable_cores() // size)))
-    return joined(rank, size, rank, size, distributed.FileStore(str(meeting), size))  # type: ignore[attr-defined]
+        yield stack.enter_context(joined_locally(0, size, meeting))
 
 
 @contextmanager
-def _following(rank: int, meeting: Path) -> Iterator[None]:
-    command = [sys.executable, "-P", "-m", __name__, str(rank), str(meeting)]
+def _following(module: str, rank: int, meeting: Path) -> Iterator[None]:
+    command = [sys.executable, "-P", "-m", module, str(rank), str(meeting)]
     # In a session of its own, so that Ctrl-C reaches the leader alone, which tells the others.
     process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
     try:
@@ -116,18 +109,16 @@ def _end_with_leader(meeting: Path) -> None:
         os._exit(1)
 
 
-def _follow(rank: int, meeting: Path) -> None:
-    request = Request(**json.loads(meeting.with_name(_REQUEST_FILE).read_text()))
+def follow(part: Part) -> None:
+    """The whole life of a process that the leader has started."""
+    rank, meeting = int(sys.argv[1]), Path(sys.argv[2])
+    request = TrainRequest(**json.loads(meeting.with_name(_REQUEST_FILE).read_text()))
     threading.Thread(target=_end_with_leader, args=[meeting], daemon=True).start()
     try:
-        with _joined_here(rank, request.devices, meeting) as team:
-            run_training(request, team)
+        with joined_locally(rank, request.devices or 1, meeting) as team:
+            part(request, team)
     except GlyphsmithError as error:
         # The leader meets the same refusals and signals, and says so itself.
         if error.exit_status == 1 and not isinstance(error, LostProcessError):
             print(f"Error in process {rank}: {printable(str(error))}", file=sys.stderr)
         sys.exit(error.exit_status)
-
-
-if __name__ == "__main__":
-    _follow(int(sys.argv[1]), Path(sys.argv[2]))

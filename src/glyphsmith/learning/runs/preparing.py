@@ -1,109 +1,173 @@
-"""All that can still be refused before a run's first step: its settings, data, plan and network."""
+"""The first part of a run: all that can still be refused, and then taking over the run folder."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import torch
+from rich.console import Console
+
 from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.files import PathLike
 from glyphsmith.core.messages import log
+from glyphsmith.core.settings.config import config_text, given, load_settings
 from glyphsmith.core.settings.recipes import CLASSIFIER, with_recipe
-from glyphsmith.core.settings.schema import FROM_NOTHING, Settings
+from glyphsmith.core.settings.schema import FROM_NOTHING, Role, Settings, keys_with
 from glyphsmith.data.sample import Problem
-from glyphsmith.data.splitting import Split
-from glyphsmith.evaluation.causes import Cause, causes_in
+from glyphsmith.evaluation.summary import Summary
 from glyphsmith.evaluation.survey import Survey
 from glyphsmith.learning.engine.devices import choose_device
-from glyphsmith.learning.engine.state import State, grouped
 from glyphsmith.learning.engine.team import Team
-from glyphsmith.learning.nets.bases import Base, load_base
-from glyphsmith.learning.nets.checkpoint import Checkpoint
-from glyphsmith.learning.nets.network import Network, Weights
-from glyphsmith.learning.nets.transfer import Transfer, transfer
-from glyphsmith.learning.runs.identity import Identity, as_stored
-from glyphsmith.learning.runs.training_data import load_data, refuse_empty_share
-from glyphsmith.learning.tasks.recognise.derive import Plan, derive_plan
-from glyphsmith.learning.tasks.recognise.fitness import fit_to_network
-from glyphsmith.learning.tasks.recognise.model_shape import build_network
+from glyphsmith.learning.nets.bases import Base, is_path, load_base
+from glyphsmith.learning.nets.network import Network
+from glyphsmith.learning.nets.transfer import Transfer
+from glyphsmith.learning.runs.checkpointing import Resumed, newest_whole
+from glyphsmith.learning.runs.identity import Identity, as_stored, with_absolute_paths
+from glyphsmith.learning.runs.progress import showing_messages
+from glyphsmith.learning.runs.request import TrainRequest
+from glyphsmith.learning.runs.run_data import RunData, load_data, refuse_empty_share
+from glyphsmith.learning.runs.run_folder import RunFolder
+from glyphsmith.learning.runs.tensorboard import Events
+from glyphsmith.learning.tasks.recognise.learnable import keep_learnable
+from glyphsmith.learning.tasks.recognise.plan import Plan, derive_plan
+from glyphsmith.learning.tasks.recognise.task import starting_network
+from glyphsmith.modelfile.metadata import MODEL_FILE
 from glyphsmith.modelfile.opening import MINI
-from glyphsmith.modelfile.spec import ModelSpec
+
+# After a restart, the last leader may still be ending on another machine.
+_LOCK_SECONDS_UNDER_TORCHRUN = 45
 
 
-@dataclass(frozen=True)
-class Earlier:
-    """The checkpoint that a run goes on from."""
+@dataclass
+class Run:
+    """A run as one of its processes sees it. Only the leader touches the `folder`, and has `events`."""
 
-    spec: ModelSpec
-    identity: Identity
-    state: State
-    tensors: dict[str, Weights]
-
-    @classmethod
-    def from_bytes(cls, content: bytes, path: Path) -> "Earlier":
-        checkpoint = Checkpoint.from_bytes(content, path)
-        if not checkpoint.run:
-            raise RefusedError(f"The newest step checkpoint in {path} holds only a model. Give it as --base instead.")
-        identity, state = Identity(**checkpoint.run["identity"]), State(**checkpoint.run["state"])
-        return cls(checkpoint.spec, identity, state, grouped(checkpoint.tensors))
-
-
-@dataclass(frozen=True)
-class Setup:
+    folder: RunFolder
+    team: Team
+    console: Console
     plan: Plan
-    split: Split
-    found: Survey
+    data: RunData
+    survey: Survey
     problems: list[Problem]
     network: Network
-    taken: Transfer | None
+    transfer: Transfer | None
     identity: Identity
-    causes: list[Cause]
+    resumed: Resumed | None
+    events: Events | None = None
+    # Set if the run had finished before, and nothing is left to do.
+    summary: Summary | None = None
 
 
-def prepare(asked: Settings, earlier: Earlier | None, team: Team) -> Setup:
-    settings = earlier.identity.continued(asked) if earlier else with_recipe(asked)
+@contextmanager
+def prepare(request: TrainRequest, team: Team) -> Iterator[Run]:
+    """The leader holds the folder's lock until the block ends."""
+    folder = RunFolder(request.out)
+    is_restart = request.resume and team.size > 1 and not request.starts_processes
+    patience = _LOCK_SECONDS_UNDER_TORCHRUN if is_restart else 0
+    with ExitStack() as stack:
+        console = stack.enter_context(showing_messages(request.progress, is_silent=not team.is_leader))
+        # The seed must not leak into the caller's own use of torch.
+        stack.enter_context(torch.random.fork_rng(devices=[]))
+        # A folder is made only once nothing is left to refuse, and one that exists must not change meanwhile.
+        holds_run = team.is_leader and bool(folder.outputs.files())
+        if holds_run:
+            stack.enter_context(folder.locked(patience))
+        run = _plan_run(request, folder, team, console)
+        run.summary = share_summary(_summary_if_finished(run) if team.is_leader else None, team)
+        if team.is_leader and not run.summary:
+            if not holds_run:
+                stack.enter_context(folder.locked(patience))
+                folder.check_free(request.overwrite)
+            _take_over_folder(run, request)
+            stack.enter_context(folder.keeping_log())
+            first_step = run.resumed.state.step if run.resumed else 0
+            run.events = stack.enter_context(closing(Events(folder, run.network, run.plan.settings, first_step)))
+        yield run
+
+
+def share_summary(summary: Summary | None, team: Team) -> Summary | None:
+    """The leader's, in every process."""
+    if team.size == 1:
+        return summary
+    shared = team.from_leader(summary.model_dump_json().encode() if summary else b"")
+    return Summary.model_validate_json(shared) if shared else None
+
+
+def _plan_run(request: TrainRequest, folder: RunFolder, team: Team, console: Console) -> Run:
+    content = team.from_leader(newest_whole(folder) if team.is_leader and request.resume else b"")
+    resumed = Resumed.from_bytes(content, folder.checkpoints) if content else None
+    del content
+    if resumed:
+        settings, asked = resumed.identity.continued(request.settings), resumed.identity.asked_with(request.settings)
+    else:
+        first = _first_settings(request, folder)
+        settings, asked = with_recipe(first), as_stored(first)
     device = choose_device(settings.device, settings.precision, team)
-    split, found, problems = load_data(settings)
-    if not earlier:
-        settings = with_start(settings, [data.format for data in found.sets[: len(settings.data)]])
-    base = None if earlier else load_base(settings.base or FROM_NOTHING)
-    settings = with_turn_of(base, settings)
+    split, survey, problems = load_data(settings)
+    base = None
+    if not resumed:
+        settings, base = choose_start(settings, [data.format for data in survey.sets[: len(settings.data)]])
     split = split.turned(settings.turn)
-    plan = derive_plan(settings, split, base, device, team.size, earlier.spec if earlier else None)
-    split, unfit = fit_to_network(split, plan.spec)
+    plan = derive_plan(settings, split, base, device, team.size, resumed.spec if resumed else None)
+    split, unlearnable = keep_learnable(split, plan.spec)
     refuse_empty_share(settings, split)
-    identity = Identity.of(earlier.identity.asked_with(asked) if earlier else as_stored(asked), plan.settings, split)
-    if earlier:
-        earlier.identity.refuse_other_data(identity, any(item.sample.origin for item in split.train + split.valid))
-    _refuse_disagreement(identity, team)
-    device.seed(plan.seed)
-    network = build_network(plan.spec)
-    taken = transfer(base.network, network, settings.warm_start) if base else None
-    samples = [item.sample for item in split.measured]
-    causes = [] if plan.spec.output == "class" else causes_in(samples, plan.settings)
-    return Setup(plan, split, found, problems + unfit, network, taken, identity, causes)
+    identity = Identity.of(asked, plan.settings, split)
+    if resumed:
+        resumed.identity.refuse_other_data(identity, any(item.sample.origin for item in split.train + split.valid))
+    identity.refuse_disagreement(team)
+    network, transfer = starting_network(plan, base)
+    data = RunData(plan.settings, plan.spec, split)
+    return Run(folder, team, console, plan, data, survey, problems + unlearnable, network, transfer, identity, resumed)
 
 
-def with_start(settings: Settings, formats: list[str]) -> Settings:
-    """With the recipe and the base that data in these formats calls for."""
+def _first_settings(request: TrainRequest, folder: RunFolder) -> Settings:
+    """A run that was killed before its first checkpoint starts again from its config.yaml."""
+    if request.settings.data:
+        return request.settings
+    if not folder.config.is_file():
+        raise RefusedError(f"There is no run in {folder.path} to resume, and no data to start one with. Name the data.")
+    return load_settings(folder.config, dict.fromkeys(keys_with(Role.HARDWARE)) | given(request.settings))
+
+
+def choose_start(settings: Settings, formats: list[str]) -> tuple[Settings, Base | None]:
+    """The recipe and the base that data in these formats calls for."""
     if set(formats) == {"classes"} and not settings.recipe and not settings.base:
         log.info("A folder for each class means --recipe classifier. To read their names as text, give --base.")
         settings = with_recipe(settings.model_copy(update={"recipe": CLASSIFIER}))
-    return settings.model_copy(update={"base": settings.base or (FROM_NOTHING if settings.recipe else MINI)})
-
-
-def with_turn_of(base: Base | None, settings: Settings) -> Settings:
-    """An earlier run keeps its preprocessing. This part of it is needed before any size is measured."""
+    name = settings.base or (FROM_NOTHING if settings.recipe else MINI)
+    settings, base = settings.model_copy(update={"base": name}), load_base(name)
+    # An earlier run keeps its preprocessing. This part of it is needed before any size is measured.
     if base and settings.turn is None and not settings.recipe:
-        return settings.model_copy(update={"turn": base.network.spec.preprocessing.turn})
-    return settings
+        settings = settings.model_copy(update={"turn": base.network.spec.preprocessing.turn})
+    return settings, base
 
 
-def _refuse_disagreement(identity: Identity, team: Team) -> None:
-    leader, *others = (Identity(**fields) for fields in team.gather(identity.model_dump(mode="json")))
-    for rank, other in enumerate(others, 1):
-        # These may be paths, which differ between machines.
-        ours, theirs = (own.fixed_settings() | {"base": None, "charset": None} for own in (leader, other))
-        keys = sorted(key for key in ours | theirs if ours.get(key) != theirs.get(key))
-        if change := leader.data_change_to(other) or (keys and f"the setting `{keys[0]}` differs"):
-            raise RefusedError(
-                f"Process {rank} would not train the same run as process 0: between them, {change}. "
-                "Give every machine the same command and a copy of the same data."
-            )
+def _summary_if_finished(run: Run) -> Summary | None:
+    if not run.resumed or not run.resumed.state.ended_by or run.resumed.is_extended_by(run.plan.settings):
+        return None
+    summary = run.folder.stored_summary()
+    if not (summary and run.folder.model.is_file()):
+        return None
+    log.info("This run has finished. To train it further, give a larger --time or --steps.")
+    return summary.model_copy(update={"model": run.folder.model})
+
+
+def _take_over_folder(run: Run, request: TrainRequest) -> None:
+    folder, is_new = run.folder, run.resumed is None
+    folder.claim(run.data.split.set_names, _inputs(run), is_new)
+    # A constraint that `export` has put in model.onnx stays, unless this command gives another.
+    if not is_new and given(request.settings).keys().isdisjoint(keys_with(Role.CONSTRAINT)):
+        stored = folder.stored_model()
+        if stored and stored.spec.constraint:
+            run.plan = replace(run.plan, constraint=stored.spec.constraint)
+    folder.start(config_text(with_absolute_paths(run.plan.settings)), request.config, is_new)
+
+
+def _inputs(run: Run) -> Iterator[PathLike]:
+    settings = run.plan.settings
+    yield from filter(None, (settings.lexicon, settings.charset, settings.synth_words, settings.synth_text))
+    if not run.resumed and settings.base and is_path(settings.base):
+        yield from (settings.base, Path(settings.base, MODEL_FILE))
+    yield from (*settings.data, *settings.valid, *settings.train_only)
+    yield from run.data.split.files()

@@ -15,10 +15,9 @@ from glyphsmith.core.files import PathLike
 from glyphsmith.core.messages import MessageFormatter, also_logging_to, log
 from glyphsmith.core.outputs import Outputs, first_input, refuse_inputs
 from glyphsmith.evaluation.summary import Summary
-from glyphsmith.learning.runs.unrecorded_run import adopt_lessons, adopt_run
+from glyphsmith.learning.runs.unrecorded_run import adopt_pseudo_labels, adopt_run
 from glyphsmith.modelfile.metadata import MODEL_FILE
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.modelfile.spec import ModelSpec
 
 _STEP_CHECKPOINT = re.compile(r"step-([0-9]{8,})\.safetensors")
 
@@ -41,10 +40,10 @@ class RunFolder:
         return outputs
 
     @cached_property
-    def lesson_outputs(self) -> Outputs:
+    def pseudo_label_outputs(self) -> Outputs:
         outputs = Outputs(self.path, "shrink")
         if not outputs.recorded():
-            adopt_lessons(outputs, self.lessons)
+            adopt_pseudo_labels(outputs, self.pseudo_labels)
         return outputs
 
     @property
@@ -97,7 +96,8 @@ class RunFolder:
         return [path for path in self.checkpoints.glob("step-*") if _STEP_CHECKPOINT.fullmatch(path.name)]
 
     @property
-    def lessons(self) -> Path:
+    def pseudo_labels(self) -> Path:
+        """Crops that a teacher model has labelled, for `shrink`."""
         return self.path / "model-labelled"
 
     def results(self, set_name: str) -> Path:
@@ -118,10 +118,10 @@ class RunFolder:
         except (OSError, ValueError):
             return None
 
-    def stored_spec(self) -> ModelSpec | None:
-        """That of model.onnx, if that is the run's own."""
+    def stored_model(self) -> ModelFile | None:
+        """model.onnx, if that is the run's own."""
         try:
-            return ModelFile(self.model, threads=1).spec if self.outputs.owns(self.model) else None
+            return ModelFile(self.model, threads=1) if self.outputs.owns(self.model) else None
         except RefusedError:
             return None
 
@@ -154,7 +154,8 @@ class RunFolder:
         """Refuse now, and not after the training, if a file that the run will write or delete is not its to touch."""
         written = [self.model, self.report, self.summary, self.log, self.best_checkpoint(), *self._named_as_steps()]
         written += map(self.results, set_names)
-        written += map(self.best_checkpoint, set_names if len(set_names) > 1 else ())
+        if len(set_names) > 1:
+            written += map(self.best_checkpoint, set_names)
         deleted = self._all_but_config() if is_new else []
         refuse_inputs(written + deleted, inputs)
         for path in written:

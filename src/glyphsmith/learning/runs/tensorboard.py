@@ -1,9 +1,8 @@
 """A run's TensorBoard events."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,14 @@ from tensorboardX.proto.graph_pb2 import GraphDef
 
 from glyphsmith.core.files import cannot_write
 from glyphsmith.core.messages import printable
-from glyphsmith.core.outputs import Outputs
 from glyphsmith.core.settings.schema import Settings
+from glyphsmith.learning.engine.learner import StepResult
+from glyphsmith.learning.engine.loop import Watcher
 from glyphsmith.learning.engine.state import State
-from glyphsmith.learning.engine.watcher import StepTaken, Watcher
-from glyphsmith.learning.runs.saving import Interval
-from glyphsmith.learning.tasks.recognise.validation import Validation
+from glyphsmith.learning.engine.task import Validation
+from glyphsmith.learning.nets.trainable import Trainable
+from glyphsmith.learning.runs.checkpointing import Interval
+from glyphsmith.learning.runs.run_folder import RunFolder
 
 _DEFAULT_SECONDS = 60.0
 _SAMPLES_SHOWN = 5
@@ -30,8 +31,9 @@ _BINS = 30
 class Events(Watcher):
     """Written from the training thread. tensorboardX's own would die on a full disk, and leave the run waiting."""
 
-    def __init__(self, folder: Path, outputs: Outputs, settings: Settings, first_step: int) -> None:
-        self._folder = folder
+    def __init__(self, run_folder: RunFolder, network: Trainable, settings: Settings, first_step: int) -> None:
+        folder, outputs = run_folder.tensorboard, run_folder.outputs
+        self._folder, self._network = folder, network
         self._interval = Interval(settings.summary_steps, settings.summary_seconds, _DEFAULT_SECONDS)
         self._first_step = first_step
         with self._writing():
@@ -43,43 +45,47 @@ class Events(Watcher):
         outputs.adopt(written, by_name=True)
         outputs.reserve(written[0])
         # Tells TensorBoard to forget what a crashed run wrote after its last checkpoint.
-        self._write(first_step + bool(first_step), session_log=SessionLog(status=SessionLog.START))
+        self._write(first_step + 1 if first_step else 0, session_log=SessionLog(status=SessionLog.START))
 
     def close(self) -> None:
         # Every event has been flushed, so this can fail only with an error that was already raised.
         with suppress(OSError):
             self._file.close()
 
-    def stepped(self, state: State, step: StepTaken) -> None:
+    def stepped(self, state: State, result: StepResult, batches: Sequence[Any]) -> None:
         if not self._interval.is_due(state, anyway=state.step == self._first_step + 1):
             return
-        figures = {"loss": step.loss, "learning_rate": state.rate, "gradient_norm": step.gradient_norm}
+        figures = {"loss": result.loss, "learning_rate": state.rate, "gradient_norm": result.gradient_norm}
         entries = [summary.scalar(f"step/{name}", value) for name, value in figures.items()]
-        for name, weight in step.network.named_parameters():
+        for name, weight in self._network.named_parameters():
             for kind, values in (("weights", weight), ("gradients", weight.grad)):
                 if values is not None and values.ndim > 1 and values.isfinite().all():
                     entries.append(summary.histogram(f"{kind}/{name}", values.detach().cpu().double().numpy(), _BINS))
-        for part in step.parts[:1]:
+        for batch in batches[:1]:
             entries.append(
-                summary.image("training_crops", np.vstack([*part.crops[:_SAMPLES_SHOWN]]), dataformats="HWC")
+                summary.image("training_crops", np.vstack([*batch.crops[:_SAMPLES_SHOWN]]), dataformats="HWC")
             )
         self._write_summaries(state.step, entries)
 
     def validated(self, state: State, validation: Validation) -> None:
-        figures = state.history[-1].model_dump(exclude={"step", "seconds", "sets"}, exclude_none=True)
-        for name, own in validation.sets.items():
-            figures |= {
-                f"{name}/accuracy": own.scores.accuracy,
-                f"{name}/cer": own.scores.cer,
-                f"{name}/loss": own.loss,
-            }
+        pooled = validation.pooled
+        figures = {
+            "learning_rate": state.rate,
+            "valid_loss": pooled.loss,
+            "cer": pooled.error,
+            "accuracy": pooled.accuracy,
+        }
+        if state.train_loss is not None:
+            figures["train_loss"] = state.train_loss
+        for name, result in validation.sets.items():
+            figures |= {f"{name}/accuracy": result.accuracy, f"{name}/cer": result.error, f"{name}/loss": result.loss}
         # TensorBoard renders Markdown, in which indented lines stay text.
-        lines = [printable(f'    read "{text}" for "{label}"') for label, text in validation.pairs[:_SAMPLES_SHOWN]]
+        lines = [printable(f'    read "{text}" for "{label}"') for label, text in validation.examples[:_SAMPLES_SHOWN]]
         entries = [summary.scalar(name, value) for name, value in figures.items()]
         self._write_summaries(state.step, [*entries, summary.text("readings", "\n".join(lines))])
 
-    def add_graph(self, model: Path) -> None:
-        graph, drawn = onnx.load(model).graph, GraphDef()
+    def add_graph(self, model: bytes) -> None:
+        graph, drawn = onnx.load_model_from_string(model).graph, GraphDef()
         for entry in graph.input:
             drawn.node.add(name=entry.name, op="Placeholder")
         nodes = list(_nodes(graph))
@@ -110,4 +116,7 @@ def _nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
     """With those of an `If`'s branches in its place."""
     for node in graph.node:
         branches = [attribute.g for attribute in node.attribute if attribute.HasField("g")]
-        yield from (inner for branch in branches for inner in _nodes(branch)) if branches else [node]
+        for branch in branches:
+            yield from _nodes(branch)
+        if not branches:
+            yield node

@@ -18,7 +18,7 @@ _ALWAYS_STATED = {"format_version", "data", "valid", "valid_share", "seed", "bat
 _LOG_LINE = re.compile(rb"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3} Found [\d,]+ samples? in ")
 _STEP = re.compile(r"step-[0-9]{8,}\.(safetensors|damaged)")
 _EVENTS = re.compile(r"events\.out\.tfevents\.[0-9]+\..*\.[0-9]{19}")
-LESSON = re.compile(r"[0-9]{7}\.\w+|labels\.tsv")
+PSEUDO_LABEL_FILE = re.compile(r"[0-9]{7}\.\w+|labels\.tsv")
 
 
 def adopt_run(outputs: Outputs) -> None:
@@ -45,10 +45,10 @@ def adopt_run(outputs: Outputs) -> None:
     outputs.adopt([*bests, *steps, *logs, *events], by_name=True)
 
 
-def adopt_lessons(outputs: Outputs, lessons: Path) -> None:
+def adopt_pseudo_labels(outputs: Outputs, pseudo_labels: Path) -> None:
     """If the run's settings show that `shrink` made them."""
-    if any(Path(str(path)).name == lessons.name for path in _settings_in(outputs.folder).get("train_only") or ()):
-        outputs.adopt(path for path in lessons.glob("*") if LESSON.fullmatch(path.name))
+    if any(Path(str(path)).name == pseudo_labels.name for path in _settings_in(outputs.folder).get("train_only") or ()):
+        outputs.adopt(path for path in pseudo_labels.glob("*") if PSEUDO_LABEL_FILE.fullmatch(path.name))
 
 
 def _settings_in(folder: Path) -> dict[str, Any]:

@@ -11,13 +11,13 @@ from glyphsmith.data.loading import MOST_WIDTH_RATIO, Batch, Item, Order, fill
 from glyphsmith.data.sample import Problem
 from glyphsmith.data.workers import Workers
 from glyphsmith.learning.engine.team import ALONE, Team
-from glyphsmith.learning.tasks.recognise.derive import CACHE_BYTES, Plan
-from glyphsmith.learning.tasks.recognise.fitness import columns_needed
+from glyphsmith.learning.tasks.recognise.learnable import columns_needed
 from glyphsmith.learning.tasks.recognise.ordering import Passes, places_in_batch
+from glyphsmith.learning.tasks.recognise.plan import CACHE_BYTES, Plan
+from glyphsmith.media.augmentation import Augmentation
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.preprocessing import Preprocessing, bucket_width
 from glyphsmith.synth.blanks import blank_crop
-from glyphsmith.text.alphabet import NO_CLASS
 
 # Keeps the random streams apart.
 _ORDER, _WIDTH, _AUGMENT, _BLANK = range(4)
@@ -61,21 +61,24 @@ class Batches:
 
     def __init__(self, crops: Crops, plan: Plan, held_out: Sequence[CheckedSample] = (), team: Team = ALONE) -> None:
         self._crops, self._plan, self._team = crops, plan, team
+        settings = plan.settings
         self._needed = np.array([columns_needed(plan.spec, label) for label in crops.labels])
         self._widths = np.maximum(crops.widths, self._needed)
-        if plan.shares:
+        if settings.shares:
             sources = np.array([item.source for item in crops.samples])
             self._passes = [
-                Passes(np.flatnonzero(sources == source), self._widths, size, [plan.seed, _ORDER, source], True)
-                for source, size in enumerate(places_in_batch(plan.shares, plan.batch_size))
+                Passes(np.flatnonzero(sources == source), self._widths, size, [settings.seed, _ORDER, source], True)
+                for source, size in enumerate(places_in_batch(settings.shares, settings.batch_size))
             ]
         else:
-            self._passes = [Passes(np.arange(len(crops)), self._widths, plan.batch_size, [plan.seed, _ORDER], False)]
+            self._passes = [
+                Passes(np.arange(len(crops)), self._widths, settings.batch_size, [settings.seed, _ORDER], False)
+            ]
         self.steps_per_epoch = max(map(len, self._passes))
         digests = {item.digest for item in crops.samples}
         unseen = (item.digest for item in held_out if None in digests and item.digest not in digests)
         self._held_out = frozenset(digest for digest in unseen if digest is not None)
-        self._workers = Workers(plan.workers, self._order) if plan.workers else None
+        self._workers = Workers(settings.workers, self._order) if settings.workers else None
         self.problems: dict[Problem, None] = {}
         self._empty_batches = 0
 
@@ -90,20 +93,31 @@ class Batches:
             if problem not in self.problems and len(self.problems) < MOST_NAMED:
                 log.warning("%s", problem)
             self.problems[problem] = None
-        self._empty_batches = 0 if parts else self._empty_batches + bool(problems)
+        if parts:
+            self._empty_batches = 0
+        elif problems:
+            self._empty_batches += 1
         if self._empty_batches == _MOST_EMPTY_BATCHES:
             raise GlyphsmithError(f"The training images can no longer be read. The last was {problems[-1]}")
         return parts
 
     def _order(self, step: int) -> Order:
-        plan, team = self._plan, self._team
-        spread = np.random.default_rng([plan.seed, _WIDTH, step]).uniform(-0.15, 0.1)
-        jitter = float(np.exp(min(plan.augment, 1) * spread))
+        plan, settings, team = self._plan, self._plan.settings, self._team
+        spread = np.random.default_rng([settings.seed, _WIDTH, step]).uniform(-0.15, 0.1)
+        jitter = float(np.exp(min(settings.augment, 1) * spread))
         indexes = [index for passes in self._passes for index in passes.batch(step)]
         # The process that gets the odd sample changes from step to step.
         items = [self._item(step, index) for index in indexes[(team.rank + step) % team.size :: team.size]]
         width = plan.spec.preprocessing.width or self._common_width(indexes, jitter, items)
-        return Order(items, plan.spec.preprocessing, plan.augmentation(step), jitter, width, self._held_out)
+        return Order(items, plan.spec.preprocessing, self._augmentation(step), jitter, width, self._held_out)
+
+    def _augmentation(self, step: int) -> Augmentation:
+        settings, views = self._plan.settings, self._plan.spec.preprocessing.views
+        turns = 0.0
+        if settings.quarter_turns:
+            # A new network finds its way in upright text first.
+            turns = min(1.0, step / settings.guide_steps) ** 2 if settings.guide_steps else 1.0
+        return Augmentation(settings.augment, settings.augmentation, settings.rotation, turns, settings.flip, views)
 
     def _common_width(self, indexes: list[int], jitter: float, items: Sequence[Item]) -> int | None:
         widths, are_known = self._widths[indexes], all(self._crops.samples[at].digest is not None for at in indexes)
@@ -113,18 +127,14 @@ class Batches:
         return bucket_width(max(float(np.median(widths)) * jitter, needed))
 
     def _item(self, step: int, index: int) -> Item:
-        plan, checked = self._plan, self._crops.samples[index]
-        label, seed = checked.sample.label, (plan.seed, _AUGMENT, step, index)
+        plan, settings, checked = self._plan, self._plan.settings, self._crops.samples[index]
+        label, seed = checked.sample.label, (settings.seed, _AUGMENT, step, index)
         number, width = step * len(self._crops) + index, int(self._widths[index])
-        if plan.blank_share and (rng := np.random.default_rng([plan.seed, _BLANK, number])).random() < plan.blank_share:
-            shape = plan.spec.preprocessing
-            return Item(
-                blank_crop(shape.height, width, shape.channels, rng),
-                NO_CLASS * (plan.spec.output == "class"),
-                int(self._needed[index]),
-                seed,
-            )
+        rng = np.random.default_rng([settings.seed, _BLANK, number]) if settings.blank_share else None
+        if rng and rng.random() < settings.blank_share:
+            blank = blank_crop(plan.spec.preprocessing.height, width, plan.spec.preprocessing.channels, rng)
+            return Item(blank, plan.spec.blank_label, int(self._needed[index]), seed)
         if plan.mix and (rendered := plan.mix.stand_in(number, label, width, plan.spec)):
             return Item(*rendered, columns_needed(plan.spec, rendered[1]), seed)
-        is_cached = not plan.workers and checked.digest is not None
+        is_cached = not settings.workers and checked.digest is not None
         return Item(self._crops[index] if is_cached else checked.sample, label, int(self._needed[index]), seed)

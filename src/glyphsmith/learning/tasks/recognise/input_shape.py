@@ -11,26 +11,15 @@ from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.checking import CheckedSample
 from glyphsmith.learning.nets.network import ENCODERS
 from glyphsmith.learning.nets.parts import Encoder, Traits
-from glyphsmith.learning.tasks.recognise.fitness import columns_needed
+from glyphsmith.learning.tasks.recognise.learnable import columns_needed
 from glyphsmith.learning.tasks.recognise.widths import Floats, fit_widths
 from glyphsmith.media.preprocessing import DEFAULT_MAX_WIDTH, Preprocessing
 from glyphsmith.modelfile.spec import ModelSpec
 
 # OpenCV warps at most 32,766 columns, and this is the last width bucket below that.
 _WIDEST = 30720
-_CHOSEN = (
-    "turn",
-    "colour",
-    "clearest_grey",
-    "height",
-    "width",
-    "views",
-    "crop_width",
-    "crop_height",
-    "threshold",
-    "median_blur",
-    "gaussian_blur",
-)
+# The rule for widths is fitted to each run's own labels. The rest is given, or taken over from an earlier run.
+_CHOSEN = Preprocessing.model_fields.keys() - {"stretch", "min_width", "max_width"}
 # For each character of a long label, so that a decoder can tell neighbours apart.
 _LEAST_COLUMNS = 8
 
@@ -47,7 +36,8 @@ def input_for(
     values: dict[str, Any] = {"colour": traits.colour, "height": height_for(train, traits, can_afford_height)}
     # A threshold is a level of plain grey.
     values["clearest_grey"] = traits.clearest_grey and not settings.threshold
-    values |= inherited.model_dump(include=set(_CHOSEN)) if inherited else {}
+    if inherited:
+        values |= inherited.model_dump(include=_CHOSEN)
     values |= {key: value for key, value in given(settings).items() if key in _CHOSEN}
     shape = Preprocessing(**values, stretch=1, min_width=1, max_width=DEFAULT_MAX_WIDTH)
     if shape.height % traits.height_step:
@@ -84,8 +74,8 @@ def height_for(train: Sequence[CheckedSample], traits: Traits, can_afford_height
     has_small_text = _character_aspects(train) < 0.45
     heights, is_compact = np.array([item.height for item in train]), np.array([item.aspect < 3 for item in train])
     chosen = traits.heights[0]
-    for higher in traits.heights[1:] if can_afford_height else ():
-        if np.mean(has_small_text & (heights > chosen)) <= 0.25:
+    for higher in traits.heights[1:]:
+        if not can_afford_height or np.mean(has_small_text & (heights > chosen)) <= 0.25:
             break
         chosen = higher
         # A line's narrow characters fill its height. Only those of a compact crop, such as a whole plate, need more.
@@ -99,7 +89,7 @@ def _one_width(shape: Preprocessing, train: Sequence[CheckedSample], is_text: bo
         min(item.width, shape.crop_width or item.width) / min(item.height, shape.crop_height or item.height)
         for item in train
     ]
-    for_text = _LEAST_COLUMNS * np.quantile([len(item.sample.label) for item in train], 0.95) * is_text
+    for_text = _LEAST_COLUMNS * np.quantile([len(item.sample.label) for item in train], 0.95) if is_text else 0
     view = max(np.median(aspects) * shape.height, for_text) / shape.views
     return shape.views * round(float(np.clip(view, shape.height / 2, DEFAULT_MAX_WIDTH // shape.views)))
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import Settings
-from glyphsmith.learning.tasks.recognise.fitness import has_room
+from glyphsmith.learning.tasks.recognise.learnable import has_room
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.synth.font_case import UndrawableError
@@ -28,8 +28,8 @@ class Mix:
     def __init__(self, renderer: Renderer, share: float, has_own_texts: bool) -> None:
         self._renderer, self.share = renderer, share
         rng = Random(0)
-        texts = (renderer.texts(rng) for _ in range(_TEXTS_FOR_ALPHABET * has_own_texts))
-        self.characters = characters_of(texts)
+        # Look-alikes of the labels bring no new characters.
+        self.characters = characters_of(renderer.texts(rng) for _ in range(_TEXTS_FOR_ALPHABET if has_own_texts else 0))
 
     def stand_in(self, number: int, label: str, columns: int, spec: ModelSpec) -> tuple[Pixels, str] | None:
         """A crop and its label in place of the real one, or None to keep that. `number` seeds the choice."""
@@ -62,7 +62,9 @@ def mix_for(settings: Settings, labels: Sequence[str]) -> Mix | None:
         styles=settings.synth_styles,
         layouts=settings.synth_layouts,
     )
-    share = _USUAL_SHARE * (request != Request()) if settings.synth_share is None else settings.synth_share
+    share = settings.synth_share
+    if share is None and request != Request():
+        share = _USUAL_SHARE
     if not share:
         return None
     has_own_texts = (request.words, request.text, request.pattern) != (None, None, None)

@@ -5,11 +5,11 @@ from typing import Any
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.config import given
-from glyphsmith.core.settings.schema import NetworkSettings, Settings
+from glyphsmith.core.settings.schema import NetworkSettings, Role, Settings, keys_with
 from glyphsmith.data.charsets import load_charset
 from glyphsmith.data.splitting import Split
 from glyphsmith.learning.nets.bases import Base
-from glyphsmith.learning.nets.network import COMPACT, ENCODERS, Network, options_for
+from glyphsmith.learning.nets.network import COMPACT, ENCODERS, options_for
 from glyphsmith.learning.tasks.recognise.input_shape import input_for, refuse_overlong, with_fitted_widths
 from glyphsmith.learning.tasks.recognise.repetition import dropout_at
 from glyphsmith.media.preprocessing import Preprocessing
@@ -18,10 +18,10 @@ from glyphsmith.text.alphabet import NO_CLASS, characters_of
 from glyphsmith.text.direction import Direction, direction_of
 
 # Settings that have no meaning for a kind of output.
-_FOREIGN: dict[OutputKind, tuple[str, ...]] = {
-    "ctc": ("max_length", "none_class"),
-    "steps": ("none_class",),
-    "class": ("max_length", "beam_width", "alphabet", "charset"),
+_FOREIGN: dict[OutputKind, list[str]] = {
+    "ctc": keys_with(Role.STEPS_ONLY, Role.CLASSES_ONLY),
+    "steps": keys_with(Role.CLASSES_ONLY),
+    "class": keys_with(Role.STEPS_ONLY, Role.TEXT_ONLY),
 }
 _LONGEST = 2000
 
@@ -67,18 +67,9 @@ def _direction(labels: Sequence[str], earlier: ModelSpec | None) -> Direction:
     return "visual" if earlier and earlier.direction == "visual" else direction_of(labels)
 
 
-def build_network(spec: ModelSpec) -> Network:
-    try:
-        return Network(spec)
-    except ValueError as error:
-        raise RefusedError(
-            f"The network {spec.architecture.name} cannot be built: {error}. Change its settings."
-        ) from error
-
-
 def _refuse_foreign(settings: Settings, name: str, output: OutputKind) -> None:
-    chosen, own = given(settings), options_for(name, {})
-    foreign = [key for key in NetworkSettings.model_fields if key in chosen and key not in own]
+    chosen, options = given(settings), options_for(name, {})
+    foreign = [key for key in NetworkSettings.model_fields if key in chosen and key not in options]
     if foreign := foreign + [key for key in _FOREIGN[output] if chosen.get(key)]:
         raise RefusedError(
             f"The setting `{foreign[0]}` has no effect on the network {name}. "
@@ -89,7 +80,8 @@ def _refuse_foreign(settings: Settings, name: str, output: OutputKind) -> None:
 def _options(
     name: str, settings: Settings, shape: Preprocessing, model: ModelSpec | None, repetition: float
 ) -> dict[str, Any]:
-    derived = dropout_at(repetition, shape.height) if ENCODERS[name].traits.adapts_to_budget else {}
+    traits = ENCODERS[name].traits
+    derived = dropout_at(repetition, shape.height > traits.heights[0]) if traits.adapts_to_budget else {}
     chosen = {key: value for key, value in given(settings).items() if key in NetworkSettings.model_fields}
     chosen |= {"colours": shape.channels, "height": shape.height, "width": shape.width}
     return options_for(name, (model.architecture.options if model else {}) | derived | chosen)
@@ -105,7 +97,7 @@ def _characters(labels: Sequence[str], settings: Settings, extra: Sequence[str])
 
 
 def _classes(labels: Sequence[str], settings: Settings) -> tuple[str, ...]:
-    classes = tuple(sorted({*labels, *[NO_CLASS] * bool(settings.none_class)}))
+    classes = tuple(sorted({*labels, NO_CLASS} if settings.none_class else set(labels)))
     if len(classes) < 2:
         raise RefusedError(f'Every image is of the class "{classes[0]}". A classifier needs two or more: add a folder.')
     return classes

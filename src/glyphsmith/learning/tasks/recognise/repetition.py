@@ -1,4 +1,4 @@
-"""How `mini` is fine-tuned, by how often a run will meet the same labels.
+"""How a quick base is fine-tuned, by how often a run will meet the same labels.
 
 At a repetition of 1, it neither runs out of time nor learns its labels by heart.
 """
@@ -6,8 +6,6 @@ At a repetition of 1, it neither runs out of time nor learns its labels by heart
 import math
 
 import numpy as np
-
-from glyphsmith.learning.nets.mini import MiniEncoder
 
 BALANCED = 1.0
 _CHARACTERS_FOR_A_SECOND = 150
@@ -29,11 +27,10 @@ def augment_at(repetition: float) -> float:
     return round(min(1.5, max(0.6, math.pow(repetition, 0.25))), 1)
 
 
-def dropout_at(repetition: float, height: int) -> dict[str, float]:
+def dropout_at(repetition: float, is_tall: bool) -> dict[str, float]:
     """It only slows a network that has no time to learn its labels by heart."""
     share = round(float(np.interp(math.log2(repetition), (-0.5, 3.5), (0, 0.2))), 2)
-    # A taller input means small text among other things, and finding that takes all of mini's few channels.
-    is_tall = height > MiniEncoder.traits.heights[0]
+    # A taller input means small text among other things, and finding that takes all of the few channels.
     return {"dropout": share, "channel_dropout": 0.0 if is_tall else share}
 
 

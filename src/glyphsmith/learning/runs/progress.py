@@ -2,8 +2,9 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -12,9 +13,10 @@ from rich.table import Table
 from rich.text import Text
 
 from glyphsmith.core.messages import MessageFormatter, also_logging_to, duration, log, printable, visible
+from glyphsmith.learning.engine.learner import StepResult
+from glyphsmith.learning.engine.loop import Watcher
 from glyphsmith.learning.engine.state import State
-from glyphsmith.learning.engine.watcher import StepTaken, Watcher
-from glyphsmith.learning.tasks.recognise.validation import Validation
+from glyphsmith.learning.engine.task import Validation
 
 _SAMPLES_SHOWN = 3
 _SECONDS_BETWEEN_REFRESHES = 0.25
@@ -39,7 +41,9 @@ class _ConsoleHandler(logging.Handler):
 @contextmanager
 def showing_messages(progress: bool, is_silent: bool = False) -> Iterator[Console]:
     """Print the package's messages. Without `progress`, only warnings."""
-    level = logging.ERROR if is_silent else logging.INFO if progress else logging.WARNING
+    level = logging.INFO if progress else logging.WARNING
+    if is_silent:
+        level = logging.ERROR
     console = Console(stderr=True, force_interactive=None if level <= logging.INFO else False)
     handler = _ConsoleHandler(console)
     handler.setLevel(level)
@@ -47,14 +51,14 @@ def showing_messages(progress: bool, is_silent: bool = False) -> Iterator[Consol
         yield console
 
 
-class Display(Watcher):
+class ProgressDisplay(Watcher):
     def __init__(self, console: Console) -> None:
         self._live = Live(console=console, auto_refresh=False, transient=True) if console.is_interactive else None
         self._refreshed = self._logged = time.monotonic()
         self._loss: float | None = None
         self._samples: list[str] = []
 
-    def __enter__(self) -> "Display":
+    def __enter__(self) -> "ProgressDisplay":
         if self._live:
             self._live.start()
         return self
@@ -63,8 +67,8 @@ class Display(Watcher):
         if self._live:
             self._live.stop()
 
-    def stepped(self, state: State, step: StepTaken) -> None:
-        loss, progress = step.loss, state.progress
+    def stepped(self, state: State, result: StepResult, batches: Sequence[Any]) -> None:
+        loss, progress = result.loss, state.progress
         self._loss = self._loss + 0.1 * (loss - self._loss) if self._loss and self._loss < float("inf") else loss
         now = time.monotonic()
         status = f"step {state.step:,}  loss {self._loss:.3f}{_time_left(state)}"
@@ -79,15 +83,15 @@ class Display(Watcher):
             self._live.update(Group(bar, *samples), refresh=True)
 
     def validated(self, state: State, validation: Validation) -> None:
-        self._logged, point = time.monotonic(), state.history[-1]
-        name = f"step {point.step:,}" if point.step else "start"
-        figures = f"CER {point.cer:6.1%}  exact {point.accuracy:6.1%}  loss {point.valid_loss:6.3f}"
-        mark = "best" if state.best.step == point.step > 0 else ""
+        self._logged, result = time.monotonic(), validation.pooled
+        name = f"step {state.step:,}" if state.step else "start"
+        figures = f"CER {result.error:6.1%}  exact {result.accuracy:6.1%}  loss {result.loss:6.3f}"
+        mark = "best" if state.best.step == state.step > 0 else ""
         log.info("%s", f"{name:<11}  {figures}  {mark:<4}{_time_left(state)}".rstrip())
-        if point.sets:
-            log.info("    %s", ", ".join(f"{name} {accuracy:.1%}" for name, accuracy in point.sets.items()))
+        if validation.sets:
+            log.info("    %s", ", ".join(f"{name} {on_set.accuracy:.1%}" for name, on_set in validation.sets.items()))
         # Mistakes say more than successes, so they come first.
-        shown = sorted(validation.pairs, key=lambda pair: pair[0] == pair[1])[:_SAMPLES_SHOWN]
+        shown = sorted(validation.examples, key=lambda pair: pair[0] == pair[1])[:_SAMPLES_SHOWN]
         self._samples = [
             printable(f'    read "{text}"' + ("" if text == label else f' for "{visible(label)}"'))
             for label, text in shown

@@ -1,16 +1,59 @@
 """A run's data: checked, and split into what it trains on and what it validates on."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.settings.config import load_settings
 from glyphsmith.core.settings.schema import DataSettings, Settings
 from glyphsmith.data.charsets import Charset, load_charset
 from glyphsmith.data.checking import CheckedSet, check_sets, refuse_if_mostly_bad
 from glyphsmith.data.naming import set_names
 from glyphsmith.data.sample import Problem
 from glyphsmith.data.splitting import Split, split_by_hash
+from glyphsmith.evaluation.causes import Cause, causes_in
 from glyphsmith.evaluation.survey import Survey, survey
-from glyphsmith.learning.tasks.recognise.fitness import leave_out
+from glyphsmith.learning.runs.run_folder import RunFolder
+from glyphsmith.learning.tasks.recognise.learnable import keep_learnable, leave_out
+from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.text.metrics import Protocol
+
+
+@dataclass(frozen=True)
+class RunData:
+    """The samples that a model can learn from and is scored on, with the settings that they were read by."""
+
+    settings: Settings
+    spec: ModelSpec
+    split: Split
+
+    @property
+    def protocol(self) -> Protocol:
+        return self.spec.protocol(self.settings.ignore_case, self.settings.alnum)
+
+    @cached_property
+    def causes(self) -> list[Cause]:
+        """Faults in the data that would explain a poor result."""
+        return causes_in([item.sample for item in self.split.measured], self.settings) if self.spec.reads_text else []
+
+
+def reload_data(folder: RunFolder, paths: Sequence[Path], spec: ModelSpec) -> RunData:
+    """An earlier run's, found again from its config.yaml. `paths` take the place of its training data."""
+    if not folder.config.is_file() and not paths:
+        raise RefusedError(
+            f"{folder.path} is not a run folder, so its data is unknown. Give labelled crops with --data."
+        )
+    elsewhere = {"data": paths, "shares": None, "valid": None} if paths else {}
+    settings = load_settings(folder.config if folder.config.is_file() else None, elsewhere)
+    try:
+        split = load_data(settings.model_copy(update={"train_only": ()}))[0]
+        return RunData(settings, spec, keep_learnable(split.turned(spec.preprocessing.turn), spec)[0])
+    except RefusedError as error:
+        if paths:
+            raise
+        raise RefusedError(f"{error} If the run's data has moved, give it with --data.") from None
 
 
 def load_data(settings: Settings) -> tuple[Split, Survey, list[Problem]]:

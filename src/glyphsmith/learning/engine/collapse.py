@@ -4,17 +4,17 @@ import math
 import statistics
 from dataclasses import dataclass, field
 
-from glyphsmith.learning.tasks.recognise.validation import Standing
+from glyphsmith.learning.engine.task import Result
 
 # The loss is judged over this many steps.
 _WINDOW = 15
-# Losses for each character. Guessing costs about 2.5 to 5, depending on the alphabet.
+# Losses for each target. Guessing among ten to a hundred choices costs about 2.5 to 5.
 _LEARNING_LOSS = 1.0
 _WILD_LOSS = 30.0
 
 
 @dataclass
-class Guard:
+class CollapseDetector:
     recent: list[float] = field(default_factory=list)
     lowest: float = math.inf
 
@@ -32,12 +32,12 @@ class Guard:
             return f"the training loss jumped from {self.lowest:.2f} to {easy:.2f}"
         return None
 
-    def check_validation(self, now: Standing, best: Standing) -> str | None:
+    def check_validation(self, now: Result, best: Result) -> str | None:
         """What went wrong, judging by validation. This also sees a collapse in the very first steps."""
         if not now.loss < max(_WILD_LOSS, 2 * best.loss):
             return f"the validation loss is {now.loss:.3g}"
         # A small validation set can swing this far by chance, so the training loss must agree.
         is_lost = not self.recent or statistics.median(self.recent) > _LEARNING_LOSS
-        if is_lost and now.scores.cer > max(0.6, best.scores.cer + 0.3) and now.loss > best.loss:
-            return f"validation CER rose from {best.scores.cer:.0%} to {now.scores.cer:.0%}"
+        if is_lost and now.error > max(0.6, best.error + 0.3) and now.loss > best.loss:
+            return f"the validation error rose from {best.error:.0%} to {now.error:.0%}"
         return None

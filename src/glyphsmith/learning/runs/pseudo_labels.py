@@ -20,7 +20,7 @@ from glyphsmith.data.splitting import Split
 from glyphsmith.data.writing import write_folder
 from glyphsmith.evaluation.predictions import read_samples
 from glyphsmith.learning.runs.run_folder import RunFolder
-from glyphsmith.learning.runs.unrecorded_run import LESSON
+from glyphsmith.learning.runs.unrecorded_run import PSEUDO_LABEL_FILE
 from glyphsmith.media.loading import Pixels, as_png, load_image, read_file
 from glyphsmith.media.preprocessing import turned
 from glyphsmith.modelfile.opening import ModelFile
@@ -31,22 +31,24 @@ _REJOINED_FOR_EACH = 4
 _MOST_CUT_UP = 2000
 _ROUND = 192
 
-_Lesson = tuple[bytes, str]
+_Labelled = tuple[bytes, str]
 
 
-def claim_lessons(folder: RunFolder, inputs: Iterable[PathLike]) -> None:
-    own = set(folder.lesson_outputs.files())
-    refuse_inputs(own, inputs)
-    others = [path for path in folder.lessons.glob("*") if path not in own]
-    in_the_way = [path for path in others if not own or LESSON.fullmatch(path.name) or path.name == "lexicon.txt"]
-    if in_the_way or folder.lessons.is_file():
+def claim_pseudo_labels(folder: RunFolder, inputs: Iterable[PathLike]) -> None:
+    ours = set(folder.pseudo_label_outputs.files())
+    refuse_inputs(ours, inputs)
+    others = [path for path in folder.pseudo_labels.glob("*") if path not in ours]
+    in_the_way = [
+        path for path in others if not ours or PSEUDO_LABEL_FILE.fullmatch(path.name) or path.name == "lexicon.txt"
+    ]
+    if in_the_way or folder.pseudo_labels.is_file():
         raise RefusedError(
-            f"{(in_the_way or [folder.lessons])[0]} is in the way, and was not written by `shrink`. "
+            f"{(in_the_way or [folder.pseudo_labels])[0]} is in the way, and was not written by `shrink`. "
             "Move it, or give another folder with --out."
         )
 
 
-def write_lessons(
+def write_pseudo_labels(
     teacher: ModelFile,
     split: Split,
     images: Sequence[Path],
@@ -59,42 +61,46 @@ def write_lessons(
     deadline, rng = monotonic() + (seconds or math.inf), Random(seed)
     known = {item.digest for item in chain(split.train, split.valid)}
     labelled = _until(deadline, _labelled(teacher, rng.sample(images, len(images)), known))
-    lessons = list(islice(labelled, steps and 16 * steps))
+    crops = list(islice(labelled, steps and 16 * steps))
     if images:
         log.info(
             "The teacher labelled %s of %s, leaving out copies and doubtful ones.",
-            len(lessons),
+            len(crops),
             count(len(images), "crop"),
         )
     samples = [item.sample for item in rng.sample(split.measured, min(_MOST_CUT_UP, len(split.measured)))]
     rejoined = list(islice(_until(deadline, _rejoined(teacher, samples, rng)), steps and 16 * steps))
     log.info("The teacher confirmed %s made from pieces of the training crops.", count(len(rejoined), "crop"))
-    outputs = folder.lesson_outputs
+    outputs = folder.pseudo_label_outputs
     outputs.remove(outputs.files())
-    if lessons := lessons + rejoined:
+    if crops := crops + rejoined:
         write_folder(
-            ((Sample("", label, ImageFile(""), ""), content) for content, label in lessons), folder.lessons, outputs
+            ((Sample("", label, ImageFile(""), ""), content) for content, label in crops), folder.pseudo_labels, outputs
         )
-    return bool(lessons)
+    return bool(crops)
 
 
-def _until(deadline: float, rounds: Iterator[list[_Lesson]]) -> Iterator[_Lesson]:
-    while monotonic() < deadline and (lessons := next(rounds, None)) is not None:
-        yield from lessons
+def _until(deadline: float, rounds: Iterator[list[_Labelled]]) -> Iterator[_Labelled]:
+    while monotonic() < deadline and (crops := next(rounds, None)) is not None:
+        yield from crops
 
 
-def _labelled(teacher: ModelFile, images: Sequence[Path], known: set[int | None]) -> Iterator[list[_Lesson]]:
+def _labelled(teacher: ModelFile, images: Sequence[Path], known: set[int | None]) -> Iterator[list[_Labelled]]:
     for start in range(0, len(images), _ROUND):
         files = images[start : start + _ROUND]
         readings = dict(zip(files, Reader(teacher).read_many(files), strict=True))
-        if unusable := [str(file) for file, own in readings.items() if own.error]:
+        if unusable := [str(file) for file, reading in readings.items() if reading.error]:
             log.warning("Unlabelled files that cannot be read: %s.", list_names(unusable, 5))
-        sure = [(read_file(file), own.text) for file, own in readings.items() if own.confidence >= _LEAST_CONFIDENCE]
+        sure = [
+            (read_file(file), reading.text)
+            for file, reading in readings.items()
+            if reading.confidence >= _LEAST_CONFIDENCE
+        ]
         # A copy of a validation image must not be trained on.
-        yield [lesson for lesson in sure if digest_of(lesson[0]) not in known]
+        yield [crop for crop in sure if digest_of(crop[0]) not in known]
 
 
-def _rejoined(teacher: ModelFile, samples: Sequence[Sample], rng: Random) -> Iterator[list[_Lesson]]:
+def _rejoined(teacher: ModelFile, samples: Sequence[Sample], rng: Random) -> Iterator[list[_Labelled]]:
     """New texts in real glyphs. One counts only if the teacher reads in it what its pieces should say."""
     cut_up: list[list[tuple[Pixels, str]]] = []
     for _ in range(_REJOINED_FOR_EACH):
@@ -106,7 +112,9 @@ def _rejoined(teacher: ModelFile, samples: Sequence[Sample], rng: Random) -> Ite
             made = [(turned(pixels, -teacher.spec.preprocessing.turn), text) for pixels, text in made]
             readings = Reader(teacher).read_many((pixels for pixels, _ in made))
             yield [
-                (as_png(pixels), text) for (pixels, text), own in zip(made, readings, strict=True) if own.text == text
+                (as_png(pixels), text)
+                for (pixels, text), reading in zip(made, readings, strict=True)
+                if reading.text == text
             ]
 
 

@@ -1,89 +1,91 @@
 """What a run says before its first step: the data that it found and the settings that it chose."""
 
 from glyphsmith.core.messages import count, list_characters, list_names, log
+from glyphsmith.core.settings.schema import Role, keys_with
 from glyphsmith.data.checking import name_problems
 from glyphsmith.data.splitting import FEWEST_TO_SPLIT
 from glyphsmith.evaluation.survey import doubts
 from glyphsmith.learning.engine.devices import describe_machine
-from glyphsmith.learning.engine.team import Team
+from glyphsmith.learning.engine.schedule import Budget
 from glyphsmith.learning.nets.transfer import Transfer
-from glyphsmith.learning.runs.preparing import Setup
-from glyphsmith.learning.tasks.recognise.fitness import columns_needed
+from glyphsmith.learning.runs.preparing import Run
+from glyphsmith.learning.tasks.recognise.learnable import columns_needed
 from glyphsmith.learning.tasks.recognise.ordering import places_in_batch
 from glyphsmith.text.alphabet import NO_CLASS, characters_of
 
 _DIRECTIONS = {"ltr": "", "rtl": ", right to left", "visual": ", in visual order"}
 
 
-def brief(setup: Setup, team: Team, is_resumed: bool) -> list[str]:
-    """Log the briefing, and return its warnings for the summary."""
-    plan = setup.plan
-    _brief_data(setup)
-    _brief_network(setup, is_resumed)
+def log_overview(run: Run) -> list[str]:
+    """Returns its warnings, for the summary."""
+    plan, settings = run.plan, run.plan.settings
+    _log_data(run)
+    _log_network(run)
     log.info("Machine: %s.", describe_machine())
-    log.info("Device: %s%s.", plan.device.describe(), f", in each of {team.size} processes" * (team.size > 1))
-    is_default = not is_resumed and not {"time", "steps"} & setup.identity.asked.keys()
-    log.info("Budget: %s%s.", plan.budget.describe(), ", chosen for this much data; --time sets it" * is_default)
+    in_each = f", in each of {run.team.size} processes" if run.team.size > 1 else ""
+    log.info("Device: %s%s.", plan.device.describe(), in_each)
+    is_default = not run.resumed and run.identity.asked.keys().isdisjoint(keys_with(Role.BUDGET))
+    why = ", chosen for this much data; --time sets it" if is_default else ""
+    log.info("Budget: %s%s.", Budget(settings.time, settings.steps).describe(), why)
     log.info(
         "Input %s. Batch %d, %s at a rate of %g%s.",
         plan.spec.preprocessing.describe(),
-        plan.batch_size,
-        plan.optimiser,
-        plan.learning_rate,
-        ", with images mirrored at random" * plan.flip,
+        settings.batch_size,
+        settings.optimiser,
+        settings.learning_rate,
+        ", with images mirrored at random" if settings.flip else "",
     )
-    warnings = _data_warnings(setup) + doubts(setup.found)
+    warnings = _data_warnings(run) + doubts(run.survey)
     # The result will show whether these matter.
-    for warning in (*(cause.advice for cause in setup.causes), *warnings):
+    for warning in (*(cause.advice for cause in run.data.causes), *warnings):
         log.warning("%s", warning)
     return warnings
 
 
-def _brief_data(setup: Setup) -> None:
-    plan, settings, split, found = setup.plan, setup.plan.settings, setup.split, setup.found
+def _log_data(run: Run) -> None:
+    plan, settings, split, found = run.plan, run.plan.settings, run.data.split, run.survey
     for data in found.sets:
         log.info("Found %s in %s (%s).", count(data.samples, "sample"), data.data, data.format)
     if unopened := sum(item.digest is None for item in split.train):
         log.info("The data is large, so %s will be checked as training meets them.", count(unopened, "image"))
-    name_problems(setup.problems, rest_are_in="summary.json")
+    name_problems(run.problems, rest_are_in="summary.json")
     if settings.valid:
         origin = "from --valid"
     elif split.shared == len(split.train):
         origin = f"the same ones: a split needs {FEWEST_TO_SPLIT} images"
     else:
         origin = f"held out by {'group' if settings.group_column else 'image'} hash"
-    log.info(
-        "Data: %s to train on, %s to validate (%s).", *map("{:,}".format, map(len, (split.train, split.valid))), origin
-    )
-    if plan.shares:
-        places = places_in_batch(plan.shares, plan.batch_size)
+    log.info("Data: %s to train on, %s to validate (%s).", f"{len(split.train):,}", f"{len(split.valid):,}", origin)
+    if settings.shares:
+        places = places_in_batch(settings.shares, settings.batch_size)
         log.info("Each batch takes %s.", ", ".join(map("{} from {}".format, places, settings.data)))
     if plan.mix:
         log.info("Rendered text takes the place of up to %s of the training crops.", f"{plan.mix.share:.0%}")
-    if plan.blank_share and plan.spec.output == "class":
+    if settings.blank_share and not plan.spec.reads_text:
         log.info('The class "%s" is taught with blank and noisy images.', NO_CLASS)
 
 
-def _brief_network(setup: Setup, is_resumed: bool) -> None:
-    spec, settings = setup.plan.spec, setup.plan.settings
-    if spec.output == "class":
+def _log_network(run: Run) -> None:
+    spec, settings = run.plan.spec, run.plan.settings
+    if not spec.reads_text:
         log.info("Classes: %s.", list_names(spec.alphabet))
     else:
         log.info("Alphabet: %s%s.", list_characters(spec.alphabet), _DIRECTIONS[spec.direction])
-    encoder, head = (sum(weight.numel() for weight in part.parameters()) for part in setup.network.children())
+    start = settings.base if run.transfer else "nothing"
+    encoder, head = (sum(weight.numel() for weight in part.parameters()) for part in run.network.children())
     log.info(
         "Network: %s%s, from %s. Parameters: %s, of which %s in the head.",
         spec.architecture.name,
         f" at size {settings.size}" if settings.size else "",
-        "its checkpoint" if is_resumed else settings.base if setup.taken else "nothing",
+        "its checkpoint" if run.resumed else start,
         f"{encoder + head:,}",
         f"{head:,}",
     )
-    if setup.taken:
-        _brief_transfer(setup.taken, are_classes=spec.output == "class")
+    if run.transfer:
+        _log_transfer(run.transfer, are_classes=not spec.reads_text)
 
 
-def _brief_transfer(taken: Transfer, are_classes: bool) -> None:
+def _log_transfer(taken: Transfer, are_classes: bool) -> None:
     kind, listed = ("Classes", list_names) if are_classes else ("Characters", list_characters)
     if taken.kept or taken.added:
         changes = listed(taken.kept), listed(taken.added), listed(taken.dropped, 10)
@@ -97,13 +99,13 @@ def _brief_transfer(taken: Transfer, are_classes: bool) -> None:
         )
 
 
-def _data_warnings(setup: Setup) -> list[str]:
-    plan, split, problems = setup.plan, setup.split, setup.problems
+def _data_warnings(run: Run) -> list[str]:
+    plan, split, problems = run.plan, run.data.split, run.problems
     warnings = [f"Left out {count(len(problems), 'row')} that cannot be used."] if problems else []
     if split.lost:
         warnings.append(f"Validation rows that cannot be read, and so score as wrong: {len(split.lost):,}.")
     sides = [[item.sample.label for item in side] for side in (split.train, split.valid)]
-    if plan.spec.output == "class":
+    if not plan.spec.reads_text:
         if unseen := sorted(set(sides[1]) - set(sides[0])):
             warnings.append(f"Classes that only validation has: {list_names(unseen)}. Add images of them.")
         return warnings

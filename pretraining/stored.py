@@ -1,4 +1,4 @@
-"""What lasts between legs: the model file itself, and the position in the schedule."""
+"""What lasts when pretraining stops: the model file itself, and the position in the schedule."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -11,6 +11,7 @@ from glyphsmith.learning.export.graph import to_onnx
 from glyphsmith.learning.nets.bases import load_base
 from glyphsmith.learning.nets.mini import MiniEncoder
 from glyphsmith.learning.nets.network import Network
+from glyphsmith.learning.nets.trainable import Weights
 from glyphsmith.media.preprocessing import DEFAULT_MAX_WIDTH, Preprocessing
 from glyphsmith.modelfile.opening import MINI, MINI_FILE
 from glyphsmith.modelfile.spec import Architecture, ModelSpec
@@ -42,6 +43,7 @@ def load(folder: Path | None) -> tuple[Network, Position]:
         output="ctc",
         alphabet=ALPHABET,
         direction="ltr",
+        text_rows=MiniEncoder.traits.text_rows,
         preprocessing=Preprocessing(
             colour="grey", height=32, stretch=1, min_width=24, max_width=DEFAULT_MAX_WIDTH, clearest_grey=True
         ),
@@ -49,9 +51,9 @@ def load(folder: Path | None) -> tuple[Network, Position]:
     return Network(spec), Position()
 
 
-def save(network: Network, position: Position, folder: Path | None) -> None:
+def save(spec: ModelSpec, weights: Weights, position: Position, folder: Path | None) -> None:
     model, position_file = _files(folder)
-    plain = Network(network.spec)
-    plain.load_weights(network.copy_weights())
-    write_whole(model, to_onnx(plain, half=True))
+    network = Network(spec)
+    network.load_weights(weights)
+    write_whole(model, to_onnx(network, half=True))
     write_whole(position_file, json.dumps(asdict(position)) + "\n")

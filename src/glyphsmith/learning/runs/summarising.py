@@ -1,4 +1,4 @@
-"""The end of a run: scoring the exported file, and writing what is said about it."""
+"""The summary of a run that has ended, with its warnings."""
 
 from itertools import count as counting
 from pathlib import Path
@@ -8,12 +8,9 @@ from glyphsmith.core.messages import count, log
 from glyphsmith.core.settings.schema import FROM_NOTHING
 from glyphsmith.evaluation.predictions import Prediction
 from glyphsmith.evaluation.summary import SetResult, Summary
-from glyphsmith.learning.engine.state import State
-from glyphsmith.learning.engine.team import Team
-from glyphsmith.learning.runs.preparing import Setup
-from glyphsmith.learning.runs.run_folder import RunFolder
-from glyphsmith.learning.runs.scoring import Scoring
-from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.learning.runs.fitting import Fitted
+from glyphsmith.learning.runs.preparing import Run
+from glyphsmith.learning.runs.publishing import Scoring
 from glyphsmith.report import advice
 from glyphsmith.text.alphabet import trimmed
 from glyphsmith.text.metrics import Scores, score
@@ -22,67 +19,64 @@ from glyphsmith.text.metrics import Scores, score
 _MEMORISED_LOSS = 0.3
 
 
-def finish(setup: Setup, state: State, steps_per_epoch: int, folder: RunFolder, team: Team, said: list[str]) -> Summary:
-    """`said` are the warnings that the run began with."""
-    plan, split = setup.plan, setup.split
-    scoring = Scoring.of(ModelFile(folder.model), split, plan.protocol)
-    scored = scoring.summary_fields(setup.causes, state.step / steps_per_epoch)
-    warnings = _warnings(setup, state, scoring.predicted())
+def summarise(run: Run, fitted: Fitted, scoring: Scoring) -> Summary:
+    plan, split, state, history = run.plan, run.data.split, fitted.state, fitted.history
+    scored = scoring.summary_fields(fitted.epochs)
+    warnings = _warnings(run, fitted, scoring.predicted)
     for warning in warnings:
         log.warning("%s", warning)
-    summary = Summary(
+    causes = advice.borne_out(run.data.causes, scoring.predicted)
+    return Summary(
         **scored,
-        model=folder.model,
+        model=run.folder.model,
         base=plan.settings.base or FROM_NOTHING,
         device=plan.device.describe(),
         train_samples=len(split.train),
         before=state.start.scores,
         steps=state.step,
         best_step=state.best.step,
-        epochs=round(state.step / steps_per_epoch, 2),
+        epochs=round(fitted.epochs, 2),
         seconds=round(state.seconds, 2),
-        warnings=warnings + said + [cause.advice for cause in advice.borne_out(setup.causes, scoring.predicted())],
+        warnings=warnings + fitted.warnings + [cause.advice for cause in causes],
         rollbacks=state.rollbacks,
-        problems=[*setup.problems, *state.problems],
+        problems=[*run.problems, *history.problems],
         validation_files=[item.sample.name for item in split.valid],
-        history=state.history,
+        history=history.points,
         network=plan.spec.architecture.name,
-        parameters=sum(weight.numel() for weight in setup.network.parameters()),
-        processes=team.size,
-        protocol=plan.protocol.name,
+        parameters=sum(weight.numel() for weight in run.network.parameters()),
+        processes=run.team.size,
+        protocol=run.data.protocol.name,
         ended_by=state.ended_by or "budget",
         sets=[
             SetResult(name=name, after=scoring.scores(name), best=best.scores, best_step=best.step)
             for name, best in state.set_bests.items()
         ],
-        exported_as=plan.settings.export_as and _export_as(plan.settings.export_as, folder.model, scored["after"]),
-        left_new=state.left_new,
+        exported_as=plan.settings.export_as and _export_as(plan.settings.export_as, run.folder.model, scored["after"]),
+        left_new=history.left_new,
     )
-    scoring.write(folder, summary)
-    return summary
 
 
-def _warnings(setup: Setup, state: State, predicted: list[Prediction]) -> list[str]:
-    settings, last_loss = setup.plan.settings, state.history[-1].train_loss
-    warnings = advice.about_validation(len(predicted), setup.split.shared)
+def _warnings(run: Run, fitted: Fitted, predicted: list[Prediction]) -> list[str]:
+    state, spec, last_loss = fitted.state, run.plan.spec, fitted.history.points[-1].train_loss
+    warnings = advice.about_validation(len(predicted), run.data.split.shared)
     # Rows that could not be read, and data that no model could learn, say nothing about the learning.
     read = [row for row in predicted if row.text is not None]
-    if state.step and read and not any(cause.spoils_all for cause in advice.borne_out(setup.causes, predicted)):
+    if state.step and read and not any(cause.spoils_all for cause in advice.borne_out(run.data.causes, predicted)):
         warnings += advice.about_learning(
             [row.label for row in read],
             [row.text or "" for row in read],
-            score(((trimmed(row.label), trimmed(row.text or "")) for row in read), setup.plan.protocol),
+            score(((trimmed(row.label), trimmed(row.text or "")) for row in read), run.data.protocol),
             kept_start=state.best.step == 0,
             memorised=last_loss is not None and last_loss < _MEMORISED_LOSS,
-            stronger_base=setup.network.encoder.stronger_base(setup.plan.spec.architecture.options),
-            are_classes=setup.plan.protocol.whole,
+            stronger_base=run.network.encoder.stronger_base(spec.architecture.options),
+            are_classes=not spec.reads_text,
         )
-    if state.ended_by != "goal" and (settings.stop_accuracy, settings.stop_epochs, settings.stop_loss) != (None,) * 3:
+    if run.plan.settings.has_goal and state.ended_by != "goal":
         warnings.append(
             "The run ended before it met its `stop_` settings. To go on, give --resume and a larger budget."
         )
-    if state.problems:
-        warnings.append(f"Left out {count(len(state.problems), 'more row')} as training met them.")
+    if fitted.history.problems:
+        warnings.append(f"Left out {count(len(fitted.history.problems), 'more row')} as training met them.")
     return warnings
 
 

@@ -26,7 +26,7 @@ def has_room(spec: ModelSpec, label: str, columns: int) -> bool:
     return len(label) <= (spec.max_length or len(label)) and columns_needed(spec, label) <= columns
 
 
-def fit_to_network(split: Split, spec: ModelSpec) -> tuple[Split, list[Problem]]:
+def keep_learnable(split: Split, spec: ModelSpec) -> tuple[Split, list[Problem]]:
     """Only a network of fixed size can object."""
     width = spec.preprocessing.width
     if width is None:

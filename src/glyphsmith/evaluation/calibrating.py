@@ -1,4 +1,4 @@
-"""Fitting what a model does after its network: its constraint, its language model and its confidence."""
+"""Fitting what a model does after its network: its language model and its confidence."""
 
 import statistics
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from glyphsmith.data.splitting import Split
 from glyphsmith.evaluation.predictions import read_samples, shapes_of
 from glyphsmith.modelfile.calibration import fit_calibration
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.modelfile.spec import LanguageModel, ModelSpec
+from glyphsmith.modelfile.spec import LanguageModel
 from glyphsmith.reading.shapes import is_doubted
 from glyphsmith.text.direction import to_visual
 from glyphsmith.text.language import pack_grams
@@ -27,34 +27,29 @@ _LEAST_GAIN, _LEAST_ERRORS_SAVED = 0.03, 3
 _MOST_FOR_CALIBRATION, _MOST_IN_A_HURRY = 5000, 300
 
 
-def protocol_of(settings: Settings, spec: ModelSpec) -> Protocol:
-    return Protocol(settings.ignore_case, settings.alnum, whole=spec.output == "class")
-
-
-def tuned_spec(model: ModelFile, settings: Settings, split: Split, is_hurried: bool = False) -> ModelSpec:
+def calibrated(model: ModelFile, settings: Settings, split: Split, is_hurried: bool = False) -> ModelFile:
     """For the constraint that `model` has. In a hurry, it tries no language model, and calibrates on fewer crops."""
     trained = {item.digest for item in split.train}
     held_out = [item.sample for item in split.valid if item.digest not in trained]
-    protocol = protocol_of(settings, model.spec)
-    model = model.changed(calibration=None, shapes=shapes_of(split, model.spec))
-    may_have_language = settings.language_model and not is_hurried
-    model = model.changed(language=_language(model, protocol, split, held_out) if may_have_language else None)
+    protocol = model.spec.protocol(settings.ignore_case, settings.alnum)
+    model = model.changed(calibration=None, language=None, shapes=shapes_of(split, model.spec))
+    if settings.language_model and not is_hurried:
+        model = model.changed(language=_language(model, protocol, split, held_out))
     samples = held_out[:: len(held_out) // (_MOST_IN_A_HURRY if is_hurried else _MOST_FOR_CALIBRATION) + 1]
-    # The curve is for the network's own probability, before an image's shape has lowered it.
-    pairs = zip(samples, read_samples(model, samples), strict=True)
-    chosen = [(sample, own) for sample, own in pairs if not own.error and own.constraint in (None, "met")]
-    chosen = [(sample, own) for sample, own in chosen if not is_doubted(own.hint)]
-    are_right = [compare(sample.label, own.text, protocol).right for sample, own in chosen]
-    return model.spec.model_copy(
-        update={"calibration": fit_calibration([own.confidence for _, own in chosen], are_right)}
-    )
+    probabilities, are_right = [], []
+    for sample, reading in zip(samples, read_samples(model, samples), strict=True):
+        # The curve is for the network's own probability, before a constraint or an image's shape has lowered it.
+        if not reading.error and reading.constraint in (None, "met") and not is_doubted(reading.hint):
+            probabilities.append(reading.confidence)
+            are_right.append(compare(sample.label, reading.text, protocol).right)
+    return model.changed(calibration=fit_calibration(probabilities, are_right))
 
 
 def _language(model: ModelFile, protocol: Protocol, split: Split, held_out: Sequence[Sample]) -> LanguageModel | None:
     labels = [item.sample.label for item in split.train[:: len(split.train) // _MOST_LINES + 1]]
     are_lines = (
         statistics.median(map(len, labels)) >= _LEAST_LINE_LENGTH
-        and sum(" " in own for own in labels) > len(labels) / 2
+        and sum(" " in label for label in labels) > len(labels) / 2
     )
     if not (model.spec.output == "ctc" and are_lines):
         return None
@@ -62,11 +57,14 @@ def _language(model: ModelFile, protocol: Protocol, split: Split, held_out: Sequ
 
     def errors(language: LanguageModel | None) -> int:
         pairs = zip(trial, read_samples(model.changed(language=language), trial), strict=True)
-        return sum(compare(sample.label, own.text, protocol).character_errors for sample, own in pairs)
+        return sum(compare(sample.label, reading.text, protocol).character_errors for sample, reading in pairs)
 
-    best, fewest = None, (plain := errors(None))
+    best, fewest = None, errors(None)
+    plain = fewest
     grams = pack_grams(to_visual(label, model.spec.direction) for label in labels)
-    for weight, bonus in _STRENGTHS if plain >= _LEAST_ERRORS_SAVED else ():
+    for weight, bonus in _STRENGTHS:
+        if plain < _LEAST_ERRORS_SAVED:
+            break
         language = LanguageModel(grams=grams, weight=weight, bonus=bonus)
         if (now := errors(language)) >= fewest:
             break

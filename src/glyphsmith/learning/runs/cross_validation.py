@@ -1,0 +1,67 @@
+"""Scoring every sample with a model that was trained without it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+import torch
+from rich.console import Console
+
+from glyphsmith.core.messages import count, log
+from glyphsmith.core.settings.config import given
+from glyphsmith.core.settings.schema import Settings
+from glyphsmith.data.checking import CheckedSample
+from glyphsmith.data.sample import Sample
+from glyphsmith.data.splitting import Split, folds_by_hash
+from glyphsmith.learning.engine.devices import choose_device
+from glyphsmith.learning.engine.loop import Trainer
+from glyphsmith.learning.nets.bases import Base
+from glyphsmith.learning.runs.progress import ProgressDisplay
+from glyphsmith.learning.tasks.recognise.learnable import keep_learnable
+from glyphsmith.learning.tasks.recognise.plan import Plan, derive_plan
+from glyphsmith.learning.tasks.recognise.task import RecogniseTask, starting_network
+from glyphsmith.learning.tasks.recognise.validation import ScoredSample, Validator
+from glyphsmith.text.metrics import Protocol
+
+# With more folds each model sees more labels, but for less time.
+_FOLDS = 3
+_DEFAULT_SECONDS = 120
+# A fold's model only needs to be seen to learn, so little of its time goes on validation.
+_VALIDATED = 40
+
+
+def cross_validate(
+    samples: Sequence[CheckedSample], settings: Settings, base: Base | None, console: Console
+) -> tuple[list[tuple[Sample, ScoredSample]], Protocol]:
+    """Each sample with its result, and how to compare readings with labels."""
+    # The budget is for all the folds together.
+    seconds = _DEFAULT_SECONDS if settings.time is None and settings.steps is None else settings.time
+    budget = {"time": seconds and seconds / _FOLDS, "steps": settings.steps and math.ceil(settings.steps / _FOLDS)}
+    settings = settings.model_copy(update=budget | {"validations": given(settings).get("validations", 1)})
+    folds = folds_by_hash(samples, _FOLDS)
+    scored: list[tuple[Sample, ScoredSample]] = []
+    with torch.random.fork_rng(devices=[]):
+        for number, fold in enumerate(folds, 1):
+            log.info("Model %d of %d, which is to judge %s.", number, len(folds), count(len(fold), "label"))
+            others = [item for other in folds if other is not fold for item in other]
+            split = Split(others, fold).turned(settings.turn)
+            plan = derive_plan(settings, split, base, choose_device(settings.device, settings.precision))
+            scored += _score_fold(split, plan, base, console)
+    return scored, plan.spec.protocol()
+
+
+def _score_fold(split: Split, plan: Plan, base: Base | None, console: Console) -> Iterator[tuple[Sample, ScoredSample]]:
+    split, _ = keep_learnable(split, plan.spec)
+    watched = Split(split.train, split.valid[:: len(split.valid) // _VALIDATED + 1])
+    with (
+        closing(RecogniseTask(starting_network(plan, base)[0], watched, plan)) as task,
+        ProgressDisplay(console) as display,
+    ):
+        trainer = Trainer(task, plan.settings, plan.device, [display])
+        trainer.begin()
+        trainer.run()
+    # The last weights: choosing the best by these very labels would let them sway their own judge.
+    scored = Validator(split, plan).score_samples(trainer.last_network())
+    yield from zip((item.sample for item in split.valid), scored, strict=True)
+    for _, problem in split.lost:
+        log.warning("%s", problem)

@@ -1,0 +1,98 @@
+"""The second part of a run: the training loop, with its display, its records and its checkpoints."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from glyphsmith.core.messages import duration, log
+from glyphsmith.evaluation.summary import Point
+from glyphsmith.learning.engine.devices import limited_memory
+from glyphsmith.learning.engine.loop import Trainer, Watcher
+from glyphsmith.learning.engine.signals import Interruption
+from glyphsmith.learning.engine.state import State
+from glyphsmith.learning.engine.task import Validation
+from glyphsmith.learning.nets.network import Network
+from glyphsmith.learning.runs.checkpointing import Checkpointer, History
+from glyphsmith.learning.runs.overview import log_overview
+from glyphsmith.learning.runs.preparing import Run
+from glyphsmith.learning.runs.progress import ProgressDisplay
+from glyphsmith.learning.tasks.recognise.batches import Crops
+from glyphsmith.learning.tasks.recognise.task import RecogniseTask
+from glyphsmith.media.loading import Pixels
+
+HOW_TO_RESUME = "To go on, give the same command with --resume."
+_PROBES = 16
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`probes` are real crops to check an export with. `warnings` are those that the run began with."""
+
+    best: Network
+    state: State
+    history: History
+    epochs: float
+    probes: Sequence[Pixels]
+    warnings: list[str]
+
+
+def fit(run: Run, interruption: Interruption) -> Fitted:
+    """Train until the run ends or is interrupted."""
+    plan, resumed = run.plan, run.resumed
+    warnings = log_overview(run)
+    history = resumed.history if resumed else History(left_new=run.transfer.left_new if run.transfer else [])
+    with (
+        limited_memory(plan.device, plan.settings.gpu_memory),
+        closing(RecogniseTask(run.network, run.data.split, plan, run.team, history.problems)) as task,
+        ProgressDisplay(run.console) as display,
+    ):
+        probes = _probes(task.validator.crops)
+        watchers = [_Recorder(history, task), display]
+        if run.events:
+            watchers += [run.events, Checkpointer(run.folder, plan, run.identity, history, probes)]
+        try:
+            trainer = Trainer(task, plan.settings, plan.device, watchers, run.team)
+            if resumed:
+                state, is_extended = resumed.state, resumed.is_extended_by(plan.settings)
+                anew = " Its schedule starts anew over the rest of the budget." if is_extended else ""
+                log.info("Resuming at step %s, after %s.%s", f"{state.step:,}", duration(state.seconds), anew)
+                trainer.resume(state, resumed.tensors, is_extended)
+                resumed.tensors.clear()
+            else:
+                trainer.begin()
+            trainer.run(interruption)
+        except BaseException:
+            if run.team.is_leader and run.folder.step_checkpoints():
+                log.warning(
+                    "The last checkpoint is whole. %s `glyphsmith export` writes its best model.", HOW_TO_RESUME
+                )
+            raise
+    state = trainer.state
+    return Fitted(trainer.best_network(), state, history, state.step / task.steps_per_epoch, probes, warnings)
+
+
+class _Recorder(Watcher):
+    def __init__(self, history: History, task: RecogniseTask) -> None:
+        self._history, self._task = history, task
+
+    def validated(self, state: State, validation: Validation) -> None:
+        point = Point(
+            step=state.step,
+            seconds=round(state.seconds, 2),
+            learning_rate=state.rate,
+            train_loss=state.train_loss,
+            valid_loss=validation.pooled.loss,
+            cer=validation.pooled.error,
+            accuracy=validation.pooled.accuracy,
+            sets={name: result.accuracy for name, result in validation.sets.items()},
+        )
+        self._history.points.append(point)
+        self._history.problems = self._task.problems
+
+
+def _probes(valid: Crops) -> Sequence[Pixels]:
+    """From the narrowest to the widest."""
+    by_width = np.argsort(valid.widths, kind="stable")
+    return [valid[int(by_width[rank])] for rank in np.unique(np.linspace(0, len(valid) - 1, _PROBES).astype(int))]

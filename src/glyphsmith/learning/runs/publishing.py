@@ -1,0 +1,106 @@
+"""Making a model the run's model.onnx, and keeping true what the folder says about it, for `train` and `export`."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.data.sample import Row
+from glyphsmith.evaluation.acceptance import acceptance
+from glyphsmith.evaluation.predictions import Prediction, predict
+from glyphsmith.evaluation.summary import Summary
+from glyphsmith.learning.runs.run_data import RunData
+from glyphsmith.learning.runs.run_folder import RunFolder
+from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.modelfile.spec import Constraint, ModelSpec
+from glyphsmith.output.tables import predictions_text
+from glyphsmith.reading.decoding.constraints import guide_for
+from glyphsmith.report import advice
+from glyphsmith.report.page import described, render_page, render_report
+from glyphsmith.text.metrics import Scores, score
+from glyphsmith.text.shapes import shared_pattern
+
+UNSCORED = "The file model.onnx has been replaced, and the new one has not been scored on the run's validation crops."
+_STALE_SUMMARY = f"{UNSCORED} The figures in summary.json are those of the model before."
+
+
+class Scoring:
+    """What a model file reads in a run's validation crops."""
+
+    def __init__(self, model: ModelFile, data: RunData) -> None:
+        self.model, self.data = model, data
+        self.rows: dict[str, list[Row]] = defaultdict(list)
+        for item in data.split.valid:
+            self.rows[data.split.set_of(item)].append(item.sample)
+        for name, problem in data.split.lost:
+            self.rows[name].append(problem)
+        self.by_set = {name: predict(model, name, rows, data.protocol)[0] for name, rows in self.rows.items()}
+        self.predicted: list[Prediction] = [row for rows in self.by_set.values() for row in rows]
+
+    def scores(self, set_name: str | None = None) -> Scores:
+        rows = self.by_set[set_name] if set_name else self.predicted
+        return score(((row.label, row.text) for row in rows), self.data.protocol)
+
+    def summary_fields(self, epochs: float) -> dict[str, Any]:
+        """Those that follow from the model file."""
+        spec, data = self.model.spec, self.data
+        labels = [item.sample.label for item in data.split.measured]
+        pattern = _usable(shared_pattern(labels), spec) if spec.reads_text else None
+        causes = advice.root_causes(self.predicted, data.causes, is_untrained=False)
+        return {
+            "after": self.scores(),
+            "acceptance": acceptance(self.predicted),
+            "suggested_pattern": pattern,
+            "next_steps": advice.next_steps(self.predicted, data.protocol, spec, causes, pattern, epochs),
+        }
+
+    def update(self, summary: Summary) -> Summary:
+        """For a new file with the same run's weights."""
+        sets = [result.model_copy(update={"after": self.scores(result.name)}) for result in summary.sets]
+        changes = self.summary_fields(summary.epochs) | {"sets": sets, "warnings": _lasting_warnings(summary)}
+        return summary.model_copy(update=changes)
+
+
+def publish(folder: RunFolder, model: ModelFile, data: RunData, summarise: Callable[[Scoring], Summary]) -> Summary:
+    """Write the model, score the written file, and write its readings, its report and its summary."""
+    publish_unscored(folder, model.to_bytes(), model.spec.constraint)
+    scoring = Scoring(ModelFile(folder.model), data)
+    summary = summarise(scoring)
+    for name, predicted in scoring.by_set.items():
+        folder.outputs.write(folder.results(name), predictions_text(folder.results(name), predicted))
+    pairs = list(zip((row for rows in scoring.rows.values() for row in rows), scoring.predicted, strict=True))
+    report = render_report(scoring.model, pairs, data.protocol, summary.problems, summary.next_steps, summary)
+    folder.outputs.write(folder.report, report)
+    # This comes last, so a run that has it has everything.
+    _write_summary(folder, summary)
+    return summary
+
+
+def publish_unscored(folder: RunFolder, content: bytes, constraint: Constraint | None) -> None:
+    """The old scores go first, so that nothing is ever left to describe the old model as if it were the new."""
+    folder.outputs.remove(folder.path.glob(folder.results("*").name))
+    if folder.outputs.owns(folder.report):
+        values = {"model": str(folder.model), "quoted_model": shlex.quote(str(folder.model)), "problems": []}
+        page = render_page("unscored.html", why=UNSCORED, constraint=described(constraint), **values)
+        folder.outputs.write(folder.report, page)
+    if folder.outputs.owns(folder.summary) and (summary := folder.stored_summary()):
+        warnings = [_STALE_SUMMARY, *_lasting_warnings(summary)]
+        _write_summary(folder, summary.model_copy(update={"warnings": warnings, "acceptance": []}))
+    folder.outputs.write(folder.model, content)
+
+
+def _lasting_warnings(summary: Summary) -> list[str]:
+    return [warning for warning in summary.warnings if warning != _STALE_SUMMARY]
+
+
+def _write_summary(folder: RunFolder, summary: Summary) -> None:
+    folder.outputs.write(folder.summary, summary.model_dump_json(indent=2) + "\n")
+
+
+def _usable(pattern: str | None, spec: ModelSpec) -> str | None:
+    try:
+        guide_for(spec.model_copy(update={"constraint": Constraint(pattern=pattern)}))
+    except RefusedError:
+        return None
+    return pattern

@@ -1,0 +1,70 @@
+"""Learning to read crops, as a task for the training loop."""
+
+import math
+from dataclasses import astuple
+
+import torch
+from torch import Tensor
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.data.loading import Batch
+from glyphsmith.data.sample import Problem
+from glyphsmith.data.splitting import Split
+from glyphsmith.learning.engine.task import Task, Validation
+from glyphsmith.learning.engine.team import ALONE, Team
+from glyphsmith.learning.nets.bases import Base
+from glyphsmith.learning.nets.network import Network
+from glyphsmith.learning.nets.transfer import Transfer, transfer
+from glyphsmith.learning.tasks.recognise.batches import Batches, Crops
+from glyphsmith.learning.tasks.recognise.plan import Plan
+from glyphsmith.learning.tasks.recognise.validation import Validator
+
+
+def starting_network(plan: Plan, base: Base | None) -> tuple[Network, Transfer | None]:
+    plan.device.seed(plan.settings.seed)
+    try:
+        network = Network(plan.spec)
+    except ValueError as error:
+        raise RefusedError(
+            f"The network {plan.spec.architecture.name} cannot be built: {error}. Change its settings."
+        ) from error
+    return network, transfer(base.network, network, plan.settings.warm_start) if base else None
+
+
+class RecogniseTask(Task[Network, Batch]):
+    """`problems` are the samples that turned out to be unusable, in any process, up to the last validation."""
+
+    def __init__(
+        self, network: Network, split: Split, plan: Plan, team: Team = ALONE, problems: list[Problem] | None = None
+    ) -> None:
+        settings = plan.settings
+        self.network, self._device, self._team = network, plan.device, team
+        self.validator = Validator(split, plan, team)
+        self._batches = Batches(Crops(split.train, plan.spec.preprocessing), plan, split.valid, team)
+        self.problems = problems or []
+        self._batches.problems.update(dict.fromkeys(self.problems))
+        self.steps_per_epoch, self.loss_divisor = self._batches.steps_per_epoch, settings.batch_size
+        self._piece_size = math.ceil(settings.batch_size / team.size / settings.accumulate)
+
+    def close(self) -> None:
+        self._batches.close()
+
+    def batches(self, step: int) -> list[Batch]:
+        size = self._piece_size
+        return [
+            Batch(part.crops[start : start + size], part.labels[start : start + size])
+            for part in self._batches.batch(step)
+            for start in range(0, len(part.labels), size)
+        ]
+
+    def loss(self, batch: Batch, guidance: float) -> Tensor:
+        losses: Tensor = self.network(torch.from_numpy(batch.crops).to(self._device.name), batch.labels, guidance)
+        return losses.sum()
+
+    def count_targets(self, batch: Batch) -> int:
+        return sum(map(self.network.head.length, batch.labels))
+
+    def validate(self, network: Network, step: int) -> Validation:
+        shares = self._team.gather([astuple(problem) for problem in self._batches.problems])
+        self.problems = list(dict.fromkeys(Problem(*fields) for share in shares for fields in share))
+        return self.validator.validate(network, step)
