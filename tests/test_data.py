@@ -1,15 +1,18 @@
 import random
 import shutil
 
+import numpy as np
 import pytest
 from crops import random_labels, write_set
+from folders import put
+from PIL import Image
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data import splitting
+from glyphsmith.data import checking, splitting
 from glyphsmith.data.checking import check_sets, refuse_if_mostly_bad
-from glyphsmith.data.splitting import split_by_hash
+from glyphsmith.data.splitting import folds_by_hash, split_by_hash
 
 AWKWARD = ["007", "NA", "1,50", 'say "hi"', "TARİH", " two  spaces ", "a\u2028b", ""]
 
@@ -89,3 +92,67 @@ def test_identical_images_stay_on_one_side(digits, tmp_path):
 def test_validation_is_never_empty_and_is_capped(digits, monkeypatch, share, held_out):
     monkeypatch.setattr(splitting, "MOST_HELD_OUT", 30)
     assert len(split_by_hash(check_data([digits]).samples, share).valid) == held_out
+
+
+def write_pages(folder, pages, lines=5):
+    """Pages of noise, with a table of boxes. Every page has its own writer for its first line, and shares another."""
+    rows = ["file,text,writer,x,y,w,h"]
+    for page in range(pages):
+        pixels = np.random.default_rng(page).integers(0, 256, (10 * lines, 40), np.uint8)
+        put(folder, {f"{page}.png": Image.fromarray(pixels)})
+        rows += [f"{page}.png,{line},{'other' if line else page},0,{10 * line},30,8" for line in range(lines)]
+    return put(folder, {"boxes.csv": "\n".join(rows)})
+
+
+def pages_of(samples):
+    return {item.sample.name.partition("#")[0] for item in samples}
+
+
+def test_a_pages_lines_stay_on_one_side_and_in_one_fold(tmp_path, caplog):
+    samples = check_data([write_pages(tmp_path, 30)]).samples
+    caplog.clear()
+    by_line, by_page = (split_by_hash(samples, 0.3, by_page=choice) for choice in (False, True))
+    assert (by_line.by_page, by_page.by_page, caplog.text) == (False, True, "")
+    assert pages_of(by_line.train) & pages_of(by_line.valid)
+    assert not pages_of(by_page.train) & pages_of(by_page.valid)
+    assert 3 <= len(pages_of(by_page.valid)) <= 15
+    assert [(len(pages_of(fold)), len(fold)) for fold in folds_by_hash(samples, 3, by_page=True)] == [(10, 50)] * 3
+
+
+def test_a_page_keeps_its_side_as_lines_and_pages_are_added(tmp_path):
+    samples = check_data([write_pages(tmp_path, 30)]).samples
+    fewer, more = (split_by_hash(part, 0.3, by_page=True) for part in (samples[:100:2], samples))
+    assert set(fewer.valid) < set(more.valid)
+    assert set(fewer.train) < set(more.train)
+
+
+def test_a_copy_of_a_line_goes_with_its_page(tmp_path):
+    pages = write_pages(tmp_path / "pages", 12)
+    copies = glyphsmith.convert(pages, tmp_path / "lines").out
+    split = split_by_hash(check_data([copies]).samples + check_data([pages]).samples, 0.3, by_page=True)
+    assert (split.by_page, split.shared) == (True, 0)
+
+
+def test_too_few_pages_are_split_by_line_with_a_warning(tmp_path, caplog):
+    samples = check_data([write_pages(tmp_path, 9)]).samples
+    assert split_by_hash(samples, 0.3, by_page=True) == split_by_hash(samples, 0.3)
+    assert folds_by_hash(samples, 3, by_page=True) == folds_by_hash(samples, 3)
+    assert caplog.text.count("only 9 pages") == 2
+
+
+def test_crops_and_given_groups_are_split_alike_with_and_without_by_page(digits, tmp_path, caplog):
+    (grouped,) = check_sets([write_pages(tmp_path, 12)], DataSettings(group_column="writer"))
+    caplog.clear()
+    for samples in (check_data([digits]).samples, grouped.samples):
+        assert split_by_hash(samples, 0.3, by_page=True) == split_by_hash(samples, 0.3)
+        assert folds_by_hash(samples, 3, by_page=True) == folds_by_hash(samples, 3)
+    assert not caplog.text
+
+
+def test_of_large_data_whole_pages_are_opened_so_that_none_is_on_both_sides(tmp_path, monkeypatch):
+    monkeypatch.setattr(checking, "LARGE", 200)
+    monkeypatch.setattr(checking, "OPENED_OF_LARGE", 100)
+    (checked,) = check_sets([write_pages(tmp_path, 50)], DataSettings(), may_sample=True, by_page=True)
+    split = split_by_hash(checked.samples, 0.1, by_page=True)
+    assert sum(item.digest is None for item in split.train) == 150
+    assert not pages_of(split.train) & pages_of(split.valid)

@@ -89,7 +89,7 @@ def test_a_list_gives_the_same_samples_however_it_was_saved(images, name, saved)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_pitfall_2_labels_survive_and_bad_rows_are_named(tmp_path, cli, encoding):
+def test_awkward_labels_survive_a_windows_file_and_bad_rows_are_named(tmp_path, cli, encoding):
     labels = ["007", "NA", "1,50", 'say "hi"', "TARİH"]
     folder = write_set(tmp_path / "data", [*labels, "gone", "void"])
     (folder / "005.png").unlink()
@@ -135,6 +135,25 @@ def test_quotes_in_a_tab_list_are_kept_with_a_note(images, caplog):
     assert rows_from(images, "a.tsv", '000.png\t"1,50"\n')[0].label == '"1,50"'
     assert "--set quoting=true" in caplog.text
     assert rows_from(images, "a.tsv", '000.png\t"1,50"\n', quoting=True)[0].label == "1,50"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "layout"),
+    [
+        ("labels.tsv", "000.png\tAB\n", None),
+        ("labels.tsv", "000.png,AB\n", "comma-separated, images in column 1, labels in column 2"),
+        ("a.csv", "Text;File\nAB;000.png\n", "semicolon-separated, images in column `File`, labels in column `Text`"),
+        ("a.jsonl", '{"path": "000.png", "gt": "AB"}', "images in column `path`, labels in column `gt`"),
+    ],
+)
+def test_a_layout_is_said_unless_it_is_the_standard_one(images, caplog, name, content, layout):
+    assert [row.label for row in rows_from(images, name, content)] == ["AB"]
+    assert caplog.messages == ([f"Layout of {images / name}: {layout}."] if layout else [])
+
+
+def test_a_standard_list_is_not_read_otherwise_for_what_its_labels_hold(images):
+    (row,) = rows_from(images, "labels.tsv", "gone.png\tsee,000.png\n")
+    assert (row.name, row.label) == (str(images / "gone.png"), "see,000.png")
 
 
 def test_an_open_quote_does_not_swallow_the_next_rows(images):

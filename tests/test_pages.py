@@ -1,14 +1,15 @@
-"""Lines cut from pages: PAGE, ALTO, PPOCRLabel and Label Studio."""
+"""Images with regions, and the lines cut from them: PAGE, ALTO, PPOCRLabel, Label Studio and tables of boxes."""
 
 import json
 
 import numpy as np
 import pytest
 from crops import draw
+from folders import put
 from PIL import Image
 
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.source import read_source
+from glyphsmith.data.source import read_source, read_uncut
 from glyphsmith.media.loading import load_image
 
 LINE = draw("1234", (80, 30))
@@ -131,3 +132,80 @@ def test_a_bad_page_is_named_with_its_cause(folder, content, cause):
     problem = rows_of(folder, "bad.xml", content)[0]
     assert problem.file == str(folder / "bad.xml")
     assert cause in problem.message
+
+
+def uncut(folder, name, content):
+    """For each image, its name and each region's text, outline and whether it is ignored."""
+    images = list(read_uncut(put(folder, {name: content}) / name, DataSettings()).entries)
+    return [
+        (image.name.removeprefix(f"{folder}/"), [(r.text, r.outline, r.ignored) for r in image.regions])
+        for image in images
+    ]
+
+
+def json_lines(*records):
+    return "\n".join(map(json.dumps, records))
+
+
+def test_a_page_keeps_all_its_lines_in_order_and_stays_unopened(folder):
+    (folder / "scan.png").write_bytes(b"no image")
+    regions = [("é & 1", UPRIGHT, False), ("007", TURNED, False), (None, UPRIGHT, False)]
+    assert uncut(folder, "scan.xml", page_xml()) == [("scan.png", regions)]
+
+
+def test_a_line_with_a_damaged_outline_is_named_and_the_page_keeps_its_text(folder):
+    put(folder, {"scan.xml": page_xml().replace(points(TURNED), "1,x")})
+    problem, page = read_uncut(folder, DataSettings()).entries
+    assert "line b has no valid outline" in problem.message
+    assert [(region.text, region.ignored) for region in page.regions][:2] == [("é & 1", False), ("007", True)]
+
+
+def test_ppocrlabel_keeps_the_boxes_that_give_no_crop(folder):
+    boxes = [{"transcription": text, "points": UPRIGHT} for text in ("###", "TEMPORARY", "A")]
+    boxes += [{"transcription": "B", "points": TURNED, "difficult": True}, {"difficult": True}]
+    regions = [(None, UPRIGHT, True), (None, UPRIGHT, False), ("A", UPRIGHT, False), ("B", TURNED, True)]
+    assert uncut(folder, "Label.txt", f"scan.png\t{json.dumps(boxes)}") == [
+        ("scan.png", [*regions, (None, None, True)])
+    ]
+    assert [row.name for row in read_source(folder, DataSettings()).rows] == [f"{folder / 'scan.png'}#3"]
+
+
+def test_label_studio_keeps_shapes_without_a_text_and_tasks_without_an_annotation(folder):
+    tasks = [{"data": {"ocr": "scan.png"}, "annotations": done} for done in ([{"result": RESULTS[:1]}], [])]
+    assert uncut(folder, "export.json", json.dumps(tasks)) == [
+        ("scan.png", [(None, UPRIGHT, False)]),
+        ("scan.png", [(None, None, False)]),
+    ]
+
+
+def test_a_plain_row_is_an_image_with_one_region_without_a_box(folder):
+    assert uncut(folder, "labels.tsv", "scan.png\tA\nscan.png\t\n") == [
+        ("scan.png", [("A", None, False)]),
+        ("scan.png", [("", None, False)]),
+    ]
+
+
+def test_rows_of_boxes_in_one_image_are_its_regions(folder):
+    rows = "file,text,x,y,w,h\nscan.png,A,20,10,80,30\nscan.png,B,,,,\nother.png,C,20,10,80,30\n"
+    assert uncut(folder, "a.csv", rows) == [
+        ("scan.png", [("A", UPRIGHT, False), ("B", None, False)]),
+        ("other.png", [("C", UPRIGHT, False)]),
+    ]
+
+
+def test_records_keep_regions_that_lack_a_text_or_a_box_or_are_ignored(folder):
+    ignored, untranscribed = {"text": "A", "points": TURNED, "ignore": True}, {"points": TURNED}
+    content = json_lines(
+        {"file": "scan.png", "regions": [ignored, untranscribed, {"text": "B", "points": UPRIGHT}]},
+        {"file": "empty.png", "regions": []},
+        {"file": "two.png", "regions": [{"text": "C"}, {"text": "D", "points": UPRIGHT}]},
+    )
+    assert uncut(folder, "labels.jsonl", content) == [
+        ("scan.png", [("A", TURNED, True), (None, TURNED, False), ("B", UPRIGHT, False)]),
+        ("empty.png", []),
+        ("two.png", [("C", None, False), ("D", UPRIGHT, False)]),
+    ]
+    no_text, crop, two_texts = read_source(folder, DataSettings()).rows
+    assert (crop.name, crop.label) == (f"{folder / 'scan.png'}#2", "B")
+    assert no_text.message.startswith("record 1 has no single text")
+    assert two_texts.message.startswith("record 3 has no single text")

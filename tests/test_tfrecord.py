@@ -11,7 +11,7 @@ from shards import encoded, framed, masked_crc, record
 import glyphsmith
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data import index_cache
+from glyphsmith.data.charsets import load_charset
 from glyphsmith.data.formats import tfrecord
 from glyphsmith.data.sample import Problem, Sample
 from glyphsmith.data.source import read_source
@@ -80,9 +80,19 @@ def test_a_charset_gives_the_alphabet_and_names_labels_outside_it(tmp_path, char
     if content:
         (tmp_path / charset).write_text(content)
     settings = {"charset": str(tmp_path / charset) if content else charset}
-    assert rows_of(shard, **settings)[0].label == label
+    first, _, outside = rows_of(shard, **settings)
+    assert first.label == label
+    assert "1 (€)" in outside.message
+    assert "".join(sorted(load_charset(settings["charset"]).characters)) == alphabet
+
+
+def test_a_charset_becomes_the_models_alphabet(tmp_path):
+    shard = tmp_path / "data.tfrecords"
+    shard.write_bytes(b"".join(record({"image": PNG, "label": text}) for text in ("A1", "A1", "A€")))
+    (tmp_path / "charset.txt").write_text("0\t<nul>\n1\ta\n1\tA\n2\t1\n3\tz\n")
+    settings = {"charset": str(tmp_path / "charset.txt")}
     summary = glyphsmith.train(shard, tmp_path / "run", steps=0, settings=settings, progress=False)
-    assert "".join(glyphsmith.info(summary.model)["alphabet"]) == alphabet
+    assert "".join(glyphsmith.info(summary.model)["alphabet"]) == "1az"
     assert ["1 (€)" in problem.message for problem in summary.problems] == [True]
 
 
@@ -112,7 +122,7 @@ def test_a_huge_stated_length_is_refused_unread(tmp_path):
 
 def test_a_large_shard_is_scanned_once_until_it_changes(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(index_cache, "_LEAST_BYTES", 0)
+    monkeypatch.setattr(tfrecord, "_LEAST_BYTES_CACHED", 0)
     scans, scan = [], tfrecord._scan
     monkeypatch.setattr(tfrecord, "_scan", lambda *arguments: scans.append(1) or scan(*arguments))
     shard = tmp_path / "data" / "shard"

@@ -26,6 +26,7 @@ _NAMED = {
     "alphanumeric_lower_mix_chinese_3500": digits + ascii_lowercase,
     "chinese_3500": "",
 }
+_CASES = {"_lower": str.lower, "_upper": str.upper}
 _IDEOGRAPH = re.compile("[\u4e00-\u9fff]")
 _TABLE_ROW = re.compile(r"([0-9]{1,9})\t(.+)")
 _PADDING = "<nul>"
@@ -65,7 +66,7 @@ def is_named(charset: str) -> bool:
 def load_charset(charset: str) -> Charset:
     if is_named(charset):
         name = charset.lower()
-        case = str.lower if "_lower" in name else str.upper if "_upper" in name else str
+        case = next((case for word, case in _CASES.items() if word in name), str)
         return Charset(_NAMED[name], case, has_ideographs="chinese" in name)
     path = Path(charset)
     if not path.is_file():
@@ -77,8 +78,10 @@ def load_charset(charset: str) -> Charset:
         raise RefusedError(f"The charset {path} is empty. Write its characters on one line.")
     if any(_TABLE_ROW.fullmatch(line) for _, line in lines):
         return _table(path, lines)
-    is_one_a_line = all(len(line) == 1 for _, line in lines)
-    return Charset("".join(dict.fromkeys("".join(line for _, line in lines) if is_one_a_line else lines[0][1])))
+    characters = lines[0][1]
+    if all(len(line) == 1 for _, line in lines):
+        characters = "".join(line for _, line in lines)
+    return Charset("".join(dict.fromkeys(characters)))
 
 
 def _table(path: Path, lines: list[tuple[int, str]]) -> Charset:

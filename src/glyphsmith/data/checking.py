@@ -56,13 +56,18 @@ def digest_of(content: bytes) -> int:
 
 
 def check_sets(
-    paths: Sequence[Path], settings: DataSettings, *, may_sample: bool = False, keep_outside_charset: bool = False
+    paths: Sequence[Path],
+    settings: DataSettings,
+    *,
+    may_sample: bool = False,
+    by_page: bool = False,
+    keep_outside_charset: bool = False,
 ) -> list[CheckedSet]:
-    """With `may_sample`, most images of large data stay unopened."""
+    """With `may_sample`, most images of large data stay unopened. `by_page` is as for the split that follows."""
     sources = [read_source(path, settings, keep_outside_charset) for path in paths]
     total = sum(len(source.rows) for source in sources)
     share = OPENED_OF_LARGE / total if may_sample and total > LARGE else 1.0
-    return [_check_set(source, number, share) for number, source in enumerate(sources)]
+    return [_check_set(source, number, share, by_page) for number, source in enumerate(sources)]
 
 
 def refuse_if_mostly_bad(problems: Sequence[Problem], usable: int, what: str) -> None:
@@ -72,10 +77,10 @@ def refuse_if_mostly_bad(problems: Sequence[Problem], usable: int, what: str) ->
         )
 
 
-def _check_set(source: Source, number: int, share: float) -> CheckedSet:
+def _check_set(source: Source, number: int, share: float, by_page: bool) -> CheckedSet:
     rows = source.rows
     samples = [row for row in rows if isinstance(row, Sample)]
-    chosen = _chosen(samples, share)
+    chosen = _chosen(samples, share, by_page)
     notes: list[str] = []
     opened = {id(sample): _open_sample(sample, number, notes) for sample in chosen}
     log_notes(notes)
@@ -86,24 +91,25 @@ def _check_set(source: Source, number: int, share: float) -> CheckedSet:
     sizes = _Sizes(usable if len(chosen) < len(samples) else [])
     checked = CheckedSet(source.path, source.format, source.notes + notes, [], [])
     for row in rows:
-        item = row if isinstance(row, Problem) else opened.get(id(row)) or sizes.guess(row, number)
+        item = opened.get(id(row), row)
         if isinstance(item, Problem):
             checked.problems.append(item)
+        elif isinstance(item, Sample):
+            checked.samples.append(sizes.guess(item, number))
         else:
             checked.samples.append(item)
     return checked
 
 
-def _chosen(samples: list[Sample], share: float) -> list[Sample]:
-    """By a hash of each group or name, so that the choice holds as data is added. Groups are taken whole."""
+def _chosen(samples: list[Sample], share: float, by_page: bool) -> list[Sample]:
+    """By a hash of each group, page or name, so that the choice holds as data is added. The first two go whole."""
     if share >= 1 or not samples:
         return samples
-    keys = [
-        zlib.crc32(
-            (sample.group or sample.name[sample.name.replace("\\", "/").rfind("/") + 1 :]).encode(errors="replace")
-        )
-        for sample in samples
-    ]
+    keys = []
+    for sample in samples:
+        file_name = sample.name[sample.name.replace("\\", "/").rfind("/") + 1 :]
+        page = sample.page if by_page else None
+        keys.append(zlib.crc32((sample.group or page or file_name).encode(errors="replace")))
     last = heapq.nsmallest(max(100, round(share * len(samples))), keys)[-1]
     return [sample for sample, key in zip(samples, keys, strict=True) if key <= last]
 

@@ -1,70 +1,174 @@
-"""Telling which column or key holds the image, the label and the group."""
+"""Telling which columns of a table, or keys of a record, hold the image, the label, the group and the box."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import DataSettings
+from glyphsmith.data.json_text import parse_json
+from glyphsmith.data.regions import AnnotatedImage, clockwise, rectangle
+from glyphsmith.data.sample import Problem
+from glyphsmith.media.cutting import Point
+
+TO_IGNORE_BOXES = "If the images are crops already, give --set boxes=ignore."
 
 _IMAGE_NAMES = re.compile(r"(image|img|file|crop)s?(file)?(name|path)?|path|ocr")
 _LABEL_NAMES = re.compile(r"(plate|gt|ocr)?text|labels?|words?|transcript(ion)?|gt|groundtruth|plate|identity|sentence")
+# What four numbers mean, with the sets of columns that give a box so. None leaves that to the `boxes` setting.
+_BOX_NAMES = (
+    (None, ("x1 y1 x2 y2 x3 y3 x4 y4", "x0 y0 x1 y1 x2 y2 x3 y3", "points", "polygon", "poly", "quad", "corners")),
+    ("xywh", ("x y w h", "x y width height", "left top width height", "left top w h")),
+    ("xyxy", ("xmin ymin xmax ymax", "x1 y1 x2 y2", "x0 y0 x1 y1", "left top right bottom")),
+    ("xywh", ("xmin ymin width height", "xmin ymin w h", "x1 y1 w h", "x1 y1 width height")),
+    (None, ("bbox", "box", "boundingbox", "rect")),
+)
+_BOX_PREFIX = re.compile(r"^(bbox|box)(?=[xywhltrb])")
+
+
+@dataclass(frozen=True)
+class BoxColumns:
+    """`names` are as a message gives them."""
+
+    indexes: list[int]
+    names: str
+    meaning: str | None
+
+    def add_to(self, row: AnnotatedImage, number: int, values: Sequence[Any], settings: DataSettings) -> None:
+        """Give the row's one region the outline that its `values` in these columns describe, and its `number`."""
+        if settings.boxes == "ignore":
+            return
+        (region,) = row.regions
+        row.box_columns, region.name = self.names, str(number)
+        try:
+            region.outline = self.outline(values, row.listed_in, settings)
+        except ValueError as error:
+            message = f"{row.name}: {unusable_box(self.names, str(error))}"
+            region.problem = Problem(row.listed_in, region.line, message, region.text or "")
+        # Four corners are taken to start at the text's top left, whichever way round they run.
+        if region.outline and len(region.outline) == 4:
+            region.direction = region.outline[0], clockwise(region.outline)[1]
+
+    def outline(self, values: Sequence[Any], file: str, settings: DataSettings) -> list[Point] | None:
+        """None for a row without a box. Raises `ValueError`."""
+        if all(value in (None, "", []) for value in values):
+            return None
+        numbers = _numbers(list(values))
+        if len(values) > 1 and len(numbers) != len(values):
+            raise ValueError("each of its columns must hold one number")
+        if max(numbers, default=0) <= 1:
+            raise ValueError("its numbers are not pixels")
+        if len(numbers) != 4:
+            return list(zip(numbers[::2], numbers[1::2], strict=True))
+        is_two_points = isinstance(values[0], list) and len(values[0]) == 2
+        meaning = self.meaning or ("xyxy" if is_two_points else settings.boxes)
+        if meaning is None:
+            raise RefusedError(
+                f"Four numbers under {self.names} in {file} can be a corner and a size, or two corners. "
+                f"Give --set boxes=xywh or --set boxes=xyxy. {TO_IGNORE_BOXES}"
+            )
+        left, top, third, fourth = numbers
+        width, height = (third, fourth) if meaning == "xywh" else (third - left, fourth - top)
+        if min(width, height) <= 0:
+            raise ValueError("it has no area")
+        return rectangle(left, top, width, height)
 
 
 @dataclass(frozen=True)
 class Columns:
+    """Indexes into `names`, which are empty where there is no header."""
+
+    names: Sequence[str]
     image: int
     label: int
-    group: int | None
+    group: int | None = None
+    box: BoxColumns | None = None
 
-
-def plain_name(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-def is_known_name(name: str) -> bool:
-    return bool(_IMAGE_NAMES.fullmatch(plain_name(name)) or _LABEL_NAMES.fullmatch(plain_name(name)))
+    def __str__(self) -> str:
+        image, label = _listed(self.names, [self.image]), _listed(self.names, [self.label])
+        return f"images in column {image}, labels in column {label}"
 
 
 def choose_columns(
-    names: Sequence[str], image: int | None, settings: DataSettings, file: Path, taken: Sequence[int] = ()
+    names: Sequence[str], image: int | None, box: BoxColumns | None, settings: DataSettings, file: Path
 ) -> Columns:
-    """`names` are empty where there is no header. `image` is the column whose values look like images.
+    """`image` is the column whose values look like images. The settings decide first, then the values and names."""
 
-    The columns that are `taken` hold something else.
-    """
-
-    def chosen(key: str) -> int | None:
-        wanted = getattr(settings, key)
+    def named_by(setting: str) -> int | None:
+        wanted = getattr(settings, setting)
         if wanted is None:
             return None
         for index, name in enumerate(names):
-            if name and plain_name(name) == plain_name(wanted):
+            if name and _plain_name(name) == _plain_name(wanted):
                 return index
         if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
             return int(wanted) - 1
-        raise RefusedError(f"{file} has no column `{wanted}` for `{key}`. Its columns are {listed(range(len(names)))}.")
+        listed = _listed(names, range(len(names)))
+        raise RefusedError(f"{file} has no column `{wanted}` for `{setting}`. Its columns are {listed}.")
 
-    def listed(indexes: Sequence[int]) -> str:
-        return ", ".join(f"`{names[index]}`" if names[index] else str(index + 1) for index in indexes) or "none"
-
-    def only(key: str, pattern: re.Pattern[str], free: list[int]) -> int:
-        candidates = [index for index in free if pattern.fullmatch(plain_name(names[index]))] or free
+    def only_one(role: str, pattern: re.Pattern[str], taken: list[int | None]) -> int:
+        free = [index for index in range(len(names)) if index not in taken and not (box and index in box.indexes)]
+        candidates = [index for index in free if pattern.fullmatch(_plain_name(names[index]))] or free
         if len(candidates) != 1:
             raise RefusedError(
-                f"Cannot tell which column of {file} holds the {key.partition('_')[0]}; the candidates are "
-                f"{listed(candidates)}. Give its name or number with --set {key}=..."
+                f"Cannot tell which column of {file} holds the {role}; the candidates are "
+                f"{_listed(names, candidates)}. Give its name or number with --set {role}_column=..."
             )
         return candidates[0]
 
-    label, group, named_image = chosen("label_column"), chosen("group_column"), chosen("image_column")
-    image = image if named_image is None else named_image
+    label, group, named_image = named_by("label_column"), named_by("group_column"), named_by("image_column")
+    if named_image is not None:
+        image = named_image
     if image is None:
-        image = only(
-            "image_column", _IMAGE_NAMES, [index for index in range(len(names)) if index not in (label, *taken)]
-        )
+        image = only_one("image", _IMAGE_NAMES, [label])
     if label is None:
-        free = [index for index in range(len(names)) if index not in (image, group, *taken)]
-        label = only("label_column", _LABEL_NAMES, free)
-    return Columns(image, label, group)
+        label = only_one("label", _LABEL_NAMES, [image, group])
+    return Columns(names, image, label, group, box)
+
+
+def find_box_columns(names: Sequence[str]) -> BoxColumns | None:
+    plain = [_BOX_PREFIX.sub("", _plain_name(name)) for name in names]
+    for meaning, choices in _BOX_NAMES:
+        for wanted in map(str.split, choices):
+            if set(wanted) <= set(plain):
+                indexes = [plain.index(name) for name in wanted]
+                return BoxColumns(indexes, _listed(names, indexes), meaning)
+    return None
+
+
+def is_known_name(name: str) -> bool:
+    return bool(_IMAGE_NAMES.fullmatch(_plain_name(name)) or _LABEL_NAMES.fullmatch(_plain_name(name)))
+
+
+def unusable_box(columns: str, cause: str) -> str:
+    return f"its box under {columns} cannot be used: {cause}. Correct it. {TO_IGNORE_BOXES}"
+
+
+def _plain_name(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def _listed(names: Sequence[str], indexes: Sequence[int]) -> str:
+    return ", ".join(f"`{names[index]}`" if names[index] else str(index + 1) for index in indexes) or "none"
+
+
+def _numbers(value: Any) -> list[float]:
+    """From lists at any depth, from objects with `x` and `y`, or from such a value as text."""
+    if isinstance(value, str) and value.strip()[:1] in ("[", "{"):
+        try:
+            value = parse_json(value)
+        except json.JSONDecodeError:
+            value = value.strip().strip("[]{}")
+    if isinstance(value, dict):
+        if {"x", "y"} != value.keys():
+            raise ValueError("it is an object, not a list of numbers")
+        value = [value["x"], value["y"]]
+    if isinstance(value, list):
+        return [number for part in value for number in _numbers(part)]
+    try:
+        return [float(part) for part in re.split(r"[\s,;()]+", str(value)) if part]
+    except ValueError:
+        raise ValueError("it holds something other than numbers") from None

@@ -9,8 +9,9 @@ from pathlib import Path
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.outputs import is_predictions, is_summary
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.formats import FILE_FORMATS, IMAGE_FORMATS, lists, ppocrlabel
+from glyphsmith.data.formats import FILE_FORMATS, IMAGE_FORMATS, ppocrlabel
 from glyphsmith.data.formats.beside_images import is_text_file, text_file_of
+from glyphsmith.data.formats.list_layout import LABELS_FILE
 from glyphsmith.media.finding import Tree, passed_over, walk
 from glyphsmith.media.loading import has_image_suffix
 
@@ -80,18 +81,14 @@ def _is_image(file: Path) -> bool:
     return has_image_suffix(file.name)
 
 
-def _head(file: Path) -> bytes:
-    with file.open("rb") as content:
-        return content.read(_HEAD_BYTES)
-
-
 def _by_format(files: Sequence[Path], settings: DataSettings, is_named: bool = False) -> _Labels:
     """Glyphsmith's own results, and a labelling tool's bookkeeping, name images too. They count only when named."""
     found: _Labels = {}
     for file in files:
         if is_text_file(file) or file.name.startswith((".", "~$")) or not file.is_file():
             continue
-        head = _head(file)
+        with file.open("rb") as content:
+            head = content.read(_HEAD_BYTES)
         is_bookkeeping = is_predictions(head) or is_summary(head) or file.name == ppocrlabel.STATE_FILE
         if (is_named or not is_bookkeeping) and (name := _format_of(file, head, settings)):
             found.setdefault(name, []).append(file)
@@ -119,7 +116,9 @@ def _among(files: Sequence[Path], settings: DataSettings, is_named: bool = False
         if settings.format in ("page", "alto") and not is_named:
             others = _by_format(others, settings).get(settings.format, [])
         return [Found(settings.format, others)] if others else []
-    found = _by_format(others, settings) or ({} if images else _by_format(others, settings, is_named=True))
+    found = _by_format(others, settings)
+    if not found and not images:
+        found = _by_format(others, settings, is_named=True)
     if found and not settings.format:
         known = {file for chosen in found.values() for file in chosen}
         notes = passed_over([file for file in others if file not in known], "that hold no labels in a known format")
@@ -141,9 +140,9 @@ def _in_folder(folder: Path, settings: DataSettings) -> Found:
     if wanted in IMAGE_FORMATS:
         return _without_label_file(folder, walk(folder), wanted)
     beside = _by_format(sorted(entry for entry in folder.iterdir() if not _is_image(entry)), settings)
-    own = folder / lists.OWN_NAME
-    if wanted in (None, "list") and own.is_file():
-        return Found("list", [own], _rivals(beside, [own]))
+    standard = folder / LABELS_FILE
+    if wanted in (None, "list") and standard.is_file():
+        return Found("list", [standard], _rivals(beside, [standard]))
     if beside and not beside.keys() & _SHARDED:
         return _one_of(beside, folder)
     tree = walk(folder)
@@ -193,8 +192,10 @@ def _one_of(found: _Labels, folder: Path) -> Found:
         raise RefusedError(f"{folder} holds several sets of labels: {listed}. Name the file, or give --format.")
     name = next(name for name, files in found.items() if candidates[0] in files)
     paths = [file.relative_to(folder) for file in found[name]]
-    # A page's own name may well hold such a word.
-    _refuse_several_splits(folder, list(dict.fromkeys(path.parent for path in paths)) if name in _PAGES else paths)
+    if name in _PAGES:
+        # A page's own name may well hold such a word.
+        paths = list(dict.fromkeys(path.parent for path in paths))
+    _refuse_several_splits(folder, paths)
     return Found(name, found[name], _rivals(found, found[name]))
 
 
@@ -206,7 +207,7 @@ def _refuse_several_splits(folder: Path, paths: Sequence[Path]) -> None:
         if words := _SPLIT_WORD.findall(str(path)):
             splits.setdefault(words[-1][0].lower(), []).append(path)
     if len(splits) > 1:
-        examples = " and ".join(sorted(str(own[0]) for own in splits.values()))
+        examples = " and ".join(sorted(str(split[0]) for split in splits.values()))
         pattern = _glob_for(folder, splits.get("train") or next(iter(splits.values())))
         raise RefusedError(
             f"{folder} holds several splits, such as {examples}. "

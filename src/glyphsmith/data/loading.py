@@ -12,7 +12,7 @@ from glyphsmith.media.augmentation import Augmentation
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.preprocessing import Preprocessing, bucket_width
 
-# Crops are resized to one width, so a batch whose own widths differ more than this is cut into parts.
+# Crops are resized to one width, so a batch whose natural widths differ more than this is cut into parts.
 MOST_WIDTH_RATIO = 2.0
 
 

@@ -1,9 +1,11 @@
-"""What every data format is read into."""
+"""Samples, the problems of rows that give none, and what the steps of reading a data set share."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
+from glyphsmith.core.files import read_text
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.charsets import Charset
 from glyphsmith.data.spool import Spool
@@ -26,7 +28,8 @@ class Problem:
     label: str = ""
 
     def __str__(self) -> str:
-        return f"{self.file}{f', line {self.line}' if self.line else ''}: {self.message}"
+        place = f"{self.file}, line {self.line}" if self.line else self.file
+        return f"{place}: {self.message}"
 
 
 # Not frozen, since that triples the time to make a million.
@@ -35,6 +38,7 @@ class Sample:
     """A label, in logical order, with its image. `listed_in` and `line` say where the label stands.
 
     Samples of one `origin` show the same piece of text, though their pixels may differ.
+    `page` is a digest of the page or photograph that the sample was cut from, if any.
     """
 
     name: str
@@ -44,6 +48,7 @@ class Sample:
     line: int | None = None
     group: str | None = None
     origin: str | None = None
+    page: str | None = None
 
     def problem(self, cause: str) -> Problem:
         return Problem(self.listed_in, self.line, f"{self.name}: {cause}", self.label)
@@ -71,6 +76,14 @@ class Context:
     settings: DataSettings
     charset: Charset | None = None
     notes: list[str] = field(default_factory=list)
+    # How the tables were found to be laid out, in words.
+    layouts: list[str] = field(default_factory=list)
     spool: Spool = field(default_factory=Spool)
     # For each line that was cut from a page so far, the file that describes it.
     described_in: dict[tuple[str, str], str] = field(default_factory=dict)
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+
+    def read_text(self, file: Path) -> str:
+        return read_text(file, self.settings.encoding, option="encoding")

@@ -1,4 +1,4 @@
-"""Reading one data set into rows, with the rules for labels that hold in every format."""
+"""Reading one data set: as whole images, or as crops with the rules for labels that hold in every format."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -8,9 +8,11 @@ from pathlib import Path
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.charsets import Charset, load_charset
-from glyphsmith.data.discovery import Found, discover
+from glyphsmith.data.charsets import load_charset
+from glyphsmith.data.cutting import cut_crops
+from glyphsmith.data.discovery import discover
 from glyphsmith.data.formats import FILE_FORMATS, IMAGE_FORMATS
+from glyphsmith.data.regions import Entry
 from glyphsmith.data.sample import Context, Problem, Row, Sample
 from glyphsmith.text.alphabet import normalise, trimmed
 
@@ -18,6 +20,15 @@ MOST_LABEL_CHARACTERS = 10_000
 
 _UNREADABLE = re.compile("[\t\n\r\x00\ud800-\udfff]")
 _MOST_NOTES_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class UncutSource:
+    """The label files are parsed as the `entries` are taken, so only after that has `context` all its notes."""
+
+    format: str
+    entries: Iterator[Entry]
+    context: Context
 
 
 @dataclass(frozen=True)
@@ -30,12 +41,31 @@ class Source:
     notes: list[str]
 
 
-def read_source(path: Path, settings: DataSettings, keep_outside_charset: bool = False) -> Source:
-    """The notes are logged as well. No image is opened, except pages that lines are cut from."""
+def read_uncut(path: Path, settings: DataSettings) -> UncutSource:
+    """The images with their regions, and the texts as the files have them. No image is opened.
+
+    A table that names an image in several places gives it once for each run of rows.
+    """
     found = discover(path, settings)
     context = Context(settings, load_charset(settings.charset) if settings.charset else None)
+
+    def entries() -> Iterator[Entry]:
+        for part in found:
+            if part.format in IMAGE_FORMATS:
+                yield from IMAGE_FORMATS[part.format](part.files, path, context)
+            else:
+                for file in part.files:
+                    yield from FILE_FORMATS[part.format].read(file, context)
+
     context.notes += [note for part in found for note in part.notes]
-    rows = [_nameable(row) for part in found for row in _rows(part, path, context)]
+    return UncutSource(", ".join(dict.fromkeys(part.format for part in found)), entries(), context)
+
+
+def read_source(path: Path, settings: DataSettings, keep_outside_charset: bool = False) -> Source:
+    """The crops. The notes are logged as well. No image is opened, except pages that lines are cut from."""
+    uncut = read_uncut(path, settings)
+    context = uncut.context
+    rows = list(map(_nameable, cut_crops(uncut.entries, context)))
     _drop_line_ends(rows, context)
     rows = list(map(_checked, rows))
     if settings.trim_labels:
@@ -44,7 +74,12 @@ def read_source(path: Path, settings: DataSettings, keep_outside_charset: bool =
         _rewrite(rows, getattr(str, settings.label_case), f"{settings.label_case} case", context)
     if charset := context.charset:
         _rewrite(rows, charset.rewrite, "the case or the forms of the `charset`", context)
-        rows = rows if keep_outside_charset else [_within(row, charset) for row in rows]
+        if not keep_outside_charset:
+            for index, row in enumerate(rows):
+                if isinstance(row, Sample) and (cause := charset.objection(row.label)):
+                    rows[index] = row.problem(cause)
+    for layout in dict.fromkeys(context.layouts):
+        log.info("Layout of %s: %s.", path, layout)
     notes = list(dict.fromkeys(map(_spelled_out, context.notes)))
     log_notes(notes)
     if not rows:
@@ -55,7 +90,7 @@ def read_source(path: Path, settings: DataSettings, keep_outside_charset: bool =
             f"No sample of {path} has a group `{settings.group_column}`. Name a column of its labels, "
             "or `page` for lines that are cut from pages."
         )
-    return Source(path, ", ".join(dict.fromkeys(part.format for part in found)), rows, notes)
+    return Source(path, uncut.format, rows, notes)
 
 
 def log_notes(notes: Sequence[str]) -> None:
@@ -71,26 +106,19 @@ def _drop_line_ends(rows: list[Row], context: Context) -> None:
     for sample in ended:
         sample.label = sample.label.rstrip("\r\n")
     if ended:
-        context.notes.append(f"Dropped the line break at the end of {count(len(ended), 'label')}.")
-
-
-def _rows(found: Found, path: Path, context: Context) -> Iterator[Row]:
-    if found.format in IMAGE_FORMATS:
-        yield from IMAGE_FORMATS[found.format](found.files, path, context)
-    else:
-        for file in found.files:
-            yield from FILE_FORMATS[found.format].read(file, context)
+        context.note(f"Dropped the line break at the end of {count(len(ended), 'label')}.")
 
 
 def _spelled_out(text: str) -> str:
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _nameable(row: Row) -> Row:
     """A file's name may hold bytes that are no Unicode, which no report could be written with."""
     if isinstance(row, Problem):
         return Problem(_spelled_out(row.file), row.line, _spelled_out(row.message), _spelled_out(row.label))
-    row.name, row.listed_in = _spelled_out(row.name), _spelled_out(row.listed_in)
+    if not (row.name.isascii() and row.listed_in.isascii()):
+        row.name, row.listed_in = _spelled_out(row.name), _spelled_out(row.listed_in)
     return row
 
 
@@ -115,8 +143,4 @@ def _rewrite(rows: list[Row], rule: Callable[[str], str], aim: str, context: Con
             row.label = label
             rewritten += 1
     if rewritten:
-        context.notes.append(f"Brought {count(rewritten, 'label')} to {aim}.")
-
-
-def _within(row: Row, charset: Charset) -> Row:
-    return row.problem(cause) if isinstance(row, Sample) and (cause := charset.objection(row.label)) else row
+        context.note(f"Brought {count(rewritten, 'label')} to {aim}.")

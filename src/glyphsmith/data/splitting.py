@@ -1,4 +1,4 @@
-"""Holding samples out for validation, by a hash of the image or of its group.
+"""Holding samples out for validation, by a hash of the image, of the page that it was cut from, or of its group.
 
 A sample's side follows from that hash alone, not from its name, its label, the seed or the other
 samples. So the split stays put as labels are added, and identical images stay together.
@@ -10,11 +10,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import count, log
 from glyphsmith.data.checking import CheckedSample, digest_of
 from glyphsmith.data.sample import Problem, files_of
 
 # With fewer images than this, holding one out costs much and measures nothing.
 FEWEST_TO_SPLIT = 10
+# With fewer pages than this, one of them is too large a part of the data to hold out.
+FEWEST_PAGES = 10
 # Beyond this many, more validation samples cost time and barely narrow the interval.
 MOST_HELD_OUT = 2000
 _HELD_OUT = "held-out"
@@ -25,12 +28,14 @@ class Split:
     """Validation sets that the user gave have `names`, in the order of their samples' `source`.
 
     `lost` are validation rows that cannot be read, each with the name of its set. They score as wrong.
+    `by_page` says that whole pages were held out.
     """
 
     train: list[CheckedSample]
     valid: list[CheckedSample]
     names: tuple[str, ...] = ()
     lost: tuple[tuple[str, Problem], ...] = ()
+    by_page: bool = False
 
     def set_of(self, item: CheckedSample) -> str:
         return self.names[item.source] if self.names else _HELD_OUT
@@ -64,14 +69,35 @@ class Split:
         return sum(item.digest in trained for item in self.valid)
 
 
-def _key(item: CheckedSample) -> int | None:
-    group = item.sample.group
-    return item.digest if group is None or item.digest is None else digest_of(group.encode(errors="replace"))
+def _has_enough_pages(samples: Sequence[CheckedSample]) -> bool:
+    """Warns where there are pages, but too few. A group that the user gave decides in place of the page."""
+    lines = [item.sample.page for item in samples if item.sample.page and item.sample.group is None]
+    pages = len(set(lines))
+    if pages < FEWEST_PAGES and len(lines) > pages:
+        log.warning(
+            "Lines were cut from only %s, and holding out whole pages takes %d, so single lines are held out. "
+            "Lines of one page are alike: expect worse results on new pages.",
+            count(pages, "page"),
+            FEWEST_PAGES,
+        )
+    return pages >= FEWEST_PAGES
 
 
-def _keys(samples: Sequence[CheckedSample]) -> list[int | None]:
+def _keys(samples: Sequence[CheckedSample], by_page: bool) -> list[int | None]:
+    """The hash that decides each sample's side, or None for an image that has not been opened."""
+    # A crop that is a copy of a page's line goes with that page.
+    page_of = {item.digest: item.sample.page for item in samples if by_page and item.sample.page}
+    keys: list[int | None] = []
+    for item in samples:
+        unit = item.sample.group
+        if unit is None and by_page:
+            unit = item.sample.page or page_of.get(item.digest)
+        keys.append(item.digest if unit is None or item.digest is None else digest_of(unit.encode(errors="replace")))
+    return _tie_copies(keys, samples)
+
+
+def _tie_copies(keys: list[int | None], samples: Sequence[CheckedSample]) -> list[int | None]:
     """Copies of one line, in whatever form, take the lowest key among them. So do the groups that they lie in."""
-    keys = list(map(_key, samples))
     lower: dict[int, int] = {}
 
     def lowest(key: int) -> int:
@@ -88,12 +114,18 @@ def _keys(samples: Sequence[CheckedSample]) -> list[int | None]:
     return [None if key is None else lowest(key) for key in keys]
 
 
-def split_by_hash(samples: Sequence[CheckedSample], valid_share: float, wanted: int | None = None) -> Split:
-    """Only opened images are held out: a share of them, or else the `wanted` number."""
-    keys = _keys(samples)
-    images = {(key, item.digest) for key, item in zip(keys, samples, strict=True) if key is not None}
-    if len({digest for _, digest in images}) < FEWEST_TO_SPLIT:
+def split_by_hash(
+    samples: Sequence[CheckedSample], valid_share: float, wanted: int | None = None, *, by_page: bool = False
+) -> Split:
+    """Only opened images are held out: a share of them, or else the `wanted` number.
+
+    With `by_page`, all that was cut from one image stays on one side, if there are enough such images.
+    """
+    if len({item.digest for item in samples} - {None}) < FEWEST_TO_SPLIT:
         return Split(list(samples), [item for item in samples if item.digest is not None])
+    by_page = by_page and _has_enough_pages(samples)
+    keys = _keys(samples, by_page)
+    images = {(key, item.digest) for key, item in zip(keys, samples, strict=True) if key is not None}
     sizes = Counter(key for key, _ in images)
     unopened = keys.count(None)
     if len(sizes) == 1 and not unopened:
@@ -106,26 +138,25 @@ def split_by_hash(samples: Sequence[CheckedSample], valid_share: float, wanted: 
         )
     # Each side gets at least one.
     first, *others = sorted(sizes)
-    held_out, count = {first}, sizes[first]
+    held_out, size = {first}, sizes[first]
     for key in others[:-1]:
-        if count >= (wanted or MOST_HELD_OUT) or (not wanted and key >= share * 2**64):
+        if size >= (wanted or MOST_HELD_OUT) or (not wanted and key >= share * 2**64):
             break
         held_out.add(key)
-        count += sizes[key]
+        size += sizes[key]
     return Split(
         train=[item for item, key in zip(samples, keys, strict=True) if key not in held_out],
         valid=[item for item, key in zip(samples, keys, strict=True) if key in held_out],
+        by_page=by_page,
     )
 
 
-def folds_by_hash(samples: Sequence[CheckedSample], count: int) -> list[list[CheckedSample]]:
-    """Of about equal size. Identical images, and groups, stay together."""
-    own_keys = [key or 0 for key in _keys(samples)]
-    keys = sorted(set(own_keys))
-    if len(keys) < FEWEST_TO_SPLIT:
+def folds_by_hash(samples: Sequence[CheckedSample], folds: int, *, by_page: bool = False) -> list[list[CheckedSample]]:
+    """Of about equal size. What `split_by_hash` keeps on one side stays in one fold."""
+    keys = [key or 0 for key in _keys(samples, by_page and _has_enough_pages(samples))]
+    fold_of = {key: place % folds for place, key in enumerate(sorted(set(keys)))}
+    if len(fold_of) < FEWEST_TO_SPLIT:
         raise RefusedError(
             f"Labels are judged by the others, so this takes {FEWEST_TO_SPLIT} or more images or groups. Add some."
         )
-    fold_of = {key: place % count for place, key in enumerate(keys)}
-    pairs = list(zip(samples, own_keys, strict=True))
-    return [[item for item, key in pairs if fold_of[key] == fold] for fold in range(count)]
+    return [[item for item, key in zip(samples, keys, strict=True) if fold_of[key] == fold] for fold in range(folds)]

@@ -3,7 +3,7 @@
 import io
 import json
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -11,8 +11,8 @@ import lmdb
 from PIL import Image
 
 from glyphsmith.core.outputs import Outputs
-from glyphsmith.data.delimited import is_from_spreadsheet
-from glyphsmith.data.formats import lists, lmdb_store
+from glyphsmith.data.formats import lmdb_store
+from glyphsmith.data.formats.list_layout import LABELS_FILE, is_from_spreadsheet
 from glyphsmith.data.sample import Sample
 from glyphsmith.media.decoding import is_heic
 
@@ -25,6 +25,13 @@ _SUFFIXES = {"jpeg": "jpg", "mpo": "jpg", "tiff": "tif", "jpeg2000": "jp2"}
 _FEATURES = {"image": {"_type": "Image"}, "text": {"dtype": "string", "_type": "Value"}}
 
 
+def _chunks(entries: Entries) -> Iterator[list[tuple[int, str, bytes]]]:
+    """Each sample's number, label and image, a few at a time."""
+    numbered = ((number, sample.label, content) for number, (sample, content) in enumerate(entries, 1))
+    while chunk := list(islice(numbered, _CHUNK)):
+        yield chunk
+
+
 def _file_name(number: int, content: bytes) -> str:
     with warnings.catch_warnings(action="ignore"):
         kind = "heic" if is_heic(content) else str(Image.open(io.BytesIO(content)).format).lower()
@@ -32,12 +39,15 @@ def _file_name(number: int, content: bytes) -> str:
 
 
 def write_folder(entries: Entries, out: Path, outputs: Outputs) -> None:
-    numbered, rows = enumerate(entries, 1), []
-    while chunk := list(islice(numbered, _CHUNK)):
-        names = [_file_name(number, content) for number, (_, content) in chunk]
-        outputs.write_many({out / name: content for name, (_, (_, content)) in zip(names, chunk, strict=True)})
-        rows += [(name, sample.label) for name, (_, (sample, _)) in zip(names, chunk, strict=True)]
-    outputs.write(out / lists.OWN_NAME, label_rows(rows))
+    rows = []
+    for chunk in _chunks(entries):
+        files = {}
+        for number, label, content in chunk:
+            name = _file_name(number, content)
+            files[out / name] = content
+            rows.append((name, label))
+        outputs.write_many(files)
+    outputs.write(out / LABELS_FILE, label_rows(rows))
 
 
 def label_rows(rows: list[tuple[str, str]]) -> str:
@@ -51,14 +61,12 @@ def write_lmdb(entries: Entries, out: Path, outputs: Outputs) -> None:
     """The map grows as needed, because on Windows the file takes the map's whole size."""
     out.mkdir(parents=True, exist_ok=True)
     outputs.reserve(out / lmdb_store.FILE_NAME)
-    numbered, count = enumerate(entries, 1), 0
+    count = 0
     with lmdb.open(str(out), map_size=_FIRST_MAP_BYTES, lock=False, sync=False) as environment:
-        while chunk := list(islice(numbered, _CHUNK)):
-            pairs = [
-                pair
-                for number, (sample, content) in chunk
-                for pair in zip(lmdb_store.keys_of(number), (content, sample.label.encode()), strict=True)
-            ]
+        for chunk in _chunks(entries):
+            pairs = []
+            for number, label, content in chunk:
+                pairs += [(lmdb_store.IMAGE_KEY % number, content), (lmdb_store.LABEL_KEY % number, label.encode())]
             _put(environment, pairs)
             count += len(chunk)
         # Last, so that a database left by a crash is refused rather than taken for whole.
@@ -83,14 +91,11 @@ def write_parquet(entries: Entries, out: Path, outputs: Outputs) -> None:
     image = pyarrow.struct({"bytes": pyarrow.binary(), "path": pyarrow.string()})
     metadata = {"huggingface": json.dumps({"info": {"features": _FEATURES}})}
     schema = pyarrow.schema({"image": image, "text": pyarrow.string()}, metadata)
-    rows = (
-        {"image": {"bytes": content, "path": _file_name(number, content)}, "text": sample.label}
-        for number, (sample, content) in enumerate(entries, 1)
-    )
     out.parent.mkdir(parents=True, exist_ok=True)
     with outputs.reserve(out).open("wb") as file, pyarrow.parquet.ParquetWriter(file, schema) as writer:
-        while chunk := list(islice(rows, _CHUNK)):
-            writer.write_table(pyarrow.Table.from_pylist(chunk, schema))
+        for chunk in _chunks(entries):
+            images = [{"bytes": content, "path": _file_name(number, content)} for number, _, content in chunk]
+            writer.write_table(pyarrow.table({"image": images, "text": [label for _, label, _ in chunk]}, schema))
 
 
 WRITERS: dict[str, Callable[[Entries, Path, Outputs], None]] = {

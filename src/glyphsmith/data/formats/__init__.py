@@ -1,8 +1,9 @@
-"""One module for each way of storing labels."""
+"""One module for each way of storing labels. Each yields images with their regions, and what it cannot parse."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple
 
 from glyphsmith.data.formats import (
     beside_images,
@@ -15,34 +16,32 @@ from glyphsmith.data.formats import (
     ppocrlabel,
     tfrecord,
 )
-from glyphsmith.data.sample import Context, Row
+from glyphsmith.data.regions import Entry
+from glyphsmith.data.sample import Context
 
 
-class FileFormat(Protocol):
-    """A module with these two functions."""
+class FileFormat(NamedTuple):
+    """`recognises` judges by a file's name and its first bytes."""
 
-    def recognises(self, file: Path, head: bytes) -> bool:
-        """Judging by the file's name and its first bytes."""
-
-    def read(self, file: Path, context: Context) -> Iterator[Row]:
-        """Every row, usable or not."""
+    recognises: Callable[[Path, bytes], bool]
+    read: Callable[[Path, Context], Iterator[Entry]]
 
 
 # In the order in which they are asked.
-FILE_FORMATS: dict[str, FileFormat] = {
-    "lmdb": lmdb_store,
-    "parquet": parquet,
-    "tfrecord": tfrecord,
-    "xml": page_xml,
-    "page": page_xml.Schema("PcGts"),
-    "alto": page_xml.Schema("alto"),
-    "ppocrlabel": ppocrlabel,
-    "json": json_labels,
-    "mjsynth": mjsynth,
-    "list": lists,
+FILE_FORMATS = {
+    "lmdb": FileFormat(lmdb_store.recognises, lmdb_store.read),
+    "parquet": FileFormat(parquet.recognises, parquet.read),
+    "tfrecord": FileFormat(tfrecord.recognises, tfrecord.read),
+    "xml": FileFormat(page_xml.recognises, page_xml.read),
+    "page": FileFormat(partial(page_xml.has_root, "PcGts"), page_xml.read),
+    "alto": FileFormat(partial(page_xml.has_root, "alto"), page_xml.read),
+    "ppocrlabel": FileFormat(ppocrlabel.recognises, ppocrlabel.read),
+    "json": FileFormat(json_labels.recognises, json_labels.read),
+    "mjsynth": FileFormat(mjsynth.recognises, mjsynth.read),
+    "list": FileFormat(lists.recognises, lists.read),
 }
 # These have no file of labels, and are given the images.
-IMAGE_FORMATS: dict[str, Callable[[Sequence[Path], Path, Context], Iterator[Row]]] = {
+IMAGE_FORMATS: dict[str, Callable[[Sequence[Path], Path, Context], Iterator[Entry]]] = {
     "pairs": beside_images.read_pairs,
     "names": beside_images.read_names,
     "classes": beside_images.read_classes,

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.files import read_text
 from glyphsmith.data.formats import mjsynth
-from glyphsmith.data.locating import ImageFile, existing, folded
-from glyphsmith.data.sample import Context, Problem, Row, Sample
+from glyphsmith.data.image_paths import ImageFile, existing, folded
+from glyphsmith.data.regions import AnnotatedImage, Entry, Region
+from glyphsmith.data.sample import Context, Problem
 from glyphsmith.media.finding import walk
 from glyphsmith.text.alphabet import normalise
 
@@ -25,10 +25,6 @@ _MACHINE_NAME = re.compile(
 _PREVIEWED = 3
 
 
-def _sample(image: Path, label: str, listed_in: Path | None = None) -> Sample:
-    return Sample(str(image), label, ImageFile(str(image)), str(listed_in or image))
-
-
 def is_text_file(file: Path) -> bool:
     return file.name.lower().endswith(TEXT_SUFFIX)
 
@@ -40,7 +36,7 @@ def text_file_of(image: Path) -> Path | None:
     return next((Path(file) for file in candidates if file and Path(file).is_file()), None)
 
 
-def read_pairs(images: Sequence[Path], source: Path, context: Context) -> Iterator[Row]:
+def read_pairs(images: Sequence[Path], source: Path, context: Context) -> Iterator[Entry]:
     paired = set()
     for image in images:
         if (file := text_file_of(image)) is None:
@@ -48,62 +44,69 @@ def read_pairs(images: Sequence[Path], source: Path, context: Context) -> Iterat
             continue
         paired.add(folded(str(file)))
         try:
-            sample = _sample(image, read_text(file, context.settings.encoding, option="encoding").strip("\r\n"), file)
+            text = context.read_text(file).strip("\r\n")
         except RefusedError as error:
             yield Problem(str(file), None, str(error))
-        else:
-            # a.bin.png and a.nrm.png are one line.
-            sample.origin = str(file)
-            yield sample
-    others = walk(source).others if source.is_dir() else []
-    for file in (file for file in others if is_text_file(file) and folded(str(file)) not in paired):
-        yield Problem(str(file), None, "there is no image of this name. Put it back, or remove this file.")
+            continue
+        # a.bin.png and a.nrm.png are one line.
+        yield AnnotatedImage(str(image), ImageFile(str(image)), str(file), [Region(text, origin=str(file))])
+    for file in walk(source).others if source.is_dir() else []:
+        if is_text_file(file) and folded(str(file)) not in paired:
+            yield Problem(str(file), None, "there is no image of this name. Put it back, or remove this file.")
 
 
-def read_classes(images: Sequence[Path], source: Path, context: Context) -> Iterator[Row]:
-    folders = [image.relative_to(source).parts[:-1] if source.is_dir() else image.parts[-2:-1] for image in images]
-    rows = [
-        _sample(image, parts[0]) if parts else Problem(str(image), None, "it is in no class's folder. Move it to one.")
-        for image, parts in zip(images, folders, strict=True)
-    ]
-    context.notes.append(f"Labels are taken from folder names: {_preview(rows)}. For file names, give --format names.")
-    yield from rows
+def read_classes(images: Sequence[Path], source: Path, context: Context) -> Iterator[Entry]:
+    labels = {}
+    for image in images:
+        if folders := image.relative_to(source).parts[:-1] if source.is_dir() else image.parts[-2:-1]:
+            labels[image] = folders[0]
+    context.note(f"Labels are taken from folder names: {_preview(labels)}. For file names, give --format names.")
+    return _entries(images, labels, "it is in no class's folder. Move it to one.")
 
 
-def read_names(images: Sequence[Path], source: Path, context: Context) -> Iterator[Row]:
+def read_names(images: Sequence[Path], source: Path, context: Context) -> Iterator[Entry]:
     if pattern := context.settings.label_regex:
-        rows = [_by_regex(image, pattern) for image in images]
+        labels = {image: label for image in images if (label := _by_regex(image, pattern))}
+        cause = f"`label_regex` {pattern} finds no label in this name. Rename the file."
     else:
         is_mjsynth = all(mjsynth.NAME.search(image.name) for image in images)
         is_mjsynth = is_mjsynth and not all(image.stem.replace("_", "").isdecimal() for image in images)
-        rows = [_by_custom(image, is_mjsynth) for image in images]
-        if doubt := _doubt(rows):
+        labels = {image: label for image in images if (label := _by_custom(image, is_mjsynth))}
+        cause = "this looks like a camera's or a program's name. Rename it to its text."
+        if doubt := _doubt([labels[image] for image in images if image in labels], len(images)):
             raise RefusedError(
                 f"Found no labels for {source}: no label file, and names such as {images[0].name} {doubt}. "
                 "Add a labels.tsv with a file name, a tab and the text on each line. If the names do hold the labels, "
                 "say where with a regular expression, such as --set 'label_regex=^[^_.]+'."
             )
-    context.notes.append(f"Labels are taken from file names: {_preview(rows)}. `label_regex` sets the rule.")
-    yield from rows
+    context.note(f"Labels are taken from file names: {_preview(labels)}. `label_regex` sets the rule.")
+    return _entries(images, labels, cause)
 
 
-def _by_regex(image: Path, pattern: str) -> Row:
-    match = re.search(pattern, normalise(image.name))
-    if match and (label := match["label"] if "label" in match.re.groupindex else match[min(1, match.re.groups)]):
-        return _sample(image, label)
-    return Problem(str(image), None, f"`label_regex` {pattern} finds no label in this name. Rename the file.")
+def _entries(images: Sequence[Path], labels: dict[Path, str], cause: str) -> Iterator[Entry]:
+    """`cause` is the problem of an image without a label."""
+    for image in images:
+        name = str(image)
+        if image in labels:
+            yield AnnotatedImage(name, ImageFile(name), name, [Region(labels[image])])
+        else:
+            yield Problem(name, None, cause)
 
 
-def _by_custom(image: Path, is_mjsynth: bool) -> Row:
-    label = image.stem.split("_")[is_mjsynth]
-    if not label or _MACHINE_NAME.fullmatch(image.stem):
-        return Problem(str(image), None, "this looks like a camera's or a program's name. Rename it to its text.")
-    return _sample(image, label)
+def _by_regex(image: Path, pattern: str) -> str | None:
+    if not (match := re.search(pattern, normalise(image.name))):
+        return None
+    return match["label"] if "label" in match.re.groupindex else match[min(1, match.re.groups)]
 
 
-def _doubt(rows: Sequence[Row]) -> str | None:
-    labels = [row.label for row in rows if isinstance(row, Sample)]
-    if 2 * len(labels) <= len(rows):
+def _by_custom(image: Path, is_mjsynth: bool) -> str | None:
+    if _MACHINE_NAME.fullmatch(image.stem):
+        return None
+    return image.stem.split("_")[1 if is_mjsynth else 0]
+
+
+def _doubt(labels: Sequence[str], images: int) -> str | None:
+    if 2 * len(labels) <= images:
         return "come from a camera or a program"
     if len(labels) >= 3 and len(set(labels)) == 1:
         return f'would all give "{labels[0]}"'
@@ -113,9 +116,6 @@ def _doubt(rows: Sequence[Row]) -> str | None:
     return "only number the files" if is_one_series and max(numbers) - min(numbers) < 2 * len(numbers) else None
 
 
-def _preview(rows: Sequence[Row]) -> str:
-    samples = [row for row in rows if isinstance(row, Sample)]
-    shown = samples[:: max(1, len(samples) // _PREVIEWED)][:_PREVIEWED]
-    return (
-        ", ".join(f'{"/".join(Path(sample.name).parts[-2:])} is "{sample.label}"' for sample in shown) or "none found"
-    )
+def _preview(labels: dict[Path, str]) -> str:
+    shown = list(labels)[:: max(1, len(labels) // _PREVIEWED)][:_PREVIEWED]
+    return ", ".join(f'{"/".join(image.parts[-2:])} is "{labels[image]}"' for image in shown) or "none found"

@@ -4,23 +4,32 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.files import glimpse, lines_of, read_text
-from glyphsmith.data.boxes import BoxColumns, cut_boxes
-from glyphsmith.data.columns import choose_columns, is_known_name
+from glyphsmith.core.files import glimpse, lines_of
+from glyphsmith.data.columns import Columns, choose_columns, find_box_columns, is_known_name
 from glyphsmith.data.formats import label_studio
+from glyphsmith.data.image_paths import IMAGE_SUFFIX, PathRule, looks_like_image, path_rule_for
 from glyphsmith.data.json_text import Object, parse_json
-from glyphsmith.data.locating import IMAGE_SUFFIX, Locator, locator_for, looks_like_image
-from glyphsmith.data.sample import Context, Problem, Row, Sample
+from glyphsmith.data.regions import AnnotatedImage, Entry, Region, merge_rows
+from glyphsmith.data.sample import Context, Problem
 
 _RECORDS_JUDGED = 100
 _STRINGS_TRIED = 10
 
-# A record, with its line where each has one of its own.
-_Entry = tuple[int | None, Any]
+
+class _Row(NamedTuple):
+    """A record, or one of its regions together with the record's other keys."""
+
+    line: int | None
+    fields: Any
+    # The regions that it stands for, where those are not just itself.
+    regions: Sequence[dict[str, Any]] | None = None
+    # Only the rows that should give a sample are numbered, and only they decide the layout.
+    is_sample: bool = True
 
 
 def recognises(file: Path, head: bytes) -> bool:
@@ -31,66 +40,94 @@ def recognises(file: Path, head: bytes) -> bool:
         return True
     # As in lists, names may lack their extension.
     first = re.findall(r'"([^"\\]{1,255})"', text)[:_STRINGS_TRIED]
-    locate = Locator(str(file.parent))
+    beside = PathRule(str(file.parent))
     # A file that is named like an image is about that image.
-    return not locate.finds_image(file.stem) and any(map(locate.finds_image, first))
+    return not beside.finds_image(file.stem) and any(map(beside.finds_image, first))
 
 
-def read(file: Path, context: Context) -> Iterator[Row]:
-    entries = _entries(file, read_text(file, context.settings.encoding, option="encoding"))
-    if label_studio.is_export([record for _, record in entries if isinstance(record, dict)]):
-        yield from label_studio.read_tasks([record for _, record in entries], file, context)
-        return
-    entries = [(line, part) for line, record in entries for part in _regions_of(record, file, context)]
-    records = [record for _, record in entries if isinstance(record, dict)]
-    if entries and not records:
+def read(file: Path, context: Context) -> Iterator[Entry]:
+    rows = _load(file, context.read_text(file))
+    if label_studio.is_export([row.fields for row in rows if isinstance(row.fields, dict)]):
+        return label_studio.read_tasks([row.fields for row in rows], file, context)
+    rows = [part for row in rows for part in _split_regions(row, file, context)]
+    if not any(row.is_sample for row in rows):
+        return iter(())
+    records = [row.fields for row in rows if row.is_sample and isinstance(row.fields, dict)]
+    if not records:
         raise RefusedError(f'{file} holds no labels. Give records such as {{"file_name": "a.png", "text": "AB"}}.')
-    if not entries:
-        return
     keys = list(dict.fromkeys(key for record in records for key in record))
-    looks = Counter(key for record in records[:_RECORDS_JUDGED] for key in record if _is_image_name(record[key]))
-    boxes = BoxColumns.among(keys)
-    image = keys.index(looks.most_common(1)[0][0]) if looks else None
-    columns = choose_columns(keys, image, context.settings, file, boxes.places if boxes else ())
+    images = Counter(key for record in records[:_RECORDS_JUDGED] for key in record if _is_image_name(record[key]))
+    image = keys.index(images.most_common(1)[0][0]) if images else None
+    columns = choose_columns(keys, image, find_box_columns(keys), context.settings, file)
+    context.layouts.append(str(columns))
+    names = [name for record in records if isinstance(name := record.get(keys[columns.image]), str)]
+    return merge_rows(_parse(rows, columns, path_rule_for(file, names, context), str(file), context))
+
+
+def _parse(rows: list[_Row], columns: Columns, find_image: PathRule, file: str, context: Context) -> Iterator[Entry]:
+    keys, number = columns.names, 0
     image_key, label_key = keys[columns.image], keys[columns.label]
-    names = [name for record in records if isinstance(name := record.get(image_key), str)]
-    locate, listed_in = locator_for(file, names, context.settings.images, context.notes.append), str(file)
+    for row in rows:
+        if row.is_sample:
+            number += 1
+        if isinstance(row.fields, Problem):
+            yield row.fields
+            continue
+        fields = row.fields if isinstance(row.fields, dict) else {}
+        name, label = fields.get(image_key), fields.get(label_key)
+        problem = None
+        if row.is_sample and not (isinstance(name, str) and isinstance(label, str)):
+            lacking = label_key if isinstance(name, str) else image_key
+            problem = Problem(file, row.line, f"record {number:,} has no single text under `{lacking}`. Give it one.")
+        if not isinstance(name, str):
+            if problem:
+                yield problem
+            continue
+        image = find_image(name)
+        entry = AnnotatedImage(image.path, image, file, [])
+        if row.is_sample and not problem:
+            group = None if columns.group is None else fields.get(keys[columns.group])
+            entry.regions.append(Region(label, line=row.line, group=str(group) if group else None))
+            if columns.box:
+                values = [fields.get(keys[index]) for index in columns.box.indexes]
+                columns.box.add_to(entry, number, values, context.settings)
+        else:
+            for part in [fields] if row.regions is None else row.regions:
+                text = part[label_key] if isinstance(part.get(label_key), str) else None
+                region = Region(text, line=row.line, ignored=_is_ignored(part), problem=problem)
+                # Nothing is cut from it, so a bad box is no further problem.
+                if box := find_box_columns(list(part)):
+                    with suppress(ValueError, RefusedError):
+                        values = list(part.values())
+                        region.outline = box.outline([values[index] for index in box.indexes], file, context.settings)
+                entry.regions.append(region)
+        yield entry
 
-    def rows() -> Iterator[tuple[Row, Sequence[Any]]]:
-        for place, (line, record) in enumerate(entries, 1):
-            if isinstance(record, Problem):
-                yield record, ()
-                continue
-            fields = record if isinstance(record, dict) else {}
-            name, label = fields.get(image_key), fields.get(label_key)
-            if isinstance(name, str) and isinstance(label, str):
-                image = locate(name)
-                group = None if columns.group is None else fields.get(keys[columns.group])
-                sample = Sample(image.path, label, image, listed_in, line, str(group) if group else None)
-                yield sample, [fields.get(keys[at]) for at in boxes.places] if boxes else ()
-            else:
-                lacking = label_key if isinstance(name, str) else image_key
-                cause = f"record {place:,} has no single text under `{lacking}`. Give it one."
-                yield Problem(listed_in, line, cause), ()
 
-    yield from cut_boxes(rows(), boxes, file, context)
-
-
-def _regions_of(record: Any, file: Path, context: Context) -> list[Any]:
-    """A record for each labelled part of an image. MMOCR calls them instances."""
+def _split_regions(row: _Row, file: Path, context: Context) -> list[_Row]:
+    """A row for each labelled part of an image. MMOCR calls them instances."""
+    record = row.fields
     key = next((key for key in ("regions", "instances") if isinstance(record, dict) and key in record), None)
     if key is None or not isinstance(record[key], list):
-        return [record]
-    shared = {name: value for name, value in record.items() if name != key}
-    parts = [part for part in record[key] if not (isinstance(part, dict) and part.get("ignore") is True)]
-    if not parts or len(parts) < len(record[key]):
-        context.notes.append(f"Passed over the images without {key} in {file}, and {key} that are marked `ignore`.")
+        return [row]
+    shared, parts = {name: value for name, value in record.items() if name != key}, record[key]
+    wanted = [part for part in parts if not _is_ignored(part)]
+    if not wanted or len(wanted) < len(parts):
+        context.note(f"Passed over the images without {key} in {file}, and {key} that are marked `ignore`.")
+    if not parts:
+        return [_Row(row.line, shared, regions=[], is_sample=False)]
     if not all(isinstance(part, dict) for part in parts):
-        return [shared]
+        return [_Row(row.line, shared)]
+    if key == "instances":
+        parts = list(map(_with_corners, parts))
     # Several texts without boxes give the whole image no one label.
-    if len(parts) > 1 and not all(BoxColumns.among(list(part)) for part in parts):
-        return [{**shared, "text": None}]
-    return [shared | _with_corners(part) if key == "instances" else shared | part for part in parts]
+    if len(wanted) > 1 and not all(find_box_columns(list(part)) for part in wanted):
+        return [_Row(row.line, {**shared, "text": None}, regions=parts)]
+    return [_Row(row.line, shared | part, is_sample=not _is_ignored(part)) for part in parts]
+
+
+def _is_ignored(region: Any) -> bool:
+    return isinstance(region, dict) and region.get("ignore") is True
 
 
 def _with_corners(instance: dict[str, Any]) -> dict[str, Any]:
@@ -103,23 +140,25 @@ def _is_image_name(value: Any) -> bool:
     return isinstance(value, str) and looks_like_image(value)
 
 
-def _entries(file: Path, text: str) -> Sequence[_Entry]:
+def _load(file: Path, text: str) -> list[_Row]:
+    """One document, or else a record on each line."""
     if not text.strip():
         return []
     try:
-        return [(None, record) for record in _records(parse_json(text))]
+        return [_Row(None, record) for record in _records(parse_json(text))]
     except json.JSONDecodeError as error:
         lines = [(number, line) for number, line in enumerate(lines_of(text), 1) if line.strip()]
-        if 2 * sum(bool(re.fullmatch(r"\s*\{.*\}\s*", line)) for _, line in lines) <= len(lines) or len(lines) == 1:
+        like_records = sum(bool(re.fullmatch(r"\s*\{.*\}\s*", line)) for _, line in lines)
+        if len(lines) == 1 or 2 * like_records <= len(lines):
             raise RefusedError(f"{file}, line {error.lineno}: this is not JSON ({error.msg}). Correct it.") from None
-    return [(number, _line_record(file, number, line)) for number, line in lines]
-
-
-def _line_record(file: Path, number: int, line: str) -> Any:
-    try:
-        return parse_json(line)
-    except json.JSONDecodeError as error:
-        return Problem(str(file), number, f"this is not JSON ({error.msg}). Correct or remove the line.")
+    rows = []
+    for number, line in lines:
+        try:
+            record = parse_json(line)
+        except json.JSONDecodeError as error:
+            record = Problem(str(file), number, f"this is not JSON ({error.msg}). Correct or remove the line.")
+        rows.append(_Row(number, record))
+    return rows
 
 
 def _records(document: Any) -> list[Any]:
@@ -139,7 +178,5 @@ def _records(document: Any) -> list[Any]:
             {"file": name, **(value if isinstance(value, dict) else {"text": value})} for name, value in document.pairs
         ]
     lists = [value for value in document.values() if isinstance(value, list)]
-    is_wrapper = (
-        len(lists) == 1 and not label_studio.is_task(document) and not any(map(_is_image_name, document.values()))
-    )
-    return _records(lists[0]) if is_wrapper else [document]
+    is_record = label_studio.is_task(document) or any(map(_is_image_name, document.values()))
+    return _records(lists[0]) if len(lists) == 1 and not is_record else [document]

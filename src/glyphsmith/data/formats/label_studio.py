@@ -9,9 +9,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from glyphsmith.data.columns import choose_columns
-from glyphsmith.data.locating import IMAGE_SUFFIX, Locator, locator_for
-from glyphsmith.data.pages import Region, cut_page, rectangle
-from glyphsmith.data.sample import Context, Problem, Row, Sample
+from glyphsmith.data.image_paths import IMAGE_SUFFIX, path_rule_for
+from glyphsmith.data.regions import AnnotatedImage, Entry, Region, rectangle
+from glyphsmith.data.sample import Context, Problem
 
 # Keys by which the start of an export is known, though its first image's name may come much later.
 SIGNATURE = re.compile(r'"(original_width|annotation_id|completed_by)"\s*:')
@@ -42,21 +42,25 @@ def is_export(records: Sequence[dict[str, Any]]) -> bool:
     )
 
 
-def read_tasks(tasks: Sequence[Any], file: Path, context: Context) -> Iterator[Row]:
+def read_tasks(tasks: Sequence[Any], file: Path, context: Context) -> Iterator[Entry]:
     names = [_image_name(task) for task in tasks]
-    locate, text_key, newest = _locator(file, names, context), _text_key(tasks, file, context), _newest(tasks)
+    # The images may have been exported under their upload names, or be the user's originals.
+    find_image = path_rule_for(file, names, context)
+    if not find_image.found(names[:20]):
+        find_image = path_rule_for(file, names, context, _UPLOAD_PREFIX)
+    text_key, newest = _text_key(tasks, file, context), _newest(tasks)
     passed: Counter[str] = Counter()
     for place, (task, name) in enumerate(zip(tasks, names, strict=True), 1):
+        if isinstance(task, Problem):
+            yield task
+            continue
         try:
-            if isinstance(task, Problem):
-                yield task
-                continue
             if "annotation_id" in task and "id" in task and newest.get(str(task["id"]), task) is not task:
                 passed["older annotations of a task"] += 1
                 continue
             results = _results(task, passed) if "annotations" in task else _flat_results(task, text_key)
-            drawn = {key: result for key, result in results.items() if _is_region(result)}
-            regions = [_region(key, result) for key, result in drawn.items() if "text" in result]
+            drawn = {key: result for key, result in results.items() if "x" in result or "points" in result}
+            regions = [_region(key, result) for key, result in drawn.items()]
             whole = [_text(result["text"]) for key, result in results.items() if key not in drawn and "text" in result]
             size = next(map(_size, drawn.values()), None)
         except _UnpairedError as error:
@@ -65,15 +69,17 @@ def read_tasks(tasks: Sequence[Any], file: Path, context: Context) -> Iterator[R
         except _DAMAGE as error:
             yield Problem(str(file), None, f"task {place:,} is damaged ({error!r}). Export the project again.")
             continue
-        passed["regions without a text"] += len(drawn) - len(regions)
-        image = locate(name)
-        if regions:
+        transcribed = sum(region.text is not None for region in regions)
+        passed["regions without a text"] += len(regions) - transcribed
+        if transcribed:
             passed["texts for a whole image that has transcribed regions"] += len(whole)
-            yield from cut_page(image, regions, size, file, None, context)
-        elif whole:
-            yield from (Sample(image.path, text, image, str(file)) for text in whole)
-        elif not drawn:
+        regions += [Region(text, ignored=transcribed > 0) for text in whole]
+        if not regions:
             passed["tasks without a text"] += 1
+            # Nobody has said that the image shows no text.
+            regions = [Region(None)]
+        image = find_image(name)
+        yield AnnotatedImage(image.path, image, str(file), regions, size)
     context.notes += [f"Passed over {what} in {file}: {number:,}." for what, number in passed.items() if number]
 
 
@@ -86,14 +92,6 @@ def _image_name(task: Any) -> str:
             if name := re.match(rf"(?:.*\?d=)?([^?]*{ending})(\?|$)", value):
                 return unquote(name[1])
     return ""
-
-
-def _locator(file: Path, names: list[str], context: Context) -> Locator:
-    """The images may have been exported under their upload names, or be the user's originals."""
-    locate = locator_for(file, names, context.settings.images, context.notes.append)
-    if locate.found(names[:20]):
-        return locate
-    return locator_for(file, names, context.settings.images, context.notes.append, _UPLOAD_PREFIX)
 
 
 def _results(task: dict[str, Any], passed: Counter[str]) -> dict[str, _Result]:
@@ -129,7 +127,7 @@ def _newest(tasks: Sequence[Any]) -> dict[str, Any]:
 def _shapes(task: dict[str, Any]) -> list[list[_Result]]:
     """In JSON-MIN, the regions of each control that draws or labels some, whatever its name."""
     lists = (value for value in task.values() if isinstance(value, list) and value)
-    return [own for own in lists if all(isinstance(item, dict) and "original_width" in item for item in own)]
+    return [items for items in lists if all(isinstance(item, dict) and "original_width" in item for item in items)]
 
 
 def _text_key(tasks: Sequence[Any], file: Path, context: Context) -> str | None:
@@ -147,7 +145,7 @@ def _text_key(tasks: Sequence[Any], file: Path, context: Context) -> str | None:
         return "transcription"
     names = ["", *keys]
     settings = context.settings.model_copy(update={"image_column": None, "group_column": None})
-    return names[choose_columns(names, 0, settings, file).label]
+    return names[choose_columns(names, 0, None, settings, file).label]
 
 
 def _is_address(value: Any) -> bool:
@@ -155,8 +153,9 @@ def _is_address(value: Any) -> bool:
 
 
 def _flat_results(task: dict[str, Any], text_key: str | None) -> dict[str, _Result]:
-    given = task.get(text_key or "")
-    texts = given if isinstance(given, list) else [] if given is None else [given]
+    texts = task.get(text_key or "")
+    if not isinstance(texts, list):
+        texts = [] if texts is None else [texts]
     controls = _shapes(task)
     if not controls:
         return {str(place): {"text": text} for place, text in enumerate(texts)}
@@ -172,10 +171,6 @@ def _flat_results(task: dict[str, Any], text_key: str | None) -> dict[str, _Resu
     return {str(place): {**shape, "text": texts[place]} for place, shape in enumerate(shapes)}
 
 
-def _is_region(result: _Result) -> bool:
-    return "x" in result or "points" in result
-
-
 def _size(result: _Result) -> tuple[float, float]:
     return float(result["original_width"]), float(result["original_height"])
 
@@ -187,11 +182,20 @@ def _text(given: Any) -> str:
 
 def _region(name: str, result: _Result) -> Region:
     """Lengths are percentages of the image's sides. A rectangle turns clockwise about its top left corner."""
-    text, (across, down) = _text(result["text"]), (side / 100 for side in _size(result))
-    if "points" in result:
-        return Region(name, text, [(float(x) * across, float(y) * down) for x, y in result["points"]])
-    left, top, angle = float(result["x"]) * across, float(result["y"]) * down, float(result.get("rotation") or 0)
-    cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
-    upright = rectangle(0, 0, float(result["width"]) * across, float(result["height"]) * down)
-    corners = [(left + x * cos - y * sin, top + x * sin + y * cos) for x, y in upright]
-    return Region(name, text, corners, (corners[0], corners[1]))
+    region = Region(_text(result["text"]) if "text" in result else None, name=name)
+    try:
+        across, down = (side / 100 for side in _size(result))
+        if "points" in result:
+            region.outline = [(float(x) * across, float(y) * down) for x, y in result["points"]]
+        else:
+            left, top = float(result["x"]) * across, float(result["y"]) * down
+            angle = math.radians(float(result.get("rotation") or 0))
+            cos, sin = math.cos(angle), math.sin(angle)
+            upright = rectangle(0, 0, float(result["width"]) * across, float(result["height"]) * down)
+            region.outline = [(left + x * cos - y * sin, top + x * sin + y * cos) for x, y in upright]
+            region.direction = region.outline[0], region.outline[1]
+    except _DAMAGE:
+        # A damaged shape without a text must not cost its task the others.
+        if region.text is not None:
+            raise
+    return region

@@ -8,18 +8,15 @@ from threading import Lock
 import lmdb
 
 from glyphsmith.core.errors import ImageError, RefusedError
-from glyphsmith.data.sample import Context, Problem, Row, Sample
+from glyphsmith.data.regions import AnnotatedImage, Entry, Region
+from glyphsmith.data.sample import Context, Problem
 
 FILE_NAME = "data.mdb"
-COUNT_KEY = b"num-samples"
+COUNT_KEY, IMAGE_KEY, LABEL_KEY = b"num-samples", b"image-%09d", b"label-%09d"
 
 # LMDB may be opened only once in a process. Each is kept with the size and time of the file that it mapped.
 _opened: dict[Path, tuple[tuple[int, int], lmdb.Environment]] = {}
 _opening = Lock()
-
-
-def keys_of(number: int) -> tuple[bytes, bytes]:
-    return b"image-%09d" % number, b"label-%09d" % number
 
 
 def _environment(file: Path) -> lmdb.Environment:
@@ -47,7 +44,7 @@ class LmdbImage:
     def read(self) -> bytes:
         try:
             with _environment(self.file).begin() as transaction:
-                content = transaction.get(keys_of(self.number)[0])
+                content = transaction.get(IMAGE_KEY % self.number)
         except (lmdb.Error, OSError) as error:
             raise ImageError(f"the database cannot be read ({error}). Copy it again.") from error
         if content is None:
@@ -59,8 +56,8 @@ def recognises(file: Path, head: bytes) -> bool:
     return file.name == FILE_NAME or head[16:20] == b"\xde\xc0\xef\xbe"
 
 
-def read(file: Path, context: Context) -> Iterator[Row]:
-    listed_in, resolved = str(file), file.resolve()
+def read(file: Path, context: Context) -> Iterator[Entry]:
+    listed_in, resolved, encoding = str(file), file.resolve(), context.settings.encoding or "utf-8"
     try:
         environment = _environment(resolved)
         with environment.begin() as transaction:
@@ -70,17 +67,17 @@ def read(file: Path, context: Context) -> Iterator[Row]:
                     f"{file} has no true count under `num-samples`. Give a database with that key, "
                     "and image-000000001 and label-000000001 onwards."
                 )
-            is_from_zero = transaction.get(keys_of(0)[1]) is not None
-            for number in range(1 - is_from_zero, int(stated) + 1 - is_from_zero):
-                name, label = f"{listed_in}#{number}", transaction.get(keys_of(number)[1])
+            first = 1 if transaction.get(LABEL_KEY % 0) is None else 0
+            for number in range(first, first + int(stated)):
+                name, label = f"{listed_in}#{number}", transaction.get(LABEL_KEY % number)
                 if label is None:
                     yield Problem(listed_in, None, f"{name}: the label is missing. Build the database again.")
                     continue
                 try:
-                    text = str(label, context.settings.encoding or "utf-8")
+                    text = str(label, encoding)
                 except UnicodeDecodeError:
                     yield Problem(listed_in, None, f"{name}: the label is not UTF-8. Give --set encoding=NAME.")
                 else:
-                    yield Sample(name, text, LmdbImage(resolved, number), listed_in)
+                    yield AnnotatedImage(name, LmdbImage(resolved, number), listed_in, [Region(text)])
     except (lmdb.Error, OSError) as error:
         raise RefusedError(f"{file} is not a whole LMDB database ({error}). Copy it again.") from error

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from glyphsmith.core.files import glimpse, lines_of, read_text
-from glyphsmith.data.locating import locator_for
-from glyphsmith.data.sample import Context, Problem, Row, Sample
+from glyphsmith.core.files import glimpse, lines_of
+from glyphsmith.data.image_paths import path_rule_for
+from glyphsmith.data.regions import AnnotatedImage, Entry, Region
+from glyphsmith.data.sample import Context, Problem
 
 NAME = re.compile(r"(?:^|[/\\])[0-9]+_(?P<label>[^_/\\]+)_(?P<number>[0-9]+)\.\w+$")
 # As the set itself has its rows.
-_OWN_PATH = re.compile(r"\./[0-9]+/[0-9]+/")
+_ORIGINAL_PATH = re.compile(r"\./[0-9]+/[0-9]+/")
 _LINES_JUDGED = 100
 
 
@@ -26,26 +27,25 @@ def recognises(file: Path, head: bytes) -> bool:
     lines = [line.strip() for line in lines_of(glimpse(head)) if line.strip()]
     if file.suffix.lower() != ".txt" or not fits(lines):
         return False
-    has_numbers = any(" " in line for line in lines)
+    if not any(" " in line for line in lines):
+        return True
     # An index has no leading zero.
-    is_like_the_set = not any(re.search(" 0[0-9]", line) for line in lines) and (
-        "annotation" in file.name.lower() or bool(_OWN_PATH.match(lines[0]))
-    )
-    return is_like_the_set or not has_numbers
+    if any(re.search(" 0[0-9]", line) for line in lines):
+        return False
+    return "annotation" in file.name.lower() or bool(_ORIGINAL_PATH.match(lines[0]))
 
 
-def read(file: Path, context: Context) -> Iterator[Row]:
-    lines = lines_of(read_text(file, context.settings.encoding, option="encoding"))
+def read(file: Path, context: Context) -> Iterator[Entry]:
+    lines = lines_of(context.read_text(file))
     names = {number: line.split()[0] for number, line in enumerate(lines, 1) if line.strip()}
-    context.notes.append(
+    context.note(
         f"{file} is an MJSynth list, so each label is taken from its file's name. "
         "If its second column is the label, give --set label_column=2."
     )
-    locate = locator_for(file, list(names.values()), context.settings.images, context.notes.append)
-    listed_in = str(file)
+    find_image, listed_in = path_rule_for(file, list(names.values()), context), str(file)
     for number, name in names.items():
         if match := NAME.search(name):
-            image = locate(name)
-            yield Sample(image.path, match["label"], image, listed_in, number)
+            image = find_image(name)
+            yield AnnotatedImage(image.path, image, listed_in, [Region(match["label"], line=number)])
         else:
             yield Problem(listed_in, number, f"{name} is not named like 12_Word_345.jpg. Rename or remove it.")

@@ -1,9 +1,8 @@
-"""PAGE and ALTO: the transcribed lines of a page."""
+"""PAGE and ALTO: the lines of a page, in the order of the file."""
 
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
 
@@ -11,20 +10,26 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
 from glyphsmith.core.files import glimpse
+from glyphsmith.data.image_paths import ImageFile, path_rule_for
 from glyphsmith.data.json_text import MOST_NESTING
-from glyphsmith.data.locating import ImageFile, locator_for
-from glyphsmith.data.pages import Region, cut_page, rectangle
-from glyphsmith.data.sample import Context, Problem, Row
+from glyphsmith.data.regions import AnnotatedImage, Entry, Region, rectangle
+from glyphsmith.data.sample import Context, Problem
 from glyphsmith.media.cutting import Point
 
 _BOX = ("HPOS", "VPOS", "WIDTH", "HEIGHT")
+_ANGLES = ("ROTATION", "orientation", "readingOrientation")
 
 
 def recognises(file: Path, head: bytes) -> bool:
     return file.suffix.lower() == ".xml" and bool(re.search(r"<(\w+:)?(PcGts|alto)\b|<!ENTITY", glimpse(head)))
 
 
-def read(file: Path, context: Context) -> Iterator[Row]:
+def has_root(root: str, file: Path, head: bytes) -> bool:
+    """Recognises one of the two formats alone, for a folder that has both."""
+    return recognises(file, head) and bool(re.search(rf"<(\w+:)?{root}\b", glimpse(head)))
+
+
+def read(file: Path, context: Context) -> Iterator[Entry]:
     try:
         root = _parse(file)
     except DefusedXmlException:
@@ -40,43 +45,34 @@ def read(file: Path, context: Context) -> Iterator[Row]:
         return
     is_alto, page = root.tag == "alto", pages[0]
     has_spaces = page.find(".//SP") is not None
-    regions, untranscribed = [], 0
+    regions = []
     for place, (element, block) in enumerate(_lines(page, page), 1):
-        name = element.get("ID") or element.get("id") or str(place)
-        label = (_alto_text(element, has_spaces) if is_alto else _page_text(element)).strip()
-        if not label:
-            untranscribed += 1
-            continue
+        text = (_alto_text(element, has_spaces) if is_alto else _page_text(element)).strip()
         # It marks where a word is broken, and on the page that is a hyphen.
-        if label.endswith("\N{SOFT HYPHEN}"):
-            label = label[:-1] + "-"
-            context.notes.append("A soft hyphen (U+00AD) at the end of a line is taken for the - that is printed.")
+        if text.endswith("\N{SOFT HYPHEN}"):
+            text = text[:-1] + "-"
+            context.note("A soft hyphen (U+00AD) at the end of a line is taken for the - that is printed.")
+        region = Region(text or None, name=element.get("ID") or element.get("id") or str(place))
         try:
-            regions.append(Region(name, label, _outline(element), _baseline(element) or _direction(block)))
-        except (KeyError, ValueError) as error:
-            yield Problem(str(file), None, f"line {name} has no valid outline ({error!r}). Draw it again.", label)
-    if untranscribed:
-        context.notes.append(f"Lines in {file} that have no text, and are passed over: {untranscribed:,}.")
+            region.outline = _outline(element)
+            region.direction = _baseline(element) or _direction(block)
+        except (LookupError, ValueError) as error:
+            region.ignored = True
+            if text:
+                cause = f"line {region.name} has no valid outline ({error!r}). Draw it again."
+                yield Problem(str(file), None, cause, text)
+        regions.append(region)
+    if untranscribed := sum(region.text is None for region in regions):
+        context.note(f"Lines in {file} that have no text, and are passed over: {untranscribed:,}.")
     size, unit = _size(page), (root.findtext(".//MeasurementUnit") or "").strip()
     if size is None and unit in ("mm10", "inch1200"):
         cause = f"the file measures in {unit}, and does not say how large its page is. Give Page a WIDTH and a HEIGHT."
-        yield from (Problem(str(file), None, f"{file.name}#{own.name}: {cause}", own.label) for own in regions)
+        for region in regions:
+            if region.text and not region.ignored:
+                yield Problem(str(file), None, f"{file.name}#{region.name}: {cause}", region.text)
         return
     image = _image(file, root.findtext(".//fileName") if is_alto else page.get("imageFilename"), context)
-    yield from cut_page(image, regions, size, file, None, context, _number(root, page))
-
-
-@dataclass(frozen=True)
-class Schema:
-    """One of the two formats alone, for a folder that has both."""
-
-    root: str
-
-    def recognises(self, file: Path, head: bytes) -> bool:
-        return recognises(file, head) and bool(re.search(rf"<(\w+:)?{self.root}\b", glimpse(head)))
-
-    def read(self, file: Path, context: Context) -> Iterator[Row]:
-        return read(file, context)
+    yield AnnotatedImage(image.path, image, str(file), regions, size, _page_number(root, page))
 
 
 def _parse(file: Path) -> Element:
@@ -94,7 +90,7 @@ def _parse(file: Path) -> Element:
 
 def _lines(element: Element, block: Element) -> Iterator[tuple[Element, Element]]:
     """Each line, with the nearest element around it that states an angle."""
-    if element.attrib.keys() & {"ROTATION", "orientation", "readingOrientation"}:
+    if element.attrib.keys() & set(_ANGLES):
         block = element
     if element.tag == "TextLine":
         yield element, block
@@ -159,7 +155,7 @@ def _baseline(line: Element) -> tuple[Point, Point] | None:
 
 def _direction(block: Element) -> tuple[Point, Point] | None:
     """ALTO says how far the text is turned anticlockwise, and PAGE how far to turn it back clockwise: the same."""
-    degrees = sum(float(block.get(key) or 0) for key in ("ROTATION", "orientation", "readingOrientation"))
+    degrees = sum(float(block.get(key) or 0) for key in _ANGLES)
     if not degrees:
         return None
     # About as long as a line, so that a slant too small to matter is seen to be so.
@@ -176,22 +172,24 @@ def _size(page: Element) -> Point | None:
     return (width, height) if min(width, height) > 0 else None
 
 
-def _number(root: Element, page: Element) -> int | None:
+def _page_number(root: Element, page: Element) -> int | None:
     """Which page of its image an ALTO file describes, from 1. Tesseract counts from 0."""
     stated = re.fullmatch(r"([0-9]{1,9})(\.0*)?", page.get("PHYSICAL_IMG_NR", "").strip())
     if not stated:
         return None
     is_from_zero = "tesseract" in (root.findtext(".//softwareName") or "").lower()
-    return int(stated[1]) + is_from_zero
+    return int(stated[1]) + 1 if is_from_zero else int(stated[1])
 
 
 def _image(file: Path, stated: str | None, context: Context) -> ImageFile:
     """Where the stated name is missing or out of date, the image is usually named like the XML."""
-    images = []
-    for name in filter(None, ((stated or "").strip(), file.stem)):
-        images.append(locator_for(file, [name], context.settings.images, context.notes.append)(name))
-        if images[-1].exists():
-            if len(images) > 1:
-                context.notes.append(f"{file} names {stated}, which is not there. It is taken to be {images[1].path}.")
-            return images[-1]
-    return images[0]
+    named = None
+    if name := (stated or "").strip():
+        named = path_rule_for(file, [name], context)(name)
+        if named.exists():
+            return named
+    alike = path_rule_for(file, [file.stem], context)(file.stem)
+    if named and alike.exists():
+        context.note(f"{file} names {stated}, which is not there. It is taken to be {alike.path}.")
+        return alike
+    return named or alike

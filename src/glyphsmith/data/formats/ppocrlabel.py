@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from glyphsmith.core.files import glimpse, lines_of, read_text
-from glyphsmith.data.boxes import is_clockwise
+from glyphsmith.core.files import glimpse, lines_of
+from glyphsmith.data.image_paths import path_rule_for
 from glyphsmith.data.json_text import parse_json
-from glyphsmith.data.locating import locator_for
-from glyphsmith.data.pages import Region, cut_page
-from glyphsmith.data.sample import Context, Problem, Row
+from glyphsmith.data.regions import AnnotatedImage, Entry, Region, clockwise
+from glyphsmith.data.sample import Context, Problem
 
 # The marks for a box that cannot be read, and for one that is still to be transcribed.
-_NO_TEXT = ("###", "NULL", "无法识别", "", "TEMPORARY", "待识别")
+_UNREADABLE, _UNTRANSCRIBED = ("###", "NULL", "无法识别"), ("", "TEMPORARY", "待识别")
+_DAMAGE = (AttributeError, KeyError, TypeError, ValueError)
 # The tool takes a box that is so many times as high as wide to hold text that runs downwards.
 _TALL = 1.5
 # It keeps these lists beside Label.txt: which photographs are done, and the crops that it has cut.
@@ -25,37 +25,46 @@ def recognises(file: Path, head: bytes) -> bool:
     return file.suffix.lower() == ".txt" and bool(re.search(r'\t\[\{.*"(transcription|points)"', glimpse(head)))
 
 
-def read(file: Path, context: Context) -> Iterator[Row]:
-    text = read_text(file, context.settings.encoding, option="encoding")
-    lines = [(number, *line.partition("\t")[::2]) for number, line in enumerate(lines_of(text), 1) if line.strip()]
-    locate = locator_for(file, [name for _, name, _ in lines], context.settings.images, context.notes.append)
-    untranscribed = 0
-    for number, name, boxes in lines:
+def read(file: Path, context: Context) -> Iterator[Entry]:
+    lines = lines_of(context.read_text(file))
+    rows = {number: line.partition("\t") for number, line in enumerate(lines, 1) if line.strip()}
+    find_image = path_rule_for(file, [name for name, _, _ in rows.values()], context)
+    passed_over = 0
+    for number, (name, _, boxes) in rows.items():
         try:
-            drawn = parse_json(boxes)
-            # The tool leaves the difficult ones out of its own crops.
-            regions = [_region(str(place), box) for place, box in enumerate(drawn, 1) if not box.get("difficult")]
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            regions = [_region(box, str(place), number) for place, box in enumerate(parse_json(boxes), 1)]
+        except _DAMAGE as error:
             yield Problem(str(file), number, f"{name[:200]}: its boxes are damaged ({error!r}). Save them again.")
             continue
-        transcribed = [region for region in regions if region.label not in _NO_TEXT]
-        untranscribed += len(drawn) - len(transcribed)
-        yield from cut_page(locate(name), transcribed, None, file, number, context)
-    if untranscribed:
-        context.notes.append(
+        passed_over += sum(region.text is None or region.ignored for region in regions)
+        image = find_image(name)
+        yield AnnotatedImage(image.path, image, str(file), regions)
+    if passed_over:
+        context.note(
             f"Boxes in {file} that are marked as unreadable, difficult or without text, and passed over: "
-            f"{untranscribed:,}."
+            f"{passed_over:,}."
         )
 
 
-def _region(name: str, box: dict[str, Any]) -> Region:
-    """Four points start at the box's top left, and are turned as the tool turns its own crops."""
-    points = [(float(x), float(y)) for x, y in box["points"]]
-    if not isinstance(box["transcription"], str):
-        raise TypeError("a transcription is not text")
-    if len(points) != 4:
-        return Region(name, box["transcription"], points)
-    first, second, third, fourth = points if is_clockwise(points) else [points[0], *points[:0:-1]]
-    width = max(math.dist(first, second), math.dist(third, fourth))
-    height = max(math.dist(first, fourth), math.dist(second, third))
-    return Region(name, box["transcription"], points, (first, fourth if height >= _TALL * width else second))
+def _region(box: dict[str, Any], name: str, line: int) -> Region:
+    # The tool leaves the difficult ones out of its own crops.
+    region = Region(None, name=name, line=line, ignored=bool(box.get("difficult")))
+    try:
+        region.outline = [(float(x), float(y)) for x, y in box["points"]]
+        if not isinstance(text := box["transcription"], str):
+            raise TypeError("a transcription is not text")
+    except _DAMAGE:
+        if region.ignored:
+            return region
+        raise
+    if text in _UNREADABLE:
+        region.ignored = True
+    elif text not in _UNTRANSCRIBED:
+        region.text = text
+    # Four points start at the box's top left, and are turned as the tool turns its own crops.
+    if len(region.outline) == 4:
+        first, second, third, fourth = clockwise(region.outline)
+        width = max(math.dist(first, second), math.dist(third, fourth))
+        height = max(math.dist(first, fourth), math.dist(second, third))
+        region.direction = first, fourth if height >= _TALL * width else second
+    return region

@@ -1,9 +1,12 @@
 """TFRecord shards of Attention OCR (FSNS), SATRN, AON, captcha_trainer and the face classifier."""
 
+import hashlib
 import io
 import json
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,13 +14,14 @@ from typing import IO, Any
 
 import numpy as np
 
-from glyphsmith.core.errors import ImageError, RefusedError
-from glyphsmith.core.files import read_text
+from glyphsmith._version import __version__
+from glyphsmith.core.errors import GlyphsmithError, ImageError, RefusedError
+from glyphsmith.core.files import read_text, write_whole
 from glyphsmith.data.charsets import Charset, load_charset
-from glyphsmith.data.index_cache import cached_index
 from glyphsmith.data.json_text import parse_json
 from glyphsmith.data.records import RecordError, Unpacked, is_compressed, next_example, starts_with_record
-from glyphsmith.data.sample import Context, Problem, Row, Sample, StoredImage
+from glyphsmith.data.regions import AnnotatedImage, Entry, Region
+from glyphsmith.data.sample import Context, Problem, StoredImage
 from glyphsmith.media.loading import as_png
 from glyphsmith.text.alphabet import NO_CLASS
 
@@ -27,6 +31,8 @@ _SATRN_JOINER, _SATRN_END = "[!%&]", "<EOS>"
 _HEAD_BYTES = 4096
 # Changes whenever the same shard gives another index.
 _INDEX_VERSION = 2
+# A smaller shard is read again in a fraction of a second.
+_LEAST_BYTES_CACHED = 32 << 20
 
 
 def _first(features: Any, key: str) -> Any:
@@ -56,7 +62,8 @@ def _image_in(features: Any) -> bytes:
         raise ImageError(f"the record has no image under {', '.join(_IMAGE_KEYS)}. Write the shard again.")
     if len(images) > 1:
         raise ImageError(f"the record has {len(images)} images for one label. Write a record for each.")
-    return _from_raw(images[0], features) if _first(features, "image/format") in (b"raw", b"RAW") else bytes(images[0])
+    is_raw = _first(features, "image/format") in (b"raw", b"RAW")
+    return _from_raw(images[0], features) if is_raw else bytes(images[0])
 
 
 def _from_raw(content: bytes, features: Any) -> bytes:
@@ -73,7 +80,7 @@ def recognises(file: Path, head: bytes) -> bool:
     return starts_with_record(head) or is_compressed(head) or file.suffix.lower() in (".tfrecord", ".tfrecords")
 
 
-def read(file: Path, context: Context) -> Iterator[Row]:
+def read(file: Path, context: Context) -> Iterator[Entry]:
     settings, listed_in = context.settings, str(file)
     keys, encoding = (settings.label_column,) if settings.label_column else _TEXT_KEYS, settings.encoding or "utf-8"
     # A compressed shard cannot be read from the middle, so its images are kept as they pass.
@@ -91,7 +98,7 @@ def read(file: Path, context: Context) -> Iterator[Row]:
                 index = list(_scan(io.BufferedReader(Unpacked(shard)), keys, encoding, settings.group_column, keep))
             else:
                 variant = repr((_INDEX_VERSION, keys, encoding, settings.group_column))
-                index = cached_index(file, variant, lambda: list(_scan(shard, keys, encoding, settings.group_column)))
+                index = _cached_index(file, variant, lambda: list(_scan(shard, keys, encoding, settings.group_column)))
     except OSError as error:
         raise RefusedError(f"Cannot read {file}: {error.strerror}. Check its permissions.") from error
     charset, classes = cache(lambda: _charset(file, context)), cache(lambda: _class_names(file))
@@ -105,7 +112,26 @@ def read(file: Path, context: Context) -> Iterator[Row]:
             cause = f"record {number:,}, at byte offset {offset}: {trouble or image}"
             yield Problem(listed_in, None, cause, label or "")
         else:
-            yield Sample(f"{listed_in}#{number}", label, image, listed_in, None, group)
+            yield AnnotatedImage(f"{listed_in}#{number}", image, listed_in, [Region(label, group=group)])
+
+
+def _cached_index(file: Path, variant: str, scan: Callable[[], list[Any]]) -> list[Any]:
+    """So that the next run need not read a large shard again. `variant` names whatever else `scan` depends on."""
+    stat = file.stat()
+    if stat.st_size < _LEAST_BYTES_CACHED:
+        return scan()
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "glyphsmith", "indexes")
+    # Named by the path alone, so that a changed file replaces its old index.
+    path = folder / f"{hashlib.sha256(os.fsencode(file.resolve())).hexdigest()[:32]}.json"
+    stamp = [__version__, variant, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        if (stored := json.loads(path.read_bytes()))["stamp"] == stamp:
+            return list(stored["index"])
+    index = scan()
+    # Without a cache the next run is only slower.
+    with suppress(GlyphsmithError):
+        write_whole(path, json.dumps({"stamp": stamp, "index": index}))
+    return index
 
 
 def _scan(
@@ -148,7 +174,9 @@ def _text_and_codes(features: Any, key: str, encoding: str) -> tuple[str | int |
         text = text.decode(encoding)
         if key == "text/string":
             text = "".join(text.removesuffix(_SATRN_END).split(_SATRN_JOINER))
-    return text, " ".join(map(str, features["image/class"].int64_list.value)) if "image/class" in features else None
+    if "image/class" not in features:
+        return text, None
+    return text, " ".join(map(str, features["image/class"].int64_list.value))
 
 
 def _label(
@@ -185,7 +213,7 @@ def _charset(file: Path, context: Context) -> Charset | None:
         return context.charset if context.charset.codes else None
     for folder in (file.parent, file.resolve().parent.parent):
         if len(found := list(folder.glob("charset_size*.txt"))) == 1 and (charset := load_charset(str(found[0]))).codes:
-            context.notes.append(f"Labels are decoded with {found[0]}.")
+            context.note(f"Labels are decoded with {found[0]}.")
             return charset
     return None
 

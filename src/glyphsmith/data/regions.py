@@ -1,0 +1,76 @@
+"""What every format is parsed into: images, each with its regions of text."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from glyphsmith.data.sample import Problem, StoredImage
+from glyphsmith.media.cutting import Point
+
+
+@dataclass(slots=True)
+class Region:
+    """A piece of text in an image. Without an `outline` its place is unknown, and without a `text` its content."""
+
+    text: str | None
+    outline: Sequence[Point] | None = None
+    # Two points that run the way the text does, such as the ends of its baseline or of its top edge.
+    direction: tuple[Point, Point] | None = None
+    name: str = ""
+    # These three are as in `Sample`.
+    line: int | None = None
+    group: str | None = None
+    origin: str | None = None
+    # There is text here, but it is not to be learned or scored.
+    ignored: bool = False
+    # What to report in place of its crop. Regions that follow each other may share one.
+    problem: Problem | None = None
+
+
+@dataclass(slots=True)
+class AnnotatedImage:
+    """An image with its regions, in the order of the label file `listed_in`. Without regions, it shows no text."""
+
+    name: str
+    image: StoredImage
+    listed_in: str
+    regions: list[Region]
+    # The image's size in the units of the outlines, where the label file states one. Otherwise they are in pixels.
+    size: Point | None = None
+    # Which page of a TIFF is meant, from 1.
+    page_number: int | None = None
+    # The columns of a table that gave the outlines. Such boxes may only say where a crop once lay in a photograph.
+    box_columns: str | None = None
+
+
+Entry = AnnotatedImage | Problem
+
+
+def merge_rows(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """Rows of a table that follow each other and name one image become that image with all their regions."""
+    pending: AnnotatedImage | None = None
+    for entry in entries:
+        if pending and isinstance(entry, AnnotatedImage) and (entry.name, entry.image) == (pending.name, pending.image):
+            pending.regions += entry.regions
+            pending.box_columns = pending.box_columns or entry.box_columns
+            continue
+        if pending:
+            yield pending
+        if isinstance(entry, Problem):
+            pending = None
+            yield entry
+        else:
+            pending = entry
+    if pending:
+        yield pending
+
+
+def rectangle(x: float, y: float, width: float, height: float) -> list[Point]:
+    return [(x, y), (x + width, y), (x + width, y + height), (x, y + height)]
+
+
+def clockwise(corners: Sequence[Point]) -> Sequence[Point]:
+    """From the same first corner, and as seen on the image, whose y axis points down."""
+    sides = zip(corners, [*corners[1:], corners[0]], strict=True)
+    if sum(start[0] * end[1] - end[0] * start[1] for start, end in sides) >= 0:
+        return corners
+    return [corners[0], *reversed(corners[1:])]
