@@ -3,7 +3,6 @@
 import json
 import os
 import pickle
-import unicodedata
 from pathlib import Path
 
 import lmdb
@@ -11,15 +10,13 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 from crops import draw, random_labels, write_set
+from formats.other_tools import TOOLS
 from shards import encoded, record
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.source import read_source
-
-# Other people's files, which are no part of the project.
-SAMPLES = Path(__file__).parents[2] / "shared" / "formats"
 
 
 def labels_of(path, **settings):
@@ -33,14 +30,13 @@ def write_images(folder, names):
     return folder
 
 
-@pytest.mark.skipif(not SAMPLES.is_dir(), reason="needs the folder of other tools' sample files")
-def test_files_that_other_tools_wrote(tmp_path):
-    rows = [line.split("\t") for line in (SAMPLES / "expected.tsv").read_text(encoding="utf-8").splitlines()]
-    assert rows
-    for index, (path, count, label) in enumerate(rows):
-        result = glyphsmith.convert(SAMPLES / path, tmp_path / str(index))
-        assert (path, result.samples, result.problems) == (path, int(count), [])
-        assert unicodedata.normalize("NFC", label) in labels_of(result.out)
+@pytest.mark.parametrize("tool", TOOLS)
+def test_data_as_other_tools_write_it_is_converted_whole(tmp_path, tool):
+    write, labels = TOOLS[tool]
+    (tmp_path / "data").mkdir()
+    result = glyphsmith.convert(write(tmp_path / "data"), tmp_path / "out")
+    assert (result.samples, result.problems) == (len(labels), [])
+    assert labels_of(result.out) == labels
 
 
 def test_pairs_are_read_from_a_folder_or_a_glob(tmp_path):
@@ -106,8 +102,10 @@ def test_a_folder_with_several_sets_is_refused_and_a_glob_chooses(tmp_path):
 def test_odd_names_are_problems_or_spelled_out_and_never_a_crash(tmp_path):
     write_images(tmp_path / "pairs", ["caf\udce9.png"])
     (tmp_path / "pairs" / "caf\udce9.gt.txt").write_text("1")
-    (file,) = glyphsmith.train(tmp_path / "pairs", tmp_path / "run", steps=0, progress=False).validation_files
-    assert file.endswith("caf\\udce9.png")
+    (row,) = read_source(tmp_path / "pairs", DataSettings()).rows
+    assert row.name.endswith("caf\\udce9.png")
+    assert row.listed_in.endswith("caf\\udce9.gt.txt")
+    assert glyphsmith.check(tmp_path / "pairs").samples == 1
     os.mkfifo(tmp_path / "pipe.png")
     (tmp_path / "labels.tsv").write_text(f"pipe.png\t1\n{'a/' * 3000}b.png\t1\n")
     assert [problem.line for problem in glyphsmith.check(tmp_path).problems] == [1, 2]
@@ -160,7 +158,7 @@ def test_a_failed_conversion_leaves_nothing_that_passes_for_data(digits, tmp_pat
     assert not (tmp_path / "out").exists()
 
 
-def test_pitfall_12_lmdb_grows_as_needed_and_is_read_without_a_lock(digits, tmp_path):
+def test_lmdb_grows_as_needed_and_is_read_without_a_lock(digits, tmp_path):
     small = glyphsmith.convert(write_set(tmp_path / "ten", random_labels(10)), tmp_path / "ten.lmdb").out
     assert len(labels_of(small)) == 10
     assert [(file.name, file.stat().st_size < 10**7) for file in small.iterdir()] == [("data.mdb", True)]
