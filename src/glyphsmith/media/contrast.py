@@ -14,7 +14,7 @@ Weights = NDArray[np.float64]
 _PLAIN_GREY = np.array([0.299, 0.587, 0.114])
 # Columns and rows. It is coarse, since images store colour at a lower resolution than brightness.
 _SAMPLE = (32, 16)
-_ROUNDS = 4
+_IDENTITY, _ONES = np.eye(3), np.ones(3)
 # A crop has one colour if the mix explains this share of its contrast, and barely sees a step below the second.
 _ONE_COLOUR, _BARELY = 0.99, 0.35
 # The parts of a crop that are judged each alone: an upper and a lower half, each cut into this many.
@@ -31,14 +31,17 @@ def clearest_grey(image: Pixels) -> Pixels:
     # Differences between neighbours, so that strokes count and a gradual tint does not.
     steps = (sample[:, 1:] - sample[:, :-1]).reshape(-1, 3)
     spread = steps.T @ steps
-    # Power iteration towards their main direction. Starting from plain grey keeps dark text dark.
-    weights = np.linalg.matrix_power(spread + np.eye(3), _ROUNDS) @ _PLAIN_GREY
+    # Four rounds of power iteration towards their main direction. Starting from plain grey keeps dark text dark.
+    one_round = spread + _IDENTITY
+    two_rounds = one_round @ one_round
+    weights = two_rounds @ two_rounds @ _PLAIN_GREY
     weights /= np.abs(weights).sum()
     if _has_other_colour(steps, spread, weights):
         weights = _keeping_every_colour(image, weights)
     # The offset keeps a mix with negative weights within 0 to 255.
-    offset = -255 * weights.clip(max=0).sum()
-    return np.asarray(cv2.transform(image, np.append(weights, offset)[None]), dtype=np.uint8)
+    mix = weights.tolist()
+    offset = -255 * sum(weight for weight in mix if weight < 0)
+    return np.asarray(cv2.transform(image, np.array([[*mix, offset]])), dtype=np.uint8)
 
 
 def _has_other_colour(steps: NDArray[np.float32], spread: NDArray[np.float32], weights: Weights) -> bool:
@@ -46,7 +49,7 @@ def _has_other_colour(steps: NDArray[np.float32], spread: NDArray[np.float32], w
     along = weights / math.sqrt(weights @ weights)
     if along @ spread @ along >= _ONE_COLOUR * spread.trace():
         return False
-    sizes = np.square(steps) @ np.ones(3)
+    sizes = np.square(steps) @ _ONES
     return bool(((sizes > _STROKES**2 * sizes.max()) & (np.square(steps @ along) < _BARELY**2 * sizes)).any())
 
 

@@ -97,7 +97,8 @@ def load_grey_or_rgb(
     if isinstance(source, str | os.PathLike):
         source = read_file(source)
     pixels = decode_plain(source, most_pixels) if isinstance(source, bytes) else None
-    pixels = _decode(source, most_pixels, page, note) if pixels is None else pixels
+    if pixels is None:
+        pixels = _decode(source, most_pixels, page, note)
     return pixels if box is None else _cut(pixels, box)
 
 
@@ -153,7 +154,9 @@ def _as_image(source: object) -> Image.Image:
 def _to_grey_or_rgb(image: Image.Image) -> Pixels:
     if image.has_transparency_data:
         image = _flatten(image.convert("RGBA"))
-    return np.asarray(image.convert("L"))[:, :, None] if image.mode in ("1", "L") else np.asarray(image.convert("RGB"))
+    if image.mode in ("1", "L"):
+        return np.asarray(image.convert("L"))[:, :, None]
+    return np.asarray(image.convert("RGB"))
 
 
 def _flatten(image: Image.Image) -> Image.Image:
