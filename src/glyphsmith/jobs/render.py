@@ -10,8 +10,8 @@ from glyphsmith.core.files import PathLike, as_paths, write_quickly, write_whole
 from glyphsmith.core.messages import log
 from glyphsmith.data.formats import lists
 from glyphsmith.media.loading import as_png
-from glyphsmith.synth.font_case import UndrawableError
-from glyphsmith.synth.request import Request, explain_undrawable, prepare
+from glyphsmith.synth.fonts import UndrawableError
+from glyphsmith.synth.renderer import SynthOptions, explain_undrawable, make_renderer
 
 _MOST_NAMED = 5
 
@@ -44,7 +44,7 @@ def render(
         raise RefusedError(f"The height cannot be {height}. Give one from 16 to 128.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise RefusedError(f"{folder} already exists and is not an empty folder. Give a new one for the crops.")
-    request = Request(
+    options = SynthOptions(
         words=None if words is None else Path(words),
         text=None if text is None else Path(text),
         pattern=pattern,
@@ -52,7 +52,7 @@ def render(
         styles=[styles] if isinstance(styles, str) else list(styles),
         layouts=[layouts] if isinstance(layouts, str) else list(layouts),
     )
-    renderer = prepare(request, height=height, colour="rgb", seed=seed)
+    renderer = make_renderer(options, height=height, colour="rgb", seed=seed)
     rows: list[str] = []
     skipped: Counter[str] = Counter()
     try:

@@ -8,8 +8,7 @@ from random import Random
 from string import ascii_lowercase
 
 from glyphsmith.media.loading import Canvas, Pixels
-from glyphsmith.synth.font_case import FontCase
-from glyphsmith.synth.fonts import Font, Kind
+from glyphsmith.synth.fonts import Font, FontPicker, Kind
 from glyphsmith.synth.layouts import DrawRow, arrange, partly_hidden, rotation_angle
 from glyphsmith.synth.sheet import Sheet, View
 from glyphsmith.synth.typesetting import Typesetter
@@ -38,7 +37,7 @@ class DrawContext:
     layout: str
     height: int
     direction: Direction
-    fonts: FontCase
+    fonts: FontPicker
     rng: Random
     view_number: int = 0
     _font: Font | None = None

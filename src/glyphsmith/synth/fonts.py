@@ -1,15 +1,17 @@
-"""Font files: finding them, and knowing which characters each can truly draw."""
+"""Font files: finding them, knowing which characters each can truly draw, and picking one for a text."""
 
 import logging
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from io import BytesIO
 from pathlib import Path
+from random import Random
 from typing import Literal
 from unicodedata import category
 
@@ -19,7 +21,7 @@ from fontTools import agl
 from fontTools.ttLib import TTFont
 from PIL import Image, ImageDraw, ImageFont
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.media.loading import Pixels
 from glyphsmith.text.direction import Direction
 
@@ -37,6 +39,8 @@ _KIND_NAMES: dict[Kind, str] = {
 }
 _PANOSE_KINDS: dict[int, Kind] = {3: "hand", 4: "display"}
 _PANOSE_PICTURES = 5
+# Random tries find a font for common text at once. After these, every font is asked.
+_TRIES = 12
 
 # fontTools logs every harmless oddity of a font.
 logging.getLogger("fontTools").setLevel(logging.CRITICAL)
@@ -197,3 +201,44 @@ def _system_folders() -> Iterator[Path]:
         shared = (os.environ.get("XDG_DATA_DIRS") or "/usr/local/share:/usr/share").split(":")
         yield from (Path(folder, "fonts") for folder in shared if folder)
         yield from (Path(os.environ.get("XDG_DATA_HOME") or home / ".local/share", "fonts"), home / ".fonts")
+
+
+class UndrawableError(GlyphsmithError):
+    """The fonts or the style lack a character of the text."""
+
+
+class FontPicker:
+    """Families are equally likely, so that one with twenty weights does not crowd out the rest."""
+
+    def __init__(self, fonts: Sequence[Font]) -> None:
+        self.fonts = fonts
+        self._claims: dict[str, frozenset[int]] = {}
+        families: dict[Kind, dict[str, list[Font]]] = defaultdict(lambda: defaultdict(list))
+        for font in fonts:
+            families[font.kind][font.family].append(font)
+        self._families = {kind: list(by_name.values()) for kind, by_name in families.items()}
+
+    def pick(self, text: str, kinds: Mapping[Kind, float], rng: Random) -> Font:
+        """A font of one of `kinds`, by their weights; failing that, of any kind."""
+        present = [kind for kind in kinds if kind in self._families]
+        if present:
+            for kind in rng.choices(present, [kinds[kind] for kind in present], k=_TRIES):
+                font = rng.choice(rng.choice(self._families[kind]))
+                if font.covers(text):
+                    return font
+        claiming = [self.fonts[index] for index in sorted(frozenset.intersection(*map(self._claiming, set(text))))]
+        for candidates in ([font for font in claiming if font.kind in kinds], claiming):
+            while candidates:
+                font = candidates.pop(rng.randrange(len(candidates)))
+                if font.covers(text):
+                    return font
+        raise UndrawableError(text)
+
+    def _claiming(self, char: str) -> frozenset[int]:
+        if char not in self._claims:
+            self._claims[char] = frozenset(index for index, font in enumerate(self.fonts) if font.claims(char))
+        return self._claims[char]
+
+    def lacking(self, text: str) -> list[str]:
+        """The characters that no font has."""
+        return [char for char in sorted(set(text)) if not any(font.covers(char) for font in self.fonts)]

@@ -1,21 +1,25 @@
 """Labelled crops from texts, fonts, styles and layouts. A crop follows from the seed and its number alone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from random import Random
 
 import cv2
 import numpy as np
 
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import list_characters, log
 from glyphsmith.core.settings.values import Colour
 from glyphsmith.media.loading import Pixels
 from glyphsmith.synth import styles
 from glyphsmith.synth.context import DrawContext, Picture
+from glyphsmith.synth.displays import SEGMENT_CHARACTERS
 from glyphsmith.synth.effects import coloured
-from glyphsmith.synth.font_case import FontCase, UndrawableError
-from glyphsmith.synth.layouts import VIEWS
-from glyphsmith.synth.texts import Texts
-from glyphsmith.text.direction import Direction
+from glyphsmith.synth.fonts import Font, FontPicker, UndrawableError, named_fonts, system_fonts
+from glyphsmith.synth.layouts import LAYOUTS, VIEWS
+from glyphsmith.synth.texts import Lookalikes, Texts, from_pattern, from_running_text, from_word_list
+from glyphsmith.text.direction import Direction, direction_of
 
 STYLES: dict[str, Callable[[DrawContext], Picture]] = {
     "print": styles.clean_print,
@@ -29,6 +33,9 @@ STYLES: dict[str, Callable[[DrawContext], Picture]] = {
     "code": styles.code,
 }
 _MULTI_VIEW_LAYOUTS = ("multi-view", "partial-views")
+# How many texts are tried before any crop is written.
+_TRIAL_TEXTS = 200
+_MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -37,8 +44,6 @@ class Rendered:
 
     pixels: Pixels
     label: str
-    style: str
-    layout: str
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,7 @@ class Renderer:
     """A style or a layout that is listed twice is drawn twice as often."""
 
     texts: Texts
-    fonts: FontCase
+    fonts: FontPicker
     styles: Sequence[str]
     layouts: Sequence[str] = ("line",)
     height: int = 48
@@ -64,7 +69,7 @@ class Renderer:
                 views = [self._view(ctx, style, view) for view in range(view_count)]
             except UndrawableError:
                 continue
-            return Rendered(_side_by_side(views), ctx.text, style, ctx.layout)
+            return Rendered(_side_by_side(views), ctx.text)
         raise UndrawableError(ctx.text)
 
     def _view(self, ctx: DrawContext, style: str, number: int) -> Pixels:
@@ -79,3 +84,89 @@ def _side_by_side(views: Sequence[Pixels]) -> Pixels:
         return views[0]
     size = round(np.mean([view.shape[1] for view in views])), len(views[0])
     return np.concatenate([cv2.resize(view, size) for view in views], axis=1, dtype=np.uint8)
+
+
+@dataclass(frozen=True)
+class SynthOptions:
+    """What a user asks to have drawn."""
+
+    words: Path | None = None
+    text: Path | None = None
+    pattern: str | None = None
+    # Draw look-alikes of these, in place of the three above.
+    labels: Sequence[str] = ()
+    fonts: Sequence[Path] = ()
+    styles: Sequence[str] = ()
+    layouts: Sequence[str] = ()
+
+
+def make_renderer(options: SynthOptions, *, height: int, colour: Colour, seed: int) -> Renderer:
+    """Tries some texts first, so that what cannot be drawn is refused before any work is done."""
+    _check_names("style", options.styles, STYLES)
+    _check_names("layout", options.layouts, LAYOUTS)
+    texts = _texts(options)
+    rng = Random(seed)
+    trial = [texts(rng) for _ in range(_TRIAL_TEXTS)]
+    fonts = named_fonts(options.fonts) if options.fonts else system_fonts()
+    # Whoever names fonts wants to see them, and segments and dots are drawn without one.
+    fitting = [style for style in STYLES if not (options.fonts and style in ("seven-segment", "dot-matrix"))]
+    renderer = Renderer(
+        texts=texts,
+        fonts=FontPicker(fonts),
+        styles=options.styles or fitting,
+        layouts=options.layouts or ("line",),
+        height=height,
+        colour=colour,
+        direction=direction_of(trial),
+        seed=seed,
+    )
+    undrawable = []
+    for number in range(_TRIAL_TEXTS):
+        try:
+            renderer.render(number)
+        except UndrawableError as error:
+            undrawable.append(str(error))
+    if 2 * len(undrawable) > _TRIAL_TEXTS:
+        raise RefusedError(f"Most of the texts cannot be drawn. {explain_undrawable(renderer, undrawable)}")
+    if options.fonts:
+        _name_lacking_fonts(fonts, trial)
+    return renderer
+
+
+def explain_undrawable(renderer: Renderer, texts: Sequence[str]) -> str:
+    examples = "For example, " + ", ".join(f'"{text}"' for text in list(dict.fromkeys(texts))[:3])
+    if set(renderer.styles) == {"seven-segment"}:
+        lacking = list_characters(sorted(set("".join(texts)) - SEGMENT_CHARACTERS), most=20)
+        return f"{examples}. Characters that seven segments cannot show: {lacking}. Add another style."
+    fonts = renderer.fonts.fonts
+    where = ", ".join(font.name for font in fonts) if len(fonts) <= 3 else f"all {len(fonts):,} fonts"
+    if missing := renderer.fonts.lacking("".join(texts)):
+        cause = f"Characters missing from {where}: {list_characters(missing, most=20)}"
+    else:
+        cause = "No single font has all the characters of such a text"
+    return f"{examples}. {cause}. Install a font that has them, or name one."
+
+
+def _texts(options: SynthOptions) -> Texts:
+    if options.labels:
+        return Lookalikes(options.labels)
+    if [options.words, options.text, options.pattern].count(None) != 2:
+        raise RefusedError("Say what the crops should read, with exactly one of `words`, `text` and `pattern`.")
+    if options.pattern is not None:
+        return from_pattern(options.pattern)
+    return from_word_list(options.words) if options.words else from_running_text(options.text or Path())
+
+
+def _check_names(noun: str, names: Sequence[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise RefusedError(f"There is no {noun} `{name}`. Choose from: {', '.join(known)}.")
+
+
+def _name_lacking_fonts(fonts: Sequence[Font], texts: Sequence[str]) -> None:
+    characters = sorted(set("".join(texts)))
+    gaps = [(font, gap) for font in fonts if (gap := [char for char in characters if not font.covers(char)])]
+    for font, gap in gaps[:_MOST_NAMED]:
+        log.warning("%s is not used for texts with characters that it lacks: %s.", font.name, list_characters(gap, 20))
+    if len(gaps) > _MOST_NAMED:
+        log.warning("%s more fonts lack some of the characters.", f"{len(gaps) - _MOST_NAMED:,}")

@@ -8,8 +8,7 @@ from glyphsmith.media.loading import Canvas, Pixels
 from glyphsmith.synth import clutter, effects
 from glyphsmith.synth.context import DrawContext, Picture
 from glyphsmith.synth.displays import DOT_CHARACTERS, SEGMENT_CHARACTERS, DotMatrix, SegmentDisplay
-from glyphsmith.synth.font_case import UndrawableError
-from glyphsmith.synth.fonts import Kind
+from glyphsmith.synth.fonts import Kind, UndrawableError
 from glyphsmith.synth.ink import gathered, reweighted
 from glyphsmith.synth.layouts import DrawRow
 from glyphsmith.synth.sheet import View

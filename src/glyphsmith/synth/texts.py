@@ -1,13 +1,14 @@
-"""What the crops say: entries of a word list, stretches of running text, or matches of a pattern."""
+"""What the crops say: entries of a word list, running text, matches of a pattern, or look-alikes of labels."""
 
-from collections.abc import Callable
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from random import Random
-from unicodedata import category
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import read_text
-from glyphsmith.text.alphabet import normalise
+from glyphsmith.text.alphabet import characters_of, normalise
 from glyphsmith.text.patterns import RandomMatches
 
 # Gives a label: never empty, in NFC, with single spaces and none at its ends.
@@ -17,6 +18,10 @@ Texts = Callable[[Random], str]
 LONGEST = 200
 _LINE_LENGTHS = (8, 50)
 _PATTERN_TRIES = 200
+# The chance that a look-alike has another character, or in a line another word, than its label.
+_SWAPPED = 0.7
+# A label with this many words is running text, whose words are worth keeping whole.
+_LINE_WORDS = 4
 
 
 def tidy(text: str) -> str:
@@ -25,7 +30,7 @@ def tidy(text: str) -> str:
 
 
 def _is_visible(text: str) -> bool:
-    return any(category(char)[0] not in "CZ" for char in text)
+    return any(unicodedata.category(char)[0] not in "CZ" for char in text)
 
 
 def from_word_list(path: Path) -> Texts:
@@ -78,3 +83,31 @@ def from_pattern(pattern: str) -> Texts:
 
     match(Random(0))
     return match
+
+
+def _kind(char: str) -> str:
+    """Letters of one script and case are interchangeable, and so are digits. A sign stands only for itself."""
+    category = unicodedata.category(char)
+    return f"{category} {unicodedata.name(char, '').partition(' ')[0]}" if category[0] in "LN" else char
+
+
+class Lookalikes:
+    """Texts in the shape of the labels. Characters and words are drawn evenly, so rare ones come up more often."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        self._labels = [label for label in map(tidy, labels) if 0 < len(label) <= LONGEST // 2]
+        if not self._labels:
+            raise RefusedError("The labels are too long or empty to draw others like them. Set `synth_share` to 0.")
+        self._characters: dict[str, list[str]] = defaultdict(list)
+        for char in characters_of(self._labels):
+            self._characters[_kind(char)].append(char)
+        self._words: dict[int, list[str]] = defaultdict(list)
+        for word in sorted({word for label in self._labels for word in label.split()}):
+            self._words[len(word)].append(word)
+
+    def __call__(self, rng: Random) -> str:
+        label = rng.choice(self._labels)
+        if len(words := label.split()) >= _LINE_WORDS:
+            return " ".join(rng.choice(self._words[len(word)]) if rng.random() < _SWAPPED else word for word in words)
+        swapped = (rng.choice(self._characters[_kind(char)]) if rng.random() < _SWAPPED else char for char in label)
+        return tidy("".join(swapped))

@@ -1,1 +1,1 @@
-"""Alphabets, text direction and error rates."""
+"""Alphabets, text direction, patterns, n-grams and error rates."""
