@@ -28,7 +28,7 @@ from glyphsmith.text.direction import direction_of, to_logical, to_visual
         "",
     ],
 )
-def test_pitfall_7_right_to_left_labels_come_back_code_point_for_code_point(label):
+def test_right_to_left_labels_come_back_code_point_for_code_point(label):
     assert to_logical(to_visual(label, "rtl"), "rtl") == label
 
 
@@ -42,7 +42,7 @@ def test_visual_order_keeps_digits_unreversed_and_brackets_unmirrored():
     assert list(to_visual("אב (ג) 12", "rtl")) == ["1", "2", " ", ")", "ג", "(", " ", "ב", "א"]
 
 
-def test_pitfall_7_labels_that_look_the_same_give_one_form():
+def test_labels_that_look_the_same_give_one_form():
     forms = ["رقم 45 AB", "رقم AB 45"]
     (visual,) = {to_visual(form, "rtl") for form in forms}
     assert to_logical(visual, "rtl") in forms
@@ -68,16 +68,16 @@ def test_direction_follows_the_lines_that_have_right_to_left_letters():
     assert direction_of(["abc"]) == "ltr"
 
 
-def test_pitfall_7_logical_order_survives_training_and_export(tmp_path):
+def test_logical_order_survives_training_and_export(tmp_path):
     # Pillow's font has no Hebrew or Arabic, so Latin capitals stand in for their letters, drawn in visual order.
     looks = {"שלום 123": "123 MWLS", "رقم 12-34": "34-12 NQR", "رقم 50%": "%50 NQR", "(שלום) 4": "4 (MWLS)"}
     data = write_set(tmp_path / "data", list(looks), drawn=[draw(look, (128, 32)) for look in looks.values()])
-    glyphsmith.train(data, tmp_path / "run", steps=200, settings={"augment": 0})
+    glyphsmith.train(data, tmp_path / "run", steps=140, settings={"augment": 0, "batch_size": 4, "validations": 1})
     assert glyphsmith.info(tmp_path / "run")["direction"] == "rtl"
     assert [reading.text for reading in glyphsmith.Reader(tmp_path / "run").read_many(images_of(data))] == list(looks)
 
 
-def test_pitfall_7_composed_and_decomposed_accents_are_one_label(tmp_path):
+def test_composed_and_decomposed_accents_are_one_label(tmp_path):
     data = write_set(tmp_path / "data", ["caf\u00e9", "cafe\u0301"])
     glyphsmith.train(data, tmp_path / "run", steps=0)
     assert glyphsmith.info(tmp_path / "run")["alphabet"] == ["a", "c", "f", "\u00e9"]

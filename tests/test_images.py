@@ -50,7 +50,7 @@ def test_every_form_of_an_image_loads_alike(source):
     assert np.array_equal(load_image(source), np.asarray(GREY.convert("RGB")))
 
 
-def test_pitfall_14_a_crop_reads_the_same_however_it_was_saved(tmp_path):
+def test_a_crop_reads_the_same_however_it_was_saved(tmp_path):
     forms = [saved(GREY.convert(mode)) for mode in ("RGB", "P", "1")] + [saved(GREY.convert("CMYK"), "JPEG"), turned()]
     forms += [saved(Image.fromarray(np.asarray(GREY).astype(np.uint16) * 257)), saved(on_transparent(0))]
     forms += [saved(on_transparent(255)), saved(GREY, "WEBP"), saved(GREY, "TIFF"), saved(GREY, "BMP")]

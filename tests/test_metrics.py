@@ -4,7 +4,7 @@ import pytest
 from glyphsmith.text.metrics import Protocol, score
 
 
-def test_pitfall_6_a_missing_space_is_an_error():
+def test_a_missing_space_is_an_error():
     scores = score([("AB 12", "AB12")])
     assert (scores.accuracy, scores.cer, scores.wer) == (0, 0.2, 1)
 

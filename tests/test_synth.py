@@ -1,4 +1,5 @@
 import re
+from collections import Counter
 from random import Random
 
 import cv2
@@ -13,13 +14,13 @@ from PIL import Image, features
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.synth.context import DrawContext
-from glyphsmith.synth.font_case import FontCase
-from glyphsmith.synth.fonts import Font, system_fonts
+from glyphsmith.synth.fonts import Font, FontPicker, system_fonts
 from glyphsmith.synth.layouts import LAYOUTS, arrange
 from glyphsmith.synth.renderer import STYLES, Renderer
 from glyphsmith.synth.sheet import Sheet
 from glyphsmith.synth.texts import from_pattern
 from glyphsmith.synth.typesetting import Typesetter
+from glyphsmith.text.patterns import RandomMatches
 
 # Glyphs are bars, told apart by their heights. None is a glyph without an outline.
 BARS = {"A": 700, "B": 500, "C": None, "ب": 200, "ا": 700}
@@ -68,7 +69,7 @@ def contents(folder):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_style_and_layout_draws_with_no_font_installed(style, layout):
     renderer = Renderer(
-        from_pattern(r"\d{1,6}|1\.5|-|\.|12 34"), FontCase(system_fonts()), [style], [layout], height=32
+        from_pattern(r"\d{1,6}|1\.5|-|\.|12 34"), FontPicker(system_fonts()), [style], [layout], height=32
     )
     for number in range(25):
         pixels = renderer.render(number).pixels
@@ -95,7 +96,7 @@ def test_no_crop_clips_its_text(style, monkeypatch):
 
     monkeypatch.setattr(Sheet, "view", view)
     texts = from_pattern(r"\d{1,8}" if style == "seven-segment" else r"[fjgQW1|]{1,6}( \w{3}){0,4}")
-    renderer = Renderer(texts, FontCase([Font()]), [style], LAYOUTS)
+    renderer = Renderer(texts, FontPicker([Font()]), [style], LAYOUTS)
     for number in range(60):
         renderer.render(number)
     assert len(outside) >= 60
@@ -104,10 +105,10 @@ def test_no_crop_clips_its_text(style, monkeypatch):
 
 @pytest.mark.parametrize("layout", ["two-row", "curved"])
 def test_a_layout_keeps_every_character(layout, tmp_path):
+    font = Font(write_font(tmp_path / "bars.ttf"))
     for seed in range(30):
         rng = Random(seed)
-        pen = Typesetter([Font(write_font(tmp_path / "bars.ttf"))], "ltr", rng)
-        ink, _ = arrange("AB" * (1 + seed % 7), pen, layout, rng)
+        ink, _ = arrange("AB" * (1 + seed % 7), Typesetter([font], "ltr", rng), layout, rng)
         _, _, shapes, _ = cv2.connectedComponentsWithStats((ink > 127).astype(np.uint8))
         assert len(shapes) - 1 == 2 * (1 + seed % 7)
         assert shapes[1:, cv2.CC_STAT_AREA].min() > 0.45 * 0.3 * 0.5 * 48**2
@@ -123,7 +124,10 @@ def test_a_seed_gives_the_same_folder_in_another_process(tmp_path, cli):
 def test_a_model_learns_from_a_rendered_folder(tmp_path):
     data = glyphsmith.render(tmp_path / "data", pattern=r"\d{4}", styles="print", count=300, height=32)
     assert Image.open(data / "000.png").height == 32
-    assert glyphsmith.train(data, tmp_path / "run", steps=200, progress=False).after.cer < 0.15
+    # It starts from nothing, since the default base reads these crops without any training.
+    settings = {"batch_size": 16, "validations": 1}
+    summary = glyphsmith.train(data, tmp_path / "run", base="none", steps=140, settings=settings, progress=False)
+    assert summary.after.cer < 0.15
 
 
 def test_labels_come_from_the_word_list_or_the_text(tmp_path):
@@ -144,6 +148,13 @@ PARTS = ["A", r"\d", "[B-D]", r"[^\w ]", r"\.", "(x|yz)", "(?:ab)", r"\S", "é",
 def test_a_patterns_labels_match_it(parts):
     pattern = "^" + "".join(part + repeat for part, repeat in parts) + "$"
     assert re.fullmatch(pattern, from_pattern(pattern)(Random(1)))
+
+
+@pytest.mark.parametrize("pattern", ["a{1,4}", "a|bc|def|", "[a-d]", "(?i)[ab]"])
+def test_a_patterns_alternatives_are_equally_likely(pattern):
+    matches, rng = RandomMatches(pattern), Random(0)
+    counts = Counter(matches.sample(rng) for _ in range(2000))
+    assert list(counts.values()) == pytest.approx([500] * 4, abs=70)
 
 
 @pytest.mark.parametrize(
@@ -181,7 +192,7 @@ def test_the_systems_fonts_are_found_and_damaged_ones_passed_over(tmp_path):
 
 def test_arabic_is_shaped_and_runs_from_the_right_or_is_refused(tmp_path):
     """Both outcomes are right. Which one is due depends on whether this machine has FriBiDi."""
-    ctx = DrawContext("با", "line", 48, "rtl", FontCase([Font(write_font(tmp_path / "bars.ttf"))]), Random(0))
+    ctx = DrawContext("با", "line", 48, "rtl", FontPicker([Font(write_font(tmp_path / "bars.ttf"))]), Random(0))
     if not features.check("raqm"):
         with pytest.raises(RefusedError, match="FriBiDi"):
             ctx.typesetter({"plain": 1})(ctx.text)
