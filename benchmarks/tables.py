@@ -92,10 +92,14 @@ def python(*arguments: object) -> subprocess.CompletedProcess[str]:
     )
 
 
+def output_of(done: subprocess.CompletedProcess[str]) -> str:
+    if done.returncode:
+        sys.exit(f"That failed with status {done.returncode}. The finished measurements are kept for the next try.")
+    return done.stdout
+
+
 def figures_from(*arguments: object) -> Figures:
-    done = python(*arguments)
-    done.check_returncode()
-    return dict(json.loads(done.stdout))
+    return dict(json.loads(output_of(python(*arguments))))
 
 
 def train(folder: Path, data: DataSet, base: str, seconds: int, out: Path) -> Figures:
@@ -111,8 +115,7 @@ def compare_speeds(folder: Path, runs: dict[str, str], rounds: int) -> Figures:
     export = python("-m", "glyphsmith", "export", runs[DEFAULT], "--int8", "--overwrite")
     models = {runs[DEFAULT]: DEFAULT}
     if export.returncode != REFUSED:
-        export.check_returncode()
-        models[export.stdout.strip()] = INT8
+        models[output_of(export).strip()] = INT8
     models[runs[PPOCR]] = f"trained from {PPOCR}"
     titles = {"rapidocr": "RapidOCR", "tesseract": "Tesseract, English", **models}
     measured = figures_from(HERE / "speed.py", folder, *models, "--rounds", rounds)
