@@ -7,8 +7,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 
 from glyphsmith.synth.layouts import LAYOUTS
-from glyphsmith.synth.renderer import STYLES
-from glyphsmith.synth.request import Request, prepare
+from glyphsmith.synth.renderer import STYLES, SynthOptions, make_renderer
 
 WIDTH, HEIGHT, GAP, CAPTION = 1000, 44, 4, 120
 WORDS = "Harbour|Market|OPEN|Library|garden|EXIT|Bakery|STATION|north|Hotel"
@@ -30,10 +29,10 @@ def main() -> None:
     rows += [(layout, "plate" if layout == "two-row" else "sign", layout) for layout in LAYOUTS[1:]]
     sheet = Image.new("RGB", (WIDTH, len(rows) * (HEIGHT + GAP)), "white")
     for index, (name, style, layout) in enumerate(rows):
-        request = Request(
+        options = SynthOptions(
             pattern=PATTERNS.get(style, WORDS), fonts=list(map(Path, sys.argv[2:])), styles=[style], layouts=[layout]
         )
-        renderer = prepare(request, height=HEIGHT, colour="rgb", seed=index)
+        renderer = make_renderer(options, height=HEIGHT, colour="rgb", seed=index)
         x, y = CAPTION, index * (HEIGHT + GAP)
         ImageDraw.Draw(sheet).text((6, y + HEIGHT / 2), name, "black", anchor="lm", font_size=15)
         for number in count():

@@ -4,16 +4,17 @@ import time
 
 import cv2
 
-from glyphsmith.synth.renderer import STYLES
-from glyphsmith.synth.request import Request, prepare
+from glyphsmith.synth.renderer import STYLES, SynthOptions, make_renderer
 
 CROPS = 1000
 
 
 def crops_per_second(style: str | None, *, for_training: bool) -> float:
     pattern = r"\d{4,8}" if style == "seven-segment" else "[A-Za-z][a-z]{3,7}"
-    request = Request(pattern=pattern, styles=[style] if style else [])
-    renderer = prepare(request, height=32 if for_training else 48, colour="grey" if for_training else "rgb", seed=0)
+    options = SynthOptions(pattern=pattern, styles=[style] if style else [])
+    renderer = make_renderer(
+        options, height=32 if for_training else 48, colour="grey" if for_training else "rgb", seed=0
+    )
     # Each font draws a glyph once, when it is first needed. That cost does not grow with the count.
     for number in range(CROPS):
         renderer.render(CROPS + number)

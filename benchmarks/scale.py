@@ -20,12 +20,11 @@ from pathlib import Path
 import cv2
 
 from glyphsmith.core.outputs import Outputs
-from glyphsmith.data.locating import ImageFile
+from glyphsmith.data.image_paths import ImageFile
 from glyphsmith.data.records import _checksum, _example_class
 from glyphsmith.data.sample import Sample
 from glyphsmith.data.writing import write_lmdb
-from glyphsmith.synth.font_case import FontCase
-from glyphsmith.synth.fonts import Font
+from glyphsmith.synth.fonts import Font, FontPicker
 from glyphsmith.synth.renderer import Renderer
 from glyphsmith.synth.texts import from_pattern
 
@@ -43,7 +42,7 @@ glyphsmith.train(sys.argv[1], sys.argv[2], steps=int(sys.argv[3]), settings={"va
 
 def entries(count: int) -> Iterator[tuple[Sample, bytes]]:
     """A few thousand crops again and again. Bytes after each JPEG's end make every file differ."""
-    renderer = Renderer(from_pattern("[A-Za-z]{3,9}"), FontCase([Font()]), ["print"], height=32, colour="grey")
+    renderer = Renderer(from_pattern("[A-Za-z]{3,9}"), FontPicker([Font()]), ["print"], height=32, colour="grey")
     crops = [renderer.render(number) for number in range(DISTINCT_CROPS)]
     files = [cv2.imencode(".jpg", crop.pixels, (cv2.IMWRITE_JPEG_QUALITY, 20))[1].tobytes() for crop in crops]
     for number in range(count):

@@ -12,7 +12,7 @@ from glyphsmith.learning.nets.ctc import CtcHead
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.preprocessing import bucket_width
 from glyphsmith.synth.blanks import blank_crop
-from glyphsmith.synth.font_case import FontCase, UndrawableError
+from glyphsmith.synth.fonts import FontPicker, UndrawableError
 from glyphsmith.synth.renderer import Renderer
 from glyphsmith.synth.texts import Texts
 from pretraining import corpus
@@ -61,7 +61,7 @@ def _parts(words: corpus.Corpus) -> list[Part]:
 
 class Stream:
     def __init__(self) -> None:
-        self._fonts = FontCase(load_fonts())
+        self._fonts = FontPicker(load_fonts())
         self._parts = _parts(corpus.Corpus())
 
     def batches(self, seed: int, pixels: int, process: int = 0, one_row: bool = False) -> Iterator[Batch]:

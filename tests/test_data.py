@@ -9,10 +9,14 @@ from PIL import Image
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.settings.schema import DataSettings
+from glyphsmith.core.settings.schema import DataSettings, Settings
 from glyphsmith.data import checking, splitting
 from glyphsmith.data.checking import check_sets, refuse_if_mostly_bad
 from glyphsmith.data.splitting import folds_by_hash, split_by_hash
+from glyphsmith.learning.runs.checkpointing import Resumed, newest_whole
+from glyphsmith.learning.runs.run_data import reload_data
+from glyphsmith.learning.runs.run_folder import RunFolder
+from glyphsmith.modelfile.opening import ModelFile
 
 AWKWARD = ["007", "NA", "1,50", 'say "hi"', "TARİH", " two  spaces ", "a\u2028b", ""]
 
@@ -106,6 +110,24 @@ def write_pages(folder, pages, lines=5):
 
 def pages_of(samples):
     return {item.sample.name.partition("#")[0] for item in samples}
+
+
+def test_a_run_holds_out_whole_pages_and_a_run_that_never_had_the_setting_keeps_its_split(tmp_path):
+    def validated_pages_that_are_trained_on(run):
+        split = reload_data(RunFolder(run), (), ModelFile(run).spec).split
+        return pages_of(split.train) & pages_of(split.valid)
+
+    pages, run = write_pages(tmp_path / "pages", 30), tmp_path / "run"
+    glyphsmith.train(pages, run, steps=0, progress=False)
+    assert not validated_pages_that_are_trained_on(run)
+    config = (run / "config.yaml").read_text("utf-8")
+    (run / "config.yaml").write_text(config.replace("split_pages: true\n", ""), "utf-8")
+    assert validated_pages_that_are_trained_on(run)
+
+    identity = Resumed.from_bytes(newest_whole(RunFolder(run)), run).identity
+    assert identity.continued(Settings()).split_pages
+    del identity.settings["split_pages"]
+    assert not identity.continued(Settings()).split_pages
 
 
 def test_a_pages_lines_stay_on_one_side_and_in_one_fold(tmp_path, caplog):

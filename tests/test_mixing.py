@@ -7,7 +7,7 @@ from crops import draw, random_labels, write_set
 
 import glyphsmith
 from glyphsmith.learning.nets.bases import load_base
-from glyphsmith.synth.lookalikes import Lookalikes
+from glyphsmith.synth.texts import Lookalikes
 
 pytestmark = pytest.mark.usefixtures("no_fonts_installed")
 

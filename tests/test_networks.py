@@ -10,8 +10,7 @@ import safetensors.torch
 import torch
 
 from glyphsmith.core.results import ReadOptions
-from glyphsmith.learning.export.graph import to_onnx
-from glyphsmith.learning.export.parity import check_parity
+from glyphsmith.learning.export.parity import checked_model
 from glyphsmith.learning.nets.bases import load_base
 from glyphsmith.learning.nets.network import ENCODERS, Network, options_for
 from glyphsmith.learning.nets.recurrent import Sru
@@ -79,7 +78,7 @@ def test_inception_has_its_published_shapes(endpoint, side, shape):
 @pytest.mark.parametrize(("name", "height", "width", "options"), STEPPERS)
 def test_cached_steps_and_their_search_agree_with_the_training_loss(name, height, width, options, tmp_path):
     network, crops = network_of(name, height, width, options, beam_width=4), noise(2, height, width)
-    check_parity(network, to_onnx(network), list(crops), tmp_path)
+    checked_model(network, list(crops), tmp_path)
     texts = ["".join(chars) for length in range(4) for chars in itertools.product("AB", repeat=length)]
     for crop, reading in zip(
         crops, decoder_for(network.spec).read(TorchGraph(network), crops, ReadOptions(top=8)), strict=True
@@ -151,7 +150,7 @@ def test_pitfall_11_each_crnn_gives_its_frames_and_exports_for_any_width(cnn, he
         width = network.encoder.columns_for(frames, network.spec.architecture.options)
         enough, too_few = (network(torch.tensor(noise(1, height, own))).shape[1] for own in (width, width - 1))
         assert too_few < frames <= enough
-    check_parity(network, to_onnx(network), [*noise(3, height, 41), *noise(1, height, 2048)], tmp_path)
+    checked_model(network, [*noise(3, height, 41), *noise(1, height, 2048)], tmp_path)
 
 
 def test_the_sru_follows_its_recurrence():

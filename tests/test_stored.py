@@ -82,7 +82,7 @@ def test_each_network_reads_as_it_did_and_is_built_again_as_it_was(row):
     reading = glyphsmith.Reader(model).read(image)
     assert (reading.text, reading.confidence) == (row["text"], pytest.approx(row["confidence"], abs=1e-3))
     network = load_base(str(model)).network
-    check_parity(network, model.read_bytes(), [network.spec.preprocessing.apply(load_image(image))], model)
+    check_parity(network, ModelFile(model), [network.spec.preprocessing.apply(load_image(image))])
 
 
 def test_a_run_on_pages_goes_on_though_its_lines_are_now_cut_otherwise(tmp_path, caplog):

@@ -25,13 +25,14 @@ def command(
     """Find the labels that are most likely wrong."""
     settings = settings_from(assignments, data_format)
     result = glyphsmith.audit(data, time=time, steps=steps, seed=seed, base=base, page=page, settings=settings)
-    differing = [own for own in result.suspects if own.text != own.label]
+    differing = [suspect for suspect in result.suspects if suspect.text != suspect.label]
     if as_json:
-        for own in result.suspects:
-            print(json.dumps(own.model_dump(), ensure_ascii=False))
+        for suspect in result.suspects:
+            print(json.dumps(suspect.model_dump(), ensure_ascii=False))
     elif differing:
         rows = [
-            [own.file, visible(own.label), visible(own.text), f"{own.score:.1f}"] for own in differing[:_MOST_SHOWN]
+            [suspect.file, visible(suspect.label), visible(suspect.text), f"{suspect.score:.1f}"]
+            for suspect in differing[:_MOST_SHOWN]
         ]
         print_columns([["file", "label", "suggested", "score"], *rows])
     log.info("%d of %d labels differ from the reading. Pictures: %s", len(differing), len(result.suspects), page)

@@ -59,8 +59,8 @@ def command(
         print(result.model_dump_json())
     else:
         print_evaluation(result)
-        for own in result.acceptance:
-            print(own.describe())
+        for level in result.acceptance:
+            print(level.describe())
     raise typer.Exit(MET_UNUSABLE_INPUT if result.problems else 0)
 
 

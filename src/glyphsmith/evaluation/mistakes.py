@@ -34,7 +34,11 @@ def lacked_symbols(predicted: Sequence[Prediction], spec: ModelSpec, protocol: P
     return {
         label: lacked
         for label in labels
-        if (lacked := {own for own in ([label] if protocol.whole else label) if protocol.apply(own) not in known})
+        if (
+            lacked := {
+                symbol for symbol in ([label] if protocol.whole else label) if protocol.apply(symbol) not in known
+            }
+        )
     }
 
 
@@ -45,7 +49,8 @@ def differences(label: str, text: str, protocol: Protocol) -> tuple[Marked, Mark
         return [(label, differs)], [(text, differs)]
     # Each scored character, with its place in the text as it was written.
     ours, theirs = (
-        [(place, scored) for place, char in enumerate(own) for scored in protocol.apply(char)] for own in (label, text)
+        [(place, scored) for place, char in enumerate(side) for scored in protocol.apply(char)]
+        for side in (label, text)
     )
     edits = Levenshtein.editops([char for _, char in ours], [char for _, char in theirs])
     in_label = {ours[edit.src_pos][0] for edit in edits if edit.tag != "insert"}
@@ -63,7 +68,7 @@ def confusions(predicted: Sequence[Prediction], protocol: Protocol) -> list[Conf
     pairs: Counter[tuple[str, str]] = Counter()
     occurrences: Counter[str] = Counter()
     for row in (row for row in predicted if row.text is not None):
-        label, text = ([own] if protocol.whole else list(protocol.apply(own)) for own in (row.label, row.text or ""))
+        label, text = ([side] if protocol.whole else list(protocol.apply(side)) for side in (row.label, row.text or ""))
         occurrences.update(label)
         for edit in Levenshtein.editops(label, text) if not row.right else ():
             was = "" if edit.tag == "insert" else label[edit.src_pos]

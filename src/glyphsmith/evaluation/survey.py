@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from glyphsmith.core.messages import count
+from glyphsmith.core.records import Record
 from glyphsmith.data.checking import CheckedSample, CheckedSet
 from glyphsmith.data.sample import Problem
-from glyphsmith.evaluation.summary import Record
 
 # Fewer examples than this are seldom enough to learn a character from, and are often slips of the keyboard.
 RARE = 5

@@ -11,13 +11,13 @@ import lmdb
 from glyphsmith.core.errors import GlyphsmithError, ImageError, RefusedError
 from glyphsmith.core.files import PathLike
 from glyphsmith.core.outputs import Outputs
+from glyphsmith.core.records import Record
 from glyphsmith.core.settings.config import load_data_settings
 from glyphsmith.data.checking import name_problems
 from glyphsmith.data.formats.parquet import require_pyarrow
 from glyphsmith.data.sample import Problem, Row, Sample
 from glyphsmith.data.source import read_source
 from glyphsmith.data.writing import WRITERS
-from glyphsmith.evaluation.summary import Record
 from glyphsmith.media.loading import load_image
 
 

@@ -11,6 +11,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, as_paths
 from glyphsmith.core.messages import list_names, log
 from glyphsmith.core.outputs import OutputFiles, is_page, is_predictions
+from glyphsmith.core.records import Record
 from glyphsmith.core.settings.config import load_data_settings
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.checking import name_problems
@@ -21,7 +22,7 @@ from glyphsmith.evaluation.acceptance import acceptance
 from glyphsmith.evaluation.causes import Cause, causes_in
 from glyphsmith.evaluation.mistakes import lacked_symbols
 from glyphsmith.evaluation.predictions import Prediction, predict
-from glyphsmith.evaluation.summary import Acceptance, Record
+from glyphsmith.evaluation.summary import Acceptance
 from glyphsmith.modelfile.opening import MINI_FILE, ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.output.tables import predictions_text

@@ -52,7 +52,7 @@ class Card:
 
 def shared_root(samples: Iterable[Sample]) -> str:
     """The part of their paths that tells nothing: all that they share, but for its last folder."""
-    names = {name for own in samples for name in (own.name, own.listed_in)}
+    names = {name for sample in samples for name in (sample.name, sample.listed_in)}
     shared = os.path.commonprefix(list(names))  # noqa: RUF071 - Some names are absolute, and some are not paths.
     return re.sub(r"[^/\\]*[/\\]?[^/\\]*$", "", shared, count=1)
 
@@ -85,8 +85,8 @@ def render_report(
     given: Mapping[str, Any] | None = None,
 ) -> str:
     """Of a run's validation data, or with no `summary`, of any data. `given` is a constraint that is not stored."""
-    predicted = [own for _, own in rows]
-    read = [(row, own) for row, own in rows if isinstance(row, Sample) and own.text is not None]
+    predicted = [prediction for _, prediction in rows]
+    read = [(row, prediction) for row, prediction in rows if isinstance(row, Sample) and prediction.text is not None]
     wrong = sorted((pair for pair in read if not pair[1].right), key=lambda pair: -(pair[1].confidence or 0))
     lacked = lacked_symbols(predicted, model.spec, protocol)
     suspects = [pair for pair in wrong if advice.is_suspect(pair[1], lacked)][:_MOST_SUSPECTS]
@@ -98,12 +98,15 @@ def render_report(
     confused, curve = confusions(predicted, protocol), cuts(predicted)
 
     root, by_set = shared_root(row for row, _ in read), defaultdict(list)
-    for own in predicted:
-        by_set[own.data].append((own.label, own.text))
+    for prediction in predicted:
+        by_set[prediction.data].append((prediction.label, prediction.text))
     flags, arguments = _as_options(given or {})
 
     def cards(pairs: Sequence[tuple[Sample, Prediction]]) -> list[Card]:
-        return [Card.of(row, own.text or "", f"confidence {own.confidence:.1%}", protocol, root) for row, own in pairs]
+        return [
+            Card.of(row, prediction.text or "", f"confidence {prediction.confidence:.1%}", protocol, root)
+            for row, prediction in pairs
+        ]
 
     return render_page(
         "report.html",
@@ -113,7 +116,7 @@ def render_report(
         python_model=repr(str(model.path)),
         spec=model.spec,
         protocol=protocol,
-        scores=score(((own.label, own.text) for own in predicted), protocol),
+        scores=score(((prediction.label, prediction.text) for prediction in predicted), protocol),
         acceptance=acceptance(predicted),
         sets={name: score(pairs, protocol) for name, pairs in by_set.items()},
         unusable=len(predicted) - len(read),
@@ -129,7 +132,7 @@ def render_report(
         lengths={} if protocol.whole else by_length(predicted, protocol),
         coverage=_coverage(curve, len(predicted)),
         thresholds=[(least, *cut[1:]) for least in _THRESHOLDS for cut in [c for c in curve if c[0] >= least][-1:]],
-        attention=[(own, maps) for sample, own in mapped if (maps := attention_maps(model, sample))],
+        attention=[(prediction, maps) for sample, prediction in mapped if (maps := attention_maps(model, sample))],
         problems=problems,
     )
 

@@ -82,7 +82,7 @@ class Read(BaseModel):
     error: str | None = None
 
 
-class Problem(BaseModel):
+class ErrorBody(BaseModel):
     error: str
 
 
@@ -160,7 +160,7 @@ def reading_app(model: ModelFile, limits: Limits = Limits(), threads: int | None
 
     # The plain route answers, since FastAPI's own adds to the cost of each request. That one is for OpenAPI.
     app.router.routes.insert(0, Route("/read", read, methods=["POST"]))
-    problems: dict[int | str, Any] = {status: {"model": Problem} for status in (400, 408, 413, 415, 422, 503)}
+    problems: dict[int | str, Any] = {status: {"model": ErrorBody} for status in (400, 408, 413, 415, 422, 503)}
     inputs = {"parameters": Options.parameters(), "requestBody": _BODY}
     app.post("/read", response_model=Read | list[Read], responses=problems, openapi_extra=inputs)(read)
     return app

@@ -17,6 +17,9 @@ FROM_NOTHING = "none"
 PPOCR = "ppocr-v6-small"
 RESNET18 = "resnet18"
 
+# What a run did whose stored settings lack the key, since its release did not have it.
+EARLIER_DEFAULTS = {"split_pages": False}
+
 
 class Role(Enum):
     DERIVED = auto()
@@ -73,6 +76,7 @@ class ValidationSettings(_Group):
     valid_names: Annotated[values.SetNames, Role.SCORING] = ()
     valid_share: Annotated[float, Role.SCORING] = Field(0.1, gt=0, lt=1)
     valid_samples: Annotated[int | None, Role.SCORING] = Field(None, ge=1)
+    split_pages: Annotated[bool, Role.DERIVED, Role.SCORING] = True
     ignore_case: Annotated[bool, Role.SCORING] = False
     alnum: Annotated[bool, Role.SCORING] = False
 

@@ -8,9 +8,9 @@ from typing import Any
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, write_whole
 from glyphsmith.core.outputs import has_signature, refuse_inputs, refuse_to_overwrite
+from glyphsmith.core.records import Record
 from glyphsmith.core.settings.config import read_yaml
 from glyphsmith.core.settings.recipes import RECIPES
-from glyphsmith.evaluation.summary import Record
 from glyphsmith.jobs.migrate import captcha_trainer, flags, satrn
 from glyphsmith.jobs.migrate.draft import Draft
 

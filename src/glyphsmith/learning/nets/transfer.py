@@ -32,9 +32,9 @@ class Transfer:
 @torch.no_grad()
 def transfer(base: Network, network: Network, part: str = "whole") -> Transfer:
     """`part` is `whole`, `backbone`, or `matching` for whatever has the same name and shape."""
-    own, offered = network.weights(), _by_symbol(base, network)
-    wanted = _backbone(network) if part == "backbone" else list(own)
-    fitting = {name: offered[name] for name in wanted if name in offered and offered[name].shape == own[name].shape}
+    fresh, offered = network.weights(), _by_symbol(base, network)
+    wanted = _backbone(network) if part == "backbone" else list(fresh)
+    fitting = {name: offered[name] for name in wanted if name in offered and offered[name].shape == fresh[name].shape}
     unused = [name for name in base.weights() if name not in fitting]
     misfits = [name for name in wanted if name not in fitting] or (unused if part == "whole" else [])
     if not fitting or (misfits and part != "matching"):
@@ -44,7 +44,7 @@ def transfer(base: Network, network: Network, part: str = "whole") -> Transfer:
             "Leave --recipe, `height` and the network's settings unset to keep the base's own"
             + (", or take what fits with --set warm_start=matching." if fitting else ".")
         )
-    network.load_weights(own | fitting)
+    network.load_weights(fresh | fitting)
     old, new = (model.spec.alphabet if _ROWS[0] in fitting else () for model in (base, network))
     known, needed = set(old), set(new)
     return Transfer(
@@ -52,7 +52,7 @@ def transfer(base: Network, network: Network, part: str = "whole") -> Transfer:
         added=[symbol for symbol in new if symbol not in known],
         dropped=[symbol for symbol in old if symbol not in needed],
         taken=len(fitting),
-        left_new=[name for name in own if name not in fitting],
+        left_new=[name for name in fresh if name not in fitting],
         unused=unused,
     )
 
@@ -65,13 +65,13 @@ def _backbone(network: Network) -> list[str]:
 
 def _by_symbol(base: Network, network: Network) -> Weights:
     """The base's weights, with those that depend on its alphabet rearranged for the network's."""
-    weights, own = base.weights(), network.weights()
+    weights, fresh = base.weights(), network.weights()
     tables = {name: weights.pop(name) for name in (*_ROWS, _COLUMNS) if name in weights}
     if type(base.head) is not type(network.head):
         return weights
     rows = {symbol: row for row, symbol in enumerate(base.head.symbols)}
     for name, table in tables.items():
-        source, target = (table.T, own[name].T) if name == _COLUMNS else (table, own[name])
+        source, target = (table.T, fresh[name].T) if name == _COLUMNS else (table, fresh[name])
         if source.shape[1:] == target.shape[1:]:
             mean = source.mean(dim=0)
             pairs = zip(network.head.symbols, target, strict=True)

@@ -128,7 +128,7 @@ class TransformerHead(StepsHead):
         embedded = functional.embedding(previous, self.classifier.weight) * (previous != 0)[:, :, None]
         text, caches = self.dropout(embedded * math.sqrt(self._feature_size) + places), []
         for number, layer in enumerate(self._layers):
-            own = slice(number * self._cached_size, (number + 1) * self._cached_size)
-            text, cache, weights = layer(text, memory[:, :, own], state[:, :, own], mask)
+            part = slice(number * self._cached_size, (number + 1) * self._cached_size)
+            text, cache, weights = layer(text, memory[:, :, part], state[:, :, part], mask)
             caches.append(cache)
         return self.classifier(self.norm(text)), torch.cat(caches, dim=2), weights

@@ -38,7 +38,7 @@ def cross_validate(
     seconds = _DEFAULT_SECONDS if settings.time is None and settings.steps is None else settings.time
     budget = {"time": seconds and seconds / _FOLDS, "steps": settings.steps and math.ceil(settings.steps / _FOLDS)}
     settings = settings.model_copy(update=budget | {"validations": given(settings).get("validations", 1)})
-    folds = folds_by_hash(samples, _FOLDS)
+    folds = folds_by_hash(samples, _FOLDS, by_page=settings.split_pages)
     scored: list[tuple[Sample, ScoredSample]] = []
     with torch.random.fork_rng(devices=[]):
         for number, fold in enumerate(folds, 1):

@@ -10,7 +10,14 @@ from pydantic import BaseModel
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
 from glyphsmith.core.settings.config import given, load_settings
-from glyphsmith.core.settings.schema import MachineSettings, RecordingSettings, Role, Settings, keys_with
+from glyphsmith.core.settings.schema import (
+    EARLIER_DEFAULTS,
+    MachineSettings,
+    RecordingSettings,
+    Role,
+    Settings,
+    keys_with,
+)
 from glyphsmith.data.charsets import is_named
 from glyphsmith.data.checking import CheckedSample
 from glyphsmith.data.splitting import Split
@@ -124,7 +131,8 @@ class Identity(BaseModel):
     def continued(self, asked: Settings) -> Settings:
         """The run's own settings, with those changes that it can take."""
         wanted = as_stored(asked)
-        was = Settings().model_dump(mode="json", exclude_none=True) | self.settings
+        stored = EARLIER_DEFAULTS | self.settings
+        was = Settings().model_dump(mode="json", exclude_none=True) | stored
         changes = [
             f"`{key}` was {was.get(key, 'unset')}, and is now {value}"
             for key, value in wanted.items()
@@ -142,7 +150,7 @@ class Identity(BaseModel):
                 )
         # A budget is replaced whole, or the limit that ended the run would end it again.
         has_budget = any(key in wanted and wanted[key] != self.settings.get(key) for key in _BUDGET)
-        kept = {key: value for key, value in self.settings.items() if not (has_budget and key in _BUDGET)}
+        kept = {key: value for key, value in stored.items() if not (has_budget and key in _BUDGET)}
         kept = {key: value for key, value in kept.items() if key not in _HARDWARE or key in self.asked}
         return load_settings(None, kept | {key: value for key, value in wanted.items() if key in _FREE})
 

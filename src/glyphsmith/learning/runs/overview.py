@@ -53,6 +53,8 @@ def _log_data(run: Run) -> None:
         origin = "from --valid"
     elif split.shared == len(split.train):
         origin = f"the same ones: a split needs {FEWEST_TO_SPLIT} images"
+    elif split.by_page:
+        origin = "whole pages held out"
     else:
         origin = f"held out by {'group' if settings.group_column else 'image'} hash"
     log.info("Data: %s to train on, %s to validate (%s).", f"{len(split.train):,}", f"{len(split.valid):,}", origin)

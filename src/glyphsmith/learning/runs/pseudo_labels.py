@@ -14,7 +14,7 @@ from glyphsmith.core.files import PathLike
 from glyphsmith.core.messages import count, list_names, log
 from glyphsmith.core.outputs import refuse_inputs
 from glyphsmith.data.checking import digest_of
-from glyphsmith.data.locating import ImageFile
+from glyphsmith.data.image_paths import ImageFile
 from glyphsmith.data.sample import Sample
 from glyphsmith.data.splitting import Split
 from glyphsmith.data.writing import write_folder

@@ -51,9 +51,11 @@ def labelling_app(session: Session) -> FastAPI:
     async def decide(request: Request) -> dict[str, Any]:
         """Answers only once the decision is on disk."""
         try:
-            own = Decision.model_validate_json(b"".join([chunk async for chunk in limited_body(request, _MOST_BYTES)]))
+            decision = Decision.model_validate_json(
+                b"".join([chunk async for chunk in limited_body(request, _MOST_BYTES)])
+            )
             saved = await run_in_threadpool(
-                session.decide, known(own.file), own.action, own.text, own.was, own.suggested
+                session.decide, known(decision.file), decision.action, decision.text, decision.was, decision.suggested
             )
         except ValidationError as error:
             raise HTTPException(422, f"This is no decision: {error.errors()[0]['msg']}. Reload the page.") from None

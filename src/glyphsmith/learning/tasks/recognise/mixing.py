@@ -12,9 +12,8 @@ from glyphsmith.core.settings.schema import Settings
 from glyphsmith.learning.tasks.recognise.learnable import has_room
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.synth.font_case import UndrawableError
-from glyphsmith.synth.renderer import Renderer
-from glyphsmith.synth.request import Request, prepare
+from glyphsmith.synth.fonts import UndrawableError
+from glyphsmith.synth.renderer import Renderer, SynthOptions, make_renderer
 from glyphsmith.text.alphabet import characters_of
 
 _USUAL_SHARE = 0.3
@@ -54,7 +53,7 @@ class Mix:
 
 
 def mix_for(settings: Settings, labels: Sequence[str]) -> Mix | None:
-    request = Request(
+    options = SynthOptions(
         words=settings.synth_words,
         text=settings.synth_text,
         pattern=settings.synth_pattern,
@@ -63,13 +62,13 @@ def mix_for(settings: Settings, labels: Sequence[str]) -> Mix | None:
         layouts=settings.synth_layouts,
     )
     share = settings.synth_share
-    if share is None and request != Request():
+    if share is None and options != SynthOptions():
         share = _USUAL_SHARE
     if not share:
         return None
-    has_own_texts = (request.words, request.text, request.pattern) != (None, None, None)
-    request = request if has_own_texts else replace(request, labels=labels)
-    return Mix(prepare(request, height=32, colour="grey", seed=settings.seed), share, has_own_texts)
+    has_own_texts = (options.words, options.text, options.pattern) != (None, None, None)
+    options = options if has_own_texts else replace(options, labels=labels)
+    return Mix(make_renderer(options, height=32, colour="grey", seed=settings.seed), share, has_own_texts)
 
 
 def unasked_mix(settings: Settings, labels: Sequence[str]) -> Mix | None:
