@@ -1,14 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+PYTEST := $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
 
-.PHONY: demo test setup lint format mini browser
+.PHONY: demo test test-all benchmarks setup lint format mini browser
 
 demo: $(READY)
 	$(BIN)/glyphsmith demo
 
 test: lint browser
-	$(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
+	$(PYTEST) -m "not full_size"
+
+test-all: lint browser
+	$(PYTEST)
+
+benchmarks: $(READY)
+	$(BIN)/python -m benchmarks.tables $(SETS)
 
 mini: $(READY)
 	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[train,pretrain]"

@@ -1,7 +1,7 @@
 """Taking part in a run: alone, as one of torchrun's processes, or as the leader of processes that it starts itself.
 
-torch's `elastic_launch` cannot do the last. Its workers outlive a caller that is killed, and go on holding the
-run. The caller would also be no part of the team, so its log handlers and its Ctrl-C would reach nothing.
+torch's `elastic_launch` does not suit the last. Given a command, its workers outlive a caller that is killed, and go
+on holding the run. Given a function, they import the caller's script again, which would start the training again.
 """
 
 import json
