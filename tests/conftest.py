@@ -1,13 +1,16 @@
 import logging
 import os
+import shutil
 import signal
-import subprocess
 import sys
+from functools import partial
 from importlib.metadata import distribution
 from pathlib import Path
 
+import commands
 import pytest
 from crops import draw, random_labels, write_set
+from filelock import FileLock
 from hypothesis import settings
 
 import glyphsmith
@@ -15,29 +18,56 @@ import glyphsmith
 # Tests run in several processes, and torch's threads slow badly when they share cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# Many tests start Python again, which would otherwise compile the same modules every time.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def digits(tmp_path_factory):
-    return write_set(tmp_path_factory.mktemp("digits") / "données 图", random_labels(200))
+def made_once(tmp_path_factory, worker_id):
+    """Gives the path that `make` has filled, in whichever of pytest's workers asked first. Tests must not change it."""
+    root = tmp_path_factory.getbasetemp()
+    if worker_id != "master":
+        root = root.parent
+
+    def get(name, make):
+        path, done = root / "shared" / name, root / "shared" / f"{name}.done"
+        path.parent.mkdir(exist_ok=True)
+        with FileLock(root / "shared" / f"{name}.lock"):
+            if not done.exists():
+                shutil.rmtree(path, ignore_errors=True)
+                make(path)
+                done.touch()
+        return path
+
+    return get
 
 
 @pytest.fixture(scope="session")
-def digit_run(digits, tmp_path_factory):
-    """A finished run that reads digits. Tests must not change it."""
-    out = tmp_path_factory.mktemp("digit_run") / "run"
-    summary = glyphsmith.train(digits, out, base="none", steps=250, settings={"batch_size": 16}, progress=False)
-    assert summary.after.accuracy > 0.9
-    return out
+def digits(made_once):
+    return made_once("données 图", lambda folder: write_set(folder, random_labels(200)))
 
 
 @pytest.fixture(scope="session")
-def mini_run(digits, tmp_path_factory):
-    out = tmp_path_factory.mktemp("mini_run") / "run"
-    glyphsmith.train(digits, out, base="mini", steps=20, settings={"validations": 1}, progress=False)
-    return out
+def digit_run(digits, made_once):
+    """A finished run that has learned to read digits from nothing."""
+
+    def train(out):
+        settings = {"batch_size": 16, "validations": 4}
+        assert (
+            glyphsmith.train(digits, out, base="none", steps=250, settings=settings, progress=False).after.accuracy
+            > 0.9
+        )
+
+    return made_once("digit_run", train)
+
+
+@pytest.fixture(scope="session")
+def mini_run(digits, made_once):
+    options = {"base": "mini", "steps": 20, "settings": {"validations": 1, "batch_size": 8}, "progress": False}
+    return made_once("mini_run", lambda out: glyphsmith.train(digits, out, **options))
 
 
 @pytest.fixture(scope="session")
@@ -47,28 +77,21 @@ def ppocr_file():
 
 
 @pytest.fixture(scope="session")
-def ppocr_run(digits, ppocr_file, tmp_path_factory):
-    out = tmp_path_factory.mktemp("ppocr_run") / "run"
-    glyphsmith.train(digits, out, base=ppocr_file, steps=4, settings={"validations": 1}, progress=False)
-    return out
+def ppocr_run(digits, ppocr_file, made_once):
+    options = {"base": ppocr_file, "steps": 4, "settings": {"validations": 1, "batch_size": 4}, "progress": False}
+    return made_once("ppocr_run", lambda out: glyphsmith.train(digits, out, **options))
 
 
 @pytest.fixture
 def cli(tmp_path):
-    def run(*arguments, status=0, env=None, timeout=None):
-        result = subprocess.run(
-            [sys.executable, "-m", "glyphsmith", *map(str, arguments)],
-            cwd=tmp_path,
-            capture_output=True,
-            encoding="utf-8",
-            env={**os.environ, **(env or {})},
-            timeout=timeout,
-        )
-        assert "Traceback" not in result.stderr
-        assert result.returncode == status, result.stderr
-        return result
+    """Runs a command in `tmp_path`, in this process."""
+    return partial(commands.run_here, tmp_path)
 
-    return run
+
+@pytest.fixture
+def cli_process(tmp_path):
+    """Runs a command in `tmp_path`, in a process of its own."""
+    return partial(commands.run_apart, tmp_path)
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ def logits_by_character(network, crop):
 
 
 @pytest.mark.parametrize("alphabet", ["€9876543210", "5432109876"])
-def test_pitfall_3_output_rows_follow_their_characters(digits, digit_run, tmp_path, capsys, alphabet):
+def test_output_rows_follow_their_characters(digits, digit_run, tmp_path, capsys, alphabet):
     glyphsmith.train(digits, tmp_path / "run", base=digit_run, steps=0, settings={"alphabet": alphabet})
     base, tuned = (load_base(str(run)).network for run in (digit_run, tmp_path / "run"))
     crop = base.spec.preprocessing.apply(np.asarray(draw("9051").convert("RGB")))

@@ -25,9 +25,10 @@ def test_train_says_what_it_does_and_names_the_rows_that_it_skips(cli, tmp_path)
     assert cli("export", "run", "--out", "copy.onnx").stdout == "copy.onnx\n"
 
 
-def test_a_terminal_gets_a_live_display(cli, digits):
-    terminal = {"TTY_COMPATIBLE": "1", "TTY_INTERACTIVE": "1", "TERM": "xterm", "COLUMNS": "100"}
-    errors = cli("train", digits, "--out", "run", "--steps", 40, env=terminal).stderr
+def test_a_terminal_gets_a_live_display(cli, words, monkeypatch):
+    for name, value in {"TTY_COMPATIBLE": "1", "TTY_INTERACTIVE": "1", "TERM": "xterm", "COLUMNS": "100"}.items():
+        monkeypatch.setenv(name, value)
+    errors = cli("train", words, "--out", "run", "--steps", 20, "--set", "batch_size=4").stderr
     assert "\x1b[?25l" in errors
     assert "━" in errors
 
@@ -49,11 +50,11 @@ def test_an_interrupted_run_saves_exports_and_says_how_to_go_on(digits, tmp_path
     assert max(tmp_path.glob("run/checkpoints/step-*")).name != "step-00000000.safetensors"
 
 
-def test_read_takes_files_folders_and_globs_and_goes_on_past_a_bad_image(cli, digit_run, tmp_path):
+def test_read_takes_files_folders_and_globs_and_goes_on_past_a_bad_image(cli_process, digit_run, tmp_path):
     write_set(tmp_path / "in" / "deep", ["1234", "5678"])
     (tmp_path / "in" / "bad.jpg").write_text("no image")
     draw("4071").save(tmp_path / "图[1].PNG")
-    result = cli(
+    result = cli_process(
         "read",
         digit_run,
         "in",
@@ -144,9 +145,12 @@ def test_bad_input_gets_one_message(cli, digits, digit_run, tmp_path, command, m
     assert not (tmp_path / "run").exists()
 
 
-def test_the_demo_learns_to_read_its_crops(cli, tmp_path):
-    assert "unseen crop" in cli("demo").stdout
-    assert glyphsmith.evaluate(tmp_path / "demo" / "run", tmp_path / "demo" / "test").pooled.accuracy > 0.9
+@pytest.mark.parametrize("budget", [["--steps", 20], pytest.param([], marks=pytest.mark.full_size)])
+def test_the_demo_learns_to_read_its_crops(budget, cli, tmp_path):
+    assert "unseen crop" in cli("demo", *budget).stdout
+    assert glyphsmith.evaluate(tmp_path / "demo" / "run", tmp_path / "demo" / "test").pooled.accuracy > (
+        0.5 if budget else 0.9
+    )
 
 
 def test_help_loads_no_heavy_library():

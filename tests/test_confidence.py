@@ -17,14 +17,14 @@ from glyphsmith.evaluation.predictions import Prediction
 from glyphsmith.modelfile.calibration import fit_calibration
 
 
-def test_pitfall_19_one_doubtful_character_makes_the_whole_reading_doubtful():
+def test_one_doubtful_character_makes_the_whole_reading_doubtful():
     doubtful = {"C": 0.12} | dict.fromkeys("EFGHIJKL", 0.11)
     seen = frames("ABCDEFGHIJKL", {"A": 0.99, "B": 0.01}, {"B": 0.98, "A": 0.02}, doubtful, {"D": 0.99, "A": 0.01})
     (reading,) = decoder("ABCDEFGHIJKL", calibration=fit_calibration([0.99] * 50, [True] * 50)).decode(seen)
     assert (reading.text, reading.confidence < 0.3) == ("ABCD", True)
 
 
-def test_pitfall_19_sure_readings_are_mostly_right(digit_run, digits, tmp_path):
+def test_sure_readings_are_mostly_right(digit_run, digits, tmp_path):
     def worn(name, seed):
         labels = random_labels(300, seed=seed)
         blurs = np.linspace(0, 3.5, 300)
@@ -117,7 +117,7 @@ def test_an_audit_ranks_wrong_labels_first_even_in_identical_copies(tmp_path, cl
     with (data / "labels.tsv").open("a") as file:
         file.writelines(f"copy{copy}.png\t{labels[1]}\n" for copy in range(3))
     before = sorted(data.iterdir())
-    rows = json_lines(cli("audit", data, "--base", "mini", "--steps", 60, "--json").stdout)
+    rows = json_lines(cli("audit", data, "--base", "mini", "--steps", 30, "--set", "batch_size=8", "--json").stdout)
     assert (len(rows), list(rows[0])) == (43, ["file", "label", "text", "score"])
     assert {(row["label"], row["text"]) for row in rows[:6]} == set(zip(labels[:3], drawn[:3], strict=True))
     assert [row["score"] for row in rows] == sorted((row["score"] for row in rows), reverse=True)

@@ -23,7 +23,7 @@ from glyphsmith.text.patterns import compile_pattern
 from glyphsmith.text.shapes import shared_pattern
 
 
-def test_pitfall_10_a_pattern_picks_the_digit_and_a_blank_is_flagged():
+def test_a_pattern_picks_the_digit_and_a_blank_is_flagged():
     generous = Calibration(slope=0.3, bias=3, samples=1000)
     own = decoder("ABO012", pattern="^[A-Z]{2}[0-9]{3}$", calibration=generous)
     (reading,) = own.decode(frames("ABO012", "A", "B", {"O": 0.55, "0": 0.45}, "1", "2"), ReadOptions(characters=True))

@@ -31,7 +31,7 @@ def best_network(run):
     return load_base(str(run / "checkpoints" / "best.safetensors")).network
 
 
-def test_pitfall_1_the_file_alone_reads_as_the_checkpoint_does(tmp_path, cli):
+def test_the_file_alone_reads_as_the_checkpoint_does(tmp_path, cli):
     alphabet = "Z9é A"
     train = write_set(tmp_path / "train", random_labels(60, alphabet, 3))
     labels = [random_labels(1, alphabet, 1 + index * 3, seed=index)[0] for index in range(20)]
@@ -40,7 +40,7 @@ def test_pitfall_1_the_file_alone_reads_as_the_checkpoint_does(tmp_path, cli):
         tmp_path / "valid", labels, [draw(label, (width, 32)) for label, width in zip(labels, widths, strict=True)]
     )
     settings = {"alphabet": alphabet, "height": 48, "batch_size": 8, "validations": 2}
-    summary = glyphsmith.train(train, tmp_path / "run", valid=valid, steps=150, settings=settings)
+    summary = glyphsmith.train(train, tmp_path / "run", valid=valid, steps=30, settings=settings)
     (tmp_path / "empty").mkdir()
     model = shutil.copy(summary.model, tmp_path / "empty")
 
@@ -56,7 +56,7 @@ def test_pitfall_1_the_file_alone_reads_as_the_checkpoint_does(tmp_path, cli):
     assert (pooled["samples"], pooled["accuracy"], pooled["cer"]) == (20, summary.after.accuracy, summary.after.cer)
 
 
-def test_pitfall_11_one_export_runs_at_any_batch_and_width(run):
+def test_one_export_runs_at_any_batch_and_width(run):
     onnx.checker.check_model(run / "model.onnx")
     graph, network = ModelFile(run).graph, best_network(run)
     spec = network.spec

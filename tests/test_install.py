@@ -45,7 +45,7 @@ def git_url(tmp_path):
     return f"git+{clone.as_uri()}"
 
 
-@pytest.mark.parametrize("source", ["wheel", "git_url"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git_url", marks=pytest.mark.full_size)])
 def test_the_main_job_runs_from_an_installed_copy(source, request, digits, tmp_path):
     programs = install(tmp_path, "--no-deps", request.getfixturevalue(source))
     # Borrow this environment's torch and the rest, rather than install them again.

@@ -4,6 +4,7 @@ import json
 import string
 
 import numpy as np
+import pytest
 from crops import draw, images_of, random_labels, write_set
 from PIL import Image
 
@@ -55,7 +56,8 @@ def in_two_rows(label):
     return crop
 
 
-def test_pitfall_15_one_model_reads_one_row_and_two(tmp_path):
+@pytest.mark.full_size
+def test_one_model_reads_one_row_and_two(tmp_path):
     labels = [a + b for a, b in zip(random_labels(100, "ABKX", 2), random_labels(100, seed=1), strict=True)]
     mixed = [in_two_rows(label) if index % 2 else label for index, label in enumerate(labels[:80])]
     glyphsmith.train(write_set(tmp_path / "train", labels[:80], mixed), tmp_path / "run", base="mini", steps=250)

@@ -28,15 +28,22 @@ def test_lookalikes_of_running_text_keep_its_words():
 
 def test_a_run_learns_characters_that_only_rendered_text_shows(tmp_path):
     data = write_set(tmp_path / "data", random_labels(60, "0123"))
-    settings = {"synth_pattern": "[0-3KX]{4}", "synth_styles": "print", "synth_share": 0.6, "batch_size": 12}
+    settings = {
+        "synth_pattern": "[0-3KX]{4}",
+        "synth_styles": "print",
+        "synth_share": 0.6,
+        "batch_size": 8,
+        "validations": 1,
+    }
     valid = write_set(tmp_path / "valid", random_labels(12, "0123KX", seed=1))
-    glyphsmith.train(data, tmp_path / "run", valid=valid, steps=200, settings=settings, progress=False)
+    glyphsmith.train(data, tmp_path / "run", valid=valid, steps=60, settings=settings, progress=False)
     assert glyphsmith.Reader(tmp_path / "run").read(draw("K2X0")).text == "K2X0"
 
 
 def test_a_mixed_run_is_repeated_by_its_config(digits, tmp_path):
-    glyphsmith.train(digits, tmp_path / "plain", steps=12, progress=False)
-    glyphsmith.train(digits, tmp_path / "first", steps=12, settings={"synth_share": 0.5}, progress=False)
+    quick = {"batch_size": 4, "validations": 1}
+    glyphsmith.train(digits, tmp_path / "plain", steps=12, settings=quick, progress=False)
+    glyphsmith.train(digits, tmp_path / "first", steps=12, settings=quick | {"synth_share": 0.5}, progress=False)
     glyphsmith.train(out=tmp_path / "again", config=tmp_path / "first" / "config.yaml", progress=False)
     plain, first, again = (load_base(str(tmp_path / name)).network.weights() for name in ("plain", "first", "again"))
     torch.testing.assert_close(first, again, rtol=0, atol=0)

@@ -144,7 +144,7 @@ def test_spotting_changes_the_encoders_gradient_and_not_the_loss_or_the_weights(
     ("cnn", "height", "rnn"),
     [("cnn5", 50, "lstm"), ("cnn5", 32, "bsru"), ("resnet", 50, "gru"), ("resnet", 32, "sru"), ("vgg", 32, "blstm")],
 )
-def test_pitfall_11_each_crnn_gives_its_frames_and_exports_for_any_width(cnn, height, rnn, tmp_path):
+def test_each_crnn_gives_its_frames_and_exports_for_any_width(cnn, height, rnn, tmp_path):
     network = network_of("crnn", height, None, {"cnn": cnn, "rnn": rnn, "channel_scale": 0.06, "hidden_size": 8})
     for frames in (5, 24):
         width = network.encoder.columns_for(frames, network.spec.architecture.options)

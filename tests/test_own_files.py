@@ -184,7 +184,7 @@ def test_label_does_not_hide_other_labels(tmp_path, cli, names):
         tmp_path / "data",
         {"train/a.png": draw("1"), "test/b.png": draw("2")} | dict.fromkeys(names, "train/a.png\t1\n"),
     )
-    said = cli("label", "data", "--no-browser", status=2, timeout=60).stderr
+    said = cli("label", "data", "--no-browser", status=2).stderr
     assert "would hide" in said
     assert all(name in said for name in names)
 

@@ -34,7 +34,7 @@ def plan_for(folder, base=None, device=CPU, processes=1, **settings):
 
 
 @pytest.mark.parametrize("pretrained", [False, True])
-def test_pitfall_16_every_label_gets_its_frames(tmp_path, ppocr_file, pretrained):
+def test_every_label_gets_its_frames(tmp_path, ppocr_file, pretrained):
     labels = ["11111111", "", "7", *random_labels(20)]
     drawn = [draw("11111111", (16, 32)), draw(""), draw("7", (1, 1)), *labels[3:]]
     plan, crops = plan_for(
@@ -52,7 +52,7 @@ def test_pitfall_16_every_label_gets_its_frames(tmp_path, ppocr_file, pretrained
         assert network(torch.from_numpy(crops[2][None]), ["1" * 100]) == math.inf
 
 
-def test_pitfall_16_such_crops_train_without_a_skipped_step(tmp_path):
+def test_such_crops_train_without_a_skipped_step(tmp_path):
     data = write_set(
         tmp_path / "data", ["11111111", "", "7"], [draw("11111111", (16, 32)), draw(""), draw("7", (1, 1))]
     )

@@ -47,7 +47,7 @@ def test_neither_certain_blanks_at_the_end_nor_a_broken_neighbour_change_a_confi
 
 
 @pytest.mark.parametrize("run", ["digit_run", "ppocr_run"])
-def test_pitfall_18_a_reading_does_not_depend_on_its_neighbours(run, request):
+def test_a_reading_does_not_depend_on_its_neighbours(run, request):
     reader = glyphsmith.Reader(request.getfixturevalue(run))
     crop = draw("4071", (60, 32))
     alone = reader.read(crop)

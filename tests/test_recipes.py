@@ -62,6 +62,7 @@ def test_each_trains_resumes_evaluates_exports_and_reads(recipe, words, tmp_path
         ("classifier", 0, {}, 1_430_240 + 201 * 4),
     ],
 )
+@pytest.mark.full_size
 def test_each_takes_a_step_at_its_published_size(recipe, symbols, settings, published, tmp_path):
     labels = ["0", "1", "2", "3"]
     data = write_set(tmp_path / "data", labels, [draw(label, (64, 32)) for label in labels])
@@ -142,7 +143,7 @@ def test_a_warm_start_takes_the_backbone_or_what_fits_and_lists_the_rest(words, 
 
 
 @pytest.mark.parametrize("recipe", ["attention-ocr", "satrn", "aon"])
-def test_pitfall_3_a_decoder_keeps_its_characters_when_the_alphabet_changes(recipe, words, tmp_path):
+def test_a_decoder_keeps_its_characters_when_the_alphabet_changes(recipe, words, tmp_path):
     first = train(words, tmp_path / "first", recipe, alphabet="0124567 8").model
     glyphsmith.train(words, tmp_path / "second", base=first, steps=0, settings={"alphabet": "8 7654210"})
     old, new = (load_base(str(run)).network for run in (first, tmp_path / "second"))

@@ -110,7 +110,7 @@ def test_an_endless_input_streams_and_its_array_may_be_used_again(digit_run):
     assert next(taken) < 400
 
 
-def test_pitfall_13_memory_is_flat_over_crops_of_random_widths(digit_run):
+def test_memory_is_flat_over_crops_of_random_widths(digit_run):
     program = f"""
 import numpy as np, glyphsmith
 rng = np.random.default_rng(0)
@@ -160,7 +160,7 @@ def test_each_model_gets_its_own_speed(digits, monkeypatch):
     assert speeds == pytest.approx([100, 500])
 
 
-def test_pitfall_17_int8_prints_its_figures_and_a_damaged_or_slow_one_is_refused(
+def test_int8_prints_its_figures_and_a_damaged_or_slow_one_is_refused(
     digit_run, digits, tmp_path, speeds, monkeypatch, caplog
 ):
     small = glyphsmith.export(digit_run, tmp_path / "int8.onnx", int8=True, max_loss=2)

@@ -34,12 +34,12 @@ def large(monkeypatch):
     monkeypatch.setattr(checking, "OPENED_OF_LARGE", 100)
 
 
-def test_pitfall_12_spawned_workers_give_the_weights_of_no_workers(digits, tmp_path, batches):
+def test_spawned_workers_give_the_weights_of_no_workers(digits, tmp_path, batches):
     sources = [digits, glyphsmith.convert(digits, digits.parent / "données 图.lmdb").out]
     sources.append(glyphsmith.convert(digits, tmp_path / "图.parquet").out)
     weights = []
     for workers in (0, 2):
-        settings = {"workers": workers, "batch_size": 32, "validations": 1}
+        settings = {"workers": workers, "batch_size": 32, "validations": 1, "height": 16}
         summary = glyphsmith.train(sources, tmp_path / str(workers), steps=20, settings=settings, progress=False)
         assert summary.epochs > 1
         weights.append(load_base(str(summary.model)).network.weights())

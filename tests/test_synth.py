@@ -114,9 +114,11 @@ def test_a_layout_keeps_every_character(layout, tmp_path):
         assert shapes[1:, cv2.CC_STAT_AREA].min() > 0.45 * 0.3 * 0.5 * 48**2
 
 
-def test_a_seed_gives_the_same_folder_in_another_process(tmp_path, cli):
+def test_a_seed_gives_the_same_folder_in_another_process(tmp_path, cli_process):
     for name, seed, hashing in (("first", 1, "1"), ("again", 1, "2"), ("other", 2, "1")):
-        cli("synth", name, "--pattern", r"[^a-z ]{3}\w", "--count", 12, "--seed", seed, env={"PYTHONHASHSEED": hashing})
+        cli_process(
+            "synth", name, "--pattern", r"[^a-z ]{3}\w", "--count", 12, "--seed", seed, env={"PYTHONHASHSEED": hashing}
+        )
     assert contents(tmp_path / "first") == contents(tmp_path / "again") != contents(tmp_path / "other")
     assert len(labels_of(tmp_path / "first")) == 12
 

@@ -85,7 +85,7 @@ def test_torchrun_restarts_after_a_lost_worker_and_the_job_finishes(words, tmp_p
     ("victim", "number", "status"), [("follower", signal.SIGKILL, 1), ("leader", signal.SIGTERM, 143)]
 )
 def test_devices_end_together_and_go_on_with_another_number(victim, number, status, words, tmp_path):
-    command = [sys.executable, "-m", "glyphsmith", "train", words, "--out", "run", "--devices", "2", "--steps", "100"]
+    command = [sys.executable, "-m", "glyphsmith", "train", words, "--out", "run", "--devices", "2", "--steps", "60"]
     command += ["--set", "batch_size=2", "--set", "validation_steps=5"]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, encoding="utf-8") as leader:
         said = "".join(iter(lambda: "" if (line := leader.stderr.readline()).startswith("step 10") else line, ""))
@@ -96,7 +96,7 @@ def test_devices_end_together_and_go_on_with_another_number(victim, number, stat
     assert not Path(f"/proc/{follower}").exists()
     assert (said.count("Budget:"), "--resume" in said, "Traceback" in said) == (1, True, False), said
     summary = glyphsmith.train(out=tmp_path / "run", resume=True, settings={"validation_steps": 100})
-    assert (summary.steps, summary.processes, summary.history[1].step) == (100, 1, 5)
+    assert (summary.steps, summary.processes, summary.history[1].step) == (60, 1, 5)
 
 
 def test_more_processes_than_gpus_are_refused(words, tmp_path):

@@ -35,30 +35,33 @@ def test_the_figure_is_the_chosen_models_and_is_called_optimistic(digit_run):
 
 
 def test_a_seed_repeats_a_run_and_so_does_its_config(digits, tmp_path):
-    glyphsmith.train(digits, tmp_path / "first", steps=12, seed=3)
+    glyphsmith.train(digits, tmp_path / "first", steps=12, seed=3, settings={"batch_size": 4})
     glyphsmith.train(out=tmp_path / "again", config=tmp_path / "first" / "config.yaml")
-    glyphsmith.train(digits, tmp_path / "other", steps=12, seed=4)
+    glyphsmith.train(digits, tmp_path / "other", steps=12, seed=4, settings={"batch_size": 4})
     assert same_weights(tmp_path / "first", tmp_path / "again")
     assert not same_weights(tmp_path / "first", tmp_path / "other")
 
 
-def test_pitfall_4_thirty_two_crops_are_memorised(tmp_path):
-    data = write_set(tmp_path / "data", random_labels(32))
-    summary = glyphsmith.train(data, tmp_path / "run", valid=data, steps=200, settings={"batch_size": 16})
-    assert summary.after.accuracy == 1
+def test_thirty_two_crops_are_memorised(tmp_path):
+    # With labels that the base cannot read yet.
+    drawn = random_labels(32)
+    data = write_set(tmp_path / "data", ["".join("abcdefghij"[int(char)] for char in text) for text in drawn], drawn)
+    settings = {"batch_size": 8, "augment": 0, "synth_share": 0, "learning_rate": 0.003, "validations": 1}
+    summary = glyphsmith.train(data, tmp_path / "run", valid=data, steps=60, settings=settings)
+    assert (summary.before.accuracy, summary.after.accuracy) == (0, 1)
     assert any("also trained on" in warning for warning in summary.warnings)
 
 
-def test_pitfall_4_shuffled_labels_end_with_a_plain_warning(tmp_path, capsys):
+def test_shuffled_labels_end_with_a_plain_warning(tmp_path, capsys):
     drawn = random_labels(32)
     data = write_set(tmp_path / "data", random.Random(0).sample(drawn, 32), drawn)
-    glyphsmith.train(data, tmp_path / "run", steps=200, settings={"batch_size": 16})
+    glyphsmith.train(data, tmp_path / "run", steps=100, settings={"batch_size": 4, "validations": 4})
     last_line = capsys.readouterr().err.splitlines()[-1]
     assert last_line.startswith("Warning: Validation did not improve")
     assert "each label belongs to its image" in last_line
 
 
-def test_pitfall_5_no_label_is_too_long(tmp_path, monkeypatch):
+def test_no_label_is_too_long(tmp_path, monkeypatch):
     labels = [random_labels(1, length=length)[0] for length in (1, 25, 26, 120)]
     data = write_set(tmp_path / "data", labels, [*labels[:3], draw(labels[3], (2400, 32))])
     trained, step = set(), Learner.step
@@ -73,14 +76,14 @@ def test_pitfall_5_no_label_is_too_long(tmp_path, monkeypatch):
     assert glyphsmith.evaluate(tmp_path / "run", data).pooled.samples == 4
 
 
-def test_pitfall_6_spaces_survive_training_and_export(tmp_path):
+def test_spaces_survive_training_and_export(tmp_path):
     data = write_set(tmp_path / "data", ["AB 12", "AB12"])
     glyphsmith.train(data, tmp_path / "run", steps=120, settings={"augment": 0})
     readings = glyphsmith.Reader(tmp_path / "run").read_many(images_of(data))
     assert [reading.text for reading in readings] == ["AB 12", "AB12"]
 
 
-def test_pitfall_8_seven_images_with_a_batch_of_64(tmp_path):
+def test_seven_images_with_a_batch_of_64(tmp_path):
     data = write_set(tmp_path / "data", random_labels(7))
     summary = glyphsmith.train(data, tmp_path / "run", time=0.001, settings={"batch_size": 64})
     assert summary.steps >= 1
@@ -89,7 +92,7 @@ def test_pitfall_8_seven_images_with_a_batch_of_64(tmp_path):
 
 
 @pytest.mark.parametrize("base", ["digit_run", "ppocr_file"])
-def test_pitfall_9_an_absurd_rate_leaves_the_base_unharmed(base, request, tmp_path):
+def test_an_absurd_rate_leaves_the_base_unharmed(base, request, tmp_path):
     data = write_set(tmp_path / "data", random_labels(20, seed=5))
     base = request.getfixturevalue(base)
     summary = glyphsmith.train(data, tmp_path / "run", base=base, steps=6, settings={"learning_rate": 1000})

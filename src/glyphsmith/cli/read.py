@@ -7,7 +7,6 @@ import typer
 from glyphsmith.cli.shared import MET_UNUSABLE_INPUT, Allow, Lexicon, Model, Pattern, Provider
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log, printable
-from glyphsmith.output.tables import csv_line
 
 _MOST_HINTS = 5
 
@@ -35,6 +34,7 @@ def command(
     from glyphsmith.media.finding import find_images
     from glyphsmith.media.loading import parse_box
     from glyphsmith.modelfile.opening import ModelFile
+    from glyphsmith.output.tables import csv_line
     from glyphsmith.reading.decoding.constraints import constraint_from
     from glyphsmith.reading.reader import Reader
 

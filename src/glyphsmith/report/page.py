@@ -7,6 +7,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -58,11 +59,16 @@ def shared_root(samples: Iterable[Sample]) -> str:
 
 
 def render_page(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(version=__version__, frame=charts, **values)
+
+
+@cache
+def _environment() -> Environment:
     environment = Environment(loader=PackageLoader("glyphsmith.report"), autoescape=True, undefined=StrictUndefined)
     environment.filters.update(
         percent="{:.1%}".format, count=count, duration=duration, prose=_prose, shown=_shown, visible=visible
     )
-    return environment.get_template(template).render(version=__version__, frame=charts, **values)
+    return environment
 
 
 def _prose(message: str) -> Markup:
