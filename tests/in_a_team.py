@@ -40,8 +40,11 @@ def lose_a_worker(words):
         return batch(self, step)
 
     Batches.batch = dying
-    glyphsmith.train(words, "run", steps=20, resume=True, settings={"batch_size": 4, "checkpoint_steps": 4})
+    glyphsmith.train(
+        words, "run", steps=20, resume=True, settings={"batch_size": 4, "checkpoint_steps": 4, "validations": 1}
+    )
 
 
 if __name__ == "__main__":
-    globals()[sys.argv[1]](*sys.argv[2:])
+    lose_a_worker(sys.argv[1])
+    sweep(*sys.argv[1:])

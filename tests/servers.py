@@ -6,9 +6,10 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def started(*arguments, python=sys.executable, cwd=None):
-    """The process, and the address that it printed."""
-    command = [python, "-m", "glyphsmith", *map(str, arguments)]
+def started(*arguments, python=sys.executable, cwd=None, prelude=None):
+    """The process, and the address that it printed. The `prelude` is code that it runs first."""
+    program = ["-c", f"{prelude}; import glyphsmith.cli.main as cli; cli.main()"] if prelude else ["-m", "glyphsmith"]
+    command = [python, *program, *map(str, arguments)]
     with subprocess.Popen(
         command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8"
     ) as process:

@@ -18,7 +18,9 @@ MISLEADING = re.compile("Give it longer|More labels help|Label more crops\\.|Not
 
 def said_everywhere(data, tmp_path, capsys):
     """By `check`, by a run, and in its report."""
-    summary = glyphsmith.train(data, tmp_path / "run", valid=data, steps=2, settings={"validations": 1})
+    summary = glyphsmith.train(
+        data, tmp_path / "run", valid=data, steps=2, settings={"validations": 1, "batch_size": 2}
+    )
     ending = " ".join(summary.next_steps)
     return [
         " ".join(glyphsmith.check(data).advice),

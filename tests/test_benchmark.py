@@ -24,7 +24,9 @@ def test_the_benchmark_prints_a_row_for_each_set_and_does_not_repeat_a_run(digit
     first, second = (
         subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True) for _ in range(2)
     )
-    assert first.stdout.splitlines()[2].startswith("| numbers | all | run | 0.001s | 50.0% | 50.0 | 12.50% | 1 | 0 |")
+    assert first.stdout.splitlines()[2].startswith(
+        "| numbers | all | digit_run | 0.001s | 50.0% | 50.0 | 12.50% | 1 | 0 |"
+    )
     assert (second.stdout, second.stderr) == (first.stdout, "")
     as_json = subprocess.run([*command, "--json"], cwd=tmp_path, capture_output=True, check=True)
     assert json.loads(as_json.stdout).keys() == TRAINED.keys()

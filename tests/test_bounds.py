@@ -136,8 +136,14 @@ def test_the_service_drops_the_work_of_a_client_that_has_left():
         assert process.wait(20) in (0, 143, -signal.SIGTERM)
 
 
-def test_a_connection_with_half_a_header_is_closed(server):
-    with connected(server) as first, connected(server) as later, connected(server) as silent:
+def test_a_connection_with_half_a_header_is_closed():
+    impatient = "from glyphsmith.web import connections; connections.HEADER_SECONDS = 2"
+    with (
+        started("serve", "mini", "--port", 0, prelude=impatient) as (_, url),
+        connected(url) as first,
+        connected(url) as later,
+        connected(url) as silent,
+    ):
         later.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n")
         answer = http.client.HTTPResponse(later)
         answer.begin()

@@ -145,7 +145,7 @@ def test_bad_input_gets_one_message(cli, digits, digit_run, tmp_path, command, m
     assert not (tmp_path / "run").exists()
 
 
-@pytest.mark.parametrize("budget", [["--steps", 20], pytest.param([], marks=pytest.mark.full_size)])
+@pytest.mark.parametrize("budget", [["--steps", 2], pytest.param([], marks=pytest.mark.full_size)])
 def test_the_demo_learns_to_read_its_crops(budget, cli, tmp_path):
     assert "unseen crop" in cli("demo", *budget).stdout
     assert glyphsmith.evaluate(tmp_path / "demo" / "run", tmp_path / "demo" / "test").pooled.accuracy > (

@@ -72,7 +72,12 @@ def test_logical_order_survives_training_and_export(tmp_path):
     # Pillow's font has no Hebrew or Arabic, so Latin capitals stand in for their letters, drawn in visual order.
     looks = {"שלום 123": "123 MWLS", "رقم 12-34": "34-12 NQR", "رقم 50%": "%50 NQR", "(שלום) 4": "4 (MWLS)"}
     data = write_set(tmp_path / "data", list(looks), drawn=[draw(look, (128, 32)) for look in looks.values()])
-    glyphsmith.train(data, tmp_path / "run", steps=200, settings={"augment": 0, "synth_share": 0, "validations": 1})
+    glyphsmith.train(
+        data,
+        tmp_path / "run",
+        steps=80,
+        settings={"augment": 0, "learning_rate": 0.003, "synth_share": 0, "validations": 1},
+    )
     assert glyphsmith.info(tmp_path / "run")["direction"] == "rtl"
     assert [reading.text for reading in glyphsmith.Reader(tmp_path / "run").read_many(images_of(data))] == list(looks)
 

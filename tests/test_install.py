@@ -26,10 +26,9 @@ def install(folder, *arguments):
     return folder / "venv" / "bin"
 
 
-@pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dist")
-    run(sys.executable, "-m", "build", "--outdir", folder, ROOT, cwd=folder)
+@pytest.fixture
+def wheel(made_once):
+    folder = made_once("dist", lambda out: run(sys.executable, "-m", "build", "--outdir", out, ROOT, cwd=out.parent))
     return next(folder.glob("*.whl"))
 
 

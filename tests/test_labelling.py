@@ -161,7 +161,7 @@ def test_the_model_learns_from_the_labels(tmp_path, mini, monkeypatch):
     draw("1023").save(folder / "new.png")
     session = Session(folder, mini)
     retrainer = Retrainer(session, "mini")
-    monkeypatch.setattr(retrainer, "budget_for", lambda _: "--steps=60")
+    monkeypatch.setattr(retrainer, "budget_for", lambda _: "--steps=30")
     assert session.offer("a").suggestion == "1023"
     retrainer.train_if_due()
     assert (session.offer("a").suggestion, session.status) == ("1Ж23", "The model has learned from 24 labels.")

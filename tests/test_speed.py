@@ -110,6 +110,7 @@ def test_an_endless_input_streams_and_its_array_may_be_used_again(digit_run):
     assert next(taken) < 400
 
 
+@pytest.mark.full_size
 def test_memory_is_flat_over_crops_of_random_widths(digit_run):
     program = f"""
 import numpy as np, glyphsmith
@@ -191,12 +192,13 @@ def test_shrink_learns_what_only_unlabelled_crops_show_and_never_trains_on_valid
     more = write_set(tmp_path / "more", random_labels(20, "KX12", 5))
     (more / "copy.png").write_bytes(Path(teacher.validation_files[0]).read_bytes())
     (more / "broken.png").write_bytes(b"")
-    result = glyphsmith.shrink(tmp_path / "teacher", tmp_path / "student", steps=10, unlabelled=more, max_loss=100)
+    options = {"steps": 10, "unlabelled": more, "max_loss": 100, "settings": {"batch_size": 8, "validations": 2}}
+    result = glyphsmith.shrink(tmp_path / "teacher", tmp_path / "student", **options)
     assert "has the small network already" in capsys.readouterr().err
     assert result.after.scores.samples == teacher.after.samples
     assert glyphsmith.Reader(tmp_path / "student").read(draw("K1X2X")).text == "K1X2X"
-    lessons = glyphsmith.check(tmp_path / "student" / "model-labelled")
-    assert lessons.samples > 40
+    pseudo_labels = glyphsmith.check(tmp_path / "student" / "model-labelled")
+    assert pseudo_labels.samples > 40
     assert glyphsmith.evaluate(teacher.model, tmp_path / "student" / "model-labelled").pooled.accuracy == 1
     taught = {file.read_bytes() for file in images_of(tmp_path / "student" / "model-labelled")}
     assert (more / "copy.png").read_bytes() not in taught
@@ -209,12 +211,14 @@ def test_shrink_learns_what_only_unlabelled_crops_show_and_never_trains_on_valid
 
 
 @pytest.mark.usefixtures("speeds")
-def test_many_lessons_do_not_cost_small_text_its_height(tmp_path):
+def test_many_pseudo_labels_do_not_cost_small_text_its_height(tmp_path):
     labels = random_labels(4)
     data = write_set(tmp_path / "data", labels, [draw(label, (96, 64)) for label in labels])
     glyphsmith.train(data, tmp_path / "teacher", steps=0, settings={"alphabet": "0123456789"})
     more = write_set(tmp_path / "more", random_labels(20, seed=1))
-    glyphsmith.shrink(tmp_path / "teacher", tmp_path / "student", steps=10, unlabelled=more, max_loss=100)
+    glyphsmith.shrink(
+        tmp_path / "teacher", tmp_path / "student", steps=10, unlabelled=more, max_loss=100, settings={"batch_size": 2}
+    )
     assert glyphsmith.check(tmp_path / "student" / "model-labelled").samples > 10
     assert glyphsmith.info(tmp_path / "student")["preprocessing"]["height"] == 64
 

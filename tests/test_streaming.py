@@ -49,7 +49,7 @@ def test_spawned_workers_give_the_weights_of_no_workers(digits, tmp_path, batche
 
 def test_each_batch_has_its_shares_whatever_the_sizes(digits, tmp_path, batches):
     lines = write_set(tmp_path / "lines", random_labels(3, "AB", length=20))
-    settings = {"shares": "3, 1", "batch_size": 16, "blank_share": 0}
+    settings = {"shares": "3, 1", "batch_size": 16, "blank_share": 0, "height": 16, "validations": 1}
     glyphsmith.train([digits, lines], tmp_path / "run", valid=lines, steps=18, settings=settings, progress=False)
     assert [Counter(map(len, labels)) for labels in batches] == [{4: 12, 20: 4}] * 18
     assert {label for labels in batches for label in labels} >= set(random_labels(200))
@@ -78,7 +78,10 @@ def test_large_data_is_checked_as_it_is_met_and_never_leaks_validation(tmp_path,
     opened, load = [], checking.load_grey_or_rgb
     monkeypatch.setattr(checking, "load_grey_or_rgb", lambda content, note: opened.append(1) or load(content))
     summary = glyphsmith.train(
-        tmp_path / "shard", tmp_path / "run", steps=20, settings={"batch_size": 32, "blank_share": 0}
+        tmp_path / "shard",
+        tmp_path / "run",
+        steps=20,
+        settings={"batch_size": 32, "blank_share": 0, "height": 16, "validations": 1},
     )
     assert len(opened) == 100
     assert "workers: 0" not in (tmp_path / "run" / "config.yaml").read_text()

@@ -123,12 +123,13 @@ def test_a_seed_gives_the_same_folder_in_another_process(tmp_path, cli_process):
     assert len(labels_of(tmp_path / "first")) == 12
 
 
-def test_a_model_learns_from_a_rendered_folder(tmp_path):
-    data = glyphsmith.render(tmp_path / "data", pattern=r"\d{4}", styles="print", count=300, height=32)
-    assert Image.open(data / "000.png").height == 32
-    # It starts from nothing, since the default base reads these crops without any training.
-    settings = {"batch_size": 16, "validations": 1}
-    summary = glyphsmith.train(data, tmp_path / "run", base="none", steps=140, settings=settings, progress=False)
+def test_a_model_learns_from_a_rendered_folder(digit_run, tmp_path):
+    data = glyphsmith.render(tmp_path / "data", pattern="[AKX]{4}", styles="print", count=100, height=32)
+    assert Image.open(min(data.glob("*.png"))).height == 32
+    # It starts from a reader of digits, since the default base reads these crops without any training.
+    settings = {"batch_size": 8, "validations": 1, "augment": 0, "learning_rate": 0.003}
+    summary = glyphsmith.train(data, tmp_path / "run", base=digit_run, steps=80, settings=settings, progress=False)
+    assert summary.before.cer > 0.9
     assert summary.after.cer < 0.15
 
 

@@ -24,8 +24,8 @@ from glyphsmith.learning.tasks.recognise.batches import Batches, Crops
 from glyphsmith.learning.tasks.recognise.plan import derive_plan
 
 
-def torchrun(folder, *arguments, restarts=0):
-    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", f"--max-restarts={restarts}"]
+def torchrun(folder, *arguments):
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--max-restarts=1"]
     command += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
     done = subprocess.run(
@@ -40,11 +40,15 @@ def torchrun(folder, *arguments, restarts=0):
     return done.stderr
 
 
-@pytest.fixture(scope="module")
-def swept(words, digits, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("team")
-    torchrun(folder, "sweep", words, digits)
-    return folder
+@pytest.fixture
+def swept(words, digits, made_once):
+    """One job does it all, since starting its processes takes most of the time."""
+
+    def run(folder):
+        folder.mkdir()
+        (folder / "said.txt").write_text(torchrun(folder, words, digits), encoding="utf-8")
+
+    return made_once("team", run)
 
 
 def test_every_recipe_takes_steps_and_every_process_gets_the_summary(swept):
@@ -76,19 +80,19 @@ def test_the_processes_share_each_pass_without_overlap(digits):
     assert seen == Counter(crops.labels)
 
 
-def test_torchrun_restarts_after_a_lost_worker_and_the_job_finishes(words, tmp_path):
-    assert "Resuming at step" in torchrun(tmp_path, "lose_a_worker", words, restarts=1)
-    assert json.loads((tmp_path / "run" / "summary.json").read_text(encoding="utf-8"))["steps"] == 20
+def test_torchrun_restarts_after_a_lost_worker_and_the_job_finishes(swept):
+    assert "Resuming at step" in (swept / "said.txt").read_text(encoding="utf-8")
+    assert json.loads((swept / "run" / "summary.json").read_text(encoding="utf-8"))["steps"] == 20
 
 
 @pytest.mark.parametrize(
     ("victim", "number", "status"), [("follower", signal.SIGKILL, 1), ("leader", signal.SIGTERM, 143)]
 )
 def test_devices_end_together_and_go_on_with_another_number(victim, number, status, words, tmp_path):
-    command = [sys.executable, "-m", "glyphsmith", "train", words, "--out", "run", "--devices", "2", "--steps", "60"]
+    command = [sys.executable, "-m", "glyphsmith", "train", words, "--out", "run", "--devices", "2", "--steps", "40"]
     command += ["--set", "batch_size=2", "--set", "validation_steps=5"]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, encoding="utf-8") as leader:
-        said = "".join(iter(lambda: "" if (line := leader.stderr.readline()).startswith("step 10") else line, ""))
+        said = "".join(iter(lambda: "" if (line := leader.stderr.readline()).startswith("step 5 ") else line, ""))
         follower = int(Path(f"/proc/{leader.pid}/task/{leader.pid}/children").read_text())
         os.kill(follower if victim == "follower" else leader.pid, number)
         said += leader.stderr.read()
@@ -96,7 +100,7 @@ def test_devices_end_together_and_go_on_with_another_number(victim, number, stat
     assert not Path(f"/proc/{follower}").exists()
     assert (said.count("Budget:"), "--resume" in said, "Traceback" in said) == (1, True, False), said
     summary = glyphsmith.train(out=tmp_path / "run", resume=True, settings={"validation_steps": 100})
-    assert (summary.steps, summary.processes, summary.history[1].step) == (60, 1, 5)
+    assert (summary.steps, summary.processes, summary.history[1].step) == (40, 1, 5)
 
 
 def test_more_processes_than_gpus_are_refused(words, tmp_path):

@@ -35,9 +35,9 @@ def test_the_figure_is_the_chosen_models_and_is_called_optimistic(digit_run):
 
 
 def test_a_seed_repeats_a_run_and_so_does_its_config(digits, tmp_path):
-    glyphsmith.train(digits, tmp_path / "first", steps=12, seed=3, settings={"batch_size": 4})
+    glyphsmith.train(digits, tmp_path / "first", steps=12, seed=3, settings={"batch_size": 4, "validations": 2})
     glyphsmith.train(out=tmp_path / "again", config=tmp_path / "first" / "config.yaml")
-    glyphsmith.train(digits, tmp_path / "other", steps=12, seed=4, settings={"batch_size": 4})
+    glyphsmith.train(digits, tmp_path / "other", steps=12, seed=4, settings={"batch_size": 4, "validations": 2})
     assert same_weights(tmp_path / "first", tmp_path / "again")
     assert not same_weights(tmp_path / "first", tmp_path / "other")
 
@@ -78,7 +78,7 @@ def test_no_label_is_too_long(tmp_path, monkeypatch):
 
 def test_spaces_survive_training_and_export(tmp_path):
     data = write_set(tmp_path / "data", ["AB 12", "AB12"])
-    glyphsmith.train(data, tmp_path / "run", steps=120, settings={"augment": 0})
+    glyphsmith.train(data, tmp_path / "run", steps=40, settings={"augment": 0, "validations": 1})
     readings = glyphsmith.Reader(tmp_path / "run").read_many(images_of(data))
     assert [reading.text for reading in readings] == ["AB 12", "AB12"]
 
@@ -95,7 +95,9 @@ def test_seven_images_with_a_batch_of_64(tmp_path):
 def test_an_absurd_rate_leaves_the_base_unharmed(base, request, tmp_path):
     data = write_set(tmp_path / "data", random_labels(20, seed=5))
     base = request.getfixturevalue(base)
-    summary = glyphsmith.train(data, tmp_path / "run", base=base, steps=6, settings={"learning_rate": 1000})
+    summary = glyphsmith.train(
+        data, tmp_path / "run", base=base, steps=6, settings={"learning_rate": 1000, "batch_size": 4}
+    )
     assert summary.after.cer == summary.before.cer == 0
     assert summary.best_step == 0
     assert summary.rollbacks
@@ -123,7 +125,7 @@ def test_a_collapse_is_rolled_back_and_training_goes_on(
         return step(self, batch, *schedule)
 
     monkeypatch.setattr(Learner, "step", damaging_step)
-    settings = {"validations": 3, "learning_rate": 1e-3, "batch_size": 8}
+    settings = {"validations": 3, "learning_rate": 1e-3, "batch_size": 4}
     summary = glyphsmith.train(digits, tmp_path / "run", base=digit_run, steps=60, settings=settings)
     (rollback,) = summary.rollbacks
     assert (rollback.to_step, rollback.learning_rate) == (20, 2.5e-4)
@@ -140,7 +142,7 @@ def test_a_run_that_can_never_step_gives_up_with_its_starting_model(digits, tmp_
         return [dataclasses.replace(part, labels=["1" * 99] * len(part.labels)) for part in batch(self, step)]
 
     monkeypatch.setattr(Batches, "batch", too_long)
-    summary = glyphsmith.train(digits, tmp_path / "run", steps=1000)
+    summary = glyphsmith.train(digits, tmp_path / "run", steps=1000, settings={"batch_size": 2})
     assert summary.steps == len(summary.rollbacks) == 10
     assert summary.after == summary.before
 
@@ -149,7 +151,8 @@ def test_a_run_that_can_never_step_gives_up_with_its_starting_model(digits, tmp_
 def test_each_precision_learns(tmp_path, precision):
     # Labels that the base cannot read yet.
     data = write_set(tmp_path / "data", ["ab", "cd"], ["12", "34"])
-    summary = glyphsmith.train(data, tmp_path / "run", steps=30, settings={"precision": precision, "validations": 1})
+    settings = {"precision": precision, "validations": 1, "learning_rate": 0.003, "synth_share": 0}
+    summary = glyphsmith.train(data, tmp_path / "run", steps=15, settings=settings)
     assert summary.rollbacks == []
     assert summary.history[-1].valid_loss < summary.history[0].valid_loss / 2
 
