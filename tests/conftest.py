@@ -57,7 +57,7 @@ def digit_run(digits, made_once):
     def train(out):
         settings = {"batch_size": 16, "validations": 4}
         assert (
-            glyphsmith.train(digits, out, base="none", steps=250, settings=settings, progress=False).after.accuracy
+            glyphsmith.train(digits, out, base="none", steps=200, settings=settings, progress=False).after.accuracy
             > 0.9
         )
 

@@ -35,7 +35,7 @@ def test_a_terminal_gets_a_live_display(cli, words, monkeypatch):
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_an_interrupted_run_saves_exports_and_says_how_to_go_on(digits, tmp_path, number, status):
-    command = [sys.executable, "-m", "glyphsmith", "train", digits, "--out", tmp_path / "run"]
+    command = [sys.executable, "-m", "glyphsmith", "train", digits, "--out", tmp_path / "run", "--set", "batch_size=4"]
     # A shell's background job inherits an ignored SIGINT.
     hear_interrupts = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
     with subprocess.Popen(command, stderr=subprocess.PIPE, encoding="utf-8", preexec_fn=hear_interrupts) as process:

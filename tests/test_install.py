@@ -51,7 +51,7 @@ def test_the_main_job_runs_from_an_installed_copy(source, request, digits, tmp_p
     next(tmp_path.glob("venv/lib/*/site-packages")).joinpath("borrowed.pth").write_text(sysconfig.get_path("purelib"))
     home = run(programs / "python", "-c", "import glyphsmith; print(glyphsmith.__file__)", cwd=tmp_path).stdout
     assert home.startswith(str(tmp_path / "venv"))
-    run(programs / "glyphsmith", "train", digits, "--out", "run", "--steps", 2, cwd=tmp_path)
+    run(programs / "glyphsmith", "train", digits, "--out", "run", "--steps", 2, "--set", "batch_size=4", cwd=tmp_path)
     assert "CER" in run(programs / "glyphsmith", "eval", "run", digits, cwd=tmp_path).stdout
     assert len(run(programs / "glyphsmith", "read", "run/model.onnx", digits, cwd=tmp_path).stdout.splitlines()) == 200
 

@@ -161,7 +161,8 @@ def test_the_model_learns_from_the_labels(tmp_path, mini, monkeypatch):
     draw("1023").save(folder / "new.png")
     session = Session(folder, mini)
     retrainer = Retrainer(session, "mini")
-    monkeypatch.setattr(retrainer, "budget_for", lambda _: "--steps=30")
+    (tmp_path / "quick.yaml").write_text("{steps: 40, batch_size: 4, validations: 1, learning_rate: 0.003}")
+    monkeypatch.setattr(retrainer, "budget_for", lambda _: f"--config={tmp_path / 'quick.yaml'}")
     assert session.offer("a").suggestion == "1023"
     retrainer.train_if_due()
     assert (session.offer("a").suggestion, session.status) == ("1Ж23", "The model has learned from 24 labels.")

@@ -23,7 +23,13 @@ def train(data, out, recipe, steps=0, **settings):
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_each_trains_resumes_evaluates_exports_and_reads(recipe, words, tmp_path):
-    settings = TINY[recipe] | {"batch_size": 8, "learning_rate": 0.01, "augment": 0.2, "validations": 2}
+    settings = TINY[recipe] | {
+        "batch_size": 8,
+        "learning_rate": 0.01,
+        "augment": 0.2,
+        "validations": 2,
+        "checkpoint_steps": 70,
+    }
     options = {"recipe": recipe, "valid": words, "steps": 80, "settings": settings, "progress": False}
     glyphsmith.train(words, tmp_path / "whole", **options)
     run = tmp_path / "run"

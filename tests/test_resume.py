@@ -43,20 +43,25 @@ def assert_ends_as(run, whole):
 def test_a_run_killed_in_steps_and_in_saves_ends_with_the_same_weights(words, whole, tmp_path):
     """benchmarks/resilience.py kills at random moments. Here the moments are chosen, to be quick."""
     program = f"""
-import os, signal, sys, glyphsmith, glyphsmith.learning.engine.learner as learner
-owner, name = (os, "fsync") if sys.argv[1] == "save" else (learner.Learner, "step")
-function, calls = getattr(owner, name), iter(range(999))
-def dying(first, *others):
-    is_counted = name == "step" or "step-" in os.readlink(f"/proc/self/fd/{{first}}")
-    if is_counted and next(calls) == int(sys.argv[2]):
-        os.kill(os.getpid(), signal.SIGKILL)
-    return function(first, *others)
-setattr(owner, name, dying)
-glyphsmith.train({str(words)!r}, "run", resume=True, **{OPTIONS!r})
+import os, signal, glyphsmith, glyphsmith.learning.runs.fitting, torch._dynamo
+from glyphsmith.learning.engine.learner import Learner
+for owner, name, when in ((os, "fsync", 0), (Learner, "step", 10), (os, "fsync", 3)):
+    # Forking saves loading torch each time.
+    if child := os.fork():
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+        continue
+    function, calls = getattr(owner, name), iter(range(999))
+    def dying(first, *others):
+        is_counted = name == "step" or "step-" in os.readlink(f"/proc/self/fd/{{first}}")
+        if is_counted and next(calls) == when:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return function(first, *others)
+    setattr(owner, name, dying)
+    glyphsmith.train({str(words)!r}, "run", resume=True, **{OPTIONS!r})
+    os._exit(0)
 """
-    for where, when in (("save", 0), ("step", 10), ("save", 3)):
-        killed = subprocess.run([sys.executable, "-c", program, where, str(when)], cwd=tmp_path, capture_output=True)
-        assert killed.returncode == -signal.SIGKILL, killed.stderr
+    killed = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    assert killed.stdout.split() == [str(-signal.SIGKILL)] * 3, killed.stderr
     assert list(tmp_path.glob("run/checkpoints/*.partial"))
     assert steps_kept(tmp_path / "run") == [12, 16]
     summary = glyphsmith.train(words, tmp_path / "run", resume=True, **OPTIONS)

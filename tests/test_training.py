@@ -70,7 +70,7 @@ def test_no_label_is_too_long(tmp_path, monkeypatch):
         "step",
         lambda self, batch, *schedule: trained.update(*(part.labels for part in batch)) or step(self, batch, *schedule),
     )
-    summary = glyphsmith.train(data, tmp_path / "run", steps=6)
+    summary = glyphsmith.train(data, tmp_path / "run", steps=6, settings={"validations": 1})
     assert trained - {""} == set(labels)
     assert summary.rollbacks == []
     assert glyphsmith.evaluate(tmp_path / "run", data).pooled.samples == 4
