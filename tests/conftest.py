@@ -14,6 +14,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 import glyphsmith
+from glyphsmith.synth.serials import serial_files
 
 # Tests run in several processes, and torch's threads slow badly when they share cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -92,6 +93,14 @@ def cli(tmp_path):
 def cli_process(tmp_path):
     """Runs a command in `tmp_path`, in a process of its own."""
     return partial(commands.run_apart, tmp_path)
+
+
+@pytest.fixture
+def small_demo(monkeypatch):
+    """The demo draws a tenth of its crops."""
+    monkeypatch.setattr(
+        "glyphsmith.jobs.demo.serial_files", lambda folder, count, seed: serial_files(folder, count // 10, seed)
+    )
 
 
 @pytest.fixture

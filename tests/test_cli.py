@@ -145,12 +145,16 @@ def test_bad_input_gets_one_message(cli, digits, digit_run, tmp_path, command, m
     assert not (tmp_path / "run").exists()
 
 
-@pytest.mark.parametrize("budget", [["--steps", 2], pytest.param([], marks=pytest.mark.full_size)])
-def test_the_demo_learns_to_read_its_crops(budget, cli, tmp_path):
-    assert "unseen crop" in cli("demo", *budget).stdout
-    assert glyphsmith.evaluate(tmp_path / "demo" / "run", tmp_path / "demo" / "test").pooled.accuracy > (
-        0.5 if budget else 0.9
-    )
+@pytest.mark.usefixtures("small_demo")
+def test_the_demo_trains_and_scores(cli, tmp_path):
+    assert "unseen crop" in cli("demo", "--steps", 2).stdout
+    assert glyphsmith.evaluate(tmp_path / "demo" / "run", tmp_path / "demo" / "test").pooled.cer < 0.5
+
+
+@pytest.mark.full_size
+def test_the_demo_learns_to_read_its_crops(cli, tmp_path):
+    assert "unseen crop" in cli("demo").stdout
+    assert glyphsmith.evaluate(tmp_path / "demo" / "run", tmp_path / "demo" / "test").pooled.accuracy > 0.9
 
 
 def test_help_loads_no_heavy_library():

@@ -204,6 +204,7 @@ def test_a_failed_conversion_removes_only_what_it_wrote(words, tmp_path, monkeyp
     assert [file.name for file in (tmp_path / "out").iterdir()] == ["dropped in.txt"]
 
 
+@pytest.mark.usefixtures("small_demo")
 def test_the_demo_keeps_labels_that_were_corrected(tmp_path):
     put(tmp_path, {".glyphsmith-demo": "", "train/labels.tsv": "0000.png\tcorrected\n"})
     assert_refused(tmp_path, "labels.tsv already exists", glyphsmith.demo, tmp_path, **QUICK)
