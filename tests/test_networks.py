@@ -12,10 +12,9 @@ import torch
 from glyphsmith.core.results import ReadOptions
 from glyphsmith.learning.export.parity import checked_model
 from glyphsmith.learning.nets.bases import load_base
-from glyphsmith.learning.nets.network import ENCODERS, Network, options_for
+from glyphsmith.learning.nets.network import ENCODERS, Network, TorchGraph, options_for
 from glyphsmith.learning.nets.recurrent import Sru
 from glyphsmith.learning.nets.resnet import resnet18
-from glyphsmith.learning.nets.running import TorchGraph
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.modelfile.spec import Architecture, ModelSpec
 from glyphsmith.reading.decoding import decoder_for

@@ -8,10 +8,10 @@ from itertools import cycle, islice
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import log
 from glyphsmith.data.sample import Sample
-from glyphsmith.evaluation.predictions import predict, read_samples
+from glyphsmith.evaluation.predictions import predict, read_samples, score_predictions
 from glyphsmith.evaluation.summary import Comparison, Figures
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.text.metrics import Protocol, score
+from glyphsmith.text.metrics import Protocol
 
 # A smaller gain is within the noise of timing.
 _LEAST_GAIN = 1.05
@@ -22,7 +22,7 @@ _ROUNDS, _ROUND_SECONDS, _MOST_TIMED = 3, 0.5, 2000
 def refuse_if_unreadable(model: ModelFile, samples: Sequence[Sample], protocol: Protocol) -> None:
     """Where the first model reads nothing, a broken second one would seem to lose nothing."""
     samples = samples[:: len(samples) // _MOST_TRIED + 1]
-    scores = score(((row.label, row.text) for row in predict(model, "", samples, protocol)[0]), protocol)
+    scores = score_predictions(predict(model, "", samples, protocol)[0], protocol)
     # Lines may all have a mistake, and still be read well.
     are_lines = sum(len(sample.label) for sample in samples) >= _LEAST_LINE_LENGTH * len(samples)
     if scores.cer >= _USELESS_CER or (not scores.accuracy and not are_lines):
@@ -34,10 +34,10 @@ def refuse_if_unreadable(model: ModelFile, samples: Sequence[Sample], protocol: 
 
 def compare_models(before: ModelFile, after: ModelFile, samples: Sequence[Sample], protocol: Protocol) -> Comparison:
     models = [before, after]
-    scored = [[(row.label, row.text) for row in predict(model, "", samples, protocol)[0]] for model in models]
+    scored = [score_predictions(predict(model, "", samples, protocol)[0], protocol) for model in models]
     first, second = (
-        Figures(bytes=len(model.content), crops_per_second=speed, scores=score(pairs, protocol))
-        for model, pairs, speed in zip(models, scored, measure_speeds(models, samples), strict=True)
+        Figures(bytes=len(model.content), crops_per_second=speed, scores=scores)
+        for model, scores, speed in zip(models, scored, measure_speeds(models, samples), strict=True)
     )
     for name, figures in (("Before", first), ("After", second)):
         log.info("%s: %s.", name, figures.describe())

@@ -7,9 +7,9 @@ from itertools import groupby
 
 from rapidfuzz.distance import Levenshtein
 
-from glyphsmith.evaluation.predictions import Prediction
+from glyphsmith.evaluation.predictions import Prediction, score_predictions
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.text.metrics import Protocol, Scores, score
+from glyphsmith.text.metrics import Protocol, Scores
 
 # A text in pieces, each with whether it differs from the other text.
 Marked = list[tuple[str, bool]]
@@ -30,16 +30,12 @@ class Confusion:
 def lacked_symbols(predicted: Sequence[Prediction], spec: ModelSpec, protocol: Protocol) -> dict[str, set[str]]:
     """For each misread label that the model could never give, the characters or the class that it lacks."""
     known = {protocol.apply(symbol) for symbol in spec.alphabet} | {""}
-    labels = (row.label for row in predicted if not row.right and row.text is not None)
-    return {
-        label: lacked
-        for label in labels
-        if (
-            lacked := {
-                symbol for symbol in ([label] if protocol.whole else label) if protocol.apply(symbol) not in known
-            }
-        )
-    }
+    lacked = {}
+    for row in predicted:
+        symbols = [row.label] if protocol.whole else row.label
+        if not row.right and row.text is not None:
+            lacked[row.label] = {symbol for symbol in symbols if protocol.apply(symbol) not in known}
+    return {label: symbols for label, symbols in lacked.items() if symbols}
 
 
 def differences(label: str, text: str, protocol: Protocol) -> tuple[Marked, Marked]:
@@ -88,7 +84,5 @@ def by_length(predicted: Sequence[Prediction], protocol: Protocol) -> dict[str, 
     spans = {}
     for end, rows in sorted(groups.items()):
         start = min(len(row.label) for row in rows)
-        spans[f"{start} to {end}" if start < end else str(end)] = score(
-            ((row.label, row.text) for row in rows), protocol
-        )
+        spans[f"{start} to {end}" if start < end else str(end)] = score_predictions(rows, protocol)
     return spans

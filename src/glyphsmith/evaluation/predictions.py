@@ -11,7 +11,7 @@ from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import ModelSpec, Shapes
 from glyphsmith.reading.reader import Reader
 from glyphsmith.reading.shapes import measure_shapes
-from glyphsmith.text.metrics import Protocol, compare
+from glyphsmith.text.metrics import Protocol, Scores, compare, score
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,10 @@ class Prediction:
     error: str | None
     # Not in the file.
     hint: str | None = None
+
+
+def score_predictions(predicted: Iterable[Prediction], protocol: Protocol) -> Scores:
+    return score(((row.label, row.text) for row in predicted), protocol)
 
 
 def shapes_of(split: Split, spec: ModelSpec) -> Shapes:

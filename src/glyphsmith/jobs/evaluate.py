@@ -21,7 +21,7 @@ from glyphsmith.data.source import read_source
 from glyphsmith.evaluation.acceptance import acceptance
 from glyphsmith.evaluation.causes import Cause, causes_in
 from glyphsmith.evaluation.mistakes import lacked_symbols
-from glyphsmith.evaluation.predictions import Prediction, predict
+from glyphsmith.evaluation.predictions import Prediction, predict, score_predictions
 from glyphsmith.evaluation.summary import Acceptance
 from glyphsmith.modelfile.opening import MINI_FILE, ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
@@ -29,7 +29,7 @@ from glyphsmith.output.tables import predictions_text
 from glyphsmith.reading.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.report import advice
 from glyphsmith.report.page import render_report
-from glyphsmith.text.metrics import Protocol, Scores, score
+from glyphsmith.text.metrics import Protocol, Scores
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ def _root_causes(model: ModelFile, rows: Sequence[Row], predicted: Sequence[Pred
 def _score(data: str, predicted: Sequence[Prediction], seconds: float, protocol: Protocol) -> SetScores:
     unusable = sum(row.text is None for row in predicted)
     return SetScores(
-        **asdict(score(((row.label, row.text) for row in predicted), protocol)),
+        **asdict(score_predictions(predicted, protocol)),
         data=data,
         unusable=unusable,
         seconds_per_image=seconds / max(1, len(predicted) - unusable),

@@ -8,7 +8,7 @@ from pathlib import Path
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, as_paths, write_quickly, write_whole
 from glyphsmith.core.messages import log
-from glyphsmith.data.formats import lists
+from glyphsmith.data.formats.list_layout import LABELS_FILE
 from glyphsmith.media.loading import as_png
 from glyphsmith.synth.fonts import UndrawableError
 from glyphsmith.synth.renderer import SynthOptions, explain_undrawable, make_renderer
@@ -70,7 +70,7 @@ def render(
     finally:
         # After an interruption, the crops so far are still a data set.
         if rows:
-            write_whole(folder / lists.OWN_NAME, "".join(rows))
+            write_whole(folder / LABELS_FILE, "".join(rows))
     if skipped:
         examples = [text for text, _ in skipped.most_common(_MOST_NAMED)]
         log.warning(

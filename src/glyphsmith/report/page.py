@@ -18,13 +18,13 @@ from glyphsmith.core.messages import count, duration, visible
 from glyphsmith.data.sample import Problem, Row, Sample
 from glyphsmith.evaluation.acceptance import acceptance, cuts
 from glyphsmith.evaluation.mistakes import Marked, by_length, confusions, differences, lacked_symbols
-from glyphsmith.evaluation.predictions import Prediction
+from glyphsmith.evaluation.predictions import Prediction, score_predictions
 from glyphsmith.evaluation.summary import Summary
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.report import advice, charts
 from glyphsmith.report.pictures import attention_maps, picture_of
-from glyphsmith.text.metrics import Protocol, compare, score
+from glyphsmith.text.metrics import Protocol, compare
 
 _MOST_MISTAKES, _MOST_SUSPECTS, _MOST_CONFUSIONS, _MAPPED_CROPS = 12, 8, 10, 3
 _THRESHOLDS = (0.99, 0.95, 0.9, 0.8, 0.5, 0)
@@ -105,7 +105,7 @@ def render_report(
 
     root, by_set = shared_root(row for row, _ in read), defaultdict(list)
     for prediction in predicted:
-        by_set[prediction.data].append((prediction.label, prediction.text))
+        by_set[prediction.data].append(prediction)
     flags, arguments = _as_options(given or {})
 
     def cards(pairs: Sequence[tuple[Sample, Prediction]]) -> list[Card]:
@@ -122,9 +122,9 @@ def render_report(
         python_model=repr(str(model.path)),
         spec=model.spec,
         protocol=protocol,
-        scores=score(((prediction.label, prediction.text) for prediction in predicted), protocol),
+        scores=score_predictions(predicted, protocol),
         acceptance=acceptance(predicted),
-        sets={name: score(pairs, protocol) for name, pairs in by_set.items()},
+        sets={name: score_predictions(of_set, protocol) for name, of_set in by_set.items()},
         unusable=len(predicted) - len(read),
         constraint=described(model.spec.constraint, (given or {}).get("lexicon")),
         flags=flags,

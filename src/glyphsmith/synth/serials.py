@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-from glyphsmith.data.formats import lists
+from glyphsmith.data.formats.list_layout import LABELS_FILE
 
 _LETTERS = list("ABCEFHKLMNPRTXZ")
 
@@ -37,5 +37,5 @@ def serial_files(folder: Path, count: int, seed: int) -> dict[Path, bytes]:
         content = io.BytesIO()
         _draw(label, rng).save(content, "PNG")
         files[path] = content.getvalue()
-    files[folder / lists.OWN_NAME] = "".join(f"{path.name}\t{label}\n" for path, label in labels.items()).encode()
+    files[folder / LABELS_FILE] = "".join(f"{path.name}\t{label}\n" for path, label in labels.items()).encode()
     return files

@@ -18,7 +18,6 @@ from glyphsmith.data.image_paths import IMAGE_SUFFIX, PathRule
 from glyphsmith.data.regions import AnnotatedImage, Entry, Region, merge_rows
 from glyphsmith.data.sample import Context, Problem, Row
 
-OWN_NAME = LABELS_FILE
 _CORNERS = re.compile(rf"{IMAGE_SUFFIX}(, ?-?[0-9]+){{8}}\s*$", re.M)
 # PaddleOCR lists the augmented copies of a crop in one row.
 _SEVERAL_NAMES = re.compile(rf'(\[\s*"[^\t]*{IMAGE_SUFFIX}"\s*\])\t(.*)')

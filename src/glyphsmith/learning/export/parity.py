@@ -7,8 +7,7 @@ import numpy as np
 
 from glyphsmith.core.errors import GlyphsmithError
 from glyphsmith.learning.export.graph import to_onnx
-from glyphsmith.learning.nets.network import Network
-from glyphsmith.learning.nets.running import TorchGraph
+from glyphsmith.learning.nets.network import Network, TorchGraph
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.graph import Floats, Graph
 from glyphsmith.modelfile.opening import ModelFile

@@ -9,8 +9,7 @@ from onnx import TensorProto, helper
 from torch import Tensor
 
 from glyphsmith.learning.export.tracing import trace
-from glyphsmith.learning.nets.network import Network
-from glyphsmith.learning.nets.running import begin, take_step
+from glyphsmith.learning.nets.network import Network, begin, take_step
 from glyphsmith.modelfile.graph import INPUT_NAME, OUTPUT_NAME, STEP_INPUTS, STEP_OUTPUTS
 
 _MEMORY, _STATE, _ATTENTION = STEP_OUTPUTS

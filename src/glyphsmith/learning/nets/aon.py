@@ -1,11 +1,62 @@
-"""AON's encoder: sequences in four directions, and a clue to which of them holds the text at each place."""
+"""AON. Its encoder reads in four directions, with a clue to which holds the text. Its decoder is an attending GRU."""
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from glyphsmith.learning.nets.attention_gru import AttentionGruHead
 from glyphsmith.learning.nets.layers import column_centres, map_shape, planes, scaled, standardise
 from glyphsmith.learning.nets.parts import Encoder, Traits
+from glyphsmith.learning.nets.steps import RecurrentHead
+from glyphsmith.modelfile.spec import ModelSpec
+
+# The features pass a tanh, and are too small to give a sure answer as they are.
+_SPOTTING_GAIN = 3
+
+
+class AttentionGruHead(RecurrentHead):
+    def __init__(
+        self,
+        feature_size: int,
+        spec: ModelSpec,
+        *,
+        hidden_size: int = 512,
+        label_smoothing: float = 0,
+        spotting: bool = False,
+    ) -> None:
+        super().__init__(feature_size, spec, label_smoothing, spotting)
+        self.state_size = hidden_size
+        # From a state of zeros, the first step could only look everywhere at once.
+        self.first_state = nn.Parameter(torch.randn(hidden_size) / 2)
+        self.keys = nn.Linear(feature_size, hidden_size, bias=False)
+        self.mix = nn.Linear(hidden_size + feature_size, hidden_size // 2, bias=False)
+        # The cell's input layer, in two parts so that only the first depends on the alphabet.
+        self.from_symbol = nn.Linear(len(self.symbols), 3 * hidden_size, bias=False)
+        self.from_context = nn.Linear(hidden_size // 2, 3 * hidden_size)
+        self.gates = nn.Linear(hidden_size, 2 * hidden_size, bias=False)
+        self.candidate = nn.Linear(hidden_size, hidden_size, bias=False)
+        self.classifier = nn.Linear(hidden_size, len(self.symbols))
+
+    def spotted(self, features: Tensor) -> Tensor:
+        # An odd `hidden_size` is one more than the features.
+        return super().spotted(functional.pad(_SPOTTING_GAIN * features, (0, self.state_size - self._feature_size)))
+
+    def _first_state(self, features: Tensor) -> Tensor:
+        return super()._first_state(features) + self.first_state
+
+    def _keys(self, features: Tensor) -> Tensor:
+        return self.keys(features)
+
+    def _advance(
+        self, keys: Tensor, features: Tensor, state: Tensor, previous: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        weights = (keys * state[:, None]).sum(dim=2).softmax(dim=1)
+        context = self.mix(torch.cat([state, (weights[:, None] @ features)[:, 0]], dim=1))
+        inputs = self.from_symbol(self._one_hot(previous)) + self.from_context(context)
+        gate_inputs, new_inputs = torch.split(inputs, [2 * self.state_size, self.state_size], dim=1)
+        reset, keep = torch.split((gate_inputs + self.gates(state) + 1).sigmoid(), self.state_size, dim=1)
+        state = keep * state + (1 - keep) * (new_inputs + self.candidate(reset * state)).tanh()
+        return self.classifier(state), state, weights
+
 
 _TOWER_PADDINGS = ((1, 0), (0, 1), (1, 0), (0, 0), (0, 0))
 _FIRST_CLUE = 3.0
@@ -43,8 +94,7 @@ class _Clues(nn.Module):
         """(batch, places, 4), summing to 1 at each place."""
         places = self.to_places(self.convolutions(maps).flatten(2)).relu()
         # No ReLU comes before the softmax: a direction that it once zeroed would get no gradient again.
-        clues: Tensor = self.to_directions(places.transpose(1, 2)).softmax(dim=2)
-        return clues
+        return self.to_directions(places.transpose(1, 2)).softmax(dim=2)
 
 
 class AonEncoder(Encoder):
@@ -102,10 +152,8 @@ class AonEncoder(Encoder):
         return column_centres(1, self._places)
 
     def _columns(self, maps: Tensor) -> Tensor:
-        columns: Tensor = self.tower(maps).mean(dim=2).transpose(1, 2)
-        return columns
+        return self.tower(maps).mean(dim=2).transpose(1, 2)
 
     def _in_context(self, way: int, columns: Tensor) -> Tensor:
         with torch.autocast(columns.device.type, enabled=False):
-            sequence: Tensor = self.lstms[way](columns.float())[0]
-        return sequence
+            return self.lstms[way](columns.float())[0]

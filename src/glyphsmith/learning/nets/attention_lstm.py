@@ -56,8 +56,7 @@ class AttentionLstmHead(RecurrentHead):
         return super().spotted(functional.linear(features, self.mix.weight[:, self._sizes[0] :], self.mix.bias))
 
     def _keys(self, features: Tensor) -> Tensor:
-        keys: Tensor = self.attention.keys(features) if self.attention else features[:, :, :0]
-        return keys
+        return self.attention.keys(features) if self.attention else features[:, :, :0]
 
     def _advance(
         self, keys: Tensor, features: Tensor, state: Tensor, previous: Tensor

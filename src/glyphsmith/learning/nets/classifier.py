@@ -1,15 +1,42 @@
-"""The classifier's encoder: four plain convolutions and two hidden layers, or ResNet-18."""
+"""The classifier: four plain convolutions and two hidden layers, or ResNet-18, and one class for a whole image."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from glyphsmith.core.settings.schema import RESNET18
-from glyphsmith.learning.nets.class_head import ClassHead
-from glyphsmith.learning.nets.layers import map_shape, planes, scaled
-from glyphsmith.learning.nets.parts import Encoder, Options, Traits
+from glyphsmith.learning.nets.layers import cross_entropy, map_shape, planes, scaled
+from glyphsmith.learning.nets.parts import Encoder, Head, Options, Traits
 from glyphsmith.learning.nets.resnet import resnet18
+from glyphsmith.modelfile.spec import ModelSpec
+
+
+class ClassHead(Head):
+    output = "class"
+
+    def __init__(self, feature_size: int, spec: ModelSpec, *, label_smoothing: float = 0) -> None:
+        super().__init__(feature_size, spec)
+        self.symbols = list(spec.alphabet)
+        self._rows = {name: row for row, name in enumerate(spec.alphabet)}
+        self._smoothing = label_smoothing
+        self.classifier = nn.Linear(feature_size, len(self.symbols))
+
+    def length(self, label: str) -> int:
+        return 1
+
+    def knows(self, label: str) -> bool:
+        return label in self._rows
+
+    def forward(self, features: Tensor) -> Tensor:
+        """(batch, 1, features) to log-probabilities (batch, classes)."""
+        return functional.log_softmax(self.classifier(features[:, 0].float()), dim=1)
+
+    def loss(self, features: Tensor, labels: Sequence[str], guidance: float = 0) -> Tensor:
+        targets = torch.tensor([self._rows[label] for label in labels], device=features.device)
+        return cross_entropy(self.classifier(features[:, 0]), targets, self._smoothing)
 
 
 class _Standardise(nn.Module):

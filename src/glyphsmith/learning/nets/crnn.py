@@ -88,5 +88,4 @@ class CrnnEncoder(Encoder):
         maps = self.backbone(standardise(crops) if self._even_contrast else planes(crops) / 255)
         frames = maps.permute(0, 3, 2, 1).reshape(maps.shape[0], -1, self._frame_size).float()
         with torch.autocast(crops.device.type, enabled=False):
-            features: Tensor = self.recurrent(frames)
-        return features
+            return self.recurrent(frames)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 
 def convolution(inputs: int, outputs: int, stride: tuple[int, int] = (1, 1), kernel: int = 3) -> nn.Sequential:
@@ -69,3 +70,12 @@ def standardise(crops: Tensor) -> Tensor:
     centred = pixels - pixels.mean((2, 3), keepdim=True)
     # The added variance keeps a blank crop's faint noise from being blown up into strokes.
     return centred * torch.rsqrt((centred * centred).mean((2, 3), keepdim=True) + 4)
+
+
+def cross_entropy(logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:
+    """For each target, of which -100 is none. The smoothing acts on the gradient alone."""
+    plain = functional.cross_entropy(logits.float(), targets, reduction="none")
+    if not smoothing:
+        return plain
+    smoothed = functional.cross_entropy(logits.float(), targets, reduction="none", label_smoothing=smoothing)
+    return plain.detach() + (smoothed - smoothed.detach())

@@ -70,5 +70,4 @@ class MiniEncoder(Encoder):
             upper = self.dropout(upper)
             for layer in self.context:
                 upper = upper + layer(upper)[0]
-            frames: Tensor = self.dropout(torch.cat([upper, lower + self.lower_context(upper)], dim=1))
-        return frames
+            return self.dropout(torch.cat([upper, lower + self.lower_context(upper)], dim=1))

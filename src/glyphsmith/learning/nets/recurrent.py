@@ -53,8 +53,7 @@ class _Outputs(nn.Module):
         self.layer = layer
 
     def forward(self, frames: Tensor) -> Tensor:
-        outputs: Tensor = self.layer(frames)[0]
-        return outputs
+        return self.layer(frames)[0]
 
 
 def _layer(kind: str, inputs: int, hidden: int) -> nn.Module:

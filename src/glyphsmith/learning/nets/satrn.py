@@ -26,8 +26,7 @@ class _AdaptivePlaces(nn.Module):
 
     def forward(self, grid: Tensor) -> Tensor:
         down, across = torch.split(self.gates(grid.mean(dim=(1, 2), keepdim=True)), self._size, dim=3)
-        placed: Tensor = self.dropout(grid + down * self.rows + across * self.columns)
-        return placed
+        return self.dropout(grid + down * self.rows + across * self.columns)
 
 
 class _LocalityAwareLayer(nn.Module):
@@ -92,8 +91,7 @@ class SatrnEncoder(Encoder):
     def forward(self, crops: Tensor) -> Tensor:
         pixels = standardise(crops) if self._even_contrast else planes(crops) / 255 - 0.5
         grid = self.places(self.stem(pixels).permute(0, 2, 3, 1))
-        features: Tensor = self.norm(self.layers(grid)).flatten(1, 2)
-        return features
+        return self.norm(self.layers(grid)).flatten(1, 2)
 
     def across(self) -> Tensor:
         return column_centres(*self._grid)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from glyphsmith.learning.nets.class_head import cross_entropy
+from glyphsmith.learning.nets.layers import cross_entropy
 from glyphsmith.learning.nets.parts import Head
 from glyphsmith.modelfile.spec import ModelSpec
 
@@ -41,8 +41,7 @@ class StepsHead(Head):
 
     def spotted(self, features: Tensor) -> Tensor:
         """The logits of the symbol at each position, from that position alone and with no weights of their own."""
-        logits: Tensor = self.classifier(features)
-        return logits
+        return self.classifier(features)
 
     def loss(self, features: Tensor, labels: Sequence[str], guidance: float = 0) -> Tensor:
         rows = [[*self._ids(label), 0] for label in labels]

@@ -8,7 +8,7 @@ from typing import Any
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.data.sample import Row
 from glyphsmith.evaluation.acceptance import acceptance
-from glyphsmith.evaluation.predictions import Prediction, predict
+from glyphsmith.evaluation.predictions import Prediction, predict, score_predictions
 from glyphsmith.evaluation.summary import Summary
 from glyphsmith.learning.runs.run_data import RunData
 from glyphsmith.learning.runs.run_folder import RunFolder
@@ -18,7 +18,7 @@ from glyphsmith.output.tables import predictions_text
 from glyphsmith.reading.decoding.constraints import guide_for
 from glyphsmith.report import advice
 from glyphsmith.report.page import described, render_page, render_report
-from glyphsmith.text.metrics import Scores, score
+from glyphsmith.text.metrics import Scores
 from glyphsmith.text.shapes import shared_pattern
 
 UNSCORED = "The file model.onnx has been replaced, and the new one has not been scored on the run's validation crops."
@@ -40,7 +40,7 @@ class Scoring:
 
     def scores(self, set_name: str | None = None) -> Scores:
         rows = self.by_set[set_name] if set_name else self.predicted
-        return score(((row.label, row.text) for row in rows), self.data.protocol)
+        return score_predictions(rows, self.data.protocol)
 
     def summary_fields(self, epochs: float) -> dict[str, Any]:
         """Those that follow from the model file."""

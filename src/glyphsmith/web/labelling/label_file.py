@@ -11,6 +11,7 @@ from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.core.files import append_whole, lines_of, marked_encoding, read_text, write_whole
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.formats import lists
+from glyphsmith.data.formats.list_layout import LABELS_FILE
 from glyphsmith.data.sample import Context, Sample
 from glyphsmith.text.alphabet import normalise
 
@@ -26,7 +27,7 @@ class LabelFile:
     """It is read as `train` reads it. A change is written only if it reads back as meant, and alters no other label."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self.path = folder, folder / lists.OWN_NAME
+        self._folder, self.path = folder, folder / LABELS_FILE
         self._lock = FileLock(folder / ".labelling.lock")
         self._known: tuple[str, _Entries] = "", {}
 

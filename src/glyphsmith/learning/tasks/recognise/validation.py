@@ -12,8 +12,7 @@ from glyphsmith.data.loading import Batch
 from glyphsmith.data.splitting import Split
 from glyphsmith.learning.engine.task import Result, Validation
 from glyphsmith.learning.engine.team import ALONE, Team
-from glyphsmith.learning.nets.network import Network
-from glyphsmith.learning.nets.running import TorchGraph
+from glyphsmith.learning.nets.network import Network, TorchGraph
 from glyphsmith.learning.tasks.recognise.batches import Crops
 from glyphsmith.learning.tasks.recognise.learnable import has_room
 from glyphsmith.learning.tasks.recognise.plan import Plan
