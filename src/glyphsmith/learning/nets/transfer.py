@@ -75,7 +75,7 @@ def _by_symbol(base: Network, network: Network) -> Weights:
         if source.shape[1:] == target.shape[1:]:
             mean = source.mean(dim=0)
             pairs = zip(network.head.symbols, target, strict=True)
-            filled = torch.stack([_row(symbol, rows, source, mean, fresh) for symbol, fresh in pairs])
+            filled = torch.stack([_row(symbol, rows, source, mean, row) for symbol, row in pairs])
             weights[name] = filled.T if name == _COLUMNS else filled
     return weights
 
