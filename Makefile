@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 PYTEST := $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
 
-.PHONY: demo test test-all benchmarks setup lint format mini browser
+.PHONY: demo test test-all benchmarks setup lint format mini locator browser
 
 demo: $(READY)
 	$(BIN)/glyphsmith demo
@@ -17,9 +17,9 @@ test-all: lint browser
 benchmarks: $(READY)
 	$(BIN)/python -m benchmarks.tables $(SETS)
 
-mini: $(READY)
+mini locator: $(READY)
 	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[train,pretrain]"
-	$(BIN)/python -m pretraining.train $(OPTIONS)
+	$(BIN)/python -m pretraining.$@ $(OPTIONS)
 
 setup: $(READY)
 

@@ -13,7 +13,7 @@ from glyphsmith.learning.engine.team import ALONE
 from glyphsmith.learning.nets.bases import load_base
 from glyphsmith.synth.fonts import Font
 from glyphsmith.text.metrics import score
-from pretraining import corpus, stored, stream, task, train
+from pretraining import corpus, mini, sitting, stream
 
 
 def test_it_reads_with_no_training_whatever_lies_in_the_current_folder(tmp_path, cli):
@@ -76,12 +76,12 @@ def test_a_run_from_it_starts_out_reading(mini_run, digits):
 def test_pretraining_goes_on_from_where_it_stopped(tmp_path, monkeypatch):
     monkeypatch.setattr(stream, "load_fonts", lambda: [Font()])
     monkeypatch.setattr(corpus, "load_words", lambda language: ["the", "harbour", "l", "été", "market"])
-    monkeypatch.setattr(task, "BATCH_PIXELS", 4 * 32 * 128)
-    network, _ = stored.load(tmp_path)
+    monkeypatch.setattr(mini, "BATCH_PIXELS", 4 * 32 * 128)
+    course, network = mini.COURSE, mini.MiniTask(None, 0, ALONE).network
     network.weights()["head.classifier.bias"].fill_(3)
-    stored.save(network.spec, network.weights(), stored.Position(step=500, crops=9), tmp_path)
-    train.pretrain(tmp_path, 0, ALONE)
-    network, position = stored.load(tmp_path)
+    course.save(course.to_onnx(network, network.weights()), sitting.Position(step=500, crops=9), tmp_path)
+    sitting.sit(course, tmp_path, 0, ALONE)
+    network, position = load_base(str(course.model(tmp_path))).network, course.position(tmp_path)
     assert (position.step, position.crops > 9) == (501, True)
     assert 0 < (network.weights()["head.classifier.bias"] - 3).abs().max() < 1e-3
     assert glyphsmith.info(tmp_path / "mini.onnx")["alphabet"] == list(corpus.ALPHABET)

@@ -12,6 +12,7 @@ _MOST_TOP = 100
 class ReadOptions:
     top: int = 1
     characters: bool = False
+    whole: bool = False
 
     def __post_init__(self) -> None:
         if not 1 <= self.top <= _MOST_TOP:
@@ -31,6 +32,22 @@ class Character:
 
 
 @dataclass(frozen=True)
+class Region:
+    """One text in a whole image. `confidence` is the probability that it is a wanted text, and is read right.
+
+    `points` are its four corners, clockwise from the text's top left, in the pixels of the upright image.
+    The rest is as in `Reading`.
+    """
+
+    text: str
+    confidence: float
+    points: tuple[tuple[float, float], ...]
+    alternatives: tuple["Reading", ...] = ()
+    characters: tuple[Character, ...] = ()
+    constraint: Literal["met", "forced", "unmet"] | None = None
+
+
+@dataclass(frozen=True)
 class Reading:
     """A text, or the name of a class. `confidence` is the probability that all of it is right.
 
@@ -39,6 +56,8 @@ class Reading:
     can give. With an error or `unmet`, the text is empty and the confidence 0.
     `alternatives`, and the `characters` from left to right, are there if they were asked for. `hint` says why
     the confidence was lowered, or what had to be guessed or passed over in the image.
+
+    A whole image has `regions`, in reading order, and its text is theirs, joined by newlines.
     """
 
     text: str
@@ -48,16 +67,28 @@ class Reading:
     characters: tuple[Character, ...] = ()
     constraint: Literal["met", "forced", "unmet"] | None = None
     hint: str | None = None
+    regions: tuple[Region, ...] = ()
 
 
 def as_fields(reading: Reading, options: ReadOptions = PLAIN, min_confidence: float | None = None) -> dict[str, Any]:
     """For JSON, with no more than was asked for."""
     if reading.error:
         return {"error": reading.error}
+    if options.whole:
+        fields = _text_fields(reading, PLAIN, min_confidence)
+        fields["regions"] = [
+            _text_fields(region, options, min_confidence) | {"points": list(map(list, region.points))}
+            for region in reading.regions
+        ]
+        return fields
+    return _text_fields(reading, options, min_confidence)
+
+
+def _text_fields(reading: Reading | Region, options: ReadOptions, min_confidence: float | None) -> dict[str, Any]:
     fields = _rounded({"text": reading.text, "confidence": reading.confidence})
     if reading.constraint:
         fields["constraint"] = reading.constraint
-    if reading.hint:
+    if isinstance(reading, Reading) and reading.hint:
         fields["hint"] = reading.hint
     if min_confidence is not None:
         fields["review"] = reading.confidence < min_confidence

@@ -20,6 +20,7 @@ OUTPUT_NAME = "log_probs"
 # What a `steps` graph takes and gives besides those two.
 STEP_INPUTS = ("memory", "state", "previous")
 STEP_OUTPUTS = ("new_memory", "new_state", "attention")
+LOCATOR_INPUT, LOCATOR_OUTPUT = "images", "maps"
 
 Floats = NDArray[np.float32]
 Symbols = NDArray[np.int64]
@@ -72,6 +73,10 @@ class OnnxGraph:
     def step(self, memory: Floats, state: Floats, previous: Symbols) -> Step:
         inputs = dict(zip(STEP_INPUTS, (memory, state, previous), strict=True))
         return Step(*self._run([OUTPUT_NAME, *STEP_OUTPUTS[1:]], self._empty | inputs))
+
+    def maps(self, images: Pixels) -> Floats:
+        """Of a locator's graph."""
+        return self._run([LOCATOR_OUTPUT], {LOCATOR_INPUT: images})[0]
 
     def _run(self, outputs: Sequence[str], inputs: dict[str, Any]) -> list[Floats]:
         with self._lock:

@@ -1,5 +1,6 @@
 """How a spec is stored in the metadata of a model file or a checkpoint, in every released version."""
 
+import base64
 import json
 import mmap
 from collections.abc import Mapping
@@ -8,12 +9,15 @@ from typing import Any
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import check_format_version
+from glyphsmith.modelfile import locator
 from glyphsmith.modelfile.spec import FORMAT_VERSION, ModelSpec
 
 MODEL_FILE = "model.onnx"
 SPEC_KEY = "glyphsmith"
 # A reader of version 1 refuses any field that it does not know, so later fields have keys of their own.
-_LATER_KEYS = {field: f"{SPEC_KEY}.{field}" for field in ("shapes", "text_rows")}
+_LATER_KEYS = {field: f"{SPEC_KEY}.{field}" for field in ("shapes", "text_rows", "locator")}
+# The locator's graph is an ONNX file of its own, in base64. Programs that know nothing of it still read crops.
+_LOCATOR_GRAPH = f"{SPEC_KEY}.locator_graph"
 # What files that lack those keys imply by their architecture.
 _IMPLIED_FIELDS = {"mini": {"text_rows": 2}}
 # The name of a constant that only a graph for RapidOCR has. Such a file has no spec to be known by.
@@ -25,8 +29,10 @@ def to_metadata(spec: ModelSpec) -> dict[str, str]:
     if not spec.preprocessing.turn:
         left_out["preprocessing"] = {"turn"}
     metadata = {SPEC_KEY: spec.model_dump_json(exclude=left_out)}
-    for field, value in spec.model_dump(include=set(_LATER_KEYS), exclude_defaults=True).items():
+    for field, value in spec.model_dump(include=_LATER_KEYS.keys() - {"locator"}, exclude_defaults=True).items():
         metadata[_LATER_KEYS[field]] = json.dumps(value, separators=(",", ":"))
+    if spec.locator:
+        metadata[_LATER_KEYS["locator"]] = spec.locator.model_dump_json()
     return metadata
 
 
@@ -42,20 +48,35 @@ def from_metadata(metadata: Mapping[str, str], path: Path) -> ModelSpec:
         check_format_version(fields["format_version"], FORMAT_VERSION, path)
         fields |= _IMPLIED_FIELDS.get(fields["architecture"]["name"], {})
         fields |= {field: json.loads(metadata[key]) for field, key in _LATER_KEYS.items() if key in metadata}
+        if "locator" in fields:
+            check_format_version(fields["locator"]["format_version"], locator.FORMAT_VERSION, path)
         return ModelSpec.model_validate(fields)
     except (ValueError, TypeError, KeyError) as error:
-        raise RefusedError(
-            f"The metadata of {path} is damaged. Copy the file again, or run `glyphsmith export` on its run."
-        ) from error
+        raise _damaged(path) from error
 
 
-def with_spec(content: bytes, spec: ModelSpec) -> bytes:
+def locator_graph_in(metadata: Mapping[str, str], path: Path) -> bytes:
+    try:
+        return base64.b64decode(metadata[_LOCATOR_GRAPH], validate=True)
+    except (ValueError, KeyError) as error:
+        raise _damaged(path) from error
+
+
+def _damaged(path: Path) -> RefusedError:
+    return RefusedError(
+        f"The metadata of {path} is damaged. Copy the file again, or run `glyphsmith export` on its run."
+    )
+
+
+def with_spec(content: bytes, spec: ModelSpec, locator_graph: bytes | None = None) -> bytes:
     """The same ONNX file with this spec. Other programs' metadata stays. This needs the `train` extra."""
     import onnx
 
     model = onnx.load_model_from_string(content)
     ours = (SPEC_KEY, *_LATER_KEYS.values())
     others = {entry.key: entry.value for entry in model.metadata_props if entry.key not in ours}
+    if locator_graph:
+        others[_LOCATOR_GRAPH] = base64.b64encode(locator_graph).decode()
     onnx.helper.set_model_props(model, others | to_metadata(spec))
     return bytes(model.SerializeToString())
 

@@ -8,11 +8,12 @@ from typing import Self
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.machine import usable_cores
 from glyphsmith.modelfile.graph import OnnxGraph, not_a_model
-from glyphsmith.modelfile.metadata import MODEL_FILE, from_metadata, with_spec
+from glyphsmith.modelfile.metadata import MODEL_FILE, from_metadata, locator_graph_in, with_spec
 from glyphsmith.modelfile.spec import Constraint
 
 MINI = "mini"
 MINI_FILE = Path(__file__).parents[1] / "mini.onnx"
+LOCATOR_FILE = MINI_FILE.with_name("locator.onnx")
 # Loading takes several times a model's size, and the largest network here has under a quarter of this.
 _MOST_MODEL_BYTES = 1_500_000_000
 # Python's own share of the work bounds what more threads can add.
@@ -71,12 +72,24 @@ class ModelFile:
         self.graph = OnnxGraph(self.content, self.path, spread, provider)
         self.spec = from_metadata(self.graph.metadata, self.path)
         self._by_threads = {spread: self.graph}
+        self._spread, self._provider = spread, provider
+        self._locators: dict[int, OnnxGraph] = {}
 
     def single_threaded_graph(self) -> OnnxGraph:
         """Many crops are read fastest by threads that each run the network alone."""
         if 1 not in self._by_threads:
             self._by_threads[1] = OnnxGraph(self.content, self.path)
         return self._by_threads[1]
+
+    def locator_content(self) -> bytes:
+        """The model's own locator, or else the embedded one."""
+        return locator_graph_in(self.graph.metadata, self.path) if self.spec.locator else read_model_bytes(LOCATOR_FILE)
+
+    def locator_graph(self, single_threaded: bool = False) -> OnnxGraph:
+        threads = 1 if single_threaded else self._spread
+        if threads not in self._locators:
+            self._locators[threads] = OnnxGraph(self.locator_content(), self.path, threads, self._provider)
+        return self._locators[threads]
 
     def changed(self, **fields: object) -> Self:
         """The same open network, with other values for fields of its spec."""

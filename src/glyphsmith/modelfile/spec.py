@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from glyphsmith._version import __version__
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.modelfile.calibration import Calibration
+from glyphsmith.modelfile.locator import LocatorSpec
 from glyphsmith.text.alphabet import NO_CLASS
 from glyphsmith.text.direction import Direction
 from glyphsmith.text.metrics import Protocol
@@ -86,6 +87,7 @@ class ModelSpec(BaseModel):
     language: LanguageModel | None = None
     shapes: Shapes | None = None
     text_rows: int = Field(1, ge=1, le=16)
+    locator: LocatorSpec | None = None
 
     @model_validator(mode="after")
     def _has_version_for_its_keys(self) -> Self:

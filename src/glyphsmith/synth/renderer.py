@@ -1,6 +1,7 @@
 """Labelled crops from texts, fonts, styles and layouts. A crop follows from the seed and its number alone."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -76,6 +77,14 @@ class Renderer:
         ctx.view_number = number
         picture = STYLES[style](ctx)
         return coloured(picture.grey, picture.ink, ctx.rng, picture.vividness) if self.colour == "rgb" else picture.grey
+
+
+def rendered_picture(ctx: DrawContext, styles: Sequence[str]) -> tuple[str, Picture]:
+    """In any of the styles that can draw it, with that style's name. Raises `UndrawableError`."""
+    for style in dict.fromkeys(ctx.rng.sample(styles, len(styles))):
+        with suppress(UndrawableError):
+            return style, STYLES[style](ctx)
+    raise UndrawableError(ctx.text)
 
 
 def _side_by_side(views: Sequence[Pixels]) -> Pixels:

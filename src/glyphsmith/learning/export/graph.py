@@ -5,8 +5,10 @@ import torch
 
 from glyphsmith.learning.export.steps import steps_model
 from glyphsmith.learning.export.tracing import trace
+from glyphsmith.learning.nets.locator import LocatorNetwork
 from glyphsmith.learning.nets.network import Network
-from glyphsmith.modelfile.graph import INPUT_NAME, OUTPUT_NAME
+from glyphsmith.modelfile.graph import INPUT_NAME, LOCATOR_INPUT, LOCATOR_OUTPUT, OUTPUT_NAME
+from glyphsmith.modelfile.locator import SIDE_STEP
 from glyphsmith.modelfile.metadata import with_spec
 
 
@@ -22,7 +24,16 @@ def to_onnx(network: Network, half: bool = False) -> bytes:
         model = trace(network, (crops,), inputs, {OUTPUT_NAME: output_axes})
     if half:
         _store_in_half(model.graph)
-    return with_spec(model.SerializeToString(), network.spec)
+    return with_spec(model.SerializeToString(), network.spec, network.locator and locator_to_onnx(network.locator))
+
+
+def locator_to_onnx(locator: LocatorNetwork) -> bytes:
+    """Always with its kernels in float16, which moves no corner by a tenth of a pixel."""
+    images = torch.zeros((2, 2 * SIDE_STEP, 3 * SIDE_STEP, 3), dtype=torch.uint8)
+    inputs, outputs = {0: "batch", 1: "height", 2: "width"}, {0: "batch", 2: "rows", 3: "columns"}
+    model = trace(locator, (images,), {LOCATOR_INPUT: inputs}, {LOCATOR_OUTPUT: outputs})
+    _store_in_half(model.graph)
+    return bytes(model.SerializeToString())
 
 
 def _store_in_half(graph: onnx.GraphProto) -> None:

@@ -12,12 +12,15 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import FROM_NOTHING, PPOCR, RESNET18
 from glyphsmith.learning.nets import hub
 from glyphsmith.learning.nets.checkpoint import SUFFIX, Checkpoint
+from glyphsmith.learning.nets.locator import LocatorNetwork
 from glyphsmith.learning.nets.network import Network, restore_network
 from glyphsmith.learning.nets.ppocr_weights import import_ppocr
 from glyphsmith.learning.nets.resnet_weights import import_resnet18, is_resnet18
+from glyphsmith.learning.nets.trainable import Weights
 from glyphsmith.modelfile.graph import not_a_model
-from glyphsmith.modelfile.metadata import SPEC_KEY, from_metadata, refuse_if_for_rapidocr
-from glyphsmith.modelfile.opening import MINI, MINI_FILE, find_model, read_model_bytes
+from glyphsmith.modelfile.locator import LocatorSpec
+from glyphsmith.modelfile.metadata import SPEC_KEY, from_metadata, locator_graph_in, refuse_if_for_rapidocr
+from glyphsmith.modelfile.opening import LOCATOR_FILE, MINI, MINI_FILE, find_model, read_model_bytes
 
 # How to get the file of each base that has a name.
 _NAMED_BASES: dict[str, Callable[[], Path]] = {
@@ -63,5 +66,19 @@ def load_base(name: str) -> Base | None:
     if SPEC_KEY not in metadata:
         refuse_if_for_rapidocr(path)
         return Base(import_ppocr(model, path), is_general=True)
-    weights = {tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in model.graph.initializer}
-    return Base(restore_network(from_metadata(metadata, path), weights, path), is_general=name in _NAMED_BASES)
+    spec, weights = from_metadata(metadata, path), _weights_in(model)
+    if spec.locator:
+        locator = onnx.load_model_from_string(locator_graph_in(metadata, path))
+        weights |= {f"locator.{name}": weight for name, weight in _weights_in(locator).items()}
+    return Base(restore_network(spec, weights, path), is_general=name in _NAMED_BASES)
+
+
+def load_locator(path: Path = LOCATOR_FILE) -> LocatorNetwork:
+    """From a file that holds a locator alone."""
+    locator = LocatorNetwork(LocatorSpec())
+    locator.load_weights(_weights_in(onnx.load_model_from_string(read_model_bytes(path))))
+    return locator
+
+
+def _weights_in(model: onnx.ModelProto) -> Weights:
+    return {tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in model.graph.initializer}

@@ -1,4 +1,4 @@
-"""A recogniser is an encoder and a head, built from a model's spec. `TorchGraph` lets the decoders run it."""
+"""A model's network: an encoder and a head, and for whole images a locator. `TorchGraph` lets the decoders run it."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,6 +14,7 @@ from glyphsmith.learning.nets.classifier import ClassifierEncoder
 from glyphsmith.learning.nets.compact import CompactEncoder
 from glyphsmith.learning.nets.crnn import CrnnEncoder
 from glyphsmith.learning.nets.inception import ViewsEncoder
+from glyphsmith.learning.nets.locator import LocatorNetwork
 from glyphsmith.learning.nets.mini import MiniEncoder
 from glyphsmith.learning.nets.parts import Encoder, Options
 from glyphsmith.learning.nets.ppocr import PpocrEncoder
@@ -54,6 +55,7 @@ class Network(Trainable):
         self.head = encoder.traits.head(self.encoder.feature_size, spec, **encoder.traits.head.options_for(options))
         if isinstance(self.head, StepsHead):
             self.head.across = self.encoder.across()
+        self.locator = LocatorNetwork(spec.locator) if spec.locator else None
 
     def forward(self, crops: Tensor, labels: Sequence[str] | None = None, guidance: float = 0) -> Tensor:
         """The head's output for uint8 crops (batch, height, width, channels); or, given labels, each sample's loss."""
@@ -64,7 +66,7 @@ class Network(Trainable):
         return self.encoder.stages()
 
     def decayed(self) -> list[Tensor]:
-        return self.encoder.decayed()
+        return self.encoder.decayed() + (self.locator.decayed() if self.locator else [])
 
     def output_layer(self) -> nn.Module:
         return self.head.classifier

@@ -1,0 +1,130 @@
+"""Pretrain the embedded locator on rendered scenes and pages, going on from where it stands.
+
+python -m pretraining.locator --minutes 60
+"""
+
+from collections import deque
+from pathlib import Path
+from random import Random
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from glyphsmith.core.settings.schema import LoopSettings
+from glyphsmith.evaluation.matching import matched_by_overlap
+from glyphsmith.learning.engine.task import Result, Validation
+from glyphsmith.learning.engine.team import Team
+from glyphsmith.learning.export.graph import locator_to_onnx
+from glyphsmith.learning.nets.bases import load_locator
+from glyphsmith.learning.nets.locator import LocatorNetwork
+from glyphsmith.learning.nets.trainable import Weights
+from glyphsmith.learning.tasks.locate.patches import Scene, Variety, Views, patch_of, strip_of
+from glyphsmith.modelfile.locator import LocatorSpec
+from glyphsmith.modelfile.opening import LOCATOR_FILE
+from glyphsmith.reading.locating.search import search
+from glyphsmith.synth.fonts import FontPicker
+from glyphsmith.synth.pages import PageRenderer
+from glyphsmith.synth.renderer import Renderer
+from glyphsmith.synth.scenes import RenderedScene, SceneRenderer
+from glyphsmith.synth.texts import from_pattern
+from pretraining import corpus, materials
+from pretraining.sitting import Course, EndlessTask, main
+
+# For all processes together.
+PATCHES, STRIPS = 16, 12
+# Rendering an image costs as much as learning from two patches, so each gives several.
+_POOL, _VIEWS_FOR_EACH = 100, 12
+_PAGE_SHARE = 0.3
+_HELD_OUT = 40
+_VARIETY = Variety(zoom=1.5, tilt_degrees=12, any_angle=0.15)
+_SIZE = (448, 448)
+_LAYOUTS = ("line",) * 12 + ("rotated", "rotated", "any-angle")
+
+
+def _renderers() -> tuple[SceneRenderer, PageRenderer]:
+    fonts, words = FontPicker(materials.load_fonts()), corpus.Corpus()
+    kinds = [
+        (6, words.word, ["sign", "sign", "sign", "print", "handwriting"]),
+        (3, words.phrase, ["sign", "print"]),
+        (2, words.line, ["sign", "print", "receipt", "handwriting"]),
+        (3, corpus.number, ["sign", "sign", "print", "handwriting"]),
+        (3, corpus.registration, ["plate"]),
+        (2, corpus.reading, ["seven-segment", "seven-segment", "dot-matrix", "plate"]),
+        (1, corpus.serial, ["code", "dot-matrix", "print", "sign"]),
+        (1, from_pattern(r"\d|\d|[A-Z]|\d( \d){3,6}"), ["sign", "plate"]),
+    ]
+    wanted = tuple(Renderer(texts, fonts, styles, _LAYOUTS) for share, texts, styles in kinds for _ in range(share))
+    lines = Renderer(words.line, fonts, ["print"] * 4 + ["old-print", "old-print", "receipt"] + ["handwriting"] * 3)
+    return SceneRenderer(wanted, _SIZE, (2, 14), (8, 64), 0.08), PageRenderer(lines, _SIZE, (9, 30))
+
+
+class LocatorTask(EndlessTask):
+    loss_divisor = PATCHES + STRIPS
+
+    def __init__(self, model: Path | None, first_step: int, team: Team) -> None:
+        self.network = load_locator(model) if model else LocatorNetwork(LocatorSpec())
+        self._team, self._renderers = team, _renderers()
+        self._held_out = [self._render(Random(f"held out/{number}")) for number in range(_HELD_OUT)]
+        self._rng = Random(f"{first_step}/{team.rank}")
+        self._pool: deque[Scene] = deque(maxlen=_POOL)
+        self._owed = _POOL / 4
+
+    def _render(self, rng: Random) -> RenderedScene:
+        scenes, pages = self._renderers
+        return (pages if rng.random() < _PAGE_SHARE else scenes).render(rng.getrandbits(60))
+
+    def batches(self, step: int) -> list[list[Views]]:
+        patches, strips = (max(1, count // self._team.size) for count in (PATCHES, STRIPS))
+        self.crops, self._owed = self.crops + patches + strips, self._owed + (patches + strips) / _VIEWS_FOR_EACH
+        while self._owed >= 1:
+            self._pool.append(_as_scene(self._render(self._rng)))
+            self._owed -= 1
+        rng = np.random.default_rng([step, self._team.rank])
+        kinds = ((patch_of, patches), (strip_of, strips))
+        return [
+            [Views.of([cut(self._rng.choice(self._pool), _VARIETY, rng) for _ in range(count)]) for cut, count in kinds]
+        ]
+
+    def loss(self, batch: list[Views], guidance: float) -> Tensor:
+        return torch.stack([views.loss(self.network) for views in batch]).sum()
+
+    def count_targets(self, batch: list[Views]) -> int:
+        return sum(len(views.images) for views in batch)
+
+    def validate(self, network: LocatorNetwork, step: int) -> Validation:
+        """The error is 1 less the F1 of the boxes."""
+        right = total = 0
+        for scene in self._held_out:
+            found = [find.rectangle for find in search(network, scene.pixels, [1]) if find.score > 0]
+            right += len(matched_by_overlap([text.rectangle for text in scene.texts], found))
+            total += len(scene.texts) + len(found)
+        rng = np.random.default_rng(0)
+        views = Views.of([patch_of(_as_scene(scene), _VARIETY, rng) for scene in self._held_out])
+        with torch.no_grad():
+            loss, f1 = float(views.loss(network)) / len(views.images), 2 * right / max(1, total)
+        return Validation(Result(step, loss, 1 - f1, f1, {}), {}, [], total)
+
+
+def _as_scene(rendered: RenderedScene) -> Scene:
+    return Scene(rendered.pixels, np.array([text.rectangle.corners() for text in rendered.texts]), np.empty(0), [1])
+
+
+def _to_onnx(trained: LocatorNetwork, weights: Weights) -> bytes:
+    network = LocatorNetwork(LocatorSpec())
+    network.load_weights(weights)
+    return locator_to_onnx(network)
+
+
+COURSE = Course(
+    LOCATOR_FILE,
+    "locator-position.json",
+    LoopSettings(
+        steps=30_000, validation_steps=1000, optimiser="muon", learning_rate=3e-3, weight_decay=0.05, warmup_steps=100
+    ),
+    LocatorTask,
+    _to_onnx,
+)
+
+if __name__ == "__main__":
+    main(COURSE, __doc__)

@@ -1,0 +1,123 @@
+"""One sitting of pretraining, for any of the embedded networks.
+
+Each process renders its own batches and learns on one thread, which uses cores better than sharing
+threads does. The averaged weights and the position are saved every five minutes and at the end.
+"""
+
+import argparse
+import json
+import os
+import tempfile
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import torch
+
+from glyphsmith.core.files import write_whole
+from glyphsmith.core.settings.schema import LoopSettings
+from glyphsmith.learning.engine.devices import choose_device
+from glyphsmith.learning.engine.joining import joined_locally
+from glyphsmith.learning.engine.loop import Trainer, Watcher
+from glyphsmith.learning.engine.state import State
+from glyphsmith.learning.engine.task import Task
+from glyphsmith.learning.engine.team import Team
+from glyphsmith.learning.nets.trainable import Weights
+from glyphsmith.learning.runs.checkpointing import Interval
+from glyphsmith.learning.runs.progress import ProgressDisplay, showing_messages
+from pretraining import materials
+
+_SECONDS_BETWEEN_SAVES = 300
+
+
+@dataclass(frozen=True)
+class Position:
+    """`crops` are the images that have been learned from."""
+
+    step: int = 0
+    crops: int = 0
+    seconds: int = 0
+
+
+class EndlessTask(Task[Any, Any]):
+    """Every image is new, so there are no epochs. `crops` counts those that this process has drawn."""
+
+    steps_per_epoch = 1
+    decay_from = 0.5
+    fixed_statistics_from = 0.95
+    most_averaged_steps = 300
+    crops = 0
+
+
+@dataclass(frozen=True)
+class Course:
+    """How one network is pretrained. What lasts between sittings is its model file, and its position."""
+
+    embedded: Path
+    position_name: str
+    settings: LoopSettings
+    # From the model file so far, if there is one, and the step to go on from.
+    task: Callable[[Path | None, int, Team], EndlessTask]
+    to_onnx: Callable[[Any, Weights], bytes]
+
+    def model(self, folder: Path | None) -> Path:
+        return folder / self.embedded.name if folder else self.embedded
+
+    def position(self, folder: Path | None) -> Position:
+        file = (folder or materials.HOME) / self.position_name
+        return Position(**json.loads(file.read_text(encoding="utf-8"))) if file.exists() else Position()
+
+    def save(self, content: bytes, position: Position, folder: Path | None) -> None:
+        write_whole(self.model(folder), content)
+        write_whole((folder or materials.HOME) / self.position_name, json.dumps(asdict(position)) + "\n")
+
+
+class _Saver(Watcher):
+    def __init__(self, course: Course, task: EndlessTask, folder: Path | None, team: Team) -> None:
+        self._course, self._task, self._folder, self._team = course, task, folder, team
+        self._start = course.position(folder)
+        self._interval = Interval(None, _SECONDS_BETWEEN_SAVES, _SECONDS_BETWEEN_SAVES)
+
+    def paused(self, state: State, tensors: Callable[[], dict[str, Weights]], is_notable: bool) -> None:
+        if not self._interval.is_due(state, anyway=is_notable):
+            return
+        crops, start = int(self._team.sum([self._task.crops])[0]), self._start
+        if self._team.is_leader:
+            position = Position(state.step, start.crops + crops, start.seconds + round(state.seconds))
+            self._course.save(self._course.to_onnx(self._task.network, tensors()[""]), position, self._folder)
+
+
+def sit(course: Course, folder: Path | None, minutes: float, team: Team) -> None:
+    step = course.position(folder).step
+    torch.manual_seed(0)
+    task = course.task(course.model(folder) if step else None, step, team)
+    with showing_messages(True, is_silent=not team.is_leader) as console, ProgressDisplay(console) as display:
+        watchers = [display, _Saver(course, task, folder, team)]
+        trainer = Trainer(task, course.settings, choose_device("cpu", None), watchers, team)
+        trainer.begin(step)
+        trainer.run(stop_at_seconds=60 * minutes)
+
+
+def _work(rank: int, processes: int, meeting: Path, course: Course, minutes: float, folder: Path | None) -> None:
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    with joined_locally(rank, processes, meeting) as team:
+        sit(course, folder, minutes, team)
+
+
+def main(course: Course, description: str | None) -> None:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--minutes", type=float, default=float("inf"), help="default: to the end of the schedule")
+    parser.add_argument("--out", type=Path, help="a folder for a model of your own; default: the embedded one")
+    parser.add_argument("--processes", type=int, default=min(8, os.cpu_count() or 1))
+    options = parser.parse_args()
+    if course.position(options.out).step >= (course.settings.steps or 0):
+        parser.error("this model has reached the end of its schedule. Give a new --out folder to train another.")
+    materials.fetch()
+    # The default holds the kernels of only some thirty shapes.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16384")
+    with tempfile.TemporaryDirectory() as scratch:
+        arguments = options.processes, Path(scratch, "meeting"), course, options.minutes, options.out
+        torch.multiprocessing.spawn(_work, arguments, options.processes)  # type: ignore[attr-defined,no-untyped-call]

@@ -1,0 +1,1 @@
+"""Learning where the wanted texts lie in whole images."""

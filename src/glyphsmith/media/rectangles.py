@@ -1,0 +1,137 @@
+"""Turned rectangles round texts, and views of an image through them.
+
+Pixels' edges lie at whole numbers, and the y axis points down, so a positive angle turns clockwise.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from glyphsmith.media.loading import Pixels
+
+Points = NDArray[np.float64]
+# Two rows of three, which take a point of one image to another.
+Affine = NDArray[np.float64]
+
+# OpenCV warps nothing wider.
+_MOST_COLUMNS = 32_000
+
+
+class Rectangle(NamedTuple):
+    """Its centre, its `length` along the text, and the `angle` in radians at which the text runs."""
+
+    x: float
+    y: float
+    length: float
+    height: float
+    angle: float
+
+    @classmethod
+    def of(cls, corners: ArrayLike) -> Self:
+        """From four corners, clockwise from the text's top left. A slanted box keeps its middle line."""
+        top_left, top_right, bottom_right, bottom_left = points = np.asarray(corners, np.float64)
+        run, rise = (top_right + bottom_right - top_left - bottom_left) / 2
+        across, down = (bottom_left + bottom_right - top_left - top_right) / 2
+        length = max(math.hypot(run, rise), 1e-6)
+        x, y = points.mean(axis=0)
+        return cls(float(x), float(y), length, abs(run * down - rise * across) / length, math.atan2(rise, run))
+
+    def corners(self) -> Points:
+        along, down = self.axes()
+        signs = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+        return np.asarray((self.x, self.y) + signs @ np.array([along * self.length, down * self.height]) / 2)
+
+    def axes(self) -> Points:
+        """Unit vectors along the text, and from its top to its bottom."""
+        cos, sin = math.cos(self.angle), math.sin(self.angle)
+        return np.array([(cos, sin), (-sin, cos)])
+
+    def local(self, points: Points) -> Points:
+        """How far each point lies along the text and below it, from its centre."""
+        return np.asarray((points - (self.x, self.y)) @ self.axes().T)
+
+    def moved(self, matrix: Affine) -> Self:
+        return self.of(transformed(self.corners(), matrix))
+
+    def widened(self, along: float, across: float) -> Self:
+        """By so many of its heights on each side."""
+        return self._replace(length=self.length + 2 * along * self.height, height=self.height * (1 + 2 * across))
+
+    def upside_down(self) -> Self:
+        return self._replace(angle=math.remainder(self.angle + math.pi, math.tau))
+
+    def shared_area(self, other: "Rectangle") -> float:
+        reach = (self.length + self.height + other.length + other.height) / 2
+        if math.hypot(self.x - other.x, self.y - other.y) > reach:
+            return 0.0
+        # OpenCV's intersection fails on sides that coincide exactly.
+        nudged = other.widened(1e-4, 1e-4).corners().astype(np.float32)
+        return float(cv2.intersectConvexConvex(self.corners().astype(np.float32), nudged)[0])
+
+    @property
+    def area(self) -> float:
+        return self.length * self.height
+
+    def overlap(self, other: "Rectangle") -> float:
+        """Their intersection over their union."""
+        shared = self.shared_area(other)
+        return shared / max(self.area + other.area - shared, 1e-9)
+
+
+def transformed(points: Points, matrix: Affine) -> Points:
+    return np.asarray(points @ matrix[:, :2].T + matrix[:, 2])
+
+
+def inverted(matrix: Affine) -> Affine:
+    return np.asarray(cv2.invertAffineTransform(matrix))
+
+
+def looking_at(x: float, y: float, angle: float, scale: float, size: tuple[int, int]) -> Affine:
+    """Brings that point to the middle of a view of this width and height, and that angle level."""
+    cos, sin = scale * math.cos(angle), scale * math.sin(angle)
+    turn = np.array([(cos, sin), (-sin, cos)])
+    return np.column_stack([turn, np.array(size) / 2 - turn @ (x, y)])
+
+
+def view(image: Pixels, matrix: Affine, size: tuple[int, int]) -> Pixels:
+    """The part of `image` that `matrix` brings into this width and height. Beyond its edges, they are drawn out."""
+    width, height = size
+    seen = transformed(np.array([(0, 0), (width, 0), (width, height), (0, height)], float), inverted(matrix))
+    scale = math.sqrt(abs(matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[1, 0]))
+    limits = np.array(image.shape[1::-1])
+    left, top = np.clip(seen.min(axis=0) - 2 / scale, 0, limits - 1).astype(int).tolist()
+    right, bottom = np.clip(seen.max(axis=0) + 2 / scale + 1, (left + 1, top + 1), limits).astype(int).tolist()
+    part, step = _halved_for(image[top:bottom, left:right], scale)
+    turn = matrix[:, :2] * step
+    # OpenCV counts from pixels' centres.
+    shift = matrix[:, :2] @ (left, top) + matrix[:, 2] + turn.sum(axis=1) / 2 - 0.5
+    warped = cv2.warpAffine(part, np.column_stack([turn, shift]), size, borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(warped, np.uint8).reshape(height, width, -1)
+
+
+def resized(image: Pixels, scale: float) -> Pixels:
+    """With the same sharpness as a `view` at that scale, and faster."""
+    part, step = _halved_for(image, scale)
+    scale = max(scale * step, 1 / min(part.shape[:2]))
+    small = np.asarray(cv2.resize(part, None, fx=scale, fy=scale), np.uint8)
+    return small.reshape(*small.shape[:2], -1)
+
+
+def _halved_for(image: Pixels, scale: float) -> tuple[Pixels, int]:
+    """Averaged until sampling it at `scale` skips no pixels; and how many of the first pixels one of its own spans."""
+    step = 1
+    while scale * step < 0.5 and min(image.shape[:2]) > 1:
+        height, width = image.shape[0] // 2, image.shape[1] // 2
+        halved = cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+        image, step = np.asarray(halved, np.uint8), 2 * step
+    return image, step
+
+
+def cut_level(image: Pixels, rectangle: Rectangle, most_height: float) -> Pixels:
+    """What the rectangle holds, with its text level, and at its own size unless that is higher."""
+    scale = min(1.0, most_height / rectangle.height, _MOST_COLUMNS / rectangle.length)
+    size = max(1, round(rectangle.length * scale)), max(1, round(rectangle.height * scale))
+    return view(image, looking_at(rectangle.x, rectangle.y, rectangle.angle, scale, size), size)

@@ -1,0 +1,1 @@
+"""Finding the texts in a whole image, and reading them."""

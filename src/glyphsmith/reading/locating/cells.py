@@ -1,0 +1,134 @@
+"""From the locator's cells to rectangles.
+
+From each peak of the score, the cells lead along the middle line to both of its ends. All the cells on that line then
+vote on its place, height and angle. Lines that touch stay apart, since no cell leads from one to the other.
+"""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from glyphsmith.media.rectangles import Points, Rectangle
+from glyphsmith.modelfile.graph import Floats
+from glyphsmith.modelfile.locator import CELL, LEAST_HEIGHT, MOST_HEIGHT, REACH, USUAL_HEIGHT, Channel
+
+# Log-odds. A weak peak may still turn out to be a text once it is read.
+_LEAST_PEAK, _LEAST_VOTER = -2.0, -3.0
+MOST_FINDS = 3000
+_MOST_MOVES = 80
+
+
+class Find(NamedTuple):
+    """`score` is the log-odds that it is wanted. `upright` falls from 1 to 0 as it may just as well be upside down."""
+
+    rectangle: Rectangle
+    score: float
+    upright: float
+
+
+class _Pieces(NamedTuple):
+    """What each of some cells says of its piece of a line, in pixels."""
+
+    cells: Points
+    centres: Points
+    half_lengths: np.ndarray
+    heights: np.ndarray
+    axes: Points
+    values: Floats
+
+    @classmethod
+    def at(cls, maps: Floats, rows: np.ndarray, columns: np.ndarray) -> "_Pieces":
+        values = maps[:, rows, columns]
+        limits = math.log(LEAST_HEIGHT / 2 / USUAL_HEIGHT), math.log(2 * MOST_HEIGHT / USUAL_HEIGHT)
+        heights = USUAL_HEIGHT * np.exp(values[Channel.LOG_HEIGHT].clip(*limits))
+        cells = (np.stack([columns, rows], axis=1) + 0.5) * CELL
+        centres = cells + (values[Channel.ACROSS : Channel.DOWN + 1] * heights).T
+        angles = np.arctan2(values[Channel.AXIS_SIN], values[Channel.AXIS_COS]) / 2
+        axes = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+        return cls(cells, centres, values[Channel.HALF_LENGTH].clip(0.1, REACH) * heights, heights, axes, values)
+
+
+def finds_in(maps: Floats) -> list[Find]:
+    """The likeliest first, for maps of (channels, rows, columns)."""
+    maps = np.nan_to_num(maps, nan=-20) if not np.isfinite(maps.sum()) else maps
+    scores = maps[Channel.SCORE]
+    rows, columns = np.nonzero((scores > _LEAST_PEAK) & (scores == cv2.dilate(scores, np.ones((3, 3), np.uint8))))
+    if not len(rows):
+        return []
+    order = np.argsort(-scores[rows, columns], kind="stable")[: 10 * MOST_FINDS]
+    peaks = _Pieces.at(maps, rows[order], columns[order])
+    starts, ends = np.split(_follow(maps, peaks), 2)
+    finds: list[Find] = []
+    is_open = np.ones(len(order), bool)
+    while is_open.any() and len(finds) < MOST_FINDS:
+        peak = int(is_open.argmax())
+        (x, y), (run, rise) = (starts[peak] + ends[peak]) / 2, ends[peak] - starts[peak]
+        rough = Rectangle(x, y, math.hypot(run, rise), float(peaks.heights[peak]), math.atan2(rise, run))
+        is_open[peak] = False
+        if find := _voted(maps, rough):
+            finds.append(find)
+            along, across = np.abs(find.rectangle.local(peaks.centres)).T
+            is_open &= (along > find.rectangle.length / 2) | (across > 0.4 * find.rectangle.height)
+    return finds
+
+
+def _follow(maps: Floats, peaks: _Pieces) -> Points:
+    """For each peak, one end of its line; and then for each the other end."""
+    headings, halves = np.concatenate([-peaks.axes, peaks.axes]), np.tile(peaks.half_lengths, 2)[:, None]
+    ends, heights = np.tile(peaks.centres, (2, 1)) + headings * halves, np.tile(peaks.heights, 2)
+    going = np.arange(len(ends))
+    for _ in range(_MOST_MOVES):
+        # A cell just inside the end so far knows best whether the line goes on.
+        places = ends[going] - headings[going] * np.minimum(heights[going, None], halves[going])
+        columns, rows = (places // CELL).astype(int).clip(0, np.array(maps.shape[:0:-1]) - 1).T
+        piece = _Pieces.at(maps, rows, columns)
+        agreement = (piece.axes * headings[going]).sum(axis=1)
+        heading = piece.axes * np.sign(agreement)[:, None]
+        end = piece.centres + heading * piece.half_lengths[:, None]
+        is_same_line = (np.abs(agreement) > 0.9) & (np.abs(np.log(piece.heights / heights[going])) < 0.5)
+        is_same_line &= piece.values[Channel.SCORE] > _LEAST_VOTER
+        gain = ((end - ends[going]) * heading).sum(axis=1)
+        ends[going[is_same_line]], headings[going[is_same_line]] = end[is_same_line], heading[is_same_line]
+        going = going[is_same_line & (gain > 0.5 * piece.heights)]
+        if not len(going):
+            break
+    return ends
+
+
+def _voted(maps: Floats, rough: Rectangle) -> Find | None:
+    corners = (rough.corners() / CELL).clip(0, None)
+    (left, top), (right, bottom) = corners.min(axis=0).astype(int), corners.max(axis=0).astype(int) + 1
+    rows, columns = np.nonzero(maps[Channel.SCORE, top:bottom, left:right] > _LEAST_VOTER)
+    pieces = _Pieces.at(maps, rows + top, columns + left)
+    along, across = rough.local(pieces.centres).T
+    on_line = (np.abs(along) <= rough.length / 2 + 1) & (np.abs(across) < 0.4 * rough.height)
+    on_line &= np.abs(np.log(pieces.heights / rough.height)) < 0.5
+    if not on_line.any():
+        return None
+    along, across, values = along[on_line], across[on_line], pieces.values[:, on_line]
+    weights = 1 / (1 + np.exp(-values[Channel.SCORE], dtype=np.float64))
+    weights /= weights.sum()
+    means = values @ weights
+    height = float(np.exp(np.log(pieces.heights[on_line]) @ weights))
+
+    # A short text's angle is what its cells say. That of a long line follows from where they lie.
+    said = math.remainder(math.atan2(means[Channel.AXIS_SIN], means[Channel.AXIS_COS]) / 2 - rough.angle, math.pi)
+    middle, level = along @ weights, across @ weights
+    firmness = (1.5 * height) ** 2
+    slope = ((along - middle) * (across - level) @ weights + firmness * said) / (
+        (along - middle) ** 2 @ weights + firmness
+    )
+
+    places, ends = rough.local(pieces.cells[on_line])[:, 0], []
+    for side in (-1, 1):
+        distances = np.abs(places - side * rough.length / 2) / (1.5 * height)
+        near = weights * np.exp(distances.min() ** 2 - distances**2)
+        ends.append((along + side * pieces.half_lengths[on_line]) @ near / near.sum())
+    centre = (ends[0] + ends[1]) / 2
+    x, y = (rough.x, rough.y) + np.array([centre, level + slope * (centre - middle)]) @ rough.axes()
+    rectangle = Rectangle(x, y, max(0.2 * height, ends[1] - ends[0]), height, rough.angle + math.atan(slope))
+    upright = float(means[Channel.COS : Channel.SIN + 1] @ rectangle.axes()[0])
+    score = float(np.sort(values[Channel.SCORE])[-3:].mean())
+    return Find(rectangle if upright >= 0 else rectangle.upside_down(), score, min(1.0, abs(upright)))

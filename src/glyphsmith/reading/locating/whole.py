@@ -1,0 +1,129 @@
+"""Reading a whole image: find the texts, cut each from the full-size image, read it, and keep those that hold up."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.results import PLAIN, Reading, ReadOptions, Region
+from glyphsmith.media.loading import Pixels
+from glyphsmith.media.preprocessing import Preprocessing
+from glyphsmith.media.rectangles import Rectangle, cut_level
+from glyphsmith.modelfile.graph import Graph
+from glyphsmith.modelfile.locator import LocatorGraph, LocatorSpec
+from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.reading.decoding import batches_of_equal_shape, decoder_for
+from glyphsmith.reading.locating.cells import Find
+from glyphsmith.reading.locating.order import reading_order
+from glyphsmith.reading.locating.search import further_scales, scales_for, search
+
+# Below this, a text is read both ways up.
+_SURELY_UPRIGHT = 0.6
+# The log-odds of a character in a text that is read as usual, and how far a reading can sway the locator's score.
+_USUAL_CHARACTER, _MOST_AGAINST, _MOST_FOR = 3.0, -6.0, 1.5
+# Meeting a pattern or a lexicon unforced speaks for a text.
+_FOR_MEETING = 1.0
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A find with its reading. `wanted` is the probability that it is a text to be read, judging by both."""
+
+    rectangle: Rectangle
+    reading: Reading
+    wanted: float
+
+    @property
+    def is_kept(self) -> bool:
+        return self.wanted >= 0.5
+
+    @property
+    def probability(self) -> float:
+        """That it is wanted and read right, before calibration."""
+        return self.wanted * self.reading.confidence
+
+
+def crop_for(image: Pixels, rectangle: Rectangle, locator: LocatorSpec, shape: Preprocessing) -> Pixels:
+    """The reader's input for a text. Training cuts its crops with this too."""
+    crop = cut_level(image, rectangle.widened(*locator.margins), 2 * shape.height)
+    # The locator has turned it level already.
+    return (shape.model_copy(update={"turn": 0}) if shape.turn else shape).apply(crop)
+
+
+class WholeReading:
+    def __init__(self, spec: ModelSpec, locator: LocatorSpec) -> None:
+        if spec.preprocessing.views > 1:
+            raise RefusedError("This model reads several views side by side, so it cannot read whole images.")
+        # A region has a calibration of its own, which covers the finding too.
+        self._spec, self._locator = spec, locator
+        self._decoder = decoder_for(spec.model_copy(update={"calibration": None}))
+
+    def read(self, image: Pixels, locator: LocatorGraph, reader: Graph, options: ReadOptions = PLAIN) -> Reading:
+        return self.reading_of(self.candidates(image, locator, reader, options))
+
+    def candidates(
+        self, image: Pixels, locator: LocatorGraph, reader: Graph, options: ReadOptions = PLAIN
+    ) -> list[Candidate]:
+        height, width, _ = image.shape
+        candidates: list[Candidate] = []
+        for scales in (scales_for(self._locator, width, height), further_scales(self._locator, width, height)):
+            if scales and not any(candidate.is_kept for candidate in candidates):
+                candidates += self._judged(image, search(locator, image, scales), reader, options)
+        return candidates
+
+    def reading_of(self, candidates: list[Candidate]) -> Reading:
+        """Its confidence is that all its regions are right, and that nothing else was wanted."""
+        kept = [candidate for candidate in candidates if candidate.is_kept]
+        order = reading_order([candidate.rectangle for candidate in kept], self._spec.direction == "rtl")
+        regions = tuple(self._region(kept[index]) for index in order)
+        confidence = math.prod(region.confidence for region in regions)
+        confidence *= math.prod(1 - candidate.wanted for candidate in candidates if not candidate.is_kept)
+        return Reading("\n".join(region.text for region in regions), confidence, regions=regions)
+
+    def read_rectangles(
+        self, image: Pixels, rectangles: list[Rectangle], reader: Graph, options: ReadOptions = PLAIN
+    ) -> list[Reading]:
+        crops = [crop_for(image, rectangle, self._locator, self._spec.preprocessing) for rectangle in rectangles]
+        readings: dict[int, Reading] = {}
+        for positions, batch in batches_of_equal_shape(crops):
+            readings.update(zip(positions, self._decoder.read(reader, batch, options), strict=True))
+        return [readings[position] for position in range(len(crops))]
+
+    def _judged(self, image: Pixels, finds: list[Find], reader: Graph, options: ReadOptions) -> list[Candidate]:
+        doubtful = [find for find in finds if find.upright < _SURELY_UPRIGHT]
+        rectangles = [find.rectangle for find in finds] + [find.rectangle.upside_down() for find in doubtful]
+        readings = self.read_rectangles(image, rectangles, reader, options)
+        turned, candidates = iter(readings[len(finds) :]), []
+        for find, reading in zip(finds, readings, strict=False):
+            rectangle = find.rectangle
+            if find.upright < _SURELY_UPRIGHT:
+                other = next(turned)
+                # Where it reads as well either way, such as 69 or 808, the image is likelier to be the right way up.
+                head_start = 3 * find.upright + math.cos(rectangle.angle)
+                if self._support(other) > self._support(reading) + head_start:
+                    reading, rectangle = other, rectangle.upside_down()
+            if reading.text != self._spec.blank_label and reading.text.strip():
+                log_odds = find.score + min(_MOST_FOR, self._support(reading))
+                candidates.append(Candidate(rectangle, reading, 1 / (1 + math.exp(min(50, -log_odds)))))
+        return candidates
+
+    def _support(self, reading: Reading) -> float:
+        """In log-odds. What is no text, or not of the wanted kind, is read with little confidence."""
+        if not reading.text:
+            return 2 * _MOST_AGAINST
+        each = math.pow(reading.confidence, 1 / self._spec.count_symbols(reading.text))
+        log_odds = math.log(max(each, 1e-9) / max(1 - each, 1e-9))
+        return max(_MOST_AGAINST, log_odds - _USUAL_CHARACTER) / 2 + (
+            _FOR_MEETING if reading.constraint == "met" else 0
+        )
+
+    def _region(self, candidate: Candidate) -> Region:
+        reading, calibration = candidate.reading, self._locator.calibration
+        confidence = calibration.apply(candidate.probability) if calibration else candidate.probability
+        if reading.constraint == "forced":
+            confidence = min(confidence, candidate.probability)
+        share = min(candidate.wanted, (1 - confidence) / max(1 - reading.confidence, 1e-12))
+        others = tuple(replace(other, confidence=share * other.confidence) for other in reading.alternatives)
+        points = tuple((x, y) for x, y in np.round(candidate.rectangle.corners(), 1).tolist())
+        return Region(reading.text, confidence, points, others, reading.characters, reading.constraint)

@@ -1,0 +1,122 @@
+"""Pictures of nothing in particular, to put texts on.
+
+Shapes of every size that hide each other have the statistics of photographs. Rows of bars, dots and rings are added,
+since fences, windows, grilles and dials are what passes for text.
+"""
+
+import math
+from random import Random
+
+import cv2
+import numpy as np
+
+from glyphsmith.media.loading import Pixels
+from glyphsmith.synth import effects
+
+Colour = tuple[float, float, float]
+
+
+def any_colour(rng: Random, vividness: float = 1) -> Colour:
+    grey, reach = rng.uniform(0, 255), 130 * vividness * rng.random() ** 2
+    red, green, blue = (min(255, max(0, grey + reach * rng.uniform(-1, 1))) for _ in range(3))
+    return red, green, blue
+
+
+def backdrop(width: int, height: int, rng: Random) -> Pixels:
+    palette = [any_colour(rng) for _ in range(rng.randint(3, 12))]
+    canvas = np.empty((height, width, 3), np.uint8)
+    canvas[:] = palette[0]
+    busyness, size = rng.random() ** 1.5, math.sqrt(width * height)
+
+    def colour() -> Colour:
+        shade = rng.gauss(0, 25)
+        red, green, blue = (part + shade for part in rng.choice(palette))
+        return red, green, blue
+
+    for reach in sorted((size / 3 * 0.03 ** rng.random() ** 0.6 for _ in range(6 + int(160 * busyness))), reverse=True):
+        _add_shape(canvas, (rng.uniform(0, width), rng.uniform(0, height)), reach, colour(), rng)
+        if rng.random() < 0.01:
+            canvas = np.asarray(cv2.blur(canvas, (rng.choice((3, 5, 9)),) * 2), np.uint8)
+    for _ in range(int(5 * rng.random() ** 1.5)):
+        rng.choice((_add_row, _add_row, _add_dial, _add_foliage))(canvas, colour(), colour(), rng)
+    return _textured(canvas, rng)
+
+
+def _add_shape(canvas: Pixels, centre: tuple[float, float], reach: float, colour: Colour, rng: Random) -> None:
+    kind, angle = rng.random(), rng.choice((0, 90, rng.gauss(0, 10), rng.uniform(0, 180)))
+    box = centre, (2 * reach, max(1, 2 * reach * rng.random() ** 1.5)), angle
+    outline = rng.randint(1, 3) if rng.random() < 0.15 else 0
+    if kind < 0.35:
+        cv2.ellipse(canvas, box, colour, outline or cv2.FILLED, cv2.LINE_AA)
+        return
+    corners = cv2.boxPoints(box)
+    if kind > 0.75:
+        corners = corners + [(rng.gauss(0, reach / 2), rng.gauss(0, reach / 2)) for _ in range(4)]
+    if outline:
+        cv2.polylines(canvas, [corners.astype(np.int32)], True, colour, outline, cv2.LINE_AA)
+    else:
+        cv2.fillPoly(canvas, [corners.astype(np.int32)], colour, cv2.LINE_AA)
+
+
+def _add_row(canvas: Pixels, colour: Colour, other: Colour, rng: Random) -> None:
+    """Equal bars, squares or dots, in one row or several."""
+    x, y, size = rng.uniform(0, canvas.shape[1]), rng.uniform(0, canvas.shape[0]), 5 * 9 ** rng.random()
+    degrees, broad = rng.choice((0, 90, rng.gauss(0, 12), rng.uniform(0, 180))), size * rng.uniform(0.1, 1.2)
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    pitch, spacing, is_round = broad + size * rng.uniform(0.15, 0.8), size * rng.uniform(1.2, 2), rng.random() < 0.25
+    thickness, count = rng.choice((cv2.FILLED, cv2.FILLED, 1, 2)), rng.randint(4, 16)
+    for row in range(rng.choice((1, 1, 2, 3, 5))):
+        for place in range(count):
+            along, down = (place - count / 2) * pitch, row * spacing
+            box = (x + along * cos - down * sin, y + along * sin + down * cos), (broad, size), degrees
+            shade = other if rng.random() < 0.1 else colour
+            if is_round:
+                cv2.ellipse(canvas, box, shade, thickness, cv2.LINE_AA)
+            else:
+                cv2.drawContours(canvas, [cv2.boxPoints(box).astype(np.int32)], 0, shade, thickness, cv2.LINE_AA)
+
+
+def _add_dial(canvas: Pixels, colour: Colour, other: Colour, rng: Random) -> None:
+    """A wheel, a gauge or a lamp."""
+    x, y, radius = rng.randrange(canvas.shape[1]), rng.randrange(canvas.shape[0]), round(8 * 12 ** rng.random())
+    cv2.circle(canvas, (x, y), radius, other, cv2.FILLED, cv2.LINE_AA)
+    cv2.circle(canvas, (x, y), radius, colour, rng.randint(1, 2 + radius // 8), cv2.LINE_AA)
+    spokes, inner = rng.randint(3, 40), rng.uniform(0, 0.85)
+    for angle in np.linspace(0, math.tau, spokes, endpoint=False) + rng.random():
+        ends = [
+            (round(x + reach * math.cos(angle)), round(y + reach * math.sin(angle)))
+            for reach in (inner * radius, radius)
+        ]
+        cv2.line(canvas, ends[0], ends[1], colour, 1 + radius // 40, cv2.LINE_AA)
+
+
+def _add_foliage(canvas: Pixels, colour: Colour, other: Colour, rng: Random) -> None:
+    """Leaves, gravel or a crowd."""
+    x, y, spread = rng.uniform(0, canvas.shape[1]), rng.uniform(0, canvas.shape[0]), 15 * 6 ** rng.random()
+    reach, flatness = 2 * 4 ** rng.random(), rng.uniform(0.2, 1)
+    for _ in range(rng.randint(40, 200)):
+        share, shade = rng.random(), rng.gauss(0, 30)
+        red, green, blue = (
+            share * ours + (1 - share) * theirs + shade for ours, theirs in zip(colour, other, strict=True)
+        )
+        centre = rng.gauss(x, spread), rng.gauss(y, spread * flatness)
+        _add_shape(canvas, centre, reach * rng.uniform(0.5, 1.5), (red, green, blue), rng)
+
+
+def _textured(canvas: Pixels, rng: Random) -> Pixels:
+    shape = canvas.shape[:2]
+    grain = effects.mottling(shape, rng, 30 * rng.random() ** 2)
+    grain = effects.unevenly_lit(grain, rng, 40 * rng.random())
+    return np.asarray(cv2.add(canvas, cv2.merge([grain] * 3), dtype=cv2.CV_8U), np.uint8)
+
+
+def photographed(canvas: Pixels, rng: Random) -> Pixels:
+    """With a camera's uneven light, blur and compression."""
+    light = effects.unevenly_lit(np.ones(canvas.shape[:2], np.float32), rng, 0.25 * rng.random() ** 2)
+    picture = cv2.multiply(canvas, cv2.merge([light] * 3), dtype=cv2.CV_8U)
+    if rng.random() < 0.4:
+        picture = cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.4, 0.9))
+    if rng.random() < 0.5:
+        _, content = cv2.imencode(".jpg", picture, (cv2.IMWRITE_JPEG_QUALITY, rng.randint(40, 90)))
+        return np.asarray(cv2.imdecode(content, cv2.IMREAD_COLOR), np.uint8)
+    return np.asarray(picture, np.uint8)
