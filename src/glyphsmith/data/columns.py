@@ -15,6 +15,8 @@ from glyphsmith.data.sample import Problem
 from glyphsmith.media.cutting import Point
 
 TO_IGNORE_BOXES = "If the images are crops already, give --set boxes=ignore."
+# The value of `label_column` for boxes that have no texts.
+NO_TEXTS = "none"
 
 _IMAGE_NAMES = re.compile(r"(image|img|file|crop)s?(file)?(name|path)?|path|ocr")
 _LABEL_NAMES = re.compile(r"(plate|gt|ocr)?text|labels?|words?|transcript(ion)?|gt|groundtruth|plate|identity|sentence")

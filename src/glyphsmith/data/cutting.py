@@ -9,7 +9,7 @@ import numpy as np
 
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.data.columns import TO_IGNORE_BOXES, unusable_box
-from glyphsmith.data.regions import AnnotatedImage, Entry, Region
+from glyphsmith.data.regions import FRACTIONS, AnnotatedImage, Entry, Region, has_same_shape
 from glyphsmith.data.sample import Context, Problem, Row, Sample
 from glyphsmith.media.cutting import Point, cut_out
 from glyphsmith.media.loading import Pixels, as_png, load_image
@@ -36,15 +36,20 @@ def load_page(image: AnnotatedImage, context: Context) -> Page | ImageError:
     try:
         content = image.image.read()
         pixels = load_image(content, page=image.page_number, note=lambda note: context.note(f"{image.name}: {note}"))
+        scale = scale_of(image, (pixels.shape[1], pixels.shape[0]))
     except ImageError as error:
         return error
-    across = down = 1.0
-    if image.size and min(image.size) > 0:
-        across, down = pixels.shape[1] / image.size[0], pixels.shape[0] / image.size[1]
-    if not 0.9 * down < across < 1.1 * down:
-        return ImageError("the image has another shape than the page that was labelled. Check its rotation.")
     # Of the pixels, since one file may hold several pages, and one page may be saved twice.
-    return Page(pixels, hashlib.sha256(pixels[::4].tobytes()).hexdigest()[:16], (across, down))
+    return Page(pixels, hashlib.sha256(pixels[::4].tobytes()).hexdigest()[:16], scale)
+
+
+def scale_of(image: AnnotatedImage, size: Point) -> Point:
+    """As in `Page`, for an image of this `size` in pixels. Raises `ImageError`."""
+    if not (image.size and min(image.size) > 0):
+        return 1.0, 1.0
+    if image.size is not FRACTIONS and not has_same_shape(image.size, size):
+        raise ImageError("the image has another shape than the page that was labelled. Check its rotation.")
+    return size[0] / image.size[0], size[1] / image.size[1]
 
 
 def cut_crops(entries: Iterable[Entry], context: Context) -> Iterator[Row]:

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from glyphsmith.data.sample import Problem, StoredImage
 from glyphsmith.media.cutting import Point
 
+# The size of an image whose outlines are fractions of its sides, whatever its shape.
+FRACTIONS = (1.0, 1.0)
+
 
 @dataclass(slots=True)
 class Region:
@@ -24,6 +27,8 @@ class Region:
     ignored: bool = False
     # What to report in place of its crop. Regions that follow each other may share one.
     problem: Problem | None = None
+    # The name of its class, such as `plate`.
+    category: str | None = None
 
 
 @dataclass(slots=True)
@@ -40,6 +45,9 @@ class AnnotatedImage:
     page_number: int | None = None
     # The columns of a table that gave the outlines. Such boxes may only say where a crop once lay in a photograph.
     box_columns: str | None = None
+    # For an image whose regions cannot give them, since it may have none.
+    line: int | None = None
+    group: str | None = None
 
 
 Entry = AnnotatedImage | Problem
@@ -62,6 +70,11 @@ def merge_rows(entries: Iterable[Entry]) -> Iterator[Entry]:
             pending = entry
     if pending:
         yield pending
+
+
+def has_same_shape(stated: Point, size: Point) -> bool:
+    across, down = size[0] / stated[0], size[1] / stated[1]
+    return 0.9 * down < across < 1.1 * down
 
 
 def rectangle(x: float, y: float, width: float, height: float) -> list[Point]:

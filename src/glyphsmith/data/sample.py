@@ -75,6 +75,8 @@ class Context:
 
     settings: DataSettings
     charset: Charset | None = None
+    # The images are read whole, so a region may lack its text, and no damaged one costs its image the others.
+    whole: bool = False
     notes: list[str] = field(default_factory=list)
     # How the tables were found to be laid out, in words.
     layouts: list[str] = field(default_factory=list)

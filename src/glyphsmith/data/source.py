@@ -1,9 +1,10 @@
 """Reading one data set: as whole images, or as crops with the rules for labels that hold in every format."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
@@ -20,6 +21,7 @@ MOST_LABEL_CHARACTERS = 10_000
 
 _UNREADABLE = re.compile("[\t\n\r\x00\ud800-\udfff]")
 _MOST_NOTES_SHOWN = 5
+_Row = TypeVar("_Row", Problem, Row)
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,13 @@ class Source:
     notes: list[str]
 
 
-def read_uncut(path: Path, settings: DataSettings) -> UncutSource:
+def read_uncut(path: Path, settings: DataSettings, whole: bool = False) -> UncutSource:
     """The images with their regions, and the texts as the files have them. No image is opened.
 
     A table that names an image in several places gives it once for each run of rows.
     """
     found = discover(path, settings)
-    context = Context(settings, load_charset(settings.charset) if settings.charset else None)
+    context = Context(settings, load_charset(settings.charset) if settings.charset else None, whole)
 
     def entries() -> Iterator[Entry]:
         for part in found:
@@ -65,7 +67,23 @@ def read_source(path: Path, settings: DataSettings, keep_outside_charset: bool =
     """The crops. The notes are logged as well. No image is opened, except pages that lines are cut from."""
     uncut = read_uncut(path, settings)
     context = uncut.context
-    rows = list(map(_nameable, cut_crops(uncut.entries, context)))
+    rows = apply_label_rules(cut_crops(uncut.entries, context), context, keep_outside_charset)
+    notes = notes_of(context)
+    log_reading(path, context, notes)
+    if not rows:
+        raise RefusedError(f"The list of labels in {path} is empty. Give data with at least one labelled image.")
+    samples = (row for row in rows if isinstance(row, Sample))
+    if settings.group_column and not any(sample.group for sample in samples):
+        raise RefusedError(
+            f"No sample of {path} has a group `{settings.group_column}`. Name a column of its labels, "
+            "or `page` for lines that are cut from pages."
+        )
+    return Source(path, uncut.format, rows, notes)
+
+
+def apply_label_rules(given: Iterable[Row], context: Context, keep_outside_charset: bool) -> list[Row]:
+    """A row for each that is `given`. A sample whose label breaks a rule becomes a problem."""
+    settings, rows = context.settings, list(map(nameable, given))
     _drop_line_ends(rows, context)
     rows = list(map(_checked, rows))
     if settings.trim_labels:
@@ -78,19 +96,17 @@ def read_source(path: Path, settings: DataSettings, keep_outside_charset: bool =
             for index, row in enumerate(rows):
                 if isinstance(row, Sample) and (cause := charset.objection(row.label)):
                     rows[index] = row.problem(cause)
+    return rows
+
+
+def notes_of(context: Context) -> list[str]:
+    return list(dict.fromkeys(map(spelled_out, context.notes)))
+
+
+def log_reading(path: Path, context: Context, notes: Sequence[str]) -> None:
     for layout in dict.fromkeys(context.layouts):
         log.info("Layout of %s: %s.", path, layout)
-    notes = list(dict.fromkeys(map(_spelled_out, context.notes)))
     log_notes(notes)
-    if not rows:
-        raise RefusedError(f"The list of labels in {path} is empty. Give data with at least one labelled image.")
-    samples = (row for row in rows if isinstance(row, Sample))
-    if settings.group_column and not any(sample.group for sample in samples):
-        raise RefusedError(
-            f"No sample of {path} has a group `{settings.group_column}`. Name a column of its labels, "
-            "or `page` for lines that are cut from pages."
-        )
-    return Source(path, uncut.format, rows, notes)
 
 
 def log_notes(notes: Sequence[str]) -> None:
@@ -109,16 +125,16 @@ def _drop_line_ends(rows: list[Row], context: Context) -> None:
         context.note(f"Dropped the line break at the end of {count(len(ended), 'label')}.")
 
 
-def _spelled_out(text: str) -> str:
+def spelled_out(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def _nameable(row: Row) -> Row:
+def nameable(row: _Row) -> _Row:
     """A file's name may hold bytes that are no Unicode, which no report could be written with."""
     if isinstance(row, Problem):
-        return Problem(_spelled_out(row.file), row.line, _spelled_out(row.message), _spelled_out(row.label))
+        return Problem(spelled_out(row.file), row.line, spelled_out(row.message), spelled_out(row.label))
     if not (row.name.isascii() and row.listed_in.isascii()):
-        row.name, row.listed_in = _spelled_out(row.name), _spelled_out(row.listed_in)
+        row.name, row.listed_in = spelled_out(row.name), spelled_out(row.listed_in)
     return row
 
 
