@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from glyphsmith.core.settings.schema import LoopSettings
-from glyphsmith.evaluation.matching import matched_by_overlap
+from glyphsmith.evaluation.finding import matched_by_overlap
 from glyphsmith.learning.engine.task import Result, Validation
 from glyphsmith.learning.engine.team import Team
 from glyphsmith.learning.export.graph import locator_to_onnx

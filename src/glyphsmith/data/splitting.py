@@ -13,6 +13,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
 from glyphsmith.data.checking import CheckedSample, digest_of
 from glyphsmith.data.sample import Problem, files_of
+from glyphsmith.data.whole_images import WholeImage
 
 # With fewer images than this, holding one out costs much and measures nothing.
 FEWEST_TO_SPLIT = 10
@@ -24,11 +25,17 @@ _HELD_OUT = "held-out"
 
 
 @dataclass(frozen=True)
+class ImageSplit:
+    train: list[WholeImage]
+    valid: list[WholeImage]
+
+
+@dataclass(frozen=True)
 class Split:
     """Validation sets that the user gave have `names`, in the order of their samples' `source`.
 
     `lost` are validation rows that cannot be read, each with the name of its set. They score as wrong.
-    `by_page` says that whole pages were held out.
+    `by_page` says that whole pages were held out. A run on whole `images` has their boxes as its samples.
     """
 
     train: list[CheckedSample]
@@ -36,8 +43,9 @@ class Split:
     names: tuple[str, ...] = ()
     lost: tuple[tuple[str, Problem], ...] = ()
     by_page: bool = False
+    images: ImageSplit | None = None
 
-    def set_of(self, item: CheckedSample) -> str:
+    def set_of(self, item: CheckedSample | WholeImage) -> str:
         return self.names[item.source] if self.names else _HELD_OUT
 
     @property
@@ -55,7 +63,15 @@ class Split:
 
     def files(self) -> Iterator[str]:
         """Those that the samples are read from."""
-        return files_of(item.sample for item in (*self.train, *self.valid))
+        yield from files_of(item.sample for item in (*self.train, *self.valid))
+        for image in self.images.train + self.images.valid if self.images else ():
+            yield from (image.name, image.listed_in)
+
+    @property
+    def validation_files(self) -> list[str]:
+        if self.images:
+            return [image.name for image in self.images.valid]
+        return [item.sample.name for item in self.valid]
 
     @cached_property
     def measured(self) -> list[CheckedSample]:
@@ -65,8 +81,9 @@ class Split:
     @cached_property
     def shared(self) -> int:
         """How many validation images are trained on too."""
-        trained = {item.digest for item in self.train}
-        return sum(item.digest in trained for item in self.valid)
+        sides = self.images or self
+        trained = {item.digest for item in sides.train}
+        return sum(item.digest in trained for item in sides.valid)
 
 
 def _has_enough_pages(samples: Sequence[CheckedSample]) -> bool:

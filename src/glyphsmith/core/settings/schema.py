@@ -37,6 +37,7 @@ class Role(Enum):
     TEXT_ONLY = auto()
     STEPS_ONLY = auto()
     CLASSES_ONLY = auto()
+    WHOLE_ONLY = auto()
 
 
 class _Group(BaseModel):
@@ -65,6 +66,7 @@ class RunSettings(_Group):
     data: Annotated[values.Paths, Role.LOCATION, Role.SCORING] = ()
     train_only: Annotated[values.Paths, Role.LOCATION] = ()
     shares: values.Shares = ()
+    whole: Annotated[bool, Role.SCORING] = False
     recipe: str | None = None
     size: str | None = None
     base: str | None = None
@@ -190,6 +192,15 @@ class BatchSettings(_Group):
     synth_layouts: values.Names = ()
 
 
+class LocatorSettings(_Group):
+    """For a run on whole images."""
+
+    locator_sizes: Annotated[values.Sizes, Role.WHOLE_ONLY] = ()
+    locator_patches: Annotated[int | None, Role.WHOLE_ONLY] = Field(None, ge=1, le=4096)
+    locator_rate: Annotated[float | None, Role.WHOLE_ONLY] = Field(None, gt=0, le=1e6)
+    locator_augment: float = Field(1.0, ge=0, le=2)
+
+
 class RecordingSettings(_Group):
     checkpoint_seconds: values.Duration | None = None
     checkpoint_steps: int | None = Field(None, ge=1)
@@ -211,6 +222,7 @@ class MachineSettings(_Group):
 class Settings(
     MachineSettings,
     RecordingSettings,
+    LocatorSettings,
     BatchSettings,
     LoopSettings,
     NetworkSettings,

@@ -78,6 +78,9 @@ Paths = Annotated[tuple[Path, ...], BeforeValidator(_as_list)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_comma_separated)]
 Precision = Literal["float32", "bfloat16", "float16"]
 Shares = Annotated[tuple[Annotated[float, Field(gt=0)], ...], BeforeValidator(_comma_separated)]
+Sizes = Annotated[
+    tuple[Annotated[float, Field(ge=16, le=10_000)], ...], BeforeValidator(_comma_separated), Field(max_length=8)
+]
 # They become parts of file names.
 SetNames = Annotated[tuple[Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")], ...], BeforeValidator(_comma_separated)]
 Duration = Annotated[float, BeforeValidator(_seconds), Field(gt=0)]

@@ -1,0 +1,101 @@
+"""What a model file reads in labelled whole images."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+
+from glyphsmith.core.errors import ImageError
+from glyphsmith.data.sample import Problem
+from glyphsmith.data.whole_images import WholeImage
+from glyphsmith.evaluation.finding import Outcome, Tally, judge, lost_text
+from glyphsmith.evaluation.predictions import Prediction
+from glyphsmith.evaluation.summary import WholeScores
+from glyphsmith.media.rectangles import Rectangle
+from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.reading.locating.whole import WholeReading
+from glyphsmith.text.metrics import Protocol, compare
+
+
+@dataclass
+class WholeResults:
+    """`predicted` has a row for each outcome, and for each text of an image that could not be used."""
+
+    outcomes: list[tuple[WholeImage, Outcome]] = field(default_factory=list)
+    predicted: list[Prediction] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    # For each labelled box with a text, whether the reader alone got it right.
+    on_true_boxes: list[bool] = field(default_factory=list)
+    tally: Tally = field(default_factory=Tally)
+    images: int = 0
+
+    def add(self, other: "WholeResults") -> None:
+        self.outcomes += other.outcomes
+        self.predicted += other.predicted
+        self.problems += other.problems
+        self.on_true_boxes += other.on_true_boxes
+        self.tally, self.images = self.tally + other.tally, self.images + other.images
+
+    def add_lost(self, data: str, problem: Problem) -> None:
+        self.problems.append(problem)
+        if problem.label:
+            self.predicted.append(Prediction(data, problem.file, problem.label, None, None, False, str(problem)))
+            self.tally += lost_text()
+
+    def scores(self) -> WholeScores:
+        kinds, alone = [outcome.kind for _, outcome in self.outcomes], self.on_true_boxes
+        return WholeScores(
+            images=self.images,
+            end_to_end=self.tally.end_to_end if self.tally.texts or not self.tally.boxes else None,
+            finding=self.tally.finding if self.tally.boxes else None,
+            on_true_boxes=sum(alone) / len(alone) if alone else None,
+            **{kind: kinds.count(kind) for kind in ("missed", "false", "misplaced", "misread")},
+        )
+
+
+def read_whole_images(
+    model: ModelFile, data: str, images: Sequence[WholeImage], problems: Sequence[Problem], protocol: Protocol
+) -> WholeResults:
+    results = WholeResults()
+    for one in _each(model, data, images, protocol):
+        results.add(one)
+    for problem in problems:
+        results.add_lost(data, problem)
+    return results
+
+
+def _each(model: ModelFile, data: str, images: Sequence[WholeImage], protocol: Protocol) -> Iterator[WholeResults]:
+    reading = WholeReading(model.spec, model.locator)
+    # Opened here, so that the threads do not each open them.
+    model.locator_graph(single_threaded=True), model.single_threaded_graph()
+    pool = ThreadPoolExecutor(model.threads)
+    try:
+        yield from pool.map(partial(_read_one, model, reading, data, protocol), images)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _read_one(
+    model: ModelFile, reading: WholeReading, data: str, protocol: Protocol, image: WholeImage
+) -> WholeResults:
+    results, reader = WholeResults(images=1), model.single_threaded_graph()
+    try:
+        pixels = image.load()
+    except ImageError as error:
+        for text in image.texts or [""]:
+            results.add_lost(data, Problem(image.listed_in, image.line, f"{image.name}: {error}", text))
+        return results
+    regions = reading.read(pixels, model.locator_graph(single_threaded=True), reader).regions
+    outcomes, results.tally = judge(image, regions, protocol)
+    for outcome in outcomes:
+        confidence = outcome.region.confidence if outcome.region else None
+        results.outcomes.append((image, outcome))
+        results.predicted.append(
+            Prediction(data, image.name, outcome.label, outcome.text, confidence, outcome.is_right, None)
+        )
+    boxes = [(box.text, box.corners) for box in image.boxes if box.text and box.corners and not box.ignored]
+    readings = reading.read_rectangles(pixels, [Rectangle.of(corners) for _, corners in boxes], reader)
+    results.on_true_boxes = [
+        compare(text, read.text, protocol).right for (text, _), read in zip(boxes, readings, strict=True)
+    ]
+    return results

@@ -1,0 +1,77 @@
+"""The data of a run on whole images."""
+
+from collections.abc import Sequence
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import list_names, log
+from glyphsmith.core.settings.schema import Settings
+from glyphsmith.data.box_crops import cut_boxes
+from glyphsmith.data.checking import CheckedSample, refuse_if_mostly_bad
+from glyphsmith.data.naming import set_names
+from glyphsmith.data.sample import Problem, Sample
+from glyphsmith.data.splitting import ImageSplit, Split, split_by_hash
+from glyphsmith.data.whole_images import WholeImage, check_whole_sets
+from glyphsmith.evaluation.survey import Survey, survey_whole
+from glyphsmith.learning.tasks.locate.plan import MARGINS
+
+# Reading a whole image takes as long as reading many crops.
+_MOST_HELD_OUT = 300
+
+
+def load_whole_data(settings: Settings) -> tuple[Split, Survey, list[Problem]]:
+    train = check_whole_sets(settings.data, settings, keep_outside_charset=True)
+    ungrouped = settings.model_copy(update={"group_column": None})
+    valid = check_whole_sets(settings.valid, ungrouped, keep_outside_charset=True)
+    for checked in train + valid:
+        usable = sum(max(1, len(image.boxes)) for image in checked.images)
+        refuse_if_mostly_bad(checked.problems, usable, f"boxes and images of {checked.path}")
+    found = survey_whole(train + valid)
+    images, held_out = ([image for checked in sets for image in checked.images] for sets in (train, valid))
+    images, names = _with_boxes(images), settings.valid_names or set_names(settings.valid)
+    if not valid:
+        images, held_out = _split(images, settings)
+    problems = list(found.problems)
+    lost = [(name, problem) for name, checked in zip(names, valid, strict=True) for problem in checked.problems]
+
+    def cut(side: list[WholeImage]) -> tuple[list[WholeImage], list[CheckedSample]]:
+        results = list(zip(side, cut_boxes(side, MARGINS), strict=True))
+        problems.extend(result for _, result in results if isinstance(result, Problem))
+        usable = [(image, crops) for image, crops in results if isinstance(crops, list)]
+        return [image for image, _ in usable], [crop for _, crops in usable for crop in crops]
+
+    # A validation image that cannot be decoded stays, and its texts count as missed.
+    (images, train_crops), (_, valid_crops) = cut(images), cut(held_out)
+    if not any(box.corners and not box.ignored for image in images for box in image.boxes):
+        raise RefusedError("No box is left to train on. Add images with boxes, or name other data with --valid.")
+    texts_lost = tuple((name, problem) for name, problem in lost if problem.label)
+    split = Split(train_crops, valid_crops, names, texts_lost, images=ImageSplit(images, held_out))
+    return split, found, list(dict.fromkeys(problems))
+
+
+def _with_boxes(images: Sequence[WholeImage]) -> list[WholeImage]:
+    """Those with a box, and those without a target."""
+    if not any(box.corners for image in images for box in image.boxes):
+        raise RefusedError(
+            "--whole learns from boxes round the texts, and this data has none. Add `points` to its regions, "
+            "or give boxes in a format such as COCO or YOLO. If the images are crops, leave --whole out."
+        )
+    kept, unplaced = [], []
+    for image in images:
+        if image.boxes and not any(box.corners for box in image.boxes):
+            unplaced.append(image.name)
+        else:
+            kept.append(image)
+    if unplaced:
+        log.warning("Images that are left out, since their texts have no boxes: %s.", list_names(unplaced, 3))
+    return kept
+
+
+def _split(images: list[WholeImage], settings: Settings) -> tuple[list[WholeImage], list[WholeImage]]:
+    stand_ins = [
+        CheckedSample(Sample(image.name, "", image.image, image.listed_in, group=image.group), 1, 1, image.digest)
+        for image in images
+    ]
+    share = min(settings.valid_share, _MOST_HELD_OUT / len(images))
+    split = split_by_hash(stand_ins, share, settings.valid_samples)
+    image_of = {id(stand_in): image for stand_in, image in zip(stand_ins, images, strict=True)}
+    return [image_of[id(item)] for item in split.train], [image_of[id(item)] for item in split.valid]

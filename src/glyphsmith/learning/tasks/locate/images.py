@@ -1,0 +1,67 @@
+"""The locator's batches: which images each step looks at, and keeping those in memory."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from glyphsmith.core.errors import GlyphsmithError, ImageError
+from glyphsmith.core.settings.schema import Settings
+from glyphsmith.data.whole_images import WholeImage
+from glyphsmith.learning.engine.team import Team
+from glyphsmith.learning.tasks.locate.patches import Scene, Variety, Views, patch_of, strip_of
+from glyphsmith.media.rectangles import Rectangle, resized
+from glyphsmith.modelfile.locator import LocatorSpec
+from glyphsmith.reading.locating.search import STRIP_TEXT_HEIGHT, scales_for
+
+_CACHE_BYTES = 600 << 20
+# Keeps these random streams apart from the reader's.
+_ORDER, _VIEW = 100, 101
+
+
+class LocatorBatches:
+    """Where the images do not all fit in memory, a window moves over them, so that a step decodes at most one."""
+
+    def __init__(self, images: Sequence[WholeImage], locator: LocatorSpec, settings: Settings, team: Team) -> None:
+        self._locator, self._seed, self._team = locator, settings.seed, team
+        self._images = [images[index] for index in np.random.default_rng([self._seed, _ORDER]).permutation(len(images))]
+        self._count = settings.locator_patches or 1
+        strength = min(1.0, settings.locator_augment)
+        self._variety = Variety(1.7**settings.locator_augment, 20 * settings.locator_augment, 0.1 * strength)
+        usual_bytes = np.mean([3 * image.width * image.height * self._kept_scale(image) ** 2 for image in images])
+        self._window = int(np.clip(_CACHE_BYTES / usual_bytes, 2, len(images)))
+        self._scene = lru_cache(self._window + 2)(self._load)
+        self.steps_per_epoch = max(1, len(images) // self._count)
+
+    def batch(self, step: int) -> list[Views]:
+        """This process's patches, and its strips."""
+        batch = []
+        for kind, cut in enumerate((patch_of, strip_of)):
+            views = []
+            for place in range(self._count)[(self._team.rank + step) % self._team.size :: self._team.size]:
+                rng = np.random.default_rng([self._seed, _VIEW, step, kind, place])
+                index = (step // 2 + int(rng.integers(self._window))) % len(self._images)
+                views.append(cut(self._scene(index), self._variety, rng))
+            if views:
+                batch.append(Views.of(views))
+        return batch
+
+    def _kept_scale(self, image: WholeImage) -> float:
+        """Enough for the largest patch and for a strip."""
+        heights = [Rectangle.of(box.corners).height for box in image.boxes if box.corners]
+        for_patch = scales_for(self._locator, image.width, image.height)[-1] * self._variety.zoom
+        return min(1.0, max(for_patch, 1.3 * STRIP_TEXT_HEIGHT / min(heights, default=np.inf)))
+
+    def _load(self, index: int) -> Scene:
+        image = self._images[index]
+        scale = self._kept_scale(image)
+        try:
+            pixels = resized(image.load(), scale)
+        except ImageError as error:
+            raise GlyphsmithError(f"{image.name} changed during the run: {error}") from error
+        wanted, ignored = (
+            scale * np.array([box.corners for box in image.boxes if box.corners and box.ignored == is_ignored])
+            for is_ignored in (False, True)
+        )
+        scales = [searched / scale for searched in scales_for(self._locator, image.width, image.height)]
+        return Scene(pixels, wanted, ignored, scales, knows_background=all(box.corners for box in image.boxes))

@@ -1,0 +1,147 @@
+"""Learning to find texts and to read them, as one task. Each step trains both networks."""
+
+import math
+from collections import defaultdict
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from glyphsmith.core.errors import ImageError
+from glyphsmith.data.box_crops import BoxCrop
+from glyphsmith.data.loading import Batch
+from glyphsmith.data.sample import Problem
+from glyphsmith.data.splitting import Split
+from glyphsmith.evaluation.finding import Tally, judge, lost_text
+from glyphsmith.learning.engine.task import Result, Task, Validation
+from glyphsmith.learning.engine.team import ALONE, Team
+from glyphsmith.learning.nets.network import Network, TorchGraph
+from glyphsmith.learning.tasks.locate.images import LocatorBatches
+from glyphsmith.learning.tasks.locate.patches import Views
+from glyphsmith.learning.tasks.recognise.batches import Crops
+from glyphsmith.learning.tasks.recognise.plan import Plan
+from glyphsmith.learning.tasks.recognise.task import RecogniseTask
+from glyphsmith.learning.tasks.recognise.validation import Validator
+from glyphsmith.media.loading import Pixels
+from glyphsmith.media.rectangles import Rectangle, cut_level
+from glyphsmith.reading.locating.whole import WholeReading
+from glyphsmith.text.metrics import score
+
+_MOST_VALIDATED = 100
+# The locator's usual errors, as standard deviations in text heights: at each end, and at the top and the bottom.
+_END_ERROR, _SIDE_ERROR = 0.12, 0.05
+_MOST_ANGLE_ERROR = 0.04
+
+
+class FoundCrops(Crops):
+    """Each time that a crop is trained on, it is cut anew, with errors like the locator's."""
+
+    def for_training(self, index: int, seed: tuple[int, ...]) -> Pixels:
+        crop = self.samples[index].sample.image
+        if not isinstance(crop, BoxCrop):
+            return self[index]
+        text, rng = crop.rectangle, np.random.default_rng([*seed, 1])
+        left, right = rng.normal(0, _END_ERROR, 2).clip(-crop.margins[0] - 0.1, 0.5) * text.height
+        top, bottom = rng.normal(0, _SIDE_ERROR, 2).clip(-0.15, 0.2) * text.height
+        angle = rng.normal(0, min(_MOST_ANGLE_ERROR, 0.2 * text.height / text.length))
+        length, height = max(text.length / 2, text.length + left + right), text.height + top + bottom
+        found = Rectangle(text.x + (right - left) / 2, text.y + (bottom - top) / 2, length, height, angle)
+        cut = cut_level(self.kept(index, crop.pixels), found.widened(*crop.margins), 2 * self.preprocessing.height)
+        return self.preprocessing.apply(cut)
+
+    def __getitem__(self, index: int) -> Pixels:
+        return self.load(index)
+
+
+@dataclass(frozen=True)
+class WholeBatch(Batch):
+    views: list[Views] = field(default_factory=list)
+
+
+class WholeTask(Task[Network, WholeBatch]):
+    """Where no box has a text, the reader stays as it is."""
+
+    def __init__(
+        self, network: Network, split: Split, plan: Plan, team: Team = ALONE, problems: list[Problem] | None = None
+    ) -> None:
+        assert split.images and network.locator and plan.spec.locator, "this is for a run on whole images"
+        settings = plan.settings
+        self.network, self._split, self._images, self._team = network, split, split.images, team
+        self._locator = LocatorBatches(split.images.train, plan.spec.locator, settings, team)
+        self._reader = None
+        if split.train:
+            crops = FoundCrops(split.train, plan.spec.preprocessing)
+            self._reader = RecogniseTask(network, split, plan, team, problems, crops)
+        else:
+            network.encoder.requires_grad_(False)
+            network.head.requires_grad_(False)
+        self.validator, self.problems = Validator(split, plan, team), problems or []
+        self.steps_per_epoch = (self._reader or self._locator).steps_per_epoch
+        self.loss_divisor = settings.batch_size
+        self.rate_factors = {network.locator: (settings.locator_rate or 0) / settings.learning_rate}
+        # A patch counts for as much as a crop, whatever their numbers.
+        self._locator_weight = settings.batch_size / (2 * (settings.locator_patches or 1))
+        self._reading = WholeReading(plan.spec.model_copy(update={"constraint": None}), plan.spec.locator)
+        self._protocol = plan.spec.protocol(settings.ignore_case, settings.alnum)
+
+    def close(self) -> None:
+        if self._reader:
+            self._reader.close()
+
+    def batches(self, step: int) -> list[WholeBatch]:
+        *others, last = (self._reader and self._reader.batches(step)) or [Batch(np.empty((0, 1, 1, 1), np.uint8), [])]
+        pieces = [WholeBatch(piece.crops, piece.labels) for piece in others]
+        return [*pieces, WholeBatch(last.crops, last.labels, self._locator.batch(step))]
+
+    def loss(self, batch: WholeBatch, guidance: float) -> Tensor:
+        assert self.network.locator
+        losses = [self._locator_weight * views.loss(self.network.locator) for views in batch.views]
+        if self._reader and batch.labels:
+            losses.append(self._reader.loss(batch, guidance))
+        if not (batch.views and batch.labels):
+            # Summing gradients between processes waits for every weight.
+            losses.append(0 * torch.stack([weight.sum() for weight in self.network.parameters()]).sum())
+        device = self.network.locator.cells.weight.device
+        return torch.stack([loss.to(device) for loss in losses]).sum()
+
+    def count_targets(self, batch: WholeBatch) -> int:
+        if self._reader:
+            return self._reader.count_targets(batch)
+        return math.ceil(self._locator_weight * sum(len(views.images) for views in batch.views))
+
+    def validate(self, network: Network, step: int) -> Validation:
+        """From the images to their texts. The loss is the reader's, on the labelled boxes."""
+        assert network.locator
+        images, ours = self._images.valid[:: len(self._images.valid) // _MOST_VALIDATED + 1], []
+        for image in images[self._team.rank :: self._team.size]:
+            try:
+                regions = self._reading.read(image.load(), network.locator, TorchGraph(network)).regions
+            except ImageError:
+                regions = ()
+            outcomes, tally = judge(image, regions, self._protocol)
+            pairs = [(outcome.label, outcome.text) for outcome in outcomes]
+            ours.append((self._split.set_of(image), pairs, asdict(tally)))
+        rows = [row for share in self._team.gather(ours) for row in share]
+        rows += [(name, [(problem.label, None)], asdict(lost_text())) for name, problem in self._split.lost]
+        scored = self.validator.score_samples(network)
+        loss = sum(row.loss for row in scored) / max(1, sum(row.length for row in scored))
+        by_set = defaultdict(list)
+        for row in rows:
+            by_set[row[0]].append(row)
+        pairs = [(label, text or "") for _, some, _ in rows for label, text in some]
+        return Validation(
+            pooled=self._result(step, loss, rows),
+            sets={name: self._result(step, loss, some) for name, some in by_set.items() if len(by_set) > 1},
+            examples=pairs,
+            targets=sum(len(label) for label, _ in pairs) or len(images),
+        )
+
+    def _result(
+        self, step: int, loss: float, rows: list[tuple[str, list[tuple[str, str | None]], dict[str, int]]]
+    ) -> Result:
+        scores = score((pair for _, pairs, _ in rows for pair in pairs), self._protocol)
+        tally = sum((Tally(**counts) for _, _, counts in rows), Tally())
+        if not tally.texts:
+            return Result(step, loss, 1 - tally.finding.f1, tally.finding.f1, asdict(scores))
+        return Result(step, loss, scores.cer, scores.accuracy, asdict(scores))

@@ -1,0 +1,80 @@
+"""Copies of images with their regions drawn on them."""
+
+import io
+import math
+import os
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from random import Random
+
+from PIL import Image, ImageDraw, ImageFont
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.outputs import Outputs, refuse_inputs
+from glyphsmith.core.results import Region
+from glyphsmith.media.loading import load_image
+from glyphsmith.synth.fonts import FontPicker, UndrawableError, system_fonts
+
+_SURE, _DOUBTFUL, _SURE_FROM = (0, 150, 60), (235, 100, 0), 0.9
+# With more regions than this, as on a page, their captions would hide each other.
+_MOST_CAPTIONS = 30
+
+
+class Drawings:
+    """Each goes where its image lies among the others, as a JPEG."""
+
+    def __init__(self, folder: Path, images: Sequence[Path]) -> None:
+        if folder.is_file():
+            raise RefusedError(f"{folder} is a file. Give a folder for the drawings.")
+        absolute = {image: Path(os.path.abspath(image)) for image in images}  # noqa: PTH100 - Links keep their names.
+        root = os.path.commonpath([path.parent for path in absolute.values()])
+        self._targets = {}
+        for image, path in absolute.items():
+            relative = path.relative_to(root)
+            self._targets[image] = folder / (
+                relative if path.suffix.lower() in (".jpg", ".jpeg") else f"{relative}.jpg"
+            )
+        if len(set(self._targets.values())) < len(set(absolute.values())):
+            raise RefusedError("Two images would get the same drawing, such as a.png and a.png.jpg. Rename one.")
+        refuse_inputs(self._targets.values(), images)
+        self._outputs = Outputs(folder, "read")
+        for target in self._targets.values():
+            self._outputs.claim(target)
+
+    def write(self, image: Path, regions: Sequence[Region]) -> None:
+        content = io.BytesIO()
+        drawn(Image.fromarray(load_image(image)), regions).save(content, "JPEG", quality=90)
+        self._outputs.write_many({self._targets[image]: content.getvalue()})
+
+
+def drawn(image: Image.Image, regions: Sequence[Region]) -> Image.Image:
+    """A dot marks each text's top left corner."""
+    pen, size = ImageDraw.Draw(image), math.sqrt(image.width * image.height)
+    line = max(1, round(size / 350))
+    for region in regions:
+        colour = _SURE if region.confidence >= _SURE_FROM else _DOUBTFUL
+        pen.line([*region.points, region.points[0]], colour, line)
+        pen.circle(region.points[0], 2 * line, colour)
+        if len(regions) <= _MOST_CAPTIONS:
+            caption, font = f"{region.text}  {region.confidence:.0%}", _font_for(region.text, max(12, round(size / 36)))
+            _, _, width, height = pen.textbbox((0, 0), caption, font)
+            left = max(0, min(min(x for x, _ in region.points), image.width - width - 4))
+            top = max(0, min(y for _, y in region.points) - height - 3 * line - 2)
+            pen.rectangle((left, top, left + width + 4, top + height + 2), colour)
+            pen.text((left + 2, top), caption, "white", font)
+    return image
+
+
+def _font_for(text: str, size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """Looking through the system's fonts takes a while, so it is done only for a text that needs it."""
+    try:
+        path = None if text.isascii() else _fonts().pick(text + "0%", {"plain": 1}, Random(0)).path
+    except UndrawableError:
+        path = None
+    return ImageFont.truetype(path, size) if path else ImageFont.load_default(size)
+
+
+@cache
+def _fonts() -> FontPicker:
+    return FontPicker(system_fonts())

@@ -1,0 +1,119 @@
+"""The report on whole images, and its advice on which network to help."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from glyphsmith.core.errors import ImageError
+from glyphsmith.core.messages import count
+from glyphsmith.data.sample import Problem
+from glyphsmith.data.whole_images import WholeImage
+from glyphsmith.evaluation.acceptance import acceptance
+from glyphsmith.evaluation.finding import Outcome
+from glyphsmith.evaluation.mistakes import Marked, differences
+from glyphsmith.evaluation.summary import Summary, WholeScores
+from glyphsmith.evaluation.whole import WholeResults
+from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.report.page import described, render_page, training_curves
+from glyphsmith.report.pictures import picture_with_boxes
+from glyphsmith.text.metrics import Protocol
+
+_MOST_SHOWN = 8
+_KINDS = {
+    "missed": ("Missed", "The locator did not find these, or nothing could be read there."),
+    "false": ("False finds", "No label has these. If one is a text that you want, add its box to the labels."),
+    "misplaced": ("Poor boxes", "These were misread, and their boxes are far from the labelled ones."),
+    "misread": ("Misread", "These were found, and then misread."),
+}
+
+
+@dataclass(frozen=True)
+class _Card:
+    file: str
+    picture: str | None
+    label: Marked
+    text: Marked
+    note: str
+
+
+def whole_next_steps(scores: WholeScores, spec: ModelSpec, pattern: str | None = None) -> list[str]:
+    """The first step names the network that makes most of the mistakes."""
+    of_locator = scores.missed + scores.false + scores.misplaced
+    if scores.finding and not scores.end_to_end:
+        return [
+            "No box has a text, so only the finding is scored, and the reader is the base's. Add texts to train it."
+        ]
+    if not of_locator and not scores.misread:
+        return ["Nothing was missed or misread here. Score the model on images from another day or place, with `eval`."]
+    if not spec.locator:
+        return [
+            "The embedded locator finds any text. To find only yours, train: `glyphsmith train DATA --whole --out run`."
+        ]
+    steps = []
+    if scores.misread >= of_locator:
+        steps.append(
+            f"Help the reader: {count(scores.misread, 'text')} of {scores.misread + of_locator:,} mistakes were found "
+            "and then misread. Check their labels, add images with such texts, or give a longer `--time`."
+        )
+    elif scores.false > scores.missed + scores.misplaced:
+        steps.append(
+            f"Help the locator: it gave {count(scores.false, 'text')} that no label has. Check that every wanted text "
+            "has a box, and add images that show those other texts, also ones without a target."
+        )
+    else:
+        steps.append(
+            f"Help the locator: it missed {count(scores.missed, 'text')}, and gave {scores.misplaced:,} a poor box. "
+            "Add boxes in images like those; they need no texts. If the missed texts are small, raise `locator_sizes`."
+        )
+    if not scores.finding and scores.missed > scores.images / 2:
+        steps.append("If these images are crops, give `--no-whole`.")
+    if pattern and not spec.constraint:
+        steps.append(
+            "The labels share a shape. If all your texts have it, it corrects readings and rules out other texts: "
+            f"give `--pattern {shlex.quote(pattern)}` to `read`, or to `export` to store it."
+        )
+    return steps
+
+
+def render_whole_report(
+    model: ModelFile,
+    results: WholeResults,
+    protocol: Protocol,
+    problems: Sequence[Problem],
+    next_steps: Sequence[str],
+    summary: Summary | None = None,
+) -> str:
+    """Of a run's validation images, or with no `summary`, of any."""
+    sections = []
+    for kind, (title, meaning) in _KINDS.items():
+        alike = [(image, outcome) for image, outcome in results.outcomes if outcome.kind == kind]
+        alike.sort(key=lambda pair: -(pair[1].region.confidence if pair[1].region else 0))
+        if alike:
+            sections.append((title, meaning, len(alike), [_card(*pair, protocol) for pair in alike[:_MOST_SHOWN]]))
+    return render_page(
+        "whole.html",
+        summary=summary,
+        model=str(model.path),
+        quoted_model=shlex.quote(str(model.path)),
+        python_model=repr(str(model.path)),
+        has_locator=model.spec.locator is not None,
+        protocol=protocol,
+        scores=results.scores(),
+        acceptance=acceptance(results.predicted),
+        constraint=described(model.spec.constraint),
+        next_steps=next_steps,
+        charts=training_curves(summary, protocol, "Texts missed or misread") if summary else [],
+        sections=sections,
+        problems=problems,
+    )
+
+
+def _card(image: WholeImage, outcome: Outcome, protocol: Protocol) -> _Card:
+    box, region = outcome.box, outcome.region
+    try:
+        picture = picture_with_boxes(image.load(), box and box.corners, region and region.points)
+    except ImageError:
+        picture = None
+    note = f"confidence {region.confidence:.1%}" if region else "not found"
+    return _Card(image.name, picture, *differences(outcome.label, outcome.text, protocol), note)
