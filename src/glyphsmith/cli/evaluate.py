@@ -13,10 +13,13 @@ from glyphsmith.cli.shared import (
     Lexicon,
     Model,
     Pattern,
+    Whole,
     print_columns,
+    print_whole_scores,
     settings_from,
     with_interval,
 )
+from glyphsmith.core.messages import printable
 
 if TYPE_CHECKING:
     from glyphsmith.jobs.evaluate import Evaluation
@@ -35,13 +38,14 @@ def command(
         Path | None, typer.Option(metavar="FOLDER", help="Write such a .jsonl file for each data set here.")
     ] = None,
     report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a report like a run's, as HTML.")] = None,
+    whole: Whole = None,
     allow: Allow = None,
     pattern: Pattern = None,
     lexicon: Lexicon = None,
     data_format: Format = None,
     assignments: Assignments = None,
 ) -> None:
-    """Score a model on labelled crops: exact match, CER and WER."""
+    """Score a model on labelled crops or whole images."""
     result = glyphsmith.evaluate(
         model,
         data,
@@ -50,6 +54,7 @@ def command(
         predictions=predictions,
         results=results,
         report=report,
+        whole=whole,
         allow=allow,
         pattern=pattern,
         lexicon=lexicon,
@@ -60,11 +65,16 @@ def command(
     else:
         print_evaluation(result)
         for level in result.acceptance:
-            print(level.describe())
+            print(level.describe("texts" if result.whole else "crops"))
+        for step in result.next_steps if result.whole else ():
+            print(printable(step))
     raise typer.Exit(MET_UNUSABLE_INPUT if result.problems else 0)
 
 
 def print_evaluation(result: "Evaluation") -> None:
+    if result.whole:
+        print_whole_scores(result.whole)
+        print()
     rows = [
         [
             row.data,

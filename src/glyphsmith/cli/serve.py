@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from glyphsmith.cli.shared import Allow, AllowedHosts, Host, Lexicon, Model, Pattern, Provider, Token
+from glyphsmith.cli.shared import Allow, AllowedHosts, Host, Lexicon, Model, Pattern, Provider, Token, Whole
 
 
 def command(
@@ -15,6 +15,7 @@ def command(
     pattern: Pattern = None,
     lexicon: Lexicon = None,
     provider: Provider = None,
+    whole: Whole = None,
 ) -> None:
     """Read images over HTTP: POST /read, or drop one on its page."""
     from glyphsmith.modelfile.opening import ModelFile
@@ -24,5 +25,5 @@ def command(
 
     constraint = constraint_from(allow, pattern, lexicon)
     # The service has a thread for each core, and each runs the network alone.
-    app = reading_app(ModelFile(model, threads=1, provider=provider).constrained(constraint))
+    app = reading_app(ModelFile(model, threads=1, provider=provider).constrained(constraint), whole=whole)
     listen(host, port, token, allow_host or ()).run(app, "POST images to /read at this address, or open it.")

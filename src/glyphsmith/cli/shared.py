@@ -1,12 +1,15 @@
 """Arguments and output that several commands have in common."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import printable
+
+if TYPE_CHECKING:
+    from glyphsmith.evaluation.summary import WholeScores
 
 MET_UNUSABLE_INPUT = 3
 DATA_HELP = "Labelled crops: a folder, a label file or a glob, in any known format."
@@ -37,6 +40,12 @@ Token = Annotated[
 AllowedHosts = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="Another host name to answer to. Repeatable.")
 ]
+Whole = Annotated[
+    bool | None,
+    typer.Option(
+        "--whole/--no-whole", help="Find the texts in each image, or take it for a crop. Default: as trained."
+    ),
+]
 Allow = Annotated[str | None, typer.Option(metavar="CHARS", help="Give only these characters.")]
 Pattern = Annotated[str | None, typer.Option(metavar="REGEX", help="Give only texts that match all of this.")]
 Lexicon = Annotated[Path | None, typer.Option(metavar="FILE", help="Give only texts that are lines of this file.")]
@@ -62,3 +71,13 @@ def print_columns(rows: list[list[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def print_whole_scores(scores: "WholeScores") -> None:
+    rows = [[f"{scores.images:,} images", "precision", "recall", "F1"]]
+    for name, rates in (("image to text", scores.end_to_end), ("finding alone", scores.finding)):
+        if rates:
+            rows.append([name, f"{rates.precision:.1%}", f"{rates.recall:.1%}", f"{rates.f1:.1%}"])
+    if scores.on_true_boxes is not None:
+        rows.append(["reading the labelled boxes", "", f"{scores.on_true_boxes:.1%}", ""])
+    print_columns(rows)

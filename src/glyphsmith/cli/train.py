@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,15 +13,20 @@ from glyphsmith.cli.shared import (
     Steps,
     Time,
     print_columns,
+    print_whole_scores,
     settings_from,
     with_interval,
 )
 from glyphsmith.core.messages import printable
 
+if TYPE_CHECKING:
+    from glyphsmith.evaluation.summary import Summary
+
 
 def command(
     out: Annotated[Path, typer.Option(metavar="RUN", help="The folder for the model, its report and its settings.")],
     data: Annotated[list[Path] | None, typer.Argument(metavar="DATA", help=DATA_HELP)] = None,
+    whole: Annotated[bool, typer.Option("--whole", help="Learn to find the texts in whole images too.")] = False,
     valid: Annotated[
         list[Path] | None, typer.Option(metavar="DATA", help="Validate on this, not on a tenth of DATA. Repeatable.")
     ] = None,
@@ -43,7 +48,7 @@ def command(
         int | None, typer.Option(metavar="N", help="Processes that train together here, one for each GPU.")
     ] = None,
 ) -> None:
-    """Train on labelled crops, and write RUN/model.onnx."""
+    """Train on labelled crops or whole images, and write RUN/model.onnx."""
     from glyphsmith.learning.runs.request import is_leader
 
     summary = glyphsmith.train(
@@ -60,26 +65,25 @@ def command(
         recipe=recipe,
         resume=resume,
         devices=devices,
+        whole=whole,
     )
     if not is_leader():
         return
-    rows = [
-        ("before", summary.before),
-        ("after", summary.after),
-        *((f"  {result.name}", result.after) for result in summary.sets),
-    ]
-    print_columns(
-        [[f"Validation ({summary.after.samples:,})", "exact (95% interval)", "CER (95% interval)"]]
-        + [
-            [
-                name,
-                with_interval(scores.accuracy, scores.accuracy_interval),
-                with_interval(scores.cer, scores.cer_interval, 2),
-            ]
-            for name, scores in rows
-        ]
-    )
-    for line in (*(level.describe() for level in summary.acceptance), *summary.next_steps):
+    if summary.whole:
+        print_whole_scores(summary.whole)
+    else:
+        _print_scores(summary)
+    things = "texts" if summary.whole else "crops"
+    for line in (*(level.describe(things) for level in summary.acceptance), *summary.next_steps):
         print(printable(line))
     copies = [["Copy:", str(summary.exported_as)]] if summary.exported_as else []
     print_columns([["Model:", str(summary.model)], *copies, ["Report:", str(out / "report.html")]])
+
+
+def _print_scores(summary: "Summary") -> None:
+    rows = [[f"Validation ({summary.after.samples:,})", "exact (95% interval)", "CER (95% interval)"]]
+    of_sets = [(f"  {result.name}", result.after) for result in summary.sets]
+    for name, scores in [("before", summary.before), ("after", summary.after), *of_sets]:
+        exact = with_interval(scores.accuracy, scores.accuracy_interval)
+        rows.append([name, exact, with_interval(scores.cer, scores.cer_interval, 2)])
+    print_columns(rows)

@@ -32,7 +32,7 @@ def acceptance(predicted: Sequence[Prediction]) -> list[Acceptance]:
             Acceptance(
                 precision=precision,
                 threshold=threshold,
-                share=accepted / len(predicted),
+                share=accepted / max(1, len(predicted)),
                 samples=len(predicted),
                 samples_needed=math.ceil(math.log(_DOUBT) / math.log(precision)),
             )

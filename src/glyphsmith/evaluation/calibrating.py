@@ -7,7 +7,9 @@ from glyphsmith.core.messages import log
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.sample import Sample
 from glyphsmith.data.splitting import Split
+from glyphsmith.data.whole_images import WholeImage
 from glyphsmith.evaluation.predictions import read_samples, shapes_of
+from glyphsmith.evaluation.whole import read_whole_images
 from glyphsmith.modelfile.calibration import fit_calibration
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import LanguageModel
@@ -24,13 +26,38 @@ _STRENGTHS = ((0.3, 0.7), (0.5, 1.2), (0.7, 1.7))
 # Enough to tell the strengths apart, in a few seconds.
 _TRIAL_CHARACTERS = 5000
 _LEAST_GAIN, _LEAST_ERRORS_SAVED = 0.03, 3
-_MOST_FOR_CALIBRATION, _MOST_IN_A_HURRY = 5000, 300
+_MOST_FOR_CALIBRATION, _MOST_IN_A_HURRY, _MOST_IMAGES_IN_A_HURRY = 5000, 300, 30
 
 
 def calibrated(model: ModelFile, settings: Settings, split: Split, is_hurried: bool = False) -> ModelFile:
     """For the constraint that `model` has. In a hurry, it tries no language model, and calibrates on fewer crops."""
     trained = {item.digest for item in split.train}
     held_out = [item.sample for item in split.valid if item.digest not in trained]
+    if split.train:
+        model = _for_crops(model, settings, split, held_out, is_hurried)
+    if split.images and model.spec.locator:
+        seen = {image.digest for image in split.images.train}
+        images = [image for image in split.images.valid if image.digest not in seen]
+        images = images[:: len(images) // (_MOST_IMAGES_IN_A_HURRY if is_hurried else _MOST_FOR_CALIBRATION) + 1]
+        model = _for_regions(model, images, model.spec.protocol(settings.ignore_case, settings.alnum))
+    return model
+
+
+def _for_regions(model: ModelFile, images: Sequence[WholeImage], protocol: Protocol) -> ModelFile:
+    plain = model.changed(locator=model.locator.model_copy(update={"calibration": None}))
+    probabilities, are_right = [], []
+    for _, outcome in read_whole_images(plain, "", images, (), protocol).outcomes:
+        if outcome.region and outcome.region.constraint != "forced":
+            probabilities.append(outcome.region.confidence)
+            are_right.append(outcome.is_right)
+    # Where no box has a text, only the false finds would be counted.
+    calibration = fit_calibration(probabilities, are_right) if any(image.texts for image in images) else None
+    return model.changed(locator=model.locator.model_copy(update={"calibration": calibration}))
+
+
+def _for_crops(
+    model: ModelFile, settings: Settings, split: Split, held_out: Sequence[Sample], is_hurried: bool
+) -> ModelFile:
     protocol = model.spec.protocol(settings.ignore_case, settings.alnum)
     model = model.changed(calibration=None, language=None, shapes=shapes_of(split, model.spec))
     if settings.language_model and not is_hurried:

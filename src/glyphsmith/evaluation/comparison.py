@@ -8,23 +8,35 @@ from itertools import cycle, islice
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import log
 from glyphsmith.data.sample import Sample
+from glyphsmith.data.whole_images import WholeImage
 from glyphsmith.evaluation.predictions import predict, read_samples, score_predictions
 from glyphsmith.evaluation.summary import Comparison, Figures
+from glyphsmith.evaluation.whole import read_whole_images
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.text.metrics import Protocol
+from glyphsmith.text.metrics import Protocol, Scores
 
 # A smaller gain is within the noise of timing.
 _LEAST_GAIN = 1.05
 _MOST_TRIED, _USELESS_CER, _LEAST_LINE_LENGTH = 200, 0.6, 12
 _ROUNDS, _ROUND_SECONDS, _MOST_TIMED = 3, 0.5, 2000
 
+_Images = Sequence[Sample | WholeImage]
 
-def refuse_if_unreadable(model: ModelFile, samples: Sequence[Sample], protocol: Protocol) -> None:
+
+def _scores(model: ModelFile, samples: _Images, protocol: Protocol) -> Scores:
+    if images := [image for image in samples if isinstance(image, WholeImage)]:
+        return score_predictions(read_whole_images(model, "", images, (), protocol).predicted, protocol)
+    crops = [sample for sample in samples if isinstance(sample, Sample)]
+    return score_predictions(predict(model, "", crops, protocol)[0], protocol)
+
+
+def refuse_if_unreadable(model: ModelFile, samples: _Images, protocol: Protocol) -> None:
     """Where the first model reads nothing, a broken second one would seem to lose nothing."""
     samples = samples[:: len(samples) // _MOST_TRIED + 1]
-    scores = score_predictions(predict(model, "", samples, protocol)[0], protocol)
+    scores = _scores(model, samples, protocol)
     # Lines may all have a mistake, and still be read well.
-    are_lines = sum(len(sample.label) for sample in samples) >= _LEAST_LINE_LENGTH * len(samples)
+    labels = [label for item in samples for label in (item.texts if isinstance(item, WholeImage) else [item.label])]
+    are_lines = sum(map(len, labels)) >= _LEAST_LINE_LENGTH * len(labels)
     if scores.cer >= _USELESS_CER or (not scores.accuracy and not are_lines):
         raise RefusedError(
             f"The model reads {scores.accuracy:.0%} of these crops exactly, with a CER of {scores.cer:.0%}, so they "
@@ -32,9 +44,9 @@ def refuse_if_unreadable(model: ModelFile, samples: Sequence[Sample], protocol: 
         )
 
 
-def compare_models(before: ModelFile, after: ModelFile, samples: Sequence[Sample], protocol: Protocol) -> Comparison:
+def compare_models(before: ModelFile, after: ModelFile, samples: _Images, protocol: Protocol) -> Comparison:
     models = [before, after]
-    scored = [score_predictions(predict(model, "", samples, protocol)[0], protocol) for model in models]
+    scored = [_scores(model, samples, protocol) for model in models]
     first, second = (
         Figures(bytes=len(model.content), crops_per_second=speed, scores=scores)
         for model, scores, speed in zip(models, scored, measure_speeds(models, samples), strict=True)
@@ -44,7 +56,7 @@ def compare_models(before: ModelFile, after: ModelFile, samples: Sequence[Sample
     return Comparison(before=first, after=second)
 
 
-def measure_speeds(models: Sequence[ModelFile], samples: Sequence[Sample]) -> list[float]:
+def measure_speeds(models: Sequence[ModelFile], samples: _Images) -> list[float]:
     """From file to text. They take turns and their best rounds count, which discounts other work on the machine."""
     speeds = [_speed(model, samples[:8]) for model in models]
     counts = [min(_MOST_TIMED, math.ceil(speed * _ROUND_SECONDS)) for speed in speeds]
@@ -56,7 +68,7 @@ def measure_speeds(models: Sequence[ModelFile], samples: Sequence[Sample]) -> li
     ]
 
 
-def _speed(model: ModelFile, samples: Sequence[Sample]) -> float:
+def _speed(model: ModelFile, samples: _Images) -> float:
     started = time.perf_counter()
     return len(list(read_samples(model, samples))) / (time.perf_counter() - started)
 

@@ -7,6 +7,7 @@ from glyphsmith.core.errors import ImageError
 from glyphsmith.core.results import Reading
 from glyphsmith.data.sample import Problem, Sample
 from glyphsmith.data.splitting import Split
+from glyphsmith.data.whole_images import WholeImage
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import ModelSpec, Shapes
 from glyphsmith.reading.reader import Reader
@@ -37,12 +38,15 @@ def shapes_of(split: Split, spec: ModelSpec) -> Shapes:
     return measure_shapes([(item.width, item.height, spec.count_symbols(item.sample.label)) for item in split.measured])
 
 
-def read_samples(model: ModelFile, samples: Iterable[Sample], characters: bool = False) -> Iterator[Reading]:
-    """A reading for each sample, in order, streaming the images."""
-    return Reader(model).read_many(map(_content, samples), characters=characters)
+def read_samples(
+    model: ModelFile, samples: Sequence[Sample | WholeImage], characters: bool = False
+) -> Iterator[Reading]:
+    """A reading for each crop, or for each whole image, in order, streaming the images."""
+    whole = bool(samples) and isinstance(samples[0], WholeImage)
+    return Reader(model, whole=whole).read_many(map(_content, samples), characters=characters)
 
 
-def _content(sample: Sample) -> bytes | ImageError:
+def _content(sample: Sample | WholeImage) -> bytes | ImageError:
     try:
         return sample.image.read()
     except ImageError as error:
@@ -52,7 +56,7 @@ def _content(sample: Sample) -> bytes | ImageError:
 def predict(
     model: ModelFile, data: str, rows: Sequence[Sample | Problem], protocol: Protocol
 ) -> tuple[list[Prediction], list[Problem]]:
-    readings = read_samples(model, (row for row in rows if isinstance(row, Sample)))
+    readings = read_samples(model, [row for row in rows if isinstance(row, Sample)])
     predicted, problems = [], []
     for row in rows:
         if isinstance(row, Problem):

@@ -1,6 +1,7 @@
 """What a run did: the content of summary.json, and what `glyphsmith.train` returns."""
 
 from pathlib import Path
+from typing import Self
 
 from glyphsmith._version import __version__
 from glyphsmith.core.records import Ending, Rollback
@@ -43,13 +44,50 @@ class Acceptance(Record):
     samples: int
     samples_needed: int
 
-    def describe(self) -> str:
+    def describe(self, things: str = "crops") -> str:
         aim = f"{self.precision:.0%} precision"
         if self.threshold is not None:
-            return f"At {aim}, {self.share:.0%} of crops can be accepted: `--min-confidence {self.threshold:g}`."
+            return f"At {aim}, {self.share:.0%} of {things} can be accepted: `--min-confidence {self.threshold:g}`."
         if self.samples < self.samples_needed:
             return f"There are too few samples to vouch for {aim}, which takes {self.samples_needed} or more."
         return f"No confidence is high enough to vouch for {aim} on these samples."
+
+
+class Rates(Record):
+    labelled: int
+    given: int
+    right: int
+    precision: float
+    recall: float
+    f1: float
+
+    @classmethod
+    def of(cls, labelled: int, given: int, right: int) -> Self:
+        """Giving nothing where nothing is labelled is right."""
+        return cls(
+            labelled=labelled,
+            given=given,
+            right=right,
+            precision=right / given if given else float(not labelled),
+            recall=right / labelled if labelled else 1.0,
+            f1=2 * right / (labelled + given) if labelled + given else 1.0,
+        )
+
+
+class WholeScores(Record):
+    """From whole images to their texts; the `finding` of boxes alone; and the reader's exact match `on_true_boxes`.
+
+    Each is None where the labels cannot show it. The last four count the kinds of mistake.
+    """
+
+    images: int
+    end_to_end: Rates | None
+    finding: Rates | None
+    on_true_boxes: float | None
+    missed: int
+    false: int
+    misplaced: int
+    misread: int
 
 
 class Figures(Record):
@@ -115,3 +153,4 @@ class Summary(Record):
     acceptance: list[Acceptance] = []
     suggested_pattern: str | None = None
     next_steps: list[str] = []
+    whole: WholeScores | None = None

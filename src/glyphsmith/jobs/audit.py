@@ -48,8 +48,8 @@ def audit(
     chosen = load_settings(
         None, settings, data=as_paths(data), time=time, steps=steps, seed=seed, base=base and str(base)
     )
-    if not chosen.data or chosen.valid or chosen.shares:
-        raise RefusedError("An audit takes labelled data, and no `valid` or `shares`. Name every set as DATA.")
+    if not chosen.data or chosen.valid or chosen.shares or chosen.whole:
+        raise RefusedError("An audit takes labelled data, and no `valid`, `shares` or `whole`. Name every set as DATA.")
     outputs = OutputFiles("audit")
     if page is not None:
         outputs.claim(Path(page), is_page)

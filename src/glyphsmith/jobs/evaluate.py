@@ -13,22 +13,26 @@ from glyphsmith.core.messages import list_names, log
 from glyphsmith.core.outputs import OutputFiles, is_page, is_predictions
 from glyphsmith.core.records import Record
 from glyphsmith.core.settings.config import load_data_settings
-from glyphsmith.core.settings.schema import Settings
+from glyphsmith.core.settings.schema import DataSettings, Settings
 from glyphsmith.data.checking import name_problems
 from glyphsmith.data.naming import set_names
 from glyphsmith.data.sample import Problem, Row, Sample, files_of
 from glyphsmith.data.source import read_source
+from glyphsmith.data.whole_images import check_whole_sets
 from glyphsmith.evaluation.acceptance import acceptance
 from glyphsmith.evaluation.causes import Cause, causes_in
 from glyphsmith.evaluation.mistakes import lacked_symbols
 from glyphsmith.evaluation.predictions import Prediction, predict, score_predictions
-from glyphsmith.evaluation.summary import Acceptance
+from glyphsmith.evaluation.summary import Acceptance, WholeScores
+from glyphsmith.evaluation.whole import WholeResults, read_whole_images
 from glyphsmith.modelfile.opening import MINI_FILE, ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.output.tables import predictions_text
 from glyphsmith.reading.decoding.constraints import Lexicon, constraint_from
+from glyphsmith.reading.reader import reads_whole
 from glyphsmith.report import advice
 from glyphsmith.report.page import render_report
+from glyphsmith.report.whole import render_whole_report, whole_next_steps
 from glyphsmith.text.metrics import Protocol, Scores
 
 
@@ -49,6 +53,7 @@ class Evaluation(Record):
     problems: list[Problem]
     acceptance: list[Acceptance]
     next_steps: list[str]
+    whole: WholeScores | None = None
 
 
 def evaluate(
@@ -64,6 +69,7 @@ def evaluate(
     pattern: str | None = None,
     lexicon: Lexicon | None = None,
     settings: Mapping[str, Any] | None = None,
+    whole: bool | None = None,
 ) -> Evaluation:
     """Score a model on one or more data sets, each alone and all pooled.
 
@@ -72,8 +78,8 @@ def evaluate(
 
     Scoring is strict unless `ignore_case` or `alnum` (letters and digits only) is set. `predictions`
     names a .jsonl or .csv file for every label with its reading, and `results` a folder for one such .jsonl
-    for each set. `report` names an HTML file. `allow`, `pattern` and `lexicon` are as for `Reader`,
-    and `settings` say how to read the data.
+    for each set. `report` names an HTML file. `allow`, `pattern`, `lexicon` and `whole` are as for
+    `Reader`, and `settings` say how to read the data. Whole images get their precision and recall in `whole`.
     """
     paths = as_paths(data)
     if not paths:
@@ -96,45 +102,89 @@ def evaluate(
     if report is not None:
         outputs.claim(Path(report), is_page, inputs)
     protocol = opened.spec.protocol(ignore_case, alnum)
-    sets: list[SetScores] = []
+    scoring = (_WholeImages if reads_whole(opened.spec, whole) else _Crops)(opened, protocol, paths, data_settings)
+    outputs.refuse_inputs(scoring.files())
     everything: list[Prediction] = []
-    problems: list[Problem] = []
-    total_seconds = 0.0
-    sources = [read_source(path, data_settings).rows for path in paths]
-    all_rows = [row for rows in sources for row in rows]
-    outputs.refuse_inputs(files_of(all_rows))
-    for number, (path, rows) in enumerate(zip(paths, sources, strict=True)):
+    sets, total_seconds = [], 0.0
+    for number, path in enumerate(paths):
         started = time.perf_counter()
-        predicted, unusable = predict(opened, str(path), rows, protocol)
+        predicted, images = scoring.predict(number)
         seconds = time.perf_counter() - started
-        sets.append(_score(str(path), predicted, seconds, protocol))
-        everything += predicted
-        problems += unusable
-        total_seconds += seconds
+        sets.append(_score(str(path), predicted, seconds / max(1, images), protocol))
+        everything, total_seconds = everything + predicted, total_seconds + seconds
         if result_files:
             outputs.write(result_files[number], predictions_text(result_files[number], predicted))
     _name_impossible(opened.spec, everything, protocol)
     if hinted := [row for row in everything if row.hint]:
         log.warning("Images with a hint: %s. The first is %s: %s", f"{len(hinted):,}", hinted[0].file, hinted[0].hint)
-    name_problems(problems, rest_are_in="--json or --predictions")
-    next_steps = advice.next_steps(everything, protocol, opened.spec, _root_causes(opened, all_rows, everything))
+    name_problems(scoring.problems, rest_are_in="--json or --predictions")
+    next_steps = scoring.next_steps(everything)
     if predictions is not None:
         outputs.write(Path(predictions), predictions_text(Path(predictions), everything))
     if report is not None:
-        pairs = list(zip(all_rows, everything, strict=True))
         given = {"allow": allow, "pattern": pattern, "lexicon": lexicon}
         given = {key: value for key, value in given.items() if value is not None}
-        outputs.write(Path(report), render_report(opened, pairs, protocol, problems, next_steps, given=given))
-    pooled = _score("pooled", everything, total_seconds, protocol)
+        outputs.write(Path(report), scoring.report(everything, next_steps, given))
     return Evaluation(
         model=str(model),
         protocol=protocol.name,
         sets=sets,
-        pooled=pooled,
-        problems=problems,
+        pooled=_score("pooled", everything, total_seconds / max(1, scoring.images), protocol),
+        problems=scoring.problems,
         acceptance=acceptance(everything),
         next_steps=next_steps,
+        whole=scoring.results.scores() if isinstance(scoring, _WholeImages) else None,
     )
+
+
+class _Crops:
+    """`images` counts those that have been read so far."""
+
+    def __init__(self, model: ModelFile, protocol: Protocol, paths: list[Path], settings: DataSettings) -> None:
+        self._model, self._protocol, self._paths, self.images = model, protocol, paths, 0
+        self._sets = [read_source(path, settings).rows for path in paths]
+        self._rows = [row for rows in self._sets for row in rows]
+        self.problems: list[Problem] = []
+
+    def files(self) -> Iterable[str]:
+        return files_of(self._rows)
+
+    def predict(self, number: int) -> tuple[list[Prediction], int]:
+        predicted, problems = predict(self._model, str(self._paths[number]), self._sets[number], self._protocol)
+        self.problems += problems
+        self.images += len(predicted) - len(problems)
+        return predicted, len(predicted) - len(problems)
+
+    def next_steps(self, predicted: list[Prediction]) -> list[str]:
+        causes = _root_causes(self._model, self._rows, predicted)
+        return advice.next_steps(predicted, self._protocol, self._model.spec, causes)
+
+    def report(self, predicted: list[Prediction], next_steps: list[str], given: dict[str, Any]) -> str:
+        pairs = list(zip(self._rows, predicted, strict=True))
+        return render_report(self._model, pairs, self._protocol, self.problems, next_steps, given=given)
+
+
+class _WholeImages:
+    def __init__(self, model: ModelFile, protocol: Protocol, paths: list[Path], settings: DataSettings) -> None:
+        self._model, self._protocol, self.images = model, protocol, 0
+        self._sets, self.results = check_whole_sets(paths, settings), WholeResults()
+        self.problems = self.results.problems
+
+    def files(self) -> Iterable[str]:
+        return (file for data in self._sets for image in data.images for file in (image.name, image.listed_in))
+
+    def predict(self, number: int) -> tuple[list[Prediction], int]:
+        data = self._sets[number]
+        results = read_whole_images(self._model, str(data.path), data.images, data.problems, self._protocol)
+        self.results.add(results)
+        self.images += results.images
+        return results.predicted, results.images
+
+    def next_steps(self, predicted: list[Prediction]) -> list[str]:
+        return whole_next_steps(self.results.scores(), self._model.spec)
+
+    def report(self, predicted: list[Prediction], next_steps: list[str], given: dict[str, Any]) -> str:
+        return render_whole_report(self._model, self.results, self._protocol, self.problems, next_steps)
 
 
 def _root_causes(model: ModelFile, rows: Sequence[Row], predicted: Sequence[Prediction]) -> list[Cause]:
@@ -148,13 +198,13 @@ def _root_causes(model: ModelFile, rows: Sequence[Row], predicted: Sequence[Pred
     return causes
 
 
-def _score(data: str, predicted: Sequence[Prediction], seconds: float, protocol: Protocol) -> SetScores:
+def _score(data: str, predicted: Sequence[Prediction], seconds_per_image: float, protocol: Protocol) -> SetScores:
     unusable = sum(row.text is None for row in predicted)
     return SetScores(
         **asdict(score_predictions(predicted, protocol)),
         data=data,
         unusable=unusable,
-        seconds_per_image=seconds / max(1, len(predicted) - unusable),
+        seconds_per_image=seconds_per_image,
     )
 
 

@@ -1,7 +1,7 @@
 """`glyphsmith.export`: a model file from a run's checkpoint."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,8 @@ from glyphsmith.core.machine import require_training
 from glyphsmith.core.messages import log
 from glyphsmith.core.outputs import refuse_inputs, refuse_to_overwrite
 from glyphsmith.core.settings.config import load_settings
+from glyphsmith.data.sample import Sample
+from glyphsmith.data.whole_images import WholeImage
 from glyphsmith.evaluation.calibrating import calibrated
 from glyphsmith.evaluation.comparison import compare_models, refuse_if_no_better, refuse_if_unreadable
 from glyphsmith.learning.runs.run_folder import RunFolder
@@ -172,7 +174,7 @@ def _replace_model(
     if summary and step == summary.best_step:
         data = data or _data_if_there(folder, model.spec)
         crops = [Path(name).name for name in summary.validation_files]
-        if data and crops == [Path(item.sample.name).name for item in data.split.valid]:
+        if data and crops == [Path(name).name for name in data.split.validation_files]:
             for name in data.split.set_names:
                 folder.outputs.claim(folder.results(name))
             publish(folder, model, data, lambda scoring: scoring.update(summary))
@@ -183,12 +185,19 @@ def _replace_model(
 
 
 def _as_int8(model: ModelFile, data: "RunData", max_loss: float) -> ModelFile:
-    from glyphsmith.learning.export.int8 import quantised
+    from glyphsmith.learning.export.int8 import quantised, quantised_locator
 
-    samples, measured = [item.sample for item in data.split.valid], data.split.measured
-    chosen = measured[:: len(measured) // _CALIBRATION_CROPS + 1]
+    split, locator = data.split, None
+    samples: Sequence[Sample] | Sequence[WholeImage] = [item.sample for item in split.valid]
+    chosen = split.measured[:: len(split.measured) // _CALIBRATION_CROPS + 1]
     crops = [Crop.load(item.sample.image.read(), model.spec).pixels for item in chosen]
-    small = ModelFile(model.path, content=quantised(model.content, model.spec, crops))
+    if split.images:
+        trained = split.images.train[:: len(split.images.train) // _CALIBRATION_CROPS + 1]
+        locator = quantised_locator(model, (image.load() for image in trained[::4]))
+        # One more miss among a few validation images would look like a large loss.
+        samples = split.images.valid + trained
+    content = quantised(model.content, model.spec, crops) if crops else model.content
+    small = ModelFile(model.path, content=with_spec(content, model.spec, locator))
     refuse_if_unreadable(model, samples, data.protocol)
     comparison = compare_models(model, small, samples, data.protocol)
     refuse_if_no_better(comparison, max_loss, "Keep the float model, or try `glyphsmith shrink`.")

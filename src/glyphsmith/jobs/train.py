@@ -39,6 +39,7 @@ def train(
     resume: bool = False,
     devices: int | None = None,
     progress: bool = True,
+    whole: bool = False,
 ) -> Summary:
     """Train on labelled crops, and write model.onnx, a report and a summary to the folder `out`.
 
@@ -46,6 +47,7 @@ def train(
     >>> summary.model, summary.after.accuracy
     (PosixPath('run/model.onnx'), 0.97)
 
+    With `whole`, the data is whole images with boxes, and the model learns to find the texts as well as to read them.
     `time` is in seconds, or a duration such as "5m". `base` is "none", "mini", "ppocr-v6-small", "resnet18"
     or a path. The named arguments win over `settings`, which win over the `config` file and then the `recipe`;
     what is left open is derived from the data. `resume` goes on with the run in `out`, if there is one.
@@ -55,7 +57,9 @@ def train(
         raise RefusedError("No run folder was given. Name one with `out`.")
     config = None if config is None else Path(config)
     paths = {"data": as_paths(data) or None, "valid": as_paths(valid) or None, "base": base and str(base)}
-    chosen = load_settings(config, settings, time=time, steps=steps, seed=seed, recipe=recipe, **paths)
+    chosen = load_settings(
+        config, settings, time=time, steps=steps, seed=seed, recipe=recipe, whole=whole or None, **paths
+    )
     switches = {"resume": resume, "overwrite": overwrite, "progress": progress}
     request = TrainRequest(settings=chosen, config=config, out=Path(out), devices=devices, **switches)
     request.refuse_if_mistaken()

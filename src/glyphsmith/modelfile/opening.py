@@ -8,6 +8,7 @@ from typing import Self
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.machine import usable_cores
 from glyphsmith.modelfile.graph import OnnxGraph, not_a_model
+from glyphsmith.modelfile.locator import LocatorSpec
 from glyphsmith.modelfile.metadata import MODEL_FILE, from_metadata, locator_graph_in, with_spec
 from glyphsmith.modelfile.spec import Constraint
 
@@ -81,8 +82,12 @@ class ModelFile:
             self._by_threads[1] = OnnxGraph(self.content, self.path)
         return self._by_threads[1]
 
+    @property
+    def locator(self) -> LocatorSpec:
+        """The model's own, or else the embedded one's."""
+        return self.spec.locator or LocatorSpec()
+
     def locator_content(self) -> bytes:
-        """The model's own locator, or else the embedded one."""
         return locator_graph_in(self.graph.metadata, self.path) if self.spec.locator else read_model_bytes(LOCATOR_FILE)
 
     def locator_graph(self, single_threaded: bool = False) -> OnnxGraph:

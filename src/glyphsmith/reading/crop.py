@@ -1,7 +1,9 @@
-"""An image made ready for a model, with what is needed afterwards to say how far its reading can be trusted."""
+"""Images made ready for a model, with what is needed afterwards to say how far its reading can be trusted."""
 
 from dataclasses import dataclass, replace
 from typing import Self
+
+import numpy as np
 
 from glyphsmith.core.results import Reading
 from glyphsmith.media.loading import MOST_PIXELS, Box, ImageSource, Pixels, load_grey_or_rgb
@@ -32,3 +34,29 @@ class Crop:
             reading = replace(reading, confidence=DOUBT * reading.confidence, alternatives=others)
             hints = [doubt, *hints]
         return replace(reading, hint=" Also, ".join(hints)) if hints else reading
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    """A whole image, or the box of one that starts at `origin`."""
+
+    pixels: Pixels
+    origin: tuple[int, int]
+    notes: list[str]
+
+    @classmethod
+    def load(cls, image: ImageSource, box: Box | None = None, most_pixels: int = MOST_PIXELS) -> Self:
+        """Raises `ImageError`."""
+        notes: list[str] = []
+        pixels = load_grey_or_rgb(image, box, most_pixels, note=notes.append)
+        # The caller may fill its array again while this one waits its turn.
+        return cls(pixels.copy() if isinstance(image, np.ndarray) else pixels, box[:2] if box else (0, 0), notes)
+
+    def placed(self, reading: Reading) -> Reading:
+        """With its regions in the whole image's pixels, and its hints."""
+        left, top = self.origin
+        regions = tuple(
+            replace(region, points=tuple((round(x + left, 1), round(y + top, 1)) for x, y in region.points))
+            for region in reading.regions
+        )
+        return replace(reading, regions=regions, hint=" Also, ".join(self.notes) or None)

@@ -13,29 +13,34 @@ from PIL import Image
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.results import Reading, ReadOptions
 from glyphsmith.media.loading import Box, ImageSource, read_file
-from glyphsmith.modelfile.graph import Graph
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.reading.crop import Crop
-from glyphsmith.reading.decoding import batches_of_equal_shape, decoder_for
+from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.reading.crop import Crop, Picture
+from glyphsmith.reading.decoding import decoder_for, read_crops
 from glyphsmith.reading.decoding.constraints import Lexicon, constraint_from
+from glyphsmith.reading.locating.whole import WholeReading
 
 # Enough to fill batches of equal shape, and few enough to stream.
 _CHUNK_IMAGES, _CHUNK_BYTES = 48, 4 << 20
 # A larger file does not wait its turn in memory.
 _MOST_WAITING_BYTES = 32 << 20
 
+_Loaded = Crop | Picture
 # Glyphsmith's own callers may have loaded an image already, or failed to.
-_Input = ImageSource | Crop | ImageError
+_Input = ImageSource | _Loaded | ImageError
 # An image's file, or its crop, or why there is neither.
-_Waiting = bytes | Crop | ImageError
+_Waiting = bytes | _Loaded | ImageError
 
 
 class Reader:
-    """Reads crops with a model file, or with the model of a run folder.
+    """Reads crops or whole images with a model file, or with the model of a run folder.
 
     >>> reader = Reader("run/model.onnx", pattern="[A-Z]{2} [0-9]{4}")
     >>> reader.read("plate.jpg").text
     'AB 1234'
+
+    A model that was trained with `whole` finds the texts in an image, and gives them as the reading's `regions`. Any
+    other takes each image for a crop of one text. `whole` overrides that; the embedded locator then finds the texts.
 
     Readings keep to the characters in `allow`, match all of `pattern`, and are entries of `lexicon`, which is a
     file or a list. Any of the three takes the place of a constraint that is stored in the model.
@@ -56,20 +61,23 @@ class Reader:
         lexicon: Lexicon | None = None,
         threads: int | None = None,
         provider: str | None = None,
+        whole: bool | None = None,
     ) -> None:
         constraint = constraint_from(allow, pattern, lexicon)
         model = path if isinstance(path, ModelFile) else ModelFile(path, threads, provider)
         self._model = model.constrained(constraint)
-        self._decoder = decoder_for(self._model.spec)
+        spec = self._model.spec
+        self._whole = WholeReading(spec, self._model.locator) if reads_whole(spec, whole) else None
+        self._decoder = self._whole.decoder if self._whole else decoder_for(spec)
 
     def read(self, image: ImageSource, *, crop: Box | None = None, top: int = 1, characters: bool = False) -> Reading:
         """Read one image. Raises `GlyphsmithError` if it cannot be loaded."""
         try:
-            loaded = Crop.load(image, self._model.spec, crop)
+            loaded = self._loaded(image, crop)
         except ImageError as error:
             name = image if isinstance(image, str | os.PathLike) else "the image"
             raise ImageError(f"Cannot read {name}: {error}") from error
-        return self._read_crops([loaded], self._model.graph, ReadOptions(top, characters))[0]
+        return self._read_loaded([loaded], False, ReadOptions(top, characters))[0]
 
     def read_many(
         self, images: Iterable[_Input], *, crop: Box | None = None, top: int = 1, characters: bool = False
@@ -83,25 +91,29 @@ class Reader:
         """In constant memory. Each thread decodes and reads a chunk of its own."""
         model, stopped = self._model, threading.Event()
 
-        def read_chunk(chunk: list[_Waiting], graph: Graph) -> list[Reading]:
+        def read_chunk(chunk: list[_Waiting], alone: bool) -> list[Reading]:
             loaded = []
             for image in chunk:
                 if stopped.is_set():
                     return []
                 loaded.append(self._load(image, box))
-            readings = iter(self._read_crops([crop for crop in loaded if isinstance(crop, Crop)], graph, options))
-            return [next(readings) if isinstance(crop, Crop) else Reading("", 0.0, str(crop)) for crop in loaded]
+            readings = iter(self._read_loaded([item for item in loaded if isinstance(item, _Loaded)], alone, options))
+            return [next(readings) if isinstance(item, _Loaded) else Reading("", 0.0, str(item)) for item in loaded]
 
-        chunks = _chunks(self._take(image, box) for image in images)
+        chunks = _chunks((self._take(image, box) for image in images), 1 if self._whole else _CHUNK_IMAGES)
         first, second = next(chunks, []), next(chunks, [])
         if not second or model.threads == 1:
             for chunk in chain([first, second], chunks):
-                yield from read_chunk(chunk, model.graph)
+                yield from read_chunk(chunk, False)
             return
+        # Opened here, so that the threads do not each open them.
+        model.single_threaded_graph()
+        if self._whole:
+            model.locator_graph(single_threaded=True)
         pool, pending = ThreadPoolExecutor(model.threads), deque[Future[list[Reading]]]()
         try:
             for chunk in chain([first, second], chunks):
-                pending.append(pool.submit(read_chunk, chunk, model.single_threaded_graph()))
+                pending.append(pool.submit(read_chunk, chunk, True))
                 if len(pending) > model.threads + 1:
                     yield from pending.popleft().result()
             while pending:
@@ -121,29 +133,41 @@ class Reader:
             return image
         return self._load(image, box)
 
-    def _load(self, image: _Input, box: Box | None) -> Crop | ImageError:
-        if isinstance(image, Crop | ImageError):
+    def _load(self, image: _Input, box: Box | None) -> _Loaded | ImageError:
+        if isinstance(image, _Loaded | ImageError):
             return image
         try:
-            return Crop.load(image, self._model.spec, box)
+            return self._loaded(image, box)
         except ImageError as error:
             # A new error, since this one's traceback would keep the file's content.
             return ImageError(str(error))
 
-    def _read_crops(self, crops: Sequence[Crop], graph: Graph, options: ReadOptions) -> list[Reading]:
-        readings: dict[int, Reading] = {}
-        for positions, batch in batches_of_equal_shape([crop.pixels for crop in crops]):
-            readings.update(zip(positions, self._decoder.read(graph, batch, options), strict=True))
-        return [crop.with_hints(readings[position], self._model.spec) for position, crop in enumerate(crops)]
+    def _loaded(self, image: ImageSource, box: Box | None) -> _Loaded:
+        return Picture.load(image, box) if self._whole else Crop.load(image, self._model.spec, box)
+
+    def _read_loaded(self, images: Sequence[_Loaded], alone: bool, options: ReadOptions) -> list[Reading]:
+        """With `alone`, the networks run on this thread only."""
+        model = self._model
+        graph = model.single_threaded_graph() if alone else model.graph
+        if self._whole:
+            locator, pictures = model.locator_graph(alone), (item for item in images if isinstance(item, Picture))
+            return [picture.placed(self._whole.read(picture.pixels, locator, graph, options)) for picture in pictures]
+        crops = [item for item in images if isinstance(item, Crop)]
+        readings = read_crops(self._decoder, graph, [crop.pixels for crop in crops], options)
+        return [crop.with_hints(reading, model.spec) for crop, reading in zip(crops, readings, strict=True)]
 
 
-def _chunks(images: Iterable[_Waiting]) -> Iterator[list[_Waiting]]:
+def reads_whole(spec: ModelSpec, whole: bool | None) -> bool:
+    return spec.locator is not None if whole is None else whole
+
+
+def _chunks(images: Iterable[_Waiting], most: int) -> Iterator[list[_Waiting]]:
     chunk, size = [], 0
     for image in images:
         chunk.append(image)
         if isinstance(image, bytes):
             size += len(image)
-        if len(chunk) == _CHUNK_IMAGES or size > _CHUNK_BYTES:
+        if len(chunk) == most or size > _CHUNK_BYTES:
             yield chunk
             chunk, size = [], 0
     if chunk:

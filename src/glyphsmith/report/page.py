@@ -130,7 +130,7 @@ def render_report(
         flags=flags,
         arguments=arguments,
         next_steps=next_steps,
-        charts=_curves(summary, protocol) if summary else [],
+        charts=training_curves(summary, protocol, "Crops misread") if summary else [],
         wrong=len(wrong),
         mistakes=cards(worst[:_MOST_MISTAKES]),
         suspects=cards(suspects),
@@ -172,10 +172,10 @@ def _as_options(given: Mapping[str, Any]) -> tuple[str, str]:
     return flags, arguments
 
 
-def _curves(summary: Summary, protocol: Protocol) -> list[charts.Chart]:
+def training_curves(summary: Summary, protocol: Protocol, wrong: str) -> list[charts.Chart]:
     history = summary.history
     errors = {} if protocol.whole else {"Character error rate": [(point.step, 100 * point.cer) for point in history]}
-    errors["Crops misread"] = [(point.step, 100 * (1 - point.accuracy)) for point in history]
+    errors[wrong] = [(point.step, 100 * (1 - point.accuracy)) for point in history]
     losses = {
         "Validation": [(point.step, point.valid_loss) for point in history],
         "Training, with augmentation": [(point.step, point.train_loss) for point in history],

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -9,13 +10,16 @@ from PIL import Image
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.data.sample import Sample
+from glyphsmith.media.cutting import Point
 from glyphsmith.media.loading import Pixels, load_image
+from glyphsmith.media.rectangles import looking_at, transformed, view
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.reading.crop import Crop
 from glyphsmith.reading.decoding import decoder_for
 from glyphsmith.reading.decoding.steps import StepsDecoder
 
 _LARGEST = (1200, 96)
+_AROUND_BOXES, _LABELLED, _FOUND = (420, 240), (0, 200, 80), (255, 120, 0)
 _MOST_MAPS = 24
 _HIGHLIGHT = np.array([255, 90, 0])
 
@@ -25,6 +29,20 @@ def picture_of(sample: Sample) -> str | None:
         return _data_url(load_image(sample.image.read()))
     except ImageError:
         return None
+
+
+def picture_with_boxes(image: Pixels, labelled: Sequence[Point] | None, found: Sequence[Point] | None) -> str:
+    """The boxes with their surroundings, or without any the whole image."""
+    boxes = [(np.array(box), colour) for box, colour in ((labelled, _LABELLED), (found, _FOUND)) if box]
+    matrix = np.eye(2, 3) * min(_AROUND_BOXES[0] / image.shape[1], _AROUND_BOXES[1] / image.shape[0])
+    if boxes:
+        points = np.concatenate([box for box, _ in boxes])
+        (x, y), extent = (points.min(axis=0) + points.max(axis=0)) / 2, np.ptp(points, axis=0)
+        matrix = looking_at(x, y, 0, min(3.0, 0.6 * float((_AROUND_BOXES / (extent + 1)).min())), _AROUND_BOXES)
+    picture = view(image, matrix, _AROUND_BOXES)
+    for box, colour in boxes:
+        cv2.polylines(picture, [transformed(box, matrix).round().astype(np.int32)], True, colour, 2, cv2.LINE_AA)
+    return _data_url(picture, _AROUND_BOXES)
 
 
 def attention_maps(model: ModelFile, sample: Sample) -> list[tuple[str, str]]:
@@ -43,8 +61,8 @@ def attention_maps(model: ModelFile, sample: Sample) -> list[tuple[str, str]]:
     return maps
 
 
-def _data_url(pixels: Pixels) -> str:
+def _data_url(pixels: Pixels, largest: tuple[int, int] = _LARGEST) -> str:
     image, encoded = Image.fromarray(pixels), io.BytesIO()
-    image.thumbnail(_LARGEST)
+    image.thumbnail(largest)
     image.save(encoded, "JPEG", quality=90)
     return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"

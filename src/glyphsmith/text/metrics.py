@@ -81,8 +81,10 @@ def compare(label: str, text: str | None, protocol: Protocol = STRICT) -> Compar
 
 
 def score(pairs: Iterable[tuple[str, str | None]], protocol: Protocol = STRICT) -> Scores:
-    """Score one or more (label, reading) pairs."""
+    """Score (label, reading) pairs."""
     rows = [compare(label, text, protocol) for label, text in pairs]
+    if not rows:
+        return Scores(0, 0.0, (0.0, 1.0), 0.0, (0.0, 1.0), 0.0, (0.0, 1.0))
     right = sum(row.right for row in rows)
     cer, cer_interval = _error_rate([(row.character_errors, row.characters) for row in rows])
     wer, wer_interval = _error_rate([(row.word_errors, row.words) for row in rows])

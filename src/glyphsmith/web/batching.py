@@ -14,11 +14,13 @@ from glyphsmith.core.errors import ImageError
 from glyphsmith.core.results import Reading, ReadOptions
 from glyphsmith.media.loading import Box
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.reading.crop import Crop
+from glyphsmith.reading.crop import Crop, Picture
 from glyphsmith.reading.reader import Reader
 
 # Far more than a crop has, and quick to decode.
 MOST_PIXELS = 25_000_000
+# Room for a phone's 50 megapixels.
+MOST_WHOLE_PIXELS = 52_000_000
 _MOST_AT_ONCE = 32
 _SECONDS_BETWEEN_LOOKS = 0.2
 
@@ -114,10 +116,12 @@ class Batcher:
             crop if isinstance(crop, ImageError) else reading for crop, reading in zip(crops, readings, strict=True)
         ]
 
-    def _load(self, job: _Job) -> Crop | ImageError:
+    def _load(self, job: _Job) -> Crop | Picture | ImageError:
         if job.answer.done():
             return ImageError("nobody waits for it.")
         try:
+            if job.method.options.whole:
+                return Picture.load(job.content, job.box, MOST_WHOLE_PIXELS)
             return Crop.load(job.content, self._spec, job.box, MOST_PIXELS)
         except ImageError as error:
             return error

@@ -22,7 +22,7 @@ from glyphsmith.media.loading import parse_box
 from glyphsmith.modelfile.opening import ModelFile, default_threads
 from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.reading.decoding.constraints import constraint_from
-from glyphsmith.reading.reader import Reader
+from glyphsmith.reading.reader import Reader, reads_whole
 from glyphsmith.web.batching import Batcher, Method
 from glyphsmith.web.common import BODY_SECONDS, limited_body, new_app
 
@@ -55,6 +55,7 @@ class Options(BaseModel):
     min_confidence: float | None = Field(None, ge=0, le=1)
     top: int = Field(1, ge=1, le=20)
     characters: bool = False
+    whole: bool | None = None
 
     @classmethod
     def of(cls, query: QueryParams) -> Self:
@@ -70,6 +71,16 @@ class Options(BaseModel):
         return [{"name": name, "in": "query", "schema": schema} for name, schema in fields.items()]
 
 
+class ReadRegion(BaseModel):
+    """`points` are four corners, clockwise from the text's top left."""
+
+    text: str
+    confidence: float
+    points: list[tuple[float, float]]
+    constraint: Literal["met", "forced", "unmet"] | None = None
+    review: bool | None = None
+
+
 class Read(BaseModel):
     """With `alternatives` and `characters` if they were asked for. Among several, each has its `file`."""
 
@@ -79,6 +90,7 @@ class Read(BaseModel):
     constraint: Literal["met", "forced", "unmet"] | None = None
     hint: str | None = None
     review: bool | None = None
+    regions: list[ReadRegion] | None = None
     error: str | None = None
 
 
@@ -103,7 +115,9 @@ class _Room:
         self._images, self._bytes = self._images - claim[0], self._bytes - claim[1]
 
 
-def reading_app(model: ModelFile, limits: Limits = Limits(), threads: int | None = None) -> FastAPI:
+def reading_app(
+    model: ModelFile, limits: Limits = Limits(), threads: int | None = None, whole: bool | None = None
+) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         app.state.batcher = Batcher(model.spec, threads or default_threads())
@@ -111,11 +125,12 @@ def reading_app(model: ModelFile, limits: Limits = Limits(), threads: int | None
         await run_in_threadpool(app.state.batcher.close)
 
     app, room = new_app("read.html", lifespan=lifespan), _Room(limits)
-    plain_reader = Reader(model)
+    is_whole = reads_whole(model.spec, whole)
+    plain_reader = Reader(model, whole=is_whole)
 
     @lru_cache(_CACHED_CONSTRAINTS)
-    def constrained_reader(constraint: Constraint) -> Reader:
-        return Reader(model.constrained(constraint))
+    def other_reader(constraint: Constraint | None, whole: bool) -> Reader:
+        return Reader(model.constrained(constraint), whole=whole)
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
@@ -124,19 +139,21 @@ def reading_app(model: ModelFile, limits: Limits = Limits(), threads: int | None
     @app.get("/info")
     async def info() -> dict[str, Any]:
         """The model's metadata, as `glyphsmith info --json` prints it, with only the file's name."""
-        return facts_of(model) | {"file": model.path.name}
+        return facts_of(model) | {"file": model.path.name, "whole": is_whole}
 
     async def read(request: Request) -> JSONResponse:
         """One image as the body gives one reading. Several as multipart give a list, in order."""
         query = Options.of(request.query_params)
         box = parse_box(query.crop) if query.crop else None
-        options = ReadOptions(query.top, query.characters)
+        options = ReadOptions(query.top, query.characters, is_whole if query.whole is None else query.whole)
         claim = [0, 0]
         try:
             room.take(claim, 1, 0)
             constraint = constraint_from(query.allow, query.pattern, query.lexicon)
-            reader = await run_in_threadpool(constrained_reader, constraint) if constraint else plain_reader
-            may_search = query.top > 1 or bool(constraint or model.spec.constraint)
+            reader = plain_reader
+            if constraint or options.whole != is_whole:
+                reader = await run_in_threadpool(other_reader, constraint, options.whole)
+            may_search = options.whole or query.top > 1 or bool(constraint or model.spec.constraint)
             names, contents = await _images(request, limits, room, claim)
             room.take(claim, len(contents) - 1, 0)
             answers = await app.state.batcher.read(

@@ -1,19 +1,22 @@
 """The optimisers, and their state as named tensors. Constants are TensorFlow's, whose rates users bring along."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 import torch
-from torch import optim
+from torch import nn, optim
 
 from glyphsmith.core.settings.schema import LoopSettings
 from glyphsmith.learning.engine.muon import Muon, is_hidden_matrix
 from glyphsmith.learning.nets.trainable import Trainable, Weights
 
 
-def new_optimiser(network: Trainable, settings: LoopSettings, may_overflow: bool) -> optim.Optimizer:
+def new_optimiser(
+    network: Trainable, settings: LoopSettings, may_overflow: bool, rate_factors: Mapping[nn.Module, float]
+) -> optim.Optimizer:
     """Each group has a `factor` for its rate."""
-    groups, momentum, betas = _groups(network, settings), settings.momentum, (0.9, settings.beta2)
+    groups, momentum, betas = _groups(network, settings, rate_factors), settings.momentum, (0.9, settings.beta2)
     match settings.optimiser:
         case "adamw":
             return optim.AdamW(groups, betas=betas, fused=True)
@@ -35,12 +38,15 @@ def new_optimiser(network: Trainable, settings: LoopSettings, may_overflow: bool
             return optim.RMSprop(groups, alpha=0.9, eps=1e-5, momentum=momentum)
 
 
-def _groups(network: Trainable, settings: LoopSettings) -> list[dict[str, Any]]:
+def _groups(
+    network: Trainable, settings: LoopSettings, rate_factors: Mapping[nn.Module, float]
+) -> list[dict[str, Any]]:
     decayed, outputs = set(network.decayed()), set(network.output_layer().parameters())
+    factors = {weight: factor for part, factor in rate_factors.items() for weight in part.parameters()}
     members = defaultdict(list)
     for weight in network.parameters():
         if weight.requires_grad:
-            factor = settings.output_rate_factor if weight in outputs else 1.0
+            factor = settings.output_rate_factor if weight in outputs else factors.get(weight, 1.0)
             decay = settings.weight_decay if weight in decayed else 0.0
             orthogonal = settings.optimiser == "muon" and weight not in outputs and is_hidden_matrix(weight)
             members[factor, decay, orthogonal].append(weight)

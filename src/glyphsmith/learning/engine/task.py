@@ -2,11 +2,12 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, Generic, TypeVar
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from glyphsmith.learning.nets.trainable import Trainable
 
@@ -61,6 +62,8 @@ class Task(ABC, Generic[NetworkT, BatchT]):
     steps_per_epoch: int
     # A step's summed loss is divided by this constant, so that a sample in a short batch weighs no more than others.
     loss_divisor: float
+    # For parts of the network that learn at another rate than the run's.
+    rate_factors: Mapping[nn.Module, float] = MappingProxyType({})
 
     # The linear schedule holds its rate until this much of the budget is spent.
     decay_from = 0.3

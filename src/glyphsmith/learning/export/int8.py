@@ -3,30 +3,51 @@
 import logging
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import onnx
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.media.loading import Pixels
-from glyphsmith.modelfile.graph import INPUT_NAME
+from glyphsmith.media.rectangles import resized
+from glyphsmith.modelfile.graph import INPUT_NAME, LOCATOR_INPUT
+from glyphsmith.modelfile.locator import SIDE_STEP
 from glyphsmith.modelfile.metadata import with_spec
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.reading.locating.search import scales_for
+
+_MOST_SIDE = 768
 
 
-class _Crops:
-    def __init__(self, crops: Sequence[Pixels]) -> None:
-        self._crops = iter(crops)
+class _Inputs:
+    def __init__(self, name: str, images: Iterable[Pixels]) -> None:
+        self._inputs = ({name: image[None]} for image in images)
 
     def get_next(self) -> dict[str, Pixels] | None:
-        return next(({INPUT_NAME: crop[None]} for crop in self._crops), None)
+        return next(self._inputs, None)
 
 
 def quantised(content: bytes, spec: ModelSpec, crops: Sequence[Pixels]) -> bytes:
     if spec.output == "steps":
         raise RefusedError("An attention model cannot be quantised. `glyphsmith shrink` makes a faster model from it.")
+    return with_spec(_quantised(content, _Inputs(INPUT_NAME, crops)), spec)
+
+
+def quantised_locator(model: ModelFile, images: Iterable[Pixels]) -> bytes:
+    """Its last layer stays in floats, since that gives the corners."""
+
+    def as_searched(image: Pixels) -> Pixels:
+        small = resized(image, scales_for(model.locator, image.shape[1], image.shape[0])[-1])[:_MOST_SIDE, :_MOST_SIDE]
+        return np.pad(small, [(0, -len(small) % SIDE_STEP), (0, -small.shape[1] % SIDE_STEP), (0, 0)], "edge")
+
+    return _quantised(model.locator_content(), _Inputs(LOCATOR_INPUT, map(as_searched, images)), spares_last=True)
+
+
+def _quantised(content: bytes, inputs: _Inputs, spares_last: bool = False) -> bytes:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
     from onnxruntime import quantization
@@ -38,18 +59,20 @@ def quantised(content: bytes, spec: ModelSpec, crops: Sequence[Pixels]) -> bytes
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.optimized_model_filepath = str(folded)
         onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        graph = onnx.load(folded).graph
+        last = [node.name for node in graph.node if node.op_type == "Conv"][-1:] if spares_last else []
         quantization.quantize_static(
             folded,
             result,
-            _Crops(crops),
+            inputs,
             op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool"],
-            nodes_to_exclude=_outside_convolutions(onnx.load(folded).graph),
+            nodes_to_exclude=_outside_convolutions(graph) + last,
             per_channel=True,
             # Without VNNI, x86 sums products of full-range bytes in 16 bits, which can overflow.
             reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,
         )
-        return with_spec(result.read_bytes(), spec)
+        return result.read_bytes()
 
 
 def _outside_convolutions(graph: onnx.GraphProto) -> list[str]:

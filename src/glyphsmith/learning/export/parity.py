@@ -7,8 +7,10 @@ import numpy as np
 
 from glyphsmith.core.errors import GlyphsmithError
 from glyphsmith.learning.export.graph import to_onnx
+from glyphsmith.learning.nets.locator import LocatorNetwork
 from glyphsmith.learning.nets.network import Network, TorchGraph
 from glyphsmith.media.loading import Pixels
+from glyphsmith.media.rectangles import resized
 from glyphsmith.modelfile.graph import Floats, Graph
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
@@ -16,6 +18,8 @@ from glyphsmith.reading.decoding import batches_of_equal_shape
 
 # In probability, for any class of any frame. Rounding gives about a hundredth of this.
 _MOST_DIFFERENCE = 2e-3
+# Its kernels are stored in float16.
+_MOST_LOCATOR_DIFFERENCE = 0.03
 _STEPS = 6
 
 
@@ -23,6 +27,8 @@ def checked_model(network: Network, probes: Sequence[Pixels], path: Path) -> Mod
     """It is yet to be written to `path`."""
     model = ModelFile(path, content=to_onnx(network))
     check_parity(network, model, probes)
+    if network.locator:
+        _check_locator(network.locator, model, probes)
     return model
 
 
@@ -45,8 +51,24 @@ def check_parity(network: Network, model: ModelFile, probes: Sequence[Pixels]) -
         expected, exported = (np.exp(_outputs(network.spec, graph, batch)) for graph in graphs)
         difference = np.abs(expected - exported).max() if expected.shape == exported.shape else np.inf
         if not difference <= _MOST_DIFFERENCE:
-            raise GlyphsmithError(
-                f"The exported model disagrees with the trained one (a probability differs by {difference:.2g}), "
-                f"so {model.path} was not written. The weights are safe in the run's checkpoint: "
-                "try `glyphsmith export` with other versions of torch and onnxruntime."
-            )
+            raise _disagreement(model, f"a probability differs by {difference:.2g}")
+
+
+def _check_locator(locator: LocatorNetwork, model: ModelFile, probes: Sequence[Pixels]) -> None:
+    """On noise with the crops laid over it, in a size that the export has not seen."""
+    image = np.random.default_rng(0).integers(96, 160, (160, 224, 3), np.uint8)
+    for place, probe in enumerate(probes[:4]):
+        part = resized(probe, 24 / len(probe))[:24, :200]
+        image[8 + 38 * place :, 12:][: len(part), : part.shape[1]] = part
+    # Compared within a cell's units, on the scale from -1 to 1 where differences matter.
+    expected, exported = (np.tanh(graph.maps(image[None]) / 3) for graph in (locator, model.locator_graph()))
+    difference = np.abs(expected - exported).max() if expected.shape == exported.shape else np.inf
+    if not difference <= _MOST_LOCATOR_DIFFERENCE:
+        raise _disagreement(model, f"the locator's output differs by {difference:.2g}")
+
+
+def _disagreement(model: ModelFile, detail: str) -> GlyphsmithError:
+    return GlyphsmithError(
+        f"The exported model disagrees with the trained one ({detail}), so {model.path} was not written. The weights "
+        "are safe in the run's checkpoint: try `glyphsmith export` with other versions of torch and onnxruntime."
+    )

@@ -20,7 +20,7 @@ from glyphsmith.learning.nets.parts import Encoder, Options
 from glyphsmith.learning.nets.ppocr import PpocrEncoder
 from glyphsmith.learning.nets.satrn import SatrnEncoder
 from glyphsmith.learning.nets.steps import StepsHead
-from glyphsmith.learning.nets.trainable import Trainable
+from glyphsmith.learning.nets.trainable import Trainable, Weights
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.graph import Floats, Step, Symbols
 from glyphsmith.modelfile.opening import MINI
@@ -61,6 +61,9 @@ class Network(Trainable):
         """The head's output for uint8 crops (batch, height, width, channels); or, given labels, each sample's loss."""
         features = self.encoder(crops)
         return self.head(features) if labels is None else self.head.loss(features, labels, guidance)
+
+    def reader_weights(self) -> Weights:
+        return {name: weight for name, weight in self.weights().items() if not name.startswith("locator.")}
 
     def stages(self) -> list[nn.Module]:
         return self.encoder.stages()

@@ -32,10 +32,10 @@ class Transfer:
 @torch.no_grad()
 def transfer(base: Network, network: Network, part: str = "whole") -> Transfer:
     """`part` is `whole`, `backbone`, or `matching` for whatever has the same name and shape."""
-    fresh, offered = network.weights(), _by_symbol(base, network)
+    fresh, offered = network.reader_weights(), _by_symbol(base, network)
     wanted = _backbone(network) if part == "backbone" else list(fresh)
     fitting = {name: offered[name] for name in wanted if name in offered and offered[name].shape == fresh[name].shape}
-    unused = [name for name in base.weights() if name not in fitting]
+    unused = [name for name in base.reader_weights() if name not in fitting]
     misfits = [name for name in wanted if name not in fitting] or (unused if part == "whole" else [])
     if not fitting or (misfits and part != "matching"):
         raise RefusedError(
@@ -44,7 +44,7 @@ def transfer(base: Network, network: Network, part: str = "whole") -> Transfer:
             "Leave --recipe, `height` and the network's settings unset to keep the base's own"
             + (", or take what fits with --set warm_start=matching." if fitting else ".")
         )
-    network.load_weights(fresh | fitting)
+    network.load_weights(network.weights() | fitting)
     old, new = (model.spec.alphabet if _ROWS[0] in fitting else () for model in (base, network))
     known, needed = set(old), set(new)
     return Transfer(

@@ -18,6 +18,7 @@ from glyphsmith.learning.runs.checkpointing import Checkpointer, History
 from glyphsmith.learning.runs.overview import log_overview
 from glyphsmith.learning.runs.preparing import Run
 from glyphsmith.learning.runs.progress import ProgressDisplay
+from glyphsmith.learning.tasks.locate.task import WholeTask
 from glyphsmith.learning.tasks.recognise.batches import Crops
 from glyphsmith.learning.tasks.recognise.task import RecogniseTask
 from glyphsmith.media.loading import Pixels
@@ -43,9 +44,10 @@ def fit(run: Run, interruption: Interruption) -> Fitted:
     plan, resumed = run.plan, run.resumed
     warnings = log_overview(run)
     history = resumed.history if resumed else History(left_new=run.transfer.left_new if run.transfer else [])
+    new_task = WholeTask if plan.settings.whole else RecogniseTask
     with (
         limited_memory(plan.device, plan.settings.gpu_memory),
-        closing(RecogniseTask(run.network, run.data.split, plan, run.team, history.problems)) as task,
+        closing(new_task(run.network, run.data.split, plan, run.team, history.problems)) as task,
         ProgressDisplay(run.console) as display,
     ):
         probes = _probes(task.validator.crops)
@@ -74,7 +76,7 @@ def fit(run: Run, interruption: Interruption) -> Fitted:
 
 
 class _Recorder(Watcher):
-    def __init__(self, history: History, task: RecogniseTask) -> None:
+    def __init__(self, history: History, task: RecogniseTask | WholeTask) -> None:
         self._history, self._task = history, task
 
     def validated(self, state: State, validation: Validation) -> None:
@@ -94,5 +96,7 @@ class _Recorder(Watcher):
 
 def _probes(valid: Crops) -> Sequence[Pixels]:
     """From the narrowest to the widest."""
+    if not valid:
+        return []
     by_width = np.argsort(valid.widths, kind="stable")
     return [valid[int(by_width[rank])] for rank in np.unique(np.linspace(0, len(valid) - 1, _PROBES).astype(int))]

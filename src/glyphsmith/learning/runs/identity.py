@@ -21,6 +21,7 @@ from glyphsmith.core.settings.schema import (
 from glyphsmith.data.charsets import is_named
 from glyphsmith.data.checking import CheckedSample
 from glyphsmith.data.splitting import Split
+from glyphsmith.data.whole_images import WholeImage
 from glyphsmith.learning.engine.team import Team
 from glyphsmith.learning.nets.bases import is_path
 
@@ -44,6 +45,15 @@ class _Samples(BaseModel):
     count: int
     images: str
     labels: str
+
+    @classmethod
+    def of_whole(cls, images: Sequence[WholeImage]) -> Self:
+        boxes = (
+            (image.source, box.text, box.ignored, [round(number, 1) for point in box.corners or () for number in point])
+            for image in images
+            for box in image.boxes
+        )
+        return cls(count=len(images), images=_digest(image.digest for image in images), labels=_digest(boxes))
 
     @classmethod
     def of(cls, samples: Sequence[CheckedSample]) -> Self:
@@ -80,8 +90,8 @@ class Identity(BaseModel):
         return cls(
             asked=asked,
             settings=as_stored(settings),
-            train=_Samples.of(split.train),
-            valid=_Samples.of(split.valid),
+            train=_Samples.of_whole(split.images.train) if split.images else _Samples.of(split.train),
+            valid=_Samples.of_whole(split.images.valid) if split.images else _Samples.of(split.valid),
             texts=_digest(texts),
             cutting=_CUTTING,
         )

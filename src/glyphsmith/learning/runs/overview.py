@@ -45,19 +45,22 @@ def log_overview(run: Run) -> list[str]:
 def _log_data(run: Run) -> None:
     plan, settings, split, found = run.plan, run.plan.settings, run.data.split, run.survey
     for data in found.sets:
-        log.info("Found %s in %s (%s).", count(data.samples, "sample"), data.data, data.format)
+        log.info(
+            "Found %s in %s (%s).", count(data.samples, "image" if split.images else "sample"), data.data, data.format
+        )
     if unopened := sum(item.digest is None for item in split.train):
         log.info("The data is large, so %s will be checked as training meets them.", count(unopened, "image"))
+    sides = split.images or split
     name_problems(run.problems, rest_are_in="summary.json")
     if settings.valid:
         origin = "from --valid"
-    elif split.shared == len(split.train):
+    elif split.shared == len(sides.train):
         origin = f"the same ones: a split needs {FEWEST_TO_SPLIT} images"
     elif split.by_page:
         origin = "whole pages held out"
     else:
         origin = f"held out by {'group' if settings.group_column else 'image'} hash"
-    log.info("Data: %s to train on, %s to validate (%s).", f"{len(split.train):,}", f"{len(split.valid):,}", origin)
+    log.info("Data: %s to train on, %s to validate (%s).", f"{len(sides.train):,}", f"{len(sides.valid):,}", origin)
     if settings.shares:
         places = places_in_batch(settings.shares, settings.batch_size)
         log.info("Each batch takes %s.", ", ".join(map("{} from {}".format, places, settings.data)))
@@ -74,7 +77,9 @@ def _log_network(run: Run) -> None:
     else:
         log.info("Alphabet: %s%s.", list_characters(spec.alphabet), _DIRECTIONS[spec.direction])
     start = settings.base if run.transfer else "nothing"
-    encoder, head = (sum(weight.numel() for weight in part.parameters()) for part in run.network.children())
+    encoder, head = (
+        sum(weight.numel() for weight in part.parameters()) for part in (run.network.encoder, run.network.head)
+    )
     log.info(
         "Network: %s%s, from %s. Parameters: %s, of which %s in the head.",
         spec.architecture.name,
@@ -83,6 +88,15 @@ def _log_network(run: Run) -> None:
         f"{encoder + head:,}",
         f"{head:,}",
     )
+    if spec.locator:
+        sizes = " and ".join(f"{size:g}" for size in spec.locator.sizes)
+        log.info(
+            "Locator: sees each image at a size of %s pixels, and learns from %s.",
+            sizes,
+            count(len(run.data.split.train), "text")
+            if run.data.split.train
+            else "boxes without texts, so the reader stays as it is",
+        )
     if run.transfer:
         _log_transfer(run.transfer, are_classes=not spec.reads_text)
 
@@ -112,6 +126,8 @@ def _data_warnings(run: Run) -> list[str]:
             warnings.append(f"Classes that only validation has: {list_names(unseen)}. Add images of them.")
         return warnings
     trained, validated = map(characters_of, sides)
+    if not split.train:
+        return warnings
     if unseen := sorted(set(validated) - set(trained) - set(plan.mix.characters if plan.mix else ())):
         warnings.append(
             f"Characters that only validation labels have, which training cannot teach: {list_characters(unseen)}. "

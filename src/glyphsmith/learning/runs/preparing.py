@@ -29,6 +29,7 @@ from glyphsmith.learning.runs.request import TrainRequest
 from glyphsmith.learning.runs.run_data import RunData, load_data, refuse_empty_share
 from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.learning.runs.tensorboard import Events
+from glyphsmith.learning.tasks.locate.plan import derive_whole_plan
 from glyphsmith.learning.tasks.recognise.learnable import keep_learnable
 from glyphsmith.learning.tasks.recognise.plan import Plan, derive_plan
 from glyphsmith.learning.tasks.recognise.task import starting_network
@@ -109,7 +110,8 @@ def _plan_run(request: TrainRequest, folder: RunFolder, team: Team, console: Con
     if not resumed:
         settings, base = choose_start(settings, [data.format for data in survey.sets[: len(settings.data)]])
     split = split.turned(settings.turn)
-    plan = derive_plan(settings, split, base, device, team.size, resumed.spec if resumed else None)
+    derive = derive_whole_plan if settings.whole else derive_plan
+    plan = derive(settings, split, base, device, team.size, resumed.spec if resumed else None)
     split, unlearnable = keep_learnable(split, plan.spec)
     refuse_empty_share(settings, split)
     identity = Identity.of(asked, plan.settings, split)
@@ -138,7 +140,7 @@ def choose_start(settings: Settings, formats: list[str]) -> tuple[Settings, Base
     name = settings.base or (FROM_NOTHING if settings.recipe else MINI)
     settings, base = settings.model_copy(update={"base": name}), load_base(name)
     # An earlier run keeps its preprocessing. This part of it is needed before any size is measured.
-    if base and settings.turn is None and not settings.recipe:
+    if base and settings.turn is None and not (settings.recipe or settings.whole):
         settings = settings.model_copy(update={"turn": base.network.spec.preprocessing.turn})
     return settings, base
 

@@ -88,7 +88,7 @@ def _until(deadline: float, rounds: Iterator[list[_Labelled]]) -> Iterator[_Labe
 def _labelled(teacher: ModelFile, images: Sequence[Path], known: set[int | None]) -> Iterator[list[_Labelled]]:
     for start in range(0, len(images), _ROUND):
         files = images[start : start + _ROUND]
-        readings = dict(zip(files, Reader(teacher).read_many(files), strict=True))
+        readings = dict(zip(files, Reader(teacher, whole=False).read_many(files), strict=True))
         if unusable := [str(file) for file, reading in readings.items() if reading.error]:
             log.warning("Unlabelled files that cannot be read: %s.", list_names(unusable, 5))
         sure = [
@@ -110,7 +110,7 @@ def _rejoined(teacher: ModelFile, samples: Sequence[Sample], rng: Random) -> Ite
             made = [_shuffled(pieces, rng) for pieces in cut_up[start : start + _ROUND] if len(pieces) > 3]
             # Back to how the images lie, since the teacher and the student turn them.
             made = [(turned(pixels, -teacher.spec.preprocessing.turn), text) for pixels, text in made]
-            readings = Reader(teacher).read_many((pixels for pixels, _ in made))
+            readings = Reader(teacher, whole=False).read_many((pixels for pixels, _ in made))
             yield [
                 (as_png(pixels), text)
                 for (pixels, text), reading in zip(made, readings, strict=True)

@@ -10,6 +10,7 @@ from glyphsmith.data.sample import Row
 from glyphsmith.evaluation.acceptance import acceptance
 from glyphsmith.evaluation.predictions import Prediction, predict, score_predictions
 from glyphsmith.evaluation.summary import Summary
+from glyphsmith.evaluation.whole import WholeResults, read_whole_images
 from glyphsmith.learning.runs.run_data import RunData
 from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.modelfile.opening import ModelFile
@@ -18,6 +19,7 @@ from glyphsmith.output.tables import predictions_text
 from glyphsmith.reading.decoding.constraints import guide_for
 from glyphsmith.report import advice
 from glyphsmith.report.page import described, render_page, render_report
+from glyphsmith.report.whole import render_whole_report, whole_next_steps
 from glyphsmith.text.metrics import Scores
 from glyphsmith.text.shapes import shared_pattern
 
@@ -44,9 +46,7 @@ class Scoring:
 
     def summary_fields(self, epochs: float) -> dict[str, Any]:
         """Those that follow from the model file."""
-        spec, data = self.model.spec, self.data
-        labels = [item.sample.label for item in data.split.measured]
-        pattern = _usable(shared_pattern(labels), spec) if spec.reads_text else None
+        spec, data, pattern = self.model.spec, self.data, self._shared_pattern()
         causes = advice.root_causes(self.predicted, data.causes, is_untrained=False)
         return {
             "after": self.scores(),
@@ -55,6 +55,14 @@ class Scoring:
             "next_steps": advice.next_steps(self.predicted, data.protocol, spec, causes, pattern, epochs),
         }
 
+    def _shared_pattern(self) -> str | None:
+        labels, spec = [item.sample.label for item in self.data.split.measured], self.model.spec
+        return _usable(shared_pattern(labels), spec) if spec.reads_text else None
+
+    def report(self, summary: Summary) -> str:
+        pairs = list(zip((row for rows in self.rows.values() for row in rows), self.predicted, strict=True))
+        return render_report(self.model, pairs, self.data.protocol, summary.problems, summary.next_steps, summary)
+
     def update(self, summary: Summary) -> Summary:
         """For a new file with the same run's weights."""
         sets = [result.model_copy(update={"after": self.scores(result.name)}) for result in summary.sets]
@@ -62,16 +70,44 @@ class Scoring:
         return summary.model_copy(update=changes)
 
 
+class WholeScoring(Scoring):
+    """What a model file reads in a run's whole validation images."""
+
+    def __init__(self, model: ModelFile, data: RunData) -> None:
+        assert data.split.images
+        self.model, self.data, self.by_set, self._results = model, data, {}, WholeResults()
+        for name in data.split.set_names:
+            images = [image for image in data.split.images.valid if data.split.set_of(image) == name]
+            lost = [problem for of_set, problem in data.split.lost if of_set == name]
+            results = read_whole_images(model, name, images, lost, data.protocol)
+            self.by_set[name] = results.predicted
+            self._results.add(results)
+        self.predicted = self._results.predicted
+
+    def summary_fields(self, epochs: float) -> dict[str, Any]:
+        whole, pattern = self._results.scores(), self._shared_pattern()
+        return {
+            "after": self.scores(),
+            "whole": whole,
+            "acceptance": acceptance(self.predicted),
+            "suggested_pattern": pattern,
+            "next_steps": whole_next_steps(whole, self.model.spec, pattern),
+        }
+
+    def report(self, summary: Summary) -> str:
+        return render_whole_report(
+            self.model, self._results, self.data.protocol, summary.problems, summary.next_steps, summary
+        )
+
+
 def publish(folder: RunFolder, model: ModelFile, data: RunData, summarise: Callable[[Scoring], Summary]) -> Summary:
     """Write the model, score the written file, and write its readings, its report and its summary."""
     publish_unscored(folder, model.to_bytes(), model.spec.constraint)
-    scoring = Scoring(ModelFile(folder.model), data)
+    scoring = (WholeScoring if data.split.images else Scoring)(ModelFile(folder.model), data)
     summary = summarise(scoring)
     for name, predicted in scoring.by_set.items():
         folder.outputs.write(folder.results(name), predictions_text(folder.results(name), predicted))
-    pairs = list(zip((row for rows in scoring.rows.values() for row in rows), scoring.predicted, strict=True))
-    report = render_report(scoring.model, pairs, data.protocol, summary.problems, summary.next_steps, summary)
-    folder.outputs.write(folder.report, report)
+    folder.outputs.write(folder.report, scoring.report(summary))
     # This comes last, so a run that has it has everything.
     _write_summary(folder, summary)
     return summary

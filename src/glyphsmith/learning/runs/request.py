@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.recipes import with_recipe
-from glyphsmith.core.settings.schema import Settings
+from glyphsmith.core.settings.schema import Role, Settings, keys_with
 from glyphsmith.learning.runs.run_folder import RunFolder
 
 
@@ -38,6 +38,9 @@ class TrainRequest(BaseModel):
             raise RefusedError(
                 f"--devices cannot be {self.devices}. Give 1 or more; under torchrun, use --nproc-per-node instead."
             )
+        for key in keys_with(Role.WHOLE_ONLY):
+            if getattr(self.settings, key) and not (self.settings.whole or self.resume):
+                raise RefusedError(f"The setting `{key}` is for whole images. Add --whole, or leave it unset.")
         if not self.resume:
             with_recipe(self.settings)
         if is_leader():

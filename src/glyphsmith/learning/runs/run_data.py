@@ -16,6 +16,7 @@ from glyphsmith.data.splitting import Split, split_by_hash
 from glyphsmith.evaluation.causes import Cause, causes_in
 from glyphsmith.evaluation.survey import Survey, survey
 from glyphsmith.learning.runs.run_folder import RunFolder
+from glyphsmith.learning.runs.whole_data import load_whole_data
 from glyphsmith.learning.tasks.recognise.learnable import keep_learnable, leave_out
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.text.metrics import Protocol
@@ -36,7 +37,9 @@ class RunData:
     @cached_property
     def causes(self) -> list[Cause]:
         """Faults in the data that would explain a poor result."""
-        return causes_in([item.sample for item in self.split.measured], self.settings) if self.spec.reads_text else []
+        if not (self.spec.reads_text and self.split.train):
+            return []
+        return causes_in([item.sample for item in self.split.measured], self.settings)
 
 
 def reload_data(folder: RunFolder, paths: Sequence[Path], spec: ModelSpec) -> RunData:
@@ -49,6 +52,7 @@ def reload_data(folder: RunFolder, paths: Sequence[Path], spec: ModelSpec) -> Ru
     settings = load_settings(folder.config if folder.config.is_file() else None, elsewhere)
     if folder.config.is_file():
         settings = settings.model_copy(update=EARLIER_DEFAULTS | given(settings))
+    settings = settings.model_copy(update={"whole": spec.locator is not None})
     try:
         split = load_data(settings.model_copy(update={"train_only": ()}))[0]
         return RunData(settings, spec, keep_learnable(split.turned(spec.preprocessing.turn), spec)[0])
@@ -61,17 +65,9 @@ def reload_data(folder: RunFolder, paths: Sequence[Path], spec: ModelSpec) -> Ru
 def load_data(settings: Settings) -> tuple[Split, Survey, list[Problem]]:
     """The problems are the survey's, and labels with characters that the run does not allow."""
     _refuse_miscounts(settings)
-    train = check_sets(
-        settings.data, settings, may_sample=True, by_page=settings.split_pages, keep_outside_charset=True
-    )
-    # Groups only steer the split, so validation data need not have them.
-    valid = check_sets(settings.valid, settings.model_copy(update={"group_column": None}), keep_outside_charset=True)
-    # These are in Glyphsmith's own format, or one that needs no settings.
+    # These are crops in Glyphsmith's own format, or one that needs no settings.
     extra = check_sets(settings.train_only, DataSettings())
-    for checked in train + valid + extra:
-        refuse_if_mostly_bad(checked.problems, len(checked.samples), f"rows of {checked.path}")
-    found = survey(train + valid + extra)
-    split, problems = _split(train, valid, settings), list(found.problems)
+    split, found, problems = load_whole_data(settings) if settings.whole else _load_crops(settings, extra)
     split = replace(split, train=split.train + [item for checked in extra for item in checked.samples])
     if settings.charset:
         charset = load_charset(settings.charset)
@@ -82,6 +78,18 @@ def load_data(settings: Settings) -> tuple[Split, Survey, list[Problem]]:
         split, outside = leave_out(split, lambda item: alphabet.objection(item.sample.label, "alphabet"))
         problems += outside
     return split, found, problems
+
+
+def _load_crops(settings: Settings, extra: list[CheckedSet]) -> tuple[Split, Survey, list[Problem]]:
+    train = check_sets(
+        settings.data, settings, may_sample=True, by_page=settings.split_pages, keep_outside_charset=True
+    )
+    # Groups only steer the split, so validation data need not have them.
+    valid = check_sets(settings.valid, settings.model_copy(update={"group_column": None}), keep_outside_charset=True)
+    for checked in train + valid + extra:
+        refuse_if_mostly_bad(checked.problems, len(checked.samples), f"rows of {checked.path}")
+    found = survey(train + valid + extra)
+    return _split(train, valid, settings), found, list(found.problems)
 
 
 def refuse_empty_share(settings: Settings, split: Split) -> None:

@@ -40,7 +40,7 @@ def summarise(run: Run, fitted: Fitted, scoring: Scoring) -> Summary:
         warnings=warnings + fitted.warnings + [cause.advice for cause in causes],
         rollbacks=state.rollbacks,
         problems=[*run.problems, *history.problems],
-        validation_files=[item.sample.name for item in split.valid],
+        validation_files=split.validation_files,
         history=history.points,
         network=plan.spec.architecture.name,
         parameters=sum(weight.numel() for weight in run.network.parameters()),
@@ -58,10 +58,15 @@ def summarise(run: Run, fitted: Fitted, scoring: Scoring) -> Summary:
 
 def _warnings(run: Run, fitted: Fitted, predicted: list[Prediction]) -> list[str]:
     state, spec, last_loss = fitted.state, run.plan.spec, fitted.history.points[-1].train_loss
-    warnings = advice.about_validation(len(predicted), run.data.split.shared)
+    warnings = advice.about_validation(len(predicted) or len(run.data.split.validation_files), run.data.split.shared)
     # Rows that could not be read, and data that no model could learn, say nothing about the learning.
     read = [row for row in predicted if row.text is not None]
-    if state.step and read and not any(cause.spoils_all for cause in advice.borne_out(run.data.causes, predicted)):
+    if (
+        state.step
+        and read
+        and not spec.locator
+        and not any(cause.spoils_all for cause in advice.borne_out(run.data.causes, predicted))
+    ):
         warnings += advice.about_learning(
             [row.label for row in read],
             [row.text or "" for row in read],

@@ -61,7 +61,7 @@ class Events(Watcher):
             for kind, values in (("weights", weight), ("gradients", weight.grad)):
                 if values is not None and values.ndim > 1 and values.isfinite().all():
                     entries.append(summary.histogram(f"{kind}/{name}", values.detach().cpu().double().numpy(), _BINS))
-        for batch in batches[:1]:
+        for batch in (batch for batch in batches[:1] if batch.labels):
             entries.append(
                 summary.image("training_crops", np.vstack([*batch.crops[:_SAMPLES_SHOWN]]), dataformats="HWC")
             )

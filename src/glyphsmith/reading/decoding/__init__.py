@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from glyphsmith.core.results import Reading, ReadOptions
 from glyphsmith.media.loading import Pixels
+from glyphsmith.modelfile.graph import Graph
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.reading.decoding.classes import ClassDecoder
 from glyphsmith.reading.decoding.ctc import CtcDecoder
@@ -20,6 +22,13 @@ _DECODERS: dict[str, type[Decoder]] = {"ctc": CtcDecoder, "class": ClassDecoder,
 
 def decoder_for(spec: ModelSpec) -> Decoder:
     return _DECODERS[spec.output](spec)
+
+
+def read_crops(decoder: Decoder, graph: Graph, crops: Sequence[Pixels], options: ReadOptions) -> list[Reading]:
+    readings: dict[int, Reading] = {}
+    for positions, batch in batches_of_equal_shape(crops):
+        readings.update(zip(positions, decoder.read(graph, batch, options), strict=True))
+    return [readings[position] for position in range(len(crops))]
 
 
 def batches_of_equal_shape(crops: Sequence[Pixels]) -> Iterator[tuple[list[int], Pixels]]:

@@ -13,7 +13,7 @@ from glyphsmith.media.rectangles import Rectangle, cut_level
 from glyphsmith.modelfile.graph import Graph
 from glyphsmith.modelfile.locator import LocatorGraph, LocatorSpec
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.reading.decoding import batches_of_equal_shape, decoder_for
+from glyphsmith.reading.decoding import decoder_for, read_crops
 from glyphsmith.reading.locating.cells import Find
 from glyphsmith.reading.locating.order import reading_order
 from glyphsmith.reading.locating.search import further_scales, scales_for, search
@@ -45,7 +45,7 @@ class Candidate:
 
 
 def crop_for(image: Pixels, rectangle: Rectangle, locator: LocatorSpec, shape: Preprocessing) -> Pixels:
-    """The reader's input for a text. Training cuts its crops with this too."""
+    """The reader's input for a text."""
     crop = cut_level(image, rectangle.widened(*locator.margins), 2 * shape.height)
     # The locator has turned it level already.
     return (shape.model_copy(update={"turn": 0}) if shape.turn else shape).apply(crop)
@@ -57,7 +57,7 @@ class WholeReading:
             raise RefusedError("This model reads several views side by side, so it cannot read whole images.")
         # A region has a calibration of its own, which covers the finding too.
         self._spec, self._locator = spec, locator
-        self._decoder = decoder_for(spec.model_copy(update={"calibration": None}))
+        self.decoder = decoder_for(spec.model_copy(update={"calibration": None}))
 
     def read(self, image: Pixels, locator: LocatorGraph, reader: Graph, options: ReadOptions = PLAIN) -> Reading:
         return self.reading_of(self.candidates(image, locator, reader, options))
@@ -85,10 +85,7 @@ class WholeReading:
         self, image: Pixels, rectangles: list[Rectangle], reader: Graph, options: ReadOptions = PLAIN
     ) -> list[Reading]:
         crops = [crop_for(image, rectangle, self._locator, self._spec.preprocessing) for rectangle in rectangles]
-        readings: dict[int, Reading] = {}
-        for positions, batch in batches_of_equal_shape(crops):
-            readings.update(zip(positions, self._decoder.read(reader, batch, options), strict=True))
-        return [readings[position] for position in range(len(crops))]
+        return read_crops(self.decoder, reader, crops, options)
 
     def _judged(self, image: Pixels, finds: list[Find], reader: Graph, options: ReadOptions) -> list[Candidate]:
         doubtful = [find for find in finds if find.upright < _SURELY_UPRIGHT]

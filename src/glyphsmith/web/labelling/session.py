@@ -60,7 +60,7 @@ class Session:
 
     def __init__(self, folder: Path, model: ModelFile, suspects: Mapping[str, str] | None = None) -> None:
         self.folder, self.model, self.status = folder, model, ""
-        self._reader = Reader(model)
+        self._reader = Reader(model, whole=False)
         self._file, self._journal = open_labels(folder), Journal(folder)
         self._order = _names_in(folder)
         self._names = set(self._order)
@@ -147,7 +147,7 @@ class Session:
         rng = Random(len(labels))
         unlabelled = [name for name in self._order if name not in labels]
         ranked = rng.sample(unlabelled, min(_MOST_RANKED, len(unlabelled)))
-        reader = Reader(model)
+        reader = Reader(model, whole=False)
         readings = reader.read_many(self.folder / name for name in ranked)
         # A random draw, weighted by doubt. The most doubtful alone would be all alike, and often unreadable.
         keys = {

@@ -4,6 +4,34 @@ const notes = { forced: ", forced by the constraint", unmet: ", and no text fits
 
 const element = (name, properties) => Object.assign(document.createElement(name), properties);
 
+function shape(name, attributes) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", name);
+  for (const [key, value] of Object.entries(attributes)) made.setAttribute(key, value);
+  return made;
+}
+
+// The browser turns the picture by its EXIF rotation, as the regions' points are.
+async function showRegions(row, picture, answer, name) {
+  const list = element("ol", { className: "regions" });
+  for (const region of answer.regions) {
+    const note = `${percent(region.confidence)} sure${notes[region.constraint] ?? ""}`;
+    const item = element("li");
+    item.append(element("bdi", { className: "text", textContent: region.text }), " ", element("span", { className: "faint", textContent: note }));
+    list.append(item);
+  }
+  row.append(list, element("span", { className: "faint", textContent: answer.regions.length ? name : `No text was found in ${name}` }));
+  try {
+    await picture.decode();
+  } catch {
+    return;
+  }
+  const boxes = shape("svg", { viewBox: `0 0 ${picture.naturalWidth} ${picture.naturalHeight}`, "aria-hidden": "true" });
+  boxes.append(...answer.regions.map((region) => shape("polygon", { points: region.points.join(" ") })));
+  const frame = element("div", { className: "whole" });
+  picture.replaceWith(frame);
+  frame.append(picture, boxes);
+}
+
 async function read(file) {
   const picture = element("img", { src: URL.createObjectURL(file), alt: "" });
   picture.decode().catch(() => picture.remove()).finally(() => URL.revokeObjectURL(picture.src));
@@ -12,10 +40,15 @@ async function read(file) {
   byId("results").prepend(row);
   const pattern = byId("pattern").value;
   try {
-    const own = await call(`read?${new URLSearchParams(pattern ? { pattern } : {})}`, { method: "POST", body: file });
-    const note = `${percent(own.confidence)} sure${notes[own.constraint] ?? ""} · ${file.name}`;
-    row.append(element("bdi", { className: "text", textContent: own.text }), element("span", { className: "faint", textContent: note }));
-    if (own.hint) row.append(element("span", { className: "bad", textContent: `Note: ${own.hint}` }));
+    const query = new URLSearchParams({ whole: byId("whole").checked, ...(pattern && { pattern }) });
+    const answer = await call(`read?${query}`, { method: "POST", body: file });
+    if (answer.regions) {
+      await showRegions(row, picture, answer, file.name);
+    } else {
+      const note = `${percent(answer.confidence)} sure${notes[answer.constraint] ?? ""} · ${file.name}`;
+      row.append(element("bdi", { className: "text", textContent: answer.text }), element("span", { className: "faint", textContent: note }));
+    }
+    if (answer.hint) row.append(element("span", { className: "bad", textContent: `Note: ${answer.hint}` }));
   } catch (error) {
     row.append(element("span", { className: "bad", textContent: `${file.name}: ${error.message}` }));
   }
@@ -35,6 +68,7 @@ for (const kind of ["dragover", "dragleave", "drop"]) {
     if (kind === "drop") readAll(event.dataTransfer.files);
   });
 }
-byId("example").textContent = `curl --data-binary @crop.jpg ${new URL("read", location.href)}`;
+byId("example").textContent = `curl --data-binary @image.jpg ${new URL("read", location.href)}`;
 const facts = await call("info");
+byId("whole").checked = facts.whole;
 byId("model").textContent = `${facts.file}, ${facts.alphabet.length} ${facts.output === "class" ? "classes" : "characters"}`;

@@ -32,6 +32,8 @@ class Scene:
     wanted: np.ndarray
     ignored: np.ndarray
     scales: Sequence[float]
+    # False if a text lies in an unknown place, so that only the boxes can be learned from.
+    knows_background: bool = True
 
 
 @dataclass(frozen=True)
@@ -78,10 +80,9 @@ def patch_of(scene: Scene, variety: Variety, rng: np.random.Generator) -> tuple[
 
 def strip_of(scene: Scene, variety: Variety, rng: np.random.Generator) -> tuple[Pixels, Floats]:
     """With the errors of a first search. Some show another place, as after a false find."""
+    text = Rectangle(0, 0, 1, STRIP_TEXT_HEIGHT / scene.scales[-1], 0)
     if len(scene.wanted):
         text = _any_text(scene, rng)
-    else:
-        text = Rectangle(0, 0, 1, STRIP_TEXT_HEIGHT / scene.scales[-1], 0)
     x, y = _point_on(text, rng) + rng.normal(0, (0.4, 0.2)) * text.height @ text.axes()
     if not len(scene.wanted) or rng.random() < 0.1:
         x, y = rng.random(2) * scene.pixels.shape[1::-1]
@@ -114,7 +115,9 @@ def _seen(scene: Scene, matrix: Affine, size: tuple[int, int], rng: np.random.Ge
     pixels = view(scene.pixels, matrix, size)
     if rng.random() < 0.5:
         pixels = _with_plain_surround(pixels, scene, matrix, rng)
-    return _other_looks(pixels, rng), targets_for(in_view(scene.wanted), in_view(scene.ignored), size)
+    return _other_looks(pixels, rng), targets_for(
+        in_view(scene.wanted), in_view(scene.ignored), size, scene.knows_background
+    )
 
 
 def _with_plain_surround(pixels: Pixels, scene: Scene, matrix: Affine, rng: np.random.Generator) -> Pixels:

@@ -1,24 +1,61 @@
-"""Deriving the locator's settings from the labelled boxes."""
+"""Deriving a run on whole images: the reader's plan, and the locator's settings from the labelled boxes."""
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.settings.config import given
 from glyphsmith.core.settings.schema import Settings
+from glyphsmith.data.splitting import Split
 from glyphsmith.data.whole_images import WholeImage
+from glyphsmith.learning.engine.devices import Device
+from glyphsmith.learning.nets.bases import Base
+from glyphsmith.learning.tasks.recognise.plan import Plan, derive_plan
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.locator import LocatorSpec
+from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.reading.decoding.constraints import constraint_from
 
 # Along and across a text, in its heights. They cover the locator's usual error.
 MARGINS = (0.2, 0.06)
 # Of a run's time, the reader gets about this much.
-READERS_SHARE = 0.55
+_READERS_SHARE = 0.55
 # In the locator's pixels. Each leaves room for a camera that stands a third nearer or further.
 _SMALL_TEXT, _USUAL_TEXT, _LARGE_TEXT = 9, 14, 42
 _SIZE_STEP, _LEAST_SIZE, _MOST_ENLARGED = 3, 96, 1.5
 _PATCHES, _RATE = 4, 2e-3
+_LEAST_SECONDS, _VALIDATIONS = 300.0, 6
+
+
+def derive_whole_plan(
+    settings: Settings, split: Split, base: Base | None, device: Device, processes: int, spec: ModelSpec | None
+) -> Plan:
+    """A run that goes on has its `spec` already."""
+    assert split.images
+    if settings.time is None and settings.steps is None:
+        characters = sum(len(item.sample.label) for item in split.train)
+        # Twice what the reader alone would get.
+        settings = settings.model_copy(
+            update={"time": min(7200.0, max(_LEAST_SECONDS, 120.0 * round(characters / 4000)))}
+        )
+    settings = settings.model_copy(update={"workers": 0, "validations": _VALIDATIONS} | given(settings))
+    if split.train:
+        plan = derive_plan(settings, split, base, device, processes, spec, _READERS_SHARE)
+    else:
+        plan = _without_texts(settings, spec or (base.network.spec if base else None), device)
+    _refuse_unfit(plan.settings, plan.spec)
+    locator = (spec and spec.locator) or locator_for(settings, split.images.train)
+    growth = processes * (1 if device.kind == "cpu" else 4)
+    resolved = {
+        "locator_sizes": locator.sizes,
+        "locator_patches": settings.locator_patches or _PATCHES * growth,
+        "locator_rate": settings.locator_rate or _RATE,
+    }
+    spec = plan.spec.model_copy(update={"locator": locator})
+    return replace(plan, settings=plan.settings.model_copy(update=resolved), spec=spec)
 
 
 def locator_for(settings: Settings, images: Sequence[WholeImage]) -> LocatorSpec:
@@ -40,10 +77,25 @@ def locator_for(settings: Settings, images: Sequence[WholeImage]) -> LocatorSpec
     )
 
 
-def locator_settings(settings: Settings, locator: LocatorSpec, growth: float) -> dict[str, Any]:
-    """`growth` is how many times the usual batch this run can afford."""
-    return {
-        "locator_sizes": locator.sizes,
-        "locator_patches": settings.locator_patches or round(_PATCHES * math.sqrt(growth)),
-        "locator_rate": settings.locator_rate or _RATE,
-    }
+def _refuse_unfit(settings: Settings, spec: ModelSpec) -> None:
+    if spec.preprocessing.views > 1 or spec.preprocessing.crop_width or spec.preprocessing.crop_height:
+        raise RefusedError(
+            "With --whole, the reader gets one box at a time. Leave `views` and the `crop_` sizes unset."
+        )
+    if settings.turn or settings.workers:
+        raise RefusedError(
+            "With --whole, texts are turned level by their boxes and cut in the training process. "
+            "Leave `turn` and `workers` unset."
+        )
+
+
+def _without_texts(settings: Settings, spec: ModelSpec | None, device: Device) -> Plan:
+    """The reader is the base's, and is not trained."""
+    if spec is None or settings.recipe:
+        raise RefusedError("No box has a text, so the reader cannot be trained. Leave --base and --recipe unset.")
+    seconds = _LEAST_SECONDS if settings.time is None and settings.steps is None else settings.time
+    resolved = {"time": seconds, "device": device.name, "precision": device.precision, "warmup_steps": 30}
+    constraint = constraint_from(settings.allow, settings.pattern, settings.lexicon)
+    return Plan(
+        settings.model_copy(update=resolved), spec.model_copy(update={"constraint": None}), device, None, constraint
+    )

@@ -23,11 +23,13 @@ _OUT_OF_SIGHT = 1.3
 _CELLS_FOR_A_TEXT = 40
 
 
-def targets_for(wanted: Sequence[Rectangle], ignored: Sequence[Rectangle], size: tuple[int, int]) -> Floats:
+def targets_for(
+    wanted: Sequence[Rectangle], ignored: Sequence[Rectangle], size: tuple[int, int], knows_background: bool = True
+) -> Floats:
     """The channels and their weights for each cell of a patch of this width and height."""
     columns, rows = size[0] // CELL, size[1] // CELL
     targets = np.zeros((_FOR_ENDS + 1, rows, columns), np.float32)
-    targets[_FOR_SCORE] = 1
+    targets[_FOR_SCORE] = knows_background
     cells = (np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), axis=2) + 0.5) * CELL
     # Where boxes overlap, as on a page, a cell belongs to the nearest middle line.
     nearest = np.full((rows, columns), np.inf)

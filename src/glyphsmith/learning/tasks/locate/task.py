@@ -50,9 +50,6 @@ class FoundCrops(Crops):
         cut = cut_level(self.kept(index, crop.pixels), found.widened(*crop.margins), 2 * self.preprocessing.height)
         return self.preprocessing.apply(cut)
 
-    def __getitem__(self, index: int) -> Pixels:
-        return self.load(index)
-
 
 @dataclass(frozen=True)
 class WholeBatch(Batch):

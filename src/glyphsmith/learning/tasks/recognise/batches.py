@@ -1,6 +1,6 @@
 """Training batches: from memory for small data, and from worker processes for large."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Crops:
         self.labels = [item.sample.label for item in samples]
         widths = {aspect: preprocessing.width_for(aspect) for aspect in {item.aspect for item in samples}}
         self.widths = np.array([widths[item.aspect] for item in samples])
-        self._preprocessing = preprocessing
+        self.preprocessing = preprocessing
         self._cache: dict[int, Pixels] = {}
         self._room = CACHE_BYTES
 
@@ -40,17 +40,25 @@ class Crops:
         return len(self.samples)
 
     def __getitem__(self, index: int) -> Pixels:
+        return self.kept(index, lambda: self.load(index))
+
+    def for_training(self, index: int, seed: tuple[int, ...]) -> Pixels:
+        return self[index]
+
+    def load(self, index: int) -> Pixels:
+        return self.preprocessing.apply(load_grey_or_rgb(self.samples[index].sample.image.read()))
+
+    def kept(self, index: int, load: Callable[[], Pixels]) -> Pixels:
         if index in self._cache:
             return self._cache[index]
-        sample = self.samples[index].sample
         try:
-            crop = self._preprocessing.apply(load_grey_or_rgb(sample.image.read()))
+            pixels = load()
         except ImageError as error:
-            raise GlyphsmithError(f"{sample.name} changed during the run: {error}") from error
-        if crop.nbytes <= self._room:
-            self._cache[index] = crop
-            self._room -= crop.nbytes
-        return crop
+            raise GlyphsmithError(f"{self.samples[index].sample.name} changed during the run: {error}") from error
+        if pixels.nbytes <= self._room:
+            self._cache[index] = pixels
+            self._room -= pixels.nbytes
+        return pixels
 
 
 class Batches:
@@ -137,4 +145,9 @@ class Batches:
         if plan.mix and (rendered := plan.mix.stand_in(number, label, width, plan.spec)):
             return Item(*rendered, columns_needed(plan.spec, rendered[1]), seed)
         is_cached = not settings.workers and checked.digest is not None
-        return Item(self._crops[index] if is_cached else checked.sample, label, int(self._needed[index]), seed)
+        return Item(
+            self._crops.for_training(index, seed) if is_cached else checked.sample,
+            label,
+            int(self._needed[index]),
+            seed,
+        )

@@ -60,15 +60,16 @@ def derive_plan(
     device: Device,
     processes: int = 1,
     spec: ModelSpec | None = None,
+    time_share: float = 1,
 ) -> Plan:
-    """A run that goes on has its `spec` already."""
+    """A run that goes on has its `spec` already. `time_share` is the reader's, where a locator learns beside it."""
     labels = [item.sample.label for item in split.train]
     characters = sum(map(len, labels))
     budget = Budget(settings.time, settings.steps)
     if budget.seconds is None and budget.steps is None:
         # A minute for every 4,000 labelled characters, from two minutes to an hour.
         budget = Budget(60.0 * min(60, max(2, round(characters / 4000))), None)
-    seconds_per_character = _seconds_per_character(budget, characters)
+    seconds_per_character = time_share * _seconds_per_character(budget, characters)
     # Roughly how many times as fast as one process on a CPU.
     speed = processes * (1 if device.kind == "cpu" else 4)
     can_read = base is not None and settings.warm_start == "whole"
@@ -87,7 +88,7 @@ def derive_plan(
     traits = ENCODERS[spec.architecture.name].traits
     is_new_script = base is not None and can_read and base.is_general and _share_known(labels, base) < 0.5
     # Short runs gain most from many small steps. Longer ones, GPUs and several processes can afford smoother gradients.
-    growth = speed * min(4.0, math.sqrt(max(1.0, (budget.seconds or 0) / _SHORT_RUN_SECONDS)))
+    growth = speed * min(4.0, math.sqrt(max(1.0, time_share * (budget.seconds or 0) / _SHORT_RUN_SECONDS)))
     batch_columns, output_factor = traits.batch_columns * growth, traits.head.rate_factor
     frozen_stages = traits.frozen_stages
     if adapts and not is_new_script and (budget.seconds or math.inf) * speed <= _HURRIED_SECONDS:

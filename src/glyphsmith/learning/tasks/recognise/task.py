@@ -12,7 +12,7 @@ from glyphsmith.data.sample import Problem
 from glyphsmith.data.splitting import Split
 from glyphsmith.learning.engine.task import Task, Validation
 from glyphsmith.learning.engine.team import ALONE, Team
-from glyphsmith.learning.nets.bases import Base
+from glyphsmith.learning.nets.bases import Base, load_locator
 from glyphsmith.learning.nets.network import Network
 from glyphsmith.learning.nets.transfer import Transfer, transfer
 from glyphsmith.learning.tasks.recognise.batches import Batches, Crops
@@ -28,6 +28,9 @@ def starting_network(plan: Plan, base: Base | None) -> tuple[Network, Transfer |
         raise RefusedError(
             f"The network {plan.spec.architecture.name} cannot be built: {error}. Change its settings."
         ) from error
+    if network.locator:
+        start = (base and base.network.locator) or load_locator()
+        network.locator.load_weights(start.weights())
     return network, transfer(base.network, network, plan.settings.warm_start) if base else None
 
 
@@ -35,12 +38,18 @@ class RecogniseTask(Task[Network, Batch]):
     """`problems` are the samples that turned out to be unusable, in any process, up to the last validation."""
 
     def __init__(
-        self, network: Network, split: Split, plan: Plan, team: Team = ALONE, problems: list[Problem] | None = None
+        self,
+        network: Network,
+        split: Split,
+        plan: Plan,
+        team: Team = ALONE,
+        problems: list[Problem] | None = None,
+        crops: Crops | None = None,
     ) -> None:
         settings = plan.settings
         self.network, self._device, self._team = network, plan.device, team
         self.validator = Validator(split, plan, team)
-        self._batches = Batches(Crops(split.train, plan.spec.preprocessing), plan, split.valid, team)
+        self._batches = Batches(crops or Crops(split.train, plan.spec.preprocessing), plan, split.valid, team)
         self.problems = problems or []
         self._batches.problems.update(dict.fromkeys(self.problems))
         self.steps_per_epoch, self.loss_divisor = self._batches.steps_per_epoch, settings.batch_size
