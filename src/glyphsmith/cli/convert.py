@@ -14,11 +14,12 @@ def command(
     to: Annotated[
         str | None, typer.Option(metavar="KIND", help="folder, lmdb or parquet, whatever OUT's name.")
     ] = None,
+    whole: Annotated[bool, typer.Option("--whole", help="Keep the images whole, with their boxes.")] = False,
     data_format: Format = None,
     assignments: Assignments = None,
 ) -> None:
     """Write data as a folder with labels.tsv, as LMDB or as Parquet."""
-    result = glyphsmith.convert(data, out, to=to, settings=settings_from(assignments, data_format))
+    result = glyphsmith.convert(data, out, to=to, whole=whole, settings=settings_from(assignments, data_format))
     left_out = f" Left out {count(len(result.problems), 'row')}." if result.problems else ""
-    print(f"Wrote {count(result.samples, 'sample')} to {printable(str(out))}.{left_out}")
+    print(f"Wrote {count(result.samples, 'image' if whole else 'sample')} to {printable(str(out))}.{left_out}")
     raise typer.Exit(MET_UNUSABLE_INPUT if result.problems else 0)

@@ -48,6 +48,7 @@ class CheckedSet:
     notes: list[str]
     samples: list[CheckedSample]
     problems: list[Problem]
+    has_boxes: bool = False
 
 
 def digest_of(content: bytes) -> int:
@@ -89,7 +90,7 @@ def _check_set(source: Source, number: int, share: float, by_page: bool) -> Chec
         unusable = [item for item in opened.values() if isinstance(item, Problem)]
         refuse_if_mostly_bad(unusable, len(usable), f"images tried from {source.path}")
     sizes = _Sizes(usable if len(chosen) < len(samples) else [])
-    checked = CheckedSet(source.path, source.format, source.notes + notes, [], [])
+    checked = CheckedSet(source.path, source.format, source.notes + notes, [], [], source.has_boxes)
     for row in rows:
         item = opened.get(id(row), row)
         if isinstance(item, Problem):

@@ -11,7 +11,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.json_text import parse_json
 from glyphsmith.data.regions import AnnotatedImage, clockwise, rectangle
-from glyphsmith.data.sample import Problem
+from glyphsmith.data.sample import NoTextsError, Problem
 from glyphsmith.media.cutting import Point
 
 TO_IGNORE_BOXES = "If the images are crops already, give --set boxes=ignore."
@@ -20,6 +20,12 @@ NO_TEXTS = "none"
 
 _IMAGE_NAMES = re.compile(r"(image|img|file|crop)s?(file)?(name|path)?|path|ocr")
 _LABEL_NAMES = re.compile(r"(plate|gt|ocr)?text|labels?|words?|transcript(ion)?|gt|groundtruth|plate|identity|sentence")
+_CLASS_NAMES = re.compile(r"(class|category)(name|id)?|labels?")
+# What detectors' tables and our own say of a box besides its text.
+_OTHER_NAMES = re.compile(
+    r"(class|category)(name|id)?|(image|img)?(id|width|height)|bboxlabel"
+    r"|confidence|score|area|ignore|iscrowd|difficult|truncated|occluded|group|page|bbox|segmentation"
+)
 # What four numbers mean, with the sets of columns that give a box so. None leaves that to the `boxes` setting.
 _BOX_NAMES = (
     (None, ("x1 y1 x2 y2 x3 y3 x4 y4", "x0 y0 x1 y1 x2 y2 x3 y3", "points", "polygon", "poly", "quad", "corners")),
@@ -81,21 +87,22 @@ class BoxColumns:
 
 @dataclass(frozen=True)
 class Columns:
-    """Indexes into `names`, which are empty where there is no header."""
+    """Indexes into `names`, which are empty where there is no header. Only whole images can do without a `label`."""
 
     names: Sequence[str]
     image: int
-    label: int
+    label: int | None
     group: int | None = None
     box: BoxColumns | None = None
+    category: int | None = None
 
     def __str__(self) -> str:
-        image, label = _listed(self.names, [self.image]), _listed(self.names, [self.label])
-        return f"images in column {image}, labels in column {label}"
+        labels = "no labels" if self.label is None else f"labels in column {_listed(self.names, [self.label])}"
+        return f"images in column {_listed(self.names, [self.image])}, {labels}"
 
 
 def choose_columns(
-    names: Sequence[str], image: int | None, box: BoxColumns | None, settings: DataSettings, file: Path
+    names: Sequence[str], image: int | None, box: BoxColumns | None, settings: DataSettings, file: Path, whole: bool
 ) -> Columns:
     """`image` is the column whose values look like images. The settings decide first, then the values and names."""
 
@@ -111,24 +118,36 @@ def choose_columns(
         listed = _listed(names, range(len(names)))
         raise RefusedError(f"{file} has no column `{wanted}` for `{setting}`. Its columns are {listed}.")
 
-    def only_one(role: str, pattern: re.Pattern[str], taken: list[int | None]) -> int:
-        free = [index for index in range(len(names)) if index not in taken and not (box and index in box.indexes)]
-        candidates = [index for index in free if pattern.fullmatch(_plain_name(names[index]))] or free
-        if len(candidates) != 1:
-            raise RefusedError(
-                f"Cannot tell which column of {file} holds the {role}; the candidates are "
-                f"{_listed(names, candidates)}. Give its name or number with --set {role}_column=..."
-            )
-        return candidates[0]
+    def free(taken: Sequence[int | None], pattern: re.Pattern[str] | None = None) -> list[int]:
+        left = [index for index in range(len(names)) if index not in taken and not (box and index in box.indexes)]
+        return [index for index in left if not pattern or pattern.fullmatch(_plain_name(names[index]))]
 
-    label, group, named_image = named_by("label_column"), named_by("group_column"), named_by("image_column")
+    def only_one(role: str, pattern: re.Pattern[str], taken: Sequence[int | None]) -> int:
+        candidates = free(taken, pattern) or free(taken)
+        if len(candidates) == 1:
+            return candidates[0]
+        cause = (
+            f"Cannot tell which column of {file} holds the {role}; the candidates are "
+            f"{_listed(names, candidates)}. Give its name or number with --set {role}_column=..."
+        )
+        if role != "label" or not box or free(taken, pattern):
+            raise RefusedError(cause)
+        if whole:
+            raise RefusedError(f"{cause} If the boxes have no texts, give --set label_column={NO_TEXTS}.")
+        raise NoTextsError(cause if candidates else f"{file} has no column of texts.")
+
+    has_texts = not (whole and settings.label_column == NO_TEXTS)
+    label = named_by("label_column") if has_texts else None
+    group, named_image = named_by("group_column"), named_by("image_column")
     if named_image is not None:
         image = named_image
     if image is None:
         image = only_one("image", _IMAGE_NAMES, [label])
-    if label is None:
-        label = only_one("label", _LABEL_NAMES, [image, group])
-    return Columns(names, image, label, group, box)
+    if label is None and has_texts:
+        taken = [image, group, *(free([], _OTHER_NAMES) if whole else [])]
+        label = only_one("label", _LABEL_NAMES, taken) if free(taken) or not whole else None
+    classes = free([image, label], _CLASS_NAMES) if box else []
+    return Columns(names, image, label, group, box, classes[0] if classes else None)
 
 
 def find_box_columns(names: Sequence[str]) -> BoxColumns | None:
@@ -142,7 +161,11 @@ def find_box_columns(names: Sequence[str]) -> BoxColumns | None:
 
 
 def is_known_name(name: str) -> bool:
-    return bool(_IMAGE_NAMES.fullmatch(_plain_name(name)) or _LABEL_NAMES.fullmatch(_plain_name(name)))
+    return bool(_IMAGE_NAMES.fullmatch(_plain_name(name))) or is_label_name(name)
+
+
+def is_label_name(name: str) -> bool:
+    return bool(_LABEL_NAMES.fullmatch(_plain_name(name)))
 
 
 def unusable_box(columns: str, cause: str) -> str:

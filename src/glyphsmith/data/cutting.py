@@ -60,6 +60,8 @@ def cut_crops(entries: Iterable[Entry], context: Context) -> Iterator[Row]:
             continue
         page, reported = None, None
         for region in image.regions:
+            if region.outline is not None:
+                context.has_boxes = True
             if region.problem:
                 if region.problem is not reported:
                     yield (reported := region.problem)

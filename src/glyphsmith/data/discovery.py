@@ -1,25 +1,28 @@
 """Telling what a folder, a file or a glob holds."""
 
 import glob
-import re
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.outputs import is_predictions, is_summary
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.formats import FILE_FORMATS, IMAGE_FORMATS, ppocrlabel
-from glyphsmith.data.formats.beside_images import is_text_file, text_file_of
+from glyphsmith.data.box_files import box_files, head_of, is_list_of_names
+from glyphsmith.data.formats import FILE_FORMATS, IMAGE_FORMATS, ppocrlabel, yolo
+from glyphsmith.data.formats.beside_images import is_text_file, names_are_labels, text_file_of
+from glyphsmith.data.formats.boxes import BOX_FORMATS
+from glyphsmith.data.formats.json_labels import WHOLE_LABELS_FILE
 from glyphsmith.data.formats.list_layout import LABELS_FILE
+from glyphsmith.data.layouts import SPLIT_WORD, label_folders, refuse_several_splits
 from glyphsmith.media.finding import Tree, passed_over, walk
 from glyphsmith.media.loading import has_image_suffix
 
-_HEAD_BYTES = 16384
 _PAGES = ("xml", "page", "alto")
 # One data set is often many files of these formats. Two lists are more likely two data sets.
 _SHARDED = ("lmdb", "parquet", "tfrecord", *_PAGES)
-_SPLIT_WORD = re.compile(r"(?<![a-z])(train|test|val|dev|eval)(s|ing|id|idation|uation)?(?![a-z])", re.I)
 _BY_SUFFIX = {".json": "json", ".jsonl": "json", ".xml": "xml"}
 _LAYOUT = "a folder of images with a labels.tsv (file name, tab, text on each line), or another known format"
 
@@ -34,20 +37,24 @@ class Found:
     format: str
     files: list[Path]
     notes: list[str] = field(default_factory=list)
+    # Boxes lie beside these images, and would be taken if the images were read whole.
+    has_boxes: bool = False
 
 
-def discover(path: Path, settings: DataSettings) -> list[Found]:
-    if settings.format and settings.format not in (names := [*FILE_FORMATS, *IMAGE_FORMATS]):
+def discover(path: Path, settings: DataSettings, whole: bool = False) -> list[Found]:
+    if settings.format and settings.format not in (names := [*FILE_FORMATS, *BOX_FORMATS, *IMAGE_FORMATS]):
         raise RefusedError(f"There is no format `{settings.format}`. Choose from: {', '.join(names)}.")
     try:
         if path.is_dir():
-            found = [_in_folder(path, settings)]
+            found = [_in_folder(path, settings, whole)]
+        elif path.is_file() and yolo.is_description(path) and settings.format in (None, "yolo"):
+            found = [_in_folder(path.parent, settings.model_copy(update={"format": "yolo"}), whole)]
         elif path.is_file():
-            found = _among([path], settings, is_named=True)
+            found = _among([path], settings, whole, is_named=True)
         elif path.exists():
             raise RefusedError(f"{path} is a pipe or a device. Save the labels as a file, and give that.")
         else:
-            found = _matching(path, settings)
+            found = _matching(path, settings, whole)
     except OSError as error:
         raise RefusedError(f"Cannot read {error.filename or path}: {error.strerror}. Check its permissions.") from error
     if not found:
@@ -63,14 +70,18 @@ def label_files_in(folder: Path) -> list[Path]:
     return usable + list(filter(is_text_file, tree.others))
 
 
-def _matching(pattern: Path, settings: DataSettings) -> list[Found]:
+def _matching(pattern: Path, settings: DataSettings, whole: bool) -> list[Found]:
     matches = sorted(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207 - The pattern may be absolute.
     files = [match for match in matches if match.is_file()]
     around = {parent for file in files for parent in file.parents}
     folders = [match for match in matches if match.is_dir() and match not in around]
-    found = _among(files, settings) if files else []
+    found = _among(files, settings, whole) if files else []
     if not found:
-        return [_in_folder(folder, settings) for folder in folders]
+        found = [_in_folder(folder, settings, whole) for folder in folders]
+        # A glob that matches a folder of boxes may well match that of their images too.
+        boxes = {part.files[0]: part for part in found if part.format in BOX_FORMATS}
+        others = (part for part in found if part.format not in BOX_FORMATS)
+        return [*boxes.values(), *(part for part in others if not boxes or _gives_labels(part))]
     # Beside label files, a folder is most likely their images.
     unused = [folder for folder in folders if found[0].format in IMAGE_FORMATS or label_files_in(folder)]
     found[0].notes.extend(f"Passed over the folder {folder}, since {pattern} matches files too." for folder in unused)
@@ -87,8 +98,7 @@ def _by_format(files: Sequence[Path], settings: DataSettings, is_named: bool = F
     for file in files:
         if is_text_file(file) or file.name.startswith((".", "~$")) or not file.is_file():
             continue
-        with file.open("rb") as content:
-            head = content.read(_HEAD_BYTES)
+        head = head_of(file)
         is_bookkeeping = is_predictions(head) or is_summary(head) or file.name == ppocrlabel.STATE_FILE
         if (is_named or not is_bookkeeping) and (name := _format_of(file, head, settings)):
             found.setdefault(name, []).append(file)
@@ -101,6 +111,8 @@ def _format_of(file: Path, head: bytes, settings: DataSettings) -> str | None:
     if wanted in ("page", "alto"):
         return wanted if FILE_FORMATS[wanted].recognises(file, head) else None
     name = next((name for name, candidate in FILE_FORMATS.items() if candidate.recognises(file, head)), None)
+    if name == "json" and wanted is None:
+        return next((name for name, candidate in BOX_FORMATS.items() if candidate.recognises(file, head)), name)
     # These two can look alike, and the settings decide between them.
     if name in ("list", "mjsynth") and wanted in ("list", "mjsynth"):
         return wanted
@@ -109,20 +121,35 @@ def _format_of(file: Path, head: bytes, settings: DataSettings) -> str | None:
     return name if wanted in (None, name) else None
 
 
-def _among(files: Sequence[Path], settings: DataSettings, is_named: bool = False) -> list[Found]:
+def _among(files: Sequence[Path], settings: DataSettings, whole: bool, is_named: bool = False) -> list[Found]:
     """Files that the user chose, so every label file among them counts."""
     images, others = list(filter(_is_image, files)), [file for file in files if not _is_image(file)]
     if settings.format in FILE_FORMATS:
         if settings.format in ("page", "alto") and not is_named:
             others = _by_format(others, settings).get(settings.format, [])
         return [Found(settings.format, others)] if others else []
+    if settings.format in BOX_FORMATS:
+        chosen = others if is_named else box_files(others, settings.format).get(settings.format)
+        return [Found(settings.format, chosen)] if chosen else []
     found = _by_format(others, settings)
+    if not settings.format and _give_way(found) and (boxes := box_files(others)):
+        guessed = None if whole or found else _by_images(images, others, settings)
+        if guessed and (settings.label_regex or _gives_labels(guessed)):
+            return [_in_favour(guessed, boxes)]
+        return [Found(name, chosen) for name, chosen in boxes.items()]
     if not found and not images:
         found = _by_format(others, settings, is_named=True)
     if found and not settings.format:
         known = {file for chosen in found.values() for file in chosen}
         notes = passed_over([file for file in others if file not in known], "that hold no labels in a known format")
         return [Found(name, chosen, notes) for name, chosen in found.items()]
+    if guessed := _by_images(images, others, settings):
+        return [guessed]
+    # The reader can say best what is wrong with a file that was named by itself.
+    return [Found(_BY_SUFFIX.get(files[0].suffix.lower(), "list"), others)] if is_named else []
+
+
+def _by_images(images: list[Path], others: Sequence[Path], settings: DataSettings) -> Found | None:
     texts = set(filter(is_text_file, others))
     if texts and not images:
         beside = (image for folder in sorted({file.parent for file in texts}) for image in sorted(folder.iterdir()))
@@ -130,23 +157,38 @@ def _among(files: Sequence[Path], settings: DataSettings, is_named: bool = False
     if images:
         has_texts = not settings.label_regex and (bool(texts) or any(map(text_file_of, images[:100])))
         notes = _unused([file for file in others if file not in texts])
-        return [Found(settings.format or ("pairs" if has_texts else "names"), images, notes)]
-    # The reader can say best what is wrong with a file that was named by itself.
-    return [Found(_BY_SUFFIX.get(files[0].suffix.lower(), "list"), others)] if is_named else []
+        return Found(settings.format or ("pairs" if has_texts else "names"), images, notes)
+    return None
 
 
-def _in_folder(folder: Path, settings: DataSettings) -> Found:
+def _in_folder(folder: Path, settings: DataSettings, whole: bool) -> Found:
     wanted = settings.format or ("names" if settings.label_regex else None)
     if wanted in IMAGE_FORMATS:
         return _without_label_file(folder, walk(folder), wanted)
     beside = _by_format(sorted(entry for entry in folder.iterdir() if not _is_image(entry)), settings)
-    standard = folder / LABELS_FILE
+    standard, own = folder / LABELS_FILE, folder / WHOLE_LABELS_FILE
+    if whole and own in beside.get("json", ()) and b'"regions"' in head_of(own):
+        return Found("json", [own], _rivals(beside, [own]))
+    listed = None
     if wanted in (None, "list") and standard.is_file():
-        return Found("list", [standard], _rivals(beside, [standard]))
-    if beside and not beside.keys() & _SHARDED:
-        return _one_of(beside, folder)
+        listed = Found("list", [standard], _rivals(beside, [standard]))
+    elif not _give_way(beside) and not beside.keys() & _SHARDED:
+        listed = _one_of(beside, folder)
+    if listed:
+        return _in_favour(listed, box_files(walk(folder).others)) if whole and not wanted else listed
     tree = walk(folder)
     everywhere = _by_format(tree.others, settings)
+    if wanted in (None, *BOX_FORMATS) and _give_way(beside or everywhere):
+        apart = (file for other in label_folders(folder) for file in walk(other).others)
+        if boxes := box_files(tree.others, wanted) or box_files(apart, wanted):
+            # Crops that are named after their texts stay crops, whatever lies beside them.
+            with suppress(RefusedError):
+                if not (whole or wanted or everywhere) and _gives_labels(
+                    named := _without_label_file(folder, tree, None)
+                ):
+                    return _in_favour(named, boxes)
+            found = _one_of(boxes, folder)
+            return replace(found, notes=tree.notes + _rivals(everywhere, found.files))
     shards = {name: files for name, files in everywhere.items() if name in _SHARDED}
     if beside or shards:
         found = _one_of(beside or shards, folder)
@@ -157,16 +199,34 @@ def _in_folder(folder: Path, settings: DataSettings) -> Found:
     return _without_label_file(folder, tree, wanted)
 
 
+def _give_way(found: _Labels) -> bool:
+    """To any boxes. Detectors keep lists of their images' names, which hold no labels."""
+    return all(name in BOX_FORMATS or all(map(is_list_of_names, files)) for name, files in found.items())
+
+
+def _gives_labels(found: Found) -> bool:
+    return found.format != "names" or names_are_labels(found.files)
+
+
+def _in_favour(found: Found, boxes: _Labels) -> Found:
+    hint = " With --whole, they are taken." if found.format in IMAGE_FORMATS else ""
+    notes = [
+        f"Passed over the boxes in files such as {files[0]}. To use them, give --format {name}.{hint}"
+        for name, files in boxes.items()
+    ]
+    return replace(found, notes=notes + found.notes, has_boxes=bool(boxes))
+
+
 def _without_label_file(folder: Path, tree: Tree, wanted: str | None) -> Found:
     images = tree.images
-    if not images or wanted in FILE_FORMATS:
+    if not images or wanted in (*FILE_FORMATS, *BOX_FORMATS):
         sought = f"labels as {wanted}" if wanted else "labels"
         raise RefusedError(f"Found no {sought} in {folder}. Give {_LAYOUT}, or name the label file.")
     notes = tree.notes + _unused([file for file in tree.others if not is_text_file(file)])
     if wanted:
         return Found(wanted, images, notes)
     inner = sorted({image.relative_to(folder).parts[0] for image in images if image.parent != folder})
-    _refuse_several_splits(folder, [Path(name) for name in inner if _SPLIT_WORD.fullmatch(name)])
+    refuse_several_splits(folder, [Path(name) for name in inner if SPLIT_WORD.fullmatch(name)])
     if any(map(is_text_file, tree.others)):
         return Found("pairs", images, notes)
     is_sorted = len(inner) > 1 and 10 * sum(image.parent == folder for image in images) < len(images)
@@ -183,45 +243,26 @@ def _rivals(found: _Labels, chosen: Sequence[Path]) -> list[str]:
 
 
 def _one_of(found: _Labels, folder: Path) -> Found:
-    shards = [name for name in found if name in _SHARDED]
-    candidates = [found[name][0] for name in shards] or [file for files in found.values() for file in files]
+    shards = [found[name][0] for name in found if name in _SHARDED]
+    # All the files of a format of boxes are one set, unless their names say otherwise.
+    candidates = shards or [
+        file for name, files in found.items() for file in files[: 1 if name in BOX_FORMATS else None]
+    ]
     if "ppocrlabel" in found:
         candidates = [file for file in candidates if file.name != ppocrlabel.CROPS_FILE]
     if len(candidates) > 1:
-        listed = ", ".join(str(file.relative_to(folder)) for file in candidates[:10])
-        raise RefusedError(f"{folder} holds several sets of labels: {listed}. Name the file, or give --format.")
+        raise _several_sets(folder, candidates)
     name = next(name for name, files in found.items() if candidates[0] in files)
-    paths = [file.relative_to(folder) for file in found[name]]
-    if name in _PAGES:
+    paths = [Path(os.path.relpath(file, folder)) for file in found[name]]
+    if name in _PAGES or (name in BOX_FORMATS and BOX_FORMATS[name].is_per_image):
         # A page's own name may well hold such a word.
         paths = list(dict.fromkeys(path.parent for path in paths))
-    _refuse_several_splits(folder, paths)
+    refuse_several_splits(folder, paths)
+    if name in BOX_FORMATS and not BOX_FORMATS[name].is_per_image and len({path.parent for path in paths}) < len(paths):
+        raise _several_sets(folder, found[name])
     return Found(name, found[name], _rivals(found, found[name]))
 
 
-def _refuse_several_splits(folder: Path, paths: Sequence[Path]) -> None:
-    """Taken together, test data would be trained on."""
-    splits: dict[str, list[Path]] = {}
-    for path in paths:
-        # The last such word is the most particular: training/MJ_test is for testing.
-        if words := _SPLIT_WORD.findall(str(path)):
-            splits.setdefault(words[-1][0].lower(), []).append(path)
-    if len(splits) > 1:
-        examples = " and ".join(sorted(str(split[0]) for split in splits.values()))
-        pattern = _glob_for(folder, splits.get("train") or next(iter(splits.values())))
-        raise RefusedError(
-            f"{folder} holds several splits, such as {examples}. "
-            f"Name the folder or file of one, or give a glob such as '{pattern}'."
-        )
-
-
-def _glob_for(folder: Path, paths: Sequence[Path]) -> Path:
-    """One that matches the split of these `paths`, which count from `folder`."""
-    parts = paths[0].parts
-    depth = max(place for place, part in enumerate(parts) if _SPLIT_WORD.search(part))
-    word = "".join(_SPLIT_WORD.findall(parts[depth])[-1])
-    above = [
-        glob.escape(part) if all(path.parts[place : place + 1] == (part,) for path in paths) else "*"
-        for place, part in enumerate(parts[:depth])
-    ]
-    return Path(glob.escape(str(folder)), *above, f"*{word}*")
+def _several_sets(folder: Path, files: Sequence[Path]) -> RefusedError:
+    listed = ", ".join(os.path.relpath(file, folder) for file in files[:10])
+    return RefusedError(f"{folder} holds several sets of labels: {listed}. Name the file, or give --format.")

@@ -140,16 +140,20 @@ def _plain(name: str) -> str:
 
 
 def path_rule_for(
-    file: Path, names: Sequence[str], context: Context, left_out: re.Pattern[str] | None = None
+    file: Path,
+    names: Sequence[str],
+    context: Context,
+    left_out: re.Pattern[str] | None = None,
+    usual: Sequence[Path] = (),
 ) -> PathRule:
-    """The plainest rule that finds most of the `names` in the label `file`."""
+    """The plainest rule that finds most of the `names` in the label `file`. `usual` folders need no note."""
     images = context.settings.images
     tried = names[:: max(1, len(names) // _NAMES_TRIED)][:_NAMES_TRIED]
     plainest = PathRule(_as_prefix(images or file.parent), None, left_out)
     found_plainly = plainest.found(tried)
     if 2 * found_plainly > len(tried) or not tried:
         return plainest.knowing(names)
-    folders = [images] if images else _usual_folders(file)
+    folders = [images] if images else [*filter(Path.is_dir, usual), *_usual_folders(file)]
     for last_parts in (None, 3, 2, 1):
         rules = (PathRule(_as_prefix(folder), last_parts, left_out) for folder in folders)
         fitting = [rule for rule in rules if 2 * rule.found(tried) >= len(tried)]
@@ -160,7 +164,8 @@ def path_rule_for(
         if best.found(tried) == found_plainly:
             break
         folder = best.folder or "."
-        context.note(f"The images are not where the labels in {file.parent} say. They are taken from {folder}.")
+        if last_parts or Path(folder) not in usual:
+            context.note(f"The images are not where the labels in {file.parent} say. They are taken from {folder}.")
         return best.knowing(names)
     return plainest.knowing(names)
 

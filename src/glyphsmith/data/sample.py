@@ -3,12 +3,23 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
+from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import read_text
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.charsets import Charset
 from glyphsmith.data.spool import Spool
+
+
+class NoTextsError(RefusedError):
+    """Crops were asked of data that has only boxes."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"{cause} Boxes without texts give no crops. To learn from them where text is, give --whole to `train`, "
+            "as also to `check` and `convert`."
+        )
 
 
 class StoredImage(Protocol):
@@ -83,6 +94,10 @@ class Context:
     spool: Spool = field(default_factory=Spool)
     # For each line that was cut from a page so far, the file that describes it.
     described_in: dict[tuple[str, str], str] = field(default_factory=dict)
+    # For each folder of YOLO's label files, what its data.yaml says.
+    descriptions: dict[Path, dict[str, Any]] = field(default_factory=dict)
+    # It is known once the crops have been cut.
+    has_boxes: bool = False
 
     def note(self, text: str) -> None:
         self.notes.append(text)

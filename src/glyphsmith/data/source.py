@@ -10,11 +10,13 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.charsets import load_charset
+from glyphsmith.data.classes import choose_classes
 from glyphsmith.data.cutting import cut_crops
 from glyphsmith.data.discovery import discover
 from glyphsmith.data.formats import FILE_FORMATS, IMAGE_FORMATS
+from glyphsmith.data.formats.boxes import BOX_FORMATS, read_boxes
 from glyphsmith.data.regions import Entry
-from glyphsmith.data.sample import Context, Problem, Row, Sample
+from glyphsmith.data.sample import Context, NoTextsError, Problem, Row, Sample
 from glyphsmith.text.alphabet import normalise, trimmed
 
 MOST_LABEL_CHARACTERS = 10_000
@@ -41,6 +43,7 @@ class Source:
     format: str
     rows: list[Row]
     notes: list[str]
+    has_boxes: bool = False
 
 
 def read_uncut(path: Path, settings: DataSettings, whole: bool = False) -> UncutSource:
@@ -48,19 +51,26 @@ def read_uncut(path: Path, settings: DataSettings, whole: bool = False) -> Uncut
 
     A table that names an image in several places gives it once for each run of rows.
     """
-    found = discover(path, settings)
+    found = discover(path, settings, whole)
     context = Context(settings, load_charset(settings.charset) if settings.charset else None, whole)
 
     def entries() -> Iterator[Entry]:
         for part in found:
             if part.format in IMAGE_FORMATS:
                 yield from IMAGE_FORMATS[part.format](part.files, path, context)
+            elif part.format in BOX_FORMATS:
+                yield from read_boxes(part.format, part.files, path, context)
             else:
                 for file in part.files:
                     yield from FILE_FORMATS[part.format].read(file, context)
 
     context.notes += [note for part in found for note in part.notes]
-    return UncutSource(", ".join(dict.fromkeys(part.format for part in found)), entries(), context)
+    context.has_boxes = any(part.has_boxes for part in found)
+    formats = dict.fromkeys(part.format for part in found)
+    has_classes = whole or settings.box_classes or formats.keys() & BOX_FORMATS
+    return UncutSource(
+        ", ".join(formats), choose_classes(entries(), path, context) if has_classes else entries(), context
+    )
 
 
 def read_source(path: Path, settings: DataSettings, keep_outside_charset: bool = False) -> Source:
@@ -69,6 +79,9 @@ def read_source(path: Path, settings: DataSettings, keep_outside_charset: bool =
     context = uncut.context
     rows = apply_label_rules(cut_crops(uncut.entries, context), context, keep_outside_charset)
     notes = notes_of(context)
+    if context.has_boxes and not any(isinstance(row, Sample) or row.label for row in rows):
+        hints = "".join(f" {note}" for note in notes if "label_column" in note)
+        raise NoTextsError(f"The boxes of {path} have no texts.{hints}")
     log_reading(path, context, notes)
     if not rows:
         raise RefusedError(f"The list of labels in {path} is empty. Give data with at least one labelled image.")
@@ -78,7 +91,7 @@ def read_source(path: Path, settings: DataSettings, keep_outside_charset: bool =
             f"No sample of {path} has a group `{settings.group_column}`. Name a column of its labels, "
             "or `page` for lines that are cut from pages."
         )
-    return Source(path, uncut.format, rows, notes)
+    return Source(path, uncut.format, rows, notes, context.has_boxes)
 
 
 def apply_label_rules(given: Iterable[Row], context: Context, keep_outside_charset: bool) -> list[Row]:

@@ -1,4 +1,7 @@
-"""Writing samples as a folder, as LMDB or as Parquet. Images keep their bytes, and are named by number alone."""
+"""Writing samples as a folder, as LMDB or as Parquet, and whole images as a folder.
+
+Images keep their bytes, and are named by number alone.
+"""
 
 import io
 import json
@@ -6,14 +9,17 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import lmdb
 from PIL import Image
 
 from glyphsmith.core.outputs import Outputs
 from glyphsmith.data.formats import lmdb_store
+from glyphsmith.data.formats.json_labels import WHOLE_LABELS_FILE
 from glyphsmith.data.formats.list_layout import LABELS_FILE, is_from_spreadsheet
 from glyphsmith.data.sample import Sample
+from glyphsmith.data.whole_images import TextBox, WholeImage
 from glyphsmith.media.decoding import is_heic
 
 Entries = Iterable[tuple[Sample, bytes]]
@@ -55,6 +61,41 @@ def label_rows(rows: list[tuple[str, str]]) -> str:
     if is_from_spreadsheet(label for _, label in rows):
         rows = [(f'"{name}"', '"' + label.replace('"', '""') + '"') for name, label in rows]
     return "".join(f"{name}\t{label}\n" for name, label in rows)
+
+
+def write_whole_folder(images: Iterable[WholeImage], out: Path, outputs: Outputs) -> None:
+    """The images with a labels.jsonl. Raises `ImageError`."""
+    named = []
+    # The pages of one file share its copy.
+    copies: dict[str, str] = {}
+    for image in images:
+        if not (image.page_number and image.name in copies):
+            content = image.image.read()
+            copies[image.name] = _file_name(len(named) + 1, content)
+            outputs.write_many({out / copies[image.name]: content})
+        named.append((copies[image.name], image))
+    outputs.write(out / WHOLE_LABELS_FILE, whole_label_rows(named))
+
+
+def whole_label_rows(named: Iterable[tuple[str, WholeImage]]) -> str:
+    """The text of a labels.jsonl. Each image comes with its name as seen from that file's folder."""
+    rows = []
+    for name, image in named:
+        extras = {key: value for key, value in (("page", image.page_number), ("group", image.group)) if value}
+        record = {"file": name, **extras, "regions": list(map(_region, image.boxes))}
+        rows.append(json.dumps(record, ensure_ascii=False) + "\n")
+    return "".join(rows)
+
+
+def _region(box: TextBox) -> dict[str, Any]:
+    region: dict[str, Any] = {"text": box.text}
+    if box.corners:
+        region["points"] = [
+            [int(value) if value % 1 == 0 else float(value) for value in point] for point in box.corners
+        ]
+    if box.ignored:
+        region["ignore"] = True
+    return region
 
 
 def write_lmdb(entries: Entries, out: Path, outputs: Outputs) -> None:

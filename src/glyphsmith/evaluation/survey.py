@@ -1,15 +1,18 @@
-"""What labelled data holds: its sizes, characters, copies and unusable rows."""
+"""What labelled data holds: its sizes, characters, boxes, copies and unusable rows."""
 
 import re
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import combinations
+from typing import Any
 
 from glyphsmith.core.messages import count
 from glyphsmith.core.records import Record
 from glyphsmith.data.checking import CheckedSample, CheckedSet
-from glyphsmith.data.sample import Problem
+from glyphsmith.data.quads import LEVEL, angle_of, sides_of
+from glyphsmith.data.sample import Problem, Sample
+from glyphsmith.data.whole_images import WholeSet
 
 # Fewer examples than this are seldom enough to learn a character from, and are often slips of the keyboard.
 RARE = 5
@@ -41,6 +44,24 @@ class Overlap(Record):
     images: int
 
 
+class BoxSurvey(Record):
+    """The data as whole images. Ignored boxes count in `ignored` alone. The shares are of the `boxes`."""
+
+    images: int
+    images_without_target: int
+    boxes: int
+    boxes_without_text: int
+    texts_without_box: int
+    ignored: int
+    boxes_per_image: Spread | None
+    text_heights: Spread | None
+    tilted_share: float
+    sideways_share: float
+    upside_down_share: float
+    notes: list[str]
+    problems: list[Problem]
+
+
 class Survey(Record):
     """`samples` counts the usable ones. `alphabet` and `rare` give how often each character occurs."""
 
@@ -58,6 +79,7 @@ class Survey(Record):
     causes: dict[str, int]
     problems: list[Problem]
     advice: list[str]
+    boxes: BoxSurvey | None = None
 
 
 def survey(sets: Sequence[CheckedSet], advice: Sequence[str] = ()) -> Survey:
@@ -65,7 +87,6 @@ def survey(sets: Sequence[CheckedSet], advice: Sequence[str] = ()) -> Survey:
     labels = [item.sample.label for checked in sets for item in checked.samples]
     opened = [item for checked in sets for item in checked.samples if item.digest is not None]
     problems = list(dict.fromkeys(problem for checked in sets for problem in checked.problems))
-    alphabet = dict(sorted(Counter("".join(labels)).items()))
     copies = _copies(opened)
     digests = [(str(checked.path), {item.digest for item in checked.samples} - {None}) for checked in sets]
     return Survey(
@@ -76,12 +97,9 @@ def survey(sets: Sequence[CheckedSet], advice: Sequence[str] = ()) -> Survey:
             )
             for s in sets
         ],
-        alphabet=alphabet,
-        rare={char: uses for char, uses in alphabet.items() if uses < RARE},
+        **_of_labels(labels),
         widths=_spread([item.width for item in opened]),
         heights=_spread([item.height for item in opened]),
-        lengths=_spread(list(map(len, labels))),
-        empty_labels=labels.count(""),
         duplicates=[same for same in copies if len(set(same.labels)) == 1],
         conflicts=[same for same in copies if len(set(same.labels)) > 1],
         overlaps=[
@@ -92,6 +110,46 @@ def survey(sets: Sequence[CheckedSet], advice: Sequence[str] = ()) -> Survey:
         causes=dict(Counter(map(_cause, problems)).most_common()),
         problems=problems,
         advice=list(advice),
+    )
+
+
+def survey_whole(sets: Sequence[WholeSet]) -> Survey:
+    """The samples are whole images. The alphabet and the lengths are those of their single texts."""
+    as_samples = []
+    for found in sets:
+        samples = [
+            CheckedSample(Sample(i.name, "\n".join(i.texts), i.image, i.listed_in), i.width, i.height, i.digest)
+            for i in found.images
+        ]
+        as_samples.append(CheckedSet(found.path, found.format, found.notes, samples, found.problems))
+    texts = [text for found in sets for image in found.images for text in image.texts]
+    return survey(as_samples).model_copy(update={**_of_labels(texts), "boxes": survey_boxes(sets)})
+
+
+def survey_boxes(sets: Sequence[WholeSet]) -> BoxSurvey:
+    images = [image for found in sets for image in found.images]
+    wanted = [[box for box in image.boxes if not box.ignored] for image in images]
+    boxes = [box for own in wanted for box in own]
+    quads = [box.corners for box in boxes if box.corners]
+    angles = [abs(angle_of(quad[0], quad[1])) for quad in quads]
+
+    def share(least: float, most: float) -> float:
+        return sum(least < angle <= most for angle in angles) / max(1, len(angles))
+
+    return BoxSurvey(
+        images=len(images),
+        images_without_target=sum(not image.boxes for image in images),
+        boxes=len(quads),
+        boxes_without_text=sum(box.text is None for box in boxes),
+        texts_without_box=len(boxes) - len(quads),
+        ignored=sum(box.ignored for image in images for box in image.boxes),
+        boxes_per_image=_spread([sum(box.corners is not None for box in own) for own in wanted]),
+        text_heights=_spread([round(sides_of(quad)[1]) for quad in quads]),
+        tilted_share=share(LEVEL, 45),
+        sideways_share=share(45, 135),
+        upside_down_share=share(135, 180),
+        notes=[note for found in sets for note in found.notes],
+        problems=[problem for found in sets for problem in found.problems],
     )
 
 
@@ -113,6 +171,16 @@ def doubts(result: Survey) -> list[str]:
             f"Empty labels, which mean a crop without text: {result.empty_labels:,}. Remove rows not yet labelled."
         )
     return notes
+
+
+def _of_labels(labels: list[str]) -> dict[str, Any]:
+    alphabet = dict(sorted(Counter("".join(labels)).items()))
+    return {
+        "alphabet": alphabet,
+        "rare": {char: uses for char, uses in alphabet.items() if uses < RARE},
+        "lengths": _spread(list(map(len, labels))),
+        "empty_labels": labels.count(""),
+    }
 
 
 def _spread(values: Sequence[int]) -> Spread | None:

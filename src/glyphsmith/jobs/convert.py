@@ -1,7 +1,7 @@
-"""`glyphsmith.convert`: any data, written as a folder with labels.tsv, as LMDB or as Parquet."""
+"""`glyphsmith.convert`: any data, written as crops in a folder, LMDB or Parquet, or as whole images with boxes."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import lmdb
 
 from glyphsmith.core.errors import GlyphsmithError, ImageError, RefusedError
 from glyphsmith.core.files import PathLike
+from glyphsmith.core.messages import log
 from glyphsmith.core.outputs import Outputs
 from glyphsmith.core.records import Record
 from glyphsmith.core.settings.config import load_data_settings
@@ -17,18 +18,26 @@ from glyphsmith.data.checking import name_problems
 from glyphsmith.data.formats.parquet import require_pyarrow
 from glyphsmith.data.sample import Problem, Row, Sample
 from glyphsmith.data.source import read_source
-from glyphsmith.data.writing import WRITERS
+from glyphsmith.data.whole_images import read_whole_set
+from glyphsmith.data.writing import WRITERS, write_whole_folder
 from glyphsmith.media.loading import load_image
 
 
 class Conversion(Record):
+    """With `whole`, the `samples` are images."""
+
     out: Path
     samples: int
     problems: list[Problem]
 
 
 def convert(
-    data: PathLike, out: PathLike, *, to: str | None = None, settings: Mapping[str, Any] | None = None
+    data: PathLike,
+    out: PathLike,
+    *,
+    to: str | None = None,
+    whole: bool = False,
+    settings: Mapping[str, Any] | None = None,
 ) -> Conversion:
     """Write the usable samples of `data` to `out`, which must be new or an empty folder.
 
@@ -36,25 +45,46 @@ def convert(
     412
 
     `to` is "folder", "lmdb" or "parquet". By default it follows the suffix of `out`.
+    With `whole`, nothing is cut out: `out` is a folder of the images, and a labels.jsonl with their boxes.
     """
     target = Path(out)
     kind = to or {".lmdb": "lmdb", ".parquet": "parquet"}.get(target.suffix.lower(), "folder")
     if kind not in WRITERS:
         raise RefusedError(f"Cannot convert to `{kind}`. Choose from: {', '.join(WRITERS)}.")
+    if whole and kind != "folder":
+        raise RefusedError(f"Only a folder can hold whole images with their boxes, not {kind}. Give a folder's name.")
     if kind == "parquet":
         require_pyarrow()
     was_there = target.exists() or target.is_symlink()
     if was_there and (kind == "parquet" or not target.is_dir() or any(target.iterdir())):
         raise RefusedError(f"{target} already exists. Give a new name, since nothing is overwritten.")
-    rows = read_source(Path(data), load_data_settings(settings)).rows
-    problems: list[Problem] = []
-    entries = _usable(rows, problems)
-    if (first := next(entries, None)) is None:
-        raise RefusedError(f"None of the {len(rows):,} rows of {data} can be used. The first is {problems[0]}")
+    if whole:
+        found = read_whole_set(Path(data), load_data_settings(settings))
+        problems, samples = found.problems, len(found.images)
+        if not samples:
+            raise RefusedError(f"No image of {data} can be used. The first is {problems[0]}")
+        with _writing(target, kind, was_there) as outputs:
+            write_whole_folder(found.images, target, outputs)
+    else:
+        source, problems = read_source(Path(data), load_data_settings(settings)), []
+        entries = _usable(source.rows, problems)
+        if (first := next(entries, None)) is None:
+            raise RefusedError(f"None of the {len(problems):,} rows of {data} can be used. The first is {problems[0]}")
+        with _writing(target, kind, was_there) as outputs:
+            WRITERS[kind](chain([first], entries), target, outputs)
+        samples = len(source.rows) - len(problems)
+        if any(isinstance(row, Sample) and row.page for row in source.rows):
+            log.info("The texts are cut out of their images. To keep the images with their boxes, give --whole.")
+    name_problems(problems, rest_are_in=f"`check {'--whole ' * whole}--json`")
+    return Conversion(out=target, samples=samples, problems=problems)
+
+
+@contextmanager
+def _writing(target: Path, kind: str, was_there: bool) -> Iterator[Outputs]:
     # The result is the user's to keep, so no record stays in it.
     outputs = Outputs(target.parent if kind == "parquet" else target, "convert", is_kept=False)
     try:
-        WRITERS[kind](chain([first], entries), target, outputs)
+        yield outputs
     except BaseException as error:
         # A part would pass for the whole, or for images whose names are their labels.
         outputs.remove(outputs.files())
@@ -64,8 +94,6 @@ def convert(
         if isinstance(error, OSError | lmdb.Error):
             raise GlyphsmithError(f"Cannot write {target} ({error}). Check its path and the free space.") from error
         raise
-    name_problems(problems, rest_are_in="`check --json`")
-    return Conversion(out=target, samples=len(rows) - len(problems), problems=problems)
 
 
 def _usable(rows: list[Row], problems: list[Problem]) -> Iterator[tuple[Sample, bytes]]:

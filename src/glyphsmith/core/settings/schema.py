@@ -55,6 +55,7 @@ class DataSettings(_Group):
     label_column: str | None = None
     group_column: str | None = None
     boxes: Literal["xywh", "xyxy", "ignore"] | None = None
+    box_classes: values.Names = ()
     label_regex: values.Regex | None = None
     trim_labels: bool | None = None
     label_case: Literal["keep", "lower", "upper"] | None = None

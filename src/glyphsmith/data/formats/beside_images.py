@@ -69,11 +69,9 @@ def read_names(images: Sequence[Path], source: Path, context: Context) -> Iterat
         labels = {image: label for image in images if (label := _by_regex(image, pattern))}
         cause = f"`label_regex` {pattern} finds no label in this name. Rename the file."
     else:
-        is_mjsynth = all(mjsynth.NAME.search(image.name) for image in images)
-        is_mjsynth = is_mjsynth and not all(image.stem.replace("_", "").isdecimal() for image in images)
-        labels = {image: label for image in images if (label := _by_custom(image, is_mjsynth))}
+        labels = _customary_labels(images)
         cause = "this looks like a camera's or a program's name. Rename it to its text."
-        if doubt := _doubt([labels[image] for image in images if image in labels], len(images)):
+        if doubt := _doubt(list(labels.values()), len(images)):
             raise RefusedError(
                 f"Found no labels for {source}: no label file, and names such as {images[0].name} {doubt}. "
                 "Add a labels.tsv with a file name, a tab and the text on each line. If the names do hold the labels, "
@@ -81,6 +79,16 @@ def read_names(images: Sequence[Path], source: Path, context: Context) -> Iterat
             )
     context.note(f"Labels are taken from file names: {_preview(labels)}. `label_regex` sets the rule.")
     return _entries(images, labels, cause)
+
+
+def names_are_labels(images: Sequence[Path]) -> bool:
+    return not _doubt(list(_customary_labels(images).values()), len(images))
+
+
+def _customary_labels(images: Sequence[Path]) -> dict[Path, str]:
+    is_mjsynth = all(mjsynth.NAME.search(image.name) for image in images)
+    is_mjsynth = is_mjsynth and not all(image.stem.replace("_", "").isdecimal() for image in images)
+    return {image: label for image in images if (label := _by_custom(image, is_mjsynth))}
 
 
 def _entries(images: Sequence[Path], labels: dict[Path, str], cause: str) -> Iterator[Entry]:

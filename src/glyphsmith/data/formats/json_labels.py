@@ -5,20 +5,24 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import glimpse, lines_of
-from glyphsmith.data.columns import Columns, choose_columns, find_box_columns, is_known_name
+from glyphsmith.data.columns import Columns, choose_columns, find_box_columns, is_known_name, is_label_name
 from glyphsmith.data.formats import label_studio
 from glyphsmith.data.image_paths import IMAGE_SUFFIX, PathRule, looks_like_image, path_rule_for
 from glyphsmith.data.json_text import Object, parse_json
 from glyphsmith.data.regions import AnnotatedImage, Entry, Region, merge_rows
 from glyphsmith.data.sample import Context, Problem
 
+WHOLE_LABELS_FILE = "labels.jsonl"
+
 _RECORDS_JUDGED = 100
 _STRINGS_TRIED = 10
+_REGION_KEYS = ("regions", "instances")
 
 
 class _Row(NamedTuple):
@@ -49,24 +53,91 @@ def read(file: Path, context: Context) -> Iterator[Entry]:
     rows = _load(file, context.read_text(file))
     if label_studio.is_export([row.fields for row in rows if isinstance(row.fields, dict)]):
         return label_studio.read_tasks([row.fields for row in rows], file, context)
+    if context.whole and rows:
+        return _whole_images(rows, file, context)
     rows = [part for row in rows for part in _split_regions(row, file, context)]
     if not any(row.is_sample for row in rows):
         return iter(())
     records = [row.fields for row in rows if row.is_sample and isinstance(row.fields, dict)]
+    return merge_rows(_parse(rows, *_layout(records, file, context), str(file), context))
+
+
+def _layout(records: list[dict[str, Any]], file: Path, context: Context) -> tuple[Columns, PathRule]:
     if not records:
         raise RefusedError(f'{file} holds no labels. Give records such as {{"file_name": "a.png", "text": "AB"}}.')
     keys = list(dict.fromkeys(key for record in records for key in record))
     images = Counter(key for record in records[:_RECORDS_JUDGED] for key in record if _is_image_name(record[key]))
     image = keys.index(images.most_common(1)[0][0]) if images else None
-    columns = choose_columns(keys, image, find_box_columns(keys), context.settings, file)
+    columns = choose_columns(keys, image, find_box_columns(keys), context.settings, file, context.whole)
     context.layouts.append(str(columns))
     names = [name for record in records if isinstance(name := record.get(keys[columns.image]), str)]
-    return merge_rows(_parse(rows, columns, path_rule_for(file, names, context), str(file), context))
+    return columns, path_rule_for(file, names, context)
+
+
+def _whole_images(rows: list[_Row], file: Path, context: Context) -> Iterator[Entry]:
+    """An entry for each region, which may lack its text or its box, and one for an image whose regions are none."""
+    parts = [_regions_of(row.fields) if isinstance(row.fields, dict) else [] for row in rows]
+    records = [part for row, own in zip(rows, parts, strict=True) for part in own or [row.fields]]
+    records = [_without_regions(record) for record in records if isinstance(record, dict)]
+    columns, find_image = _layout(records, file, context)
+    image_key, label_key, group_key, class_key = (
+        None if index is None else columns.names[index]
+        for index in (columns.image, columns.label, columns.group, columns.category)
+    )
+    for number, (row, own) in enumerate(zip(rows, parts, strict=True), 1):
+        record = row.fields
+        if not (isinstance(record, dict) and isinstance(record.get(image_key), str)):
+            lacking = Problem(
+                str(file), row.line, f"record {number:,} names no image under `{image_key}`. Give it one."
+            )
+            yield record if isinstance(record, Problem) else lacking
+            continue
+        # Our own format has these two.
+        page, group = (_text(record, key) if "regions" in record else None for key in ("page", "group"))
+        image = find_image(record[image_key])
+        entry = AnnotatedImage(image.path, image, str(file), [], line=row.line)
+        entry.group = _text(record, group_key) if group_key else group
+        entry.page_number = int(page) if page and re.fullmatch("[0-9]{1,9}", page) else None
+        if not own:
+            yield entry
+        for place, part in enumerate(own, 1):
+            region = Region(_text(part, label_key), line=row.line, group=_text(part, group_key))
+            region.ignored, region.category = _is_ignored(part), _text(part, class_key)
+            if region.text is None and part.get(label_key) is not None:
+                cause = f"{image.path}: `{label_key}` holds no single text. Give one, or a record for each region."
+                yield Problem(str(file), row.line, cause)
+            single = replace(entry, regions=[region])
+            if box := find_box_columns(list(part)):
+                box.add_to(single, place, [list(part.values())[index] for index in box.indexes], context.settings)
+            yield single
+
+
+def _regions_of(record: dict[str, Any]) -> list[dict[Any, Any]]:
+    """Each with its record's other keys. A record that lists no regions is one itself."""
+    key = next((key for key in _REGION_KEYS if isinstance(record.get(key), list)), None)
+    if key is None:
+        return [record]
+    shared = _without_regions(record)
+    if len(record[key]) > 1:
+        # Such a text is that of all the regions.
+        shared = {name: value for name, value in shared.items() if not is_label_name(name)}
+    # What is no record can only be a region's text or its outline.
+    parts = [p if isinstance(p, dict) else {"text" if isinstance(p, str) else "points": p} for p in record[key]]
+    return [shared | (_with_corners(part) if key == "instances" else part) for part in parts]
+
+
+def _without_regions(record: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in record.items() if name not in _REGION_KEYS}
+
+
+def _text(fields: dict[Any, Any], key: str | None) -> str | None:
+    return value if isinstance(value := fields.get(key), str) else None
 
 
 def _parse(rows: list[_Row], columns: Columns, find_image: PathRule, file: str, context: Context) -> Iterator[Entry]:
     keys, number = columns.names, 0
-    image_key, label_key = keys[columns.image], keys[columns.label]
+    image_key, label_key = keys[columns.image], keys[columns.label or 0]
+    class_key = None if columns.category is None else keys[columns.category]
     for row in rows:
         if row.is_sample:
             number += 1
@@ -89,6 +160,7 @@ def _parse(rows: list[_Row], columns: Columns, find_image: PathRule, file: str, 
             group = None if columns.group is None else fields.get(keys[columns.group])
             entry.regions.append(Region(label, line=row.line, group=str(group) if group else None))
             if columns.box:
+                entry.regions[0].category = _text(fields, class_key)
                 values = [fields.get(keys[index]) for index in columns.box.indexes]
                 columns.box.add_to(entry, number, values, context.settings)
         else:
@@ -107,7 +179,7 @@ def _parse(rows: list[_Row], columns: Columns, find_image: PathRule, file: str, 
 def _split_regions(row: _Row, file: Path, context: Context) -> list[_Row]:
     """A row for each labelled part of an image. MMOCR calls them instances."""
     record = row.fields
-    key = next((key for key in ("regions", "instances") if isinstance(record, dict) and key in record), None)
+    key = next((key for key in _REGION_KEYS if isinstance(record, dict) and key in record), None)
     if key is None or not isinstance(record[key], list):
         return [row]
     shared, parts = {name: value for name, value in record.items() if name != key}, record[key]

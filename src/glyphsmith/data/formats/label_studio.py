@@ -21,6 +21,7 @@ _DAMAGE = (AttributeError, KeyError, IndexError, TypeError, ValueError, Overflow
 # What JSON-MIN has besides a task's data and its controls.
 _BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement"}
 _GEOMETRY = ("x", "y", "width", "height", "rotation", "points")
+_CLASS_KEYS = ("labels", "rectanglelabels", "polygonlabels")
 
 # A region's shape and its text, either of which may be missing.
 _Result = dict[str, Any]
@@ -60,7 +61,7 @@ def read_tasks(tasks: Sequence[Any], file: Path, context: Context) -> Iterator[E
                 continue
             results = _results(task, passed) if "annotations" in task else _flat_results(task, text_key)
             drawn = {key: result for key, result in results.items() if "x" in result or "points" in result}
-            regions = [_region(key, result) for key, result in drawn.items()]
+            regions = [_region(key, result, context.whole) for key, result in drawn.items()]
             whole = [_text(result["text"]) for key, result in results.items() if key not in drawn and "text" in result]
             size = next(map(_size, drawn.values()), None)
         except _UnpairedError as error:
@@ -70,12 +71,13 @@ def read_tasks(tasks: Sequence[Any], file: Path, context: Context) -> Iterator[E
             yield Problem(str(file), None, f"task {place:,} is damaged ({error!r}). Export the project again.")
             continue
         transcribed = sum(region.text is not None for region in regions)
-        passed["regions without a text"] += len(regions) - transcribed
+        if not context.whole:
+            passed["regions without a text"] += len(regions) - transcribed
         if transcribed:
             passed["texts for a whole image that has transcribed regions"] += len(whole)
         regions += [Region(text, ignored=transcribed > 0) for text in whole]
-        if not regions:
-            passed["tasks without a text"] += 1
+        if not regions and not (context.whole and _was_submitted(task)):
+            passed["tasks without a text"] += not context.whole
             # Nobody has said that the image shows no text.
             regions = [Region(None)]
         image = find_image(name)
@@ -105,6 +107,10 @@ def _results(task: dict[str, Any], passed: Counter[str]) -> dict[str, _Result]:
             if "value" in result:
                 results.setdefault(str(result.get("id", place)), {}).update(result, **result["value"])
     return results
+
+
+def _was_submitted(task: dict[str, Any]) -> bool:
+    return any(not annotation.get("was_cancelled") for annotation in task.get("annotations", ()))
 
 
 def _serial(number: Any) -> str:
@@ -145,7 +151,8 @@ def _text_key(tasks: Sequence[Any], file: Path, context: Context) -> str | None:
         return "transcription"
     names = ["", *keys]
     settings = context.settings.model_copy(update={"image_column": None, "group_column": None})
-    return names[choose_columns(names, 0, None, settings, file).label]
+    label = choose_columns(names, 0, None, settings, file, context.whole).label
+    return None if label is None else names[label]
 
 
 def _is_address(value: Any) -> bool:
@@ -180,10 +187,13 @@ def _text(given: Any) -> str:
     return "\n".join([lines] if isinstance(lines, str) else lines)
 
 
-def _region(name: str, result: _Result) -> Region:
+def _region(name: str, result: _Result, whole: bool) -> Region:
     """Lengths are percentages of the image's sides. A rectangle turns clockwise about its top left corner."""
     region = Region(_text(result["text"]) if "text" in result else None, name=name)
     try:
+        region.category = next(
+            (str(result[key][0]) for key in _CLASS_KEYS if isinstance(result.get(key), list) and result[key]), None
+        )
         across, down = (side / 100 for side in _size(result))
         if "points" in result:
             region.outline = [(float(x) * across, float(y) * down) for x, y in result["points"]]
@@ -195,7 +205,10 @@ def _region(name: str, result: _Result) -> Region:
             region.outline = [(left + x * cos - y * sin, top + x * sin + y * cos) for x, y in upright]
             region.direction = region.outline[0], region.outline[1]
     except _DAMAGE:
+        if whole:
+            # It is named as a box without an area.
+            region.outline = []
         # A damaged shape without a text must not cost its task the others.
-        if region.text is not None:
+        elif region.text is not None:
             raise
     return region

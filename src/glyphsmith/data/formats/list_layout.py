@@ -98,7 +98,7 @@ def detect_layout(file: Path, lines: list[Line], context: Context) -> tuple[Layo
         header, rows = _split_off_header(file, _joined(lines, dialect), dialect, beside, context)
         if not rows:
             return None
-        columns = _columns(file, header, rows, dialect, settings)
+        columns = _columns(file, header, rows, dialect, context)
         context.layouts.append(f"{dialect.name}-separated, {columns}")
     if not dialect.quoting and settings.quoting is None:
         _note_kept_quotes(file, rows, dialect, context)
@@ -196,8 +196,8 @@ def _split_off_header(
     return top[start - 1] if has_header else [], lines[start:]
 
 
-def _columns(file: Path, header: list[str], rows: list[Line], dialect: Dialect, settings: DataSettings) -> Columns:
-    box = find_box_columns(header)
+def _columns(file: Path, header: list[str], rows: list[Line], dialect: Dialect, context: Context) -> Columns:
+    settings, box = context.settings, find_box_columns(header)
     if settings.label_column == _REST:
         return Columns(["", ""], image=0, label=1, box=box)
     judged = [dialect.likely_cells(line) for _, line in rows[:LINES_JUDGED]]
@@ -216,7 +216,7 @@ def _columns(file: Path, header: list[str], rows: list[Line], dialect: Dialect, 
     )
     image = max(sorted(images), key=images.__getitem__, default=None if header else 0)
     try:
-        return choose_columns(names, image, box, settings, file)
+        return choose_columns(names, image, box, settings, file, context.whole)
     except RefusedError as error:
         if header or image != 0:
             raise

@@ -77,7 +77,8 @@ def _parse(
 ) -> Iterator[Entry]:
     """The rows that come from one of the `shared_lines` are copies of one crop."""
     dialect, columns, width = layout.dialect, layout.columns, len(layout.columns.names)
-    last_needed = max(columns.image, columns.label, columns.group or 0)
+    label = columns.label
+    last_needed = max(columns.image, label or 0, columns.group or 0)
     repeated_headers = 0
     for place, (number, line) in enumerate(rows, 1):
         line = line.removesuffix(layout.padding)
@@ -95,13 +96,14 @@ def _parse(
         if cells == layout.header:
             repeated_headers += 1
             continue
-        image, region = layout.find_image(cells[columns.image]), Region(cells[columns.label], line=number)
+        image, region = layout.find_image(cells[columns.image]), Region(None if label is None else cells[label])
+        region.line = number
         if len(cells) > width:
             if _label_is_rest(line, cells, layout):
                 region.text = dialect.rest(line)
             elif any(cells[width:]):
                 cause = f"the line has more than {width} columns. Remove the rest, or quote the text."
-                yield Problem(listed_in, number, f"{image.path}: {cause}", cells[columns.label])
+                yield Problem(listed_in, number, f"{image.path}: {cause}", region.text or "")
                 continue
         if columns.group is not None:
             region.group = cells[columns.group].strip() or None
@@ -111,6 +113,8 @@ def _parse(
         if columns.box:
             values = [cells[index] if index < len(cells) else "" for index in columns.box.indexes]
             columns.box.add_to(row, place - repeated_headers, values, context.settings)
+            if columns.category is not None and columns.category < len(cells):
+                region.category = cells[columns.category].strip() or None
         yield row
 
 

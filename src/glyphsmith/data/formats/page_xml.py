@@ -4,16 +4,13 @@ import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError
-
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import iterparse
+from xml.etree.ElementTree import Element
 
 from glyphsmith.core.files import glimpse
 from glyphsmith.data.image_paths import ImageFile, path_rule_for
-from glyphsmith.data.json_text import MOST_NESTING
 from glyphsmith.data.regions import AnnotatedImage, Entry, Region, rectangle
 from glyphsmith.data.sample import Context, Problem
+from glyphsmith.data.xml_text import parse_xml
 from glyphsmith.media.cutting import Point
 
 _BOX = ("HPOS", "VPOS", "WIDTH", "HEIGHT")
@@ -30,14 +27,8 @@ def has_root(root: str, file: Path, head: bytes) -> bool:
 
 
 def read(file: Path, context: Context) -> Iterator[Entry]:
-    try:
-        root = _parse(file)
-    except DefusedXmlException:
-        yield Problem(str(file), None, "the file declares XML entities, which are not expanded. Write them out.")
-        return
-    except (ParseError, ValueError, LookupError, OSError) as error:
-        line = getattr(error, "position", [None])[0]
-        yield Problem(str(file), line, f"this is not XML that can be read ({error}). Correct it, or export it again.")
+    if isinstance(root := parse_xml(file), Problem):
+        yield root
         return
     pages = list(root.iter("Page"))
     if len(pages) != 1:
@@ -57,12 +48,15 @@ def read(file: Path, context: Context) -> Iterator[Entry]:
             region.outline = _outline(element)
             region.direction = _baseline(element) or _direction(block)
         except (LookupError, ValueError) as error:
-            region.ignored = True
-            if text:
-                cause = f"line {region.name} has no valid outline ({error!r}). Draw it again."
-                yield Problem(str(file), None, cause, text)
+            cause = f"line {region.name} has no valid outline ({error!r}). Draw it again."
+            if context.whole:
+                region.problem = Problem(str(file), None, cause)
+            else:
+                region.ignored = True
+                if text:
+                    yield Problem(str(file), None, cause, text)
         regions.append(region)
-    if untranscribed := sum(region.text is None for region in regions):
+    if not context.whole and (untranscribed := sum(region.text is None for region in regions)):
         context.note(f"Lines in {file} that have no text, and are passed over: {untranscribed:,}.")
     size, unit = _size(page), (root.findtext(".//MeasurementUnit") or "").strip()
     if size is None and unit in ("mm10", "inch1200"):
@@ -71,21 +65,11 @@ def read(file: Path, context: Context) -> Iterator[Entry]:
             if region.text and not region.ignored:
                 yield Problem(str(file), None, f"{file.name}#{region.name}: {cause}", region.text)
         return
+    # A page without lines has more likely not been worked on than found to be blank.
+    if context.whole and not regions:
+        regions = [Region(None)]
     image = _image(file, root.findtext(".//fileName") if is_alto else page.get("imageFilename"), context)
     yield AnnotatedImage(image.path, image, str(file), regions, size, _page_number(root, page))
-
-
-def _parse(file: Path) -> Element:
-    """With namespaces dropped, since each version of both formats has its own."""
-    depth = 0
-    with file.open("rb") as content:
-        for event, element in iterparse(content, ("start", "end")):
-            depth += 1 if event == "start" else -1
-            if depth > MOST_NESTING:
-                raise ValueError(f"it is nested more than {MOST_NESTING} deep")
-            element.tag = element.tag.rpartition("}")[2]
-    root: Element = element
-    return root
 
 
 def _lines(element: Element, block: Element) -> Iterator[tuple[Element, Element]]:

@@ -44,17 +44,20 @@ def _parse(table: Any, file: Path, context: Context) -> Iterator[Entry]:
     keys = schema.names
     holding_bytes = [index for index, field in enumerate(schema) if "binary" in str(field.type)]
     image_column = holding_bytes[0] if len(holding_bytes) == 1 else None
-    columns = choose_columns(keys, image_column, find_box_columns(keys), context.settings, file)
+    columns = choose_columns(keys, image_column, find_box_columns(keys), context.settings, file, context.whole)
     context.layouts.append(str(columns))
-    image_key, label_key = keys[columns.image], keys[columns.label]
-    group_key = None if columns.group is None else keys[columns.group]
+    image_key = keys[columns.image]
+    label_key, group_key, class_key = (
+        None if index is None else keys[index] for index in (columns.label, columns.group, columns.category)
+    )
     box_keys = [keys[index] for index in columns.box.indexes] if columns.box else []
     classes, find_image = _class_names(schema, label_key), None
-    for number, record in enumerate(_records(table, [image_key, label_key, group_key or label_key, *box_keys]), 1):
-        name, image, label = f"{listed_in}#{number}", _image_of(record[image_key]), record[label_key]
+    needed = [key for key in (image_key, label_key, group_key, class_key, *box_keys) if key is not None]
+    for number, record in enumerate(_records(table, needed), 1):
+        name, image, label = f"{listed_in}#{number}", _image_of(record[image_key]), record.get(label_key)
         if type(label) is int:
             label = classes.get(label) if classes else str(label)
-        if not isinstance(label, str):
+        if not isinstance(label, str) and not (context.whole and label is None):
             yield Problem(listed_in, None, f"{name}: `{label_key}` holds no text. Store the label as a string.")
             continue
         if isinstance(image, bytes):
@@ -64,16 +67,16 @@ def _parse(table: Any, file: Path, context: Context) -> Iterator[Entry]:
             image = find_image(image)
             name = image.path
         else:
-            yield Problem(listed_in, None, f"{name}: `{image_key}` holds no image. Store its bytes there.", label)
+            yield Problem(listed_in, None, f"{name}: `{image_key}` holds no image. Store its bytes there.", label or "")
             continue
-        group = None if group_key is None or record[group_key] is None else str(record[group_key])
-        row = AnnotatedImage(name, image, listed_in, [Region(label, group=group)])
+        group, category = (None if record.get(key) is None else str(record[key]) for key in (group_key, class_key))
+        row = AnnotatedImage(name, image, listed_in, [Region(label, group=group, category=category)])
         if columns.box:
             columns.box.add_to(row, number, [record[key] for key in box_keys], context.settings)
         yield row
 
 
-def _records(table: Any, keys: list[str]) -> Iterator[dict[str, Any]]:
+def _records(table: Any, keys: list[str]) -> Iterator[dict[str | None, Any]]:
     for batch in table.iter_batches(_BATCH_ROWS, columns=list(dict.fromkeys(keys))):
         yield from batch.to_pylist()
 
@@ -87,7 +90,7 @@ def _paths(table: Any, key: str) -> list[str]:
     return [image for image in images if isinstance(image, str)]
 
 
-def _class_names(schema: Any, key: str) -> dict[int, str]:
+def _class_names(schema: Any, key: str | None) -> dict[int, str]:
     """Hugging Face stores a class as a number, and the names in the file's metadata."""
     try:
         return dict(enumerate(json.loads(schema.metadata[b"huggingface"])["info"]["features"][key]["names"]))

@@ -32,18 +32,39 @@ def read(file: Path, context: Context) -> Iterator[Entry]:
     passed_over = 0
     for number, (name, _, boxes) in rows.items():
         try:
-            regions = [_region(box, str(place), number) for place, box in enumerate(parse_json(boxes), 1)]
+            listed = enumerate(parse_json(boxes), 1)
+            if context.whole:
+                regions = [_whole_region(box, str(place), number, str(file), name) for place, box in listed]
+            else:
+                regions = [_region(box, str(place), number) for place, box in listed]
         except _DAMAGE as error:
             yield Problem(str(file), number, f"{name[:200]}: its boxes are damaged ({error!r}). Save them again.")
             continue
         passed_over += sum(region.text is None or region.ignored for region in regions)
         image = find_image(name)
         yield AnnotatedImage(image.path, image, str(file), regions)
-    if passed_over:
+    if passed_over and not context.whole:
         context.note(
             f"Boxes in {file} that are marked as unreadable, difficult or without text, and passed over: "
             f"{passed_over:,}."
         )
+
+
+def _whole_region(box: Any, name: str, line: int, file: str, image: str) -> Region:
+    """It needs no transcription, and keeps its text if its points are damaged."""
+    fields = box if isinstance(box, dict) else {}
+    fields = fields | {"transcription": text if isinstance(text := fields.get("transcription"), str) else ""}
+    try:
+        region = _region(fields, name, line)
+    except _DAMAGE as error:
+        region = _region(fields | {"points": []}, name, line)
+        region.problem = Problem(
+            file, line, f"{image[:200]}#{name}: the box cannot be used ({error!r}). Draw it again."
+        )
+    # The box of a character or two is tall though it stands upright.
+    if region.outline and region.direction and len(region.text or "") <= 2:
+        region.direction = region.outline[0], clockwise(region.outline)[1]
+    return region
 
 
 def _region(box: dict[str, Any], name: str, line: int) -> Region:
