@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
 .PHONY: demo test test-all benchmarks setup lint format mini locator browser
 
 demo: $(READY)
-	$(BIN)/glyphsmith demo
+	$(BIN)/glyphsmith demo --whole
 
 test: lint browser
 	$(PYTEST) -m "not full_size"

@@ -1,4 +1,4 @@
-"""Glyphsmith turns a folder of labelled image crops into one small ONNX file that reads them.
+"""Glyphsmith turns a folder of labelled images into one small ONNX file that reads them.
 
 What this module exports is the whole public Python surface. Each name loads on first use,
 so reading never imports torch.

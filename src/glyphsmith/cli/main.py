@@ -59,7 +59,7 @@ def _show_version(wanted: bool) -> None:
 def _program(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """Turn a folder of labelled image crops into one small ONNX file that reads them."""
+    """Turn a folder of labelled images into one small ONNX file that reads them."""
 
 
 def _fail(message: str, status: int) -> NoReturn:

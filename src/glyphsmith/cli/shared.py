@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from glyphsmith.evaluation.summary import WholeScores
 
 MET_UNUSABLE_INPUT = 3
-DATA_HELP = "Labelled crops: a folder, a label file or a glob, in any known format."
+DATA_HELP = "Labelled images: a folder, a label file or a glob, in any known format."
 
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model.onnx, its run folder, or mini.")]
 Data = Annotated[list[Path], typer.Argument(metavar="DATA", help=DATA_HELP)]

@@ -26,6 +26,8 @@ def command(
     layout: Annotated[list[str] | None, typer.Option(metavar="NAME", help=f"{_LAYOUTS}. Repeatable.")] = None,
     height: Annotated[int, typer.Option(metavar="PIXELS", help="The crops' height.")] = 48,
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same crops.")] = 0,
+    whole: Annotated[bool, typer.Option("--whole", help="Draw whole scenes, or pages for --text, with boxes.")] = False,
+    size: Annotated[str | None, typer.Option(metavar="WxH", help="With --whole, the images' size.")] = None,
 ) -> None:
     """Draw labelled crops from a word list, a text or a pattern."""
     folder = glyphsmith.render(
@@ -39,5 +41,8 @@ def command(
         layouts=layout or (),
         height=height,
         seed=seed,
+        whole=whole,
+        size=size,
     )
-    print(f"Wrote {counted(count, 'crop')} and labels.tsv to {printable(str(folder))}.")
+    written = f"{counted(count, 'image')} and labels.jsonl" if whole else f"{counted(count, 'crop')} and labels.tsv"
+    print(f"Wrote {written} to {printable(str(folder))}.")

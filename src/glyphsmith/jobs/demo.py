@@ -1,4 +1,4 @@
-"""`glyphsmith.demo`: the whole job, on crops that it draws itself."""
+"""`glyphsmith.demo`: the whole job, on images that it draws itself."""
 
 from pathlib import Path
 
@@ -10,21 +10,28 @@ from glyphsmith.core.settings.config import load_settings
 from glyphsmith.jobs.evaluate import Evaluation, evaluate
 from glyphsmith.jobs.train import train
 from glyphsmith.learning.runs.run_folder import RunFolder
-from glyphsmith.synth.serials import serial_files
+from glyphsmith.synth.serials import serial_files, serial_scene_files
 
 PREDICTIONS_FILE = "predictions.jsonl"
 # Marks a demo's folder that has no record of its files.
 _MARKER = ".glyphsmith-demo"
-_DEFAULT_STEPS = 150
+_DEFAULT_STEPS, _DEFAULT_WHOLE_STEPS = 150, 300
 
 
 def demo(
-    out: PathLike = "demo", *, time: float | str | None = None, steps: int | None = None, progress: bool = True
+    out: PathLike = "demo",
+    *,
+    time: float | str | None = None,
+    steps: int | None = None,
+    progress: bool = True,
+    whole: bool = False,
 ) -> Evaluation:
     """Draw serial numbers into OUT/train and OUT/test, train OUT/run on the first, and score it on the second.
 
     >>> demo().pooled.accuracy
     1.0
+
+    With `whole`, they stand in scenes among other words, and the model learns to find them too.
     """
     folder = Path(out)
     outputs = Outputs(folder, "demo")
@@ -32,10 +39,12 @@ def demo(
     if folder.exists() and not (outputs.recorded() or is_unrecorded) and (folder.is_file() or any(folder.iterdir())):
         raise RefusedError(f"{folder} already holds something other than the demo. Give another folder with --out.")
     # Steps, not seconds, so that a slow machine ends with as good a model.
-    steps = _DEFAULT_STEPS if time is None and steps is None else steps
+    if time is None and steps is None:
+        steps = _DEFAULT_WHOLE_STEPS if whole else _DEFAULT_STEPS
     load_settings(None, {"time": time, "steps": steps})  # Refuses a bad budget before anything is written.
     require_training()
-    files = serial_files(folder / "train", 1200, seed=0) | serial_files(folder / "test", 200, seed=1)
+    draw, for_training, for_test = (serial_scene_files, 200, 50) if whole else (serial_files, 1200, 200)
+    files = draw(folder / "train", for_training, seed=0) | draw(folder / "test", for_test, seed=1)
     if is_unrecorded:
         # Another Pillow draws other bytes. The labels are always the same, unless somebody has changed them.
         there = (path for path in files if path.is_file())
@@ -44,6 +53,10 @@ def demo(
         outputs.claim(path)
     OutputFiles("eval").claim(folder / PREDICTIONS_FILE, is_predictions)
     RunFolder(folder / "run").check_free(overwrite=True)
+    # The other kind of demo's labels would hide these.
+    outputs.remove(path for path in outputs.files() if path not in files)
     outputs.write_many(files)
-    summary = train(folder / "train", folder / "run", time=time, steps=steps, overwrite=True, progress=progress)
+    summary = train(
+        folder / "train", folder / "run", time=time, steps=steps, overwrite=True, progress=progress, whole=whole
+    )
     return evaluate(summary.model, folder / "test", predictions=folder / PREDICTIONS_FILE)

@@ -1,6 +1,7 @@
 """`glyphsmith.render`: a folder of rendered crops, with their labels."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,12 +9,17 @@ from pathlib import Path
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, as_paths, write_quickly, write_whole
 from glyphsmith.core.messages import log
+from glyphsmith.data.formats.json_labels import WHOLE_LABELS_FILE
 from glyphsmith.data.formats.list_layout import LABELS_FILE
 from glyphsmith.media.loading import as_png
 from glyphsmith.synth.fonts import UndrawableError
-from glyphsmith.synth.renderer import SynthOptions, explain_undrawable, make_renderer
+from glyphsmith.synth.pages import PageRenderer
+from glyphsmith.synth.renderer import Renderer, SynthOptions, explain_undrawable, make_renderer
+from glyphsmith.synth.scenes import SceneRenderer
+from glyphsmith.synth.whole import pages_of, scenes_of, whole_files
 
 _MOST_NAMED = 5
+_LEAST_SIDE, _MOST_SIDE = 128, 6000
 
 
 def render(
@@ -28,6 +34,8 @@ def render(
     layouts: str | Iterable[str] = (),
     height: int = 48,
     seed: int = 0,
+    whole: bool = False,
+    size: str | tuple[int, int] | None = None,
 ) -> Path:
     """Write `count` crops and their labels.tsv to the new or empty folder `out`, and return that folder.
 
@@ -36,6 +44,9 @@ def render(
 
     The labels come from exactly one of a word list, a file of running text and a regular expression.
     `fonts` are files or folders; by default, the system's. The same arguments and fonts give the same crops.
+
+    With `whole`, it writes whole images and a labels.jsonl with their boxes: pages for a running `text`, and otherwise
+    scenes. `size` is then their width and height, such as "1280x720", and `height` that of the largest texts.
     """
     folder = Path(out)
     if count < 1:
@@ -44,6 +55,11 @@ def render(
         raise RefusedError(f"The height cannot be {height}. Give one from 16 to 128.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise RefusedError(f"{folder} already exists and is not an empty folder. Give a new one for the crops.")
+    if size and not whole:
+        raise RefusedError("`size` is that of whole images. Add --whole, or give the crops' `height`.")
+    sides = _sides(size) if size else None
+    if whole and text is not None and not styles:
+        styles = "print"
     options = SynthOptions(
         words=None if words is None else Path(words),
         text=None if text is None else Path(text),
@@ -53,6 +69,34 @@ def render(
         layouts=[layouts] if isinstance(layouts, str) else list(layouts),
     )
     renderer = make_renderer(options, height=height, colour="rgb", seed=seed)
+    if whole:
+        _write_whole_images(folder, (scenes_of if text is None else pages_of)(renderer, sides), count)
+    else:
+        _write_crops(folder, renderer, count)
+    return folder
+
+
+def _sides(size: str | tuple[int, int]) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,5})[x×](\d{1,5})", size if isinstance(size, str) else "x".join(map(str, size)))
+    if not match or not all(_LEAST_SIDE <= int(side) <= _MOST_SIDE for side in match.groups()):
+        raise RefusedError(
+            f"The size cannot be {size}. Give one such as 1280x720, with sides of {_LEAST_SIDE} to {_MOST_SIDE}."
+        )
+    return int(match[1]), int(match[2])
+
+
+def _write_whole_images(folder: Path, renderer: SceneRenderer | PageRenderer, count: int) -> None:
+    rows = []
+    try:
+        for name, content, row in whole_files(renderer, count):
+            write_quickly(folder / name, content)
+            rows.append(row)
+    finally:
+        if rows:
+            write_whole(folder / WHOLE_LABELS_FILE, "".join(rows))
+
+
+def _write_crops(folder: Path, renderer: Renderer, count: int) -> None:
     rows: list[str] = []
     skipped: Counter[str] = Counter()
     try:
@@ -76,4 +120,3 @@ def render(
         log.warning(
             "Drew other texts in place of %s. %s", f"{skipped.total():,}", explain_undrawable(renderer, examples)
         )
-    return folder

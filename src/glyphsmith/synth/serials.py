@@ -1,4 +1,4 @@
-"""Crops of made-up serial numbers for the demo. They need only the font that comes with Pillow."""
+"""Crops and scenes of made-up serial numbers for the demo. They need only the font that comes with Pillow."""
 
 import io
 from pathlib import Path
@@ -6,9 +6,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
+from glyphsmith.data.formats.json_labels import WHOLE_LABELS_FILE
 from glyphsmith.data.formats.list_layout import LABELS_FILE
+from glyphsmith.synth.fonts import Font, FontPicker
+from glyphsmith.synth.renderer import Renderer
+from glyphsmith.synth.texts import from_pattern
+from glyphsmith.synth.whole import scenes_of, whole_files
 
 _LETTERS = list("ABCEFHKLMNPRTXZ")
+_PATTERN = f"[{''.join(_LETTERS)}]{{2}}-[0-9]{{3,4}}"
 
 
 def _serial(rng: np.random.Generator) -> str:
@@ -39,3 +45,13 @@ def serial_files(folder: Path, count: int, seed: int) -> dict[Path, bytes]:
         files[path] = content.getvalue()
     files[folder / LABELS_FILE] = "".join(f"{path.name}\t{label}\n" for path, label in labels.items()).encode()
     return files
+
+
+def serial_scene_files(folder: Path, count: int, seed: int) -> dict[Path, bytes]:
+    """The content of the images and of their labels.jsonl. The numbers are on plates, among other words."""
+    plates = Renderer(
+        from_pattern(_PATTERN), FontPicker([Font()]), ["plate"], ("line",) * 3 + ("rotated",), 36, seed=seed
+    )
+    drawn = list(whole_files(scenes_of(plates, (480, 360)), count))
+    files = {folder / name: content for name, content, _ in drawn}
+    return files | {folder / WHOLE_LABELS_FILE: "".join(row for _, _, row in drawn).encode()}

@@ -62,7 +62,9 @@ class WholeTask(Task[Network, WholeBatch]):
     def __init__(
         self, network: Network, split: Split, plan: Plan, team: Team = ALONE, problems: list[Problem] | None = None
     ) -> None:
-        assert split.images and network.locator and plan.spec.locator, "this is for a run on whole images"
+        assert split.images
+        assert network.locator
+        assert plan.spec.locator
         settings = plan.settings
         self.network, self._split, self._images, self._team = network, split, split.images, team
         self._locator = LocatorBatches(split.images.train, plan.spec.locator, settings, team)
