@@ -29,7 +29,7 @@ _PRINT: dict[Kind, float] = {"plain": 10, "mono": 1}
 
 @dataclass(frozen=True)
 class PageRenderer:
-    """It takes its texts, fonts and styles from `lines`. `ems` are the least and the most size of its type, in pixels."""
+    """Its texts, fonts and styles are those of `lines`. `ems` span the size of its type, in pixels."""
 
     lines: Renderer
     size: tuple[int, int] = (900, 1200)

@@ -47,7 +47,7 @@ def search(graph: LocatorGraph, image: Pixels, scales: Sequence[float]) -> list[
     """The likeliest first, in the image's own pixels."""
     ranked = []
     for scale in scales:
-        for find in finds_in(_maps_of(graph, resized(image, scale))):
+        for find in finds_in(maps_of(graph, resized(image, scale))):
             # Of two finds of one text, the one at the more suitable size has the better box.
             misfit = max(0.0, abs(math.log2(find.rectangle.height / USUAL_HEIGHT / 1.2)) - 0.8)
             rank = min(find.score, 3) - 3 * misfit + math.log1p(find.rectangle.length / find.rectangle.height)
@@ -57,7 +57,7 @@ def search(graph: LocatorGraph, image: Pixels, scales: Sequence[float]) -> list[
     return list(_without_overlaps(_second_look(graph, image, find) for find in first))
 
 
-def _maps_of(graph: LocatorGraph, image: Pixels) -> Floats:
+def maps_of(graph: LocatorGraph, image: Pixels) -> Floats:
     height, width, channels = image.shape
     if channels == 1:
         image = np.repeat(image, 3, axis=2)
@@ -103,7 +103,7 @@ def _second_look(graph: LocatorGraph, image: Pixels, find: Find) -> Find:
     size = SIDE_STEP * math.ceil((first.length * scale + 3 * STRIP_TEXT_HEIGHT) / SIDE_STEP), STRIP_HEIGHT
     matrix = looking_at(first.x, first.y, first.angle, scale, size)
     seen = first.moved(matrix)
-    finds = finds_in(_maps_of(graph, view(image, matrix, size)))
+    finds = finds_in(maps_of(graph, view(image, matrix, size)))
     second = max(finds, key=lambda other: seen.overlap(other.rectangle), default=None)
     if second is None or seen.overlap(second.rectangle) < 0.25:
         return find._replace(score=(find.score - 4) / 2)

@@ -1,0 +1,139 @@
+"""The geometry of finding text, tried with a locator that gives exactly what it is taught."""
+
+import math
+
+import numpy as np
+import pytest
+from crops import draw
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from glyphsmith.core.results import Region
+from glyphsmith.data.whole_images import TextBox, WholeImage
+from glyphsmith.evaluation.finding import judge
+from glyphsmith.learning.tasks.locate.patches import Scene, Variety, patch_of, strip_of
+from glyphsmith.learning.tasks.locate.targets import targets_for
+from glyphsmith.media.rectangles import Rectangle, cut_level, inverted, looking_at, view
+from glyphsmith.modelfile.locator import Channel, LocatorSpec
+from glyphsmith.reading.locating import search
+from glyphsmith.reading.locating.cells import finds_in
+from glyphsmith.reading.locating.order import reading_order
+from glyphsmith.text.metrics import STRICT
+
+
+def found_in(targets):
+    maps = targets[: len(Channel)].copy()
+    maps[Channel.SCORE] = 12 * maps[Channel.SCORE] - 6
+    return [find.rectangle for find in finds_in(maps)]
+
+
+def assert_found(texts, size=(640, 640)):
+    found = sorted(found_in(targets_for(texts, [], size)))
+    assert len(found) == len(texts)
+    for text in texts:
+        assert min(np.abs(find.corners() - text.corners()).max() for find in found) < 0.5
+
+
+@settings(max_examples=60)
+@given(st.floats(6, 60), st.floats(0.4, 40), st.floats(-math.pi, math.pi), st.floats(0, 4))
+def test_any_text_comes_back_with_its_corners_in_order(height, aspect, angle, phase):
+    assert_found([Rectangle(320 + phase, 320 - phase, min(600, aspect * height), height, angle)])
+
+
+@pytest.mark.parametrize("degrees", [0, 7, 90])
+def test_lines_that_overlap_and_columns_that_are_close_stay_apart(degrees):
+    turn = looking_at(320, 320, math.radians(degrees), 1, (640, 640))
+    lines = [Rectangle(x, 200 + 14 * row, 240, 18, 0) for x in (190, 450) for row in range(12)]
+    assert_found([line.moved(turn) for line in lines])
+
+
+def test_an_ignored_text_is_taught_neither_as_text_nor_as_background():
+    targets = targets_for([], [Rectangle(32, 32, 40, 16, 0)], (64, 64))
+    weights = targets[len(Channel)]
+    assert (weights[8, 8], weights[0, 0], targets[Channel.SCORE].max()) == (0, 1, 0)
+
+
+@pytest.mark.parametrize("cut", [patch_of, strip_of])
+def test_a_views_boxes_follow_its_pixels(cut):
+    text = Rectangle(150, 100, 60, 20, 0.3)
+    across, down = np.abs(text.local(np.stack(np.meshgrid(np.arange(300), np.arange(200)), axis=2) + 0.5)).T
+    pixels = np.repeat(np.where((across < 30) & (down < 10), 255, 40).T[:, :, None], 3, axis=2).astype(np.uint8)
+    scene, checked = Scene(pixels, text.corners()[None], np.empty(0), [1]), 0
+    for seed in range(30):
+        image, targets = cut(scene, Variety(), np.random.default_rng(seed))
+        for found in found_in(targets):
+            if (found.corners() > 0).all() and (found.corners() < image.shape[1::-1]).all():
+                inside, around = (cut_level(image, found.widened(margin, margin), 99) for margin in (-0.15, 0.5))
+                assert np.quantile(inside, 0.1) > around.mean()
+                checked += 1
+    assert checked > 8
+
+
+@pytest.mark.parametrize(("degrees", "scale"), [(0, 1), (30, 1), (90, 3), (180, 1), (-100, 5)])
+def test_a_cut_gives_back_the_text_that_was_turned_and_enlarged(degrees, scale):
+    crop = np.asarray(draw("4071"))[:, :, None]
+    height, width, _ = crop.shape
+    matrix = inverted(looking_at(300, 250, math.radians(degrees), 1 / scale, (width, height)))
+    text = Rectangle(width / 2, height / 2, width, height, 0).moved(matrix)
+    assert np.abs(cut_level(view(crop, matrix, (600, 500)), text, height) - crop.astype(int)).mean() < 7
+
+
+def test_tiles_give_the_maps_of_the_whole_image():
+    class Averaging:
+        def maps(self, images):
+            sizes.append(images.shape[1:3])
+            return np.repeat(images[:, None, ::4, ::4, 0], len(Channel), axis=1).astype(np.float32)
+
+    sizes, image = [], np.random.default_rng(0).integers(0, 256, (1001, 1700, 3), np.uint8)
+    assert np.array_equal(search.maps_of(Averaging(), image)[0], image[::4, ::4, 0])
+    assert len(sizes) == 6
+    assert all(side <= 900 and side % 32 == 0 for size in sizes for side in size)
+
+
+def test_a_strip_or_a_large_page_is_not_shrunk_until_it_cannot_be_read():
+    assert search.scales_for(LocatorSpec(), 6000, 60)[-1] == 1
+    assert search.scales_for(LocatorSpec(), 3000, 4000)[-1] > 0.5
+
+
+def page(skew, mirrored):
+    """A heading over two columns, and a footer."""
+    columns = [Rectangle(x, 100 + 20 * row, 260, 18, 0) for x in (150, 450) for row in range(15)]
+    texts = [Rectangle(300, 50, 400, 30, 0), *columns, Rectangle(300, 450, 200, 18, 0)]
+    turn = looking_at(300, 250, math.radians(skew), 1, (600, 500))
+    return [text._replace(x=600 - text.x if mirrored else text.x).moved(turn) for text in texts]
+
+
+@pytest.mark.parametrize("skew", [0, 3, -10, 90, 180])
+@pytest.mark.parametrize("is_right_to_left", [False, True])
+def test_columns_are_read_in_turn_however_the_page_lies(skew, is_right_to_left):
+    texts = page(skew, is_right_to_left)
+    shuffled = np.random.default_rng(0).permutation(len(texts))
+    order = reading_order([texts[index] for index in shuffled], is_right_to_left)
+    assert shuffled[order].tolist() == list(range(len(texts)))
+
+
+def test_a_form_is_read_by_rows():
+    fields = [Rectangle(x, 20 * row + x % 3, 60, 16, 0) for row in range(5) for x in (50, 200, 301)]
+    assert reading_order(fields[::-1]) == list(range(15))[::-1]
+
+
+def corners(x):
+    return tuple(map(tuple, Rectangle(x, 50, 60, 20, 0).corners()))
+
+
+def test_each_label_and_region_gets_its_kind_of_outcome():
+    labels = {50: "right", 150: "misread", 250: "misplaced", 350: "missed", 450: None, 650: "right"}
+    boxes = [TextBox(text, corners(x)) for x, text in labels.items()] + [TextBox(None, corners(550), ignored=True)]
+    given = {50: "right", 150: "mizread", 280: "placed", 450: "unknown", 550: "ignored", 750: "false"}
+    regions = [Region(text, 0.9, corners(x)) for x, text in given.items()]
+    outcomes, tally = judge(WholeImage("a", None, "", None, 800, 100, 0, boxes), regions, STRICT)
+    assert [outcome.kind for outcome in outcomes] == ["right", "misread", "misplaced", "missed", "missed", "false"]
+    assert (tally.end_to_end.precision, tally.end_to_end.recall) == (1 / 4, 1 / 5)
+    assert (tally.finding.precision, tally.finding.recall) == (3 / 5, 3 / 6)
+
+
+def test_texts_without_boxes_are_scored_and_the_finding_is_not():
+    image = WholeImage("a", None, "", None, 800, 100, 0, [TextBox("12", None), TextBox("345", None)])
+    outcomes, tally = judge(image, [Region("346", 1, corners(50)), Region("12", 1, corners(150))], STRICT)
+    assert [(outcome.kind, outcome.text) for outcome in outcomes] == [("right", "12"), ("misread", "346")]
+    assert (tally.end_to_end.f1, tally.boxes, tally.boxes_given) == (0.5, 0, 0)
