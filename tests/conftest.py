@@ -26,6 +26,38 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def traced_once():
+    """Each shape of network is traced once, and later gets only its weights. The parity check still sees every export."""
+    import onnx
+
+    from glyphsmith.learning.export import graph
+
+    trace, traced = graph.trace, {}
+
+    def trace_or_fill(network, example, inputs, outputs):
+        spec = getattr(network, "spec", None)
+        key = repr((network, spec and spec.architecture, example[0].shape, inputs))
+        if key not in traced:
+            traced[key] = trace(network, example, inputs, outputs).SerializeToString()
+        model, weights = onnx.load_model_from_string(traced[key]), network.eval().state_dict()
+        for tensor in model.graph.initializer:
+            tensor.CopyFrom(onnx.numpy_helper.from_array(weights[tensor.name].numpy(), tensor.name))
+        return model
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(graph, "trace", trace_or_fill)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_system_fonts(tmp_path_factory):
+    """So that rendered text is the same on every machine, and no time goes on looking through fonts."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_DATA_DIRS", str(tmp_path_factory.mktemp("share")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def made_once(tmp_path_factory, worker_id):
     """Gives the path that `make` has filled, in whichever of pytest's workers asked first. Tests must not change it."""

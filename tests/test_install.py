@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import zipfile
 from pathlib import Path
 
 import httpx
@@ -44,7 +45,14 @@ def git_url(tmp_path):
     return f"git+{clone.as_uri()}"
 
 
-@pytest.mark.parametrize("source", ["wheel", pytest.param("git_url", marks=pytest.mark.full_size)])
+def test_the_wheel_holds_every_file_of_the_package(wheel):
+    files = (file for file in (ROOT / "src").rglob("*") if file.is_file() and "__pycache__" not in file.parts)
+    with zipfile.ZipFile(wheel) as archive:
+        assert {file.relative_to(ROOT / "src").as_posix() for file in files} <= set(archive.namelist())
+
+
+@pytest.mark.full_size
+@pytest.mark.parametrize("source", ["wheel", "git_url"])
 def test_the_main_job_runs_from_an_installed_copy(source, request, digits, tmp_path):
     programs = install(tmp_path, "--no-deps", request.getfixturevalue(source))
     # Borrow this environment's torch and the rest, rather than install them again.
