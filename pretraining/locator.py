@@ -33,8 +33,8 @@ from pretraining.sitting import Course, EndlessTask, main
 
 # For all processes together.
 PATCHES, STRIPS = 16, 12
-# Rendering an image costs as much as learning from two patches, so each gives several.
-_POOL, _VIEWS_FOR_EACH = 100, 12
+# Rendering an image costs as much as learning from five patches, so each gives several.
+_POOL, _VIEWS_FOR_EACH = 150, 28
 _PAGE_SHARE = 0.3
 _HELD_OUT = 40
 _VARIETY = Variety(zoom=1.5, tilt_degrees=12, any_angle=0.15)

@@ -2,6 +2,7 @@
 
 import math
 
+import cv2
 import numpy as np
 import pytest
 from crops import draw
@@ -63,7 +64,7 @@ def test_a_views_boxes_follow_its_pixels(cut):
         image, targets = cut(scene, Variety(), np.random.default_rng(seed))
         for found in found_in(targets):
             if (found.corners() > 0).all() and (found.corners() < image.shape[1::-1]).all():
-                inside, around = (cut_level(image, found.widened(margin, margin), 99) for margin in (-0.15, 0.5))
+                inside, around = (cut_level(image, found.widened(margin, margin), 20) for margin in (-0.15, 0.5))
                 assert np.quantile(inside, 0.1) > around.mean()
                 checked += 1
     assert checked > 8
@@ -75,7 +76,8 @@ def test_a_cut_gives_back_the_text_that_was_turned_and_enlarged(degrees, scale):
     height, width, _ = crop.shape
     matrix = inverted(looking_at(300, 250, math.radians(degrees), 1 / scale, (width, height)))
     text = Rectangle(width / 2, height / 2, width, height, 0).moved(matrix)
-    assert np.abs(cut_level(view(crop, matrix, (600, 500)), text, height) - crop.astype(int)).mean() < 7
+    cut = cv2.resize(cut_level(view(crop, matrix, (600, 500)), text, height), (width, height))
+    assert np.abs(cut - crop[:, :, 0].astype(int)).mean() < 7
 
 
 def test_tiles_give_the_maps_of_the_whole_image():

@@ -1,6 +1,5 @@
 """Whole images for a run: split by image, with a crop for each box that has a text."""
 
-import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -16,8 +15,8 @@ from glyphsmith.media.rectangles import Rectangle, cut_level
 
 # In text heights: more than a margin and the locator's error together.
 _SURROUND = (0.9, 0.45)
-# In pixels: twice the tallest usual input of a reader.
-_MOST_TEXT_HEIGHT = 128
+# In pixels. A smaller text is kept enlarged, so that cutting it again loses nothing.
+_TEXT_HEIGHT = 48
 _IMAGES_AT_ONCE = 32
 
 
@@ -31,7 +30,7 @@ class BoxCrop:
     margins: tuple[float, float]
 
     def read(self) -> bytes:
-        return as_png(cut_level(self.pixels(), self.rectangle.widened(*self.margins), math.inf))
+        return as_png(cut_level(self.pixels(), self.rectangle.widened(*self.margins), _TEXT_HEIGHT))
 
     def pixels(self) -> Pixels:
         return load_grey_or_rgb(self.surround.read())
@@ -58,7 +57,7 @@ def _surrounds(image: WholeImage) -> dict[int, tuple[bytes, Rectangle]] | Proble
         if box.text and box.corners and not box.ignored:
             text = Rectangle.of(box.corners)
             around = text.widened(*_SURROUND)
-            cut = cut_level(pixels, around, _MOST_TEXT_HEIGHT * around.height / text.height)
+            cut = cut_level(pixels, around, _TEXT_HEIGHT * around.height / text.height)
             height, width, _ = cut.shape
             scale = width / around.length
             surrounds[place] = (
@@ -73,7 +72,8 @@ def _samples(
 ) -> list[CheckedSample]:
     samples = []
     for place, (content, rectangle) in cut.items():
-        crop, seen = BoxCrop(spool.add(content), rectangle, margins), rectangle.widened(*margins)
+        crop = BoxCrop(spool.add(content), rectangle, margins)
+        seen = Rectangle.of(image.boxes[place].corners or ()).widened(*margins)
         sample = Sample(f"{image.name}#{place + 1}", image.boxes[place].text or "", crop, image.listed_in, image.line)
         # Not of the crop's pixels, which may differ a little between machines.
         digest = digest_of(f"{image.digest} {place}".encode())

@@ -96,19 +96,21 @@ def looking_at(x: float, y: float, angle: float, scale: float, size: tuple[int, 
     return np.column_stack([turn, np.array(size) / 2 - turn @ (x, y)])
 
 
-def view(image: Pixels, matrix: Affine, size: tuple[int, int]) -> Pixels:
+def view(image: Pixels, matrix: Affine, size: tuple[int, int], interpolation: int = cv2.INTER_LINEAR) -> Pixels:
     """The part of `image` that `matrix` brings into this width and height. Beyond its edges, they are drawn out."""
     width, height = size
     seen = transformed(np.array([(0, 0), (width, 0), (width, height), (0, height)], float), inverted(matrix))
     scale = math.sqrt(abs(matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[1, 0]))
     limits = np.array(image.shape[1::-1])
-    left, top = np.clip(seen.min(axis=0) - 2 / scale, 0, limits - 1).astype(int).tolist()
-    right, bottom = np.clip(seen.max(axis=0) + 2 / scale + 1, (left + 1, top + 1), limits).astype(int).tolist()
+    left, top = np.clip(seen.min(axis=0) - 2 - 2 / scale, 0, limits - 1).astype(int).tolist()
+    right, bottom = np.clip(seen.max(axis=0) + 3 + 2 / scale, (left + 1, top + 1), limits).astype(int).tolist()
     part, step = _halved_for(image[top:bottom, left:right], scale)
     turn = matrix[:, :2] * step
     # OpenCV counts from pixels' centres.
     shift = matrix[:, :2] @ (left, top) + matrix[:, 2] + turn.sum(axis=1) / 2 - 0.5
-    warped = cv2.warpAffine(part, np.column_stack([turn, shift]), size, borderMode=cv2.BORDER_REPLICATE)
+    warped = cv2.warpAffine(
+        part, np.column_stack([turn, shift]), size, flags=interpolation, borderMode=cv2.BORDER_REPLICATE
+    )
     return np.asarray(warped, np.uint8).reshape(height, width, -1)
 
 
@@ -130,8 +132,12 @@ def _halved_for(image: Pixels, scale: float) -> tuple[Pixels, int]:
     return image, step
 
 
-def cut_level(image: Pixels, rectangle: Rectangle, most_height: float) -> Pixels:
-    """What the rectangle holds, with its text level, and at its own size unless that is higher."""
-    scale = min(1.0, most_height / rectangle.height, _MOST_COLUMNS / rectangle.length)
+def cut_level(image: Pixels, rectangle: Rectangle, least_height: float) -> Pixels:
+    """What the rectangle holds, with its text level, from this height to twice that.
+
+    A small text is enlarged in the same step that turns it, since each resampling blurs it.
+    """
+    height = min(max(rectangle.height, least_height), 2 * least_height)
+    scale = min(height / rectangle.height, _MOST_COLUMNS / rectangle.length)
     size = max(1, round(rectangle.length * scale)), max(1, round(rectangle.height * scale))
-    return view(image, looking_at(rectangle.x, rectangle.y, rectangle.angle, scale, size), size)
+    return view(image, looking_at(rectangle.x, rectangle.y, rectangle.angle, scale, size), size, cv2.INTER_CUBIC)

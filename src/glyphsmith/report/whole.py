@@ -112,7 +112,7 @@ def render_whole_report(
 def _card(image: WholeImage, outcome: Outcome, protocol: Protocol) -> _Card:
     box, region = outcome.box, outcome.region
     try:
-        picture = picture_with_boxes(image.load(), box and box.corners, region and region.points)
+        picture = picture_with_boxes(image.load(), box.corners if box else None, region.points if region else None)
     except ImageError:
         picture = None
     note = f"confidence {region.confidence:.1%}" if region else "not found"

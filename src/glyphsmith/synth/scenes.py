@@ -143,7 +143,8 @@ class _Stage:
         area, turn = self.canvas[top:bottom, left:right], matrix[:, :2]
         move = np.column_stack([turn, matrix[:, 2] - (left, top) + turn.sum(axis=1) / 2 - 0.5])
         if (scale := math.hypot(*turn[0])) < 0.7:
-            surface, cover = (np.asarray(cv2.GaussianBlur(layer, (0, 0), 0.35 / scale)) for layer in (surface, cover))
+            surface = np.asarray(cv2.GaussianBlur(surface, (0, 0), 0.35 / scale), np.uint8)
+            cover = effects.spread(cover, 0.35 / scale)
         moved = cv2.warpAffine(surface, move, area.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
         shares = cv2.warpAffine(cover.astype(np.float32), move, area.shape[1::-1])
         area[:] = cv2.blendLinear(moved, np.ascontiguousarray(area), shares, 1 - shares)

@@ -24,7 +24,9 @@ def to_onnx(network: Network, half: bool = False) -> bytes:
         model = trace(network, (crops,), inputs, {OUTPUT_NAME: output_axes})
     if half:
         _store_in_half(model.graph)
-    return with_spec(model.SerializeToString(), network.spec, network.locator and locator_to_onnx(network.locator))
+    return with_spec(
+        model.SerializeToString(), network.spec, locator_to_onnx(network.locator) if network.locator else None
+    )
 
 
 def locator_to_onnx(locator: LocatorNetwork) -> bytes:

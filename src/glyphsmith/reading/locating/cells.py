@@ -94,7 +94,7 @@ def _follow(maps: Floats, peaks: _Pieces) -> Points:
         going = going[is_same_line & (gain > 0.5 * piece.heights)]
         if not len(going):
             break
-    return ends
+    return np.asarray(ends)
 
 
 def _voted(maps: Floats, rough: Rectangle) -> Find | None:

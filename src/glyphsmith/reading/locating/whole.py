@@ -46,7 +46,7 @@ class Candidate:
 
 def crop_for(image: Pixels, rectangle: Rectangle, locator: LocatorSpec, shape: Preprocessing) -> Pixels:
     """The reader's input for a text."""
-    crop = cut_level(image, rectangle.widened(*locator.margins), 2 * shape.height)
+    crop = cut_level(image, rectangle.widened(*locator.margins), shape.height)
     # The locator has turned it level already.
     return (shape.model_copy(update={"turn": 0}) if shape.turn else shape).apply(crop)
 

@@ -64,7 +64,7 @@ class Views:
 
 
 def patch_of(scene: Scene, variety: Variety, rng: np.random.Generator) -> tuple[Pixels, Floats]:
-    scale = scene.scales[rng.integers(len(scene.scales))] * variety.zoom ** rng.triangular(-1.2, 0, 1.2)
+    scale = scene.scales[int(rng.integers(len(scene.scales)))] * variety.zoom ** rng.triangular(-1.2, 0, 1.2)
     angle = math.radians(variety.tilt_degrees) * rng.triangular(-1.3, 0, 1.3)
     if rng.random() < variety.any_angle:
         angle += rng.uniform(0, math.tau) if rng.random() < 0.4 else rng.integers(1, 4) * math.pi / 2
@@ -129,7 +129,7 @@ def _with_plain_surround(pixels: Pixels, scene: Scene, matrix: Affine, rng: np.r
         return pixels
     outline = transformed(Rectangle(width / 2, height / 2, width, height, 0).corners(), matrix)
     inside = cv2.fillConvexPoly(np.zeros(pixels.shape[:2], np.uint8), outline.round().astype(np.int32), (1,))
-    pixels[inside == 0] = rng.choice((0, 128, 255, rng.integers(256)))
+    pixels[inside == 0] = rng.choice((0, 128, 255, int(rng.integers(256))))
     return pixels
 
 

@@ -47,7 +47,7 @@ class FoundCrops(Crops):
         angle = rng.normal(0, min(_MOST_ANGLE_ERROR, 0.2 * text.height / text.length))
         length, height = max(text.length / 2, text.length + left + right), text.height + top + bottom
         found = Rectangle(text.x + (right - left) / 2, text.y + (bottom - top) / 2, length, height, angle)
-        cut = cut_level(self.kept(index, crop.pixels), found.widened(*crop.margins), 2 * self.preprocessing.height)
+        cut = cut_level(self.kept(index, crop.pixels), found.widened(*crop.margins), self.preprocessing.height)
         return self.preprocessing.apply(cut)
 
 
