@@ -39,3 +39,14 @@ def random_labels(count, characters="0123456789", length=4, seed=0):
 
 def images_of(folder):
     return sorted(folder.glob("*.png"))
+
+
+def scene(texts, size=(320, 240), type_size=24):
+    """Dark texts on a light ground. Each comes with its centre and its clockwise angle in degrees."""
+    image, font = Image.new("L", size, 225), ImageFont.load_default(size=type_size)
+    for text, (x, y, degrees) in texts:
+        side = round(font.getlength(text)) + 2 * type_size
+        ink = Image.new("L", (side, side))
+        ImageDraw.Draw(ink).text((side / 2, side / 2), text, 255, font, anchor="mm")
+        image.paste(25, (round(x - side / 2), round(y - side / 2)), ink.rotate(-degrees, Image.Resampling.BICUBIC))
+    return image

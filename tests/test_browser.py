@@ -5,7 +5,7 @@ import shutil
 from urllib.parse import urlsplit
 
 import pytest
-from crops import random_labels, write_set
+from crops import random_labels, scene, write_set
 from playwright.sync_api import expect, sync_playwright
 from servers import started
 
@@ -105,6 +105,18 @@ def test_the_services_page_reads_chosen_files(page, tmp_path):
         page.set_input_files("#files", [folder / "000.png", folder / "<i>.png"])
         expect(page.locator(".result .text")).to_have_text("4071")
         expect(page.locator(".result .bad")).to_contain_text("<i>.png: Cannot read the image")
+
+
+def test_the_services_page_draws_the_regions_of_a_whole_image(page, tmp_path):
+    scene([("4071", (200, 150, 0))], size=(400, 300)).save(tmp_path / "a.png")
+    with started("serve", "mini", "--port", 0, "--whole") as (_, url):
+        page.goto(url)
+        expect(page.locator("#whole")).to_be_checked()
+        page.set_input_files("#files", [tmp_path / "a.png"])
+        expect(page.locator(".regions .text")).to_have_text("4071")
+        box, picture = (page.locator(f".whole {part}").bounding_box() for part in ("polygon", "img"))
+    for start, side in (("x", "width"), ("y", "height")):
+        assert abs(box[start] + box[side] / 2 - picture[start] - picture[side] / 2) < 6
 
 
 def test_a_report_fits_a_narrow_screen_with_any_script(page, digit_run, tmp_path):
