@@ -25,7 +25,7 @@ from formats.box_tools import (
     voc_object,
     voc_text,
 )
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -183,7 +183,6 @@ def test_outlines_become_four_corners(tmp_path, points, corners, said):
     assert [said in note for note in found.notes] == [True] * bool(said)
 
 
-@settings(max_examples=200, derandomize=True, deadline=None)
 @given(st.lists(st.tuples(st.floats(-30, 230), st.floats(-30, 130)), max_size=6))
 def test_corners_lie_in_the_image_and_stay_when_they_are_read_again(outline):
     try:

@@ -3,7 +3,6 @@
 import glob
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -37,7 +36,7 @@ class Found:
     format: str
     files: list[Path]
     notes: list[str] = field(default_factory=list)
-    # Boxes lie beside these images, and would be taken if the images were read whole.
+    # Boxes were passed over for these.
     has_boxes: bool = False
 
 
@@ -178,17 +177,12 @@ def _in_folder(folder: Path, settings: DataSettings, whole: bool) -> Found:
         return _in_favour(listed, box_files(walk(folder).others)) if whole and not wanted else listed
     tree = walk(folder)
     everywhere = _by_format(tree.others, settings)
-    if wanted in (None, *BOX_FORMATS) and _give_way(beside or everywhere):
-        apart = (file for other in label_folders(folder) for file in walk(other).others)
-        if boxes := box_files(tree.others, wanted) or box_files(apart, wanted):
-            # Crops that are named after their texts stay crops, whatever lies beside them.
-            with suppress(RefusedError):
-                if not (whole or wanted or everywhere) and _gives_labels(
-                    named := _without_label_file(folder, tree, None)
-                ):
-                    return _in_favour(named, boxes)
-            found = _one_of(boxes, folder)
-            return replace(found, notes=tree.notes + _rivals(everywhere, found.files))
+    if _give_way(beside or everywhere) and (boxes := _boxes_of(folder, tree, wanted)):
+        # Crops that are named after their texts stay crops, whatever lies beside them.
+        if not (whole or wanted or everywhere) and (named := _named_crops(folder, tree)):
+            return _in_favour(named, boxes)
+        found = _one_of(boxes, folder)
+        return replace(found, notes=tree.notes + _rivals(everywhere, found.files))
     shards = {name: files for name, files in everywhere.items() if name in _SHARDED}
     if beside or shards:
         found = _one_of(beside or shards, folder)
@@ -202,6 +196,22 @@ def _in_folder(folder: Path, settings: DataSettings, whole: bool) -> Found:
 def _give_way(found: _Labels) -> bool:
     """To any boxes. Detectors keep lists of their images' names, which hold no labels."""
     return all(name in BOX_FORMATS or all(map(is_list_of_names, files)) for name, files in found.items())
+
+
+def _boxes_of(folder: Path, tree: Tree, wanted: str | None) -> _Labels:
+    """Within the folder, or else where they would be if it held only their images."""
+    if wanted not in (None, *BOX_FORMATS):
+        return {}
+    apart = (file for other in label_folders(folder) for file in walk(other).others)
+    return box_files(tree.others, wanted) or box_files(apart, wanted)
+
+
+def _named_crops(folder: Path, tree: Tree) -> Found | None:
+    try:
+        found = _without_label_file(folder, tree, None)
+    except RefusedError:
+        return None
+    return found if _gives_labels(found) else None
 
 
 def _gives_labels(found: Found) -> bool:

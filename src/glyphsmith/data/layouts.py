@@ -10,7 +10,7 @@ from glyphsmith.core.errors import RefusedError
 
 SPLIT_WORD = re.compile(r"(?<![a-z])(train|test|val|dev|eval)(s|ing|id|idation|uation)?(?![a-z])", re.I)
 _OF_IMAGES = re.compile(r"image|img|jpe?g|photo", re.I)
-_OF_LABELS = re.compile(r"label|annot|xml|json|txt|(?<![a-z])gts?(?![a-z])", re.I)
+_OF_LABELS = re.compile(r"label|annot|(?<![a-z])gts?(?![a-z])", re.I)
 _DEEPEST = 3
 
 
@@ -20,7 +20,7 @@ def image_folders(labels: Path) -> list[Path]:
 
 
 def label_folders(images: Path) -> list[Path]:
-    return _counterparts(images, _OF_IMAGES, re.compile("labels|annotations", re.I))
+    return _counterparts(images, _OF_IMAGES, _OF_LABELS)
 
 
 def _counterparts(folder: Path, ours: re.Pattern[str], theirs: re.Pattern[str]) -> list[Path]:

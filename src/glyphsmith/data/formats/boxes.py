@@ -1,6 +1,7 @@
 """The formats of object detection, and what they share: finding the images, and giving the shapes their texts."""
 
 import math
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -56,8 +57,8 @@ def read_boxes(name: str, files: Sequence[Path], source: Path, context: Context)
     take_texts(shapes, source, kind.has_free_names, context)
     locate = _named_alike if kind.is_per_image else _as_listed
     entries = [entry for sheets in together.values() for entry in locate(sheets, context)]
-    if kind.is_per_image and source.is_dir():
-        _note_unlabelled(entries, context)
+    if kind.is_per_image and not source.is_file():
+        _note_unlabelled(entries, source, context)
     elif not kind.is_per_image and (empty := [entry.name for entry in entries if not entry.regions]):
         # These formats do not tell such an image from one that nobody has looked at.
         context.note(f"Images without a box, which are taken to show no target: {list_names(empty, most=3)}.")
@@ -80,7 +81,7 @@ def _as_listed(sheets: _Sheets, context: Context) -> Iterator[AnnotatedImage]:
     folders = [file.parent / "images", *image_folders(file.parent)]
     # The images of annotations/instances_val2017.json are in val2017.
     split = file.stem.rpartition("_")[2]
-    folders += [folder / split for folder in (file.parent, file.absolute().parent.parent, *folders)]
+    folders += [folder / split for folder in (file.parent, Path(os.path.normpath(file / "../..")), *folders)]
     find_image = path_rule_for(file, [sheet.name for _, sheet in sheets], context, usual=folders)
     for _, sheet in sheets:
         image = find_image(sheet.name)
@@ -129,7 +130,7 @@ def _direct(shape: Shape) -> None:
             shape.direction = quad_of(shape.outline, None, (math.inf, math.inf))[:2]
 
 
-def _note_unlabelled(entries: Sequence[AnnotatedImage], context: Context) -> None:
+def _note_unlabelled(entries: Sequence[AnnotatedImage], source: Path, context: Context) -> None:
     paths = [entry.name for entry in entries if isinstance(entry.image, ImageFile)]
     labelled = {folded(str(Path(path))) for path in paths}
     beside = (
@@ -137,6 +138,6 @@ def _note_unlabelled(entries: Sequence[AnnotatedImage], context: Context) -> Non
     )
     if left := [str(image) for image in beside if has_image_suffix(image.name) and folded(str(image)) not in labelled]:
         context.note(
-            f"Images without a usable label file, which are left out: {list_names(left, most=3)}. "
+            f"Images without a usable label file in {source}, which are left out: {list_names(left, most=3)}. "
             "To learn that one shows no target, give it a file without boxes."
         )
