@@ -9,8 +9,10 @@ from pathlib import Path
 from glyphsmith.core.errors import RefusedError
 
 SPLIT_WORD = re.compile(r"(?<![a-z])(train|test|val|dev|eval)(s|ing|id|idation|uation)?(?![a-z])", re.I)
-_OF_IMAGES = re.compile(r"image|img|jpe?g|photo", re.I)
-_OF_LABELS = re.compile(r"label|annot|(?<![a-z])gts?(?![a-z])", re.I)
+# Names that start or end with such a word.
+_OF_IMAGES, _OF_LABELS = (
+    re.compile(rf"^({words})s?(?![a-z])|({words})s?$", re.I) for words in ("image|img|photo", "label|annotation|gt")
+)
 _DEEPEST = 3
 
 

@@ -46,7 +46,7 @@ def read_header(content: bytes, page: int | None, note: Note) -> Header:
         image = open_image(content, page, note)
         has_pages = image.format == "TIFF" and getattr(image, "is_animated", False)
         if image.format != "PNG" or any(mark in content for mark in _PNG_TURNING):
-            stated = image.getexif().get(ExifTags.Base.Orientation)
+            stated = image.getexif().get(ExifTags.Base.Orientation, 1)
             orientation = int(stated) if stated in range(1, 9) else 1
         if _seems_whole(image, content) and 0 < image.width * image.height <= MOST_PIXELS:
             return Header(image.size[::-1] if orientation > 4 else image.size, orientation)

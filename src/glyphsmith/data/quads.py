@@ -74,7 +74,7 @@ def _edges(corners: Sequence[Point]) -> list[Direction]:
 
 def _hull(points: Sequence[Point]) -> list[Point]:
     indexes = cv2.convexHull(np.array(points, np.float32), returnPoints=False)
-    return list(clockwise([points[index] for index in indexes.ravel().tolist()]))
+    return list(clockwise([points[int(index)] for index in indexes.ravel()]))
 
 
 def _area(points: Sequence[Point]) -> float:

@@ -65,7 +65,7 @@ def label_rows(rows: list[tuple[str, str]]) -> str:
 
 def write_whole_folder(images: Iterable[WholeImage], out: Path, outputs: Outputs) -> None:
     """The images with a labels.jsonl. Raises `ImageError`."""
-    named = []
+    named: list[tuple[str, WholeImage]] = []
     # The pages of one file share its copy.
     copies: dict[str, str] = {}
     for image in images:

@@ -48,7 +48,7 @@ def parse(file: Path, context: Context) -> Iterator[Sheet | Problem]:
 
 
 def _records(document: dict[str, Any], *keys: str) -> list[dict[str, Any]]:
-    found = next((document[key] for key in keys if key in document), [])
+    found: Any = next((document[key] for key in keys if key in document), [])
     return [item for item in (found.values() if isinstance(found, dict) else found) if isinstance(item, dict)]
 
 
