@@ -96,8 +96,8 @@ def _parse(
         if cells == layout.header:
             repeated_headers += 1
             continue
-        image, region = layout.find_image(cells[columns.image]), Region(None if label is None else cells[label])
-        region.line = number
+        image = layout.find_image(cells[columns.image])
+        region = Region(None if label is None else cells[label], line=number)
         if len(cells) > width:
             if _label_is_rest(line, cells, layout):
                 region.text = dialect.rest(line)

@@ -71,7 +71,7 @@ def _text_key(shapes: Sequence[Shape], source: Path, has_free_names: bool, conte
             f"The boxes of {source} have no text under a usual name. "
             f"If one of their attributes is the text, give it as `label_column`: {list_names(others)}."
         )
-    elif len(set(names)) > 1:
+    elif len(set(names)) > 1 and not context.settings.box_classes:
         context.note(
             f"The names of the boxes in {source} are taken for classes. For texts, give --set label_column=class."
         )
