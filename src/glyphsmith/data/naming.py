@@ -12,7 +12,7 @@ def set_names(paths: Sequence[Path]) -> tuple[str, ...]:
     resolved = [path.resolve() for path in paths]
     all_parts = [list(path.parts if path.is_dir() else path.with_name(path.stem).parts) for path in resolved]
     for end in (0, -1):
-        while all(len(parts) > 1 and parts[end] == all_parts[0][end] for parts in all_parts):
+        while paths and all(len(parts) > 1 and parts[end] == all_parts[0][end] for parts in all_parts):
             for parts in all_parts:
                 parts.pop(end)
     names: list[str] = []

@@ -97,7 +97,8 @@ def _in_images(samples: Sequence[Sample], settings: Settings) -> str | None:
     if 2 * sum(_is_photograph(image) for image, _ in pairs) > len(pairs):
         return (
             "The images look like whole photographs or pages, and a model reads crops that hold one text and little "
-            "else. Cut the texts out, or add their boxes to the labels, as the columns `x`, `y`, `w` and `h`."
+            "else. Cut the texts out, or add their boxes to the labels, as the columns `x`, `y`, `w` and `h`. "
+            "With boxes, `train --whole` also learns to find them."
         )
     aspects = [image.shape[1] / image.shape[0] for image, label in pairs if len(label) >= _LEAST_LENGTH]
     if 2 * len(aspects) > len(pairs) and statistics.median(aspects) < _TALL_ASPECT:

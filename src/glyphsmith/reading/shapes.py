@@ -83,7 +83,7 @@ class ImageShape:
         """Why a reading of so many characters is not to be trusted, if it is not."""
         if self.is_photograph or (shapes and self._is_large_for_its_text(shapes, characters)):
             cause = "it looks like a whole photograph or page, or like text that runs up or down"
-            remedy = "Cut the text out and turn it level, or give its box with --crop."
+            remedy = "Cut the text out and turn it level, give its box with --crop, or add --whole to find it."
         elif shapes and self._has_odd_aspect(shapes, characters):
             cause, remedy = "its shape is unlike theirs", "Cut and turn the text as in those, or train on such images."
         else:

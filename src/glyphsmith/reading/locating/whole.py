@@ -18,12 +18,12 @@ from glyphsmith.reading.locating.cells import Find
 from glyphsmith.reading.locating.order import reading_order
 from glyphsmith.reading.locating.search import further_scales, scales_for, search
 
-# Below this, a text is read both ways up.
-_SURELY_UPRIGHT = 0.6
+# What counts for reading a text the way up that the locator gives, if it is sure of that.
+_FOR_UPRIGHT = 1.5
 # The log-odds of a character in a text that is read as usual, and how far a reading can sway the locator's score.
-_USUAL_CHARACTER, _MOST_AGAINST, _MOST_FOR = 3.0, -6.0, 1.5
+_USUAL_CHARACTER, _MOST_AGAINST, _MOST_FOR = 3.0, -3.0, 1.5
 # Meeting a pattern or a lexicon unforced speaks for a text.
-_FOR_MEETING = 1.0
+_FOR_MEETING, _LEAST_FORCED = 1.0, 0.01
 
 
 @dataclass(frozen=True)
@@ -88,32 +88,33 @@ class WholeReading:
         return read_crops(self.decoder, reader, crops, options)
 
     def _judged(self, image: Pixels, finds: list[Find], reader: Graph, options: ReadOptions) -> list[Candidate]:
-        doubtful = [find for find in finds if find.upright < _SURELY_UPRIGHT]
-        rectangles = [find.rectangle for find in finds] + [find.rectangle.upside_down() for find in doubtful]
-        readings = self.read_rectangles(image, rectangles, reader, options)
-        turned, candidates = iter(readings[len(finds) :]), []
-        for find, reading in zip(finds, readings, strict=False):
+        readings = self.read_rectangles(image, [find.rectangle for find in finds], reader, options)
+        # The surer the locator is of which way is up, the worse a reading has to be to try the other way.
+        head_starts = [_FOR_UPRIGHT * find.upright + math.cos(find.rectangle.angle) / 2 for find in finds]
+        doubtful = [at for at, reading in enumerate(readings) if self._support(reading) + head_starts[at] < _MOST_FOR]
+        turned = [finds[at].rectangle.upside_down() for at in doubtful]
+        others = dict(zip(doubtful, self.read_rectangles(image, turned, reader, options), strict=True))
+        candidates = []
+        for at, (find, reading) in enumerate(zip(finds, readings, strict=True)):
             rectangle = find.rectangle
-            if find.upright < _SURELY_UPRIGHT:
-                other = next(turned)
-                # Where it reads as well either way, such as 69 or 808, the image is likelier to be the right way up.
-                head_start = 3 * find.upright + math.cos(rectangle.angle)
-                if self._support(other) > self._support(reading) + head_start:
-                    reading, rectangle = other, rectangle.upside_down()
+            if at in others and self._support(others[at]) > self._support(reading) + head_starts[at]:
+                reading, rectangle = others[at], rectangle.upside_down()
             if reading.text != self._spec.blank_label and reading.text.strip():
-                log_odds = find.score + min(_MOST_FOR, self._support(reading))
+                log_odds = find.score + self._support(reading)
                 candidates.append(Candidate(rectangle, reading, 1 / (1 + math.exp(min(50, -log_odds)))))
         return candidates
 
     def _support(self, reading: Reading) -> float:
         """In log-odds. What is no text, or not of the wanted kind, is read with little confidence."""
         if not reading.text:
-            return 2 * _MOST_AGAINST
+            return _MOST_AGAINST - _FOR_UPRIGHT
         each = math.pow(reading.confidence, 1 / self._spec.count_symbols(reading.text))
         log_odds = math.log(max(each, 1e-9) / max(1 - each, 1e-9))
-        return max(_MOST_AGAINST, log_odds - _USUAL_CHARACTER) / 2 + (
-            _FOR_MEETING if reading.constraint == "met" else 0
-        )
+        support = min(_MOST_FOR, max(_MOST_AGAINST, (log_odds - _USUAL_CHARACTER) / 2))
+        if reading.constraint == "forced":
+            # A constraint can correct a doubtful character, but must not make up a text.
+            return min(support, math.log(max(reading.confidence, 1e-30) / _LEAST_FORCED))
+        return support + (_FOR_MEETING if reading.constraint == "met" else 0)
 
     def _region(self, candidate: Candidate) -> Region:
         reading, calibration = candidate.reading, self._locator.calibration
