@@ -39,6 +39,7 @@ class LocatorSpec(BaseModel):
 
     `trained_size` is the usual size of the training images. The embedded locator, which finds any text, has none.
     A text is cut out with `margins` along and across it, in text heights. `calibration` is for regions' confidences.
+    `further_odds` scales the odds of every find but an image's likeliest. It is low where images have one text each.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -50,6 +51,7 @@ class LocatorSpec(BaseModel):
     )
     trained_size: float | None = Field(None, gt=0)
     margins: tuple[float, float] = (0.25, 0.12)
+    further_odds: float = Field(1.0, gt=0, le=1)
     calibration: Calibration | None = None
 
 

@@ -45,6 +45,10 @@ def further_scales(spec: LocatorSpec, width: int, height: int) -> list[float]:
 
 def search(graph: LocatorGraph, image: Pixels, scales: Sequence[float]) -> list[Find]:
     """The likeliest first, in the image's own pixels."""
+    return list(_without_overlaps(_second_look(graph, image, find) for find in first_look(graph, image, scales)))
+
+
+def first_look(graph: LocatorGraph, image: Pixels, scales: Sequence[float]) -> list[Find]:
     ranked = []
     for scale in scales:
         for find in finds_in(maps_of(graph, resized(image, scale))):
@@ -53,8 +57,7 @@ def search(graph: LocatorGraph, image: Pixels, scales: Sequence[float]) -> list[
             rank = min(find.score, 3) - 3 * misfit + math.log1p(find.rectangle.length / find.rectangle.height)
             ranked.append((rank, find._replace(rectangle=find.rectangle.moved(np.eye(2, 3) / scale))))
     ranked.sort(key=lambda pair: -pair[0])
-    first = list(_without_overlaps(find for _, find in ranked[:MOST_FINDS]))
-    return list(_without_overlaps(_second_look(graph, image, find) for find in first))
+    return list(_without_overlaps(find for _, find in ranked[:MOST_FINDS]))
 
 
 def maps_of(graph: LocatorGraph, image: Pixels) -> Floats:

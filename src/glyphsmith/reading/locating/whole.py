@@ -94,14 +94,18 @@ class WholeReading:
         doubtful = [at for at, reading in enumerate(readings) if self._support(reading) + head_starts[at] < _MOST_FOR]
         turned = [finds[at].rectangle.upside_down() for at in doubtful]
         others = dict(zip(doubtful, self.read_rectangles(image, turned, reader, options), strict=True))
-        candidates = []
+        judged = []
         for at, (find, reading) in enumerate(zip(finds, readings, strict=True)):
             rectangle = find.rectangle
             if at in others and self._support(others[at]) > self._support(reading) + head_starts[at]:
                 reading, rectangle = others[at], rectangle.upside_down()
             if reading.text != self._spec.blank_label and reading.text.strip():
-                log_odds = find.score + self._support(reading)
-                candidates.append(Candidate(rectangle, reading, 1 / (1 + math.exp(min(50, -log_odds)))))
+                judged.append((math.exp(min(50, find.score + self._support(reading))), rectangle, reading))
+        candidates: list[Candidate] = []
+        for odds, rectangle, reading in sorted(judged, key=lambda row: -row[0]):
+            if candidates:
+                odds *= self._locator.further_odds
+            candidates.append(Candidate(rectangle, reading, odds / (1 + odds)))
         return candidates
 
     def _support(self, reading: Reading) -> float:

@@ -11,8 +11,10 @@ from glyphsmith.data.whole_images import WholeImage
 from glyphsmith.learning.engine.team import Team
 from glyphsmith.learning.tasks.locate.patches import Scene, Variety, Views, patch_of, strip_of
 from glyphsmith.media.rectangles import Rectangle, resized
+from glyphsmith.modelfile.graph import OnnxGraph
 from glyphsmith.modelfile.locator import LocatorSpec
-from glyphsmith.reading.locating.search import STRIP_TEXT_HEIGHT, scales_for
+from glyphsmith.modelfile.opening import LOCATOR_FILE, read_model_bytes
+from glyphsmith.reading.locating.search import STRIP_TEXT_HEIGHT, first_look, scales_for
 
 _CACHE_BYTES = 600 << 20
 # Keeps these random streams apart from the reader's.
@@ -25,6 +27,7 @@ class LocatorBatches:
     def __init__(self, images: Sequence[WholeImage], locator: LocatorSpec, settings: Settings, team: Team) -> None:
         self._locator, self._seed, self._team = locator, settings.seed, team
         self._images = [images[index] for index in np.random.default_rng([self._seed, _ORDER]).permutation(len(images))]
+        self._embedded = OnnxGraph(read_model_bytes(LOCATOR_FILE), LOCATOR_FILE)
         self._count = settings.locator_patches or 1
         strength = min(1.0, settings.locator_augment)
         self._variety = Variety(1.7**settings.locator_augment, 20 * settings.locator_augment, 0.1 * strength)
@@ -64,4 +67,10 @@ class LocatorBatches:
             for is_ignored in (False, True)
         )
         scales = [searched / scale for searched in scales_for(self._locator, image.width, image.height)]
-        return Scene(pixels, wanted, ignored, scales, knows_background=all(box.corners for box in image.boxes))
+        if not all(box.corners for box in image.boxes):
+            return Scene(pixels, wanted, ignored, scales, knows_background=False)
+        # The embedded locator finds any text, so it shows what this one must learn to pass over.
+        labelled = list(map(Rectangle.of, (*wanted, *ignored)))
+        found = (find.rectangle for find in first_look(self._embedded, pixels, scales))
+        others = [other for other in found if not any(other.shared_area(box) > other.area / 4 for box in labelled)]
+        return Scene(pixels, wanted, ignored, scales, others=others)

@@ -21,7 +21,7 @@ from glyphsmith.modelfile.graph import Floats
 from glyphsmith.reading.locating.search import STRIP_HEIGHT, STRIP_TEXT_HEIGHT
 
 PATCH_SIZE, STRIP_SIZE = (160, 160), (192, STRIP_HEIGHT)
-_SHARE_ROUND_A_TEXT = 0.6
+_SHARE_ROUND_A_TEXT, _SHARE_OF_OTHERS = 0.7, 0.35
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,12 @@ class Scene:
     scales: Sequence[float]
     # False if a text lies in an unknown place, so that only the boxes can be learned from.
     knows_background: bool = True
+    # Texts, and what looks like one, that are not wanted.
+    others: Sequence[Rectangle] = ()
+
+    @property
+    def has_texts(self) -> bool:
+        return bool(len(self.wanted) or self.others)
 
 
 @dataclass(frozen=True)
@@ -68,7 +74,7 @@ def patch_of(scene: Scene, variety: Variety, rng: np.random.Generator) -> tuple[
     angle = math.radians(variety.tilt_degrees) * rng.triangular(-1.3, 0, 1.3)
     if rng.random() < variety.any_angle:
         angle += rng.uniform(0, math.tau) if rng.random() < 0.4 else rng.integers(1, 4) * math.pi / 2
-    if len(scene.wanted) and rng.random() < _SHARE_ROUND_A_TEXT:
+    if scene.has_texts and rng.random() < _SHARE_ROUND_A_TEXT:
         x, y = _point_on(_any_text(scene, rng), rng) + rng.uniform(-0.35, 0.35, 2) * PATCH_SIZE / scale
     else:
         # Far enough in to show little beyond the edges, and far enough out to show them.
@@ -81,10 +87,10 @@ def patch_of(scene: Scene, variety: Variety, rng: np.random.Generator) -> tuple[
 def strip_of(scene: Scene, variety: Variety, rng: np.random.Generator) -> tuple[Pixels, Floats]:
     """With the errors of a first search. Some show another place, as after a false find."""
     text = Rectangle(0, 0, 1, STRIP_TEXT_HEIGHT / scene.scales[-1], 0)
-    if len(scene.wanted):
+    if scene.has_texts:
         text = _any_text(scene, rng)
     x, y = _point_on(text, rng) + rng.normal(0, (0.4, 0.2)) * text.height @ text.axes()
-    if not len(scene.wanted) or rng.random() < 0.1:
+    if not scene.has_texts or rng.random() < 0.1:
         x, y = rng.random(2) * scene.pixels.shape[1::-1]
     angle = text.angle + rng.normal(0, 0.1) + (math.pi if rng.random() < variety.any_angle else 0)
     scale = STRIP_TEXT_HEIGHT / text.height * math.exp(rng.normal(0, 0.15))
@@ -92,6 +98,8 @@ def strip_of(scene: Scene, variety: Variety, rng: np.random.Generator) -> tuple[
 
 
 def _any_text(scene: Scene, rng: np.random.Generator) -> Rectangle:
+    if scene.others and (not len(scene.wanted) or rng.random() < _SHARE_OF_OTHERS):
+        return scene.others[int(rng.integers(len(scene.others)))]
     return Rectangle.of(scene.wanted[rng.integers(len(scene.wanted))])
 
 
