@@ -52,7 +52,8 @@ def _renderers() -> tuple[SceneRenderer, PageRenderer]:
         (3, corpus.registration, ["plate"]),
         (2, corpus.reading, ["seven-segment", "seven-segment", "dot-matrix", "plate"]),
         (1, corpus.serial, ["code", "dot-matrix", "print", "sign"]),
-        (1, from_pattern(r"\d|\d|[A-Z]|\d( \d){3,6}"), ["sign", "plate"]),
+        (2, from_pattern(r"\d|\d|\d|[A-Z]|\d\d"), ["sign", "print", "plate"]),
+        (1, from_pattern(r"\d( \d){3,6}"), ["sign", "plate"]),
     ]
     wanted = tuple(Renderer(texts, fonts, styles, _LAYOUTS) for share, texts, styles in kinds for _ in range(share))
     lines = Renderer(words.line, fonts, ["print"] * 4 + ["old-print", "old-print", "receipt"] + ["handwriting"] * 3)

@@ -15,6 +15,8 @@ from glyphsmith.synth import effects
 
 Colour = tuple[float, float, float]
 
+_PLAIN_SHARE = 0.15
+
 
 def any_colour(rng: Random, vividness: float = 1) -> Colour:
     grey, reach = rng.uniform(0, 255), 130 * vividness * rng.random() ** 2
@@ -26,6 +28,8 @@ def backdrop(width: int, height: int, rng: Random) -> Pixels:
     palette = [any_colour(rng) for _ in range(rng.randint(3, 12))]
     canvas = np.empty((height, width, 3), np.uint8)
     canvas[:] = palette[0]
+    if rng.random() < _PLAIN_SHARE:
+        return _textured(canvas, rng) if rng.random() < 0.7 else canvas
     busyness, size = rng.random() ** 1.5, math.sqrt(width * height)
 
     def colour() -> Colour:

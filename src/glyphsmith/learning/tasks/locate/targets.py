@@ -73,8 +73,10 @@ def _for_cells(rectangle: Rectangle, along: np.ndarray, across: np.ndarray, size
     values[Channel.COS], values[Channel.SIN] = forwards
     # A large text has many more cells, and matters no more.
     weight = min(2.0, max(0.2, (USUAL_HEIGHT / height) ** 2))
-    values[_FOR_SCORE] = is_on_line | ~is_near_line
-    values[_FOR_SHAPE] = weight * np.where(is_on_line, 1, 0.3)
+    # A lone character has a cell or two, which would be drowned among a line's.
+    for_length = min(5.0, max(1.0, 2.5 * height / rectangle.length))
+    values[_FOR_SCORE] = np.where(is_on_line, for_length, ~is_near_line)
+    values[_FOR_SHAPE] = weight * for_length * np.where(is_on_line, 1, 0.3)
     values[_FOR_ENDS] = values[_FOR_SHAPE] * are_ends_seen
     return values
 
