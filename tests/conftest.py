@@ -28,7 +28,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def traced_once():
-    """Each shape of network is traced once, and later gets only its weights. The parity check still sees every export."""
+    """Each shape of network is traced once, and later gets only its weights. Every export is still checked."""
     import onnx
 
     from glyphsmith.learning.export import graph
