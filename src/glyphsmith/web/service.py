@@ -139,7 +139,8 @@ def reading_app(
     @app.get("/info")
     async def info() -> dict[str, Any]:
         """The model's metadata, as `glyphsmith info --json` prints it, with only the file's name."""
-        return facts_of(model) | {"file": model.path.name, "whole": is_whole}
+        overridden = {} if whole is None else {"whole": whole}
+        return facts_of(model) | {"file": model.path.name} | overridden
 
     async def read(request: Request) -> JSONResponse:
         """One image as the body gives one reading. Several as multipart give a list, in order."""

@@ -70,5 +70,5 @@ for (const kind of ["dragover", "dragleave", "drop"]) {
 }
 byId("example").textContent = `curl --data-binary @image.jpg ${new URL("read", location.href)}`;
 const facts = await call("info");
-byId("whole").checked = facts.whole;
+byId("whole").checked = facts.whole ?? facts.locator !== null;
 byId("model").textContent = `${facts.file}, ${facts.alphabet.length} ${facts.output === "class" ? "classes" : "characters"}`;
