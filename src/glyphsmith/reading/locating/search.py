@@ -54,7 +54,7 @@ def first_look(graph: LocatorGraph, image: Pixels, scales: Sequence[float]) -> l
         for find in finds_in(maps_of(graph, resized(image, scale))):
             # Of two finds of one text, the one at the more suitable size has the better box.
             misfit = max(0.0, abs(math.log2(find.rectangle.height / USUAL_HEIGHT / 1.2)) - 0.8)
-            rank = min(find.score, 3) - 3 * misfit + math.log1p(find.rectangle.length / find.rectangle.height)
+            rank = min(find.score, 10) / 2 - 3 * misfit + math.log1p(find.rectangle.length / find.rectangle.height)
             ranked.append((rank, find._replace(rectangle=find.rectangle.moved(np.eye(2, 3) / scale))))
     ranked.sort(key=lambda pair: -pair[0])
     return list(_without_overlaps(find for _, find in ranked[:MOST_FINDS]))

@@ -17,7 +17,7 @@ _FOR_SCORE, _FOR_SHAPE, _FOR_ENDS = range(len(Channel), len(Channel) + 3)
 # In text heights from the middle line. Nearer than the first is on it, and up to the second is neither on nor off.
 _ON_LINE, _NEAR_LINE = 0.22, 0.38
 # In pixels, so that even the smallest text has a cell on its line.
-_LEAST_REACH = 0.7 * CELL
+_LEAST_REACH = 0.75 * CELL
 # A text that is this much too small or too large is left to another size of the image.
 _OUT_OF_SIGHT = 1.3
 _CELLS_FOR_A_TEXT = 40
