@@ -34,11 +34,13 @@ from pretraining.sitting import Course, EndlessTask, main
 # For all processes together.
 PATCHES, STRIPS = 16, 12
 # Rendering an image costs as much as learning from five patches, so each gives several.
-_POOL, _VIEWS_FOR_EACH = 150, 28
-_PAGE_SHARE = 0.3
+_POOL, _VIEWS_FOR_EACH = 200, 40
+_PAGE_SHARE = 0.33
 _HELD_OUT = 40
 _VARIETY = Variety(zoom=1.5, tilt_degrees=12, any_angle=0.15)
 _SIZE = (448, 448)
+# An image is searched at several sizes, so the locator also meets text that is too small or too large for it.
+_SCALES = (0.2, 0.35, 0.5, 2.5) + (1,) * 20
 _LAYOUTS = ("line",) * 12 + ("rotated", "rotated", "any-angle")
 
 
@@ -108,7 +110,7 @@ class LocatorTask(EndlessTask):
 
 
 def _as_scene(rendered: RenderedScene) -> Scene:
-    return Scene(rendered.pixels, np.array([text.rectangle.corners() for text in rendered.texts]), np.empty(0), [1])
+    return Scene(rendered.pixels, np.array([text.rectangle.corners() for text in rendered.texts]), np.empty(0), _SCALES)
 
 
 def _to_onnx(trained: LocatorNetwork, weights: Weights) -> bytes:
@@ -121,7 +123,7 @@ COURSE = Course(
     LOCATOR_FILE,
     "locator-position.json",
     LoopSettings(
-        steps=30_000, validation_steps=1000, optimiser="muon", learning_rate=3e-3, weight_decay=0.05, warmup_steps=100
+        steps=24_000, validation_steps=1000, optimiser="muon", learning_rate=3e-3, weight_decay=0.05, warmup_steps=100
     ),
     LocatorTask,
     _to_onnx,

@@ -1,7 +1,7 @@
 """Pictures of nothing in particular, to put texts on.
 
 Shapes of every size that hide each other have the statistics of photographs. Rows of bars, dots and rings are added,
-since fences, windows, grilles and dials are what passes for text.
+since fences, windows, grilles and dials are what passes for text. So do rough surfaces and far-off detail.
 """
 
 import math
@@ -43,13 +43,57 @@ def backdrop(width: int, height: int, rng: Random) -> Pixels:
             canvas = np.asarray(cv2.blur(canvas, (rng.choice((3, 5, 9)),) * 2), np.uint8)
     for _ in range(int(5 * rng.random() ** 1.5)):
         rng.choice((_add_row, _add_row, _add_dial, _add_foliage))(canvas, colour(), colour(), rng)
-    return _textured(canvas, rng)
+    for _ in range(rng.choice((0, 1, 1, 2, 3))):
+        _fill_part(canvas, _far_off(canvas, rng) if rng.random() < 0.4 else _surface(canvas, colour(), rng), rng)
+    return _textured(_ragged(canvas, rng) if rng.random() < 0.4 else canvas, rng)
 
 
-def _add_shape(canvas: Pixels, centre: tuple[float, float], reach: float, colour: Colour, rng: Random) -> None:
+def _fill_part(canvas: Pixels, filling: Pixels, rng: Random) -> None:
+    """A patch, or a band such as a seam, a kerb or a rim."""
+    height, width, _ = canvas.shape
+    part, size = np.zeros((height, width), np.uint8), math.sqrt(width * height)
+    for _ in range(rng.randint(1, 4)):
+        centre = rng.uniform(0, width), rng.uniform(0, height)
+        _add_shape(part, centre, size * rng.uniform(0.1, 0.6), (255, 255, 255), rng, most_outline=round(size / 15) + 1)
+    cv2.copyTo(filling, part, canvas)
+
+
+def _far_off(canvas: Pixels, rng: Random) -> Pixels:
+    """The picture itself, small and many times over, like a street or a crowd in the distance."""
+    height, width, _ = canvas.shape
+    size = max(1, round(width / rng.uniform(2, 7))), max(1, round(height / rng.uniform(2, 7)))
+    small = cv2.resize(canvas, size, interpolation=cv2.INTER_AREA)
+    turn = cv2.getRotationMatrix2D((0, 0), rng.choice((0, rng.gauss(0, 15))), 1)
+    return np.asarray(cv2.warpAffine(small, turn, (width, height), borderMode=cv2.BORDER_WRAP), np.uint8)
+
+
+def _surface(canvas: Pixels, colour: Colour, rng: Random) -> Pixels:
+    """Rust, asphalt, leaves or grained wood."""
+    height, width, _ = canvas.shape
+    field = effects.roughness((height, width), rng, rng.uniform(1.2, 5), rng.choice((1, 1, 8 ** rng.random())))
+    if rng.random() < 0.6:
+        field = 0.3 * field + (3 * (field - rng.uniform(-0.3, 1.2))).clip(0, 2)
+    turn = cv2.getRotationMatrix2D((width / 2, height / 2), rng.choice((0, 90, rng.uniform(0, 180))), 1)
+    field = np.asarray(cv2.warpAffine(field, turn, (width, height), borderMode=cv2.BORDER_REFLECT), np.float32)
+    depth = rng.choice((-1, 1)) * rng.uniform(8, 80)
+    channels = [cv2.convertScaleAbs(field, alpha=depth * rng.uniform(0.7, 1.2), beta=level) for level in colour]
+    return np.asarray(cv2.merge(channels), np.uint8)
+
+
+def _ragged(canvas: Pixels, rng: Random) -> Pixels:
+    """Few real edges are clean."""
+    height, width, _ = canvas.shape
+    shift = 0.6 * 6 ** rng.random() * effects.roughness((height, width), rng, rng.uniform(2, 6))
+    x, y = np.arange(width, dtype=np.float32) + shift, np.arange(height, dtype=np.float32)[:, None] + shift[::-1, ::-1]
+    return np.asarray(cv2.remap(canvas, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT), np.uint8)
+
+
+def _add_shape(
+    canvas: Pixels, centre: tuple[float, float], reach: float, colour: Colour, rng: Random, most_outline: int = 3
+) -> None:
     kind, angle = rng.random(), rng.choice((0, 90, rng.gauss(0, 10), rng.uniform(0, 180)))
     box = centre, (2 * reach, max(1, 2 * reach * rng.random() ** 1.5)), angle
-    outline = rng.randint(1, 3) if rng.random() < 0.15 else 0
+    outline = rng.randint(1, most_outline) if rng.random() < 0.15 else 0
     if kind < 0.35:
         cv2.ellipse(canvas, box, colour, outline or cv2.FILLED, cv2.LINE_AA)
         return

@@ -65,6 +65,16 @@ def mottling(shape: tuple[int, ...], rng: Random, strength: float) -> Canvas:
     return _canvas(strength * _smooth_noise(rng, shape, rng.uniform(1.5, 10), math.exp(rng.uniform(-1, 2))))
 
 
+def roughness(shape: tuple[int, ...], rng: Random, finest: float, wide: float = 1) -> Canvas:
+    """Of about unit size, with detail at every size from `finest` pixels up, as natural surfaces have."""
+    fall = rng.uniform(0.6, 1.6)
+    weights = np.array([fall**octave for octave in range(4)])
+    layers = (_smooth_noise(rng, shape, finest * 2.6**octave, wide) for octave in range(4))
+    return _canvas(
+        sum(share * layer for share, layer in zip((weights / math.hypot(*weights)).tolist(), layers, strict=True))
+    )
+
+
 def artwork(shape: tuple[int, ...], rng: Random, strength: float) -> Canvas:
     """A ground with sharp-edged shapes, like a picture behind the text."""
     field = _smooth_noise(rng, shape, shape[0] * rng.uniform(0.2, 0.9), rng.uniform(1, 3))

@@ -8,7 +8,7 @@ from random import Random
 import cv2
 import numpy as np
 
-from glyphsmith.media.loading import Pixels
+from glyphsmith.media.loading import Canvas, Pixels
 from glyphsmith.media.rectangles import Rectangle, looking_at, view
 from glyphsmith.synth import effects
 from glyphsmith.synth.backdrops import backdrop, photographed
@@ -48,7 +48,10 @@ class PageRenderer:
         if page.style == "receipt" or rng.random() < 0.12:
             page.form(left, top, room, bottom)
         else:
-            count, gutter = min(rng.choice((1, 1, 2, 2, 3)), max(1, int(room / em / 11))), em * rng.uniform(1.3, 3.5)
+            count, gutter = (
+                min(rng.choice((1, 1, 2, 2, 3)), max(1, int(room / em / 11))),
+                em * rng.triangular(1, 3.5, 1.3),
+            )
             column = (room + gutter) / count
             for place in range(count)[:: -1 if self.lines.direction == "rtl" else 1]:
                 page.column(left + place * column, top, column - gutter, bottom)
@@ -68,6 +71,9 @@ class _Page:
         self._is_written = self.style == "handwriting"
         self._leading = em * (rng.uniform(0.9, 1.7) if self._is_written else 1 + 0.7 * rng.random() ** 1.5)
         self._weight = rng.uniform(-0.6, 0.3) if self._is_written else rng.choice((0, 0, rng.uniform(0, 0.6)))
+        self._stretch = (
+            rng.choice((1, rng.uniform(1, 1.8))) if self._is_written else rng.choice((1, 1, rng.uniform(0.75, 1)))
+        )
         self._setter: Typesetter | None = None
 
     def heading(self, left: float, top: float, room: float) -> float:
@@ -113,9 +119,9 @@ class _Page:
     def _line(
         self, left: float, y: float, room: float, em: float, indent: float = 0, fills: bool = False, column: float = 0
     ) -> None:
-        rng, scale = self._rng, em / EM
+        rng, scale = self._rng, self._stretch * em / EM
         words = self._lines.texts(rng).split()
-        while len(" ".join(words)) < min(LONGEST, room / em / 0.42):
+        while len(" ".join(words)) < min(LONGEST, room / em / self._stretch / 0.42):
             words += self._lines.texts(rng).split()
         with suppress(UndrawableError):
             ink = self._set(" ".join(words))
@@ -127,7 +133,7 @@ class _Page:
             across = room / ink.shape[1]
             if across < 0.75 * scale:
                 return
-            ink = scaled(ink, across if across < scale or (fills and across < 1.3 * scale) else scale, scale)
+            ink = scaled(ink, across if across < scale or (fills and across < 1.3 * scale) else scale, em / EM)
             height, width = ink.shape
             x = round(left + (column or room) - indent - width if self._lines.direction == "rtl" else left + indent)
             top = round(y - height / 2 + (rng.gauss(0, 0.06 * em) if self._is_written else 0))
@@ -144,15 +150,28 @@ class _Page:
         ink = self._setter(text)
         return trimmed(reweighted(ink, self._weight) if self._weight else ink, EM // 2)
 
+    def _add_edge(self, ink: Canvas) -> None:
+        """The leaf's edge along the top, with the scanner's bed or the other leaves beyond it."""
+        rng, rim = self._rng, ink[: max(1, round(0.035 * len(ink)))]
+        edge = len(rim) * rng.uniform(0.3, 0.8) + effects.roughness((1, rim.shape[1]), rng, 3) * rng.uniform(0.2, 1.5)
+        depth = np.arange(len(rim))[:, None] - edge
+        rim += rng.uniform(0, 0.8) * np.exp(-((depth / rng.uniform(0.5, 2)) ** 2))
+        rim += (-depth).clip(0, 1) * (
+            rng.uniform(-0.2, 1) + effects.roughness(rim.shape, rng, 1, 12) * 0.2 * rng.random()
+        )
+
     def printed(self) -> Pixels:
         rng, ink = self._rng, self._ink.astype(np.float32) / np.float32(255)
         if self.style != "print":
             ink = effects.faded(ink, rng, rng.uniform(0, 0.6), rng.uniform(2, 12))
             # The other side of the leaf shows through.
             behind = effects.spread(effects.shifted(ink[:, ::-1], rng, self._em), 1.2) * rng.uniform(0, 0.3)
-            ink = effects.over(behind + effects.mottling(ink.shape, rng, rng.uniform(0, 0.06)), ink)
+            paper = effects.roughness(ink.shape, rng, rng.uniform(1, 3)) * rng.uniform(0, 0.06)
+            ink = effects.over(behind + paper, ink)
             if rng.random() < 0.4:
                 ink = effects.over(ink, effects.specks(ink.shape, rng) * rng.random())
+        for _ in range(rng.choice((0, 0, 1, 2, 4))):
+            self._add_edge(np.rot90(ink, rng.randrange(4)))
         grey = effects.to_grey(effects.grainy(ink, rng, 0.06), rng, light_ink=0.03, faintest=0.5)
         pixels = effects.coloured(grey, ink.clip(0, 1), rng, 0.2)
         for left, top, picture in self._pictures:
