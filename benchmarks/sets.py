@@ -1,7 +1,9 @@
-"""The benchmarks' data sets: folders of images with a labels.tsv."""
+"""The benchmarks' data sets: folders of crops with a labels.tsv, or of whole images with a labels.jsonl."""
 
+import json
 import random
 from pathlib import Path
+from typing import Any
 
 Rows = list[tuple[Path, str]]
 
@@ -10,6 +12,10 @@ def rows_of(folder: Path) -> Rows:
     folder = folder.resolve()
     lines = (folder / "labels.tsv").read_text(encoding="utf-8").splitlines()
     return [(folder / file, label) for file, _, label in (line.partition("\t") for line in lines)]
+
+
+def whole_rows_of(folder: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in (folder / "labels.jsonl").read_text(encoding="utf-8").split("\n") if line]
 
 
 def listed(rows: Rows, file: Path) -> Path:

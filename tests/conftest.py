@@ -9,7 +9,7 @@ from pathlib import Path
 
 import commands
 import pytest
-from crops import draw, random_labels, write_set
+from crops import draw, random_labels, write_scenes, write_set
 from filelock import FileLock
 from hypothesis import settings
 
@@ -81,6 +81,11 @@ def made_once(tmp_path_factory, worker_id):
 @pytest.fixture(scope="session")
 def digits(made_once):
     return made_once("données 图", lambda folder: write_set(folder, random_labels(200)))
+
+
+@pytest.fixture(scope="session")
+def scenes(made_once):
+    return made_once("scenes", lambda folder: write_scenes(folder, 30))
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,11 @@
 """Crops for tests, drawn with the font that comes with Pillow."""
 
+import json
+
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+
+from glyphsmith.media.rectangles import Rectangle
 
 
 def draw(text, size=None, seed=0):
@@ -50,3 +54,17 @@ def scene(texts, size=(320, 240), type_size=24):
         ImageDraw.Draw(ink).text((side / 2, side / 2), text, 255, font, anchor="mm")
         image.paste(25, (round(x - side / 2), round(y - side / 2)), ink.rotate(-degrees, Image.Resampling.BICUBIC))
     return image
+
+
+def write_scenes(folder, count, seed=0, with_texts=True):
+    """A wanted number, always towards the top left, and a word that is not wanted."""
+    folder.mkdir(parents=True)
+    rng, rows = np.random.default_rng(seed), []
+    for index in range(count):
+        number, (x, y) = str(rng.integers(1000, 9999)), rng.uniform((50, 30), (90, 60))
+        word = rng.choice(["Harbour", "market", "garden"]), (rng.uniform(60, 180), rng.uniform(110, 160), 0)
+        scene([(number, (x, y, 0)), word], size=(240, 180)).save(folder / f"{index}.png")
+        region = {"points": Rectangle(x, y, 60, 22, 0).corners().tolist()} | ({"text": number} if with_texts else {})
+        rows.append(json.dumps({"file": f"{index}.png", "regions": [region]}) + "\n")
+    (folder / "labels.jsonl").write_text("".join(rows))
+    return folder

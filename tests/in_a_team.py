@@ -21,13 +21,17 @@ def take_one_step(data, out):
     return glyphsmith.train(data, out, base="mini", steps=1, settings=ONE_STEP, progress=False)
 
 
-def sweep(words, digits):
+def sweep(words, digits, scenes):
     results = {"one step": take_one_step(digits, "one-step").after.samples}
     for recipe, settings in TINY.items():
         # Every fourth step has one sample, and so a process with none.
         chosen = settings | {"batch_size": 7, "valid_samples": 2, "validations": 1}
         summary = glyphsmith.train(words, recipe, recipe=recipe, steps=4, settings=chosen, progress=False)
         results[recipe] = [summary.steps, summary.processes, summary.after.samples, len(summary.rollbacks)]
+    # At each step, one process has no patch.
+    chosen = {"batch_size": 3, "locator_patches": 1, "valid_samples": 3, "validations": 1, "synth_share": 0}
+    summary = glyphsmith.train(scenes, "whole", whole=True, steps=4, settings=chosen, progress=False)
+    results["whole"] = [summary.steps, summary.processes, summary.whole.images, len(summary.rollbacks)]
     Path(f"results-{os.environ['RANK']}.json").write_text(json.dumps(results))
 
 

@@ -257,6 +257,15 @@ def test_no_command_changes_a_users_file(words, finished, tmp_path, command):
         assert changed(before) == []
 
 
+def test_drawings_replace_only_earlier_drawings(cli, tmp_path):
+    put(tmp_path, {"in/a.png": draw("17"), "in/b.png": draw("71")})
+    for _ in range(2):
+        cli("read", "mini", "in", "--whole", "--draw", "drawn")
+    before = contents_of(put(tmp_path / "drawn", {"b.png.jpg": "mine"}))
+    assert "b.png.jpg" in cli("read", "mini", "in", "--whole", "--draw", "drawn", status=2).stderr
+    assert changed(before) == []
+
+
 def test_labelling_changes_only_its_own_list(tmp_path):
     rng = random.Random(0)
     names = [name for name in NAMES if name not in ("labels.tsv", "data.mdb", "out.parquet") and rng.random() < 0.6]

@@ -41,12 +41,12 @@ def torchrun(folder, *arguments):
 
 
 @pytest.fixture
-def swept(words, digits, made_once):
+def swept(words, digits, scenes, made_once):
     """One job does it all, since starting its processes takes most of the time."""
 
     def run(folder):
         folder.mkdir()
-        (folder / "said.txt").write_text(torchrun(folder, words, digits), encoding="utf-8")
+        (folder / "said.txt").write_text(torchrun(folder, words, digits, scenes), encoding="utf-8")
 
     return made_once("team", run)
 
@@ -55,6 +55,7 @@ def test_every_recipe_takes_steps_and_every_process_gets_the_summary(swept):
     leader, follower = (json.loads((swept / f"results-{rank}.json").read_text()) for rank in (0, 1))
     assert leader == follower
     assert {recipe: leader[recipe] for recipe in TINY} == {recipe: [4, 2, 2, 0] for recipe in TINY}
+    assert leader["whole"] == [4, 2, 3, 0]
 
 
 def test_two_processes_give_the_gradients_and_the_validation_of_one(swept, digits, tmp_path):

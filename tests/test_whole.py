@@ -7,10 +7,10 @@ import shutil
 import numpy as np
 import onnx
 import pytest
-from crops import scene, write_set
+from crops import scene, write_scenes, write_set
 from fastapi.testclient import TestClient
 from PIL import Image
-from trained import json_lines, same_weights, weights_of
+from trained import TINY, json_lines, same_weights, weights_of
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
@@ -89,25 +89,6 @@ def test_read_prints_and_draws_regions(cli, tmp_path):
     assert "Add --whole" in cli("read", "mini", "in", "--draw", "drawn", status=2).stderr
 
 
-def write_scenes(folder, count, seed=0, with_texts=True):
-    """A wanted number, always towards the top left, and a word that is not wanted."""
-    folder.mkdir(parents=True)
-    rng, rows = np.random.default_rng(seed), []
-    for index in range(count):
-        number, (x, y) = str(rng.integers(1000, 9999)), rng.uniform((50, 30), (90, 60))
-        word = rng.choice(["Harbour", "market", "garden"]), (rng.uniform(60, 180), rng.uniform(110, 160), 0)
-        scene([(number, (x, y, 0)), word], size=(240, 180)).save(folder / f"{index}.png")
-        region = {"points": Rectangle(x, y, 60, 22, 0).corners().tolist()} | ({"text": number} if with_texts else {})
-        rows.append(json.dumps({"file": f"{index}.png", "regions": [region]}) + "\n")
-    (folder / "labels.jsonl").write_text("".join(rows))
-    return folder
-
-
-@pytest.fixture
-def scenes(made_once):
-    return made_once("scenes", lambda folder: write_scenes(folder, 30))
-
-
 @pytest.fixture
 def whole_run(scenes, made_once):
     settings = QUICK | {"locator_patches": 4, "valid_samples": 6}
@@ -152,6 +133,32 @@ def test_eval_tells_the_finding_from_the_reading_and_shows_the_mistakes(whole_ru
     assert (whole["end_to_end"]["f1"], whole["finding"]["f1"], whole["on_true_boxes"]) == (0.5, 0.75, 0.5)
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert (page.count("<img"), "<b><" in page, "Help the locator" in page) == (3, False, True)
+
+
+def test_a_reports_example_reads_as_it_did(whole_run, scenes, tmp_path):
+    glyphsmith.evaluate(whole_run, scenes, pattern="[0-9]+", report=tmp_path / "r.html")
+    assert "--pattern &#39;[0-9]+&#39; --draw" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+def test_check_finds_a_stray_space_and_an_image_that_is_cut_off(tmp_path):
+    data = write_scenes(tmp_path / "data", 3)
+    (data / "labels.jsonl").write_text((data / "labels.jsonl").read_text().replace('"}]}', ' "}]}', 1))
+    (data / "2.png").write_bytes((data / "2.png").read_bytes()[:400])
+    found = glyphsmith.check(data, whole=True)
+    assert (found.samples, ["2.png" in problem.message for problem in found.problems]) == (2, [True])
+    assert "Spaces stand at the ends of 1 label" in found.advice[0]
+
+
+def test_shrink_does_not_drop_the_locator(whole_run, tmp_path):
+    with pytest.raises(RefusedError, match="lose its locator"):
+        glyphsmith.shrink(whole_run, tmp_path / "small")
+
+
+@pytest.mark.parametrize("recipe", ["satrn", "classifier"])
+def test_a_recipe_can_be_the_reader(recipe, scenes, tmp_path):
+    options = {"recipe": recipe, "steps": 2, "settings": TINY[recipe] | {"valid_samples": 2, "validations": 1}}
+    summary = glyphsmith.train(scenes, tmp_path, whole=True, progress=False, **options)
+    assert (summary.whole.images, ModelFile(tmp_path).spec.architecture.name) == (2, recipe)
 
 
 def test_the_service_gives_regions_unless_it_is_asked_not_to(whole_run, scenes):

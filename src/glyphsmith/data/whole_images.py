@@ -21,7 +21,7 @@ from glyphsmith.data.source import apply_label_rules, log_reading, nameable, not
 from glyphsmith.media.cutting import Point
 from glyphsmith.media.loading import Pixels, load_image
 
-__all__ = ["Quad", "TextBox", "WholeImage", "WholeSet", "check_whole_sets", "read_whole_set"]
+__all__ = ["Quad", "TextBox", "WholeImage", "WholeSet", "check_whole_sets", "read_whole_set", "without_damaged"]
 
 # Texts that are so few, and each on so many boxes, look like the names of classes.
 _FEW_TEXTS, _MANY_USES = 5, 3
@@ -99,6 +99,19 @@ def read_whole_set(
     if images and settings.group_column not in (None, PAGE_GROUP) and not any(image.group for image in images):
         raise RefusedError(f"No image of {path} has a group `{settings.group_column}`. Name a column of its labels.")
     return WholeSet(path, uncut.format, notes, images, list(map(nameable, reading.problems)))
+
+
+def without_damaged(found: WholeSet) -> WholeSet:
+    """A file that is cut off still has its header, so this decodes each image."""
+    images, problems = [], list(found.problems)
+    for image in found.images:
+        try:
+            image.load()
+        except ImageError as error:
+            problems.append(image.problem(str(error)))
+        else:
+            images.append(image)
+    return replace(found, images=images, problems=problems)
 
 
 @dataclass

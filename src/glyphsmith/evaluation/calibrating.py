@@ -8,6 +8,7 @@ from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.sample import Sample
 from glyphsmith.data.splitting import Split
 from glyphsmith.data.whole_images import WholeImage
+from glyphsmith.evaluation.further_finds import fitted_odds
 from glyphsmith.evaluation.predictions import read_samples, shapes_of
 from glyphsmith.evaluation.whole import read_whole_images
 from glyphsmith.modelfile.calibration import fit_calibration
@@ -36,6 +37,9 @@ def calibrated(model: ModelFile, settings: Settings, split: Split, is_hurried: b
     if split.train:
         model = _for_crops(model, settings, split, held_out, is_hurried)
     if split.images and model.spec.locator:
+        if not is_hurried:
+            odds = fitted_odds(model, split.images.train)
+            model = model.changed(locator=model.locator.model_copy(update={"further_odds": odds}))
         seen = {image.digest for image in split.images.train}
         images = [image for image in split.images.valid if image.digest not in seen]
         images = images[:: len(images) // (_MOST_IMAGES_IN_A_HURRY if is_hurried else _MOST_FOR_CALIBRATION) + 1]

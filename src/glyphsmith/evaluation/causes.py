@@ -42,9 +42,13 @@ class Cause:
 
 def causes_in(samples: Sequence[Sample], settings: Settings) -> list[Cause]:
     labels = [sample.label for sample in samples]
-    of_all = [_in_images(samples, settings), _in_order(labels, settings)]
-    of_some = [_in_ends(labels), _in_unseen(labels)]
-    return [Cause(advice, advice in of_all) for advice in (*of_all, *of_some) if advice]
+    advice = _in_images(samples, settings)
+    return ([Cause(advice, spoils_all=True)] if advice else []) + causes_in_labels(labels, settings)
+
+
+def causes_in_labels(labels: Sequence[str], settings: Settings) -> list[Cause]:
+    found = [(_in_order(labels, settings), True), (_in_ends(labels), False), (_in_unseen(labels), False)]
+    return [Cause(advice, spoils_all) for advice, spoils_all in found if advice]
 
 
 def _in_ends(labels: Sequence[str]) -> str | None:

@@ -13,7 +13,7 @@ from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.text.metrics import Protocol
 
 # The intersection over the union from which a box counts as found, and from which a region is an attempt at it.
-_FOUND_FROM, _TRIED_FROM = 0.5, 0.2
+_FOUND_FROM, TRIED_FROM = 0.5, 0.2
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ def judge(image: WholeImage, regions: Sequence[Region], protocol: Protocol) -> t
             overlap = rectangle.overlap(given[theirs]) if rectangle else 0
             if box.text and text == label:
                 merits.append((2 + overlap, ours, theirs))
-            elif overlap >= _TRIED_FROM:
+            elif overlap >= TRIED_FROM:
                 merits.append((1 + overlap, ours, theirs))
             elif not rectangle and (likeness := Levenshtein.normalized_similarity(label, text)) > 0:
                 merits.append((likeness, ours, theirs))

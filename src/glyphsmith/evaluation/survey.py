@@ -113,7 +113,7 @@ def survey(sets: Sequence[CheckedSet], advice: Sequence[str] = ()) -> Survey:
     )
 
 
-def survey_whole(sets: Sequence[WholeSet]) -> Survey:
+def survey_whole(sets: Sequence[WholeSet], advice: Sequence[str] = ()) -> Survey:
     """The samples are whole images. The alphabet and the lengths are those of their single texts."""
     as_samples = []
     for found in sets:
@@ -123,7 +123,7 @@ def survey_whole(sets: Sequence[WholeSet]) -> Survey:
         ]
         as_samples.append(CheckedSet(found.path, found.format, found.notes, samples, found.problems))
     texts = [text for found in sets for image in found.images for text in image.texts]
-    return survey(as_samples).model_copy(update={**_of_labels(texts), "boxes": survey_boxes(sets)})
+    return survey(as_samples, advice).model_copy(update={**_of_labels(texts), "boxes": survey_boxes(sets)})
 
 
 def survey_boxes(sets: Sequence[WholeSet]) -> BoxSurvey:

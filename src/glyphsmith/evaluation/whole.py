@@ -1,9 +1,10 @@
 """What a model file reads in labelled whole images."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TypeVar
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.data.sample import Problem
@@ -16,6 +17,8 @@ from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.reading.locating.whole import WholeReading
 from glyphsmith.text.metrics import Protocol, compare
 
+_T = TypeVar("_T")
+
 
 @dataclass
 class WholeResults:
@@ -24,7 +27,7 @@ class WholeResults:
     outcomes: list[tuple[WholeImage, Outcome]] = field(default_factory=list)
     predicted: list[Prediction] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
-    # For each labelled box with a text, whether the reader alone got it right.
+    # From `read_true_boxes`.
     on_true_boxes: list[bool] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
     images: int = 0
@@ -33,7 +36,6 @@ class WholeResults:
         self.outcomes += other.outcomes
         self.predicted += other.predicted
         self.problems += other.problems
-        self.on_true_boxes += other.on_true_boxes
         self.tally, self.images = self.tally + other.tally, self.images + other.images
 
     def add_lost(self, data: str, problem: Problem) -> None:
@@ -56,21 +58,35 @@ class WholeResults:
 def read_whole_images(
     model: ModelFile, data: str, images: Sequence[WholeImage], problems: Sequence[Problem], protocol: Protocol
 ) -> WholeResults:
-    results = WholeResults()
-    for one in _each(model, data, images, protocol):
+    results, reading = WholeResults(), WholeReading(model.spec, model.locator)
+    for one in _in_threads(partial(_read_one, model, reading, data, protocol), images, model.threads):
         results.add(one)
     for problem in problems:
         results.add_lost(data, problem)
     return results
 
 
-def _each(model: ModelFile, data: str, images: Sequence[WholeImage], protocol: Protocol) -> Iterator[WholeResults]:
+def read_true_boxes(model: ModelFile, images: Sequence[WholeImage], protocol: Protocol) -> list[bool]:
+    """For each labelled box with a text, whether the reader alone gets it right."""
     reading = WholeReading(model.spec, model.locator)
-    # Opened here, so that the threads do not each open them.
-    model.locator_graph(single_threaded=True), model.single_threaded_graph()
-    pool = ThreadPoolExecutor(model.threads)
+
+    def read(image: WholeImage) -> list[bool]:
+        boxes = [(box.text, box.corners) for box in image.boxes if box.text and box.corners and not box.ignored]
+        try:
+            pixels = image.load()
+        except ImageError:
+            return []
+        rectangles = [Rectangle.of(corners) for _, corners in boxes]
+        readings = reading.read_rectangles(pixels, rectangles, model.single_threaded_graph())
+        return [compare(text, own.text, protocol).right for (text, _), own in zip(boxes, readings, strict=True)]
+
+    return [is_right for own in _in_threads(read, images, model.threads) for is_right in own]
+
+
+def _in_threads(read: Callable[[WholeImage], _T], images: Sequence[WholeImage], threads: int) -> Iterator[_T]:
+    pool = ThreadPoolExecutor(threads)
     try:
-        yield from pool.map(partial(_read_one, model, reading, data, protocol), images)
+        yield from pool.map(read, images)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -78,14 +94,14 @@ def _each(model: ModelFile, data: str, images: Sequence[WholeImage], protocol: P
 def _read_one(
     model: ModelFile, reading: WholeReading, data: str, protocol: Protocol, image: WholeImage
 ) -> WholeResults:
-    results, reader = WholeResults(images=1), model.single_threaded_graph()
+    results = WholeResults(images=1)
     try:
         pixels = image.load()
     except ImageError as error:
         for text in image.texts or [""]:
             results.add_lost(data, Problem(image.listed_in, image.line, f"{image.name}: {error}", text))
         return results
-    regions = reading.read(pixels, model.locator_graph(single_threaded=True), reader).regions
+    regions = reading.read(pixels, model.locator_graph(single_threaded=True), model.single_threaded_graph()).regions
     outcomes, results.tally = judge(image, regions, protocol)
     for outcome in outcomes:
         confidence = outcome.region.confidence if outcome.region else None
@@ -93,9 +109,4 @@ def _read_one(
         results.predicted.append(
             Prediction(data, image.name, outcome.label, outcome.text, confidence, outcome.is_right, None)
         )
-    boxes = [(box.text, box.corners) for box in image.boxes if box.text and box.corners and not box.ignored]
-    readings = reading.read_rectangles(pixels, [Rectangle.of(corners) for _, corners in boxes], reader)
-    results.on_true_boxes = [
-        compare(text, read.text, protocol).right for (text, _), read in zip(boxes, readings, strict=True)
-    ]
     return results

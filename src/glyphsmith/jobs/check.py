@@ -11,8 +11,8 @@ from glyphsmith.core.settings.config import load_data_settings
 from glyphsmith.core.settings.schema import DataSettings, Settings
 from glyphsmith.data.checking import check_sets
 from glyphsmith.data.sample import NoTextsError
-from glyphsmith.data.whole_images import check_whole_sets, read_whole_set
-from glyphsmith.evaluation.causes import causes_in
+from glyphsmith.data.whole_images import check_whole_sets, read_whole_set, without_damaged
+from glyphsmith.evaluation.causes import causes_in, causes_in_labels
 from glyphsmith.evaluation.survey import BoxSurvey, Survey, survey, survey_boxes, survey_whole
 
 
@@ -35,12 +35,18 @@ def check(
         log.info("The boxes have no texts to cut crops for, so the data is checked as with --whole.")
         sets = []
     if not sets:
-        return survey_whole(check_whole_sets(paths, data_settings))
+        return _survey_images(paths, data_settings)
     texts = [item.sample for checked in sets if checked.format != "classes" for item in checked.samples]
     result = survey(sets, [cause.advice for cause in causes_in(texts, Settings())])
     if with_boxes := [checked.path for checked in sets if checked.has_boxes]:
         return result.model_copy(update={"boxes": _boxes(with_boxes, data_settings)})
     return result
+
+
+def _survey_images(paths: Sequence[Path], settings: DataSettings) -> Survey:
+    sets = [without_damaged(found) for found in check_whole_sets(paths, settings)]
+    texts = [text for found in sets for image in found.images for text in image.texts]
+    return survey_whole(sets, [cause.advice for cause in causes_in_labels(texts, Settings())])
 
 
 def _boxes(paths: Sequence[Path], settings: DataSettings) -> BoxSurvey | None:

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ from glyphsmith.evaluation.causes import Cause, causes_in
 from glyphsmith.evaluation.mistakes import lacked_symbols
 from glyphsmith.evaluation.predictions import Prediction, predict, score_predictions
 from glyphsmith.evaluation.summary import Acceptance, WholeScores
-from glyphsmith.evaluation.whole import WholeResults, read_whole_images
+from glyphsmith.evaluation.whole import WholeResults, read_true_boxes, read_whole_images
 from glyphsmith.modelfile.opening import MINI_FILE, ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.output.tables import predictions_text
@@ -133,7 +134,7 @@ def evaluate(
         problems=scoring.problems,
         acceptance=acceptance(everything),
         next_steps=next_steps,
-        whole=scoring.results.scores() if isinstance(scoring, _WholeImages) else None,
+        whole=scoring.scores if isinstance(scoring, _WholeImages) else None,
     )
 
 
@@ -180,11 +181,17 @@ class _WholeImages:
         self.images += results.images
         return results.predicted, results.images
 
+    @cached_property
+    def scores(self) -> WholeScores:
+        images = [image for data in self._sets for image in data.images]
+        self.results.on_true_boxes = read_true_boxes(self._model, images, self._protocol)
+        return self.results.scores()
+
     def next_steps(self, predicted: list[Prediction]) -> list[str]:
-        return whole_next_steps(self.results.scores(), self._model.spec)
+        return whole_next_steps(self.scores, self._model.spec)
 
     def report(self, predicted: list[Prediction], next_steps: list[str], given: dict[str, Any]) -> str:
-        return render_whole_report(self._model, self.results, self._protocol, self.problems, next_steps)
+        return render_whole_report(self._model, self.results, self._protocol, self.problems, next_steps, given=given)
 
 
 def _root_causes(model: ModelFile, rows: Sequence[Row], predicted: Sequence[Prediction]) -> list[Cause]:

@@ -55,6 +55,11 @@ def shrink(
         raise RefusedError(
             "The small network reads text from one view, so it cannot learn from this model. Keep it as it is."
         )
+    if teacher.spec.locator:
+        raise RefusedError(
+            f"{run} reads whole images, and a shrunk model would lose its locator. "
+            "For a faster one, use `export --int8`, or train with --whole and the default base."
+        )
     if folder.path.resolve() == teacher.path.resolve().parent:
         raise RefusedError(f"{out} holds the model that is to teach. Give another folder with --out.")
     folder.check_free(overwrite)

@@ -39,7 +39,7 @@ class LocatorSpec(BaseModel):
 
     `trained_size` is the usual size of the training images. The embedded locator, which finds any text, has none.
     A text is cut out with `margins` along and across it, in text heights. `calibration` is for regions' confidences.
-    `further_odds` scales the odds of every find but an image's likeliest. It is low where images have one text each.
+    `further_odds` scales the odds of every find but an image's likeliest. It is low where those were often false.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import threading
 from pathlib import Path
 from typing import Self
 
@@ -75,11 +76,13 @@ class ModelFile:
         self._by_threads = {spread: self.graph}
         self._spread, self._provider = spread, provider
         self._locators: dict[int, OnnxGraph] = {}
+        self._opening = threading.Lock()
 
     def single_threaded_graph(self) -> OnnxGraph:
         """Many crops are read fastest by threads that each run the network alone."""
-        if 1 not in self._by_threads:
-            self._by_threads[1] = OnnxGraph(self.content, self.path)
+        with self._opening:
+            if 1 not in self._by_threads:
+                self._by_threads[1] = OnnxGraph(self.content, self.path)
         return self._by_threads[1]
 
     @property
@@ -92,8 +95,9 @@ class ModelFile:
 
     def locator_graph(self, single_threaded: bool = False) -> OnnxGraph:
         threads = 1 if single_threaded else self._spread
-        if threads not in self._locators:
-            self._locators[threads] = OnnxGraph(self.locator_content(), self.path, threads, self._provider)
+        with self._opening:
+            if threads not in self._locators:
+                self._locators[threads] = OnnxGraph(self.locator_content(), self.path, threads, self._provider)
         return self._locators[threads]
 
     def changed(self, **fields: object) -> Self:

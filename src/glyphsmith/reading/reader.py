@@ -106,10 +106,6 @@ class Reader:
             for chunk in chain([first, second], chunks):
                 yield from read_chunk(chunk, False)
             return
-        # Opened here, so that the threads do not each open them.
-        model.single_threaded_graph()
-        if self._whole:
-            model.locator_graph(single_threaded=True)
         pool, pending = ThreadPoolExecutor(model.threads), deque[Future[list[Reading]]]()
         try:
             for chunk in chain([first, second], chunks):

@@ -90,7 +90,7 @@ def render_report(
     summary: Summary | None = None,
     given: Mapping[str, Any] | None = None,
 ) -> str:
-    """Of a run's validation data, or with no `summary`, of any data. `given` is a constraint that is not stored."""
+    """Of a run's validation data, or with no `summary`, of any data."""
     predicted = [prediction for _, prediction in rows]
     read = [(row, prediction) for row, prediction in rows if isinstance(row, Sample) and prediction.text is not None]
     wrong = sorted((pair for pair in read if not pair[1].right), key=lambda pair: -(pair[1].confidence or 0))
@@ -106,7 +106,6 @@ def render_report(
     root, by_set = shared_root(row for row, _ in read), defaultdict(list)
     for prediction in predicted:
         by_set[prediction.data].append(prediction)
-    flags, arguments = _as_options(given or {})
 
     def cards(pairs: Sequence[tuple[Sample, Prediction]]) -> list[Card]:
         return [
@@ -117,18 +116,13 @@ def render_report(
     return render_page(
         "report.html",
         summary=summary,
-        model=str(model.path),
-        quoted_model=shlex.quote(str(model.path)),
-        python_model=repr(str(model.path)),
+        **usage_of(model, given or {}),
         spec=model.spec,
         protocol=protocol,
         scores=score_predictions(predicted, protocol),
         acceptance=acceptance(predicted),
         sets={name: score_predictions(of_set, protocol) for name, of_set in by_set.items()},
         unusable=len(predicted) - len(read),
-        constraint=described(model.spec.constraint, (given or {}).get("lexicon")),
-        flags=flags,
-        arguments=arguments,
         next_steps=next_steps,
         charts=training_curves(summary, protocol, "Crops misread") if summary else [],
         wrong=len(wrong),
@@ -155,6 +149,19 @@ def described(constraint: Constraint | None, lexicon_file: object = None) -> str
         source = f" from `{lexicon_file}`" if isinstance(lexicon_file, str | os.PathLike) else ""
         parts.append(f"a lexicon of {count(len(constraint.lexicon), 'text')}{source}")
     return ", and ".join(parts)
+
+
+def usage_of(model: ModelFile, given: Mapping[str, Any]) -> dict[str, str]:
+    """What a report's examples need to read as it did. `given` is a constraint that is not stored."""
+    flags, arguments = _as_options(given)
+    return {
+        "model": str(model.path),
+        "quoted_model": shlex.quote(str(model.path)),
+        "python_model": repr(str(model.path)),
+        "constraint": described(model.spec.constraint, given.get("lexicon")),
+        "flags": flags,
+        "arguments": arguments,
+    }
 
 
 def _as_options(given: Mapping[str, Any]) -> tuple[str, str]:

@@ -1,8 +1,9 @@
 """The report on whole images, and its advice on which network to help."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.core.messages import count
@@ -15,7 +16,7 @@ from glyphsmith.evaluation.summary import Summary, WholeScores
 from glyphsmith.evaluation.whole import WholeResults
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.report.page import described, render_page, training_curves
+from glyphsmith.report.page import render_page, training_curves, usage_of
 from glyphsmith.report.pictures import picture_with_boxes
 from glyphsmith.text.metrics import Protocol
 
@@ -83,6 +84,7 @@ def render_whole_report(
     problems: Sequence[Problem],
     next_steps: Sequence[str],
     summary: Summary | None = None,
+    given: Mapping[str, Any] | None = None,
 ) -> str:
     """Of a run's validation images, or with no `summary`, of any."""
     sections = []
@@ -94,14 +96,11 @@ def render_whole_report(
     return render_page(
         "whole.html",
         summary=summary,
-        model=str(model.path),
-        quoted_model=shlex.quote(str(model.path)),
-        python_model=repr(str(model.path)),
+        **usage_of(model, given or {}),
         has_locator=model.spec.locator is not None,
         protocol=protocol,
         scores=results.scores(),
         acceptance=acceptance(results.predicted),
-        constraint=described(model.spec.constraint),
         next_steps=next_steps,
         charts=training_curves(summary, protocol, "Texts missed or misread") if summary else [],
         sections=sections,

@@ -65,7 +65,7 @@ class Renderer:
         rng = Random(f"{self.seed}/{number}")
         ctx = DrawContext(self.texts(rng), rng.choice(self.layouts), self.height, self.direction, self.fonts, rng)
         view_count = VIEWS if ctx.layout in _MULTI_VIEW_LAYOUTS else 1
-        for style in dict.fromkeys(rng.sample(self.styles, len(self.styles))):
+        for style in _shuffled(self.styles, rng):
             try:
                 views = [self._view(ctx, style, view) for view in range(view_count)]
             except UndrawableError:
@@ -81,10 +81,15 @@ class Renderer:
 
 def rendered_picture(ctx: DrawContext, styles: Sequence[str]) -> tuple[str, Picture]:
     """In any of the styles that can draw it, with that style's name. Raises `UndrawableError`."""
-    for style in dict.fromkeys(ctx.rng.sample(styles, len(styles))):
+    for style in _shuffled(styles, ctx.rng):
         with suppress(UndrawableError):
             return style, STYLES[style](ctx)
     raise UndrawableError(ctx.text)
+
+
+def _shuffled(styles: Sequence[str], rng: Random) -> list[str]:
+    """Each once. One that is named twice is twice as likely to come first."""
+    return list(dict.fromkeys(rng.sample(styles, len(styles))))
 
 
 def _side_by_side(views: Sequence[Pixels]) -> Pixels:

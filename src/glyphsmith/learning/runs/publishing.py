@@ -1,6 +1,7 @@
 """Making a model the run's model.onnx, and keeping true what the folder says about it, for `train` and `export`."""
 
 import shlex
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +11,7 @@ from glyphsmith.data.sample import Row
 from glyphsmith.evaluation.acceptance import acceptance
 from glyphsmith.evaluation.predictions import Prediction, predict, score_predictions
 from glyphsmith.evaluation.summary import Summary
-from glyphsmith.evaluation.whole import WholeResults, read_whole_images
+from glyphsmith.evaluation.whole import WholeResults, read_true_boxes, read_whole_images
 from glyphsmith.learning.runs.run_data import RunData
 from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.modelfile.opening import ModelFile
@@ -27,18 +28,12 @@ UNSCORED = "The file model.onnx has been replaced, and the new one has not been 
 _STALE_SUMMARY = f"{UNSCORED} The figures in summary.json are those of the model before."
 
 
-class Scoring:
-    """What a model file reads in a run's validation crops."""
+class Scoring(ABC):
+    """What a model file reads in a run's validation data."""
 
-    def __init__(self, model: ModelFile, data: RunData) -> None:
-        self.model, self.data = model, data
-        self.rows: dict[str, list[Row]] = defaultdict(list)
-        for item in data.split.valid:
-            self.rows[data.split.set_of(item)].append(item.sample)
-        for name, problem in data.split.lost:
-            self.rows[name].append(problem)
-        self.by_set = {name: predict(model, name, rows, data.protocol)[0] for name, rows in self.rows.items()}
-        self.predicted: list[Prediction] = [row for rows in self.by_set.values() for row in rows]
+    def __init__(self, model: ModelFile, data: RunData, by_set: dict[str, list[Prediction]]) -> None:
+        self.model, self.data, self.by_set = model, data, by_set
+        self.predicted = [row for rows in by_set.values() for row in rows]
 
     def scores(self, set_name: str | None = None) -> Scores:
         rows = self.by_set[set_name] if set_name else self.predicted
@@ -46,22 +41,16 @@ class Scoring:
 
     def summary_fields(self, epochs: float) -> dict[str, Any]:
         """Those that follow from the model file."""
-        spec, data, pattern = self.model.spec, self.data, self._shared_pattern()
-        causes = advice.root_causes(self.predicted, data.causes, is_untrained=False)
-        return {
-            "after": self.scores(),
-            "acceptance": acceptance(self.predicted),
-            "suggested_pattern": pattern,
-            "next_steps": advice.next_steps(self.predicted, data.protocol, spec, causes, pattern, epochs),
-        }
+        spec, labels = self.model.spec, [item.sample.label for item in self.data.split.measured]
+        pattern = _usable(shared_pattern(labels), spec) if spec.reads_text else None
+        fields = {"after": self.scores(), "acceptance": acceptance(self.predicted), "suggested_pattern": pattern}
+        return fields | self._own_fields(pattern, epochs)
 
-    def _shared_pattern(self) -> str | None:
-        labels, spec = [item.sample.label for item in self.data.split.measured], self.model.spec
-        return _usable(shared_pattern(labels), spec) if spec.reads_text else None
+    @abstractmethod
+    def _own_fields(self, pattern: str | None, epochs: float) -> dict[str, Any]: ...
 
-    def report(self, summary: Summary) -> str:
-        pairs = list(zip((row for rows in self.rows.values() for row in rows), self.predicted, strict=True))
-        return render_report(self.model, pairs, self.data.protocol, summary.problems, summary.next_steps, summary)
+    @abstractmethod
+    def report(self, summary: Summary) -> str: ...
 
     def update(self, summary: Summary) -> Summary:
         """For a new file with the same run's weights."""
@@ -70,29 +59,42 @@ class Scoring:
         return summary.model_copy(update=changes)
 
 
-class WholeScoring(Scoring):
-    """What a model file reads in a run's whole validation images."""
+class _CropScoring(Scoring):
+    def __init__(self, model: ModelFile, data: RunData) -> None:
+        self._rows: dict[str, list[Row]] = defaultdict(list)
+        for item in data.split.valid:
+            self._rows[data.split.set_of(item)].append(item.sample)
+        for name, problem in data.split.lost:
+            self._rows[name].append(problem)
+        by_set = {name: predict(model, name, rows, data.protocol)[0] for name, rows in self._rows.items()}
+        super().__init__(model, data, by_set)
 
+    def _own_fields(self, pattern: str | None, epochs: float) -> dict[str, Any]:
+        spec, data = self.model.spec, self.data
+        causes = advice.root_causes(self.predicted, data.causes, is_untrained=False)
+        return {"next_steps": advice.next_steps(self.predicted, data.protocol, spec, causes, pattern, epochs)}
+
+    def report(self, summary: Summary) -> str:
+        pairs = list(zip((row for rows in self._rows.values() for row in rows), self.predicted, strict=True))
+        return render_report(self.model, pairs, self.data.protocol, summary.problems, summary.next_steps, summary)
+
+
+class _WholeScoring(Scoring):
     def __init__(self, model: ModelFile, data: RunData) -> None:
         assert data.split.images
-        self.model, self.data, self.by_set, self._results = model, data, {}, WholeResults()
+        by_set, valid = {}, data.split.images.valid
+        self._results = WholeResults(on_true_boxes=read_true_boxes(model, valid, data.protocol))
         for name in data.split.set_names:
-            images = [image for image in data.split.images.valid if data.split.set_of(image) == name]
+            images = [image for image in valid if data.split.set_of(image) == name]
             lost = [problem for of_set, problem in data.split.lost if of_set == name]
             results = read_whole_images(model, name, images, lost, data.protocol)
-            self.by_set[name] = results.predicted
+            by_set[name] = results.predicted
             self._results.add(results)
-        self.predicted = self._results.predicted
+        super().__init__(model, data, by_set)
 
-    def summary_fields(self, epochs: float) -> dict[str, Any]:
-        whole, pattern = self._results.scores(), self._shared_pattern()
-        return {
-            "after": self.scores(),
-            "whole": whole,
-            "acceptance": acceptance(self.predicted),
-            "suggested_pattern": pattern,
-            "next_steps": whole_next_steps(whole, self.model.spec, pattern),
-        }
+    def _own_fields(self, pattern: str | None, epochs: float) -> dict[str, Any]:
+        whole = self._results.scores()
+        return {"whole": whole, "next_steps": whole_next_steps(whole, self.model.spec, pattern)}
 
     def report(self, summary: Summary) -> str:
         return render_whole_report(
@@ -103,7 +105,7 @@ class WholeScoring(Scoring):
 def publish(folder: RunFolder, model: ModelFile, data: RunData, summarise: Callable[[Scoring], Summary]) -> Summary:
     """Write the model, score the written file, and write its readings, its report and its summary."""
     publish_unscored(folder, model.to_bytes(), model.spec.constraint)
-    scoring = (WholeScoring if data.split.images else Scoring)(ModelFile(folder.model), data)
+    scoring = (_WholeScoring if data.split.images else _CropScoring)(ModelFile(folder.model), data)
     summary = summarise(scoring)
     for name, predicted in scoring.by_set.items():
         folder.outputs.write(folder.results(name), predictions_text(folder.results(name), predicted))

@@ -67,7 +67,9 @@ def load_data(settings: Settings) -> tuple[Split, Survey, list[Problem]]:
     _refuse_miscounts(settings)
     # These are crops in Glyphsmith's own format, or one that needs no settings.
     extra = check_sets(settings.train_only, DataSettings())
-    split, found, problems = load_whole_data(settings) if settings.whole else _load_crops(settings, extra)
+    for checked in extra:
+        refuse_if_mostly_bad(checked.problems, len(checked.samples), f"rows of {checked.path}")
+    split, found, problems = (load_whole_data if settings.whole else _load_crops)(settings, extra)
     split = replace(split, train=split.train + [item for checked in extra for item in checked.samples])
     if settings.charset:
         charset = load_charset(settings.charset)
@@ -86,7 +88,7 @@ def _load_crops(settings: Settings, extra: list[CheckedSet]) -> tuple[Split, Sur
     )
     # Groups only steer the split, so validation data need not have them.
     valid = check_sets(settings.valid, settings.model_copy(update={"group_column": None}), keep_outside_charset=True)
-    for checked in train + valid + extra:
+    for checked in train + valid:
         refuse_if_mostly_bad(checked.problems, len(checked.samples), f"rows of {checked.path}")
     found = survey(train + valid + extra)
     return _split(train, valid, settings), found, list(found.problems)

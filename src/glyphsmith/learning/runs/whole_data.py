@@ -6,7 +6,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import list_names, log
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.box_crops import cut_boxes
-from glyphsmith.data.checking import CheckedSample, refuse_if_mostly_bad
+from glyphsmith.data.checking import CheckedSample, CheckedSet, refuse_if_mostly_bad
 from glyphsmith.data.naming import set_names
 from glyphsmith.data.sample import Problem, Sample
 from glyphsmith.data.splitting import ImageSplit, Split, split_by_hash
@@ -18,7 +18,8 @@ from glyphsmith.learning.tasks.locate.plan import MARGINS
 _MOST_HELD_OUT = 300
 
 
-def load_whole_data(settings: Settings) -> tuple[Split, Survey, list[Problem]]:
+def load_whole_data(settings: Settings, crops: Sequence[CheckedSet]) -> tuple[Split, Survey, list[Problem]]:
+    """`crops` are further ones for the reader, of which only the problems are taken here."""
     train = check_whole_sets(settings.data, settings, keep_outside_charset=True)
     ungrouped = settings.model_copy(update={"group_column": None})
     valid = check_whole_sets(settings.valid, ungrouped, keep_outside_charset=True)
@@ -30,14 +31,14 @@ def load_whole_data(settings: Settings) -> tuple[Split, Survey, list[Problem]]:
     images, names = _with_boxes(images), settings.valid_names or set_names(settings.valid)
     if not valid:
         images, held_out = _split(images, settings)
-    problems = list(found.problems)
+    problems = [*found.problems, *(problem for checked in crops for problem in checked.problems)]
     lost = [(name, problem) for name, checked in zip(names, valid, strict=True) for problem in checked.problems]
 
     def cut(side: list[WholeImage]) -> tuple[list[WholeImage], list[CheckedSample]]:
         results = list(zip(side, cut_boxes(side, MARGINS), strict=True))
         problems.extend(result for _, result in results if isinstance(result, Problem))
-        usable = [(image, crops) for image, crops in results if isinstance(crops, list)]
-        return [image for image, _ in usable], [crop for _, crops in usable for crop in crops]
+        usable = [(image, own) for image, own in results if isinstance(own, list)]
+        return [image for image, _ in usable], [crop for _, own in usable for crop in own]
 
     # A validation image that cannot be decoded stays, and its texts count as missed.
     (images, train_crops), (_, valid_crops) = cut(images), cut(held_out)

@@ -11,6 +11,7 @@ from glyphsmith.core.settings.config import given
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.splitting import Split
 from glyphsmith.data.whole_images import WholeImage
+from glyphsmith.evaluation.further_finds import odds_by_counts
 from glyphsmith.learning.engine.devices import Device
 from glyphsmith.learning.nets.bases import Base
 from glyphsmith.learning.tasks.recognise.plan import Plan, derive_plan
@@ -26,8 +27,6 @@ _READERS_SHARE = 0.55
 # In the locator's pixels. Each leaves room for a camera that stands a third nearer or further.
 _SMALL_TEXT, _USUAL_TEXT, _LARGE_TEXT = 9, 14, 42
 _SIZE_STEP, _LEAST_SIZE, _MOST_ENLARGED = 3, 96, 1.5
-# A second text that is as clear as the first is still read, though no training image had one.
-_LEAST_FURTHER_ODDS = 0.08
 _PATCHES, _RATE = 4, 2e-3
 _LEAST_SECONDS, _VALIDATIONS = 300.0, 6
 
@@ -74,13 +73,11 @@ def locator_for(settings: Settings, images: Sequence[WholeImage]) -> LocatorSpec
     chosen = [max(_LEAST_SIZE, round(finest))]
     while chosen[0] * large > _LARGE_TEXT and chosen[0] >= 16 * _SIZE_STEP:
         chosen.insert(0, round(chosen[0] / _SIZE_STEP))
-    counts = [sum(not box.ignored for box in image.boxes) for image in images]
-    several = (sum(count > 1 for count in counts) + 1) / (sum(count > 0 for count in counts) + 1)
     return LocatorSpec(
         sizes=sorted(settings.locator_sizes or chosen),
         trained_size=round(trained_size),
         margins=MARGINS,
-        further_odds=round(max(_LEAST_FURTHER_ODDS, several), 2),
+        further_odds=odds_by_counts(images),
     )
 
 

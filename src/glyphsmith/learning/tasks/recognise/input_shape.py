@@ -22,6 +22,7 @@ _WIDEST = 30720
 _CHOSEN = Preprocessing.model_fields.keys() - {"stretch", "min_width", "max_width"}
 # For each character of a long label, so that a decoder can tell neighbours apart.
 _LEAST_COLUMNS = 8
+_MOST_STRETCH = 1.5
 
 
 def input_for(
@@ -112,8 +113,10 @@ def with_fitted_widths(
     ):
         stretch, min_width = stretch or inherited.stretch, min_width or inherited.min_width
     # Where even the fullest crops have unusually wide characters, squeezing them is faster and reads no worse.
-    wanted = ENCODERS[spec.architecture.name].traits.character_aspect
-    preferred = float(np.clip(wanted / np.quantile(_character_aspects(train), 0.05), 2 / 3, 1))
+    traits = ENCODERS[spec.architecture.name].traits
+    # A box is often drawn loosely, round a whole plate, and its narrow characters then gain from more columns.
+    most = max(1, _MOST_STRETCH * traits.heights[0] / spec.preprocessing.height) if settings.whole else 1
+    preferred = float(np.clip(traits.character_aspect / np.quantile(_character_aspects(train), 0.05), 2 / 3, most))
     stretch, min_width = fit_widths(natural, needed, preferred, stretch, min_width)
     max_width = min(_WIDEST, max(DEFAULT_MAX_WIDTH, 2 * int(needed.max())))
     return spec.preprocessing.model_copy(update={"stretch": stretch, "min_width": min_width, "max_width": max_width})
