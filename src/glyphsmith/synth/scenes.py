@@ -19,7 +19,7 @@ from glyphsmith.synth.renderer import Renderer, rendered_picture
 
 # These are things in themselves. The others may be painted on whatever is behind them.
 _PANELS = ("plate", "seven-segment", "dot-matrix", "receipt")
-_TRIES = 12
+_PANEL_SHARE, _TRIES = 0.35, 12
 # In degrees, for each layout that turns a text.
 _TILTS = {"rotated": 45, "any-angle": 180}
 
@@ -42,6 +42,7 @@ class SceneRenderer:
     """Each picture gets from the first to the second of `counts` texts, of `heights` in pixels.
 
     `others` draws texts that get no label, so that a model has to learn which kind is wanted.
+    `panel_share` of the wanted texts come on a ground of their own, whatever their style.
     """
 
     wanted: tuple[Renderer, ...]
@@ -50,16 +51,17 @@ class SceneRenderer:
     heights: tuple[float, float] = (18, 44)
     empty_share: float = 0.05
     others: Renderer | None = None
+    panel_share: float = _PANEL_SHARE
     seed: int = 0
 
     def render(self, number: int) -> RenderedScene:
         rng = Random(f"scene/{self.seed}/{number}")
         stage = _Stage(backdrop(*self.size, rng), rng)
         count = 0 if rng.random() < self.empty_share else rng.randint(*self.counts)
-        texts = [stage.add(rng.choice(self.wanted), self.heights) for _ in range(count)]
+        texts = [stage.add(rng.choice(self.wanted), self.heights, self.panel_share) for _ in range(count)]
         for _ in range(rng.randint(0, 3) if self.others else 0):
             assert self.others
-            stage.add(self.others, (self.heights[0] / 2, self.heights[1]))
+            stage.add(self.others, (self.heights[0] / 2, self.heights[1]), _PANEL_SHARE)
         return RenderedScene(photographed(stage.canvas, rng), list(filter(None, texts)))
 
 
@@ -68,7 +70,7 @@ class _Stage:
         self.canvas, self._rng = canvas, rng
         self._taken: list[Rectangle] = []
 
-    def add(self, renderer: Renderer, heights: tuple[float, float]) -> PlacedText | None:
+    def add(self, renderer: Renderer, heights: tuple[float, float], panel_share: float) -> PlacedText | None:
         """None if the text cannot be drawn, or finds no room."""
         rng = self._rng
         layout, text = rng.choice(renderer.layouts), renderer.texts(rng)
@@ -85,7 +87,7 @@ class _Stage:
             if (place := self._room_for(picture.ink, scale, layout)) is None:
                 return None
             matrix = inverted(looking_at(place.x, place.y, place.angle, 1 / scale, picture.ink.shape[::-1]))
-            if style in _PANELS or rng.random() < 0.35:
+            if style in _PANELS or rng.random() < panel_share:
                 surface = effects.coloured(picture.grey, picture.ink, rng, picture.vividness)
                 self._paste(surface, self._panel(picture.ink.shape, style), matrix)
             else:

@@ -1,6 +1,7 @@
 """Crops and scenes of made-up serial numbers for the demo. They need only the font that comes with Pillow."""
 
 import io
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -48,10 +49,11 @@ def serial_files(folder: Path, count: int, seed: int) -> dict[Path, bytes]:
 
 
 def serial_scene_files(folder: Path, count: int, seed: int) -> dict[Path, bytes]:
-    """The content of the images and of their labels.jsonl. The numbers are on plates, among other words."""
-    plates = Renderer(
-        from_pattern(_PATTERN), FontPicker([Font()]), ["plate"], ("line",) * 3 + ("rotated",), 36, seed=seed
+    """The content of the images and of their labels.jsonl. The numbers are on stickers, among other words."""
+    numbers = Renderer(
+        from_pattern(_PATTERN), FontPicker([Font()]), ["print"], ("line",) * 3 + ("rotated",), 36, seed=seed
     )
-    drawn = list(whole_files(scenes_of(plates, (480, 360)), count))
+    scenes = replace(scenes_of(numbers, (480, 360)), heights=(20, 36), panel_share=1)
+    drawn = list(whole_files(scenes, count))
     files = {folder / name: content for name, content, _ in drawn}
     return files | {folder / WHOLE_LABELS_FILE: "".join(row for _, _, row in drawn).encode()}

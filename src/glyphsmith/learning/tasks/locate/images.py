@@ -10,6 +10,7 @@ from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.whole_images import WholeImage
 from glyphsmith.learning.engine.team import Team
 from glyphsmith.learning.tasks.locate.patches import Scene, Variety, Views, patch_of, strip_of
+from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import Rectangle, resized
 from glyphsmith.modelfile.graph import OnnxGraph
 from glyphsmith.modelfile.locator import LocatorSpec
@@ -18,7 +19,7 @@ from glyphsmith.reading.locating.search import STRIP_TEXT_HEIGHT, first_look, sc
 
 _CACHE_BYTES = 600 << 20
 # Keeps these random streams apart from the reader's.
-_ORDER, _VIEW = 100, 101
+_ORDER, _VIEW, _OTHER = 100, 101, 102
 
 
 class LocatorBatches:
@@ -43,11 +44,20 @@ class LocatorBatches:
             views = []
             for place in range(self._count)[(self._team.rank + step) % self._team.size :: self._team.size]:
                 rng = np.random.default_rng([self._seed, _VIEW, step, kind, place])
-                index = (step // 2 + int(rng.integers(self._window))) % len(self._images)
-                views.append(cut(self._scene(index), self._variety, rng))
+                views.append(cut(self._any_scene(step, rng), self._variety, rng))
             if views:
                 batch.append(Views.of(views))
         return batch
+
+    def unwanted_text(self, step: int, aspect: float) -> tuple[Pixels, Rectangle] | None:
+        """An image with one of its texts that have no label, if that has a shape near this."""
+        rng = np.random.default_rng([self._seed, _OTHER, step, self._team.rank])
+        scene = self._any_scene(step, rng)
+        alike = [other for other in scene.others if 1 / 2 < other.length / other.height / aspect < 2]
+        return (scene.pixels, alike[int(rng.integers(len(alike)))]) if alike else None
+
+    def _any_scene(self, step: int, rng: np.random.Generator) -> Scene:
+        return self._scene((step // 2 + int(rng.integers(self._window))) % len(self._images))
 
     def _kept_scale(self, image: WholeImage) -> float:
         """Enough for the largest patch and for a strip."""

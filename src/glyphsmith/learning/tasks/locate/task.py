@@ -25,7 +25,7 @@ from glyphsmith.learning.tasks.recognise.task import RecogniseTask
 from glyphsmith.learning.tasks.recognise.validation import Validator
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import Rectangle, cut_level
-from glyphsmith.reading.locating.whole import WholeReading
+from glyphsmith.reading.locating.whole import WholeReading, crop_for
 from glyphsmith.text.metrics import score
 
 _MOST_VALIDATED = 100
@@ -68,7 +68,7 @@ class WholeTask(Task[Network, WholeBatch]):
         settings = plan.settings
         self.network, self._split, self._images, self._team = network, split, split.images, team
         self._locator = LocatorBatches(split.images.train, plan.spec.locator, settings, team)
-        self._reader = None
+        self._spec, self._reader = plan.spec, None
         if split.train:
             crops = FoundCrops(split.train, plan.spec.preprocessing)
             self._reader = RecogniseTask(network, split, plan, team, problems, crops)
@@ -91,7 +91,18 @@ class WholeTask(Task[Network, WholeBatch]):
     def batches(self, step: int) -> list[WholeBatch]:
         *others, last = (self._reader and self._reader.batches(step)) or [Batch(np.empty((0, 1, 1, 1), np.uint8), [])]
         pieces = [WholeBatch(piece.crops, piece.labels) for piece in others]
+        if last.labels and self._spec.reads_text:
+            last = self._with_unwanted_text(last, step)
         return [*pieces, WholeBatch(last.crops, last.labels, self._locator.batch(step))]
+
+    def _with_unwanted_text(self, batch: Batch, step: int) -> Batch:
+        """A reader that has never met one would make a wanted text of it, and so confirm a false find."""
+        shape, (_, height, width, _) = self._spec.preprocessing, batch.crops.shape
+        if not (found := self._locator.unwanted_text(step, width / height / shape.stretch)):
+            return batch
+        assert self._spec.locator
+        crop = crop_for(*found, self._spec.locator, shape.model_copy(update={"width": width}))
+        return Batch(np.concatenate([batch.crops, crop[None]]), [*batch.labels, self._spec.blank_label])
 
     def loss(self, batch: WholeBatch, guidance: float) -> Tensor:
         assert self.network.locator
