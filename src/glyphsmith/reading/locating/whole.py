@@ -22,6 +22,7 @@ from glyphsmith.reading.locating.search import further_scales, scales_for, searc
 _FOR_UPRIGHT = 1.5
 # The log-odds of a character in a text that is read as usual, and how far a reading can sway the locator's score.
 _USUAL_CHARACTER, _MOST_AGAINST, _MOST_FOR = 3.0, -3.0, 1.5
+_FOR_NOTHING = _MOST_AGAINST - _FOR_UPRIGHT
 # Meeting a pattern or a lexicon unforced speaks for a text.
 _FOR_MEETING, _LEAST_FORCED = 1.0, 0.01
 
@@ -100,7 +101,8 @@ class WholeReading:
             if at in others and self._support(others[at]) > self._support(reading) + head_starts[at]:
                 reading, rectangle = others[at], rectangle.upside_down()
             if reading.text != self._spec.blank_label and reading.text.strip():
-                judged.append((math.exp(min(50, find.score + self._support(reading))), rectangle, reading))
+                support = self._support(reading) if self._fills(reading, rectangle) else _FOR_NOTHING
+                judged.append((math.exp(min(50, find.score + support)), rectangle, reading))
         candidates: list[Candidate] = []
         for odds, rectangle, reading in sorted(judged, key=lambda row: -row[0]):
             if candidates:
@@ -108,10 +110,18 @@ class WholeReading:
             candidates.append(Candidate(rectangle, reading, odds / (1 + odds)))
         return candidates
 
+    def _fills(self, reading: Reading, rectangle: Rectangle) -> bool:
+        """In a text that it was taught to pass over, a reader may yet see a character or two, and be sure of them."""
+        if not (self._spec.locator and self._spec.shapes):
+            return True
+        crop = rectangle.widened(*self._locator.margins)
+        widest = 1.5 * self._spec.shapes.character_aspects[1]
+        return crop.length / crop.height <= widest * self._spec.count_symbols(reading.text)
+
     def _support(self, reading: Reading) -> float:
         """In log-odds. What is no text, or not of the wanted kind, is read with little confidence."""
         if not reading.text:
-            return _MOST_AGAINST - _FOR_UPRIGHT
+            return _FOR_NOTHING
         each = math.pow(reading.confidence, 1 / self._spec.count_symbols(reading.text))
         log_odds = math.log(max(each, 1e-9) / max(1 - each, 1e-9))
         support = min(_MOST_FOR, max(_MOST_AGAINST, (log_odds - _USUAL_CHARACTER) / 2))

@@ -22,6 +22,8 @@ from glyphsmith.reading.locating.search import STRIP_HEIGHT, STRIP_TEXT_HEIGHT
 
 PATCH_SIZE, STRIP_SIZE = (160, 160), (192, STRIP_HEIGHT)
 _SHARE_ROUND_A_TEXT, _SHARE_OF_OTHERS = 0.7, 0.35
+# A compact text may have two rows, of which the first search finds one.
+_SHARE_OF_ONE_ROW = 0.25
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,9 @@ def strip_of(scene: Scene, variety: Variety, rng: np.random.Generator) -> tuple[
     text = Rectangle(0, 0, 1, STRIP_TEXT_HEIGHT / scene.scales[-1], 0)
     if scene.has_texts:
         text = _any_text(scene, rng)
+    if text.length < 3 * text.height and rng.random() < _SHARE_OF_ONE_ROW:
+        x, y = (text.x, text.y) + rng.uniform(-0.3, 0.3) * text.height * text.axes()[1]
+        text = text._replace(x=x, y=y, height=text.height * rng.uniform(0.45, 0.8))
     x, y = _point_on(text, rng) + rng.normal(0, (0.4, 0.2)) * text.height @ text.axes()
     if not scene.has_texts or rng.random() < 0.1:
         x, y = rng.random(2) * scene.pixels.shape[1::-1]

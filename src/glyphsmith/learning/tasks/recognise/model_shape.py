@@ -81,7 +81,8 @@ def _options(
     name: str, settings: Settings, shape: Preprocessing, model: ModelSpec | None, repetition: float
 ) -> dict[str, Any]:
     traits = ENCODERS[name].traits
-    derived = dropout_at(repetition, shape.height > traits.heights[0]) if traits.adapts_to_budget else {}
+    is_cluttered = settings.whole or shape.height > traits.heights[0]
+    derived = dropout_at(repetition, is_cluttered) if traits.adapts_to_budget else {}
     chosen = {key: value for key, value in given(settings).items() if key in NetworkSettings.model_fields}
     chosen |= {"colours": shape.channels, "height": shape.height, "width": shape.width}
     return options_for(name, (model.architecture.options if model else {}) | derived | chosen)

@@ -27,11 +27,11 @@ def augment_at(repetition: float) -> float:
     return round(min(1.5, max(0.6, math.pow(repetition, 0.25))), 1)
 
 
-def dropout_at(repetition: float, is_tall: bool) -> dict[str, float]:
+def dropout_at(repetition: float, is_cluttered: bool) -> dict[str, float]:
     """It only slows a network that has no time to learn its labels by heart."""
     share = round(float(np.interp(math.log2(repetition), (-0.5, 3.5), (0, 0.2))), 2)
-    # A taller input means small text among other things, and finding that takes all of the few channels.
-    return {"dropout": share, "channel_dropout": 0.0 if is_tall else share}
+    # Finding small text among other things, as in a tall input or a loose box, takes all of the few channels.
+    return {"dropout": share, "channel_dropout": 0.0 if is_cluttered else share}
 
 
 def gains_from_lookalikes(repetition: float, characters: int) -> bool:
