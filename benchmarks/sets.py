@@ -5,6 +5,8 @@ import random
 from pathlib import Path
 from typing import Any
 
+from rapidfuzz.distance import Levenshtein
+
 Rows = list[tuple[Path, str]]
 
 
@@ -16,6 +18,12 @@ def rows_of(folder: Path) -> Rows:
 
 def whole_rows_of(folder: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in (folder / "labels.jsonl").read_text(encoding="utf-8").split("\n") if line]
+
+
+def page_cer(folder: Path, texts: list[str]) -> float:
+    """Of each image's text against its labels, joined by newlines in their order."""
+    labels = ["\n".join(region["text"] for region in row["regions"]) for row in whole_rows_of(folder)]
+    return sum(map(Levenshtein.distance, texts, labels)) / sum(map(len, labels))
 
 
 def listed(rows: Rows, file: Path) -> Path:

@@ -18,23 +18,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from collections.abc import Sequence
 from importlib import resources
 from importlib.metadata import distribution
-from itertools import cycle, islice, product
+from itertools import cycle, islice
 from pathlib import Path
-from subprocess import PIPE
 from typing import Any
 
 from sets import rows_of
-
-CORES = len(os.sched_getaffinity(0))
-ROUNDS, ROUND_SECONDS = 7, 1.5
-
-Read = Callable[[Sequence[str]], list[str]]
+from turns import CORES, ROUNDS, Read, in_parallel, measure, seconds_and_megabytes, take_turns
 
 
 def glyphsmith_engine(model: str) -> Read:
@@ -70,16 +62,6 @@ def tesseract_engine() -> Read:
     return lambda files: in_parallel(read, files, CORES)
 
 
-def in_parallel(read: Read, files: Sequence[str], workers: int) -> list[str]:
-    size = -(-len(files) // workers)
-    with ThreadPoolExecutor(workers) as pool:
-        return [
-            text
-            for part in pool.map(read, (files[at : at + size] for at in range(0, len(files), size)))
-            for text in part
-        ]
-
-
 def engine_of(name: str) -> Read:
     kind, _, detail = name.partition(":")
     if kind == "rapidocr":
@@ -87,44 +69,13 @@ def engine_of(name: str) -> Read:
     return tesseract_engine() if kind == "tesseract" else glyphsmith_engine(detail)
 
 
-def timed(read: Read, files: Sequence[str]) -> float:
-    started = time.perf_counter()
-    read(files)
-    return time.perf_counter() - started
-
-
-def take_turns(name: str, folder: Path) -> None:
-    """Prints the engine's accuracy, and then its rate and latency whenever a line of input gives it a turn."""
+def run_engine(name: str, folder: Path) -> None:
     rows = rows_of(folder)
-    files, read = [str(image) for image, _ in rows], engine_of(name)
-    started = time.perf_counter()
-    right = sum(text == label for text, (_, label) in zip(read(files), rows, strict=True))
-    many = list(islice(cycle(files), max(96, round(len(files) * ROUND_SECONDS / (time.perf_counter() - started)))))
-    print(right / len(files), flush=True)
-    singles = cycle(files)
-    for _ in sys.stdin:
-        rate, latencies = len(many) / timed(read, many), list[float]()
-        while sum(latencies) < ROUND_SECONDS / 4:
-            latencies.append(timed(read, [next(singles)]))
-        print(rate, statistics.median(latencies), flush=True)
 
+    def accuracy(texts: list[str]) -> float:
+        return statistics.mean(text == label for text, (_, label) in zip(texts, rows, strict=True))
 
-def measure(names: list[str], folder: Path, turns_each: int = ROUNDS) -> dict[str, dict[str, float]]:
-    """The engines take turns, so that a slow spell of the machine falls on all alike."""
-    engines, results, rounds, image = {}, {}, defaultdict(list), str(rows_of(folder)[0][0])
-    with ExitStack() as stack:
-        for name in names:
-            command = [sys.executable, __file__, "--engine", name, str(folder), image]
-            process = stack.enter_context(subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True, bufsize=1))
-            assert process.stdin
-            assert process.stdout
-            engines[name], results[name] = (process.stdin, process.stdout), {"accuracy": float(next(process.stdout))}
-        for _, (name, (turns, answers)) in product(range(turns_each), engines.items()):
-            print(file=turns)
-            rounds[name].append([float(figure) for figure in next(answers).split()])
-    for name, own in rounds.items():
-        results[name]["rate"], results[name]["latency"] = map(statistics.median, zip(*own, strict=True))
-    return results
+    take_turns(engine_of(name), [str(image) for image, _ in rows], accuracy, fewest=96)
 
 
 def start_to_exit(name: str, image: str) -> tuple[float, float]:
@@ -139,15 +90,7 @@ def start_to_exit(name: str, image: str) -> tuple[float, float]:
             f"import rapidocr; rapidocr.RapidOCR()({image!r}, use_det=False, use_cls=False)",
         ],
     }[kind]
-    runs = []
-    for _ in range(5):
-        started = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"{command} failed.")
-        runs.append((time.perf_counter() - started, usage.ru_maxrss / 1000))
-    return sorted(runs)[len(runs) // 2]
+    return sorted(seconds_and_megabytes(command) for _ in range(5))[2]
 
 
 def model_file(name: str) -> Path | None:
@@ -166,7 +109,9 @@ def compare(folder: Path, runs: list[str], rounds: int) -> dict[str, dict[str, f
     compileall.compile_dir(str(resources.files("glyphsmith")), quiet=1)
     ways = sorted({f"rapidocr:{batch}x{workers}" for batch in (1, 6, 32) for workers in (1, CORES)})
     others = (["tesseract"] if shutil.which("tesseract") else []) + [f"glyphsmith:{run}" for run in runs]
-    measured = measure(ways + others, folder, rounds)
+    measured = measure(
+        {name: [sys.executable, __file__, "--engine", name, str(folder), image] for name in ways + others}, rounds
+    )
     best = max(ways, key=lambda name: measured[name]["rate"])
     results = {best: measured[best] | {"latency": min(measured[name]["latency"] for name in ways)}}
     results |= {name: measured[name] for name in others}
@@ -207,7 +152,7 @@ def main() -> None:
     parser.add_argument("--engine", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.engine:
-        take_turns(options.engine, options.folder)
+        run_engine(options.engine, options.folder)
     elif options.stream:
         print(stream(options.runs[0], options.stream))
     else:
