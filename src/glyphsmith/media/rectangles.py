@@ -60,6 +60,11 @@ class Rectangle(NamedTuple):
         """By so many of its heights on each side."""
         return self._replace(length=self.length + 2 * along * self.height, height=self.height * (1 + 2 * across))
 
+    def between(self, start: float, end: float) -> Self:
+        """The part that lies so many pixels along the text from its centre."""
+        x, y = (self.x, self.y) + self.axes()[0] * (start + end) / 2
+        return self._replace(x=float(x), y=float(y), length=end - start)
+
     def upside_down(self) -> Self:
         return self._replace(angle=math.remainder(self.angle + math.pi, math.tau))
 

@@ -6,7 +6,7 @@ text heights of it, so a line of any length is found by going from cell to cell.
 """
 
 from enum import IntEnum
-from typing import Annotated, Protocol
+from typing import Annotated, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,20 @@ class Channel(IntEnum):
     COS, SIN = 7, 8
 
 
+class OrderRules(BaseModel):
+    """Where people's reading orders differ. The first choice of each is the usual one.
+
+    `flow` says what is read as columns: running `text`, any `columns` of texts, or nothing, which leaves `rows`.
+    Marginal `notes` come after their column, before it, or beside their lines.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    flow: Literal["text", "columns", "rows"] = "text"
+    notes: Literal["after", "beside", "before"] = "after"
+    page_numbers: Literal["first", "last"] = "first"
+
+
 class LocatorSpec(BaseModel):
     """An image's *size* is the root of its area. It is searched once at each of `sizes`, the smallest first.
 
@@ -52,6 +66,7 @@ class LocatorSpec(BaseModel):
     trained_size: float | None = Field(None, gt=0)
     margins: tuple[float, float] = (0.25, 0.12)
     further_odds: float = Field(1.0, gt=0, le=1)
+    order: OrderRules = OrderRules()
     calibration: Calibration | None = None
 
 

@@ -1,6 +1,7 @@
 """Where a text lies in CTC frames: summed over all its alignments, or in the likeliest one."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,6 +69,11 @@ def _advance(reached: NDArray[np.float64], states: NDArray[np.intp], emissions: 
 
 def frames_of(log_probs: Floats, ids: Ids) -> list[int]:
     """For each symbol, the frame that gives it most surely in the likeliest alignment: Viterbi's algorithm."""
+    # Most often the text is that of each frame's likeliest class, and those are then its alignment.
+    best, sureness = log_probs.argmax(axis=1).tolist(), log_probs.max(axis=1).tolist()
+    runs = [(symbol, list(run)) for symbol, run in groupby(range(len(best)), best.__getitem__) if symbol]
+    if tuple(symbol for symbol, _ in runs) == ids:
+        return [max(run, key=sureness.__getitem__) for _, run in runs]
     states = np.zeros(2 * len(ids) + 1, dtype=np.intp)
     states[1::2] = ids
     skips = np.where(states != np.pad(states, (2, 0))[:-2], 0, -np.inf)

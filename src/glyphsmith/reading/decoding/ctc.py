@@ -10,8 +10,8 @@ from glyphsmith.core.results import PLAIN, Character, Reading, ReadOptions
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.graph import Floats, Graph
 from glyphsmith.reading.decoding.alignment import frames_of, probabilities_of
-from glyphsmith.reading.decoding.ctc_search import search
-from glyphsmith.reading.decoding.decoder import Decoder, Evidence, Found
+from glyphsmith.reading.decoding.ctc_search import likeliest, search
+from glyphsmith.reading.decoding.decoder import UNBEATABLE_BY_LANGUAGE, Decoder, Evidence, Found
 from glyphsmith.reading.decoding.guides import Ids
 
 
@@ -25,12 +25,23 @@ class CtcDecoder(Decoder):
         used = log_probs[:, : np.flatnonzero(log_probs[:, :, 0].any(axis=0)).max(initial=0) + 1]
         best = used.argmax(axis=2).tolist()
         texts = [tuple(symbol for symbol, _ in groupby(row) if symbol) for row in best]
+        if self._has_language_alone:
+            width = max(self._spec.beam_width, self._guide.beam_width)
+            for row in np.flatnonzero(used.max(axis=2).sum(axis=1) <= math.log(UNBEATABLE_BY_LANGUAGE)):
+                texts[row] = likeliest(used[row], self._guide, width)
         return [
             self._reading(
                 Evidence(ids, probability, partial(self._search, frames), partial(self._spell, frames)), options
             )
             for frames, ids, probability in zip(log_probs, texts, probabilities_of(used, texts), strict=True)
         ]
+
+    @property
+    def _has_language_alone(self) -> bool:
+        return self._spec.language is not None and self._spec.constraint is None
+
+    def _may_be_beaten(self, greedy_probability: float) -> bool:
+        return not self._has_language_alone and super()._may_be_beaten(greedy_probability)
 
     def _search(self, log_probs: Floats, width: int) -> Found:
         found = self._guide.texts or search(log_probs, self._guide, width, is_strict=self._spec.constraint is not None)

@@ -18,7 +18,7 @@ from glyphsmith.text.direction import to_logical
 Found = dict[Ids, float]
 
 # No search can better a text that holds over half of all the probability. A language model seldom betters this.
-_UNBEATABLE, _UNBEATABLE_BY_LANGUAGE = 0.5, 0.95
+_UNBEATABLE, UNBEATABLE_BY_LANGUAGE = 0.5, 0.95
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Decoder(ABC):
 
     def _may_be_beaten(self, greedy_probability: float) -> bool:
         if self._spec.language:
-            return greedy_probability <= _UNBEATABLE_BY_LANGUAGE
+            return greedy_probability <= UNBEATABLE_BY_LANGUAGE
         return self._spec.beam_width > 1 and greedy_probability <= _UNBEATABLE
 
     def _ranked(self, found: Found) -> list[tuple[Ids, float]]:

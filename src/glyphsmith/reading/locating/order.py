@@ -1,85 +1,179 @@
-"""The order in which the texts of an image are read."""
+"""The order in which the texts of an image are read.
+
+A page is cut at its best gutter, and each part again. Headings that cross the gutter part it into bands, each of
+which has its columns in turn. A part without a gutter is read by rows.
+"""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from glyphsmith.media.rectangles import Rectangle
+from glyphsmith.modelfile.locator import OrderRules
 
-# In text heights. Texts that stand further apart than this, one above the other, are no column.
-_LINE_GAP = 1.2
-# Blocks of shorter texts, or of fewer, are the fields of a form, which is read by rows.
-_LINE_LENGTH, _FEWEST_LINES = 8, 3
+Indexes = NDArray[np.intp]
+
+# Running text has lines of so many characters, or heights, and most of them fill their column.
+_LINE_CHARACTERS, _LINE_LENGTH, _FULL_SHARE = 16, 14, 0.58
+_FEWEST_LINES = 3
+# In text heights. A box may overshoot its text by this much, into a gutter or even across it.
+_OVERSHOOT = 0.7
+# Notes are fewer than the lines that they stand beside. The prices of a receipt are not.
+_MOST_NOTES_FOR_A_LINE = 0.7
+_MOST_GUTTERS_TRIED, _PAGE_NUMBER_CHARACTERS = 24, 5
+_USUAL = OrderRules()
 
 
-def reading_order(texts: Sequence[Rectangle], is_right_to_left: bool = False) -> list[int]:
-    """Columns of running text one after the other, and anything else by rows, however the image is turned."""
-    if len(texts) < 2:
-        return list(range(len(texts)))
-    lengths, angles = np.array([(text.length, text.angle) for text in texts]).T
-    # The text that most others agree with gives the image's turn. A mean would be swayed by a sideways one.
+def turn_of(rectangles: Sequence[Rectangle]) -> float:
+    """The angle of the text that most others agree with. A mean would be swayed by a sideways one."""
+    lengths, angles = np.array([(text.length, text.angle) for text in rectangles]).T
     turn = angles[np.argmax(np.cos(angles[:, None] - angles).clip(0) ** 64 @ lengths)]
     alike = np.cos(angles - turn) > 0.95
-    turn += math.asin(np.average(np.sin(angles[alike] - turn), weights=lengths[alike]))
-    # The middle of each, since the boxes of close lines overlap.
-    corners = np.array([Rectangle(0, 0, 1, 1, turn).local(text.widened(0, -0.3).corners()) for text in texts])
-    if is_right_to_left:
-        corners[:, :, 0] *= -1
-    page = _Page(corners.min(axis=1), corners.max(axis=1), np.array([text.height for text in texts]))
-    order: list[int] = []
-    waiting = [np.arange(len(texts))]
+    return float(turn + math.asin(np.average(np.sin(angles[alike] - turn), weights=lengths[alike])))
+
+
+def reading_order(
+    rectangles: Sequence[Rectangle],
+    texts: Sequence[str],
+    is_right_to_left: bool = False,
+    rules: OrderRules = _USUAL,
+) -> list[int]:
+    """Columns of running text one after the other, and anything else by rows, however the image is turned."""
+    if len(rectangles) < 2:
+        return list(range(len(rectangles)))
+    page, order = _Page(rectangles, texts, is_right_to_left, rules), []
+    waiting = page.head_body_and_foot()[::-1]
     while waiting:
-        block = waiting.pop()
-        parts = page.parts_of(block)
-        if len(parts) > 1:
+        part = waiting.pop()
+        if parts := page.cut_at_gutter(part):
             waiting += reversed(parts)
         else:
-            order += sorted(block.tolist(), key=lambda index: page.starts[index, 0])
+            order += [index for row in page.rows(part) for index in row]
     return order
 
 
 class _Page:
-    def __init__(self, starts: np.ndarray, ends: np.ndarray, heights: np.ndarray) -> None:
-        self.starts, self._ends, self._heights = starts, ends, heights
+    """Level, and mirrored if it is read from the right."""
 
-    def parts_of(self, block: np.ndarray) -> list[np.ndarray]:
-        if len(block) == 1:
-            return [block]
-        if self._are_columns(columns := self._split(block, 0)):
-            return columns
-        rows = self._split(block, 1)
-        # Rows that share a gutter stay together, so that they are split there next.
-        bands = [rows[0]]
-        for row in rows[1:]:
-            both = np.concatenate([bands[-1], row])
-            gap = self.starts[row, 1].min() - self._ends[bands[-1], 1].max()
-            is_close = gap < (_LINE_GAP + 0.6) * np.median(self._heights[both])
-            if is_close and len(self._split(both, 0)) > 1 and len(self._split(bands[-1], 0)) > 1:
-                bands[-1] = both
+    def __init__(
+        self, rectangles: Sequence[Rectangle], texts: Sequence[str], is_right_to_left: bool, rules: OrderRules
+    ) -> None:
+        self._rules, turn = rules, turn_of(rectangles)
+        xs, ys, lengths, self._heights, angles = np.array(rectangles).T
+        xs, self._ys = Rectangle(0, 0, 1, 1, turn).local(np.stack([xs, ys], axis=1)).T
+        self._xs = -xs if is_right_to_left else xs
+        self._lengths = np.maximum(lengths * np.abs(np.cos(angles - turn)), np.minimum(lengths, self._heights))
+        self._characters = np.array([len(text) for text in texts])
+        self._usual = float(np.median(np.repeat(self._heights, self._characters + 1)))
+        inset = np.minimum(_OVERSHOOT * self._usual, self._lengths / 3)
+        self._starts, self._ends = self._xs - self._lengths / 2 + inset, self._xs + self._lengths / 2 - inset
+        # A drop capital belongs to the first of the lines that it stands beside.
+        self._is_initial = (self._characters == 1) & (self._heights > 1.4 * self._usual)
+        self._ys = self._ys - self._is_initial * (self._heights - self._usual) / 2
+        self._heights = np.where(self._is_initial, self._usual, self._heights)
+
+    def head_body_and_foot(self) -> list[Indexes]:
+        """A row that stands apart at the top or the bottom, such as a running title, belongs to no column."""
+        body, head, foot, numbers = self.rows(np.arange(len(self._xs))), [], [], []
+        if len(body) > _FEWEST_LINES:
+            if self._stands_apart(body[0], body[1], body[2]):
+                head = body.pop(0)
+            if self._stands_apart(body[-1], body[-2], body[-3]):
+                foot = body.pop()
+        if self._rules.page_numbers == "last" and len(body) > 1:
+            numbers = [index for index in head + body[0] if self._characters[index] <= _PAGE_NUMBER_CHARACTERS]
+        parts = (head, [index for row in body for index in row], foot)
+        return [np.setdiff1d(part, numbers).astype(np.intp) for part in parts] + [np.array(numbers, np.intp)]
+
+    def _stands_apart(self, row: list[int], next_row: list[int], third_row: list[int]) -> bool:
+        gap, pitch = np.abs(np.diff([self._ys[some].mean() for some in (row, next_row, third_row)]))
+        return bool(gap > 1.5 * max(pitch, self._usual))
+
+    def rows(self, part: Indexes) -> list[list[int]]:
+        rows: list[list[int]] = []
+        for index in part[np.argsort(self._ys[part], kind="stable")].tolist():
+            if rows and self._is_beside(index, rows[-1]):
+                rows[-1].append(index)
             else:
-                bands.append(row)
-        if len(bands) > 1:
-            return bands
-        if len(rows) > 1:
-            return rows
-        return columns if len(columns) > 1 else self._top_and_rest(block)
+                rows.append([index])
+        return [sorted(row, key=self._xs.__getitem__) for row in rows]
 
-    def _split(self, block: np.ndarray, axis: int) -> list[np.ndarray]:
-        """At each gap that no text crosses."""
-        block = block[np.argsort(self.starts[block, axis], kind="stable")]
-        reached = np.maximum.accumulate(self._ends[block, axis])
-        return np.split(block, np.flatnonzero(self.starts[block[1:], axis] > reached[:-1]) + 1)
+    def _is_beside(self, index: int, row: list[int]) -> bool:
+        if self._ys[index] - self._ys[row[0]] > 0.5 * max(self._heights[index], self._heights[row[0]]):
+            return False
+        return not ((self._starts[row] < self._ends[index]) & (self._ends[row] > self._starts[index])).any()
 
-    def _are_columns(self, parts: list[np.ndarray]) -> bool:
-        def is_running_text(part: np.ndarray) -> bool:
-            lengths = (self._ends[part, 0] - self.starts[part, 0]) / self._heights[part]
-            return len(part) >= _FEWEST_LINES and bool(np.median(lengths) >= _LINE_LENGTH)
+    def cut_at_gutter(self, part: Indexes) -> list[Indexes]:
+        """Empty if it has none."""
+        if self._rules.flow == "rows" or len(part) <= _FEWEST_LINES:
+            return []
+        cuts = [self._cut(part, x) for x in self._gaps(part)]
+        strength, parts = max(cuts, key=lambda cut: cut[0], default=(0, []))
+        return [some for some in parts if len(some)] if strength else []
 
-        return sum(map(is_running_text, parts)) > 1
+    def _gaps(self, part: Indexes) -> list[float]:
+        """Where one text has ended and another is about to start, those with the most on both sides first."""
+        starts, ends = np.sort(self._starts[part]), np.sort(self._ends[part])
+        before = np.searchsorted(ends, starts)
+        ended, first = np.unique(before, return_index=True)
+        begun, ended = first[ended > 0], ended[ended > 0]
+        merits = 2 * np.minimum(ended, len(part) - begun) - (begun - ended)
+        gaps = (ends[ended - 1] + starts[begun]) / 2
+        return list(gaps[np.argsort(-merits, kind="stable")[:_MOST_GUTTERS_TRIED]])
 
-    def _top_and_rest(self, block: np.ndarray) -> list[np.ndarray]:
-        """Of texts that no gap parts."""
-        middles = (self.starts[block, 1] + self._ends[block, 1]) / 2
-        is_top = middles < middles.min() + self._heights[block].min() / 2
-        return [part for part in (block[is_top], block[~is_top]) if len(part)]
+    def _cut(self, part: Indexes, x: float) -> tuple[float, list[Indexes]]:
+        """How much speaks for a gutter at `x`, and the parts that it gives."""
+        crossing = (self._starts[part] < x) & (self._ends[part] > x)
+        sides, headings = part[~crossing], part[crossing]
+        # What crosses beside another text is a line of a column, with too long a box.
+        level = np.abs(self._ys[headings, None] - self._ys[sides]) < 0.6 * self._usual
+        across = (self._xs[headings, None] - x) * (self._xs[sides] - x) < 0
+        overlaid = (self._starts[sides] < self._ends[headings, None]) & (
+            self._ends[sides] > self._starts[headings, None]
+        )
+        overshoots = (level & across & overlaid).any(axis=1)
+        sides, headings = np.concatenate([sides, headings[overshoots]]), headings[~overshoots]
+        headings = headings[np.argsort(self._ys[headings], kind="stable")]
+        bands = np.searchsorted(self._ys[headings], self._ys[sides])
+        total, parts, plain = 0.0, [], []
+        for band in range(len(headings) + 1):
+            inside = sides[bands == band]
+            strength, both = self._columns(inside[self._xs[inside] < x], inside[self._xs[inside] >= x])
+            if strength:
+                total, parts, plain = total + strength, [*parts, np.array(plain, np.intp), *both], []
+            else:
+                plain += inside.tolist()
+            plain += headings[band : band + 1].tolist()
+        if total:
+            # Of two gutters, the one that fewer texts cross.
+            total /= 1 + len(headings) + int(overshoots.sum())
+        return total, [*parts, np.array(plain, np.intp)]
+
+    def _columns(self, first: Indexes, second: Indexes) -> tuple[float, list[Indexes]]:
+        """How much speaks for reading one side after the other, and the two in their order."""
+        if not (len(first) and len(second)) or max(len(first), len(second)) < _FEWEST_LINES:
+            return 0, []
+        are_running = self._is_running(first), self._is_running(second)
+        fewer = min(len(first), len(second))
+        if all(are_running) or (self._rules.flow == "columns" and fewer >= _FEWEST_LINES):
+            return fewer, [first, second]
+        text, notes = (first, second) if are_running[0] else (second, first)
+        if not any(are_running) or self._rules.notes == "beside" or not self._are_notes(notes, text):
+            return 0, []
+        # Columns are parted before their notes.
+        return fewer / (len(first) + len(second)) / 10, [text, notes] if self._rules.notes == "after" else [notes, text]
+
+    def _is_running(self, side: Indexes) -> bool:
+        lengths, characters = self._lengths[side], self._characters[side]
+        full, most = np.sort(lengths)[len(side) * 4 // 5], np.sort(characters)[len(side) * 4 // 5]
+        if most < _LINE_CHARACTERS and full < _LINE_LENGTH * self._usual:
+            return False
+        return bool(np.mean(lengths >= 0.8 * full) >= _FULL_SHARE)
+
+    def _are_notes(self, notes: Indexes, text: Indexes) -> bool:
+        ys = self._ys[text]
+        is_beside = (self._ys[notes] > ys.min() - self._usual / 2) & (self._ys[notes] < ys.max() + self._usual / 2)
+        is_few = len(text) >= _FEWEST_LINES and len(notes) <= _MOST_NOTES_FOR_A_LINE * len(text)
+        return is_few and bool(is_beside.any()) and not self._is_initial[notes].any()

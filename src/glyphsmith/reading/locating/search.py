@@ -14,7 +14,8 @@ from glyphsmith.reading.locating.cells import MOST_FINDS, Find, finds_in
 
 STRIP_HEIGHT, STRIP_TEXT_HEIGHT = 64, 22
 # In text heights. A longer line's height and angle are averages over many cells already.
-_LONGEST_STRIP = 10
+_LONGEST_STRIP, _LONGEST_ON_A_PAGE = 10, 4
+LINES_OF_A_PAGE = 12
 # A larger image is searched in tiles, which bounds memory. Each sees so much of its neighbours.
 _TILE, _CONTEXT = 768, 64
 # The embedded locator enlarges only an image below this size, and no locator enlarges more than that many times.
@@ -45,7 +46,15 @@ def further_scales(spec: LocatorSpec, width: int, height: int) -> list[float]:
 
 def search(graph: LocatorGraph, image: Pixels, scales: Sequence[float]) -> list[Find]:
     """The likeliest first, in the image's own pixels."""
-    return list(_without_overlaps(_second_look(graph, image, find) for find in first_look(graph, image, scales)))
+    finds = first_look(graph, image, scales)
+    lines = sum(find.score > 0 and find.rectangle.length > _LONGEST_ON_A_PAGE * find.rectangle.height for find in finds)
+    longest = _LONGEST_ON_A_PAGE if lines >= LINES_OF_A_PAGE else _LONGEST_STRIP
+    return list(
+        _without_overlaps(
+            _second_look(graph, image, find) if find.rectangle.length <= longest * find.rectangle.height else find
+            for find in finds
+        )
+    )
 
 
 def first_look(graph: LocatorGraph, image: Pixels, scales: Sequence[float]) -> list[Find]:
@@ -100,8 +109,6 @@ def _without_overlaps(finds: Iterable[Find]) -> Iterator[Find]:
 def _second_look(graph: LocatorGraph, image: Pixels, find: Find) -> Find:
     """Level, and from the full-size image, the locator sees the box's edges better."""
     first = find.rectangle
-    if first.length > _LONGEST_STRIP * first.height:
-        return find
     scale = STRIP_TEXT_HEIGHT / first.height
     size = SIDE_STEP * math.ceil((first.length * scale + 3 * STRIP_TEXT_HEIGHT) / SIDE_STEP), STRIP_HEIGHT
     matrix = looking_at(first.x, first.y, first.angle, scale, size)

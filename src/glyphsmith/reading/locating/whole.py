@@ -15,11 +15,13 @@ from glyphsmith.modelfile.locator import LocatorGraph, LocatorSpec
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.reading.decoding import decoder_for, read_crops
 from glyphsmith.reading.locating.cells import Find
-from glyphsmith.reading.locating.order import reading_order
-from glyphsmith.reading.locating.search import further_scales, scales_for, search
+from glyphsmith.reading.locating.gutters import parted_at_gutters
+from glyphsmith.reading.locating.order import reading_order, turn_of
+from glyphsmith.reading.locating.search import LINES_OF_A_PAGE, further_scales, scales_for, search
 
 # What counts for reading a text the way up that the locator gives, if it is sure of that.
 _FOR_UPRIGHT = 1.5
+_LINES_TRIED = 2
 # The log-odds of a character in a text that is read as usual, and how far a reading can sway the locator's score.
 _USUAL_CHARACTER, _MOST_AGAINST, _MOST_FOR = 3.0, -3.0, 1.5
 _FOR_NOTHING = _MOST_AGAINST - _FOR_UPRIGHT
@@ -70,13 +72,15 @@ class WholeReading:
         candidates: list[Candidate] = []
         for scales in (scales_for(self._locator, width, height), further_scales(self._locator, width, height)):
             if scales and not any(candidate.is_kept for candidate in candidates):
-                candidates += self._judged(image, search(locator, image, scales), reader, options)
+                finds = parted_at_gutters(search(locator, image, scales), image)
+                candidates += self._judged(image, finds, reader, options)
         return candidates
 
     def reading_of(self, candidates: list[Candidate]) -> Reading:
         """Its confidence is that all its regions are right, and that nothing else was wanted."""
         kept = [candidate for candidate in candidates if candidate.is_kept]
-        order = reading_order([candidate.rectangle for candidate in kept], self._spec.direction == "rtl")
+        rectangles, texts = [one.rectangle for one in kept], [one.reading.text for one in kept]
+        order = reading_order(rectangles, texts, self._spec.direction == "rtl", self._locator.order)
         regions = tuple(self._region(kept[index]) for index in order)
         confidence = math.prod(region.confidence for region in regions)
         confidence *= math.prod(1 - candidate.wanted for candidate in candidates if not candidate.is_kept)
@@ -93,12 +97,25 @@ class WholeReading:
         # The surer the locator is of which way is up, the worse a reading has to be to try the other way.
         head_starts = [_FOR_UPRIGHT * find.upright + math.cos(find.rectangle.angle) / 2 for find in finds]
         doubtful = [at for at, reading in enumerate(readings) if self._support(reading) + head_starts[at] < _MOST_FOR]
-        turned = [finds[at].rectangle.upside_down() for at in doubtful]
-        others = dict(zip(doubtful, self.read_rectangles(image, turned, reader, options), strict=True))
+
+        def better_turned(places: list[int]) -> dict[int, Reading]:
+            turned = self.read_rectangles(image, [finds[at].rectangle.upside_down() for at in places], reader, options)
+            pairs = zip(places, turned, strict=True)
+            return {
+                at: other for at, other in pairs if self._support(other) > self._support(readings[at]) + head_starts[at]
+            }
+
+        if len(finds) >= LINES_OF_A_PAGE:
+            # A few long lines tell which way is up for all that run their way.
+            turn = turn_of([find.rectangle for find in finds])
+            alike = [at for at in doubtful if math.cos(finds[at].rectangle.angle - turn) > 0.95]
+            if not better_turned(sorted(alike, key=lambda at: -finds[at].rectangle.length)[:_LINES_TRIED]):
+                doubtful = sorted(set(doubtful) - set(alike))
+        others = better_turned(doubtful)
         judged = []
         for at, (find, reading) in enumerate(zip(finds, readings, strict=True)):
             rectangle = find.rectangle
-            if at in others and self._support(others[at]) > self._support(reading) + head_starts[at]:
+            if at in others:
                 reading, rectangle = others[at], rectangle.upside_down()
             if reading.text != self._spec.blank_label and reading.text.strip():
                 support = self._support(reading) if self._fills(reading, rectangle) else _FOR_NOTHING

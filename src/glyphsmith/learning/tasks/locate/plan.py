@@ -12,6 +12,7 @@ from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.splitting import Split
 from glyphsmith.data.whole_images import WholeImage
 from glyphsmith.evaluation.further_finds import odds_by_counts
+from glyphsmith.evaluation.order_rules import rules_for
 from glyphsmith.learning.engine.devices import Device
 from glyphsmith.learning.nets.bases import Base
 from glyphsmith.learning.tasks.recognise.plan import Plan, derive_plan
@@ -48,7 +49,7 @@ def derive_whole_plan(
     else:
         plan = _without_texts(settings, spec or (base.network.spec if base else None), device)
     _refuse_unfit(plan.settings, plan.spec)
-    locator = (spec and spec.locator) or locator_for(settings, split.images.train)
+    locator = (spec and spec.locator) or locator_for(settings, split.images.train, plan.spec.direction == "rtl")
     growth = processes * (1 if device.kind == "cpu" else 4)
     resolved = {
         "locator_sizes": locator.sizes,
@@ -59,7 +60,7 @@ def derive_whole_plan(
     return replace(plan, settings=plan.settings.model_copy(update=resolved), spec=spec)
 
 
-def locator_for(settings: Settings, images: Sequence[WholeImage]) -> LocatorSpec:
+def locator_for(settings: Settings, images: Sequence[WholeImage], is_right_to_left: bool = False) -> LocatorSpec:
     """The smallest size at which small texts can still be seen, since time grows with its square."""
     sizes = [math.sqrt(image.width * image.height) for image in images]
     shares = [
@@ -78,6 +79,7 @@ def locator_for(settings: Settings, images: Sequence[WholeImage]) -> LocatorSpec
         trained_size=round(trained_size),
         margins=MARGINS,
         further_odds=odds_by_counts(images),
+        order=rules_for(images, is_right_to_left),
     )
 
 
