@@ -21,13 +21,17 @@ _MOST_COLUMNS = 32_000
 
 
 class Rectangle(NamedTuple):
-    """Its centre, its `length` along the text, and the `angle` in radians at which the text runs."""
+    """Its centre, its `length` along the text, and the `angle` in radians at which the text runs.
+
+    A curved line has a `bend`: places along it from its centre, each with how far the text lies below its axis there.
+    """
 
     x: float
     y: float
     length: float
     height: float
     angle: float
+    bend: tuple[tuple[float, float], ...] = ()
 
     @classmethod
     def of(cls, corners: ArrayLike) -> Self:
@@ -54,7 +58,26 @@ class Rectangle(NamedTuple):
         return np.asarray((points - (self.x, self.y)) @ self.axes().T)
 
     def moved(self, matrix: Affine) -> Self:
-        return self.of(transformed(self.corners(), matrix))
+        moved = self.of(transformed(self.corners(), matrix))
+        scale = moved.length / self.length
+        return moved._replace(bend=tuple((scale * along, scale * below) for along, below in self.bend))
+
+    def sag_at(self, along: ArrayLike) -> NDArray[np.float64]:
+        return np.asarray(np.interp(np.asarray(along), *zip(*self.bend or ((0, 0),), strict=True)))
+
+    def path(self, below: float) -> Points:
+        """From end to end, so many pixels below the text's middle, and following its bend."""
+        half = self.length / 2
+        along = np.array([-half, *(place for place, _ in self.bend if abs(place) < half - 1), half])
+        return np.asarray((self.x, self.y) + np.stack([along, self.sag_at(along) + below], axis=1) @ self.axes())
+
+    def unbent(self) -> Self:
+        """The straight one that holds all of it."""
+        if not self.bend:
+            return self
+        sags = self.local(self.path(0))[:, 1]
+        x, y = (self.x, self.y) + self.axes()[1] * (sags.min() + sags.max()) / 2
+        return self._replace(x=float(x), y=float(y), height=self.height + float(np.ptp(sags)), bend=())
 
     def widened(self, along: float, across: float) -> Self:
         """By so many of its heights on each side."""
@@ -63,10 +86,12 @@ class Rectangle(NamedTuple):
     def between(self, start: float, end: float) -> Self:
         """The part that lies so many pixels along the text from its centre."""
         x, y = (self.x, self.y) + self.axes()[0] * (start + end) / 2
-        return self._replace(x=float(x), y=float(y), length=end - start)
+        bend = tuple((along - (start + end) / 2, below) for along, below in self.bend)
+        return self._replace(x=float(x), y=float(y), length=end - start, bend=bend)
 
     def upside_down(self) -> Self:
-        return self._replace(angle=math.remainder(self.angle + math.pi, math.tau))
+        bend = tuple((-along, -below) for along, below in reversed(self.bend))
+        return self._replace(angle=math.remainder(self.angle + math.pi, math.tau), bend=bend)
 
     def shared_area(self, other: "Rectangle") -> float:
         reach = (self.length + self.height + other.length + other.height) / 2
@@ -138,11 +163,19 @@ def _halved_for(image: Pixels, scale: float) -> tuple[Pixels, int]:
 
 
 def cut_level(image: Pixels, rectangle: Rectangle, least_height: float) -> Pixels:
-    """What the rectangle holds, with its text level, from this height to twice that.
+    """What the rectangle holds, with its text level and straight, from this height to twice that.
 
     A small text is enlarged in the same step that turns it, since each resampling blurs it.
     """
     height = min(max(rectangle.height, least_height), 2 * least_height)
     scale = min(height / rectangle.height, _MOST_COLUMNS / rectangle.length)
     size = max(1, round(rectangle.length * scale)), max(1, round(rectangle.height * scale))
-    return view(image, looking_at(rectangle.x, rectangle.y, rectangle.angle, scale, size), size, cv2.INTER_CUBIC)
+    room = math.ceil(scale * max((abs(below) for _, below in rectangle.bend), default=0))
+    seen = size[0], size[1] + 2 * room
+    cut = view(image, looking_at(rectangle.x, rectangle.y, rectangle.angle, scale, seen), seen, cv2.INTER_CUBIC)
+    if not room:
+        return cut
+    # By whole pixels, which blurs nothing.
+    columns = np.arange(size[0])
+    shifts = np.rint(scale * rectangle.sag_at((columns + 0.5 - size[0] / 2) / scale)).astype(np.intp)
+    return np.asarray(cut[np.arange(size[1])[:, None] + room + shifts, columns])

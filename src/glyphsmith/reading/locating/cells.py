@@ -18,6 +18,8 @@ from glyphsmith.modelfile.locator import CELL, LEAST_HEIGHT, MOST_HEIGHT, REACH,
 _LEAST_PEAK, _LEAST_VOTER = -2.0, -3.0
 MOST_FINDS = 3000
 _MOST_MOVES = 80
+# In text heights.
+_LEAST_CURVED, _LENGTH_FOR_A_TURN, _LEAST_SAG = 8, 10, 0.4
 
 
 class Find(NamedTuple):
@@ -59,26 +61,30 @@ def finds_in(maps: Floats) -> list[Find]:
         return []
     order = np.argsort(-scores[rows, columns], kind="stable")[: 10 * MOST_FINDS]
     peaks = _Pieces.at(maps, rows[order], columns[order])
-    starts, ends = np.split(_follow(maps, peaks), 2)
+    backwards, forwards = np.split(_follow(maps, peaks), 2, axis=1)
     finds: list[Find] = []
     is_open = np.ones(len(order), bool)
     while is_open.any() and len(finds) < MOST_FINDS:
         peak = int(is_open.argmax())
-        (x, y), (run, rise) = (starts[peak] + ends[peak]) / 2, ends[peak] - starts[peak]
+        trail = np.concatenate([backwards[::-1, peak], peaks.centres[peak, None], forwards[:, peak]])
+        (x, y), (run, rise) = ((trail[0] + trail[-1]) / 2).tolist(), (trail[-1] - trail[0]).tolist()
         rough = Rectangle(x, y, math.hypot(run, rise), float(peaks.heights[peak]), math.atan2(rise, run))
+        if rough.length > _LEAST_CURVED * rough.height:
+            rough = rough._replace(bend=tuple(sorted(set(map(tuple, rough.local(trail).tolist())))))
         is_open[peak] = False
         if find := _voted(maps, rough):
             finds.append(find)
-            along, across = np.abs(find.rectangle.local(peaks.centres)).T
-            is_open &= (along > find.rectangle.length / 2) | (across > 0.4 * find.rectangle.height)
+            found = find.rectangle
+            along, across = found.local(peaks.centres).T
+            is_open &= (np.abs(along) > found.length / 2) | (np.abs(across - found.sag_at(along)) > 0.4 * found.height)
     return finds
 
 
 def _follow(maps: Floats, peaks: _Pieces) -> Points:
-    """For each peak, one end of its line; and then for each the other end."""
+    """(moves, ends, 2): the way from each peak to one end of its line, and then from each to the other end."""
     headings, halves = np.concatenate([-peaks.axes, peaks.axes]), np.tile(peaks.half_lengths, 2)[:, None]
     ends, heights = np.tile(peaks.centres, (2, 1)) + headings * halves, np.tile(peaks.heights, 2)
-    going = np.arange(len(ends))
+    going, trail = np.arange(len(ends)), []
     for _ in range(_MOST_MOVES):
         # A cell just inside the end so far knows best whether the line goes on.
         places = ends[going] - headings[going] * np.minimum(heights[going, None], halves[going])
@@ -89,21 +95,25 @@ def _follow(maps: Floats, peaks: _Pieces) -> Points:
         end = piece.centres + heading * piece.half_lengths[:, None]
         is_same_line = (np.abs(agreement) > 0.9) & (np.abs(np.log(piece.heights / heights[going])) < 0.5)
         is_same_line &= piece.values[Channel.SCORE] > _LEAST_VOTER
+        # A cell between two lines may speak for the other one.
+        run, rise = (piece.centres - places).T
+        is_same_line &= np.abs(run * heading[:, 1] - rise * heading[:, 0]) < 0.35 * piece.heights
         gain = ((end - ends[going]) * heading).sum(axis=1)
         ends[going[is_same_line]], headings[going[is_same_line]] = end[is_same_line], heading[is_same_line]
+        trail.append(ends.astype(np.float32))
         going = going[is_same_line & (gain > 0.5 * piece.heights)]
         if not len(going):
             break
-    return np.asarray(ends)
+    return np.array(trail, np.float64)
 
 
 def _voted(maps: Floats, rough: Rectangle) -> Find | None:
-    corners = (rough.corners() / CELL).clip(0, None)
+    corners = (rough.unbent().corners() / CELL).clip(0, None)
     (left, top), (right, bottom) = corners.min(axis=0).astype(int), corners.max(axis=0).astype(int) + 1
     rows, columns = np.nonzero(maps[Channel.SCORE, top:bottom, left:right] > _LEAST_VOTER)
     pieces = _Pieces.at(maps, rows + top, columns + left)
     along, across = rough.local(pieces.centres).T
-    on_line = (np.abs(along) <= rough.length / 2 + 1) & (np.abs(across) < 0.4 * rough.height)
+    on_line = (np.abs(along) <= rough.length / 2 + 1) & (np.abs(across - rough.sag_at(along)) < 0.4 * rough.height)
     on_line &= np.abs(np.log(pieces.heights / rough.height)) < 0.5
     if not on_line.any():
         return None
@@ -129,6 +139,22 @@ def _voted(maps: Floats, rough: Rectangle) -> Find | None:
     centre = (ends[0] + ends[1]) / 2
     x, y = (rough.x, rough.y) + np.array([centre, level + slope * (centre - middle)]) @ rough.axes()
     rectangle = Rectangle(x, y, max(0.2 * height, ends[1] - ends[0]), height, rough.angle + math.atan(slope))
+    if rough.bend:
+        rectangle = _bent(rectangle, pieces.centres[on_line], weights)
     upright = float(means[Channel.COS : Channel.SIN + 1] @ rectangle.axes()[0])
     score = float(np.sort(values[Channel.SCORE])[-3:].mean())
     return Find(rectangle if upright >= 0 else rectangle.upside_down(), score, min(1.0, abs(upright)))
+
+
+def _bent(line: Rectangle, centres: Points, weights: np.ndarray) -> Rectangle:
+    """With the smooth curve through those points, if that strays from its axis."""
+    along, across = line.local(centres).T
+    terms = 3 + min(3, int(line.length / line.height / _LENGTH_FOR_A_TURN))
+    basis = np.polynomial.chebyshev.chebvander(2 * along / line.length, terms - 1)
+    # The small penalty keeps the ends in check, where few cells vote.
+    factors = np.linalg.solve(basis.T * weights @ basis + 1e-3 * np.eye(terms), basis.T * weights @ across)
+    places = np.linspace(-1, 1, 2 * terms + 1)
+    sags = np.polynomial.chebyshev.chebval(places, factors).clip(-2 * line.height, 2 * line.height)
+    if np.ptp(sags) < _LEAST_SAG * line.height:
+        return line
+    return line._replace(bend=tuple(zip((places * line.length / 2).tolist(), sags.tolist(), strict=True)))

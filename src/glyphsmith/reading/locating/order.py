@@ -61,7 +61,7 @@ class _Page:
         self, rectangles: Sequence[Rectangle], texts: Sequence[str], is_right_to_left: bool, rules: OrderRules
     ) -> None:
         self._rules, turn = rules, turn_of(rectangles)
-        xs, ys, lengths, self._heights, angles = np.array(rectangles).T
+        xs, ys, lengths, self._heights, angles = np.array([rectangle[:5] for rectangle in rectangles]).T
         xs, self._ys = Rectangle(0, 0, 1, 1, turn).local(np.stack([xs, ys], axis=1)).T
         self._xs = -xs if is_right_to_left else xs
         self._lengths = np.maximum(lengths * np.abs(np.cos(angles - turn)), np.minimum(lengths, self._heights))

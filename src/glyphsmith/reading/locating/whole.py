@@ -154,5 +154,5 @@ class WholeReading:
             confidence = min(confidence, candidate.probability)
         share = min(candidate.wanted, (1 - confidence) / max(1 - reading.confidence, 1e-12))
         others = tuple(replace(other, confidence=share * other.confidence) for other in reading.alternatives)
-        points = tuple((x, y) for x, y in np.round(candidate.rectangle.corners(), 1).tolist())
+        points = tuple((x, y) for x, y in np.round(candidate.rectangle.unbent().corners(), 1).tolist())
         return Region(reading.text, confidence, points, others, reading.characters, reading.constraint)
