@@ -18,7 +18,8 @@ from itertools import cycle
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from speed import CORES, measure
+from speed import measure_engines
+from turns import CORES
 
 import glyphsmith
 from glyphsmith.media.finding import images_in
@@ -56,7 +57,7 @@ async def load(port: int, pid: int, cases: list[tuple[bytes, glyphsmith.Reading]
 
 
 def print_peers_rate(way: str, folder: Path) -> None:
-    (figures,) = measure([f"rapidocr:{way}"], folder).values()
+    (figures,) = measure_engines([f"rapidocr:{way}"], folder).values()
     print(f"RapidOCR: {figures['rate']:.0f} crops a second.")
 
 

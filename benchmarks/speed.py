@@ -78,6 +78,11 @@ def run_engine(name: str, folder: Path) -> None:
     take_turns(engine_of(name), [str(image) for image, _ in rows], accuracy, fewest=96)
 
 
+def measure_engines(names: list[str], folder: Path, rounds: int = ROUNDS) -> dict[str, dict[str, float]]:
+    image = str(rows_of(folder)[0][0])
+    return measure({name: [sys.executable, __file__, "--engine", name, str(folder), image] for name in names}, rounds)
+
+
 def start_to_exit(name: str, image: str) -> tuple[float, float]:
     """Seconds and peak megabytes for one image: by the command line, or for RapidOCR the shortest program."""
     kind, _, model = name.partition(":")
@@ -109,9 +114,7 @@ def compare(folder: Path, runs: list[str], rounds: int) -> dict[str, dict[str, f
     compileall.compile_dir(str(resources.files("glyphsmith")), quiet=1)
     ways = sorted({f"rapidocr:{batch}x{workers}" for batch in (1, 6, 32) for workers in (1, CORES)})
     others = (["tesseract"] if shutil.which("tesseract") else []) + [f"glyphsmith:{run}" for run in runs]
-    measured = measure(
-        {name: [sys.executable, __file__, "--engine", name, str(folder), image] for name in ways + others}, rounds
-    )
+    measured = measure_engines(ways + others, folder, rounds)
     best = max(ways, key=lambda name: measured[name]["rate"])
     results = {best: measured[best] | {"latency": min(measured[name]["latency"] for name in ways)}}
     results |= {name: measured[name] for name in others}

@@ -16,6 +16,7 @@ from typing import Any
 import cv2
 import torch
 
+from glyphsmith.core.console import showing_messages
 from glyphsmith.core.files import write_whole
 from glyphsmith.core.settings.schema import LoopSettings
 from glyphsmith.learning.engine.devices import choose_device
@@ -26,7 +27,7 @@ from glyphsmith.learning.engine.task import Task
 from glyphsmith.learning.engine.team import Team
 from glyphsmith.learning.nets.trainable import Weights
 from glyphsmith.learning.runs.checkpointing import Interval
-from glyphsmith.learning.runs.progress import ProgressDisplay, showing_messages
+from glyphsmith.learning.runs.progress import ProgressDisplay
 from pretraining import materials
 
 _SECONDS_BETWEEN_SAVES = 300

@@ -1,15 +1,23 @@
 import json
 import sys
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from glyphsmith.cli.shared import MET_UNUSABLE_INPUT, Allow, Lexicon, Model, Pattern, Provider, Whole
 from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.layout import PageFormat
 from glyphsmith.core.messages import count, log, printable
+
+if TYPE_CHECKING:
+    from glyphsmith.core.results import ReadOptions
+    from glyphsmith.media.loading import Box
+    from glyphsmith.modelfile.opening import ModelFile
 
 _MOST_HINTS = 5
 _CORNERS = ["x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4"]
@@ -17,7 +25,7 @@ _CORNERS = ["x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4"]
 
 def command(
     model: Model,
-    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Images, folders (recursive) or globs.")],
+    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Images, PDFs, folders (recursive) or globs.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object for each image.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV for a spreadsheet.")] = False,
     crop: Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="Read only this box of each image.")] = None,
@@ -36,31 +44,40 @@ def command(
     draw: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Write each image here, with its regions.")
     ] = None,
+    to: Annotated[PageFormat | None, typer.Option(help="Write a file for each input, and print nothing.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Where --to writes.")] = None,
 ) -> None:
-    """Read images, and print each one's file, text and confidence."""
-    from glyphsmith.core.results import ReadOptions, as_fields
+    """Read images and pages, and print each one's file, text and confidence, or write them as documents."""
+    from glyphsmith.core.results import ReadOptions
     from glyphsmith.media.finding import find_images
     from glyphsmith.media.loading import parse_box
     from glyphsmith.modelfile.opening import ModelFile
-    from glyphsmith.output.tables import csv_line
     from glyphsmith.reading.decoding.constraints import constraint_from
-    from glyphsmith.reading.reader import Reader, reads_whole
+    from glyphsmith.reading.reader import reads_whole
 
     if as_json and as_csv:
         raise RefusedError("--json and --csv are two formats for the same output. Choose one.")
     if characters and not as_json:
         raise RefusedError("Only JSON has room for --characters. Add --json.")
+    if bool(to) != bool(out):
+        raise RefusedError("--to and --out go together, as in `--to text --out transcripts`. Give both.")
+    for_printing = {"--json": as_json, "--csv": as_csv, "--crop": crop, "--draw": draw, "--top": top > 1}
+    for name, value in (for_printing | {"--min-confidence": min_confidence is not None}).items():
+        if to and value:
+            raise RefusedError(f"{name} does not apply to the files that --to writes. Leave one of them out.")
     box = None if crop is None else parse_box(crop)
     constraint = constraint_from(allow, pattern, lexicon)
     opened = ModelFile(model, provider=provider).constrained(constraint)
     options = ReadOptions(top, characters, reads_whole(opened.spec, whole))
+    if to and out:
+        raise typer.Exit(_write_pages(opened, paths, to, out, options.whole))
     if draw and not options.whole:
         raise RefusedError("--draw shows the regions of whole images, and this model reads crops. Add --whole.")
-    reader, files, drawings = Reader(opened, whole=options.whole), find_images(paths), None
-    if draw:
-        from glyphsmith.output.drawing import Drawings
-
-        drawings = Drawings(draw, files)
+    files = find_images(paths, pdf=options.whole)
+    if all(file.suffix.lower() == ".xml" for file in files):
+        raise RefusedError(
+            "The lines of ALTO and PAGE are read into files. Add `--to alto --out FOLDER`, or another format."
+        )
     columns = ["file", "text", "confidence", "error"]
     if opened.spec.constraint:
         columns.append("constraint")
@@ -68,45 +85,130 @@ def command(
         columns.append("review")
     if options.whole:
         columns += _CORNERS
-    if as_csv:
-        print(csv_line(columns).removesuffix("\r\n"))
+    has_pages = options.whole and any(map(_has_pages, files))
+    if has_pages:
+        columns.append("page")
+    rows = _rows(opened, files, box, options, min_confidence, draw, has_pages)
+    raise typer.Exit(_print(rows, as_json, columns if as_csv else None))
+
+
+def _write_pages(model: "ModelFile", paths: list[str], to: PageFormat, out: Path, whole: bool) -> int:
+    from glyphsmith.jobs.transcribe import transcribe
+
+    totals = transcribe(model, paths, to, out, whole)
+    earlier = f", after {totals.earlier:,} that had been read before" if totals.earlier else ""
+    kept = f" It had {totals.kept:,} already." if totals.kept else ""
+    log.info(
+        "Read %s%s, and wrote %s in %s.%s",
+        count(totals.read, "page"),
+        earlier,
+        count(totals.written, "file"),
+        out,
+        kept,
+    )
+    if totals.failed:
+        log.warning("Files, pages or lines that could not be read: %s. They are named above.", f"{totals.failed:,}")
+    return MET_UNUSABLE_INPUT if totals.failed else 0
+
+
+def _has_pages(file: Path) -> bool:
+    from glyphsmith.reading.documents import count_pages
+
+    return count_pages(file) > 1
+
+
+def _rows(
+    model: "ModelFile",
+    files: list[Path],
+    box: "Box | None",
+    options: "ReadOptions",
+    min_confidence: float | None,
+    draw: Path | None,
+    has_pages: bool,
+) -> Iterator[dict[str, Any]]:
+    """What is to be refused is refused at once, before the first is asked for."""
+    from glyphsmith.core.results import as_fields
+    from glyphsmith.reading.documents import Sheet, count_pages, sheets_of
+    from glyphsmith.reading.reader import Reader
+
+    reader, drawings, waiting = Reader(model, whole=options.whole), None, deque[Sheet]()
+    if draw:
+        from glyphsmith.output.drawing import Drawings
+
+        drawings = Drawings(draw, files)
+
+    def images() -> Iterator[Any]:
+        for sheet in sheets_of(files) if options.whole else map(Sheet, files):
+            waiting.append(sheet)
+            yield sheet.for_reader(box)
+
+    def rows() -> Iterator[dict[str, Any]]:
+        progress: AbstractContextManager[Callable[[], None]] = nullcontext(lambda: None)
+        # On a terminal, the readings themselves show the progress.
+        if has_pages and not sys.stdout.isatty():
+            from glyphsmith.core.console import page_progress
+
+            progress = page_progress(sum(map(count_pages, files)))
+        with progress as advance:
+            for reading in reader.read_many(images(), crop=box, top=options.top, characters=options.characters):
+                sheet = waiting.popleft()
+                if drawings and not reading.error:
+                    drawings.write(sheet, reading.regions)
+                page = {"page": sheet.page} if sheet.page else {}
+                yield {"file": str(sheet.file), **page, **as_fields(reading, options, min_confidence)}
+                advance()
+
+    return rows()
+
+
+def _print(rows: Iterator[dict[str, Any]], as_json: bool, csv_columns: list[str] | None) -> int:
+    """Returns the exit status."""
+    from glyphsmith.output.tables import csv_line
+
+    if csv_columns:
+        print(csv_line(csv_columns).removesuffix("\r\n"))
     unusable = hinted = 0
-    for file, reading in zip(files, reader.read_many(files, crop=box, top=top, characters=characters), strict=True):
-        if reading.error:
+    for row in rows:
+        if "error" in row:
             unusable += 1
-            log.warning("%s: %s", file, reading.error)
-        if reading.hint:
+            log.warning("%s: %s", _name(row), row["error"])
+        if "hint" in row:
             hinted += 1
             if hinted <= _MOST_HINTS:
-                log.warning("%s: %s", file, reading.hint)
-        if drawings and not reading.error:
-            drawings.write(file, reading.regions)
-        row = {"file": str(file), **as_fields(reading, options, min_confidence)}
+                log.warning("%s: %s", _name(row), row["hint"])
         if as_json:
             print(json.dumps(row, ensure_ascii=False))
             continue
         for fields in _lines(row):
-            if as_csv:
-                print(csv_line(map(fields.get, columns)).removesuffix("\r\n"))
-            elif not reading.error:
+            if csv_columns:
+                print(csv_line(map(fields.get, csv_columns)).removesuffix("\r\n"))
+            elif "error" not in row:
                 print(*_cells(fields), sep="\t")
     if hinted > _MOST_HINTS:
         log.warning("There is such a hint for %s. --json gives each.", count(hinted - _MOST_HINTS, "more image"))
     # Here a closed pipe still ends the command quietly. At exit, Python would complain of it.
     sys.stdout.flush()
-    raise typer.Exit(MET_UNUSABLE_INPUT if unusable else 0)
+    return MET_UNUSABLE_INPUT if unusable else 0
+
+
+def _name(row: dict[str, Any]) -> str:
+    return f"{row['file']}#{row['page']}" if row.get("page") else str(row["file"])
 
 
 def _lines(row: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """One for each text and each of its alternatives. An image without regions still has one."""
     for text in row.get("regions") or [row]:
-        place = {"file": row["file"], **dict(zip(_CORNERS, chain(*text.get("points", ())), strict=False))}
+        place = {
+            "file": row["file"],
+            "page": row.get("page"),
+            **dict(zip(_CORNERS, chain(*text.get("points", ())), strict=False)),
+        }
         for fields in (text, *text.get("alternatives", ())):
             yield place | fields
 
 
 def _cells(fields: dict[str, Any]) -> list[str]:
-    cells = [printable(fields["file"]), printable(fields["text"]), f"{fields['confidence']:.3f}"]
+    cells = [printable(_name(fields)), printable(fields["text"]), f"{fields['confidence']:.3f}"]
     if _CORNERS[0] in fields:
         cells.append(
             " ".join(f"{fields[x]:.0f},{fields[y]:.0f}" for x, y in zip(_CORNERS[::2], _CORNERS[1::2], strict=True))

@@ -5,9 +5,10 @@ import json
 import os
 import re
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from glyphsmith._version import __version__
 from glyphsmith.core.errors import GlyphsmithError, RefusedError
@@ -87,13 +88,19 @@ def write_quickly(path: Path, content: bytes) -> None:
 
 
 def write_whole(path: Path, content: bytes | str) -> None:
+    with replacing(path) as file:
+        file.write(as_bytes(content))
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
     """Replace `path` in one step, so that a crash leaves the old content or the new, never a part."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with partial.open("wb") as file:
-                file.write(as_bytes(content))
+            with partial.open("w+b") as file:
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             _with_retries(lambda: partial.replace(path), path)

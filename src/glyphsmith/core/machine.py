@@ -9,6 +9,7 @@ from pathlib import Path
 from glyphsmith.core.errors import RefusedError
 
 _TRAINING_MODULES = ("torch", "onnx", "safetensors", "tensorboardX", "huggingface_hub")
+PDF_EXTRA = 'Install the `pdf` extra: pip install ".[pdf]" in a clone of Glyphsmith.'
 CPU_QUOTA_FILE = Path("/sys/fs/cgroup/cpu.max")
 
 
@@ -28,3 +29,8 @@ def require_training() -> None:
             f"Training and export need {', '.join(missing)}, which this environment lacks. "
             'Install the `train` extra: pip install ".[train]" in a clone of Glyphsmith.'
         )
+
+
+def require_pdf() -> None:
+    if find_spec("pikepdf") is None:
+        raise RefusedError(f"Writing a PDF needs pikepdf, which this environment lacks. {PDF_EXTRA}")

@@ -8,12 +8,22 @@ import hashlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.files import PathLike, append_whole, as_bytes, cannot_write, delete, write_quickly, write_whole
+from glyphsmith.core.files import (
+    PathLike,
+    append_whole,
+    as_bytes,
+    cannot_write,
+    delete,
+    replacing,
+    write_quickly,
+    write_whole,
+)
 
 RECORD = ".glyphsmith-written.jsonl"
 # In place of a digest: the file is known by its name alone; or it has been deleted.
@@ -129,6 +139,16 @@ class Outputs:
         self._add(path, _BY_NAME if by_name else hashlib.sha256(data).hexdigest())
         self._save()
         write_whole(path, data)
+
+    @contextmanager
+    def writing(self, path: Path) -> Iterator[BinaryIO]:
+        """For a file that may be too large for memory."""
+        self.claim(path)
+        with replacing(path) as file:
+            yield file
+            file.seek(0)
+            self._add(path, hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]
+            self._save()
 
     def write_many(self, contents: Mapping[Path, bytes]) -> None:
         """For small files, which are not worth a wait for the disk each."""

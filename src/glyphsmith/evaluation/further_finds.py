@@ -28,7 +28,8 @@ def odds_by_counts(images: Sequence[WholeImage]) -> float:
 
 def fitted_odds(model: ModelFile, images: Sequence[WholeImage]) -> float:
     """Lower than the counts give, as far as that saves mistakes in these images."""
-    reading, finds = WholeReading(model.spec, model.locator.model_copy(update={"further_odds": 1})), []
+    reading = WholeReading(model.spec, model.locator.model_copy(update={"further_odds": 1}))
+    finds: list[tuple[float, bool]] = []
     for image in images[:: len(images) // _MOST_IMAGES + 1]:
         if len(finds) < _MOST_FINDS and all(box.corners for box in image.boxes):
             finds += _further_finds(model, reading, image)

@@ -54,9 +54,9 @@ def audit(
     if page is not None:
         outputs.claim(Path(page), is_page)
     require_training()
+    from glyphsmith.core.console import showing_messages
     from glyphsmith.learning.runs.cross_validation import cross_validate
     from glyphsmith.learning.runs.preparing import choose_start
-    from glyphsmith.learning.runs.progress import showing_messages
 
     with showing_messages(progress) as console:
         chosen = with_recipe(chosen)

@@ -67,8 +67,8 @@ def shrink(
     images = find_images(map(str, paths)) if (paths := as_paths(unlabelled)) else []
     require_training()
 
+    from glyphsmith.core.console import showing_messages
     from glyphsmith.learning.engine.schedule import Budget
-    from glyphsmith.learning.runs.progress import showing_messages
     from glyphsmith.learning.runs.run_data import reload_data
     from glyphsmith.learning.tasks.recognise.plan import height_for_budget
 

@@ -1,12 +1,12 @@
 """From a file's bytes to one picture: its format, its page, and its range of values."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from PIL import Image, ImageSequence, UnidentifiedImageError
 
-from glyphsmith.core.errors import ImageError, NotAnImageError
+from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError
 
 # A callback, which is told what had to be guessed or passed over in an image.
 Note = Callable[[str], None]
@@ -16,7 +16,8 @@ _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVI
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx")
 # TIFF's NewSubfileType, and its bits for a thumbnail and for a mask.
 _SUBFILE_TYPE, _NOT_A_PAGE = 254, 0b101
-_MOST_PAGES = 10_000
+MOST_PAGES = 10_000
+_ALL_PAGES = "`glyphsmith read --whole` and `Reader.read_pages` read all its pages."
 # The tops of the usual ranges: floats, and 8, 12 and 16 bits.
 _FULL_SCALES = (1, 255, 4095, 65535)
 _FEWEST_LEVELS = 32
@@ -28,11 +29,15 @@ def is_heic(head: bytes) -> bool:
     return head[4:8] == b"ftyp" and any(brand in brands for brand in _HEIC_BRANDS)
 
 
+def is_pdf(head: bytes) -> bool:
+    return head[:64].lstrip(b"\xef\xbb\xbf \r\n").startswith(b"%PDF-")
+
+
 def refuse_if_no_image(head: bytes) -> None:
     Image.init()
     tests = (Image.OPEN[name][1] for name in _FORMATS if name in Image.OPEN)
     if not is_heic(head) and not any(test and test(head) for test in tests):
-        raise _unknown_format()
+        raise _unknown_format(head)
 
 
 def open_image(content: bytes, page: int | None = None, note: Note | None = None) -> Image.Image:
@@ -48,7 +53,7 @@ def open_image(content: bytes, page: int | None = None, note: Note | None = None
     try:
         image = Image.open(io.BytesIO(content), formats=[name for name in _FORMATS if name in Image.OPEN])
     except UnidentifiedImageError:
-        raise _unknown_format() from None
+        raise _unknown_format(content) from None
     if getattr(image, "is_animated", False):
         if image.format == "TIFF":
             _seek_page(image, page, note)
@@ -58,7 +63,9 @@ def open_image(content: bytes, page: int | None = None, note: Note | None = None
     return image
 
 
-def _unknown_format() -> NotAnImageError:
+def _unknown_format(head: bytes) -> NotAnImageError:
+    if is_pdf(head):
+        return NotAnImageError(f"the file is a PDF, and not one image. Save its page as PNG or JPEG. {_ALL_PAGES}")
     return NotAnImageError("the file is not an image in a known format. Save it as PNG or JPEG.")
 
 
@@ -75,20 +82,23 @@ def _open_heic(content: bytes, note: Note | None) -> Image.Image:
     return image
 
 
-def _seek_page(image: Image.Image, page: int | None, note: Note | None) -> None:
-    frames = []
-    for number, frame in enumerate(ImageSequence.Iterator(image)):
-        if number == _MOST_PAGES:
-            raise ImageError(f"the file has over {_MOST_PAGES:,} pages. Save each page as a file of its own.")
+def page_frames(tiff: Image.Image) -> Iterator[int]:
+    for number, frame in enumerate(ImageSequence.Iterator(tiff)):
+        if number == MOST_PAGES:
+            raise ImageSizeError(f"the file has over {MOST_PAGES:,} pages. Split it.")
         if not frame.tag_v2.get(_SUBFILE_TYPE, 0) & _NOT_A_PAGE:  # type: ignore[attr-defined]
-            frames.append(number)
+            yield number
+
+
+def _seek_page(image: Image.Image, page: int | None, note: Note | None) -> None:
+    frames = list(page_frames(image))
     if len(frames) <= 1:
         image.seek(frames[0] if frames else 0)
         return
     if page is None or not 1 <= page <= len(frames):
         raise ImageError(
             f"the file has {len(frames):,} pages, and nothing says which of them is meant. "
-            "Save each page as a file of its own."
+            f"Save each page as a file of its own. {_ALL_PAGES}"
         )
     image.seek(frames[page - 1])
     if note:

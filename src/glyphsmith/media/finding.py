@@ -58,12 +58,13 @@ def walk(folder: Path) -> Tree:
     return tree
 
 
-def find_images(patterns: Iterable[str]) -> list[Path]:
+def find_images(patterns: Iterable[str], pdf: bool = False, xml: bool = False) -> list[Path]:
     """A file is taken as named. Folders, searched recursively, and globs give their images in sorted order.
 
     A name that gives nothing is kept, to be reported as that one image's error, unless all are like that.
+    With `pdf`, PDFs count as images. With `xml`, a folder or a glob that has no images gives its XML files.
     """
-    found = {pattern: _expand(pattern) for pattern in dict.fromkeys(patterns)}
+    found = {pattern: _expand(pattern, pdf, xml) for pattern in dict.fromkeys(patterns)}
     if not any(found.values()):
         raise RefusedError(
             f"Found no image at {', '.join(found)}. Give image files, folders of them, or a glob such as '*.png'."
@@ -71,10 +72,21 @@ def find_images(patterns: Iterable[str]) -> list[Path]:
     return [path for pattern, paths in found.items() for path in paths or [Path(pattern)]]
 
 
-def _expand(pattern: str) -> list[Path]:
+def _expand(pattern: str, pdf: bool, xml: bool) -> list[Path]:
     path = Path(pattern)
-    if path.exists():
-        return images_in(path) if path.is_dir() else [path]
+    if path.exists() and not path.is_dir():
+        return [path]
+    tree = walk(path) if path.is_dir() else _matches(pattern)
+    if pdf and (documents := _with_suffix(tree.others, ".pdf")):
+        tree = Tree(sorted(tree.images + documents), sorted(set(tree.others) - set(documents)), tree.notes)
+    return _images_of(tree) or (_with_suffix(tree.others, ".xml") if xml else [])
+
+
+def _with_suffix(files: Sequence[Path], suffix: str) -> list[Path]:
+    return [file for file in dict.fromkeys(files) if file.suffix.lower() == suffix]
+
+
+def _matches(pattern: str) -> Tree:
     found = Tree()
     # Path.glob takes no absolute pattern.
     for match in sorted(map(Path, glob.glob(pattern, recursive=True))):  # noqa: PTH207
@@ -87,7 +99,18 @@ def _expand(pattern: str) -> list[Path]:
             found.images.append(match)
         else:
             found.others.append(match)
-    return _images_of(found)
+    return found
+
+
+def relative_names(files: Sequence[Path]) -> dict[Path, Path]:
+    """Each file's place below the folder that holds them all. One that is named twice comes once."""
+    by_path = {absolute(file): file for file in files}
+    root = os.path.commonpath([path.parent for path in by_path])
+    return {file: path.relative_to(root) for path, file in by_path.items()}
+
+
+def absolute(file: Path) -> Path:
+    return Path(os.path.abspath(file))  # noqa: PTH100 - Links keep their names.
 
 
 def images_in(folder: Path) -> list[Path]:

@@ -99,12 +99,12 @@ def load_grey_or_rgb(
     pixels = decode_plain(source, most_pixels) if isinstance(source, bytes) else None
     if pixels is None:
         pixels = _decode(source, most_pixels, page, note)
-    return pixels if box is None else _cut(pixels, box)
+    return pixels if box is None else cut_box(pixels, box)
 
 
 def _decode(source: object, most_pixels: int, page: int | None, note: Note | None) -> Pixels:
     try:
-        image = open_image(source, page, note) if isinstance(source, bytes) else _as_image(source)
+        image = open_image(source, page, note) if isinstance(source, bytes) else as_image(source)
         if not 0 < image.width * image.height <= most_pixels:
             raise ImageSizeError(
                 f"the image is {image.width}x{image.height}; it must have 1 to {most_pixels:,} pixels. "
@@ -138,7 +138,7 @@ def as_png(pixels: Pixels) -> bytes:
     return content.getvalue()
 
 
-def _as_image(source: object) -> Image.Image:
+def as_image(source: object) -> Image.Image:
     if isinstance(source, Image.Image):
         return source
     if isinstance(source, np.ndarray):
@@ -170,7 +170,7 @@ def _flatten(image: Image.Image) -> Image.Image:
     return Image.alpha_composite(Image.new("RGBA", image.size, "white" if light == is_paper else "black"), image)
 
 
-def _cut(pixels: Pixels, box: Box) -> Pixels:
+def cut_box(pixels: Pixels, box: Box) -> Pixels:
     x, y, width, height = box
     if min(x, y) < 0 or min(width, height) < 1 or x + width > pixels.shape[1] or y + height > pixels.shape[0]:
         raise ImageError(

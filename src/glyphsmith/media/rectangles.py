@@ -63,7 +63,8 @@ class Rectangle(NamedTuple):
         return moved._replace(bend=tuple((scale * along, scale * below) for along, below in self.bend))
 
     def sag_at(self, along: ArrayLike) -> NDArray[np.float64]:
-        return np.asarray(np.interp(np.asarray(along), *zip(*self.bend or ((0, 0),), strict=True)))
+        places, sags = np.array(self.bend or [(0, 0)], float).T
+        return np.asarray(np.interp(np.asarray(along), places, sags))
 
     def path(self, below: float) -> Points:
         """From end to end, so many pixels below the text's middle, and following its bend."""

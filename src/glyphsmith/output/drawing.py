@@ -2,7 +2,6 @@
 
 import io
 import math
-import os
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -13,7 +12,10 @@ from PIL import Image, ImageDraw, ImageFont
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.outputs import Outputs, refuse_inputs
 from glyphsmith.core.results import Region
-from glyphsmith.media.loading import load_image
+from glyphsmith.media.documents import Scan
+from glyphsmith.media.finding import absolute, relative_names
+from glyphsmith.media.loading import as_image, load_image
+from glyphsmith.reading.documents import Sheet, count_pages
 from glyphsmith.synth.fonts import FontPicker, UndrawableError, system_fonts
 
 _SURE, _DOUBTFUL, _SURE_FROM = (0, 150, 60), (235, 100, 0), 0.9
@@ -27,25 +29,27 @@ class Drawings:
     def __init__(self, folder: Path, images: Sequence[Path]) -> None:
         if folder.is_file():
             raise RefusedError(f"{folder} is a file. Give a folder for the drawings.")
-        absolute = {image: Path(os.path.abspath(image)) for image in images}  # noqa: PTH100 - Links keep their names.
-        root = os.path.commonpath([path.parent for path in absolute.values()])
-        self._targets = {}
-        for image, path in absolute.items():
-            relative = path.relative_to(root)
-            self._targets[image] = folder / (
-                relative if path.suffix.lower() in (".jpg", ".jpeg") else f"{relative}.jpg"
-            )
-        if len(set(self._targets.values())) < len(set(absolute.values())):
+        self._targets: dict[tuple[Path, int], Path] = {}
+        for image, name in relative_names(images).items():
+            pages = count_pages(image)
+            if pages > 1:
+                self._targets |= {
+                    (absolute(image), page): folder / f"{name}-{page:04}.jpg" for page in range(1, pages + 1)
+                }
+            else:
+                is_jpeg = name.suffix.lower() in (".jpg", ".jpeg")
+                self._targets[absolute(image), 0] = folder / (name if is_jpeg else f"{name}.jpg")
+        if len(set(self._targets.values())) < len(self._targets):
             raise RefusedError("Two images would get the same drawing, such as a.png and a.png.jpg. Rename one.")
         refuse_inputs(self._targets.values(), images)
         self._outputs = Outputs(folder, "read")
         for target in self._targets.values():
             self._outputs.claim(target)
 
-    def write(self, image: Path, regions: Sequence[Region]) -> None:
-        content = io.BytesIO()
-        drawn(Image.fromarray(load_image(image)), regions).save(content, "JPEG", quality=90)
-        self._outputs.write_many({self._targets[image]: content.getvalue()})
+    def write(self, sheet: Sheet, regions: Sequence[Region]) -> None:
+        content, pixels = io.BytesIO(), sheet.scan.pixels if isinstance(sheet.scan, Scan) else load_image(sheet.file)
+        drawn(as_image(pixels).convert("RGB"), regions).save(content, "JPEG", quality=90)
+        self._outputs.write_many({self._targets[absolute(sheet.file), sheet.page or 0]: content.getvalue()})
 
 
 def drawn(image: Image.Image, regions: Sequence[Region]) -> Image.Image:

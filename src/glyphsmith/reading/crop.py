@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from glyphsmith.core.results import Reading
-from glyphsmith.media.loading import MOST_PIXELS, Box, ImageSource, Pixels, load_grey_or_rgb
+from glyphsmith.media.loading import MOST_PIXELS, Box, ImageSource, Pixels, cut_box, load_grey_or_rgb
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.reading.shapes import DOUBT, ImageShape
 
@@ -23,7 +23,10 @@ class Crop:
     def load(cls, image: ImageSource, spec: ModelSpec, box: Box | None = None, most_pixels: int = MOST_PIXELS) -> Self:
         """Raises `ImageError`."""
         notes: list[str] = []
-        pixels = load_grey_or_rgb(image, box, most_pixels, note=notes.append)
+        return cls.of(load_grey_or_rgb(image, box, most_pixels, note=notes.append), spec, notes)
+
+    @classmethod
+    def of(cls, pixels: Pixels, spec: ModelSpec, notes: list[str]) -> Self:
         return cls(spec.preprocessing.apply(pixels), ImageShape.of(pixels, spec.shapes, spec.preprocessing), notes)
 
     def with_hints(self, reading: Reading, spec: ModelSpec) -> Reading:
@@ -48,9 +51,13 @@ class Picture:
     def load(cls, image: ImageSource, box: Box | None = None, most_pixels: int = MOST_PIXELS) -> Self:
         """Raises `ImageError`."""
         notes: list[str] = []
-        pixels = load_grey_or_rgb(image, box, most_pixels, note=notes.append)
+        pixels = load_grey_or_rgb(image, None, most_pixels, note=notes.append)
         # The caller may fill its array again while this one waits its turn.
-        return cls(pixels.copy() if isinstance(image, np.ndarray) else pixels, box[:2] if box else (0, 0), notes)
+        return cls.of(pixels.copy() if isinstance(image, np.ndarray) else pixels, box, notes)
+
+    @classmethod
+    def of(cls, pixels: Pixels, box: Box | None, notes: list[str]) -> Self:
+        return cls(cut_box(pixels, box), box[:2], notes) if box else cls(pixels, (0, 0), notes)
 
     def placed(self, reading: Reading) -> Reading:
         """With its regions in the whole image's pixels, and its hints."""

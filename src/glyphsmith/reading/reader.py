@@ -2,22 +2,26 @@
 
 import os
 import threading
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.results import Reading, ReadOptions
+from glyphsmith.core.threads import in_order
+from glyphsmith.media.documents import Document, may_have_pages
 from glyphsmith.media.loading import Box, ImageSource, read_file
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.reading.crop import Crop, Picture
 from glyphsmith.reading.decoding import decoder_for, read_crops
 from glyphsmith.reading.decoding.constraints import Lexicon, constraint_from
+from glyphsmith.reading.documents import pictures_of
 from glyphsmith.reading.locating.whole import WholeReading
 
 # Enough to fill batches of equal shape, and few enough to stream.
@@ -87,6 +91,25 @@ class Reader:
             raise RefusedError("`read_many` takes several images. Put this one in a list, or call `read`.")
         return self._stream(images, crop, ReadOptions(top, characters))
 
+    def read_pages(
+        self, document: str | os.PathLike[str] | bytes, *, top: int = 1, characters: bool = False
+    ) -> Iterator[Reading]:
+        """Yield a reading for each page of a PDF or a TIFF, in order. Any other image has one page.
+
+        A page that cannot be loaded gets a reading with `error` set. A file that cannot be opened raises
+        `GlyphsmithError`.
+        """
+        if not self._whole:
+            raise RefusedError("Pages are whole images, and this reader reads crops. Make it with `whole=True`.")
+        source = document if isinstance(document, bytes) else Path(document)
+        if not may_have_pages(source):
+            return iter([self.read(source, top=top, characters=characters)])
+        try:
+            opened = Document(source)
+        except ImageError as error:
+            raise ImageError(f"Cannot read {'the file' if isinstance(source, bytes) else source}: {error}") from error
+        return self._stream(pictures_of(opened), None, ReadOptions(top, characters))
+
     def _stream(self, images: Iterable[_Input], box: Box | None, options: ReadOptions) -> Iterator[Reading]:
         """In constant memory. Each thread decodes and reads a chunk of its own."""
         model, stopped = self._model, threading.Event()
@@ -106,17 +129,10 @@ class Reader:
             for chunk in chain([first, second], chunks):
                 yield from read_chunk(chunk, False)
             return
-        pool, pending = ThreadPoolExecutor(model.threads), deque[Future[list[Reading]]]()
-        try:
-            for chunk in chain([first, second], chunks):
-                pending.append(pool.submit(read_chunk, chunk, True))
-                if len(pending) > model.threads + 1:
-                    yield from pending.popleft().result()
-            while pending:
-                yield from pending.popleft().result()
-        finally:
-            stopped.set()
-            pool.shutdown(cancel_futures=True)
+        with closing(
+            in_order(partial(read_chunk, alone=True), chain([first, second], chunks), model.threads, stopped.set)
+        ) as read:
+            yield from chain.from_iterable(read)
 
     def _take(self, image: _Input, box: Box | None) -> _Waiting:
         """At once, since the caller may use its array or its file again for the next image."""

@@ -70,9 +70,8 @@ def roughness(shape: tuple[int, ...], rng: Random, finest: float, wide: float = 
     fall = rng.uniform(0.6, 1.6)
     weights = np.array([fall**octave for octave in range(4)])
     layers = (_smooth_noise(rng, shape, finest * 2.6**octave, wide) for octave in range(4))
-    return _canvas(
-        sum(share * layer for share, layer in zip((weights / math.hypot(*weights)).tolist(), layers, strict=True))
-    )
+    shares = (weights / math.hypot(*weights)).tolist()
+    return _canvas(np.asarray(sum(share * layer for share, layer in zip(shares, layers, strict=True))))
 
 
 def artwork(shape: tuple[int, ...], rng: Random, strength: float) -> Canvas:

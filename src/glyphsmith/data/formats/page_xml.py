@@ -1,4 +1,4 @@
-"""PAGE and ALTO: the lines of a page, in the order of the file."""
+"""PAGE and ALTO: the lines of a page."""
 
 import math
 import re
@@ -37,16 +37,16 @@ def read(file: Path, context: Context) -> Iterator[Entry]:
     is_alto, page = root.tag == "alto", pages[0]
     has_spaces = page.find(".//SP") is not None
     regions = []
-    for place, (element, block) in enumerate(_lines(page, page), 1):
+    for place, (element, block) in enumerate(lines_in_order(page) if context.whole else _lines(page, page), 1):
         text = (_alto_text(element, has_spaces) if is_alto else _page_text(element)).strip()
         # It marks where a word is broken, and on the page that is a hyphen.
         if text.endswith("\N{SOFT HYPHEN}"):
             text = text[:-1] + "-"
             context.note("A soft hyphen (U+00AD) at the end of a line is taken for the - that is printed.")
-        region = Region(text or None, name=element.get("ID") or element.get("id") or str(place))
+        region = Region(text or None, name=id_of(element) or str(place))
         try:
-            region.outline = _outline(element)
-            region.direction = _baseline(element) or _direction(block)
+            region.outline = outline_of(element)
+            region.direction = direction_of(element, block)
         except (LookupError, ValueError) as error:
             cause = f"line {region.name} has no valid outline ({error!r}). Draw it again."
             if context.whole:
@@ -58,8 +58,8 @@ def read(file: Path, context: Context) -> Iterator[Entry]:
         regions.append(region)
     if not context.whole and (untranscribed := sum(region.text is None for region in regions)):
         context.note(f"Lines in {file} that have no text, and are passed over: {untranscribed:,}.")
-    size, unit = _size(page), (root.findtext(".//MeasurementUnit") or "").strip()
-    if size is None and unit in ("mm10", "inch1200"):
+    size, unit = size_of(page), (root.findtext(".//MeasurementUnit") or "").strip()
+    if size is None and has_other_unit(root):
         cause = f"the file measures in {unit}, and does not say how large its page is. Give Page a WIDTH and a HEIGHT."
         for region in regions:
             if region.text and not region.ignored:
@@ -68,8 +68,35 @@ def read(file: Path, context: Context) -> Iterator[Entry]:
     # A page without lines has more likely not been worked on than found to be blank.
     if context.whole and not regions:
         regions = [Region(None)]
-    image = _image(file, root.findtext(".//fileName") if is_alto else page.get("imageFilename"), context)
-    yield AnnotatedImage(image.path, image, str(file), regions, size, _page_number(root, page))
+    image = image_of(file, root, page, context)
+    yield AnnotatedImage(image.path, image, str(file), regions, size, page_number_of(root, page))
+
+
+def id_of(element: Element) -> str | None:
+    return element.get("ID") or element.get("id")
+
+
+def has_other_unit(root: Element) -> bool:
+    return (root.findtext(".//MeasurementUnit") or "").strip() in ("mm10", "inch1200")
+
+
+def lines_in_order(page: Element) -> list[tuple[Element, Element]]:
+    """That of the file, unless PAGE states one for its regions. Those that it leaves out come last."""
+    ranks = {name: rank for rank, name in enumerate(_named_in(page.find("ReadingOrder")))}
+    line_ranks = {
+        line: ranks[name]
+        for region in page.iter()
+        if (name := region.get("id")) in ranks
+        for line in region.iter("TextLine")
+    }
+    return sorted(_lines(page, page), key=lambda pair: line_ranks.get(pair[0], len(ranks)))
+
+
+def _named_in(group: Element | None) -> Iterator[str]:
+    for member in sorted(() if group is None else group, key=lambda member: member.get("index", "").strip().zfill(9)):
+        if name := member.get("regionRef"):
+            yield name
+        yield from _named_in(member)
 
 
 def _lines(element: Element, block: Element) -> Iterator[tuple[Element, Element]]:
@@ -110,7 +137,7 @@ def _points(text: str) -> list[Point]:
     return list(zip(numbers[::2], numbers[1::2], strict=True))
 
 
-def _outline(element: Element) -> list[Point]:
+def outline_of(element: Element) -> list[Point]:
     if (coords := element.find("Coords")) is not None:
         listed = " ".join(f"{point.get('x')},{point.get('y')}" for point in coords)
         return _points(coords.get("points") or listed)
@@ -119,7 +146,7 @@ def _outline(element: Element) -> list[Point]:
     words = element.findall("String") + element.findall("Word")
     if not words or element.attrib.keys() >= set(_BOX):
         return rectangle(*(float(element.attrib[key]) for key in _BOX))
-    corners = [point for word in words for point in _outline(word)]
+    corners = [point for word in words for point in outline_of(word)]
     # A hyphen need not state its height.
     for hyphen in element.findall("HYP[@HPOS][@WIDTH]"):
         corners.append((float(hyphen.attrib["HPOS"]) + float(hyphen.attrib["WIDTH"]), corners[-1][1]))
@@ -127,18 +154,17 @@ def _outline(element: Element) -> list[Point]:
     return rectangle(min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys))
 
 
-def _baseline(line: Element) -> tuple[Point, Point] | None:
+def baseline_of(line: Element) -> list[Point]:
     drawn = line.find("Baseline")
     stated = line.get("BASELINE", "") if drawn is None else drawn.get("points", "")
     # Before version 4.2, ALTO's baseline is only a height.
-    if len(re.split(r"[\s,]+", stated.strip())) < 4:
-        return None
-    points = _points(stated)
-    return points[0], points[-1]
+    return _points(stated) if len(re.split(r"[\s,]+", stated.strip())) >= 4 else []
 
 
-def _direction(block: Element) -> tuple[Point, Point] | None:
-    """ALTO says how far the text is turned anticlockwise, and PAGE how far to turn it back clockwise: the same."""
+def direction_of(line: Element, block: Element) -> tuple[Point, Point] | None:
+    if baseline := baseline_of(line):
+        return baseline[0], baseline[-1]
+    # ALTO says how far the text is turned anticlockwise, and PAGE how far to turn it back clockwise: the same.
     degrees = sum(float(block.get(key) or 0) for key in _ANGLES)
     if not degrees:
         return None
@@ -146,7 +172,7 @@ def _direction(block: Element) -> tuple[Point, Point] | None:
     return (0, 0), (1000 * math.cos(math.radians(degrees)), -1000 * math.sin(math.radians(degrees)))
 
 
-def _size(page: Element) -> Point | None:
+def size_of(page: Element) -> Point | None:
     """In the file's own unit, which for ALTO need not be pixels."""
     try:
         width = float(page.get("WIDTH") or page.attrib["imageWidth"])
@@ -156,7 +182,7 @@ def _size(page: Element) -> Point | None:
     return (width, height) if min(width, height) > 0 else None
 
 
-def _page_number(root: Element, page: Element) -> int | None:
+def page_number_of(root: Element, page: Element) -> int | None:
     """Which page of its image an ALTO file describes, from 1. Tesseract counts from 0."""
     stated = re.fullmatch(r"([0-9]{1,9})(\.0*)?", page.get("PHYSICAL_IMG_NR", "").strip())
     if not stated:
@@ -165,9 +191,9 @@ def _page_number(root: Element, page: Element) -> int | None:
     return int(stated[1]) + 1 if is_from_zero else int(stated[1])
 
 
-def _image(file: Path, stated: str | None, context: Context) -> ImageFile:
+def image_of(file: Path, root: Element, page: Element, context: Context) -> ImageFile:
     """Where the stated name is missing or out of date, the image is usually named like the XML."""
-    named = None
+    named, stated = None, root.findtext(".//fileName") if root.tag == "alto" else page.get("imageFilename")
     if name := (stated or "").strip():
         named = path_rule_for(file, [name], context)(name)
         if named.exists():

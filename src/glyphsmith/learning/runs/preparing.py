@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from rich.console import Console
 
+from glyphsmith.core.console import showing_messages
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike
 from glyphsmith.core.messages import log
@@ -24,7 +25,6 @@ from glyphsmith.learning.nets.network import Network
 from glyphsmith.learning.nets.transfer import Transfer
 from glyphsmith.learning.runs.checkpointing import Resumed, newest_whole
 from glyphsmith.learning.runs.identity import Identity, as_stored, with_absolute_paths
-from glyphsmith.learning.runs.progress import showing_messages
 from glyphsmith.learning.runs.request import TrainRequest
 from glyphsmith.learning.runs.run_data import RunData, load_data, refuse_empty_share
 from glyphsmith.learning.runs.run_folder import RunFolder

@@ -1,9 +1,7 @@
 """A run's progress on standard error: a live display on a terminal, plain lines anywhere else."""
 
-import logging
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 from rich.console import Console, Group
@@ -12,7 +10,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from glyphsmith.core.messages import MessageFormatter, also_logging_to, duration, log, printable, visible
+from glyphsmith.core.console import PLAIN_ONLY, SECONDS_BETWEEN_LINES
+from glyphsmith.core.messages import duration, log, printable, visible
 from glyphsmith.learning.engine.learner import StepResult
 from glyphsmith.learning.engine.loop import Watcher
 from glyphsmith.learning.engine.state import State
@@ -20,35 +19,6 @@ from glyphsmith.learning.engine.task import Validation
 
 _SAMPLES_SHOWN = 3
 _SECONDS_BETWEEN_REFRESHES = 0.25
-# So that a log file shows signs of life between the validations of a long run.
-_SECONDS_BETWEEN_LINES = 60
-# Marks a record that the live display shows in its own way.
-_PLAIN_ONLY = {"plain_only": True}
-
-
-class _ConsoleHandler(logging.Handler):
-    def __init__(self, console: Console) -> None:
-        super().__init__()
-        self._console = console
-        self.setFormatter(MessageFormatter())
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if not (self._console.is_interactive and getattr(record, "plain_only", False)):
-            style = "yellow" if record.levelno >= logging.WARNING else ""
-            self._console.print(Text(self.format(record), style), soft_wrap=True)
-
-
-@contextmanager
-def showing_messages(progress: bool, is_silent: bool = False) -> Iterator[Console]:
-    """Print the package's messages. Without `progress`, only warnings."""
-    level = logging.INFO if progress else logging.WARNING
-    if is_silent:
-        level = logging.ERROR
-    console = Console(stderr=True, force_interactive=None if level <= logging.INFO else False)
-    handler = _ConsoleHandler(console)
-    handler.setLevel(level)
-    with also_logging_to(handler):
-        yield console
 
 
 class ProgressDisplay(Watcher):
@@ -72,9 +42,9 @@ class ProgressDisplay(Watcher):
         self._loss = self._loss + 0.1 * (loss - self._loss) if self._loss and self._loss < float("inf") else loss
         now = time.monotonic()
         status = f"step {state.step:,}  loss {self._loss:.3f}{_time_left(state)}"
-        if now - self._logged > _SECONDS_BETWEEN_LINES:
+        if now - self._logged > SECONDS_BETWEEN_LINES:
             self._logged = now
-            log.info("%s", status, extra=_PLAIN_ONLY)
+            log.info("%s", status, extra=PLAIN_ONLY)
         if self._live and now - self._refreshed > _SECONDS_BETWEEN_REFRESHES:
             self._refreshed = now
             bar = Table.grid(padding=(0, 2))
@@ -97,7 +67,7 @@ class ProgressDisplay(Watcher):
             for label, text in shown
         ]
         for line in self._samples:
-            log.info("%s", line, extra=_PLAIN_ONLY)
+            log.info("%s", line, extra=PLAIN_ONLY)
 
 
 def _time_left(state: State) -> str:

@@ -1,5 +1,6 @@
 """The data of a run on whole images."""
 
+import math
 from collections.abc import Sequence
 
 from glyphsmith.core.errors import RefusedError
@@ -13,6 +14,7 @@ from glyphsmith.data.splitting import ImageSplit, Split, split_by_hash
 from glyphsmith.data.whole_images import WholeImage, check_whole_sets
 from glyphsmith.evaluation.survey import Survey, survey_whole
 from glyphsmith.learning.tasks.locate.plan import MARGINS
+from glyphsmith.reading.locating.search import LINES_OF_A_PAGE
 
 # Reading a whole image takes as long as reading many crops.
 _MOST_HELD_OUT = 300
@@ -73,6 +75,10 @@ def _split(images: list[WholeImage], settings: Settings) -> tuple[list[WholeImag
         for image in images
     ]
     share = min(settings.valid_share, _MOST_HELD_OUT / len(images))
-    split = split_by_hash(stand_ins, share, settings.valid_samples)
+    wanted = settings.valid_samples
+    # Among a few pages, chance could hold out a quarter, or a single one.
+    if not wanted and sum(len(image.boxes) for image in images) >= LINES_OF_A_PAGE * len(images):
+        wanted = min(len(images) - 1, math.ceil(share * len(images)))
+    split = split_by_hash(stand_ins, share, wanted)
     image_of = {id(stand_in): image for stand_in, image in zip(stand_ins, images, strict=True)}
     return [image_of[id(item)] for item in split.train], [image_of[id(item)] for item in split.valid]

@@ -116,7 +116,7 @@ def _likely_symbols(log_probs: Floats) -> list[list[tuple[int, float]]]:
     frames = np.exp(np.nan_to_num(log_probs), dtype=np.float64).clip(1e-100, 1)
     frames /= frames.max(axis=1, keepdims=True)
     is_likely = frames >= _LEAST_SYMBOL
-    is_blank = ~is_likely[:, 1:].any(axis=1)
+    is_blank = is_likely[:, 1:].sum(axis=1) == 0
     is_likely[1:][is_blank[1:] & is_blank[:-1]] = False
     numbers, symbols = np.nonzero(is_likely)
     choices = defaultdict(list)

@@ -137,7 +137,7 @@ class _Page:
         sides, headings = np.concatenate([sides, headings[overshoots]]), headings[~overshoots]
         headings = headings[np.argsort(self._ys[headings], kind="stable")]
         bands = np.searchsorted(self._ys[headings], self._ys[sides])
-        total, parts, plain = 0.0, [], []
+        total, parts, plain = 0.0, list[Indexes](), list[int]()
         for band in range(len(headings) + 1):
             inside = sides[bands == band]
             strength, both = self._columns(inside[self._xs[inside] < x], inside[self._xs[inside] >= x])

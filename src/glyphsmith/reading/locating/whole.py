@@ -78,13 +78,16 @@ class WholeReading:
 
     def reading_of(self, candidates: list[Candidate]) -> Reading:
         """Its confidence is that all its regions are right, and that nothing else was wanted."""
-        kept = [candidate for candidate in candidates if candidate.is_kept]
-        rectangles, texts = [one.rectangle for one in kept], [one.reading.text for one in kept]
-        order = reading_order(rectangles, texts, self._spec.direction == "rtl", self._locator.order)
-        regions = tuple(self._region(kept[index]) for index in order)
+        regions = tuple(map(self.region_of, self.in_order(candidates)))
         confidence = math.prod(region.confidence for region in regions)
         confidence *= math.prod(1 - candidate.wanted for candidate in candidates if not candidate.is_kept)
         return Reading("\n".join(region.text for region in regions), confidence, regions=regions)
+
+    def in_order(self, candidates: list[Candidate]) -> list[Candidate]:
+        """Those that are kept."""
+        kept = [candidate for candidate in candidates if candidate.is_kept]
+        rectangles, texts = [one.rectangle for one in kept], [one.reading.text for one in kept]
+        return [kept[at] for at in reading_order(rectangles, texts, self._spec.direction == "rtl", self._locator.order)]
 
     def read_rectangles(
         self, image: Pixels, rectangles: list[Rectangle], reader: Graph, options: ReadOptions = PLAIN
@@ -147,7 +150,7 @@ class WholeReading:
             return min(support, math.log(max(reading.confidence, 1e-30) / _LEAST_FORCED))
         return support + (_FOR_MEETING if reading.constraint == "met" else 0)
 
-    def _region(self, candidate: Candidate) -> Region:
+    def region_of(self, candidate: Candidate) -> Region:
         reading, calibration = candidate.reading, self._locator.calibration
         confidence = calibration.apply(candidate.probability) if calibration else candidate.probability
         if reading.constraint == "forced":
@@ -155,4 +158,6 @@ class WholeReading:
         share = min(candidate.wanted, (1 - confidence) / max(1 - reading.confidence, 1e-12))
         others = tuple(replace(other, confidence=share * other.confidence) for other in reading.alternatives)
         points = tuple((x, y) for x, y in np.round(candidate.rectangle.unbent().corners(), 1).tolist())
-        return Region(reading.text, confidence, points, others, reading.characters, reading.constraint)
+        # A margin can be read as a space.
+        text = reading.text if reading.constraint or not self._spec.reads_text else reading.text.strip(" ")
+        return Region(text, confidence, points, others, reading.characters, reading.constraint)

@@ -20,6 +20,7 @@ from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.locator import LocatorSpec
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.reading.decoding.constraints import constraint_from
+from glyphsmith.reading.locating.search import LINES_OF_A_PAGE
 
 # Along and across a text, in its heights. They cover the locator's usual error.
 MARGINS = (0.2, 0.06)
@@ -27,6 +28,8 @@ MARGINS = (0.2, 0.06)
 _READERS_SHARE = 0.55
 # In the locator's pixels. Each leaves room for a camera that stands a third nearer or further.
 _SMALL_TEXT, _USUAL_TEXT, _LARGE_TEXT = 9, 14, 42
+# The boxes of a page's lines overlap, so the lines lie closer than their height.
+_USUAL_LINE = 18
 _SIZE_STEP, _LEAST_SIZE, _MOST_ENLARGED = 3, 96, 1.5
 _PATCHES, _RATE = 4, 2e-3
 _LEAST_SECONDS, _VALIDATIONS = 300.0, 6
@@ -70,7 +73,8 @@ def locator_for(settings: Settings, images: Sequence[WholeImage], is_right_to_le
         if box.corners and not box.ignored
     ]
     (small, usual, large), trained_size = np.quantile(shares, (0.05, 0.5, 0.97)).tolist(), float(np.median(sizes))
-    finest = min(max(_SMALL_TEXT / small, _USUAL_TEXT / usual), _MOST_ENLARGED * trained_size, 10_000)
+    height = _USUAL_LINE if len(shares) >= LINES_OF_A_PAGE * len(images) else _USUAL_TEXT
+    finest = min(max(_SMALL_TEXT / small, height / usual), _MOST_ENLARGED * trained_size, 10_000)
     chosen = [max(_LEAST_SIZE, round(finest))]
     while chosen[0] * large > _LARGE_TEXT and chosen[0] >= 16 * _SIZE_STEP:
         chosen.insert(0, round(chosen[0] / _SIZE_STEP))

@@ -1,0 +1,73 @@
+"""What a job has read and written so far, so that it can go on where it was stopped."""
+
+import sqlite3
+import zlib
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from glyphsmith.core.errors import GlyphsmithError
+from glyphsmith.core.files import cannot_write
+from glyphsmith.core.layout import Layout
+
+FILE = ".glyphsmith-pages.sqlite"
+_LAYOUT = TypeAdapter(Layout)
+_SETUP = (
+    # A page that a power cut loses is only read again.
+    "PRAGMA synchronous = NORMAL",
+    "CREATE TABLE IF NOT EXISTS pages (input BLOB, number INTEGER, key TEXT, layout BLOB, PRIMARY KEY (input, number))",
+    "CREATE TABLE IF NOT EXISTS written (output BLOB PRIMARY KEY, key TEXT)",
+)
+
+
+class Memory:
+    """A `key` stands for an input's content and for how it is read. What was stored under another is out of date."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._file = folder, folder / FILE
+        self._connection: sqlite3.Connection | None = None
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+
+    def pages_read(self, name: Path, key: str) -> set[int]:
+        return {row[0] for row in self._ask("SELECT number FROM pages WHERE input = ? AND key = ?", bytes(name), key)}
+
+    def layout(self, name: Path, number: int, key: str) -> Layout | None:
+        rows = self._ask(
+            "SELECT layout FROM pages WHERE input = ? AND number = ? AND key = ?", bytes(name), number, key
+        )
+        return _LAYOUT.validate_json(zlib.decompress(rows[0][0])) if rows else None
+
+    def keep(self, name: Path, number: int, key: str, layout: Layout) -> None:
+        content = zlib.compress(_LAYOUT.dump_json(layout))
+        self._run("REPLACE INTO pages VALUES (?, ?, ?, ?)", bytes(name), number, key, content)
+
+    def is_written(self, output: Path, key: str) -> bool:
+        name = bytes(output.relative_to(self._folder))
+        return output.is_file() and bool(self._ask("SELECT 1 FROM written WHERE output = ? AND key = ?", name, key))
+
+    def mark_written(self, output: Path, key: str) -> None:
+        self._run("REPLACE INTO written VALUES (?, ?)", bytes(output.relative_to(self._folder)), key)
+
+    def _ask(self, query: str, *values: object) -> list[Any]:
+        """A job that is refused makes no file."""
+        return self._run(query, *values) if self._connection or self._file.exists() else []
+
+    def _run(self, statement: str, *values: object) -> list[Any]:
+        try:
+            if not self._connection:
+                self._folder.mkdir(parents=True, exist_ok=True)
+                self._connection = sqlite3.connect(self._file, timeout=60, isolation_level=None)
+                for step in _SETUP:
+                    self._connection.execute(step)
+            return self._connection.execute(statement, values).fetchall()
+        except OSError as error:
+            raise cannot_write(self._folder, error) from error
+        except sqlite3.Error as error:
+            raise GlyphsmithError(
+                f"Cannot use {self._file}: {error}. Check its permissions and the free space. "
+                "If it is damaged, delete it, and the pages are read again."
+            ) from error

@@ -1,0 +1,113 @@
+"""A file as pages: a PDF, a TIFF, or any other image as its only page. One page is in memory at a time."""
+
+import io
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from PIL import Image
+
+from glyphsmith.core.errors import ImageError, ImageSizeError
+from glyphsmith.media.decoding import MOST_PAGES, is_pdf, page_frames
+from glyphsmith.media.loading import MOST_PIXELS, Pixels, load_grey_or_rgb, read_file
+from glyphsmith.media.pdf import PdfPages
+
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_HEAD_BYTES = 1024
+
+
+@dataclass(frozen=True)
+class Scan:
+    """`notes` say what the loader had to guess. `dpi` is what a TIFF states."""
+
+    pixels: Pixels
+    notes: list[str]
+    dpi: tuple[float, float] | None = None
+
+
+def may_have_pages(source: Path | bytes) -> bool:
+    head = _head_of(source)
+    return is_pdf(head) or head.startswith(_TIFF_STARTS)
+
+
+def _head_of(source: Path | bytes) -> bytes:
+    if isinstance(source, bytes):
+        return source[:_HEAD_BYTES]
+    # What is read of a pipe is gone.
+    with suppress(OSError, ValueError):
+        if source.is_file():
+            with source.open("rb") as file:
+                return file.read(_HEAD_BYTES)
+    return b""
+
+
+class Document:
+    """Raises `ImageError`, here and for each page. What is left of a TIFF that is cut short is one bad page."""
+
+    def __init__(self, source: Path | bytes, most_pixels: int = MOST_PIXELS) -> None:
+        self.source, self._most_pixels, self._open = source, most_pixels, ExitStack()
+        self._pdf: PdfPages | None = None
+        self._tiff: Image.Image | None = None
+        self.count, self._frames = 1, [0]
+        head = _head_of(source)
+        try:
+            if is_pdf(head):
+                self._pdf = PdfPages(source)
+                self._open.callback(self._pdf.close)
+                self.count = self._pdf.count
+            elif head.startswith(_TIFF_STARTS):
+                self._open_tiff()
+            if self.count > MOST_PAGES:
+                raise ImageSizeError(f"the file has {self.count:,} pages, and may have {MOST_PAGES:,}. Split it.")
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._open.close()
+
+    @property
+    def is_pdf(self) -> bool:
+        return self._pdf is not None
+
+    @property
+    def is_one_image(self) -> bool:
+        return self.count == 1 and not self.is_pdf
+
+    def scan(self, number: int) -> Scan:
+        """From 1."""
+        notes: list[str] = []
+        if self._pdf:
+            return Scan(self._pdf.draw(number, self._most_pixels), notes)
+        if self._tiff is None:
+            content = self.source if isinstance(self.source, bytes) else read_file(self.source)
+            return Scan(load_grey_or_rgb(content, most_pixels=self._most_pixels, note=notes.append), notes)
+        if (frame := self._frames[number - 1]) < 0:
+            raise ImageError("the file is damaged or cut short from this page on. Replace it with a whole copy.")
+        self._tiff.seek(frame)
+        pixels = load_grey_or_rgb(self._tiff, most_pixels=self._most_pixels, note=notes.append)
+        return Scan(pixels, notes, self._tiff.info.get("dpi"))
+
+    def _open_tiff(self) -> None:
+        frames: list[int] = []
+        try:
+            source = self.source
+            file = io.BytesIO(source) if isinstance(source, bytes) else self._open.enter_context(source.open("rb"))
+            tiff = Image.open(file, formats=["TIFF"])
+            for frame in page_frames(tiff):
+                frames.append(frame)
+        except ImageError:
+            raise
+        except Exception:  # Pillow raises many types on damaged data.
+            # Without a whole page, the loader says what is wrong.
+            if frames:
+                frames.append(-1)
+        if frames:
+            self._tiff, self._frames, self.count = tiff, frames, len(frames)

@@ -1,0 +1,36 @@
+"""Pages that have been read, as text, ALTO, PAGE, hOCR or a searchable PDF."""
+
+from collections.abc import Iterable
+from typing import BinaryIO
+
+from glyphsmith.core.files import as_bytes
+from glyphsmith.core.layout import Layout, PageFormat
+from glyphsmith.media.documents import Document
+from glyphsmith.output.pages.alto import alto_of
+from glyphsmith.output.pages.hocr import write_hocr
+from glyphsmith.output.pages.page_xml import page_xml_of
+
+SUFFIXES = {"text": ".txt", "alto": ".xml", "page": ".xml", "hocr": ".hocr", "pdf": ".pdf"}
+# PAGE can hold only one page, and the tools that take ALTO expect no more.
+FOR_ONE_PAGE = {"alto": alto_of, "page": page_xml_of}
+
+
+def write_pages(
+    file: BinaryIO, to: PageFormat, layouts: Iterable[Layout | None], document: Document, image_name: str
+) -> None:
+    """A page that could not be read has None, and keeps its place."""
+    if to == "text":
+        for number, layout in enumerate(layouts):
+            if number:
+                file.write(b"\f")
+            if layout and layout.blocks:
+                file.write(as_bytes(layout.text + "\n"))
+    elif to == "hocr":
+        write_hocr(file, layouts, image_name)
+    elif to == "pdf":
+        from glyphsmith.output.pages.pdf import write_pdf
+
+        write_pdf(file, layouts, document)
+    else:
+        (only,) = filter(None, layouts)
+        file.write(FOR_ONE_PAGE[to](only, image_name))

@@ -1,0 +1,111 @@
+"""A searchable PDF: the scan as it is, with hidden text on its words."""
+
+import io
+import tempfile
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pikepdf
+from pikepdf import Name
+from PIL import ExifTags, Image
+
+from glyphsmith.core.errors import ImageError
+from glyphsmith.core.layout import Layout
+from glyphsmith.media.decoding import open_image
+from glyphsmith.media.documents import Document, Scan
+from glyphsmith.media.loading import as_image, read_file
+from glyphsmith.media.pdf import POINTS_PER_INCH
+from glyphsmith.output.pages.hidden_text import HiddenText
+
+# Cameras and screenshots state 72 or 96, whatever they show.
+_USUAL_DPI, _LEAST_DPI, _MOST_DPI = 300.0, 97, 4800
+_LONGEST_SIDE = 14_400
+# From EXIF's orientations that do not mirror to a page's clockwise turn.
+_TURNS = {1: 0, 3: 180, 6: 90, 8: 270}
+
+
+def write_pdf(file: BinaryIO, layouts: Iterable[Layout | None], document: Document) -> None:
+    """Raises `ImageError`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            source = document.source if document.is_pdf else _scans_as_pdf(document, Path(scratch))
+            with pikepdf.open(io.BytesIO(source) if isinstance(source, bytes) else source) as pdf:
+                if len(pdf.pages) != document.count:
+                    raise pikepdf.PdfError("its list of pages is not whole")
+                hidden = HiddenText(pdf)
+                for page, layout in zip(pdf.pages, layouts, strict=True):
+                    if layout:
+                        hidden.add(page, layout)
+                hidden.complete()
+                pdf.save(file, encryption=pdf.is_encrypted, fix_metadata_version=False)
+        except pikepdf.PdfError as error:
+            raise ImageError(f"the PDF is damaged ({error}). Replace it with a whole copy.") from error
+
+
+def _scans_as_pdf(document: Document, scratch: Path) -> Path:
+    """By way of a file for each page, so that only one is in memory."""
+    pages = [scratch / f"{number}.pdf" for number in range(1, document.count + 1)]
+    for number, path in enumerate(pages, 1):
+        with pikepdf.new() as pdf:
+            try:
+                _add_scan(pdf, document, number)
+            except ImageError:
+                # It was named when it was to be read. A blank page keeps the numbers of the others.
+                pdf.add_blank_page()
+            pdf.save(path)
+    whole = scratch / "scans.pdf"
+    job = {"empty": "", "pages": [{"file": str(path)} for path in pages], "outputFile": str(whole)}
+    pikepdf.Job(job).run()
+    return whole
+
+
+def _add_scan(pdf: pikepdf.Pdf, document: Document, number: int) -> None:
+    """A JPEG goes in as it is, and any other image without loss."""
+    scan, turn, image = document.scan(number), 0, None
+    dpi = scan.dpi
+    if document.is_one_image:
+        content = document.source if isinstance(document.source, bytes) else read_file(document.source)
+        stored = open_image(content)
+        dpi, orientation = stored.info.get("dpi"), stored.getexif().get(ExifTags.Base.Orientation, 1)
+        if stored.format in ("JPEG", "MPO") and stored.mode in ("L", "RGB") and orientation in _TURNS:
+            image, turn = _image(pdf, content, Name.DCTDecode, stored, 8), _TURNS[orientation]
+    if image is None:
+        image = _lossless(pdf, scan)
+    if not (dpi and all(_LEAST_DPI <= side <= _MOST_DPI for side in dpi)):
+        dpi = _USUAL_DPI, _USUAL_DPI
+    size = POINTS_PER_INCH * np.array([int(image.Width), int(image.Height)]) / np.array(dpi, float)
+    width, height = (size * min(1, _LONGEST_SIDE / size.max()) * max(1, 4 / size.min())).clip(4, _LONGEST_SIDE).tolist()
+    page = pdf.add_blank_page(page_size=(width, height))
+    page.Resources = pikepdf.Dictionary(XObject=pikepdf.Dictionary(Scan=image))
+    page.Contents = pdf.make_stream(f"q {width:.6f} 0 0 {height:.6f} 0 0 cm /Scan Do Q".encode())
+    page.Rotate = turn
+
+
+def _lossless(pdf: pikepdf.Pdf, scan: Scan) -> pikepdf.Object:
+    pixels = scan.pixels
+    image = as_image(pixels)
+    if image.mode == "L" and not any(image.histogram()[1:255]):
+        return _image(
+            pdf, zlib.compress(np.packbits(pixels[:, :, 0] > 0, axis=1).tobytes()), Name.FlateDecode, image, 1
+        )
+    # Each pixel's difference from the one before packs far better.
+    differences = np.diff(pixels, axis=1, prepend=np.uint8(0))
+    stream = _image(pdf, zlib.compress(differences.tobytes(), 3), Name.FlateDecode, image, 8)
+    stream.DecodeParms = pikepdf.Dictionary(Predictor=2, Colors=pixels.shape[2], Columns=image.width)
+    return stream
+
+
+def _image(pdf: pikepdf.Pdf, content: bytes, coding: Name, image: Image.Image, bits: int) -> pikepdf.Object:
+    return pdf.make_stream(
+        content,
+        Filter=coding,
+        Type=Name.XObject,
+        Subtype=Name.Image,
+        Width=image.width,
+        Height=image.height,
+        ColorSpace=Name.DeviceGray if image.mode == "L" else Name.DeviceRGB,
+        BitsPerComponent=bits,
+    )

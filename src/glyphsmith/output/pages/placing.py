@@ -1,0 +1,72 @@
+"""Where a PDF's hidden words go.
+
+Viewers work out lines and columns for themselves, and take any tilt or change of size for a break. So the words of
+a nearly level line are set level, in the size of the page's other lines, and as near to one baseline as they allow.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from glyphsmith.core.layout import Layout, Line
+from glyphsmith.media.rectangles import Rectangle
+
+# In font sizes: the least gap that viewers take for a space, and the most that they let a line's baseline vary.
+_LEAST_GAP, _MOST_STEP = 0.2, 0.4
+# Words are moved no further than it takes to level a line that rises by this many font sizes.
+_MOST_LEVELLED = 1.3
+_MOST_TILT = math.radians(12)
+# How far the baseline lies below a word's middle, in font sizes.
+_BELOW_MIDDLE = 0.3
+
+
+class Placed(NamedTuple):
+    """In the image's pixels. The text's baseline starts at `x` and `y`."""
+
+    text: str
+    x: float
+    y: float
+    length: float
+    size: float
+    angle: float
+
+
+def placed_words(layout: Layout) -> Iterator[Placed]:
+    """Right-to-left lines come from left to right, as their letters stand. Viewers put them back in order."""
+    lines = [line for line in layout.lines() if line.words]
+    if not lines:
+        return
+    height = float(np.median([Rectangle.of(line.words[0].outline).height for line in lines]))
+    size = float(np.clip(0.9 * (_pitch_of(layout) or height), 0.6 * height, 1.2 * height))
+    for line in lines:
+        own = Rectangle.of(line.words[0].outline).height
+        yield from _placed(line, size if 1 / 1.6 < own / height < 1.6 else 0.8 * own)
+
+
+def _pitch_of(layout: Layout) -> float:
+    middles = ([np.mean(line.baseline, axis=0)[1] for line in block.lines] for block in layout.blocks)
+    drops = [below - above for block in middles for above, below in pairwise(block) if below > above + 2]
+    return float(np.median(drops)) if drops else 0
+
+
+def _placed(line: Line, size: float) -> Iterator[Placed]:
+    boxes = [Rectangle.of(word.outline) for word in line.words]
+    angle = max(boxes, key=lambda box: box.length).angle
+    frame = Rectangle(0, 0, 1, 1, 0 if abs(angle) < _MOST_TILT else angle)
+    middles, levels = frame.local(np.array([(box.x, box.y) for box in boxes])).T
+    if _MOST_STEP * size < np.ptp(levels) < _MOST_LEVELLED * size:
+        centre = (levels.min() + levels.max()) / 2
+        levels = centre + (levels - centre) * _MOST_STEP * size / np.ptp(levels)
+    order, halves = np.argsort(middles, kind="stable"), np.array([box.length / 2 for box in boxes])
+    starts, ends = middles - halves, middles + halves
+    for left, right in pairwise(order):
+        lacking = max(0, _LEAST_GAP * size - (starts[right] - ends[left]))
+        share = halves[left] / (halves[left] + halves[right])
+        ends[left] -= min(lacking * share, 0.8 * halves[left])
+        starts[right] += min(lacking * (1 - share), 0.8 * halves[right])
+    for at in order:
+        x, y = np.array([starts[at], levels[at] + _BELOW_MIDDLE * size]) @ frame.axes()
+        yield Placed(line.words[at].text, x, y, max(0.5, ends[at] - starts[at]), max(1, size), frame.angle)
