@@ -18,6 +18,8 @@ from glyphsmith.media.rectangles import Rectangle
 _LEAST_GAP, _MOST_STEP = 0.2, 0.4
 # Words are moved no further than it takes to level a line that rises by this many font sizes.
 _MOST_LEVELLED = 1.3
+# Of a line's ends, so that a narrow gutter still shows.
+_INSET = 0.2
 _MOST_TILT = math.radians(12)
 # How far the baseline lies below a word's middle, in font sizes.
 _BELOW_MIDDLE = 0.3
@@ -43,7 +45,7 @@ def placed_words(layout: Layout) -> Iterator[Placed]:
     size = float(np.clip(0.9 * (_pitch_of(layout) or height), 0.6 * height, 1.2 * height))
     for line in lines:
         own = Rectangle.of(line.words[0].outline).height
-        yield from _placed(line, size if 1 / 1.6 < own / height < 1.6 else 0.8 * own)
+        yield from _placed(line, size if 1 / 1.6 < own / height < 1.6 else 0.8 * own, len(lines) > 1)
 
 
 def _pitch_of(layout: Layout) -> float:
@@ -52,7 +54,7 @@ def _pitch_of(layout: Layout) -> float:
     return float(np.median(drops)) if drops else 0
 
 
-def _placed(line: Line, size: float) -> Iterator[Placed]:
+def _placed(line: Line, size: float, has_neighbours: bool) -> Iterator[Placed]:
     boxes = [Rectangle.of(word.outline) for word in line.words]
     angle = max(boxes, key=lambda box: box.length).angle
     frame = Rectangle(0, 0, 1, 1, 0 if abs(angle) < _MOST_TILT else angle)
@@ -67,6 +69,9 @@ def _placed(line: Line, size: float) -> Iterator[Placed]:
         share = halves[left] / (halves[left] + halves[right])
         ends[left] -= min(lacking * share, 0.8 * halves[left])
         starts[right] += min(lacking * (1 - share), 0.8 * halves[right])
+    if has_neighbours:
+        starts[order[0]] += min(_INSET * size, halves[order[0]] / 2)
+        ends[order[-1]] -= min(_INSET * size, halves[order[-1]] / 2)
     for at in order:
         x, y = np.array([starts[at], levels[at] + _BELOW_MIDDLE * size]) @ frame.axes()
         yield Placed(line.words[at].text, x, y, max(0.5, ends[at] - starts[at]), max(1, size), frame.angle)

@@ -17,7 +17,7 @@ Indexes = NDArray[np.intp]
 
 # Running text has lines of so many characters, or heights, and most of them fill their column.
 _LINE_CHARACTERS, _LINE_LENGTH, _FULL_SHARE = 16, 14, 0.58
-_FEWEST_LINES = 3
+_FEWEST_LINES, _WORD_CHARACTERS = 3, 6
 # In text heights. A box may overshoot its text by this much, into a gutter or even across it.
 _OVERSHOOT = 0.7
 # Notes are fewer than the lines that they stand beside. The prices of a receipt are not.
@@ -170,7 +170,9 @@ class _Page:
         full, most = np.sort(lengths)[len(side) * 4 // 5], np.sort(characters)[len(side) * 4 // 5]
         if most < _LINE_CHARACTERS and full < _LINE_LENGTH * self._usual:
             return False
-        return bool(np.mean(lengths >= 0.8 * full) >= _FULL_SHARE)
+        # A ragged line falls short by up to a word, which in a narrow column is much.
+        least = full * min(0.8, 1 - _WORD_CHARACTERS / max(most, _LINE_CHARACTERS))
+        return bool(np.mean(lengths >= least) >= _FULL_SHARE)
 
     def _are_notes(self, notes: Indexes, text: Indexes) -> bool:
         ys = self._ys[text]
