@@ -74,6 +74,15 @@ def print_columns(rows: list[list[str]]) -> None:
 
 
 def print_whole_scores(scores: "WholeScores") -> None:
+    if pages := scores.pages:
+        cer, wer = with_interval(pages.cer, pages.cer_interval, 2), with_interval(pages.wer, pages.wer_interval)
+        print(f"Page CER {cer}, WER {wer}.")
+        if pages.cer_on_true_lines is not None:
+            print(
+                f"Of the CER, {pages.reading:.2%} comes from reading, {pages.finding:.2%} from finding and "
+                f"{pages.order:.2%} from the order. On the labelled lines it is {pages.cer_on_true_lines:.2%}."
+            )
+        print()
     rows = [[f"{scores.images:,} images", "precision", "recall", "F1"]]
     for name, rates in (("image to text", scores.end_to_end), ("finding alone", scores.finding)):
         if rates:

@@ -7,7 +7,7 @@ from glyphsmith._version import __version__
 from glyphsmith.core.records import Ending, Rollback
 from glyphsmith.core.records import Record as Record
 from glyphsmith.data.sample import Problem
-from glyphsmith.text.metrics import Scores
+from glyphsmith.text.metrics import Interval, Scores
 
 FORMAT_VERSION = 1
 
@@ -74,10 +74,23 @@ class Rates(Record):
         )
 
 
+class PageScores(Record):
+    """Of each page as one text. `reading`, `finding` and `order` add up to `cer`. They need a box for every label."""
+
+    cer: float
+    cer_interval: Interval
+    wer: float
+    wer_interval: Interval
+    cer_on_true_lines: float | None = None
+    reading: float | None = None
+    finding: float | None = None
+    order: float | None = None
+
+
 class WholeScores(Record):
     """From whole images to their texts; the `finding` of boxes alone; and the reader's exact match `on_true_boxes`.
 
-    Each is None where the labels cannot show it. The last four count the kinds of mistake.
+    Each is None where the labels cannot show it. Four counts follow, for the kinds of mistake.
     """
 
     images: int
@@ -88,6 +101,7 @@ class WholeScores(Record):
     false: int
     misplaced: int
     misread: int
+    pages: PageScores | None = None
 
 
 class Figures(Record):

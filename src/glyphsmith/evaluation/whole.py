@@ -1,15 +1,15 @@
 """What a model file reads in labelled whole images."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
 
 from glyphsmith.core.errors import ImageError
+from glyphsmith.core.threads import in_order
 from glyphsmith.data.sample import Problem
 from glyphsmith.data.whole_images import WholeImage
 from glyphsmith.evaluation.finding import Outcome, Tally, judge, lost_text
+from glyphsmith.evaluation.pages import LEAST_TEXTS, PageTexts, page_scores, texts_of
 from glyphsmith.evaluation.predictions import Prediction
 from glyphsmith.evaluation.summary import WholeScores
 from glyphsmith.media.rectangles import Rectangle
@@ -17,7 +17,8 @@ from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.reading.locating.whole import WholeReading
 from glyphsmith.text.metrics import Protocol, compare
 
-_T = TypeVar("_T")
+# Labels with their readings.
+Pairs = list[tuple[str, str]]
 
 
 @dataclass
@@ -27,8 +28,9 @@ class WholeResults:
     outcomes: list[tuple[WholeImage, Outcome]] = field(default_factory=list)
     predicted: list[Prediction] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    pages: list[PageTexts] = field(default_factory=list)
     # From `read_true_boxes`.
-    on_true_boxes: list[bool] = field(default_factory=list)
+    on_true_boxes: list[Pairs] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
     images: int = 0
 
@@ -36,6 +38,7 @@ class WholeResults:
         self.outcomes += other.outcomes
         self.predicted += other.predicted
         self.problems += other.problems
+        self.pages += other.pages
         self.tally, self.images = self.tally + other.tally, self.images + other.images
 
     def add_lost(self, data: str, problem: Problem) -> None:
@@ -43,14 +46,21 @@ class WholeResults:
         if problem.label:
             self.predicted.append(Prediction(data, problem.file, problem.label, None, None, False, str(problem)))
             self.tally += lost_text()
+            self.pages.append(PageTexts(problem.label, "", ""))
 
-    def scores(self) -> WholeScores:
-        kinds, alone = [outcome.kind for _, outcome in self.outcomes], self.on_true_boxes
+    def scores(self, protocol: Protocol) -> WholeScores:
+        kinds = [outcome.kind for _, outcome in self.outcomes]
+        alone = [compare(*pair, protocol).right for pairs in self.on_true_boxes for pair in pairs]
+        joined = [
+            ("\n".join(label for label, _ in own), "\n".join(text for _, text in own)) for own in self.on_true_boxes
+        ]
+        are_pages = self.tally.texts >= LEAST_TEXTS * max(1, self.images) and not protocol.whole
         return WholeScores(
             images=self.images,
             end_to_end=self.tally.end_to_end if self.tally.texts or not self.tally.boxes else None,
             finding=self.tally.finding if self.tally.boxes else None,
             on_true_boxes=sum(alone) / len(alone) if alone else None,
+            pages=page_scores(self.pages, joined, protocol) if are_pages else None,
             **{kind: kinds.count(kind) for kind in ("missed", "false", "misplaced", "misread")},
         )
 
@@ -59,18 +69,18 @@ def read_whole_images(
     model: ModelFile, data: str, images: Sequence[WholeImage], problems: Sequence[Problem], protocol: Protocol
 ) -> WholeResults:
     results, reading = WholeResults(), WholeReading(model.spec, model.locator)
-    for one in _in_threads(partial(_read_one, model, reading, data, protocol), images, model.threads):
+    for one in in_order(partial(_read_one, model, reading, data, protocol), images, model.threads):
         results.add(one)
     for problem in problems:
         results.add_lost(data, problem)
     return results
 
 
-def read_true_boxes(model: ModelFile, images: Sequence[WholeImage], protocol: Protocol) -> list[bool]:
-    """For each labelled box with a text, whether the reader alone gets it right."""
+def read_true_boxes(model: ModelFile, images: Sequence[WholeImage]) -> list[Pairs]:
+    """For each image, what the reader alone makes of its boxes that have a text."""
     reading = WholeReading(model.spec, model.locator)
 
-    def read(image: WholeImage) -> list[bool]:
+    def read(image: WholeImage) -> Pairs:
         boxes = [(box.text, box.corners) for box in image.boxes if box.text and box.corners and not box.ignored]
         try:
             pixels = image.load()
@@ -78,17 +88,9 @@ def read_true_boxes(model: ModelFile, images: Sequence[WholeImage], protocol: Pr
             return []
         rectangles = [Rectangle.of(corners) for _, corners in boxes]
         readings = reading.read_rectangles(pixels, rectangles, model.single_threaded_graph())
-        return [compare(text, own.text, protocol).right for (text, _), own in zip(boxes, readings, strict=True)]
+        return [(text, own.text) for (text, _), own in zip(boxes, readings, strict=True)]
 
-    return [is_right for own in _in_threads(read, images, model.threads) for is_right in own]
-
-
-def _in_threads(read: Callable[[WholeImage], _T], images: Sequence[WholeImage], threads: int) -> Iterator[_T]:
-    pool = ThreadPoolExecutor(threads)
-    try:
-        yield from pool.map(read, images)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    return list(in_order(read, images, model.threads))
 
 
 def _read_one(
@@ -103,6 +105,7 @@ def _read_one(
         return results
     regions = reading.read(pixels, model.locator_graph(single_threaded=True), model.single_threaded_graph()).regions
     outcomes, results.tally = judge(image, regions, protocol)
+    results.pages.append(texts_of(image, regions))
     for outcome in outcomes:
         confidence = outcome.region.confidence if outcome.region else None
         results.outcomes.append((image, outcome))

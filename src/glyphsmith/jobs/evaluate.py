@@ -184,8 +184,8 @@ class _WholeImages:
     @cached_property
     def scores(self) -> WholeScores:
         images = [image for data in self._sets for image in data.images]
-        self.results.on_true_boxes = read_true_boxes(self._model, images, self._protocol)
-        return self.results.scores()
+        self.results.on_true_boxes = read_true_boxes(self._model, images)
+        return self.results.scores(self._protocol)
 
     def next_steps(self, predicted: list[Prediction]) -> list[str]:
         return whole_next_steps(self.scores, self._model.spec)

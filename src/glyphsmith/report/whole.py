@@ -12,7 +12,7 @@ from glyphsmith.data.whole_images import WholeImage
 from glyphsmith.evaluation.acceptance import acceptance
 from glyphsmith.evaluation.finding import Outcome
 from glyphsmith.evaluation.mistakes import Marked, differences
-from glyphsmith.evaluation.summary import Summary, WholeScores
+from glyphsmith.evaluation.summary import PageScores, Summary, WholeScores
 from glyphsmith.evaluation.whole import WholeResults
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
@@ -45,8 +45,10 @@ def whole_next_steps(scores: WholeScores, spec: ModelSpec, pattern: str | None =
         return [
             "No box has a text, so only the finding is scored, and the reader is the base's. Add texts to train it."
         ]
-    if not of_locator and not scores.misread:
+    if not of_locator and not scores.misread and not (scores.pages and scores.pages.cer):
         return ["Nothing was missed or misread here. Score the model on images from another day or place, with `eval`."]
+    if scores.pages:
+        return [_for_pages(scores.pages, spec)]
     if not spec.locator:
         return [
             "The embedded locator finds any text. To find only yours, train: `glyphsmith train DATA --whole --out run`."
@@ -77,6 +79,29 @@ def whole_next_steps(scores: WholeScores, spec: ModelSpec, pattern: str | None =
     return steps
 
 
+def _for_pages(pages: PageScores, spec: ModelSpec) -> str:
+    if not spec.locator:
+        return (
+            "This model has not learned from whole pages. Train it on some: `glyphsmith train PAGES --whole --out run`."
+        )
+    if pages.reading is None or pages.finding is None or pages.order is None:
+        return "To learn whether the errors come from finding, order or reading, score pages whose lines have boxes."
+    if pages.reading >= max(pages.finding, pages.order):
+        return (
+            "Help the reader: most errors are in lines that were found. "
+            "Check the transcripts, add pages, or give a longer `--time`."
+        )
+    if pages.finding >= pages.order:
+        return (
+            "Help the locator: most errors come from lines that are missed, false or cut badly. Add pages like those; "
+            "their lines need no texts. If the lines are small or close, raise `locator_sizes`."
+        )
+    return (
+        "Most errors are lines in another order than the labels'. Check that all labelled pages follow one order, "
+        "since training chooses its rules from them."
+    )
+
+
 def render_whole_report(
     model: ModelFile,
     results: WholeResults,
@@ -99,7 +124,7 @@ def render_whole_report(
         **usage_of(model, given or {}),
         has_locator=model.spec.locator is not None,
         protocol=protocol,
-        scores=results.scores(),
+        scores=results.scores(protocol),
         acceptance=acceptance(results.predicted),
         next_steps=next_steps,
         charts=training_curves(summary, protocol, "Texts missed or misread") if summary else [],

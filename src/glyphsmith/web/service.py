@@ -8,27 +8,39 @@ from typing import Any, Literal, Self
 
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.routing import Route
 
-from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError
+from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError, RefusedError
+from glyphsmith.core.layout import PageFormat
 from glyphsmith.core.results import ReadOptions, as_fields
 from glyphsmith.jobs.info import facts_of
-from glyphsmith.media.loading import parse_box
+from glyphsmith.media.decoding import is_pdf
+from glyphsmith.media.documents import may_have_pages
+from glyphsmith.media.loading import Box, parse_box
 from glyphsmith.modelfile.opening import ModelFile, default_threads
 from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.reading.decoding.constraints import constraint_from
+from glyphsmith.reading.pages.reader import PageReader
 from glyphsmith.reading.reader import Reader, reads_whole
-from glyphsmith.web.batching import Batcher, Method
+from glyphsmith.web.batching import Answer, Batcher, Method
 from glyphsmith.web.common import BODY_SECONDS, limited_body, new_app
+from glyphsmith.web.documents import Documents
 
 _BINARY = {"type": "string", "format": "binary"}
 _SEVERAL = {"type": "object", "properties": {"images": {"type": "array", "items": _BINARY}}}
-_BODY = {"required": True, "content": {"image/*": {"schema": _BINARY}, "multipart/form-data": {"schema": _SEVERAL}}}
+_BODY = {
+    "required": True,
+    "content": {
+        "image/*": {"schema": _BINARY},
+        "application/pdf": {"schema": _BINARY},
+        "multipart/form-data": {"schema": _SEVERAL},
+    },
+}
 _STATUSES = {NotAnImageError: 415, ImageSizeError: 413}
 _CACHED_CONSTRAINTS = 16
 
@@ -56,6 +68,8 @@ class Options(BaseModel):
     top: int = Field(1, ge=1, le=20)
     characters: bool = False
     whole: bool | None = None
+    page: int | None = Field(None, ge=1, description="Only this page of a PDF or a TIFF.")
+    to: PageFormat | None = Field(None, description="Answer with a file in this format.")
 
     @classmethod
     def of(cls, query: QueryParams) -> Self:
@@ -82,9 +96,10 @@ class ReadRegion(BaseModel):
 
 
 class Read(BaseModel):
-    """With `alternatives` and `characters` if they were asked for. Among several, each has its `file`."""
+    """With `alternatives` and `characters` if they were asked for. Among several, each has its `file` or `page`."""
 
     file: str | None = None
+    page: int | None = None
     text: str | None = None
     confidence: float | None = None
     constraint: Literal["met", "forced", "unmet"] | None = None
@@ -121,6 +136,7 @@ def reading_app(
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         app.state.batcher = Batcher(model.spec, threads or default_threads())
+        app.state.documents = Documents(threads or default_threads())
         yield
         await run_in_threadpool(app.state.batcher.close)
 
@@ -142,8 +158,8 @@ def reading_app(
         overridden = {} if whole is None else {"whole": whole}
         return facts_of(model) | {"file": model.path.name} | overridden
 
-    async def read(request: Request) -> JSONResponse:
-        """One image as the body gives one reading. Several as multipart give a list, in order."""
+    async def read(request: Request) -> Response:
+        """One image as the body gives one reading. Several as multipart, or several pages, give a list, in order."""
         query = Options.of(request.query_params)
         box = parse_box(query.crop) if query.crop else None
         options = ReadOptions(query.top, query.characters, is_whole if query.whole is None else query.whole)
@@ -157,24 +173,26 @@ def reading_app(
             may_search = options.whole or query.top > 1 or bool(constraint or model.spec.constraint)
             names, contents = await _images(request, limits, room, claim)
             room.take(claim, len(contents) - 1, 0)
-            answers = await app.state.batcher.read(
-                contents, box, Method(reader, options, may_search), request.is_disconnected
-            )
+            if query.to:
+                pages = await run_in_threadpool(PageReader, model.constrained(constraint), options.whole)
+                return await _as_file(request, query, query.to, pages, names, contents, limits)
+            answers = await _answers(request, query.page, Method(reader, options, may_search), box, contents, limits)
         finally:
             room.give_back(claim)
-        if all(isinstance(answer, ImageError) for answer in answers):
-            raise HTTPException(
-                _STATUSES.get(type(answers[0]), 422), f"Cannot read {names[0] if names else 'the image'}: {answers[0]}"
+        if all(isinstance(answer, ImageError) for _, _, answer in answers):
+            raise _cannot_read(names, answers[0][2])
+        rows = []
+        for at, page, answer in answers:
+            row: dict[str, Any] = ({"file": names[at]} if names else {}) | ({"page": page} if page else {})
+            rows.append(
+                row
+                | (
+                    {"error": str(answer)}
+                    if isinstance(answer, ImageError)
+                    else as_fields(answer, options, query.min_confidence)
+                )
             )
-        rows = [
-            {"error": str(answer)}
-            if isinstance(answer, ImageError)
-            else as_fields(answer, options, query.min_confidence)
-            for answer in answers
-        ]
-        return JSONResponse(
-            [{"file": name, **row} for name, row in zip(names, rows, strict=True)] if names else rows[0]
-        )
+        return JSONResponse(rows if names or len(rows) > 1 else rows[0])
 
     # The plain route answers, since FastAPI's own adds to the cost of each request. That one is for OpenAPI.
     app.router.routes.insert(0, Route("/read", read, methods=["POST"]))
@@ -182,6 +200,56 @@ def reading_app(
     inputs = {"parameters": Options.parameters(), "requestBody": _BODY}
     app.post("/read", response_model=Read | list[Read], responses=problems, openapi_extra=inputs)(read)
     return app
+
+
+async def _answers(
+    request: Request, page: int | None, method: Method, box: Box | None, contents: list[bytes], limits: Limits
+) -> list[tuple[int, int | None, Answer]]:
+    """Each with the place of its file, and its page in a file of several."""
+    state, has_left = request.app.state, request.is_disconnected
+    if not (page or (method.options.whole and any(map(may_have_pages, contents)))):
+        return [(at, None, own) for at, own in enumerate(await state.batcher.read(contents, box, method, has_left))]
+    if not method.options.whole:
+        raise RefusedError("`page` is for whole pages, and this reads crops. Add `whole=true`.")
+    answers: list[tuple[int, int | None, Answer]] = []
+    for at, content in enumerate(contents):
+        most = max(0, limits.images_in_request - len(answers))
+        try:
+            pages = await state.documents.readings(content, page, most, method.reader, box, method.options, has_left)
+        except ImageError as error:
+            pages = [(None, error)]
+        answers += [(at, number, answer) for number, answer in pages]
+    return answers
+
+
+async def _as_file(
+    request: Request,
+    query: Options,
+    to: PageFormat,
+    reader: PageReader,
+    names: list[str],
+    contents: list[bytes],
+    limits: Limits,
+) -> Response:
+    if len(contents) > 1 or query.model_dump(exclude_defaults=True).keys() & {
+        "crop",
+        "top",
+        "characters",
+        "min_confidence",
+    }:
+        raise RefusedError("`to` takes one file, and none of `crop`, `top`, `characters` and `min_confidence`.")
+    if is_pdf(contents[0]) and not reader.finds_lines:
+        raise RefusedError("A PDF has whole pages, and this reads crops. Add `whole=true`.")
+    documents: Documents = request.app.state.documents
+    try:
+        name, most = names[0] if names else "image", limits.images_in_request
+        return await documents.written(contents[0], name, query.page, most, reader, to, request.is_disconnected)
+    except ImageError as error:
+        raise _cannot_read(names, error) from None
+
+
+def _cannot_read(names: list[str], error: Answer) -> HTTPException:
+    return HTTPException(_STATUSES.get(type(error), 422), f"Cannot read {names[0] if names else 'the image'}: {error}")
 
 
 class _Parser(MultiPartParser):

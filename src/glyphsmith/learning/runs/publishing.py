@@ -83,7 +83,7 @@ class _WholeScoring(Scoring):
     def __init__(self, model: ModelFile, data: RunData) -> None:
         assert data.split.images
         by_set, valid = {}, data.split.images.valid
-        self._results = WholeResults(on_true_boxes=read_true_boxes(model, valid, data.protocol))
+        self._results = WholeResults(on_true_boxes=read_true_boxes(model, valid))
         for name in data.split.set_names:
             images = [image for image in valid if data.split.set_of(image) == name]
             lost = [problem for of_set, problem in data.split.lost if of_set == name]
@@ -93,7 +93,7 @@ class _WholeScoring(Scoring):
         super().__init__(model, data, by_set)
 
     def _own_fields(self, pattern: str | None, epochs: float) -> dict[str, Any]:
-        whole = self._results.scores()
+        whole = self._results.scores(self.data.protocol)
         return {"whole": whole, "next_steps": whole_next_steps(whole, self.model.spec, pattern)}
 
     def report(self, summary: Summary) -> str:

@@ -22,6 +22,8 @@ from glyphsmith.reading.locating.search import LINES_OF_A_PAGE, further_scales, 
 # What counts for reading a text the way up that the locator gives, if it is sure of that.
 _FOR_UPRIGHT = 1.5
 _LINES_TRIED = 2
+# A reading that is less sure is tried again with so many more text heights along and across.
+_SURE, _MORE_ROOM = 0.9, (0.1, 0.12)
 # The log-odds of a character in a text that is read as usual, and how far a reading can sway the locator's score.
 _USUAL_CHARACTER, _MOST_AGAINST, _MOST_FOR = 3.0, -3.0, 1.5
 _FOR_NOTHING = _MOST_AGAINST - _FOR_UPRIGHT
@@ -97,6 +99,7 @@ class WholeReading:
 
     def _judged(self, image: Pixels, finds: list[Find], reader: Graph, options: ReadOptions) -> list[Candidate]:
         readings = self.read_rectangles(image, [find.rectangle for find in finds], reader, options)
+        finds, readings = self._with_more_room(image, finds, readings, reader, options)
         # The surer the locator is of which way is up, the worse a reading has to be to try the other way.
         head_starts = [_FOR_UPRIGHT * find.upright + math.cos(find.rectangle.angle) / 2 for find in finds]
         doubtful = [at for at, reading in enumerate(readings) if self._support(reading) + head_starts[at] < _MOST_FOR]
@@ -129,6 +132,24 @@ class WholeReading:
                 odds *= self._locator.further_odds
             candidates.append(Candidate(rectangle, reading, odds / (1 + odds)))
         return candidates
+
+    def _with_more_room(
+        self, image: Pixels, finds: list[Find], readings: list[Reading], reader: Graph, options: ReadOptions
+    ) -> tuple[list[Find], list[Reading]]:
+        """A text that is read with doubt may have been cut too tightly."""
+        if len(finds) >= LINES_OF_A_PAGE:
+            return finds, readings
+        finds, readings = finds.copy(), readings.copy()
+        doubtful = [
+            at for at, own in enumerate(readings) if own.text and own.confidence < _SURE and finds[at].score > 0
+        ]
+        roomier = [finds[at].rectangle.widened(*_MORE_ROOM) for at in doubtful]
+        for at, rectangle, other in zip(
+            doubtful, roomier, self.read_rectangles(image, roomier, reader, options), strict=True
+        ):
+            if len(other.text) >= len(readings[at].text) and other.confidence > readings[at].confidence:
+                finds[at], readings[at] = finds[at]._replace(rectangle=rectangle), other
+        return finds, readings
 
     def _fills(self, reading: Reading, rectangle: Rectangle) -> bool:
         """In a text that it was taught to pass over, a reader may yet see a character or two, and be sure of them."""

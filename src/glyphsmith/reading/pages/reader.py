@@ -31,7 +31,7 @@ class PageReader:
         self._model, self._spec, self._alone = model, model.spec, alone
         self._graph = model.single_threaded_graph() if alone else model.graph
         self._whole = WholeReading(model.spec, model.locator) if whole else None
-        self._decoder = decoder_for(model.spec)
+        self._decoder, self.finds_lines = decoder_for(model.spec), whole
 
     def read(self, image: Pixels) -> tuple[Layout, str | None]:
         """With a hint, if the image is unlike what the model reads."""

@@ -2,8 +2,8 @@ export const byId = (id) => document.getElementById(id);
 
 export const percent = (share) => `${(100 * share).toFixed(1)}%`;
 
-// Gives the answer's JSON, or throws the server's own message with its status.
-export async function call(url, options) {
+// Gives the response, or throws the server's own message with its status.
+export async function send(url, options) {
   let response;
   try {
     response = await fetch(url, options);
@@ -11,7 +11,9 @@ export async function call(url, options) {
     const port = location.port && ` with --port ${location.port}`;
     throw new Error(`The server does not answer. Start it again${port}, and try once more.`);
   }
+  if (response.ok) return response;
   const answer = await response.json().catch(() => ({ error: response.statusText }));
-  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
-  return answer;
+  throw Object.assign(new Error(answer.error), { status: response.status });
 }
+
+export const call = async (url, options) => (await send(url, options)).json();

@@ -1,4 +1,4 @@
-import { byId, call, percent } from "./api.js";
+import { byId, call, percent, send } from "./api.js";
 
 const notes = { forced: ", forced by the constraint", unmet: ", and no text fits the constraint" };
 
@@ -32,18 +32,58 @@ async function showRegions(row, picture, answer, name) {
   frame.append(picture, boxes);
 }
 
+// The page's own request, so that it carries the token and a failure is shown.
+function saveButton(row, file, query, format, suffix, label) {
+  const button = element("button", { type: "button", textContent: label });
+  button.addEventListener("click", async () => {
+    button.disabled = true;
+    try {
+      const body = new FormData();
+      body.append("image", file);
+      const response = await send(`read?${query}&to=${format}`, { method: "POST", body });
+      const link = element("a", { href: URL.createObjectURL(await response.blob()), download: file.name.replace(/\.\w+$/, "") + suffix });
+      link.click();
+      setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+    } catch (error) {
+      row.append(element("span", { className: "bad", textContent: `${file.name}: ${error.message}` }));
+    }
+    button.disabled = false;
+  });
+  return button;
+}
+
+function offerFiles(row, file, query, hasOnePage) {
+  const formats = [["text", ".txt", "Text"], ["pdf", "-searchable.pdf", "Searchable PDF"], ["hocr", ".hocr", "hOCR"]];
+  if (hasOnePage) formats.push(["alto", ".xml", "ALTO"], ["page", ".xml", "PAGE"]);
+  const offers = element("div", { className: "formats", textContent: "Save as " });
+  offers.append(...formats.map((format) => saveButton(row, file, query, ...format)));
+  row.append(offers);
+}
+
+function showPages(row, pages, name) {
+  for (const page of pages) {
+    row.append(element("span", { className: "faint", textContent: `${name}, page ${page.page}` }));
+    row.append(element("div", { className: page.error ? "bad" : "page", dir: "auto", textContent: page.error ?? page.text }));
+  }
+}
+
 async function read(file) {
   const picture = element("img", { src: URL.createObjectURL(file), alt: "" });
   picture.decode().catch(() => picture.remove()).finally(() => URL.revokeObjectURL(picture.src));
   const row = element("div", { className: "result" });
-  row.append(picture);
+  const waiting = element("span", { className: "faint", textContent: `Reading ${file.name}…` });
+  row.append(picture, waiting);
   byId("results").prepend(row);
   const pattern = byId("pattern").value;
   try {
-    const query = new URLSearchParams({ whole: byId("whole").checked, ...(pattern && { pattern }) });
-    const answer = await call(`read?${query}`, { method: "POST", body: file });
-    if (answer.regions) {
+    const query = new URLSearchParams({ whole: byId("whole").checked || file.type === "application/pdf", ...(pattern && { pattern }) });
+    const answer = await call(`read?${query}`, { method: "POST", body: file }).finally(() => waiting.remove());
+    if (Array.isArray(answer)) {
+      showPages(row, answer, file.name);
+      offerFiles(row, file, query, false);
+    } else if (answer.regions) {
       await showRegions(row, picture, answer, file.name);
+      if (answer.regions.length) offerFiles(row, file, query, true);
     } else {
       const note = `${percent(answer.confidence)} sure${notes[answer.constraint] ?? ""} · ${file.name}`;
       row.append(element("bdi", { className: "text", textContent: answer.text }), element("span", { className: "faint", textContent: note }));
