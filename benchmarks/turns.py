@@ -34,11 +34,13 @@ def timed(read: Read, files: Sequence[str]) -> float:
     return time.perf_counter() - started
 
 
-def take_turns(read: Read, files: list[str], score: Callable[[list[str]], float], fewest: int) -> None:
+def take_turns(
+    read: Read, files: list[str], score: Callable[[list[str]], float], fewest: int, seconds: float = ROUND_SECONDS
+) -> None:
     """Prints the score of its texts, and then its rate and latency whenever a line of input gives it a turn."""
     started = time.perf_counter()
     print(score(read(files)), flush=True)
-    count = max(fewest, round(len(files) * ROUND_SECONDS / (time.perf_counter() - started)))
+    count = max(fewest, round(len(files) * seconds / (time.perf_counter() - started)))
     batches, singles = cycle(files), cycle(files)
     for _ in sys.stdin:
         rate, latencies = count / timed(read, list(islice(batches, count))), list[float]()

@@ -22,7 +22,7 @@ from PIL import Image
 from sets import page_cer, whole_rows_of
 from turns import CORES, Read, in_parallel, measure, seconds_and_megabytes, take_turns
 
-_ROUNDS, _LARGE = 5, (4000, 3000)
+_ROUNDS, _ROUND_SECONDS, _LARGE = 3, 5, (4000, 3000)
 
 
 def glyphsmith_engine(model: str) -> Read:
@@ -90,7 +90,9 @@ def main() -> None:
     files = [str(options.folder / row["file"]) for row in whole_rows_of(options.folder)]
     if options.engine:
         score = page_cer if options.pages else share_found
-        take_turns(engine_of(options.engine), files, lambda texts: score(options.folder, texts), fewest=2 * CORES)
+        take_turns(
+            engine_of(options.engine), files, lambda texts: score(options.folder, texts), 2 * CORES, _ROUND_SECONDS
+        )
         return
     ways = sorted({"rapidocr:1", f"rapidocr:{CORES}"})
     others = ["tesseract"] if options.pages and shutil.which("tesseract") else []

@@ -68,3 +68,21 @@ def write_scenes(folder, count, seed=0, with_texts=True):
         rows.append(json.dumps({"file": f"{index}.png", "regions": [region]}) + "\n")
     (folder / "labels.jsonl").write_text("".join(rows))
     return folder
+
+
+SENTENCES = [
+    "The harbour market opens at seven",
+    "and the garden closes after dark",
+    "Fresh bread is sold near the bridge",
+    "where the old mill used to stand",
+    "Boats leave when the tide is high",
+    "and return before the evening bell",
+]
+
+
+def page_of(lines=SENTENCES[:3], size=(400, 130), left=20):
+    """Lines of print, one beneath the other."""
+    image = Image.new("L", size, 255)
+    for row, line in enumerate(lines):
+        ImageDraw.Draw(image).text((left, 36 + 32 * row), line, 0, ImageFont.load_default(size=20), anchor="ls")
+    return image

@@ -5,7 +5,7 @@ import shutil
 from urllib.parse import urlsplit
 
 import pytest
-from crops import random_labels, scene, write_set
+from crops import SENTENCES, page_of, random_labels, scene, write_set
 from playwright.sync_api import expect, sync_playwright
 from servers import started
 
@@ -117,6 +117,19 @@ def test_the_services_page_draws_the_regions_of_a_whole_image(page, tmp_path):
         box, picture = (page.locator(f".whole {part}").bounding_box() for part in ("polygon", "img"))
     for start, side in (("x", "width"), ("y", "height")):
         assert abs(box[start] + box[side] / 2 - picture[start] - picture[side] / 2) < 6
+
+
+def test_the_services_page_shows_a_pdfs_pages_and_saves_their_text(page, tmp_path):
+    first, second = (page_of([line], (400, 64)) for line in SENTENCES[:2])
+    first.save(tmp_path / "a.pdf", save_all=True, append_images=[second], resolution=200)
+    with started("serve", "mini", "--port", 0, "--token", "a-token-for-this-test") as (_, url):
+        page.goto(url)
+        expect(page.locator("#model")).to_contain_text("mini.onnx")
+        page.set_input_files("#files", [tmp_path / "a.pdf"])
+        expect(page.locator(".page")).to_have_text(SENTENCES[:2])
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Text").click()
+        assert download.value.path().read_text() == "\n\f".join(SENTENCES[:2]) + "\n"
 
 
 def test_a_report_fits_a_narrow_screen_with_any_script(page, digit_run, tmp_path):

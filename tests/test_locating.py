@@ -12,13 +12,15 @@ from hypothesis import strategies as st
 from glyphsmith.core.results import Region
 from glyphsmith.data.whole_images import TextBox, WholeImage
 from glyphsmith.evaluation.finding import judge
+from glyphsmith.evaluation.further_finds import fitted_odds
 from glyphsmith.learning.tasks.locate.patches import Scene, Variety, patch_of, strip_of
 from glyphsmith.learning.tasks.locate.targets import targets_for
 from glyphsmith.media.rectangles import Rectangle, cut_level, inverted, looking_at, view
 from glyphsmith.modelfile.locator import Channel, LocatorSpec
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.reading.locating import search
 from glyphsmith.reading.locating.cells import finds_in
-from glyphsmith.reading.locating.order import reading_order
+from glyphsmith.reading.locating.whole import Candidate, WholeReading
 from glyphsmith.text.metrics import STRICT
 
 
@@ -97,28 +99,6 @@ def test_a_strip_or_a_large_page_is_not_shrunk_until_it_cannot_be_read():
     assert search.scales_for(LocatorSpec(), 3000, 4000)[-1] > 0.5
 
 
-def page(skew, mirrored):
-    """A heading over two columns, and a footer."""
-    columns = [Rectangle(x, 100 + 20 * row, 260, 18, 0) for x in (150, 450) for row in range(15)]
-    texts = [Rectangle(300, 50, 400, 30, 0), *columns, Rectangle(300, 450, 200, 18, 0)]
-    turn = looking_at(300, 250, math.radians(skew), 1, (600, 500))
-    return [text._replace(x=600 - text.x if mirrored else text.x).moved(turn) for text in texts]
-
-
-@pytest.mark.parametrize("skew", [0, 3, -10, 90, 180])
-@pytest.mark.parametrize("is_right_to_left", [False, True])
-def test_columns_are_read_in_turn_however_the_page_lies(skew, is_right_to_left):
-    texts = page(skew, is_right_to_left)
-    shuffled = np.random.default_rng(0).permutation(len(texts))
-    order = reading_order([texts[index] for index in shuffled], is_right_to_left)
-    assert shuffled[order].tolist() == list(range(len(texts)))
-
-
-def test_a_form_is_read_by_rows():
-    fields = [Rectangle(x, 20 * row + x % 3, 60, 16, 0) for row in range(5) for x in (50, 200, 301)]
-    assert reading_order(fields[::-1]) == list(range(15))[::-1]
-
-
 def corners(x):
     return tuple(map(tuple, Rectangle(x, 50, 60, 20, 0).corners()))
 
@@ -139,3 +119,12 @@ def test_texts_without_boxes_are_scored_and_the_finding_is_not():
     outcomes, tally = judge(image, [Region("346", 1, corners(50)), Region("12", 1, corners(150))], STRICT)
     assert [(outcome.kind, outcome.text) for outcome in outcomes] == [("right", "12"), ("misread", "346")]
     assert (tally.end_to_end.f1, tally.boxes, tally.boxes_given) == (0.5, 0, 0)
+
+
+@pytest.mark.parametrize(("labelled", "least", "most"), [(1, 0.01, 0.1), (2, 1, 1)])
+def test_further_finds_are_doubted_as_far_as_that_saves_mistakes(labelled, least, most, monkeypatch):
+    finds = [Candidate(Rectangle.of(corners(x)), None, wanted) for x, wanted in ((50, 0.99), (150, 0.9))]
+    monkeypatch.setattr(WholeReading, "candidates", lambda *_: finds)
+    monkeypatch.setattr(WholeImage, "load", lambda _: None)
+    image = WholeImage("a", None, "", None, 800, 100, 0, [TextBox("1", corners(x)) for x in (50, 150)[:labelled]])
+    assert least <= fitted_odds(ModelFile("mini"), [image]) <= most

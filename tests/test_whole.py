@@ -14,6 +14,7 @@ from trained import TINY, json_lines, same_weights, weights_of
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
+from glyphsmith.learning.tasks.locate.task import WholeTask
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.web.service import reading_app
@@ -35,8 +36,9 @@ def test_close_fields_stay_apart_and_spaced_digits_together(stock):
     assert [text.replace(" ", "") for text in texts_in(stock, image)] == ["Harbour", "Market", "40715"]
 
 
-def test_a_lone_digit_is_found(stock):
-    assert texts_in(stock, scene([("7", (100, 90, 0))], type_size=32)) == ["7"]
+@pytest.mark.parametrize("digit", "17")
+def test_a_lone_digit_is_found(stock, digit):
+    assert texts_in(stock, scene([(digit, (100, 90, 0))], type_size=32)) == [digit]
 
 
 @pytest.mark.parametrize("degrees", [0, 25, -40, 90, 180, 270])
@@ -102,6 +104,17 @@ def test_a_run_learns_which_text_is_wanted_wherever_it_lies(whole_run):
     summary = json.loads((whole_run / "summary.json").read_text(encoding="utf-8"))
     assert summary["whole"]["end_to_end"]["f1"] > 0.8 > summary["before"]["accuracy"]
     assert len(summary["validation_files"]) == summary["whole"]["images"] == 6
+
+
+def test_the_reader_is_shown_unwanted_texts_as_blank(scenes, tmp_path, monkeypatch):
+    seen, loss = [], WholeTask.loss
+    monkeypatch.setattr(
+        WholeTask, "loss", lambda task, batch, guidance: seen.append(batch) or loss(task, batch, guidance)
+    )
+    glyphsmith.train(scenes, tmp_path, whole=True, steps=4, settings=QUICK | {"blank_share": 0}, progress=False)
+    blanks = [crop for batch in seen for crop, label in zip(batch.crops, batch.labels, strict=True) if not label]
+    words = {own.text.lower() for own in glyphsmith.Reader("mini").read_many(blanks)}
+    assert words & {"harbour", "market", "garden"}
 
 
 def test_its_texts_are_found_at_their_own_size_in_a_far_larger_image(whole_run):

@@ -44,9 +44,23 @@ class Rectangle(NamedTuple):
         return cls(float(x), float(y), length, abs(run * down - rise * across) / length, math.atan2(rise, run))
 
     def corners(self) -> Points:
-        along, down = self.axes()
-        signs = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
-        return np.asarray((self.x, self.y) + signs @ np.array([along * self.length, down * self.height]) / 2)
+        cos, sin = math.cos(self.angle) / 2, math.sin(self.angle) / 2
+        x, y, run, rise, back, down = (
+            self.x,
+            self.y,
+            cos * self.length,
+            sin * self.length,
+            sin * self.height,
+            cos * self.height,
+        )
+        return np.array(
+            [
+                (x - run + back, y - rise - down),
+                (x + run + back, y + rise - down),
+                (x + run - back, y + rise + down),
+                (x - run - back, y - rise + down),
+            ]
+        )
 
     def axes(self) -> Points:
         """Unit vectors along the text, and from its top to its bottom."""
@@ -63,7 +77,9 @@ class Rectangle(NamedTuple):
         return moved._replace(bend=tuple((scale * along, scale * below) for along, below in self.bend))
 
     def sag_at(self, along: ArrayLike) -> NDArray[np.float64]:
-        places, sags = np.array(self.bend or [(0, 0)], float).T
+        if not self.bend:
+            return np.zeros(np.shape(along))
+        places, sags = np.array(self.bend).T
         return np.asarray(np.interp(np.asarray(along), places, sags))
 
     def path(self, below: float) -> Points:
@@ -173,7 +189,9 @@ def cut_level(image: Pixels, rectangle: Rectangle, least_height: float) -> Pixel
     size = max(1, round(rectangle.length * scale)), max(1, round(rectangle.height * scale))
     room = math.ceil(scale * max((abs(below) for _, below in rectangle.bend), default=0))
     seen = size[0], size[1] + 2 * room
-    cut = view(image, looking_at(rectangle.x, rectangle.y, rectangle.angle, scale, seen), seen, cv2.INTER_CUBIC)
+    # What will be shrunk anyway gains nothing from the slower kernel.
+    kernel = cv2.INTER_LINEAR if height > 1.3 * least_height else cv2.INTER_CUBIC
+    cut = view(image, looking_at(rectangle.x, rectangle.y, rectangle.angle, scale, seen), seen, kernel)
     if not room:
         return cut
     # By whole pixels, which blurs nothing.

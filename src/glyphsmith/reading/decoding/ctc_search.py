@@ -1,6 +1,7 @@
 """Prefix beam search over CTC frames, within what a guide allows."""
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from glyphsmith.reading.decoding.guides import Guide, Ids
 # A frame whose blank is surer than this starts no symbol, unless a constraint may need one.
 _SURE_BLANK = 0.9999
 # The quick search passes over symbols that are less likely, and over prefixes that are this far behind the best.
-_LEAST_SYMBOL, _LEAST_PREFIX = 5e-3, 3e-3
-_NOTHING = (0.0, 0.0)
+_LEAST_SYMBOL, _LEAST_PREFIX = 2e-2, 3e-2
+_Chain = tuple[()] | tuple[int, Any]
 
 
 class _Prefixes:
@@ -78,37 +79,37 @@ def search(log_probs: Floats, guide: Guide, width: int, is_strict: bool) -> list
 
 
 def likeliest(log_probs: Floats, guide: Guide, width: int) -> Ids:
-    """The best text alone, for a guide that forbids nothing.
+    """The best text alone, for a language model, whose state holds the last few symbols.
 
-    In a line of text, few frames leave any doubt. So this follows a handful of prefixes, at a tenth of the cost.
+    In a line of text, few frames leave any doubt. Prefixes that reach the same state have the same future, so
+    only the likelier is followed, and there are seldom more than a few.
     """
-    tree, states = _Prefixes(), {0: guide.start}
-    beam = {0: (1.0, 0.0)}
+    # For each state and class of the last frame: a score, and the text as a chain of its symbols, from the last one.
+    beam: dict[tuple[Any, int], tuple[float, _Chain]] = {(guide.start, 0): (1.0, ())}
     for choices in _likely_symbols(log_probs):
-        grown: dict[int, tuple[float, float]] = {}
-        for prefix, (in_blank, in_symbol) in beam.items():
-            for symbol, probability in choices:
-                if not symbol:
-                    grown[prefix] = (in_blank + in_symbol) * probability, grown.get(prefix, _NOTHING)[1]
+        grown: dict[tuple[Any, int], tuple[float, _Chain]] = {}
+        best = 0.0
+        for (state, last), (before, text) in beam.items():
+            for symbol, odds in choices:
+                key, score, chain = (state, symbol), before * odds, text
+                if score < _LEAST_PREFIX:
                     continue
-                reaching = in_blank + in_symbol
-                if symbol == tree.lasts[prefix]:
-                    blank, repeated = grown.get(prefix, _NOTHING)
-                    grown[prefix], reaching = (blank, repeated + in_symbol * probability), in_blank
-                if reaching * probability > _LEAST_PREFIX:
-                    longer = tree.after(prefix, symbol)
-                    if longer not in states:
-                        states[longer] = guide.after(states[prefix], symbol)
-                    blank, fresh = grown.get(longer, _NOTHING)
-                    grown[longer] = blank, fresh + reaching * probability * guide.factors(states[prefix]).item(symbol)
-        ranked = sorted(((blank + last, prefix, blank, last) for prefix, (blank, last) in grown.items()), reverse=True)
-        best = ranked[0][0]
-        beam = {
-            prefix: (blank / best, last / best)
-            for total, prefix, blank, last in ranked[:width]
-            if total > _LEAST_PREFIX * best
-        }
-    return tree.ids(max(beam, key=lambda prefix: sum(beam[prefix]) * guide.factors(states[prefix])[0]))
+                if symbol and symbol != last:
+                    key, chain = (guide.after(state, symbol), symbol), (symbol, text)
+                    score *= guide.factors(state).item(symbol)
+                if rival := grown.get(key):
+                    score, chain = score + rival[0], chain if score > rival[0] else rival[1]
+                grown[key] = score, chain
+                if score > best:
+                    best = score
+        kept = grown.items() if len(grown) <= width else sorted(grown.items(), key=lambda item: -item[1][0])[:width]
+        beam = {key: (score / best, chain) for key, (score, chain) in kept}
+    _, chain = beam[max(beam, key=lambda key: beam[key][0] * guide.factors(key[0])[0])]
+    backwards = []
+    while chain:
+        backwards.append(chain[0])
+        chain = chain[1]
+    return tuple(reversed(backwards))
 
 
 def _likely_symbols(log_probs: Floats) -> list[list[tuple[int, float]]]:

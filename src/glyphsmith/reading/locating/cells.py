@@ -70,7 +70,9 @@ def finds_in(maps: Floats) -> list[Find]:
         (x, y), (run, rise) = ((trail[0] + trail[-1]) / 2).tolist(), (trail[-1] - trail[0]).tolist()
         rough = Rectangle(x, y, math.hypot(run, rise), float(peaks.heights[peak]), math.atan2(rise, run))
         if rough.length > _LEAST_CURVED * rough.height:
-            rough = rough._replace(bend=tuple(sorted(set(map(tuple, rough.local(trail).tolist())))))
+            places = rough.local(trail)
+            if np.ptp(places[:, 1]) > _LEAST_SAG / 2 * rough.height:
+                rough = rough._replace(bend=tuple(sorted(set(map(tuple, places.tolist())))))
         is_open[peak] = False
         if find := _voted(maps, rough):
             finds.append(find)

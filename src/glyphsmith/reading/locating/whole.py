@@ -14,6 +14,7 @@ from glyphsmith.modelfile.graph import Graph
 from glyphsmith.modelfile.locator import LocatorGraph, LocatorSpec
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.reading.decoding import decoder_for, read_crops
+from glyphsmith.reading.decoding.decoder import Decoder
 from glyphsmith.reading.locating.cells import Find
 from glyphsmith.reading.locating.gutters import parted_at_gutters
 from glyphsmith.reading.locating.order import reading_order, turn_of
@@ -63,6 +64,12 @@ class WholeReading:
         # A region has a calibration of its own, which covers the finding too.
         self._spec, self._locator = spec, locator
         self.decoder = decoder_for(spec.model_copy(update={"calibration": None}))
+        # A language model takes longest over what is no text.
+        self._for_trials = (
+            decoder_for(spec.model_copy(update={"calibration": None, "language": None}))
+            if spec.language
+            else self.decoder
+        )
 
     def read(self, image: Pixels, locator: LocatorGraph, reader: Graph, options: ReadOptions = PLAIN) -> Reading:
         return self.reading_of(self.candidates(image, locator, reader, options))
@@ -94,35 +101,19 @@ class WholeReading:
     def read_rectangles(
         self, image: Pixels, rectangles: list[Rectangle], reader: Graph, options: ReadOptions = PLAIN
     ) -> list[Reading]:
-        crops = [crop_for(image, rectangle, self._locator, self._spec.preprocessing) for rectangle in rectangles]
-        return read_crops(self.decoder, reader, crops, options)
+        return read_crops(self.decoder, reader, self._crops(image, rectangles), options)
+
+    def _crops(self, image: Pixels, rectangles: list[Rectangle]) -> list[Pixels]:
+        return [crop_for(image, rectangle, self._locator, self._spec.preprocessing) for rectangle in rectangles]
 
     def _judged(self, image: Pixels, finds: list[Find], reader: Graph, options: ReadOptions) -> list[Candidate]:
         readings = self.read_rectangles(image, [find.rectangle for find in finds], reader, options)
         finds, readings = self._with_more_room(image, finds, readings, reader, options)
-        # The surer the locator is of which way is up, the worse a reading has to be to try the other way.
-        head_starts = [_FOR_UPRIGHT * find.upright + math.cos(find.rectangle.angle) / 2 for find in finds]
-        doubtful = [at for at, reading in enumerate(readings) if self._support(reading) + head_starts[at] < _MOST_FOR]
-
-        def better_turned(places: list[int]) -> dict[int, Reading]:
-            turned = self.read_rectangles(image, [finds[at].rectangle.upside_down() for at in places], reader, options)
-            pairs = zip(places, turned, strict=True)
-            return {
-                at: other for at, other in pairs if self._support(other) > self._support(readings[at]) + head_starts[at]
-            }
-
-        if len(finds) >= LINES_OF_A_PAGE:
-            # A few long lines tell which way is up for all that run their way.
-            turn = turn_of([find.rectangle for find in finds])
-            alike = [at for at in doubtful if math.cos(finds[at].rectangle.angle - turn) > 0.95]
-            if not better_turned(sorted(alike, key=lambda at: -finds[at].rectangle.length)[:_LINES_TRIED]):
-                doubtful = sorted(set(doubtful) - set(alike))
-        others = better_turned(doubtful)
-        judged = []
+        turned, judged = self._better_turned(image, finds, readings, reader, options), []
         for at, (find, reading) in enumerate(zip(finds, readings, strict=True)):
             rectangle = find.rectangle
-            if at in others:
-                reading, rectangle = others[at], rectangle.upside_down()
+            if at in turned:
+                reading, rectangle = turned[at], rectangle.upside_down()
             if reading.text != self._spec.blank_label and reading.text.strip():
                 support = self._support(reading) if self._fills(reading, rectangle) else _FOR_NOTHING
                 judged.append((math.exp(min(50, find.score + support)), rectangle, reading))
@@ -132,6 +123,30 @@ class WholeReading:
                 odds *= self._locator.further_odds
             candidates.append(Candidate(rectangle, reading, odds / (1 + odds)))
         return candidates
+
+    def _better_turned(
+        self, image: Pixels, finds: list[Find], readings: list[Reading], reader: Graph, options: ReadOptions
+    ) -> dict[int, Reading]:
+        """The readings of those finds that are upside down, by their places."""
+        # The surer the locator is of which way is up, the worse a reading has to be to try the other way.
+        to_beat = [
+            self._support(reading) + _FOR_UPRIGHT * find.upright + math.cos(find.rectangle.angle) / 2
+            for find, reading in zip(finds, readings, strict=True)
+        ]
+
+        def better(places: list[int], decoder: Decoder) -> dict[int, Reading]:
+            crops = self._crops(image, [finds[at].rectangle.upside_down() for at in places])
+            pairs = zip(places, read_crops(decoder, reader, crops, options), strict=True)
+            return {at: other for at, other in pairs if self._support(other) > to_beat[at]}
+
+        doubtful = [at for at, support in enumerate(to_beat) if support < _MOST_FOR]
+        if len(finds) >= LINES_OF_A_PAGE:
+            # A few long lines tell which way is up for all that run their way.
+            turn = turn_of([find.rectangle for find in finds])
+            alike = [at for at in doubtful if math.cos(finds[at].rectangle.angle - turn) > 0.95]
+            if not better(sorted(alike, key=lambda at: -finds[at].rectangle.length)[:_LINES_TRIED], self._for_trials):
+                doubtful = sorted(set(doubtful) - set(alike))
+        return better(doubtful, self.decoder)
 
     def _with_more_room(
         self, image: Pixels, finds: list[Find], readings: list[Reading], reader: Graph, options: ReadOptions

@@ -22,7 +22,7 @@ _WIDEST = 30720
 _CHOSEN = Preprocessing.model_fields.keys() - {"stretch", "min_width", "max_width"}
 # For each character of a long label, so that a decoder can tell neighbours apart.
 _LEAST_COLUMNS = 8
-_MOST_STRETCH = 1.5
+_MOST_STRETCH, _LINE_CHARACTERS = 1.5, 20
 
 
 def input_for(
@@ -115,7 +115,9 @@ def with_fitted_widths(
     # Where even the fullest crops have unusually wide characters, squeezing them is faster and reads no worse.
     traits = ENCODERS[spec.architecture.name].traits
     # A box is often drawn loosely, round a whole plate, and its narrow characters then gain from more columns.
-    most = max(1, _MOST_STRETCH * traits.heights[0] / spec.preprocessing.height) if settings.whole else 1
+    # Not so a page's lines, whose reading takes most of its time.
+    is_loose = settings.whole and np.median([len(item.sample.label) for item in train]) < _LINE_CHARACTERS
+    most = max(1, _MOST_STRETCH * traits.heights[0] / spec.preprocessing.height) if is_loose else 1
     preferred = float(np.clip(traits.character_aspect / np.quantile(_character_aspects(train), 0.05), 2 / 3, most))
     stretch, min_width = fit_widths(natural, needed, preferred, stretch, min_width)
     max_width = min(_WIDEST, max(DEFAULT_MAX_WIDTH, 2 * int(needed.max())))
