@@ -1,5 +1,6 @@
 """The lines of a PAGE or ALTO file, to be read where they are drawn."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -77,9 +78,11 @@ class SegmentationFile:
 
         parents = {child: parent for parent in self._page.iter() for child in parent}
         places = {line: place for place, line in enumerate(self._page.iter("TextLine"))}
-        lines, causes = [], []
+        lines, causes, uses = [], [], Counter(map(page_xml.id_of, places))
         for line, turned in page_xml.lines_in_order(self._page):
-            name, block = page_xml.id_of(line) or f"line_at_{places[line] + 1}", parents[line]
+            name, block = page_xml.id_of(line), parents[line]
+            if not name or uses[name] > 1:
+                name = f"line_at_{places[line] + 1}"
             try:
                 outline, baseline = in_pixels(page_xml.outline_of(line)), in_pixels(page_xml.baseline_of(line))
                 ends = in_pixels(page_xml.direction_of(line, turned) or ())
