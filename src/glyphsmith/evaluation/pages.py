@@ -25,7 +25,8 @@ class PageTexts:
 def texts_of(image: WholeImage, regions: Sequence[Region]) -> PageTexts:
     """A region on a box whose text is unknown is left out."""
     boxes = [(Rectangle.of(box.corners), bool(box.text) and not box.ignored) for box in image.boxes if box.corners]
-    texts, places = [], []
+    texts = []
+    places: list[tuple[int, int]] = []
     for region in regions:
         found = Rectangle.of(region.points)
         overlap, at = max(((box.overlap(found), at) for at, (box, _) in enumerate(boxes)), default=(0, 0))

@@ -179,8 +179,9 @@ def reading_app(
             answers = await _answers(request, query.page, Method(reader, options, may_search), box, contents, limits)
         finally:
             room.give_back(claim)
-        if all(isinstance(answer, ImageError) for _, _, answer in answers):
-            raise _cannot_read(names, answers[0][2])
+        errors = [answer for _, _, answer in answers if isinstance(answer, ImageError)]
+        if len(errors) == len(answers):
+            raise _cannot_read(names, errors[0])
         rows = []
         for at, page, answer in answers:
             row: dict[str, Any] = ({"file": names[at]} if names else {}) | ({"page": page} if page else {})
@@ -248,7 +249,7 @@ async def _as_file(
         raise _cannot_read(names, error) from None
 
 
-def _cannot_read(names: list[str], error: Answer) -> HTTPException:
+def _cannot_read(names: list[str], error: ImageError) -> HTTPException:
     return HTTPException(_STATUSES.get(type(error), 422), f"Cannot read {names[0] if names else 'the image'}: {error}")
 
 

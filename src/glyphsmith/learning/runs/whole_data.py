@@ -13,8 +13,7 @@ from glyphsmith.data.sample import Problem, Sample
 from glyphsmith.data.splitting import ImageSplit, Split, split_by_hash
 from glyphsmith.data.whole_images import WholeImage, check_whole_sets
 from glyphsmith.evaluation.survey import Survey, survey_whole
-from glyphsmith.learning.tasks.locate.plan import MARGINS
-from glyphsmith.reading.locating.search import LINES_OF_A_PAGE
+from glyphsmith.learning.tasks.locate.plan import MARGINS, are_pages
 
 # Reading a whole image takes as long as reading many crops.
 _MOST_HELD_OUT = 300
@@ -77,7 +76,7 @@ def _split(images: list[WholeImage], settings: Settings) -> tuple[list[WholeImag
     share = min(settings.valid_share, _MOST_HELD_OUT / len(images))
     wanted = settings.valid_samples
     # Among a few pages, chance could hold out a quarter, or a single one.
-    if not wanted and sum(len(image.boxes) for image in images) >= LINES_OF_A_PAGE * len(images):
+    if not wanted and are_pages(images):
         wanted = min(len(images) - 1, math.ceil(share * len(images)))
     split = split_by_hash(stand_ins, share, wanted)
     image_of = {id(stand_in): image for stand_in, image in zip(stand_ins, images, strict=True)}

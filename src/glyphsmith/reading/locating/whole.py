@@ -1,6 +1,7 @@
 """Reading a whole image: find the texts, cut each from the full-size image, read it, and keep those that hold up."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,8 +24,8 @@ from glyphsmith.reading.locating.search import LINES_OF_A_PAGE, further_scales, 
 # What counts for reading a text the way up that the locator gives, if it is sure of that.
 _FOR_UPRIGHT = 1.5
 _LINES_TRIED = 2
-# A reading that is less sure is tried again with so many more text heights along and across.
-_SURE, _MORE_ROOM = 0.9, (0.1, 0.12)
+# A reading that is less sure is tried again, cut with so many more text heights along and across.
+_SURE, _OTHER_CUTS = 0.9, ((0.1, 0.12), (-0.05, -0.05))
 # The log-odds of a character in a text that is read as usual, and how far a reading can sway the locator's score.
 _USUAL_CHARACTER, _MOST_AGAINST, _MOST_FOR = 3.0, -3.0, 1.5
 _FOR_NOTHING = _MOST_AGAINST - _FOR_UPRIGHT
@@ -108,7 +109,7 @@ class WholeReading:
 
     def _judged(self, image: Pixels, finds: list[Find], reader: Graph, options: ReadOptions) -> list[Candidate]:
         readings = self.read_rectangles(image, [find.rectangle for find in finds], reader, options)
-        finds, readings = self._with_more_room(image, finds, readings, reader, options)
+        finds, readings = self._voted_on(image, finds, readings, reader, options)
         turned, judged = self._better_turned(image, finds, readings, reader, options), []
         for at, (find, reading) in enumerate(zip(finds, readings, strict=True)):
             rectangle = find.rectangle
@@ -148,22 +149,25 @@ class WholeReading:
                 doubtful = sorted(set(doubtful) - set(alike))
         return better(doubtful, self.decoder)
 
-    def _with_more_room(
+    def _voted_on(
         self, image: Pixels, finds: list[Find], readings: list[Reading], reader: Graph, options: ReadOptions
     ) -> tuple[list[Find], list[Reading]]:
-        """A text that is read with doubt may have been cut too tightly."""
+        """A text that is read with doubt is cut in other ways too, and the cuts vote with their confidence."""
         if len(finds) >= LINES_OF_A_PAGE:
             return finds, readings
         finds, readings = finds.copy(), readings.copy()
-        doubtful = [
-            at for at, own in enumerate(readings) if own.text and own.confidence < _SURE and finds[at].score > 0
-        ]
-        roomier = [finds[at].rectangle.widened(*_MORE_ROOM) for at in doubtful]
-        for at, rectangle, other in zip(
-            doubtful, roomier, self.read_rectangles(image, roomier, reader, options), strict=True
-        ):
-            if len(other.text) >= len(readings[at].text) and other.confidence > readings[at].confidence:
-                finds[at], readings[at] = finds[at]._replace(rectangle=rectangle), other
+        for at, (find, own) in enumerate(zip(finds, readings, strict=True)):
+            if not own.text or own.confidence >= _SURE or find.score <= 0:
+                continue
+            cuts = [find.rectangle.widened(*room) for room in _OTHER_CUTS]
+            others = zip(cuts, self.read_rectangles(image, cuts, reader, options), strict=True)
+            # Leaving a doubtful character out makes a reading surer, and no better.
+            voters = [(find.rectangle, own), *(pair for pair in others if len(pair[1].text) >= len(own.text))]
+            votes: dict[str, float] = defaultdict(float)
+            for _, reading in voters:
+                votes[reading.text] += reading.confidence
+            rectangle, readings[at] = max(voters, key=lambda pair: (votes[pair[1].text], pair[1].confidence))
+            finds[at] = find._replace(rectangle=rectangle)
         return finds, readings
 
     def _fills(self, reading: Reading, rectangle: Rectangle) -> bool:

@@ -63,6 +63,10 @@ def derive_whole_plan(
     return replace(plan, settings=plan.settings.model_copy(update=resolved), spec=spec)
 
 
+def are_pages(images: Sequence[WholeImage]) -> bool:
+    return sum(not box.ignored for image in images for box in image.boxes) >= LINES_OF_A_PAGE * len(images)
+
+
 def locator_for(settings: Settings, images: Sequence[WholeImage], is_right_to_left: bool = False) -> LocatorSpec:
     """The smallest size at which small texts can still be seen, since time grows with its square."""
     sizes = [math.sqrt(image.width * image.height) for image in images]
@@ -73,7 +77,7 @@ def locator_for(settings: Settings, images: Sequence[WholeImage], is_right_to_le
         if box.corners and not box.ignored
     ]
     (small, usual, large), trained_size = np.quantile(shares, (0.05, 0.5, 0.97)).tolist(), float(np.median(sizes))
-    height = _USUAL_LINE if len(shares) >= LINES_OF_A_PAGE * len(images) else _USUAL_TEXT
+    height = _USUAL_LINE if are_pages(images) else _USUAL_TEXT
     finest = min(max(_SMALL_TEXT / small, height / usual), _MOST_ENLARGED * trained_size, 10_000)
     chosen = [max(_LEAST_SIZE, round(finest))]
     while chosen[0] * large > _LARGE_TEXT and chosen[0] >= 16 * _SIZE_STEP:

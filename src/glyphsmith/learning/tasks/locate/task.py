@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.data.box_crops import BoxCrop
+from glyphsmith.data.checking import CheckedSample
 from glyphsmith.data.loading import Batch
 from glyphsmith.data.sample import Problem
 from glyphsmith.data.splitting import Split
@@ -19,12 +21,14 @@ from glyphsmith.learning.engine.team import ALONE, Team
 from glyphsmith.learning.nets.network import Network, TorchGraph
 from glyphsmith.learning.tasks.locate.images import LocatorBatches
 from glyphsmith.learning.tasks.locate.patches import Views
+from glyphsmith.learning.tasks.locate.plan import are_pages
 from glyphsmith.learning.tasks.recognise.batches import Crops
 from glyphsmith.learning.tasks.recognise.plan import Plan
 from glyphsmith.learning.tasks.recognise.task import RecogniseTask
 from glyphsmith.learning.tasks.recognise.validation import Validator
 from glyphsmith.media.loading import Pixels
-from glyphsmith.media.rectangles import Rectangle, cut_level
+from glyphsmith.media.preprocessing import Preprocessing
+from glyphsmith.media.rectangles import Rectangle, cut_level, resized
 from glyphsmith.reading.locating.whole import WholeReading, crop_for
 from glyphsmith.text.metrics import score
 
@@ -32,10 +36,16 @@ _MOST_VALIDATED = 100
 # The locator's usual errors, as standard deviations in text heights: at each end, and at the top and the bottom.
 _END_ERROR, _SIDE_ERROR = 0.12, 0.05
 _MOST_ANGLE_ERROR = 0.04
+# So many crops keep only this much or more of their pixels along each side, as from a camera that stands further back.
+_SHARE_FROM_AFAR, _LEAST_DETAIL = 0.55, 0.55
 
 
 class FoundCrops(Crops):
     """Each time that a crop is trained on, it is cut anew, with errors like the locator's."""
+
+    def __init__(self, samples: Sequence[CheckedSample], preprocessing: Preprocessing, are_scans: bool) -> None:
+        super().__init__(samples, preprocessing)
+        self._share_from_afar = 0 if are_scans else _SHARE_FROM_AFAR
 
     def for_training(self, index: int, seed: tuple[int, ...]) -> Pixels:
         crop = self.samples[index].sample.image
@@ -47,8 +57,12 @@ class FoundCrops(Crops):
         angle = rng.normal(0, min(_MOST_ANGLE_ERROR, 0.2 * text.height / text.length))
         length, height = max(text.length / 2, text.length + left + right), text.height + top + bottom
         found = Rectangle(text.x + (right - left) / 2, text.y + (bottom - top) / 2, length, height, angle)
-        cut = cut_level(self.kept(index, crop.pixels), found.widened(*crop.margins), self.preprocessing.height)
-        return self.preprocessing.apply(cut)
+        pixels = self.kept(index, crop.pixels)
+        if rng.random() < self._share_from_afar:
+            scale = rng.uniform(_LEAST_DETAIL, 1) * self.samples[index].height / text.widened(*crop.margins).height
+            if scale < 1:
+                pixels, found = resized(pixels, scale), found.moved(scale * np.eye(2, 3))
+        return self.preprocessing.apply(cut_level(pixels, found.widened(*crop.margins), self.preprocessing.height))
 
 
 @dataclass(frozen=True)
@@ -70,7 +84,7 @@ class WholeTask(Task[Network, WholeBatch]):
         self._locator = LocatorBatches(split.images.train, plan.spec.locator, settings, team)
         self._spec, self._reader = plan.spec, None
         if split.train:
-            crops = FoundCrops(split.train, plan.spec.preprocessing)
+            crops = FoundCrops(split.train, plan.spec.preprocessing, are_pages(split.images.train))
             self._reader = RecogniseTask(network, split, plan, team, problems, crops)
         else:
             network.encoder.requires_grad_(False)
