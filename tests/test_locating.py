@@ -9,7 +9,7 @@ from crops import draw
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from glyphsmith.core.results import Region
+from glyphsmith.core.results import Reading, Region
 from glyphsmith.data.whole_images import TextBox, WholeImage
 from glyphsmith.evaluation.finding import judge
 from glyphsmith.evaluation.further_finds import fitted_odds
@@ -18,8 +18,8 @@ from glyphsmith.learning.tasks.locate.targets import targets_for
 from glyphsmith.media.rectangles import Rectangle, cut_level, inverted, looking_at, view
 from glyphsmith.modelfile.locator import Channel, LocatorSpec
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.reading.locating import search
-from glyphsmith.reading.locating.cells import finds_in
+from glyphsmith.reading.locating import search, whole
+from glyphsmith.reading.locating.cells import Find, finds_in
 from glyphsmith.reading.locating.whole import Candidate, WholeReading
 from glyphsmith.text.metrics import STRICT
 
@@ -121,10 +121,30 @@ def test_texts_without_boxes_are_scored_and_the_finding_is_not():
     assert (tally.end_to_end.f1, tally.boxes, tally.boxes_given) == (0.5, 0, 0)
 
 
-@pytest.mark.parametrize(("labelled", "least", "most"), [(1, 0.01, 0.1), (2, 1, 1)])
+@pytest.mark.parametrize(
+    ("labelled", "least", "most"), [([1] * 40, 0.01, 0.03), ([2], 1, 1), ([1] * 20 + [2] * 3, 0.033, 0.2)]
+)
 def test_further_finds_are_doubted_as_far_as_that_saves_mistakes(labelled, least, most, monkeypatch):
-    finds = [Candidate(Rectangle.of(corners(x)), None, wanted) for x, wanted in ((50, 0.99), (150, 0.9))]
+    finds = [Candidate(Rectangle.of(corners(x)), None, wanted) for x, wanted in ((50, 0.999), (150, 0.97))]
     monkeypatch.setattr(WholeReading, "candidates", lambda *_: finds)
     monkeypatch.setattr(WholeImage, "load", lambda _: None)
-    image = WholeImage("a", None, "", None, 800, 100, 0, [TextBox("1", corners(x)) for x in (50, 150)[:labelled]])
-    assert least <= fitted_odds(ModelFile("mini"), [image]) <= most
+    boxes = [TextBox("1", corners(x)) for x in (50, 150)]
+    images = [WholeImage("a", None, "", None, 800, 100, 0, boxes[:count]) for count in labelled]
+    assert least <= fitted_odds(ModelFile("mini"), images) <= most
+
+
+@pytest.mark.parametrize(
+    ("readings", "expected"),
+    [
+        ([("AB12", 0.5), ("A812", 0.3), ("A812", 0.4)], ("A812", 24 * 0.9)),
+        ([("AB12", 0.5), ("A812", 0.6), ("AB12", 0.2)], ("AB12", 24)),
+        ([("AB12", 0.5), ("A812", 0.1), ("B12", 0.99)], ("AB12", 24)),
+        ([("AB12", 0.95), ("A812", 0.99), ("A812", 0.99)], ("AB12", 24)),
+    ],
+)
+def test_other_cuts_of_a_doubtful_text_vote_but_cannot_shorten_it(readings, expected, monkeypatch):
+    model, answers = ModelFile("mini"), (Reading(*pair) for pair in readings)
+    monkeypatch.setattr(whole, "search", lambda *_: [Find(Rectangle(50, 30, 70, 24, 0), 8, 10)])
+    monkeypatch.setattr(whole, "read_crops", lambda decoder, graph, crops, options: [next(answers) for _ in crops])
+    (found,) = WholeReading(model.spec, model.locator).candidates(np.zeros((60, 100, 3), np.uint8), None, None)
+    assert (found.reading.text, found.rectangle.height) == (expected[0], pytest.approx(expected[1]))

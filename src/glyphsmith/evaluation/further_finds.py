@@ -16,14 +16,19 @@ from glyphsmith.reading.locating.whole import WholeReading
 _LEAST_BY_COUNTS, _LEAST_FITTED = 0.08, 0.01
 # A false find can be seen and struck out, and a missed text cannot. New images also score lower than trained ones.
 _FALSE_FINDS_FOR_A_MISS = 5
+# The locator is sure of every text that it was trained on, so those images cannot show what doubt would cost.
+_MOST_LOWERED = 5
 _MOST_IMAGES, _MOST_FINDS = 150, 400
 
 
 def odds_by_counts(images: Sequence[WholeImage]) -> float:
-    """About the share of the images with a text that have another."""
+    return round(max(_LEAST_BY_COUNTS, _share_with_several(images)), 2)
+
+
+def _share_with_several(images: Sequence[WholeImage]) -> float:
+    """Of the images with a text, about so many have another."""
     counts = [sum(not box.ignored for box in image.boxes) for image in images]
-    several = (sum(count > 1 for count in counts) + 1) / (sum(count > 0 for count in counts) + 1)
-    return round(max(_LEAST_BY_COUNTS, several), 2)
+    return (sum(count > 1 for count in counts) + 1) / (sum(count > 0 for count in counts) + 1)
 
 
 def fitted_odds(model: ModelFile, images: Sequence[WholeImage]) -> float:
@@ -39,8 +44,8 @@ def fitted_odds(model: ModelFile, images: Sequence[WholeImage]) -> float:
         missed = sum(is_wanted for wanted, is_wanted in finds if wanted < 1 / (1 + odds))
         return false + _FALSE_FINDS_FOR_A_MISS * missed
 
-    choices = [odds_by_counts(images)]
-    while choices[-1] * 0.7 >= _LEAST_FITTED:
+    choices, least = [odds_by_counts(images)], max(_LEAST_FITTED, _share_with_several(images) / _MOST_LOWERED)
+    while choices[-1] * 0.7 >= least:
         choices.append(round(choices[-1] * 0.7, 4))
     return min(choices, key=cost)
 
