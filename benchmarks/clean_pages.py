@@ -18,10 +18,12 @@ _A4_INCHES, _MARGIN_INCHES = (8.27, 11.69), 0.9
 
 
 def lines_of(paragraphs: Iterator[list[str]], font: ImageFont.FreeTypeFont, width: float) -> Iterator[list[str]]:
-    """An empty line follows each paragraph."""
+    """An empty line follows each paragraph. A word that is wider than the column is left out."""
     for words in paragraphs:
         line: list[str] = []
         for word in words:
+            if font.getlength(word) > width:
+                continue
             if line and font.getlength(" ".join([*line, word])) > width:
                 yield line
                 line = []

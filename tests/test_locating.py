@@ -99,6 +99,15 @@ def test_a_strip_or_a_large_page_is_not_shrunk_until_it_cannot_be_read():
     assert search.scales_for(LocatorSpec(), 3000, 4000)[-1] > 0.5
 
 
+def test_two_lines_that_look_like_one_at_a_small_size_are_not_found_again(monkeypatch):
+    lines = [Find(Rectangle(200, y, 300, 18, 0), 5, 1) for y in (100, 120)]
+    by_scale = iter([[Find(Rectangle(100, 55, 120, 10, 0), 2, 1)], lines])
+    monkeypatch.setattr(search, "maps_of", lambda *_: None)
+    monkeypatch.setattr(search, "finds_in", lambda _: next(by_scale))
+    found = search.first_look(None, np.zeros((200, 400, 3), np.uint8), [0.5, 1])
+    assert [find.rectangle.y for find in found] == [100, 120]
+
+
 def corners(x):
     return tuple(map(tuple, Rectangle(x, 50, 60, 20, 0).corners()))
 

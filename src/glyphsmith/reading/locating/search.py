@@ -22,6 +22,7 @@ _TILE, _CONTEXT = 768, 64
 _SMALL_SIZE, _MOST_SCALE = 400, 4
 # A text can be found at two sizes that are this far apart.
 _SCALE_STEP = 2.5
+_MOST_COVERED = 0.6
 
 
 def scales_for(spec: LocatorSpec, width: int, height: int) -> list[float]:
@@ -66,7 +67,9 @@ def first_look(graph: LocatorGraph, image: Pixels, scales: Sequence[float]) -> l
             rank = min(find.score, 10) / 2 - 3 * misfit + math.log1p(find.rectangle.length / find.rectangle.height)
             ranked.append((rank, find._replace(rectangle=find.rectangle.moved(np.eye(2, 3) / scale))))
     ranked.sort(key=lambda pair: -pair[0])
-    return list(_without_overlaps(find for _, find in ranked[:MOST_FINDS]))
+    # At too small a size, two close lines look like one text, which lies on neither by more than half.
+    most_covered = _MOST_COVERED if len(scales) > 1 else math.inf
+    return list(_without_overlaps((find for _, find in ranked[:MOST_FINDS]), most_covered))
 
 
 def maps_of(graph: LocatorGraph, image: Pixels) -> Floats:
@@ -91,8 +94,11 @@ def _tiles(side: int) -> Iterator[tuple[slice, slice, slice]]:
         yield slice(first, end + _CONTEXT), cells, slice((start - first) // CELL, (end - first) // CELL)
 
 
-def _without_overlaps(finds: Iterable[Find]) -> Iterator[Find]:
-    """Those that do not lie mostly on an earlier one, or hold most of it."""
+def _without_overlaps(finds: Iterable[Find], most_covered: float = math.inf) -> Iterator[Find]:
+    """Those that do not lie mostly on an earlier one, or hold most of it.
+
+    All the earlier ones together may cover the share `most_covered` of a find.
+    """
     kept: list[Find] = []
     bounds = np.empty((MOST_FINDS, 4))
     for find in finds:
@@ -100,8 +106,13 @@ def _without_overlaps(finds: Iterable[Find]) -> Iterator[Find]:
         bounds[len(kept)] = ours = np.concatenate([corners.min(axis=0), corners.max(axis=0)])
         theirs = bounds[: len(kept)]
         near = np.flatnonzero(((theirs[:, :2] < ours[2:]) & (theirs[:, 2:] > ours[:2])).all(axis=1))
-        rectangle, others = find.rectangle, (kept[index].rectangle for index in near)
-        if all(rectangle.shared_area(other) < 0.6 * min(rectangle.area, other.area) for other in others):
+        rectangle, others = find.rectangle, [kept[index].rectangle for index in near]
+        shared = [rectangle.shared_area(other) for other in others]
+        if sum(shared) > most_covered * rectangle.area:
+            continue
+        if all(
+            area < _MOST_COVERED * min(rectangle.area, other.area) for area, other in zip(shared, others, strict=True)
+        ):
             kept.append(find)
             yield find
 
