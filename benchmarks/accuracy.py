@@ -5,6 +5,7 @@
 SETS holds a folder for each set, with train/ and test/ inside, each with a labels.tsv. Runs go one at a
 time through the command line, with default settings. One that has finished under --out is not repeated.
 With --labels, each seed draws so many rows of train/, and the run has no others to validate on.
+With --unlabelled, it also gets the images of train/ without their labels. --foreign adds those of another set.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import product
 from pathlib import Path
@@ -45,13 +47,16 @@ def run_name(name: str, base: str, budget: str, seed: int, labels: int | None = 
     return f"{name}{labels or ''}-{Path(base).stem}-{budget}-{seed}"
 
 
-def measure(data: Path, base: str, budget: str, seed: int, run: Path, labels: int | None = None) -> Result:
+def measure(
+    data: Path, base: str, budget: str, seed: int, run: Path, labels: int | None = None, unlabelled: Sequence[Path] = ()
+) -> Result:
     saved = run / "result.json"
     if saved.exists():
         return Result(**json.loads(saved.read_text(encoding="utf-8")))
     train = some_labels(data / "train", labels, seed, run.with_name(f"{run.name}.tsv")) if labels else data / "train"
     started = time.monotonic()
-    glyphsmith("train", train, "--out", run, "--base", base, "--time", budget, "--seed", seed, "--overwrite")
+    further = [part for path in unlabelled for part in ("--unlabelled", path)]
+    glyphsmith("train", train, *further, "--out", run, "--base", base, "--time", budget, "--seed", seed, "--overwrite")
     seconds = time.monotonic() - started
     summary = json.loads((run / "summary.json").read_text(encoding="utf-8"))
     scores = json.loads(glyphsmith("eval", run, data / "test", "--json"))["pooled"]
@@ -81,6 +86,8 @@ def main() -> None:
     parser.add_argument("--base", nargs="+", default=["mini"], help="one or more, as for `glyphsmith train`")
     parser.add_argument("--time", default="120s")
     parser.add_argument("--labels", nargs="+", type=int, default=[None], help="default: all")
+    parser.add_argument("--unlabelled", action="store_true")
+    parser.add_argument("--foreign", metavar="NAME", help="with --unlabelled")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--json", action="store_true", help="print an object for each run instead")
     options = parser.parse_args()
@@ -91,8 +98,11 @@ def main() -> None:
     if not options.json:
         print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     for base, name, labels in product(options.base, names, options.labels):
-        runs = {seed: options.out / run_name(name, base, options.time, seed, labels) for seed in options.seeds}
-        results = [measure(options.folder / name, base, options.time, seed, run, labels) for seed, run in runs.items()]
+        sources = [name, *filter(None, [options.foreign])] if options.unlabelled else []
+        data, unlabelled = options.folder / name, [options.folder / source / "train" for source in sources]
+        out = options.out.joinpath("+".join(sources))
+        runs = {seed: out / run_name(name, base, options.time, seed, labels) for seed in options.seeds}
+        results = [measure(data, base, options.time, seed, run, labels, unlabelled) for seed, run in runs.items()]
         if options.json:
             for run, result in zip(runs.values(), results, strict=True):
                 print(json.dumps({"run": str(run), **asdict(result)}), flush=True)

@@ -18,7 +18,7 @@ from typing import Any
 import pikepdf
 from accuracy import glyphsmith
 from PIL import Image
-from sets import page_cer, whole_rows_of
+from sets import page_cer, whole_rows_of, without_boxes
 from turns import seconds_and_megabytes
 
 COLUMNS = ("Set", "Page CER", "Reader on true lines", "From finding", "From order", "CER, skewed", "Page WER", "Steps")
@@ -34,10 +34,10 @@ def skewed(folder: Path, out: Path) -> Path:
     return out
 
 
-def measure(data: Path, skewed_test: Path, budget: str, seed: int, run: Path) -> dict[str, Any]:
+def measure(train: Path, data: Path, skewed_test: Path, budget: str, seed: int, run: Path) -> dict[str, Any]:
     saved = run / "result.json"
     if not saved.exists():
-        glyphsmith("train", data / "train", "--whole", "--out", run, "--time", budget, "--seed", seed, "--overwrite")
+        glyphsmith("train", train, "--whole", "--out", run, "--time", budget, "--seed", seed, "--overwrite")
         result = json.loads(glyphsmith("eval", run, data / "test", "--json"))["whole"]["pages"]
         result["steps"] = json.loads((run / "summary.json").read_text(encoding="utf-8"))["steps"]
         for name, folder in (("test", data / "test"), ("skewed", skewed_test)):
@@ -74,19 +74,20 @@ def main() -> None:
     parser.add_argument("--time", default="600s")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--memory", action="store_true")
+    parser.add_argument("--no-boxes", choices=["lines", "joined"], help="train on transcripts, with or without breaks")
     options = parser.parse_args()
     if not options.memory:
         print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     for name in options.sets:
-        data, runs = (
-            options.folder / name,
-            {seed: options.out / f"{name}-{options.time}-{seed}" for seed in options.seeds},
-        )
+        data, out = options.folder / name, options.out / (options.no_boxes or "")
+        runs, train = {seed: out / f"{name}-{options.time}-{seed}" for seed in options.seeds}, data / "train"
+        if options.no_boxes:
+            train = without_boxes(train, out / name, joined=options.no_boxes == "joined")
         if options.memory:
             print_memory(runs[options.seeds[0]], data / "test")
             continue
         skewed_test = skewed(data / "test", options.out / f"{name}-skewed")
-        results = [measure(data, skewed_test, options.time, seed, run) for seed, run in runs.items()]
+        results = [measure(train, data, skewed_test, options.time, seed, run) for seed, run in runs.items()]
         keys = ("test", "cer_on_true_lines", "finding", "order", "skewed", "wer", "steps")
         *shares, steps = (statistics.mean(result[key] for result in results) for key in keys)
         print(f"| {name} | {' | '.join(f'{share:.1%}' for share in shares)} | {steps:,.0f} |", flush=True)

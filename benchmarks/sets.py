@@ -34,3 +34,14 @@ def listed(rows: Rows, file: Path) -> Path:
 
 def some_labels(folder: Path, count: int, seed: int, file: Path) -> Path:
     return listed(random.Random(seed).sample(rows_of(folder), count), file)
+
+
+def without_boxes(folder: Path, out: Path, joined: bool = False) -> Path:
+    """A list of the same whole images with their texts alone. `joined` also takes away a page's line breaks."""
+    out.mkdir(parents=True, exist_ok=True)
+    with (out / "labels.jsonl").open("w", encoding="utf-8") as file:
+        for row in whole_rows_of(folder):
+            texts = [region["text"] for region in row["regions"]]
+            regions = [{"text": text} for text in ([" ".join(texts)] if joined else texts)]
+            print(json.dumps({"file": str(folder.resolve() / row["file"]), "regions": regions}), file=file)
+    return out

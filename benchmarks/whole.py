@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 from accuracy import glyphsmith
 from PIL import Image
-from sets import whole_rows_of
+from sets import whole_rows_of, without_boxes
 
 from glyphsmith.media.rectangles import inverted, looking_at, transformed
 
@@ -60,17 +60,19 @@ def judged(labels: Path, readings: str) -> dict[str, Any]:
     return {"f1": f1, "precision": precision, "recall": right / labelled, "regions": regions}
 
 
-def measure(data: Path, moved_test: Path, budget: str, seed: int, run: Path) -> dict[str, Any]:
+def measure(train: Path, test: Path, moved_test: Path | None, budget: str, seed: int, run: Path) -> dict[str, Any]:
     saved = run / "result.json"
     if not saved.exists():
-        glyphsmith("train", data / "train", "--whole", "--out", run, "--time", budget, "--seed", seed, "--overwrite")
+        glyphsmith("train", train, "--whole", "--out", run, "--time", budget, "--seed", seed, "--overwrite")
         result = {"steps": json.loads((run / "summary.json").read_text(encoding="utf-8"))["steps"]}
-        result["true"] = json.loads(glyphsmith("eval", run, data / "test", "--json"))["whole"]["on_true_boxes"]
-        for name, folder in (("test", data / "test"), ("moved", moved_test)):
+        result["true"] = json.loads(glyphsmith("eval", run, test, "--json"))["whole"]["on_true_boxes"]
+        for name, folder in (("test", test), ("moved", moved_test)):
+            if not folder:
+                continue
             readings = glyphsmith("read", run, folder, "--json")
             # For checking the figure with another scorer.
             (run / f"{name}-readings.jsonl").write_text(readings, encoding="utf-8")
-            result[name] = judged(data / "test", readings)
+            result[name] = judged(test, readings)
         saved.write_text(json.dumps(result), encoding="utf-8")
     return dict(json.loads(saved.read_text(encoding="utf-8")))
 
@@ -86,8 +88,8 @@ def figures(results: list[dict[str, Any]]) -> list[str]:
         ", ".join(f"{result['test']['f1']:.3f}" for result in results),
         f"{mean('test', 'precision'):.1%}",
         f"{mean('test', 'recall'):.1%}",
-        f"{statistics.mean(result['true'] for result in results):.1%}",
-        f"{mean('moved', 'f1'):.3f}",
+        f"{statistics.mean(result['true'] for result in results):.1%}" if "moved" in results[0] else "",
+        f"{mean('moved', 'f1'):.3f}" if "moved" in results[0] else "",
         f"{statistics.mean(result['steps'] for result in results):,.0f}",
         f"{len(sure):,} of {len(regions):,}",
         f"{sum(sure):,}",
@@ -101,14 +103,19 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/whole"))
     parser.add_argument("--time", default="300s")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("--no-boxes", action="store_true", help="train on the texts alone")
     options = parser.parse_args()
     columns = (*COLUMNS, f"Regions {_SURE:.0%} sure", "Of those, right")
     print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
     for name in options.sets:
         data = options.folder / name
-        moved_test = moved(data / "test", options.out / f"{name}-moved")
-        runs = {seed: options.out / f"{name}-{options.time}-{seed}" for seed in options.seeds}
-        results = [measure(data, moved_test, options.time, seed, run) for seed, run in runs.items()]
+        train, test, out = data / "train", data / "test", options.out / "no-boxes" if options.no_boxes else options.out
+        if options.no_boxes:
+            train = without_boxes(train, out / name)
+        has_boxes = all("points" in region for row in whole_rows_of(test) for region in row["regions"])
+        moved_test = moved(test, out / f"{name}-moved") if has_boxes else None
+        runs = {seed: out / f"{name}-{options.time}-{seed}" for seed in options.seeds}
+        results = [measure(train, test, moved_test, options.time, seed, run) for seed, run in runs.items()]
         print(f"| {' | '.join([name, *figures(results)])} |", flush=True)
 
 

@@ -1,6 +1,7 @@
 """Crops for tests, drawn with the font that comes with Pillow."""
 
 import json
+import shutil
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -86,3 +87,13 @@ def page_of(lines=SENTENCES[:3], size=(400, 130), left=20):
     for row, line in enumerate(lines):
         ImageDraw.Draw(image).text((left, 36 + 32 * row), line, 0, ImageFont.load_default(size=20), anchor="ls")
     return image
+
+
+def without_boxes(scenes, folder, keep=0, relabel=None):
+    """A copy in which only the first images keep their boxes. `relabel` gives some images other texts, by number."""
+    shutil.copytree(scenes, folder)
+    rows = list(map(json.loads, (scenes / "labels.jsonl").read_text().splitlines()))
+    for number, row in list(enumerate(rows))[keep:]:
+        row["regions"] = [{"text": (relabel or {}).get(number, row["regions"][0]["text"])}]
+    (folder / "labels.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return folder

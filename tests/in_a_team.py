@@ -21,7 +21,7 @@ def take_one_step(data, out):
     return glyphsmith.train(data, out, base="mini", steps=1, settings=ONE_STEP, progress=False)
 
 
-def sweep(words, digits, scenes):
+def sweep(words, digits, scenes, few):
     results = {"one step": take_one_step(digits, "one-step").after.samples}
     for recipe, settings in TINY.items():
         # Every fourth step has one sample, and so a process with none.
@@ -31,7 +31,11 @@ def sweep(words, digits, scenes):
     # At each step, one process has no patch.
     chosen = {"batch_size": 3, "locator_patches": 1, "valid_samples": 3, "validations": 1, "synth_share": 0}
     summary = glyphsmith.train(scenes, "whole", whole=True, steps=4, settings=chosen, progress=False)
+    results["found"] = [summary.found_boxes.texts_found, summary.found_boxes.texts]
     results["whole"] = [summary.steps, summary.processes, summary.whole.images, len(summary.rollbacks)]
+    chosen = {"batch_size": 4, "valid_samples": 2, "validations": 1, "synth_share": 0}
+    summary = glyphsmith.train(few, "unlabelled", unlabelled=digits, steps=3, settings=chosen, progress=False)
+    results["unlabelled"] = summary.unlabelled.taught
     Path(f"results-{os.environ['RANK']}.json").write_text(json.dumps(results))
 
 

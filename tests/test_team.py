@@ -11,6 +11,7 @@ from pathlib import Path
 import in_a_team
 import pytest
 import torch
+from crops import random_labels, without_boxes, write_set
 from trained import TINY, checkpoints_of, weights_of
 
 import glyphsmith
@@ -46,7 +47,9 @@ def swept(words, digits, scenes, made_once):
 
     def run(folder):
         folder.mkdir()
-        (folder / "said.txt").write_text(torchrun(folder, words, digits, scenes), encoding="utf-8")
+        partly_boxed = without_boxes(scenes, folder / "scenes", keep=25)
+        few = write_set(folder / "few", random_labels(8, seed=5))
+        (folder / "said.txt").write_text(torchrun(folder, words, digits, partly_boxed, few), encoding="utf-8")
 
     return made_once("team", run)
 
@@ -56,6 +59,8 @@ def test_every_recipe_takes_steps_and_every_process_gets_the_summary(swept):
     assert leader == follower
     assert {recipe: leader[recipe] for recipe in TINY} == {recipe: [4, 2, 2, 0] for recipe in TINY}
     assert leader["whole"] == [4, 2, 3, 0]
+    assert leader["found"] == [5, 5]
+    assert leader["unlabelled"] > 10
 
 
 def test_two_processes_give_the_gradients_and_the_validation_of_one(swept, digits, tmp_path):

@@ -223,13 +223,11 @@ def test_boxes_without_texts_train_the_locator_alone(tmp_path):
     assert "No box has a text" in (tmp_path / "run" / "report.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [({"whole": True}, "has none"), ({"settings": {"locator_sizes": "300"}}, "Add --whole")],
-)
-def test_what_cannot_be_trained_is_refused(options, message, tmp_path):
-    with pytest.raises(RefusedError, match=message):
-        glyphsmith.train(write_set(tmp_path / "data", ["12", "34"]), tmp_path / "run", **options)
+def test_the_locators_settings_are_refused_for_crops(tmp_path):
+    with pytest.raises(RefusedError, match="Add --whole"):
+        glyphsmith.train(
+            write_set(tmp_path / "data", ["12", "34"]), tmp_path / "run", settings={"locator_sizes": "300"}
+        )
     assert not (tmp_path / "run").exists()
 
 

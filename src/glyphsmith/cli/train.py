@@ -30,6 +30,9 @@ def command(
     valid: Annotated[
         list[Path] | None, typer.Option(metavar="DATA", help="Validate on this, not on a tenth of DATA. Repeatable.")
     ] = None,
+    unlabelled: Annotated[
+        list[Path] | None, typer.Option(metavar="PATH", help="Learn from these images without labels too. Repeatable.")
+    ] = None,
     time: Time = None,
     steps: Steps = None,
     seed: Seed = None,
@@ -66,6 +69,7 @@ def command(
         resume=resume,
         devices=devices,
         whole=whole,
+        unlabelled=unlabelled or (),
     )
     if not is_leader():
         return
@@ -73,6 +77,10 @@ def command(
         print_whole_scores(summary.whole)
     else:
         _print_scores(summary)
+    if summary.found_boxes:
+        print(summary.found_boxes.describe())
+    if summary.unlabelled:
+        print(summary.unlabelled.describe())
     things = "texts" if summary.whole else "crops"
     for line in (*(level.describe(things) for level in summary.acceptance), *summary.next_steps):
         print(printable(line))

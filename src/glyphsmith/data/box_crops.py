@@ -28,6 +28,8 @@ class BoxCrop:
     # Where the text lies in those.
     rectangle: Rectangle
     margins: tuple[float, float]
+    # By the run, for a label without a box.
+    is_found: bool = False
 
     def read(self) -> bytes:
         return as_png(cut_level(self.pixels(), self.rectangle.widened(*self.margins), _TEXT_HEIGHT))
@@ -36,14 +38,20 @@ class BoxCrop:
         return load_grey_or_rgb(self.surround.read())
 
 
-def cut_boxes(images: Sequence[WholeImage], margins: tuple[float, float]) -> list[list[CheckedSample] | Problem]:
+def is_found(item: CheckedSample) -> bool:
+    return isinstance(item.sample.image, BoxCrop) and item.sample.image.is_found
+
+
+def cut_boxes(
+    images: Sequence[WholeImage], margins: tuple[float, float], are_found: bool = False
+) -> list[list[CheckedSample] | Problem]:
     """For each image, its crops or why it cannot be used."""
     spool, results = Spool(), []
     with ThreadPoolExecutor(min(4, usable_cores())) as pool:
         for start in range(0, len(images), _IMAGES_AT_ONCE):
             some = images[start : start + _IMAGES_AT_ONCE]
             for image, cut in zip(some, pool.map(_surrounds, some), strict=True):
-                results.append(cut if isinstance(cut, Problem) else _samples(image, cut, margins, spool))
+                results.append(cut if isinstance(cut, Problem) else _samples(image, cut, margins, spool, are_found))
     return results
 
 
@@ -68,11 +76,15 @@ def _surrounds(image: WholeImage) -> dict[int, tuple[bytes, Rectangle]] | Proble
 
 
 def _samples(
-    image: WholeImage, cut: dict[int, tuple[bytes, Rectangle]], margins: tuple[float, float], spool: Spool
+    image: WholeImage,
+    cut: dict[int, tuple[bytes, Rectangle]],
+    margins: tuple[float, float],
+    spool: Spool,
+    are_found: bool,
 ) -> list[CheckedSample]:
     samples = []
     for place, (content, rectangle) in cut.items():
-        crop = BoxCrop(spool.add(content), rectangle, margins)
+        crop = BoxCrop(spool.add(content), rectangle, margins, are_found)
         seen = Rectangle.of(image.boxes[place].corners or ()).widened(*margins)
         sample = Sample(f"{image.name}#{place + 1}", image.boxes[place].text or "", crop, image.listed_in, image.line)
         # Not of the crop's pixels, which may differ a little between machines.

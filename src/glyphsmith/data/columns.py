@@ -24,7 +24,7 @@ _CLASS_NAMES = re.compile(r"(class|category)(name|id)?|labels?")
 # What detectors' tables and our own say of a box besides its text.
 _OTHER_NAMES = re.compile(
     r"(class|category)(name|id)?|(image|img)?(id|width|height)|bboxlabel"
-    r"|confidence|score|area|ignore|iscrowd|difficult|truncated|occluded|group|page|bbox|segmentation"
+    r"|confidence|score|area|ignore|modellabelled|iscrowd|difficult|truncated|occluded|group|page|bbox|segmentation"
 )
 # What four numbers mean, with the sets of columns that give a box so. None leaves that to the `boxes` setting.
 _BOX_NAMES = (

@@ -11,9 +11,9 @@ from glyphsmith.core.outputs import is_predictions, is_summary
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.box_files import box_files, head_of, is_list_of_names
 from glyphsmith.data.formats import FILE_FORMATS, IMAGE_FORMATS, ppocrlabel, yolo
-from glyphsmith.data.formats.beside_images import is_text_file, names_are_labels, text_file_of
+from glyphsmith.data.formats.beside_images import is_text_file, names_are_labels, text_file_of, transcripts_among
 from glyphsmith.data.formats.boxes import BOX_FORMATS
-from glyphsmith.data.formats.json_labels import WHOLE_LABELS_FILE
+from glyphsmith.data.formats.json_labels import FOUND_BOXES_FOLDER, WHOLE_LABELS_FILE
 from glyphsmith.data.formats.list_layout import LABELS_FILE
 from glyphsmith.data.layouts import SPLIT_WORD, label_folders, refuse_several_splits
 from glyphsmith.media.finding import Tree, passed_over, walk
@@ -99,6 +99,8 @@ def _by_format(files: Sequence[Path], settings: DataSettings, is_named: bool = F
             continue
         head = head_of(file)
         is_bookkeeping = is_predictions(head) or is_summary(head) or file.name == ppocrlabel.STATE_FILE
+        # TensorBoard's events are TFRecords.
+        is_bookkeeping = is_bookkeeping or file.name.startswith("events.out.tfevents")
         if (is_named or not is_bookkeeping) and (name := _format_of(file, head, settings)):
             found.setdefault(name, []).append(file)
     return found
@@ -130,7 +132,7 @@ def _among(files: Sequence[Path], settings: DataSettings, whole: bool, is_named:
     if settings.format in BOX_FORMATS:
         chosen = others if is_named else box_files(others, settings.format).get(settings.format)
         return [Found(settings.format, chosen)] if chosen else []
-    found = _by_format(others, settings)
+    found = _by_format(_possible_lists(others, images, whole), settings)
     if not settings.format and _give_way(found) and (boxes := box_files(others)):
         guessed = None if whole or found else _by_images(images, others, settings)
         if guessed and (settings.label_regex or _gives_labels(guessed)):
@@ -142,19 +144,21 @@ def _among(files: Sequence[Path], settings: DataSettings, whole: bool, is_named:
         known = {file for chosen in found.values() for file in chosen}
         notes = passed_over([file for file in others if file not in known], "that hold no labels in a known format")
         return [Found(name, chosen, notes) for name, chosen in found.items()]
-    if guessed := _by_images(images, others, settings):
+    if guessed := _by_images(images, others, settings, whole):
         return [guessed]
     # The reader can say best what is wrong with a file that was named by itself.
     return [Found(_BY_SUFFIX.get(files[0].suffix.lower(), "list"), others)] if is_named else []
 
 
-def _by_images(images: list[Path], others: Sequence[Path], settings: DataSettings) -> Found | None:
-    texts = set(filter(is_text_file, others))
+def _by_images(images: list[Path], others: Sequence[Path], settings: DataSettings, whole: bool = False) -> Found | None:
+    texts = {*filter(is_text_file, others), *(transcripts_among(others, images) if whole else ())}
     if texts and not images:
         beside = (image for folder in sorted({file.parent for file in texts}) for image in sorted(folder.iterdir()))
         images = [image for image in beside if _is_image(image) and text_file_of(image) in texts]
     if images:
-        has_texts = not settings.label_regex and (bool(texts) or any(map(text_file_of, images[:100])))
+        has_texts = not settings.label_regex and (
+            bool(texts) or any(text_file_of(image, whole) for image in images[:100])
+        )
         notes = _unused([file for file in others if file not in texts])
         return Found(settings.format or ("pairs" if has_texts else "names"), images, notes)
     return None
@@ -163,8 +167,9 @@ def _by_images(images: list[Path], others: Sequence[Path], settings: DataSetting
 def _in_folder(folder: Path, settings: DataSettings, whole: bool) -> Found:
     wanted = settings.format or ("names" if settings.label_regex else None)
     if wanted in IMAGE_FORMATS:
-        return _without_label_file(folder, walk(folder), wanted)
-    beside = _by_format(sorted(entry for entry in folder.iterdir() if not _is_image(entry)), settings)
+        return _without_label_file(folder, walk(folder), wanted, whole)
+    entries = sorted(folder.iterdir())
+    beside = _by_format(_possible_lists(entries, list(filter(_is_image, entries)), whole), settings)
     standard, own = folder / LABELS_FILE, folder / WHOLE_LABELS_FILE
     if whole and own in beside.get("json", ()) and b'"regions"' in head_of(own):
         return Found("json", [own], _rivals(beside, [own]))
@@ -176,7 +181,9 @@ def _in_folder(folder: Path, settings: DataSettings, whole: bool) -> Found:
     if listed:
         return _in_favour(listed, box_files(walk(folder).others)) if whole and not wanted else listed
     tree = walk(folder)
-    everywhere = _by_format(tree.others, settings)
+    # A run inside the folder is no further data set.
+    others = [file for file in tree.others if file.parent == folder or file.parent.name != FOUND_BOXES_FOLDER]
+    everywhere = _by_format(_possible_lists(others, tree.images, whole), settings)
     if _give_way(beside or everywhere) and (boxes := _boxes_of(folder, tree, wanted)):
         # Crops that are named after their texts stay crops, whatever lies beside them.
         if not (whole or wanted or everywhere) and (named := _named_crops(folder, tree)):
@@ -190,7 +197,12 @@ def _in_folder(folder: Path, settings: DataSettings, whole: bool) -> Found:
     # Lists further down are data sets of their own, for the user to choose.
     if inner := sorted({str(file.parent) for files in everywhere.values() for file in files}):
         raise RefusedError(f"Found no labels in {folder}. These folders inside it have some: {', '.join(inner[:5])}.")
-    return _without_label_file(folder, tree, wanted)
+    return _without_label_file(folder, tree, wanted, whole)
+
+
+def _possible_lists(files: Sequence[Path], images: Sequence[Path], whole: bool) -> list[Path]:
+    transcripts = transcripts_among(files, images) if whole else set()
+    return [file for file in files if not _is_image(file) and file not in transcripts]
 
 
 def _give_way(found: _Labels) -> bool:
@@ -227,17 +239,18 @@ def _in_favour(found: Found, boxes: _Labels) -> Found:
     return replace(found, notes=notes + found.notes, has_boxes=bool(boxes))
 
 
-def _without_label_file(folder: Path, tree: Tree, wanted: str | None) -> Found:
+def _without_label_file(folder: Path, tree: Tree, wanted: str | None, whole: bool = False) -> Found:
     images = tree.images
     if not images or wanted in (*FILE_FORMATS, *BOX_FORMATS):
         sought = f"labels as {wanted}" if wanted else "labels"
         raise RefusedError(f"Found no {sought} in {folder}. Give {_LAYOUT}, or name the label file.")
-    notes = tree.notes + _unused([file for file in tree.others if not is_text_file(file)])
+    texts = {*filter(is_text_file, tree.others), *(transcripts_among(tree.others, images) if whole else ())}
+    notes = tree.notes + _unused([file for file in tree.others if file not in texts])
     if wanted:
         return Found(wanted, images, notes)
     inner = sorted({image.relative_to(folder).parts[0] for image in images if image.parent != folder})
     refuse_several_splits(folder, [Path(name) for name in inner if SPLIT_WORD.fullmatch(name)])
-    if any(map(is_text_file, tree.others)):
+    if texts:
         return Found("pairs", images, notes)
     is_sorted = len(inner) > 1 and 10 * sum(image.parent == folder for image in images) < len(images)
     return Found("classes" if is_sorted else "names", images, notes)

@@ -29,6 +29,7 @@ class Region:
     problem: Problem | None = None
     # The name of its class, such as `plate`.
     category: str | None = None
+    is_model_labelled: bool = False
 
 
 @dataclass(slots=True)

@@ -6,14 +6,16 @@ samples. So the split stays put as labels are added, and identical images stay t
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
+from glyphsmith.data.box_crops import is_found
 from glyphsmith.data.checking import CheckedSample, digest_of
 from glyphsmith.data.sample import Problem, files_of
-from glyphsmith.data.whole_images import WholeImage
+from glyphsmith.data.unlabelled import Unlabelled
+from glyphsmith.data.whole_images import TextBox, WholeImage
 
 # With fewer images than this, holding one out costs much and measures nothing.
 FEWEST_TO_SPLIT = 10
@@ -24,10 +26,39 @@ MOST_HELD_OUT = 2000
 _HELD_OUT = "held-out"
 
 
+# What takes the place of a searched image's texts without boxes, by its number in `ImageSplit.all`.
+FoundBoxes = dict[int, list[TextBox]]
+
+
 @dataclass(frozen=True)
 class ImageSplit:
+    """`train` and `valid` are as they were labelled."""
+
     train: list[WholeImage]
     valid: list[WholeImage]
+    found: FoundBoxes = field(default_factory=dict)
+
+    @cached_property
+    def all(self) -> list[WholeImage]:
+        return self.train + self.valid
+
+    @property
+    def numbers(self) -> tuple[range, range]:
+        """Of the training images, and of the validation images."""
+        return range(len(self.train)), range(len(self.train), len(self.all))
+
+    def placed(self, number: int) -> WholeImage:
+        """With the boxes that were found."""
+        image = self.all[number]
+        if number not in self.found:
+            return image
+        return replace(image, boxes=[box for box in image.boxes if box.corners] + self.found[number])
+
+    @cached_property
+    def boxed(self) -> list[WholeImage]:
+        """The training images that can be learned from. One whose texts were not found is no background."""
+        images = map(self.placed, range(len(self.train)))
+        return [image for image in images if not image.boxes or any(box.corners for box in image.boxes)]
 
 
 @dataclass(frozen=True)
@@ -44,6 +75,7 @@ class Split:
     lost: tuple[tuple[str, Problem], ...] = ()
     by_page: bool = False
     images: ImageSplit | None = None
+    unlabelled: Unlabelled = field(default_factory=Unlabelled)
 
     def set_of(self, item: CheckedSample | WholeImage) -> str:
         return self.names[item.source] if self.names else _HELD_OUT
@@ -64,14 +96,24 @@ class Split:
     def files(self) -> Iterator[str]:
         """Those that the samples are read from."""
         yield from files_of(item.sample for item in (*self.train, *self.valid))
-        for image in self.images.train + self.images.valid if self.images else ():
+        for image in self.images.all if self.images else ():
             yield from (image.name, image.listed_in)
+        yield from self.unlabelled.files
 
     @property
     def validation_files(self) -> list[str]:
         if self.images:
             return [image.name for image in self.images.valid]
         return [item.sample.name for item in self.valid]
+
+    def labels(self, with_valid: bool = False) -> list[str]:
+        """The training texts, also those whose boxes are yet to be found. Finding them does not change this."""
+        crops = self.train + self.valid if with_valid else self.train
+        if not self.images:
+            return [item.sample.label for item in crops]
+        images = self.images.all if with_valid else self.images.train
+        given = [item.sample.label for item in crops if not is_found(item)]
+        return given + [text for image in images for text in image.unplaced]
 
     @cached_property
     def measured(self) -> list[CheckedSample]:

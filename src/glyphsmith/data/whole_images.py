@@ -35,6 +35,8 @@ class TextBox:
     # Clockwise from the text's top left, convex, and within the upright image, in whose pixels they are.
     corners: Quad | None
     ignored: bool = False
+    # A model found its corners, and no person drew them.
+    is_model_labelled: bool = False
 
 
 @dataclass
@@ -58,6 +60,11 @@ class WholeImage:
     def texts(self) -> list[str]:
         """Those that are to be learned or scored."""
         return [box.text for box in self.boxes if box.text and not box.ignored]
+
+    @property
+    def unplaced(self) -> list[str]:
+        """The texts that have no box."""
+        return [box.text for box in self.boxes if box.text and not box.corners]
 
     def load(self) -> Pixels:
         """Upright and in RGB. Raises `ImageError`."""
@@ -258,7 +265,7 @@ class _Reading:
                     cause = f"{entry.name}#{region.name or place}: the box cannot be used: {error}. Draw it again."
                     self.problems.append(Problem(entry.listed_in, region.line, cause))
             if corners:
-                yield TextBox(region.text or None, corners, region.ignored)
+                yield TextBox(region.text or None, corners, region.ignored, region.is_model_labelled)
             elif region.text and not region.ignored:
                 # Each line of a transcript is a text of its own.
                 yield from (TextBox(line, None) for line in lines_of(region.text) if line)
@@ -272,7 +279,7 @@ class _Reading:
                 if box.text and not box.ignored:
                     if isinstance(row := next(rows), Problem):
                         self.problems.append(row)
-                    image.boxes[index] = TextBox((row.label or None) if isinstance(row, Sample) else None, box.corners)
+                    image.boxes[index] = replace(box, text=(row.label or None) if isinstance(row, Sample) else None)
             image.boxes = [box for box in image.boxes if box.text or box.corners]
 
     def _note_if_like_classes(self, images: Sequence[WholeImage]) -> None:

@@ -95,6 +95,8 @@ def _region(box: TextBox) -> dict[str, Any]:
         ]
     if box.ignored:
         region["ignore"] = True
+    if box.is_model_labelled:
+        region["model_labelled"] = True
     return region
 
 

@@ -38,7 +38,7 @@ def calibrated(model: ModelFile, settings: Settings, split: Split, is_hurried: b
         model = _for_crops(model, settings, split, held_out, is_hurried)
     if split.images and model.spec.locator:
         if not is_hurried:
-            odds = fitted_odds(model, split.images.train)
+            odds = fitted_odds(model, split.images.boxed)
             model = model.changed(locator=model.locator.model_copy(update={"further_odds": odds}))
         seen = {image.digest for image in split.images.train}
         images = [image for image in split.images.valid if image.digest not in seen]

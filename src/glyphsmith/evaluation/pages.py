@@ -1,13 +1,14 @@
 """A page's errors as one text, and which of them come from reading, from finding, and from the order."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from glyphsmith.core.results import Region
-from glyphsmith.data.whole_images import WholeImage
+from glyphsmith.data.whole_images import TextBox, WholeImage
 from glyphsmith.evaluation.summary import PageScores
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.text.metrics import Protocol, score
+from glyphsmith.text.transcripts import broken_like, is_transcript
 
 # Images with fewer texts on average are photographs, whose order means little.
 LEAST_TEXTS = 2
@@ -20,6 +21,14 @@ class PageTexts:
     label: str
     text: str
     in_true_order: str | None
+
+
+def with_line_breaks(image: WholeImage, regions: Sequence[Region]) -> WholeImage:
+    """A transcript that lacks the page's line breaks is given them, so that they do not count as errors."""
+    if any(box.corners and not box.ignored for box in image.boxes) or not is_transcript(image.texts):
+        return image
+    lines = broken_like(image.texts, [region.text for region in regions])
+    return replace(image, boxes=[TextBox(line, None) for line in lines] + [box for box in image.boxes if box.corners])
 
 
 def texts_of(image: WholeImage, regions: Sequence[Region]) -> PageTexts:

@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import Self
 
 from glyphsmith._version import __version__
+from glyphsmith.core.messages import count
 from glyphsmith.core.records import Ending, Rollback
 from glyphsmith.core.records import Record as Record
 from glyphsmith.data.sample import Problem
+from glyphsmith.data.splitting import ImageSplit
 from glyphsmith.text.metrics import Interval, Scores
 
 FORMAT_VERSION = 1
@@ -104,6 +106,69 @@ class WholeScores(Record):
     pages: PageScores | None = None
 
 
+class UnlabelledUse(Record):
+    """Of the files that were `found`, the run `opened` these, and last trained on the readings of those `taught`.
+
+    `is_in_model` is false if the model that was kept had learned from the labels alone.
+    """
+
+    found: int
+    opened: int
+    unreadable: int
+    copies: int
+    taught: int
+    is_in_model: bool
+
+    def describe(self) -> str:
+        counts = (
+            f"Unlabelled images: {self.found:,} found, {self.opened:,} opened, {self.taught:,} in the last round; "
+            f"{self.unreadable:,} cannot be read, and {self.copies:,} are copies of labelled ones."
+        )
+        return counts if self.is_in_model else f"{counts} They did not help, so the model was kept without them."
+
+
+class FoundBoxesUse(Record):
+    """Of the `images` whose texts had no boxes, the run `searched` these, and in the `unmatched` ones found none.
+
+    The other counts are of the searched images' texts. A page's are its lines, and the pieces left between those.
+    """
+
+    images: int
+    searched: int
+    unmatched: list[str]
+    texts: int
+    texts_found: int
+    characters: int
+    characters_found: int
+
+    @classmethod
+    def of(cls, images: ImageSplit) -> Self:
+        boxes = [box for own in images.found.values() for box in own if box.text]
+        placed = [box for box in boxes if box.corners]
+        return cls(
+            images=sum(bool(image.unplaced) for image in images.all),
+            searched=len(images.found),
+            unmatched=sorted(
+                images.all[number].name for number, own in images.found.items() if not any(box.corners for box in own)
+            ),
+            texts=len(boxes),
+            texts_found=len(placed),
+            characters=sum(len(box.text or "") for box in boxes),
+            characters_found=sum(len(box.text or "") for box in placed),
+        )
+
+    def describe(self) -> str:
+        said = (
+            f"Found the boxes of {self.texts_found:,} of {count(self.texts, 'text')}, which hold "
+            f"{self.characters_found / max(1, self.characters):.1%} of the labelled characters."
+        )
+        if self.unmatched:
+            said += f" Images without any match: {len(self.unmatched):,}."
+        if self.searched < self.images:
+            said += f" Images that there was no time to search: {self.images - self.searched:,}."
+        return said
+
+
 class Figures(Record):
     bytes: int
     crops_per_second: float
@@ -168,3 +233,5 @@ class Summary(Record):
     suggested_pattern: str | None = None
     next_steps: list[str] = []
     whole: WholeScores | None = None
+    unlabelled: UnlabelledUse | None = None
+    found_boxes: FoundBoxesUse | None = None

@@ -9,7 +9,7 @@ from glyphsmith.core.threads import in_order
 from glyphsmith.data.sample import Problem
 from glyphsmith.data.whole_images import WholeImage
 from glyphsmith.evaluation.finding import Outcome, Tally, judge, lost_text
-from glyphsmith.evaluation.pages import LEAST_TEXTS, PageTexts, page_scores, texts_of
+from glyphsmith.evaluation.pages import LEAST_TEXTS, PageTexts, page_scores, texts_of, with_line_breaks
 from glyphsmith.evaluation.predictions import Prediction
 from glyphsmith.evaluation.summary import WholeScores
 from glyphsmith.media.rectangles import Rectangle
@@ -104,6 +104,7 @@ def _read_one(
             results.add_lost(data, Problem(image.listed_in, image.line, f"{image.name}: {error}", text))
         return results
     regions = reading.read(pixels, model.locator_graph(single_threaded=True), model.single_threaded_graph()).regions
+    image = with_line_breaks(image, regions)
     outcomes, results.tally = judge(image, regions, protocol)
     results.pages.append(texts_of(image, regions))
     for outcome in outcomes:

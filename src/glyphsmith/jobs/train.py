@@ -4,6 +4,7 @@ What needs torch is imported late, so that a mistaken request is refused at once
 """
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -40,6 +41,7 @@ def train(
     devices: int | None = None,
     progress: bool = True,
     whole: bool = False,
+    unlabelled: PathLike | Iterable[PathLike] = (),
 ) -> Summary:
     """Train on labelled crops, and write model.onnx, a report and a summary to the folder `out`.
 
@@ -47,7 +49,9 @@ def train(
     >>> summary.model, summary.after.accuracy
     (PosixPath('run/model.onnx'), 0.97)
 
-    With `whole`, the data is whole images with boxes, and the model learns to find the texts as well as to read them.
+    With `whole`, the data is whole images, and the model learns to find the texts as well as to read them.
+    Where a text has no box, the run finds one. `unlabelled` names folders or globs of further images,
+    from whose surest readings the run learns too.
     `time` is in seconds, or a duration such as "5m". `base` is "none", "mini", "ppocr-v6-small", "resnet18"
     or a path. The named arguments win over `settings`, which win over the `config` file and then the `recipe`;
     what is left open is derived from the data. `resume` goes on with the run in `out`, if there is one.
@@ -57,6 +61,7 @@ def train(
         raise RefusedError("No run folder was given. Name one with `out`.")
     config = None if config is None else Path(config)
     paths = {"data": as_paths(data) or None, "valid": as_paths(valid) or None, "base": base and str(base)}
+    paths["unlabelled"] = as_paths(unlabelled) or None
     chosen = load_settings(
         config, settings, time=time, steps=steps, seed=seed, recipe=recipe, whole=whole or None, **paths
     )
@@ -96,6 +101,9 @@ def _publish(run: "Run", fitted: "Fitted") -> Summary | None:
     from glyphsmith.learning.runs.fitting import HOW_TO_RESUME
     from glyphsmith.learning.runs.publishing import publish, publish_unscored
     from glyphsmith.learning.runs.summarising import summarise
+    from glyphsmith.learning.tasks.locate.placing import placed_by
+    from glyphsmith.learning.tasks.locate.plan import MARGINS
+    from glyphsmith.placing.rounds import with_found_boxes
 
     folder, state, is_interrupted = run.folder, fitted.state, not fitted.state.ended_by
     if is_interrupted and folder.report.exists() and folder.model.exists():
@@ -103,6 +111,9 @@ def _publish(run: "Run", fitted: "Fitted") -> Summary | None:
         log.warning("Saved step %d. %s %s", state.step, kept, HOW_TO_RESUME)
         return None
     model = checked_model(fitted.best, fitted.probes, folder.model).constrained(run.plan.constraint)
+    if run.data.split.images:
+        split = with_found_boxes(run.data.split, run.history.placed.boxes, MARGINS)
+        run.data = replace(run.data, split=split if is_interrupted else placed_by(model, split))
     model = calibrated(model, run.plan.settings, run.data.split, is_hurried=is_interrupted)
     if is_interrupted:
         publish_unscored(folder, model.to_bytes(), model.spec.constraint)

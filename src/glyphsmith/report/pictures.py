@@ -12,7 +12,7 @@ from glyphsmith.core.errors import ImageError
 from glyphsmith.data.sample import Sample
 from glyphsmith.media.cutting import Point
 from glyphsmith.media.loading import Pixels, load_image
-from glyphsmith.media.rectangles import looking_at, transformed, view
+from glyphsmith.media.rectangles import looking_at, resized, transformed, view
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.reading.crop import Crop
 from glyphsmith.reading.decoding import decoder_for
@@ -20,6 +20,7 @@ from glyphsmith.reading.decoding.steps import StepsDecoder
 
 _LARGEST = (1200, 96)
 _AROUND_BOXES, _LABELLED, _FOUND = (420, 240), (0, 200, 80), (255, 120, 0)
+_WHOLE, _MOST_BOLD = (420, 560), 10
 _MOST_MAPS = 24
 _HIGHLIGHT = np.array([255, 90, 0])
 
@@ -43,6 +44,14 @@ def picture_with_boxes(image: Pixels, labelled: Sequence[Point] | None, found: S
     for box, colour in boxes:
         cv2.polylines(picture, [transformed(box, matrix).round().astype(np.int32)], True, colour, 2, cv2.LINE_AA)
     return _data_url(picture, _AROUND_BOXES)
+
+
+def picture_of_whole(image: Pixels, boxes: Sequence[Sequence[Point]]) -> str:
+    scale = min(1.0, _WHOLE[0] / image.shape[1], _WHOLE[1] / image.shape[0])
+    picture = resized(image, scale).copy()
+    outlines = [(scale * np.array(box)).round().astype(np.int32) for box in boxes]
+    cv2.polylines(picture, outlines, True, _FOUND, 1 if len(boxes) > _MOST_BOLD else 2, cv2.LINE_AA)
+    return _data_url(picture, _WHOLE)
 
 
 def attention_maps(model: ModelFile, sample: Sample) -> list[tuple[str, str]]:

@@ -8,6 +8,7 @@ from typing import Any
 from glyphsmith.core.errors import ImageError
 from glyphsmith.core.messages import count
 from glyphsmith.data.sample import Problem
+from glyphsmith.data.splitting import ImageSplit
 from glyphsmith.data.whole_images import WholeImage
 from glyphsmith.evaluation.acceptance import acceptance
 from glyphsmith.evaluation.finding import Outcome
@@ -16,6 +17,7 @@ from glyphsmith.evaluation.summary import PageScores, Summary, WholeScores
 from glyphsmith.evaluation.whole import WholeResults
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.report.found_boxes import found_box_cards
 from glyphsmith.report.page import render_page, training_curves, usage_of
 from glyphsmith.report.pictures import picture_with_boxes
 from glyphsmith.text.metrics import Protocol
@@ -110,6 +112,7 @@ def render_whole_report(
     next_steps: Sequence[str],
     summary: Summary | None = None,
     given: Mapping[str, Any] | None = None,
+    images: ImageSplit | None = None,
 ) -> str:
     """Of a run's validation images, or with no `summary`, of any."""
     sections = []
@@ -129,6 +132,7 @@ def render_whole_report(
         next_steps=next_steps,
         charts=training_curves(summary, protocol, "Texts missed or misread") if summary else [],
         sections=sections,
+        found=found_box_cards(images) if images and images.found else None,
         problems=problems,
     )
 

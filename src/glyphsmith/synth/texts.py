@@ -20,6 +20,7 @@ _LINE_LENGTHS = (8, 50)
 _PATTERN_TRIES = 200
 # The chance that a look-alike has another character, or in a line another word, than its label.
 _SWAPPED = 0.7
+_UNSEEN_IN_A_WORD = 0.3
 # A label with this many words is running text, whose words are worth keeping whole.
 _LINE_WORDS = 4
 
@@ -92,15 +93,22 @@ def _kind(char: str) -> str:
 
 
 class Lookalikes:
-    """Texts in the shape of the labels. Characters and words are drawn evenly, so rare ones come up more often."""
+    """Texts in the shape of the labels. Characters and words are drawn evenly, so rare ones come up more often.
 
-    def __init__(self, labels: Sequence[str]) -> None:
+    Characters of the `alphabet` that no label has stand in for others of their kind.
+    """
+
+    def __init__(self, labels: Sequence[str], alphabet: Sequence[str] = ()) -> None:
         self._labels = [label for label in map(tidy, labels) if 0 < len(label) <= LONGEST // 2]
         if not self._labels:
             raise RefusedError("The labels are too long or empty to draw others like them. Set `synth_share` to 0.")
         self._characters: dict[str, list[str]] = defaultdict(list)
-        for char in characters_of(self._labels):
+        self._unseen: dict[str, list[str]] = defaultdict(list)
+        seen = set(characters_of(self._labels))
+        for char in characters_of([*seen, *alphabet]):
             self._characters[_kind(char)].append(char)
+            if char not in seen:
+                self._unseen[_kind(char)].append(char)
         self._words: dict[int, list[str]] = defaultdict(list)
         for word in sorted({word for label in self._labels for word in label.split()}):
             self._words[len(word)].append(word)
@@ -108,6 +116,14 @@ class Lookalikes:
     def __call__(self, rng: Random) -> str:
         label = rng.choice(self._labels)
         if len(words := label.split()) >= _LINE_WORDS:
-            return " ".join(rng.choice(self._words[len(word)]) if rng.random() < _SWAPPED else word for word in words)
+            words = [rng.choice(self._words[len(word)]) if rng.random() < _SWAPPED else word for word in words]
+            return " ".join(self._with_unseen(word, rng) for word in words)
         swapped = (rng.choice(self._characters[_kind(char)]) if rng.random() < _SWAPPED else char for char in label)
         return tidy("".join(swapped))
+
+    def _with_unseen(self, word: str, rng: Random) -> str:
+        """At its start, where capitals stand."""
+        unseen = self._unseen.get(_kind(word[0]))
+        if unseen and rng.random() < _UNSEEN_IN_A_WORD:
+            return rng.choice(unseen) + word[1:]
+        return word

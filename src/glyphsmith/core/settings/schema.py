@@ -66,6 +66,7 @@ class DataSettings(_Group):
 class RunSettings(_Group):
     data: Annotated[values.Paths, Role.LOCATION, Role.SCORING] = ()
     train_only: Annotated[values.Paths, Role.LOCATION] = ()
+    unlabelled: Annotated[values.Paths, Role.LOCATION] = ()
     shares: values.Shares = ()
     whole: Annotated[bool, Role.SCORING] = False
     recipe: str | None = None

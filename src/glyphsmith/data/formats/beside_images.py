@@ -12,7 +12,7 @@ from glyphsmith.data.sample import Context, Problem
 from glyphsmith.media.finding import walk
 from glyphsmith.text.alphabet import normalise
 
-TEXT_SUFFIX = ".gt.txt"
+TEXT_SUFFIX, _TRANSCRIPT_SUFFIX = ".gt.txt", ".txt"
 # What cameras, phones, scanners and scripts call their files.
 _MACHINE_NAME = re.compile(
     r"(img|image|photo|pic|picture|scan|screenshot|frame|crop|word|line|page|sample|file|untitled|download)"
@@ -29,17 +29,25 @@ def is_text_file(file: Path) -> bool:
     return file.name.lower().endswith(TEXT_SUFFIX)
 
 
-def text_file_of(image: Path) -> Path | None:
-    """For a.bin.png, that is a.bin.gt.txt or a.gt.txt."""
-    stems = (image.stem, Path(image.stem).stem, image.name)
-    candidates = (existing(str(image.with_name(stem + TEXT_SUFFIX))) for stem in stems)
+def transcripts_among(files: Sequence[Path], images: Sequence[Path]) -> set[Path]:
+    """Each a.txt that lies beside an a.jpg."""
+    beside = {folded(str(image.with_suffix(_TRANSCRIPT_SUFFIX))) for image in images}
+    return {file for file in files if folded(str(file)) in beside}
+
+
+def text_file_of(image: Path, whole: bool = False) -> Path | None:
+    """For a.bin.png, that is a.bin.gt.txt or a.gt.txt. For a `whole` image, it may also be a.bin.txt."""
+    names = [stem + TEXT_SUFFIX for stem in (image.stem, Path(image.stem).stem, image.name)]
+    if whole:
+        names.append(image.stem + _TRANSCRIPT_SUFFIX)
+    candidates = (existing(str(image.with_name(name))) for name in names)
     return next((Path(file) for file in candidates if file and Path(file).is_file()), None)
 
 
 def read_pairs(images: Sequence[Path], source: Path, context: Context) -> Iterator[Entry]:
     paired = set()
     for image in images:
-        if (file := text_file_of(image)) is None:
+        if (file := text_file_of(image, context.whole)) is None:
             yield Problem(str(image), None, f"there is no {image.stem}{TEXT_SUFFIX}. Write its text there.")
             continue
         paired.add(folded(str(file)))

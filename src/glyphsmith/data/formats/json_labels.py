@@ -19,6 +19,8 @@ from glyphsmith.data.regions import AnnotatedImage, Entry, Region, merge_rows
 from glyphsmith.data.sample import Context, Problem
 
 WHOLE_LABELS_FILE = "labels.jsonl"
+# In a run folder.
+FOUND_BOXES_FOLDER = "found-boxes"
 
 _RECORDS_JUDGED = 100
 _STRINGS_TRIED = 10
@@ -103,6 +105,7 @@ def _whole_images(rows: list[_Row], file: Path, context: Context) -> Iterator[En
         for place, part in enumerate(own, 1):
             region = Region(_text(part, label_key), line=row.line, group=_text(part, group_key))
             region.ignored, region.category = _is_ignored(part), _text(part, class_key)
+            region.is_model_labelled = part.get("model_labelled") is True
             if region.text is None and part.get(label_key) is not None:
                 cause = f"{image.path}: `{label_key}` holds no single text. Give one, or a record for each region."
                 yield Problem(str(file), row.line, cause)

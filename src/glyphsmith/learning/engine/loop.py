@@ -63,8 +63,9 @@ class Trainer(Generic[NetworkT]):
         self._best_weights = self._good_weights = self._learner.average.copy_weights()
         self._started = time.monotonic()
 
-    def begin(self, step: int = 0) -> None:
-        """With a new optimiser, at this step of the schedule."""
+    def begin(self, step: int = 0, seconds_spent: float = 0) -> None:
+        """With a new optimiser, at this step of the schedule, and with so much of the time used up."""
+        self._started -= seconds_spent
         # The starting model is the one to beat, so the run can never hand back a worse one.
         validation = self._task.validate(self._learner.average, step)
         start, rate = validation.pooled, self._settings.learning_rate
@@ -95,8 +96,11 @@ class Trainer(Generic[NetworkT]):
         must_stop = False
         while not (state.ended_by or must_stop):
             trouble, is_signalled = self._train_step(interruption)
-            if not trouble and self._is_validation_due():
+            is_review_due = self._task.is_review_due(state.step, state.progress)
+            if not trouble and ((is_review_due and self._task.review_is_risky) or self._is_validation_due()):
                 trouble = self._validate()
+            if not trouble and is_review_due and not state.ended_by:
+                self._task.review(self._learner.average, state.step, state.progress)
             if trouble:
                 self._roll_back(trouble)
             if state.progress >= 1 and not state.ended_by:

@@ -15,7 +15,7 @@ NetworkT = TypeVar("NetworkT", bound=Trainable)
 BatchT = TypeVar("BatchT")
 
 # With fewer targets, the best of ten validations is often an early, half-trained model that had luck.
-_FEW_TARGETS = 1000
+_FEW_TARGETS, _VERY_FEW_TARGETS = 1000, 200
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,13 @@ class Validation:
     targets: int
 
     def trails_by_chance(self, best: Result) -> bool:
-        """Whether the data is little, and `best` leads by at most the standard deviation of the errors' difference."""
+        """Whether the data is little, and `best` leads by at most the standard deviation of the errors' difference.
+
+        Where it is very little, the best of several validations often leads by twice that.
+        """
         errors, fewest = (round(result.error * self.targets) for result in (self.pooled, best))
-        return self.targets < _FEW_TARGETS and errors - fewest <= math.sqrt(errors + fewest)
+        deviations = 2 if self.targets < _VERY_FEW_TARGETS else 1
+        return self.targets < _FEW_TARGETS and errors - fewest <= deviations * math.sqrt(errors + fewest)
 
 
 class Task(ABC, Generic[NetworkT, BatchT]):
@@ -87,3 +91,15 @@ class Task(ABC, Generic[NetworkT, BatchT]):
     @abstractmethod
     def validate(self, network: NetworkT, step: int) -> Validation:
         """Score a copy of the network that has the averaged weights. All processes must get the same result."""
+
+    def is_review_due(self, step: int, progress: float) -> bool:
+        return False
+
+    @property
+    def review_is_risky(self) -> bool:
+        """Then the weights are validated before it, so that they are kept if it does harm."""
+        return False
+
+    def review(self, network: NetworkT, step: int, progress: float) -> None:
+        """Change what is to be learned, by what the averaged weights can do now."""
+        raise NotImplementedError

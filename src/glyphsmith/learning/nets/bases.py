@@ -36,6 +36,8 @@ class Base:
     network: Network
     # An earlier run was fitted to its own preprocessing, which is then kept. A general model was not.
     is_general: bool
+    # Set if it came from a model file, which reads faster than its network.
+    file: Path | None = None
 
 
 def is_path(name: str) -> bool:
@@ -70,7 +72,7 @@ def load_base(name: str) -> Base | None:
     if spec.locator:
         locator = onnx.load_model_from_string(locator_graph_in(metadata, path))
         weights |= {f"locator.{name}": weight for name, weight in _weights_in(locator).items()}
-    return Base(restore_network(spec, weights, path), is_general=name in _NAMED_BASES)
+    return Base(restore_network(spec, weights, path), is_general=name in _NAMED_BASES, file=path)
 
 
 def load_locator(path: Path = LOCATOR_FILE) -> LocatorNetwork:

@@ -21,7 +21,9 @@ from glyphsmith.learning.nets.checkpoint import Checkpoint, DamagedError
 from glyphsmith.learning.nets.trainable import Weights
 from glyphsmith.learning.runs.identity import Identity
 from glyphsmith.learning.runs.run_folder import RunFolder
+from glyphsmith.learning.tasks.locate.placing import Placed
 from glyphsmith.learning.tasks.recognise.plan import Plan
+from glyphsmith.learning.tasks.recognise.self_training import Rounds
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.opening import read_model_bytes
 from glyphsmith.modelfile.spec import ModelSpec
@@ -56,6 +58,8 @@ class History(BaseModel):
     problems: list[Problem] = []
     # The weights that a warm start did not supply.
     left_new: list[str] = []
+    rounds: Rounds = Field(default_factory=Rounds)
+    placed: Placed = Field(default_factory=Placed)
 
 
 @dataclass(frozen=True)

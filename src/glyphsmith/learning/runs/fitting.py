@@ -41,16 +41,14 @@ class Fitted:
 
 def fit(run: Run, interruption: Interruption) -> Fitted:
     """Train until the run ends or is interrupted."""
-    plan, resumed = run.plan, run.resumed
+    plan, resumed, history = run.plan, run.resumed, run.history
     warnings = log_overview(run)
-    history = resumed.history if resumed else History(left_new=run.transfer.left_new if run.transfer else [])
-    new_task = WholeTask if plan.settings.whole else RecogniseTask
     with (
         limited_memory(plan.device, plan.settings.gpu_memory),
-        closing(new_task(run.network, run.data.split, plan, run.team, history.problems)) as task,
+        closing(_task_for(run, history)) as task,
         ProgressDisplay(run.console) as display,
     ):
-        probes = _probes(task.validator.crops)
+        probes = _probes(task.validator.crops or Crops(run.data.split.train, plan.spec.preprocessing))
         watchers = [_Recorder(history, task), display]
         if run.events:
             watchers += [run.events, Checkpointer(run.folder, plan, run.identity, history, probes)]
@@ -58,12 +56,14 @@ def fit(run: Run, interruption: Interruption) -> Fitted:
             trainer = Trainer(task, plan.settings, plan.device, watchers, run.team)
             if resumed:
                 state, is_extended = resumed.state, resumed.is_extended_by(plan.settings)
+                if is_extended:
+                    history.rounds.done = history.placed.done = 0
                 anew = " Its schedule starts anew over the rest of the budget." if is_extended else ""
                 log.info("Resuming at step %s, after %s.%s", f"{state.step:,}", duration(state.seconds), anew)
                 trainer.resume(state, resumed.tensors, is_extended)
                 resumed.tensors.clear()
             else:
-                trainer.begin()
+                trainer.begin(seconds_spent=run.seconds_spent)
             trainer.run(interruption)
         except BaseException:
             if run.team.is_leader and run.folder.step_checkpoints():
@@ -73,6 +73,14 @@ def fit(run: Run, interruption: Interruption) -> Fitted:
             raise
     state = trainer.state
     return Fitted(trainer.best_network(), state, history, state.step / task.steps_per_epoch, probes, warnings)
+
+
+def _task_for(run: Run, history: History) -> RecogniseTask | WholeTask:
+    if run.plan.settings.whole:
+        return WholeTask(
+            run.network, run.data.split, run.plan, run.team, history.problems, history.placed, history.rounds
+        )
+    return RecogniseTask(run.network, run.data.split, run.plan, run.team, history.problems, rounds=history.rounds)
 
 
 class _Recorder(Watcher):

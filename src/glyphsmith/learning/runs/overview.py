@@ -61,6 +61,10 @@ def _log_data(run: Run) -> None:
     else:
         origin = f"held out by {'group' if settings.group_column else 'image'} hash"
     log.info("Data: %s to train on, %s to validate (%s).", f"{len(sides.train):,}", f"{len(sides.valid):,}", origin)
+    if split.unlabelled.found:
+        log.info(
+            "Found %s. Their surest readings will be taught too.", count(split.unlabelled.found, "unlabelled image")
+        )
     if settings.shares:
         places = places_in_batch(settings.shares, settings.batch_size)
         log.info("Each batch takes %s.", ", ".join(map("{} from {}".format, places, settings.data)))

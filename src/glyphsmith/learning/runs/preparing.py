@@ -1,5 +1,6 @@
 """The first part of a run: all that can still be refused, and then taking over the run folder."""
 
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from glyphsmith.core.settings.config import config_text, given, load_settings
 from glyphsmith.core.settings.recipes import CLASSIFIER, with_recipe
 from glyphsmith.core.settings.schema import FROM_NOTHING, Role, Settings, keys_with
 from glyphsmith.data.sample import Problem
+from glyphsmith.data.unlabelled import list_unlabelled
 from glyphsmith.evaluation.summary import Summary
 from glyphsmith.evaluation.survey import Survey
 from glyphsmith.learning.engine.devices import choose_device
@@ -23,18 +25,20 @@ from glyphsmith.learning.engine.team import Team
 from glyphsmith.learning.nets.bases import Base, is_path, load_base
 from glyphsmith.learning.nets.network import Network
 from glyphsmith.learning.nets.transfer import Transfer
-from glyphsmith.learning.runs.checkpointing import Resumed, newest_whole
+from glyphsmith.learning.runs.checkpointing import History, Resumed, newest_whole
 from glyphsmith.learning.runs.identity import Identity, as_stored, with_absolute_paths
 from glyphsmith.learning.runs.request import TrainRequest
-from glyphsmith.learning.runs.run_data import RunData, load_data, refuse_empty_share
+from glyphsmith.learning.runs.run_data import RunData, load_data, refuse_empty_share, within_charsets
 from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.learning.runs.tensorboard import Events
-from glyphsmith.learning.tasks.locate.plan import derive_whole_plan
+from glyphsmith.learning.tasks.locate.placing import Placing
+from glyphsmith.learning.tasks.locate.plan import MARGINS, derive_whole_plan
 from glyphsmith.learning.tasks.recognise.learnable import keep_learnable
 from glyphsmith.learning.tasks.recognise.plan import Plan, derive_plan
 from glyphsmith.learning.tasks.recognise.task import starting_network
 from glyphsmith.modelfile.metadata import MODEL_FILE
 from glyphsmith.modelfile.opening import MINI
+from glyphsmith.placing.rounds import with_found_boxes
 
 # After a restart, the last leader may still be ending on another machine.
 _LOCK_SECONDS_UNDER_TORCHRUN = 45
@@ -55,6 +59,9 @@ class Run:
     transfer: Transfer | None
     identity: Identity
     resumed: Resumed | None
+    history: History
+    # Of the budget, on finding the first boxes.
+    seconds_spent: float
     events: Events | None = None
     # Set if the run had finished before, and nothing is left to do.
     summary: Summary | None = None
@@ -109,7 +116,13 @@ def _plan_run(request: TrainRequest, folder: RunFolder, team: Team, console: Con
     base = None
     if not resumed:
         settings, base = choose_start(settings, [data.format for data in survey.sets[: len(settings.data)]])
-    split = split.turned(settings.turn)
+    split = replace(split.turned(settings.turn), unlabelled=list_unlabelled(settings.unlabelled))
+    history, started = resumed.history if resumed else History(), time.monotonic()
+    if split.images:
+        if not resumed:
+            Placing(split.images, settings, team, history.placed).begin(base)
+        split = within_charsets(with_found_boxes(split, history.placed.boxes, MARGINS), settings)[0]
+    seconds_spent = time.monotonic() - started
     derive = derive_whole_plan if settings.whole else derive_plan
     plan = derive(settings, split, base, device, team.size, resumed.spec if resumed else None)
     split, unlearnable = keep_learnable(split, plan.spec)
@@ -120,7 +133,24 @@ def _plan_run(request: TrainRequest, folder: RunFolder, team: Team, console: Con
     identity.refuse_disagreement(team)
     network, transfer = starting_network(plan, base)
     data = RunData(plan.settings, plan.spec, split)
-    return Run(folder, team, console, plan, data, survey, problems + unlearnable, network, transfer, identity, resumed)
+    if transfer and not resumed:
+        history.left_new = transfer.left_new
+    problems += unlearnable
+    return Run(
+        folder,
+        team,
+        console,
+        plan,
+        data,
+        survey,
+        problems,
+        network,
+        transfer,
+        identity,
+        resumed,
+        history,
+        seconds_spent,
+    )
 
 
 def _first_settings(request: TrainRequest, folder: RunFolder) -> Settings:
@@ -157,7 +187,9 @@ def _summary_if_finished(run: Run) -> Summary | None:
 
 def _take_over_folder(run: Run, request: TrainRequest) -> None:
     folder, is_new = run.folder, run.resumed is None
-    folder.claim(run.data.split.set_names, _inputs(run), is_new)
+    images = run.data.split.images
+    finds_boxes = bool(images and any(image.unplaced for image in images.all))
+    folder.claim(run.data.split.set_names, _inputs(run), is_new, finds_boxes)
     # A constraint that `export` has put in model.onnx stays, unless this command gives another.
     if not is_new and given(request.settings).keys().isdisjoint(keys_with(Role.CONSTRAINT)):
         stored = folder.stored_model()

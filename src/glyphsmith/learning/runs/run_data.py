@@ -17,7 +17,9 @@ from glyphsmith.evaluation.causes import Cause, causes_in
 from glyphsmith.evaluation.survey import Survey, survey
 from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.learning.runs.whole_data import load_whole_data
+from glyphsmith.learning.tasks.locate.placing import placed_by
 from glyphsmith.learning.tasks.recognise.learnable import keep_learnable, leave_out
+from glyphsmith.modelfile.opening import MINI, ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.text.metrics import Protocol
 
@@ -55,6 +57,8 @@ def reload_data(folder: RunFolder, paths: Sequence[Path], spec: ModelSpec) -> Ru
     settings = settings.model_copy(update={"whole": spec.locator is not None})
     try:
         split = load_data(settings.model_copy(update={"train_only": ()}))[0]
+        if split.images and any(image.unplaced for image in split.images.train):
+            split = placed_by(folder.stored_model() or ModelFile(MINI), split)
         return RunData(settings, spec, keep_learnable(split.turned(spec.preprocessing.turn), spec)[0])
     except RefusedError as error:
         if paths:
@@ -71,6 +75,12 @@ def load_data(settings: Settings) -> tuple[Split, Survey, list[Problem]]:
         refuse_if_mostly_bad(checked.problems, len(checked.samples), f"rows of {checked.path}")
     split, found, problems = (load_whole_data if settings.whole else _load_crops)(settings, extra)
     split = replace(split, train=split.train + [item for checked in extra for item in checked.samples])
+    split, outside = within_charsets(split, settings)
+    return split, found, problems + outside
+
+
+def within_charsets(split: Split, settings: Settings) -> tuple[Split, list[Problem]]:
+    problems = []
     if settings.charset:
         charset = load_charset(settings.charset)
         split, outside = leave_out(split, lambda item: charset.objection(item.sample.label))
@@ -79,7 +89,7 @@ def load_data(settings: Settings) -> tuple[Split, Survey, list[Problem]]:
         alphabet = Charset(settings.alphabet)
         split, outside = leave_out(split, lambda item: alphabet.objection(item.sample.label, "alphabet"))
         problems += outside
-    return split, found, problems
+    return split, problems
 
 
 def _load_crops(settings: Settings, extra: list[CheckedSet]) -> tuple[Split, Survey, list[Problem]]:

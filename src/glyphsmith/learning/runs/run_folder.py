@@ -14,6 +14,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike
 from glyphsmith.core.messages import MessageFormatter, also_logging_to, log
 from glyphsmith.core.outputs import Outputs, first_input, refuse_inputs
+from glyphsmith.data.formats.json_labels import FOUND_BOXES_FOLDER, WHOLE_LABELS_FILE
 from glyphsmith.evaluation.summary import Summary
 from glyphsmith.learning.runs.unrecorded_run import adopt_pseudo_labels, adopt_run
 from glyphsmith.modelfile.metadata import MODEL_FILE
@@ -100,6 +101,10 @@ class RunFolder:
         """Crops that a teacher model has labelled, for `shrink`."""
         return self.path / "model-labelled"
 
+    @property
+    def found_boxes(self) -> Path:
+        return self.path / FOUND_BOXES_FOLDER / WHOLE_LABELS_FILE
+
     def results(self, set_name: str) -> Path:
         return self.path / f"validation-{set_name}.jsonl"
 
@@ -150,10 +155,14 @@ class RunFolder:
                 "or give another folder with --out."
             )
 
-    def claim(self, set_names: Sequence[str], inputs: Iterable[PathLike], is_new: bool) -> None:
+    def claim(
+        self, set_names: Sequence[str], inputs: Iterable[PathLike], is_new: bool, finds_boxes: bool = False
+    ) -> None:
         """Refuse now, and not after the training, if a file that the run will write or delete is not its to touch."""
         written = [self.model, self.report, self.summary, self.log, self.best_checkpoint(), *self._named_as_steps()]
         written += map(self.results, set_names)
+        if finds_boxes:
+            written.append(self.found_boxes)
         if len(set_names) > 1:
             written += map(self.best_checkpoint, set_names)
         deleted = self._all_but_config() if is_new else []

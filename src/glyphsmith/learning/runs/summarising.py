@@ -7,7 +7,7 @@ from glyphsmith.core.files import write_whole
 from glyphsmith.core.messages import count, log
 from glyphsmith.core.settings.schema import FROM_NOTHING
 from glyphsmith.evaluation.predictions import Prediction
-from glyphsmith.evaluation.summary import SetResult, Summary
+from glyphsmith.evaluation.summary import FoundBoxesUse, SetResult, Summary, UnlabelledUse
 from glyphsmith.learning.runs.fitting import Fitted
 from glyphsmith.learning.runs.preparing import Run
 from glyphsmith.learning.runs.publishing import Scoring
@@ -53,6 +53,22 @@ def summarise(run: Run, fitted: Fitted, scoring: Scoring) -> Summary:
         ],
         exported_as=plan.settings.export_as and _export_as(plan.settings.export_as, run.folder.model, scored["after"]),
         left_new=history.left_new,
+        found_boxes=FoundBoxesUse.of(split.images) if split.images and split.images.found else None,
+        unlabelled=_unlabelled_use(run, fitted),
+    )
+
+
+def _unlabelled_use(run: Run, fitted: Fitted) -> UnlabelledUse | None:
+    unlabelled, rounds = run.data.split.unlabelled, fitted.history.rounds
+    if not unlabelled.found:
+        return None
+    return UnlabelledUse(
+        found=unlabelled.found,
+        opened=min(rounds.opened, len(unlabelled.files)),
+        unreadable=rounds.unreadable,
+        copies=rounds.copies,
+        taught=len(rounds.labels),
+        is_in_model=rounds.first_step is not None and fitted.state.best.step > rounds.first_step,
     )
 
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import list_names, log
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.box_crops import cut_boxes
 from glyphsmith.data.checking import CheckedSample, CheckedSet, refuse_if_mostly_bad
@@ -29,7 +28,7 @@ def load_whole_data(settings: Settings, crops: Sequence[CheckedSet]) -> tuple[Sp
         refuse_if_mostly_bad(checked.problems, usable, f"boxes and images of {checked.path}")
     found = survey_whole(train + valid)
     images, held_out = ([image for checked in sets for image in checked.images] for sets in (train, valid))
-    images, names = _with_boxes(images), settings.valid_names or set_names(settings.valid)
+    names = settings.valid_names or set_names(settings.valid)
     if not valid:
         images, held_out = _split(images, settings)
     problems = [*found.problems, *(problem for checked in crops for problem in checked.problems)]
@@ -43,29 +42,11 @@ def load_whole_data(settings: Settings, crops: Sequence[CheckedSet]) -> tuple[Sp
 
     # A validation image that cannot be decoded stays, and its texts count as missed.
     (images, train_crops), (_, valid_crops) = cut(images), cut(held_out)
-    if not any(box.corners and not box.ignored for image in images for box in image.boxes):
-        raise RefusedError("No box is left to train on. Add images with boxes, or name other data with --valid.")
+    if all(box.ignored for image in images for box in image.boxes):
+        raise RefusedError("No text or box is left to train on. Add labelled images, or name other data with --valid.")
     texts_lost = tuple((name, problem) for name, problem in lost if problem.label)
     split = Split(train_crops, valid_crops, names, texts_lost, images=ImageSplit(images, held_out))
     return split, found, list(dict.fromkeys(problems))
-
-
-def _with_boxes(images: Sequence[WholeImage]) -> list[WholeImage]:
-    """Those with a box, and those without a target."""
-    if not any(box.corners for image in images for box in image.boxes):
-        raise RefusedError(
-            "--whole learns from boxes round the texts, and this data has none. Add `points` to its regions, "
-            "or give boxes in a format such as COCO or YOLO. If the images are crops, leave --whole out."
-        )
-    kept, unplaced = [], []
-    for image in images:
-        if image.boxes and not any(box.corners for box in image.boxes):
-            unplaced.append(image.name)
-        else:
-            kept.append(image)
-    if unplaced:
-        log.warning("Images that are left out, since their texts have no boxes: %s.", list_names(unplaced, 3))
-    return kept
 
 
 def _split(images: list[WholeImage], settings: Settings) -> tuple[list[WholeImage], list[WholeImage]]:

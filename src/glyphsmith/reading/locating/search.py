@@ -52,7 +52,7 @@ def search(graph: LocatorGraph, image: Pixels, scales: Sequence[float]) -> list[
     longest = _LONGEST_ON_A_PAGE if lines >= LINES_OF_A_PAGE else _LONGEST_STRIP
     return list(
         _without_overlaps(
-            _second_look(graph, image, find) if find.rectangle.length <= longest * find.rectangle.height else find
+            second_look(graph, image, find) if find.rectangle.length <= longest * find.rectangle.height else find
             for find in finds
         )
     )
@@ -117,7 +117,7 @@ def _without_overlaps(finds: Iterable[Find], most_covered: float = math.inf) -> 
             yield find
 
 
-def _second_look(graph: LocatorGraph, image: Pixels, find: Find) -> Find:
+def second_look(graph: LocatorGraph, image: Pixels, find: Find) -> Find:
     """Level, and from the full-size image, the locator sees the box's edges better."""
     first = find.rectangle
     scale = STRIP_TEXT_HEIGHT / first.height

@@ -18,6 +18,8 @@ from glyphsmith.modelfile.opening import LOCATOR_FILE, read_model_bytes
 from glyphsmith.reading.locating.search import STRIP_TEXT_HEIGHT, first_look, scales_for
 
 _CACHE_BYTES = 600 << 20
+# Where more of the text has no box, what lies between the boxes is not taught as background.
+_MOST_UNPLACED = 0.1
 # Keeps these random streams apart from the reader's.
 _ORDER, _VIEW, _OTHER = 100, 101, 102
 
@@ -28,6 +30,9 @@ class LocatorBatches:
     def __init__(self, images: Sequence[WholeImage], locator: LocatorSpec, settings: Settings, team: Team) -> None:
         self._locator, self._seed, self._team = locator, settings.seed, team
         self._images = [images[index] for index in np.random.default_rng([self._seed, _ORDER]).permutation(len(images))]
+        # An image that is there several times is loaded once.
+        places = {id(image): place for place, image in enumerate(self._images)}
+        self._places = [places[id(image)] for image in self._images]
         self._embedded = OnnxGraph(read_model_bytes(LOCATOR_FILE), LOCATOR_FILE)
         self._count = settings.locator_patches or 1
         strength = min(1.0, settings.locator_augment)
@@ -57,7 +62,7 @@ class LocatorBatches:
         return (scene.pixels, alike[int(rng.integers(len(alike)))]) if alike else None
 
     def _any_scene(self, step: int, rng: np.random.Generator) -> Scene:
-        return self._scene((step // 2 + int(rng.integers(self._window))) % len(self._images))
+        return self._scene(self._places[(step // 2 + int(rng.integers(self._window))) % len(self._images)])
 
     def _kept_scale(self, image: WholeImage) -> float:
         """Enough for the largest patch and for a strip."""
@@ -77,7 +82,7 @@ class LocatorBatches:
             for is_ignored in (False, True)
         )
         scales = [searched / scale for searched in scales_for(self._locator, image.width, image.height)]
-        if not all(box.corners for box in image.boxes):
+        if sum(map(len, image.unplaced)) > _MOST_UNPLACED * sum(map(len, image.texts)):
             return Scene(pixels, wanted, ignored, scales, knows_background=False)
         # The embedded locator finds any text, so it shows what this one must learn to pass over.
         labelled = list(map(Rectangle.of, (*wanted, *ignored)))

@@ -9,7 +9,7 @@ import numpy as np
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.config import given
 from glyphsmith.core.settings.schema import Settings
-from glyphsmith.data.splitting import Split
+from glyphsmith.data.splitting import ImageSplit, Split
 from glyphsmith.data.whole_images import WholeImage
 from glyphsmith.evaluation.further_finds import odds_by_counts
 from glyphsmith.evaluation.order_rules import rules_for
@@ -32,7 +32,8 @@ _SMALL_TEXT, _USUAL_TEXT, _LARGE_TEXT = 9, 14, 42
 _USUAL_LINE = 18
 _SIZE_STEP, _LEAST_SIZE, _MOST_ENLARGED = 3, 96, 1.5
 _PATCHES, _RATE = 4, 2e-3
-_LEAST_SECONDS, _VALIDATIONS = 300.0, 6
+_LEAST_SECONDS, _VALIDATIONS, _STEPS_A_SECOND = 300.0, 6, 7
+_LINE_CHARACTERS = 40
 
 
 def derive_whole_plan(
@@ -41,18 +42,14 @@ def derive_whole_plan(
     """A run that goes on has its `spec` already."""
     assert split.images
     if settings.time is None and settings.steps is None:
-        characters = sum(len(item.sample.label) for item in split.train)
-        # Twice what the reader alone would get.
-        settings = settings.model_copy(
-            update={"time": min(7200.0, max(_LEAST_SECONDS, 120.0 * round(characters / 4000)))}
-        )
+        settings = settings.model_copy(update={"time": _default_seconds(split.labels(), split.images)})
     settings = settings.model_copy(update={"workers": 0, "validations": _VALIDATIONS} | given(settings))
     if split.train:
         plan = derive_plan(settings, split, base, device, processes, spec, _READERS_SHARE)
     else:
         plan = _without_texts(settings, spec or (base.network.spec if base else None), device)
     _refuse_unfit(plan.settings, plan.spec)
-    locator = (spec and spec.locator) or locator_for(settings, split.images.train, plan.spec.direction == "rtl")
+    locator = (spec and spec.locator) or locator_for(settings, split.images.boxed, plan.spec.direction == "rtl")
     growth = processes * (1 if device.kind == "cpu" else 4)
     resolved = {
         "locator_sizes": locator.sizes,
@@ -63,8 +60,25 @@ def derive_whole_plan(
     return replace(plan, settings=plan.settings.model_copy(update=resolved), spec=spec)
 
 
+def _default_seconds(labels: Sequence[str], images: ImageSplit) -> float:
+    """Twice what the reader alone would get, and more where most boxes have to be found first."""
+    is_unplaced = 2 * sum(bool(image.unplaced) for image in images.train) > len(images.train)
+    least = 2 * _LEAST_SECONDS if is_unplaced else _LEAST_SECONDS
+    return min(7200.0, max(least, 120.0 * round(sum(map(len, labels)) / 4000)))
+
+
+def seconds_for(settings: Settings, images: ImageSplit) -> float:
+    """About how long the run will be, before it has a plan."""
+    if settings.time is None and settings.steps is None:
+        return _default_seconds([text for image in images.train for text in image.texts], images)
+    return settings.time or (settings.steps or 0) / _STEPS_A_SECOND
+
+
 def are_pages(images: Sequence[WholeImage]) -> bool:
-    return sum(not box.ignored for image in images for box in image.boxes) >= LINES_OF_A_PAGE * len(images)
+    """A transcript may have no line breaks."""
+    boxes = [box for image in images for box in image.boxes if not box.ignored]
+    lines = sum(1 if box.corners else max(1, len(box.text or "") / _LINE_CHARACTERS) for box in boxes)
+    return lines >= LINES_OF_A_PAGE * len(images)
 
 
 def locator_for(settings: Settings, images: Sequence[WholeImage], is_right_to_left: bool = False) -> LocatorSpec:
@@ -105,6 +119,10 @@ def _refuse_unfit(settings: Settings, spec: ModelSpec) -> None:
 
 def _without_texts(settings: Settings, spec: ModelSpec | None, device: Device) -> Plan:
     """The reader is the base's, and is not trained."""
+    if settings.unlabelled:
+        raise RefusedError(
+            "No box has a text, so unlabelled images cannot be read. Add texts, or leave --unlabelled out."
+        )
     if spec is None or settings.recipe:
         raise RefusedError("No box has a text, so the reader cannot be trained. Leave --base and --recipe unset.")
     seconds = _LEAST_SECONDS if settings.time is None and settings.steps is None else settings.time

@@ -10,25 +10,31 @@ import torch
 from torch import Tensor
 
 from glyphsmith.core.errors import ImageError
-from glyphsmith.data.box_crops import BoxCrop
+from glyphsmith.data.box_crops import BoxCrop, cut_boxes
 from glyphsmith.data.checking import CheckedSample
 from glyphsmith.data.loading import Batch
 from glyphsmith.data.sample import Problem
 from glyphsmith.data.splitting import Split
 from glyphsmith.evaluation.finding import Tally, judge, lost_text
+from glyphsmith.evaluation.pages import with_line_breaks
 from glyphsmith.learning.engine.task import Result, Task, Validation
 from glyphsmith.learning.engine.team import ALONE, Team
 from glyphsmith.learning.nets.network import Network, TorchGraph
 from glyphsmith.learning.tasks.locate.images import LocatorBatches
 from glyphsmith.learning.tasks.locate.patches import Views
-from glyphsmith.learning.tasks.locate.plan import are_pages
-from glyphsmith.learning.tasks.recognise.batches import Crops
+from glyphsmith.learning.tasks.locate.placing import Placed, Placing
+from glyphsmith.learning.tasks.locate.plan import MARGINS, are_pages
+from glyphsmith.learning.tasks.locate.self_training import ImageTeacher
+from glyphsmith.learning.tasks.recognise.batches import Crops, repeats_beside
+from glyphsmith.learning.tasks.recognise.learnable import can_learn
 from glyphsmith.learning.tasks.recognise.plan import Plan
+from glyphsmith.learning.tasks.recognise.self_training import Rounds
 from glyphsmith.learning.tasks.recognise.task import RecogniseTask
 from glyphsmith.learning.tasks.recognise.validation import Validator
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.media.rectangles import Rectangle, cut_level, resized
+from glyphsmith.placing.rounds import with_found_boxes
 from glyphsmith.reading.locating.whole import WholeReading, crop_for
 from glyphsmith.text.metrics import score
 
@@ -74,22 +80,32 @@ class WholeTask(Task[Network, WholeBatch]):
     """Where no box has a text, the reader stays as it is."""
 
     def __init__(
-        self, network: Network, split: Split, plan: Plan, team: Team = ALONE, problems: list[Problem] | None = None
+        self,
+        network: Network,
+        split: Split,
+        plan: Plan,
+        team: Team = ALONE,
+        problems: list[Problem] | None = None,
+        placed: Placed | None = None,
+        rounds: Rounds | None = None,
     ) -> None:
         assert split.images
         assert network.locator
         assert plan.spec.locator
         settings = plan.settings
         self.network, self._split, self._images, self._team = network, split, split.images, team
-        self._locator = LocatorBatches(split.images.train, plan.spec.locator, settings, team)
-        self._spec, self._reader = plan.spec, None
-        if split.train:
-            crops = FoundCrops(split.train, plan.spec.preprocessing, are_pages(split.images.train))
-            self._reader = RecogniseTask(network, split, plan, team, problems, crops)
-        else:
+        self._plan, self._spec, self.problems = plan, plan.spec, problems or []
+        self._placing = self._teacher = None
+        if placed and split.train and plan.spec.output == "ctc":
+            self._placing = Placing(split.images, settings, team, placed)
+        if rounds and split.train and split.unlabelled.files:
+            self._teacher = ImageTeacher(split, plan, team, rounds)
+        self._reader: RecogniseTask | None = None
+        self._take_images()
+        if not self._reader:
             network.encoder.requires_grad_(False)
             network.head.requires_grad_(False)
-        self.validator, self.problems = Validator(split, plan, team), problems or []
+        self.validator = Validator(split, plan, team)
         self.steps_per_epoch = (self._reader or self._locator).steps_per_epoch
         self.loss_divisor = settings.batch_size
         self.rate_factors = {network.locator: (settings.locator_rate or 0) / settings.learning_rate}
@@ -97,6 +113,39 @@ class WholeTask(Task[Network, WholeBatch]):
         self._locator_weight = settings.batch_size / (2 * (settings.locator_patches or 1))
         self._reading = WholeReading(plan.spec.model_copy(update={"constraint": None}), plan.spec.locator)
         self._protocol = plan.spec.protocol(settings.ignore_case, settings.alnum)
+
+    def _take_images(self) -> None:
+        """The labelled ones with the boxes that are known by now, and those that have pseudo-labels."""
+        split, plan = self._split, self._plan
+        assert split.images
+        assert plan.spec.locator
+        images, crops = split.images.boxed, split.train
+        if self._teacher and (taught := self._teacher.images()):
+            cuts = zip(taught, cut_boxes(taught, MARGINS), strict=True)
+            usable = [(image, own) for image, own in cuts if isinstance(own, list)]
+            further = [crop for _, own in usable for crop in own]
+            images = images * repeats_beside(len(images), len(usable)) + [image for image, _ in usable]
+            crops = crops * repeats_beside(len(crops), len(further)) + further
+        self._locator = LocatorBatches(images, plan.spec.locator, plan.settings, self._team)
+        if crops := [item for item in crops if can_learn(self.network, item.sample.label)]:
+            self.close()
+            cut = FoundCrops(crops, plan.spec.preprocessing, are_pages(split.images.boxed))
+            self._reader = RecogniseTask(self.network, split, plan, self._team, self.problems, cut)
+
+    def is_review_due(self, step: int, progress: float) -> bool:
+        return any(part and part.is_due(step, progress) for part in (self._placing, self._teacher))
+
+    @property
+    def review_is_risky(self) -> bool:
+        return self._teacher is not None and self._teacher.rounds.first_step is None
+
+    def review(self, network: Network, step: int, progress: float) -> None:
+        if self._placing and self._placing.is_due(step, progress):
+            self._placing.look_again(network, progress)
+            self._split = with_found_boxes(self._split, self._placing.placed.boxes, MARGINS)
+        if self._teacher and self._teacher.is_due(step, progress):
+            self._teacher.relabel(network, step, progress)
+        self._take_images()
 
     def close(self) -> None:
         if self._reader:
@@ -143,7 +192,7 @@ class WholeTask(Task[Network, WholeBatch]):
                 regions = self._reading.read(image.load(), network.locator, TorchGraph(network)).regions
             except ImageError:
                 regions = ()
-            outcomes, tally = judge(image, regions, self._protocol)
+            outcomes, tally = judge(with_line_breaks(image, regions), regions, self._protocol)
             pairs = [(outcome.label, outcome.text) for outcome in outcomes]
             ours.append((self._split.set_of(image), pairs, asdict(tally)))
         rows = [row for share in self._team.gather(ours) for row in share]

@@ -1,6 +1,9 @@
 """Training batches: from memory for small data, and from worker processes for large."""
 
+import copy
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
@@ -22,6 +25,18 @@ from glyphsmith.synth.blanks import blank_crop
 # Keeps the random streams apart.
 _ORDER, _WIDTH, _AUGMENT, _BLANK = range(4)
 _MOST_EMPTY_BATCHES = 20
+_MOST_PSEUDO_FOR_EACH = 1.5
+
+
+def repeats_beside(labelled: int, pseudo_labelled: int) -> int:
+    """How often each true label has to come up in a pass, not to be drowned."""
+    return max(1, round(pseudo_labelled / _MOST_PSEUDO_FOR_EACH / labelled))
+
+
+@dataclass
+class _Cache:
+    crops: dict[int, Pixels] = field(default_factory=dict)
+    room: int = CACHE_BYTES
 
 
 class Crops:
@@ -33,11 +48,17 @@ class Crops:
         widths = {aspect: preprocessing.width_for(aspect) for aspect in {item.aspect for item in samples}}
         self.widths = np.array([widths[item.aspect] for item in samples])
         self.preprocessing = preprocessing
-        self._cache: dict[int, Pixels] = {}
-        self._room = CACHE_BYTES
+        self._cache = _Cache()
 
     def __len__(self) -> int:
         return len(self.samples)
+
+    def followed_by(self, samples: Sequence[CheckedSample]) -> Self:
+        """They share what is kept in memory, so the further `samples` must be unopened ones, which are never kept."""
+        both, further = copy.copy(self), Crops(samples, self.preprocessing)
+        both.samples, both.labels = [*self.samples, *samples], self.labels + further.labels
+        both.widths = np.array([*self.widths, *further.widths])
+        return both
 
     def __getitem__(self, index: int) -> Pixels:
         return self.kept(index, lambda: self.load(index))
@@ -49,15 +70,15 @@ class Crops:
         return self.preprocessing.apply(load_grey_or_rgb(self.samples[index].sample.image.read()))
 
     def kept(self, index: int, load: Callable[[], Pixels]) -> Pixels:
-        if index in self._cache:
-            return self._cache[index]
+        if index in self._cache.crops:
+            return self._cache.crops[index]
         try:
             pixels = load()
         except ImageError as error:
             raise GlyphsmithError(f"{self.samples[index].sample.name} changed during the run: {error}") from error
-        if pixels.nbytes <= self._room:
-            self._cache[index] = pixels
-            self._room -= pixels.nbytes
+        if pixels.nbytes <= self._cache.room:
+            self._cache.crops[index] = pixels
+            self._cache.room -= pixels.nbytes
         return pixels
 
 
@@ -67,21 +88,34 @@ class Batches:
     `problems` gathers the samples that were not opened before the run, and turned out to be unusable.
     """
 
-    def __init__(self, crops: Crops, plan: Plan, held_out: Sequence[CheckedSample] = (), team: Team = ALONE) -> None:
+    def __init__(
+        self,
+        crops: Crops,
+        plan: Plan,
+        held_out: Sequence[CheckedSample] = (),
+        team: Team = ALONE,
+        pseudo_labelled: Sequence[CheckedSample] = (),
+    ) -> None:
+        settings, labelled = plan.settings, len(crops)
+        repeats = repeats_beside(labelled, len(pseudo_labelled))
+        # Batches are made of places, each of which holds one of the crops.
+        self._indexes = np.concatenate(
+            [np.tile(np.arange(labelled), repeats), labelled + np.arange(len(pseudo_labelled))]
+        )
+        crops = crops.followed_by(pseudo_labelled) if pseudo_labelled else crops
         self._crops, self._plan, self._team = crops, plan, team
-        settings = plan.settings
         self._needed = np.array([columns_needed(plan.spec, label) for label in crops.labels])
         self._widths = np.maximum(crops.widths, self._needed)
+        widths = self._widths[self._indexes]
         if settings.shares:
-            sources = np.array([item.source for item in crops.samples])
+            # Pseudo-labels go with the first source.
+            sources = np.array([item.source for item in crops.samples])[self._indexes]
             self._passes = [
-                Passes(np.flatnonzero(sources == source), self._widths, size, [settings.seed, _ORDER, source], True)
+                Passes(np.flatnonzero(sources == source), widths, size, [settings.seed, _ORDER, source], True)
                 for source, size in enumerate(places_in_batch(settings.shares, settings.batch_size))
             ]
         else:
-            self._passes = [
-                Passes(np.arange(len(crops)), self._widths, settings.batch_size, [settings.seed, _ORDER], False)
-            ]
+            self._passes = [Passes(np.arange(len(widths)), widths, settings.batch_size, [settings.seed, _ORDER], False)]
         self.steps_per_epoch = max(map(len, self._passes))
         digests = {item.digest for item in crops.samples}
         unseen = (item.digest for item in held_out if None in digests and item.digest not in digests)
@@ -113,10 +147,10 @@ class Batches:
         plan, settings, team = self._plan, self._plan.settings, self._team
         spread = np.random.default_rng([settings.seed, _WIDTH, step]).uniform(-0.15, 0.1)
         jitter = float(np.exp(min(settings.augment, 1) * spread))
-        indexes = [index for passes in self._passes for index in passes.batch(step)]
+        places = [place for passes in self._passes for place in passes.batch(step)]
         # The process that gets the odd sample changes from step to step.
-        items = [self._item(step, index) for index in indexes[(team.rank + step) % team.size :: team.size]]
-        width = plan.spec.preprocessing.width or self._common_width(indexes, jitter, items)
+        items = [self._item(step, place) for place in places[(team.rank + step) % team.size :: team.size]]
+        width = plan.spec.preprocessing.width or self._common_width(self._indexes[places].tolist(), jitter, items)
         return Order(items, plan.spec.preprocessing, self._augmentation(step), jitter, width, self._held_out)
 
     def _augmentation(self, step: int) -> Augmentation:
@@ -134,10 +168,11 @@ class Batches:
         needed = max([int(self._needed[indexes].max()), *(item.needed for item in items)])
         return bucket_width(max(float(np.median(widths)) * jitter, needed))
 
-    def _item(self, step: int, index: int) -> Item:
+    def _item(self, step: int, place: int) -> Item:
+        index = int(self._indexes[place])
         plan, settings, checked = self._plan, self._plan.settings, self._crops.samples[index]
-        label, seed = checked.sample.label, (settings.seed, _AUGMENT, step, index)
-        number, width = step * len(self._crops) + index, int(self._widths[index])
+        label, seed = checked.sample.label, (settings.seed, _AUGMENT, step, place)
+        number, width = step * len(self._indexes) + place, int(self._widths[index])
         rng = np.random.default_rng([settings.seed, _BLANK, number]) if settings.blank_share else None
         if rng and rng.random() < settings.blank_share:
             blank = blank_crop(plan.spec.preprocessing.height, width, plan.spec.preprocessing.channels, rng)

@@ -103,7 +103,11 @@ def refuse_overlong(spec: ModelSpec, train: Sequence[CheckedSample]) -> None:
 
 
 def with_fitted_widths(
-    spec: ModelSpec, settings: Settings, train: Sequence[CheckedSample], inherited: Preprocessing | None
+    spec: ModelSpec,
+    settings: Settings,
+    train: Sequence[CheckedSample],
+    inherited: Preprocessing | None,
+    has_few_labels: bool,
 ) -> Preprocessing:
     natural: Floats = np.array([item.aspect * spec.preprocessing.height for item in train])
     needed: Floats = np.array([columns_needed(spec, item.sample.label) for item in train], dtype=float)
@@ -118,7 +122,9 @@ def with_fitted_widths(
     # Not so a page's lines, whose reading takes most of its time.
     is_loose = settings.whole and np.median([len(item.sample.label) for item in train]) < _LINE_CHARACTERS
     most = max(1, _MOST_STRETCH * traits.heights[0] / spec.preprocessing.height) if is_loose else 1
-    preferred = float(np.clip(traits.character_aspect / np.quantile(_character_aspects(train), 0.05), 2 / 3, most))
+    # It takes many labels to teach a base squeezed characters.
+    least = 1 if has_few_labels else 2 / 3
+    preferred = float(np.clip(traits.character_aspect / np.quantile(_character_aspects(train), 0.05), least, most))
     stretch, min_width = fit_widths(natural, needed, preferred, stretch, min_width)
     max_width = min(_WIDEST, max(DEFAULT_MAX_WIDTH, 2 * int(needed.max())))
     return spec.preprocessing.model_copy(update={"stretch": stretch, "min_width": min_width, "max_width": max_width})

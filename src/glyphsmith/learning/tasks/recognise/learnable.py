@@ -7,7 +7,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.data.checking import CheckedSample, refuse_if_mostly_bad
 from glyphsmith.data.sample import Problem
 from glyphsmith.data.splitting import Split
-from glyphsmith.learning.nets.network import ENCODERS
+from glyphsmith.learning.nets.network import ENCODERS, Network
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.text.direction import to_visual
 
@@ -24,6 +24,11 @@ def columns_needed(spec: ModelSpec, label: str) -> int:
 
 def has_room(spec: ModelSpec, label: str, columns: int) -> bool:
     return len(label) <= (spec.max_length or len(label)) and columns_needed(spec, label) <= columns
+
+
+def can_learn(network: Network, label: str) -> bool:
+    width = network.spec.preprocessing.width
+    return network.head.knows(label) and (width is None or has_room(network.spec, label, width))
 
 
 def keep_learnable(split: Split, spec: ModelSpec) -> tuple[Split, list[Problem]]:

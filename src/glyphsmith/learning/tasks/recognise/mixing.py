@@ -12,8 +12,9 @@ from glyphsmith.core.settings.schema import Settings
 from glyphsmith.learning.tasks.recognise.learnable import has_room
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.synth.fonts import UndrawableError
+from glyphsmith.synth.fonts import FontPicker, UndrawableError, named_fonts, system_fonts
 from glyphsmith.synth.renderer import Renderer, SynthOptions, make_renderer
+from glyphsmith.synth.texts import Lookalikes
 from glyphsmith.text.alphabet import characters_of
 
 _USUAL_SHARE = 0.3
@@ -25,10 +26,18 @@ _CANDIDATES = 8
 
 class Mix:
     def __init__(self, renderer: Renderer, share: float, has_own_texts: bool) -> None:
-        self._renderer, self.share = renderer, share
+        self._renderer, self.share, self._has_own_texts = renderer, share, has_own_texts
         rng = Random(0)
-        # Look-alikes of the labels bring no new characters.
+        # Those that it teaches. Look-alikes get theirs in `cover`.
         self.characters = characters_of(renderer.texts(rng) for _ in range(_TEXTS_FOR_ALPHABET if has_own_texts else 0))
+
+    def cover(self, labels: Sequence[str], alphabet: Sequence[str]) -> None:
+        """A network forgets the characters that it is never shown, so look-alikes take in its whole alphabet."""
+        if not self._has_own_texts:
+            fonts = self._renderer.fonts
+            texts = Lookalikes(_drawable(labels, fonts), _drawable(alphabet, fonts))
+            self._renderer = replace(self._renderer, texts=texts)
+            self.characters = characters_of(_drawable(alphabet, fonts))
 
     def stand_in(self, number: int, label: str, columns: int, spec: ModelSpec) -> tuple[Pixels, str] | None:
         """A crop and its label in place of the real one, or None to keep that. `number` seeds the choice."""
@@ -67,7 +76,11 @@ def mix_for(settings: Settings, labels: Sequence[str]) -> Mix | None:
     if not share:
         return None
     has_own_texts = (options.words, options.text, options.pattern) != (None, None, None)
-    options = options if has_own_texts else replace(options, labels=labels)
+    if not has_own_texts:
+        drawable = _drawable(labels, FontPicker(named_fonts(options.fonts) if options.fonts else system_fonts()))
+        # With too little left, the renderer says which characters it lacks.
+        is_enough = 2 * sum(map(len, drawable)) > sum(map(len, labels))
+        options = replace(options, labels=drawable if is_enough else labels)
     return Mix(make_renderer(options, height=32, colour="grey", seed=settings.seed), share, has_own_texts)
 
 
@@ -77,3 +90,9 @@ def unasked_mix(settings: Settings, labels: Sequence[str]) -> Mix | None:
         return mix_for(settings.model_copy(update={"synth_share": _USUAL_SHARE}), labels)
     except RefusedError:
         return None
+
+
+def _drawable(texts: Sequence[str], fonts: FontPicker) -> list[str]:
+    """Without the characters that no font has, such as the one Chinese character of a plate."""
+    lacking = dict.fromkeys(map(ord, fonts.lacking("".join(texts))))
+    return [text.translate(lacking) for text in texts]

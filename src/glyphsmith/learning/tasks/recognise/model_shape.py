@@ -33,6 +33,7 @@ def derive_spec(
     extra: Sequence[str],
     repetition: float,
     can_afford_height: bool,
+    has_few_labels: bool,
 ) -> ModelSpec:
     """`extra` are characters that the alphabet takes besides those of the labels."""
     # A recipe names its own network. Otherwise it is the base's.
@@ -44,7 +45,7 @@ def derive_spec(
     inherited = earlier.preprocessing if earlier else None
     shape = input_for(settings, split.measured, ENCODERS[name], inherited, can_afford_height)
     # Labels that the split held out count too, so that the alphabet does not depend on the split.
-    labels = [item.sample.label for item in (split.train if settings.valid else split.train + split.valid)]
+    labels = split.labels(with_valid=not settings.valid)
     spec = ModelSpec(
         architecture=Architecture(name=name, options=_options(name, settings, shape, model, repetition)),
         output=output,
@@ -59,7 +60,9 @@ def derive_spec(
     if shape.width:
         return spec
     refuse_overlong(spec, split.train)
-    return spec.model_copy(update={"preprocessing": with_fitted_widths(spec, settings, split.measured, inherited)})
+    return spec.model_copy(
+        update={"preprocessing": with_fitted_widths(spec, settings, split.measured, inherited, has_few_labels)}
+    )
 
 
 def _direction(labels: Sequence[str], earlier: ModelSpec | None) -> Direction:

@@ -31,6 +31,7 @@ from glyphsmith.learning.tasks.recognise.repetition import (
 from glyphsmith.modelfile.spec import Constraint, ModelSpec
 from glyphsmith.reading.decoding import decoder_for
 from glyphsmith.reading.decoding.constraints import constraint_from
+from glyphsmith.text.unseen import likely_unseen
 
 CACHE_BYTES = 1 << 30
 _SHORT_RUN_SECONDS = 120
@@ -40,6 +41,8 @@ _SECONDS_FOR_HEIGHT = 1 / 40
 _HURRIED_SECONDS, _HURRIED_FROZEN_STAGES, _HURRIED_OUTPUT_FACTOR = 30, 2, 10.0
 _ONE_SIDED = re.compile(r"^.{0,2}$|^[\W\d_]+$|left|right|east|west|clockwise|mirror|arrow", re.I)
 _BLANK_SHARE, _MOST_BLANK_SHARE = 0.02, 0.1
+# In labelled crops, for how often a run will meet the same ones.
+_WORTH_OF_UNLABELLED, _MOST_UNLABELLED_FOR_EACH = 0.2, 30
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ def derive_plan(
     time_share: float = 1,
 ) -> Plan:
     """A run that goes on has its `spec` already. `time_share` is the reader's, where a locator learns beside it."""
-    labels = [item.sample.label for item in split.train]
+    labels = split.labels()
     characters = sum(map(len, labels))
     budget = Budget(settings.time, settings.steps)
     if budget.seconds is None and budget.steps is None:
@@ -75,15 +78,25 @@ def derive_plan(
     can_read = base is not None and settings.warm_start == "whole"
     adapts = base is not None and can_read and not settings.recipe and base.network.encoder.traits.adapts_to_budget
     repetition = repetition_at(seconds_per_character * speed) if adapts else BALANCED
+    has_few_labels = gains_from_lookalikes(repetition, characters)
+    if adapts:
+        repetition /= 1 + _WORTH_OF_UNLABELLED * min(
+            _MOST_UNLABELLED_FOR_EACH, split.unlabelled.found / len((split.images or split).train)
+        )
 
     mix = mix_for(settings, labels)
+    extra = list(mix.characters) if mix else []
+    if base and has_few_labels and not settings.charset:
+        extra += likely_unseen(labels, base.network.spec.alphabet)
     can_afford_height = seconds_per_character >= _SECONDS_FOR_HEIGHT
-    spec = spec or derive_spec(settings, split, base, mix.characters if mix else (), repetition, can_afford_height)
-    spec = spec.model_copy(update={"shapes": shapes_of(split, spec)})
+    spec = spec or derive_spec(settings, split, base, extra, repetition, can_afford_height, has_few_labels)
+    spec = spec.model_copy(update={"shapes": spec.shapes or shapes_of(split, spec)})
     constraint = constraint_from(settings.allow, settings.pattern, settings.lexicon)
     _refuse_unworkable(settings, spec, mix, constraint)
-    if not mix and settings.synth_share is None and gains_from_lookalikes(repetition, characters):
+    if not mix and settings.synth_share is None and has_few_labels:
         mix = unasked_mix(settings, labels)
+    if mix:
+        mix.cover(labels, spec.alphabet)
 
     traits = ENCODERS[spec.architecture.name].traits
     is_new_script = base is not None and can_read and base.is_general and _share_known(labels, base) < 0.5
@@ -96,7 +109,7 @@ def derive_plan(
     typical_width = float(np.median([spec.preprocessing.width_for(item.aspect) for item in split.measured]))
     asked = given(settings)
     batch_size = asked.get("batch_size") or max(2, round(batch_columns / typical_width))
-    batch_size = max(len(settings.shares), min(batch_size, len(split.train)))
+    batch_size = max(len(settings.shares), min(batch_size, max(len(labels), len(split.train))))
     derived = {
         "accumulate": math.ceil(batch_size / processes / traits.most_at_once),
         "learning_rate": float(f"{traits.learning_rate * _rate_factor(growth, repetition, is_new_script):.2g}"),

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import astuple
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -17,6 +18,7 @@ from glyphsmith.learning.nets.network import Network
 from glyphsmith.learning.nets.transfer import Transfer, transfer
 from glyphsmith.learning.tasks.recognise.batches import Batches, Crops
 from glyphsmith.learning.tasks.recognise.plan import Plan
+from glyphsmith.learning.tasks.recognise.self_training import CropTeacher, Rounds
 from glyphsmith.learning.tasks.recognise.validation import Validator
 
 
@@ -45,15 +47,22 @@ class RecogniseTask(Task[Network, Batch]):
         team: Team = ALONE,
         problems: list[Problem] | None = None,
         crops: Crops | None = None,
+        rounds: Rounds | None = None,
     ) -> None:
         settings = plan.settings
         self.network, self._device, self._team = network, plan.device, team
         self.validator = Validator(split, plan, team)
-        self._batches = Batches(crops or Crops(split.train, plan.spec.preprocessing), plan, split.valid, team)
+        self._new_batches = partial(
+            Batches, crops or Crops(split.train, plan.spec.preprocessing), plan, split.valid, team
+        )
+        self._batches = self._new_batches()
+        self._teacher = CropTeacher(split, plan, team, rounds) if rounds and split.unlabelled.files else None
         self.problems = problems or []
         self._batches.problems.update(dict.fromkeys(self.problems))
         self.steps_per_epoch, self.loss_divisor = self._batches.steps_per_epoch, settings.batch_size
         self._piece_size = math.ceil(settings.batch_size / team.size / settings.accumulate)
+        if self._teacher and self._teacher.rounds.labels:
+            self._take(self._teacher.rounds)
 
     def close(self) -> None:
         self._batches.close()
@@ -77,3 +86,21 @@ class RecogniseTask(Task[Network, Batch]):
         shares = self._team.gather([astuple(problem) for problem in self._batches.problems])
         self.problems = list(dict.fromkeys(Problem(*fields) for share in shares for fields in share))
         return self.validator.validate(network, step)
+
+    def is_review_due(self, step: int, progress: float) -> bool:
+        return self._teacher is not None and self._teacher.is_due(step, progress)
+
+    @property
+    def review_is_risky(self) -> bool:
+        return self._teacher is not None and self._teacher.rounds.first_step is None
+
+    def review(self, network: Network, step: int, progress: float) -> None:
+        assert self._teacher
+        self._teacher.relabel(network, step, progress)
+        self._take(self._teacher.rounds)
+
+    def _take(self, rounds: Rounds) -> None:
+        problems = self._batches.problems
+        self._batches.close()
+        self._batches = self._new_batches(rounds.samples())
+        self._batches.problems = problems
