@@ -159,3 +159,12 @@ def check_format_version(found: object, newest: int, path: Path) -> None:
             f"{path} has format version {found}, but Glyphsmith {__version__} reads only up to version {newest}. "
             "Upgrade Glyphsmith to use it."
         )
+
+
+def name_from(output: Path, image: Path) -> str:
+    """The way from the one to the other. On Windows there is none between drives."""
+    image = image.parent.resolve() / image.name
+    try:
+        return Path(os.path.relpath(image, output.parent.resolve())).as_posix()
+    except ValueError:
+        return image.as_posix()

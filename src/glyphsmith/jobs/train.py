@@ -99,11 +99,9 @@ def _publish(run: "Run", fitted: "Fitted") -> Summary | None:
     from glyphsmith.learning.nets.checkpoint import Checkpoint
     from glyphsmith.learning.runs.checkpointing import save_final
     from glyphsmith.learning.runs.fitting import HOW_TO_RESUME
+    from glyphsmith.learning.runs.found_boxes import final_split, write_found_boxes
     from glyphsmith.learning.runs.publishing import publish, publish_unscored
     from glyphsmith.learning.runs.summarising import summarise
-    from glyphsmith.learning.tasks.locate.placing import placed_by
-    from glyphsmith.learning.tasks.locate.plan import MARGINS
-    from glyphsmith.placing.rounds import with_found_boxes
 
     folder, state, is_interrupted = run.folder, fitted.state, not fitted.state.ended_by
     if is_interrupted and folder.report.exists() and folder.model.exists():
@@ -111,9 +109,7 @@ def _publish(run: "Run", fitted: "Fitted") -> Summary | None:
         log.warning("Saved step %d. %s %s", state.step, kept, HOW_TO_RESUME)
         return None
     model = checked_model(fitted.best, fitted.probes, folder.model).constrained(run.plan.constraint)
-    if run.data.split.images:
-        split = with_found_boxes(run.data.split, run.history.placed.boxes, MARGINS)
-        run.data = replace(run.data, split=split if is_interrupted else placed_by(model, split))
+    run.data = replace(run.data, split=final_split(run, model, is_hurried=is_interrupted))
     model = calibrated(model, run.plan.settings, run.data.split, is_hurried=is_interrupted)
     if is_interrupted:
         publish_unscored(folder, model.to_bytes(), model.spec.constraint)
@@ -122,6 +118,7 @@ def _publish(run: "Run", fitted: "Fitted") -> Summary | None:
     save_final(folder, Checkpoint(model.spec, state.best.step, fitted.best.copy_weights(), fitted.probes))
     if run.events:
         run.events.add_graph(model.content)
+    write_found_boxes(folder, run.data.split)
     return publish(folder, model, run.data, partial(summarise, run, fitted))
 
 

@@ -52,7 +52,7 @@ def attempt(image: WholeImage, decoy: str | None, looker: Looker, weigher: Weigh
     taken = [Rectangle.of(box.corners) for box in image.boxes if box.corners and box.text and not box.ignored]
     if nothing.is_page:
         return _on_page(pixels, "\n".join(texts), taken, looker)
-    photograph, matches = Photograph(pixels, looker, weigher), nothing.matches.copy()
+    photograph, matches = Photograph(pixels, looker, weigher, len(texts) + len(taken)), nothing.matches.copy()
     # A short label could take a part of a long one.
     for at in sorted(range(len(texts)), key=lambda at: -len(texts[at])):
         place = photograph.best_place(texts[at], taken)

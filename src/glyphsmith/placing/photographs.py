@@ -26,7 +26,7 @@ _MOST_GAP = 2.0
 
 
 class Photograph:
-    def __init__(self, pixels: Pixels, looker: Looker, weigher: Weigher) -> None:
+    def __init__(self, pixels: Pixels, looker: Looker, weigher: Weigher, labels: int = 1) -> None:
         self._pixels, self._looker, self._weigher = pixels, looker, weigher
         height, width, _ = pixels.shape
         # Each size has its own idea of where a text ends.
@@ -35,7 +35,7 @@ class Photograph:
             for scale in scales_for(looker.locator, width, height)
             for find in first_look(looker.locator_graph, pixels, [scale])
         ]
-        most = _MOST_IF_TRAINED if looker.locator.trained_size else _MOST_FINDS
+        most = (_MOST_IF_TRAINED if looker.locator.trained_size else _MOST_FINDS) + 2 * (labels - 1)
         places = []
         for rank, find in enumerate(sorted(finds, key=lambda find: -find.score)[:most]):
             prior = self._prior_of(find)

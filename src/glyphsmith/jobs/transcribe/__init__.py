@@ -1,7 +1,6 @@
 """`glyphsmith read --to`: from scans to a file for each, a page at a time, going on where an earlier job stopped."""
 
 import hashlib
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from pathlib import Path
 from glyphsmith._version import __version__
 from glyphsmith.core.console import page_progress
 from glyphsmith.core.errors import ImageError, RefusedError
+from glyphsmith.core.files import name_from
 from glyphsmith.core.layout import Layout, PageFormat
 from glyphsmith.core.machine import require_pdf
 from glyphsmith.core.messages import log
@@ -181,7 +181,7 @@ class _Job:
             if known and known.format == self._to and (layout := next(layouts)):
                 file.write(filled(one.file, known.lines(layout.width, layout.height).lines, layout))
             else:
-                write_pages(file, self._to, layouts, document, _name_from(output, picture or one.image))
+                write_pages(file, self._to, layouts, document, name_from(output, picture or one.image))
 
 
 def _read(reader: PageReader, page: _Page) -> _Result:
@@ -199,12 +199,3 @@ def _read(reader: PageReader, page: _Page) -> _Result:
         return _Result(one, page.number, layout, hints=scan.notes + ([hint] if hint else []))
     except ImageError as error:
         return _Result(one, page.number, causes=[str(error)])
-
-
-def _name_from(output: Path, image: Path) -> str:
-    """The way from the one to the other. On Windows there is none between drives."""
-    image = image.parent.resolve() / image.name
-    try:
-        return Path(os.path.relpath(image, output.parent.resolve())).as_posix()
-    except ValueError:
-        return image.as_posix()

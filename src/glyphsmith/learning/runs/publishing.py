@@ -1,18 +1,13 @@
 """Making a model the run's model.onnx, and keeping true what the folder says about it, for `train` and `export`."""
 
-import os
 import shlex
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.data.image_paths import ImageFile
 from glyphsmith.data.sample import Row
-from glyphsmith.data.splitting import Split
-from glyphsmith.data.writing import whole_label_rows
 from glyphsmith.evaluation.acceptance import acceptance
 from glyphsmith.evaluation.predictions import Prediction, predict, score_predictions
 from glyphsmith.evaluation.summary import Summary
@@ -115,28 +110,10 @@ def publish(folder: RunFolder, model: ModelFile, data: RunData, summarise: Calla
     summary = summarise(scoring)
     for name, predicted in scoring.by_set.items():
         folder.outputs.write(folder.results(name), predictions_text(folder.results(name), predicted))
-    _write_found_boxes(folder, data.split)
     folder.outputs.write(folder.report, scoring.report(summary))
     # This comes last, so a run that has it has everything.
     _write_summary(folder, summary)
     return summary
-
-
-def _write_found_boxes(folder: RunFolder, split: Split) -> None:
-    """With the other labelled images too, so that it can be corrected and trained on in place of the data."""
-    if not (split.images and split.images.found):
-        return
-    home, named = folder.found_boxes.parent.resolve(), []
-    # Validation sets of their own stay apart.
-    for image in map(split.images.placed, range(len(split.images.train if split.names else split.images.all))):
-        if isinstance(image.image, ImageFile):
-            file = Path(image.image.path)
-            named.append((Path(os.path.relpath(file.parent.resolve() / file.name, home)).as_posix(), image))
-    # With too few images to hold any out, each is on both sides.
-    folder.outputs.write(
-        folder.found_boxes,
-        whole_label_rows({(name, image.page_number): (name, image) for name, image in named}.values()),
-    )
 
 
 def publish_unscored(folder: RunFolder, content: bytes, constraint: Constraint | None) -> None:

@@ -1,0 +1,36 @@
+"""The boxes that a run has found: looking for them a last time, and writing them for the user."""
+
+from pathlib import Path
+
+from glyphsmith.core.files import name_from
+from glyphsmith.data.image_paths import ImageFile
+from glyphsmith.data.splitting import Split
+from glyphsmith.data.writing import whole_label_rows
+from glyphsmith.learning.runs.preparing import Run
+from glyphsmith.learning.runs.run_folder import RunFolder
+from glyphsmith.learning.tasks.locate.placing import placed_by
+from glyphsmith.learning.tasks.locate.plan import MARGINS
+from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.placing.rounds import with_found_boxes
+
+
+def final_split(run: Run, model: ModelFile, is_hurried: bool) -> Split:
+    """In a hurry, with the boxes of the last round."""
+    if not run.data.split.images:
+        return run.data.split
+    split = with_found_boxes(run.data.split, run.history.placed.boxes, MARGINS)
+    return split if is_hurried else placed_by(model, split)
+
+
+def write_found_boxes(folder: RunFolder, split: Split) -> None:
+    """With the other labelled images too, so that it can be corrected and trained on in place of the data."""
+    if not (split.images and split.images.found):
+        return
+    # Validation sets of their own stay apart. With too few images to hold any out, each is on both sides.
+    numbers = range(len(split.images.train if split.names else split.images.all))
+    once = {
+        (name_from(folder.found_boxes, Path(image.image.path)), image.page_number): image
+        for image in map(split.images.placed, numbers)
+        if isinstance(image.image, ImageFile)
+    }
+    folder.outputs.write(folder.found_boxes, whole_label_rows((name, image) for (name, _), image in once.items()))
