@@ -150,7 +150,7 @@ def test_our_format_keeps_all_that_it_can_say(tmp_path):
 
 def test_a_list_or_a_transcript_gives_texts_without_boxes(tmp_path):
     put(photos(tmp_path / "list"), {"labels.tsv": "img_1.png\tA\nimg_2.png\t\nimg_1.png\tB\n"})
-    put(tmp_path / "pairs", {"page.png": photo(), "page.gt.txt": "A\r\n\r\nB\r\n"})
+    put(tmp_path / "pairs", {"page.png": photo(), "page.gt.txt": "A \r\n  \r\n\tB\r\n"})
     texts = [TextBox("A", None), TextBox("B", None)]
     assert (boxes_in(tmp_path / "list"), boxes_in(tmp_path / "pairs")) == ([texts, []], [texts])
 

@@ -267,8 +267,11 @@ class _Reading:
             if corners:
                 yield TextBox(region.text or None, corners, region.ignored, region.is_model_labelled)
             elif region.text and not region.ignored:
-                # Each line of a transcript is a text of its own.
-                yield from (TextBox(line, None) for line in lines_of(region.text) if line)
+                # Each line of a transcript is a text of its own, and its indentation is no part of that.
+                lines = list(lines_of(region.text))
+                if len(lines) > 1:
+                    lines = [line.strip() for line in lines]
+                yield from (TextBox(line, None) for line in lines if line)
 
     def _apply_label_rules(self, images: Sequence[WholeImage], keep_outside_charset: bool) -> None:
         """A box whose text breaks them stays, as one without a text."""
