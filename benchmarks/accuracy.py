@@ -5,7 +5,7 @@
 SETS holds a folder for each set, with train/ and test/ inside, each with a labels.tsv. Runs go one at a
 time through the command line, with default settings. One that has finished under --out is not repeated.
 With --labels, each seed draws so many rows of train/, and the run has no others to validate on.
-With --unlabelled, it also gets the images of train/ without their labels. --foreign adds those of another set.
+With --unlabelled, it also gets the images of train/ without their labels. --foreign adds as many of another set.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from dataclasses import asdict, dataclass
 from itertools import product
 from pathlib import Path
 
-from sets import some_labels
+from sets import rows_of, some_images, some_labels
 
 COLUMNS = ("Set", "Labels", "Base", "Time", "Exact match", "By seed", "CER", "Steps", "Rollbacks", "Whole command")
 
@@ -99,8 +99,11 @@ def main() -> None:
         print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     for base, name, labels in product(options.base, names, options.labels):
         sources = [name, *filter(None, [options.foreign])] if options.unlabelled else []
-        data, unlabelled = options.folder / name, [options.folder / source / "train" for source in sources]
-        out = options.out.joinpath("+".join(sources))
+        data, out = options.folder / name, options.out.joinpath("+".join(sources))
+        unlabelled = [data / "train"] if options.unlabelled else []
+        if unlabelled and options.foreign:
+            count = len(rows_of(data / "train"))
+            unlabelled.append(some_images(options.folder / options.foreign / "train", count, out / "foreign"))
         runs = {seed: out / run_name(name, base, options.time, seed, labels) for seed in options.seeds}
         results = [measure(data, base, options.time, seed, run, labels, unlabelled) for seed, run in runs.items()]
         if options.json:

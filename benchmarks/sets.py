@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,13 @@ def listed(rows: Rows, file: Path) -> Path:
 
 def some_labels(folder: Path, count: int, seed: int, file: Path) -> Path:
     return listed(random.Random(seed).sample(rows_of(folder), count), file)
+
+
+def some_images(folder: Path, count: int, out: Path) -> Path:
+    out.mkdir(parents=True, exist_ok=True)
+    for image, _ in random.Random(0).sample(rows_of(folder), count):
+        shutil.copyfile(image, out / image.name)
+    return out
 
 
 def without_boxes(folder: Path, out: Path, joined: bool = False) -> Path:

@@ -117,7 +117,21 @@ def test_the_model_is_kept_without_them_if_they_do_not_help(data, pool, tmp_path
     monkeypatch.setattr(RecogniseTask, "review", spoiling)
     summary = glyphsmith.train(data, tmp_path / "run", unlabelled=pool, steps=10, settings=QUICK, progress=False)
     assert (summary.unlabelled.is_in_model, summary.after.accuracy) == (False, 1)
-    assert "did not help" in summary.unlabelled.describe()
+    assert "did not help" in summary.unlabelled.model_copy(update={"taught": 5}).describe()
+
+
+def test_images_of_another_kind_are_not_said_to_have_been_tried(data, tmp_path):
+    (tmp_path / "wide").mkdir()
+    draw("4071", size=(400, 32)).save(tmp_path / "wide" / "a.png")
+    options = {"unlabelled": tmp_path / "wide", "steps": 6, "settings": QUICK, "progress": False}
+    assert "none as a likely text" in glyphsmith.train(data, tmp_path / "run", **options).unlabelled.describe()
+
+
+def test_a_resumed_run_says_that_the_unlabelled_images_have_changed(data, pool, tmp_path, cli):
+    glyphsmith.train(data, tmp_path / "run", unlabelled=pool, steps=2, settings=QUICK, progress=False)
+    assert "have changed" not in cli("train", "--out", "run", "--resume").stderr
+    (pool / "000.png").unlink()
+    assert "unlabelled images have changed" in cli("train", "--out", "run", "--resume", "--steps", 4).stderr
 
 
 def test_a_crashed_run_ends_with_the_same_weights(data, pool, tmp_path, crash_at):

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.outputs import is_predictions, is_summary
+from glyphsmith.core.outputs import Outputs, is_predictions, is_summary
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.box_files import box_files, head_of, is_list_of_names
 from glyphsmith.data.formats import FILE_FORMATS, IMAGE_FORMATS, ppocrlabel, yolo
 from glyphsmith.data.formats.beside_images import is_text_file, names_are_labels, text_file_of, transcripts_among
 from glyphsmith.data.formats.boxes import BOX_FORMATS
-from glyphsmith.data.formats.json_labels import FOUND_BOXES_FOLDER, WHOLE_LABELS_FILE
+from glyphsmith.data.formats.json_labels import WHOLE_LABELS_FILE
 from glyphsmith.data.formats.list_layout import LABELS_FILE
 from glyphsmith.data.layouts import SPLIT_WORD, label_folders, refuse_several_splits
 from glyphsmith.media.finding import Tree, passed_over, walk
@@ -151,7 +151,7 @@ def _among(files: Sequence[Path], settings: DataSettings, whole: bool, is_named:
 
 
 def _by_images(images: list[Path], others: Sequence[Path], settings: DataSettings, whole: bool = False) -> Found | None:
-    texts = {*filter(is_text_file, others), *(transcripts_among(others, images) if whole else ())}
+    texts = _text_files(others, images, whole)
     if texts and not images:
         beside = (image for folder in sorted({file.parent for file in texts}) for image in sorted(folder.iterdir()))
         images = [image for image in beside if _is_image(image) and text_file_of(image) in texts]
@@ -162,6 +162,10 @@ def _by_images(images: list[Path], others: Sequence[Path], settings: DataSetting
         notes = _unused([file for file in others if file not in texts])
         return Found(settings.format or ("pairs" if has_texts else "names"), images, notes)
     return None
+
+
+def _text_files(files: Sequence[Path], images: Sequence[Path], whole: bool) -> set[Path]:
+    return {*filter(is_text_file, files), *(transcripts_among(files, images) if whole else ())}
 
 
 def _in_folder(folder: Path, settings: DataSettings, whole: bool) -> Found:
@@ -181,9 +185,7 @@ def _in_folder(folder: Path, settings: DataSettings, whole: bool) -> Found:
     if listed:
         return _in_favour(listed, box_files(walk(folder).others)) if whole and not wanted else listed
     tree = walk(folder)
-    # A run inside the folder is no further data set.
-    others = [file for file in tree.others if file.parent == folder or file.parent.name != FOUND_BOXES_FOLDER]
-    everywhere = _by_format(_possible_lists(others, tree.images, whole), settings)
+    everywhere = _by_format(_possible_lists(_without_runs(tree.others, folder), tree.images, whole), settings)
     if _give_way(beside or everywhere) and (boxes := _boxes_of(folder, tree, wanted)):
         # Crops that are named after their texts stay crops, whatever lies beside them.
         if not (whole or wanted or everywhere) and (named := _named_crops(folder, tree)):
@@ -198,6 +200,13 @@ def _in_folder(folder: Path, settings: DataSettings, whole: bool) -> Found:
     if inner := sorted({str(file.parent) for files in everywhere.values() for file in files}):
         raise RefusedError(f"Found no labels in {folder}. These folders inside it have some: {', '.join(inner[:5])}.")
     return _without_label_file(folder, tree, wanted, whole)
+
+
+def _without_runs(files: Sequence[Path], folder: Path) -> list[Path]:
+    """What a run has written in the folder, or below it, is no further data set."""
+    runs = (Outputs(inner, "train") for inner in {folder, *(file.parent for file in files)})
+    written = {file for run in runs for file in run.recorded()}
+    return [file for file in files if file not in written]
 
 
 def _possible_lists(files: Sequence[Path], images: Sequence[Path], whole: bool) -> list[Path]:
@@ -244,7 +253,7 @@ def _without_label_file(folder: Path, tree: Tree, wanted: str | None, whole: boo
     if not images or wanted in (*FILE_FORMATS, *BOX_FORMATS):
         sought = f"labels as {wanted}" if wanted else "labels"
         raise RefusedError(f"Found no {sought} in {folder}. Give {_LAYOUT}, or name the label file.")
-    texts = {*filter(is_text_file, tree.others), *(transcripts_among(tree.others, images) if whole else ())}
+    texts = _text_files(tree.others, images, whole)
     notes = tree.notes + _unused([file for file in tree.others if file not in texts])
     if wanted:
         return Found(wanted, images, notes)

@@ -43,6 +43,10 @@ class ImageSplit:
         return self.train + self.valid
 
     @property
+    def lacks_boxes(self) -> bool:
+        return any(image.unplaced for image in self.all)
+
+    @property
     def numbers(self) -> tuple[range, range]:
         """Of the training images, and of the validation images."""
         return range(len(self.train)), range(len(self.train), len(self.all))

@@ -124,7 +124,13 @@ class UnlabelledUse(Record):
             f"Unlabelled images: {self.found:,} found, {self.opened:,} opened, {self.taught:,} in the last round; "
             f"{self.unreadable:,} cannot be read, and {self.copies:,} are copies of labelled ones."
         )
-        return counts if self.is_in_model else f"{counts} They did not help, so the model was kept without them."
+        if self.is_in_model:
+            return counts
+        if not self.opened:
+            return f"{counts} The run ended before it came to them. Give it a larger --time."
+        if not self.taught:
+            return f"{counts} The last round read none as a likely text. Check that they are like the labelled images."
+        return f"{counts} They did not help, so the model was kept without them."
 
 
 class FoundBoxesUse(Record):
@@ -157,10 +163,14 @@ class FoundBoxesUse(Record):
             characters_found=sum(len(box.text or "") for box in placed),
         )
 
+    @property
+    def share_found(self) -> float:
+        return self.characters_found / max(1, self.characters)
+
     def describe(self) -> str:
         said = (
             f"Found the boxes of {self.texts_found:,} of {count(self.texts, 'text')}, which hold "
-            f"{self.characters_found / max(1, self.characters):.1%} of the labelled characters."
+            f"{self.share_found:.1%} of the labelled characters."
         )
         if self.unmatched:
             said += f" Images without any match: {len(self.unmatched):,}."

@@ -118,15 +118,15 @@ def make_renderer(options: SynthOptions, *, height: int, colour: Colour, seed: i
     """Tries some texts first, so that what cannot be drawn is refused before any work is done."""
     _check_names("style", options.styles, STYLES)
     _check_names("layout", options.layouts, LAYOUTS)
-    texts = _texts(options)
+    fonts = FontPicker(named_fonts(options.fonts) if options.fonts else system_fonts())
+    texts = _texts(options, fonts)
     rng = Random(seed)
     trial = [texts(rng) for _ in range(_TRIAL_TEXTS)]
-    fonts = named_fonts(options.fonts) if options.fonts else system_fonts()
     # Whoever names fonts wants to see them, and segments and dots are drawn without one.
     fitting = [style for style in STYLES if not (options.fonts and style in ("seven-segment", "dot-matrix"))]
     renderer = Renderer(
         texts=texts,
-        fonts=FontPicker(fonts),
+        fonts=fonts,
         styles=options.styles or fitting,
         layouts=options.layouts or ("line",),
         height=height,
@@ -143,7 +143,7 @@ def make_renderer(options: SynthOptions, *, height: int, colour: Colour, seed: i
     if 2 * len(undrawable) > _TRIAL_TEXTS:
         raise RefusedError(f"Most of the texts cannot be drawn. {explain_undrawable(renderer, undrawable)}")
     if options.fonts:
-        _name_lacking_fonts(fonts, trial)
+        _name_lacking_fonts(fonts.fonts, trial)
     return renderer
 
 
@@ -161,9 +161,18 @@ def explain_undrawable(renderer: Renderer, texts: Sequence[str]) -> str:
     return f"{examples}. {cause}. Install a font that has them, or name one."
 
 
-def _texts(options: SynthOptions) -> Texts:
+def drawable(texts: Sequence[str], fonts: FontPicker) -> list[str]:
+    """Without the characters that no font has, such as the one Chinese character of a plate."""
+    lacking = dict.fromkeys(map(ord, fonts.lacking("".join(texts))))
+    return [text.translate(lacking) for text in texts]
+
+
+def _texts(options: SynthOptions, fonts: FontPicker) -> Texts:
     if options.labels:
-        return Lookalikes(options.labels)
+        kept = drawable(options.labels, fonts)
+        # With too little left, the trial says which characters are lacking.
+        is_enough = 2 * sum(map(len, kept)) > sum(map(len, options.labels))
+        return Lookalikes(kept if is_enough else options.labels)
     if [options.words, options.text, options.pattern].count(None) != 2:
         raise RefusedError("Say what the crops should read, with exactly one of `words`, `text` and `pattern`.")
     if options.pattern is not None:

@@ -19,8 +19,6 @@ from glyphsmith.data.regions import AnnotatedImage, Entry, Region, merge_rows
 from glyphsmith.data.sample import Context, Problem
 
 WHOLE_LABELS_FILE = "labels.jsonl"
-# In a run folder.
-FOUND_BOXES_FOLDER = "found-boxes"
 
 _RECORDS_JUDGED = 100
 _STRINGS_TRIED = 10

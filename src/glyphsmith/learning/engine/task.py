@@ -48,6 +48,8 @@ class Validation:
     sets: dict[str, Result]
     examples: list[tuple[str, str]]
     targets: int
+    # Without one, `loss` is 0 and is not shown.
+    has_loss: bool = True
 
     def trails_by_chance(self, best: Result) -> bool:
         """Whether the data is little, and `best` leads by at most the standard deviation of the errors' difference.

@@ -93,7 +93,7 @@ class _Recorder(Watcher):
             seconds=round(state.seconds, 2),
             learning_rate=state.rate,
             train_loss=state.train_loss,
-            valid_loss=validation.pooled.loss if self._task.validator.crops else None,
+            valid_loss=validation.pooled.loss if validation.has_loss else None,
             cer=validation.pooled.error,
             accuracy=validation.pooled.accuracy,
             sets={name: result.accuracy for name, result in validation.sets.items()},

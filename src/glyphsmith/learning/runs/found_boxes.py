@@ -8,7 +8,7 @@ from glyphsmith.data.splitting import Split
 from glyphsmith.data.writing import whole_label_rows
 from glyphsmith.learning.runs.preparing import Run
 from glyphsmith.learning.runs.run_folder import RunFolder
-from glyphsmith.learning.tasks.locate.placing import placed_by
+from glyphsmith.learning.tasks.locate.placing import found_by
 from glyphsmith.learning.tasks.locate.plan import MARGINS
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.placing.rounds import with_found_boxes
@@ -16,10 +16,10 @@ from glyphsmith.placing.rounds import with_found_boxes
 
 def final_split(run: Run, model: ModelFile, is_hurried: bool) -> Split:
     """In a hurry, with the boxes of the last round."""
-    if not run.data.split.images:
-        return run.data.split
-    split = with_found_boxes(run.data.split, run.history.placed.boxes, MARGINS)
-    return split if is_hurried else placed_by(model, split)
+    split, boxes = run.data.split, run.history.placed.boxes
+    if not split.images:
+        return split
+    return with_found_boxes(split, boxes if is_hurried else found_by(model, split.images, boxes), MARGINS)
 
 
 def write_found_boxes(folder: RunFolder, split: Split) -> None:

@@ -79,6 +79,7 @@ class Identity(BaseModel):
     valid: _Samples
     texts: str
     cutting: int = 1
+    unlabelled: str | None = None
 
     @classmethod
     def of(cls, asked: dict[str, Any], settings: Settings, split: Split) -> Self:
@@ -94,6 +95,7 @@ class Identity(BaseModel):
             valid=_Samples.of_whole(split.images.valid) if split.images else _Samples.of(split.valid),
             texts=_digest(texts),
             cutting=_CUTTING,
+            unlabelled=_digest(Path(file).name for file in split.unlabelled.files) if settings.unlabelled else None,
         )
 
     def data_change_to(self, now: Self) -> str | None:
@@ -103,6 +105,9 @@ class Identity(BaseModel):
         return "the file of texts to render has changed" if self.texts != now.texts else None
 
     def refuse_other_data(self, now: Self, has_origins: bool) -> None:
+        # A folder that a camera goes on filling must not keep a run from going on.
+        if self.unlabelled not in (None, now.unlabelled):
+            log.warning("The unlabelled images have changed since the run stopped. It goes on with the present ones.")
         if not (change := self.data_change_to(now)):
             return
         if self.cutting == now.cutting:
@@ -123,7 +128,10 @@ class Identity(BaseModel):
         for rank, other in enumerate(others, 1):
             ours, theirs = leader._shared_settings(), other._shared_settings()
             keys = sorted(key for key in ours | theirs if ours.get(key) != theirs.get(key))
-            if change := leader.data_change_to(other) or (keys and f"the setting `{keys[0]}` differs"):
+            change = leader.data_change_to(other) or (keys and f"the setting `{keys[0]}` differs")
+            if not change and leader.unlabelled != other.unlabelled:
+                change = "the unlabelled images differ"
+            if change:
                 raise RefusedError(
                     f"Process {rank} would not train the same run as process 0: between them, {change}. "
                     "Give every machine the same command and a copy of the same data."

@@ -188,8 +188,7 @@ def _summary_if_finished(run: Run) -> Summary | None:
 def _take_over_folder(run: Run, request: TrainRequest) -> None:
     folder, is_new = run.folder, run.resumed is None
     images = run.data.split.images
-    finds_boxes = bool(images and any(image.unplaced for image in images.all))
-    folder.claim(run.data.split.set_names, _inputs(run), is_new, finds_boxes)
+    folder.claim(run.data.split.set_names, _inputs(run), is_new, bool(images and images.lacks_boxes))
     # A constraint that `export` has put in model.onnx stays, unless this command gives another.
     if not is_new and given(request.settings).keys().isdisjoint(keys_with(Role.CONSTRAINT)):
         stored = folder.stored_model()

@@ -55,7 +55,9 @@ class ProgressDisplay(Watcher):
     def validated(self, state: State, validation: Validation) -> None:
         self._logged, result = time.monotonic(), validation.pooled
         name = f"step {state.step:,}" if state.step else "start"
-        figures = f"CER {result.error:6.1%}  exact {result.accuracy:6.1%}  loss {result.loss:6.3f}"
+        figures = f"CER {result.error:6.1%}  exact {result.accuracy:6.1%}"
+        if validation.has_loss:
+            figures += f"  loss {result.loss:6.3f}"
         mark = "best" if state.best.step == state.step > 0 else ""
         log.info("%s", f"{name:<11}  {figures}  {mark:<4}{_time_left(state)}".rstrip())
         if validation.sets:

@@ -17,10 +17,12 @@ from glyphsmith.evaluation.causes import Cause, causes_in
 from glyphsmith.evaluation.survey import Survey, survey
 from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.learning.runs.whole_data import load_whole_data
-from glyphsmith.learning.tasks.locate.placing import placed_by
+from glyphsmith.learning.tasks.locate.placing import found_by
+from glyphsmith.learning.tasks.locate.plan import MARGINS
 from glyphsmith.learning.tasks.recognise.learnable import keep_learnable, leave_out
 from glyphsmith.modelfile.opening import MINI, ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.placing.rounds import with_found_boxes
 from glyphsmith.text.metrics import Protocol
 
 
@@ -57,8 +59,9 @@ def reload_data(folder: RunFolder, paths: Sequence[Path], spec: ModelSpec) -> Ru
     settings = settings.model_copy(update={"whole": spec.locator is not None})
     try:
         split = load_data(settings.model_copy(update={"train_only": ()}))[0]
-        if split.images and any(image.unplaced for image in split.images.train):
-            split = placed_by(folder.stored_model() or ModelFile(MINI), split)
+        if split.images and split.images.lacks_boxes:
+            found = found_by(folder.stored_model() or ModelFile(MINI), split.images, {})
+            split = with_found_boxes(split, found, MARGINS)
         return RunData(settings, spec, keep_learnable(split.turned(spec.preprocessing.turn), spec)[0])
     except RefusedError as error:
         if paths:

@@ -14,7 +14,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike
 from glyphsmith.core.messages import MessageFormatter, also_logging_to, log
 from glyphsmith.core.outputs import Outputs, first_input, refuse_inputs
-from glyphsmith.data.formats.json_labels import FOUND_BOXES_FOLDER, WHOLE_LABELS_FILE
+from glyphsmith.data.formats.json_labels import WHOLE_LABELS_FILE
 from glyphsmith.evaluation.summary import Summary
 from glyphsmith.learning.runs.unrecorded_run import adopt_pseudo_labels, adopt_run
 from glyphsmith.modelfile.metadata import MODEL_FILE
@@ -103,7 +103,7 @@ class RunFolder:
 
     @property
     def found_boxes(self) -> Path:
-        return self.path / FOUND_BOXES_FOLDER / WHOLE_LABELS_FILE
+        return self.path / "found-boxes" / WHOLE_LABELS_FILE
 
     def results(self, set_name: str) -> Path:
         return self.path / f"validation-{set_name}.jsonl"

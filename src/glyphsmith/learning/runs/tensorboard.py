@@ -69,16 +69,14 @@ class Events(Watcher):
 
     def validated(self, state: State, validation: Validation) -> None:
         pooled = validation.pooled
-        figures = {
-            "learning_rate": state.rate,
-            "valid_loss": pooled.loss,
-            "cer": pooled.error,
-            "accuracy": pooled.accuracy,
-        }
+        figures = {"learning_rate": state.rate, "cer": pooled.error, "accuracy": pooled.accuracy}
         if state.train_loss is not None:
             figures["train_loss"] = state.train_loss
         for name, result in validation.sets.items():
-            figures |= {f"{name}/accuracy": result.accuracy, f"{name}/cer": result.error, f"{name}/loss": result.loss}
+            figures |= {f"{name}/accuracy": result.accuracy, f"{name}/cer": result.error}
+        if validation.has_loss:
+            figures["valid_loss"] = pooled.loss
+            figures |= {f"{name}/loss": result.loss for name, result in validation.sets.items()}
         # TensorBoard renders Markdown, in which indented lines stay text.
         lines = [printable(f'    read "{text}" for "{label}"') for label, text in validation.examples[:_SAMPLES_SHOWN]]
         entries = [summary.scalar(name, value) for name, value in figures.items()]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 
 from pydantic import BaseModel
@@ -9,15 +10,17 @@ from pydantic import BaseModel
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
 from glyphsmith.core.settings.schema import Settings
-from glyphsmith.data.splitting import FoundBoxes, ImageSplit, Split
+from glyphsmith.data.splitting import FoundBoxes, ImageSplit
+from glyphsmith.evaluation.summary import FoundBoxesUse
 from glyphsmith.learning.engine.team import Team
 from glyphsmith.learning.nets.bases import Base, load_locator
 from glyphsmith.learning.nets.network import Network, TorchGraph
-from glyphsmith.learning.tasks.locate.plan import MARGINS, seconds_for
+from glyphsmith.learning.tasks.locate.plan import seconds_for
+from glyphsmith.learning.tasks.recognise.self_training import rounds_by
 from glyphsmith.modelfile.opening import MINI, ModelFile
 from glyphsmith.placing.attempts import Attempt
 from glyphsmith.placing.looking import Looker
-from glyphsmith.placing.rounds import Placer, with_attempts, with_found_boxes
+from glyphsmith.placing.rounds import Placer, with_attempts
 
 # How far the run has come at each round after the first.
 ROUNDS = (0.2, 0.35, 0.5, 0.7)
@@ -76,10 +79,10 @@ class Placing:
         self.placed.boxes = {}
 
     def is_due(self, step: int, progress: float) -> bool:
-        return bool(self._placer.train) and progress < 1 and _rounds_by(progress) > self.placed.done
+        return bool(self._placer.train) and progress < 1 and rounds_by(progress, ROUNDS) > self.placed.done
 
     def look_again(self, network: Network, progress: float) -> None:
-        self.placed.done = _rounds_by(progress)
+        self.placed.done = rounds_by(progress, ROUNDS)
         self._look(looker_for(network), _IN_LATER_ROUND)
 
     def _look(self, looker: Looker, share_of_budget: float) -> None:
@@ -105,19 +108,13 @@ class Placing:
         )
 
     def _share_placed(self) -> float:
-        boxes = list(chain(*self.placed.boxes.values()))
-        placed = sum(len(box.text or "") for box in boxes if box.corners)
-        return placed / max(1, sum(len(box.text or "") for box in boxes))
+        return FoundBoxesUse.of(replace(self._images, found=self.placed.boxes)).share_found
 
 
-def _rounds_by(progress: float) -> int:
-    return sum(start <= progress + 1e-9 for start in ROUNDS)
-
-
-def placed_by(model: ModelFile, split: Split) -> Split:
-    """With the boxes that a finished model finds, also in the validation images."""
-    if not (split.images and any(image.unplaced for image in split.images.all) and model.spec.output == "ctc"):
-        return split
-    placer, found = Placer(split.images), split.images.found
-    numbers = placer.affordable(placer.valid + sorted(placer.train, key=found.__contains__), _IN_LAST_ROUND)
-    return with_found_boxes(split, with_attempts(found, numbers, placer.attempts(numbers, Looker.of(model))), MARGINS)
+def found_by(model: ModelFile, images: ImageSplit, earlier: FoundBoxes) -> FoundBoxes:
+    """The boxes that a finished model finds, also in the validation images."""
+    if model.spec.output != "ctc" or not images.lacks_boxes:
+        return earlier
+    placer = Placer(images)
+    numbers = placer.affordable(placer.valid + sorted(placer.train, key=earlier.__contains__), _IN_LAST_ROUND)
+    return with_attempts(earlier, numbers, placer.attempts(numbers, Looker.of(model)))

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from glyphsmith.core.errors import ImageError
-from glyphsmith.data.checking import digest_of
 from glyphsmith.data.image_paths import ImageFile
 from glyphsmith.data.splitting import Split
 from glyphsmith.data.whole_images import TextBox, WholeImage
@@ -32,7 +30,6 @@ class ImageTeacher(Teacher):
         assert split.images
         assert plan.spec.locator
         super().__init__(split, plan, team, rounds)
-        self._labelled = {image.digest for image in split.images.all}
         self._reading = WholeReading(self._spec, plan.spec.locator)
         boxed = split.images.boxed
         self._are_pages, self._usual_texts = are_pages(boxed), max(1, sum(len(one.boxes) for one in boxed) / len(boxed))
@@ -43,14 +40,9 @@ class ImageTeacher(Teacher):
     def _try(self, network: Network, files: Sequence[str]) -> Iterator[Tried]:
         assert network.locator
         for file in files:
-            try:
-                content = ImageFile(file).read()
-                if digest_of(content) in self._labelled:
-                    yield Tried(file=file, is_copy=True)
-                    continue
-                pixels = load_image(content)
-            except ImageError:
-                yield Tried(file=file, is_unreadable=True)
+            pixels = self._open(file, load_image)
+            if isinstance(pixels, Tried):
+                yield pixels
                 continue
             found = self._reading.candidates(pixels, network.locator, TorchGraph(network))
             found = [one for one in found if one.wanted > _SURELY_NOT]

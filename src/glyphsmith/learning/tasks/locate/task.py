@@ -208,6 +208,7 @@ class WholeTask(Task[Network, WholeBatch]):
             sets={name: self._result(step, loss, some) for name, some in by_set.items() if len(by_set) > 1},
             examples=pairs,
             targets=sum(len(label) for label, _ in pairs) or len(images),
+            has_loss=bool(scored),
         )
 
     def _result(

@@ -12,8 +12,8 @@ from glyphsmith.core.settings.schema import Settings
 from glyphsmith.learning.tasks.recognise.learnable import has_room
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.synth.fonts import FontPicker, UndrawableError, named_fonts, system_fonts
-from glyphsmith.synth.renderer import Renderer, SynthOptions, make_renderer
+from glyphsmith.synth.fonts import UndrawableError
+from glyphsmith.synth.renderer import Renderer, SynthOptions, drawable, make_renderer
 from glyphsmith.synth.texts import Lookalikes
 from glyphsmith.text.alphabet import characters_of
 
@@ -35,9 +35,8 @@ class Mix:
         """A network forgets the characters that it is never shown, so look-alikes take in its whole alphabet."""
         if not self._has_own_texts:
             fonts = self._renderer.fonts
-            texts = Lookalikes(_drawable(labels, fonts), _drawable(alphabet, fonts))
-            self._renderer = replace(self._renderer, texts=texts)
-            self.characters = characters_of(_drawable(alphabet, fonts))
+            self.characters = characters_of(drawable(alphabet, fonts))
+            self._renderer = replace(self._renderer, texts=Lookalikes(drawable(labels, fonts), self.characters))
 
     def stand_in(self, number: int, label: str, columns: int, spec: ModelSpec) -> tuple[Pixels, str] | None:
         """A crop and its label in place of the real one, or None to keep that. `number` seeds the choice."""
@@ -77,10 +76,7 @@ def mix_for(settings: Settings, labels: Sequence[str]) -> Mix | None:
         return None
     has_own_texts = (options.words, options.text, options.pattern) != (None, None, None)
     if not has_own_texts:
-        drawable = _drawable(labels, FontPicker(named_fonts(options.fonts) if options.fonts else system_fonts()))
-        # With too little left, the renderer says which characters it lacks.
-        is_enough = 2 * sum(map(len, drawable)) > sum(map(len, labels))
-        options = replace(options, labels=drawable if is_enough else labels)
+        options = replace(options, labels=labels)
     return Mix(make_renderer(options, height=32, colour="grey", seed=settings.seed), share, has_own_texts)
 
 
@@ -90,9 +86,3 @@ def unasked_mix(settings: Settings, labels: Sequence[str]) -> Mix | None:
         return mix_for(settings.model_copy(update={"synth_share": _USUAL_SHARE}), labels)
     except RefusedError:
         return None
-
-
-def _drawable(texts: Sequence[str], fonts: FontPicker) -> list[str]:
-    """Without the characters that no font has, such as the one Chinese character of a plate."""
-    lacking = dict.fromkeys(map(ord, fonts.lacking("".join(texts))))
-    return [text.translate(lacking) for text in texts]

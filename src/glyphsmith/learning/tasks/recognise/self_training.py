@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
 import numpy as np
@@ -77,6 +77,10 @@ class Tried(Record):
     sureness: float = 0
 
 
+def rounds_by(progress: float, starts: Sequence[float]) -> int:
+    return sum(start <= progress + 1e-9 for start in starts)
+
+
 class Teacher(ABC):
     """Each process reads its own share of the files, and all get the same pseudo-labels."""
 
@@ -89,6 +93,8 @@ class Teacher(ABC):
         if not constraint and plan.spec.reads_text:
             constraint = _common_length([item.sample.label for item in split.measured])
         self._spec = plan.spec.model_copy(update={"constraint": constraint})
+        labelled = split.images.all if split.images else chain(split.train, split.valid)
+        self._labelled = {item.digest for item in labelled}
 
     @abstractmethod
     def _wanted(self, steps: float) -> int:
@@ -96,6 +102,14 @@ class Teacher(ABC):
 
     @abstractmethod
     def _try(self, network: Network, files: Sequence[str]) -> Iterator[Tried]: ...
+
+    def _open(self, file: str, load: Callable[[bytes], Pixels]) -> Pixels | Tried:
+        """Its pixels, or why it is left out."""
+        try:
+            content = ImageFile(file).read()
+            return Tried(file=file, is_copy=True) if digest_of(content) in self._labelled else load(content)
+        except ImageError:
+            return Tried(file=file, is_unreadable=True)
 
     def is_due(self, step: int, progress: float) -> bool:
         return progress < 1 and self._rounds_by(progress) > self.rounds.done
@@ -122,7 +136,7 @@ class Teacher(ABC):
         )
 
     def _rounds_by(self, progress: float) -> int:
-        return sum(start <= progress + 1e-9 for start, _ in self.schedule)
+        return rounds_by(progress, [start for start, _ in self.schedule])
 
     def _next_files(self, wanted: int) -> list[str]:
         total = len(self._files)
@@ -169,7 +183,6 @@ class CropTeacher(Teacher):
 
     def __init__(self, split: Split, plan: Plan, team: Team, rounds: Rounds) -> None:
         super().__init__(split, plan, team, rounds)
-        self._labelled = {item.digest for item in chain(split.train, split.valid)}
         self._batch_size, self._decoder = plan.settings.batch_size, decoder_for(self._spec)
         self._labels = len(split.train)
         self._uses = Counter("".join(item.sample.label for item in split.measured))
@@ -192,15 +205,11 @@ class CropTeacher(Teacher):
         shape = self._spec.preprocessing
         opened: list[tuple[str, Pixels, tuple[int, ...]]] = []
         for file in files:
-            try:
-                content = ImageFile(file).read()
-                if digest_of(content) in self._labelled:
-                    yield Tried(file=file, is_copy=True)
-                    continue
-                image = load_grey_or_rgb(content)
+            image = self._open(file, load_grey_or_rgb)
+            if isinstance(image, Tried):
+                yield image
+            else:
                 opened.append((file, shape.apply(image), shape.turned(image).shape))
-            except ImageError:
-                yield Tried(file=file, is_unreadable=True)
         graph = _EvenedGraph(network, self._uses) if self._spec.output == "ctc" else TorchGraph(network)
         readings = read_crops(self._decoder, graph, [crop for _, crop, _ in opened], PLAIN)
         for (file, _, (height, width, _)), reading in zip(opened, readings, strict=True):
