@@ -13,6 +13,7 @@ _MOST_SHOWN = 30
 
 def command(
     data: Data,
+    whole: Annotated[bool, typer.Option("--whole", help="The data is photographs or pages.")] = False,
     time: Time = None,
     steps: Steps = None,
     seed: Seed = None,
@@ -24,7 +25,9 @@ def command(
 ) -> None:
     """Find the labels that are most likely wrong."""
     settings = settings_from(assignments, data_format)
-    result = glyphsmith.audit(data, time=time, steps=steps, seed=seed, base=base, page=page, settings=settings)
+    result = glyphsmith.audit(
+        data, time=time, steps=steps, seed=seed, base=base, page=page, settings=settings, whole=whole
+    )
     differing = [suspect for suspect in result.suspects if suspect.text != suspect.label]
     if as_json:
         for suspect in result.suspects:

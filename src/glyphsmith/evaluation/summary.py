@@ -203,10 +203,16 @@ class Suspect(Record):
     score: float
 
 
+class WholeSuspect(Suspect):
+    """One text of a whole image. A text that no label has has an empty `label`, and one not found an empty `text`."""
+
+    points: tuple[tuple[float, float], ...] | None
+
+
 class Audit(Record):
     """`suspects` are all usable samples, the most suspect first."""
 
-    suspects: list[Suspect]
+    suspects: list[WholeSuspect | Suspect]
     problems: list[Problem]
     warnings: list[str]
 

@@ -1,7 +1,8 @@
 """`glyphsmith.audit`: the labels that are most likely wrong."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,12 +13,20 @@ from glyphsmith.core.messages import log
 from glyphsmith.core.outputs import OutputFiles, is_page
 from glyphsmith.core.settings.config import load_settings
 from glyphsmith.core.settings.recipes import with_recipe
+from glyphsmith.core.settings.schema import Settings
+from glyphsmith.data.box_crops import cut_boxes
 from glyphsmith.data.checking import check_sets, name_problems, refuse_if_mostly_bad
+from glyphsmith.data.sample import Problem
+from glyphsmith.data.whole_images import check_whole_sets
 from glyphsmith.evaluation.causes import Cause, causes_in
-from glyphsmith.evaluation.summary import Audit, Suspect
+from glyphsmith.evaluation.summary import Audit, Suspect, WholeSuspect
 from glyphsmith.report.page import Card, render_page, shared_root
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
+    from glyphsmith.learning.nets.bases import Base
+    from glyphsmith.learning.runs.whole_cross_validation import JudgedImage
     from glyphsmith.learning.tasks.recognise.validation import ScoredSample
 
 # The score of a label that the network could not give at all.
@@ -36,6 +45,7 @@ def audit(
     page: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
     progress: bool = True,
+    whole: bool = False,
 ) -> Audit:
     """Rank all samples, the most suspect label first, and write their pictures to the HTML file `page`.
 
@@ -43,59 +53,114 @@ def audit(
     Suspect(file='crops/17.png', label='AB 1284', text='AB 1234', score=11.3)
 
     Each is judged by a model that was trained without it, so memorising cannot hide a wrong label.
+    With `whole`, there is a suspect for each text of a whole image, and for each one found that no label has.
     `time` and `steps` are for all those models together. The other arguments are as for `train`.
     """
     chosen = load_settings(
-        None, settings, data=as_paths(data), time=time, steps=steps, seed=seed, base=base and str(base)
+        None,
+        settings,
+        data=as_paths(data),
+        time=time,
+        steps=steps,
+        seed=seed,
+        base=base and str(base),
+        whole=whole or None,
     )
-    if not chosen.data or chosen.valid or chosen.shares or chosen.whole:
-        raise RefusedError("An audit takes labelled data, and no `valid`, `shares` or `whole`. Name every set as DATA.")
+    if not chosen.data or chosen.valid or chosen.shares:
+        raise RefusedError("An audit takes labelled data, and no `valid` or `shares`. Name every set as DATA.")
     outputs = OutputFiles("audit")
     if page is not None:
         outputs.claim(Path(page), is_page)
     require_training()
     from glyphsmith.core.console import showing_messages
+
+    with showing_messages(progress) as console:
+        result, cards = (_audit_whole if chosen.whole else _audit_crops)(with_recipe(chosen), console)
+        for warning in result.warnings:
+            log.warning("%s", warning)
+    if page is not None:
+        counts = {"samples": len(result.suspects), "differing": _differing(result.suspects), "whole": chosen.whole}
+        remarks = {"warnings": result.warnings, "problems": result.problems}
+        shown = list(islice(cards, _MOST_CARDS))
+        outputs.write(Path(page), render_page("audit.html", suspects=shown, **counts, **remarks))
+    return result
+
+
+def _audit_crops(settings: Settings, console: "Console") -> tuple[Audit, Iterator[Card]]:
+    """With pictures of the suspects whose readings differ, which are made as they are asked for."""
     from glyphsmith.learning.runs.cross_validation import cross_validate
     from glyphsmith.learning.runs.preparing import choose_start
 
-    with showing_messages(progress) as console:
-        chosen = with_recipe(chosen)
-        sets = check_sets(chosen.data, chosen)
-        for checked in sets:
-            refuse_if_mostly_bad(checked.problems, len(checked.samples), f"rows of {checked.path}")
-        problems = [problem for checked in sets for problem in checked.problems]
-        name_problems(problems, rest_are_in="`check --json`")
-        chosen, start = choose_start(chosen, [checked.format for checked in sets])
-        scored, protocol = cross_validate(
-            [item for checked in sets for item in checked.samples], chosen, start, console
-        )
-        scored.sort(key=lambda pair: -_suspicion(pair[1]))
-        samples = [sample for sample, _ in scored]
-        differing = [(sample, result) for sample, result in scored if result.text != result.label]
-        causes = [] if protocol.whole else causes_in(samples, chosen)
-        warnings = _warnings(causes, is_weak=len(differing) > _WEAK_SHARE * len(scored))
-        if start and not start.is_general:
-            warnings.insert(0, "If the base was trained on this data, it hides wrong labels.")
-        for warning in warnings:
-            log.warning("%s", warning)
-    if page is not None:
-        root = shared_root(samples)
-        cards = [
-            Card.of(sample, result.text or "", f"score {_suspicion(result):.1f}", protocol, root)
-            for sample, result in differing[:_MOST_CARDS]
-        ]
-        values = {"samples": len(scored), "differing": len(differing), "warnings": warnings, "problems": problems}
-        outputs.write(Path(page), render_page("audit.html", suspects=cards, **values))
+    sets = check_sets(settings.data, settings)
+    for checked in sets:
+        refuse_if_mostly_bad(checked.problems, len(checked.samples), f"rows of {checked.path}")
+    problems = [problem for checked in sets for problem in checked.problems]
+    name_problems(problems, rest_are_in="`check --json`")
+    settings, start = choose_start(settings, [checked.format for checked in sets])
+    scored, protocol = cross_validate([item for checked in sets for item in checked.samples], settings, start, console)
+    scored.sort(key=lambda pair: -_suspicion(pair[1]))
+    samples = [sample for sample, _ in scored]
     suspects = [
         Suspect(file=sample.name, label=result.label, text=result.text or "", score=_suspicion(result))
         for sample, result in scored
     ]
-    return Audit(suspects=suspects, problems=problems, warnings=warnings)
+    root = shared_root(samples)
+    cards = (
+        Card.of(sample, suspect.text, f"score {suspect.score:.1f}", protocol, root)
+        for sample, suspect in zip(samples, suspects, strict=True)
+        if suspect.text != suspect.label
+    )
+    warnings = _warnings([] if protocol.whole else causes_in(samples, settings), suspects, start)
+    return Audit(suspects=suspects, problems=problems, warnings=warnings), cards
 
 
-def _warnings(causes: list[Cause], is_weak: bool) -> list[str]:
+def _audit_whole(settings: Settings, console: "Console") -> tuple[Audit, Iterator[Card]]:
+    from glyphsmith.learning.runs.preparing import choose_start
+    from glyphsmith.learning.runs.whole_cross_validation import cross_validate_whole
+    from glyphsmith.learning.tasks.locate.plan import MARGINS
+
+    sets = check_whole_sets(settings.data, settings)
+    for checked in sets:
+        usable = sum(max(1, len(image.boxes)) for image in checked.images)
+        refuse_if_mostly_bad(checked.problems, usable, f"boxes and images of {checked.path}")
+    images = [image for checked in sets for image in checked.images]
+    cut = list(zip(images, cut_boxes(images, MARGINS), strict=True))
+    problems = [problem for checked in sets for problem in checked.problems]
+    problems += [crops for _, crops in cut if isinstance(crops, Problem)]
+    name_problems(problems, rest_are_in="`check --whole --json`")
+    settings, start = choose_start(settings, [])
+    usable_images = [(image, crops) for image, crops in cut if isinstance(crops, list)]
+    judged = cross_validate_whole(usable_images, settings, start, console)
+    pairs = sorted(((one.image, own) for one in judged for own in _suspects_of(one)), key=lambda pair: -pair[1].score)
+    suspects: list[Suspect] = [suspect for _, suspect in pairs]
+    cards = (Card.of_whole(image, suspect) for image, suspect in pairs if suspect.text != suspect.label)
+    return Audit(suspects=suspects, problems=problems, warnings=_warnings([], suspects, start)), cards
+
+
+def _suspects_of(judged: "JudgedImage") -> Iterator[WholeSuspect]:
+    file = judged.image.name
+    for box, scored in judged.boxes:
+        score = _suspicion(scored)
+        yield WholeSuspect(file=file, label=scored.label, text=scored.text or "", score=score, points=box.corners)
+    for outcome in judged.outcomes:
+        region = outcome.region
+        doubt = 1 - region.confidence if region else 1
+        # A label without a box has no likelihood of its own, but is no likelier than that the reading is wrong.
+        score = doubt if outcome.is_right else 1 - math.log(max(doubt, 1e-6))
+        points = region.points if region else None
+        yield WholeSuspect(file=file, label=outcome.label, text=outcome.text, score=round(score, 6), points=points)
+
+
+def _differing(suspects: Sequence[Suspect]) -> int:
+    return sum(suspect.text != suspect.label for suspect in suspects)
+
+
+def _warnings(causes: list[Cause], suspects: Sequence[Suspect], start: "Base | None") -> list[str]:
     """Where most readings agree with their labels, a fault that would spoil them all cannot be there."""
+    is_weak = _differing(suspects) > _WEAK_SHARE * len(suspects)
     warnings = [cause.advice for cause in causes if is_weak or not cause.spoils_all]
+    if start and not start.is_general:
+        warnings.insert(0, "If the base was trained on this data, it hides wrong labels.")
     if is_weak and not any(cause.spoils_all for cause in causes):
         warnings.append("Most readings differ from their labels, so the ranking is rough. A longer --time sharpens it.")
     return warnings

@@ -16,14 +16,15 @@ from markupsafe import Markup, escape
 from glyphsmith._version import __version__
 from glyphsmith.core.messages import count, duration, visible
 from glyphsmith.data.sample import Problem, Row, Sample
+from glyphsmith.data.whole_images import WholeImage
 from glyphsmith.evaluation.acceptance import acceptance, cuts
 from glyphsmith.evaluation.mistakes import Marked, by_length, confusions, differences, lacked_symbols
 from glyphsmith.evaluation.predictions import Prediction, score_predictions
-from glyphsmith.evaluation.summary import Summary
+from glyphsmith.evaluation.summary import Summary, WholeSuspect
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.report import advice, charts
-from glyphsmith.report.pictures import attention_maps, picture_of
+from glyphsmith.report.pictures import attention_maps, picture_of, picture_with_boxes
 from glyphsmith.text.metrics import Protocol, compare
 
 _MOST_MISTAKES, _MOST_SUSPECTS, _MOST_CONFUSIONS, _MAPPED_CROPS = 12, 8, 10, 3
@@ -49,6 +50,12 @@ class Card:
         return cls(
             sample.name.removeprefix(root) + line, picture_of(sample), *differences(sample.label, text, protocol), note
         )
+
+    @classmethod
+    def of_whole(cls, image: WholeImage, suspect: WholeSuspect) -> "Card":
+        boxes = (suspect.points, None) if suspect.label else (None, suspect.points)
+        marked = differences(suspect.label, suspect.text, Protocol())
+        return cls(image.name, picture_with_boxes(image.load(), *boxes), *marked, f"score {suspect.score:.1f}")
 
 
 def shared_root(samples: Iterable[Sample]) -> str:

@@ -24,7 +24,7 @@ from glyphsmith.learning.tasks.recognise.validation import ScoredSample, Validat
 from glyphsmith.text.metrics import Protocol
 
 # With more folds each model sees more labels, but for less time.
-_FOLDS = 3
+FOLDS = 3
 _DEFAULT_SECONDS = 120
 # A fold's model only needs to be seen to learn, so little of its time goes on validation.
 _VALIDATED = 40
@@ -34,11 +34,8 @@ def cross_validate(
     samples: Sequence[CheckedSample], settings: Settings, base: Base | None, console: Console
 ) -> tuple[list[tuple[Sample, ScoredSample]], Protocol]:
     """Each sample with its result, and how to compare readings with labels."""
-    # The budget is for all the folds together.
-    seconds = _DEFAULT_SECONDS if settings.time is None and settings.steps is None else settings.time
-    budget = {"time": seconds and seconds / _FOLDS, "steps": settings.steps and math.ceil(settings.steps / _FOLDS)}
-    settings = settings.model_copy(update=budget | {"validations": given(settings).get("validations", 1)})
-    folds = folds_by_hash(samples, _FOLDS, by_page=settings.split_pages)
+    settings = for_one_fold(settings, _DEFAULT_SECONDS)
+    folds = folds_by_hash(samples, FOLDS, by_page=settings.split_pages)
     scored: list[tuple[Sample, ScoredSample]] = []
     with torch.random.fork_rng(devices=[]):
         for number, fold in enumerate(folds, 1):
@@ -48,6 +45,13 @@ def cross_validate(
             plan = derive_plan(settings, split, base, choose_device(settings.device, settings.precision))
             scored += _score_fold(split, plan, base, console)
     return scored, plan.spec.protocol()
+
+
+def for_one_fold(settings: Settings, default_seconds: float) -> Settings:
+    """The budget is for all the folds together."""
+    seconds = default_seconds if settings.time is None and settings.steps is None else settings.time
+    budget = {"time": seconds and seconds / FOLDS, "steps": settings.steps and math.ceil(settings.steps / FOLDS)}
+    return settings.model_copy(update=budget | {"validations": given(settings).get("validations", 1)})
 
 
 def _score_fold(split: Split, plan: Plan, base: Base | None, console: Console) -> Iterator[tuple[Sample, ScoredSample]]:

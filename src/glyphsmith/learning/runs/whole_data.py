@@ -49,11 +49,16 @@ def load_whole_data(settings: Settings, crops: Sequence[CheckedSet]) -> tuple[Sp
     return split, found, list(dict.fromkeys(problems))
 
 
-def _split(images: list[WholeImage], settings: Settings) -> tuple[list[WholeImage], list[WholeImage]]:
-    stand_ins = [
+def stand_ins_for(images: Sequence[WholeImage]) -> list[CheckedSample]:
+    """By which images are split as crops are."""
+    return [
         CheckedSample(Sample(image.name, "", image.image, image.listed_in, group=image.group), 1, 1, image.digest)
         for image in images
     ]
+
+
+def _split(images: list[WholeImage], settings: Settings) -> tuple[list[WholeImage], list[WholeImage]]:
+    stand_ins = stand_ins_for(images)
     share = min(settings.valid_share, _MOST_HELD_OUT / len(images))
     wanted = settings.valid_samples
     # Among a few pages, chance could hold out a quarter, or a single one.
