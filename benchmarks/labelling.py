@@ -30,7 +30,7 @@ def corrections_in_order(folder: Path, truth: dict[str, str]) -> dict[str, int]:
     retrainer = Retrainer(session, "mini")
     session.adopt(session.model)
     while offer := session.offer("typist"):
-        corrections[offer.file] = Levenshtein.distance(offer.suggestion, truth[offer.file])
+        corrections[offer.file] = Levenshtein.distance(str(offer.suggestion), truth[offer.file])
         session.decide(offer.file, "label", truth[offer.file], None, offer.suggestion)
         if len(corrections) < len(truth):
             retrainer.train_if_due()

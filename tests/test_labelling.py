@@ -1,25 +1,32 @@
-"""labels.tsv under edits from all sides, the order of work, and retraining."""
+"""Decisions from all sides, the order of work, reviews, and retraining."""
 
 import asyncio
 import json
+import shutil
+import signal
+import time
 
 import httpx
 import pytest
 from crops import draw, random_labels, write_set
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from folders import put
 from PIL import Image
+from servers import started
 
+import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.source import read_source
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.web.labelling import retraining
-from glyphsmith.web.labelling.label_file import ConflictError, LabelFile
+from glyphsmith.web.labelling.label_file import ConflictError
+from glyphsmith.web.labelling.memory import Memory
 from glyphsmith.web.labelling.retraining import Retrainer
-from glyphsmith.web.labelling.review import suspects_in
+from glyphsmith.web.labelling.review import found_boxes_in, suspects_in
 from glyphsmith.web.labelling.routes import labelling_app
-from glyphsmith.web.labelling.session import Session
+from glyphsmith.web.labelling.session import Session, open_labels
+
+QUICK = {"batch_size": 4, "validations": 1}
 
 
 @pytest.fixture(scope="module")
@@ -35,43 +42,6 @@ def folder(tmp_path):
 
 def as_train_reads(folder):
     return {row.name.removeprefix(f"{folder}/"): row.label for row in read_source(folder, DataSettings()).rows}
-
-
-@settings(max_examples=60)
-@given(
-    st.lists(
-        st.tuples(st.sampled_from(["a.png", "b, c.png", "d/é.png"]), st.none() | st.text('"a, ;=رقم\\', max_size=5)),
-        max_size=6,
-    )
-)
-def test_train_reads_exactly_what_was_confirmed(tmp_path_factory, changes):
-    folder = tmp_path_factory.mktemp("labels")
-    (folder / "d").mkdir()
-    file, expected = LabelFile(folder), {}
-    for name, label in changes:
-        (folder / name).touch()
-        file.change(name, label, expected.get(name))
-        expected = {key: value for key, value in (expected | {name: label}).items() if value is not None}
-        assert (as_train_reads(folder) if expected else LabelFile(folder).labels()) == expected
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_existing_rows_stay_as_they_are(folder, encoding):
-    rows = "file\ttext\r\n./000.png\told\r\ngone.png\tkept\r\na stray line\r\n001.png\tlast"
-    (folder / "labels.tsv").write_bytes(rows.encode(encoding))
-    file = LabelFile(folder)
-    file.change("002.png", "new", None)
-    file.change("000.png", "mended", "old")
-    expected = rows.replace("./000.png\told", "000.png\tmended") + "\r\n002.png\tnew\r\n"
-    assert (folder / "labels.tsv").read_bytes().decode("utf-8-sig") == expected
-
-
-def test_a_file_that_cannot_take_a_row_is_left_alone(folder):
-    rows = "text\tfile\nold\t000.png\nolder\t001.png\n"
-    (folder / "labels.tsv").write_text(rows)
-    with pytest.raises(RefusedError, match="two columns"):
-        LabelFile(folder).change("002.png", "new", None)
-    assert (folder / "labels.tsv").read_text() == rows
 
 
 def test_labels_in_another_form_are_not_hidden(folder, mini):
@@ -102,6 +72,36 @@ def test_two_tabs_and_an_editor_lose_nothing(folder, mini):
     assert (again.label, again.suggestion) == (None, "typed")
     session.decide(second, "label", "typed", None, None)
     assert as_train_reads(folder) == {first: "edited", second: "typed"}
+
+
+def test_a_decision_that_arrives_again_changes_nothing_even_after_a_restart(folder, mini):
+    session = Session(folder, mini)
+    first = ("000.png", "label", "first", None, None, "id-1")
+    refused = ("000.png", "label", "refused", "second", None, "id-2")
+    session.decide(*first)
+    with pytest.raises(ConflictError):
+        session.decide(*refused)
+    session.decide("000.png", "label", "second", "first", None, "id-3")
+    with pytest.raises(ConflictError):
+        session.decide(*refused)
+    session.decide("000.png", "restore", None, "second", None, "id-4")
+    for own in (session, Session(folder, mini)):
+        assert (own.decide(*first), own.labels()) == ("first", {})
+
+
+def test_an_image_that_was_marked_unreadable_gets_its_other_columns_back(folder, mini):
+    rows = "file\ttext\tcamera\n000.png\told\tgate\n001.png\tother\tyard\n"
+    (folder / "labels.tsv").write_text(rows)
+    Session(folder, mini).decide("001.png", "unreadable", None, "other", None)
+    Session(folder, mini).decide("001.png", "label", "new", None, None)
+    assert (folder / "labels.tsv").read_text() == rows.replace("other", "new")
+
+
+def test_a_copy_of_a_folder_is_another_folder(folder, mini, tmp_path):
+    identity = Session(folder, mini).identity
+    assert Session(folder, mini).identity == identity
+    assert Session(shutil.copytree(folder, tmp_path / "copy"), mini).identity != identity
+    assert Session(folder, mini, file=open_labels(folder, whole=True)).identity != identity
 
 
 def test_skips_and_marks_are_no_labels_and_outlast_a_restart(folder, mini):
@@ -161,12 +161,60 @@ def test_the_model_learns_from_the_labels(tmp_path, mini, monkeypatch):
     draw("1023").save(folder / "new.png")
     session = Session(folder, mini)
     retrainer = Retrainer(session, "mini")
-    (tmp_path / "quick.yaml").write_text("{steps: 40, batch_size: 4, validations: 1, learning_rate: 0.003}")
-    monkeypatch.setattr(retrainer, "budget_for", lambda _: f"--config={tmp_path / 'quick.yaml'}")
+    monkeypatch.setattr(retrainer, "budget_for", lambda _: QUICK | {"steps": 40, "learning_rate": 0.003})
     assert session.offer("a").suggestion == "1023"
     retrainer.train_if_due()
     assert (session.offer("a").suggestion, session.status) == ("1Ж23", "The model has learned from 24 labels.")
     assert "Q" in session.model.spec.alphabet
+
+    trainings = []
+    monkeypatch.setattr(retraining, "train_apart", lambda *given: trainings.append(given))
+    later = Session(folder, mini)
+    retrainer = Retrainer(later, "mini")
+    assert later.offer("a").suggestion == "1Ж23"
+    later.decide("000.png", "label", "3210", later.labels()["000.png"], None)
+    retrainer.train_if_due()
+    assert not trainings
+    monkeypatch.setattr(retraining, "_IDLE_SECONDS", 0)
+    retrainer.train_if_due()
+    assert len(trainings) == 1
+    assert Memory(folder, whole=False).model(later.model) is None
+
+
+def test_both_networks_learn_from_whole_images_and_from_the_unlabelled(scenes, tmp_path, mini, monkeypatch):
+    folder = shutil.copytree(scenes, tmp_path / "scenes")
+    rows = (folder / "labels.jsonl").read_text().splitlines(keepends=True)
+    (folder / "labels.jsonl").write_text("".join(rows[:12]))
+    session, asked = Session(folder, mini, file=open_labels(folder, whole=True)), []
+
+    def train_here(arguments, *_):
+        asked.append(arguments)
+        return glyphsmith.train(**arguments, progress=False)
+
+    monkeypatch.setattr(retraining, "train_apart", train_here)
+    retrainer = Retrainer(session, "mini")
+    monkeypatch.setattr(retrainer, "budget_for", lambda _: QUICK | {"steps": 30})
+    assert len(session.offer("a", "29.png").suggestion) == 2
+    retrainer.train_if_due()
+    assert sorted(int(file.stem) for file in asked[0]["unlabelled"]) == list(range(12, 30))
+    later = Session(folder, mini, file=open_labels(folder, whole=True))
+    Retrainer(later, "mini")
+    texts = [region["text"] for region in later.offer("a", "29.png").suggestion]
+    assert texts == [json.loads(rows[29])["regions"][0]["text"]]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, pytest.param(signal.SIGHUP, marks=pytest.mark.full_size)])
+def test_the_trainer_and_its_folder_go_with_the_server(digits, tmp_path, monkeypatch, ending):
+    folder = shutil.copytree(digits, tmp_path / "crops")
+    (tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "temporary"))
+    with started("label", folder) as (process, _):
+        while not list((tmp_path / "temporary").glob("glyphsmith-label-*/run")):
+            time.sleep(0.1)
+        process.send_signal(ending)
+        # The pipe ends once every process that has it open has.
+        process.stdout.read()
+    assert not list((tmp_path / "temporary").glob("glyphsmith-label-*"))
 
 
 def test_a_failure_to_learn_is_shown_and_tried_again_but_logged_once(folder, mini, monkeypatch, caplog):
@@ -195,12 +243,49 @@ def test_a_review_walks_through_an_audits_suspects_once(tmp_path, mini):
         json.dumps({"file": str(folder / file), "label": label, "text": text, "score": 1}) for file, label, text in rows
     )
     (tmp_path / "audit.jsonl").write_text("\n".join(lines))
-    session = Session(folder, mini, suspects_in(folder, tmp_path / "audit.jsonl"))
+    session = Session(folder, mini, suspects_in(open_labels(folder, False), tmp_path / "audit.jsonl"))
     for expected, answer in zip(rows, ("9912", "1234"), strict=False):
         offer = session.offer("a")
         assert (offer.file, offer.label, offer.suggestion) == expected
         session.decide(offer.file, "label", answer, offer.label, None)
-    assert Session(folder, mini, suspects_in(folder, tmp_path / "audit.jsonl")).offer("a") is None
+    assert Session(folder, mini, suspects_in(open_labels(folder, False), tmp_path / "audit.jsonl")).offer("a") is None
     assert list(as_train_reads(folder).values()) == ["1234", "5678", "9912"]
     with pytest.raises(RefusedError, match="audit --json"):
-        suspects_in(folder, folder / "labels.tsv")
+        suspects_in(open_labels(folder, False), folder / "labels.tsv")
+
+
+def test_a_whole_audit_finds_a_wrong_text_and_its_review_mends_only_that(scenes, tmp_path, mini, cli):
+    folder = shutil.copytree(scenes, tmp_path / "scenes")
+    rows = list(map(json.loads, (folder / "labels.jsonl").read_text().splitlines()))[:12]
+    true, rows[5]["regions"][0]["text"] = [dict(rows[5]["regions"][0])], "1000"
+    (folder / "labels.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    said = cli("audit", folder, "--whole", "--steps", 9, "--set", "batch_size=4", "--json").stdout
+    first = json.loads(said.splitlines()[0])
+    assert (first["file"], first["label"], first["text"]) == (str(folder / "5.png"), "1000", true[0]["text"])
+    assert len(first["points"]) == 4
+    assert "data:image/jpeg" in (tmp_path / "audit.html").read_text(encoding="utf-8")
+    (tmp_path / "audit.jsonl").write_text(said.splitlines()[0])
+    assert suspects_in(open_labels(folder, whole=True), tmp_path / "audit.jsonl") == {"5.png": true}
+    (folder / "labels.jsonl").unlink()
+    with pytest.raises(RefusedError, match="Give --whole"):
+        suspects_in(open_labels(folder, whole=False), tmp_path / "audit.jsonl")
+
+
+def test_a_runs_found_boxes_are_reviewed_with_its_failures_first(folder, mini, tmp_path):
+    found = {"text": "17", "points": [[2, 2], [30, 2], [30, 20], [2, 20]], "model_labelled": True}
+    regions = [[found], [{"text": "18"}], [found | {"model_labelled": False}]]
+    rows = [{"file": f"../../crops/00{number}.png", "regions": own} for number, own in enumerate(regions)]
+    put(tmp_path, {"run/found-boxes/labels.jsonl": "\n".join(map(json.dumps, rows))})
+    file = open_labels(folder, whole=True)
+    assert list(found_boxes_in(file, tmp_path / "run").items()) == [("001.png", regions[1]), ("000.png", [found])]
+    with pytest.raises(RefusedError, match="finished run"):
+        found_boxes_in(file, tmp_path)
+
+
+def test_a_box_that_train_could_not_use_is_refused(folder, mini):
+    session = Session(folder, mini, file=open_labels(folder, whole=True))
+    outside = {"text": "17", "points": [[500, 2], [530, 2], [530, 20], [500, 20]]}
+    for label, cause in (([outside], "Box 1 .* outside"), ([{"text": "a\tb"}], "no tab"), ("17", "list of regions")):
+        with pytest.raises(RefusedError, match=cause):
+            session.decide("000.png", "label", label, None, None)
+    assert not (folder / "labels.jsonl").exists()

@@ -132,7 +132,7 @@ def _with_retries(change: Callable[[], object], path: Path) -> None:
             time.sleep(seconds)
 
 
-def append_whole(path: Path, text: str) -> None:
+def append_whole(path: Path, text: bytes | str) -> None:
     """On disk when this returns. If the disk is full, no part of `text` is left behind."""
     try:
         with path.open("ab", buffering=0) as file:

@@ -27,6 +27,7 @@ MOST_BYTES = 500_000_000
 # Beyond this size, a file's first bytes are looked at before the rest is loaded.
 _SMALL_BYTES = 1 << 22
 _HEAD_BYTES = 64
+_LONGEST_JPEG_SIDE = 65_500
 _JUDGED_PIXELS = 1_000_000
 SUFFIXES = frozenset(
     f".{name}"
@@ -135,6 +136,14 @@ def parse_box(text: str) -> Box:
 def as_png(pixels: Pixels) -> bytes:
     content = io.BytesIO()
     Image.fromarray(pixels).save(content, "PNG", compress_level=1)
+    return content.getvalue()
+
+
+def as_jpeg(pixels: Pixels, longest_side: int | None = None) -> bytes:
+    """To be looked at."""
+    image, content = Image.fromarray(pixels), io.BytesIO()
+    image.thumbnail((longest_side or _LONGEST_JPEG_SIDE,) * 2)
+    image.save(content, "JPEG", quality=92)
     return content.getvalue()
 
 

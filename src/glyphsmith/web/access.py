@@ -4,12 +4,19 @@ import hashlib
 import ipaddress
 import secrets
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from starlette.requests import Request
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import FileResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+_TOKEN_PAGE = Path(__file__).parent / "static" / "token.html"
+# It can load no other file, since each needs the token.
+_TOKEN_PAGE_HEADERS = {
+    "www-authenticate": "Bearer",
+    "content-security-policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'",
+}
 _HEADERS = (
     (b"content-security-policy", b"default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"),
     (b"cross-origin-resource-policy", b"same-origin"),
@@ -34,7 +41,9 @@ class AccessMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message.get("headers", ()), *_HEADERS]
+                own = list(message.get("headers", ()))
+                names = {name for name, _ in own}
+                message["headers"] = own + [header for header in _HEADERS if header[0] not in names]
             await send(message)
 
         response = self._intercept(Request(scope)) if scope["type"] == "http" else None
@@ -56,7 +65,7 @@ class AccessMiddleware:
                 403, "Other websites may not use this server. Open its own page, or call it from a program."
             )
         if self._token is None:
-            return None
+            return self._admitted(request)
         if is_opening and self._is_token(request.query_params.get("token")):
             # The redirect keeps the token from staying in the address bar.
             response = RedirectResponse("./", 303)
@@ -64,9 +73,15 @@ class AccessMiddleware:
             return response
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
         if self._is_token(bearer if scheme.lower() == "bearer" else request.cookies.get(self._cookie)):
-            return None
+            return self._admitted(request)
+        if is_opening and "text/html" in headers.get("accept", ""):
+            return FileResponse(_TOKEN_PAGE, 401, _TOKEN_PAGE_HEADERS, media_type="text/html")
         advice = "Send `Authorization: Bearer TOKEN`, or open the address that the server printed."
         return error_response(401, f"This server needs its token. {advice}", {"www-authenticate": "Bearer"})
+
+    def _admitted(self, request: Request) -> Response | None:
+        # The page's example needs the token. Whoever gets this far has just given it.
+        return JSONResponse({"token": self._token}) if request.scope["path"] == "/token" else None
 
     def _is_token(self, given: str | None) -> bool:
         return secrets.compare_digest((given or "").encode(), (self._token or "").encode())

@@ -25,6 +25,10 @@ class Listener:
     names: Sequence[str]
 
     @property
+    def port(self) -> int:
+        return int(self.socket.getsockname()[1])
+
+    @property
     def url(self) -> str:
         host, port, *_ = self.socket.getsockname()
         if ipaddress.ip_address(host).is_unspecified:

@@ -1,5 +1,6 @@
 """The reading service."""
 
+import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -21,13 +22,13 @@ from glyphsmith.core.results import ReadOptions, as_fields
 from glyphsmith.jobs.info import facts_of
 from glyphsmith.media.decoding import is_pdf
 from glyphsmith.media.documents import may_have_pages
-from glyphsmith.media.loading import Box, parse_box
+from glyphsmith.media.loading import Box, as_jpeg, load_image, parse_box
 from glyphsmith.modelfile.opening import ModelFile, default_threads
 from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.reading.decoding.constraints import constraint_from
 from glyphsmith.reading.pages.reader import PageReader
 from glyphsmith.reading.reader import Reader, reads_whole
-from glyphsmith.web.batching import Answer, Batcher, Method
+from glyphsmith.web.batching import MOST_WHOLE_PIXELS, Answer, Batcher, Method
 from glyphsmith.web.common import BODY_SECONDS, limited_body, new_app
 from glyphsmith.web.documents import Documents
 
@@ -157,6 +158,26 @@ def reading_app(
         """The model's metadata, as `glyphsmith info --json` prints it, with only the file's name."""
         overridden = {} if whole is None else {"whole": whole}
         return facts_of(model) | {"file": model.path.name} | overridden
+
+    # Decoding takes memory, and these are only for show.
+    one_picture = asyncio.Lock()
+
+    def as_picture(content: bytes) -> bytes:
+        return as_jpeg(load_image(content, most_pixels=MOST_WHOLE_PIXELS))
+
+    @app.post("/picture", include_in_schema=False)
+    async def picture(request: Request) -> Response:
+        """For the page, an image whose format the browser cannot show."""
+        claim = [0, 0]
+        try:
+            room.take(claim, 1, 0)
+            _, (content, *_) = await _images(request, limits, room, claim)
+            async with one_picture:
+                return Response(await run_in_threadpool(as_picture, content), media_type="image/jpeg")
+        except ImageError as error:
+            raise _cannot_read([], error) from None
+        finally:
+            room.give_back(claim)
 
     async def read(request: Request) -> Response:
         """One image as the body gives one reading. Several as multipart, or several pages, give a list, in order."""

@@ -47,18 +47,19 @@ def _has_names_without_extension(file: Path, lines: list[str]) -> bool:
 
 
 def read(file: Path, context: Context) -> Iterator[Entry]:
-    return _entries(context.read_text(file), file, context)
+    return _entries(context.read_text(file), file, context)[1]
 
 
-def rows_of(text: str, file: Path, context: Context) -> Iterator[Row]:
-    """The samples that `file` would give, if it held `text`."""
-    return cut_crops(_entries(text, file, context), context)
+def layout_and_rows(text: str, file: Path, context: Context) -> tuple[Layout | None, Iterator[Row]]:
+    """What `file` would give, if it held `text`."""
+    layout, entries = _entries(text, file, context)
+    return layout, cut_crops(entries, context)
 
 
-def _entries(text: str, file: Path, context: Context) -> Iterator[Entry]:
+def _entries(text: str, file: Path, context: Context) -> tuple[Layout | None, Iterator[Entry]]:
     lines = [(number, line) for number, line in enumerate(lines_of(text), 1) if line.strip(' \t,;|"\x1a')]
     if not lines:
-        return iter(())
+        return None, iter(())
     if file.name != LABELS_FILE and context.settings.label_column is None and not context.settings.format:
         _refuse_if_like_mjsynth(file, [line for _, line in lines[:LINES_JUDGED]])
     shared_lines = set()
@@ -66,10 +67,10 @@ def _entries(text: str, file: Path, context: Context) -> Iterator[Entry]:
         lines = list(_one_name_each(lines))
         shared_lines = {number for (number, _), (following, _) in pairwise(lines) if number == following}
     if not (detected := detect_layout(file, lines, context)):
-        return iter(())
+        return None, iter(())
     layout, rows = detected
     entries = _parse(rows, layout, shared_lines, str(file), context)
-    return merge_rows(entries) if layout.columns.box else entries
+    return layout, merge_rows(entries) if layout.columns.box else entries
 
 
 def _parse(

@@ -1,1 +1,1 @@
-"""Labelling a folder of crops with a model's help: its files, the order of work, and retraining."""
+"""Labelling a folder of crops or whole images with a model's help: its files, the order of work, and retraining."""

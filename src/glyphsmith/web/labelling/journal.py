@@ -2,29 +2,37 @@
 
 import json
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from glyphsmith.core.files import append_whole
-
-FILE_NAME = ".labelling.jsonl"
+from glyphsmith.web.labelling.labels import Label
 
 
 @dataclass(frozen=True)
 class Entry:
+    """The fields' names are part of the journal's format."""
+
     file: str
     action: str
-    text: str | None = None
-    was: str | None = None
-    suggested: str | None = None
+    text: Label | None = None
+    was: Label | None = None
+    suggested: Label | None = None
+    # By this, a decision that arrives again is known.
+    id: str | None = None
+    in_review: bool = False
+    # The row that left the label file, with all its columns.
+    removed_row: str | None = None
 
 
 class Journal:
     """`latest` has each file's last entry, the oldest first."""
 
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / FILE_NAME
+    def __init__(self, folder: Path, whole: bool) -> None:
+        self._path = folder / (".labelling-whole.jsonl" if whole else ".labelling.jsonl")
         self.latest: dict[str, Entry] = {}
+        self.removed_rows: dict[str, str] = {}
+        self.ids: set[str] = set()
         content = self._path.read_bytes() if self._path.exists() else b""
         for line in content.splitlines():
             # A crash can leave half a line.
@@ -34,13 +42,14 @@ class Journal:
         self._line_break = "\n" if content and not content.endswith(b"\n") else ""
 
     def add(self, entry: Entry) -> None:
-        append_whole(self._path, self._line_break + json.dumps(asdict(entry), ensure_ascii=False) + "\n")
+        append_whole(self._path, self._line_break + json.dumps(vars(entry), ensure_ascii=False) + "\n")
         self._line_break = ""
         self._remember(entry)
-
-    def action_on(self, file: str) -> str | None:
-        return self.latest[file].action if file in self.latest else None
 
     def _remember(self, entry: Entry) -> None:
         self.latest.pop(entry.file, None)
         self.latest[entry.file] = entry
+        if entry.id:
+            self.ids.add(entry.id)
+        if entry.removed_row:
+            self.removed_rows[entry.file] = entry.removed_row

@@ -1,121 +1,166 @@
-"""A folder's labels.tsv, changed one label at a time while others may change it too."""
+"""A folder's label file, changed one label at a time while others may change it too."""
 
+import codecs
 import os
-from collections.abc import Iterator
-from contextlib import suppress
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import FileLock
 
 from glyphsmith.core.errors import GlyphsmithError, RefusedError
-from glyphsmith.core.files import append_whole, lines_of, marked_encoding, read_text, write_whole
-from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.formats import lists
-from glyphsmith.data.formats.list_layout import LABELS_FILE
-from glyphsmith.data.sample import Context, Sample
-from glyphsmith.text.alphabet import normalise
+from glyphsmith.core.files import append_whole, marked_encoding, read_text, write_whole
+from glyphsmith.web.labelling.labels import Label, texts_of
 
-# For each image, by its path within the folder: its label, and the lines that give it one.
-_Entries = dict[str, tuple[str, list[int]]]
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_MOST_QUOTED = 100
 
 
 class ConflictError(GlyphsmithError):
     """The label is no longer the one that the person saw."""
 
 
-class LabelFile:
-    """It is read as `train` reads it. A change is written only if it reads back as meant, and alters no other label."""
+@dataclass
+class Contents:
+    """Each of the `lines` keeps its end. One that is removed becomes empty, so the others keep their `places`.
 
-    def __init__(self, folder: Path) -> None:
-        self._folder, self.path = folder, folder / LABELS_FILE
-        self._lock = FileLock(folder / ".labelling.lock")
-        self._known: tuple[str, _Entries] = "", {}
+    Images go by their paths within the folder.
+    """
 
-    def labels(self) -> dict[str, str]:
-        return _labels(self._current()[1])
+    lines: list[str]
+    labels: dict[str, Label] = field(default_factory=dict)
+    places: dict[str, list[int]] = field(default_factory=dict)
+
+    @property
+    def line_end(self) -> str:
+        first = next(filter(None, self.lines), "")
+        return end_of(first) or "\n"
+
+    def changed(self, rows: Mapping[int, str | None]) -> list[str]:
+        """The lines with these rows in their places. None removes a row, and the place after the last adds one."""
+        lines = self.lines.copy()
+        for place, row in rows.items():
+            if place < len(lines):
+                lines[place] = "" if row is None else row + end_of(lines[place])
+            elif row is not None:
+                last = next((at for at in reversed(range(len(lines))) if lines[at]), None)
+                if last is not None and not end_of(lines[last]):
+                    lines[last] += self.line_end
+                lines.append(row + self.line_end)
+        return lines
+
+    def take(self, lines: list[str], name: str, label: Label | None, places: list[int]) -> None:
+        """After a change that is known to leave all other labels alone."""
+        self.lines = lines
+        if label is None:
+            del self.labels[name], self.places[name]
+        else:
+            self.labels[name], self.places[name] = label, places
+
+
+class LabelFile(ABC):
+    """`edition` grows whenever the file has been read anew, since any label may then have changed."""
+
+    is_whole = False
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self.folder, self.path, self.edition = folder, folder / name, 0
+        self.lock = FileLock(folder / ".labelling.lock")
+        self._prefix = os.path.join(os.path.abspath(folder), "")  # noqa: PTH100, PTH118 - Links keep their names.
+        self._bytes: bytes | None = None
+        self._contents = Contents([])
+
+    @abstractmethod
+    def _parse(self, text: str) -> Contents: ...
+
+    @abstractmethod
+    def _save(self, name: str, label: Label | None, earlier_row: str | None) -> None:
+        """Calls `_write`, and brings `_contents` up to date."""
+
+    def labels(self) -> Mapping[str, Label]:
+        """As they are on disk now. The result changes with later calls."""
+        content = self._read()
+        if content != self._bytes:
+            self._contents = self._parse(read_text(self.path) if content else "")
+            self._bytes = content
+            self.edition += 1
+        return self._contents.labels
 
     def check_writable(self) -> None:
         try:
-            self._lock.acquire()
+            self.lock.acquire()
         except OSError as error:
             raise RefusedError(
-                f"Cannot save labels in {self._folder}: {error.strerror}. Make it writable, or label a copy of it."
+                f"Cannot save labels in {self.folder}: {error.strerror}. Make it writable, or label a copy of it."
             ) from error
-        self._lock.release()
+        self.lock.release()
 
-    def change(self, name: str, label: str | None, was: str | None) -> None:
-        """None is no label. It is on disk when this returns."""
-        with self._lock:
-            text, entries = self._current()
-            labels = _labels(entries)
-            now = labels.pop(name, None)
+    def change(self, name: str, label: Label | None, was: Label | None, earlier_row: str | None = None) -> str | None:
+        """It is on disk when this returns. None is no label.
+
+        The result is the row that was removed, if any. Given as `earlier_row`, its other columns come back.
+        """
+        with self.lock:
+            now = self.labels().get(name)
             if now == label:
-                return
+                return None
             if now != was:
-                state = "has no label" if now is None else f'is labelled "{now}"'
-                raise ConflictError(f"{name} was changed elsewhere, and now {state}. Confirm again to replace that.")
-            if label is not None:
-                labels[name] = label
-            for candidate in _candidates(text, entries, name, label):
-                # A candidate that cannot be parsed is passed over, like one that reads back wrongly.
-                with suppress(RefusedError):
-                    if _labels(parsed := self._parsed(candidate)) == labels:
-                        self._write(text, candidate)
-                        self._known = candidate, parsed
-                        return
-        raise RefusedError(
-            f"{self.path} cannot take this label and keep its others. Give the image a plainer name, "
-            "or bring the file to two columns, a name and a text, with a tab between."
-        )
+                raise ConflictError(
+                    f"{name} was changed elsewhere, and now {_described(now)}. Confirm again to replace that."
+                )
+            removed = self._contents.lines[self._contents.places[name][-1]] if label is None else None
+            self._save(name, label, earlier_row)
+        return removed and without_end(removed)
 
-    def _current(self) -> tuple[str, _Entries]:
-        text = read_text(self.path) if self.path.exists() else ""
-        if text != self._known[0]:
-            self._known = text, self._parsed(text)
-        return self._known
+    def _name_of(self, path: str) -> str:
+        return os.path.abspath(path).removeprefix(self._prefix).replace(os.sep, "/")  # noqa: PTH100
 
-    def _parsed(self, text: str) -> _Entries:
-        entries: _Entries = {}
-        folder = os.path.abspath(self._folder) + os.sep  # noqa: PTH100 - Links must not be followed.
-        for row in lists.rows_of(text, self.path, Context(DataSettings())):
-            if isinstance(row, Sample):
-                name = os.path.abspath(row.name).removeprefix(folder).replace(os.sep, "/")  # noqa: PTH100
-                earlier_lines = entries[name][1] if name in entries else []
-                entries[name] = normalise(row.label), [*earlier_lines, row.line or 0]
-        return entries
+    def _read(self) -> bytes:
+        try:
+            return self.path.read_bytes()
+        except FileNotFoundError:
+            return b""
+        except OSError as error:
+            raise GlyphsmithError(f"Cannot read {self.path}: {error.strerror}. Check its permissions.") from error
 
-    def _write(self, old: str, new: str) -> None:
-        encoding = marked_encoding(self.path.read_bytes()) if self.path.exists() else None
+    def _write(self, lines: list[str]) -> None:
+        old = self._bytes or b""
+        codec, mark = _codec_of(old)
+        new = (mark + "".join(lines)).encode(codec)
         # Appending cannot undo what another program has just written.
-        if encoding in (None, "utf-8-sig") and new.startswith(old):
+        if old and new.startswith(old):
             append_whole(self.path, new[len(old) :])
         else:
-            write_whole(self.path.resolve(), "\ufeff" + new if encoding else new)
+            write_whole(self.path.resolve(), new)
+        self._bytes = new
 
 
-def _labels(entries: _Entries) -> dict[str, str]:
-    return {name: label for name, (label, _) in entries.items()}
+def lines_with_ends(text: str) -> list[str]:
+    return _LINE.findall(text)
 
 
-def _candidates(text: str, entries: _Entries, name: str, label: str | None) -> Iterator[str]:
-    """From the least change to the most: a plain row, a quoted one, and every row quoted."""
-    end = "\r\n" if "\r\n" in text else "\n"
-    lines = lines_of(text)
-    if not lines[-1]:
-        lines.pop()
-    # The image's last row is replaced, and its earlier ones go. Without any, a row is added.
-    numbers = entries[name][1] if name in entries else [len(lines) + 1]
-
-    def with_row(row: str, lines: list[str]) -> str:
-        kept = {number: line for number, line in enumerate(lines, 1) if number not in numbers}
-        if label is not None:
-            kept[max(numbers)] = row
-        return "".join(kept[number] + end for number in sorted(kept))
-
-    yield with_row(f"{name}\t{label}", lines)
-    yield with_row(_quoted(name, label or ""), lines)
-    yield with_row(_quoted(name, label or ""), [line and _quoted(*line.split("\t")) for line in lines])
+def without_end(line: str) -> str:
+    return line.rstrip("\r\n")
 
 
-def _quoted(*cells: str) -> str:
-    return "\t".join('"' + cell.replace('"', '""') + '"' for cell in cells)
+def end_of(line: str) -> str:
+    return line[len(without_end(line)) :]
+
+
+def _codec_of(content: bytes) -> tuple[str, str]:
+    """With the byte order mark to start with."""
+    marked = marked_encoding(content)
+    if marked is None:
+        return "utf-8", ""
+    if marked == "utf-8-sig":
+        return "utf-8", "\ufeff"
+    order = "le" if content.startswith(codecs.BOM_UTF16_LE) else "be"
+    return f"{marked}-{order}", "\ufeff"
+
+
+def _described(label: Label | None) -> str:
+    if label is None:
+        return "has no label"
+    return f'is labelled "{" / ".join(texts_of(label))[:_MOST_QUOTED]}"'

@@ -1,13 +1,14 @@
-"""Training again as labels arrive, in a process of its own, so that the page stays quick."""
+"""Training again as labels arrive and change."""
 
-import os
-import subprocess
-import sys
+import json
 import tempfile
 import threading
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
+from random import Random
+from typing import Any
 
 from glyphsmith.core.errors import GlyphsmithError
 from glyphsmith.core.files import write_whole
@@ -16,33 +17,46 @@ from glyphsmith.core.messages import count, log
 from glyphsmith.data.writing import label_rows
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.text.alphabet import characters_of
+from glyphsmith.web.labelling.labels import Label, texts_of
 from glyphsmith.web.labelling.session import Session
+from glyphsmith.web.labelling.training_process import train_apart
 
-_FIRST_LABELS = 8
+_FIRST_TEXTS = 8
 # Each new label teaches less than the one before.
-_GROWTH, _MOST_NEW = 1.4, 200
+_NEW_SHARE, _MOST_NEW = 0.4, 200
+# After so long a pause, a single correction is worth a new model.
+_IDLE_SECONDS = 60
 _SECONDS_BETWEEN_LOOKS = 1.0
+_MOST_UNLABELLED = 1000
 
 
 class Retrainer(threading.Thread):
-    """Each model starts from the session's first one, so that no early mistake is carried along."""
+    """A model of crops always starts from the base, so that no early mistake is carried along.
 
-    def __init__(self, session: Session, base: str) -> None:
+    One of whole images needs longer than anyone would wait, so it starts from the one before.
+    """
+
+    def __init__(self, session: Session, base: str, is_paused: Callable[[], bool] = lambda: False) -> None:
         super().__init__(daemon=True)
-        self._session, self._base, self._spec = session, base, session.model.spec
-        self._trained_on = 0
+        self._session, self._base_name, self._base, self._is_paused = session, base, session.model, is_paused
         self._stopping = threading.Event()
-        self._process: subprocess.Popen[str] | None = None
+        self._latest: ModelFile | None = None
+        # The labels of the last training, even if it failed.
+        self._tried: Mapping[str, Label] = {}
+        if kept := session.memory.model(self._base):
+            self._latest, self._tried = kept
+            session.suggest_with(self._constrained(self._latest))
+            session.status = f"The model has learned from {self._counted(self._tried)}."
 
     def run(self) -> None:
         session = self._session
-        # The page reports a labels.tsv that cannot be read.
+        # The page reports a label file that cannot be read.
         with suppress(GlyphsmithError):
             session.adopt(session.model)
         if find_spec("torch") is None:
             session.status = "The model does not learn from your labels, since the `train` extra is not installed."
             return
-        session.status = f"The model starts to learn at {_FIRST_LABELS} labels."
+        session.status = session.status or f"The model starts to learn at {_FIRST_TEXTS} texts."
         while not self._stopping.wait(_SECONDS_BETWEEN_LOOKS):
             try:
                 self.train_if_due()
@@ -54,51 +68,66 @@ class Retrainer(threading.Thread):
 
     def stop(self) -> None:
         self._stopping.set()
-        if self._process:
-            self._process.kill()
         self.join(5)
 
     def train_if_due(self) -> None:
         session, labels = self._session, self._session.labels()
-        if len(labels) < max(_FIRST_LABELS, min(_GROWTH * self._trained_on, self._trained_on + _MOST_NEW)):
+        if self._is_paused() or not self._is_due(labels):
             return
-        self._trained_on = len(labels)
-        session.status = f"Learning from {count(len(labels), 'label')}."
-        with tempfile.TemporaryDirectory() as scratch:
-            listed, run = Path(scratch, "labels.tsv"), Path(scratch, "run")
-            write_whole(
-                listed, label_rows([(str((session.folder / name).absolute()), text) for name, text in labels.items()])
-            )
-            if self._train(listed, run, list(labels.values())):
-                session.adopt(ModelFile(run).constrained(self._spec.constraint))
-                session.status = f"The model has learned from {count(len(labels), 'label')}."
+        before, self._tried = (self._tried, session.status), labels
+        session.status = f"Learning from {self._counted(labels)}."
+        with tempfile.TemporaryDirectory(prefix="glyphsmith-label-") as scratch:
+            arguments = self._arguments(labels, Path(scratch))
+            if not train_apart(arguments, max(1, usable_cores() - 1), self._should_stop, Path(scratch)):
+                self._tried, session.status = before
+                return
+            self._latest = session.memory.keep_model(ModelFile(arguments["out"]), self._base, labels)
+        session.adopt(self._constrained(self._latest))
+        session.status = f"The model has learned from {self._counted(labels)}."
 
-    @staticmethod
-    def budget_for(labels: list[str]) -> str:
+    def budget_for(self, texts: list[str]) -> dict[str, Any]:
         """Short at first, when a better model is wanted soonest."""
-        return f"--time={min(120, 10 + sum(map(len, labels)) // 40)}"
+        characters = sum(map(len, texts))
+        if self._session.whole:
+            return {"time": min(240, 40 + characters // 10)}
+        return {"time": min(120, 10 + characters // 40)}
 
-    def _train(self, listed: Path, run: Path, labels: list[str]) -> bool:
-        """False if it was stopped."""
-        command = [sys.executable, "-P", "-m", "glyphsmith", "train", str(listed), f"--out={run}"]
-        command += [f"--base={self._base}", self.budget_for(labels), "--set=validations=3"]
-        if self._spec.reads_text:
+    def _should_stop(self) -> bool:
+        return self._stopping.is_set() or self._is_paused()
+
+    def _is_due(self, labels: Mapping[str, Label]) -> bool:
+        tried = self._tried
+        if labels == tried:
+            return False
+        changes = sum(labels.get(name) != tried.get(name) for name in labels.keys() | tried.keys())
+        if changes < min(_NEW_SHARE * len(tried), _MOST_NEW) and self._session.idle_seconds < _IDLE_SECONDS:
+            return False
+        return sum(len(texts_of(label)) for label in labels.values()) >= _FIRST_TEXTS
+
+    def _arguments(self, labels: Mapping[str, Label], scratch: Path) -> dict[str, Any]:
+        session, folder = self._session, self._session.folder.absolute()
+        texts = [text for label in labels.values() for text in texts_of(label)]
+        settings = {"validations": 3} | self.budget_for(texts)
+        if self._base.spec.reads_text:
             # The base's other characters stay, so that one which no label has yet can still be suggested.
-            command.append(f"--set=alphabet={''.join(characters_of([*labels, *self._spec.alphabet]))}")
-        environment = {"OMP_NUM_THREADS": str(max(1, usable_cores() - 1))} | os.environ
-        with subprocess.Popen(
-            command,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            encoding="utf-8",
-            env=environment,
-            start_new_session=True,
-        ) as self._process:
-            if self._stopping.is_set():
-                self._process.kill()
-            with suppress(AttributeError, OSError):
-                os.setpriority(os.PRIO_PROCESS, self._process.pid, 10)
-            said = self._process.communicate()[1]
-        if self._process.returncode and not self._stopping.is_set():
-            raise GlyphsmithError(said.strip().rpartition("\n")[2].removeprefix("Error: "))
-        return not self._stopping.is_set()
+            lines = [line for text in texts for line in text.split("\n")]
+            settings["alphabet"] = "".join(characters_of([*lines, *self._base.spec.alphabet]))
+        listed = scratch / session.file.path.name
+        arguments = {"data": listed, "out": scratch / "run", "base": self._base_name, "settings": settings}
+        if not session.whole:
+            write_whole(listed, label_rows([(str(folder / name), str(text)) for name, text in labels.items()]))
+            return arguments
+        records = ({"file": str(folder / name), "regions": regions} for name, regions in labels.items())
+        write_whole(listed, "".join(json.dumps(record) + "\n" for record in records))
+        left = session.unlabelled()
+        chosen = Random(len(labels)).sample(left, min(_MOST_UNLABELLED, len(left)))
+        arguments |= {"whole": True, "unlabelled": [folder / name for name in chosen if (folder / name).is_file()]}
+        if self._latest:
+            arguments["base"] = self._latest.path
+        return arguments
+
+    def _constrained(self, model: ModelFile) -> ModelFile:
+        return model.constrained(self._base.spec.constraint)
+
+    def _counted(self, labels: Mapping[str, Label]) -> str:
+        return count(len(labels), "image" if self._session.whole else "label")

@@ -1,66 +1,149 @@
 """The labelling page's routes. They serve only the folder's own images."""
 
 from dataclasses import asdict
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from fastapi import FastAPI, HTTPException, Request, Response
-from pydantic import BaseModel, ValidationError
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi.responses import FileResponse
+from pydantic import BaseModel, Field, ValidationError
 from starlette.concurrency import run_in_threadpool
 
-from glyphsmith.core.errors import ImageError
-from glyphsmith.media.loading import as_png
+from glyphsmith.core.errors import ImageError, RefusedError
+from glyphsmith.media.loading import as_jpeg, as_png, load_image
+from glyphsmith.reading.locating.search import LINES_OF_A_PAGE
 from glyphsmith.web.common import limited_body, new_app
+from glyphsmith.web.labelling.final_model import FinalModel, Training
 from glyphsmith.web.labelling.label_file import ConflictError
+from glyphsmith.web.labelling.labels import Label, check_regions
 from glyphsmith.web.labelling.session import Session
+from glyphsmith.web.labelling.worklist import State
 
-_MOST_BYTES = 200_000
+# Three versions of a dense page.
+_MOST_BYTES = 2_000_000
+_LISTED_AT_ONCE = 50
+_LONGEST_SIDE = 5000
+_REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'"
+
+_Body = TypeVar("_Body", bound=BaseModel)
 
 
 class Decision(BaseModel):
-    """`was` is the label that the page showed, if any. `restore` puts `text` back, or no label if it is null."""
+    """`was` is the label that the page showed, if any. `restore` puts `text` back, or no label if it is null.
+
+    One that has an `id` takes effect once, however often it is sent.
+    """
 
     file: str
     action: Literal["label", "skip", "unreadable", "restore"]
-    text: str | None = None
-    was: str | None = None
-    suggested: str | None = None
+    text: Label | None = None
+    was: Label | None = None
+    suggested: Label | None = None
+    id: str | None = Field(None, min_length=1, max_length=100)
 
 
-def labelling_app(session: Session) -> FastAPI:
+class DrawnBox(BaseModel):
+    file: str
+    points: list[tuple[float, float]] = Field(min_length=4, max_length=4)
+
+
+def labelling_app(session: Session, final: FinalModel | None = None) -> FastAPI:
+    async def same_folder(folder: str | None = None) -> None:
+        if folder not in (None, session.identity):
+            raise HTTPException(410, f"This address now serves other images, those of {session.folder}.")
+
     app = new_app("label.html", openapi_url=None)
+    api = APIRouter(prefix="/api", dependencies=[Depends(same_folder)])
 
     def known(file: str) -> str:
         if not session.has(file):
-            raise HTTPException(404, "The folder has no such image. Reload the page.")
+            raise HTTPException(404, f"The folder has no image {file}. If it is new, start `label` again.")
         return file
 
-    @app.get("/api/crop")
-    def crop(tab: str, file: str | None = None) -> dict[str, Any]:
-        """The named crop, or the next one for this tab."""
-        offer = session.offer(tab, None if file is None else known(file))
-        return {"crop": offer and asdict(offer), "progress": asdict(session.progress())}
+    @api.get("/folder")
+    def folder() -> dict[str, Any]:
+        return {
+            "id": session.identity,
+            "path": str(session.folder),
+            "labels": session.file.path.name,
+            "whole": session.whole,
+            "lines_of_a_page": LINES_OF_A_PAGE,
+            "can_train": final is not None,
+        }
 
-    @app.get("/api/image")
-    def image(file: str) -> Response:
+    @api.get("/progress")
+    def progress() -> dict[str, Any]:
+        return asdict(session.progress()) | {"training": asdict(final.training() if final else Training())}
+
+    @api.get("/crop")
+    def crop(tab: str, file: str | None = None, besides: str | None = None) -> dict[str, Any]:
+        """The named image, or the next one for this tab `besides` the one that it shows."""
+        offer = session.offer(tab, None if file is None else known(file), besides)
+        return {"crop": offer and asdict(offer), "progress": progress()}
+
+    @api.get("/image")
+    def image(file: str, side: Annotated[int | None, Query(ge=1, le=_LONGEST_SIDE)] = None) -> Response:
+        """Upright, as the model sees it. `side` limits its longer side."""
         try:
-            return Response(as_png(session.picture(known(file))), media_type="image/png")
+            pixels = load_image(session.folder / known(file))
         except ImageError as error:
             raise HTTPException(422, f"Cannot show {file}: {error}") from None
+        if not (session.whole or side):
+            return Response(as_png(pixels), media_type="image/png")
+        return Response(as_jpeg(pixels, side or _LONGEST_SIDE), media_type="image/jpeg")
 
-    @app.post("/api/decide")
+    @api.get("/images")
+    def images(state: State | None = None, search: str = "", start: Annotated[int, Query(ge=0)] = 0) -> dict[str, Any]:
+        listed = session.listing(state, search)
+        return {"total": len(listed), "images": list(map(asdict, listed[start : start + _LISTED_AT_ONCE]))}
+
+    @api.post("/decide")
     async def decide(request: Request) -> dict[str, Any]:
         """Answers only once the decision is on disk."""
+        own = await _body_as(Decision, request)
         try:
-            decision = Decision.model_validate_json(
-                b"".join([chunk async for chunk in limited_body(request, _MOST_BYTES)])
-            )
             saved = await run_in_threadpool(
-                session.decide, known(decision.file), decision.action, decision.text, decision.was, decision.suggested
+                session.decide, known(own.file), own.action, own.text, own.was, own.suggested, own.id
             )
-        except ValidationError as error:
-            raise HTTPException(422, f"This is no decision: {error.errors()[0]['msg']}. Reload the page.") from None
         except ConflictError as error:
             raise HTTPException(409, str(error)) from None
         return {"label": saved}
 
+    @api.post("/revisit")
+    def revisit() -> dict[str, Any]:
+        """Offers the skipped images again."""
+        session.revisit_skipped()
+        return {}
+
+    @api.post("/read")
+    async def read(request: Request) -> dict[str, Any]:
+        box = await _body_as(DrawnBox, request)
+
+        def read_box() -> dict[str, Any]:
+            check_regions([{"points": box.points}], session.size_of(known(box.file)))
+            reading = session.proposer.read_box(session.folder / box.file, box.points)
+            return {"text": reading.text.strip(" "), "confidence": reading.confidence}
+
+        return await run_in_threadpool(read_box)
+
+    @api.post("/train")
+    def train() -> dict[str, Any]:
+        if final is None:
+            raise RefusedError("This server trains no model. Run `glyphsmith train` on the folder.")
+        final.start()
+        return progress()
+
+    @app.get("/report")
+    def report() -> Response:
+        if not (final and final.report and final.report.is_file()):
+            raise HTTPException(404, "There is no report yet. Train the final model first.")
+        return FileResponse(final.report, headers={"content-security-policy": _REPORT_POLICY})
+
+    app.include_router(api)
     return app
+
+
+async def _body_as(kind: type[_Body], request: Request) -> _Body:
+    try:
+        return kind.model_validate_json(b"".join([chunk async for chunk in limited_body(request, _MOST_BYTES)]))
+    except ValidationError as error:
+        raise HTTPException(422, f"This request cannot be used: {error.errors()[0]['msg']}. Reload the page.") from None

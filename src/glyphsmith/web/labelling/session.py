@@ -1,48 +1,60 @@
 """The state of labelling one folder: what to offer next, what a decision does, and how far the work has come."""
 
-import math
-import re
 import threading
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from random import Random
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.messages import list_names, log
-from glyphsmith.data.discovery import label_files_in
-from glyphsmith.data.source import MOST_LABEL_CHARACTERS
+from glyphsmith.data.orientation import read_header
+from glyphsmith.media.cutting import Point
 from glyphsmith.media.finding import images_in
-from glyphsmith.media.loading import Pixels, load_image
+from glyphsmith.media.loading import read_file
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.reading.reader import Reader
 from glyphsmith.text.alphabet import normalise
 from glyphsmith.web.labelling.journal import Entry, Journal
-from glyphsmith.web.labelling.label_file import LabelFile
+from glyphsmith.web.labelling.label_file import ConflictError, LabelFile
+from glyphsmith.web.labelling.labels import (
+    UNWRITABLE,
+    Label,
+    check_regions,
+    check_text,
+    is_model_labelled,
+    normalised,
+    texts_of,
+)
+from glyphsmith.web.labelling.list_file import ListFile
+from glyphsmith.web.labelling.memory import Memory
+from glyphsmith.web.labelling.proposals import Proposal, Proposer
+from glyphsmith.web.labelling.region_file import RegionFile
+from glyphsmith.web.labelling.worklist import State, Worklist
 
-# A crop that one tab shows is kept from the others for so long.
-_LEASE_SECONDS = 300
-_MOST_RANKED = 3000
-_LEAST_DOUBT = 0.01
 _RECENT = 50
-_UNWRITABLE = re.compile("[\t\n\r\x00\ud800-\udfff]")
+_MOST_LISTED_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
 class Offer:
-    """`label` is what labels.tsv has. `note` says where a suggestion came from, if not from the model."""
+    """`label` is what the label file has. A whole image has a `size`, unless it cannot be opened."""
 
     file: str
-    label: str | None
-    suggestion: str
+    label: Label | None
+    suggestion: Label
     confidence: float | None = None
     note: str | None = None
+    state: State = "left"
+    confidences: list[float] = field(default_factory=list)
+    size: Point | None = None
 
 
 @dataclass(frozen=True)
 class Progress:
-    """`right` of the last `suggested` labels were accepted as the model read them."""
+    """`right` of the last `suggested` labels were accepted as the model gave them. The later `moment` is the truer."""
 
     total: int
     labelled: int
@@ -53,136 +65,217 @@ class Progress:
     suggested: int
     status: str
     is_review: bool
+    moment: float
+
+
+@dataclass(frozen=True)
+class Listed:
+    file: str
+    state: State
+    text: str | None
 
 
 class Session:
-    """With `suspects`, which are suggested texts by file, it walks through those in place of the unlabelled crops."""
+    """With `suspects`, which are suggestions by file, it walks through those in place of the unlabelled images."""
 
-    def __init__(self, folder: Path, model: ModelFile, suspects: Mapping[str, str] | None = None) -> None:
-        self.folder, self.model, self.status = folder, model, ""
-        self._reader = Reader(model, whole=False)
-        self._file, self._journal = open_labels(folder), Journal(folder)
-        self._order = _names_in(folder)
-        self._names = set(self._order)
-        self._file.check_writable()
-        self._suspects = (
-            None if suspects is None else {name: text for name, text in suspects.items() if name in self._names}
-        )
-        self._order = (
-            Random(0).sample(self._order, len(self._order)) if self._suspects is None else list(self._suspects)
-        )
-        self._leases: dict[str, tuple[str, float]] = {}
-        # Crops that were skipped at an earlier start come last. Those skipped now wait for the next.
-        self._passed: set[str] = set()
+    def __init__(
+        self, folder: Path, model: ModelFile, suspects: Mapping[str, Label] | None = None, file: LabelFile | None = None
+    ) -> None:
+        self.folder, self.file, self.status = folder, file or open_labels(folder, whole=False), ""
+        self.whole = whole = self.file.is_whole
+        self.proposer = Proposer(model, whole)
+        names = _names_in(folder)
+        self.file.check_writable()
+        self.memory, self._journal = Memory(folder, whole), Journal(folder, whole)
+        with self.file.lock:
+            self.identity = self.memory.identity()
+        self._names, self._suspects = dict.fromkeys(names), suspects
+        self._labels, self._edition = self.file.labels(), self.file.edition
+        if suspects is None:
+            order = Random(0).sample(names, len(names))
+        else:
+            order = [name for name in suspects if name in self._names]
+        self._worklist = Worklist(order, self._state_of)
+        # A copy of a refused decision may still be on its way, and must not take effect when its cause has gone.
+        self._refused: dict[str, ConflictError | RefusedError] = {}
+        self._changed_at = time.monotonic()
         self._lock = threading.Lock()
+
+    @property
+    def model(self) -> ModelFile:
+        return self.proposer.model
+
+    @property
+    def idle_seconds(self) -> float:
+        return time.monotonic() - self._changed_at
 
     def has(self, name: str) -> bool:
         # Checked again each time: the image may have been replaced by a link since.
         return name in self._names and _is_inside(self.folder / name, self.folder)
 
-    def picture(self, name: str) -> Pixels:
-        return load_image(self.folder / name)
+    def size_of(self, name: str) -> Point:
+        """Upright. Raises `ImageError`."""
+        return read_header(read_file(self.folder / name), None, lambda _: None).size
 
-    def labels(self) -> dict[str, str]:
+    def labels(self) -> dict[str, Label]:
         with self._lock:
-            return {name: label for name, label in self._file.labels().items() if name in self._names}
+            self._catch_up()
+            return {name: label for name, label in self._labels.items() if name in self._names}
 
-    def offer(self, tab: str, name: str | None = None) -> Offer | None:
+    def unlabelled(self) -> list[str]:
         with self._lock:
-            labels, now = self._file.labels(), time.monotonic()
-            self._leases = {other: lease for other, lease in self._leases.items() if other != tab and lease[1] > now}
-            leased, left = {file for file, _ in self._leases.values()}, self._left(labels)
-            if (name := name or next((file for file in left if file not in leased), left[0] if left else None)) is None:
+            return [name for name in self._names if name not in self._labels and self._state_of(name) != "unreadable"]
+
+    def offer(self, tab: str, name: str | None = None, besides: str | None = None) -> Offer | None:
+        with self._lock:
+            self._catch_up()
+            if (name := self._worklist.lease(tab, name, besides)) is None:
                 return None
-            self._leases[tab] = name, now + _LEASE_SECONDS
-            entry = self._journal.latest.get(name)
+            label, entry, state = self._labels.get(name), self._journal.latest.get(name), self._state_of(name)
         if self._suspects and name in self._suspects:
-            return Offer(name, labels.get(name), self._suspects[name])
-        if name not in labels and entry and entry.action == "label" and entry.text is not None:
-            return Offer(name, None, entry.text, note="You gave this label earlier, and it has left labels.tsv since.")
-        (reading,) = self._reader.read_many([self.folder / name])
-        if reading.error:
-            return Offer(name, labels.get(name), "", note=f"This cannot be read: {reading.error}")
-        return Offer(name, labels.get(name), reading.text, reading.confidence, reading.hint and f"Note: {reading.hint}")
+            proposal = Proposal(self._suspects[name])
+        elif label is None and entry and entry.action == "label" and entry.text is not None:
+            note = f"You gave this label earlier, and it has left {self.file.path.name} since."
+            proposal = Proposal(entry.text, note=note)
+        else:
+            proposal = self.proposer.propose(self.folder / name)
+        size = None
+        if self.whole:
+            with suppress(ImageError):
+                size = self.size_of(name)
+        return Offer(name, label, proposal.label, proposal.confidence, proposal.note, state, proposal.confidences, size)
 
-    def decide(self, name: str, action: str, text: str | None, was: str | None, suggested: str | None) -> str | None:
-        """The label that the crop has afterwards."""
-        if action == "label" and text is None:
-            raise RefusedError("A label needs a text.")
-        if text is not None and (_UNWRITABLE.search(text) or len(text) > MOST_LABEL_CHARACTERS):
-            raise RefusedError("A label is one line of plain text, with no tab. Correct it.")
-        label = None
-        if action == "skip":
-            label = was
-        elif action != "unreadable" and text is not None:
-            label = normalise(text)
+    def decide(
+        self,
+        name: str,
+        action: str,
+        text: Label | None,
+        was: Label | None,
+        suggested: Label | None,
+        decision_id: str | None = None,
+    ) -> Label | None:
+        """The label that the image has afterwards. A decision whose id has been seen gets its first answer again."""
+        was = normalised(was)
+        label = {"skip": was, "unreadable": None}.get(action, normalised(text))
         with self._lock:
-            if action != "skip":
-                self._file.change(name, label, was)
-            self._journal.add(Entry(name, action, label, was, suggested))
-            self._passed = self._passed | {name} if action == "skip" else self._passed - {name}
+            if decision_id in self._journal.ids:
+                return label
+            if decision_id in self._refused:
+                raise self._refused[decision_id]
+            try:
+                removed_row = None if action == "skip" else self._save(name, action, label, was)
+            except (ConflictError, RefusedError) as error:
+                if decision_id:
+                    self._refused[decision_id] = error
+                raise
+            in_review = self._suspects is not None
+            self._journal.add(Entry(name, action, label, was, suggested, decision_id, in_review, removed_row))
+            self._catch_up()
+            self._worklist.update(name)
+            self._changed_at = time.monotonic()
         return label
 
     def progress(self) -> Progress:
         with self._lock:
-            labels, entries = self._file.labels(), list(self._journal.latest.values())
-            left = len(self._left(labels))
-        marks = [entry.action for entry in entries if entry.file in self._names and entry.file not in labels]
-        recent = [entry for entry in entries if entry.action == "label" and entry.suggested is not None][-_RECENT:]
-        return Progress(
-            total=len(self._order),
-            labelled=len(self._names.intersection(labels)),
-            skipped=marks.count("skip"),
-            unreadable=marks.count("unreadable"),
-            left=left,
-            right=sum(entry.text == entry.suggested for entry in recent),
-            suggested=len(recent),
-            status=self.status,
-            is_review=self._suspects is not None,
-        )
+            self._catch_up()
+            entries = reversed(self._journal.latest.values())
+            judged = (entry for entry in entries if entry.action == "label" and entry.suggested is not None)
+            recent, counts = list(islice(judged, _RECENT)), self._worklist.counts
+            return Progress(
+                total=counts.total(),
+                labelled=counts["labelled"],
+                skipped=counts["skipped"],
+                unreadable=counts["unreadable"],
+                left=counts["left"],
+                right=sum(entry.text == entry.suggested for entry in recent),
+                suggested=len(recent),
+                status=self.status,
+                is_review=self._suspects is not None,
+                moment=time.time(),
+            )
+
+    def listing(self, state: State | None, search: str) -> list[Listed]:
+        """By name, the images that are in this state and have `search` in their names or labels."""
+        with self._lock:
+            self._catch_up()
+            labels, states = dict(self._labels), self._worklist.states
+            # A review's list also has the images that are no suspects.
+            states = {name: states.get(name) or self._plain_state_of(name) for name in self._names}
+        listed, search = [], normalise(search).casefold()
+        for name, own in states.items():
+            text = " / ".join(texts_of(labels[name])) if name in labels else None
+            if state in (None, own) and (search in normalise(name).casefold() or search in (text or "").casefold()):
+                listed.append(Listed(name, own, text and text[:_MOST_LISTED_CHARACTERS]))
+        return listed
+
+    def revisit_skipped(self) -> None:
+        with self._lock:
+            self._worklist.revisit_skipped()
+
+    def suggest_with(self, model: ModelFile) -> None:
+        self.proposer = Proposer(model, self.whole)
 
     def adopt(self, model: ModelFile) -> None:
-        """Suggest with this model from now on, and put first the crops that it would learn most from."""
-        labels = self.labels()
-        rng = Random(len(labels))
-        unlabelled = [name for name in self._order if name not in labels]
-        ranked = rng.sample(unlabelled, min(_MOST_RANKED, len(unlabelled)))
-        reader = Reader(model, whole=False)
-        readings = reader.read_many(self.folder / name for name in ranked)
-        # A random draw, weighted by doubt. The most doubtful alone would be all alike, and often unreadable.
-        keys = {
-            name: rng.expovariate(_LEAST_DOUBT - math.log(max(reading.confidence, 1e-4)))
-            for name, reading in zip(ranked, readings, strict=True)
-            if not reading.error
-        }
+        """Suggest with this model from now on, and put first the images that it would learn most from."""
+        self.suggest_with(model)
         with self._lock:
-            self.model, self._reader = model, reader
-            self._order = sorted(self._order, key=lambda name: keys.get(name, math.inf))
+            left = self._worklist.names_in("left")
+        keys = self.proposer.ranked(self.folder, left)
+        with self._lock:
+            self._worklist.reorder(keys)
 
-    def _left(self, labels: Mapping[str, str]) -> list[str]:
-        action_on = self._journal.action_on
-        if self._suspects is None:
-            left = [name for name in self._order if name not in labels and action_on(name) != "unreadable"]
-        else:
-            left = [name for name in self._order if name in labels and not self._was_reviewed(name, labels[name])]
-        return sorted((name for name in left if name not in self._passed), key=lambda name: action_on(name) == "skip")
+    def _save(self, name: str, action: str, label: Label | None, was: Label | None) -> str | None:
+        if action == "label" and label is None:
+            raise RefusedError("A label needs a text.")
+        if label is not None and isinstance(label, list) != self.whole:
+            raise RefusedError(
+                f"A label in {self.file.path.name} is {'a list of regions' if self.whole else 'a text'}."
+            )
+        if isinstance(label, str):
+            check_text(label)
+        elif label:
+            try:
+                # What is restored has been in the file before, whatever its faults.
+                check_regions(label, self.size_of(name) if action == "label" else None)
+            except ImageError as error:
+                raise RefusedError(f"{name} cannot be labelled: {error}") from None
+        return self.file.change(name, label, was, self._journal.removed_rows.get(name))
 
-    def _was_reviewed(self, name: str, label: str) -> bool:
-        entry = self._journal.latest.get(name)
-        return entry is not None and entry.action == "label" and entry.was is not None and entry.text == label
+    def _catch_up(self) -> None:
+        """With what another program has done to the label file."""
+        self._labels = self.file.labels()
+        if self._edition != self.file.edition:
+            self._edition = self.file.edition
+            self._worklist.update_all()
+
+    def _state_of(self, name: str) -> State:
+        if self._suspects is None or name not in self._suspects:
+            return self._plain_state_of(name)
+        label, entry = self._labels.get(name), self._journal.latest.get(name)
+        if entry is None or entry.action == "restore":
+            return "left"
+        if entry.action == "unreadable" and label is None:
+            return "unreadable"
+        # A label that was given without a review has not been checked by one.
+        if not entry.in_review and entry.was is None:
+            return "left"
+        if entry.action == "skip":
+            return "skipped"
+        return "labelled" if entry.action == "label" and entry.text == label else "left"
+
+    def _plain_state_of(self, name: str) -> State:
+        label, entry = self._labels.get(name), self._journal.latest.get(name)
+        if label is not None and not is_model_labelled(label):
+            return "labelled"
+        if entry and entry.action == "skip":
+            return "skipped"
+        return "unreadable" if entry and entry.action == "unreadable" and label is None else "left"
 
 
-def open_labels(folder: Path) -> LabelFile:
-    """A new labels.tsv would hide labels in any other form from `train`."""
+def open_labels(folder: Path, whole: bool) -> LabelFile:
     if not folder.is_dir():
-        raise RefusedError(f"{folder} is not a folder. Give the folder that holds the crops.")
-    file = LabelFile(folder)
-    if not file.path.exists() and (others := label_files_in(folder)):
-        listed = list_names([str(other.relative_to(folder)) for other in others], most=3)
-        raise RefusedError(
-            f"{folder} has labels in another form, which a labels.tsv would hide. Their files: {listed}. "
-            "`glyphsmith convert` writes them to a new folder, to which you can add the unlabelled crops."
-        )
+        raise RefusedError(f"{folder} is not a folder. Give the folder that holds the images.")
+    file = RegionFile(folder) if whole else ListFile(folder)
     file.labels()
     return file
 
@@ -193,12 +286,12 @@ def _is_inside(file: Path, folder: Path) -> bool:
 
 def _names_in(folder: Path) -> list[str]:
     names = {file.relative_to(folder).as_posix(): _is_inside(file, folder) for file in images_in(folder)}
-    usable = [name for name, is_inside in names.items() if is_inside and not _UNWRITABLE.search(name)]
+    usable = [name for name, is_inside in names.items() if is_inside and not UNWRITABLE.search(name)]
     if left_out := sorted(names.keys() - usable):
         log.warning(
             "Left out, as links out of the folder or for a tab or broken character in the name: %s.",
             list_names(left_out),
         )
     if not usable:
-        raise RefusedError(f"There are no images in {folder}. Give the folder that holds the crops.")
+        raise RefusedError(f"There are no images in {folder}. Give the folder that holds them.")
     return usable

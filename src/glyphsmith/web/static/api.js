@@ -1,15 +1,10 @@
-export const byId = (id) => document.getElementById(id);
-
-export const percent = (share) => `${(100 * share).toFixed(1)}%`;
-
 // Gives the response, or throws the server's own message with its status.
 export async function send(url, options) {
   let response;
   try {
     response = await fetch(url, options);
   } catch {
-    const port = location.port && ` with --port ${location.port}`;
-    throw new Error(`The server does not answer. Start it again${port}, and try once more.`);
+    throw new Error("The server does not answer. Start it again, and try once more.");
   }
   if (response.ok) return response;
   const answer = await response.json().catch(() => ({ error: response.statusText }));

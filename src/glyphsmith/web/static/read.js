@@ -1,17 +1,29 @@
-import { byId, call, percent, send } from "./api.js";
+import { call, send } from "./api.js";
+import { byId, element, percent, setText, shape } from "./dom.js";
 
 const notes = { forced: ", forced by the constraint", unmet: ", and no text fits the constraint" };
 
-const element = (name, properties) => Object.assign(document.createElement(name), properties);
+// Others wait their turn, so that a large folder does not fill the server's queue.
+const AT_ONCE = 4;
+const MOST_FILES = 1000;
+const READABLE = /\.(png|jpe?g|jfif|webp|tiff?|bmp|gif|p[bgpn]m|jp2|avif|hei[cf]|hif|pdf)$/i;
 
-function shape(name, attributes) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", name);
-  for (const [key, value] of Object.entries(attributes)) made.setAttribute(key, value);
-  return made;
+const say = (message) => setText(byId("dropped"), message);
+
+// A browser cannot show every format that the server reads.
+async function pictureOf(file) {
+  const decoded = async (blob) => {
+    const picture = element("img", { src: URL.createObjectURL(blob), alt: "" });
+    await picture.decode().finally(() => URL.revokeObjectURL(picture.src));
+    return picture;
+  };
+  const converted = async () => decoded(await (await send("picture", { method: "POST", body: file })).blob());
+  if (file.type === "application/pdf") return null;
+  return decoded(file).catch(converted).catch(() => null);
 }
 
 // The browser turns the picture by its EXIF rotation, as the regions' points are.
-async function showRegions(row, picture, answer, name) {
+function showRegions(row, picture, answer, name) {
   const list = element("ol", { className: "regions" });
   for (const region of answer.regions) {
     const note = `${percent(region.confidence)} sure${notes[region.constraint] ?? ""}`;
@@ -20,11 +32,7 @@ async function showRegions(row, picture, answer, name) {
     list.append(item);
   }
   row.append(list, element("span", { className: "faint", textContent: answer.regions.length ? name : `No text was found in ${name}` }));
-  try {
-    await picture.decode();
-  } catch {
-    return;
-  }
+  if (!picture) return;
   const boxes = shape("svg", { viewBox: `0 0 ${picture.naturalWidth} ${picture.naturalHeight}`, "aria-hidden": "true" });
   boxes.append(...answer.regions.map((region) => shape("polygon", { points: region.points.join(" ") })));
   const frame = element("div", { className: "whole" });
@@ -67,26 +75,24 @@ function showPages(row, pages, name) {
   }
 }
 
-async function read(file) {
-  const picture = element("img", { src: URL.createObjectURL(file), alt: "" });
-  picture.decode().catch(() => picture.remove()).finally(() => URL.revokeObjectURL(picture.src));
-  const row = element("div", { className: "result" });
-  const waiting = element("span", { className: "faint", textContent: `Reading ${file.name}…` });
-  row.append(picture, waiting);
-  byId("results").prepend(row);
-  const pattern = byId("pattern").value;
+async function read(file, row, { pattern, whole }) {
+  const waiting = row.firstChild;
+  waiting.textContent = `Reading ${file.name}…`;
+  const picture = await pictureOf(file);
+  if (picture) row.prepend(picture);
   try {
-    const query = new URLSearchParams({ whole: byId("whole").checked || file.type === "application/pdf", ...(pattern && { pattern }) });
+    const query = new URLSearchParams({ whole: whole || file.type === "application/pdf", ...(pattern && { pattern }) });
     const answer = await call(`read?${query}`, { method: "POST", body: file }).finally(() => waiting.remove());
     if (Array.isArray(answer)) {
       showPages(row, answer, file.name);
       offerFiles(row, file, query, false);
     } else if (answer.regions) {
-      await showRegions(row, picture, answer, file.name);
+      showRegions(row, picture, answer, file.name);
       if (answer.regions.length) offerFiles(row, file, query, true);
     } else {
       const note = `${percent(answer.confidence)} sure${notes[answer.constraint] ?? ""} · ${file.name}`;
-      row.append(element("bdi", { className: "text", textContent: answer.text }), element("span", { className: "faint", textContent: note }));
+      const text = answer.text.trim() ? element("bdi", { className: "text" }, answer.text) : element("i", {}, "No text");
+      row.append(text, element("span", { className: "faint", textContent: note }));
     }
     if (answer.hint) row.append(element("span", { className: "bad", textContent: `Note: ${answer.hint}` }));
   } catch (error) {
@@ -94,7 +100,46 @@ async function read(file) {
   }
 }
 
-const readAll = (files) => [...files].forEach(read);
+// The newest batch is on top, and each batch is in its own order.
+function readAll(files) {
+  const options = { pattern: byId("pattern").value, whole: byId("whole").checked };
+  const jobs = [...files].map((file) => [file, element("div", { className: "result" }, element("span", { className: "faint" }, `${file.name} is waiting…`))]);
+  byId("results").prepend(...jobs.map(([, row]) => row));
+  const work = async () => {
+    while (jobs.length) await read(...jobs.shift(), options);
+  };
+  for (let worker = 0; worker < AT_ONCE; worker++) work();
+}
+
+// In the order of their names, and no more than one past the limit.
+async function collect(entry, files) {
+  if (entry.isFile) return files.push(await new Promise((resolve, reject) => entry.file(resolve, reject)));
+  const [reader, inner] = [entry.createReader(), []];
+  for (let some; (some = await new Promise((resolve, reject) => reader.readEntries(resolve, reject))).length; ) inner.push(...some);
+  for (const own of inner.sort((one, other) => one.name.localeCompare(other.name, "en", { numeric: true }))) {
+    const isWanted = !own.name.startsWith(".") && (own.isDirectory || READABLE.test(own.name));
+    if (isWanted && files.length <= MOST_FILES) await collect(own, files);
+  }
+}
+
+async function readDropped({ items }) {
+  // These can be had only while the event lasts.
+  const dropped = [...items].filter((item) => item.kind === "file").map((item) => [item.webkitGetAsEntry(), item.getAsFile()]);
+  if (!dropped.length) return say("That is a link or a text, and this page fetches nothing. Save the image, or copy it and paste it here.");
+  const files = [];
+  try {
+    for (const [entry, file] of dropped) {
+      if (entry?.isDirectory) await collect(entry, files);
+      else files.push(file);
+    }
+  } catch (error) {
+    return say(`The folder cannot be opened: ${error.message} Choose its files instead.`);
+  }
+  if (!files.length) return say("That folder has no images or PDFs.");
+  if (files.length > MOST_FILES) return say(`That is over ${MOST_FILES} files. Read so many with glyphsmith read.`);
+  say("");
+  readAll(files);
+}
 
 byId("files").addEventListener("change", (event) => {
   readAll(event.target.files);
@@ -105,10 +150,11 @@ for (const kind of ["dragover", "dragleave", "drop"]) {
   document.addEventListener(kind, (event) => {
     event.preventDefault();
     byId("drop").classList.toggle("over", kind === "dragover");
-    if (kind === "drop") readAll(event.dataTransfer.files);
+    if (kind === "drop") readDropped(event.dataTransfer);
   });
 }
-byId("example").textContent = `curl --data-binary @image.jpg ${new URL("read", location.href)}`;
-const facts = await call("info");
+const [facts, { token }] = await Promise.all([call("info"), call("token")]);
+const authorization = token ? ` -H "Authorization: Bearer ${token}"` : "";
+byId("example").textContent = `curl${authorization} --data-binary @image.jpg ${new URL("read", location.href)}`;
 byId("whole").checked = facts.whole ?? facts.locator !== null;
 byId("model").textContent = `${facts.file}, ${facts.alphabet.length} ${facts.output === "class" ? "classes" : "characters"}`;

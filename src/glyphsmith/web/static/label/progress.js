@@ -1,0 +1,81 @@
+// The counts, the background model's state, and the final model.
+import { byId, setText } from "../dom.js";
+
+const PAUSE = 2000;
+const TIMEOUT = 5000;
+
+const number = (value) => value.toLocaleString("en");
+
+export class Progress {
+  latest = null;
+
+  constructor(server, outbox) {
+    this.server = server;
+    outbox.addEventListener("change", () => outbox.decisions().length || this.ask());
+    byId("final").hidden = !server.folder.can_train;
+    byId("train").addEventListener("click", async () => {
+      try {
+        await outbox.emptied();
+        this.show(await server.once("train", { body: {} }));
+      } catch (error) {
+        setText(byId("notice"), error.message);
+      }
+    });
+    this.#poll();
+  }
+
+  async ask() {
+    if (this.isAsking) return void (this.isStale = true);
+    this.isAsking = true;
+    do {
+      this.isStale = false;
+      try {
+        this.show(await this.server.once("progress", { timeout: TIMEOUT }));
+      } catch (error) {
+        setText(byId("status"), error.message);
+      }
+    } while (this.isStale);
+    this.isAsking = false;
+  }
+
+  show(progress) {
+    // Answers can overtake each other, though not by as much as a clock can be set back.
+    const age = (this.latest?.moment ?? 0) - progress.moment;
+    if (age > 0 && age < 60) return;
+    this.latest = progress;
+    const { total, labelled, skipped, unreadable, right, suggested } = progress;
+    const counts = [`${number(labelled)} of ${number(total)} ${progress.is_review ? "reviewed" : "labelled"}`];
+    if (skipped) counts.push(`${number(skipped)} skipped`);
+    if (unreadable) counts.push(`${number(unreadable)} unreadable`);
+    setText(byId("counts"), counts.join(" · "));
+    setText(byId("hits"), suggested > 1 ? `${right} of the last ${suggested} suggestions were right` : "");
+    Object.assign(byId("bar"), { max: total || 1, value: labelled + unreadable });
+    setText(byId("status"), progress.status);
+    this.#showEnd(progress);
+    this.#showTraining(progress.training);
+  }
+
+  #showEnd({ skipped, left }) {
+    const { labels, whole } = this.server.folder;
+    let text = `Nothing is left to do. The labels are in ${labels}, which glyphsmith train${whole ? " --whole" : ""} reads as it is.`;
+    if (skipped) text = `You have been through all the images, and ${number(skipped)} of them ${skipped === 1 ? "is" : "are"} skipped.`;
+    if (left) text = `${number(left)} more to do. Press Enter to go on.`;
+    setText(byId("done-text"), text);
+    byId("revisit").hidden = !skipped;
+  }
+
+  #showTraining({ state, message, share }) {
+    byId("train").disabled = state === "running";
+    byId("report").hidden = state !== "done";
+    byId("training-bar").hidden = state !== "running";
+    if (share === null) byId("training-bar").removeAttribute("value");
+    else byId("training-bar").value = share;
+    byId("training").className = state === "failed" ? "bad" : "";
+    setText(byId("training"), message);
+  }
+
+  async #poll() {
+    if (!document.hidden) await this.ask();
+    setTimeout(() => this.#poll(), PAUSE);
+  }
+}
