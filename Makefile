@@ -23,11 +23,14 @@ mini locator: $(READY)
 
 setup: $(READY)
 
-# The pages' tests drive the system's Chromium, or else Playwright's own.
+# The pages' tests drive the system's Chromium and Firefox, or else Playwright's own.
 browser: $(READY)
 	command -v chromium || command -v google-chrome \
 		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -qq --yes --no-install-recommends chromium; } \
 		|| $(BIN)/playwright install chromium
+	command -v firefox-esr || command -v firefox \
+		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -qq --yes --no-install-recommends firefox-esr; } \
+		|| $(BIN)/playwright install firefox
 
 lint: $(READY)
 	$(BIN)/ruff check .

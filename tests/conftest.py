@@ -7,6 +7,7 @@ from functools import partial
 from importlib.metadata import distribution
 from pathlib import Path
 
+import browsers
 import commands
 import pytest
 from crops import draw, random_labels, write_scenes, write_set
@@ -199,3 +200,25 @@ def crash_at(monkeypatch):
                 glyphsmith.train(*arguments, **options)
 
     return run
+
+
+@pytest.fixture(scope="module", params=browsers.SCREENS, ids=str)
+def screen(request):
+    """Not for the whole session, since Playwright's event loop would be in other tests' way."""
+    with browsers.launched(request.param) as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(screen):
+    with screen.new_page() as page:
+        yield page
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "screen" in item.fixturenames:
+            quick = browsers.SCREENS[: 2 if item.get_closest_marker("also_narrow") else 1]
+            if item.callspec.params["screen"] not in quick:
+                item.add_marker(pytest.mark.full_size)
