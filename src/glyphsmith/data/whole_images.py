@@ -9,7 +9,7 @@ from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.files import lines_of
 from glyphsmith.core.messages import count, list_names
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.checking import digest_of
+from glyphsmith.data.checking import digest_of, refuse_if_mostly_bad
 from glyphsmith.data.columns import NO_TEXTS
 from glyphsmith.data.cutting import PAGE_GROUP, scale_of
 from glyphsmith.data.image_paths import ImageFile, existing
@@ -83,6 +83,10 @@ class WholeSet:
     notes: list[str]
     images: list[WholeImage]
     problems: list[Problem]
+
+    def refuse_if_mostly_bad(self) -> None:
+        usable = sum(max(1, len(image.boxes)) for image in self.images)
+        refuse_if_mostly_bad(self.problems, usable, f"boxes and images of {self.path}")
 
 
 def check_whole_sets(

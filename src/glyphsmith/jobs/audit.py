@@ -121,8 +121,7 @@ def _audit_whole(settings: Settings, console: "Console") -> tuple[Audit, Iterato
 
     sets = check_whole_sets(settings.data, settings)
     for checked in sets:
-        usable = sum(max(1, len(image.boxes)) for image in checked.images)
-        refuse_if_mostly_bad(checked.problems, usable, f"boxes and images of {checked.path}")
+        checked.refuse_if_mostly_bad()
     images = [image for checked in sets for image in checked.images]
     cut = list(zip(images, cut_boxes(images, MARGINS), strict=True))
     problems = [problem for checked in sets for problem in checked.problems]

@@ -12,11 +12,12 @@ from starlette.responses import FileResponse, JSONResponse, RedirectResponse, Re
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _TOKEN_PAGE = Path(__file__).parent / "static" / "token.html"
-# It can load no other file, since each needs the token.
-_TOKEN_PAGE_HEADERS = {
-    "www-authenticate": "Bearer",
-    "content-security-policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'",
+# For a page that is one file, with its own styles and no script.
+SINGLE_FILE_HEADERS = {
+    "content-security-policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'"
 }
+# It can load no other file, since each needs the token.
+_TOKEN_PAGE_HEADERS = {"www-authenticate": "Bearer"} | SINGLE_FILE_HEADERS
 _HEADERS = (
     (b"content-security-policy", b"default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"),
     (b"cross-origin-resource-policy", b"same-origin"),

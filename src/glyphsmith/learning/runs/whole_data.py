@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.box_crops import cut_boxes
-from glyphsmith.data.checking import CheckedSample, CheckedSet, refuse_if_mostly_bad
+from glyphsmith.data.checking import CheckedSample, CheckedSet
 from glyphsmith.data.naming import set_names
 from glyphsmith.data.sample import Problem, Sample
 from glyphsmith.data.splitting import ImageSplit, Split, split_by_hash
@@ -24,8 +24,7 @@ def load_whole_data(settings: Settings, crops: Sequence[CheckedSet]) -> tuple[Sp
     ungrouped = settings.model_copy(update={"group_column": None})
     valid = check_whole_sets(settings.valid, ungrouped, keep_outside_charset=True)
     for checked in train + valid:
-        usable = sum(max(1, len(image.boxes)) for image in checked.images)
-        refuse_if_mostly_bad(checked.problems, usable, f"boxes and images of {checked.path}")
+        checked.refuse_if_mostly_bad()
     found = survey_whole(train + valid)
     images, held_out = ([image for checked in sets for image in checked.images] for sets in (train, valid))
     names = settings.valid_names or set_names(settings.valid)

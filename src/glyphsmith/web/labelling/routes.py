@@ -11,6 +11,7 @@ from starlette.concurrency import run_in_threadpool
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.media.loading import as_jpeg, as_png, load_image
 from glyphsmith.reading.locating.search import LINES_OF_A_PAGE
+from glyphsmith.web.access import SINGLE_FILE_HEADERS
 from glyphsmith.web.common import limited_body, new_app
 from glyphsmith.web.labelling.final_model import FinalModel, Training
 from glyphsmith.web.labelling.label_file import ConflictError
@@ -22,7 +23,6 @@ from glyphsmith.web.labelling.worklist import State
 _MOST_BYTES = 2_000_000
 _LISTED_AT_ONCE = 50
 _LONGEST_SIDE = 5000
-_REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'"
 
 _Body = TypeVar("_Body", bound=BaseModel)
 
@@ -136,7 +136,7 @@ def labelling_app(session: Session, final: FinalModel | None = None) -> FastAPI:
     def report() -> Response:
         if not (final and final.report and final.report.is_file()):
             raise HTTPException(404, "There is no report yet. Train the final model first.")
-        return FileResponse(final.report, headers={"content-security-policy": _REPORT_POLICY})
+        return FileResponse(final.report, headers=SINGLE_FILE_HEADERS)
 
     app.include_router(api)
     return app
