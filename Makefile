@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+PROGRAMS := .venv/.programs
 PYTEST := $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
 
 .PHONY: demo test test-all benchmarks setup lint format mini locator browser
@@ -8,10 +9,10 @@ PYTEST := $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
 demo: $(READY)
 	$(BIN)/glyphsmith demo --whole
 
-test: lint browser
+test: lint browser $(PROGRAMS)
 	$(PYTEST) -m "not full_size"
 
-test-all: lint browser
+test-all: lint browser $(PROGRAMS)
 	$(PYTEST)
 
 benchmarks: $(READY)
@@ -31,6 +32,10 @@ browser: $(READY)
 	command -v firefox-esr || command -v firefox \
 		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -qq --yes --no-install-recommends firefox-esr; } \
 		|| $(BIN)/playwright install firefox
+
+$(PROGRAMS): $(READY) tests/programs.py examples/package.json
+	$(BIN)/python tests/programs.py
+	touch $@
 
 lint: $(READY)
 	$(BIN)/ruff check .

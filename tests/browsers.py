@@ -4,7 +4,7 @@ import shutil
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from playwright.sync_api import Browser, expect, sync_playwright
+from playwright.sync_api import Browser, BrowserType, expect, sync_playwright
 
 expect.set_options(timeout=60_000)
 
@@ -17,6 +17,12 @@ class Screen:
     browser: Browser
     name: str
     width: int
+    chromium: BrowserType
+
+    @contextmanager
+    def chromium_with(self, *flags):
+        with launch_chromium(self.chromium, *flags) as browser:
+            yield Screen(browser, "chromium", self.width, self.chromium)
 
     @contextmanager
     def new_page(self):
@@ -32,16 +38,19 @@ class Screen:
         assert not [error for error in errors if "favicon" not in error], errors
 
 
+def launch_chromium(chromium, *flags):
+    return chromium.launch(executable_path=shutil.which("chromium") or shutil.which("google-chrome"), args=flags)
+
+
 @contextmanager
 def launched(screen):
     name, width = screen.split("-")
     with sync_playwright() as playwright:
         if name == "chromium":
-            path = shutil.which("chromium") or shutil.which("google-chrome")
-            browser = playwright.chromium.launch(executable_path=path)
+            browser = launch_chromium(playwright.chromium)
         else:
             # A system's own Firefox is driven by WebDriver BiDi.
             path = shutil.which("firefox-esr") or shutil.which("firefox")
             browser = playwright.firefox.launch(executable_path=path, channel=path and "moz-firefox")
-        yield Screen(browser, name, int(width))
+        yield Screen(browser, name, int(width), playwright.chromium)
         browser.close()

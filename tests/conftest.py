@@ -110,6 +110,15 @@ def mini_run(digits, made_once):
 
 
 @pytest.fixture(scope="session")
+def whole_run(scenes, made_once):
+    from trained import QUICK
+
+    settings = QUICK | {"locator_patches": 4, "valid_samples": 6}
+    options = {"whole": True, "steps": 80, "settings": settings, "progress": False}
+    return made_once("whole_run", lambda out: glyphsmith.train(scenes, out, **options))
+
+
+@pytest.fixture(scope="session")
 def ppocr_file():
     """The copy of PP-OCRv6 small in the rapidocr wheel, which stands in for its makers' file."""
     return Path(distribution("rapidocr").locate_file("rapidocr/models/PP-OCRv6_rec_small.onnx"))

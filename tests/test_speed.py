@@ -236,17 +236,6 @@ def test_what_cannot_be_made_faster_or_exported_says_so(words, tmp_path):
             job()
 
 
-def test_the_documented_example_reads_with_onnxruntime_alone(mini_run, tmp_path):
-    page = (Path(__file__).parents[1] / "docs" / "model-format.md").read_text(encoding="utf-8")
-    program = re.search(r"```python\n(.*?)```", page, re.S)[1]
-    draw("40771993", (200, 40)).save(tmp_path / "crop.png")
-    blocked = "import sys; sys.modules.update(glyphsmith=None, torch=None, cv2=None)\n"
-    done = subprocess.run(
-        [sys.executable, "-c", blocked + program, mini_run / "model.onnx", tmp_path / "crop.png"], capture_output=True
-    )
-    assert done.stdout.strip() == b"40771993", done.stderr
-
-
 @pytest.mark.parametrize("name", ["ppocr_run", "mini_run"])
 def test_rapidocr_reads_a_whole_page_with_the_export(name, request, tmp_path):
     from rapidocr import RapidOCR

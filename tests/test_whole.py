@@ -10,7 +10,7 @@ import pytest
 from crops import scene, write_scenes, write_set
 from fastapi.testclient import TestClient
 from PIL import Image
-from trained import TINY, json_lines, same_weights, weights_of
+from trained import QUICK, TINY, json_lines, same_weights, weights_of
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
@@ -18,8 +18,6 @@ from glyphsmith.learning.tasks.locate.task import WholeTask
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.web.service import reading_app
-
-QUICK = {"batch_size": 4, "locator_patches": 2, "validations": 1, "synth_share": 0}
 
 
 @pytest.fixture(scope="module")
@@ -89,13 +87,6 @@ def test_read_prints_and_draws_regions(cli, tmp_path):
     assert np.ptp(np.asarray(Image.open(tmp_path / "drawn" / "a.png.jpg")), axis=2).max() > 100
     assert "is an input" in cli("read", "mini", "in", "--whole", "--draw", "in", status=2).stderr
     assert "Add --whole" in cli("read", "mini", "in", "--draw", "drawn", status=2).stderr
-
-
-@pytest.fixture
-def whole_run(scenes, made_once):
-    settings = QUICK | {"locator_patches": 4, "valid_samples": 6}
-    options = {"whole": True, "steps": 80, "settings": settings, "progress": False}
-    return made_once("whole_run", lambda out: glyphsmith.train(scenes, out, **options))
 
 
 def test_a_run_learns_which_text_is_wanted_wherever_it_lies(whole_run):

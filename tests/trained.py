@@ -6,6 +6,8 @@ import torch
 
 from glyphsmith.learning.nets.bases import load_base
 
+# For runs on whole images.
+QUICK = {"batch_size": 4, "locator_patches": 2, "validations": 1, "synth_share": 0}
 TINY = {
     "attention-ocr": {"views": 2, "height": 32, "width": 64, "channel_scale": 0.125, "hidden_size": 32},
     "satrn": {"height": 16, "hidden_size": 32, "filter_size": 32, "encoder_layers": 1, "dropout": 0.05},

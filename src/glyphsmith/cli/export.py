@@ -4,12 +4,12 @@ from typing import Annotated
 import typer
 
 import glyphsmith
-from glyphsmith.cli.shared import Allow, Lexicon, MovedData, Pattern
+from glyphsmith.cli.shared import Allow, LanguageModel, Lexicon, MovedData, Pattern, Whole
 from glyphsmith.core.messages import printable
 
 
 def command(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, finished or not; or a checkpoint.")],
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run folder, finished or not; or a checkpoint.")],
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to write. Default RUN/model.onnx.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE if it exists.")] = False,
     best_on: Annotated[
@@ -24,8 +24,15 @@ def command(
         float, typer.Option(metavar="POINTS", min=0, help="Refuse int8 with a CER this much higher.")
     ] = 0.5,
     rapidocr: Annotated[bool, typer.Option("--rapidocr", help="Write it as a recogniser for RapidOCR.")] = False,
+    language_model: LanguageModel = True,
+    standalone: Annotated[bool, typer.Option("--standalone", help="Write one graph from pixels to text.")] = False,
+    web: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Write a site that reads in the browser.")] = None,
+    runtime: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="A copy of onnxruntime-web for the site. Default: download.")
+    ] = None,
+    whole: Whole = None,
 ) -> None:
-    """Write a run's best model as one checked ONNX file."""
+    """Write a run's best model as one checked ONNX file, or as a site."""
     path = glyphsmith.export(
         run,
         out,
@@ -38,5 +45,10 @@ def command(
         data=data or (),
         max_loss=max_loss,
         rapidocr=rapidocr,
+        language_model=language_model,
+        standalone=standalone,
+        web=web,
+        runtime=runtime,
+        whole=whole,
     )
     print(printable(str(path)))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from glyphsmith.cli.shared import MET_UNUSABLE_INPUT, Allow, Lexicon, Model, Pattern, Provider, Whole
+from glyphsmith.cli.shared import MET_UNUSABLE_INPUT, Allow, LanguageModel, Lexicon, Model, Pattern, Provider, Whole
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.layout import PageFormat
 from glyphsmith.core.messages import count, log, printable
@@ -41,6 +41,7 @@ def command(
     ] = False,
     provider: Provider = None,
     whole: Whole = None,
+    language_model: LanguageModel = True,
     draw: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Write each image here, with its regions.")
     ] = None,
@@ -68,6 +69,8 @@ def command(
     box = None if crop is None else parse_box(crop)
     constraint = constraint_from(allow, pattern, lexicon)
     opened = ModelFile(model, provider=provider).constrained(constraint)
+    if not language_model:
+        opened = opened.changed(language=None)
     options = ReadOptions(top, characters, reads_whole(opened.spec, whole))
     if to and out:
         raise typer.Exit(_write_pages(opened, paths, to, out, options.whole))

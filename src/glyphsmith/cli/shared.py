@@ -46,6 +46,9 @@ Whole = Annotated[
         "--whole/--no-whole", help="Find the texts in each image, or take it for a crop. Default: as trained."
     ),
 ]
+LanguageModel = Annotated[
+    bool, typer.Option("--language-model/--no-language-model", help="Use the model's language model, if it has one.")
+]
 Allow = Annotated[str | None, typer.Option(metavar="CHARS", help="Give only these characters.")]
 Pattern = Annotated[str | None, typer.Option(metavar="REGEX", help="Give only texts that match all of this.")]
 Lexicon = Annotated[Path | None, typer.Option(metavar="FILE", help="Give only texts that are lines of this file.")]

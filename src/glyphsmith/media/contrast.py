@@ -11,30 +11,32 @@ from glyphsmith.media.loading import Pixels
 
 Weights = NDArray[np.float64]
 
-_PLAIN_GREY = np.array([0.299, 0.587, 0.114])
+PLAIN_GREY = np.array([0.299, 0.587, 0.114])
 # Columns and rows. It is coarse, since images store colour at a lower resolution than brightness.
-_SAMPLE = (32, 16)
+SAMPLE = (32, 16)
 _IDENTITY, _ONES = np.eye(3), np.ones(3)
 # A crop has one colour if the mix explains this share of its contrast, and barely sees a step below the second.
-_ONE_COLOUR, _BARELY = 0.99, 0.35
+ONE_COLOUR, BARELY = 0.99, 0.35
 # The parts of a crop that are judged each alone: an upper and a lower half, each cut into this many.
-_PARTS_ACROSS = 16
+PARTS_ACROSS = 16
 # A part has strokes if its contrast is this share of the strongest part's, and has lost them below the second share.
-_STROKES, _LOST = 0.3, 0.25
+STROKES, LOST = 0.3, 0.25
 # Every mix in steps of a sixth.
-_MIXES = np.array([mix for mix in product(range(-6, 7), repeat=3) if sum(map(abs, mix)) == 6 and sum(mix) >= 0]) / 6
+MIXES = np.array([mix for mix in product(range(-6, 7), repeat=3) if sum(map(abs, mix)) == 6 and sum(mix) >= 0]) / 6
+# Where it costs little, all text stays on one side of its ground.
+MIX_MERITS = np.where(MIXES.min(axis=1) < 0, 0.4, 1)
 
 
 def clearest_grey(image: Pixels) -> Pixels:
     """RGB (height, width, 3) to (height, width). An image without colour stays as it is."""
-    sample = cv2.resize(image, _SAMPLE).astype(np.float32)
+    sample = cv2.resize(image, SAMPLE).astype(np.float32)
     # Differences between neighbours, so that strokes count and a gradual tint does not.
     steps = (sample[:, 1:] - sample[:, :-1]).reshape(-1, 3)
     spread = steps.T @ steps
     # Four rounds of power iteration towards their main direction. Starting from plain grey keeps dark text dark.
     one_round = spread + _IDENTITY
     two_rounds = one_round @ one_round
-    weights = two_rounds @ two_rounds @ _PLAIN_GREY
+    weights = two_rounds @ two_rounds @ PLAIN_GREY
     weights /= np.abs(weights).sum()
     if _has_other_colour(steps, spread, weights):
         weights = _keeping_every_colour(image, weights)
@@ -47,25 +49,24 @@ def clearest_grey(image: Pixels) -> Pixels:
 def _has_other_colour(steps: NDArray[np.float32], spread: NDArray[np.float32], weights: Weights) -> bool:
     """A quick look for a strong step in a colour that `weights` barely see. Most crops have none."""
     along = weights / math.sqrt(weights @ weights)
-    if along @ spread @ along >= _ONE_COLOUR * spread.trace():
+    if along @ spread @ along >= ONE_COLOUR * spread.trace():
         return False
     sizes = np.square(steps) @ _ONES
-    return bool(((sizes > _STROKES**2 * sizes.max()) & (np.square(steps @ along) < _BARELY**2 * sizes)).any())
+    return bool(((sizes > STROKES**2 * sizes.max()) & (np.square(steps @ along) < BARELY**2 * sizes)).any())
 
 
 def _keeping_every_colour(image: Pixels, weights: Weights) -> Weights:
     """If some characters have a colour that `weights` lose, the mix under which the faintest part is clearest."""
-    sample = cv2.resize(image, (8 * _PARTS_ACROSS + 1, 16), interpolation=cv2.INTER_AREA).astype(np.float32)
-    steps = (sample[:, 1:] - sample[:, :-1]).reshape(2, 8, _PARTS_ACROSS, 8, 3).swapaxes(1, 2).reshape(-1, 64, 3)
+    sample = cv2.resize(image, (8 * PARTS_ACROSS + 1, 16), interpolation=cv2.INTER_AREA).astype(np.float32)
+    steps = (sample[:, 1:] - sample[:, :-1]).reshape(2, 8, PARTS_ACROSS, 8, 3).swapaxes(1, 2).reshape(-1, 64, 3)
     spreads = steps.swapaxes(1, 2) @ steps
     # No mix gives a part more contrast than its strongest channel has.
     best = spreads.diagonal(axis1=1, axis2=2).max(axis=1)
-    has_strokes = best > _STROKES**2 * best.max()
+    has_strokes = best > STROKES**2 * best.max()
     if not has_strokes.any():
         return weights
     shares = spreads[has_strokes] / best[has_strokes, None, None]
-    if (weights @ shares @ weights).min() > _LOST**2:
+    if (weights @ shares @ weights).min() > LOST**2:
         return weights
-    faintest = ((_MIXES @ shares) * _MIXES).sum(axis=2).min(axis=0)
-    # Where it costs little, all text stays on one side of its ground.
-    return np.asarray(_MIXES[np.argmax(faintest * np.where(_MIXES.min(axis=1) < 0, 0.4, 1))])
+    faintest = ((MIXES @ shares) * MIXES).sum(axis=2).min(axis=0)
+    return np.asarray(MIXES[np.argmax(faintest * MIX_MERITS)])

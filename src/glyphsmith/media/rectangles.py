@@ -17,7 +17,7 @@ Points = NDArray[np.float64]
 Affine = NDArray[np.float64]
 
 # OpenCV warps nothing wider.
-_MOST_COLUMNS = 32_000
+MOST_COLUMNS = 32_000
 
 
 class Rectangle(NamedTuple):
@@ -185,7 +185,7 @@ def cut_level(image: Pixels, rectangle: Rectangle, least_height: float) -> Pixel
     A small text is enlarged in the same step that turns it, since each resampling blurs it.
     """
     height = min(max(rectangle.height, least_height), 2 * least_height)
-    scale = min(height / rectangle.height, _MOST_COLUMNS / rectangle.length)
+    scale = min(height / rectangle.height, MOST_COLUMNS / rectangle.length)
     size = max(1, round(rectangle.length * scale)), max(1, round(rectangle.height * scale))
     room = math.ceil(scale * max((abs(below) for _, below in rectangle.bend), default=0))
     seen = size[0], size[1] + 2 * room

@@ -12,11 +12,11 @@ _PRIOR, _PRIOR_SPREAD = np.array([0.8, 0.0]), np.array([0.25, 1.0])
 _PRIOR_SAMPLES = 100
 _LEAST_SLOPE = 0.2
 # float32 cannot tell probabilities nearer to 1 apart.
-_MOST_LOG_ODDS = 14.0
+MOST_LOG_ODDS = 14.0
 
 
 def _log_odds(probability: float) -> float:
-    return min(_MOST_LOG_ODDS, math.log(max(probability, 1e-200)) - math.log(max(1 - probability, 1e-200)))
+    return min(MOST_LOG_ODDS, math.log(max(probability, 1e-200)) - math.log(max(1 - probability, 1e-200)))
 
 
 class Calibration(BaseModel):
@@ -28,15 +28,18 @@ class Calibration(BaseModel):
     bias: float
     samples: int = Field(ge=0)
 
+    @property
+    def ceiling(self) -> float:
+        """So few samples cannot show that mistakes are rarer than this."""
+        return 1 - 1 / (self.samples + _PRIOR_SAMPLES)
+
     def apply(self, probability: float) -> float:
-        # So few samples cannot show that mistakes are rarer than this.
-        ceiling = 1 - 1 / (self.samples + _PRIOR_SAMPLES)
-        return ceiling / (1 + math.exp(min(700, -self.slope * _log_odds(probability) - self.bias)))
+        return self.ceiling / (1 + math.exp(min(700, -self.slope * _log_odds(probability) - self.bias)))
 
 
 def fit_calibration(probabilities: Sequence[float], are_right: Sequence[bool]) -> Calibration:
     """The likeliest curve under the prior, by Newton's method."""
-    inputs = np.array([[max(-_MOST_LOG_ODDS, _log_odds(given)), 1] for given in probabilities]).reshape(-1, 2)
+    inputs = np.array([[max(-MOST_LOG_ODDS, _log_odds(given)), 1] for given in probabilities]).reshape(-1, 2)
     targets, firmness, fitted = np.array(are_right, float), _PRIOR_SPREAD**-2, _PRIOR.copy()
     for _ in range(100):
         predicted = 1 / (1 + np.exp(-inputs @ fitted))

@@ -21,6 +21,7 @@ OUTPUT_NAME = "log_probs"
 STEP_INPUTS = ("memory", "state", "previous")
 STEP_OUTPUTS = ("new_memory", "new_state", "attention")
 LOCATOR_INPUT, LOCATOR_OUTPUT = "images", "maps"
+STANDALONE_INPUT, STANDALONE_OUTPUTS = "image", ("text", "confidence", "points")
 
 Floats = NDArray[np.float32]
 Symbols = NDArray[np.int64]

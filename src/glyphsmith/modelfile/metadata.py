@@ -22,6 +22,8 @@ _LOCATOR_GRAPH = f"{SPEC_KEY}.locator_graph"
 _IMPLIED_FIELDS = {"mini": {"text_rows": 2}}
 # The name of a constant that only a graph for RapidOCR has. Such a file has no spec to be known by.
 RAPIDOCR_MARK = "steps_for_each_aspect"
+# The producer's name in a standalone graph, which has no spec either.
+STANDALONE_MARK = "glyphsmith standalone"
 
 
 def to_metadata(spec: ModelSpec) -> dict[str, str]:
@@ -38,7 +40,7 @@ def to_metadata(spec: ModelSpec) -> dict[str, str]:
 
 def from_metadata(metadata: Mapping[str, str], path: Path) -> ModelSpec:
     if SPEC_KEY not in metadata:
-        refuse_if_for_rapidocr(path)
+        refuse_if_for_others(path)
         raise RefusedError(
             f"{path} was not made by Glyphsmith: it has no `{SPEC_KEY}` metadata. "
             "Give the model.onnx that `glyphsmith train` wrote."
@@ -83,17 +85,23 @@ def with_spec(content: bytes, spec: ModelSpec, locator_graph: bytes | None = Non
 
 def is_model_file(path: Path) -> bool:
     """Whether Glyphsmith exported it, in any form."""
+    return _has_mark(path, '"written_by":"glyphsmith', RAPIDOCR_MARK, STANDALONE_MARK)
+
+
+def _has_mark(path: Path, *marks: str) -> bool:
     if path.is_symlink() or not path.is_file() or not path.stat().st_size:
         return False
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        marks = (b'"written_by":"glyphsmith', RAPIDOCR_MARK.encode())
         # An ONNX file starts with its version, as field 1.
-        return content[:1] == b"\x08" and any(content.rfind(mark) >= 0 for mark in marks)
+        return content[:1] == b"\x08" and any(content.rfind(mark.encode()) >= 0 for mark in marks)
 
 
-def refuse_if_for_rapidocr(path: Path) -> None:
+def refuse_if_for_others(path: Path) -> None:
     """For a file that has no spec."""
-    if path.suffix != ".safetensors" and is_model_file(path):
-        raise RefusedError(
-            f"{path} was exported for RapidOCR, and only RapidOCR can use it. Give the {MODEL_FILE} of the same run."
-        )
+    if path.suffix == ".safetensors" or not is_model_file(path):
+        return
+    if _has_mark(path, STANDALONE_MARK):
+        cause = "is a standalone graph, which is for programs that do not use Glyphsmith"
+    else:
+        cause = "was exported for RapidOCR, and only RapidOCR can use it"
+    raise RefusedError(f"{path} {cause}. Give the {MODEL_FILE} of the same run.")

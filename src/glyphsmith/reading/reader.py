@@ -48,6 +48,7 @@ class Reader:
 
     Readings keep to the characters in `allow`, match all of `pattern`, and are entries of `lexicon`, which is a
     file or a list. Any of the three takes the place of a constraint that is stored in the model.
+    Without `language_model`, a model that has one reads by its network alone.
     `threads` follow the usable cores by default. `provider` names one of ONNX Runtime's,
     such as "cuda". Threads of your own may share a reader.
 
@@ -66,10 +67,13 @@ class Reader:
         threads: int | None = None,
         provider: str | None = None,
         whole: bool | None = None,
+        language_model: bool = True,
     ) -> None:
         constraint = constraint_from(allow, pattern, lexicon)
         model = path if isinstance(path, ModelFile) else ModelFile(path, threads, provider)
         self._model = model.constrained(constraint)
+        if not language_model:
+            self._model = self._model.changed(language=None)
         spec = self._model.spec
         self._whole = WholeReading(spec, self._model.locator) if reads_whole(spec, whole) else None
         self._decoder = self._whole.decoder if self._whole else decoder_for(spec)

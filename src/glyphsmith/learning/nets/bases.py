@@ -19,7 +19,7 @@ from glyphsmith.learning.nets.resnet_weights import import_resnet18, is_resnet18
 from glyphsmith.learning.nets.trainable import Weights
 from glyphsmith.modelfile.graph import not_a_model
 from glyphsmith.modelfile.locator import LocatorSpec
-from glyphsmith.modelfile.metadata import SPEC_KEY, from_metadata, locator_graph_in, refuse_if_for_rapidocr
+from glyphsmith.modelfile.metadata import SPEC_KEY, from_metadata, locator_graph_in, refuse_if_for_others
 from glyphsmith.modelfile.opening import LOCATOR_FILE, MINI, MINI_FILE, find_model, read_model_bytes
 
 # How to get the file of each base that has a name.
@@ -66,7 +66,7 @@ def load_base(name: str) -> Base | None:
         raise not_a_model(path)
     metadata = {entry.key: entry.value for entry in model.metadata_props}
     if SPEC_KEY not in metadata:
-        refuse_if_for_rapidocr(path)
+        refuse_if_for_others(path)
         return Base(import_ppocr(model, path), is_general=True)
     spec, weights = from_metadata(metadata, path), _weights_in(model)
     if spec.locator:

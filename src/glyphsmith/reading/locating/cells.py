@@ -15,9 +15,9 @@ from glyphsmith.modelfile.graph import Floats
 from glyphsmith.modelfile.locator import CELL, LEAST_HEIGHT, MOST_HEIGHT, REACH, USUAL_HEIGHT, Channel
 
 # Log-odds. A weak peak may still turn out to be a text once it is read.
-_LEAST_PEAK, _LEAST_VOTER = -2.0, -3.0
+LEAST_PEAK, LEAST_VOTER = -2.0, -3.0
 MOST_FINDS = 3000
-_MOST_MOVES = 80
+MOST_MOVES = 80
 # In text heights.
 _LEAST_CURVED, _LENGTH_FOR_A_TURN, _LEAST_SAG = 8, 10, 0.4
 
@@ -56,7 +56,7 @@ def finds_in(maps: Floats) -> list[Find]:
     """The likeliest first, for maps of (channels, rows, columns)."""
     maps = np.nan_to_num(maps, nan=-20) if not np.isfinite(maps.sum()) else maps
     scores = maps[Channel.SCORE]
-    rows, columns = np.nonzero((scores > _LEAST_PEAK) & (scores == cv2.dilate(scores, np.ones((3, 3), np.uint8))))
+    rows, columns = np.nonzero((scores > LEAST_PEAK) & (scores == cv2.dilate(scores, np.ones((3, 3), np.uint8))))
     if not len(rows):
         return []
     order = np.argsort(-scores[rows, columns], kind="stable")[: 10 * MOST_FINDS]
@@ -87,7 +87,7 @@ def _follow(maps: Floats, peaks: _Pieces) -> Points:
     headings, halves = np.concatenate([-peaks.axes, peaks.axes]), np.tile(peaks.half_lengths, 2)[:, None]
     ends, heights = np.tile(peaks.centres, (2, 1)) + headings * halves, np.tile(peaks.heights, 2)
     going, trail = np.arange(len(ends)), []
-    for _ in range(_MOST_MOVES):
+    for _ in range(MOST_MOVES):
         # A cell just inside the end so far knows best whether the line goes on.
         places = ends[going] - headings[going] * np.minimum(heights[going, None], halves[going])
         columns, rows = (places // CELL).astype(int).clip(0, np.array(maps.shape[:0:-1]) - 1).T
@@ -96,7 +96,7 @@ def _follow(maps: Floats, peaks: _Pieces) -> Points:
         heading = piece.axes * np.sign(agreement)[:, None]
         end = piece.centres + heading * piece.half_lengths[:, None]
         is_same_line = (np.abs(agreement) > 0.9) & (np.abs(np.log(piece.heights / heights[going])) < 0.5)
-        is_same_line &= piece.values[Channel.SCORE] > _LEAST_VOTER
+        is_same_line &= piece.values[Channel.SCORE] > LEAST_VOTER
         # A cell between two lines may speak for the other one.
         run, rise = (piece.centres - places).T
         is_same_line &= np.abs(run * heading[:, 1] - rise * heading[:, 0]) < 0.35 * piece.heights
@@ -112,7 +112,7 @@ def _follow(maps: Floats, peaks: _Pieces) -> Points:
 def _voted(maps: Floats, rough: Rectangle) -> Find | None:
     corners = (rough.unbent().corners() / CELL).clip(0, None)
     (left, top), (right, bottom) = corners.min(axis=0).astype(int), corners.max(axis=0).astype(int) + 1
-    rows, columns = np.nonzero(maps[Channel.SCORE, top:bottom, left:right] > _LEAST_VOTER)
+    rows, columns = np.nonzero(maps[Channel.SCORE, top:bottom, left:right] > LEAST_VOTER)
     pieces = _Pieces.at(maps, rows + top, columns + left)
     along, across = rough.local(pieces.centres).T
     on_line = (np.abs(along) <= rough.length / 2 + 1) & (np.abs(across - rough.sag_at(along)) < 0.4 * rough.height)

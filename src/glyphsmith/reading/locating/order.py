@@ -19,7 +19,7 @@ Indexes = NDArray[np.intp]
 _LINE_CHARACTERS, _LINE_LENGTH, _FULL_SHARE = 16, 14, 0.58
 _FEWEST_LINES, _WORD_CHARACTERS = 3, 6
 # In text heights. A box may overshoot its text by this much, into a gutter or even across it.
-_OVERSHOOT = 0.7
+OVERSHOOT = 0.7
 # Notes are fewer than the lines that they stand beside. The prices of a receipt are not.
 _MOST_NOTES_FOR_A_LINE = 0.7
 _MOST_GUTTERS_TRIED, _PAGE_NUMBER_CHARACTERS = 24, 5
@@ -67,7 +67,7 @@ class _Page:
         self._lengths = np.maximum(lengths * np.abs(np.cos(angles - turn)), np.minimum(lengths, self._heights))
         self._characters = np.array([len(text) for text in texts])
         self._usual = float(np.median(np.repeat(self._heights, self._characters + 1)))
-        inset = np.minimum(_OVERSHOOT * self._usual, self._lengths / 3)
+        inset = np.minimum(OVERSHOOT * self._usual, self._lengths / 3)
         self._starts, self._ends = self._xs - self._lengths / 2 + inset, self._xs + self._lengths / 2 - inset
         # A drop capital belongs to the first of the lines that it stands beside.
         self._is_initial = (self._characters == 1) & (self._heights > 1.4 * self._usual)

@@ -14,20 +14,20 @@ from glyphsmith.reading.locating.cells import MOST_FINDS, Find, finds_in
 
 STRIP_HEIGHT, STRIP_TEXT_HEIGHT = 64, 22
 # In text heights. A longer line's height and angle are averages over many cells already.
-_LONGEST_STRIP, _LONGEST_ON_A_PAGE = 10, 4
+LONGEST_STRIP, LONGEST_ON_A_PAGE = 10, 4
 LINES_OF_A_PAGE = 12
 # A larger image is searched in tiles, which bounds memory. Each sees so much of its neighbours.
 _TILE, _CONTEXT = 768, 64
 # The embedded locator enlarges only an image below this size, and no locator enlarges more than that many times.
-_SMALL_SIZE, _MOST_SCALE = 400, 4
+SMALL_SIZE, MOST_SCALE = 400, 4
 # A text can be found at two sizes that are this far apart.
-_SCALE_STEP = 2.5
-_MOST_COVERED = 0.6
+SCALE_STEP = 2.5
+MOST_COVERED = 0.6
 
 
 def scales_for(spec: LocatorSpec, width: int, height: int) -> list[float]:
     size = math.sqrt(width * height)
-    most = _MOST_SCALE if spec.trained_size else min(_MOST_SCALE, max(1.0, _SMALL_SIZE / size))
+    most = MOST_SCALE if spec.trained_size else min(MOST_SCALE, max(1.0, SMALL_SIZE / size))
     scales: list[float] = []
     for scale in (min(most, wanted / size) for wanted in spec.sizes):
         if scales and scale < 1.5 * scales[-1]:
@@ -41,15 +41,15 @@ def further_scales(spec: LocatorSpec, width: int, height: int) -> list[float]:
     if not spec.trained_size:
         return []
     tried, as_trained = scales_for(spec, width, height)[-1], spec.sizes[-1] / spec.trained_size
-    steps = round(abs(math.log(as_trained / tried, _SCALE_STEP)))
+    steps = round(abs(math.log(as_trained / tried, SCALE_STEP)))
     return [tried * math.pow(as_trained / tried, step / steps) for step in range(1, steps + 1)]
 
 
 def search(graph: LocatorGraph, image: Pixels, scales: Sequence[float]) -> list[Find]:
     """The likeliest first, in the image's own pixels."""
     finds = first_look(graph, image, scales)
-    lines = sum(find.score > 0 and find.rectangle.length > _LONGEST_ON_A_PAGE * find.rectangle.height for find in finds)
-    longest = _LONGEST_ON_A_PAGE if lines >= LINES_OF_A_PAGE else _LONGEST_STRIP
+    lines = sum(find.score > 0 and find.rectangle.length > LONGEST_ON_A_PAGE * find.rectangle.height for find in finds)
+    longest = LONGEST_ON_A_PAGE if lines >= LINES_OF_A_PAGE else LONGEST_STRIP
     return list(
         _without_overlaps(
             second_look(graph, image, find) if find.rectangle.length <= longest * find.rectangle.height else find
@@ -68,7 +68,7 @@ def first_look(graph: LocatorGraph, image: Pixels, scales: Sequence[float]) -> l
             ranked.append((rank, find._replace(rectangle=find.rectangle.moved(np.eye(2, 3) / scale))))
     ranked.sort(key=lambda pair: -pair[0])
     # At too small a size, two close lines look like one text, which lies on neither by more than half.
-    most_covered = _MOST_COVERED if len(scales) > 1 else math.inf
+    most_covered = MOST_COVERED if len(scales) > 1 else math.inf
     return list(_without_overlaps((find for _, find in ranked[:MOST_FINDS]), most_covered))
 
 
@@ -111,7 +111,7 @@ def _without_overlaps(finds: Iterable[Find], most_covered: float = math.inf) -> 
         if sum(shared) > most_covered * rectangle.area:
             continue
         if all(
-            area < _MOST_COVERED * min(rectangle.area, other.area) for area, other in zip(shared, others, strict=True)
+            area < MOST_COVERED * min(rectangle.area, other.area) for area, other in zip(shared, others, strict=True)
         ):
             kept.append(find)
             yield find

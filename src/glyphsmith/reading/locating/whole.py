@@ -22,13 +22,15 @@ from glyphsmith.reading.locating.order import reading_order, turn_of
 from glyphsmith.reading.locating.search import LINES_OF_A_PAGE, further_scales, scales_for, search
 
 # What counts for reading a text the way up that the locator gives, if it is sure of that.
-_FOR_UPRIGHT = 1.5
+FOR_UPRIGHT = 1.5
 _LINES_TRIED = 2
 # A reading that is less sure is tried again, cut with so many more text heights along and across.
-_SURE, _OTHER_CUTS = 0.9, ((0.1, 0.12), (-0.05, -0.05))
+SURE, OTHER_CUTS = 0.9, ((0.1, 0.12), (-0.05, -0.05))
 # The log-odds of a character in a text that is read as usual, and how far a reading can sway the locator's score.
-_USUAL_CHARACTER, _MOST_AGAINST, _MOST_FOR = 3.0, -3.0, 1.5
-_FOR_NOTHING = _MOST_AGAINST - _FOR_UPRIGHT
+USUAL_CHARACTER, MOST_AGAINST, MOST_FOR = 3.0, -3.0, 1.5
+FOR_NOTHING = MOST_AGAINST - FOR_UPRIGHT
+# Beside the widest of the training crops.
+WIDEST_CHARACTER = 1.5
 # Meeting a pattern or a lexicon unforced speaks for a text.
 _FOR_MEETING, _LEAST_FORCED = 1.0, 0.01
 
@@ -116,7 +118,7 @@ class WholeReading:
             if at in turned:
                 reading, rectangle = turned[at], rectangle.upside_down()
             if reading.text != self._spec.blank_label and reading.text.strip():
-                support = self._support(reading) if self._fills(reading, rectangle) else _FOR_NOTHING
+                support = self._support(reading) if self._fills(reading, rectangle) else FOR_NOTHING
                 judged.append((math.exp(min(50, find.score + support)), rectangle, reading))
         candidates: list[Candidate] = []
         for odds, rectangle, reading in sorted(judged, key=lambda row: -row[0]):
@@ -131,7 +133,7 @@ class WholeReading:
         """The readings of those finds that are upside down, by their places."""
         # The surer the locator is of which way is up, the worse a reading has to be to try the other way.
         to_beat = [
-            self._support(reading) + _FOR_UPRIGHT * find.upright + math.cos(find.rectangle.angle) / 2
+            self._support(reading) + FOR_UPRIGHT * find.upright + math.cos(find.rectangle.angle) / 2
             for find, reading in zip(finds, readings, strict=True)
         ]
 
@@ -140,7 +142,7 @@ class WholeReading:
             pairs = zip(places, read_crops(decoder, reader, crops, options), strict=True)
             return {at: other for at, other in pairs if self._support(other) > to_beat[at]}
 
-        doubtful = [at for at, support in enumerate(to_beat) if support < _MOST_FOR]
+        doubtful = [at for at, support in enumerate(to_beat) if support < MOST_FOR]
         if len(finds) >= LINES_OF_A_PAGE:
             # A few long lines tell which way is up for all that run their way.
             turn = turn_of([find.rectangle for find in finds])
@@ -157,9 +159,9 @@ class WholeReading:
             return finds, readings
         finds, readings = finds.copy(), readings.copy()
         for at, (find, own) in enumerate(zip(finds, readings, strict=True)):
-            if not own.text or own.confidence >= _SURE or find.score <= 0:
+            if not own.text or own.confidence >= SURE or find.score <= 0:
                 continue
-            cuts = [find.rectangle.widened(*room) for room in _OTHER_CUTS]
+            cuts = [find.rectangle.widened(*room) for room in OTHER_CUTS]
             others = zip(cuts, self.read_rectangles(image, cuts, reader, options), strict=True)
             # Leaving a doubtful character out makes a reading surer, and no better.
             voters = [(find.rectangle, own), *(pair for pair in others if len(pair[1].text) >= len(own.text))]
@@ -175,16 +177,16 @@ class WholeReading:
         if not (self._spec.locator and self._spec.shapes):
             return True
         crop = rectangle.widened(*self._locator.margins)
-        widest = 1.5 * self._spec.shapes.character_aspects[1]
+        widest = WIDEST_CHARACTER * self._spec.shapes.character_aspects[1]
         return crop.length / crop.height <= widest * self._spec.count_symbols(reading.text)
 
     def _support(self, reading: Reading) -> float:
         """In log-odds. What is no text, or not of the wanted kind, is read with little confidence."""
         if not reading.text:
-            return _FOR_NOTHING
+            return FOR_NOTHING
         each = math.pow(reading.confidence, 1 / self._spec.count_symbols(reading.text))
         log_odds = math.log(max(each, 1e-9) / max(1 - each, 1e-9))
-        support = min(_MOST_FOR, max(_MOST_AGAINST, (log_odds - _USUAL_CHARACTER) / 2))
+        support = min(MOST_FOR, max(MOST_AGAINST, (log_odds - USUAL_CHARACTER) / 2))
         if reading.constraint == "forced":
             # A constraint can correct a doubtful character, but must not make up a text.
             return min(support, math.log(max(reading.confidence, 1e-30) / _LEAST_FORCED))

@@ -3,21 +3,23 @@
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, as_paths, write_whole
 from glyphsmith.core.machine import require_training
 from glyphsmith.core.messages import log
-from glyphsmith.core.outputs import refuse_inputs, refuse_to_overwrite
+from glyphsmith.core.outputs import refuse_inputs
 from glyphsmith.core.settings.config import load_settings
 from glyphsmith.data.sample import Sample
 from glyphsmith.data.whole_images import WholeImage
 from glyphsmith.evaluation.calibrating import calibrated
 from glyphsmith.evaluation.comparison import compare_models, refuse_if_no_better, refuse_if_unreadable
+from glyphsmith.jobs.export.targets import as_own_file, home_of, refuse_to_replace
 from glyphsmith.learning.runs.run_folder import RunFolder
-from glyphsmith.modelfile.metadata import is_model_file, with_spec
-from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.modelfile.metadata import MODEL_FILE, with_spec
+from glyphsmith.modelfile.opening import MINI, ModelFile
 from glyphsmith.modelfile.spec import Constraint, ModelSpec
 from glyphsmith.reading.crop import Crop
 from glyphsmith.reading.decoding.constraints import Lexicon, constraint_from
@@ -42,6 +44,11 @@ def export(
     data: PathLike | Iterable[PathLike] = (),
     max_loss: float = 0.5,
     rapidocr: bool = False,
+    language_model: bool = True,
+    standalone: bool = False,
+    web: PathLike | None = None,
+    runtime: PathLike | None = None,
+    whole: bool | None = None,
 ) -> Path:
     """Write the best model of a run, finished or interrupted, and return its path: by default RUN/model.onnx.
 
@@ -53,6 +60,11 @@ def export(
     the constraint that the run's model has.
     `int8` quantises it with the run's crops, or those of `data`, and refuses a result that is no faster or
     whose CER is more than `max_loss` points higher. `rapidocr` writes it as RapidOCR's recogniser.
+    Without `language_model`, the file has none.
+
+    `standalone` writes one graph from pixels to text, by default RUN/model-standalone.onnx. `web` is a folder for a
+    static site that reads with such a graph; `runtime` is a copy of onnxruntime-web for it, in place of a download.
+    For these two, `run` may be a model file as well, and `whole` is as for `Reader`.
 
     The file is checked against the torch network on real crops first. Any existing file other than
     the run's own model.onnx is replaced only with `overwrite`. If that one changes, so does the run's report.
@@ -61,18 +73,34 @@ def export(
     if rapidocr and asked:
         raise RefusedError("RapidOCR does its own decoding, and would ignore a constraint. Leave one of them out.")
     given, data = Path(run), as_paths(data)
-    suffixes = ((best_on, best_on), ("int8", int8), ("rapidocr", rapidocr))
+    if runtime is not None and web is None:
+        raise RefusedError("Only a site needs --runtime. Add --web FOLDER, or leave it out.")
+    if standalone or web is not None:
+        _refuse_for_standalone(asked, int8 or rapidocr, has_two_targets=web is not None and out is not None)
+        require_training()
+        from glyphsmith.jobs.export.standalone import StandaloneExport
+
+        model = _finished_model(run, best_on, data)
+        job = StandaloneExport(run, model if language_model else model.changed(language=None), data, whole)
+        if web is not None:
+            return job.write_site(Path(web), None if runtime is None else Path(runtime))
+        return job.write_graph(out, best_on, overwrite)
+    if whole is not None:
+        raise RefusedError(
+            "--whole and --no-whole are for --standalone and --web. Other files are told when they read."
+        )
+    suffixes = ((best_on, best_on), ("no-language-model", not language_model), ("int8", int8), ("rapidocr", rapidocr))
     variant = "".join(f"-{name}" for name, is_asked in suffixes if is_asked)
     if given.is_file():
-        source, folder = given, RunFolder(_home_of(given) or given)
+        source, folder = given, RunFolder(home_of(given) or given)
         usual = given.with_name(f"{given.stem}{variant}.onnx")
     else:
         folder = RunFolder(given)
         source, usual = _best_checkpoint(folder, best_on), folder.model.with_stem(folder.model.stem + variant)
     target = usual if out is None else Path(out)
-    run_file = _as_own_file(target, usual, folder)
+    run_file = as_own_file(target, usual, folder)
     refuse_inputs([target], [source, *data, *([lexicon] if isinstance(lexicon, str | os.PathLike) else [])])
-    _refuse_to_replace(
+    refuse_to_replace(
         target, run_file, folder, overwrite or (run_file == folder.model == usual), is_named=out is not None
     )
     require_training()
@@ -95,6 +123,8 @@ def export(
         run_data = run_data or _data_if_there(folder, fitted)
         if run_data:
             model = calibrated(model, run_data.settings, run_data.split)
+    if not language_model:
+        model = model.changed(language=None)
     if int8 and run_data:
         model = _as_int8(model, run_data, max_loss)
     content = for_rapidocr(model.content, model.spec) if rapidocr else model.to_bytes()
@@ -110,6 +140,27 @@ def export(
     return target
 
 
+def _refuse_for_standalone(constraint: Constraint | None, is_other_format: bool, has_two_targets: bool) -> None:
+    if constraint:
+        raise RefusedError(
+            "A standalone graph cannot hold a constraint. Leave it out, and check its texts in your program."
+        )
+    if is_other_format:
+        raise RefusedError("--int8 and --rapidocr write other kinds of file than --standalone and --web. Choose one.")
+    if has_two_targets:
+        raise RefusedError("--web names where the site goes, with its graph. Leave --out unset.")
+
+
+def _finished_model(run: PathLike, best_on: str | None, data: list[Path]) -> ModelFile:
+    """A model file as it is, or else what `export` would write."""
+    given = Path(run)
+    is_unfinished = run != MINI and given.is_dir() and not (given / MODEL_FILE).is_file()
+    if not (best_on or is_unfinished or given.suffix == ".safetensors"):
+        return ModelFile(run)
+    with TemporaryDirectory() as scratch:
+        return ModelFile(export(given, Path(scratch, MODEL_FILE), best_on=best_on, data=data))
+
+
 def _best_checkpoint(folder: RunFolder, best_on: str | None) -> Path:
     if not best_on and folder.outputs.owns(folder.final_checkpoint):
         return folder.final_checkpoint
@@ -119,29 +170,6 @@ def _best_checkpoint(folder: RunFolder, best_on: str | None) -> Path:
     remedy = f"Choose from: {', '.join(names)}." if names else "Only a run with several --valid sets has these."
     remedy = remedy if best_on else "Give the run folder that `glyphsmith train` wrote."
     raise RefusedError(f"There is no checkpoint at {source}. {remedy}")
-
-
-def _home_of(checkpoint: Path) -> Path | None:
-    """The run folder whose own checkpoint this is."""
-    checkpoint = checkpoint if len(checkpoint.parts) > 1 else checkpoint.absolute()
-    home = checkpoint.parent.parent
-    return home if RunFolder(home).outputs.owns(checkpoint) else None
-
-
-def _as_own_file(target: Path, usual: Path, folder: RunFolder) -> Path | None:
-    """None under a name of the user's choice. Such a file is theirs, and outlives the run."""
-    if folder.path.is_file():
-        return None
-    names = (name for name in (folder.model, usual) if name.is_relative_to(folder.path))
-    return next((name for name in names if name.resolve() == target.resolve()), None)
-
-
-def _refuse_to_replace(target: Path, run_file: Path | None, folder: RunFolder, overwrite: bool, is_named: bool) -> None:
-    if target.is_dir():
-        raise RefusedError(f"{target} is a folder. Give a file name, such as {target / folder.model.name}.")
-    refuse_to_overwrite(target, overwrite, lambda path: is_model_file(path) or (is_named and path.suffix == ".onnx"))
-    if run_file:
-        folder.outputs.claim(run_file)
 
 
 def _constraint_in_settings(folder: RunFolder) -> Constraint | None:

@@ -1,0 +1,81 @@
+"""Exporting a standalone graph, alone or within a site."""
+
+from functools import partial
+from pathlib import Path
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.files import PathLike, write_whole
+from glyphsmith.core.messages import log
+from glyphsmith.core.outputs import refuse_inputs
+from glyphsmith.data.sample import Sample
+from glyphsmith.jobs.export.targets import as_own_file, home_of, refuse_to_replace
+from glyphsmith.learning.runs.run_data import reload_data
+from glyphsmith.learning.runs.run_folder import RunFolder
+from glyphsmith.media.loading import Pixels, load_grey_or_rgb
+from glyphsmith.modelfile.metadata import MODEL_FILE
+from glyphsmith.modelfile.opening import MINI, ModelFile
+from glyphsmith.reading.reader import reads_whole
+from glyphsmith.standalone.building import standalone_graph
+from glyphsmith.standalone.checking import Example, check_graph
+from glyphsmith.standalone.site import Site
+
+_MOST_CROPS, _MOST_WHOLE_IMAGES = 1000, 200
+
+
+class StandaloneExport:
+    def __init__(self, run: PathLike, model: ModelFile, data: list[Path], whole: bool | None) -> None:
+        self._given = given = Path(run)
+        self._model, self._data, self._whole = model, data, reads_whole(model.spec, whole)
+        self._is_folder = run != MINI and given.is_dir()
+        if given.name == MODEL_FILE:
+            self._folder = RunFolder(given.parent)
+        elif self._is_folder:
+            self._folder = RunFolder(given)
+        else:
+            self._folder = RunFolder(home_of(given) or model.path)
+
+    def write_graph(self, out: PathLike | None, best_on: str | None, overwrite: bool) -> Path:
+        folder = self._folder
+        source = folder.model if self._is_folder else self._given
+        usual = source.with_name("-".join(filter(None, [source.stem, best_on, "standalone.onnx"])))
+        target = usual if out is None else Path(out)
+        refuse_inputs([target], [self._given, folder.model, *self._data])
+        run_file = as_own_file(target, usual, folder) if folder.config.is_file() else None
+        if run_file == folder.model:
+            raise RefusedError(f"{target} is the name of the run's own model. Give another, or leave --out unset.")
+        refuse_to_replace(target, run_file, folder, overwrite, is_named=out is not None)
+        graph = self._checked_graph(target)
+        if run_file:
+            folder.outputs.write(run_file, graph)
+        else:
+            write_whole(target, graph)
+        return target
+
+    def write_site(self, target: Path, runtime: Path | None) -> Path:
+        site = Site(target, runtime)
+        site.write(self._checked_graph(target), self._model.spec, self._whole)
+        return target
+
+    def _checked_graph(self, target: Path) -> bytes:
+        graph = standalone_graph(self._model, self._whole)
+        check_graph(graph, target, self._model, self._whole, self._examples())
+        return graph
+
+    def _examples(self) -> list[Example]:
+        """The run's validation images, or those that it would hold out of the given data."""
+        if not (self._data or self._folder.config.is_file()):
+            return []
+        try:
+            split = reload_data(self._folder, self._data, self._model.spec).split
+        except RefusedError as error:
+            if self._data:
+                raise
+            log.warning("%s", error)
+            return []
+        if self._whole and split.images:
+            return [Example(image.load, "\n".join(image.texts)) for image in split.images.valid[:_MOST_WHOLE_IMAGES]]
+        return [Example(partial(_load, item.sample), item.sample.label) for item in split.valid[:_MOST_CROPS]]
+
+
+def _load(sample: Sample) -> Pixels:
+    return load_grey_or_rgb(sample.image.read())

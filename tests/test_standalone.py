@@ -1,0 +1,282 @@
+"""`export --standalone`: one graph that reads as `Reader` does."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from crops import draw, images_of, page_of, photograph, scene, write_set
+from programs import EXAMPLES, PREFIX, program
+from trained import TINY
+
+import glyphsmith
+from glyphsmith.core.errors import GlyphsmithError, RefusedError
+from glyphsmith.learning.nets.checkpoint import Checkpoint
+from glyphsmith.media.loading import load_image
+from glyphsmith.media.preprocessing import Preprocessing
+from glyphsmith.media.rectangles import Rectangle
+from glyphsmith.modelfile.graph import open_session
+from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.modelfile.spec import Constraint, LanguageModel
+from glyphsmith.standalone.building import standalone_graph
+from glyphsmith.standalone.decoding import code_points
+from glyphsmith.standalone.geometry import Rectangles
+from glyphsmith.standalone.preprocessing import network_input
+from glyphsmith.standalone.running import StandaloneReader
+from glyphsmith.standalone.values import BYTE, FLOAT, INT, new_scope
+from glyphsmith.text.direction import to_visual
+from glyphsmith.text.language import pack_grams
+
+
+def compiled(build, *kinds_and_ranks):
+    """A part of the graph, as a function of arrays."""
+    with new_scope() as scope:
+        inputs = [scope.new_value(*pair) for pair in kinds_and_ranks]
+        output = build(*inputs)
+        graph = scope.graph([value.described() for value in inputs], [output.described()])
+    model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 17)], ir_version=8)
+    session = open_session(model.SerializeToString(), Path("part"))
+    return lambda *arrays: session.run(
+        None, {value.name: np.asarray(array, value.kind) for value, array in zip(inputs, arrays, strict=True)}
+    )[0]
+
+
+def opened(path):
+    return StandaloneReader(path.read_bytes(), path)
+
+
+def assert_alike(graph, reader, image):
+    pixels = load_image(image)
+    expected, regions = reader.read(pixels).regions, graph.read(pixels)
+    assert [region.text for region in regions] == [region.text for region in expected]
+    for ours, theirs in zip(regions, expected, strict=True):
+        assert ours.confidence == pytest.approx(theirs.confidence, abs=0.02)
+        np.testing.assert_allclose(ours.points, theirs.points, atol=0.3)
+    return [region.text for region in regions]
+
+
+def in_two_colours(size):
+    """The mix that suits the first half loses the second."""
+    ink = np.asarray(draw("4071 2816", size))[:, :, None] < 128
+    colours = np.where(np.arange(size[0])[:, None] < 0.7 * size[0], (255, 120, 120), (120, 230, 20))
+    return np.where(ink, colours, 120).astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"clearest_grey": True, "stretch": 0.8},
+        {"colour": "rgb", "turn": 90},
+        {"colour": "rgb", "width": 64, "views": 2, "crop_width": 40, "crop_height": 20},
+        {"median_blur": 3, "gaussian_blur": 5, "turn": 180},
+        {"threshold": 100, "turn": 270},
+    ],
+    ids=str,
+)
+def test_the_networks_input_is_that_of_reading(options):
+    shape = Preprocessing(**{"colour": "grey", "height": 32, "stretch": 1, "min_width": 24, "max_width": 700} | options)
+    prepare = compiled(lambda image: network_input(image, shape), (BYTE, 3))
+    for size in ((2, 1), (46, 13), (94, 24), (300, 20), (60, 70), (410, 97), (1500, 45)):
+        colourful = np.stack([np.asarray(photograph("47", (1600, 100), seed).resize(size)) for seed in range(3)], 2)
+        for image in (colourful, in_two_colours(size)):
+            ours, theirs = prepare(image)[0].astype(int), shape.apply(image)
+            assert ours.shape == theirs.shape
+            # A pixel that rounds the other way may pass a threshold.
+            assert np.quantile(np.abs(ours - theirs), 0.99) <= 1, size
+
+
+@pytest.mark.parametrize(
+    ("direction", "text"),
+    [
+        *(("rtl", text) for text in ("رقم", "رقم 50%", "سنة 1420 هـ", "ص 12 34", "ج ١٢/٣ (ب)", "ص 12-34", "رقم 3.5")),
+        *(("rtl", text) for text in ("שלום 50% עוד", "דף 12-34", "קוד New York כאן", "דגם AB 12 חדש", "12 AB", "")),
+        *(("ltr", text) for text in ("see שלום עולם now", "a אב 12 גד b", "12 אב", "plain")),
+        ("visual", "12 אב"),
+    ],
+)
+def test_texts_come_in_the_order_in_which_they_are_typed(direction, text):
+    alphabet = tuple(sorted(set(text + "א")))
+    spec = ModelFile("mini").spec.model_copy(update={"alphabet": alphabet, "direction": direction})
+    seen = [alphabet.index(char) + 1 for char in to_visual(text, direction)]
+    assert "".join(map(chr, compiled(lambda symbols: code_points(symbols, spec), (INT, 1))(seen))) == text + "\0"
+
+
+def test_shared_areas_are_opencvs():
+    area = compiled(lambda own, many: Rectangles.of(own).shared_area(Rectangles.of(many)), (FLOAT, 1), (FLOAT, 2))
+    table = np.random.default_rng(0).uniform((3000, 3000, 5, 5, -4), (3060, 3060, 90, 30, 4), (40, 5))
+    table[:10, 4] = 0
+    for own in table:
+        expected = [Rectangle(*own).shared_area(Rectangle(*other)) for other in table]
+        np.testing.assert_allclose(area(own, table), expected, rtol=0.01, atol=0.5)
+
+
+def test_a_runs_graph_is_standard_checked_and_alike_in_text_and_confidence(mini_run, digits, tmp_path, cli):
+    run = shutil.copytree(mini_run, tmp_path / "run")
+    result = cli("export", "run", "--standalone")
+    path = tmp_path / result.stdout.strip()
+    assert path == run / "model-standalone.onnx"
+    assert re.search(r"reads (\d+) of \1 validation images", result.stderr)
+    model = onnx.load(path)
+    onnx.checker.check_model(model, full_check=True)
+    assert [entry.domain for entry in model.opset_import] == [""]
+    assert [(value.name, value.type.tensor_type.elem_type) for value in (*model.graph.input, *model.graph.output)] == [
+        ("image", onnx.TensorProto.UINT8),
+        ("text", onnx.TensorProto.INT32),
+        ("confidence", onnx.TensorProto.FLOAT),
+        ("points", onnx.TensorProto.FLOAT),
+    ]
+    graph, reader = opened(path), glyphsmith.Reader(run)
+    blank = np.full((32, 70, 3), 200, np.uint8)
+    for image in (*map(load_image, images_of(digits)[:9]), load_image(draw("1100").resize((20, 9))), blank):
+        (region,), reading, (height, width, _) = graph.read(image), reader.read(image), image.shape
+        assert (region.text, region.confidence) == (reading.text, pytest.approx(reading.confidence, abs=0.01))
+        assert region.points == ((0, 0), (width, 0), (width, height), (0, height))
+    assert "standalone graph" in cli("read", path, images_of(digits)[0], status=2).stderr
+    assert "--overwrite" in cli("export", "run", "--standalone", status=2).stderr
+    assert (
+        "is an input"
+        in cli("export", "run", "--standalone", "--out", run / "model.onnx", "--overwrite", status=2).stderr
+    )
+    assert (run / "model.onnx").read_bytes() == (mini_run / "model.onnx").read_bytes()
+
+
+def test_an_interrupted_runs_best_model_is_taken(digit_run, digits, tmp_path):
+    run = shutil.copytree(digit_run, tmp_path / "run")
+    (run / "model.onnx").unlink()
+    image = load_image(images_of(digits)[0])
+    assert (
+        opened(glyphsmith.export(run, standalone=True)).read(image)[0].text
+        == glyphsmith.Reader(digit_run).read(image).text
+    )
+
+
+def test_a_trained_locator_finds_the_same_also_in_images_of_other_sizes(whole_run, scenes, tmp_path):
+    graph = opened(glyphsmith.export(whole_run, tmp_path / "a.onnx", standalone=True))
+    reader = glyphsmith.Reader(whole_run)
+    assert all(assert_alike(graph, reader, image) for image in images_of(scenes)[:6])
+    assert assert_alike(graph, reader, scene([("2816", (900, 300, 5))], size=(1400, 1000))) == ["2816"]
+
+
+def test_the_embedded_locator_finds_the_same_in_the_same_order(tmp_path):
+    graph = opened(glyphsmith.export("mini", tmp_path / "a.onnx", standalone=True, whole=True))
+    reader = glyphsmith.Reader("mini", whole=True)
+    fields = [("4 0 7 1 5", (160, 160, 0)), ("Market", (230, 60, 0)), ("Harbour", (80, 62, 0))]
+    assert assert_alike(graph, reader, scene(fields))[:2] == ["Harbour", "Market"]
+    for degrees in (25, 90, 180):
+        assert assert_alike(graph, reader, scene([("Garden 47", (150, 120, degrees))])) == ["Garden 47"]
+    assert len(assert_alike(graph, reader, page_of())) == 3
+    for size in ((1, 1), (3, 400), (200, 150)):
+        assert assert_alike(graph, reader, scene([], size=size)) == []
+
+
+def test_a_classifier_gives_its_class_and_an_attention_decoder_is_refused(tmp_path):
+    names = ["seventeen", "ochenta ñ", "四", "😀"]
+    data = write_set(tmp_path / "data", names * 6, ["17", "80", "4", "256"] * 6)
+    glyphsmith.train(data, tmp_path / "classes", recipe="classifier", steps=10, settings=TINY["classifier"])
+    graph, reader = (
+        opened(glyphsmith.export(tmp_path / "classes", standalone=True)),
+        glyphsmith.Reader(tmp_path / "classes"),
+    )
+    for image in map(load_image, images_of(data)[:4]):
+        (region,), reading = graph.read(image), reader.read(image)
+        assert (region.text, region.confidence) == (reading.text, pytest.approx(reading.confidence, abs=0.01))
+    with pytest.raises(RefusedError, match="attention decoder"):
+        standalone_graph(ModelFile("mini").changed(output="steps"), whole=False)
+
+
+def test_what_is_left_out_is_named_with_its_cost_and_can_be_turned_off(digit_run, digits, tmp_path, cli):
+    overbearing = LanguageModel(grams=pack_grams(["8888"] * 9), weight=10, bonus=10)
+    model = ModelFile(digit_run).changed(language=overbearing, constraint=Constraint(pattern="1.*"))
+    (tmp_path / "a.onnx").write_bytes(model.to_bytes())
+    said = cli("export", "a.onnx", "--standalone", "--data", digits).stderr
+    assert "cannot hold the language model. That takes the CER from" in said
+    before, after = re.search(r"pattern or lexicon\. That takes the CER from (.*?)% to (.*?)%", said).groups()
+    assert float(before) > float(after) + 5
+    assert "language model" not in cli("export", "a.onnx", "--standalone", "--no-language-model", "--overwrite").stderr
+
+    (tmp_path / "b.onnx").write_bytes(model.changed(constraint=None).to_bytes())
+    draw("4071").resize((10, 5)).resize((66, 32)).save(image := tmp_path / "blurred.png")
+    plain = glyphsmith.Reader(digit_run).read(image).text
+    assert glyphsmith.Reader(tmp_path / "b.onnx").read(image).text != plain
+    assert glyphsmith.Reader(tmp_path / "b.onnx", language_model=False).read(image).text == plain
+    assert json.loads(cli("read", "b.onnx", image, "--json", "--no-language-model").stdout)["text"] == plain
+
+    checkpoint = tmp_path / "c.safetensors"
+    stored = Checkpoint.load(digit_run / "checkpoints" / "best.safetensors")
+    checkpoint.write_bytes(replace(stored, spec=stored.spec.model_copy(update={"language": overbearing})).to_bytes())
+    without = glyphsmith.export(checkpoint, language_model=False)
+    assert (without.name, ModelFile(without).spec.language) == ("c-no-language-model.onnx", None)
+    assert ModelFile(glyphsmith.export(checkpoint)).spec.language == overbearing
+
+
+def test_a_graph_that_disagrees_is_not_written(digit_run, tmp_path, monkeypatch):
+    other = standalone_graph(ModelFile(digit_run).changed(alphabet=tuple("abcdefghij")), whole=False)
+    monkeypatch.setattr("glyphsmith.jobs.export.standalone.standalone_graph", lambda *_: other)
+    with pytest.raises(GlyphsmithError, match="disagrees"):
+        glyphsmith.export(digit_run, tmp_path / "a.onnx", standalone=True)
+    assert not (tmp_path / "a.onnx").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"standalone": True, "pattern": "1"}, "cannot hold a constraint"),
+        ({"standalone": True, "int8": True}, "Choose one"),
+        ({"web": "site", "out": "a.onnx"}, "Leave --out unset"),
+        ({"runtime": "package"}, "Add --web"),
+        ({"whole": True}, "are for --standalone"),
+    ],
+)
+def test_options_that_do_not_go_together_are_refused(options, cause):
+    with pytest.raises(RefusedError, match=cause):
+        glyphsmith.export("run", **options)
+
+
+@pytest.fixture
+def example_inputs(made_once):
+    def make(folder):
+        glyphsmith.export("mini", folder / "graph.onnx", standalone=True, whole=True)
+        scene([("Harbour", (160, 60, 0)), ("4071", (160, 160, 10))]).save(folder / "photo.jpg")
+
+    folder = made_once("example", make)
+    return folder / "graph.onnx", folder / "photo.jpg"
+
+
+def texts_printed(*command):
+    lines = subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout.splitlines()
+    assert all(0.5 < float(line.split("\t")[1]) <= 1 for line in lines)
+    return [line.split("\t")[0] for line in lines]
+
+
+def test_the_documented_program_needs_no_glyphsmith(example_inputs):
+    page = (EXAMPLES.parent / "docs" / "standalone.md").read_text(encoding="utf-8")
+    code = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    for name, file in zip(("run/model-standalone.onnx", "photo.jpg"), example_inputs, strict=True):
+        code = code.replace(name, file.as_posix())
+    blocked = "import sys; sys.modules.update(glyphsmith=None, torch=None, cv2=None)\n"
+    assert subprocess.check_output([sys.executable, "-c", blocked + code], text=True).split()[::2] == [
+        "Harbour",
+        "4071",
+    ]
+
+
+def test_the_node_example(example_inputs):
+    assert texts_printed(program("node"), EXAMPLES / "read.mjs", *example_inputs) == ["Harbour", "4071"]
+
+
+def test_the_cpp_example(example_inputs, tmp_path):
+    headers = [
+        f"-I{next(PREFIX.glob(f'include/**/{name}')).parent}" for name in ("onnxruntime_cxx_api.h", "turbojpeg.h")
+    ]
+    library = [f"-L{PREFIX / 'lib'}", f"-Wl,-rpath,{PREFIX / 'lib'}", "-lonnxruntime", "-lturbojpeg"]
+    subprocess.run(
+        [program("c++"), "-std=c++17", EXAMPLES / "read.cpp", *headers, *library, "-o", tmp_path / "read"], check=True
+    )
+    assert texts_printed(tmp_path / "read", *example_inputs) == ["Harbour", "4071"]
