@@ -91,4 +91,5 @@ def test_the_model_alone_gives_the_runs_figure_where_there_is_no_torch(wheel, di
             in httpx.post(f"{url}read", content=(digits / "000.png").read_bytes(), trust_env=False, timeout=60).json()
         )
         assert httpx.get(f"{url}static/read.js", trust_env=False).is_success
+    assert "[video]" in run(programs / "glyphsmith", "watch", "mini", "a.mp4", cwd=tmp_path, status=2).stderr
     assert "[train]" in run(programs / "glyphsmith", "train", digits, "--out", "run", cwd=tmp_path, status=2).stderr

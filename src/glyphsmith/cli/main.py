@@ -28,6 +28,7 @@ from glyphsmith.cli import (
     shrink,
     synth,
     train,
+    watch,
 )
 from glyphsmith.core.errors import GlyphsmithError
 from glyphsmith.core.messages import MessageFormatter, log, printable
@@ -38,6 +39,7 @@ app.command("read")(read.command)
 app.command("eval")(evaluate.command)
 app.command("label")(label.command)
 app.command("serve")(serve.command)
+app.command("watch", context_settings={"allow_extra_args": True})(watch.command)
 app.command("check")(check.command)
 app.command("audit")(audit.command)
 app.command("convert")(convert.command)

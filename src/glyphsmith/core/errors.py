@@ -25,3 +25,9 @@ class ImageSizeError(ImageError):
 
 class NotAnImageError(ImageError):
     """A file is empty, or in no known format."""
+
+
+class VideoError(GlyphsmithError):
+    """A video is damaged or cut off. What could be read of it has been."""
+
+    exit_status = 3

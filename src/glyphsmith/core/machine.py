@@ -34,3 +34,11 @@ def require_training() -> None:
 def require_pdf() -> None:
     if find_spec("pikepdf") is None:
         raise RefusedError(f"Writing a PDF needs pikepdf, which this environment lacks. {PDF_EXTRA}")
+
+
+def require_video(module: str) -> None:
+    if find_spec(module) is None:
+        raise RefusedError(
+            f"`watch` needs the package {module}, which this environment lacks. "
+            'Install the `video` extra: pip install ".[video]" in a clone of Glyphsmith.'
+        )

@@ -70,6 +70,18 @@ class Reading:
     regions: tuple[Region, ...] = ()
 
 
+@dataclass(frozen=True)
+class Event:
+    """A text that passed in a video, by the vote of so many `frames`. `points` are from the best of them."""
+
+    text: str
+    confidence: float
+    start: float
+    end: float
+    frames: int
+    points: tuple[tuple[float, float], ...]
+
+
 def as_fields(reading: Reading, options: ReadOptions = PLAIN, min_confidence: float | None = None) -> dict[str, Any]:
     """For JSON, with no more than was asked for."""
     if reading.error:

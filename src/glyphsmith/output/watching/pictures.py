@@ -1,0 +1,33 @@
+"""Each event's best frame, as a JPEG."""
+
+import io
+import re
+from pathlib import Path
+
+from PIL import Image
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.files import write_whole
+from glyphsmith.media.loading import Pixels
+
+
+class EventPictures:
+    """They are numbered, after any that the folder holds already."""
+
+    def __init__(self, folder: Path) -> None:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            numbers = [int(file.stem) for file in folder.iterdir() if re.fullmatch(r"[0-9]{6,9}\.jpg", file.name)]
+        except OSError as error:
+            raise RefusedError(f"Cannot keep pictures in {folder}: {error.strerror}. Give another folder.") from error
+        self._folder, self._number = folder, max(numbers, default=0)
+
+    def save(self, pixels: Pixels) -> Path:
+        content = io.BytesIO()
+        Image.fromarray(pixels).save(content, "JPEG", quality=92)
+        while True:
+            self._number += 1
+            # Another camera may share the folder.
+            if not (path := self._folder / f"{self._number:06}.jpg").exists():
+                write_whole(path, content.getvalue())
+                return path
