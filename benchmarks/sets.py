@@ -21,6 +21,10 @@ def whole_rows_of(folder: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in (folder / "labels.jsonl").read_text(encoding="utf-8").split("\n") if line]
 
 
+def labelled_images(folder: Path) -> list[tuple[Path, list[str]]]:
+    return [(folder / row["file"], [region["text"] for region in row["regions"]]) for row in whole_rows_of(folder)]
+
+
 def page_cer(folder: Path, texts: list[str]) -> float:
     """Of each image's text against its labels, joined by newlines in their order."""
     labels = ["\n".join(region["text"] for region in row["regions"]) for row in whole_rows_of(folder)]
@@ -38,8 +42,10 @@ def some_labels(folder: Path, count: int, seed: int, file: Path) -> Path:
 
 
 def some_images(folder: Path, count: int, out: Path) -> Path:
+    """Or all, if there are fewer."""
     out.mkdir(parents=True, exist_ok=True)
-    for image, _ in random.Random(0).sample(rows_of(folder), count):
+    rows = rows_of(folder)
+    for image, _ in random.Random(0).sample(rows, min(count, len(rows))):
         shutil.copyfile(image, out / image.name)
     return out
 
