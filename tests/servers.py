@@ -1,8 +1,11 @@
-"""The product's own servers, started on a free loopback port."""
+"""The product's own servers, and a plain one for files, started on a free loopback port."""
 
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 
 @contextmanager
@@ -19,3 +22,11 @@ def started(*arguments, python=sys.executable, cwd=None, prelude=None):
             yield process, url
         finally:
             process.kill()
+
+
+@contextmanager
+def served(folder, handler=SimpleHTTPRequestHandler):
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(handler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/"
+        server.shutdown()

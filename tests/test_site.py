@@ -1,30 +1,18 @@
 """`export --web`: a static site, in a real browser."""
 
-import threading
-from contextlib import contextmanager
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-
 import numpy as np
 import pytest
 from crops import draw, scene
 from PIL import Image
 from playwright.sync_api import expect
 from programs import EXAMPLES
+from servers import served
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.standalone import runtime
 
 PACKAGE = EXAMPLES / "node_modules" / "onnxruntime-web"
-
-
-@contextmanager
-def served(folder):
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/"
-        server.shutdown()
 
 
 @pytest.fixture

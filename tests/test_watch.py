@@ -5,7 +5,9 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from http.server import SimpleHTTPRequestHandler
+from itertools import cycle
 from queue import SimpleQueue
 
 import av
@@ -15,12 +17,16 @@ from crops import scene
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 from programs import program
+from servers import served
 from trained import json_lines
 
 from benchmarks.streams import camera, free_port, listening, write_video
 from glyphsmith.core.errors import RefusedError
+from glyphsmith.jobs.watch import WatchOptions, watch
+from glyphsmith.media.loading import as_jpeg, parse_box
 from glyphsmith.media.video.live import LiveFrames
 from glyphsmith.media.video.sources import Source
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.output.watching.mqtt import Publisher
 
 RATE, PASSWORD = 10, "s3cret"
@@ -194,6 +200,37 @@ def test_a_stream_is_cut_and_comes_back_and_its_events_reach_a_broker(tmp_path):
     assert {event["text"] for event in events} == {"4071", "4072", "2816", "2817"}
     assert all(words in said for words in ("Lost rtsp://127.0.0.1", "is back"))
     assert PASSWORD not in said
+
+
+def test_a_cameras_jpegs_over_http_are_live_and_a_file_there_is_a_recording(tmp_path, cli):
+    jpegs = [as_jpeg(frame) for frame in display("4071", "4072")]
+
+    class Camera(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            if self.path != "/live":
+                return super().do_GET()
+            self.send_response(200)
+            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+            self.end_headers()
+            with suppress(ConnectionError):
+                for jpeg in cycle(jpegs):
+                    self.wfile.write(b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg))
+                    self.wfile.write(jpeg + b"\r\n")
+                    time.sleep(1 / RATE)
+            return None
+
+    def note(event):
+        texts.add(event["text"])
+        if len(texts) == 2:
+            raise InterruptedError
+
+    texts = set()
+    write_video(tmp_path / "a.mkv", display("2816", "2817"), RATE)
+    with served(tmp_path, Camera) as root:
+        assert texts_in(cli("watch", "mini", f"{root}a.mkv", *DISPLAY, "--json")) == ["2816", "2817"]
+        with pytest.raises(InterruptedError):
+            watch(ModelFile("mini"), f"{root}live", WatchOptions(parse_box(DISPLAY[1])), note)
+    assert texts == {"4071", "4072"}
 
 
 def test_a_slow_reader_gets_the_newest_frame(tmp_path):
