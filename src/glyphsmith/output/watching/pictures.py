@@ -1,14 +1,11 @@
 """Each event's best frame, as a JPEG."""
 
-import io
 import re
 from pathlib import Path
 
-from PIL import Image
-
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import write_whole
-from glyphsmith.media.loading import Pixels
+from glyphsmith.media.loading import Pixels, as_jpeg
 
 
 class EventPictures:
@@ -23,11 +20,10 @@ class EventPictures:
         self._folder, self._number = folder, max(numbers, default=0)
 
     def save(self, pixels: Pixels) -> Path:
-        content = io.BytesIO()
-        Image.fromarray(pixels).save(content, "JPEG", quality=92)
+        content = as_jpeg(pixels)
         while True:
             self._number += 1
             # Another camera may share the folder.
             if not (path := self._folder / f"{self._number:06}.jpg").exists():
-                write_whole(path, content.getvalue())
+                write_whole(path, content)
                 return path
