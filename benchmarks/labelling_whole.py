@@ -9,6 +9,7 @@ The person waits for each new model.
 
 import argparse
 import shutil
+import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -68,6 +69,7 @@ def main() -> None:
         while offer := session.offer("person"):
             label, work = corrected(session, offer, truth[offer.file])
             works.append(work)
+            print(row("so far", works), file=sys.stderr)
             session.decide(offer.file, "label", list(label), None, offer.suggestion)
             if len(works) < len(truth):
                 retrainer.train_if_due()

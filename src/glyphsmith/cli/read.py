@@ -68,9 +68,7 @@ def command(
             raise RefusedError(f"{name} does not apply to the files that --to writes. Leave one of them out.")
     box = None if crop is None else parse_box(crop)
     constraint = constraint_from(allow, pattern, lexicon)
-    opened = ModelFile(model, provider=provider).constrained(constraint)
-    if not language_model:
-        opened = opened.changed(language=None)
+    opened = ModelFile(model, provider=provider).constrained(constraint, language_model)
     options = ReadOptions(top, characters, reads_whole(opened.spec, whole))
     if to and out:
         raise typer.Exit(_write_pages(opened, paths, to, out, options.whole))

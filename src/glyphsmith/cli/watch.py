@@ -46,9 +46,7 @@ def command(
     from glyphsmith.jobs.watch import WatchOptions, watch
 
     options = WatchOptions(None if crop is None else parse_box(crop), whole, min_confidence, pictures, video, mqtt)
-    opened = ModelFile(model, provider=provider).constrained(constraint_from(allow, pattern, lexicon))
-    if not language_model:
-        opened = opened.changed(language=None)
+    opened = ModelFile(model, provider=provider).constrained(constraint_from(allow, pattern, lexicon), language_model)
     watch(opened, source, options, _print_json if as_json else _print_line)
 
 

@@ -17,7 +17,7 @@ from PIL import Image
 from glyphsmith.core.outputs import Outputs
 from glyphsmith.data.formats import lmdb_store
 from glyphsmith.data.formats.json_labels import WHOLE_LABELS_FILE
-from glyphsmith.data.formats.list_layout import LABELS_FILE, is_from_spreadsheet
+from glyphsmith.data.formats.list_layout import LABELS_FILE, is_from_spreadsheet, quoted
 from glyphsmith.data.sample import Sample
 from glyphsmith.data.whole_images import TextBox, WholeImage
 from glyphsmith.media.decoding import is_heic
@@ -59,7 +59,7 @@ def write_folder(entries: Entries, out: Path, outputs: Outputs) -> None:
 def label_rows(rows: list[tuple[str, str]]) -> str:
     # Labels that look as if a spreadsheet had quoted them survive only if they are quoted once more.
     if is_from_spreadsheet(label for _, label in rows):
-        rows = [(f'"{name}"', '"' + label.replace('"', '""') + '"') for name, label in rows]
+        rows = [(quoted(name), quoted(label)) for name, label in rows]
     return "".join(f"{name}\t{label}\n" for name, label in rows)
 
 

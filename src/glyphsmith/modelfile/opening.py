@@ -106,9 +106,10 @@ class ModelFile:
         other.spec = self.spec.model_copy(update=fields)
         return other
 
-    def constrained(self, constraint: Constraint | None) -> Self:
+    def constrained(self, constraint: Constraint | None, language_model: bool = True) -> Self:
         """A constraint takes the place of the stored one. With None, that one stays."""
-        return self.changed(constraint=constraint or self.spec.constraint)
+        language = self.spec.language if language_model else None
+        return self.changed(constraint=constraint or self.spec.constraint, language=language)
 
     def to_bytes(self) -> bytes:
         """With the spec as it is now."""

@@ -71,9 +71,7 @@ class Reader:
     ) -> None:
         constraint = constraint_from(allow, pattern, lexicon)
         model = path if isinstance(path, ModelFile) else ModelFile(path, threads, provider)
-        self._model = model.constrained(constraint)
-        if not language_model:
-            self._model = self._model.changed(language=None)
+        self._model = model.constrained(constraint, language_model)
         spec = self._model.spec
         self._whole = WholeReading(spec, self._model.locator) if reads_whole(spec, whole) else None
         self._decoder = self._whole.decoder if self._whole else decoder_for(spec)

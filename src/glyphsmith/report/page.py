@@ -35,7 +35,7 @@ _MOST_ENTRIES = 20
 
 @dataclass(frozen=True)
 class Card:
-    """A crop with its label and its reading."""
+    """A picture with its label and its reading."""
 
     file: str
     picture: str | None

@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from glyphsmith.core.errors import ImageError
@@ -12,13 +11,13 @@ from glyphsmith.data.splitting import ImageSplit
 from glyphsmith.data.whole_images import WholeImage
 from glyphsmith.evaluation.acceptance import acceptance
 from glyphsmith.evaluation.finding import Outcome
-from glyphsmith.evaluation.mistakes import Marked, differences
+from glyphsmith.evaluation.mistakes import differences
 from glyphsmith.evaluation.summary import PageScores, Summary, WholeScores
 from glyphsmith.evaluation.whole import WholeResults
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.report.found_boxes import found_box_cards
-from glyphsmith.report.page import render_page, training_curves, usage_of
+from glyphsmith.report.page import Card, render_page, training_curves, usage_of
 from glyphsmith.report.pictures import picture_with_boxes
 from glyphsmith.text.metrics import Protocol
 
@@ -29,15 +28,6 @@ _KINDS = {
     "misplaced": ("Poor boxes", "These were misread, and their boxes are far from the labelled ones."),
     "misread": ("Misread", "These were found, and then misread."),
 }
-
-
-@dataclass(frozen=True)
-class _Card:
-    file: str
-    picture: str | None
-    label: Marked
-    text: Marked
-    note: str
 
 
 def whole_next_steps(scores: WholeScores, spec: ModelSpec, pattern: str | None = None) -> list[str]:
@@ -137,11 +127,11 @@ def render_whole_report(
     )
 
 
-def _card(image: WholeImage, outcome: Outcome, protocol: Protocol) -> _Card:
+def _card(image: WholeImage, outcome: Outcome, protocol: Protocol) -> Card:
     box, region = outcome.box, outcome.region
     try:
         picture = picture_with_boxes(image.load(), box.corners if box else None, region.points if region else None)
     except ImageError:
         picture = None
     note = f"confidence {region.confidence:.1%}" if region else "not found"
-    return _Card(image.name, picture, *differences(outcome.label, outcome.text, protocol), note)
+    return Card(image.name, picture, *differences(outcome.label, outcome.text, protocol), note)

@@ -110,6 +110,10 @@ def detect_layout(file: Path, lines: list[Line], context: Context) -> tuple[Layo
     return Layout(dialect, header, columns, find_image, takes_rest, padding), rows
 
 
+def quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
+
+
 def is_from_spreadsheet(cells: Iterable[str]) -> bool:
     """Whether every quotation mark is in a quoted cell, and some are doubled there."""
     marked = [cell for cell in cells if '"' in cell]

@@ -81,7 +81,7 @@ def export(
         from glyphsmith.jobs.export.standalone import StandaloneExport
 
         model = _finished_model(run, best_on, data)
-        job = StandaloneExport(run, model if language_model else model.changed(language=None), data, whole)
+        job = StandaloneExport(run, model.constrained(None, language_model), data, whole)
         if web is not None:
             return job.write_site(Path(web), None if runtime is None else Path(runtime))
         return job.write_graph(out, best_on, overwrite)
@@ -123,8 +123,7 @@ def export(
         run_data = run_data or _data_if_there(folder, fitted)
         if run_data:
             model = calibrated(model, run_data.settings, run_data.split)
-    if not language_model:
-        model = model.changed(language=None)
+    model = model.constrained(None, language_model)
     if int8 and run_data:
         model = _as_int8(model, run_data, max_loss)
     content = for_rapidocr(model.content, model.spec) if rapidocr else model.to_bytes()

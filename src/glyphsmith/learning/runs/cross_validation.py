@@ -16,7 +16,9 @@ from glyphsmith.data.splitting import Split, folds_by_hash
 from glyphsmith.learning.engine.devices import choose_device
 from glyphsmith.learning.engine.loop import Trainer
 from glyphsmith.learning.nets.bases import Base
+from glyphsmith.learning.nets.network import Network
 from glyphsmith.learning.runs.progress import ProgressDisplay
+from glyphsmith.learning.tasks.locate.task import WholeTask
 from glyphsmith.learning.tasks.recognise.learnable import keep_learnable
 from glyphsmith.learning.tasks.recognise.plan import Plan, derive_plan
 from glyphsmith.learning.tasks.recognise.task import RecogniseTask, starting_network
@@ -54,18 +56,20 @@ def for_one_fold(settings: Settings, default_seconds: float) -> Settings:
     return settings.model_copy(update=budget | {"validations": given(settings).get("validations", 1)})
 
 
+def trained_judge(task: RecogniseTask | WholeTask, plan: Plan, console: Console, seconds_spent: float = 0) -> Network:
+    """The last weights: choosing the best by the labels that are judged would let them sway their own judge."""
+    with closing(task), ProgressDisplay(console) as display:
+        trainer = Trainer(task, plan.settings, plan.device, [display])
+        trainer.begin(seconds_spent=seconds_spent)
+        trainer.run()
+    return trainer.last_network()
+
+
 def _score_fold(split: Split, plan: Plan, base: Base | None, console: Console) -> Iterator[tuple[Sample, ScoredSample]]:
     split, _ = keep_learnable(split, plan.spec)
     watched = Split(split.train, split.valid[:: len(split.valid) // _VALIDATED + 1])
-    with (
-        closing(RecogniseTask(starting_network(plan, base)[0], watched, plan)) as task,
-        ProgressDisplay(console) as display,
-    ):
-        trainer = Trainer(task, plan.settings, plan.device, [display])
-        trainer.begin()
-        trainer.run()
-    # The last weights: choosing the best by these very labels would let them sway their own judge.
-    scored = Validator(split, plan).score_samples(trainer.last_network())
+    network = trained_judge(RecogniseTask(starting_network(plan, base)[0], watched, plan), plan, console)
+    scored = Validator(split, plan).score_samples(network)
     yield from zip((item.sample for item in split.valid), scored, strict=True)
     for _, problem in split.lost:
         log.warning("%s", problem)

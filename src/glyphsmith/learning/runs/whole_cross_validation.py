@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 
 import torch
@@ -17,12 +16,10 @@ from glyphsmith.data.whole_images import TextBox, WholeImage
 from glyphsmith.evaluation.finding import Outcome, judge
 from glyphsmith.evaluation.pages import with_line_breaks
 from glyphsmith.learning.engine.devices import choose_device
-from glyphsmith.learning.engine.loop import Trainer
 from glyphsmith.learning.engine.team import ALONE
 from glyphsmith.learning.nets.bases import Base
 from glyphsmith.learning.nets.network import Network, TorchGraph
-from glyphsmith.learning.runs.cross_validation import FOLDS, for_one_fold
-from glyphsmith.learning.runs.progress import ProgressDisplay
+from glyphsmith.learning.runs.cross_validation import FOLDS, for_one_fold, trained_judge
 from glyphsmith.learning.runs.whole_data import stand_ins_for
 from glyphsmith.learning.tasks.locate.placing import Placed, Placing
 from glyphsmith.learning.tasks.locate.plan import MARGINS, derive_whole_plan
@@ -84,15 +81,8 @@ def _trained(split: Split, settings: Settings, base: Base | None, console: Conso
     seconds_spent = time.monotonic() - started
     plan = derive_whole_plan(settings, split, base, choose_device(settings.device, settings.precision), 1, None)
     split, _ = keep_learnable(split, plan.spec)
-    with (
-        closing(WholeTask(starting_network(plan, base)[0], split, plan, placed=placed)) as task,
-        ProgressDisplay(console) as display,
-    ):
-        trainer = Trainer(task, plan.settings, plan.device, [display])
-        trainer.begin(seconds_spent=seconds_spent)
-        trainer.run()
-    # The last weights: choosing the best by these very labels would let them sway their own judge.
-    return trainer.last_network(), plan
+    task = WholeTask(starting_network(plan, base)[0], split, plan, placed=placed)
+    return trained_judge(task, plan, console, seconds_spent), plan
 
 
 def _judged(fold: Sequence[CutImage], network: Network, plan: Plan) -> Iterator[JudgedImage]:

@@ -71,8 +71,8 @@ class FinalModel:
         run = self._run
         # A run writes its settings as it begins, with the time that it has chosen.
         with suppress(GlyphsmithError, OSError):
-            spent = time.time() - (run.path / "config.yaml").stat().st_mtime
-            if budget := load_settings(run.path / "config.yaml", None).time:
+            spent = time.time() - run.config.stat().st_mtime
+            if budget := load_settings(run.config, None).time:
                 rest = f"about {duration(round(budget - spent))} left" if budget - spent >= 1 else "writing the model"
                 return Training("running", f"Training in {run.path}: {rest}.", min(1, spent / budget))
         return Training("running", f"Preparing to train in {run.path}.")

@@ -13,7 +13,7 @@ from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.columns import Columns
 from glyphsmith.data.discovery import label_files_in
 from glyphsmith.data.formats import lists
-from glyphsmith.data.formats.list_layout import LABELS_FILE, LINES_JUDGED, Dialect, Layout
+from glyphsmith.data.formats.list_layout import LABELS_FILE, LINES_JUDGED, Dialect, Layout, quoted
 from glyphsmith.data.image_paths import PathRule, existing
 from glyphsmith.data.sample import Context, Sample
 from glyphsmith.text.alphabet import normalise
@@ -95,10 +95,10 @@ class ListFile(LabelFile):
 
         for rows in choices:
             was_quoted = layout.dialect.quoting and all(_label_of(row, layout).startswith('"') for row in rows.values())
-            for cell in (_quoted(label), label) if was_quoted else (label, _quoted(label)):
+            for cell in (quoted(label), label) if was_quoted else (label, quoted(label)):
                 yield contents.changed(with_cell(rows, cell))
         lines = contents.changed(with_cell(choices[0], "\0"))
-        yield [line.replace('"\0"', _quoted(label)) for line in _all_quoted(lines, layout.dialect)]
+        yield [line.replace('"\0"', quoted(label)) for line in _all_quoted(lines, layout.dialect)]
 
     def _rows_of(self, name: str) -> tuple[dict[int, str], list[int]]:
         """By their places; and the places of the further lines over which a quoted cell of theirs runs."""
@@ -119,7 +119,7 @@ class ListFile(LabelFile):
         layout = self._contents.layout
         listed = Path(os.path.relpath(self.folder / name, layout.find_image.folder or ".")).as_posix()
         cells = [""] * len(layout.columns.names)
-        cells[layout.columns.image] = _quoted(listed) if is_quoted else listed
+        cells[layout.columns.image] = quoted(listed) if is_quoted else listed
         separator = layout.dialect.separator + " " * layout.dialect.spaced
         return separator.join(cells) + layout.padding
 
@@ -182,12 +182,8 @@ def _with_label(row: str, cell: str, layout: Layout) -> str:
     return row[:start] + cell + row[end:]
 
 
-def _quoted(cell: str) -> str:
-    return '"' + cell.replace('"', '""') + '"'
-
-
 def _all_quoted(lines: list[str], dialect: Dialect) -> list[str]:
     def quoted_row(row: str) -> str:
-        return dialect.separator.join(map(_quoted, dialect.likely_cells(row)))
+        return dialect.separator.join(map(quoted, dialect.likely_cells(row)))
 
     return [quoted_row(without_end(line)) + end_of(line) if line.strip() else line for line in lines]
