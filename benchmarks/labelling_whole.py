@@ -2,8 +2,9 @@
 
     python benchmarks/labelling_whole.py SET
 
-SET has train/, with a labels.jsonl. A proposed box is kept if it overlaps a true one by half, and any other is deleted.
-A true box that is left over is drawn, and its text corrected from what the model reads in it.
+SET has train/, with a labels.jsonl. A proposed box is kept if it overlaps a true one by half. A true box may be
+loose, so one that spans three quarters of its length and overlaps it by a fifth is kept too, unless --strict is given.
+Any other is deleted. A true box that is left over is drawn, and its text corrected from what the model reads in it.
 The person waits for each new model.
 """
 
@@ -28,12 +29,25 @@ FIRST = 30
 COLUMNS = ("Photographs", "Need no change", "Boxes drawn", "Boxes deleted", "Characters typed")
 
 
-def corrected(session: Session, offer: Offer, truth: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], Counter[str]]:
+def kept_boxes(wanted: list[Rectangle], given: list[Rectangle], is_strict: bool) -> dict[int, int]:
+    """For each true box that need not be drawn, the place of its proposal."""
+    if is_strict:
+        return matched_by_overlap(wanted, given)
+    return {
+        true: proposed
+        for true, proposed in matched_by_overlap(wanted, given, 0.2).items()
+        if wanted[true].overlap(given[proposed]) >= 0.5 or 0.75 <= given[proposed].length / wanted[true].length <= 1.25
+    }
+
+
+def corrected(
+    session: Session, offer: Offer, truth: list[dict[str, Any]], is_strict: bool
+) -> tuple[list[dict[str, Any]], Counter[str]]:
     """The label that is saved, and the work that it took."""
     proposed = offer.suggestion
     assert isinstance(proposed, list)
     wanted, given = ([Rectangle.of(region["points"]) for region in side] for side in (truth, proposed))
-    kept = matched_by_overlap(wanted, given)
+    kept = kept_boxes(wanted, given, is_strict)
     work = Counter(images=1, boxes=len(truth), drawn=len(truth) - len(kept), deleted=len(proposed) - len(kept))
     label = []
     for place, true in enumerate(truth):
@@ -58,7 +72,9 @@ def row(name: str, works: list[Counter[str]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", metavar="SET", type=Path)
-    train = parser.parse_args().folder / "train"
+    parser.add_argument("--strict", action="store_true", help="keep only boxes that overlap a true one by half")
+    options = parser.parse_args()
+    train = options.folder / "train"
     truth, works = {record["file"]: record["regions"] for record in whole_rows_of(train)}, []
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(shutil.copytree(train, Path(scratch, "images"), ignore=lambda *_: ["labels.jsonl"]))
@@ -67,7 +83,7 @@ def main() -> None:
         retrainer = Retrainer(session, "mini")
         session.adopt(session.model)
         while offer := session.offer("person"):
-            label, work = corrected(session, offer, truth[offer.file])
+            label, work = corrected(session, offer, truth[offer.file], options.strict)
             works.append(work)
             print(row("so far", works), file=sys.stderr)
             session.decide(offer.file, "label", list(label), None, offer.suggestion)
