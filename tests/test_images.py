@@ -9,7 +9,7 @@ from PIL import Image
 
 import glyphsmith
 from glyphsmith.core.errors import ImageError
-from glyphsmith.media.augmentation import Augmentation
+from glyphsmith.media.augmentation import Augmentation, as_in_a_video
 from glyphsmith.media.contrast import clearest_grey
 from glyphsmith.media.loading import load_image
 from glyphsmith.media.preprocessing import Preprocessing, bucket_width
@@ -109,6 +109,17 @@ def test_any_shape_is_preprocessed_and_augmented_repeatably(height, width, colou
     first, second = (Augmentation(strength).apply(crop, 40, np.random.default_rng(height)) for _ in range(2))
     assert (first.shape, first.dtype) == ((32, 40, preprocessing.channels), np.uint8)
     assert np.array_equal(first, second)
+
+
+@pytest.mark.parametrize("colour", [(200,), (200, 40, 90)])
+@pytest.mark.parametrize("size", [(1, 1), (18, 70)])
+def test_a_video_frame_loses_its_grain_and_keeps_its_shape_and_colour(size, colour):
+    rng = np.random.default_rng(0)
+    image = (colour + rng.integers(-8, 9, (*size, 1))).astype(np.uint8)
+    changed = as_in_a_video(image, rng)
+    assert changed.shape == image.shape
+    assert changed.mean(axis=(0, 1)) == pytest.approx(image.mean(axis=(0, 1)), abs=6)
+    assert changed[:, :, 0].std() <= image[:, :, 0].std() / 2
 
 
 @pytest.mark.parametrize(

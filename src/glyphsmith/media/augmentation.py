@@ -12,6 +12,7 @@ from glyphsmith.media.loading import Canvas, Pixels
 # Some crops pass unchanged, so that the network also meets exactly what it will be asked to read.
 _SHARE_UNCHANGED = 0.1
 _INTERPOLATIONS = (cv2.INTER_LINEAR, cv2.INTER_NEAREST, cv2.INTER_CUBIC, cv2.INTER_AREA)
+_MOST_VIDEO_BLUR, _VIDEO_QUALITIES = 1.2, (20, 70)
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,14 @@ def _rotated(crop: Pixels, angle: float) -> Pixels:
     turn[:, 2] += (box[0] - width) / 2, (box[1] - height) / 2
     turned = cv2.warpAffine(crop, turn, box, borderMode=cv2.BORDER_REPLICATE)
     return np.asarray(cv2.resize(turned, (width, height), interpolation=cv2.INTER_AREA), np.uint8).reshape(crop.shape)
+
+
+def as_in_a_video(image: Pixels, rng: np.random.Generator) -> Pixels:
+    """Blurred and compressed. That is measured in the camera's pixels, so it is for an image at its own size."""
+    sigma_x, sigma_y = rng.uniform(0.3, _MOST_VIDEO_BLUR, 2)
+    blurred = cv2.GaussianBlur(image, (0, 0), sigmaX=sigma_x, sigmaY=sigma_y)
+    _, content = cv2.imencode(".jpg", blurred, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(*_VIDEO_QUALITIES))))
+    return np.asarray(cv2.imdecode(content, cv2.IMREAD_UNCHANGED), np.uint8).reshape(image.shape)
 
 
 def _augment_text(crop: Pixels, width: int, strength: float, rng: np.random.Generator) -> Pixels:

@@ -31,6 +31,7 @@ from glyphsmith.learning.tasks.recognise.plan import Plan
 from glyphsmith.learning.tasks.recognise.self_training import Rounds
 from glyphsmith.learning.tasks.recognise.task import RecogniseTask
 from glyphsmith.learning.tasks.recognise.validation import Validator
+from glyphsmith.media.augmentation import as_in_a_video
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.media.rectangles import Rectangle, cut_level, resized
@@ -43,7 +44,9 @@ _MOST_VALIDATED = 100
 _END_ERROR, _SIDE_ERROR = 0.12, 0.05
 _MOST_ANGLE_ERROR = 0.04
 # So many crops keep only this much or more of their pixels along each side, as from a camera that stands further back.
-_SHARE_FROM_AFAR, _LEAST_DETAIL = 0.55, 0.55
+_SHARE_FROM_AFAR, _LEAST_DETAIL = 0.35, 0.55
+# So many more are blurred and compressed too. A reader that has met none is sure of its mistakes in such frames.
+_SHARE_IN_VIDEO, _LEAST_DETAIL_IN_VIDEO = 0.35, 0.8
 
 
 class FoundCrops(Crops):
@@ -51,7 +54,7 @@ class FoundCrops(Crops):
 
     def __init__(self, samples: Sequence[CheckedSample], preprocessing: Preprocessing, are_scans: bool) -> None:
         super().__init__(samples, preprocessing)
-        self._share_from_afar = 0 if are_scans else _SHARE_FROM_AFAR
+        self._are_scans = are_scans
 
     def for_training(self, index: int, seed: tuple[int, ...]) -> Pixels:
         crop = self.samples[index].sample.image
@@ -64,10 +67,14 @@ class FoundCrops(Crops):
         length, height = max(text.length / 2, text.length + left + right), text.height + top + bottom
         found = Rectangle(text.x + (right - left) / 2, text.y + (bottom - top) / 2, length, height, angle)
         pixels = self.kept(index, crop.pixels)
-        if rng.random() < self._share_from_afar:
-            scale = rng.uniform(_LEAST_DETAIL, 1) * self.samples[index].height / text.widened(*crop.margins).height
+        if not self._are_scans and (chance := rng.random()) < _SHARE_FROM_AFAR + _SHARE_IN_VIDEO:
+            is_in_video = chance < _SHARE_IN_VIDEO
+            detail = rng.uniform(_LEAST_DETAIL_IN_VIDEO if is_in_video else _LEAST_DETAIL, 1)
+            scale = detail * self.samples[index].height / text.widened(*crop.margins).height
             if scale < 1:
                 pixels, found = resized(pixels, scale), found.moved(scale * np.eye(2, 3))
+            if is_in_video:
+                pixels = as_in_a_video(pixels, rng)
         return self.preprocessing.apply(cut_level(pixels, found.widened(*crop.margins), self.preprocessing.height))
 
 
