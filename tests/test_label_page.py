@@ -237,7 +237,10 @@ def test_a_long_line_can_be_read_and_a_hopeless_suggestion_is_typed_over(page, s
 def test_the_button_trains_the_final_model_and_links_to_its_report(person, server, folder, tmp_path):
     page = person.page
     page.click("#train")
-    person.sees("#notice", "nothing to train on")
+    person.sees("#training", "nothing to train on")
+    with page.expect_response("**/progress*"):
+        pass
+    person.sees("#training", "nothing to train on")
     (folder / "labels.tsv").write_text("".join(f"{number:03}.png\t{text}\n" for number, text in enumerate(TEXTS)))
     (tmp_path / "run").mkdir()
     page.click("#train")

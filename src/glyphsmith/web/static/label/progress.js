@@ -8,17 +8,24 @@ const number = (value) => value.toLocaleString("en");
 
 export class Progress {
   latest = null;
+  // Why training did not start. It stands beside the button, since the next image would clear the notice.
+  refusal = "";
 
   constructor(server, outbox) {
     this.server = server;
-    outbox.addEventListener("change", () => outbox.decisions().length || this.ask());
+    outbox.addEventListener("change", () => {
+      if (outbox.decisions().length) this.refusal = "";
+      else this.ask();
+    });
     byId("final").hidden = !server.folder.can_train;
     byId("train").addEventListener("click", async () => {
+      this.refusal = "";
       try {
         await outbox.emptied();
         this.show(await server.once("train", { body: {} }));
       } catch (error) {
-        setText(byId("notice"), error.message);
+        this.refusal = error.message;
+        this.#tell(this.refusal, true);
       }
     });
     this.#poll();
@@ -70,7 +77,13 @@ export class Progress {
     byId("training-bar").hidden = state !== "running";
     if (share === null) byId("training-bar").removeAttribute("value");
     else byId("training-bar").value = share;
-    byId("training").className = state === "failed" ? "bad" : "";
+    if (state === "running") this.refusal = "";
+    if (this.refusal) this.#tell(this.refusal, true);
+    else this.#tell(message, state === "failed");
+  }
+
+  #tell(message, isBad) {
+    byId("training").className = isBad ? "bad" : "";
     setText(byId("training"), message);
   }
 
