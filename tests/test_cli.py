@@ -6,7 +6,7 @@ import sys
 
 import onnx
 import pytest
-from crops import draw, random_labels, write_set
+from crops import draw, images_of, random_labels, write_set
 
 import glyphsmith
 
@@ -155,6 +155,15 @@ def test_the_demo_trains_and_scores(cli, tmp_path):
 def test_the_demo_learns_to_read_its_crops(cli, tmp_path):
     assert "unseen crop" in cli("demo").stdout
     assert glyphsmith.evaluate(tmp_path / "demo" / "run", tmp_path / "demo" / "test").pooled.accuracy > 0.9
+
+
+def test_reading_a_crop_loads_no_label_reader(digit_run, digits):
+    command = [sys.executable, "-X", "importtime", "-m", "glyphsmith", "read", digit_run, images_of(digits)[0]]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "glyphsmith.reading.reader" in imported
+    assert [
+        name for name in ("glyphsmith.data", "glyphsmith.core.settings.schema", "rapidfuzz") if name in imported
+    ] == []
 
 
 def test_help_loads_no_heavy_library():

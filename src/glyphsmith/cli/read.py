@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from glyphsmith.cli.shared import MET_UNUSABLE_INPUT, Allow, LanguageModel, Lexicon, Model, Pattern, Provider, Whole
+from glyphsmith.cli.starting import loading_quickly
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.layout import PageFormat
 from glyphsmith.core.messages import count, log, printable
@@ -49,12 +50,13 @@ def command(
     out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Where --to writes.")] = None,
 ) -> None:
     """Read images and pages, and print each one's file, text and confidence, or write them as documents."""
-    from glyphsmith.core.results import ReadOptions
-    from glyphsmith.media.finding import find_images
-    from glyphsmith.media.loading import parse_box
-    from glyphsmith.modelfile.opening import ModelFile
-    from glyphsmith.reading.decoding.constraints import constraint_from
-    from glyphsmith.reading.reader import reads_whole
+    with loading_quickly():
+        from glyphsmith.core.results import ReadOptions
+        from glyphsmith.media.finding import find_images
+        from glyphsmith.media.loading import parse_box
+        from glyphsmith.modelfile.opening import ModelFile
+        from glyphsmith.reading.decoding.constraints import constraint_from
+        from glyphsmith.reading.reader import reads_whole
 
     if as_json and as_csv:
         raise RefusedError("--json and --csv are two formats for the same output. Choose one.")
@@ -164,7 +166,7 @@ def _rows(
 
 def _print(rows: Iterator[dict[str, Any]], as_json: bool, csv_columns: list[str] | None) -> int:
     """Returns the exit status."""
-    from glyphsmith.output.tables import csv_line
+    from glyphsmith.output.spreadsheet import csv_line
 
     if csv_columns:
         print(csv_line(csv_columns).removesuffix("\r\n"))

@@ -1,20 +1,20 @@
 """The mix of a crop's colours in which its strokes stand out most. Plain grey loses text that differs in hue alone."""
 
-import math
+from collections.abc import Sequence
 from itertools import product
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from glyphsmith.media.loading import Pixels
+from glyphsmith.media.loading import Canvas, Pixels
 
 Weights = NDArray[np.float64]
 
 PLAIN_GREY = np.array([0.299, 0.587, 0.114])
 # Columns and rows. It is coarse, since images store colour at a lower resolution than brightness.
 SAMPLE = (32, 16)
-_IDENTITY, _ONES = np.eye(3), np.ones(3)
+_IDENTITY, _ONES = np.eye(3), np.ones(3, np.float32)
 # A crop has one colour if the mix explains this share of its contrast, and barely sees a step below the second.
 ONE_COLOUR, BARELY = 0.99, 0.35
 # The parts of a crop that are judged each alone: an upper and a lower half, each cut into this many.
@@ -29,44 +29,51 @@ MIX_MERITS = np.where(MIXES.min(axis=1) < 0, 0.4, 1)
 
 def clearest_grey(image: Pixels) -> Pixels:
     """RGB (height, width, 3) to (height, width). An image without colour stays as it is."""
-    sample = cv2.resize(image, SAMPLE).astype(np.float32)
-    # Differences between neighbours, so that strokes count and a gradual tint does not.
-    steps = (sample[:, 1:] - sample[:, :-1]).reshape(-1, 3)
-    spread = steps.T @ steps
+    return clearest_greys([image])[0]
+
+
+def clearest_greys(images: Sequence[Pixels]) -> list[Pixels]:
+    """Each is judged alone. Small ones take a third of the time if they come together."""
+    steps = _steps([cv2.resize(image, SAMPLE) for image in images]).reshape(len(images), -1, 3)
+    spreads = steps.swapaxes(1, 2) @ steps
     # Four rounds of power iteration towards their main direction. Starting from plain grey keeps dark text dark.
-    one_round = spread + _IDENTITY
+    one_round = spreads + _IDENTITY
     two_rounds = one_round @ one_round
     weights = two_rounds @ two_rounds @ PLAIN_GREY
-    weights /= np.abs(weights).sum()
-    if _has_other_colour(steps, spread, weights):
-        weights = _keeping_every_colour(image, weights)
+    weights /= np.abs(weights).sum(axis=1, keepdims=True)
+    if (doubtful := np.flatnonzero(_have_other_colours(steps, spreads, weights))).size:
+        weights[doubtful] = _keeping_every_colour([images[place] for place in doubtful.tolist()], weights[doubtful])
     # The offset keeps a mix with negative weights within 0 to 255.
-    mix = weights.tolist()
-    offset = -255 * sum(weight for weight in mix if weight < 0)
-    return np.asarray(cv2.transform(image, np.array([[*mix, offset]])), dtype=np.uint8)
+    mixes = np.hstack([weights, -255 * np.minimum(weights, 0).sum(axis=1, keepdims=True)])[:, None]
+    return [np.asarray(cv2.transform(image, mix), np.uint8) for image, mix in zip(images, mixes, strict=True)]
 
 
-def _has_other_colour(steps: NDArray[np.float32], spread: NDArray[np.float32], weights: Weights) -> bool:
+def _steps(samples: Sequence[cv2.typing.MatLike]) -> Canvas:
+    """Differences between neighbours, so that strokes count and a gradual tint does not."""
+    stacked = np.array(samples, np.float32)
+    return stacked[:, :, 1:] - stacked[:, :, :-1]
+
+
+def _have_other_colours(steps: Canvas, spreads: Canvas, weights: Weights) -> NDArray[np.bool_]:
     """A quick look for a strong step in a colour that `weights` barely see. Most crops have none."""
-    along = weights / math.sqrt(weights @ weights)
-    if along @ spread @ along >= ONE_COLOUR * spread.trace():
-        return False
-    sizes = np.square(steps) @ _ONES
-    return bool(((sizes > STROKES**2 * sizes.max()) & (np.square(steps @ along) < BARELY**2 * sizes)).any())
+    along = (weights / np.sqrt(np.square(weights).sum(axis=1, keepdims=True))).astype(np.float32)[:, :, None]
+    seen, sizes = np.square(steps @ along)[:, :, 0], np.square(steps) @ _ONES
+    is_missed = (sizes > STROKES**2 * sizes.max(axis=1, keepdims=True)) & (seen < BARELY**2 * sizes)
+    return np.asarray((seen.sum(axis=1) < ONE_COLOUR * spreads.trace(axis1=1, axis2=2)) & is_missed.any(axis=1))
 
 
-def _keeping_every_colour(image: Pixels, weights: Weights) -> Weights:
-    """If some characters have a colour that `weights` lose, the mix under which the faintest part is clearest."""
-    sample = cv2.resize(image, (8 * PARTS_ACROSS + 1, 16), interpolation=cv2.INTER_AREA).astype(np.float32)
-    steps = (sample[:, 1:] - sample[:, :-1]).reshape(2, 8, PARTS_ACROSS, 8, 3).swapaxes(1, 2).reshape(-1, 64, 3)
-    spreads = steps.swapaxes(1, 2) @ steps
+def _keeping_every_colour(images: Sequence[Pixels], weights: Weights) -> Weights:
+    """Where some characters have a colour that `weights` lose, the mix under which the faintest part is clearest."""
+    steps = _steps([cv2.resize(image, (8 * PARTS_ACROSS + 1, 16), interpolation=cv2.INTER_AREA) for image in images])
+    steps = steps.reshape(-1, 2, 8, PARTS_ACROSS, 8, 3).swapaxes(2, 3).reshape(len(images), -1, 64, 3)
+    spreads = steps.swapaxes(2, 3) @ steps
     # No mix gives a part more contrast than its strongest channel has.
-    best = spreads.diagonal(axis1=1, axis2=2).max(axis=1)
-    has_strokes = best > STROKES**2 * best.max()
-    if not has_strokes.any():
-        return weights
-    shares = spreads[has_strokes] / best[has_strokes, None, None]
-    if (weights @ shares @ weights).min() > LOST**2:
-        return weights
-    faintest = ((MIXES @ shares) * MIXES).sum(axis=2).min(axis=0)
-    return np.asarray(MIXES[np.argmax(faintest * MIX_MERITS)])
+    best = spreads.diagonal(axis1=2, axis2=3).max(axis=2)
+    has_strokes = best > STROKES**2 * best.max(axis=1, keepdims=True)
+    seen = (spreads * weights[:, None, :, None] * weights[:, None, None, :]).sum(axis=(2, 3))
+    weights = weights.copy()
+    for place in np.flatnonzero((has_strokes & (seen <= LOST**2 * best)).any(axis=1)):
+        shares = spreads[place, has_strokes[place]] / best[place, has_strokes[place], None, None]
+        faintest = ((MIXES @ shares) * MIXES).sum(axis=2).min(axis=0)
+        weights[place] = MIXES[np.argmax(faintest * MIX_MERITS)]
+    return weights

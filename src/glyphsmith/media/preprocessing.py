@@ -62,6 +62,11 @@ class Preprocessing(BaseModel):
     def channels(self) -> int:
         return 1 if self.colour == "grey" else 3
 
+    @property
+    def starts_with_clearest_grey(self) -> bool:
+        """Of the image as it comes."""
+        return self.clearest_grey and self.views == 1 and not (self.turn or self.crop_width or self.crop_height)
+
     def width_for(self, aspect: float) -> int:
         return self.width or bucket_width(min(max(aspect * self.height * self.stretch, self.min_width), self.max_width))
 

@@ -1,27 +1,14 @@
 """Readings as CSV and JSON lines."""
 
-import csv
-import io
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 
 from glyphsmith.evaluation.predictions import Prediction
-
-_FORMULA_STARTS = ("=", "+", "-", "@")
-
+from glyphsmith.output.spreadsheet import csv_line
 
 _COLUMNS = [field.name for field in fields(Prediction) if field.name != "hint"]
-
-
-def csv_line(cells: Iterable[object]) -> str:
-    """One row with its line end. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    line = io.StringIO()
-    csv.writer(line, lineterminator="\r\n").writerow(
-        f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS) else cell for cell in cells
-    )
-    return line.getvalue()
 
 
 def predictions_text(path: Path, predicted: Sequence[Prediction]) -> str:

@@ -1,14 +1,18 @@
 """Images made ready for a model, with what is needed afterwards to say how far its reading can be trusted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from glyphsmith.core.results import Reading
+from glyphsmith.media.contrast import clearest_greys
 from glyphsmith.media.loading import MOST_PIXELS, Box, ImageSource, Pixels, cut_box, load_grey_or_rgb
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.reading.shapes import DOUBT, ImageShape
+
+_MOST_WAITING_BYTES = 100_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +41,34 @@ class Crop:
             reading = replace(reading, confidence=DOUBT * reading.confidence, alternatives=others)
             hints = [doubt, *hints]
         return replace(reading, hint=" Also, ".join(hints)) if hints else reading
+
+
+@dataclass(frozen=True, slots=True)
+class ColourCrop:
+    """A small image that waits to be turned grey, which is quicker for many at once."""
+
+    pixels: Pixels
+    notes: list[str]
+
+
+def load_crop(image: ImageSource, spec: ModelSpec, box: Box | None) -> Crop | ColourCrop:
+    """Raises `ImageError`."""
+    notes: list[str] = []
+    pixels = load_grey_or_rgb(image, box, note=notes.append)
+    if pixels.shape[2] == 3 and pixels.nbytes <= _MOST_WAITING_BYTES and spec.preprocessing.starts_with_clearest_grey:
+        # A box would keep all of its image in memory.
+        return ColourCrop(pixels.copy() if box else pixels, notes)
+    return Crop.of(pixels, spec, notes)
+
+
+def finished(crops: Sequence[Crop | ColourCrop], spec: ModelSpec) -> list[Crop]:
+    waiting, shape = [crop.pixels for crop in crops if isinstance(crop, ColourCrop)], spec.preprocessing
+    greys = iter(clearest_greys(waiting) if waiting else ())
+
+    def finish(crop: ColourCrop) -> Crop:
+        return Crop(shape.apply(next(greys)[:, :, None]), ImageShape.of(crop.pixels, spec.shapes, shape), crop.notes)
+
+    return [crop if isinstance(crop, Crop) else finish(crop) for crop in crops]
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,7 +18,7 @@ from glyphsmith.media.documents import Document, may_have_pages
 from glyphsmith.media.loading import Box, ImageSource, read_file
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.reading.crop import Crop, Picture
+from glyphsmith.reading.crop import ColourCrop, Crop, Picture, finished, load_crop
 from glyphsmith.reading.decoding import decoder_for, read_crops
 from glyphsmith.reading.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.reading.documents import pictures_of
@@ -29,7 +29,7 @@ _CHUNK_IMAGES, _CHUNK_BYTES = 48, 4 << 20
 # A larger file does not wait its turn in memory.
 _MOST_WAITING_BYTES = 32 << 20
 
-_Loaded = Crop | Picture
+_Loaded = Crop | ColourCrop | Picture
 # Glyphsmith's own callers may have loaded an image already, or failed to.
 _Input = ImageSource | _Loaded | ImageError
 # An image's file, or its crop, or why there is neither.
@@ -157,7 +157,7 @@ class Reader:
             return ImageError(str(error))
 
     def _loaded(self, image: ImageSource, box: Box | None) -> _Loaded:
-        return Picture.load(image, box) if self._whole else Crop.load(image, self._model.spec, box)
+        return Picture.load(image, box) if self._whole else load_crop(image, self._model.spec, box)
 
     def _read_loaded(self, images: Sequence[_Loaded], alone: bool, options: ReadOptions) -> list[Reading]:
         """With `alone`, the networks run on this thread only."""
@@ -166,7 +166,7 @@ class Reader:
         if self._whole:
             locator, pictures = model.locator_graph(alone), (item for item in images if isinstance(item, Picture))
             return [picture.placed(self._whole.read(picture.pixels, locator, graph, options)) for picture in pictures]
-        crops = [item for item in images if isinstance(item, Crop)]
+        crops = finished([item for item in images if not isinstance(item, Picture)], model.spec)
         readings = read_crops(self._decoder, graph, [crop.pixels for crop in crops], options)
         return [crop.with_hints(reading, model.spec) for crop, reading in zip(crops, readings, strict=True)]
 

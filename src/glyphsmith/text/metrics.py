@@ -5,8 +5,6 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from rapidfuzz.distance import Levenshtein
-
 from glyphsmith.text.alphabet import normalise
 
 _Z = 1.96
@@ -65,6 +63,9 @@ class Comparison:
 
 def compare(label: str, text: str | None, protocol: Protocol = STRICT) -> Comparison:
     """`text` is None for a sample that could not be read, which is wrong whatever its label."""
+    # Reading needs this module, but not this library, and should start quickly.
+    from rapidfuzz.distance import Levenshtein
+
     truth, reading = protocol.apply(label), protocol.apply(text or "")
     right = text is not None and truth == reading
     if protocol.whole:
