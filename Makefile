@@ -4,7 +4,7 @@ READY := .venv/.ready
 PROGRAMS := .venv/.programs
 PYTEST := $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
 
-.PHONY: demo test test-all benchmarks setup lint format mini locator browser
+.PHONY: demo test test-all benchmarks setup lint format mini tiny locator browser
 
 demo: $(READY)
 	$(BIN)/glyphsmith demo --whole
@@ -16,9 +16,9 @@ test-all: lint browser $(PROGRAMS)
 	$(PYTEST)
 
 benchmarks: $(READY)
-	$(BIN)/python -m benchmarks.tables $(SETS)
+	$(BIN)/python -m benchmarks.tables $(SETS) $(OPTIONS)
 
-mini locator: $(READY)
+mini tiny locator: $(READY)
 	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[train,pretrain]"
 	$(BIN)/python -m pretraining.$@ $(OPTIONS)
 

@@ -1,24 +1,43 @@
 """What the pretraining crops say: words, lines, codes and numbers."""
 
+import re
 import string
+import unicodedata
 from collections import defaultdict
+from dataclasses import dataclass
 from itertools import accumulate
 from random import Random
 
 from glyphsmith.synth.texts import from_pattern
-from pretraining.materials import LANGUAGES, load_words
+from pretraining.materials import CYRILLIC_LANGUAGES, GREEK_LANGUAGES, LANGUAGES, load_words
 
 _WESTERN = "ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÐÑÒÓÔÕÖØÙÚÛÜÝÞßàáâãäåæçèéêëìíîïðñòóôõöøùúûüýþÿŒœŸ"
 _CENTRAL = (
     "ĀāĂăĄąĆćĈĉĊċČčĎďđĒēĖėĘęĚěĜĝĞğĠġĢģĤĥĦħĪīĮįİıĴĵĶķĹĺĻļĽľŁłŃńŅņŇňŊŋŌōŐőŔŕŘřŚśŜŝŞşŠšȘșŢţŤťŦŧȚțŪūŬŭŮůŰűŲųŴŵŶŷŹźŻżŽžĐſ"
 )
 _SIGNS = "€£¥§°«»¡¿"
-ALPHABET = tuple(
-    sorted(set(string.ascii_letters + string.digits + string.punctuation + " " + _WESTERN + _CENTRAL + _SIGNS))
-)
+_CYRILLIC = "абвгдеёжзийклмнопрстуфхцчшщъыьэюяєіїґўђјљњћџѓѕќ"
+_GREEK = "αβγδεζηθικλμνξοπρσςτυφχψωάέήίόύώϊϋ"
 
-# By about how much Latin-script material there is to be read in each. The others count 1.
-_LANGUAGE_WEIGHTS = {"en": 30, "fr": 14, "de": 8, "es": 6, "it": 4, "pt": 3, "nl": 2, "pl": 2}
+
+@dataclass(frozen=True)
+class Script:
+    """The first language gives most single words. A font that has `letter` is taken to have the script."""
+
+    languages: list[str]
+    beyond_ascii: str
+    letter: str
+
+
+LATIN = Script(["en", *(name for name in LANGUAGES if name != "en")], _WESTERN + _CENTRAL + _SIGNS, "e")
+CYRILLIC = Script(CYRILLIC_LANGUAGES, _CYRILLIC + _CYRILLIC.upper() + "№", "ж")
+GREEK = Script(GREEK_LANGUAGES, _GREEK + _GREEK.upper(), "ξ")
+_ASCII = string.ascii_letters + string.digits + string.punctuation + " "
+ALPHABET = tuple(sorted(set(_ASCII + LATIN.beyond_ascii + CYRILLIC.beyond_ascii + GREEK.beyond_ascii)))
+_KNOWN = frozenset(ALPHABET)
+
+# By about how much material there is to be read in each. The others count 1.
+_LANGUAGE_WEIGHTS = {"en": 30, "fr": 14, "de": 8, "es": 6, "it": 4, "pt": 3, "nl": 2, "pl": 2, "ru": 6, "uk": 2}
 
 number = from_pattern(
     r"\d{1,4}|\d{3,9}|[1-9]\d{0,2}([.,]\d{3}){1,2}|[$€£]?[1-9]\d{0,3}[.,]\d\d|(19|20)\d\d|\d{1,2}[%°]"
@@ -32,19 +51,23 @@ registration = from_pattern(
     r"|[A-Z] [A-Z0-9]\d{2}[A-Z0-9]\d|[A-Z]{2}\d\d [A-Z]{3}"
 )
 serial = from_pattern(r"[a-z0-9]{4,7}|[A-Za-z0-9]{4,8}|[A-Z0-9]{3,6}([-/.: ][A-Z0-9]{2,5}){0,2}")
+short = from_pattern(r"\d|\d{2,3}|[1-9]\d?[A-D]?|[A-Za-z]|[A-Z]{2,3}")
+wheels = from_pattern(r"0{0,3}\d{3,5}|\d{4,8}")
+amount = from_pattern(r"[1-9]\d{1,5}|[1-9]\d{0,2}[.,]?\d{3}|[1-9]\d{0,2}[.,]?\d?00[.-]{0,2}|\d{1,4}[.,]\d\d")
 _jumble = from_pattern(r"[!-~]{1,8}|[a-zA-Z]{1,3}|[A-Z0-9]{1,2}")
 
 
 class Corpus:
     """Words come by their frequency, so lines look like a language although they make no sense."""
 
-    def __init__(self) -> None:
-        known = set(ALPHABET)
+    def __init__(self, script: Script = LATIN) -> None:
+        self._script, known = script, set(_ASCII + script.beyond_ascii)
         self._words = {
-            language: [word for word in load_words(language) if known.issuperset(word) and "00" not in word]
-            for language in LANGUAGES
+            language: [_spelt(word) for word in load_words(language) if known.issuperset(word) and "00" not in word]
+            for language in script.languages
         }
-        self._languages = list(accumulate(_LANGUAGE_WEIGHTS.get(language, 1) for language in LANGUAGES))
+        self._commonest = self._words[script.languages[0]]
+        self._languages = list(accumulate(_LANGUAGE_WEIGHTS.get(language, 1) for language in script.languages))
         self._with_letter: dict[str, list[str]] = defaultdict(list)
         for words in self._words.values():
             for word in words[:8000]:
@@ -52,12 +75,12 @@ class Corpus:
                     self._with_letter[char].append(word)
 
     def _language(self, rng: Random) -> list[str]:
-        return self._words[rng.choices(LANGUAGES, cum_weights=self._languages)[0]]
+        return self._words[rng.choices(self._script.languages, cum_weights=self._languages)[0]]
 
     def _rare(self, rng: Random) -> str:
         """Text with any one character beyond ASCII, so that each of them is learned."""
-        char = rng.choice(_WESTERN + _CENTRAL + _SIGNS)
-        word = rng.choice(self._with_letter.get(char) or self._words["en"])
+        char = rng.choice(self._script.beyond_ascii)
+        word = rng.choice(self._with_letter.get(char) or self._commonest)
         if char in word:
             return word
         place = rng.randint(0, len(word))
@@ -67,7 +90,7 @@ class Corpus:
         kind = rng.random()
         if kind < 0.2:
             return (self._rare if kind < 0.04 else _jumble if kind < 0.11 else number)(rng)
-        words = self._words["en"] if rng.random() < 0.4 else self._language(rng)
+        words = self._commonest if rng.random() < 0.4 else self._language(rng)
         # Flatter than running text: signs and labels are mostly nouns and names.
         word = _cased(words[int(len(words) * rng.random() ** 2.5)], rng, capitals=0.45, initial=0.27)
         return _punctuated(word, rng) if rng.random() < 0.1 else word
@@ -85,7 +108,7 @@ class Corpus:
                 continue
             # A rank that is even on a log scale follows Zipf's law.
             word = words[int(3 * (len(words) / 3) ** rng.random()) - 3]
-            if words is self._words["fr"] and word in ("l", "d", "qu", "n", "s", "c", "j", "m"):
+            if words is self._words.get("fr") and word in ("l", "d", "qu", "n", "s", "c", "j", "m"):
                 # The list has elided articles and pronouns as words of their own.
                 vowelled = (other for other in rng.choices(words[:3000], k=30) if other[0] in "aeéiouh")
                 word += "'" + next(vowelled, "un")
@@ -104,10 +127,20 @@ class Corpus:
         )
 
 
+def _spelt(word: str) -> str:
+    """The lists have no final sigma."""
+    return word[:-1] + "ς" if word.endswith("σ") else word
+
+
+def _in_capitals(word: str) -> str:
+    """Greek capitals lose their accents."""
+    return unicodedata.normalize("NFC", re.sub("(?<=[Α-Ω])\u0301", "", unicodedata.normalize("NFD", word.upper())))
+
+
 def _cased(word: str, rng: Random, capitals: float, initial: float) -> str:
     roll = rng.random()
-    cased = word.upper() if roll < capitals else word.capitalize() if roll < capitals + initial else word
-    return cased if set(cased).issubset(ALPHABET) else word
+    cased = _in_capitals(word) if roll < capitals else word.capitalize() if roll < capitals + initial else word
+    return cased if _KNOWN.issuperset(cased) else word
 
 
 def _punctuated(word: str, rng: Random) -> str:

@@ -19,10 +19,11 @@ from glyphsmith.synth.fonts import Font, font_files
 HOME = Path(__file__).parent
 FOLDER = HOME / "materials"
 LANGUAGES = "ca cs da de en es fi fr hu is it lt lv nb nl pl pt ro sh sk sl sv tr".split()  # noqa: SIM905
+CYRILLIC_LANGUAGES, GREEK_LANGUAGES = ["ru", "uk", "bg", "mk"], ["el"]
 
 _WORDS_PER_LANGUAGE = 40_000
-# Of a Google font, the Western European part in the regular and bold weights.
-_NPM_FILES = re.compile(r"package/(LICENSE|package\.json|files/.*-latin-[47]00-\w+\.woff)")
+# Of a Google font, the Western European, Cyrillic and Greek parts in the regular and bold weights.
+_NPM_FILES = re.compile(r"package/(LICENSE|package\.json|files/.*-(latin|cyrillic|greek)-[47]00-\w+\.woff)")
 # Faces in these packages that show keys, inverted or illegible letters, or the wrong case.
 _ILLEGIBLE = re.compile(r"initials|hairline|biolinum_k|unifur|flatline|wargames|ocrb[ef]", re.I)
 
@@ -40,7 +41,7 @@ def fetch() -> None:
     """Get whatever is not there yet."""
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(_fetch_package, [package for package in packages() if not folder_of(package).exists()]))
-    for language in LANGUAGES:
+    for language in (*LANGUAGES, *CYRILLIC_LANGUAGES, *GREEK_LANGUAGES):
         if not (file := FOLDER / "words" / f"{language}.txt").exists():
             import wordfreq
 

@@ -78,27 +78,27 @@ class Course:
 class _Saver(Watcher):
     def __init__(self, course: Course, task: EndlessTask, folder: Path | None, team: Team) -> None:
         self._course, self._task, self._folder, self._team = course, task, folder, team
-        self._start = course.position(folder)
+        self._crops_before = course.position(folder).crops
         self._interval = Interval(None, _SECONDS_BETWEEN_SAVES, _SECONDS_BETWEEN_SAVES)
 
     def paused(self, state: State, tensors: Callable[[], dict[str, Weights]], is_notable: bool) -> None:
         if not self._interval.is_due(state, anyway=is_notable):
             return
-        crops, start = int(self._team.sum([self._task.crops])[0]), self._start
+        crops = self._crops_before + int(self._team.sum([self._task.crops])[0])
         if self._team.is_leader:
-            position = Position(state.step, start.crops + crops, start.seconds + round(state.seconds))
+            position = Position(state.step, crops, round(state.seconds))
             self._course.save(self._course.to_onnx(self._task.network, tensors()[""]), position, self._folder)
 
 
 def sit(course: Course, folder: Path | None, minutes: float, team: Team) -> None:
-    step = course.position(folder).step
+    start = course.position(folder)
     torch.manual_seed(0)
-    task = course.task(course.model(folder) if step else None, step, team)
+    task = course.task(course.model(folder) if start.step else None, start.step, team)
     with showing_messages(True, is_silent=not team.is_leader) as console, ProgressDisplay(console) as display:
         watchers = [display, _Saver(course, task, folder, team)]
         trainer = Trainer(task, course.settings, choose_device("cpu", None), watchers, team)
-        trainer.begin(step)
-        trainer.run(stop_at_seconds=60 * minutes)
+        trainer.begin(start.step, start.seconds)
+        trainer.run(stop_at_seconds=start.seconds + 60 * minutes)
 
 
 def _work(rank: int, processes: int, meeting: Path, course: Course, minutes: float, folder: Path | None) -> None:

@@ -1,7 +1,9 @@
 """The mix of texts, styles and layouts, rendered into batches of like shape."""
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from random import Random
 
 import cv2
@@ -12,11 +14,32 @@ from glyphsmith.learning.nets.ctc import CtcHead
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.preprocessing import bucket_width
 from glyphsmith.synth.blanks import blank_crop
+from glyphsmith.synth.context import DrawContext, Picture
 from glyphsmith.synth.fonts import FontPicker, UndrawableError
-from glyphsmith.synth.renderer import Renderer
+from glyphsmith.synth.styles import (
+    clean_print,
+    code,
+    dot_matrix,
+    handwriting,
+    old_print,
+    plate,
+    receipt,
+    seven_segment,
+    sign,
+)
 from glyphsmith.synth.texts import Texts
 from pretraining import corpus
 from pretraining.materials import load_fonts
+from pretraining.styles import (
+    counter,
+    cut_close,
+    foreshortened,
+    from_few_pixels,
+    hurried_font,
+    penned,
+    shop_sign,
+    sloping_sign,
+)
 
 # Input columns for each frame that a label needs: four at the very least, and some to spare.
 _FRAME_COLUMNS, _LEAST_COLUMNS = 4, 5
@@ -28,7 +51,16 @@ _POOL_HEIGHTS = (32, 32, 32, 48)
 _ROUND = 90
 _BLANK_SHARE = 0.005
 _PLAIN = ("line",)
-_BENT = ("line",) * 14 + ("curved", "rotated")
+_BENT = ("curved", "curved", "rotated")
+_SQUEEZED_SHARE = 0.25
+# Narrower crops are widened. Sloping or curved words are narrow, and would have too few frames for their letters.
+LEAST_ASPECT = 2.25
+# A batch comes again after about so many others.
+_REMEMBERED = 3000
+_FLAWS = {cut_close: 0.2, foreshortened: 0.1, from_few_pixels: 0.15}
+
+
+Style = Callable[[DrawContext], Picture]
 
 
 @dataclass(frozen=True)
@@ -37,32 +69,80 @@ class Part:
 
     shares: tuple[float, float]
     texts: Texts
-    styles: Sequence[str]
+    styles: Sequence[Style]
+    fonts: FontPicker
     layouts: Sequence[str] = _PLAIN
+    # Whether a camera took it, from any side and at any distance.
+    is_photographed: bool = False
+    # Bent text is small in its crop, so it is drawn larger, and keeps its detail if the crop is widened.
+    fineness: float = 1
+
+    def render(self, height: int, rng: Random) -> tuple[Pixels, str]:
+        """Raises `UndrawableError`."""
+        ctx = DrawContext(
+            self.texts(rng), rng.choice(self.layouts), round(height * self.fineness), "ltr", self.fonts, rng
+        )
+        grey = rng.choice(self.styles)(ctx).grey
+        if self.is_photographed:
+            for flaw, share in _FLAWS.items():
+                if ctx.chance(share):
+                    grey = flaw(grey, rng)
+        return grey, ctx.text
 
 
-def _parts(words: corpus.Corpus) -> list[Part]:
+def _latin_parts(fonts: FontPicker) -> list[Part]:
+    words, printed = corpus.Corpus(), [clean_print, clean_print, receipt]
+    hands = [handwriting, hurried_font, hurried_font, penned, penned, penned]
+    flat, photographed = partial(Part, fonts=fonts), partial(Part, fonts=fonts, is_photographed=True)
     return [
-        Part((30, 8), words.word, ["sign"], _BENT),
-        Part((2, 1), words.phrase, ["sign"]),
-        Part((5, 2), words.word, ["print", "print", "receipt", "old-print", "dot-matrix"]),
-        Part((4, 1), words.line, ["print", "print", "print", "receipt", "sign"]),
-        Part((4, 3), words.old_line, ["old-print"]),
-        Part((10, 18), words.line, ["handwriting"]),
-        Part((5, 5), words.word, ["handwriting"]),
-        Part((8, 5), corpus.number, ["handwriting"]),
-        Part((10, 6), corpus.reading, ["seven-segment"] * 9 + ["dot-matrix"]),
-        Part((11, 30), corpus.registration, ["plate"]),
-        Part((5, 3), corpus.serial, ["code", "code", "code", "dot-matrix", "print"]),
-        Part((4, 12), corpus.registration, ["plate", "plate", "plate", "print"], ["two-row"]),
-        Part((1, 4), words.phrase, ["sign", "print"], ["two-row"]),
+        photographed((30, 7), words.word, [sign, sign, shop_sign]),
+        photographed((5, 1), corpus.short, [sign, shop_sign]),
+        flat((8, 2), words.word, [sign, shop_sign], layouts=_BENT, fineness=1.5),
+        flat((7, 2), words.word, [sloping_sign], fineness=1.5),
+        photographed((2, 1), words.phrase, [sign, shop_sign]),
+        flat((5, 2), words.word, [*printed, old_print, dot_matrix]),
+        flat((4, 1), words.line, [*printed, clean_print, sign]),
+        flat((3, 3), words.old_line, [old_print]),
+        flat((11, 20), words.line, hands),
+        flat((5, 5), words.word, hands),
+        flat((3, 2), corpus.number, hands),
+        flat((6, 4), corpus.amount, hands),
+        photographed((10, 6), corpus.reading, [seven_segment] * 9 + [dot_matrix]),
+        photographed((2, 1), corpus.wheels, [counter]),
+        photographed((11, 30), corpus.registration, [plate]),
+        flat((5, 3), corpus.serial, [code, code, code, dot_matrix, clean_print]),
+        photographed((3, 10), corpus.registration, [plate, plate, plate, clean_print], layouts=["two-row"]),
+        flat((1, 3), words.phrase, [sign, clean_print], layouts=["two-row"]),
     ]
+
+
+def _other_parts(script: corpus.Script, fonts: FontPicker, share: float) -> list[Part]:
+    words = corpus.Corpus(script)
+    return [
+        Part((4 * share, share), words.word, [sign, sign, shop_sign, clean_print], fonts, is_photographed=True),
+        Part((1.5 * share, share), words.line, [clean_print, clean_print, receipt, old_print, hurried_font], fonts),
+    ]
+
+
+def _input_aspect(grey: Pixels, rng: Random) -> float:
+    aspect = grey.shape[1] / grey.shape[0]
+    # Reading is faster where the input can be squeezed.
+    if rng.random() < _SQUEEZED_SHARE:
+        return float(max(0.75, aspect * rng.uniform(0.65, 1)))
+    return float(max(aspect, LEAST_ASPECT * rng.uniform(0.9, 1.2)))
 
 
 class Stream:
     def __init__(self) -> None:
-        self._fonts = FontPicker(load_fonts())
-        self._parts = _parts(corpus.Corpus())
+        fonts = load_fonts()
+
+        def having(script: corpus.Script) -> FontPicker:
+            return FontPicker([font for font in fonts if font.claims(script.letter)])
+
+        self._parts = _latin_parts(having(corpus.LATIN))
+        for script, share in ((corpus.CYRILLIC, 1), (corpus.GREEK, 0.5)):
+            if (picker := having(script)).fonts:
+                self._parts += _other_parts(script, picker, share)
 
     def batches(self, seed: int, pixels: int, process: int = 0, one_row: bool = False) -> Iterator[Batch]:
         """Without end, each of about `pixels`.
@@ -92,13 +172,11 @@ class Stream:
                 continue
             (part,) = rng.choices(parts, shares)
             try:
-                crop = Renderer(part.texts, self._fonts, part.styles, part.layouts, height, "grey").render(
-                    rng.getrandbits(60)
-                )
+                grey, label = part.render(height, rng)
             except UndrawableError:
                 continue
-            width = max(crop.pixels.shape[1], _LEAST_COLUMNS * CtcHead.frames_needed(crop.label), height * 3 // 4)
-            crops.append((width, crop.pixels, crop.label))
+            width = max(height * _input_aspect(grey, rng), _LEAST_COLUMNS * CtcHead.frames_needed(label))
+            crops.append((width, grey, label))
             room -= width
         crops.sort(key=lambda crop: -crop[0])
         while len(crops) >= (size := max(1, round(pixels / height / crops[0][0])) if crops else 1):
@@ -110,3 +188,14 @@ class Stream:
             if len(chosen) == size and all(_FRAME_COLUMNS * CtcHead.frames_needed(crop[2]) <= width for crop in chosen):
                 resized = [cv2.resize(crop, (width, height)) for _, crop, _ in chosen]
                 yield Batch(np.stack(resized, dtype=np.uint8)[..., None], [label for _, _, label in chosen])
+
+
+def repeated(batches: Iterator[Batch], times: int, seed: int) -> Iterator[Batch]:
+    """After each new batch, `times` less one of the earlier ones. With one `seed`, all processes choose alike."""
+    earlier, rng = deque[Batch](maxlen=_REMEMBERED), Random(seed)
+    for batch in batches:
+        yield batch
+        # While there are few, they would come again too soon.
+        if len(earlier) >= _ROUND:
+            yield from (earlier[rng.randrange(len(earlier))] for _ in range(times - 1))
+        earlier.append(batch)

@@ -38,7 +38,7 @@ def traced_once():
 
     def trace_or_fill(network, example, inputs, outputs):
         spec = getattr(network, "spec", None)
-        key = repr((network, spec and spec.architecture, example[0].shape, inputs))
+        key = repr((network, spec and (spec.architecture, spec.text_rows), example[0].shape, inputs))
         if key not in traced:
             traced[key] = trace(network, example, inputs, outputs).SerializeToString()
         model, weights = onnx.load_model_from_string(traced[key]), network.eval().state_dict()

@@ -126,7 +126,7 @@ def stand_in_hub(published, tmp_path, monkeypatch):
             self.wfile.write(self.do_HEAD())
 
     checksums = {name: hashlib.sha256(content).hexdigest() for name, content in served.items()}
-    monkeypatch.setattr(hub, "PPOCR_V6_SMALL", dataclasses.replace(model, files=checksums))
+    monkeypatch.setitem(hub.BY_NAME, "ppocr-v6-small", dataclasses.replace(model, files=checksums))
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         endpoint = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setattr(constants, "ENDPOINT", endpoint)

@@ -1,19 +1,25 @@
-"""The embedded base, and the code that pretrains it."""
+"""The embedded bases, and the code that pretrains them."""
 
 import json
+import shutil
 import string
 
 import numpy as np
 import pytest
+import torch
 from crops import draw, images_of, random_labels, write_set
 from PIL import Image
 
 import glyphsmith
 from glyphsmith.learning.engine.team import ALONE
 from glyphsmith.learning.nets.bases import load_base
+from glyphsmith.learning.nets.network import Network
+from glyphsmith.modelfile.opening import EMBEDDED, ModelFile
 from glyphsmith.synth.fonts import Font
 from glyphsmith.text.metrics import score
-from pretraining import corpus, mini, sitting, stream
+from pretraining import corpus, recogniser, sitting, stream
+from pretraining.one_script import OneScriptNetwork
+from pretraining.tiny import TINY
 
 
 def test_it_reads_with_no_training_whatever_lies_in_the_current_folder(tmp_path, cli):
@@ -28,6 +34,20 @@ def test_it_is_small_and_covers_european_letters():
     assert facts["bytes"] < 4e6
     assert sum(weight.numel() for weight in load_base("mini").network.parameters()) < 1.5e6
     assert set(string.printable[:95] + "éßñøłőřșğİž€") <= set(facts["alphabet"])
+
+
+@pytest.mark.parametrize(
+    ("likeliest", "expected"),
+    [("Наrbоur", "Harbour"), ("Mocквa", "Москва"), ("AΘHNA", "ΑΘΗΝΑ"), ("ТО 47", "TO 47"), ("дом 5g", "дом 5g")],
+)
+def test_look_alikes_are_given_in_the_script_of_the_other_letters(likeliest, expected, monkeypatch):
+    network = OneScriptNetwork(TINY.spec())
+    classes = torch.tensor([[1 + corpus.ALPHABET.index(char) for char in likeliest]])
+    log_probs = (20 * torch.eye(1 + len(corpus.ALPHABET))[classes]).log_softmax(dim=2)
+    monkeypatch.setattr(Network, "forward", lambda *_: log_probs)
+    best = network(None)[0].max(dim=1)
+    assert "".join(corpus.ALPHABET[index - 1] for index in best.indices) == expected
+    assert best.values.sum().exp() > 0.98
 
 
 def test_it_reads_text_that_does_not_fill_the_height():
@@ -73,15 +93,64 @@ def test_a_run_from_it_starts_out_reading(mini_run, digits):
     assert glyphsmith.Reader(mini_run).read(images_of(digits)[0]).text == random_labels(1)[0]
 
 
-def test_pretraining_goes_on_from_where_it_stopped(tmp_path, monkeypatch):
+def test_tiny_reads_with_no_training_and_a_run_from_it_stays_small(digits, tmp_path):
+    assert glyphsmith.Reader("tiny").read(draw("Winter")).text == "Winter"
+    summary = glyphsmith.train(digits, tmp_path, base="tiny", steps=2, progress=False)
+    assert (summary.base, summary.before.accuracy > 0.9) == ("tiny", True)
+    assert summary.model.stat().st_size < 0.6e6
+
+
+def test_a_users_own_model_that_is_called_tiny_keeps_its_name(digit_run, tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tiny").mkdir()
+    assert ModelFile("tiny").path == EMBEDDED["tiny"]
+    shutil.copy(digit_run / "model.onnx", "tiny")
+    assert glyphsmith.info("tiny")["alphabet"] == list(string.digits)
+    assert not load_base("tiny").is_general
+    assert "your own model" in caplog.text
+
+
+def test_one_row_of_text_does_not_pay_for_a_second_and_training_on_brings_it_back(tmp_path):
+    labels, options = random_labels(110), {"steps": 0, "progress": False}
+    one_row = write_set(tmp_path / "data", labels)
+    glyphsmith.train(one_row, tmp_path / "one", **options)
+    glyphsmith.train(one_row, tmp_path / "asked", settings={"text_rows": 2}, **options)
+    one, asked = ModelFile(tmp_path / "one"), ModelFile(tmp_path / "asked")
+    crops = one.spec.preprocessing.apply(np.asarray(draw("4071"))[:, :, None])[None]
+    upper, _ = np.split(asked.graph.log_probs(crops), 2, axis=1)
+    assert (one.spec.text_rows, asked.spec.text_rows) == (1, 2)
+    assert np.allclose(one.graph.log_probs(crops), upper, atol=1e-3)
+    assert glyphsmith.export(tmp_path / "one", tmp_path / "again.onnx").read_bytes() == one.content
+
+    two_rows = write_set(tmp_path / "more", ["4071", "5623"], [in_two_rows("4071"), in_two_rows("5623")])
+    glyphsmith.train([one_row, two_rows], tmp_path / "both", base=one.path, **options)
+    assert glyphsmith.Reader(tmp_path / "both").read(in_two_rows("4071")).text == "4071"
+
+
+def test_small_images_are_not_given_columns_that_they_never_had(tmp_path):
+    labels = random_labels(20)
+    for height, stretch in ((24, 0.75), (40, 1)):
+        crops = [draw(label).resize((round(0.55 * height * len(label)), height)) for label in labels]
+        data = write_set(tmp_path / f"data{height}", labels, crops)
+        glyphsmith.train(data, tmp_path / f"run{height}", steps=0, progress=False)
+        assert ModelFile(tmp_path / f"run{height}").spec.preprocessing.stretch == pytest.approx(stretch, abs=0.02)
+
+
+def test_each_batch_comes_again_but_not_at_once():
+    order = list(stream.repeated(iter(range(1000)), 3, seed=0))
+    assert (set(order), order[:50]) == (set(range(1000)), list(range(50)))
+    assert 2.7 < len(order) / 1000 <= 3
+
+
+def test_pretraining_goes_on_from_where_it_stopped_also_with_more_characters(tmp_path, monkeypatch):
     monkeypatch.setattr(stream, "load_fonts", lambda: [Font()])
     monkeypatch.setattr(corpus, "load_words", lambda language: ["the", "harbour", "l", "été", "market"])
-    monkeypatch.setattr(mini, "BATCH_PIXELS", 4 * 32 * 128)
-    course, network = mini.COURSE, mini.MiniTask(None, 0, ALONE).network
+    monkeypatch.setattr(recogniser, "BATCH_PIXELS", 4 * 32 * 128)
+    course, network = TINY.course(), Network(TINY.spec().model_copy(update={"alphabet": corpus.ALPHABET[:95]}))
     network.weights()["head.classifier.bias"].fill_(3)
     course.save(course.to_onnx(network, network.weights()), sitting.Position(step=500, crops=9), tmp_path)
     sitting.sit(course, tmp_path, 0, ALONE)
     network, position = load_base(str(course.model(tmp_path))).network, course.position(tmp_path)
     assert (position.step, position.crops > 9) == (501, True)
-    assert 0 < (network.weights()["head.classifier.bias"] - 3).abs().max() < 1e-3
-    assert glyphsmith.info(tmp_path / "mini.onnx")["alphabet"] == list(corpus.ALPHABET)
+    assert 0 < (network.weights()["head.classifier.bias"][:96] - 3).abs().max() < 1e-3
+    assert glyphsmith.info(tmp_path / "tiny.onnx")["alphabet"] == list(corpus.ALPHABET)

@@ -86,6 +86,18 @@ def test_a_grey_image_gives_the_same_input_with_one_channel_as_with_three(option
         assert np.array_equal(shape.apply(load_grey_or_rgb(content, box)), shape.apply(load_image(content, box)))
 
 
+def test_colour_crops_are_read_alike_together_and_alone():
+    rng, reader = np.random.default_rng(0), glyphsmith.Reader("mini", threads=1)
+    ink = np.asarray(draw("4071"))[:, :, None] < 128
+    # Each half has a colour of its own, which one mix of the channels may lose.
+    colours = rng.integers(0, 256, (30, 3, 3), np.uint8)
+    is_left = np.arange(ink.shape[1])[:, None] < ink.shape[1] // 2
+    crops = [np.where(ink, np.where(is_left, left, right), ground) for left, right, ground in colours]
+    for crop, reading in zip(crops, reader.read_many(crops), strict=True):
+        alone = reader.read(crop)
+        assert (reading.text, reading.confidence) == (alone.text, pytest.approx(alone.confidence, abs=1e-4))
+
+
 def test_threads_may_share_a_reader_and_readings_keep_their_order(digit_run, digits):
     images = [*images_of(digits), b"no image"] * 2
     alone = list(glyphsmith.Reader(digit_run, threads=1).read_many(images))
@@ -194,7 +206,7 @@ def test_shrink_learns_what_only_unlabelled_crops_show_and_never_trains_on_valid
     (more / "broken.png").write_bytes(b"")
     options = {"steps": 10, "unlabelled": more, "max_loss": 100, "settings": {"batch_size": 8, "validations": 2}}
     result = glyphsmith.shrink(tmp_path / "teacher", tmp_path / "student", **options)
-    assert "has the small network already" in capsys.readouterr().err
+    assert "so small a network already" in capsys.readouterr().err
     assert result.after.scores.samples == teacher.after.samples
     assert glyphsmith.Reader(tmp_path / "student").read(draw("K1X2X")).text == "K1X2X"
     pseudo_labels = glyphsmith.check(tmp_path / "student" / "model-labelled")
@@ -231,6 +243,7 @@ def test_what_cannot_be_made_faster_or_exported_says_so(words, tmp_path):
         (lambda: glyphsmith.export(run, rapidocr=True), "does not read by CTC"),
         (lambda: glyphsmith.shrink(run, tmp_path / "small"), "from one view"),
         (lambda: glyphsmith.shrink("mini", tmp_path / "small"), "--data"),
+        (lambda: glyphsmith.shrink("mini", tmp_path / "small", size="wee"), "mini or tiny"),
     ):
         with pytest.raises(RefusedError, match=message):
             job()

@@ -34,10 +34,13 @@ def test_the_figure_is_the_chosen_models_and_is_called_optimistic(digit_run):
     assert any("optimistic" in warning for warning in summary["warnings"])
 
 
-def test_a_seed_repeats_a_run_and_so_does_its_config(digits, tmp_path):
-    glyphsmith.train(digits, tmp_path / "first", steps=12, seed=3, settings={"batch_size": 4, "validations": 2})
+def test_a_seed_repeats_a_run_and_so_does_its_config(tmp_path):
+    # With labels that the base cannot read yet, or every run would keep the base's weights.
+    drawn = random_labels(32)
+    data = write_set(tmp_path / "data", ["".join("abcdefghij"[int(char)] for char in text) for text in drawn], drawn)
+    glyphsmith.train(data, tmp_path / "first", steps=12, seed=3, settings={"batch_size": 4, "validations": 2})
     glyphsmith.train(out=tmp_path / "again", config=tmp_path / "first" / "config.yaml")
-    glyphsmith.train(digits, tmp_path / "other", steps=12, seed=4, settings={"batch_size": 4, "validations": 2})
+    glyphsmith.train(data, tmp_path / "other", steps=12, seed=4, settings={"batch_size": 4, "validations": 2})
     assert same_weights(tmp_path / "first", tmp_path / "again")
     assert not same_weights(tmp_path / "first", tmp_path / "other")
 

@@ -14,6 +14,7 @@ from trained import QUICK, TINY, json_lines, same_weights, weights_of
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
+from glyphsmith.learning.nets.bases import load_base, load_locator
 from glyphsmith.learning.tasks.locate.task import WholeTask
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.opening import ModelFile
@@ -153,9 +154,22 @@ def test_check_finds_a_stray_space_and_an_image_that_is_cut_off(tmp_path):
     assert "Spaces stand at the ends of 1 label" in found.advice[0]
 
 
-def test_shrink_does_not_drop_the_locator(whole_run, tmp_path):
-    with pytest.raises(RefusedError, match="lose its locator"):
-        glyphsmith.shrink(whole_run, tmp_path / "small")
+def test_shrink_hands_the_locator_on_and_labels_the_texts_of_further_images(whole_run, scenes, tmp_path, monkeypatch):
+    monkeypatch.setattr("glyphsmith.evaluation.comparison.measure_speeds", lambda *_: [100.0, 200.0])
+    further = tmp_path / "further.png"
+    Image.open(scenes / "0.png").convert("RGBA").save(further)
+    options = {"size": "tiny", "steps": 2, "unlabelled": further, "max_loss": 100, "progress": False}
+    result = glyphsmith.shrink(whole_run, tmp_path / "small", settings={"locator_rate": 1e-9}, **options)
+    (taught,), (read,) = (glyphsmith.Reader(run).read(further).regions for run in (whole_run, tmp_path / "small"))
+    assert (read.text, result.after.bytes < result.before.bytes) == (taught.text, True)
+    teachers, students = (load_base(str(run)).network.locator.cells.weight for run in (whole_run, tmp_path / "small"))
+    assert (students - teachers).abs().max() < 1e-6 < (students - load_locator().cells.weight).abs().max()
+    assert (tmp_path / "small" / "model-labelled" / "labels.tsv").read_text().split()[1] == taught.text
+
+
+def test_a_locator_is_taken_only_from_a_model_that_has_one(scenes, digit_run, tmp_path):
+    with pytest.raises(RefusedError, match="trained with --whole"):
+        glyphsmith.train(scenes, tmp_path, whole=True, settings={"locator_base": digit_run})
 
 
 @pytest.mark.parametrize("recipe", ["satrn", "classifier"])

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 MET_UNUSABLE_INPUT = 3
 DATA_HELP = "Labelled images: a folder, a label file or a glob, in any known format."
 
-Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model.onnx, its run folder, or mini.")]
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model.onnx, its run folder, mini or tiny.")]
 Data = Annotated[list[Path], typer.Argument(metavar="DATA", help=DATA_HELP)]
 Format = Annotated[str | None, typer.Option("--format", metavar="NAME", help="The data's format, if misjudged.")]
 Assignments = Annotated[
@@ -26,7 +26,7 @@ Seed = Annotated[int | None, typer.Option(metavar="N", help="For weights, order 
 Base = Annotated[
     str | None,
     typer.Option(
-        metavar="NAME|PATH", help="Start from: mini (the default), ppocr-v6-small, resnet18, none or a model."
+        metavar="NAME|PATH", help="Start from: mini (the default), tiny, ppocr-v6-small, resnet18, none or a model."
     ),
 ]
 Provider = Annotated[str | None, typer.Option(metavar="NAME", help="An ONNX Runtime provider, such as cuda.")]

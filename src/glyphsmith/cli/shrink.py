@@ -10,21 +10,23 @@ from glyphsmith.cli.shared import Assignments, MovedData, Seed, Steps, Time, pri
 def command(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A finished run whose model is too slow.")],
     out: Annotated[Path, typer.Option(metavar="RUN2", help="The run folder for the small model.")],
+    size: Annotated[str, typer.Option(metavar="mini|tiny", help="The small network. tiny is the faster.")] = "mini",
     time: Time = None,
     steps: Steps = None,
     seed: Seed = None,
     unlabelled: Annotated[
-        list[Path] | None, typer.Option(metavar="DIR", help="More crops, for RUN's model to label. Repeatable.")
+        list[Path] | None, typer.Option(metavar="DIR", help="More images, for RUN's model to label. Repeatable.")
     ] = None,
     data: MovedData = None,
     max_loss: Annotated[float, typer.Option(metavar="POINTS", min=0, help="Refuse a CER this much higher.")] = 3.0,
     assignments: Assignments = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a run that is already in RUN2.")] = False,
 ) -> None:
-    """Teach the small, fast network what a slow run has learned."""
+    """Teach a small, fast network what a slow run has learned."""
     result = glyphsmith.shrink(
         run,
         out,
+        size=size,
         time=time,
         steps=steps,
         seed=seed,

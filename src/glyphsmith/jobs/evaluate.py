@@ -26,7 +26,7 @@ from glyphsmith.evaluation.mistakes import lacked_symbols
 from glyphsmith.evaluation.predictions import Prediction, predict, score_predictions
 from glyphsmith.evaluation.summary import Acceptance, WholeScores
 from glyphsmith.evaluation.whole import WholeResults, read_true_boxes, read_whole_images
-from glyphsmith.modelfile.opening import MINI_FILE, ModelFile
+from glyphsmith.modelfile.opening import EMBEDDED, ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.output.tables import predictions_text
 from glyphsmith.reading.decoding.constraints import Lexicon, constraint_from
@@ -198,7 +198,7 @@ def _root_causes(model: ModelFile, rows: Sequence[Row], predicted: Sequence[Pred
     spec, samples = model.spec, [row for row in rows if isinstance(row, Sample)]
     known = Settings(turn=spec.preprocessing.turn, views=spec.preprocessing.views, direction=spec.direction)
     needs_a_look = spec.reads_text and not all(row.right for row in predicted)
-    is_untrained = model.content == MINI_FILE.read_bytes()
+    is_untrained = any(model.content == file.read_bytes() for file in EMBEDDED.values())
     causes = advice.root_causes(predicted, causes_in(samples, known) if needs_a_look else [], is_untrained)
     for cause in causes:
         log.warning("%s", cause.advice)

@@ -1,4 +1,4 @@
-"""`glyphsmith.shrink`: teaching the small network what a slow, accurate run has learned."""
+"""`glyphsmith.shrink`: teaching a small network what a slow, accurate run has learned."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -17,8 +17,8 @@ from glyphsmith.jobs.train import train
 from glyphsmith.learning.runs.pseudo_labels import claim_pseudo_labels, write_pseudo_labels
 from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.media.finding import find_images
-from glyphsmith.modelfile.opening import MINI, ModelFile
-from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.modelfile.opening import EMBEDDED, MINI, TINY, ModelFile, is_embedded
+from glyphsmith.modelfile.spec import Architecture, ModelSpec
 
 # What the student takes over: its data, and how that is read, split and scored.
 _INHERITED = {*DataSettings.model_fields, *keys_with(Role.SCORING)}
@@ -31,6 +31,7 @@ def shrink(
     run: PathLike,
     out: PathLike,
     *,
+    size: str = MINI,
     time: float | str | None = None,
     steps: int | None = None,
     seed: int | None = None,
@@ -41,11 +42,12 @@ def shrink(
     overwrite: bool = False,
     progress: bool = True,
 ) -> Comparison:
-    """Train `mini` in the run folder `out`, on the data of `run` and on further crops that its model labels.
+    """Train "mini" or "tiny", by `size`, in the folder `out`, on the data of `run` and on crops that its model labels.
 
     >>> shrink("accurate", "fast", unlabelled="more-crops").after.crops_per_second
     1480.3
 
+    A model for whole images hands on its locator, and `unlabelled` are then whole images too.
     `data` says where the run's data is, if it has moved. A result that is no faster, or whose CER on validation
     is more than `max_loss` points higher, is refused. The other arguments are as for `train`.
     """
@@ -55,11 +57,8 @@ def shrink(
         raise RefusedError(
             "The small network reads text from one view, so it cannot learn from this model. Keep it as it is."
         )
-    if teacher.spec.locator:
-        raise RefusedError(
-            f"{run} reads whole images, and a shrunk model would lose its locator. "
-            "For a faster one, use `export --int8`, or train with --whole and the default base."
-        )
+    if size not in EMBEDDED:
+        raise RefusedError(f"There is no size `{size}`. Give {' or '.join(EMBEDDED)}.")
     if folder.path.resolve() == teacher.path.resolve().parent:
         raise RefusedError(f"{out} holds the model that is to teach. Give another folder with --out.")
     folder.check_free(overwrite)
@@ -73,11 +72,13 @@ def shrink(
     from glyphsmith.learning.tasks.recognise.plan import height_for_budget
 
     with showing_messages(progress):
-        small_network = ModelFile(MINI, threads=1).spec.architecture.name
-        if teacher.spec.architecture.name == small_network:
-            log.warning("%s has the small network already, so it is unlikely to get faster. Try `export --int8`.", run)
+        small = ModelFile(EMBEDDED[size], threads=1).spec.architecture
+        if _is_as_small(teacher.spec.architecture, small):
+            remedy = "`export --int8`" if size == TINY else f"--size {TINY}"
+            log.warning("%s has so small a network already that it is unlikely to get faster. Try %s.", run, remedy)
         earlier = reload_data(RunFolder(Path(run)), as_paths(data), teacher.spec)
-        split, protocol, samples = earlier.split, earlier.protocol, [item.sample for item in earlier.split.valid]
+        split, protocol = earlier.split, earlier.protocol
+        samples = split.images.valid if split.images else [item.sample for item in split.valid]
         refuse_if_unreadable(teacher, samples, protocol)
         inputs = [teacher.path, *images, *split.files(), *filter(None, [asked.lexicon, asked.base])]
         claim_pseudo_labels(folder, inputs)
@@ -89,11 +90,14 @@ def shrink(
         left = seconds and max(seconds / 2, seconds - (monotonic() - started))
         student = _inherited(earlier.settings, teacher.spec) | _constraint(teacher.spec, asked, folder) | given(asked)
         student |= {"time": left, "train_only": [folder.pseudo_labels] if has_pseudo_labels else []}
+        if locator := teacher.spec.locator:
+            student = {"locator_base": teacher.path, "locator_sizes": locator.sizes} | student | {"turn": None}
         if not (asked.base or asked.recipe):
+            student["base"] = size if is_embedded(size) else str(EMBEDDED[size])
             # Counted as labels, the teacher's crops would make a tall input look too costly for small text.
-            student.setdefault("height", height_for_budget(small_network, split, Budget(left, asked.steps)))
+            student.setdefault("height", height_for_budget(small.name, split, Budget(left, asked.steps)))
         summary = train(out=out, settings=student, overwrite=overwrite, progress=progress)
-        log.info("Took %s. On the %d validation crops:", duration(monotonic() - started), len(split.valid))
+        log.info("Took %s. On the %d validation images:", duration(monotonic() - started), len(samples))
         comparison = compare_models(teacher, ModelFile(summary.model), samples, protocol)
     try:
         refuse_if_no_better(comparison, max_loss, "Give it a longer --time, or crops with --unlabelled.")
@@ -101,6 +105,10 @@ def shrink(
         folder.outputs.remove([folder.model])
         raise RefusedError(f"{error} `glyphsmith export` on {out} writes it anyway.") from None
     return comparison
+
+
+def _is_as_small(teacher: Architecture, small: Architecture) -> bool:
+    return teacher.name == small.name and bool(teacher.options["feature_size"] <= small.options["feature_size"])
 
 
 def _inherited(earlier: Settings, teacher: ModelSpec) -> dict[str, Any]:

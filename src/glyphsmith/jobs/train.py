@@ -52,9 +52,9 @@ def train(
     With `whole`, the data is whole images, and the model learns to find the texts as well as to read them.
     Where a text has no box, the run finds one. `unlabelled` names folders or globs of further images,
     from whose surest readings the run learns too.
-    `time` is in seconds, or a duration such as "5m". `base` is "none", "mini", "ppocr-v6-small", "resnet18"
-    or a path. The named arguments win over `settings`, which win over the `config` file and then the `recipe`;
-    what is left open is derived from the data. `resume` goes on with the run in `out`, if there is one.
+    `time` is in seconds, or a duration such as "5m". `base` is "none", "mini", "tiny", "ppocr-v6-small",
+    "resnet18" or a path. The named arguments win over `settings`, which win over the `config` file and then the
+    `recipe`; what is left open is derived from the data. `resume` goes on with the run in `out`, if there is one.
     `devices` is how many processes train on this machine. Without `progress`, only warnings are printed.
     """
     if out is None:
@@ -102,13 +102,19 @@ def _publish(run: "Run", fitted: "Fitted") -> Summary | None:
     from glyphsmith.learning.runs.found_boxes import final_split, write_found_boxes
     from glyphsmith.learning.runs.publishing import publish, publish_unscored
     from glyphsmith.learning.runs.summarising import summarise
+    from glyphsmith.learning.runs.text_rows import rows_needed
 
     folder, state, is_interrupted = run.folder, fitted.state, not fitted.state.ended_by
     if is_interrupted and folder.report.exists() and folder.model.exists():
         kept = f"{folder.model} is still the finished run's; `glyphsmith export` writes the best model so far."
         log.warning("Saved step %d. %s %s", state.step, kept, HOW_TO_RESUME)
         return None
-    model = checked_model(fitted.best, fitted.probes, folder.model).constrained(run.plan.constraint)
+    model = checked_model(fitted.best, fitted.probes, folder.model)
+    rows = run.plan.settings.text_rows or (not is_interrupted and rows_needed(model, run.data.split))
+    if rows and rows < model.spec.text_rows:
+        fitted.best.keep_rows(rows)
+        model = checked_model(fitted.best, fitted.probes, folder.model)
+    model = model.constrained(run.plan.constraint)
     run.data = replace(run.data, split=final_split(run, model, is_hurried=is_interrupted))
     model = calibrated(model, run.plan.settings, run.data.split, is_hurried=is_interrupted)
     if is_interrupted:

@@ -31,7 +31,9 @@ def to_metadata(spec: ModelSpec) -> dict[str, str]:
     if not spec.preprocessing.turn:
         left_out["preprocessing"] = {"turn"}
     metadata = {SPEC_KEY: spec.model_dump_json(exclude=left_out)}
-    for field, value in spec.model_dump(include=_LATER_KEYS.keys() - {"locator"}, exclude_defaults=True).items():
+    later = spec.model_dump(include=_LATER_KEYS.keys() - {"locator"}, exclude_defaults=True)
+    later |= spec.model_dump(include=set(_IMPLIED_FIELDS.get(spec.architecture.name, ())))
+    for field, value in later.items():
         metadata[_LATER_KEYS[field]] = json.dumps(value, separators=(",", ":"))
     if spec.locator:
         metadata[_LATER_KEYS["locator"]] = spec.locator.model_dump_json()

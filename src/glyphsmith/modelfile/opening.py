@@ -13,9 +13,9 @@ from glyphsmith.modelfile.locator import LocatorSpec
 from glyphsmith.modelfile.metadata import MODEL_FILE, from_metadata, locator_graph_in, with_spec
 from glyphsmith.modelfile.spec import Constraint
 
-MINI = "mini"
-MINI_FILE = Path(__file__).parents[1] / "mini.onnx"
-LOCATOR_FILE = MINI_FILE.with_name("locator.onnx")
+MINI, TINY = "mini", "tiny"
+EMBEDDED = {name: Path(__file__).parents[1] / f"{name}.onnx" for name in (MINI, TINY)}
+LOCATOR_FILE = EMBEDDED[MINI].with_name("locator.onnx")
 # Loading takes several times a model's size, and the largest network here has under a quarter of this.
 _MOST_MODEL_BYTES = 1_500_000_000
 # Python's own share of the work bounds what more threads can add.
@@ -24,10 +24,17 @@ _MOST_THREADS = 8
 _SMALL_MODEL_BYTES, _MOST_THREADS_IF_SMALL = 6_000_000, 2
 
 
+def is_embedded(name: str | os.PathLike[str]) -> bool:
+    """A user's own model could be called `tiny` before there was an embedded one, so it keeps that name."""
+    if name == TINY:
+        return not (Path(TINY).is_file() or Path(TINY, MODEL_FILE).is_file())
+    return name == MINI
+
+
 def find_model(path: str | os.PathLike[str]) -> Path:
-    """The model file that `path` names: itself, the one in a run folder, or for the string `mini` the embedded base."""
-    if path == MINI:
-        return MINI_FILE
+    """The model file that `path` names: itself, the one in a run folder, or an embedded one."""
+    if is_embedded(path):
+        return EMBEDDED[str(path)]
     given = Path(path)
     if given.is_dir() and not (given / MODEL_FILE).is_file():
         raise RefusedError(

@@ -105,6 +105,7 @@ class InputSettings(_Group):
 class OutputSettings(_Group):
     alphabet: Annotated[values.Characters | None, Role.TEXT_ONLY] = None
     direction: Literal["ltr", "rtl", "visual"] | None = None
+    text_rows: Annotated[int | None, Role.TEXT_ONLY, Role.CHANGEABLE] = Field(None, ge=1, le=2)
     max_length: Annotated[int | None, Role.STEPS_ONLY] = Field(None, ge=1, le=2000)
     beam_width: Annotated[int | None, Role.TEXT_ONLY] = Field(None, ge=1, le=100)
     none_class: Annotated[bool | None, Role.CLASSES_ONLY] = None
@@ -197,6 +198,7 @@ class BatchSettings(_Group):
 class LocatorSettings(_Group):
     """For a run on whole images."""
 
+    locator_base: Annotated[Path | None, Role.WHOLE_ONLY, Role.LOCATION] = None
     locator_sizes: Annotated[values.Sizes, Role.WHOLE_ONLY] = ()
     locator_patches: Annotated[int | None, Role.WHOLE_ONLY] = Field(None, ge=1, le=4096)
     locator_rate: Annotated[float | None, Role.WHOLE_ONLY] = Field(None, gt=0, le=1e6)

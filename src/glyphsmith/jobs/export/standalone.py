@@ -13,7 +13,7 @@ from glyphsmith.learning.runs.run_data import reload_data
 from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.modelfile.metadata import MODEL_FILE
-from glyphsmith.modelfile.opening import MINI, ModelFile
+from glyphsmith.modelfile.opening import ModelFile, is_embedded
 from glyphsmith.reading.reader import reads_whole
 from glyphsmith.standalone.building import standalone_graph
 from glyphsmith.standalone.checking import Example, check_graph
@@ -26,7 +26,7 @@ class StandaloneExport:
     def __init__(self, run: PathLike, model: ModelFile, data: list[Path], whole: bool | None) -> None:
         self._given = given = Path(run)
         self._model, self._data, self._whole = model, data, reads_whole(model.spec, whole)
-        self._is_folder = run != MINI and given.is_dir()
+        self._is_folder = not is_embedded(run) and given.is_dir()
         if given.name == MODEL_FILE:
             self._folder = RunFolder(given.parent)
         elif self._is_folder:

@@ -22,6 +22,8 @@ def to_onnx(network: Network, half: bool = False) -> bytes:
     else:
         output_axes = {0: "batch", 1: "frames"} if network.spec.output == "ctc" else {0: "batch"}
         model = trace(network, (crops,), inputs, {OUTPUT_NAME: output_axes})
+    if network.spec.text_rows < network.encoder.traits.text_rows:
+        _add_unused_weights(model.graph, network)
     if half:
         _store_in_half(model.graph)
     return with_spec(
@@ -36,6 +38,14 @@ def locator_to_onnx(locator: LocatorNetwork) -> bytes:
     model = trace(locator, (images,), {LOCATOR_INPUT: inputs}, {LOCATOR_OUTPUT: outputs})
     _store_in_half(model.graph)
     return bytes(model.SerializeToString())
+
+
+def _add_unused_weights(graph: onnx.GraphProto, network: Network) -> None:
+    """Those for a second row of text. Training from this file needs them."""
+    stored = {tensor.name for tensor in graph.initializer}
+    for name, weight in network.reader_weights().items():
+        if name not in stored:
+            graph.initializer.append(onnx.numpy_helper.from_array(weight.numpy(), name))
 
 
 def _store_in_half(graph: onnx.GraphProto) -> None:

@@ -1,7 +1,6 @@
-"""Where training starts: nothing, the embedded base, PP-OCRv6 small, ResNet-18, or an earlier model."""
+"""Where training starts: nothing, an embedded base, PP-OCRv6 small, ResNet-18, or an earlier model."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import onnx
@@ -9,7 +8,8 @@ import torch
 from google.protobuf.message import DecodeError
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.settings.schema import FROM_NOTHING, PPOCR, RESNET18
+from glyphsmith.core.messages import log
+from glyphsmith.core.settings.schema import FROM_NOTHING
 from glyphsmith.learning.nets import hub
 from glyphsmith.learning.nets.checkpoint import SUFFIX, Checkpoint
 from glyphsmith.learning.nets.locator import LocatorNetwork
@@ -20,14 +20,8 @@ from glyphsmith.learning.nets.trainable import Weights
 from glyphsmith.modelfile.graph import not_a_model
 from glyphsmith.modelfile.locator import LocatorSpec
 from glyphsmith.modelfile.metadata import SPEC_KEY, from_metadata, locator_graph_in, refuse_if_for_others
-from glyphsmith.modelfile.opening import LOCATOR_FILE, MINI, MINI_FILE, find_model, read_model_bytes
+from glyphsmith.modelfile.opening import EMBEDDED, LOCATOR_FILE, find_model, is_embedded, read_model_bytes
 
-# How to get the file of each base that has a name.
-_NAMED_BASES: dict[str, Callable[[], Path]] = {
-    MINI: lambda: MINI_FILE,
-    PPOCR: lambda: hub.download(hub.PPOCR_V6_SMALL),
-    RESNET18: lambda: hub.download(hub.RESNET18),
-}
 _PUBLISHED_FILES = ("inference.onnx", "model.safetensors")
 
 
@@ -38,19 +32,21 @@ class Base:
     is_general: bool
     # Set if it came from a model file, which reads faster than its network.
     file: Path | None = None
+    # Another model, whose locator is taken in place of this one's.
+    finder: "Base | None" = None
 
 
 def is_path(name: str) -> bool:
-    return name != FROM_NOTHING and name not in _NAMED_BASES
+    return name != FROM_NOTHING and name not in hub.BY_NAME and not is_embedded(name)
 
 
 def load_base(name: str) -> Base | None:
     if name == FROM_NOTHING:
         return None
-    path = _NAMED_BASES[name]() if name in _NAMED_BASES else Path(name)
+    path = _path_of(name)
     if not path.exists():
         raise RefusedError(
-            f"There is no base `{name}`. Give {', '.join(_NAMED_BASES)}, {FROM_NOTHING}, "
+            f"There is no base `{name}`. Give {', '.join([*EMBEDDED, *hub.BY_NAME])}, {FROM_NOTHING}, "
             "or the path of a run, a model file or a checkpoint."
         )
     path = next((path / file for file in _PUBLISHED_FILES if (path / file).is_file()), None) or find_model(path)
@@ -72,7 +68,26 @@ def load_base(name: str) -> Base | None:
     if spec.locator:
         locator = onnx.load_model_from_string(locator_graph_in(metadata, path))
         weights |= {f"locator.{name}": weight for name, weight in _weights_in(locator).items()}
-    return Base(restore_network(spec, weights, path), is_general=name in _NAMED_BASES, file=path)
+    return Base(restore_network(spec, weights, path), is_general=path in EMBEDDED.values(), file=path)
+
+
+def _path_of(name: str) -> Path:
+    if name in hub.BY_NAME:
+        return hub.download(hub.BY_NAME[name])
+    if is_embedded(name):
+        return EMBEDDED[name]
+    if name in EMBEDDED:
+        log.warning("The base `%s` is your own model in this folder. For the built-in one, rename yours.", name)
+    return Path(name)
+
+
+def with_locator_of(base: Base | None, path: Path) -> Base:
+    finder = load_base(str(path.absolute()))
+    if not (base and finder and finder.network.locator):
+        raise RefusedError(
+            f"The setting `locator_base` needs a --base, and a model that was trained with --whole. Check {path}."
+        )
+    return replace(base, finder=finder)
 
 
 def load_locator(path: Path = LOCATOR_FILE) -> LocatorNetwork:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import log
+from glyphsmith.core.settings import schema
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ RESNET18 = HubModel(
     "491b427b45c94c7fb0e78b5474cc919aff584bbf",
     {"model.safetensors": "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"},
 )
+
+BY_NAME = {schema.PPOCR: PPOCR_V6_SMALL, schema.RESNET18: RESNET18}
 
 
 def download(model: HubModel) -> Path:

@@ -1,4 +1,4 @@
-"""The encoder of the embedded base. It takes crops of any height, with one row of text or two.
+"""The encoder of the embedded bases. It takes crops of any height, with one row of text or two.
 
 Each column chooses which of its heights to look at, so text need not fill the crop. It chooses twice.
 The frames of the first look are followed by those of the second, so CTC reads an upper row and then
@@ -65,9 +65,20 @@ class MiniEncoder(Encoder):
         # Both (batch, heights, columns, ...), with the last axis for the two looks or for the features.
         weights = self.looks(maps).float().permute(0, 2, 3, 1).softmax(dim=1)
         maps = maps.float().permute(0, 2, 3, 1)
-        upper, lower = ((maps * weights[..., look : look + 1]).sum(dim=1) for look in range(2))
-        with torch.autocast(crops.device.type, enabled=False):
-            upper = self.dropout(upper)
-            for layer in self.context:
-                upper = upper + layer(upper)[0]
-            return self.dropout(torch.cat([upper, lower + self.lower_context(upper)], dim=1))
+        upper, *others = ((maps * weights[..., look : look + 1]).sum(dim=1) for look in range(self.text_rows))
+        upper = self.dropout(upper)
+        for layer in self.context:
+            upper = upper + _recur(layer, upper)
+        return self.dropout(torch.cat([upper, *(lower + self.lower_context(upper) for lower in others)], dim=1))
+
+
+def _recur(layer: nn.Module, frames: Tensor) -> Tensor:
+    """In float32, but for a CPU that trains in bfloat16, where the LSTM would take a third of each step."""
+    outputs: Tensor
+    if frames.is_cpu and torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu") == torch.bfloat16:
+        # torch asks whether the CPU has kernels for the input's type, and does so before autocast changes it.
+        outputs, _ = layer(frames.bfloat16())
+        return outputs
+    with torch.autocast(frames.device.type, enabled=False):
+        outputs, _ = layer(frames)
+        return outputs

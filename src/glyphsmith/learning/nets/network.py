@@ -52,6 +52,7 @@ class Network(Trainable):
         self.spec = spec
         encoder, options = ENCODERS[spec.architecture.name], spec.architecture.options
         self.encoder = encoder(**encoder.options_for(options))
+        self.encoder.text_rows = spec.text_rows
         self.head = encoder.traits.head(self.encoder.feature_size, spec, **encoder.traits.head.options_for(options))
         if isinstance(self.head, StepsHead):
             self.head.across = self.encoder.across()
@@ -61,6 +62,10 @@ class Network(Trainable):
         """The head's output for uint8 crops (batch, height, width, channels); or, given labels, each sample's loss."""
         features = self.encoder(crops)
         return self.head(features) if labels is None else self.head.loss(features, labels, guidance)
+
+    def keep_rows(self, rows: int) -> None:
+        """The weights for the others stay, for training that starts from this network."""
+        self.spec, self.encoder.text_rows = self.spec.model_copy(update={"text_rows": rows}), rows
 
     def reader_weights(self) -> Weights:
         return {name: weight for name, weight in self.weights().items() if not name.startswith("locator.")}

@@ -109,6 +109,8 @@ class Encoder(Part):
 
     traits: ClassVar[Traits]
     feature_size: int
+    # How many of its traits' rows it gives.
+    text_rows = 1
 
     @classmethod
     def columns_for(cls, frames: int, options: Options) -> int:

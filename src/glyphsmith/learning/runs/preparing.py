@@ -22,7 +22,7 @@ from glyphsmith.evaluation.summary import Summary
 from glyphsmith.evaluation.survey import Survey
 from glyphsmith.learning.engine.devices import choose_device
 from glyphsmith.learning.engine.team import Team
-from glyphsmith.learning.nets.bases import Base, is_path, load_base
+from glyphsmith.learning.nets.bases import Base, is_path, load_base, with_locator_of
 from glyphsmith.learning.nets.network import Network
 from glyphsmith.learning.nets.transfer import Transfer
 from glyphsmith.learning.runs.checkpointing import History, Resumed, newest_whole
@@ -169,6 +169,8 @@ def choose_start(settings: Settings, formats: list[str]) -> tuple[Settings, Base
         settings = with_recipe(settings.model_copy(update={"recipe": CLASSIFIER}))
     name = settings.base or (FROM_NOTHING if settings.recipe else MINI)
     settings, base = settings.model_copy(update={"base": name}), load_base(name)
+    if settings.locator_base:
+        base = with_locator_of(base, settings.locator_base)
     # An earlier run keeps its preprocessing. This part of it is needed before any size is measured.
     if base and settings.turn is None and not (settings.recipe or settings.whole):
         settings = settings.model_copy(update={"turn": base.network.spec.preprocessing.turn})
@@ -202,5 +204,7 @@ def _inputs(run: Run) -> Iterator[PathLike]:
     yield from filter(None, (settings.lexicon, settings.charset, settings.synth_words, settings.synth_text))
     if not run.resumed and settings.base and is_path(settings.base):
         yield from (settings.base, Path(settings.base, MODEL_FILE))
+    if not run.resumed and settings.locator_base:
+        yield from (settings.locator_base, settings.locator_base / MODEL_FILE)
     yield from (*settings.data, *settings.valid, *settings.train_only)
     yield from run.data.split.files()

@@ -23,6 +23,7 @@ from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.learning.runs.unrecorded_run import PSEUDO_LABEL_FILE
 from glyphsmith.media.loading import Pixels, as_png, load_image, read_file
 from glyphsmith.media.preprocessing import turned
+from glyphsmith.media.rectangles import Rectangle, cut_level
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.reading.reader import Reader
 
@@ -60,13 +61,18 @@ def write_pseudo_labels(
     """Whether there were any. The teacher stops after `seconds`, or at about as many crops as `steps` can use."""
     deadline, rng = monotonic() + (seconds or math.inf), Random(seed)
     known = {item.digest for item in chain(split.train, split.valid)}
-    labelled = _until(deadline, _labelled(teacher, rng.sample(images, len(images)), known))
+    shuffled = rng.sample(images, len(images))
+    if split.images:
+        rounds = _found(teacher, shuffled, {image.digest for image in split.images.all})
+    else:
+        rounds = _labelled(teacher, shuffled, known)
+    labelled = _until(deadline, rounds)
     crops = list(islice(labelled, steps and 16 * steps))
     if images:
         log.info(
-            "The teacher labelled %s of %s, leaving out copies and doubtful ones.",
-            len(crops),
-            count(len(images), "crop"),
+            "The teacher labelled %s in %s, leaving out copies and doubtful ones.",
+            count(len(crops), "text"),
+            count(len(images), "image"),
         )
     samples = [item.sample for item in rng.sample(split.measured, min(_MOST_CUT_UP, len(split.measured)))]
     rejoined = list(islice(_until(deadline, _rejoined(teacher, samples, rng)), steps and 16 * steps))
@@ -98,6 +104,22 @@ def _labelled(teacher: ModelFile, images: Sequence[Path], known: set[int | None]
         ]
         # A copy of a validation image must not be trained on.
         yield [crop for crop in sure if digest_of(crop[0]) not in known]
+
+
+def _found(teacher: ModelFile, images: Sequence[Path], known: set[int]) -> Iterator[list[_Labelled]]:
+    """The texts in whole images, cut as the reader gets them."""
+    height, margins = teacher.spec.preprocessing.height, teacher.locator.margins
+    for file, reading in zip(images, Reader(teacher).read_many(images), strict=True):
+        if reading.error:
+            log.warning("The unlabelled file %s cannot be read: %s", file, reading.error)
+        sure = [region for region in reading.regions if region.confidence >= _LEAST_CONFIDENCE]
+        if not sure or digest_of(content := read_file(file)) in known:
+            yield []
+            continue
+        pixels = load_image(content)
+        yield [
+            (as_png(cut_level(pixels, Rectangle.of(one.points).widened(*margins), height)), one.text) for one in sure
+        ]
 
 
 def _rejoined(teacher: ModelFile, samples: Sequence[Sample], rng: Random) -> Iterator[list[_Labelled]]:

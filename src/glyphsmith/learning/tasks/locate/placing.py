@@ -58,6 +58,7 @@ class Placing:
         if not waiting:
             return
         log.info("Looking for the texts of %s without boxes.", count(len(waiting), "image"))
+        base = base and (base.finder or base)
         if not base or base.network.spec.output != "ctc":
             looker = Looker.of(ModelFile(MINI))
         else:

@@ -22,7 +22,7 @@ _WIDEST = 30720
 _CHOSEN = Preprocessing.model_fields.keys() - {"stretch", "min_width", "max_width"}
 # For each character of a long label, so that a decoder can tell neighbours apart.
 _LEAST_COLUMNS = 8
-_MOST_STRETCH, _LINE_CHARACTERS = 1.5, 20
+_MOST_STRETCH, _LINE_CHARACTERS, _MOST_SQUEEZED = 1.5, 20, 0.75
 
 
 def input_for(
@@ -124,7 +124,12 @@ def with_fitted_widths(
     most = max(1, _MOST_STRETCH * traits.heights[0] / spec.preprocessing.height) if is_loose else 1
     # It takes many labels to teach a base squeezed characters.
     least = 1 if has_few_labels else 2 / 3
-    preferred = float(np.clip(traits.character_aspect / np.quantile(_character_aspects(train), 0.05), least, most))
+    preferred = traits.character_aspect / float(np.quantile(_character_aspects(train), 0.05))
+    if not settings.whole:
+        # Small images are enlarged, and columns that they never had add nothing.
+        own_columns = np.quantile([item.height for item in train], 0.95) / spec.preprocessing.height
+        preferred = float(np.clip(own_columns, _MOST_SQUEEZED * preferred, preferred))
+    preferred = float(np.clip(preferred, least, most))
     stretch, min_width = fit_widths(natural, needed, preferred, stretch, min_width)
     max_width = min(_WIDEST, max(DEFAULT_MAX_WIDTH, 2 * int(needed.max())))
     return spec.preprocessing.model_copy(update={"stretch": stretch, "min_width": min_width, "max_width": max_width})

@@ -73,6 +73,8 @@ def _direction(labels: Sequence[str], earlier: ModelSpec | None) -> Direction:
 def _refuse_foreign(settings: Settings, name: str, output: OutputKind) -> None:
     chosen, options = given(settings), options_for(name, {})
     foreign = [key for key in NetworkSettings.model_fields if key in chosen and key not in options]
+    if (settings.text_rows or 0) > ENCODERS[name].traits.text_rows:
+        foreign.append("text_rows")
     if foreign := foreign + [key for key in _FOREIGN[output] if chosen.get(key)]:
         raise RefusedError(
             f"The setting `{foreign[0]}` has no effect on the network {name}. "

@@ -31,7 +31,7 @@ def starting_network(plan: Plan, base: Base | None) -> tuple[Network, Transfer |
             f"The network {plan.spec.architecture.name} cannot be built: {error}. Change its settings."
         ) from error
     if network.locator:
-        start = (base and base.network.locator) or load_locator()
+        start = (base and (base.finder or base).network.locator) or load_locator()
         network.locator.load_weights(start.weights())
     return network, transfer(base.network, network, plan.settings.warm_start) if base else None
 

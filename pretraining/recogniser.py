@@ -1,0 +1,135 @@
+"""Pretraining a recogniser on rendered text. `mini` and `tiny` differ only in their size and their schedule."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from glyphsmith.core.settings.schema import LoopSettings
+from glyphsmith.data.loading import Batch
+from glyphsmith.learning.engine.task import Validation
+from glyphsmith.learning.engine.team import Team
+from glyphsmith.learning.export.graph import to_onnx
+from glyphsmith.learning.nets.bases import load_base
+from glyphsmith.learning.nets.mini import MiniEncoder
+from glyphsmith.learning.nets.network import Network
+from glyphsmith.learning.nets.trainable import Weights
+from glyphsmith.learning.nets.transfer import transfer
+from glyphsmith.learning.tasks.recognise.validation import result_of, score_batch
+from glyphsmith.media.preprocessing import DEFAULT_MAX_WIDTH, Preprocessing
+from glyphsmith.modelfile.opening import EMBEDDED, MINI
+from glyphsmith.modelfile.spec import Architecture, ModelSpec
+from glyphsmith.reading.decoding import decoder_for
+from pretraining.corpus import ALPHABET
+from pretraining.one_script import OneScriptNetwork
+from pretraining.sitting import Course, EndlessTask
+from pretraining.stream import LEAST_ASPECT, Stream, repeated
+
+# For all processes together: about 96 words.
+BATCH_PIXELS = 96 * 32 * 128
+# The first steps have one row of text and are guided. That settles which of the network's looks reads a single row.
+GUIDED_STEPS = 200
+_HELD_OUT_BATCHES = 48
+
+
+@dataclass(frozen=True)
+class StepBatch(Batch):
+    step: int
+
+
+class RecogniserTask(EndlessTask):
+    # A typical batch's characters, so that each character weighs the same whatever its batch.
+    loss_divisor = 500
+
+    def __init__(self, network: Network, rendered: Iterator[Batch], held_out: list[Batch]) -> None:
+        self.network, self._rendered, self._held_out = network, rendered, held_out
+
+    def batches(self, step: int) -> list[StepBatch]:
+        batch = next(self._rendered)
+        self.crops += len(batch.labels)
+        return [StepBatch(batch.crops, batch.labels, step)]
+
+    def loss(self, batch: StepBatch, guidance: float) -> Tensor:
+        """The guidance follows the step, since the loop's own would start again whenever pretraining is resumed."""
+        features = self.network.encoder(torch.from_numpy(batch.crops))
+        if batch.step < GUIDED_STEPS:
+            features = features[:, : features.shape[1] // self.network.spec.text_rows]
+        losses: Tensor = self.network.head.loss(features, batch.labels, max(0.0, 1 - batch.step / GUIDED_STEPS))
+        return losses.sum()
+
+    def count_targets(self, batch: StepBatch) -> int:
+        return sum(map(self.network.head.length, batch.labels))
+
+    def validate(self, network: Network, step: int) -> Validation:
+        decoder = decoder_for(network.spec)
+        scored = [row for batch in self._held_out for row in score_batch(network, decoder, batch)]
+        examples = [(row.label, row.text or "") for row in scored]
+        return Validation(
+            result_of(step, scored, network.spec.protocol()), {}, examples, sum(row.length for row in scored)
+        )
+
+
+@dataclass(frozen=True)
+class Recogniser:
+    """`options` are the encoder's. Drawing a batch is slow, so each is learned from about `repeats` times."""
+
+    name: str
+    options: dict[str, Any]
+    steps: int
+    learning_rate: float
+    repeats: int
+
+    def spec(self) -> ModelSpec:
+        return ModelSpec(
+            # No crop comes often enough to be learned by heart.
+            architecture=Architecture(name=MINI, options=MiniEncoder.options_for(self.options | {"dropout": 0})),
+            output="ctc",
+            alphabet=ALPHABET,
+            direction="ltr",
+            text_rows=MiniEncoder.traits.text_rows,
+            preprocessing=Preprocessing(
+                colour="grey",
+                height=32,
+                stretch=1,
+                min_width=round(32 * LEAST_ASPECT),
+                max_width=DEFAULT_MAX_WIDTH,
+                clearest_grey=True,
+            ),
+        )
+
+    def course(self) -> Course:
+        # The warm-up comes again after each restart, since the optimiser's momentum is not saved.
+        settings = LoopSettings(
+            steps=self.steps,
+            validation_steps=1000,
+            optimiser="muon",
+            learning_rate=self.learning_rate,
+            weight_decay=0.05,
+            clip_norm=1,
+            warmup_steps=100,
+        )
+        return Course(EMBEDDED[self.name], f"{self.name}-position.json", settings, self._task, _to_onnx)
+
+    def _task(self, model: Path | None, first_step: int, team: Team) -> RecogniserTask:
+        network, stream = Network(self.spec()), Stream()
+        # By character, so that the alphabet can grow between sittings.
+        if base := model and load_base(str(model)):
+            transfer(base.network, network)
+        held_out = list(islice(stream.batches(0, BATCH_PIXELS // 4), _HELD_OUT_BATCHES))
+        return RecogniserTask(network, self._render(stream, first_step, team), held_out)
+
+    def _render(self, stream: Stream, step: int, team: Team) -> Iterator[Batch]:
+        pixels, seed = BATCH_PIXELS // team.size, 1 + 2 * step
+        if step < GUIDED_STEPS:
+            yield from islice(stream.batches(seed + 1, pixels, team.rank, one_row=True), GUIDED_STEPS - step)
+        yield from repeated(stream.batches(seed, pixels, team.rank), self.repeats, seed)
+
+
+def _to_onnx(trained: Network, weights: Weights) -> bytes:
+    network = OneScriptNetwork(trained.spec)
+    network.load_weights(weights)
+    return to_onnx(network, half=True)

@@ -1,0 +1,233 @@
+"""Styles that only pretraining draws. They are harder than those of `synth`, and slower."""
+
+import math
+from dataclasses import replace
+from random import Random
+
+import cv2
+import numpy as np
+
+from glyphsmith.media.loading import Canvas, Pixels
+from glyphsmith.synth import clutter, effects
+from glyphsmith.synth.context import DrawContext, Picture
+from glyphsmith.synth.fonts import EM, Kind
+from glyphsmith.synth.ink import gathered, reweighted, scaled, stamp, trimmed
+from glyphsmith.synth.layouts import DrawRow
+from glyphsmith.synth.sheet import Sheet, View
+from pretraining.pen import Writer
+
+
+def _wandering(length: int, cell: float, rng: Random) -> Canvas:
+    """Of about unit size, changing over `cell` places."""
+    coarse = np.array([[rng.gauss(0, 1) for _ in range(int(length / cell) + 2)]], np.float32)
+    return np.asarray(cv2.resize(coarse, (length, 1), interpolation=cv2.INTER_CUBIC)[0], dtype=np.float32)
+
+
+def _hurried(ink: Pixels, rng: Random) -> Pixels:
+    """A font's small letters made flatter beside its tall ones, with an uneven pace, size and slant."""
+    height, width = ink.shape
+    density = ink.mean(axis=1)
+    is_core = density > 0.45 * density.max()
+    places = np.cumsum(np.where(is_core, rng.uniform(0.55, 1.1), rng.uniform(0.9, 1.4)))
+    middle, haste = float(places[is_core].mean()), rng.uniform(0.3, 1)
+    y = np.arange(-8, places[-1] + 8, dtype=np.float32)[:, None] - middle
+    pace, size, slant, rise = (haste * _wandering(width + 24, cell, rng) for cell in (18, 25, 30, 70))
+    columns = np.arange(-12, width + 12, dtype=np.float32) + 2.5 * pace + 0.09 * slant * y
+    rows = np.interp(y * (1 + 0.12 * size) + middle + 2 * rise, places, np.arange(height), -2, height + 2)
+    warped = cv2.remap(ink, columns.astype(np.float32), rows.astype(np.float32), cv2.INTER_LINEAR)
+    return trimmed(np.asarray(warped, dtype=np.uint8), height * 2 // 3)
+
+
+def _sloping(ink: Pixels, rng: Random) -> Pixels:
+    """The line climbs or sags."""
+    height, width = ink.shape
+    climb = min(0.07 * width, height) * rng.uniform(-1, 0.5)
+    matrix = np.array([[1, 0, 0], [climb / width, 1, max(0, -climb)]])
+    return np.asarray(cv2.warpAffine(ink, matrix, (width, height + math.ceil(abs(climb)))), dtype=np.uint8)
+
+
+def _crowding_lines(sheet: Sheet, rng: Random, reach: float = 0) -> None:
+    """Lines above and below. Their tails and loops `reach` so far into the text's own height."""
+    _, top, _, bottom = sheet.window
+    height, width = sheet.text.shape
+    above = min(top + height * rng.uniform(0.15, 0.45), sheet.top + height * reach - 2) - height
+    below = max(bottom - height * rng.uniform(0.15, 0.45), sheet.bottom - height * reach + 2)
+    for y in (above, below):
+        if rng.random() < 0.7:
+            stamp(sheet.clutter, np.roll(sheet.text, rng.randrange(width), axis=1), sheet.left, round(y))
+
+
+def _on_paper(ctx: DrawContext, draw_row: DrawRow) -> Picture:
+    rng = ctx.rng
+    is_sloping = ctx.chance(0.3)
+    sheet = ctx.sheet(
+        lambda row: _sloping(draw_row(row), rng) if is_sloping else draw_row(row),
+        across=0.5,
+        down=0.4 if ctx.chance(0.3) else 0.1,
+    )
+    ctx.add_clutter(sheet, {clutter.ruling: 0.12})
+    if ctx.chance(0.3):
+        _crowding_lines(sheet, rng, 0.25 if any(map(str.islower, ctx.text)) else 0)
+    if ctx.chance(0.08):
+        clutter.scratches(sheet, rng, count=1, thickest=1, level=rng.randint(60, 200))
+    view = ctx.view(sheet, tilt=0.1, slant=rng.triangular(-0.35, 1, 0.2), stretch=(0.75, 1.5))
+    picture = effects.faded(np.maximum(view.ink, view.clutter), rng, rng.uniform(0, 0.7), rng.uniform(2, 12))
+    if ctx.chance(0.2):
+        # Wet ink closes the loops.
+        picture = effects.thresholded(effects.spread(picture, 0.022 * view.row * rng.random()), rng, 0.2)
+    strength = float(picture.max())
+    texture = effects.hatching if ctx.chance(0.2) else effects.mottling
+    picture = effects.over(texture(picture.shape, rng, 0.15 * strength * rng.random()), picture)
+    if ctx.chance(0.15):
+        picture = picture + rng.uniform(0, 0.25) * effects.spread(view.ink[:, ::-1], 1.2)
+    picture = effects.unevenly_lit(effects.softened(picture, rng, view.row, 0.02), rng, 0.08 * strength)
+    grey = effects.to_grey(effects.grainy(picture, rng, 0.06 * strength), rng, light_ink=0.02, faintest=0.3)
+    return Picture(grey, view.ink, 0.2)
+
+
+def penned(ctx: DrawContext) -> Picture:
+    return _on_paper(ctx, Writer(ctx.rng, ctx.typesetter({"hand": 1})))
+
+
+def hurried_font(ctx: DrawContext) -> Picture:
+    rng = ctx.rng
+    typeset = ctx.typesetter({"hand": 1}, unevenness=rng.uniform(0.02, 0.07))
+    typeset = replace(typeset, space=rng.uniform(0.2, 0.7), tracking=rng.triangular(-0.04, 0.06, 0))
+    weight = rng.uniform(-0.7, 0.4)
+    return _on_paper(ctx, lambda row: effects.wobbled(_hurried(reweighted(typeset(row), weight), rng), rng, 1, 9))
+
+
+def counter(ctx: DrawContext) -> Picture:
+    """Digits on wheels. The last may have turned by up to two fifths, and shows a part of its neighbour."""
+    rng = ctx.rng
+    digits = {digit: trimmed(ctx.typesetter({"plain": 4, "mono": 1})(digit)) for digit in "0123456789"}
+    height, width = len(digits["8"]), max(ink.shape[1] for ink in digits.values())
+    window = round(height * rng.uniform(1.15, 1.6)), round(width * rng.uniform(1.1, 1.7))
+    step, divider, level = round(height * rng.uniform(1.2, 1.5)), rng.randint(1, width), rng.randint(0, 255)
+
+    def wheel(digit: str, turn: float) -> Pixels:
+        ink = np.zeros(window, np.uint8)
+        for place in (-1, 0, 1):
+            glyph = digits[str((int(digit) + place) % 10)]
+            x, y = (window[1] - glyph.shape[1]) // 2, (window[0] - len(glyph)) // 2 + round((place + turn) * step)
+            stamp(ink, glyph, x, y)
+        return np.pad(ink, ((0, 0), (0, divider)), constant_values=level)
+
+    def draw_row(row: str) -> Pixels:
+        turns = [rng.gauss(0, 0.04) for _ in row]
+        turns[-1] = rng.uniform(-0.4, 0.4)
+        if ctx.chance(0.2):
+            turns[rng.randrange(len(row))] = rng.uniform(-0.4, 0.4)
+        return np.hstack([wheel(digit, turn) for digit, turn in zip(row, turns, strict=True)])
+
+    sheet = ctx.sheet(draw_row, across=0.5, down=0.3)
+    ctx.add_clutter(sheet, {clutter.frame: 0.7})
+    view = ctx.view(sheet, tilt=0.2, slant=rng.triangular(-0.15, 0.15))
+    picture = effects.over(view.clutter + effects.mottling(view.ink.shape, rng, 0.2 * rng.random()), view.ink)
+    return _in_poor_light(ctx, picture, view.ink, 0.7 * view.row)
+
+
+def _lettering(ctx: DrawContext) -> DrawRow:
+    """Bold, and at times with a large initial."""
+    rng = ctx.rng
+    kinds: dict[Kind, float] = {"plain": 8, "display": 8, "hand": 2, "old": 0.3}
+    typeset = ctx.typesetter(kinds, rng.triangular(-0.08, 0.15, 0), ctx.sometimes(rng.uniform(0, 0.08), 0.2))
+    weight, initial = rng.uniform(0, 0.9), 1 + ctx.sometimes(rng.uniform(0.15, 0.6), 0.25)
+
+    def draw_row(row: str) -> Pixels:
+        if initial == 1 or not (len(row) > 2 and row.isalpha() and row.isupper()):
+            return reweighted(typeset(row), weight)
+        first, rest = scaled(typeset(row[0]), initial, initial), typeset(row[1:])
+        return reweighted(gathered([(first, 0, -len(first)), (rest, first.shape[1] + EM // 24, -len(rest))]), weight)
+
+    return draw_row
+
+
+def shop_sign(ctx: DrawContext) -> Picture:
+    """With other words close by."""
+    rng = ctx.rng
+    sheet = ctx.sheet(_lettering(ctx), across=0.4, down=0.5 if ctx.chance(0.25) else 0.15)
+    ctx.add_clutter(sheet, {_crowding_lines: 0.3, clutter.neighbouring_letters: 0.25, clutter.frame: 0.08})
+    view = ctx.view(sheet, tilt=0.5 if ctx.chance(0.4) else 0.1, slant=rng.triangular(-0.4, 0.5, 0), stretch=(0.6, 1.5))
+    return _painted(ctx, view)
+
+
+def sloping_sign(ctx: DrawContext) -> Picture:
+    """An upright box round a sloping word, whose corners show the lines above and below."""
+    rng = ctx.rng
+    ink = _lettering(ctx)(ctx.text)
+    height, width = ink.shape
+    slope = rng.uniform(-1, 1) * min(0.6, 2.2 * height / width)
+    # The letters stay upright on a sign that is seen from the side, and turn with one that is turned.
+    shear = np.array([[1, -slope * rng.choice((0, 1, rng.random()))], [slope, 1]])
+    corners = np.array([(0, 0), (width, 0), (width, height), (0, height)]) @ shear.T
+    matrix, size = np.column_stack([shear, -corners.min(axis=0)]), np.ptp(corners, axis=0).astype(int) + 1
+
+    def sloping(row: Pixels) -> Pixels:
+        return np.asarray(cv2.warpAffine(row, matrix, size.tolist()), dtype=np.uint8)
+
+    left, top, right, bottom = (0.3 * rng.random() ** 2 for _ in range(4))
+    sheet = Sheet(sloping(ink), height, (left, top, right, bottom))
+    for side in (-1, 1):
+        if ctx.chance(0.35):
+            y = sheet.top + round(side * height * (1 + slope**2) * rng.uniform(1.4, 2))
+            stamp(sheet.clutter, sloping(np.roll(ink, rng.randrange(width), axis=1)), sheet.left, y)
+    return _painted(ctx, ctx.view(sheet, tilt=0.3, slant=rng.triangular(-0.2, 0.3, 0), stretch=(0.55, 1.2)))
+
+
+def _painted(ctx: DrawContext, view: View) -> Picture:
+    """Letters in several tones, or with depth."""
+    rng, ink, shape = ctx.rng, view.ink, view.ink.shape
+    ground = view.clutter + 0.25 * rng.random() ** 2 * effects.roughness(shape, rng, rng.uniform(1, 4))
+    if ctx.chance(0.25):
+        ground += effects.artwork(shape, rng, rng.uniform(0.1, 0.7))
+    if ctx.chance(0.3):
+        side = effects.shifted(effects.spread(ink, 0.03 * view.row), rng, 0.12 * view.row)
+        ground += rng.uniform(-1.3, 0.6) * (2 * side).clip(0, 1)
+    elif ctx.chance(0.15):
+        ground += rng.uniform(-1.5, 1.2) * effects.spread(ink, 0.12 * view.row)
+    tone = np.ones(shape, np.float32)
+    if ctx.chance(0.3):
+        tone += 0.25 * _wandering(shape[1], view.row, rng).clip(-2, 2)
+    if ctx.chance(0.3):
+        tone += 0.25 * _wandering(shape[0], view.row / 2, rng).clip(-1.5, 2)[:, None]
+    if ctx.chance(0.15):
+        tone += 0.2 * effects.roughness(shape, rng, 1.5)
+    return _in_poor_light(ctx, ground + ink * (tone - ground), ink, view.row)
+
+
+def _in_poor_light(ctx: DrawContext, picture: Canvas, ink: Canvas, row: float) -> Picture:
+    rng = ctx.rng
+    if ctx.chance(0.2):
+        picture = effects.glared(picture, rng)
+    picture = effects.softened(effects.unevenly_lit(picture, rng, 0.4 * rng.random() ** 2), rng, row, 0.06)
+    grey = effects.to_grey(effects.grainy(picture, rng, 0.1), rng, light_ink=0.5, faintest=0.2)
+    return Picture(grey, ink, 1)
+
+
+def foreshortened(grey: Pixels, rng: Random) -> Pixels:
+    """Seen from one side, so that the far end is smaller."""
+    height, width = grey.shape
+    loss = height * rng.uniform(0.1, 0.45)
+    above = loss * rng.random()
+    corners = np.array([(0, 0), (width, 0), (width, height), (0, height)], np.float32)
+    seen = corners.copy()
+    top, bottom = rng.choice(((0, 3), (1, 2)))
+    seen[top, 1], seen[bottom, 1] = above, height - (loss - above)
+    matrix = cv2.getPerspectiveTransform(corners, seen)
+    return np.asarray(cv2.warpPerspective(grey, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE), np.uint8)
+
+
+def from_few_pixels(grey: Pixels, rng: Random) -> Pixels:
+    """A small, compressed picture that was enlarged again."""
+    height, width = grey.shape
+    scale = rng.uniform(0.55, 0.85)
+    small = cv2.resize(grey, (math.ceil(width * scale), math.ceil(height * scale)), interpolation=cv2.INTER_AREA)
+    return np.asarray(cv2.resize(effects.compressed(np.asarray(small, np.uint8), rng), (width, height)), np.uint8)
+
+
+def cut_close(grey: Pixels, rng: Random) -> Pixels:
+    """A box that was drawn too tightly, and takes a little off the text."""
+    height, width = grey.shape
+    top, bottom, left, right = (round(0.09 * min(height, width) * rng.random()) for _ in range(4))
+    return np.asarray(cv2.resize(grey[top : height - bottom, left : width - right], (width, height)), np.uint8)
