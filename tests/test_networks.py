@@ -186,3 +186,17 @@ def test_a_resnet18_under_timms_names_is_a_base(tmp_path):
     torch.testing.assert_close(
         base.network.encoder.backbone.layer4.state_dict()["1.conv2.weight"], published["layer4.1.conv2.weight"]
     )
+
+
+def test_the_ctc_loss_and_its_gradient_are_those_over_the_whole_alphabet():
+    head, labels = load_base("tiny").network.head, ["aaba", "7", "", "xyx"]
+    features = torch.randn(4, 12, head.classifier.in_features, generator=torch.Generator().manual_seed(0))
+    features.requires_grad_()
+    targets = torch.tensor([head.symbols.index(char) for char in "".join(labels)])
+    expected = torch.nn.functional.ctc_loss(
+        head(features).transpose(0, 1), targets, [12] * 4, list(map(len, labels)), reduction="none"
+    )
+    loss, weights = head.loss(features, labels), torch.arange(1.0, 5)
+    torch.testing.assert_close(loss, expected)
+    gradients = (torch.autograd.grad(own @ weights, features) for own in (loss, expected))
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)

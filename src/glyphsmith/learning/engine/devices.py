@@ -29,6 +29,18 @@ class Device:
         mixed = self.precision != "float32"
         return torch.autocast(self.kind, getattr(torch, self.precision) if mixed else None, enabled=mixed)
 
+    @contextmanager
+    def quick_products(self) -> Iterator[None]:
+        """Lets a CPU multiply in bfloat16 also the matrices that stay in float32, such as the optimiser's."""
+        products = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+        before = products.fp32_precision
+        if self.kind == "cpu" and self.precision == "bfloat16":
+            products.fp32_precision = "bf16"
+        try:
+            yield
+        finally:
+            products.fp32_precision = before
+
     def seed(self, value: int) -> None:
         torch.default_generator.manual_seed(value)
         if self.kind != "cpu":

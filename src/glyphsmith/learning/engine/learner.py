@@ -73,6 +73,10 @@ class Learner(Generic[NetworkT]):
         self.steps_since_restart = 0
 
     def step(self, batches: Sequence[Any], rate: float, guidance: float) -> StepResult:
+        with self._device.quick_products():
+            return self._step(batches, rate, guidance)
+
+    def _step(self, batches: Sequence[Any], rate: float, guidance: float) -> StepResult:
         self._optimiser.zero_grad()
         *others, last = batches or [None]
         loss = sum(self._backward(batch, guidance, is_last=False) for batch in others)

@@ -40,12 +40,23 @@ class CtcHead(Head):
         lengths = torch.tensor([len(ids) for ids in rows])
         longest = max(1, *map(len, rows))
         targets = torch.tensor([ids + [0] * (longest - len(ids)) for ids in rows], device=log_probs.device)
-        frames = torch.full_like(lengths, log_probs.shape[1])
-        loss = functional.ctc_loss(log_probs.transpose(0, 1), targets, frames, lengths, reduction="none")
+        loss = _ctc_loss(log_probs, targets, lengths)
         if guidance:
             guide = guidance * _evenly_spaced_loss(log_probs, targets, lengths.to(log_probs.device))
             loss = loss + (guide - guide.detach())
         return loss
+
+
+def _ctc_loss(log_probs: Tensor, targets: Tensor, lengths: Tensor) -> Tensor:
+    """torch's time grows with the alphabet, so it is given only the blank and each label's own characters."""
+    batch, frames, _ = log_probs.shape
+    own = log_probs.gather(2, functional.pad(targets, (1, 0))[:, None, :].expand(-1, frames, -1))
+    # Equal characters must stay equal, so each takes the place of its first.
+    places = 1 + (targets[:, :, None] == targets[:, None, :]).byte().argmax(dim=2)
+    loss = functional.ctc_loss(own.transpose(0, 1), places, torch.full((batch,), frames), lengths, reduction="none")
+    # torch adds the probabilities to its gradient, which cancels out in the softmax only if all classes are there.
+    surplus = own.exp().sum(dim=(1, 2))
+    return loss - (surplus - surplus.detach())
 
 
 def _evenly_spaced_loss(log_probs: Tensor, targets: Tensor, lengths: Tensor) -> Tensor:
