@@ -3,7 +3,7 @@
     python benchmarks/efficiency.py SET --times 5s 10s 20s 60s
 
 SET has train/ and test/. Operations are counted for convolutions, linear layers and LSTMs, two for each
-multiply-add, and three times over for a training step.
+multiply-add. In training, a layer counts once more if its weights learn, and again if a layer before it does.
 """
 
 import argparse
@@ -17,6 +17,7 @@ import torch
 from torch import Tensor, nn
 
 import glyphsmith
+from glyphsmith.core.settings.config import load_settings
 from glyphsmith.learning.nets.bases import load_base
 from glyphsmith.media.finding import images_in
 from glyphsmith.media.loading import load_grey_or_rgb
@@ -33,21 +34,27 @@ def matrix_throughput() -> float:
     return 2 * size**3 / min(times)
 
 
-@torch.no_grad()
-def operations_for_each_crop(model: Path, files: list[Path]) -> float:
+def operations_for_each_crop(model: Path, files: list[Path], frozen_stages: int | None = None) -> float:
+    """In reading, or else in training with so many `frozen_stages`."""
     base, counts = load_base(str(model)), []
     assert base
+    network = base.network.requires_grad_(frozen_stages is not None)
+    if frozen_stages is not None:
+        network.keep_rows(network.encoder.traits.text_rows)
+        for stage in network.stages()[:frozen_stages]:
+            stage.requires_grad_(False)
 
     def count(layer: nn.Module, inputs: Any, output: Any) -> None:
         result: Tensor = output[0] if isinstance(layer, nn.LSTM) else output
         places = result.numel() / result.shape[1 if isinstance(layer, nn.Conv2d) else -1]
-        counts.append(2 * places * sum(weight.numel() for weight in layer.parameters() if weight.ndim > 1))
+        passes = 1 + next(layer.parameters()).requires_grad + inputs[0].requires_grad
+        counts.append(2 * passes * places * sum(weight.numel() for weight in layer.parameters() if weight.ndim > 1))
 
-    for layer in base.network.modules():
+    for layer in network.modules():
         if isinstance(layer, nn.Conv2d | nn.Linear | nn.LSTM):
             layer.register_forward_hook(count)
     for file in files:
-        base.network(torch.from_numpy(base.network.spec.preprocessing.apply(load_grey_or_rgb(file))[None]))
+        network(torch.from_numpy(network.spec.preprocessing.apply(load_grey_or_rgb(file))[None]))
     return float(sum(counts) / len(files))
 
 
@@ -67,8 +74,10 @@ def main() -> None:
             operations, reader = operations_for_each_crop(summary.model, files[:20]), glyphsmith.Reader(run)
             started = time.perf_counter()
             read = sum(1 for _ in reader.read_many(islice(cycle(files), 2000))) / (time.perf_counter() - started)
-        trained = 3 * summary.epochs * summary.train_samples / summary.seconds
-        shares = f"{trained * operations / peak:.0%} | {read * operations / peak:.0%}"
+            frozen_stages = load_settings(Path(run, "config.yaml"), None).frozen_stages
+            in_training = operations_for_each_crop(summary.model, files[:20], frozen_stages)
+        trained = summary.epochs * summary.train_samples / summary.seconds
+        shares = f"{trained * in_training / peak:.0%} | {read * operations / peak:.0%}"
         print(f"| {budget} | {summary.steps:,} | {accuracy:.1%} | {shares} |", flush=True)
 
 

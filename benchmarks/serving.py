@@ -57,7 +57,7 @@ async def load(port: int, pid: int, cases: list[tuple[bytes, glyphsmith.Reading]
 
 
 def print_peers_rate(way: str, folder: Path) -> None:
-    (figures,) = measure_engines([f"rapidocr:{way}"], folder).values()
+    (figures,) = measure_engines([f"rapidocr:{way}:"], folder).values()
     print(f"RapidOCR: {figures['rate']:.0f} crops a second.")
 
 

@@ -1,9 +1,10 @@
-"""Glyphsmith beside RapidOCR and Tesseract, from image files to text, in one run. Linux only.
+"""Glyphsmith beside RapidOCR, Tesseract and fast-plate-ocr, from image files to text, in one run. Linux only.
 
     python benchmarks/speed.py SET RUN...
 
 SET has a test/ with labels.tsv, and each RUN is a model that was trained on its train/. Every engine is measured in
-a process of its own. RapidOCR (stock PP-OCRv6 small, the recogniser alone) gets its best of several ways to batch.
+a process of its own. RapidOCR (stock PP-OCRv6 small, the recogniser alone) and fast-plate-ocr get their best of
+several ways to batch. The latter must be installed, and takes part if --plate-peer names a folder from plate_peer.py.
 It prints a JSON object with the figures of each engine, from which tables.py makes the table.
 """
 
@@ -53,6 +54,24 @@ def rapidocr_engine(batch: int, workers: int) -> Read:
     return lambda files: in_parallel(read, files, workers)
 
 
+def plate_peer_engine(folder: str, batch: int, workers: int) -> Read:
+    import onnxruntime
+    from fast_plate_ocr import LicensePlateRecognizer
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = CORES // workers
+    engine = LicensePlateRecognizer(**plate_peer_files(folder), sess_options=options)
+
+    def read(files: Sequence[str]) -> list[str]:
+        return [own.plate for at in range(0, len(files), batch) for own in engine.run(list(files[at : at + batch]))]
+
+    return lambda files: in_parallel(read, files, workers)
+
+
+def plate_peer_files(folder: str) -> dict[str, str]:
+    return {"onnx_model_path": f"{folder}/model.onnx", "plate_config_path": f"{folder}/plates.yaml"}
+
+
 def tesseract_engine() -> Read:
     def read(files: Sequence[str]) -> list[str]:
         command, alone = ["tesseract", "-", "-", "--psm", "7"], os.environ | {"OMP_THREAD_LIMIT": "1"}
@@ -63,10 +82,13 @@ def tesseract_engine() -> Read:
 
 
 def engine_of(name: str) -> Read:
-    kind, _, detail = name.partition(":")
+    """A name is the kind of engine, its way to batch and its model, with colons between them."""
+    kind, way, model = name.split(":", 2)
     if kind == "rapidocr":
-        return rapidocr_engine(*map(int, detail.split("x")))
-    return tesseract_engine() if kind == "tesseract" else glyphsmith_engine(detail)
+        return rapidocr_engine(*map(int, way.split("x")))
+    if kind == "fast-plate-ocr":
+        return plate_peer_engine(model, *map(int, way.split("x")))
+    return tesseract_engine() if kind == "tesseract" else glyphsmith_engine(model)
 
 
 def run_engine(name: str, folder: Path) -> None:
@@ -84,8 +106,8 @@ def measure_engines(names: list[str], folder: Path, rounds: int = ROUNDS) -> dic
 
 
 def start_to_exit(name: str, image: str) -> tuple[float, float]:
-    """Seconds and peak megabytes for one image: by the command line, or for RapidOCR the shortest program."""
-    kind, _, model = name.partition(":")
+    """Seconds and peak megabytes for one image: by the command line, or for a library the shortest program."""
+    kind, _, model = name.split(":", 2)
     command = {
         "glyphsmith": [sys.executable, "-m", "glyphsmith", "read", model, image],
         "tesseract": ["tesseract", image, "-", "--psm", "7"],
@@ -94,12 +116,17 @@ def start_to_exit(name: str, image: str) -> tuple[float, float]:
             "-c",
             f"import rapidocr; rapidocr.RapidOCR()({image!r}, use_det=False, use_cls=False)",
         ],
+        "fast-plate-ocr": [
+            sys.executable,
+            "-c",
+            f"import fast_plate_ocr; fast_plate_ocr.LicensePlateRecognizer(**{plate_peer_files(model)}).run({image!r})",
+        ],
     }[kind]
     return sorted(seconds_and_megabytes(command) for _ in range(5))[2]
 
 
 def model_file(name: str) -> Path | None:
-    kind, _, model = name.partition(":")
+    kind, _, model = name.split(":", 2)
     if kind == "rapidocr":
         return Path(str(distribution("rapidocr").locate_file("rapidocr/models/PP-OCRv6_rec_small.onnx")))
     if kind == "tesseract":
@@ -107,23 +134,31 @@ def model_file(name: str) -> Path | None:
     return Path(model, "model.onnx") if Path(model).is_dir() else Path(model)
 
 
-def compare(folder: Path, runs: list[str], rounds: int) -> dict[str, dict[str, float]]:
-    """The figures of `rapidocr`, of `tesseract` if it is installed, and of each run under its own name."""
+def compare(folder: Path, runs: list[str], rounds: int, plate_peer: Path | None) -> dict[str, dict[str, float]]:
+    """The figures of each peer that is there under its kind, and of each run under its own name."""
     image = str(rows_of(folder)[0][0])
     # As pip does on installing. A checkout may have no bytecode, and would compile its source at each start.
     compileall.compile_dir(str(resources.files("glyphsmith")), quiet=1)
-    ways = sorted({f"rapidocr:{batch}x{workers}" for batch in (1, 6, 32) for workers in (1, CORES)})
-    others = (["tesseract"] if shutil.which("tesseract") else []) + [f"glyphsmith:{run}" for run in runs]
-    measured = measure_engines(ways + others, folder, rounds)
-    best = max(ways, key=lambda name: measured[name]["rate"])
-    results = {best: measured[best] | {"latency": min(measured[name]["latency"] for name in ways)}}
-    results |= {name: measured[name] for name in others}
-    for name, own in results.items():
-        own["start_to_exit_seconds"], own["memory_megabytes"] = start_to_exit(name, image)
-        if file := model_file(name):
+    ways = sorted({f"{batch}x{workers}" for batch in (1, 6, 32) for workers in (1, CORES)})
+    engines = {"rapidocr": [f"rapidocr:{way}:" for way in ways]}
+    if shutil.which("tesseract"):
+        engines["tesseract"] = ["tesseract::"]
+    if plate_peer:
+        engines["fast-plate-ocr"] = [f"fast-plate-ocr:{way}:{plate_peer}" for way in ways]
+    engines |= {run: [f"glyphsmith::{run}"] for run in runs}
+    measured, results = measure_engines([name for names in engines.values() for name in names], folder, rounds), {}
+    for title, names in engines.items():
+        best = max(names, key=lambda name: measured[name]["rate"])
+        results[title] = own = measured[best] | {"latency": min(measured[name]["latency"] for name in names)}
+        own["start_to_exit_seconds"], own["memory_megabytes"] = start_to_exit(best, image)
+        if file := model_file(best):
             own["model_megabytes"] = file.stat().st_size / 1e6
-    print(f"RapidOCR was fastest as {best} (batch x workers).", file=sys.stderr)
-    return {"rapidocr" if name == best else name.removeprefix("glyphsmith:"): own for name, own in results.items()}
+        if len(names) > 1:
+            print(f"{title} was fastest with {best.split(':')[1]} (batch x workers).", file=sys.stderr)
+    if plate_peer:
+        # Its weights are untrained.
+        del results["fast-plate-ocr"]["accuracy"]
+    return results
 
 
 def stream(model: str, count: int) -> dict[str, float]:
@@ -152,6 +187,7 @@ def main() -> None:
         "--stream", type=int, metavar="N", help="instead, read N rendered crops of mixed widths with RUN"
     )
     parser.add_argument("--rounds", type=int, default=ROUNDS, help="how many turns each engine takes")
+    parser.add_argument("--plate-peer", type=Path, metavar="FOLDER")
     parser.add_argument("--engine", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.engine:
@@ -159,7 +195,7 @@ def main() -> None:
     elif options.stream:
         print(stream(options.runs[0], options.stream))
     else:
-        print(json.dumps(compare(options.folder / "test", options.runs, options.rounds), indent=2))
+        print(json.dumps(compare(options.folder / "test", options.runs, options.rounds, options.plate_peer), indent=2))
 
 
 if __name__ == "__main__":

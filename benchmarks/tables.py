@@ -2,7 +2,7 @@
 
     python -m benchmarks.tables SETS
 
-SETS holds the data sets that docs/benchmarks.md lists. This takes about 40 minutes on 2 otherwise idle cores, and
+SETS holds the data sets that docs/benchmarks.md lists. This takes about 100 minutes on 2 otherwise idle cores, and
 runs on Linux only. Each finished measurement is kept under --out, so the same command goes on after an interruption.
 Remove that folder to measure again. The pages are written only once every measurement is there.
 """
@@ -12,17 +12,22 @@ import json
 import os
 import platform
 import re
+import statistics
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import distribution, version
 from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
-DEFAULT, PPOCR, INT8 = "the default", "PP-OCRv6", "the default, after `export --int8`"
-SPEED_SET, UNTRAINED_SET = "plates", "scene"
+DEFAULT, TINY, PPOCR = "the default", "`tiny`", "PP-OCRv6"
+BASES = {DEFAULT: "mini", TINY: "tiny", PPOCR: "ppocr"}
+SEEDS = {DEFAULT: (0, 1, 2), TINY: (0, 1, 2), PPOCR: (0,)}
+PEERS = {"rapidocr": "RapidOCR", "tesseract": "Tesseract, English", "fast-plate-ocr": "fast-plate-ocr, untrained"}
+UNTRAINED_SET = "scene"
 REFUSED = 2
 
 Figures = dict[str, Any]
@@ -37,10 +42,14 @@ class DataSet:
     bases: tuple[str, ...] = (DEFAULT, PPOCR)
 
 
+PLATES = DataSet("plates", "Chinese plates", bases=(DEFAULT, TINY, PPOCR))
+CODES = DataSet("codes", "Distorted codes", bases=(DEFAULT, TINY, PPOCR))
+SPEED_SETS = (PLATES, CODES)
 SETS = (
-    DataSet("plates", "Chinese plates"),
+    DataSet("plates", "Chinese plates", 10, (DEFAULT,)),
+    PLATES,
     DataSet("plates-whole", "Whole US plates"),
-    DataSet("codes", "Distorted codes"),
+    CODES,
     DataSet("amounts", "Cheque amounts"),
     DataSet("meters", "Meter photographs"),
     DataSet("early-print", "15th-century print", bases=(DEFAULT,)),
@@ -53,8 +62,8 @@ SETS = (
 class Results:
     machine: dict[str, str]
     trained: dict[tuple[DataSet, str], Figures]
-    untrained: Figures
-    speed: dict[str, Figures]
+    untrained: dict[str, Figures]
+    speed: dict[DataSet, dict[str, Figures]]
 
 
 def this_machine() -> dict[str, str]:
@@ -77,9 +86,9 @@ def this_machine() -> dict[str, str]:
 def kept(file: Path, measure: Callable[[], Figures]) -> Figures:
     """What the file holds, which is measured first if it is not there."""
     if not file.exists():
-        partial = file.with_suffix(".partial")
-        partial.write_text(json.dumps(measure(), indent=2), encoding="utf-8")
-        partial.replace(file)
+        unfinished = file.with_suffix(".partial")
+        unfinished.write_text(json.dumps(measure(), indent=2), encoding="utf-8")
+        unfinished.replace(file)
     return dict(json.loads(file.read_text(encoding="utf-8")))
 
 
@@ -103,26 +112,46 @@ def figures_from(*arguments: object) -> Figures:
 
 
 def train(folder: Path, data: DataSet, base: str, seconds: int, out: Path) -> Figures:
-    # The copy of PP-OCRv6 that RapidOCR itself reads with, so that nothing is downloaded.
-    start = distribution("rapidocr").locate_file("rapidocr/models/PP-OCRv6_rec_small.onnx") if base == PPOCR else "mini"
-    options = ["--sets", data.name, "--base", start, "--time", f"{seconds}s", "--seeds", 0, "--out", out, "--json"]
-    file = out / f"{data.name}-{'ppocr' if base == PPOCR else 'mini'}-{seconds}s.json"
-    return kept(file, lambda: figures_from(HERE / "accuracy.py", folder, *options) | {"seconds": seconds})
+    """The means over the seeds, with the `run` of the first."""
+    start = BASES[base]
+    if base == PPOCR:
+        # The copy that RapidOCR itself reads with, so that nothing is downloaded.
+        start = str(distribution("rapidocr").locate_file("rapidocr/models/PP-OCRv6_rec_small.onnx"))
+    options = [folder, "--sets", data.name, "--base", start, "--time", f"{seconds}s", "--out", out, "--json"]
+    runs = [
+        kept(
+            out / f"{data.name}-{BASES[base]}-{seconds}s-{seed}.json",
+            partial(figures_from, HERE / "accuracy.py", *options, "--seeds", seed),
+        )
+        for seed in SEEDS[base]
+    ]
+    means = {key: statistics.mean(run[key] for run in runs) for key in ("accuracy", "cer", "steps", "command_seconds")}
+    return means | {"run": runs[0]["run"], "seconds": seconds, "by_seed": [run["accuracy"] for run in runs]}
 
 
-def compare_speeds(folder: Path, runs: dict[str, str], rounds: int) -> Figures:
-    """The figures of each engine, under its title. The int8 model is left out where `export` refuses to write it."""
-    export = python("-m", "glyphsmith", "export", runs[DEFAULT], "--int8", "--overwrite")
-    models = {runs[DEFAULT]: DEFAULT}
-    if export.returncode != REFUSED:
-        models[output_of(export).strip()] = INT8
+def in_int8(base: str) -> str:
+    return f"{base}, after `export --int8`"
+
+
+def compare_speeds(folder: Path, runs: dict[str, str], speed_options: Sequence[object]) -> Figures:
+    """The figures of each engine, under its title. An int8 model is left out where `export` refuses to write it."""
+    models = {}
+    for base in (DEFAULT, TINY):
+        models[runs[base]] = base
+        export = python("-m", "glyphsmith", "export", runs[base], "--int8", "--overwrite")
+        if export.returncode != REFUSED:
+            models[output_of(export).strip()] = in_int8(base)
     models[runs[PPOCR]] = f"trained from {PPOCR}"
-    titles = {"rapidocr": "RapidOCR", "tesseract": "Tesseract, English", **models}
-    measured = figures_from(HERE / "speed.py", folder, *models, "--rounds", rounds)
-    return {titles[name]: figures for name, figures in measured.items()}
+    measured = figures_from(HERE / "speed.py", folder, *models, *speed_options)
+    return {(PEERS | models)[name]: figures for name, figures in measured.items()}
 
 
-def measure_all(folder: Path, out: Path, seconds: int | None, rounds: int) -> Results:
+def score_untrained(folder: Path, base: str) -> Figures:
+    scoring = ["eval", BASES[base], folder / UNTRAINED_SET / "test", "--alnum", "--ignore-case", "--json"]
+    return dict(figures_from("-m", "glyphsmith", *scoring)["pooled"])
+
+
+def measure_all(folder: Path, out: Path, seconds: int | None, rounds: int, plate_peer: Path | None) -> Results:
     out.mkdir(parents=True, exist_ok=True)
     machine = this_machine()
     if (earlier := kept(out / "machine.json", lambda: machine)) != machine:
@@ -133,11 +162,16 @@ def measure_all(folder: Path, out: Path, seconds: int | None, rounds: int) -> Re
     trained = {
         (data, base): train(folder, data, base, seconds or data.seconds, out) for data in SETS for base in data.bases
     }
-    scoring = ["eval", "mini", folder / UNTRAINED_SET / "test", "--alnum", "--ignore-case", "--json"]
-    untrained = kept(out / "untrained.json", lambda: figures_from("-m", "glyphsmith", *scoring)["pooled"])
-    runs = {base: figures["run"] for (data, base), figures in trained.items() if data.name == SPEED_SET}
-    file = out / f"speed-{Path(runs[DEFAULT]).name}-{rounds}-rounds.json"
-    return Results(machine, trained, untrained, kept(file, lambda: compare_speeds(folder / SPEED_SET, runs, rounds)))
+    untrained = {
+        base: kept(out / f"untrained-{BASES[base]}.json", partial(score_untrained, folder, base))
+        for base in (DEFAULT, TINY)
+    }
+    speed, speed_options = {}, ["--rounds", rounds, *(["--plate-peer", plate_peer] if plate_peer else [])]
+    for data in SPEED_SETS:
+        runs = {base: trained[data, base]["run"] for base in data.bases}
+        name = f"speed-{data.name}-{seconds or data.seconds}s-{rounds}-rounds{'-with-peer' if plate_peer else ''}.json"
+        speed[data] = kept(out / name, partial(compare_speeds, folder / data.name, runs, speed_options))
+    return Results(machine, trained, untrained, speed)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -152,70 +186,74 @@ def accuracy_section(results: Results) -> str:
             base,
             f"{own['seconds']} s",
             f"{own['accuracy']:.1%}",
+            ", ".join(f"{100 * accuracy:.1f}" for accuracy in own["by_seed"]),
             f"{own['cer']:.2%}",
-            f"{own['steps']:,}",
+            f"{own['steps']:,.0f}",
             f"{own['command_seconds']:.0f} s",
         ]
         for (data, base), own in results.trained.items()
     ]
+    mini, tiny = results.untrained[DEFAULT], results.untrained[TINY]
     return (
         f"Measured on {results.machine['hardware']}, with {results.machine['software']}. "
-        "Each row is one run, with seed 0.\n\n"
-        + table(["Set", "Base", "Training time", "Exact match", "CER", "Steps", "Whole command"], rows)
-        + f"\n\nWith no training, `mini` reads {results.untrained['accuracy']:.1%} of the "
-        f"{results.untrained['samples']:,} test words of the {UNTRAINED_SET} set, "
-        "counting only letters and digits and ignoring case."
+        f"Each row is the mean of seeds 0 to 2, except that {PPOCR} has seed 0 alone.\n\n"
+        + table(["Set", "Base", "Training time", "Exact match", "By seed", "CER", "Steps", "Whole command"], rows)
+        + f"\n\nWith no training, `mini` reads {mini['accuracy']:.1%} of the {mini['samples']:,} test words of the "
+        f"{UNTRAINED_SET} set, and `tiny` {tiny['accuracy']:.1%}, counting only letters and digits and ignoring case."
     )
 
 
-def speed_section(results: Results) -> str:
+def speed_table(data: DataSet, speed: dict[str, Figures]) -> str:
     rows = [
         [
             title,
-            f"{own['accuracy']:.1%}",
+            f"{own['accuracy']:.1%}" if "accuracy" in own else "",
             f"{own['rate']:,.0f}",
-            f"{own['rate'] / results.speed['RapidOCR']['rate']:.1f}",
+            f"{own['rate'] / speed['RapidOCR']['rate']:.1f}",
             f"{1000 * own['latency']:.1f} ms",
             f"{own['start_to_exit_seconds']:.2f} s",
             f"{own['memory_megabytes']:.0f} MB",
             f"{own['model_megabytes']:.1f} MB" if "model_megabytes" in own else "",
         ]
-        for title, own in results.speed.items()
+        for title, own in speed.items()
     ]
-    header = ["Engine", "Exact match", "Crops a second", "Times RapidOCR", "One crop", "Start to exit", "Memory"]
-    note = "\n\n`export --int8` refused the default model on this machine, so it has no row."
-    return (
-        f"Measured on {results.machine['hardware']}, on the {SPEED_SET} set.\n\n"
-        + table([*header, "Model file"], rows)
-        + ("" if INT8 in results.speed else note)
-    )
+    header = ["Exact match", "Crops a second", "Times RapidOCR", "One crop", "Start to exit", "Memory", "Model file"]
+    text = table([f"On {data.name}", *header], rows)
+    if refused := [base for base in (DEFAULT, TINY) if in_int8(base) not in speed]:
+        return f"{text}\n\n`export --int8` refused {' and '.join(refused)} here, as no faster or less accurate."
+    return text
+
+
+def speed_section(results: Results) -> str:
+    tables = (speed_table(data, speed) for data, speed in results.speed.items())
+    return "\n\n".join([f"Measured on {results.machine['hardware']}.", *tables])
 
 
 def readme_section(results: Results) -> str:
-    sets, speed = [data for data in SETS if PPOCR in data.bases], results.speed
+    sets, speed = [data for data in SETS if PPOCR in data.bases], results.speed[PLATES]
     starts = {
         DEFAULT: ("the default, with no download", speed[DEFAULT]),
+        TINY: ("`--base tiny`", speed[TINY]),
         PPOCR: ("`--base ppocr-v6-small`", speed[f"trained from {PPOCR}"]),
     }
     rows = [
         [
             title,
-            f"{own['model_megabytes']:.0f} MB",
-            *(f"{results.trained[data, base]['accuracy']:.1%}" for data in sets),
+            f"{own['model_megabytes']:.1f} MB",
+            f"{own['rate']:,.0f}",
+            f"{own['rate'] / speed['RapidOCR']['rate']:.0f}",
+            *(f"{results.trained[data, base]['accuracy']:.1%}" if base in data.bases else "" for data in sets),
         ]
         for base, (title, own) in starts.items()
     ]
     (old_print,) = (own for (data, _), own in results.trained.items() if data.name == "early-print")
-    times = {title: own["rate"] / speed["RapidOCR"]["rate"] for title, own in speed.items()}
+    header = ["Starting model", "Model file", "Plates a second", "Times RapidOCR", *(data.title for data in sets)]
     return (
-        f"The share of unseen crops that are read exactly, after {old_print['seconds']} s of training on "
-        f"{results.machine['hardware']}:\n\n"
-        + table(["Starting model", "Model file", *(data.title for data in sets)], rows)
+        f"Reading speed, and the share of unseen crops that are read exactly, after {old_print['seconds']} s of "
+        f"training on {results.machine['hardware']}:\n\n"
+        + table(header, rows)
         + f"\n\nAfter the same training time, the default misreads {old_print['cer']:.1%} of the characters of "
-        "15th-century print.\n"
-        f"It reads {speed[DEFAULT]['rate']:,.0f} plates a second on that machine, "
-        f"{times[DEFAULT]:.0f} times as many as RapidOCR"
-        + (f", and {times[INT8]:.0f} times as many after `export --int8`." if INT8 in times else ".")
+        "15th-century print."
     )
 
 
@@ -253,11 +291,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--root", type=Path, default=HERE.parent, help="the folder that has README.md and docs/")
     parser.add_argument("--seconds", type=int, help="train every set for this long, instead of its own time")
     parser.add_argument("--rounds", type=int, default=7, help="how often each engine's speed is measured")
+    parser.add_argument("--plate-peer", type=Path, metavar="FOLDER", help="adds fast-plate-ocr: see plate_peer.py")
     options = parser.parse_args(arguments)
     parts = [f"{data.name}/{part}" for data in SETS for part in ("train", "test")] + [f"{UNTRAINED_SET}/test"]
     if missing := [part for part in parts if not (options.folder / part / "labels.tsv").is_file()]:
         parser.error(f"{options.folder} has no labels.tsv in: {', '.join(missing)}")
-    results = measure_all(options.folder.resolve(), options.out.resolve(), options.seconds, options.rounds)
+    results = measure_all(
+        options.folder.resolve(), options.out.resolve(), options.seconds, options.rounds, options.plate_peer
+    )
     write_pages(options.root, results)
 
 

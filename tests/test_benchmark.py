@@ -51,13 +51,16 @@ class StandIn:
             raise KeyboardInterrupt
         self.commands.append(words)
         if "export" in words:
-            return subprocess.CompletedProcess(words, self.int8_status, "int8.onnx\n")
+            return subprocess.CompletedProcess(words, self.int8_status, f"{words[3]}/int8.onnx\n")
         if "eval" in words:
             answer = {"pooled": {"accuracy": 0.75, "samples": 3000}}
         elif words[0].endswith("speed.py"):
             answer = {"rapidocr": ENGINE} | dict.fromkeys(words[2:-2], ENGINE | {"rate": 1000, "model_megabytes": 2.3})
+            answer["fast-plate-ocr"] = {key: value for key, value in ENGINE.items() if key != "accuracy"}
         else:
-            answer = TRAINED if "mini" in words else TRAINED | {"run": "ppocr-run", "accuracy": 0.625}
+            base, seed = words[words.index("--base") + 1], int(words[-1])
+            accuracy = 0.4 + seed / 10 if base in ("mini", "tiny") else 0.625
+            answer = TRAINED | {"run": f"{words[3]}-{base}-{seed}", "accuracy": accuracy}
         return subprocess.CompletedProcess(words, 0, json.dumps(answer))
 
 
@@ -75,7 +78,7 @@ def write_tables(stand_in, tmp_path):
     (tmp_path / "docs").mkdir()
     for page in tables.PAGES:
         shutil.copy(ROOT / page, tmp_path / page)
-    for name in (*(data.name for data in tables.SETS), tables.UNTRAINED_SET):
+    for name in {*(data.name for data in tables.SETS), tables.UNTRAINED_SET}:
         for part in ("train", "test"):
             write_set(tmp_path / "sets" / name / part, [])
 
@@ -88,9 +91,11 @@ def write_tables(stand_in, tmp_path):
 
 def test_one_run_writes_both_pages_and_names_its_machine(write_tables):
     readme, benchmarks = write_tables()
-    assert "| `--base ppocr-v6-small` | 2 MB | 62.5% | 62.5% | 62.5% | 62.5% | 62.5% |" in readme
-    assert "20 times as many as RapidOCR, and 20 times as many after `export --int8`." in readme
-    assert "| handwriting | the default | 300 s | 50.0% | 12.50% | 1,234 | 127 s |" in benchmarks
+    assert "| `--base ppocr-v6-small` | 2.3 MB | 1,000 | 20 | 62.5% | 62.5% | 62.5% | 62.5% | 62.5% |" in readme
+    assert "| `--base tiny` | 2.3 MB | 1,000 | 20 | 50.0% |  | 50.0% |  |  |" in readme
+    assert benchmarks.count("| `tiny`, after `export --int8` | 100.0% | 1,000 | 20.0 |") == 2
+    assert "| fast-plate-ocr, untrained |  | 50 | 1.0 |" in benchmarks
+    assert "| handwriting | the default | 300 s | 50.0% | 40.0, 50.0, 60.0 | 12.50% | 1,234 | 127 s |" in benchmarks
     assert "| the default | 100.0% | 1,000 | 20.0 | 20.0 ms | 2.00 s | 160 MB | 2.3 MB |" in benchmarks
     for page, text in zip(tables.PAGES, (readme, benchmarks), strict=True):
         before = (ROOT / page).read_text(encoding="utf-8")
@@ -120,6 +125,6 @@ def test_measurements_of_another_machine_are_refused(write_tables, monkeypatch):
 
 def test_a_refused_int8_export_is_stated_and_not_claimed(write_tables, stand_in):
     stand_in.int8_status = tables.REFUSED
-    readme, benchmarks = write_tables()
-    assert "20 times as many as RapidOCR.\n" in readme
-    assert "`export --int8` refused" in benchmarks
+    _, benchmarks = write_tables()
+    assert "after `export --int8` |" not in benchmarks
+    assert "`export --int8` refused the default and `tiny`" in benchmarks
