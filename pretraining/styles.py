@@ -14,6 +14,7 @@ from glyphsmith.synth.fonts import EM, Kind
 from glyphsmith.synth.ink import gathered, reweighted, scaled, stamp, trimmed
 from glyphsmith.synth.layouts import DrawRow
 from glyphsmith.synth.sheet import Sheet, View
+from glyphsmith.synth.styles import scanned_writing
 from pretraining.pen import Writer
 
 
@@ -75,14 +76,7 @@ def _on_paper(ctx: DrawContext, draw_row: DrawRow) -> Picture:
     if ctx.chance(0.2):
         # Wet ink closes the loops.
         picture = effects.thresholded(effects.spread(picture, 0.022 * view.row * rng.random()), rng, 0.2)
-    strength = float(picture.max())
-    texture = effects.hatching if ctx.chance(0.2) else effects.mottling
-    picture = effects.over(texture(picture.shape, rng, 0.15 * strength * rng.random()), picture)
-    if ctx.chance(0.15):
-        picture = picture + rng.uniform(0, 0.25) * effects.spread(view.ink[:, ::-1], 1.2)
-    picture = effects.unevenly_lit(effects.softened(picture, rng, view.row, 0.02), rng, 0.08 * strength)
-    grey = effects.to_grey(effects.grainy(picture, rng, 0.06 * strength), rng, light_ink=0.02, faintest=0.3)
-    return Picture(grey, view.ink, 0.2)
+    return scanned_writing(ctx, picture, view)
 
 
 def penned(ctx: DrawContext) -> Picture:

@@ -87,9 +87,14 @@ def handwriting(ctx: DrawContext) -> Picture:
     sheet = ctx.sheet(draw_row, across=0.5, down=0.5 if ctx.chance(0.3) else 0.15)
     ctx.add_clutter(sheet, {clutter.neighbouring_rows: 0.35, clutter.ruling: 0.15})
     view = ctx.view(sheet, tilt=0.2, slant=rng.triangular(-0.4, 0.7, 0), stretch=(0.75, 1.6))
-    # The draw_row's pressure varies.
+    # The pen's pressure varies.
     picture = effects.faded(np.maximum(view.ink, view.clutter), rng, rng.uniform(0, 0.65), rng.uniform(2, 12))
-    strength = float(picture.max())
+    return scanned_writing(ctx, picture, view)
+
+
+def scanned_writing(ctx: DrawContext, picture: Canvas, view: View) -> Picture:
+    """On paper with a grain, through which the other side may show."""
+    rng, strength = ctx.rng, float(picture.max())
     texture = effects.hatching if ctx.chance(0.15) else effects.mottling
     picture = effects.over(texture(picture.shape, rng, 0.12 * strength * rng.random()), picture)
     if ctx.chance(0.2):
