@@ -2,7 +2,6 @@
 
 import base64
 import zlib
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -48,10 +47,14 @@ class CharacterModel:
             text = zlib.decompressobj().decompress(base64.b64decode(packed), _MOST_UNPACKED).decode()
         except zlib.error as error:
             raise ValueError(error) from error
-        ids, size = Alphabet(alphabet).ids, ORDER + 1
-        self._histories = [text[start : start + ORDER - 1] for start in range(0, len(text), size)]
-        self._symbols = np.array([ids.get(char, 0) for char in text[ORDER - 1 :: size]], dtype=np.intp)
-        self._counts = np.array(list(map(int, text[ORDER::size])))
+        rows = np.frombuffer(text.encode("utf-32-le"), "<u4").reshape(-1, ORDER + 1)
+        self._histories = rows[:, : ORDER - 1].copy().view(f"<U{ORDER - 1}").ravel()
+        codes, places = np.unique(rows[:, ORDER - 1], return_inverse=True)
+        ids = Alphabet(alphabet).ids
+        self._symbols = np.array([ids.get(chr(code), 0) for code in codes], dtype=np.intp)[places]
+        self._counts = rows[:, ORDER] - ord("0")
+        if np.any(self._counts > _MOST_COUNT):
+            raise ValueError("a count is not a digit")
         self._size = len(alphabet) + 1
         self.following = lru_cache(max(64, _CACHED_NUMBERS // self._size))(self._following)
 
@@ -62,7 +65,9 @@ class CharacterModel:
     def _following(self, history: str) -> NDArray[np.float64]:
         """The probability of each symbol, where 0 is the end of the line. `history` runs backwards."""
         shorter = self.following(history[:-1]) if history else np.full(self._size, 1 / self._size)
-        first, last = bisect_left(self._histories, history), bisect_left(self._histories, history + "\U0010ffff")
+        # Bounds that are longer than the histories would make numpy copy those.
+        first = self._histories.searchsorted(history)
+        last = self._histories.searchsorted(history.ljust(ORDER - 1, "\U0010ffff"), side="right")
         if first == last:
             return shorter
         weights = self._counts[first:last] if len(history) == ORDER - 1 else None
