@@ -27,13 +27,13 @@ from glyphsmith.reading.decoding import decoder_for
 from pretraining.corpus import ALPHABET
 from pretraining.one_script import OneScriptNetwork
 from pretraining.sitting import Course, EndlessTask
+from pretraining.spelling import spelling
 from pretraining.stream import LEAST_ASPECT, Stream, repeated
 
-# For all processes together: about 96 words.
-BATCH_PIXELS = 96 * 32 * 128
+_WORD_PIXELS = 32 * 128
 # The first steps have one row of text and are guided. That settles which of the network's looks reads a single row.
 GUIDED_STEPS = 200
-_HELD_OUT_BATCHES = 48
+_HELD_OUT_BATCHES, _HELD_OUT_WORDS = 48, 24
 
 
 @dataclass(frozen=True)
@@ -75,13 +75,18 @@ class RecogniserTask(EndlessTask):
 
 @dataclass(frozen=True)
 class Recogniser:
-    """`options` are the encoder's. Drawing a batch is slow, so each is learned from about `repeats` times."""
+    """`options` are the encoder's. `batch_words` is the room in a batch, for all processes together.
+
+    Drawing a batch is slow, so each is learned from about `repeats` times.
+    """
 
     name: str
     options: dict[str, Any]
     steps: int
+    batch_words: int
     learning_rate: float
     repeats: int
+    has_language_model: bool = False
 
     def spec(self) -> ModelSpec:
         return ModelSpec(
@@ -112,24 +117,24 @@ class Recogniser:
             clip_norm=1,
             warmup_steps=100,
         )
-        return Course(EMBEDDED[self.name], f"{self.name}-position.json", settings, self._task, _to_onnx)
+        return Course(EMBEDDED[self.name], f"{self.name}-position.json", settings, self._task, self._to_onnx)
 
     def _task(self, model: Path | None, first_step: int, team: Team) -> RecogniserTask:
         network, stream = Network(self.spec()), Stream()
         # By character, so that the alphabet can grow between sittings.
         if base := model and load_base(str(model)):
             transfer(base.network, network)
-        held_out = list(islice(stream.batches(0, BATCH_PIXELS // 4), _HELD_OUT_BATCHES))
+        held_out = list(islice(stream.batches(0, _HELD_OUT_WORDS * _WORD_PIXELS), _HELD_OUT_BATCHES))
         return RecogniserTask(network, self._render(stream, first_step, team), held_out)
 
     def _render(self, stream: Stream, step: int, team: Team) -> Iterator[Batch]:
-        pixels, seed = BATCH_PIXELS // team.size, 1 + 2 * step
+        pixels, seed = self.batch_words * _WORD_PIXELS // team.size, 1 + 2 * step
         if step < GUIDED_STEPS:
             yield from islice(stream.batches(seed + 1, pixels, team.rank, one_row=True), GUIDED_STEPS - step)
         yield from repeated(stream.batches(seed, pixels, team.rank), self.repeats, seed)
 
-
-def _to_onnx(trained: Network, weights: Weights) -> bytes:
-    network = OneScriptNetwork(trained.spec)
-    network.load_weights(weights)
-    return to_onnx(network, half=True)
+    def _to_onnx(self, trained: Network, weights: Weights) -> bytes:
+        language = spelling() if self.has_language_model else None
+        network = OneScriptNetwork(trained.spec.model_copy(update={"language": language}))
+        network.load_weights(weights)
+        return to_onnx(network, half=True)

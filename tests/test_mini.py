@@ -3,6 +3,7 @@
 import json
 import shutil
 import string
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -33,7 +34,7 @@ def test_it_is_small_and_covers_european_letters():
     facts = glyphsmith.info("mini")
     assert facts["bytes"] < 4e6
     assert sum(weight.numel() for weight in load_base("mini").network.parameters()) < 1.5e6
-    assert set(string.printable[:95] + "éßñøłőřșğİž€") <= set(facts["alphabet"])
+    assert set(string.printable[:95] + "éßñøłőřșğİž€жЯїΩς") <= set(facts["alphabet"])
 
 
 @pytest.mark.parametrize(
@@ -48,6 +49,11 @@ def test_look_alikes_are_given_in_the_script_of_the_other_letters(likeliest, exp
     best = network(None)[0].max(dim=1)
     assert "".join(corpus.ALPHABET[index - 1] for index in best.indices) == expected
     assert best.values.sum().exp() > 0.98
+
+
+def test_its_language_model_is_not_handed_on_to_a_run(mini_run):
+    assert ModelFile("mini").spec.language
+    assert not ModelFile(mini_run).spec.language
 
 
 def test_it_reads_text_that_does_not_fill_the_height():
@@ -145,8 +151,9 @@ def test_each_batch_comes_again_but_not_at_once():
 def test_pretraining_goes_on_from_where_it_stopped_also_with_more_characters(tmp_path, monkeypatch):
     monkeypatch.setattr(stream, "load_fonts", lambda: [Font()])
     monkeypatch.setattr(corpus, "load_words", lambda language: ["the", "harbour", "l", "été", "market"])
-    monkeypatch.setattr(recogniser, "BATCH_PIXELS", 4 * 32 * 128)
-    course, network = TINY.course(), Network(TINY.spec().model_copy(update={"alphabet": corpus.ALPHABET[:95]}))
+    monkeypatch.setattr(recogniser, "_HELD_OUT_WORDS", 1)
+    course = replace(TINY, batch_words=4).course()
+    network = Network(TINY.spec().model_copy(update={"alphabet": corpus.ALPHABET[:95]}))
     network.weights()["head.classifier.bias"].fill_(3)
     course.save(course.to_onnx(network, network.weights()), sitting.Position(step=500, crops=9), tmp_path)
     sitting.sit(course, tmp_path, 0, ALONE)

@@ -134,4 +134,4 @@ def _cer_of(pairs: Sequence[tuple[Pixels, str]], degrees: int) -> float:
 
 @cache
 def _mini() -> Reader:
-    return Reader(MINI, threads=1)
+    return Reader(MINI, threads=1, language_model=False)
