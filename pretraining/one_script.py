@@ -15,7 +15,7 @@ _LOOK_ALIKES = (  # noqa: SIM905
     "aа cс eе iі jј oоο pр sѕ vν xх yу ëё ïї óό кκ"
 ).split()
 # In letters that only one script has. Latin leads from the start, and a look-alike counts for little.
-_LATIN_LEAD, _VOTE_OF_LOOK_ALIKE = 0.8, 0.3
+_LATIN_LEAD, _VOTE_OF_LOOK_ALIKE = 0.5, 0.1
 # What another script's letter keeps, so that a pattern or a lexicon can still ask for it.
 _FOREIGN_SHARE = 0.001
 # Far smaller probabilities would be subnormal numbers, with which a CPU is slow.

@@ -28,7 +28,7 @@ from pretraining.corpus import ALPHABET
 from pretraining.one_script import OneScriptNetwork
 from pretraining.sitting import Course, EndlessTask
 from pretraining.spelling import spelling
-from pretraining.stream import LEAST_ASPECT, Stream, repeated
+from pretraining.stream import Stream, repeated
 
 _WORD_PIXELS = 32 * 128
 # The first steps have one row of text and are guided. That settles which of the network's looks reads a single row.
@@ -100,7 +100,8 @@ class Recogniser:
                 colour="grey",
                 height=32,
                 stretch=1,
-                min_width=round(32 * LEAST_ASPECT),
+                # About the least that the stream widens a crop to. More would distort lone characters.
+                min_width=64,
                 max_width=DEFAULT_MAX_WIDTH,
                 clearest_grey=True,
             ),

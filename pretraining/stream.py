@@ -54,7 +54,7 @@ _PLAIN = ("line",)
 _BENT = ("curved", "curved", "rotated")
 _SQUEEZED_SHARE = 0.25
 # Narrower crops are widened. Sloping or curved words are narrow, and would have too few frames for their letters.
-LEAST_ASPECT = 2.25
+_LEAST_ASPECT = 2.25
 # A batch comes again after about so many others.
 _REMEMBERED = 3000
 _FLAWS = {cut_close: 0.2, foreshortened: 0.1, from_few_pixels: 0.15}
@@ -129,7 +129,7 @@ def _input_aspect(grey: Pixels, rng: Random) -> float:
     # Reading is faster where the input can be squeezed.
     if rng.random() < _SQUEEZED_SHARE:
         return float(max(0.75, aspect * rng.uniform(0.65, 1)))
-    return float(max(aspect, LEAST_ASPECT * rng.uniform(0.9, 1.2)))
+    return float(max(aspect, _LEAST_ASPECT * rng.uniform(0.9, 1.2)))
 
 
 class Stream:

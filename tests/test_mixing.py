@@ -41,7 +41,8 @@ def test_a_run_learns_characters_that_only_rendered_text_shows(tmp_path):
 
 
 def test_a_mixed_run_is_repeated_by_its_config(digits, tmp_path):
-    quick = {"batch_size": 4, "validations": 1}
+    # mini reads these too well to be bettered, and would be kept as it is.
+    quick = {"batch_size": 4, "validations": 1, "base": "tiny"}
     glyphsmith.train(digits, tmp_path / "plain", steps=12, settings=quick, progress=False)
     glyphsmith.train(digits, tmp_path / "first", steps=12, settings=quick | {"synth_share": 0.5}, progress=False)
     glyphsmith.train(out=tmp_path / "again", config=tmp_path / "first" / "config.yaml", progress=False)
