@@ -100,8 +100,8 @@ class Recogniser:
                 colour="grey",
                 height=32,
                 stretch=1,
-                # About the least that the stream widens a crop to. More would distort lone characters.
-                min_width=64,
+                # Twice as much helps sloping words, but stretches a lone 1 into a 7.
+                min_width=32,
                 max_width=DEFAULT_MAX_WIDTH,
                 clearest_grey=True,
             ),
