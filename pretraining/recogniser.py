@@ -100,8 +100,9 @@ class Recogniser:
                 colour="grey",
                 height=32,
                 stretch=1,
-                # Twice as much helps sloping words, but stretches a lone 1 into a 7.
-                min_width=32,
+                # Widening helps sloping words, but too much of it stretches a lone 1 into a 7.
+                min_width=80,
+                most_widening=1.5,
                 max_width=DEFAULT_MAX_WIDTH,
                 clearest_grey=True,
             ),

@@ -77,6 +77,7 @@ def in_two_colours(size):
         {"colour": "rgb", "width": 64, "views": 2, "crop_width": 40, "crop_height": 20},
         {"median_blur": 3, "gaussian_blur": 5, "turn": 180},
         {"threshold": 100, "turn": 270},
+        {"min_width": 80, "most_widening": 1.5},
     ],
     ids=str,
 )

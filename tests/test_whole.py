@@ -35,8 +35,8 @@ def test_close_fields_stay_apart_and_spaced_digits_together(stock):
     assert [text.replace(" ", "") for text in texts_in(stock, image)] == ["Harbour", "Market", "40715"]
 
 
-@pytest.mark.parametrize("digit", "17")
-def test_a_lone_digit_is_found(stock, digit):
+@pytest.mark.parametrize("digit", "1679")
+def test_a_lone_digit_is_found_and_not_turned_into_another(stock, digit):
     assert texts_in(stock, scene([(digit, (100, 90, 0))], type_size=32)) == [digit]
 
 

@@ -42,6 +42,8 @@ class Preprocessing(BaseModel):
     stretch: float = Field(gt=0)
     min_width: int = Field(gt=0)
     max_width: int = Field(gt=0)
+    # A crop is widened towards `min_width` by no more than this factor.
+    most_widening: float | None = Field(None, ge=1)
     width: int | None = Field(None, gt=0)
     views: int = Field(1, gt=0)
     crop_width: int | None = Field(None, gt=0)
@@ -68,7 +70,13 @@ class Preprocessing(BaseModel):
         return self.clearest_grey and self.views == 1 and not (self.turn or self.crop_width or self.crop_height)
 
     def width_for(self, aspect: float) -> int:
-        return self.width or bucket_width(min(max(aspect * self.height * self.stretch, self.min_width), self.max_width))
+        if self.width:
+            return self.width
+        natural = aspect * self.height * self.stretch
+        width = min(max(natural, self.min_width), self.max_width)
+        if self.most_widening:
+            width = min(width, natural * self.most_widening)
+        return bucket_width(width)
 
     def describe(self) -> str:
         parts = [f"clearest {self.colour}" if self.clearest_grey else self.colour]

@@ -25,7 +25,10 @@ def _width_for(image: Value, shape: Preprocessing) -> Value:
     if shape.width:
         return constant(shape.width, INT)
     natural = image.size(1).to(FLOAT) * (shape.height * shape.stretch) / image.size(0).to(FLOAT)
-    pixels = rounded(natural.clip(shape.min_width, shape.max_width))
+    width = natural.clip(shape.min_width, shape.max_width)
+    if shape.most_widening:
+        width = op("Min", width, (natural * shape.most_widening).clip(1, shape.max_width))
+    pixels = rounded(width)
     step = op("Max", ((pixels >= _DOUBLINGS).to(INT) * (_DOUBLINGS // 8)).max(), WIDTH_STEP)
     return (pixels + step - 1) / step * step
 

@@ -140,7 +140,9 @@ class WholeReading:
         def better(places: list[int], decoder: Decoder) -> dict[int, Reading]:
             crops = self._crops(image, [finds[at].rectangle.upside_down() for at in places])
             pairs = zip(places, read_crops(decoder, reader, crops, options), strict=True)
-            return {at: other for at, other in pairs if self._support(other) > to_beat[at]}
+            # A 9 makes as good a 6, and a 1 an L.
+            telling = ((at, other) for at, other in pairs if not len(other.text) == len(readings[at].text) == 1)
+            return {at: other for at, other in telling if self._support(other) > to_beat[at]}
 
         doubtful = [at for at, support in enumerate(to_beat) if support < MOST_FOR]
         if len(finds) >= LINES_OF_A_PAGE:
