@@ -101,8 +101,8 @@ class Recogniser:
                 height=32,
                 stretch=1,
                 # Widening helps sloping words, but too much of it stretches a lone 1 into a 7.
-                min_width=80,
-                most_widening=1.5,
+                min_width=96,
+                most_widening=1.35,
                 max_width=DEFAULT_MAX_WIDTH,
                 clearest_grey=True,
             ),

@@ -58,7 +58,7 @@ def test_its_language_model_is_not_handed_on_to_a_run(mini_run):
 
 def test_it_widens_narrow_crops_within_a_limit_that_a_run_does_not_inherit(mini_run):
     shape = ModelFile("mini").spec.preprocessing
-    assert [shape.width_for(aspect) for aspect in (0.5, 1, 2, 4)] == [24, 48, 80, 128]
+    assert [shape.width_for(aspect) for aspect in (0.5, 1, 2, 2.5, 4)] == [24, 48, 88, 96, 128]
     assert ModelFile(mini_run).spec.preprocessing.most_widening is None
 
 
