@@ -106,7 +106,8 @@ def test_a_run_from_it_starts_out_reading(mini_run, digits):
 
 
 def test_tiny_reads_with_no_training_and_a_run_from_it_stays_small(digits, tmp_path):
-    assert glyphsmith.Reader("tiny").read(draw("Winter")).text == "Winter"
+    reader, words = glyphsmith.Reader("tiny"), ("Winter", "Market", "Harbour", "HOTEL", "4071", "Garden")
+    assert score([(word, reader.read(draw(word)).text) for word in words]).cer < 0.1
     summary = glyphsmith.train(digits, tmp_path, base="tiny", steps=2, progress=False)
     assert (summary.base, summary.before.accuracy > 0.9) == ("tiny", True)
     assert summary.model.stat().st_size < 0.6e6
