@@ -78,6 +78,8 @@ def in_two_colours(size):
         {"median_blur": 3, "gaussian_blur": 5, "turn": 180},
         {"threshold": 100, "turn": 270},
         {"min_width": 80, "most_widening": 1.5},
+        {"straighten": True},
+        {"straighten": True, "colour": "rgb", "turn": 90},
     ],
     ids=str,
 )

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.core.settings.values import Colour, KernelSize, Turn
+from glyphsmith.media import straightening
 from glyphsmith.media.contrast import clearest_grey
 from glyphsmith.media.loading import Pixels
 
@@ -30,6 +31,15 @@ def bucket_width(width: float) -> int:
 def turned(image: Pixels, degrees: int) -> Pixels:
     """Clockwise, by a multiple of 90."""
     return np.ascontiguousarray(np.rot90(image, -degrees // 90)) if degrees else image
+
+
+def _resized(image: cv2.typing.MatLike, width: int, height: int) -> Pixels:
+    # Area averaging avoids aliasing, but only when it shrinks both ways. So shrink first, then enlarge.
+    shrunk = (min(width, image.shape[1]), min(height, image.shape[0]))
+    if shrunk != image.shape[1::-1]:
+        image = cv2.resize(image, shrunk, interpolation=cv2.INTER_AREA)
+    image = cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
+    return np.asarray(image, dtype=np.uint8).reshape(height, width, -1)
 
 
 class Preprocessing(BaseModel):
@@ -53,6 +63,7 @@ class Preprocessing(BaseModel):
     median_blur: KernelSize = 0
     gaussian_blur: KernelSize = 0
     turn: Turn = 0
+    straighten: bool = False
 
     @model_validator(mode="after")
     def _widths_are_ordered(self) -> Self:
@@ -70,6 +81,7 @@ class Preprocessing(BaseModel):
         return self.clearest_grey and self.views == 1 and not (self.turn or self.crop_width or self.crop_height)
 
     def width_for(self, aspect: float) -> int:
+        """Straightening can make a line wider than this."""
         if self.width:
             return self.width
         natural = aspect * self.height * self.stretch
@@ -84,7 +96,9 @@ class Preprocessing(BaseModel):
             parts.append(f"{self.width}x{self.height}")
         else:
             parts.append(f"{self.height} high, stretch {self.stretch:g}, {self.min_width} to {self.max_width} wide")
-        described = {"colour", "clearest_grey", "height", "width", "stretch", "min_width", "max_width"}
+        if self.straighten:
+            parts.append("straightened")
+        described = {"colour", "clearest_grey", "straighten", "height", "width", "stretch", "min_width", "max_width"}
         steps = self.model_dump(exclude=described, exclude_defaults=True)
         return ", ".join(parts + [f"{name.replace('_', ' ')} {value}" for name, value in steps.items()])
 
@@ -104,12 +118,20 @@ class Preprocessing(BaseModel):
         image = self.turned(image)
         if cause := self.objection(image.shape[1]):
             raise ImageError(cause)
-        width = self.width_for(image.shape[1] / image.shape[0])
+        if self.straighten:
+            band = straightening.straightened(self.line_to_straighten(image))
+            return _resized(band, self.width_for(band.shape[1] / band.shape[0]), self.height)
+        width = self.width_for(image.shape[1] / image.shape[0]) // self.views
         if self.views == 1:
-            return self._view(image, width)
-        return np.hstack([self._view(view, width // self.views) for view in np.hsplit(image, self.views)])
+            return _resized(self._filtered(image), width, self.height)
+        return np.hstack([_resized(self._filtered(view), width, self.height) for view in np.hsplit(image, self.views)])
 
-    def _view(self, image: Pixels, width: int) -> Pixels:
+    def line_to_straighten(self, image: Pixels) -> Pixels:
+        line, rows = self._filtered(image), straightening.DETAIL * self.height
+        width = round(line.shape[1] * rows / line.shape[0])
+        return _resized(line, min(max(width, straightening.FEWEST_COLUMNS), straightening.MOST_COLUMNS), rows)
+
+    def _filtered(self, image: Pixels) -> cv2.typing.MatLike:
         source = self._in_colour(self._centre(image))
         if self.threshold:
             source = cv2.threshold(source, self.threshold, 255, cv2.THRESH_BINARY)[1]
@@ -117,12 +139,7 @@ class Preprocessing(BaseModel):
             source = cv2.medianBlur(source, self.median_blur)
         if self.gaussian_blur:
             source = cv2.GaussianBlur(source, (self.gaussian_blur, self.gaussian_blur), 0)
-        # Area averaging avoids aliasing, but only when it shrinks both ways. So shrink first, then enlarge.
-        shrunk = (min(width, source.shape[1]), min(self.height, source.shape[0]))
-        if shrunk != source.shape[1::-1]:
-            source = cv2.resize(source, shrunk, interpolation=cv2.INTER_AREA)
-        source = cv2.resize(source, (width, self.height), interpolation=cv2.INTER_LINEAR)
-        return np.asarray(source, dtype=np.uint8).reshape(self.height, width, self.channels)
+        return source
 
     def _in_colour(self, view: Pixels) -> cv2.typing.MatLike:
         if view.shape[2] == self.channels:

@@ -29,9 +29,8 @@ STANDALONE_MARK = "glyphsmith standalone"
 
 def to_metadata(spec: ModelSpec) -> dict[str, str]:
     left_out: dict[str, Any] = dict.fromkeys(_LATER_KEYS, True)
-    left_out["preprocessing"] = {"most_widening"}
-    if not spec.preprocessing.turn:
-        left_out["preprocessing"].add("turn")
+    unused = {step for step in ("turn", "straighten") if not getattr(spec.preprocessing, step)}
+    left_out["preprocessing"] = {"most_widening", *unused}
     metadata = {SPEC_KEY: spec.model_dump_json(exclude=left_out)}
     if spec.preprocessing.most_widening:
         metadata[_MOST_WIDENING] = json.dumps(spec.preprocessing.most_widening)
@@ -83,7 +82,7 @@ def with_spec(content: bytes, spec: ModelSpec, locator_graph: bytes | None = Non
     import onnx
 
     model = onnx.load_model_from_string(content)
-    ours = (SPEC_KEY, *_LATER_KEYS.values())
+    ours = (SPEC_KEY, _MOST_WIDENING, *_LATER_KEYS.values())
     others = {entry.key: entry.value for entry in model.metadata_props if entry.key not in ours}
     if locator_graph:
         others[_LOCATOR_GRAPH] = base64.b64encode(locator_graph).decode()

@@ -5,7 +5,7 @@ import onnx
 
 from glyphsmith._version import __version__
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.modelfile.graph import STANDALONE_INPUT, STANDALONE_OUTPUTS
+from glyphsmith.modelfile.graph import INPUT_NAME, OUTPUT_NAME, STANDALONE_INPUT, STANDALONE_OUTPUTS
 from glyphsmith.modelfile.metadata import STANDALONE_MARK
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.standalone.decoding import calibrated, code_points, decoded
@@ -44,6 +44,18 @@ def standalone_graph(model: ModelFile, whole: bool) -> bytes:
         producer_name=STANDALONE_MARK,
         producer_version=__version__,
     )
+    return bytes(built.SerializeToString())
+
+
+def with_preprocessing(model: ModelFile) -> bytes:
+    """The model's network, taking a batch of one RGB image of any size."""
+    original = onnx.load_model_from_string(model.content)
+    with new_scope() as scope:
+        images = Value(INPUT_NAME, BYTE, 4)
+        log_probs = Network(model.content)(network_input(images[0], model.spec.preprocessing))
+        scope.nodes.append(onnx.helper.make_node("Identity", [log_probs.name], [OUTPUT_NAME]))
+        graph = scope.graph([images.described()], [Value(OUTPUT_NAME, FLOAT, log_probs.rank).described()])
+    built = onnx.helper.make_model(graph, opset_imports=original.opset_import, ir_version=original.ir_version)
     return bytes(built.SerializeToString())
 
 

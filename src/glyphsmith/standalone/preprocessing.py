@@ -6,6 +6,7 @@ import numpy as np
 from glyphsmith.media import contrast
 from glyphsmith.media.preprocessing import WIDTH_STEP, Preprocessing
 from glyphsmith.standalone.pixels import linear, rounded, shrunk
+from glyphsmith.standalone.straightening import straightened
 from glyphsmith.standalone.values import BYTE, FLOAT, INT, Value, branch, constant, count_to, join, op, where
 
 # The widths from which a bucket is twice as wide as before.
@@ -16,9 +17,12 @@ def network_input(image: Value, shape: Preprocessing) -> Value:
     """A batch of one."""
     for _ in range(shape.turn // 90):
         image = image[image.size(0) - 1 - count_to(image.size(0))].transpose(1, 0, 2)
-    width, each = _width_for(image, shape) / shape.views, image.size(1) / shape.views
-    views = [_view(image[:, each * number : each * (number + 1)], width, shape) for number in range(shape.views)]
-    return join(*views, axis=1).to(BYTE)[None]
+    each = image.size(1) / shape.views
+    views = [_filtered(image[:, each * number : each * (number + 1)], shape) for number in range(shape.views)]
+    if shape.straighten:
+        image = views[0] = straightened(views[0], shape.height, shape.channels)
+    size = _width_for(image, shape) / shape.views, constant(shape.height, INT)
+    return join(*(linear(shrunk(view, *size), *size) for view in views), axis=1).to(BYTE)[None]
 
 
 def _width_for(image: Value, shape: Preprocessing) -> Value:
@@ -33,7 +37,7 @@ def _width_for(image: Value, shape: Preprocessing) -> Value:
     return (pixels + step - 1) / step * step
 
 
-def _view(image: Value, width: Value, shape: Preprocessing) -> Value:
+def _filtered(image: Value, shape: Preprocessing) -> Value:
     for axis, most in enumerate((shape.crop_height, shape.crop_width and shape.crop_width // shape.views)):
         if most:
             kept = op("Min", image.size(axis), most)
@@ -52,8 +56,7 @@ def _view(image: Value, width: Value, shape: Preprocessing) -> Value:
         kernel = cv2.getGaussianKernel(shape.gaussian_blur, 0)
         blurred = _windows(image, shape.gaussian_blur, is_mirrored=True) * np.outer(kernel, kernel).ravel()
         image = op("Floor", blurred.sum() + 0.5)
-    height = constant(shape.height, INT)
-    return linear(shrunk(image, width, height), width, height)
+    return image
 
 
 def _windows(image: Value, side: int, is_mirrored: bool) -> Value:

@@ -91,6 +91,7 @@ class InputSettings(_Group):
     turn: values.Turn | None = None
     colour: values.Colour | None = None
     clearest_grey: bool | None = None
+    straighten: bool | None = None
     height: int | None = Field(None, ge=16, le=1024)
     width: int | None = Field(None, ge=16, le=8192)
     stretch: float | None = Field(None, gt=0, le=100)

@@ -105,7 +105,6 @@ def export(
     )
     require_training()
     from glyphsmith.learning.export.parity import checked_model
-    from glyphsmith.learning.export.rapidocr import for_rapidocr
     from glyphsmith.learning.nets.checkpoint import Checkpoint
     from glyphsmith.learning.runs.run_data import reload_data
 
@@ -126,7 +125,7 @@ def export(
     model = model.constrained(None, language_model)
     if int8 and run_data:
         model = _as_int8(model, run_data, max_loss)
-    content = for_rapidocr(model.content, model.spec) if rapidocr else model.to_bytes()
+    content = _for_rapidocr(model) if rapidocr else model.to_bytes()
     if rapidocr and constraint:
         log.warning("RapidOCR does its own decoding, so its readings are not kept to %s.", described(constraint))
 
@@ -137,6 +136,14 @@ def export(
     elif not (stored and stored.to_bytes() == content):
         _replace_model(folder, model, content, None if rapidocr else checkpoint.step, run_data)
     return target
+
+
+def _for_rapidocr(model: ModelFile) -> bytes:
+    from glyphsmith.learning.export.rapidocr import for_rapidocr
+    from glyphsmith.standalone.building import with_preprocessing
+
+    is_straightened = model.spec.preprocessing.straighten and model.spec.output == "ctc"
+    return for_rapidocr(with_preprocessing(model) if is_straightened else model.content, model.spec)
 
 
 def _refuse_for_standalone(constraint: Constraint | None, is_other_format: bool, has_two_targets: bool) -> None:

@@ -5,12 +5,15 @@ Glyphsmith's networks never see padding, and have a stretch of their own. So a l
 line alone, cuts its padding off, and brings it to the size that the network expects.
 """
 
+import math
+
 import numpy as np
 import onnx
 import onnx.parser
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.media.preprocessing import WIDTH_STEP
+from glyphsmith.media.straightening import DETAIL
 from glyphsmith.modelfile.graph import INPUT_NAME, OUTPUT_NAME
 from glyphsmith.modelfile.metadata import RAPIDOCR_MARK
 from glyphsmith.modelfile.spec import ModelSpec
@@ -18,6 +21,7 @@ from glyphsmith.modelfile.spec import ModelSpec
 # From blue, green and red to each kind of input.
 _COLOURS = {"grey": [[0.114], [0.587], [0.299]], "rgb": [[0, 0, 1], [0, 1, 0], [1, 0, 0]]}
 _FRAME_COLUMNS = 4
+_MOST_ROUNDING = 1.25
 
 # No pixel becomes exactly 0 under RapidOCR's scaling, so the zeros are the padding. An all-zero frame is a blank.
 _GRAPH = f"""
@@ -70,8 +74,14 @@ rapidocr (float[batch, 3, height, width] x) => (float[batch, frames, classes] pr
 
 
 def for_rapidocr(content: bytes, spec: ModelSpec) -> bytes:
+    """The `content` of a model that straightens must do its own preprocessing."""
     _refuse_unfit(spec)
     shape, model = spec.preprocessing, onnx.load_model_from_string(content)
+    most_frames = WIDTH_STEP / _FRAME_COLUMNS * spec.text_rows
+    if shape.straighten:
+        # The stretch is then the graph's own, and so is the rounding up of the width.
+        most_frames *= math.ceil(_MOST_ROUNDING * max(1, shape.stretch))
+        shape = shape.model_copy(update={"colour": "rgb", "height": DETAIL * shape.height, "stretch": 1})
     graph = onnx.parser.parse_graph(_GRAPH)
     body = graph.node[-1].attribute[0].g
     nodes = list(body.node)
@@ -81,7 +91,7 @@ def for_rapidocr(content: bytes, spec: ModelSpec) -> bytes:
     floats = {
         RAPIDOCR_MARK: [shape.height * shape.stretch / WIDTH_STEP],
         "least_steps": [shape.min_width / WIDTH_STEP],
-        "frames_for_each_step": [WIDTH_STEP / _FRAME_COLUMNS * spec.text_rows],
+        "frames_for_each_step": [most_frames],
         "colours": _COLOURS[shape.colour],
         "half_range": 127.5,
     }

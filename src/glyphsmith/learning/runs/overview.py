@@ -1,16 +1,20 @@
 """What a run says before its first step: the data that it found and the settings that it chose."""
 
+from collections.abc import Sequence
+
 from glyphsmith.core.messages import count, list_characters, list_names, log
 from glyphsmith.core.settings.schema import Role, keys_with
-from glyphsmith.data.checking import name_problems
+from glyphsmith.data.checking import CheckedSample, name_problems
 from glyphsmith.data.splitting import FEWEST_TO_SPLIT
 from glyphsmith.evaluation.survey import doubts
 from glyphsmith.learning.engine.devices import describe_machine
 from glyphsmith.learning.engine.schedule import Budget
 from glyphsmith.learning.nets.transfer import Transfer
 from glyphsmith.learning.runs.preparing import Run
+from glyphsmith.learning.tasks.recognise.batches import Crops
 from glyphsmith.learning.tasks.recognise.learnable import columns_needed
 from glyphsmith.learning.tasks.recognise.ordering import places_in_batch
+from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.text.alphabet import NO_CLASS, characters_of
 
 _DIRECTIONS = {"ltr": "", "rtl": ", right to left", "visual": ", in visual order"}
@@ -137,15 +141,21 @@ def _data_warnings(run: Run) -> list[str]:
             f"Characters that only validation labels have, which training cannot teach: {list_characters(unseen)}. "
             "Label more crops that show them."
         )
-    cramped = [
-        item.sample.name
-        for item in split.measured
-        if plan.spec.preprocessing.width_for(item.aspect) < columns_needed(plan.spec, item.sample.label)
-    ]
-    if cramped:
+    if cramped := _cramped(split.measured, plan.spec):
         warnings.append(
             f"Labels too long for their image's width: {len(cramped):,}, among them {', '.join(cramped[:5])}. "
             "They are widened for training, but the model cannot read such crops whole. "
             "Check those labels, or raise the `stretch` setting."
         )
     return warnings
+
+
+def _cramped(samples: Sequence[CheckedSample], spec: ModelSpec) -> list[str]:
+    crops, names = Crops(samples, spec.preprocessing), []
+    for index, item in enumerate(samples):
+        needed = columns_needed(spec, item.sample.label)
+        if crops.widths[index] >= needed:
+            continue
+        if not spec.preprocessing.straighten or crops[index].shape[1] < needed:
+            names.append(item.sample.name)
+    return names

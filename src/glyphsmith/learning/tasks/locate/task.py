@@ -56,6 +56,10 @@ class FoundCrops(Crops):
         super().__init__(samples, preprocessing)
         self._are_scans = are_scans
 
+    def _input_width(self, index: int) -> int:
+        # What is kept in memory is the crop with its surroundings.
+        return int(self.load(index).shape[1])
+
     def for_training(self, index: int, seed: tuple[int, ...]) -> Pixels:
         crop = self.samples[index].sample.image
         if not isinstance(crop, BoxCrop):

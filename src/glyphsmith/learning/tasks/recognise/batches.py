@@ -60,6 +60,15 @@ class Crops:
         both.widths = np.array([*self.widths, *further.widths])
         return both
 
+    def measure_widths(self) -> None:
+        """How wide a straightened line is shows only once it is loaded."""
+        for index, item in enumerate(self.samples):
+            if item.digest is not None:
+                self.widths[index] = self._input_width(index)
+
+    def _input_width(self, index: int) -> int:
+        return int(self[index].shape[1])
+
     def __getitem__(self, index: int) -> Pixels:
         return self.kept(index, lambda: self.load(index))
 
@@ -97,6 +106,8 @@ class Batches:
         pseudo_labelled: Sequence[CheckedSample] = (),
     ) -> None:
         settings, labelled = plan.settings, len(crops)
+        if crops.preprocessing.straighten:
+            crops.measure_widths()
         repeats = repeats_beside(labelled, len(pseudo_labelled))
         # Batches are made of places, each of which holds one of the crops.
         self._indexes = np.concatenate(

@@ -11,6 +11,7 @@ from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.checking import CheckedSample
 from glyphsmith.learning.nets.network import ENCODERS
 from glyphsmith.learning.nets.parts import Encoder, Traits
+from glyphsmith.learning.tasks.recognise.crooked_lines import are_crooked_lines, as_straightened
 from glyphsmith.learning.tasks.recognise.learnable import columns_needed
 from glyphsmith.learning.tasks.recognise.widths import Floats, fit_widths
 from glyphsmith.media.preprocessing import DEFAULT_MAX_WIDTH, Preprocessing
@@ -23,6 +24,8 @@ _CHOSEN = Preprocessing.model_fields.keys() - {"stretch", "min_width", "max_widt
 # For each character of a long label, so that a decoder can tell neighbours apart.
 _LEAST_COLUMNS = 8
 _MOST_STRETCH, _LINE_CHARACTERS, _MOST_SQUEEZED = 1.5, 20, 0.75
+# Straightening enlarges a line, which then has more columns than it needs.
+_STRAIGHTENED_STRETCH = 0.8
 
 
 def input_for(
@@ -58,6 +61,11 @@ def input_for(
             raise RefusedError(f"A `{key}` of {width} does not divide into {shape.views} `views`. Change one of them.")
     if shape.width and (settings.stretch or settings.min_width):
         raise RefusedError("This input has one `width`, so `stretch` and `min_width` have no effect. Leave them unset.")
+    if shape.straighten and shape.views > 1:
+        raise RefusedError("`straighten` is for one line of text, not for several `views`. Leave it unset.")
+    is_open = settings.straighten is None and not (inherited or settings.recipe or settings.whole)
+    if is_open and not shape.width and shape.views == 1 and are_crooked_lines(train, shape):
+        return shape.model_copy(update={"straighten": True})
     return shape
 
 
@@ -109,6 +117,9 @@ def with_fitted_widths(
     inherited: Preprocessing | None,
     has_few_labels: bool,
 ) -> Preprocessing:
+    longest = max(columns_needed(spec, item.sample.label) for item in train)
+    if spec.preprocessing.straighten:
+        train = as_straightened(train, spec.preprocessing)
     natural: Floats = np.array([item.aspect * spec.preprocessing.height for item in train])
     needed: Floats = np.array([columns_needed(spec, item.sample.label) for item in train], dtype=float)
     stretch, min_width = settings.stretch, settings.min_width
@@ -122,6 +133,8 @@ def with_fitted_widths(
     # Not so a page's lines, whose reading takes most of its time.
     is_loose = settings.whole and np.median([len(item.sample.label) for item in train]) < _LINE_CHARACTERS
     most = max(1, _MOST_STRETCH * traits.heights[0] / spec.preprocessing.height) if is_loose else 1
+    if spec.preprocessing.straighten and not has_few_labels:
+        most = _STRAIGHTENED_STRETCH
     # It takes many labels to teach a base squeezed characters.
     least = 1 if has_few_labels else 2 / 3
     preferred = traits.character_aspect / float(np.quantile(_character_aspects(train), 0.05))
@@ -131,5 +144,5 @@ def with_fitted_widths(
         preferred = float(np.clip(own_columns, _MOST_SQUEEZED * preferred, preferred))
     preferred = float(np.clip(preferred, least, most))
     stretch, min_width = fit_widths(natural, needed, preferred, stretch, min_width)
-    max_width = min(_WIDEST, max(DEFAULT_MAX_WIDTH, 2 * int(needed.max())))
+    max_width = min(_WIDEST, max(DEFAULT_MAX_WIDTH, 2 * longest))
     return spec.preprocessing.model_copy(update={"stretch": stretch, "min_width": min_width, "max_width": max_width})

@@ -1,0 +1,46 @@
+"""Whether a run's crops are lines that gain from being straightened, and how they measure afterwards."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from glyphsmith.core.errors import ImageError
+from glyphsmith.data.checking import CheckedSample
+from glyphsmith.media.loading import Pixels, load_grey_or_rgb
+from glyphsmith.media.preprocessing import Preprocessing
+from glyphsmith.media.straightening import Course
+
+_MOST_MEASURED = 100
+# Shorter texts have too few strokes to show their course, and often lie among other things.
+_LEAST_LENGTH, _LEAST_ASPECT = 12, 5
+_FULL_BAND, _UPRIGHT_SLANT, _LEAST_CROOKED = 0.75, 0.25, 0.25
+
+
+def are_crooked_lines(train: Sequence[CheckedSample], shape: Preprocessing) -> bool:
+    """Whether many lean, or leave much of their height empty. Others would only be blurred, and read more slowly."""
+    length, aspect = np.median([(len(item.sample.label), item.aspect) for item in train], axis=0)
+    if length < _LEAST_LENGTH or aspect < _LEAST_ASPECT:
+        return False
+    are_crooked = []
+    for _, line in _lines(train, shape):
+        course = Course.of(line)
+        are_crooked.append(course.band < _FULL_BAND * len(line) or abs(course.slant) > _UPRIGHT_SLANT)
+    return sum(are_crooked) > _LEAST_CROOKED * len(are_crooked)
+
+
+def as_straightened(train: Sequence[CheckedSample], shape: Preprocessing) -> list[CheckedSample]:
+    """Some of them, each only as high as its band."""
+    return [
+        replace(item, height=math.ceil(item.height * Course.of(line).band / len(line)))
+        for item, line in _lines(train, shape)
+    ] or list(train)
+
+
+def _lines(train: Sequence[CheckedSample], shape: Preprocessing) -> Iterator[tuple[CheckedSample, Pixels]]:
+    for item in train[:: math.ceil(len(train) / _MOST_MEASURED)]:
+        # Training names the images that cannot be read.
+        with suppress(ImageError):
+            yield item, shape.line_to_straighten(shape.turned(load_grey_or_rgb(item.sample.image.read())))

@@ -1,0 +1,78 @@
+"""Making a line of text level and upright, and cutting off the empty space above and below it.
+
+A small network then meets every hand at one size and one slant. The line is found by the sides of its strokes,
+so light text does as well as dark, and ruled lines do not count.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from glyphsmith.media.loading import Canvas, Pixels
+
+# A line is straightened at this many times the input's height, so that its band still has enough detail.
+DETAIL = 2
+# OpenCV warps at most 32,766 columns.
+FEWEST_COLUMNS, MOST_COLUMNS = 4, 32_000
+SOBEL_SIDE = 5
+# Strokes further from the middle than about this share of the height count less, being mostly other lines'.
+REACH = 0.25
+# The band's height, over the strokes' mean distance from the middle.
+BAND_FOR_SPREAD = 7.2
+# Flatter strokes than this, in columns for each row, are joins and bars, which say nothing of the slant.
+FLATTEST = 1.5
+# Round strokes pull the measure towards upright.
+SLANT_FACTOR, MOST_SLANT = 1.3, 1.0
+# Gives an empty stretch a middle.
+LEAST_INK = 0.01
+
+
+def smoothing_kernel(rows: int) -> Canvas:
+    """Along the line: wide enough to pass over single letters."""
+    return np.asarray(cv2.getGaussianKernel(6 * rows + 1, rows), np.float32).ravel()
+
+
+@dataclass(frozen=True)
+class Course:
+    """Where a line runs: its middle row in each column, the rows that it fills, and its lean to the right."""
+
+    middles: Canvas
+    band: int
+    slant: float
+
+    @classmethod
+    def of(cls, line: Pixels) -> Self:
+        grey = line.mean(axis=2, dtype=np.float32)
+        across, down = (
+            np.asarray(cv2.Sobel(grey, -1, *order, ksize=SOBEL_SIDE, borderType=cv2.BORDER_REPLICATE), np.float32)
+            for order in ((1, 0), (0, 1))
+        )
+        sides, rows = np.abs(across), np.arange(len(line), dtype=np.float32)[:, None]
+        # Weak edges are the paper's grain.
+        ink = np.maximum(sides - sides.mean(), 0) + np.float32(LEAST_INK)
+        distances = (rows - _middles(ink, rows)) / (REACH * len(line))
+        middles = _middles(ink * np.exp(-0.5 * distances * distances), rows)
+        spread = float((ink * np.abs(rows - middles)).sum() / ink.sum())
+        band = np.clip(round(BAND_FOR_SPREAD * spread), len(line) // DETAIL, len(line))
+        stems = across * (np.abs(down) < FLATTEST * sides)
+        slant = SLANT_FACTOR * float((stems * down).sum() / ((stems * across).sum() + 1))
+        return cls(middles, int(band), float(np.clip(slant, -MOST_SLANT, MOST_SLANT)))
+
+
+def _middles(ink: Canvas, rows: Canvas) -> Canvas:
+    sums, kernel = np.stack([(ink * rows).sum(axis=0), ink.sum(axis=0)]), smoothing_kernel(len(ink))
+    moments, weights = cv2.sepFilter2D(sums, -1, kernel, np.ones(1, np.float32), borderType=cv2.BORDER_CONSTANT)
+    return np.asarray(moments / weights, np.float32)
+
+
+def straightened(line: Pixels) -> Pixels:
+    """As wide as it was, and only as high as its band."""
+    course, (_, width, channels) = Course.of(line), line.shape
+    offsets = np.arange(course.band, dtype=np.float32)[:, None] - np.float32((course.band - 1) / 2)
+    x, y = np.arange(width, dtype=np.float32) - np.float32(course.slant) * offsets, course.middles + offsets
+    sample = np.sort(line[::4, ::4].reshape(-1, channels), axis=0)
+    paper = sample[len(sample) // 2].tolist()
+    band = cv2.remap(line, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_CONSTANT, borderValue=paper)
+    return np.asarray(band, np.uint8).reshape(course.band, width, channels)
