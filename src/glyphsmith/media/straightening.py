@@ -5,6 +5,7 @@ so light text does as well as dark, and ruled lines do not count.
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import cv2
@@ -15,12 +16,12 @@ from glyphsmith.media.loading import Canvas, Pixels
 # A line is straightened at this many times the input's height, so that its band still has enough detail.
 DETAIL = 2
 # OpenCV warps at most 32,766 columns.
-FEWEST_COLUMNS, MOST_COLUMNS = 4, 32_000
+FEWEST_COLUMNS, MOST_COLUMNS = 4, 30_000
 SOBEL_SIDE = 5
 # Strokes further from the middle than about this share of the height count less, being mostly other lines'.
 REACH = 0.25
 # The band's height, over the strokes' mean distance from the middle.
-BAND_FOR_SPREAD = 7.2
+BAND_FOR_SPREAD = 8.4
 # Flatter strokes than this, in columns for each row, are joins and bars, which say nothing of the slant.
 FLATTEST = 1.5
 # Round strokes pull the measure towards upright.
@@ -29,6 +30,7 @@ SLANT_FACTOR, MOST_SLANT = 1.3, 1.0
 LEAST_INK = 0.01
 
 
+@cache
 def smoothing_kernel(rows: int) -> Canvas:
     """Along the line: wide enough to pass over single letters."""
     return np.asarray(cv2.getGaussianKernel(6 * rows + 1, rows), np.float32).ravel()
@@ -53,7 +55,8 @@ class Course:
         # Weak edges are the paper's grain.
         ink = np.maximum(sides - sides.mean(), 0) + np.float32(LEAST_INK)
         distances = (rows - _middles(ink, rows)) / (REACH * len(line))
-        middles = _middles(ink * np.exp(-0.5 * distances * distances), rows)
+        ink *= np.exp(-0.5 * distances * distances)
+        middles = _middles(ink, rows)
         spread = float((ink * np.abs(rows - middles)).sum() / ink.sum())
         band = np.clip(round(BAND_FOR_SPREAD * spread), len(line) // DETAIL, len(line))
         stems = across * (np.abs(down) < FLATTEST * sides)
@@ -68,11 +71,14 @@ def _middles(ink: Canvas, rows: Canvas) -> Canvas:
 
 
 def straightened(line: Pixels) -> Pixels:
-    """As wide as it was, and only as high as its band."""
+    """Only as high as its band."""
     course, (_, width, channels) = Course.of(line), line.shape
     offsets = np.arange(course.band, dtype=np.float32)[:, None] - np.float32((course.band - 1) / 2)
-    x, y = np.arange(width, dtype=np.float32) - np.float32(course.slant) * offsets, course.middles + offsets
+    # Setting the strokes upright must not push a last full stop out of the picture.
+    margin = round(abs(course.slant) * course.band / 2)
+    x = np.arange(-margin, width + margin, dtype=np.float32) - np.float32(course.slant) * offsets
+    y = np.pad(course.middles, margin, mode="edge") + offsets
     sample = np.sort(line[::4, ::4].reshape(-1, channels), axis=0)
     paper = sample[len(sample) // 2].tolist()
     band = cv2.remap(line, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_CONSTANT, borderValue=paper)
-    return np.asarray(band, np.uint8).reshape(course.band, width, channels)
+    return np.asarray(band, np.uint8).reshape(course.band, -1, channels)

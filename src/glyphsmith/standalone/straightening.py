@@ -17,7 +17,9 @@ def straightened(image: Value, height: int, channels: int) -> Value:
     middles, band, slant = _course(line.sum() / channels, rows)
 
     offsets = (count_to(band).to(FLOAT) - (band - 1).to(FLOAT) / 2)[:, None]
-    x, y = count_to(line.size(1)).to(FLOAT) - slant * offsets, middles + offsets
+    margin = rounded(abs(slant) * band.to(FLOAT) / 2)
+    columns = count_to(line.size(1) + 2 * margin) - margin
+    x, y = columns.to(FLOAT) - slant * offsets, middles[columns.clip(0, line.size(1) - 1)] + offsets
     # GridSample's places run from -1 to 1 across the line, and beyond it lie zeros.
     grid = stack((2 * x + 1) / line.size(1).to(FLOAT) - 1, (2 * y + 1) / rows - 1)
     paper = _medians(line)
@@ -30,7 +32,8 @@ def _course(grey: Value, height: int) -> tuple[Value, Value, Value]:
     sides, rows = abs(across), constant(np.arange(height)[:, None])
     ink = op("Max", sides - _total(sides) / (height * grey.size(1)).to(FLOAT), 0) + rules.LEAST_INK
     distances = (rows - _middles(ink, rows, height)) / (rules.REACH * height)
-    middles = _middles(ink * op("Exp", -0.5 * distances * distances), rows, height)
+    ink = ink * op("Exp", -0.5 * distances * distances)
+    middles = _middles(ink, rows, height)
     spread = _total(ink * abs(rows - middles)) / _total(ink)
     band = rounded(rules.BAND_FOR_SPREAD * spread).clip(height // rules.DETAIL, height)
     stems = across * (abs(down) < rules.FLATTEST * sides).to(FLOAT)

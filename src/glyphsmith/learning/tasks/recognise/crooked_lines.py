@@ -15,7 +15,7 @@ from glyphsmith.media.straightening import Course
 
 _MOST_MEASURED = 100
 # Shorter texts have too few strokes to show their course, and often lie among other things.
-_LEAST_LENGTH, _LEAST_ASPECT = 12, 5
+_LEAST_LENGTH, _LEAST_ASPECT = 12, 4
 _FULL_BAND, _UPRIGHT_SLANT, _LEAST_CROOKED = 0.75, 0.25, 0.25
 
 
@@ -31,12 +31,15 @@ def are_crooked_lines(train: Sequence[CheckedSample], shape: Preprocessing) -> b
     return sum(are_crooked) > _LEAST_CROOKED * len(are_crooked)
 
 
-def as_straightened(train: Sequence[CheckedSample], shape: Preprocessing) -> list[CheckedSample]:
-    """Some of them, each only as high as its band."""
-    return [
-        replace(item, height=math.ceil(item.height * Course.of(line).band / len(line)))
-        for item, line in _lines(train, shape)
-    ] or list(train)
+def as_straightened(train: Sequence[CheckedSample], shape: Preprocessing) -> tuple[list[CheckedSample], float]:
+    """Some of them, each only as high as its band; and the share of its height that a typical one keeps."""
+    if not shape.straighten:
+        return list(train), 1.0
+    bands = [(item, Course.of(line).band / len(line)) for item, line in _lines(train, shape)]
+    if not bands:
+        return list(train), 1.0
+    cut = [replace(item, height=math.ceil(item.height * share)) for item, share in bands]
+    return cut, float(np.median([share for _, share in bands]))
 
 
 def _lines(train: Sequence[CheckedSample], shape: Preprocessing) -> Iterator[tuple[CheckedSample, Pixels]]:

@@ -24,8 +24,8 @@ _CHOSEN = Preprocessing.model_fields.keys() - {"stretch", "min_width", "max_widt
 # For each character of a long label, so that a decoder can tell neighbours apart.
 _LEAST_COLUMNS = 8
 _MOST_STRETCH, _LINE_CHARACTERS, _MOST_SQUEEZED = 1.5, 20, 0.75
-# Straightening enlarges a line, which then has more columns than it needs.
-_STRAIGHTENED_STRETCH = 0.8
+# Straightening enlarges a line, which then has more columns than it needs. The stretch takes some of them back.
+_LEAST_FOR_ENLARGED = 0.8
 
 
 def input_for(
@@ -65,7 +65,11 @@ def input_for(
         raise RefusedError("`straighten` is for one line of text, not for several `views`. Leave it unset.")
     is_open = settings.straighten is None and not (inherited or settings.recipe or settings.whole)
     if is_open and not shape.width and shape.views == 1 and are_crooked_lines(train, shape):
-        return shape.model_copy(update={"straighten": True})
+        shape = shape.model_copy(update={"straighten": True})
+    if shape.straighten and can_afford_height and not (settings.height or inherited):
+        # Text that was small in its crop no longer is.
+        height = height_for(as_straightened(train, shape)[0], traits, can_afford_height)
+        shape = shape.model_copy(update={"height": height})
     return shape
 
 
@@ -118,8 +122,7 @@ def with_fitted_widths(
     has_few_labels: bool,
 ) -> Preprocessing:
     longest = max(columns_needed(spec, item.sample.label) for item in train)
-    if spec.preprocessing.straighten:
-        train = as_straightened(train, spec.preprocessing)
+    train, band = as_straightened(train, spec.preprocessing)
     natural: Floats = np.array([item.aspect * spec.preprocessing.height for item in train])
     needed: Floats = np.array([columns_needed(spec, item.sample.label) for item in train], dtype=float)
     stretch, min_width = settings.stretch, settings.min_width
@@ -134,7 +137,7 @@ def with_fitted_widths(
     is_loose = settings.whole and np.median([len(item.sample.label) for item in train]) < _LINE_CHARACTERS
     most = max(1, _MOST_STRETCH * traits.heights[0] / spec.preprocessing.height) if is_loose else 1
     if spec.preprocessing.straighten and not has_few_labels:
-        most = _STRAIGHTENED_STRETCH
+        most = max(band, _LEAST_FOR_ENLARGED)
     # It takes many labels to teach a base squeezed characters.
     least = 1 if has_few_labels else 2 / 3
     preferred = traits.character_aspect / float(np.quantile(_character_aspects(train), 0.05))

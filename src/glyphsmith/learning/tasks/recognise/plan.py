@@ -18,6 +18,7 @@ from glyphsmith.learning.engine.devices import Device
 from glyphsmith.learning.engine.schedule import Budget
 from glyphsmith.learning.nets.bases import Base
 from glyphsmith.learning.nets.network import ENCODERS
+from glyphsmith.learning.tasks.recognise.crooked_lines import as_straightened
 from glyphsmith.learning.tasks.recognise.input_shape import height_for
 from glyphsmith.learning.tasks.recognise.mixing import Mix, mix_for, unasked_mix
 from glyphsmith.learning.tasks.recognise.model_shape import derive_spec
@@ -106,7 +107,8 @@ def derive_plan(
     frozen_stages = traits.frozen_stages
     if adapts and not is_new_script and (budget.seconds or math.inf) * speed <= _HURRIED_SECONDS:
         batch_columns, output_factor, frozen_stages = batch_columns / 2, _HURRIED_OUTPUT_FACTOR, _HURRIED_FROZEN_STAGES
-    typical_width = float(np.median([spec.preprocessing.width_for(item.aspect) for item in split.measured]))
+    measured, _ = as_straightened(split.measured, spec.preprocessing)
+    typical_width = float(np.median([spec.preprocessing.width_for(item.aspect) for item in measured]))
     asked = given(settings)
     batch_size = asked.get("batch_size") or max(2, round(batch_columns / typical_width))
     batch_size = max(len(settings.shares), min(batch_size, max(len(labels), len(split.train))))
