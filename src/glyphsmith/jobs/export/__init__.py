@@ -19,7 +19,7 @@ from glyphsmith.evaluation.comparison import compare_models, refuse_if_no_better
 from glyphsmith.jobs.export.targets import as_own_file, home_of, refuse_to_replace
 from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.modelfile.metadata import MODEL_FILE, with_spec
-from glyphsmith.modelfile.opening import MINI, ModelFile
+from glyphsmith.modelfile.opening import MINI, ModelFile, is_embedded
 from glyphsmith.modelfile.spec import Constraint, ModelSpec
 from glyphsmith.reading.crop import Crop
 from glyphsmith.reading.decoding.constraints import Lexicon, constraint_from
@@ -88,6 +88,11 @@ def export(
     if whole is not None:
         raise RefusedError(
             "--whole and --no-whole are for --standalone and --web. Other files are told when they read."
+        )
+    if is_embedded(run) and not given.exists():
+        raise RefusedError(
+            f"The built-in model `{run}` has no run folder, so it can be exported only with --standalone or --web. "
+            "For another kind of file, train a model first."
         )
     suffixes = ((best_on, best_on), ("no-language-model", not language_model), ("int8", int8), ("rapidocr", rapidocr))
     variant = "".join(f"-{name}" for name, is_asked in suffixes if is_asked)
