@@ -4,6 +4,7 @@
 
 SET has train/ and test/. Operations are counted for convolutions, linear layers and LSTMs, two for each
 multiply-add. In training, a layer counts once more if its weights learn, and again if a layer before it does.
+Each share is of the throughput in its own precision, since training may use bfloat16 and reading uses float32.
 """
 
 import argparse
@@ -18,15 +19,16 @@ from torch import Tensor, nn
 
 import glyphsmith
 from glyphsmith.core.settings.config import load_settings
+from glyphsmith.learning.engine.devices import choose_device
 from glyphsmith.learning.nets.bases import load_base
 from glyphsmith.media.finding import images_in
 from glyphsmith.media.loading import load_grey_or_rgb
 
 
-def matrix_throughput() -> float:
-    """Operations a second, in the best of several large float32 products."""
+def matrix_throughput(precision: str) -> float:
+    """Operations a second, in the best of several large products."""
     size, times = 2048, []
-    matrix = torch.randn(size, size)
+    matrix = torch.randn(size, size, dtype=getattr(torch, precision))
     for _ in range(10):
         started = time.perf_counter()
         matrix @ matrix
@@ -64,8 +66,10 @@ def main() -> None:
     parser.add_argument("--times", nargs="+", default=["5s", "10s", "20s", "60s"])
     parser.add_argument("--base", default="mini")
     options = parser.parse_args()
-    peak, files = matrix_throughput(), images_in(options.folder / "test")
-    print(f"Matrix throughput: {peak / 1e9:.0f} GFLOP/s.\n")
+    files, precision = images_in(options.folder / "test"), choose_device("cpu", None).precision
+    training_peak, reading_peak = matrix_throughput(precision), matrix_throughput("float32")
+    print(f"Matrix throughput for training, in {precision}: {training_peak / 1e9:.0f} GFLOP/s.")
+    print(f"Matrix throughput for reading, in float32: {reading_peak / 1e9:.0f} GFLOP/s.\n")
     print("| Time | Steps | Exact match | Share in training | Share in reading |\n" + "|---" * 5 + "|")
     for budget in options.times:
         with tempfile.TemporaryDirectory() as run:
@@ -77,7 +81,7 @@ def main() -> None:
             frozen_stages = load_settings(Path(run, "config.yaml"), None).frozen_stages
             in_training = operations_for_each_crop(summary.model, files[:20], frozen_stages)
         trained = summary.epochs * summary.train_samples / summary.seconds
-        shares = f"{trained * in_training / peak:.0%} | {read * operations / peak:.0%}"
+        shares = f"{trained * in_training / training_peak:.0%} | {read * operations / reading_peak:.0%}"
         print(f"| {budget} | {summary.steps:,} | {accuracy:.1%} | {shares} |", flush=True)
 
 
