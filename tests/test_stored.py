@@ -28,6 +28,11 @@ def test_a_model_of_version_2_turns_its_input_and_reads_as_it_did():
     assert_reads_as_it_did(STORED / "version-2", STORED / "version-2")
 
 
+def test_a_model_of_version_3_straightens_its_input_and_reads_as_it_did():
+    assert glyphsmith.info(STORED / "version-3")["preprocessing"]["straighten"]
+    assert_reads_as_it_did(STORED / "version-3", STORED / "version-3")
+
+
 @pytest.fixture(params=["version-1"])
 def run(request, tmp_path):
     return Path(shutil.copytree(STORED / request.param, tmp_path / "run"))
