@@ -138,6 +138,14 @@ def test_mini_is_more_careful_the_more_often_it_meets_its_labels(digits):
     assert plan_for(digits, time=120)[0].mix is None
 
 
+def test_tiny_learns_at_a_higher_rate_and_keeps_its_channels(digits):
+    hurried, ample = (plan_for(digits, load_base("tiny"), time=time)[0].settings for time in (1, 120))
+    larger = plan_for(digits, load_base("mini"), time=120)[0].settings
+    assert hurried.learning_rate == 0.004
+    assert ample.learning_rate == pytest.approx(3 * larger.learning_rate, rel=0.05)
+    assert (ample.dropout, ample.channel_dropout) == (0.2, 0)
+
+
 def test_only_a_very_short_run_from_mini_hurries(digits):
     hurried, usual, new = (
         plan_for(digits, base, time=time)[0]

@@ -13,7 +13,9 @@ from torch import Tensor, nn
 from glyphsmith.core.settings.schema import PPOCR
 from glyphsmith.learning.nets.ctc import CtcHead
 from glyphsmith.learning.nets.layers import Residual, convolution, standardise, stroke_stack
-from glyphsmith.learning.nets.parts import Encoder, Traits
+from glyphsmith.learning.nets.parts import Encoder, Options, Traits
+
+_FEW_CHANNELS = 48
 
 
 class MiniEncoder(Encoder):
@@ -30,6 +32,10 @@ class MiniEncoder(Encoder):
         adapts_to_budget=True,
         stronger_base=PPOCR,
     )
+
+    @classmethod
+    def has_few_channels(cls, options: Options) -> bool:
+        return bool(max(cls.options_for(options)["channels"]) <= _FEW_CHANNELS)
 
     def __init__(
         self,

@@ -121,6 +121,11 @@ class Encoder(Part):
     def stronger_base(cls, options: Options) -> str | None:
         return cls.traits.stronger_base
 
+    @classmethod
+    def has_few_channels(cls, options: Options) -> bool:
+        """Whether it has too few to learn its labels by heart, or to spare any for dropout."""
+        return False
+
     @abstractmethod
     def stages(self) -> list[nn.Module]:
         """The backbone, in parts that can be frozen, from the input on."""

@@ -85,12 +85,14 @@ def _refuse_foreign(settings: Settings, name: str, output: OutputKind) -> None:
 def _options(
     name: str, settings: Settings, shape: Preprocessing, model: ModelSpec | None, repetition: float
 ) -> dict[str, Any]:
-    traits = ENCODERS[name].traits
-    is_cluttered = settings.whole or shape.height > traits.heights[0]
-    derived = dropout_at(repetition, is_cluttered) if traits.adapts_to_budget else {}
+    encoder, inherited = ENCODERS[name], model.architecture.options if model else {}
+    # Finding small text among other things, as in a tall input or a loose box, takes all the channels.
+    is_cluttered = settings.whole or shape.height > encoder.traits.heights[0]
+    needs_every_channel = is_cluttered or encoder.has_few_channels(inherited)
+    derived = dropout_at(repetition, needs_every_channel) if encoder.traits.adapts_to_budget else {}
     chosen = {key: value for key, value in given(settings).items() if key in NetworkSettings.model_fields}
     chosen |= {"colours": shape.channels, "height": shape.height, "width": shape.width}
-    return options_for(name, (model.architecture.options if model else {}) | derived | chosen)
+    return options_for(name, inherited | derived | chosen)
 
 
 def _characters(labels: Sequence[str], settings: Settings, extra: Sequence[str]) -> tuple[str, ...]:

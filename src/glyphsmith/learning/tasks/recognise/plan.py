@@ -112,9 +112,11 @@ def derive_plan(
     asked = given(settings)
     batch_size = asked.get("batch_size") or max(2, round(batch_columns / typical_width))
     batch_size = max(len(settings.shares), min(batch_size, max(len(labels), len(split.train))))
+    has_few_channels = ENCODERS[spec.architecture.name].has_few_channels(spec.architecture.options)
+    rate_factor = _rate_factor(growth, repetition, is_new_script, has_few_channels)
     derived = {
         "accumulate": math.ceil(batch_size / processes / traits.most_at_once),
-        "learning_rate": float(f"{traits.learning_rate * _rate_factor(growth, repetition, is_new_script):.2g}"),
+        "learning_rate": float(f"{traits.learning_rate * rate_factor:.2g}"),
         "output_rate_factor": output_factor if settings.optimiser in ("adamw", "muon") else 1.0,
         # Counted in steps, not progress: on a slow machine a share of the time may be only a step or two.
         "warmup_steps": 30 if budget.steps is None else min(30, budget.steps // 5),
@@ -179,10 +181,14 @@ def _augment_from_nothing(spec: ModelSpec, seconds_per_character: float, speed: 
     return 1.5 if seconds_per_character >= 1 / 100 else 1.0
 
 
-def _rate_factor(growth: float, repetition: float, is_new_script: bool) -> float:
+def _rate_factor(growth: float, repetition: float, is_new_script: bool, has_few_channels: bool) -> float:
     """Larger batches bear a higher rate, though not without end. In a new script, a base has little to lose."""
     for_batch = math.sqrt(min(growth, 4))
-    return 3 * for_batch if is_new_script else min(2.0, for_batch * rate_factor_at(repetition))
+    if is_new_script:
+        return 3 * for_batch
+    factor = for_batch * rate_factor_at(repetition)
+    # So small a network has to give up much of what it knows to make room for the labels.
+    return min(4.0, 3 * factor) if has_few_channels else min(2.0, factor)
 
 
 def _blank_share(spec: ModelSpec, labels: Sequence[str]) -> float:

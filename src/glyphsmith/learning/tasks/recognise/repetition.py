@@ -27,11 +27,10 @@ def augment_at(repetition: float) -> float:
     return round(min(1.5, max(0.6, math.pow(repetition, 0.25))), 1)
 
 
-def dropout_at(repetition: float, is_cluttered: bool) -> dict[str, float]:
+def dropout_at(repetition: float, needs_every_channel: bool) -> dict[str, float]:
     """It only slows a network that has no time to learn its labels by heart."""
     share = round(float(np.interp(math.log2(repetition), (-0.5, 3.5), (0, 0.2))), 2)
-    # Finding small text among other things, as in a tall input or a loose box, takes all of the few channels.
-    return {"dropout": share, "channel_dropout": 0.0 if is_cluttered else share}
+    return {"dropout": share, "channel_dropout": 0.0 if needs_every_channel else share}
 
 
 def gains_from_lookalikes(repetition: float, characters: int) -> bool:
