@@ -57,6 +57,7 @@ def _quantised(content: bytes, inputs: _Inputs, spares_last: bool = False) -> by
         # Batch norm must be folded into the convolutions first.
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.log_severity_level = 3  # It would warn of the weights that only training uses.
         options.optimized_model_filepath = str(folded)
         onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
         graph = onnx.load(folded).graph
@@ -66,13 +67,19 @@ def _quantised(content: bytes, inputs: _Inputs, spares_last: bool = False) -> by
             result,
             inputs,
             op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool"],
-            nodes_to_exclude=_outside_convolutions(graph) + last,
+            nodes_to_exclude=_on_pixels(graph) + _outside_convolutions(graph) + last,
             per_channel=True,
             # Without VNNI, x86 sums products of full-range bytes in 16 bits, which can overflow.
             reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,
         )
         return result.read_bytes()
+
+
+def _on_pixels(graph: onnx.GraphProto) -> list[str]:
+    """The first convolution and its activation. With so few input channels, floats are several times as fast."""
+    first = next(node for node in graph.node if node.op_type == "Conv")
+    return [first.name, *(node.name for node in graph.node if node.op_type == "Relu" and node.input == first.output)]
 
 
 def _outside_convolutions(graph: onnx.GraphProto) -> list[str]:

@@ -71,11 +71,17 @@ class MiniEncoder(Encoder):
         # Both (batch, heights, columns, ...), with the last axis for the two looks or for the features.
         weights = self.looks(maps).float().permute(0, 2, 3, 1).softmax(dim=1)
         maps = maps.float().permute(0, 2, 3, 1)
-        upper, *others = ((maps * weights[..., look : look + 1]).sum(dim=1) for look in range(self.text_rows))
+        upper, *others = (_over_heights(maps * weights[..., look : look + 1]) for look in range(self.text_rows))
         upper = self.dropout(upper)
         for layer in self.context:
             upper = upper + _recur(layer, upper)
         return self.dropout(torch.cat([upper, *(lower + self.lower_context(upper) for lower in others)], dim=1))
+
+
+def _over_heights(maps: Tensor) -> Tensor:
+    """The sum, as of flat rows. ONNX Runtime would otherwise move the features first, and take ten times as long."""
+    batch, _, columns, features = maps.shape
+    return maps.flatten(2).sum(dim=1).view(batch, columns, features)
 
 
 def _recur(layer: nn.Module, frames: Tensor) -> Tensor:
