@@ -10,7 +10,7 @@ Each share is of the throughput in its own precision, since training may use bfl
 import argparse
 import tempfile
 import time
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +28,10 @@ from glyphsmith.media.loading import load_grey_or_rgb
 def matrix_throughput(precision: str) -> float:
     """Operations a second, in the best of several large products."""
     size, times = 2048, []
-    matrix = torch.randn(size, size, dtype=getattr(torch, precision))
-    for _ in range(10):
+    tensor = torch.randn(size, size, dtype=getattr(torch, precision))
+    # On AMD's CPUs, torch's library for float32 reaches only a part of what numpy's does.
+    matrices: list[Any] = [tensor, tensor.numpy()] if precision == "float32" else [tensor]
+    for matrix, _ in product(matrices, range(10)):
         started = time.perf_counter()
         matrix @ matrix
         times.append(time.perf_counter() - started)

@@ -27,7 +27,7 @@ from pathlib import Path
 from typing import Any
 
 from sets import rows_of
-from turns import CORES, ROUNDS, Read, in_parallel, measure, seconds_and_megabytes, take_turns
+from turns import CORES, ROUNDS, Read, in_parallel, measure, measure_starts, take_turns
 
 
 def glyphsmith_engine(model: str) -> Read:
@@ -105,10 +105,10 @@ def measure_engines(names: list[str], folder: Path, rounds: int = ROUNDS) -> dic
     return measure({name: [sys.executable, __file__, "--engine", name, str(folder), image] for name in names}, rounds)
 
 
-def start_to_exit(name: str, image: str) -> tuple[float, float]:
-    """Seconds and peak megabytes for one image: by the command line, or for a library the shortest program."""
+def command_for_one(name: str, image: str) -> list[str]:
+    """The engine's command line, or for a library the shortest program."""
     kind, _, model = name.split(":", 2)
-    command = {
+    return {
         "glyphsmith": [sys.executable, "-m", "glyphsmith", "read", model, image],
         "tesseract": ["tesseract", image, "-", "--psm", "7"],
         "rapidocr": [
@@ -122,7 +122,6 @@ def start_to_exit(name: str, image: str) -> tuple[float, float]:
             f"import fast_plate_ocr; fast_plate_ocr.LicensePlateRecognizer(**{plate_peer_files(model)}).run({image!r})",
         ],
     }[kind]
-    return sorted(seconds_and_megabytes(command) for _ in range(5))[2]
 
 
 def model_file(name: str) -> Path | None:
@@ -147,10 +146,12 @@ def compare(folder: Path, runs: list[str], rounds: int, plate_peer: Path | None)
         engines["fast-plate-ocr"] = [f"fast-plate-ocr:{way}:{plate_peer}" for way in ways]
     engines |= {run: [f"glyphsmith::{run}"] for run in runs}
     measured, results = measure_engines([name for names in engines.values() for name in names], folder, rounds), {}
+    fastest = {title: max(names, key=lambda name: measured[name]["rate"]) for title, names in engines.items()}
+    starts = measure_starts({name: command_for_one(name, image) for name in fastest.values()}, 2 * rounds + 1)
     for title, names in engines.items():
-        best = max(names, key=lambda name: measured[name]["rate"])
+        best = fastest[title]
         results[title] = own = measured[best] | {"latency": min(measured[name]["latency"] for name in names)}
-        own["start_to_exit_seconds"], own["memory_megabytes"] = start_to_exit(best, image)
+        own["start_to_exit_seconds"], own["memory_megabytes"] = starts[best]
         if file := model_file(best):
             own["model_megabytes"] = file.stat().st_size / 1e6
         if len(names) > 1:

@@ -66,6 +66,14 @@ def measure(commands: dict[str, list[str]], turns_each: int) -> dict[str, dict[s
     return results
 
 
+def measure_starts(commands: dict[str, list[str]], turns_each: int) -> dict[str, tuple[float, float]]:
+    """The seconds and the megabytes of each command's median run."""
+    runs = defaultdict(list)
+    for _, (name, command) in product(range(turns_each), commands.items()):
+        runs[name].append(seconds_and_megabytes(command))
+    return {name: statistics.median_low(own) for name, own in runs.items()}
+
+
 def seconds_and_megabytes(command: Sequence[object]) -> tuple[float, float]:
     """From its start to its exit, and at its peak."""
     started = time.perf_counter()

@@ -157,15 +157,17 @@ def test_the_demo_learns_to_read_its_crops(cli, tmp_path):
     assert glyphsmith.evaluate(tmp_path / "demo" / "run", tmp_path / "demo" / "test").pooled.accuracy > 0.9
 
 
-def test_reading_a_crop_loads_no_label_reader(digit_run, digits):
+def test_reading_a_crop_loads_only_what_it_needs(digit_run, digits):
     command = [sys.executable, "-X", "importtime", "-m", "glyphsmith", "read", digit_run, images_of(digits)[0]]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "glyphsmith.reading.reader" in imported
-    assert [
-        name for name in ("glyphsmith.data", "glyphsmith.core.settings.schema", "rapidfuzz") if name in imported
-    ] == []
+    unneeded = ("glyphsmith.data", "core.settings.schema", "rapidfuzz", "PIL", "locating", "documents", "concurrent")
+    assert [name for name in unneeded if name in imported] == []
 
 
 def test_help_loads_no_heavy_library():
-    script = "import sys, glyphsmith.cli.main; print({'torch', 'numpy', 'onnxruntime', 'pydantic'} & set(sys.modules))"
+    script = (
+        "import sys, glyphsmith.cli.commands as commands; commands.program_for(); "
+        "print({'torch', 'numpy', 'onnxruntime', 'pydantic'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

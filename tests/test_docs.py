@@ -10,7 +10,7 @@ import typer
 from servers import started
 from typer.testing import CliRunner
 
-from glyphsmith.cli.main import app
+from glyphsmith.cli.commands import program_for
 from glyphsmith.core.settings.schema import Settings
 
 ROOT = Path(__file__).parents[1]
@@ -44,7 +44,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_commands_shown_have_those_options_and_settings():
-    commands = typer.main.get_command(app).commands
+    commands = typer.main.get_command(program_for()).commands
     shown = [line for page in PAGES for line in re.findall(r"^glyphsmith (.*)", text_of(page), re.MULTILINE)]
     assert shown
     for line in shown:
@@ -75,7 +75,7 @@ def test_the_tutorial_can_be_followed(tmp_path, monkeypatch, capsys):
     # `synth` pads its file names to the length of the count.
     assert all(len(count) == len("000") for count in re.findall(r"--count (\d+)", page))
     for command in commands:
-        result = CliRunner().invoke(app, command, catch_exceptions=False)
+        result = CliRunner().invoke(program_for(), command, catch_exceptions=False)
         assert result.exit_code == 0, (command, result.output)
     assert all(Path(file).is_file() for file in re.findall(r"`(run/[\w.]+)`", page))
 

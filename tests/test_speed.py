@@ -24,9 +24,11 @@ from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.source import read_source
 from glyphsmith.evaluation import comparison
 from glyphsmith.learning.export import int8
-from glyphsmith.media.loading import as_png, load_grey_or_rgb, load_image
+from glyphsmith.media.encoding import as_png
+from glyphsmith.media.loading import load_grey_or_rgb, load_image, read_file
 from glyphsmith.media.plain import decode_plain
 from glyphsmith.media.preprocessing import Preprocessing
+from glyphsmith.modelfile.graph import OnnxGraph
 
 
 def saved_noise(mode, kind, **options):
@@ -108,6 +110,26 @@ def test_threads_may_share_a_reader_and_readings_keep_their_order(digit_run, dig
     assert sum(own.text == label for own, label in zip(alone, random_labels(200), strict=False)) > 180
 
 
+@pytest.mark.parametrize("threads", [2, 3])
+def test_a_network_that_fails_leaves_no_thread_waiting_for_its_turn(threads, digit_run, digits, monkeypatch):
+    def fail(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(OnnxGraph, "log_probs", fail)
+    with pytest.raises(MemoryError):
+        list(glyphsmith.Reader(digit_run, threads=threads).read_many(images_of(digits)[:1] * 500))
+
+
+@pytest.mark.parametrize("stated", [0, 5, 10, 20])
+def test_a_file_is_read_whole_whatever_size_it_had_a_moment_before(stated, tmp_path, monkeypatch):
+    (file := tmp_path / "growing.png").write_bytes(b"0123456789")
+    status = SimpleNamespace(st_mode=file.stat().st_mode, st_size=stated)
+    with monkeypatch.context() as patch:
+        patch.setattr("os.stat", lambda _: status)
+        content = read_file(file)
+    assert content == b"0123456789"
+
+
 def test_an_endless_input_streams_and_its_array_may_be_used_again(digit_run):
     taken, frame = itertools.count(), np.empty((32, 64), np.uint8)
     pictures = [np.array(draw(text, (64, 32))) for text in ("1234", "5678")]
@@ -180,6 +202,10 @@ def test_int8_prints_its_figures_and_a_damaged_or_slow_one_is_refused(
     assert len(re.findall(r"(Before|After): [\d.]+ MB, \d+ crops a second, [\d.]+% exact", caplog.text)) == 2
     assert small.stat().st_size < 0.6 * (digit_run / "model.onnx").stat().st_size
     assert glyphsmith.evaluate(small, digits).pooled.accuracy > 0.9
+    graph = onnx.load(small).graph
+    floats = {own.name for own in graph.initializer if own.data_type == onnx.TensorProto.FLOAT}
+    first, *others = (node.input[1] in floats for node in graph.node if node.op_type == "Conv")
+    assert (first, set(others)) == (True, {False})
     with pytest.raises(RefusedError, match="quantised copy cannot be trained"):
         glyphsmith.train(digits, tmp_path / "run", base=small)
 

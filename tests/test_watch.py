@@ -23,7 +23,8 @@ from trained import json_lines
 from benchmarks.streams import camera, free_port, listening, write_video
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.jobs.watch import WatchOptions, watch
-from glyphsmith.media.loading import as_jpeg, parse_box
+from glyphsmith.media.encoding import as_jpeg
+from glyphsmith.media.loading import parse_box
 from glyphsmith.media.video.live import LiveFrames
 from glyphsmith.media.video.sources import Source
 from glyphsmith.modelfile.opening import ModelFile

@@ -1,4 +1,4 @@
-"""The `glyphsmith` program: its commands, and the exit status and message for each way that one can end."""
+"""The `glyphsmith` program: the exit status and message for each way that one can end."""
 
 import atexit
 import gc
@@ -8,65 +8,28 @@ import os
 import signal
 import sys
 import warnings
-from typing import Annotated, NoReturn
+from contextlib import ExitStack
+from typing import NoReturn
 
-import typer
-
-from glyphsmith._version import __version__
-from glyphsmith.cli import (
-    audit,
-    check,
-    convert,
-    demo,
-    evaluate,
-    export,
-    info,
-    label,
-    migrate,
-    read,
-    serve,
-    shrink,
-    synth,
-    train,
-    watch,
-)
+from glyphsmith.cli.starting import loading_quickly
 from glyphsmith.core.errors import GlyphsmithError
 from glyphsmith.core.messages import MessageFormatter, log, printable
-
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command("train")(train.command)
-app.command("read")(read.command)
-app.command("eval")(evaluate.command)
-app.command("label")(label.command)
-app.command("serve")(serve.command)
-app.command("watch", context_settings={"allow_extra_args": True})(watch.command)
-app.command("check")(check.command)
-app.command("audit")(audit.command)
-app.command("convert")(convert.command)
-app.command("info")(info.command)
-app.command("export")(export.command)
-app.command("shrink")(shrink.command)
-app.command("synth")(synth.command)
-app.command("migrate", context_settings={"ignore_unknown_options": True})(migrate.command)
-app.command("demo")(demo.command)
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"glyphsmith {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _program(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
-) -> None:
-    """Turn a folder of labelled images into one small ONNX file that reads them."""
 
 
 def _fail(message: str, status: int) -> NoReturn:
     print(f"Error: {printable(message)}", file=sys.stderr)
     sys.exit(status)
+
+
+def _run() -> None:
+    with ExitStack() as starting:
+        # Typer imports more as it parses.
+        starting.enter_context(loading_quickly())
+        from glyphsmith.cli.commands import program_for
+
+        app = program_for(sys.argv[1:], on_parsed=starting.close)
+        # On Windows, Typer would expand even quoted globs and patterns. The commands expand their own.
+        app(prog_name="glyphsmith", windows_expand_args=False)
 
 
 def main() -> None:
@@ -84,8 +47,7 @@ def main() -> None:
     # A last search for garbage among the libraries' objects would take a sixth of a short command's time.
     atexit.register(gc.freeze)
     try:
-        # On Windows, Typer would expand even quoted globs and patterns. The commands expand their own.
-        app(prog_name="glyphsmith", windows_expand_args=False)
+        _run()
     except GlyphsmithError as error:
         _fail(str(error), error.exit_status)
     except MemoryError:

@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -12,8 +13,8 @@ import typer
 from glyphsmith.cli.shared import MET_UNUSABLE_INPUT, Allow, LanguageModel, Lexicon, Model, Pattern, Provider, Whole
 from glyphsmith.cli.starting import loading_quickly
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.layout import PageFormat
 from glyphsmith.core.messages import count, log, printable
+from glyphsmith.core.page_formats import PageFormat
 
 if TYPE_CHECKING:
     from glyphsmith.core.results import ReadOptions
@@ -50,6 +51,10 @@ def command(
     out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Where --to writes.")] = None,
 ) -> None:
     """Read images and pages, and print each one's file, text and confidence, or write them as documents."""
+    # numpy's matrices here are tiny, and its idle threads would spin while the rest loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # It would search every installed package for them.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     with loading_quickly():
         from glyphsmith.core.results import ReadOptions
         from glyphsmith.media.finding import find_images
@@ -88,10 +93,11 @@ def command(
         columns.append("review")
     if options.whole:
         columns += _CORNERS
-    has_pages = options.whole and any(map(_has_pages, files))
-    if has_pages:
-        columns.append("page")
-    rows = _rows(opened, files, box, options, min_confidence, draw, has_pages)
+        if has_pages := any(map(_has_pages, files)):
+            columns.append("page")
+        rows = _rows_of_whole_images(opened, files, box, options, min_confidence, draw, has_pages)
+    else:
+        rows = _rows_of_crops(opened, files, box, options, min_confidence)
     raise typer.Exit(_print(rows, as_json, columns if as_csv else None))
 
 
@@ -120,7 +126,20 @@ def _has_pages(file: Path) -> bool:
     return count_pages(file) > 1
 
 
-def _rows(
+def _rows_of_crops(
+    model: "ModelFile", files: list[Path], box: "Box | None", options: "ReadOptions", min_confidence: float | None
+) -> Iterator[dict[str, Any]]:
+    from glyphsmith.core.results import as_fields
+    from glyphsmith.reading.reader import Reader
+
+    readings = Reader(model, whole=False).read_many(files, crop=box, top=options.top, characters=options.characters)
+    return (
+        {"file": str(file), **as_fields(reading, options, min_confidence)}
+        for file, reading in zip(files, readings, strict=True)
+    )
+
+
+def _rows_of_whole_images(
     model: "ModelFile",
     files: list[Path],
     box: "Box | None",
@@ -134,14 +153,14 @@ def _rows(
     from glyphsmith.reading.documents import Sheet, count_pages, sheets_of
     from glyphsmith.reading.reader import Reader
 
-    reader, drawings, waiting = Reader(model, whole=options.whole), None, deque[Sheet]()
+    reader, drawings, waiting = Reader(model, whole=True), None, deque[Sheet]()
     if draw:
         from glyphsmith.output.drawing import Drawings
 
         drawings = Drawings(draw, files)
 
     def images() -> Iterator[Any]:
-        for sheet in sheets_of(files) if options.whole else map(Sheet, files):
+        for sheet in sheets_of(files):
             waiting.append(sheet)
             yield sheet.for_reader(box)
 

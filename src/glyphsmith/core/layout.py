@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 
-PageFormat = Literal["text", "alto", "page", "hocr", "pdf"]
 Outline = tuple[tuple[float, float], ...]
 
 

@@ -10,7 +10,8 @@ from glyphsmith.data.checking import CheckedSample, digest_of
 from glyphsmith.data.sample import Problem, Sample
 from glyphsmith.data.spool import Spool, Spooled
 from glyphsmith.data.whole_images import WholeImage
-from glyphsmith.media.loading import Pixels, as_png, load_grey_or_rgb
+from glyphsmith.media.encoding import as_png
+from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.rectangles import Rectangle, cut_level
 
 # In text heights: more than a margin and the locator's error together.

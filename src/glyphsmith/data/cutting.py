@@ -12,7 +12,8 @@ from glyphsmith.data.columns import TO_IGNORE_BOXES, unusable_box
 from glyphsmith.data.regions import FRACTIONS, AnnotatedImage, Entry, Region, has_same_shape
 from glyphsmith.data.sample import Context, Problem, Row, Sample
 from glyphsmith.media.cutting import Point, cut_out
-from glyphsmith.media.loading import Pixels, as_png, load_image
+from glyphsmith.media.encoding import as_png
+from glyphsmith.media.loading import Pixels, load_image
 
 # The value of `group_column` that makes a group of each page.
 PAGE_GROUP = "page"

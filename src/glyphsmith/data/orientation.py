@@ -8,8 +8,8 @@ from PIL import ExifTags, Image
 
 from glyphsmith.data.regions import FRACTIONS, AnnotatedImage, has_same_shape
 from glyphsmith.media.cutting import Point
-from glyphsmith.media.decoding import Note, is_heic, open_image
-from glyphsmith.media.loading import MOST_PIXELS, load_grey_or_rgb
+from glyphsmith.media.decoding import is_heic, open_image
+from glyphsmith.media.loading import MOST_PIXELS, Note, load_grey_or_rgb
 
 # Where a PNG can state an orientation. Pillow would decode all of it to look for one.
 _PNG_TURNING = (b"eXIf", b"tEXtexif", b"Raw profile", b"XML:")

@@ -11,7 +11,7 @@ from glyphsmith.core.files import PathLike, as_paths, write_quickly, write_whole
 from glyphsmith.core.messages import log
 from glyphsmith.data.formats.json_labels import WHOLE_LABELS_FILE
 from glyphsmith.data.formats.list_layout import LABELS_FILE
-from glyphsmith.media.loading import as_png
+from glyphsmith.media.encoding import as_png
 from glyphsmith.synth.fonts import UndrawableError
 from glyphsmith.synth.pages import PageRenderer
 from glyphsmith.synth.renderer import Renderer, SynthOptions, explain_undrawable, make_renderer

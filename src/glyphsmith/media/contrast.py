@@ -34,7 +34,7 @@ def clearest_grey(image: Pixels) -> Pixels:
 
 def clearest_greys(images: Sequence[Pixels]) -> list[Pixels]:
     """Each is judged alone. Small ones take a third of the time if they come together."""
-    steps = _steps([cv2.resize(image, SAMPLE) for image in images]).reshape(len(images), -1, 3)
+    steps = _steps([cv2.resize(image, SAMPLE) for image in images]).astype(np.float32).reshape(len(images), -1, 3)
     spreads = steps.swapaxes(1, 2) @ steps
     # Four rounds of power iteration towards their main direction. Starting from plain grey keeps dark text dark.
     one_round = spreads + _IDENTITY
@@ -48,10 +48,11 @@ def clearest_greys(images: Sequence[Pixels]) -> list[Pixels]:
     return [np.asarray(cv2.transform(image, mix), np.uint8) for image, mix in zip(images, mixes, strict=True)]
 
 
-def _steps(samples: Sequence[cv2.typing.MatLike]) -> Canvas:
+def _steps(samples: Sequence[cv2.typing.MatLike]) -> NDArray[np.int16]:
     """Differences between neighbours, so that strokes count and a gradual tint does not."""
-    stacked = np.array(samples, np.float32)
-    return stacked[:, :, 1:] - stacked[:, :, :-1]
+    stacked = np.array(samples)
+    # Large arrays of floats would come fresh from the system each time, which costs more than the arithmetic.
+    return np.subtract(stacked[:, :, 1:], stacked[:, :, :-1], dtype=np.int16)
 
 
 def _have_other_colours(steps: Canvas, spreads: Canvas, weights: Weights) -> NDArray[np.bool_]:
@@ -65,8 +66,9 @@ def _have_other_colours(steps: Canvas, spreads: Canvas, weights: Weights) -> NDA
 def _keeping_every_colour(images: Sequence[Pixels], weights: Weights) -> Weights:
     """Where some characters have a colour that `weights` lose, the mix under which the faintest part is clearest."""
     steps = _steps([cv2.resize(image, (8 * PARTS_ACROSS + 1, 16), interpolation=cv2.INTER_AREA) for image in images])
-    steps = steps.reshape(-1, 2, 8, PARTS_ACROSS, 8, 3).swapaxes(2, 3).reshape(len(images), -1, 64, 3)
-    spreads = steps.swapaxes(2, 3) @ steps
+    by_part = steps.reshape(-1, 2, 8, PARTS_ACROSS, 8, 3).transpose(0, 1, 3, 5, 2, 4)
+    channels = by_part.astype(np.float32, order="C").reshape(len(images), -1, 3, 64)
+    spreads = np.vecdot(channels[:, :, None], channels[:, :, :, None])
     # No mix gives a part more contrast than its strongest channel has.
     best = spreads.diagonal(axis1=2, axis2=3).max(axis=2)
     has_strokes = best > STROKES**2 * best.max(axis=1, keepdims=True)

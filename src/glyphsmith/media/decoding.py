@@ -1,15 +1,14 @@
-"""From a file's bytes to one picture: its format, its page, and its range of values."""
+"""From a file's bytes to one picture, with Pillow: its format, its page, its range of values and its transparency."""
 
 import io
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Iterator
 
 import numpy as np
-from PIL import Image, ImageSequence, UnidentifiedImageError
+from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError
-
-# A callback, which is told what had to be guessed or passed over in an image.
-Note = Callable[[str], None]
+from glyphsmith.media.loading import Note, Pixels
 
 # Only raster formats that Pillow decodes itself: EPS, for one, would start Ghostscript.
 _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
@@ -21,6 +20,27 @@ _ALL_PAGES = "`glyphsmith read --whole` and `Reader.read_pages` read all its pag
 # The tops of the usual ranges: floats, and 8, 12 and 16 bits.
 _FULL_SCALES = (1, 255, 4095, 65535)
 _FEWEST_LEVELS = 32
+_JUDGED_PIXELS = 1_000_000
+
+
+def decode(source: object, most_pixels: int, page: int | None, note: Note | None) -> Pixels:
+    try:
+        image = open_image(source, page, note) if isinstance(source, bytes) else as_image(source)
+        if not 0 < image.width * image.height <= most_pixels:
+            raise ImageSizeError(
+                f"the image is {image.width}x{image.height}; it must have 1 to {most_pixels:,} pixels. "
+                "Give a crop of the text."
+            )
+        image = ImageOps.exif_transpose(image)
+        return _to_grey_or_rgb(_in_eight_bits(image, note) if image.mode.startswith(("I", "F")) else image)
+    except Image.DecompressionBombError:
+        raise ImageSizeError(f"the image has far more than {most_pixels:,} pixels. Give a crop of the text.") from None
+    except MemoryError:
+        raise ImageSizeError("there is not enough memory to decode the image. Give a crop of the text.") from None
+    except ImageError:
+        raise
+    except Exception as error:  # Pillow's decoders raise many types on damaged data.
+        raise ImageError(f"the image cannot be decoded ({error}). Replace it with a whole copy.") from error
 
 
 def is_heic(head: bytes) -> bool:
@@ -105,7 +125,7 @@ def _seek_page(image: Image.Image, page: int | None, note: Note | None) -> None:
         note(f"it has {len(frames):,} pages, and page {page:,} is read.")
 
 
-def in_eight_bits(image: Image.Image, note: Note | None) -> Image.Image:
+def _in_eight_bits(image: Image.Image, note: Note | None) -> Image.Image:
     """A deep grey image does not say how much of its range it uses. Pillow would clip it at 255, to a white page."""
     values = np.nan_to_num(np.array(image, dtype=np.float32), copy=False, posinf=0, neginf=0)
     least, most = float(values.min()), float(values.max())
@@ -117,3 +137,35 @@ def in_eight_bits(image: Image.Image, note: Note | None) -> Image.Image:
     values -= low
     values *= 255 / (high - low)
     return Image.fromarray(values.clip(0, 255, out=values).round(out=values).astype(np.uint8))
+
+
+def as_image(source: object) -> Image.Image:
+    if isinstance(source, Image.Image):
+        return source
+    if isinstance(source, np.ndarray):
+        if source.dtype != np.uint8 or not (source.ndim == 2 or (source.ndim == 3 and source.shape[2] in (1, 3, 4))):
+            raise ImageError(
+                f"the array is {source.dtype} of shape {source.shape}. "
+                "Give uint8 grey, RGB or RGBA, as (height, width) or (height, width, channels)."
+            )
+        return Image.fromarray(source[:, :, 0] if source.shape[2:] == (1,) else source)
+    raise ImageError(f"a {type(source).__name__} is not an image. Give a path, bytes, a PIL image or an array.")
+
+
+def _to_grey_or_rgb(image: Image.Image) -> Pixels:
+    if image.has_transparency_data:
+        image = _flatten(image.convert("RGBA"))
+    if image.mode in ("1", "L"):
+        return np.asarray(image.convert("L"))[:, :, None]
+    return np.asarray(image.convert("RGB"))
+
+
+def _flatten(image: Image.Image) -> Image.Image:
+    """Put ink on a background that contrasts with it. A mostly opaque image is paper, and is extended instead."""
+    # Some rows and columns of a large image tell as much, in far less memory.
+    stride = max(1, round(math.sqrt(image.width * image.height / _JUDGED_PIXELS)))
+    alpha, grey = (np.asarray(plane)[::stride, ::stride] for plane in (image.getchannel("A"), image.convert("L")))
+    opacity = alpha.astype(np.float32) / 255
+    light = float((grey * opacity).sum()) > 127 * float(opacity.sum())
+    is_paper = float(opacity.mean()) > 0.75
+    return Image.alpha_composite(Image.new("RGBA", image.size, "white" if light == is_paper else "black"), image)

@@ -1,25 +1,31 @@
-"""The one image loader, used by training, validation and reading alike."""
+"""The one image loader, used by training, validation and reading alike.
+
+Pillow is imported only for an image that needs it, which shortens the start for the commonest files.
+"""
 
 import io
-import math
 import os
 import stat
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
 
 from glyphsmith.core.errors import ImageError, ImageSizeError, RefusedError
-from glyphsmith.media.decoding import Note, in_eight_bits, open_image, refuse_if_no_image
 from glyphsmith.media.plain import decode_plain
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 Pixels = NDArray[np.uint8]
 # An image in floats, while it is worked on.
 Canvas = NDArray[np.float32]
-ImageSource = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
+ImageSource: TypeAlias = Union[str, os.PathLike[str], bytes, "Image.Image", NDArray[Any]]
 Box = tuple[int, int, int, int]
+# A callback, which is told what had to be guessed or passed over in an image.
+Note = Callable[[str], None]
 
 MOST_PIXELS = 80_000_000
 # Room for that many pixels of uncompressed 16-bit colour.
@@ -27,8 +33,6 @@ MOST_BYTES = 500_000_000
 # Beyond this size, a file's first bytes are looked at before the rest is loaded.
 _SMALL_BYTES = 1 << 22
 _HEAD_BYTES = 64
-_LONGEST_JPEG_SIDE = 65_500
-_JUDGED_PIXELS = 1_000_000
 SUFFIXES = frozenset(
     f".{name}"
     for name in (
@@ -49,8 +53,10 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
         status = os.stat(name)  # noqa: PTH116 - A `Path` for each image would slow reading.
         is_file = stat.S_ISREG(status.st_mode)
         if is_file and status.st_size <= _SMALL_BYTES:
+            # With the fewest calls to the system, since other threads wait at each.
             with io.FileIO(name) as file:
-                return file.readall()
+                content = file.read(status.st_size + 1)
+                return content if len(content) == status.st_size else content + file.readall()
         if not is_file and (has_image_suffix(name) or not stat.S_ISFIFO(status.st_mode)):
             raise ImageError("it is a folder, a pipe or a device, not a file. Correct its name.")
         return _read_large(name, status.st_size)
@@ -63,6 +69,8 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
 
 def _read_large(name: str, size: int) -> bytes:
     """A pipe's `size` is 0."""
+    from glyphsmith.media.decoding import refuse_if_no_image
+
     content = io.BytesIO()
     with open(name, "rb") as file:  # noqa: PTH123
         if content.write(file.read(_HEAD_BYTES)):
@@ -99,28 +107,10 @@ def load_grey_or_rgb(
         source = read_file(source)
     pixels = decode_plain(source, most_pixels) if isinstance(source, bytes) else None
     if pixels is None:
-        pixels = _decode(source, most_pixels, page, note)
+        from glyphsmith.media.decoding import decode
+
+        pixels = decode(source, most_pixels, page, note)
     return pixels if box is None else cut_box(pixels, box)
-
-
-def _decode(source: object, most_pixels: int, page: int | None, note: Note | None) -> Pixels:
-    try:
-        image = open_image(source, page, note) if isinstance(source, bytes) else as_image(source)
-        if not 0 < image.width * image.height <= most_pixels:
-            raise ImageSizeError(
-                f"the image is {image.width}x{image.height}; it must have 1 to {most_pixels:,} pixels. "
-                "Give a crop of the text."
-            )
-        image = ImageOps.exif_transpose(image)
-        return _to_grey_or_rgb(in_eight_bits(image, note) if image.mode.startswith(("I", "F")) else image)
-    except Image.DecompressionBombError:
-        raise ImageSizeError(f"the image has far more than {most_pixels:,} pixels. Give a crop of the text.") from None
-    except MemoryError:
-        raise ImageSizeError("there is not enough memory to decode the image. Give a crop of the text.") from None
-    except ImageError:
-        raise
-    except Exception as error:  # Pillow's decoders raise many types on damaged data.
-        raise ImageError(f"the image cannot be decoded ({error}). Replace it with a whole copy.") from error
 
 
 def parse_box(text: str) -> Box:
@@ -131,52 +121,6 @@ def parse_box(text: str) -> Box:
     if min(x, y) < 0 or min(width, height) < 1:
         raise RefusedError(f"The crop `{text}` is not a box. Give X,Y,W,H in whole pixels, such as 10,20,200,50.")
     return x, y, width, height
-
-
-def as_png(pixels: Pixels) -> bytes:
-    content = io.BytesIO()
-    Image.fromarray(pixels).save(content, "PNG", compress_level=1)
-    return content.getvalue()
-
-
-def as_jpeg(pixels: Pixels, longest_side: int | None = None) -> bytes:
-    """To be looked at."""
-    image, content = Image.fromarray(pixels), io.BytesIO()
-    image.thumbnail((longest_side or _LONGEST_JPEG_SIDE,) * 2)
-    image.save(content, "JPEG", quality=92)
-    return content.getvalue()
-
-
-def as_image(source: object) -> Image.Image:
-    if isinstance(source, Image.Image):
-        return source
-    if isinstance(source, np.ndarray):
-        if source.dtype != np.uint8 or not (source.ndim == 2 or (source.ndim == 3 and source.shape[2] in (1, 3, 4))):
-            raise ImageError(
-                f"the array is {source.dtype} of shape {source.shape}. "
-                "Give uint8 grey, RGB or RGBA, as (height, width) or (height, width, channels)."
-            )
-        return Image.fromarray(source[:, :, 0] if source.shape[2:] == (1,) else source)
-    raise ImageError(f"a {type(source).__name__} is not an image. Give a path, bytes, a PIL image or an array.")
-
-
-def _to_grey_or_rgb(image: Image.Image) -> Pixels:
-    if image.has_transparency_data:
-        image = _flatten(image.convert("RGBA"))
-    if image.mode in ("1", "L"):
-        return np.asarray(image.convert("L"))[:, :, None]
-    return np.asarray(image.convert("RGB"))
-
-
-def _flatten(image: Image.Image) -> Image.Image:
-    """Put ink on a background that contrasts with it. A mostly opaque image is paper, and is extended instead."""
-    # Some rows and columns of a large image tell as much, in far less memory.
-    stride = max(1, round(math.sqrt(image.width * image.height / _JUDGED_PIXELS)))
-    alpha, grey = (np.asarray(plane)[::stride, ::stride] for plane in (image.getchannel("A"), image.convert("L")))
-    opacity = alpha.astype(np.float32) / 255
-    light = float((grey * opacity).sum()) > 127 * float(opacity.sum())
-    is_paper = float(opacity.mean()) > 0.75
-    return Image.alpha_composite(Image.new("RGBA", image.size, "white" if light == is_paper else "black"), image)
 
 
 def cut_box(pixels: Pixels, box: Box) -> Pixels:

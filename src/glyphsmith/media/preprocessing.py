@@ -35,10 +35,11 @@ def turned(image: Pixels, degrees: int) -> Pixels:
 
 def _resized(image: cv2.typing.MatLike, width: int, height: int) -> Pixels:
     # Area averaging avoids aliasing, but only when it shrinks both ways. So shrink first, then enlarge.
-    shrunk = (min(width, image.shape[1]), min(height, image.shape[0]))
-    if shrunk != image.shape[1::-1]:
-        image = cv2.resize(image, shrunk, interpolation=cv2.INTER_AREA)
-    image = cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
+    rows, columns = image.shape[:2]
+    if width < columns or height < rows:
+        image = cv2.resize(image, (min(width, columns), min(height, rows)), interpolation=cv2.INTER_AREA)
+    if width >= columns or height >= rows:
+        image = cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
     return np.asarray(image, dtype=np.uint8).reshape(height, width, -1)
 
 

@@ -72,10 +72,11 @@ class ModelFile:
         self.path = Path(path) if content else find_model(path)
         self.content = content or read_model_bytes(self.path)
         self.threads = threads or default_threads()
+        self.is_small = len(self.content) <= _SMALL_MODEL_BYTES
         spread = self.threads
         if provider:
             spread = 1
-        elif len(self.content) <= _SMALL_MODEL_BYTES:
+        elif self.is_small:
             spread = min(spread, _MOST_THREADS_IF_SMALL)
         # Spreads one batch over several threads, which is fastest for a few crops.
         self.graph = OnnxGraph(self.content, self.path, spread, provider)

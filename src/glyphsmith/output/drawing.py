@@ -12,9 +12,10 @@ from PIL import Image, ImageDraw, ImageFont
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.outputs import Outputs, refuse_inputs
 from glyphsmith.core.results import Region
+from glyphsmith.media.decoding import as_image
 from glyphsmith.media.documents import Scan
 from glyphsmith.media.finding import absolute, relative_names
-from glyphsmith.media.loading import as_image, load_image
+from glyphsmith.media.loading import load_image
 from glyphsmith.reading.documents import Sheet, count_pages
 from glyphsmith.synth.fonts import FontPicker, UndrawableError, system_fonts
 

@@ -9,20 +9,17 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.results import Reading, ReadOptions
-from glyphsmith.core.threads import in_order
-from glyphsmith.media.documents import Document, may_have_pages
 from glyphsmith.media.loading import Box, ImageSource, read_file
+from glyphsmith.modelfile.graph import Graph
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.reading.crop import ColourCrop, Crop, Picture, finished, load_crop
-from glyphsmith.reading.decoding import decoder_for, read_crops
+from glyphsmith.reading.decoding import BATCH_COLUMNS, BATCH_COLUMNS_IF_SMALL, decoder_for, read_crops
 from glyphsmith.reading.decoding.constraints import Lexicon, constraint_from
-from glyphsmith.reading.documents import pictures_of
-from glyphsmith.reading.locating.whole import WholeReading
+from glyphsmith.reading.turns import GraphBetweenTurns, turns_for
 
 # Enough to fill batches of equal shape, and few enough to stream.
 _CHUNK_IMAGES, _CHUNK_BYTES = 48, 4 << 20
@@ -73,7 +70,12 @@ class Reader:
         model = path if isinstance(path, ModelFile) else ModelFile(path, threads, provider)
         self._model = model.constrained(constraint, language_model)
         spec = self._model.spec
-        self._whole = WholeReading(spec, self._model.locator) if reads_whole(spec, whole) else None
+        self._whole = None
+        if reads_whole(spec, whole):
+            # What crops do not need is imported late, here and below, so that reading one starts sooner.
+            from glyphsmith.reading.locating.whole import WholeReading
+
+            self._whole = WholeReading(spec, self._model.locator)
         self._decoder = self._whole.decoder if self._whole else decoder_for(spec)
 
     def read(self, image: ImageSource, *, crop: Box | None = None, top: int = 1, characters: bool = False) -> Reading:
@@ -83,7 +85,7 @@ class Reader:
         except ImageError as error:
             name = image if isinstance(image, str | os.PathLike) else "the image"
             raise ImageError(f"Cannot read {name}: {error}") from error
-        return self._read_loaded([loaded], False, ReadOptions(top, characters))[0]
+        return self._read_loaded([loaded], None, ReadOptions(top, characters))[0]
 
     def read_many(
         self, images: Iterable[_Input], *, crop: Box | None = None, top: int = 1, characters: bool = False
@@ -101,6 +103,9 @@ class Reader:
         A page that cannot be loaded gets a reading with `error` set. A file that cannot be opened raises
         `GlyphsmithError`.
         """
+        from glyphsmith.media.documents import Document, may_have_pages
+        from glyphsmith.reading.documents import pictures_of
+
         if not self._whole:
             raise RefusedError("Pages are whole images, and this reader reads crops. Make it with `whole=True`.")
         source = document if isinstance(document, bytes) else Path(document)
@@ -116,24 +121,25 @@ class Reader:
         """In constant memory. Each thread decodes and reads a chunk of its own."""
         model, stopped = self._model, threading.Event()
 
-        def read_chunk(chunk: list[_Waiting], alone: bool) -> list[Reading]:
+        def read_chunk(chunk: list[_Waiting], turns: threading.Semaphore | None) -> list[Reading]:
             loaded = []
             for image in chunk:
                 if stopped.is_set():
                     return []
                 loaded.append(self._load(image, box))
-            readings = iter(self._read_loaded([item for item in loaded if isinstance(item, _Loaded)], alone, options))
+            readings = iter(self._read_loaded([item for item in loaded if isinstance(item, _Loaded)], turns, options))
             return [next(readings) if isinstance(item, _Loaded) else Reading("", 0.0, str(item)) for item in loaded]
 
         chunks = _chunks((self._take(image, box) for image in images), 1 if self._whole else _CHUNK_IMAGES)
         first, second = next(chunks, []), next(chunks, [])
         if not second or model.threads == 1:
             for chunk in chain([first, second], chunks):
-                yield from read_chunk(chunk, False)
+                yield from read_chunk(chunk, None)
             return
-        with closing(
-            in_order(partial(read_chunk, alone=True), chain([first, second], chunks), model.threads, stopped.set)
-        ) as read:
+        from glyphsmith.core.threads import in_order
+
+        work = partial(read_chunk, turns=turns_for(model.threads))
+        with closing(in_order(work, chain([first, second], chunks), model.threads, stopped.set)) as read:
             yield from chain.from_iterable(read)
 
     def _take(self, image: _Input, box: Box | None) -> _Waiting:
@@ -159,16 +165,25 @@ class Reader:
     def _loaded(self, image: ImageSource, box: Box | None) -> _Loaded:
         return Picture.load(image, box) if self._whole else load_crop(image, self._model.spec, box)
 
-    def _read_loaded(self, images: Sequence[_Loaded], alone: bool, options: ReadOptions) -> list[Reading]:
-        """With `alone`, the networks run on this thread only."""
-        model = self._model
+    def _read_loaded(
+        self, images: Sequence[_Loaded], turns: threading.Semaphore | None, options: ReadOptions
+    ) -> list[Reading]:
+        """With `turns`, other threads are reading too, and the networks run on this one alone."""
+        model, alone = self._model, turns is not None
         graph = model.single_threaded_graph() if alone else model.graph
         if self._whole:
             locator, pictures = model.locator_graph(alone), (item for item in images if isinstance(item, Picture))
             return [picture.placed(self._whole.read(picture.pixels, locator, graph, options)) for picture in pictures]
-        crops = finished([item for item in images if not isinstance(item, Picture)], model.spec)
-        readings = read_crops(self._decoder, graph, [crop.pixels for crop in crops], options)
-        return [crop.with_hints(reading, model.spec) for crop, reading in zip(crops, readings, strict=True)]
+        if turns is None:
+            return self._read_crops(images, graph, options)
+        with turns:
+            return self._read_crops(images, GraphBetweenTurns(graph, turns), options)
+
+    def _read_crops(self, images: Sequence[_Loaded], graph: Graph, options: ReadOptions) -> list[Reading]:
+        spec, columns = self._model.spec, BATCH_COLUMNS_IF_SMALL if self._model.is_small else BATCH_COLUMNS
+        crops = finished([item for item in images if not isinstance(item, Picture)], spec)
+        readings = read_crops(self._decoder, graph, [crop.pixels for crop in crops], options, columns)
+        return [crop.with_hints(reading, spec) for crop, reading in zip(crops, readings, strict=True)]
 
 
 def reads_whole(spec: ModelSpec, whole: bool | None) -> bool:
@@ -192,4 +207,5 @@ def _is_one_image(given: object) -> bool:
     if isinstance(given, np.ndarray):
         # An array of several has four axes, or three if they are grey.
         return given.dtype.kind in "uifb" and given.ndim > 1 and given.shape[2:] in ((), (1,), (3,), (4,))
-    return isinstance(given, str | bytes | bytearray | os.PathLike | Image.Image)
+    # The method tells a PIL image, without the wait for importing Pillow.
+    return isinstance(given, str | bytes | bytearray | os.PathLike) or hasattr(given, "getbands")

@@ -12,8 +12,9 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from glyphsmith.core.errors import ImageError, ImageSizeError, RefusedError
-from glyphsmith.core.layout import Layout, PageFormat
+from glyphsmith.core.layout import Layout
 from glyphsmith.core.machine import require_pdf
+from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.core.results import Reading, ReadOptions
 from glyphsmith.media.documents import Document
 from glyphsmith.media.loading import Box

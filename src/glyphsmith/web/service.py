@@ -17,12 +17,13 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.routing import Route
 
 from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError, RefusedError
-from glyphsmith.core.layout import PageFormat
+from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.core.results import ReadOptions, as_fields
 from glyphsmith.jobs.info import facts_of
 from glyphsmith.media.decoding import is_pdf
 from glyphsmith.media.documents import may_have_pages
-from glyphsmith.media.loading import Box, as_jpeg, load_image, parse_box
+from glyphsmith.media.encoding import as_jpeg
+from glyphsmith.media.loading import Box, load_image, parse_box
 from glyphsmith.modelfile.opening import ModelFile, default_threads
 from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.reading.decoding.constraints import constraint_from

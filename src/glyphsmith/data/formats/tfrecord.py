@@ -22,7 +22,7 @@ from glyphsmith.data.json_text import parse_json
 from glyphsmith.data.records import RecordError, Unpacked, is_compressed, next_example, starts_with_record
 from glyphsmith.data.regions import AnnotatedImage, Entry, Region
 from glyphsmith.data.sample import Context, Problem, StoredImage
-from glyphsmith.media.loading import as_png
+from glyphsmith.media.encoding import as_png
 from glyphsmith.text.alphabet import NO_CLASS
 
 _IMAGE_KEYS = ("image/encoded", "image", "input", "image_raw")

@@ -10,17 +10,18 @@ from glyphsmith._version import __version__
 from glyphsmith.core.console import page_progress
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.files import name_from
-from glyphsmith.core.layout import Layout, PageFormat
+from glyphsmith.core.layout import Layout
 from glyphsmith.core.machine import require_pdf
 from glyphsmith.core.messages import log
 from glyphsmith.core.outputs import Outputs, refuse_inputs
+from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.core.threads import in_order
 from glyphsmith.data.segmentation import SegmentationFile
 from glyphsmith.jobs.transcribe.inputs import Input, inputs_of
 from glyphsmith.jobs.transcribe.memory import Memory
+from glyphsmith.media.decoding import as_image
 from glyphsmith.media.documents import Document, Scan
 from glyphsmith.media.finding import find_images
-from glyphsmith.media.loading import as_image
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.output.pages import write_pages
 from glyphsmith.output.pages.filling import filled

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from glyphsmith.core.errors import ImageError, RefusedError
-from glyphsmith.core.layout import PageFormat
+from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.data.segmentation import SegmentationFile
 from glyphsmith.media.documents import Document
 from glyphsmith.media.finding import relative_names

@@ -21,7 +21,8 @@ from glyphsmith.data.writing import write_folder
 from glyphsmith.evaluation.predictions import read_samples
 from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.learning.runs.unrecorded_run import PSEUDO_LABEL_FILE
-from glyphsmith.media.loading import Pixels, as_png, load_image, read_file
+from glyphsmith.media.encoding import as_png
+from glyphsmith.media.loading import Pixels, load_image, read_file
 from glyphsmith.media.preprocessing import turned
 from glyphsmith.media.rectangles import Rectangle, cut_level
 from glyphsmith.modelfile.opening import ModelFile

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import BinaryIO
 
 from glyphsmith.core.files import as_bytes
-from glyphsmith.core.layout import Layout, PageFormat
+from glyphsmith.core.layout import Layout
+from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.media.documents import Document
 from glyphsmith.output.pages.alto import alto_of
 from glyphsmith.output.pages.hocr import write_hocr

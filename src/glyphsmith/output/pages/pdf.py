@@ -14,9 +14,9 @@ from PIL import ExifTags, Image
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.core.layout import Layout
-from glyphsmith.media.decoding import open_image
+from glyphsmith.media.decoding import as_image, open_image
 from glyphsmith.media.documents import Document, Scan
-from glyphsmith.media.loading import as_image, read_file
+from glyphsmith.media.loading import read_file
 from glyphsmith.media.pdf import POINTS_PER_INCH
 from glyphsmith.output.pages.hidden_text import HiddenText
 

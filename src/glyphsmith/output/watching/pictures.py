@@ -5,7 +5,8 @@ from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import write_whole
-from glyphsmith.media.loading import Pixels, as_jpeg
+from glyphsmith.media.encoding import as_jpeg
+from glyphsmith.media.loading import Pixels
 
 
 class EventPictures:

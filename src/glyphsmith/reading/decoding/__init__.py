@@ -15,7 +15,9 @@ from glyphsmith.reading.decoding.decoder import Decoder
 from glyphsmith.reading.decoding.steps import StepsDecoder
 
 # The most columns in one batch. It bounds memory whatever the crops' widths.
-_BATCH_COLUMNS = 2048
+BATCH_COLUMNS = 2048
+# A small network gains from fewer calls. A large one loses, since its maps no longer fit the cache.
+BATCH_COLUMNS_IF_SMALL = 4608
 
 _DECODERS: dict[str, type[Decoder]] = {"ctc": CtcDecoder, "class": ClassDecoder, "steps": StepsDecoder}
 
@@ -24,20 +26,22 @@ def decoder_for(spec: ModelSpec) -> Decoder:
     return _DECODERS[spec.output](spec)
 
 
-def read_crops(decoder: Decoder, graph: Graph, crops: Sequence[Pixels], options: ReadOptions) -> list[Reading]:
+def read_crops(
+    decoder: Decoder, graph: Graph, crops: Sequence[Pixels], options: ReadOptions, columns: int = BATCH_COLUMNS
+) -> list[Reading]:
     readings: dict[int, Reading] = {}
-    for positions, batch in batches_of_equal_shape(crops):
+    for positions, batch in batches_of_equal_shape(crops, columns):
         readings.update(zip(positions, decoder.read(graph, batch, options), strict=True))
     return [readings[position] for position in range(len(crops))]
 
 
-def batches_of_equal_shape(crops: Sequence[Pixels]) -> Iterator[tuple[list[int], Pixels]]:
+def batches_of_equal_shape(crops: Sequence[Pixels], columns: int = BATCH_COLUMNS) -> Iterator[tuple[list[int], Pixels]]:
     """Yield positions in `crops` with those crops, stacked to (batch, height, width, channels)."""
     by_width: dict[int, list[int]] = defaultdict(list)
     for position, crop in enumerate(crops):
         by_width[crop.shape[1]].append(position)
     for width, positions in by_width.items():
-        size = max(1, _BATCH_COLUMNS // width)
+        size = max(1, columns // width)
         for start in range(0, len(positions), size):
             chosen = positions[start : start + size]
             yield chosen, np.stack([crops[position] for position in chosen])

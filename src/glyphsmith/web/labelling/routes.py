@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field, ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from glyphsmith.core.errors import ImageError, RefusedError
-from glyphsmith.media.loading import as_jpeg, as_png, load_image
+from glyphsmith.media.encoding import as_jpeg, as_png
+from glyphsmith.media.loading import load_image
 from glyphsmith.reading.locating.search import LINES_OF_A_PAGE
 from glyphsmith.web.access import SINGLE_FILE_HEADERS
 from glyphsmith.web.common import limited_body, new_app

@@ -1,0 +1,5 @@
+"""The formats in which a page that has been read can be written."""
+
+from typing import Literal
+
+PageFormat = Literal["text", "alto", "page", "hocr", "pdf"]
