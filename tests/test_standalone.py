@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 import pytest
 from crops import draw, images_of, page_of, photograph, scene, write_set
+from PIL import Image
 from programs import EXAMPLES, PREFIX, program
 from trained import TINY
 
@@ -210,6 +211,9 @@ def test_what_is_left_out_is_named_with_its_cost_and_can_be_turned_off(digit_run
     assert glyphsmith.Reader(tmp_path / "b.onnx").read(image).text != plain
     assert glyphsmith.Reader(tmp_path / "b.onnx", language_model=False).read(image).text == plain
     assert json.loads(cli("read", "b.onnx", image, "--json", "--no-language-model").stdout)["text"] == plain
+    labelled = write_set(tmp_path / "labelled", [plain], [Image.open(image)])
+    for options, accuracy in (((), 0), (("--no-language-model",), 1)):
+        assert json.loads(cli("eval", "b.onnx", labelled, "--json", *options).stdout)["pooled"]["accuracy"] == accuracy
 
     checkpoint = tmp_path / "c.safetensors"
     stored = Checkpoint.load(digit_run / "checkpoints" / "best.safetensors")

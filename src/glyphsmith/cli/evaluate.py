@@ -10,6 +10,7 @@ from glyphsmith.cli.shared import (
     Assignments,
     Data,
     Format,
+    LanguageModel,
     Lexicon,
     Model,
     Pattern,
@@ -42,6 +43,7 @@ def command(
     allow: Allow = None,
     pattern: Pattern = None,
     lexicon: Lexicon = None,
+    language_model: LanguageModel = True,
     data_format: Format = None,
     assignments: Assignments = None,
 ) -> None:
@@ -58,6 +60,7 @@ def command(
         allow=allow,
         pattern=pattern,
         lexicon=lexicon,
+        language_model=language_model,
         settings=settings_from(assignments, data_format),
     )
     if as_json:

@@ -71,6 +71,7 @@ def evaluate(
     lexicon: Lexicon | None = None,
     settings: Mapping[str, Any] | None = None,
     whole: bool | None = None,
+    language_model: bool = True,
 ) -> Evaluation:
     """Score a model on one or more data sets, each alone and all pooled.
 
@@ -79,8 +80,8 @@ def evaluate(
 
     Scoring is strict unless `ignore_case` or `alnum` (letters and digits only) is set. `predictions`
     names a .jsonl or .csv file for every label with its reading, and `results` a folder for one such .jsonl
-    for each set. `report` names an HTML file. `allow`, `pattern`, `lexicon` and `whole` are as for
-    `Reader`, and `settings` say how to read the data. Whole images get their precision and recall in `whole`.
+    for each set. `report` names an HTML file. `allow`, `pattern`, `lexicon`, `whole` and `language_model` are
+    as for `Reader`, and `settings` say how to read the data. Whole images get their scores in `whole`.
     """
     paths = as_paths(data)
     if not paths:
@@ -90,7 +91,7 @@ def evaluate(
     if lexicon is not None and not isinstance(lexicon, str | os.PathLike):
         lexicon = list(lexicon)
     constraint = constraint_from(allow, pattern, lexicon)
-    opened, data_settings = ModelFile(model).constrained(constraint), load_data_settings(settings)
+    opened, data_settings = ModelFile(model).constrained(constraint, language_model), load_data_settings(settings)
     inputs = [
         *paths,
         opened.path,
