@@ -180,6 +180,15 @@ def test_mini_gets_more_rows_for_small_text_that_has_the_detail_and_the_time(tmp
     assert plan_for(data, load_base("mini"), time=time)[0].spec.preprocessing.height == height
 
 
+@pytest.mark.parametrize(
+    ("size", "time", "stretch"), [((200, 100), 120, 1.4), ((350, 100), 120, 1), ((200, 100), 1, 1)]
+)
+def test_whole_plates_get_more_columns_with_their_rows_and_lines_do_not(tmp_path, size, time, stretch):
+    labels = random_labels(8, length=7)
+    data = write_set(tmp_path / "data", labels, [draw(label, size) for label in labels])
+    assert plan_for(data, load_base("mini"), time=time)[0].spec.preprocessing.stretch == stretch
+
+
 def test_a_new_attention_network_is_augmented_only_if_it_will_meet_its_labels_often(digits):
     hurried, usual, ample = (plan_for(digits, recipe="satrn", time=time)[0].settings.augment for time in (1, 20, 600))
     assert 0 == hurried < usual < ample == 1

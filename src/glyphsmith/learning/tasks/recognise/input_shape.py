@@ -24,6 +24,7 @@ _CHOSEN = Preprocessing.model_fields.keys() - {"stretch", "min_width", "max_widt
 # For each character of a long label, so that a decoder can tell neighbours apart.
 _LEAST_COLUMNS = 8
 _MOST_STRETCH, _LINE_CHARACTERS, _MOST_SQUEEZED = 1.5, 20, 0.75
+_COMPACT_ASPECT, _MOST_STRETCH_IF_COMPACT = 3, 1.4
 # Straightening enlarges a line, which then has more columns than it needs. The stretch takes some of them back.
 _LEAST_FOR_ENLARGED = 0.8
 
@@ -85,7 +86,8 @@ def height_for(train: Sequence[CheckedSample], traits: Traits, can_afford_height
     when the images have the detail to fill it; and when the budget still allows many passes over the labels.
     """
     has_small_text = _character_aspects(train) < 0.45
-    heights, is_compact = np.array([item.height for item in train]), np.array([item.aspect < 3 for item in train])
+    heights = np.array([item.height for item in train])
+    is_compact = np.array([item.aspect < _COMPACT_ASPECT for item in train])
     chosen = traits.heights[0]
     for higher in traits.heights[1:]:
         if not can_afford_height or np.mean(has_small_text & (heights > chosen)) <= 0.25:
@@ -136,6 +138,10 @@ def with_fitted_widths(
     # Not so a page's lines, whose reading takes most of its time.
     is_loose = settings.whole and np.median([len(item.sample.label) for item in train]) < _LINE_CHARACTERS
     most = max(1, _MOST_STRETCH * traits.heights[0] / spec.preprocessing.height) if is_loose else 1
+    # A whole plate, or the like, has a taller input for its narrow characters, and needs columns as much as rows.
+    is_compact = np.median([item.aspect for item in train]) < _COMPACT_ASPECT
+    if is_compact and spec.preprocessing.height > traits.heights[0] and not settings.whole:
+        most = _MOST_STRETCH_IF_COMPACT
     if spec.preprocessing.straighten and not has_few_labels:
         most = max(band, _LEAST_FOR_ENLARGED)
     # It takes many labels to teach a base squeezed characters.

@@ -105,7 +105,8 @@ def derive_plan(
     growth = speed * min(4.0, math.sqrt(max(1.0, time_share * (budget.seconds or 0) / _SHORT_RUN_SECONDS)))
     batch_columns, output_factor = traits.batch_columns * growth, traits.head.rate_factor
     frozen_stages = traits.frozen_stages
-    if adapts and not is_new_script and (budget.seconds or math.inf) * speed <= _HURRIED_SECONDS:
+    is_hurried = adapts and not is_new_script and (budget.seconds or math.inf) * speed <= _HURRIED_SECONDS
+    if is_hurried:
         batch_columns, output_factor, frozen_stages = batch_columns / 2, _HURRIED_OUTPUT_FACTOR, _HURRIED_FROZEN_STAGES
     measured, _ = as_straightened(split.measured, spec.preprocessing)
     typical_width = float(np.median([spec.preprocessing.width_for(item.aspect) for item in measured]))
@@ -122,7 +123,9 @@ def derive_plan(
         "warmup_steps": 30 if budget.steps is None else min(30, budget.steps // 5),
         # A base already finds where characters lie, even in a script that it has never seen.
         "guide_steps": 0 if can_read else traits.head.guide_steps,
-        "augment": augment_at(repetition) if base else _augment_from_nothing(spec, seconds_per_character, speed),
+        "augment": augment_at(repetition, is_hurried)
+        if base
+        else _augment_from_nothing(spec, seconds_per_character, speed),
         # A mirrored letter, digit or arrow is another one. Photographs of things bear mirroring.
         "flip": settings.augmentation == "photo" and not any(map(_ONE_SIDED.search, spec.alphabet)),
         "blank_share": _blank_share(spec, labels),

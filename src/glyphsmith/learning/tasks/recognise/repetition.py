@@ -10,6 +10,7 @@ import numpy as np
 BALANCED = 1.0
 _CHARACTERS_FOR_A_SECOND = 150
 _FEW_CHARACTERS, _REPETITION_FOR_MIX = 2000, 20
+_HURRIED_AUGMENT_FACTOR = 1.4
 # Repetitions, and the factor for the rate at each. Where it is level, dropout grows instead.
 _RATE_BY_REPETITION = (0.177, 2.44, 16, 64), (2, 0.7, 0.7, 1 / 3)
 
@@ -23,8 +24,12 @@ def rate_factor_at(repetition: float) -> float:
     return math.exp(np.interp(math.log(repetition), *np.log(_RATE_BY_REPETITION)))
 
 
-def augment_at(repetition: float) -> float:
-    return round(min(1.5, max(0.6, math.pow(repetition, 0.25))), 1)
+def augment_at(repetition: float, is_hurried: bool) -> float:
+    """A hurried run's output layer learns so fast that it needs more variety."""
+    strength = max(0.6, math.pow(repetition, 0.25))
+    if is_hurried:
+        strength *= _HURRIED_AUGMENT_FACTOR
+    return round(min(1.5, strength), 1)
 
 
 def dropout_at(repetition: float, needs_every_channel: bool) -> dict[str, float]:
