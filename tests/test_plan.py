@@ -22,6 +22,7 @@ from glyphsmith.learning.nets.bases import load_base
 from glyphsmith.learning.nets.network import Network
 from glyphsmith.learning.tasks.recognise.batches import Batches, Crops
 from glyphsmith.learning.tasks.recognise.plan import derive_plan
+from glyphsmith.learning.tasks.recognise.repetition import augment_at
 from glyphsmith.learning.tasks.recognise.widths import fit_widths
 
 CPU = Device("cpu", "float32")
@@ -129,13 +130,18 @@ def test_a_gpu_is_taken_when_torch_reports_one(monkeypatch, capability, has_mps,
 def test_mini_is_more_careful_the_more_often_it_meets_its_labels(digits):
     hurried, usual, ample = (plan_for(digits, load_base("mini"), time=time)[0] for time in (1, 10, 120))
     assert hurried.settings.learning_rate > usual.settings.learning_rate > ample.settings.learning_rate
-    assert hurried.settings.augment < usual.settings.augment < ample.settings.augment
+    assert hurried.settings.augment < ample.settings.augment
     assert 0 == hurried.settings.dropout < usual.settings.dropout < ample.spec.architecture.options["dropout"]
     tall = plan_for(digits, load_base("mini"), time=120, height=48, dropout=0.3)[0].settings
     assert (ample.settings.channel_dropout, tall.channel_dropout, tall.dropout) == (0.2, 0, 0.3)
     assert [plan.settings.synth_share for plan in (hurried, usual, ample)] == [0, 0, 0.3]
     assert plan_for(digits, load_base("mini"), time=120, synth_share=0)[0].mix is None
     assert plan_for(digits, time=120)[0].mix is None
+
+
+def test_augmentation_grows_with_repetition_and_in_a_hurry_up_to_a_limit():
+    assert [augment_at(repetition, is_hurried=False) for repetition in (0.01, 1, 100)] == [0.6, 1, 1.5]
+    assert [augment_at(repetition, is_hurried=True) for repetition in (0.01, 1, 100)] == [0.8, 1.4, 1.5]
 
 
 def test_tiny_learns_at_a_higher_rate_and_keeps_its_channels(digits):

@@ -115,6 +115,7 @@ def derive_plan(
     batch_size = max(len(settings.shares), min(batch_size, max(len(labels), len(split.train))))
     has_few_channels = ENCODERS[spec.architecture.name].has_few_channels(spec.architecture.options)
     rate_factor = _rate_factor(growth, repetition, is_new_script, has_few_channels)
+    augment = augment_at(repetition, is_hurried) if base else _augment_from_nothing(spec, seconds_per_character, speed)
     derived = {
         "accumulate": math.ceil(batch_size / processes / traits.most_at_once),
         "learning_rate": float(f"{traits.learning_rate * rate_factor:.2g}"),
@@ -123,9 +124,7 @@ def derive_plan(
         "warmup_steps": 30 if budget.steps is None else min(30, budget.steps // 5),
         # A base already finds where characters lie, even in a script that it has never seen.
         "guide_steps": 0 if can_read else traits.head.guide_steps,
-        "augment": augment_at(repetition, is_hurried)
-        if base
-        else _augment_from_nothing(spec, seconds_per_character, speed),
+        "augment": augment,
         # A mirrored letter, digit or arrow is another one. Photographs of things bear mirroring.
         "flip": settings.augmentation == "photo" and not any(map(_ONE_SIDED.search, spec.alphabet)),
         "blank_share": _blank_share(spec, labels),
