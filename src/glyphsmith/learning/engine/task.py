@@ -15,7 +15,7 @@ NetworkT = TypeVar("NetworkT", bound=Trainable)
 BatchT = TypeVar("BatchT")
 
 # With fewer targets, the best of ten validations is often an early, half-trained model that had luck.
-_FEW_TARGETS, _VERY_FEW_TARGETS = 1000, 200
+_FEW_TARGETS = 1000
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,12 @@ class Validation:
     has_loss: bool = True
 
     def trails_by_chance(self, best: Result) -> bool:
-        """Whether the data is little, and `best` leads by at most the standard deviation of the errors' difference.
+        """Whether the data is little, and `best` leads by at most two standard deviations of the errors' difference.
 
-        Where it is very little, the best of several validations often leads by twice that.
+        One would be too few, since `best` is the luckiest of several, and a sample's errors come together.
         """
         errors, fewest = (round(result.error * self.targets) for result in (self.pooled, best))
-        deviations = 2 if self.targets < _VERY_FEW_TARGETS else 1
-        return self.targets < _FEW_TARGETS and errors - fewest <= deviations * math.sqrt(errors + fewest)
+        return self.targets < _FEW_TARGETS and errors - fewest <= 2 * math.sqrt(errors + fewest)
 
 
 class Task(ABC, Generic[NetworkT, BatchT]):
