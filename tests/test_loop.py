@@ -133,9 +133,8 @@ def test_the_schedules(settings, progress, step, factor):
         pytest.param(2000, [50, 6, 7, 9], 2, id="the fewest errors"),
         pytest.param(2000, [50, 6, 6, 9], 4, id="then the lower loss"),
         pytest.param(120, [50, 6, 7, 9], 6, id="the last, if a small set cannot tell"),
-        pytest.param(400, [50, 6, 7, 11], 2, id="but not if it can"),
-        pytest.param(120, [50, 6, 7, 11], 6, id="very little data needs a clearer lead"),
-        pytest.param(120, [50, 6, 7, 16], 2, id="such as this"),
+        pytest.param(400, [50, 6, 7, 15], 6, id="even with a lead of nearly two deviations"),
+        pytest.param(400, [50, 6, 7, 16], 2, id="but not with a clearer one"),
         pytest.param(120, [8, 6, 7, 9], 2, id="nor if the start was better"),
     ],
 )
