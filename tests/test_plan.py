@@ -130,7 +130,7 @@ def test_a_gpu_is_taken_when_torch_reports_one(monkeypatch, capability, has_mps,
 def test_mini_is_more_careful_the_more_often_it_meets_its_labels(digits):
     hurried, usual, ample = (plan_for(digits, load_base("mini"), time=time)[0] for time in (1, 10, 120))
     assert hurried.settings.learning_rate > usual.settings.learning_rate > ample.settings.learning_rate
-    assert hurried.settings.augment < ample.settings.augment
+    assert hurried.settings.augment < usual.settings.augment == ample.settings.augment == 1.5
     assert 0 == hurried.settings.dropout < usual.settings.dropout < ample.spec.architecture.options["dropout"]
     tall = plan_for(digits, load_base("mini"), time=120, height=48, dropout=0.3)[0].settings
     assert (ample.settings.channel_dropout, tall.channel_dropout, tall.dropout) == (0.2, 0, 0.3)
@@ -142,6 +142,12 @@ def test_mini_is_more_careful_the_more_often_it_meets_its_labels(digits):
 def test_augmentation_grows_with_repetition_and_in_a_hurry_up_to_a_limit():
     assert [augment_at(repetition, is_hurried=False) for repetition in (0.01, 1, 100)] == [0.6, 1, 1.5]
     assert [augment_at(repetition, is_hurried=True) for repetition in (0.01, 1, 100)] == [0.8, 1.4, 1.5]
+
+
+def test_a_very_short_run_is_augmented_more_than_one_that_meets_its_labels_as_often(digits):
+    # A budget in steps is never hurried, and 20 steps count as a second.
+    hurried, unhurried = (plan_for(digits, load_base("mini"), **budget)[0] for budget in ({"time": 1}, {"steps": 20}))
+    assert hurried.settings.augment == pytest.approx(1.4 * unhurried.settings.augment, abs=0.1)
 
 
 def test_tiny_learns_at_a_higher_rate_and_keeps_its_channels(digits):
