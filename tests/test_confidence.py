@@ -72,9 +72,8 @@ def test_the_fit_stays_sensible_on_tiny_or_one_sided_data(probabilities, right):
 
 
 def predictions(*groups):
-    return [
-        Prediction("", "", "", "", confidence, right, None) for count, confidence, right in groups for _ in range(count)
-    ]
+    rows = [(confidence, right) for count, confidence, right in groups for _ in range(count)]
+    return [Prediction("", f"{number}.png", "", "", *row, None) for number, row in enumerate(rows)]
 
 
 @pytest.mark.parametrize(
@@ -85,14 +84,55 @@ def predictions(*groups):
         # Clopper and Pearson's bound allows 4 mistakes in 1,000 at 99%, and 38 at 95%.
         ([(996, 0.9, True), (4, 0.9, False)], [0.9, 0.9], "100% of crops"),
         ([(995, 0.9, True), (5, 0.9, False)], [None, 0.9], "No confidence is high enough"),
-        ([(500, 0.99999, True), (462, 0.6, True), (38, 0.6, False)], [0.9999, 0.6], "--min-confidence 0.9999"),
-        ([(500, 0.99, True), (461, 0.6, True), (39, 0.6, False)], [0.99, 0.99], "50% of crops"),
+        # Fewer, where a second threshold is a second chance.
+        ([(500, 0.99999, True), (464, 0.6, True), (36, 0.6, False)], [0.9999, 0.6], "--min-confidence 0.9999"),
+        ([(500, 0.99, True), (462, 0.6, True), (38, 0.6, False)], [0.99, 0.99], "50% of crops"),
     ],
 )
 def test_a_threshold_is_stated_only_when_a_lower_bound_bears_it_out(groups, thresholds, said):
     found = acceptance(predictions(*groups))
     assert [own.threshold for own in found] == thresholds
     assert said in found[0].describe()
+
+
+def simulated(chances_of_error, trials, texts_in_image=1):
+    """The result for 95% in each trial. The surest reading comes first, and an image's texts fail together."""
+    rng, images = np.random.default_rng(0), len(chances_of_error)
+    confidences = np.linspace(0.999, 0.3, images).tolist()
+    either = [
+        [[Prediction("", f"{at}.png", "", "", confidence, right, None)] * texts_in_image for right in (True, False)]
+        for at, confidence in enumerate(confidences)
+    ]
+    for are_wrong in (rng.random((trials, images)) < chances_of_error).tolist():
+        yield acceptance([row for rows, is_wrong in zip(either, are_wrong, strict=True) for row in rows[is_wrong]])[1]
+
+
+@pytest.mark.parametrize(
+    ("chances_of_error", "texts_in_image"),
+    [
+        pytest.param(np.full(600, 0.051), 1, id="94.9% at every threshold"),
+        pytest.param(np.tile([0.2, 0.002, 0.001, 0.001], 50), 1, id="mistakes in bursts"),
+        pytest.param(np.full(80, 0.051), 5, id="pages whose lines fail together"),
+    ],
+)
+def test_a_precision_that_does_not_hold_is_vouched_for_in_at_most_one_trial_of_20(chances_of_error, texts_in_image):
+    vouched = [own.threshold is not None for own in simulated(chances_of_error, 1500, texts_in_image)]
+    assert np.mean(vouched) <= 0.05
+
+
+@pytest.mark.parametrize(
+    ("chances_of_error", "least_share"),
+    [(np.full(600, 0.02), 0.95), (np.linspace(0, 1, 300) ** 8, 0.75)],
+    ids=["98% at every threshold", "95% holds for the surest 90%"],
+)
+def test_a_precision_that_holds_is_vouched_for_with_most_readings(chances_of_error, least_share):
+    assert np.mean([own.share for own in simulated(chances_of_error, 100)]) >= least_share
+
+
+def test_the_lines_of_a_few_pages_are_too_few_samples():
+    (found,) = simulated(np.zeros(3), 1, texts_in_image=124)
+    assert (found.threshold, found.samples) == (None, 3)
+    assert "59 or more images" in found.describe("texts")
 
 
 def test_crops_without_text_are_not_read_with_confidence(digit_run):

@@ -38,7 +38,10 @@ class SetResult(Record):
 
 
 class Acceptance(Record):
-    """Readings from `threshold` up, a `share` of all, are right with at least this `precision`, by a lower bound."""
+    """Readings from `threshold` up, a `share` of all, are right with at least this `precision`, by a lower bound.
+
+    `samples` counts images, however many texts each has.
+    """
 
     precision: float
     threshold: float | None
@@ -51,7 +54,7 @@ class Acceptance(Record):
         if self.threshold is not None:
             return f"At {aim}, {self.share:.0%} of {things} can be accepted: `--min-confidence {self.threshold:g}`."
         if self.samples < self.samples_needed:
-            return f"There are too few samples to vouch for {aim}, which takes {self.samples_needed} or more."
+            return f"There are too few samples to vouch for {aim}, which takes {self.samples_needed} or more images."
         return f"No confidence is high enough to vouch for {aim} on these samples."
 
 

@@ -17,7 +17,7 @@ from glyphsmith._version import __version__
 from glyphsmith.core.messages import count, duration, visible
 from glyphsmith.data.sample import Problem, Row, Sample
 from glyphsmith.data.whole_images import WholeImage
-from glyphsmith.evaluation.acceptance import acceptance, cuts
+from glyphsmith.evaluation.acceptance import Cut, acceptance, cuts
 from glyphsmith.evaluation.mistakes import Marked, by_length, confusions, differences, lacked_symbols
 from glyphsmith.evaluation.predictions import Prediction, score_predictions
 from glyphsmith.evaluation.summary import Summary, WholeSuspect
@@ -56,6 +56,26 @@ class Card:
         boxes = (suspect.points, None) if suspect.label else (None, suspect.points)
         marked = differences(suspect.label, suspect.text, Protocol())
         return cls(image.name, picture_with_boxes(image.load(), *boxes), *marked, f"score {suspect.score:.1f}")
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What a threshold on the confidence accepts, out of all `rows`, and how much of that is wrong."""
+
+    chart: charts.Chart
+    table: list[Cut]
+    rows: int
+
+    @classmethod
+    def of(cls, predicted: Sequence[Prediction], things: str) -> "Coverage":
+        curve = cuts(predicted)
+        thinned = curve[:: -max(1, len(curve) // _CURVE_POINTS)][::-1]
+        points = [(100 * cut.accepted / len(predicted), 100 * cut.wrong / cut.accepted) for cut in thinned]
+        chart = charts.line_chart(
+            "Wrong among the accepted", {"Surest first": points}, unit="%", x_title=f"% of {things} accepted"
+        )
+        table = {least: cut for least in _THRESHOLDS for cut in curve if cut.threshold >= least}
+        return cls(chart, [cut._replace(threshold=least) for least, cut in table.items()], len(predicted))
 
 
 def shared_root(samples: Iterable[Sample]) -> str:
@@ -108,8 +128,6 @@ def render_report(
         key=lambda pair: -compare(pair[1].label, pair[1].text, protocol).character_errors,
     )
     mapped = [*wrong[:1], *(pair for pair in read[:100] if pair[1].right), *wrong[1:]][:_MAPPED_CROPS]
-    confused, curve = confusions(predicted, protocol), cuts(predicted)
-
     root, by_set = shared_root(row for row, _ in read), defaultdict(list)
     for prediction in predicted:
         by_set[prediction.data].append(prediction)
@@ -127,7 +145,7 @@ def render_report(
         spec=model.spec,
         protocol=protocol,
         scores=score_predictions(predicted, protocol),
-        acceptance=acceptance(predicted),
+        acceptance=summary.acceptance if summary else acceptance(predicted),
         sets={name: score_predictions(of_set, protocol) for name, of_set in by_set.items()},
         unusable=len(predicted) - len(read),
         next_steps=next_steps,
@@ -135,10 +153,9 @@ def render_report(
         wrong=len(wrong),
         mistakes=cards(worst[:_MOST_MISTAKES]),
         suspects=cards(suspects),
-        confusions=confused[:_MOST_CONFUSIONS],
+        confusions=confusions(predicted, protocol)[:_MOST_CONFUSIONS],
         lengths={} if protocol.whole else by_length(predicted, protocol),
-        coverage=_coverage(curve, len(predicted)),
-        thresholds=[(least, *cut[1:]) for least in _THRESHOLDS for cut in [c for c in curve if c[0] >= least][-1:]],
+        coverage=Coverage.of(predicted, "crops"),
         attention=[(prediction, maps) for sample, prediction in mapped if (maps := attention_maps(model, sample))],
         problems=problems,
     )
@@ -198,11 +215,3 @@ def training_curves(summary: Summary, protocol: Protocol, wrong: str) -> list[ch
         charts.line_chart("Validation errors", errors, summary.best_step, unit="%"),
         charts.line_chart("Loss" if protocol.whole else "Loss for each character", losses, summary.best_step),
     ]
-
-
-def _coverage(curve: Sequence[tuple[float, int, int]], samples: int) -> charts.Chart:
-    thinned = curve[:: -max(1, len(curve) // _CURVE_POINTS)][::-1]
-    points = [(100 * accepted / samples, 100 * wrong / accepted) for _, accepted, wrong in thinned]
-    return charts.line_chart(
-        "Wrong among the accepted", {"Surest first": points}, unit="%", x_title="% of crops accepted"
-    )

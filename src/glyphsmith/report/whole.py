@@ -118,7 +118,7 @@ def render_whole_report(
         has_locator=model.spec.locator is not None,
         protocol=protocol,
         scores=results.scores(protocol),
-        acceptance=acceptance(results.predicted),
+        acceptance=summary.acceptance if summary else acceptance(results.predicted),
         next_steps=next_steps,
         charts=training_curves(summary, protocol, "Texts missed or misread") if summary else [],
         sections=sections,
