@@ -5,10 +5,10 @@ import shutil
 
 import numpy as np
 import pytest
-from crops import draw, random_labels, write_set
+from crops import draw, random_labels, scene, without_boxes, write_scenes, write_set
 from frames import decoder, frames
 from PIL import ImageFilter
-from trained import json_lines
+from trained import QUICK, json_lines
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
@@ -140,6 +140,39 @@ def test_crops_without_text_are_not_read_with_confidence(digit_run):
     blanks = [rng.normal(rng.uniform(0, 255), spread, (32, 80)).clip(0, 255).astype(np.uint8) for spread in range(50)]
     readings = glyphsmith.Reader(digit_run).read_many(blanks)
     assert sum(bool(own.text) and own.confidence > 0.5 for own in readings) <= 1
+
+
+@pytest.mark.parametrize("is_trained", [False, True])
+def test_finding_nothing_is_doubted_where_no_label_was_empty(is_trained, whole_run, tmp_path, cli):
+    photo = scene([("4825", (70, 45, 0))], size=(240, 180))
+    photo.filter(ImageFilter.GaussianBlur(30)).save(tmp_path / "blurred.png")
+    photo.point(lambda grey: grey // 128).save(tmp_path / "dark.png")
+    result = cli("read", whole_run if is_trained else "mini", ".", "--whole", "--json", "--min-confidence", 0.1)
+    assert [(row["text"], row["confidence"], row["review"]) for row in json_lines(result.stdout)] == [("", 0, True)] * 2
+
+
+def calibrated_on(valid, scenes, whole_run):
+    """A model with the weights of that run."""
+    options = {"whole": True, "base": whole_run, "steps": 0, "settings": QUICK, "progress": False}
+    return glyphsmith.train(scenes, valid.with_name("run"), valid=valid, **options).model
+
+
+def test_finding_nothing_is_trusted_where_labelled_images_were_empty(whole_run, scenes, tmp_path):
+    valid = write_scenes(tmp_path / "valid", 8, seed=1)
+    with (valid / "labels.jsonl").open("a") as labels:
+        for number in range(12):
+            scene([], size=(240 + number, 180)).save(valid / f"empty{number}.png")
+            labels.write(json.dumps({"file": f"empty{number}.png", "regions": []}) + "\n")
+    reading = glyphsmith.Reader(calibrated_on(valid, scenes, whole_run)).read(scene([], size=(240, 180)))
+    assert (reading.text, 0.8 < reading.confidence < 0.95) == ("", True)
+
+
+def test_texts_without_boxes_count_for_the_calibration_also_where_they_were_misread(whole_run, scenes, tmp_path):
+    misread = dict(enumerate(random_labels(8, seed=5)))
+    valid = without_boxes(write_scenes(tmp_path / "boxed", 16, seed=1), tmp_path / "valid", relabel=misread)
+    model = calibrated_on(valid, scenes, whole_run)
+    assert glyphsmith.info(model)["calibration"]["samples"] == 16
+    assert glyphsmith.Reader(model, whole=False).read(draw("4071")).confidence < 0.8
 
 
 def test_a_run_suggests_the_pattern_that_its_labels_share(digit_run):

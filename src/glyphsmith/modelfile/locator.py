@@ -54,6 +54,7 @@ class LocatorSpec(BaseModel):
     `trained_size` is the usual size of the training images. The embedded locator, which finds any text, has none.
     A text is cut out with `margins` along and across it, in text heights. `calibration` is for regions' confidences.
     `further_odds` scales the odds of every find but an image's likeliest. It is low where those were often false.
+    `empty_confidence` is the probability that an image in which nothing is found has no text. Unmeasured, it is 0.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -68,6 +69,7 @@ class LocatorSpec(BaseModel):
     further_odds: float = Field(1.0, gt=0, le=1)
     order: OrderRules = OrderRules()
     calibration: Calibration | None = None
+    empty_confidence: float | None = Field(None, ge=0, le=1)
 
 
 class LocatorGraph(Protocol):

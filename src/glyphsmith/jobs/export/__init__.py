@@ -123,7 +123,10 @@ def export(
     constraint = asked or stored_constraint or checkpoint.spec.constraint or _constraint_in_settings(folder)
     model = model.changed(constraint=constraint)
     run_data = reload_data(folder, data, fitted) if int8 or data else None
-    if not rapidocr and (fitted.calibration is None or fitted.shapes is None or constraint != fitted.constraint):
+    lacks_fit = None in (fitted.calibration, fitted.shapes) or (
+        fitted.locator and fitted.locator.empty_confidence is None
+    )
+    if not rapidocr and (lacks_fit or constraint != fitted.constraint):
         run_data = run_data or _data_if_there(folder, fitted)
         if run_data:
             model = calibrated(model, run_data.settings, run_data.split)

@@ -92,6 +92,9 @@ class WholeReading:
         """Its confidence is that all its regions are right, and that nothing else was wanted."""
         regions = tuple(map(self.region_of, self.in_order(candidates)))
         confidence = math.prod(region.confidence for region in regions)
+        if not regions:
+            # A dark or blurred text leaves no candidate to be doubted.
+            confidence = self._locator.empty_confidence or 0.0
         confidence *= math.prod(1 - candidate.wanted for candidate in candidates if not candidate.is_kept)
         return Reading("\n".join(region.text for region in regions), confidence, regions=regions)
 
