@@ -13,6 +13,7 @@ from pathlib import Path
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.messages import log
 from glyphsmith.core.settings.schema import DataSettings
+from glyphsmith.data.relatives import KeepTogether, tie
 from glyphsmith.data.sample import Problem, Sample
 from glyphsmith.data.source import Source, log_notes, read_source
 from glyphsmith.media.loading import load_grey_or_rgb
@@ -62,13 +63,14 @@ def check_sets(
     *,
     may_sample: bool = False,
     by_page: bool = False,
+    keep_together: KeepTogether = "none",
     keep_outside_charset: bool = False,
 ) -> list[CheckedSet]:
-    """With `may_sample`, most images of large data stay unopened. `by_page` is as for the split that follows."""
+    """With `may_sample`, most images of large data stay unopened. The next two are as for the split that follows."""
     sources = [read_source(path, settings, keep_outside_charset) for path in paths]
     total = sum(len(source.rows) for source in sources)
     share = OPENED_OF_LARGE / total if may_sample and total > LARGE else 1.0
-    return [_check_set(source, number, share, by_page) for number, source in enumerate(sources)]
+    return [_check_set(source, number, share, by_page, keep_together) for number, source in enumerate(sources)]
 
 
 def refuse_if_mostly_bad(problems: Sequence[Problem], usable: int, what: str) -> None:
@@ -78,10 +80,10 @@ def refuse_if_mostly_bad(problems: Sequence[Problem], usable: int, what: str) ->
         )
 
 
-def _check_set(source: Source, number: int, share: float, by_page: bool) -> CheckedSet:
+def _check_set(source: Source, number: int, share: float, by_page: bool, keep_together: KeepTogether) -> CheckedSet:
     rows = source.rows
     samples = [row for row in rows if isinstance(row, Sample)]
-    chosen = _chosen(samples, share, by_page)
+    chosen = _chosen(samples, share, by_page, keep_together)
     notes: list[str] = []
     opened = {id(sample): _open_sample(sample, number, notes) for sample in chosen}
     log_notes(notes)
@@ -102,8 +104,8 @@ def _check_set(source: Source, number: int, share: float, by_page: bool) -> Chec
     return checked
 
 
-def _chosen(samples: list[Sample], share: float, by_page: bool) -> list[Sample]:
-    """By a hash of each group, page or name, so that the choice holds as data is added. The first two go whole."""
+def _chosen(samples: list[Sample], share: float, by_page: bool, keep_together: KeepTogether) -> list[Sample]:
+    """By a hash of each group, page or name, so that the choice holds as data is added. Relatives go together."""
     if share >= 1 or not samples:
         return samples
     keys = []
@@ -111,6 +113,8 @@ def _chosen(samples: list[Sample], share: float, by_page: bool) -> list[Sample]:
         file_name = sample.name[sample.name.replace("\\", "/").rfind("/") + 1 :]
         page = sample.page if by_page else None
         keys.append(zlib.crc32((sample.group or page or file_name).encode(errors="replace")))
+    if keep_together != "none":
+        keys = [key or 0 for key in tie(keys, samples, keep_together)]
     last = heapq.nsmallest(max(100, round(share * len(samples))), keys)[-1]
     return [sample for sample, key in zip(samples, keys, strict=True) if key <= last]
 

@@ -16,6 +16,7 @@ from glyphsmith.data.discovery import discover
 from glyphsmith.data.formats import FILE_FORMATS, IMAGE_FORMATS
 from glyphsmith.data.formats.boxes import BOX_FORMATS, read_boxes
 from glyphsmith.data.regions import Entry
+from glyphsmith.data.relatives import restore_marked
 from glyphsmith.data.sample import Context, NoTextsError, Problem, Row, Sample
 from glyphsmith.text.alphabet import normalise, trimmed
 
@@ -85,7 +86,9 @@ def read_source(path: Path, settings: DataSettings, keep_outside_charset: bool =
     log_reading(path, context, notes)
     if not rows:
         raise RefusedError(f"The list of labels in {path} is empty. Give data with at least one labelled image.")
-    samples = (row for row in rows if isinstance(row, Sample))
+    samples = [row for row in rows if isinstance(row, Sample)]
+    for sample in samples:
+        restore_marked(sample)
     if settings.group_column and not any(sample.group for sample in samples):
         raise RefusedError(
             f"No sample of {path} has a group `{settings.group_column}`. Name a column of its labels, "

@@ -1,7 +1,7 @@
 """Holding samples out for validation, by a hash of the image, of the page that it was cut from, or of its group.
 
-A sample's side follows from that hash alone, not from its name, its label, the seed or the other
-samples. So the split stays put as labels are added, and identical images stay together.
+A sample's side follows from that hash, not from the seed or the order of the samples. So the split stays put as labels
+are added, and identical images stay together. Samples that are `relatives` go by the hash of one of them.
 """
 
 from collections import Counter
@@ -13,6 +13,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
 from glyphsmith.data.box_crops import is_found
 from glyphsmith.data.checking import CheckedSample, digest_of
+from glyphsmith.data.relatives import KeepTogether, tie
 from glyphsmith.data.sample import Problem, files_of
 from glyphsmith.data.unlabelled import Unlabelled
 from glyphsmith.data.whole_images import TextBox, WholeImage
@@ -146,7 +147,7 @@ def _has_enough_pages(samples: Sequence[CheckedSample]) -> bool:
     return pages >= FEWEST_PAGES
 
 
-def _keys(samples: Sequence[CheckedSample], by_page: bool) -> list[int | None]:
+def _keys(samples: Sequence[CheckedSample], by_page: bool, keep_together: KeepTogether) -> list[int | None]:
     """The hash that decides each sample's side, or None for an image that has not been opened."""
     # A crop that is a copy of a page's line goes with that page.
     page_of = {item.digest: item.sample.page for item in samples if by_page and item.sample.page}
@@ -156,29 +157,21 @@ def _keys(samples: Sequence[CheckedSample], by_page: bool) -> list[int | None]:
         if unit is None and by_page:
             unit = item.sample.page or page_of.get(item.digest)
         keys.append(item.digest if unit is None or item.digest is None else digest_of(unit.encode(errors="replace")))
-    return _tie_copies(keys, samples)
+    return tie(keys, [item.sample for item in samples], keep_together)
 
 
-def _tie_copies(keys: list[int | None], samples: Sequence[CheckedSample]) -> list[int | None]:
-    """Copies of one line, in whatever form, take the lowest key among them. So do the groups that they lie in."""
-    lower: dict[int, int] = {}
-
-    def lowest(key: int) -> int:
-        while key in lower:
-            key = lower[key]
-        return key
-
-    first_of: dict[str, int] = {}
-    for key, item in zip(keys, samples, strict=True):
-        if key is not None and item.sample.origin:
-            low, high = sorted(map(lowest, (key, first_of.setdefault(item.sample.origin, key))))
-            if low != high:
-                lower[high] = low
-    return [None if key is None else lowest(key) for key in keys]
+def shares_codes(samples: Sequence[CheckedSample]) -> bool:
+    """Whether some stay together only for their texts."""
+    return _keys(samples, False, "codes") != _keys(samples, False, "copies")
 
 
 def split_by_hash(
-    samples: Sequence[CheckedSample], valid_share: float, wanted: int | None = None, *, by_page: bool = False
+    samples: Sequence[CheckedSample],
+    valid_share: float,
+    wanted: int | None = None,
+    *,
+    by_page: bool = False,
+    keep_together: KeepTogether = "none",
 ) -> Split:
     """Only opened images are held out: a share of them, or else the `wanted` number.
 
@@ -187,12 +180,15 @@ def split_by_hash(
     if len({item.digest for item in samples} - {None}) < FEWEST_TO_SPLIT:
         return Split(list(samples), [item for item in samples if item.digest is not None])
     by_page = by_page and _has_enough_pages(samples)
-    keys = _keys(samples, by_page)
+    keys = _keys(samples, by_page, keep_together)
     images = {(key, item.digest) for key, item in zip(keys, samples, strict=True) if key is not None}
     sizes = Counter(key for key, _ in images)
     unopened = keys.count(None)
     if len(sizes) == 1 and not unopened:
-        raise RefusedError("All samples are in one group, so none can be held out. Add data, or unset `group_column`.")
+        raise RefusedError(
+            "All samples are in one group, or are copies of one image, so none can be held out. "
+            "Add data, name some with --valid, or unset `group_column`."
+        )
     # The opened images stand for all, and half of them must stay to show what training will meet.
     share = min(0.5, valid_share * len(keys) / (len(keys) - unopened)) if unopened else valid_share
     if wanted and wanted >= len(images):
@@ -214,9 +210,11 @@ def split_by_hash(
     )
 
 
-def folds_by_hash(samples: Sequence[CheckedSample], folds: int, *, by_page: bool = False) -> list[list[CheckedSample]]:
+def folds_by_hash(
+    samples: Sequence[CheckedSample], folds: int, *, by_page: bool = False, keep_together: KeepTogether = "none"
+) -> list[list[CheckedSample]]:
     """Of about equal size. What `split_by_hash` keeps on one side stays in one fold."""
-    keys = [key or 0 for key in _keys(samples, by_page and _has_enough_pages(samples))]
+    keys = [key or 0 for key in _keys(samples, by_page and _has_enough_pages(samples), keep_together)]
     fold_of = {key: place % folds for place, key in enumerate(sorted(set(keys)))}
     if len(fold_of) < FEWEST_TO_SPLIT:
         raise RefusedError(

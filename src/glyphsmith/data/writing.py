@@ -1,6 +1,6 @@
 """Writing samples as a folder, as LMDB or as Parquet, and whole images as a folder.
 
-Images keep their bytes, and are named by number alone.
+Images keep their bytes. They are named by number, and by marks that keep `relatives` together.
 """
 
 import io
@@ -18,6 +18,7 @@ from glyphsmith.core.outputs import Outputs
 from glyphsmith.data.formats import lmdb_store
 from glyphsmith.data.formats.json_labels import WHOLE_LABELS_FILE
 from glyphsmith.data.formats.list_layout import LABELS_FILE, is_from_spreadsheet, quoted
+from glyphsmith.data.relatives import digest_text, marks, original_of
 from glyphsmith.data.sample import Sample
 from glyphsmith.data.whole_images import TextBox, WholeImage
 from glyphsmith.media.decoding import is_heic
@@ -31,27 +32,34 @@ _SUFFIXES = {"jpeg": "jpg", "mpo": "jpg", "tiff": "tif", "jpeg2000": "jp2"}
 _FEATURES = {"image": {"_type": "Image"}, "text": {"dtype": "string", "_type": "Value"}}
 
 
-def _chunks(entries: Entries) -> Iterator[list[tuple[int, str, bytes]]]:
-    """Each sample's number, label and image, a few at a time."""
-    numbered = ((number, sample.label, content) for number, (sample, content) in enumerate(entries, 1))
+def _chunks(entries: Entries) -> Iterator[list[tuple[int, Sample, bytes]]]:
+    """Each sample with its number and its image, a few at a time."""
+    numbered = ((number, *entry) for number, entry in enumerate(entries, 1))
     while chunk := list(islice(numbered, _CHUNK)):
         yield chunk
 
 
-def _file_name(number: int, content: bytes) -> str:
+def _marks(sample: Sample) -> str:
+    # The copies of a line that was cut from a page go with that page.
+    origin = None if sample.page else sample.origin
+    copy = original_of(sample.name) or (origin and digest_text(origin))
+    return marks(sample.page, sample.group and digest_text(sample.group), copy)
+
+
+def _file_name(number: int, marked: str, content: bytes) -> str:
     with warnings.catch_warnings(action="ignore"):
         kind = "heic" if is_heic(content) else str(Image.open(io.BytesIO(content)).format).lower()
-    return f"{number:07}.{_SUFFIXES.get(kind, kind)}"
+    return f"{number:07}{marked}.{_SUFFIXES.get(kind, kind)}"
 
 
 def write_folder(entries: Entries, out: Path, outputs: Outputs) -> None:
     rows = []
     for chunk in _chunks(entries):
         files = {}
-        for number, label, content in chunk:
-            name = _file_name(number, content)
+        for number, sample, content in chunk:
+            name = _file_name(number, _marks(sample), content)
             files[out / name] = content
-            rows.append((name, label))
+            rows.append((name, sample.label))
         outputs.write_many(files)
     outputs.write(out / LABELS_FILE, label_rows(rows))
 
@@ -71,7 +79,7 @@ def write_whole_folder(images: Iterable[WholeImage], out: Path, outputs: Outputs
     for image in images:
         if not (image.page_number and image.name in copies):
             content = image.image.read()
-            copies[image.name] = _file_name(len(named) + 1, content)
+            copies[image.name] = _file_name(len(named) + 1, marks(copy=original_of(image.name)), content)
             outputs.write_many({out / copies[image.name]: content})
         named.append((copies[image.name], image))
     outputs.write(out / WHOLE_LABELS_FILE, whole_label_rows(named))
@@ -108,8 +116,11 @@ def write_lmdb(entries: Entries, out: Path, outputs: Outputs) -> None:
     with lmdb.open(str(out), map_size=_FIRST_MAP_BYTES, lock=False, sync=False) as environment:
         for chunk in _chunks(entries):
             pairs = []
-            for number, label, content in chunk:
-                pairs += [(lmdb_store.IMAGE_KEY % number, content), (lmdb_store.LABEL_KEY % number, label.encode())]
+            for number, sample, content in chunk:
+                pairs.append((lmdb_store.IMAGE_KEY % number, content))
+                pairs.append((lmdb_store.LABEL_KEY % number, sample.label.encode()))
+                if marked := _marks(sample):
+                    pairs.append((lmdb_store.NAME_KEY % number, _file_name(number, marked, content).encode()))
             _put(environment, pairs)
             count += len(chunk)
         # Last, so that a database left by a crash is refused rather than taken for whole.
@@ -137,8 +148,12 @@ def write_parquet(entries: Entries, out: Path, outputs: Outputs) -> None:
     out.parent.mkdir(parents=True, exist_ok=True)
     with outputs.reserve(out).open("wb") as file, pyarrow.parquet.ParquetWriter(file, schema) as writer:
         for chunk in _chunks(entries):
-            images = [{"bytes": content, "path": _file_name(number, content)} for number, _, content in chunk]
-            writer.write_table(pyarrow.table({"image": images, "text": [label for _, label, _ in chunk]}, schema))
+            images = [
+                {"bytes": content, "path": _file_name(at, _marks(sample), content)} for at, sample, content in chunk
+            ]
+            writer.write_table(
+                pyarrow.table({"image": images, "text": [sample.label for _, sample, _ in chunk]}, schema)
+            )
 
 
 WRITERS: dict[str, Callable[[Entries, Path, Outputs], None]] = {

@@ -1,7 +1,9 @@
 """`glyphsmith.convert`: any data, written as crops in a folder, LMDB or Parquet, or as whole images with boxes."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -97,6 +99,7 @@ def _writing(target: Path, kind: str, was_there: bool) -> Iterator[Outputs]:
 
 
 def _usable(rows: list[Row], problems: list[Problem]) -> Iterator[tuple[Sample, bytes]]:
+    uses = Counter(row.origin for row in rows if isinstance(row, Sample))
     for row in rows:
         if isinstance(row, Problem):
             problems.append(row)
@@ -106,4 +109,5 @@ def _usable(rows: list[Row], problems: list[Problem]) -> Iterator[tuple[Sample, 
         except ImageError as error:
             problems.append(row.problem(str(error)))
         else:
-            yield row, content
+            # Only an origin that ties samples together is worth a mark in their names.
+            yield row if uses[row.origin] > 1 else replace(row, origin=None), content

@@ -9,10 +9,13 @@ import lmdb
 
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.data.regions import AnnotatedImage, Entry, Region
+from glyphsmith.data.relatives import marks_in
 from glyphsmith.data.sample import Context, Problem
 
 FILE_NAME = "data.mdb"
 COUNT_KEY, IMAGE_KEY, LABEL_KEY = b"num-samples", b"image-%09d", b"label-%09d"
+# `convert` adds this for a sample that has relatives.
+NAME_KEY = b"name-%09d"
 
 # LMDB may be opened only once in a process. Each is kept with the size and time of the file that it mapped.
 _opened: dict[Path, tuple[tuple[int, int], lmdb.Environment]] = {}
@@ -68,8 +71,11 @@ def read(file: Path, context: Context) -> Iterator[Entry]:
                     "and image-000000001 and label-000000001 onwards."
                 )
             first = 1 if transaction.get(LABEL_KEY % 0) is None else 0
+            has_names = environment.stat()["entries"] > 2 * int(stated) + 1
             for number in range(first, first + int(stated)):
                 name, label = f"{listed_in}#{number}", transaction.get(LABEL_KEY % number)
+                if has_names and (stored := transaction.get(NAME_KEY % number)):
+                    name += marks_in(str(stored, errors="replace"))
                 if label is None:
                     yield Problem(listed_in, None, f"{name}: the label is missing. Build the database again.")
                     continue

@@ -10,6 +10,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.data.columns import choose_columns, find_box_columns
 from glyphsmith.data.image_paths import path_rule_for
 from glyphsmith.data.regions import AnnotatedImage, Entry, Region, merge_rows
+from glyphsmith.data.relatives import marks_in
 from glyphsmith.data.sample import Context, Problem
 
 _BATCH_ROWS = 256
@@ -62,6 +63,8 @@ def _parse(table: Any, file: Path, context: Context) -> Iterator[Entry]:
             continue
         if isinstance(image, bytes):
             image = context.spool.add(image)
+            if isinstance(stored := record[image_key], dict) and isinstance(stored.get("path"), str):
+                name += marks_in(stored["path"])
         elif isinstance(image, str):
             find_image = find_image or path_rule_for(file, _paths(table, image_key), context)
             image = find_image(image)

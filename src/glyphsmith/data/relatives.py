@@ -1,0 +1,129 @@
+"""Which samples show the same thing, so that validating on one of them would flatter a model that learned another.
+
+A file's name can say so. Roboflow's names do, and `convert` marks its own, since they outlast any list of labels.
+"""
+
+import hashlib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from glyphsmith.data.sample import Sample
+
+# The setting `keep_together`. Each value includes those after it.
+KeepTogether = Literal["codes", "copies", "none"]
+
+_ROBOFLOW = re.compile(r"([^/\\]+)\.rf\.[0-9A-Za-z]{20,32}(?![^.#])[^/\\]*$")
+_MARK = re.compile(r"\.(page|group|copy)-([0-9a-f]{16})(?=[^/\\]*$)")
+_DIGIT = re.compile(r"\d")
+_SHORTEST_CODE = 3
+# An image with more texts is a page or a form, and shares a year or a price with others by chance.
+_MOST_CODES = 4
+# What so many images show, and such a share of all, is a common value or a class, not one thing.
+_MANY, _LARGE_SHARE = 5, 0.05
+_FEWEST_LEFT = 10
+
+
+def digest_text(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def original_of(name: str) -> str | None:
+    """A digest of the image that this file is one of several versions of."""
+    if ".rf." in name and (copy := _ROBOFLOW.search(name)):
+        return digest_text(copy[1])
+    return dict(_MARK.findall(name)).get("copy") if ".copy-" in name else None
+
+
+def marks(page: str | None = None, group: str | None = None, copy: str | None = None) -> str:
+    """What goes before a name's extension. Each argument is a digest."""
+    return "".join(f".{kind}-{digest}" for kind, digest in (("page", page), ("group", group), ("copy", copy)) if digest)
+
+
+def marks_in(name: str) -> str:
+    """Those for the name of a sample whose file once had this `name`."""
+    return marks(**dict(_MARK.findall(name)) | {"copy": original_of(name)})
+
+
+def restore_marked(sample: Sample) -> None:
+    if ".page-" in sample.name or ".group-" in sample.name:
+        marked = dict(_MARK.findall(sample.name))
+        sample.page, sample.group = sample.page or marked.get("page"), sample.group or marked.get("group")
+
+
+def tie(keys: Sequence[int | None], samples: Sequence[Sample], keep_together: KeepTogether) -> list[int | None]:
+    """The same key for related samples, and for all that share a key with those. Other keys stay as they are.
+
+    The stand-in for a whole image has a line in its label for each text.
+    """
+    families = _Families(keys, is_fair=keep_together != "none")
+    copies = defaultdict(set)
+    for key, sample in zip(keys, samples, strict=True):
+        if key is not None:
+            if sample.origin:
+                copies[sample.origin].add(key)
+            if keep_together != "none" and (original := original_of(sample.name)):
+                copies[original].add(key)
+    for related in copies.values():
+        families.join(related)
+    tied = families.keys()
+    if keep_together != "codes":
+        return tied
+    families = _Families(tied, is_fair=True)
+    most = max(_MANY, _LARGE_SHARE * len(families))
+    for related in _sharing_a_code(tied, samples):
+        families.join(related, most)
+    return families.keys() if len(families) >= _FEWEST_LEFT else tied
+
+
+def _sharing_a_code(keys: Sequence[int | None], samples: Sequence[Sample]) -> Iterator[set[int]]:
+    """Words recur, but a plate, a serial number or a reading seldom does unless it is the same one."""
+    texts = {
+        (text, key)
+        for key, sample in zip(keys, samples, strict=True)
+        # A group that the user gave says what belongs together.
+        if key is not None and sample.group is None
+        for text in sample.label.split("\n")
+    }
+    uses, texts_of = Counter(text for text, _ in texts), Counter(key for _, key in texts)
+    showing = defaultdict(set)
+    for text, key in texts:
+        if uses[text] > 1 and texts_of[key] <= _MOST_CODES and len(text) >= _SHORTEST_CODE and _DIGIT.search(text):
+            showing[text].add(key)
+    return (showing[text] for text in sorted(showing))
+
+
+class _Families:
+    """Disjoint sets of keys, each known by one of its own.
+
+    Low keys are held out. So a family that took its lowest key would be held out more often the larger it is,
+    and a fair one chooses by the key's other end.
+    """
+
+    def __init__(self, keys: Sequence[int | None], is_fair: bool) -> None:
+        self._keys, self._is_fair = keys, is_fair
+        self._joined_to: dict[int, int] = {}
+        self._sizes: dict[int, int] = {}
+
+    def __len__(self) -> int:
+        return len(set(self._keys) - {None}) - len(self._joined_to)
+
+    def join(self, keys: set[int], most: float | None = None) -> None:
+        """Unless the family would get more than `most` keys."""
+        if len(keys) < 2:
+            return
+        heads = set(map(self._head, keys))
+        size = sum(self._sizes.get(head, 1) for head in heads)
+        if most is None or size <= most:
+            first = min(heads, key=lambda head: (head % 2**16 if self._is_fair else 0, head))
+            self._joined_to |= dict.fromkeys(heads - {first}, first)
+            self._sizes[first] = size
+
+    def keys(self) -> list[int | None]:
+        return [self._head(key) if key in self._joined_to else key for key in self._keys]
+
+    def _head(self, key: int) -> int:
+        while key in self._joined_to:
+            key = self._joined_to[key]
+        return key
