@@ -119,7 +119,7 @@ def test_boxes_without_texts_need_whole_and_can_be_checked(tmp_path, name):
 def test_a_parquet_table_repeats_its_image_for_each_box(tmp_path):
     table = pyarrow.table({"image": [saved(photo(), "PNG")] * 2, "points": [LEVEL, TILTED], "class": ["a", "b"]})
     pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
-    assert boxes_in(tmp_path) == [[TextBox(None, LEVEL), TextBox(None, TILTED)]]
+    assert boxes_in(tmp_path, box_classes="all") == [[TextBox(None, LEVEL), TextBox(None, TILTED)]]
     assert boxes_in(tmp_path, box_classes="b") == [[TextBox(None, TILTED)]]
 
 
@@ -308,8 +308,8 @@ def test_names_are_texts_only_where_that_is_evident_or_set(tmp_path):
 
     assert crops_in(named("AB123", "CD456")) == ["AB123", "CD456"]
     assert "taken for their texts" in notes_on(tmp_path)
-    assert whole(tmp_path, label_column="none").images[0].texts == []
-    assert whole(named("plate", "7", "r7")).images[0].texts == []
+    assert whole(tmp_path, label_column="none", box_classes="all").images[0].texts == []
+    assert whole(named("plate", "7", "r7"), box_classes="all").images[0].texts == []
     assert crops_in(tmp_path, label_column="name") == ["plate", "7", "r7"]
     with pytest.raises(RefusedError, match=r"label_column=class.*--whole"):
         crops_in(tmp_path)
@@ -325,18 +325,32 @@ def test_an_attribute_of_an_unusual_name_is_offered(tmp_path):
 
 def test_a_column_of_class_names_is_not_taken_for_texts_in_silence(tmp_path):
     put(photos(tmp_path), {"a.csv": "file,label,x,y,w,h\n" + "img_1.png,plate,20,10,80,30\n" * 3})
-    assert "label_column=none" in notes_on(tmp_path)
+    for read in (whole, crops_in):
+        with pytest.raises(RefusedError, match="label_column=none"):
+            read(tmp_path)
+    assert crops_in(tmp_path, label_column="label") == ["plate"] * 3
+    assert boxes_in(tmp_path, box_classes="plate") == [[TextBox(None, LEVEL)] * 3]
     assert boxes_in(tmp_path, label_column="none", box_classes="plate") == [[TextBox(None, LEVEL)] * 3]
 
 
 @pytest.mark.parametrize("names", [{"data.yaml": "names:\n  0: 007\n  1: car"}, {"classes.txt": "007\r\ncar\r\n"}])
 def test_the_wanted_classes_are_chosen_by_name(tmp_path, names):
     put(photos(tmp_path), {"img_1.txt": ROW + "1 0.5 0.5 1 1", "img_2.txt": "1 0.5 0.5 1 1", **names})
-    assert "several classes, and all are taken: 2 (car, 007)" in notes_on(tmp_path)
+    with pytest.raises(RefusedError, match=r"several classes.* 2 \(car, 007\).*box_classes=all"):
+        whole(tmp_path)
+    assert list(map(len, boxes_in(tmp_path, box_classes="all"))) == [2, 1]
     assert boxes_in(tmp_path, box_classes="007") == [[TextBox(None, LEVEL)], []]
     assert crops_in(tmp_path, box_classes="007", label_column="class") == ["007"]
     with pytest.raises(RefusedError, match="Choose from its classes"):
         whole(tmp_path, box_classes="plate")
+
+
+def test_a_class_that_never_has_a_text_is_no_target(tmp_path):
+    plates = [{"bbox": [20, 10, 80, 30], "text": "A"}, {"bbox": [20, 10, 80, 30]}]
+    cars = [{"bbox": [0, 0, 150, 90], "category_id": 2, "image_id": image} for image in (0, 1)]
+    put(photos(tmp_path), {"coco.json": coco_text(plates + cars)})
+    assert boxes_in(tmp_path) == [[TextBox("A", LEVEL), TextBox(None, LEVEL)], []]
+    assert "left out: 1 (car)" in notes_on(tmp_path)
 
 
 def test_key_points_are_no_polygon(tmp_path):

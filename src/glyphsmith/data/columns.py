@@ -147,6 +147,9 @@ def choose_columns(
         taken = [image, group, *(free([], _OTHER_NAMES) if whole else [])]
         label = only_one("label", _LABEL_NAMES, taken) if free(taken) or not whole else None
     classes = free([image, label], _CLASS_NAMES) if box else []
+    # Under a name that does not say that they are texts, the labels may turn out to be classes.
+    if box and label is not None and (label in free([], _CLASS_NAMES) or not is_label_name(names[label])):
+        classes.append(label)
     return Columns(names, image, label, group, box, classes[0] if classes else None)
 
 

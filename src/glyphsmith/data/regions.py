@@ -58,7 +58,7 @@ def merge_rows(entries: Iterable[Entry]) -> Iterator[Entry]:
     """Rows of a table that follow each other and name one image become that image with all their regions."""
     pending: AnnotatedImage | None = None
     for entry in entries:
-        if pending and isinstance(entry, AnnotatedImage) and (entry.name, entry.image) == (pending.name, pending.image):
+        if pending and isinstance(entry, AnnotatedImage) and _place_of(entry) == _place_of(pending):
             pending.regions += entry.regions
             pending.box_columns = pending.box_columns or entry.box_columns
             continue
@@ -71,6 +71,10 @@ def merge_rows(entries: Iterable[Entry]) -> Iterator[Entry]:
             pending = entry
     if pending:
         yield pending
+
+
+def _place_of(entry: AnnotatedImage) -> tuple[object, ...]:
+    return entry.name, entry.image, entry.page_number
 
 
 def has_same_shape(stated: Point, size: Point) -> bool:

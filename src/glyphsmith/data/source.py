@@ -68,10 +68,7 @@ def read_uncut(path: Path, settings: DataSettings, whole: bool = False) -> Uncut
     context.notes += [note for part in found for note in part.notes]
     context.has_boxes = any(part.has_boxes for part in found)
     formats = dict.fromkeys(part.format for part in found)
-    has_classes = whole or settings.box_classes or formats.keys() & BOX_FORMATS
-    return UncutSource(
-        ", ".join(formats), choose_classes(entries(), path, context) if has_classes else entries(), context
-    )
+    return UncutSource(", ".join(formats), choose_classes(entries(), path, context), context)
 
 
 def read_source(path: Path, settings: DataSettings, keep_outside_charset: bool = False) -> Source:

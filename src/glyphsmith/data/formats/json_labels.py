@@ -34,6 +34,8 @@ class _Row(NamedTuple):
     regions: Sequence[dict[str, Any]] | None = None
     # Only the rows that should give a sample are numbered, and only they decide the layout.
     is_sample: bool = True
+    group: str | None = None
+    page_number: int | None = None
 
 
 def recognises(file: Path, head: bytes) -> bool:
@@ -55,7 +57,7 @@ def read(file: Path, context: Context) -> Iterator[Entry]:
         return label_studio.read_tasks([row.fields for row in rows], file, context)
     if context.whole and rows:
         return _whole_images(rows, file, context)
-    rows = [part for row in rows for part in _split_regions(row, file, context)]
+    rows = [part._replace(**_own_keys(row.fields)) for row in rows for part in _split_regions(row, file, context)]
     if not any(row.is_sample for row in rows):
         return iter(())
     records = [row.fields for row in rows if row.is_sample and isinstance(row.fields, dict)]
@@ -92,12 +94,10 @@ def _whole_images(rows: list[_Row], file: Path, context: Context) -> Iterator[En
             )
             yield record if isinstance(record, Problem) else lacking
             continue
-        # Our own format has these two.
-        page, group = (_text(record, key) if "regions" in record else None for key in ("page", "group"))
         image = find_image(record[image_key])
-        entry = AnnotatedImage(image.path, image, str(file), [], line=row.line)
-        entry.group = _text(record, group_key) if group_key else group
-        entry.page_number = int(page) if page and re.fullmatch("[0-9]{1,9}", page) else None
+        entry = AnnotatedImage(image.path, image, str(file), [], line=row.line, **_own_keys(record))
+        if group_key:
+            entry.group = _text(record, group_key)
         if not own:
             yield entry
         for place, part in enumerate(own, 1):
@@ -111,6 +111,14 @@ def _whole_images(rows: list[_Row], file: Path, context: Context) -> Iterator[En
             if box := find_box_columns(list(part)):
                 box.add_to(single, place, [list(part.values())[index] for index in box.indexes], context.settings)
             yield single
+
+
+def _own_keys(record: Any) -> dict[str, Any]:
+    """What our own format says of an image besides its regions."""
+    if not (isinstance(record, dict) and "regions" in record):
+        return {}
+    page = re.fullmatch("[0-9]{1,9}", _text(record, "page") or "")
+    return {"group": _text(record, "group"), "page_number": int(page[0]) if page else None}
 
 
 def _regions_of(record: dict[str, Any]) -> list[dict[Any, Any]]:
@@ -156,9 +164,9 @@ def _parse(rows: list[_Row], columns: Columns, find_image: PathRule, file: str, 
                 yield problem
             continue
         image = find_image(name)
-        entry = AnnotatedImage(image.path, image, file, [])
+        entry = AnnotatedImage(image.path, image, file, [], page_number=row.page_number)
         if row.is_sample and not problem:
-            group = None if columns.group is None else fields.get(keys[columns.group])
+            group = row.group if columns.group is None else fields.get(keys[columns.group])
             entry.regions.append(Region(label, line=row.line, group=str(group) if group else None))
             if columns.box:
                 entry.regions[0].category = _text(fields, class_key)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import list_names
+from glyphsmith.data.classes import are_codes_or_many, named_classes
 from glyphsmith.data.columns import NO_TEXTS, is_label_name
 from glyphsmith.data.formats.shapes import Shape
 from glyphsmith.data.sample import Context
@@ -21,7 +22,6 @@ _BOOKKEEPING = re.compile(
     r"(.*_)?id|area|iscrowd|difficult|ignore|truncated|occluded|pose|rotation|shape_type|score|keyframe"
 )
 _UNREADABLE = "###"
-_MOST_CLASSES = 100
 
 
 def take_texts(shapes: Sequence[Shape], source: Path, has_free_names: bool, context: Context) -> None:
@@ -54,7 +54,7 @@ def _text_key(shapes: Sequence[Shape], source: Path, has_free_names: bool, conte
         context.layouts.append(f"texts under `{usual[0]}`")
         return usual[0]
     examples = list_names(list(dict.fromkeys(names)), most=3)
-    if has_free_names and not context.settings.box_classes and 2 * keys[_REMARK] < len(names) and _are_texts(names):
+    if has_free_names and not named_classes(context.settings) and 2 * keys[_REMARK] < len(names) and _are_texts(names):
         context.note(
             f"The names of the boxes in {source} are taken for their texts: {examples}. "
             f"If they are classes, give --set label_column={NO_TEXTS}."
@@ -79,7 +79,5 @@ def _text_key(shapes: Sequence[Shape], source: Path, has_free_names: bool, conte
 
 
 def _are_texts(names: Sequence[str]) -> bool:
-    """Classes are few and come again and again. They are words or single characters, and seldom codes or numbers."""
-    distinct = set(names)
-    codes = sum(len(name) > 2 and any(map(str.isdigit, name)) for name in distinct)
-    return 4 * len(distinct) > len(names) and (2 * codes > len(distinct) or len(distinct) > _MOST_CLASSES)
+    """Classes come again and again."""
+    return 4 * len(set(names)) > len(names) and are_codes_or_many(names)
