@@ -50,5 +50,5 @@ def _decoding(facts: dict[str, Any]) -> list[list[str]]:
         if value:
             rows.append([key.capitalize(), list_names(value) if key == "lexicon" else value])
     if facts["language"]:
-        rows.append(["Language", "character n-grams of the training labels"])
+        rows.append(["Language", "a character n-gram model"])
     return rows

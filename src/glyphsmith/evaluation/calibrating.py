@@ -1,38 +1,25 @@
 """Fitting what a model does after its network: its language model and its confidence."""
 
-import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from glyphsmith.core.errors import ImageError
-from glyphsmith.core.messages import log
 from glyphsmith.core.results import Reading
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.core.threads import in_order
-from glyphsmith.data.sample import Sample
 from glyphsmith.data.splitting import ImageSplit, Split
 from glyphsmith.data.whole_images import WholeImage
 from glyphsmith.evaluation.finding import judge
 from glyphsmith.evaluation.further_finds import fitted_odds
+from glyphsmith.evaluation.language_model import fitted_language
 from glyphsmith.evaluation.pages import with_line_breaks
 from glyphsmith.evaluation.predictions import read_samples, shapes_of
 from glyphsmith.modelfile.calibration import fit_calibration
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.modelfile.spec import LanguageModel
 from glyphsmith.reading.locating.whole import Candidate, WholeReading
 from glyphsmith.reading.shapes import is_doubted
-from glyphsmith.text.direction import to_visual
-from glyphsmith.text.language import pack_grams
 from glyphsmith.text.metrics import Protocol, compare
 
-# Shorter labels are words or codes, of which a model would only learn the training set's own.
-_LEAST_LINE_LENGTH = 12
-_MOST_LINES = 50_000
-# Each weight, and the bonus for each character that keeps it from preferring short texts. The weakest come first.
-_STRENGTHS = ((0.3, 0.7), (0.5, 1.2), (0.7, 1.7))
-# Enough to tell the strengths apart, in a few seconds.
-_TRIAL_CHARACTERS = 5000
-_LEAST_GAIN, _LEAST_ERRORS_SAVED = 0.03, 3
 _MOST_FOR_CALIBRATION, _MOST_IN_A_HURRY, _MOST_IMAGES_IN_A_HURRY = 5000, 300, 30
 
 
@@ -44,7 +31,7 @@ def calibrated(model: ModelFile, settings: Settings, split: Split, is_hurried: b
         held_out = [item.sample for item in split.valid if item.digest not in trained]
         model = model.changed(calibration=None, language=None, shapes=shapes_of(split, model.spec))
         if settings.language_model and not is_hurried:
-            model = model.changed(language=_language(model, protocol, split, held_out))
+            model = model.changed(language=fitted_language(model, settings, split, held_out))
         samples = held_out[:: len(held_out) // (_MOST_IN_A_HURRY if is_hurried else _MOST_FOR_CALIBRATION) + 1]
         pairs = zip(samples, read_samples(model, samples), strict=True)
         model = _for_crops(model, [(own, compare(sample.label, own.text, protocol).right) for sample, own in pairs])
@@ -114,36 +101,3 @@ def _for_regions(
         "empty_confidence": round(empty / (empty + missed), 4),
     }
     return model.changed(locator=model.locator.model_copy(update=fitted))
-
-
-def _language(model: ModelFile, protocol: Protocol, split: Split, held_out: Sequence[Sample]) -> LanguageModel | None:
-    labels = [item.sample.label for item in split.train[:: len(split.train) // _MOST_LINES + 1]]
-    are_lines = (
-        statistics.median(map(len, labels)) >= _LEAST_LINE_LENGTH
-        and sum(" " in label for label in labels) > len(labels) / 2
-    )
-    if not (model.spec.output == "ctc" and are_lines):
-        return None
-    trial = held_out[:: sum(len(sample.label) for sample in held_out) // _TRIAL_CHARACTERS + 1]
-
-    def errors(language: LanguageModel | None) -> int:
-        pairs = zip(trial, read_samples(model.changed(language=language), trial), strict=True)
-        return sum(compare(sample.label, reading.text, protocol).character_errors for sample, reading in pairs)
-
-    best, fewest = None, errors(None)
-    plain = fewest
-    grams = pack_grams(to_visual(label, model.spec.direction) for label in labels)
-    for weight, bonus in _STRENGTHS:
-        if plain < _LEAST_ERRORS_SAVED:
-            break
-        language = LanguageModel(grams=grams, weight=weight, bonus=bonus)
-        if (now := errors(language)) >= fewest:
-            break
-        best, fewest = language, now
-    if plain - fewest < max(_LEAST_ERRORS_SAVED, _LEAST_GAIN * plain):
-        log.info("A language model of the labels did not win on validation, so the model has none.")
-        return None
-    log.info(
-        "A language model of the labels removes %s of validation's errors, and is kept.", f"{1 - fewest / plain:.0%}"
-    )
-    return best

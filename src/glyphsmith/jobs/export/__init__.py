@@ -16,6 +16,7 @@ from glyphsmith.data.sample import Sample
 from glyphsmith.data.whole_images import WholeImage
 from glyphsmith.evaluation.calibrating import calibrated
 from glyphsmith.evaluation.comparison import compare_models, refuse_if_no_better, refuse_if_unreadable
+from glyphsmith.evaluation.language_model import gives_away_labels
 from glyphsmith.jobs.export.targets import as_own_file, home_of, refuse_to_replace
 from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.modelfile.metadata import MODEL_FILE, with_spec
@@ -126,6 +127,9 @@ def export(
     lacks_fit = None in (fitted.calibration, fitted.shapes) or (
         fitted.locator and fitted.locator.empty_confidence is None
     )
+    if language_model and not rapidocr and gives_away_labels(fitted):
+        log.warning("The run's language model holds whole labels. It is made anew from the run's data, or left out.")
+        model, lacks_fit = model.changed(language=None), True
     if not rapidocr and (lacks_fit or constraint != fitted.constraint):
         run_data = run_data or _data_if_there(folder, fitted)
         if run_data:

@@ -12,6 +12,7 @@ from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.splitting import ImageSplit, Split
 from glyphsmith.data.whole_images import WholeImage
 from glyphsmith.evaluation.further_finds import odds_by_counts
+from glyphsmith.evaluation.language_model import gives_away_labels
 from glyphsmith.evaluation.order_rules import rules_for
 from glyphsmith.learning.engine.devices import Device
 from glyphsmith.learning.nets.bases import Base
@@ -128,6 +129,6 @@ def _without_texts(settings: Settings, spec: ModelSpec | None, device: Device) -
     seconds = _LEAST_SECONDS if settings.time is None and settings.steps is None else settings.time
     resolved = {"time": seconds, "device": device.name, "precision": device.precision, "warmup_steps": 30}
     constraint = constraint_from(settings.allow, settings.pattern, settings.lexicon)
-    return Plan(
-        settings.model_copy(update=resolved), spec.model_copy(update={"constraint": None}), device, None, constraint
-    )
+    language = None if gives_away_labels(spec) else spec.language
+    spec = spec.model_copy(update={"constraint": None, "language": language})
+    return Plan(settings.model_copy(update=resolved), spec, device, None, constraint)
