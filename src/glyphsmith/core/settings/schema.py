@@ -7,7 +7,7 @@ docs/settings.md gives the rules.
 
 from enum import Enum, auto
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -17,8 +17,17 @@ FROM_NOTHING = "none"
 PPOCR = "ppocr-v6-small"
 RESNET18 = "resnet18"
 
+# The value of `box_classes` that takes every box as it is labelled.
+ALL_CLASSES = ("all",)
+
 # What a run did whose stored settings lack the key, since its release did not have it.
-EARLIER_DEFAULTS = {"split_pages": False}
+EARLIER_DEFAULTS = {"split_pages": False, "keep_together": "none"}
+
+
+def with_earlier_defaults(stored: dict[str, Any]) -> dict[str, Any]:
+    # The releases that lacked `keep_together` also took the boxes of all classes unless they were told otherwise.
+    took_all = "keep_together" not in stored and not stored.get("box_classes")
+    return EARLIER_DEFAULTS | stored | ({"box_classes": ALL_CLASSES} if took_all else {})
 
 
 class Role(Enum):
@@ -81,6 +90,7 @@ class ValidationSettings(_Group):
     valid_share: Annotated[float, Role.SCORING] = Field(0.1, gt=0, lt=1)
     valid_samples: Annotated[int | None, Role.SCORING] = Field(None, ge=1)
     split_pages: Annotated[bool, Role.DERIVED, Role.SCORING] = True
+    keep_together: Annotated[Literal["codes", "copies", "none"], Role.DERIVED, Role.SCORING] = "codes"
     ignore_case: Annotated[bool, Role.SCORING] = False
     alnum: Annotated[bool, Role.SCORING] = False
 

@@ -37,7 +37,7 @@ def cross_validate(
 ) -> tuple[list[tuple[Sample, ScoredSample]], Protocol]:
     """Each sample with its result, and how to compare readings with labels."""
     settings = for_one_fold(settings, _DEFAULT_SECONDS)
-    folds = folds_by_hash(samples, FOLDS, by_page=settings.split_pages)
+    folds = folds_by_hash(samples, FOLDS, by_page=settings.split_pages, keep_together=settings.keep_together)
     scored: list[tuple[Sample, ScoredSample]] = []
     with torch.random.fork_rng(devices=[]):
         for number, fold in enumerate(folds, 1):

@@ -11,12 +11,12 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
 from glyphsmith.core.settings.config import given, load_settings
 from glyphsmith.core.settings.schema import (
-    EARLIER_DEFAULTS,
     MachineSettings,
     RecordingSettings,
     Role,
     Settings,
     keys_with,
+    with_earlier_defaults,
 )
 from glyphsmith.data.charsets import is_named
 from glyphsmith.data.checking import CheckedSample
@@ -33,7 +33,7 @@ _FREE = {
     *RecordingSettings.model_fields,
 }
 # Rises when the same files of pages, boxes or pairs give other samples, or another split of them.
-_CUTTING = 2
+_CUTTING = 3
 _REMEDY = "or start a new run from this one's model with --base and another --out."
 
 
@@ -112,7 +112,9 @@ class Identity(BaseModel):
             return
         if self.cutting == now.cutting:
             raise RefusedError(f"This run cannot go on, since {change}. Put the data back as it was, {_REMEDY}")
-        if not has_origins:
+        # Whole images keep their numbers, so only their boxes can have been read otherwise.
+        has_same_images = (self.train.images, self.valid.images) == (now.train.images, now.valid.images)
+        if not (has_origins or (self.settings.get("whole") and has_same_images)):
             raise RefusedError(
                 f"This run cannot go on, since {change}. An earlier release began it, and may have misread or passed "
                 f"over some of these files. If they have changed, put them back as they were; {_REMEDY}"
@@ -149,7 +151,7 @@ class Identity(BaseModel):
     def continued(self, asked: Settings) -> Settings:
         """The run's own settings, with those changes that it can take."""
         wanted = as_stored(asked)
-        stored = EARLIER_DEFAULTS | self.settings
+        stored = with_earlier_defaults(self.settings)
         was = Settings().model_dump(mode="json", exclude_none=True) | stored
         changes = [
             f"`{key}` was {was.get(key, 'unset')}, and is now {value}"

@@ -17,6 +17,7 @@ from glyphsmith.core.settings.config import config_text, given, load_settings
 from glyphsmith.core.settings.recipes import CLASSIFIER, with_recipe
 from glyphsmith.core.settings.schema import FROM_NOTHING, Role, Settings, keys_with
 from glyphsmith.data.sample import Problem
+from glyphsmith.data.splitting import shares_codes
 from glyphsmith.data.unlabelled import list_unlabelled
 from glyphsmith.evaluation.summary import Summary
 from glyphsmith.evaluation.survey import Survey
@@ -115,7 +116,10 @@ def _plan_run(request: TrainRequest, folder: RunFolder, team: Team, console: Con
     split, survey, problems = load_data(settings)
     base = None
     if not resumed:
+        was_split_by = settings.keep_together
         settings, base = choose_start(settings, [data.format for data in survey.sets[: len(settings.data)]])
+        if settings.keep_together != was_split_by and not settings.valid and shares_codes(split.train + split.valid):
+            split, survey, problems = load_data(settings)
     split = replace(split.turned(settings.turn), unlabelled=list_unlabelled(settings.unlabelled))
     history, started = resumed.history if resumed else History(), time.monotonic()
     if split.images:
@@ -169,6 +173,9 @@ def choose_start(settings: Settings, formats: list[str]) -> tuple[Settings, Base
         settings = with_recipe(settings.model_copy(update={"recipe": CLASSIFIER}))
     name = settings.base or (FROM_NOTHING if settings.recipe else MINI)
     settings, base = settings.model_copy(update={"base": name}), load_base(name)
+    # A class that was held out whole could never be learned.
+    if settings.recipe == CLASSIFIER or (base and not settings.recipe and not base.network.spec.reads_text):
+        settings = settings.model_copy(update={"keep_together": given(settings).get("keep_together", "copies")})
     if settings.locator_base:
         base = with_locator_of(base, settings.locator_base)
     # An earlier run keeps its preprocessing. This part of it is needed before any size is measured.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.config import given, load_settings
-from glyphsmith.core.settings.schema import EARLIER_DEFAULTS, DataSettings, Settings
+from glyphsmith.core.settings.schema import DataSettings, Settings, with_earlier_defaults
 from glyphsmith.data.charsets import Charset, load_charset
 from glyphsmith.data.checking import CheckedSet, check_sets, refuse_if_mostly_bad
 from glyphsmith.data.naming import set_names
@@ -55,7 +55,7 @@ def reload_data(folder: RunFolder, paths: Sequence[Path], spec: ModelSpec) -> Ru
     elsewhere = {"data": paths, "shares": None, "valid": None} if paths else {}
     settings = load_settings(folder.config if folder.config.is_file() else None, elsewhere)
     if folder.config.is_file():
-        settings = settings.model_copy(update=EARLIER_DEFAULTS | given(settings))
+        settings = settings.model_copy(update=with_earlier_defaults(given(settings)))
     settings = settings.model_copy(update={"whole": spec.locator is not None})
     try:
         split = load_data(settings.model_copy(update={"train_only": ()}))[0]
@@ -97,7 +97,12 @@ def within_charsets(split: Split, settings: Settings) -> tuple[Split, list[Probl
 
 def _load_crops(settings: Settings, extra: list[CheckedSet]) -> tuple[Split, Survey, list[Problem]]:
     train = check_sets(
-        settings.data, settings, may_sample=True, by_page=settings.split_pages, keep_outside_charset=True
+        settings.data,
+        settings,
+        may_sample=True,
+        by_page=settings.split_pages,
+        keep_together=settings.keep_together,
+        keep_outside_charset=True,
     )
     # Groups only steer the split, so validation data need not have them.
     valid = check_sets(settings.valid, settings.model_copy(update={"group_column": None}), keep_outside_charset=True)
@@ -134,7 +139,13 @@ def _refuse_miscounts(settings: Settings) -> None:
 def _split(train: list[CheckedSet], valid: list[CheckedSet], settings: Settings) -> Split:
     samples, held_out = ([item for checked in sets for item in checked.samples] for sets in (train, valid))
     if not valid:
-        return split_by_hash(samples, settings.valid_share, settings.valid_samples, by_page=settings.split_pages)
+        return split_by_hash(
+            samples,
+            settings.valid_share,
+            settings.valid_samples,
+            by_page=settings.split_pages,
+            keep_together=settings.keep_together,
+        )
     names = settings.valid_names or set_names(settings.valid)
     lost = tuple((name, problem) for name, checked in zip(names, valid, strict=True) for problem in checked.problems)
     return Split(samples, held_out, names, lost)

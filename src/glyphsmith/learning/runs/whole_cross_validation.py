@@ -56,7 +56,8 @@ def cross_validate_whole(
     settings = for_one_fold(settings, _DEFAULT_SECONDS)
     stand_ins = stand_ins_for([image for image, _ in images])
     cut_image_of = {id(stand_in): cut for stand_in, cut in zip(stand_ins, images, strict=True)}
-    folds = [[cut_image_of[id(item)] for item in fold] for fold in folds_by_hash(stand_ins, FOLDS)]
+    of_stand_ins = folds_by_hash(stand_ins, FOLDS, keep_together=settings.keep_together)
+    folds = [[cut_image_of[id(item)] for item in fold] for fold in of_stand_ins]
     judged: list[JudgedImage] = []
     with torch.random.fork_rng(devices=[]):
         for number, fold in enumerate(folds, 1):

@@ -51,7 +51,12 @@ def load_whole_data(settings: Settings, crops: Sequence[CheckedSet]) -> tuple[Sp
 def stand_ins_for(images: Sequence[WholeImage]) -> list[CheckedSample]:
     """By which images are split as crops are."""
     return [
-        CheckedSample(Sample(image.name, "", image.image, image.listed_in, group=image.group), 1, 1, image.digest)
+        CheckedSample(
+            Sample(image.name, "\n".join(image.texts), image.image, image.listed_in, group=image.group),
+            1,
+            1,
+            image.digest,
+        )
         for image in images
     ]
 
@@ -63,6 +68,6 @@ def _split(images: list[WholeImage], settings: Settings) -> tuple[list[WholeImag
     # Among a few pages, chance could hold out a quarter, or a single one.
     if not wanted and are_pages(images):
         wanted = min(len(images) - 1, math.ceil(share * len(images)))
-    split = split_by_hash(stand_ins, share, wanted)
+    split = split_by_hash(stand_ins, share, wanted, keep_together=settings.keep_together)
     image_of = {id(stand_in): image for stand_in, image in zip(stand_ins, images, strict=True)}
     return [image_of[id(item)] for item in split.train], [image_of[id(item)] for item in split.valid]
