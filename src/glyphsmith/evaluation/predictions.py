@@ -8,6 +8,7 @@ from glyphsmith.core.results import Reading
 from glyphsmith.data.sample import Problem, Sample
 from glyphsmith.data.splitting import Split
 from glyphsmith.data.whole_images import WholeImage
+from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import ModelSpec, Shapes
 from glyphsmith.reading.reader import Reader
@@ -46,9 +47,10 @@ def read_samples(
     return Reader(model, whole=whole).read_many(map(_content, samples), characters=characters)
 
 
-def _content(sample: Sample | WholeImage) -> bytes | ImageError:
+def _content(sample: Sample | WholeImage) -> bytes | Pixels | ImageError:
     try:
-        return sample.image.read()
+        # A file's bytes do not say which of its pages is meant.
+        return sample.load() if isinstance(sample, WholeImage) and sample.page_number else sample.image.read()
     except ImageError as error:
         return error
 
