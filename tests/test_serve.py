@@ -53,7 +53,8 @@ def test_several_images_with_constraints_and_a_bad_one_among_them(client):
 
 def test_it_describes_itself(client):
     assert client.get("health").json()["status"] == "ok"
-    assert client.get("info").json() == glyphsmith.info("mini") | {"file": "mini.onnx"}
+    limits = {"bytes": 500_000_000, "bytes_of_crops": 20_000_000, "pages": 256}
+    assert client.get("info").json() == glyphsmith.info("mini") | {"file": "mini.onnx", "limits": limits}
     assert "pattern" in [
         own["name"] for own in client.get("openapi.json").json()["paths"]["/read"]["post"]["parameters"]
     ]

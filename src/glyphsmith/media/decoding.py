@@ -3,9 +3,10 @@
 import io
 import math
 from collections.abc import Iterator
+from typing import BinaryIO
 
 import numpy as np
-from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError
 from glyphsmith.media.loading import Note, Pixels
@@ -20,7 +21,7 @@ _ALL_PAGES = "`glyphsmith read --whole` and `Reader.read_pages` read all its pag
 # The tops of the usual ranges: floats, and 8, 12 and 16 bits.
 _FULL_SCALES = (1, 255, 4095, 65535)
 _FEWEST_LEVELS = 32
-_JUDGED_PIXELS = 1_000_000
+_JUDGED_PIXELS = _BAND_PIXELS = 1_000_000
 
 
 def decode(source: object, most_pixels: int, page: int | None, note: Note | None) -> Pixels:
@@ -31,7 +32,10 @@ def decode(source: object, most_pixels: int, page: int | None, note: Note | None
                 f"the image is {image.width}x{image.height}; it must have 1 to {most_pixels:,} pixels. "
                 "Give a crop of the text."
             )
-        image = ImageOps.exif_transpose(image)
+        # It would copy an upright image too. Loading turns a TIFF by itself.
+        image.load()
+        if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+            image = ImageOps.exif_transpose(image)
         return _to_grey_or_rgb(_in_eight_bits(image, note) if image.mode.startswith(("I", "F")) else image)
     except Image.DecompressionBombError:
         raise ImageSizeError(f"the image has far more than {most_pixels:,} pixels. Give a crop of the text.") from None
@@ -66,14 +70,7 @@ def open_image(content: bytes, page: int | None = None, note: Note | None = None
         raise NotAnImageError("the file is empty. Replace it with the image.")
     if is_heic(content):
         return _open_heic(content, note)
-    # Importing every plugin takes a twentieth of the time that reading one image does, from start to exit.
-    Image.preinit()
-    if not content.startswith((b"\x89PNG", b"\xff\xd8")):
-        Image.init()
-    try:
-        image = Image.open(io.BytesIO(content), formats=[name for name in _FORMATS if name in Image.OPEN])
-    except UnidentifiedImageError:
-        raise _unknown_format(content) from None
+    image = open_header(io.BytesIO(content))
     if getattr(image, "is_animated", False):
         if image.format == "TIFF":
             _seek_page(image, page, note)
@@ -81,6 +78,18 @@ def open_image(content: bytes, page: int | None = None, note: Note | None = None
         elif note and image.format != "MPO":
             note("it is an animation, and only its first frame is read.")
     return image
+
+
+def open_header(file: BinaryIO) -> Image.Image:
+    head = file.read(64)
+    # Importing every plugin takes a twentieth of the time that reading one image does, from start to exit.
+    Image.preinit()
+    if not head.startswith((b"\x89PNG", b"\xff\xd8")):
+        Image.init()
+    try:
+        return Image.open(file, formats=[name for name in _FORMATS if name in Image.OPEN])
+    except UnidentifiedImageError:
+        raise _unknown_format(head) from None
 
 
 def _unknown_format(head: bytes) -> NotAnImageError:
@@ -155,9 +164,14 @@ def as_image(source: object) -> Image.Image:
 def _to_grey_or_rgb(image: Image.Image) -> Pixels:
     if image.has_transparency_data:
         image = _flatten(image.convert("RGBA"))
-    if image.mode in ("1", "L"):
-        return np.asarray(image.convert("L"))[:, :, None]
-    return np.asarray(image.convert("RGB"))
+    mode = "L" if image.mode in ("1", "L") else "RGB"
+    pixels = np.empty((image.height, image.width, len(mode)), np.uint8)
+    # Band by band, since converting all of a large scan at once takes three more copies of it.
+    rows = max(1, _BAND_PIXELS // image.width)
+    for top in range(0, image.height, rows):
+        band = image if rows >= image.height else image.crop((0, top, image.width, min(top + rows, image.height)))
+        pixels[top : top + rows] = np.atleast_3d(np.asarray(band.convert(mode)))
+    return pixels
 
 
 def _flatten(image: Image.Image) -> Image.Image:

@@ -1,20 +1,24 @@
 """A file as pages: a PDF, a TIFF, or any other image as its only page. One page is in memory at a time."""
 
 import io
+import math
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
-from PIL import Image
+from PIL import ExifTags, Image
 
 from glyphsmith.core.errors import ImageError, ImageSizeError
-from glyphsmith.media.decoding import MOST_PAGES, is_pdf, page_frames
+from glyphsmith.media.decoding import MOST_PAGES, is_heic, is_pdf, open_header, page_frames
 from glyphsmith.media.loading import MOST_PIXELS, Pixels, load_grey_or_rgb, read_file
 from glyphsmith.media.pdf import PdfPages
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HEAD_BYTES = 1024
+# A4 at 300 dots an inch.
+_USUAL_PIXELS = 8_700_000
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,15 @@ class Scan:
     pixels: Pixels
     notes: list[str]
     dpi: tuple[float, float] | None = None
+
+
+def stated_dpi(image: Image.Image) -> tuple[float, float] | None:
+    """Across and down the upright image. A ratio without a unit counts too."""
+    # The loader says what is wrong with a damaged header.
+    with suppress(Exception):
+        across, down = map(float, image.info.get("dpi") or image.info["resolution"])
+        return (down, across) if image.getexif().get(ExifTags.Base.Orientation, 1) > 4 else (across, down)
+    return None
 
 
 def may_have_pages(source: Path | bytes) -> bool:
@@ -43,13 +56,16 @@ def _head_of(source: Path | bytes) -> bytes:
 
 
 class Document:
-    """Raises `ImageError`, here and for each page. What is left of a TIFF that is cut short is one bad page."""
+    """Raises `ImageError`, here and for each page. What is left of a TIFF that is cut short is one bad page.
+
+    `page_pixels` is about what its largest page takes, and is known before any is decoded.
+    """
 
     def __init__(self, source: Path | bytes, most_pixels: int = MOST_PIXELS) -> None:
         self.source, self._most_pixels, self._open = source, most_pixels, ExitStack()
         self._pdf: PdfPages | None = None
         self._tiff: Image.Image | None = None
-        self.count, self._frames = 1, [0]
+        self.count, self._frames, self.page_pixels = 1, [0], _USUAL_PIXELS
         head = _head_of(source)
         try:
             if is_pdf(head):
@@ -58,6 +74,8 @@ class Document:
                 self.count = self._pdf.count
             elif head.startswith(_TIFF_STARTS):
                 self._open_tiff()
+            elif head:
+                self._measure_image(head)
             if self.count > MOST_PAGES:
                 raise ImageSizeError(f"the file has {self.count:,} pages, and may have {MOST_PAGES:,}. Split it.")
         except BaseException:
@@ -91,17 +109,33 @@ class Document:
             return Scan(load_grey_or_rgb(content, most_pixels=self._most_pixels, note=notes.append), notes)
         if (frame := self._frames[number - 1]) < 0:
             raise ImageError("the file is damaged or cut short from this page on. Replace it with a whole copy.")
-        self._tiff.seek(frame)
-        pixels = load_grey_or_rgb(self._tiff, most_pixels=self._most_pixels, note=notes.append)
-        return Scan(pixels, notes, self._tiff.info.get("dpi"))
+        if self._tiff.tell() == frame and not self._tiff.tile:
+            # Pillow decodes a frame only once.
+            self._tiff = Image.open(self._file, formats=["TIFF"])
+        try:
+            self._tiff.seek(frame)
+            dpi = stated_dpi(self._tiff)
+            return Scan(load_grey_or_rgb(self._tiff, most_pixels=self._most_pixels, note=notes.append), notes, dpi)
+        finally:
+            # It would keep the decoded page until the next.
+            self._tiff.im = None  # type: ignore[assignment]
+
+    @cached_property
+    def _file(self) -> BinaryIO:
+        source = self.source
+        return io.BytesIO(source) if isinstance(source, bytes) else self._open.enter_context(source.open("rb"))
+
+    def _measure_image(self, head: bytes) -> None:
+        # The loader says what is wrong with it.
+        with suppress(Exception):
+            self.page_pixels = self._most_pixels if is_heic(head) else math.prod(open_header(self._file).size)
 
     def _open_tiff(self) -> None:
         frames: list[int] = []
         try:
-            source = self.source
-            file = io.BytesIO(source) if isinstance(source, bytes) else self._open.enter_context(source.open("rb"))
-            tiff = Image.open(file, formats=["TIFF"])
+            tiff = Image.open(self._file, formats=["TIFF"])
             for frame in page_frames(tiff):
+                self.page_pixels = max(self.page_pixels if frames else 0, tiff.width * tiff.height)
                 frames.append(frame)
         except ImageError:
             raise

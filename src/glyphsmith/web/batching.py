@@ -1,4 +1,4 @@
-"""Reading the images of concurrent requests together. None waits for company: a batch is whatever has queued up."""
+"""Reading the crops of concurrent requests together. None waits for company: a batch is whatever has queued up."""
 
 import asyncio
 import queue
@@ -14,13 +14,12 @@ from glyphsmith.core.errors import ImageError
 from glyphsmith.core.results import Reading, ReadOptions
 from glyphsmith.media.loading import Box
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.reading.crop import Crop, Picture
+from glyphsmith.reading.crop import Crop
 from glyphsmith.reading.reader import Reader
+from glyphsmith.web.uploads import Content
 
 # Far more than a crop has, and quick to decode.
 MOST_PIXELS = 25_000_000
-# Room for a phone's 50 megapixels.
-MOST_WHOLE_PIXELS = 52_000_000
 _MOST_AT_ONCE = 32
 _SECONDS_BETWEEN_LOOKS = 0.2
 
@@ -38,7 +37,7 @@ class Method:
 
 @dataclass(frozen=True)
 class _Job:
-    content: bytes
+    content: Content
     box: Box | None
     method: Method
     answer: asyncio.Future[Answer]
@@ -59,7 +58,7 @@ class Batcher:
 
     async def read(
         self,
-        contents: Sequence[bytes],
+        contents: Sequence[Content],
         box: Box | None,
         method: Method,
         has_left: Callable[[], Awaitable[bool]],
@@ -116,12 +115,10 @@ class Batcher:
             crop if isinstance(crop, ImageError) else reading for crop, reading in zip(crops, readings, strict=True)
         ]
 
-    def _load(self, job: _Job) -> Crop | Picture | ImageError:
+    def _load(self, job: _Job) -> Crop | ImageError:
         if job.answer.done():
             return ImageError("nobody waits for it.")
         try:
-            if job.method.options.whole:
-                return Picture.load(job.content, job.box, MOST_WHOLE_PIXELS)
             return Crop.load(job.content, self._spec, job.box, MOST_PIXELS)
         except ImageError as error:
             return error

@@ -18,6 +18,7 @@ from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.web.access import error_response
 
 BODY_SECONDS = 30
+_LEAST_BYTES_A_SECOND = 20_000
 _STATIC = Path(__file__).parent / "static"
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}
 _ROUTING_ERRORS = {
@@ -54,19 +55,25 @@ async def _as_json(request: Request, error: Exception) -> Response:
 
 
 async def limited_body(request: Request, most_bytes: int, seconds: float = BODY_SECONDS) -> AsyncIterator[bytes]:
-    """One that declares itself too large is refused unread."""
-    too_large = HTTPException(413, f"The body is over {most_bytes / 1e6:g} MB. Send crops, or fewer at a time.")
+    """One that declares itself too large is refused unread. It may fall `seconds` behind a slow line's pace."""
+    too_large = HTTPException(
+        413, f"The body is over {most_bytes / 1e6:g} MB. Send a smaller file, or fewer at a time."
+    )
     if int(request.headers.get("content-length", 0)) > most_bytes:
         raise too_large
-    size, chunks, deadline = 0, request.stream(), asyncio.get_running_loop().time() + seconds
+    now = asyncio.get_running_loop().time
+    size, chunks, deadline = 0, request.stream(), now() + seconds
     while True:
         try:
             async with asyncio.timeout_at(deadline):
                 chunk = await anext(chunks, None)
         except TimeoutError:
-            raise HTTPException(408, f"The body took over {seconds:g} s to arrive. Send it again.") from None
+            raise HTTPException(
+                408, f"The body stopped arriving, or came too slowly, for {seconds:g} s. Send it again."
+            ) from None
         if chunk is None:
             return
         if (size := size + len(chunk)) > most_bytes:
             raise too_large
+        deadline = min(deadline + len(chunk) / _LEAST_BYTES_A_SECOND, now() + seconds)
         yield chunk
