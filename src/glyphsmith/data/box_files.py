@@ -31,7 +31,7 @@ def box_files(files: Iterable[Path], wanted: str | None = None) -> dict[str, lis
         elif file.suffix.lower() == ".txt" and not glimpse(head).strip():
             blank.append(file)
     # An empty file is that of an image without a target, but only the others can tell its format.
-    for name in ("yolo", "icdar"):
+    for name in ("yolo", "dota", "icdar"):
         if blank and (name in found or name == wanted):
             found[name] = sorted([*found.get(name, ()), *blank])
     return found

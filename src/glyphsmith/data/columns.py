@@ -10,7 +10,7 @@ from typing import Any
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.json_text import parse_json
-from glyphsmith.data.regions import AnnotatedImage, clockwise, rectangle
+from glyphsmith.data.regions import IGNORING_KEYS, AnnotatedImage, clockwise, coordinate, is_set, rectangle
 from glyphsmith.data.sample import NoTextsError, Problem
 from glyphsmith.media.cutting import Point
 
@@ -24,7 +24,7 @@ _CLASS_NAMES = re.compile(r"(class|category)(name|id)?|labels?")
 # What detectors' tables and our own say of a box besides its text.
 _OTHER_NAMES = re.compile(
     r"(class|category)(name|id)?|(image|img)?(id|width|height)|bboxlabel"
-    r"|confidence|score|area|ignore|modellabelled|iscrowd|difficult|truncated|occluded|group|page|bbox|segmentation"
+    r"|angle|rotation|theta|illegibility|illegible|confidence|score|area|ignore|modellabelled|iscrowd|difficult|truncated|occluded|group|page|bbox|segmentation"
 )
 # What four numbers mean, with the sets of columns that give a box so. None leaves that to the `boxes` setting.
 _BOX_NAMES = (
@@ -32,18 +32,31 @@ _BOX_NAMES = (
     ("xywh", ("x y w h", "x y width height", "left top width height", "left top w h")),
     ("xyxy", ("xmin ymin xmax ymax", "x1 y1 x2 y2", "x0 y0 x1 y1", "left top right bottom")),
     ("xywh", ("xmin ymin width height", "xmin ymin w h", "x1 y1 w h", "x1 y1 width height")),
+    ("centre", ("cx cy w h", "cx cy width height")),
     (None, ("bbox", "box", "boundingbox", "rect")),
 )
-_BOX_PREFIX = re.compile(r"^(bbox|box)(?=[xywhltrb])")
+_BOX_PREFIX = re.compile(r"^(boundingbox|bbox|box|rect)(?=[xywhltrbc])")
+_SPELLINGS = {
+    **{
+        name: f"c{axis}"
+        for axis in "xy"
+        for word in ("center", "centre", "ctr", "mid", "c")
+        for name in (axis + word, word + axis)
+    },
+    **{word + axis: axis + word for axis in "xy" for word in ("min", "max")},
+}
+_COORDINATE = re.compile(r"(?i:(.*[\W_])?([xy])[0-9]*([\W_].*)?)|.*[a-z]([XY])[0-9]*")
+_ANGLES = ("angle", "rotation", "theta")
 
 
 @dataclass(frozen=True)
 class BoxColumns:
-    """`names` are as a message gives them."""
+    """`names` are as a message gives them. The last `indexes` are those of the `extras`: flags, and an angle."""
 
     indexes: list[int]
     names: str
     meaning: str | None
+    extras: Sequence[str] = ()
 
     def add_to(self, row: AnnotatedImage, number: int, values: Sequence[Any], settings: DataSettings) -> None:
         """Give the row's one region the outline that its `values` in these columns describe, and its `number`."""
@@ -51,6 +64,8 @@ class BoxColumns:
             return
         (region,) = row.regions
         row.box_columns, region.name = self.names, str(number)
+        extras = zip(self.extras, values[len(values) - len(self.extras) :], strict=True)
+        region.ignored |= any(name in IGNORING_KEYS and is_set(value) for name, value in extras)
         try:
             region.outline = self.outline(values, row.listed_in, settings)
         except ValueError as error:
@@ -62,15 +77,22 @@ class BoxColumns:
 
     def outline(self, values: Sequence[Any], file: str, settings: DataSettings) -> list[Point] | None:
         """None for a row without a box. Raises `ValueError`."""
+        own = len(values) - len(self.extras)
+        values, extras = values[:own], dict(zip(self.extras, values[own:], strict=True))
         if all(value in (None, "", []) for value in values):
             return None
-        numbers = _numbers(list(values))
-        if len(values) > 1 and len(numbers) != len(values):
+        if len(values) == 1:
+            numbers = _numbers(values[0])
+        elif all(isinstance(value, str | int | float) and value != "" for value in values):
+            numbers = list(map(coordinate, values))
+        else:
             raise ValueError("each of its columns must hold one number")
         if max(numbers, default=0) <= 1:
             raise ValueError("its numbers are not pixels")
         if len(numbers) != 4:
             return list(zip(numbers[::2], numbers[1::2], strict=True))
+        if any(coordinate(str(extras.get(name) or 0)) for name in _ANGLES):
+            raise ValueError("it is turned by an angle, which tools count in different ways, so give its four corners")
         is_two_points = isinstance(values[0], list) and len(values[0]) == 2
         meaning = self.meaning or ("xyxy" if is_two_points else settings.boxes)
         if meaning is None:
@@ -79,7 +101,9 @@ class BoxColumns:
                 f"Give --set boxes=xywh or --set boxes=xyxy. {TO_IGNORE_BOXES}"
             )
         left, top, third, fourth = numbers
-        width, height = (third, fourth) if meaning == "xywh" else (third - left, fourth - top)
+        width, height = (third, fourth) if meaning != "xyxy" else (third - left, fourth - top)
+        if meaning == "centre":
+            left, top = left - width / 2, top - height / 2
         if min(width, height) <= 0:
             raise ValueError("it has no area")
         return rectangle(left, top, width, height)
@@ -136,6 +160,8 @@ def choose_columns(
             raise RefusedError(f"{cause} If the boxes have no texts, give --set label_column={NO_TEXTS}.")
         raise NoTextsError(cause if candidates else f"{file} has no column of texts.")
 
+    if not box and settings.boxes != "ignore":
+        _refuse_unknown_box(names, file)
     has_texts = not (whole and settings.label_column == NO_TEXTS)
     label = named_by("label_column") if has_texts else None
     group, named_image = named_by("group_column"), named_by("image_column")
@@ -154,13 +180,28 @@ def choose_columns(
 
 
 def find_box_columns(names: Sequence[str]) -> BoxColumns | None:
-    plain = [_BOX_PREFIX.sub("", _plain_name(name)) for name in names]
+    # Of `width` and `box_width`, the first is the image's.
+    plain = sorted(enumerate(map(_plain_name, names)), key=lambda pair: bool(_BOX_PREFIX.match(pair[1])))
+    places = {_SPELLINGS.get(bare := _BOX_PREFIX.sub("", name), bare): index for index, name in plain}
     for meaning, choices in _BOX_NAMES:
         for wanted in map(str.split, choices):
-            if set(wanted) <= set(plain):
-                indexes = [plain.index(name) for name in wanted]
-                return BoxColumns(indexes, _listed(names, indexes), meaning)
+            if places.keys() >= set(wanted):
+                indexes = [places[name] for name in wanted]
+                extras = [name for name in (*IGNORING_KEYS, *_ANGLES) if name in places]
+                return BoxColumns(indexes + [places[name] for name in extras], _listed(names, indexes), meaning, extras)
     return None
+
+
+def _refuse_unknown_box(names: Sequence[str], file: Path) -> None:
+    """Passed over, they would leave each text with a whole photograph."""
+    axes = {index: match for index, name in enumerate(names) if (match := _COORDINATE.fullmatch(name.strip()))}
+    sizes = [index for index, name in enumerate(names) if re.fullmatch(".*(width|height)|[wh]", _plain_name(name))]
+    if len({(match[2] or match[4]).lower() for match in axes.values()}) == 2 and len(axes) + len(sizes) >= 4:
+        raise RefusedError(
+            f"The columns {_listed(names, sorted([*axes, *sizes]))} of {file} seem to give boxes, but not by names "
+            "that say how. Call them x, y, w, h for a top left corner and a size; cx, cy, w, h for a centre and "
+            f"a size; or xmin, ymin, xmax, ymax. {TO_IGNORE_BOXES}"
+        )
 
 
 def is_known_name(name: str) -> bool:

@@ -112,7 +112,7 @@ def _format_of(file: Path, head: bytes, settings: DataSettings) -> str | None:
     if wanted in ("page", "alto"):
         return wanted if FILE_FORMATS[wanted].recognises(file, head) else None
     name = next((name for name, candidate in FILE_FORMATS.items() if candidate.recognises(file, head)), None)
-    if name == "json" and wanted is None:
+    if name in ("json", "list") and wanted is None and file.name != LABELS_FILE:
         return next((name for name, candidate in BOX_FORMATS.items() if candidate.recognises(file, head)), name)
     # These two can look alike, and the settings decide between them.
     if name in ("list", "mjsynth") and wanted in ("list", "mjsynth"):

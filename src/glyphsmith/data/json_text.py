@@ -21,13 +21,22 @@ class Object(dict[str, Any]):
         self.pairs = pairs
 
 
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=Object)
+class DecimalNumber(str):
+    """As it was written, and not in quotation marks."""
+
+    __slots__ = ()
 
 
-def parse_json(text: str) -> Any:
+_DECODER, _MARKING_DECODER = (
+    json.JSONDecoder(parse_int=str, parse_float=kind, parse_constant=str, object_pairs_hook=Object)
+    for kind in (str, DecimalNumber)
+)
+
+
+def parse_json(text: str, marks_decimals: bool = False) -> Any:
     """Raises `json.JSONDecodeError`."""
     if text.count("[") + text.count("{") > MOST_NESTING:
         marks = np.frombuffer(re.sub(r"[^\[\]{}]+", "", _STRING.sub("", text)).encode(), np.uint8)
         if np.where(np.isin(marks, list(b"[{")), 1, -1).cumsum().max(initial=0) > MOST_NESTING:
             raise json.JSONDecodeError(f"it is nested more than {MOST_NESTING} deep", text, 0)
-    return _DECODER.decode(text)
+    return (_MARKING_DECODER if marks_decimals else _DECODER).decode(text)

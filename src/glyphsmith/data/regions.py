@@ -1,13 +1,19 @@
 """What every format is parsed into: images, each with its regions of text."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from glyphsmith.data.sample import Problem, StoredImage
 from glyphsmith.media.cutting import Point
 
 # The size of an image whose outlines are fractions of its sides, whatever its shape.
 FRACTIONS = (1.0, 1.0)
+# In place of a box's text, this says that it cannot be read.
+UNREADABLE = "###"
+# So does a flag under one of these names.
+IGNORING_KEYS = ("ignore", "difficult", "iscrowd", "illegibility", "illegible")
 
 
 @dataclass(slots=True)
@@ -75,6 +81,25 @@ def merge_rows(entries: Iterable[Entry]) -> Iterator[Entry]:
 
 def _place_of(entry: AnnotatedImage) -> tuple[object, ...]:
     return entry.name, entry.image, entry.page_number
+
+
+def is_set(flag: object) -> bool:
+    return str(flag).strip().lower() in ("1", "true", "yes")
+
+
+def coordinate(value: Any) -> float:
+    """One number, which may have a decimal comma. Raises `ValueError`, or `TypeError` for what is not even text."""
+    try:
+        return float(value)
+    except ValueError:
+        if re.fullmatch(r"\s*-?[1-9][0-9]?,[0-9]{3}\s*", value):
+            cause = (
+                f"the comma in {value} may be a decimal comma or may mark thousands, so write it with a point or none"
+            )
+            raise ValueError(cause) from None
+        if re.fullmatch(r"\s*-?[0-9]+,[0-9]+([eE]-[0-9]+)?\s*", value):
+            return float(value.replace(",", "."))
+        raise ValueError("it holds something other than numbers") from None
 
 
 def has_same_shape(stated: Point, size: Point) -> bool:

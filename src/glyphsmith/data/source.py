@@ -15,7 +15,7 @@ from glyphsmith.data.cutting import cut_crops
 from glyphsmith.data.discovery import discover
 from glyphsmith.data.formats import FILE_FORMATS, IMAGE_FORMATS
 from glyphsmith.data.formats.boxes import BOX_FORMATS, read_boxes
-from glyphsmith.data.regions import Entry
+from glyphsmith.data.regions import UNREADABLE, AnnotatedImage, Entry
 from glyphsmith.data.relatives import restore_marked
 from glyphsmith.data.sample import Context, NoTextsError, Problem, Row, Sample
 from glyphsmith.text.alphabet import normalise, trimmed
@@ -68,7 +68,17 @@ def read_uncut(path: Path, settings: DataSettings, whole: bool = False) -> Uncut
     context.notes += [note for part in found for note in part.notes]
     context.has_boxes = any(part.has_boxes for part in found)
     formats = dict.fromkeys(part.format for part in found)
-    return UncutSource(", ".join(formats), choose_classes(entries(), path, context), context)
+    return UncutSource(
+        ", ".join(formats), choose_classes(map(_with_unreadable_ignored, entries()), path, context), context
+    )
+
+
+def _with_unreadable_ignored(entry: Entry) -> Entry:
+    """People bring this mark from ICDAR to every tool that draws boxes."""
+    for region in entry.regions if isinstance(entry, AnnotatedImage) else ():
+        if region.text == UNREADABLE and region.outline is not None:
+            region.text, region.ignored = None, True
+    return entry
 
 
 def read_source(path: Path, settings: DataSettings, keep_outside_charset: bool = False) -> Source:
@@ -94,11 +104,13 @@ def read_source(path: Path, settings: DataSettings, keep_outside_charset: bool =
     return Source(path, uncut.format, rows, notes, context.has_boxes)
 
 
-def apply_label_rules(given: Iterable[Row], context: Context, keep_outside_charset: bool) -> list[Row]:
+def apply_label_rules(
+    given: Iterable[Row], context: Context, keep_outside_charset: bool, most: int = MOST_LABEL_CHARACTERS
+) -> list[Row]:
     """A row for each that is `given`. A sample whose label breaks a rule becomes a problem."""
     settings, rows = context.settings, list(map(nameable, given))
     _drop_line_ends(rows, context)
-    rows = list(map(_checked, rows))
+    rows = [_checked(row, most) for row in rows]
     if settings.trim_labels:
         _rewrite(rows, trimmed, "their text without spaces at its ends", context)
     if settings.label_case in ("lower", "upper"):
@@ -151,13 +163,13 @@ def nameable(row: _Row) -> _Row:
     return row
 
 
-def _checked(sample: Row) -> Row:
+def _checked(sample: Row, most: int) -> Row:
     if isinstance(sample, Problem):
         return sample
-    if len(sample.label) > MOST_LABEL_CHARACTERS:
-        cause = f"the label has {len(sample.label):,} characters, and the limit is {MOST_LABEL_CHARACTERS:,}"
-        sample.label = sample.label[:MOST_LABEL_CHARACTERS]
-        return sample.problem(f"{cause}. Cut the image into lines.")
+    if len(sample.label) > most:
+        cause = f"the label has {len(sample.label):,} characters, and the limit is {most:,}"
+        sample.label = sample.label[:most]
+        return sample.problem(f"{cause}. Cut the image into {'lines' if most == MOST_LABEL_CHARACTERS else 'parts'}.")
     if _UNREADABLE.search(sample.label):
         sample.label = sample.label.encode(errors="replace").decode()
         return sample.problem("the label has a line break, a tab or a broken character. Give one line of plain text.")

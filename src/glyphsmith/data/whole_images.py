@@ -20,6 +20,7 @@ from glyphsmith.data.sample import Context, Problem, Sample, StoredImage
 from glyphsmith.data.source import apply_label_rules, log_reading, nameable, notes_of, read_uncut, spelled_out
 from glyphsmith.media.cutting import Point
 from glyphsmith.media.loading import Pixels, load_image
+from glyphsmith.text.transcripts import MOST_CHARACTERS
 
 __all__ = ["Quad", "TextBox", "WholeImage", "WholeSet", "check_whole_sets", "read_whole_set", "without_damaged"]
 
@@ -280,7 +281,8 @@ class _Reading:
     def _apply_label_rules(self, images: Sequence[WholeImage], keep_outside_charset: bool) -> None:
         """A box whose text breaks them stays, as one without a text."""
         texts = (Sample(i.name, text, i.image, i.listed_in, i.line) for i in images for text in i.texts)
-        rows = iter(apply_label_rules(texts, self._context, keep_outside_charset))
+        # A transcript may have no line breaks.
+        rows = iter(apply_label_rules(texts, self._context, keep_outside_charset, MOST_CHARACTERS))
         for image in images:
             for index, box in enumerate(image.boxes):
                 if box.text and not box.ignored:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import list_names
-from glyphsmith.data.formats import coco, cvat, icdar, labelme, voc, yolo
+from glyphsmith.data.formats import coco, cvat, dota, icdar, keras_yolo, labelme, openalpr, voc, yolo
 from glyphsmith.data.formats.shape_texts import take_texts
 from glyphsmith.data.formats.shapes import DAMAGE, Shape, Sheet
 from glyphsmith.data.image_paths import ImageFile, PathRule, folded, path_rule_for
@@ -37,6 +37,9 @@ BOX_FORMATS = {
     "cvat": BoxFormat(cvat.recognises, cvat.parse, is_per_image=False),
     "voc": BoxFormat(voc.recognises, voc.parse, has_free_names=True),
     "yolo": BoxFormat(yolo.recognises, yolo.parse),
+    "keras-yolo": BoxFormat(keras_yolo.recognises, keras_yolo.parse, is_per_image=False),
+    "openalpr": BoxFormat(openalpr.recognises, openalpr.parse),
+    "dota": BoxFormat(dota.recognises, dota.parse, has_free_names=True),
     "icdar": BoxFormat(icdar.recognises, icdar.parse),
 }
 

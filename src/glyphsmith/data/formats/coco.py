@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from glyphsmith.core.files import glimpse
-from glyphsmith.data.formats.shapes import Sheet, load_json, points, shape, stated_size
-from glyphsmith.data.regions import rectangle
+from glyphsmith.data.formats.shapes import Sheet, load_json, points, shape, sized, stated_size
+from glyphsmith.data.json_text import DecimalNumber
 from glyphsmith.data.sample import Context, Problem
 from glyphsmith.media.cutting import Point
 
@@ -25,26 +25,37 @@ def recognises(file: Path, head: bytes) -> bool:
 
 
 def parse(file: Path, context: Context) -> Iterator[Sheet | Problem]:
-    if isinstance(document := load_json(file, context), Problem):
+    if isinstance(document := load_json(file, context, marks_decimals=True), Problem):
         yield document
         return
     classes = {str(item.get("id")): item.get("name") for item in _records(document, "categories")}
+    # Label Studio states an image's size as it is stored, though its boxes are drawn on the upright one.
+    has_true_sizes = not (isinstance(info := document.get("info"), dict) and info.get("contributor") == "Label Studio")
     sheets: dict[str, Sheet] = {}
     for image in _records(document, "images", "imgs"):
         name = image.get("file_name") or image.get("filename")
         if sheets.setdefault(str(image["id"]), sheet := Sheet([], str(name))) is not sheet:
             raise ValueError(f"two images have the id {image['id']}")
-        sheet.size = stated_size(image.get("width"), image.get("height"))
+        sheet.size = stated_size(image.get("width"), image.get("height")) if has_true_sizes else None
     for place, item in enumerate(_records(document, "annotations", "anns"), 1):
-        attributes = item | item["attributes"] if isinstance(item.get("attributes"), dict) else item
         number = item.get("category_id")
-        made = shape(classes.get(str(number), number), attributes, partial(_outline, item))
-        made.ignored |= item.get("legibility") == "illegible"
+        made = shape(classes.get(str(number), number), _attributes(item), partial(_outline, item))
+        # The first is COCO-Text's mark, and the second TextOCR's.
+        made.ignored |= item.get("legibility", "illegible" if item.get("utf8_string") == "." else "") == "illegible"
         if (image_id := str(item.get("image_id"))) in sheets:
             sheets[image_id].shapes.append(made)
         else:
             yield Problem(str(file), None, f"annotation {place:,} is of an image that the file lacks. Remove it.")
     yield from sheets.values()
+
+
+def _attributes(item: dict[str, Any]) -> dict[str, Any]:
+    """CVAT gives every number a decimal point, and calls every mask a crowd."""
+    given = item.get("attributes")
+    if isinstance(given, dict):
+        item = item | ({"iscrowd": None} if isinstance(item.get("segmentation"), dict) else {})
+        item |= {key: v.removesuffix(".0") if isinstance(v, DecimalNumber) else v for key, v in given.items()}
+    return {key: str(value) if isinstance(value, DecimalNumber) else value for key, value in item.items()}
 
 
 def _records(document: dict[str, Any], *keys: str) -> list[dict[str, Any]]:
@@ -59,7 +70,4 @@ def _outline(item: dict[str, Any]) -> list[Point]:
             numbers = [number for part in parts for number in (part if isinstance(part, list) else [part])]
             if len(numbers) >= 6:
                 return points(numbers)
-    corner, size = points(item["bbox"])
-    if min(size) < 0:
-        raise ValueError("its width or height is negative")
-    return rectangle(*corner, *size)
+    return sized(item["bbox"])

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import glimpse
-from glyphsmith.data.formats.shapes import Shape, Sheet, between, points, shape, stated_size
+from glyphsmith.data.formats.shapes import Shape, Sheet, between, points, shape, sized, stated_size
 from glyphsmith.data.sample import Context, Problem
 from glyphsmith.data.xml_text import parse_xml
 from glyphsmith.media.cutting import Point
@@ -45,6 +45,8 @@ def _shape(element: Element) -> Shape:
 def _outline(element: Element) -> list[Point]:
     if element.tag == "box":
         return between(map(element.get, ("xtl", "ytl", "xbr", "ybr")))
+    if element.tag == "mask":
+        return sized(map(element.get, ("left", "top", "width", "height")))
     if element.tag != "polygon":
-        raise ValueError(f"it is drawn as {element.tag}, not as a box or a polygon")
+        raise ValueError(f"it is drawn as {element.tag}, not as a box, a polygon or a mask")
     return points(re.split("[,;]", element.attrib["points"]))

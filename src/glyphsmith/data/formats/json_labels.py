@@ -15,7 +15,7 @@ from glyphsmith.data.columns import Columns, choose_columns, find_box_columns, i
 from glyphsmith.data.formats import label_studio
 from glyphsmith.data.image_paths import IMAGE_SUFFIX, PathRule, looks_like_image, path_rule_for
 from glyphsmith.data.json_text import Object, parse_json
-from glyphsmith.data.regions import AnnotatedImage, Entry, Region, merge_rows
+from glyphsmith.data.regions import IGNORING_KEYS, AnnotatedImage, Entry, Region, is_set, merge_rows
 from glyphsmith.data.sample import Context, Problem
 
 WHOLE_LABELS_FILE = "labels.jsonl"
@@ -208,7 +208,7 @@ def _split_regions(row: _Row, file: Path, context: Context) -> list[_Row]:
 
 
 def _is_ignored(region: Any) -> bool:
-    return isinstance(region, dict) and region.get("ignore") is True
+    return isinstance(region, dict) and any(is_set(region.get(key)) for key in IGNORING_KEYS)
 
 
 def _with_corners(instance: dict[str, Any]) -> dict[str, Any]:
@@ -242,6 +242,17 @@ def _load(file: Path, text: str) -> list[_Row]:
     return rows
 
 
+def _said_of_image(value: Any) -> dict[str, Any]:
+    """For detection, docTR lists an image's polygons, by class if it has several."""
+    if not isinstance(value, dict):
+        return {"text": value}
+    polygons = value.get("polygons")
+    by_class = {None: polygons} if isinstance(polygons, list) else polygons
+    if not (isinstance(by_class, dict) and all(isinstance(listed, list) for listed in by_class.values())):
+        return value
+    return {"regions": [{"class": name, "points": points} for name, listed in by_class.items() for points in listed]}
+
+
 def _records(document: Any) -> list[Any]:
     if isinstance(document, list):
         # A list within the list is a row, whose columns go by their numbers.
@@ -255,9 +266,7 @@ def _records(document: Any) -> list[Any]:
         return list(document["data_list"])
     has_only_texts = all(isinstance(value, str) and not looks_like_image(value) for value in document.values())
     if any(map(looks_like_image, document)) or (has_only_texts and not any(map(is_known_name, document))):
-        return [
-            {"file": name, **(value if isinstance(value, dict) else {"text": value})} for name, value in document.pairs
-        ]
+        return [{"file": name, **_said_of_image(value)} for name, value in document.pairs]
     lists = [value for value in document.values() if isinstance(value, list)]
     is_record = label_studio.is_task(document) or any(map(_is_image_name, document.values()))
     return _records(lists[0]) if len(lists) == 1 and not is_record else [document]

@@ -54,7 +54,7 @@ def _shape(item: Any) -> Shape:
 
 def _outline(fields: dict[str, Any]) -> list[Point]:
     kind = fields.get("shape_type") or "polygon"
-    if kind not in ("rectangle", "polygon", "rotation", "oriented_rectangle"):
+    if kind not in ("rectangle", "polygon", "rotation", "oriented_rectangle", "mask"):
         raise ValueError(f"it is drawn as {kind}, not as a rectangle or a polygon")
     numbers = [number for point in fields["points"] for number in point]
-    return between(numbers) if kind == "rectangle" and len(numbers) == 4 else points(numbers)
+    return between(numbers) if kind in ("rectangle", "mask") and len(numbers) == 4 else points(numbers)

@@ -9,11 +9,11 @@ from typing import Any
 from glyphsmith.core.files import glimpse, lines_of
 from glyphsmith.data.image_paths import path_rule_for
 from glyphsmith.data.json_text import parse_json
-from glyphsmith.data.regions import AnnotatedImage, Entry, Region, clockwise
+from glyphsmith.data.regions import UNREADABLE, AnnotatedImage, Entry, Region, clockwise
 from glyphsmith.data.sample import Context, Problem
 
 # The marks for a box that cannot be read, and for one that is still to be transcribed.
-_UNREADABLE, _UNTRANSCRIBED = ("###", "NULL", "无法识别"), ("", "TEMPORARY", "待识别")
+_UNREADABLE, _UNTRANSCRIBED = (UNREADABLE, "*", "NULL", "无法识别"), ("", "TEMPORARY", "待识别")
 _DAMAGE = (AttributeError, KeyError, TypeError, ValueError)
 # The tool takes a box that is so many times as high as wide to hold text that runs downwards.
 _TALL = 1.5

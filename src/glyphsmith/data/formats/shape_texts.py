@@ -10,6 +10,7 @@ from glyphsmith.core.messages import list_names
 from glyphsmith.data.classes import are_codes_or_many, named_classes
 from glyphsmith.data.columns import NO_TEXTS, is_label_name
 from glyphsmith.data.formats.shapes import Shape
+from glyphsmith.data.regions import UNREADABLE
 from glyphsmith.data.sample import Context
 
 # What the formats call a shape's class, for `label_column` to name it by.
@@ -21,7 +22,6 @@ _REMARK = "description"
 _BOOKKEEPING = re.compile(
     r"(.*_)?id|area|iscrowd|difficult|ignore|truncated|occluded|pose|rotation|shape_type|score|keyframe"
 )
-_UNREADABLE = "###"
 
 
 def take_texts(shapes: Sequence[Shape], source: Path, has_free_names: bool, context: Context) -> None:
@@ -29,7 +29,7 @@ def take_texts(shapes: Sequence[Shape], source: Path, has_free_names: bool, cont
     key = _text_key(shapes, source, has_free_names, context)
     for shape in shapes:
         text = shape.category if key == _CLASS else shape.attributes.get(key or "")
-        if _UNREADABLE in (shape.category, *shape.attributes.values()):
+        if UNREADABLE in (shape.category, *shape.attributes.values()):
             shape.ignored = True
         elif key and text:
             shape.text = text

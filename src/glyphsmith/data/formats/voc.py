@@ -7,7 +7,8 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from glyphsmith.core.files import glimpse
-from glyphsmith.data.formats.shapes import Shape, Sheet, between, shape, stated_size
+from glyphsmith.data.formats.shapes import Shape, Sheet, between, shape, sized, stated_size, turned
+from glyphsmith.data.regions import coordinate
 from glyphsmith.data.sample import Context, Problem
 from glyphsmith.data.xml_text import parse_xml
 from glyphsmith.media.cutting import Point
@@ -36,4 +37,8 @@ def _shape(item: Element) -> Shape:
 
 
 def _outline(item: Element) -> list[Point]:
+    # roLabelImg keeps its angle below half a turn, so that does not say which way up the text is.
+    if (box := item.find("robndbox")) is not None:
+        level = sized(map(box.findtext, ("cx", "cy", "w", "h")), is_centred=True)
+        return turned(level, coordinate(box.findtext("angle") or 0))
     return between(item.findtext(f"bndbox/{key}") for key in ("xmin", "ymin", "xmax", "ymax"))
