@@ -7,14 +7,8 @@ from glyphsmith.core.files import glimpse, lines_of
 from glyphsmith.data.formats import yolo
 from glyphsmith.data.formats.beside_images import is_text_file
 from glyphsmith.data.formats.boxes import BOX_FORMATS
+from glyphsmith.data.heads import HEAD_BYTES, head_of
 from glyphsmith.data.image_paths import looks_like_image
-
-_HEAD_BYTES = 16384
-
-
-def head_of(file: Path) -> bytes:
-    with file.open("rb") as content:
-        return content.read(_HEAD_BYTES)
 
 
 def box_files(files: Iterable[Path], wanted: str | None = None) -> dict[str, list[Path]]:
@@ -43,5 +37,5 @@ def is_list_of_names(file: Path) -> bool:
     head = head_of(file)
     lines = lines_of(glimpse(head))
     # The last line of a long file's head is cut short.
-    whole_lines = lines[:-1] if len(head) == _HEAD_BYTES else lines
+    whole_lines = lines[:-1] if len(head) == HEAD_BYTES else lines
     return bool(whole_lines) and all(looks_like_image(line) and "," not in line for line in whole_lines if line.strip())

@@ -6,12 +6,10 @@ from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, list_names
-from glyphsmith.core.settings.schema import DataSettings
+from glyphsmith.core.settings.schema import ALL_CLASSES, DataSettings
 from glyphsmith.data.columns import NO_TEXTS
 from glyphsmith.data.regions import AnnotatedImage, Entry
 from glyphsmith.data.sample import Context
-
-ALL_CLASSES = ("all",)
 
 _MOST_CLASSES = 100
 _LEAST_USES = 3

@@ -9,12 +9,15 @@ from pathlib import Path
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.outputs import Outputs, is_predictions, is_summary
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.box_files import box_files, head_of, is_list_of_names
-from glyphsmith.data.formats import FILE_FORMATS, IMAGE_FORMATS, ppocrlabel, yolo
-from glyphsmith.data.formats.beside_images import is_text_file, names_are_labels, text_file_of, transcripts_among
+from glyphsmith.data.box_files import box_files, is_list_of_names
+from glyphsmith.data.described_splits import TRAIN, parts_of, splits_in
+from glyphsmith.data.foreign import refuse_foreign
+from glyphsmith.data.formats import FILE_FORMATS, IMAGE_FORMATS, ppocrlabel, workbook, yolo
+from glyphsmith.data.formats.beside_images import is_text_file, names_are_labels, text_files_of, transcripts_among
 from glyphsmith.data.formats.boxes import BOX_FORMATS
 from glyphsmith.data.formats.json_labels import WHOLE_LABELS_FILE
 from glyphsmith.data.formats.list_layout import LABELS_FILE
+from glyphsmith.data.heads import head_of
 from glyphsmith.data.layouts import SPLIT_WORD, label_folders, refuse_several_splits
 from glyphsmith.media.finding import Tree, passed_over, walk
 from glyphsmith.media.loading import has_image_suffix
@@ -22,7 +25,7 @@ from glyphsmith.media.loading import has_image_suffix
 _PAGES = ("xml", "page", "alto")
 # One data set is often many files of these formats. Two lists are more likely two data sets.
 _SHARDED = ("lmdb", "parquet", "tfrecord", *_PAGES)
-_BY_SUFFIX = {".json": "json", ".jsonl": "json", ".xml": "xml"}
+_BY_SUFFIX = {".json": "json", ".jsonl": "json", ".xml": "xml", **dict.fromkeys(workbook.SUFFIXES, "workbook")}
 _LAYOUT = "a folder of images with a labels.tsv (file name, tab, text on each line), or another known format"
 
 # Label files by their format.
@@ -46,6 +49,10 @@ def discover(path: Path, settings: DataSettings, whole: bool = False) -> list[Fo
     try:
         if path.is_dir():
             found = [_in_folder(path, settings, whole)]
+        elif splits := splits_in(path):
+            found = [_in_folder(folder, settings, whole) for folder in parts_of([path], TRAIN)]
+            others = ", ".join(str(folder) for name, folders in splits.items() if name != TRAIN for folder in folders)
+            found[0].notes.append(f"Passed over the other splits of {path}. To use one, name its folder: {others}.")
         elif path.is_file() and yolo.is_description(path) and settings.format in (None, "yolo"):
             found = [_in_folder(path.parent, settings.model_copy(update={"format": "yolo"}), whole)]
         elif path.is_file():
@@ -58,6 +65,8 @@ def discover(path: Path, settings: DataSettings, whole: bool = False) -> list[Fo
         raise RefusedError(f"Cannot read {error.filename or path}: {error.strerror}. Check its permissions.") from error
     if not found:
         raise RefusedError(f"There is no data at {path}. Give {_LAYOUT}.")
+    # These readers would make something of almost any file, and so miss its true name.
+    refuse_foreign(part.files[0] for part in found if part.format in ("list", "json", "xml", "voc"))
     return found
 
 
@@ -67,6 +76,13 @@ def label_files_in(folder: Path) -> list[Path]:
     found = _by_format(tree.others, DataSettings())
     usable = [file for name, files in found.items() for file in files if name in _SHARDED or file.parent == folder]
     return usable + list(filter(is_text_file, tree.others))
+
+
+def label_files_beside(folder: Path) -> list[Path]:
+    """For a folder of images, the files of boxes, pages or texts in a neighbouring folder, such as YOLO's labels."""
+    tree = walk(folder)
+    found = [file for files in _apart(folder, tree, DataSettings()).values() for file in files]
+    return found or sorted(set(text_files_of(tree.images, whole=True).values()) - set(tree.others))
 
 
 def _matching(pattern: Path, settings: DataSettings, whole: bool) -> list[Found]:
@@ -154,18 +170,20 @@ def _by_images(images: list[Path], others: Sequence[Path], settings: DataSetting
     texts = _text_files(others, images, whole)
     if texts and not images:
         beside = (image for folder in sorted({file.parent for file in texts}) for image in sorted(folder.iterdir()))
-        images = [image for image in beside if _is_image(image) and text_file_of(image) in texts]
+        images = [image for image, file in text_files_of(list(filter(_is_image, beside))).items() if file in texts]
     if images:
-        has_texts = not settings.label_regex and (
-            bool(texts) or any(text_file_of(image, whole) for image in images[:100])
-        )
+        has_texts = not settings.label_regex and bool(texts or text_files_of(images[:100], whole))
         notes = _unused([file for file in others if file not in texts])
         return Found(settings.format or ("pairs" if has_texts else "names"), images, notes)
     return None
 
 
 def _text_files(files: Sequence[Path], images: Sequence[Path], whole: bool) -> set[Path]:
-    return {*filter(is_text_file, files), *(transcripts_among(files, images) if whole else ())}
+    texts = {*filter(is_text_file, files), *(transcripts_among(files, images) if whole else ())}
+    # A few images tell whether their texts lie in a neighbouring folder.
+    if not texts and text_files_of(images[:: len(images) // 100 + 1], whole):
+        return set(text_files_of(images, whole).values())
+    return texts
 
 
 def _in_folder(folder: Path, settings: DataSettings, whole: bool) -> Found:
@@ -186,7 +204,7 @@ def _in_folder(folder: Path, settings: DataSettings, whole: bool) -> Found:
         return _in_favour(listed, box_files(walk(folder).others)) if whole and not wanted else listed
     tree = walk(folder)
     everywhere = _by_format(_possible_lists(_without_runs(tree.others, folder), tree.images, whole), settings)
-    if _give_way(beside or everywhere) and (boxes := _boxes_of(folder, tree, wanted)):
+    if _give_way(beside or everywhere) and (boxes := _boxes_of(folder, tree, settings, wanted)):
         # Crops that are named after their texts stay crops, whatever lies beside them.
         if not (whole or wanted or everywhere) and (named := _named_crops(folder, tree)):
             return _in_favour(named, boxes)
@@ -219,12 +237,25 @@ def _give_way(found: _Labels) -> bool:
     return all(name in BOX_FORMATS or all(map(is_list_of_names, files)) for name, files in found.items())
 
 
-def _boxes_of(folder: Path, tree: Tree, wanted: str | None) -> _Labels:
+def _boxes_of(folder: Path, tree: Tree, settings: DataSettings, wanted: str | None) -> _Labels:
     """Within the folder, or else where they would be if it held only their images."""
-    if wanted not in (None, *BOX_FORMATS):
+    if wanted not in (None, *BOX_FORMATS, *_PAGES):
         return {}
-    apart = (file for other in label_folders(folder) for file in walk(other).others)
-    return box_files(tree.others, wanted) or box_files(apart, wanted)
+    return box_files(tree.others, wanted) or _apart(folder, tree, settings)
+
+
+def _apart(folder: Path, tree: Tree, settings: DataSettings) -> _Labels:
+    files = [file for other in label_folders(folder) for file in walk(other).others]
+    if (
+        (boxes := box_files(files, settings.format))
+        or not files
+        or _text_files(tree.others, tree.images, whole=True) & set(tree.others)
+    ):
+        return boxes
+    # A folder of pages may as well have images of its own.
+    stems = {image.stem for image in tree.images}
+    pages = _by_format([file for file in files if file.stem in stems], settings)
+    return {name: found for name, found in pages.items() if name in _PAGES}
 
 
 def _named_crops(folder: Path, tree: Tree) -> Found | None:
@@ -251,6 +282,7 @@ def _in_favour(found: Found, boxes: _Labels) -> Found:
 def _without_label_file(folder: Path, tree: Tree, wanted: str | None, whole: bool = False) -> Found:
     images = tree.images
     if not images or wanted in (*FILE_FORMATS, *BOX_FORMATS):
+        _refuse_unread(tree.others, wanted)
         sought = f"labels as {wanted}" if wanted else "labels"
         raise RefusedError(f"Found no {sought} in {folder}. Give {_LAYOUT}, or name the label file.")
     texts = _text_files(tree.others, images, whole)
@@ -262,7 +294,18 @@ def _without_label_file(folder: Path, tree: Tree, wanted: str | None, whole: boo
     if texts:
         return Found("pairs", images, notes)
     is_sorted = len(inner) > 1 and 10 * sum(image.parent == folder for image in images) < len(images)
+    if not is_sorted and not names_are_labels(images):
+        _refuse_unread(tree.others, wanted)
     return Found("classes" if is_sorted else "names", images, notes)
+
+
+def _refuse_unread(files: Sequence[Path], wanted: str | None) -> None:
+    """Where no labels were found, a file may be why."""
+    if not wanted:
+        refuse_foreign(files)
+        for file in files:
+            if file.suffix.lower() in workbook.SUFFIXES and not file.name.startswith("~$"):
+                workbook.refuse(file)
 
 
 def _unused(files: Sequence[Path]) -> list[str]:
@@ -282,6 +325,8 @@ def _one_of(found: _Labels, folder: Path) -> Found:
     ]
     if "ppocrlabel" in found:
         candidates = [file for file in candidates if file.name != ppocrlabel.CROPS_FILE]
+    # A list beside a workbook has most likely been exported from it, to be used in its place.
+    candidates = [file for file in candidates if file not in found.get("workbook", ())] or candidates
     if len(candidates) > 1:
         raise _several_sets(folder, candidates)
     name = next(name for name, files in found.items() if candidates[0] in files)

@@ -11,13 +11,18 @@ from glyphsmith.core.errors import RefusedError
 SPLIT_WORD = re.compile(r"(?<![a-z])(train|test|val|dev|eval)(s|ing|id|idation|uation)?(?![a-z])", re.I)
 # Names that start or end with such a word.
 _OF_IMAGES, _OF_LABELS = (
-    re.compile(rf"^({words})s?(?![a-z])|({words})s?$", re.I) for words in ("image|img|photo", "label|annotation|gt")
+    re.compile(rf"^({words})s?(?![a-z])|({words})s?$", re.I)
+    for words in (
+        "image|img|photo|picture|scan|jpe?g|png|tiff?",
+        "label|annotation|gt|alto|^page|xml|txt|transcript(ion)?",
+    )
 )
+DESCRIPTION = "data.yaml"
 _DEEPEST = 3
 
 
 def image_folders(labels: Path) -> list[Path]:
-    """For labels/train that is images/train, and for Annotations it is JPEGImages."""
+    """For labels/train that is images/train, for Annotations it is JPEGImages, and for alto it is jpg."""
     return _counterparts(labels, _OF_LABELS, _OF_IMAGES)
 
 
@@ -32,12 +37,12 @@ def _counterparts(folder: Path, ours: re.Pattern[str], theirs: re.Pattern[str]) 
         for part in [whole, *whole.parents][:_DEEPEST]
         if ours.search(part.name)
         for other in sorted(part.parent.glob("*/"))
-        if other != part and theirs.search(other.name) and _split_of(other.name) in (None, _split_of(part.name))
+        if other != part and theirs.search(other.name) and split_of(other.name) in (None, split_of(part.name))
     ]
     return [path if folder.is_absolute() else Path(os.path.relpath(path)) for path in found if path.is_dir()]
 
 
-def _split_of(name: str) -> str | None:
+def split_of(name: str) -> str | None:
     """The last such word is the most particular: training/MJ_test is for testing."""
     words = SPLIT_WORD.findall(name)
     return words[-1][0].lower() if words else None
@@ -47,14 +52,15 @@ def refuse_several_splits(folder: Path, paths: Sequence[Path]) -> None:
     """Taken together, test data would be trained on."""
     splits: dict[str, list[Path]] = {}
     for path in paths:
-        if split := _split_of(str(path)):
+        if split := split_of(str(path)):
             splits.setdefault(split, []).append(path)
     if len(splits) > 1:
         examples = " and ".join(sorted(str(split[0]) for split in splits.values()))
         pattern = _glob_for(folder, splits.get("train") or next(iter(splits.values())))
+        described = f"{folder / DESCRIPTION}, " * (folder / DESCRIPTION).is_file()
         raise RefusedError(
             f"{folder} holds several splits, such as {examples}. "
-            f"Name the folder or file of one, or give a glob such as '{pattern}'."
+            f"Name {described}the folder or file of one, or give a glob such as '{pattern}'."
         )
 
 

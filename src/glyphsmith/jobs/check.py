@@ -10,6 +10,7 @@ from glyphsmith.core.messages import log
 from glyphsmith.core.settings.config import load_data_settings
 from glyphsmith.core.settings.schema import DataSettings, Settings
 from glyphsmith.data.checking import check_sets
+from glyphsmith.data.described_splits import all_parts_of
 from glyphsmith.data.sample import NoTextsError
 from glyphsmith.data.whole_images import check_whole_sets, read_whole_set, without_damaged
 from glyphsmith.evaluation.causes import causes_in, causes_in_labels
@@ -26,7 +27,7 @@ def check(
 
     With `whole`, or if its boxes have no texts, the data is taken as whole images and not as crops.
     """
-    if not (paths := as_paths(data)):
+    if not (paths := all_parts_of(as_paths(data))):
         raise RefusedError("No data was given. Name at least one folder, file or glob.")
     data_settings = load_data_settings(settings)
     try:

@@ -16,6 +16,7 @@ from glyphsmith.core.records import Record
 from glyphsmith.core.settings.config import load_data_settings
 from glyphsmith.core.settings.schema import DataSettings, Settings
 from glyphsmith.data.checking import name_problems
+from glyphsmith.data.described_splits import TEST, VALID, parts_of
 from glyphsmith.data.naming import set_names
 from glyphsmith.data.sample import Problem, Row, Sample, files_of
 from glyphsmith.data.source import read_source
@@ -83,7 +84,7 @@ def evaluate(
     for each set. `report` names an HTML file. `allow`, `pattern`, `lexicon`, `whole` and `language_model` are
     as for `Reader`, and `settings` say how to read the data. Whole images get their scores in `whole`.
     """
-    paths = as_paths(data)
+    paths = parts_of(as_paths(data), TEST, VALID)
     if not paths:
         raise RefusedError("No data was given. Name at least one folder, file or glob.")
     if predictions is not None and Path(predictions).suffix.lower() not in (".jsonl", ".csv"):

@@ -14,6 +14,7 @@ from glyphsmith.core.files import PathLike, as_paths
 from glyphsmith.core.machine import require_training
 from glyphsmith.core.messages import log
 from glyphsmith.core.settings.config import load_settings
+from glyphsmith.data.described_splits import with_splits
 from glyphsmith.evaluation.calibrating import calibrated
 from glyphsmith.evaluation.summary import Summary
 from glyphsmith.learning.runs.request import TrainRequest
@@ -66,7 +67,7 @@ def train(
         config, settings, time=time, steps=steps, seed=seed, recipe=recipe, whole=whole or None, **paths
     )
     switches = {"resume": resume, "overwrite": overwrite, "progress": progress}
-    request = TrainRequest(settings=chosen, config=config, out=Path(out), devices=devices, **switches)
+    request = TrainRequest(settings=with_splits(chosen), config=config, out=Path(out), devices=devices, **switches)
     request.refuse_if_mistaken()
     require_training()
     from glyphsmith.learning.runs.launching import launch

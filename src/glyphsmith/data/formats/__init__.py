@@ -15,6 +15,7 @@ from glyphsmith.data.formats import (
     parquet,
     ppocrlabel,
     tfrecord,
+    workbook,
 )
 from glyphsmith.data.regions import Entry
 from glyphsmith.data.sample import Context
@@ -32,6 +33,7 @@ FILE_FORMATS = {
     "lmdb": FileFormat(lmdb_store.recognises, lmdb_store.read),
     "parquet": FileFormat(parquet.recognises, parquet.read),
     "tfrecord": FileFormat(tfrecord.recognises, tfrecord.read),
+    "workbook": FileFormat(workbook.recognises, workbook.read),
     "xml": FileFormat(page_xml.recognises, page_xml.read),
     "page": FileFormat(partial(page_xml.has_root, "PcGts"), page_xml.read),
     "alto": FileFormat(partial(page_xml.has_root, "alto"), page_xml.read),

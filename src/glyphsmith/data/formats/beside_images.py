@@ -5,11 +5,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.files import glimpse
+from glyphsmith.data.foreign import row_of_boxes
 from glyphsmith.data.formats import mjsynth
+from glyphsmith.data.heads import head_of
 from glyphsmith.data.image_paths import ImageFile, existing, folded
+from glyphsmith.data.layouts import label_folders
 from glyphsmith.data.regions import AnnotatedImage, Entry, Region
 from glyphsmith.data.sample import Context, Problem
-from glyphsmith.media.finding import walk
+from glyphsmith.media.finding import absolute, walk
 from glyphsmith.text.alphabet import normalise
 
 TEXT_SUFFIX, _TRANSCRIPT_SUFFIX = ".gt.txt", ".txt"
@@ -22,7 +26,7 @@ _MACHINE_NAME = re.compile(
     r"|(screen ?shot|whatsapp image) .*|(19|20)\d\d-?\d\d-?\d\d[-_ t]\d\d.*|[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{24,}",
     re.I,
 )
-_PREVIEWED = 3
+_PREVIEWED, _JUDGED = 3, 100
 
 
 def is_text_file(file: Path) -> bool:
@@ -35,22 +39,31 @@ def transcripts_among(files: Sequence[Path], images: Sequence[Path]) -> set[Path
     return {file for file in files if folded(str(file)) in beside}
 
 
-def text_file_of(image: Path, whole: bool = False) -> Path | None:
-    """For a.bin.png, that is a.bin.gt.txt or a.gt.txt. For a `whole` image, it may also be a.bin.txt."""
-    names = [stem + TEXT_SUFFIX for stem in (image.stem, Path(image.stem).stem, image.name)]
-    if whole:
-        names.append(image.stem + _TRANSCRIPT_SUFFIX)
-    candidates = (existing(str(image.with_name(name))) for name in names)
-    return next((Path(file) for file in candidates if file and Path(file).is_file()), None)
+def text_files_of(images: Sequence[Path], whole: bool = False) -> dict[Path, Path]:
+    """For a.bin.png, that is a.bin.gt.txt or a.gt.txt. For a `whole` image, it may also be a.bin.txt.
+
+    It lies beside its image, or in a neighbouring folder such as gt.
+    """
+    folders = {folder: [folder, *label_folders(folder)] for folder in {image.parent for image in images}}
+    found = {}
+    for image in images:
+        names = [stem + TEXT_SUFFIX for stem in (image.stem, Path(image.stem).stem, image.name)]
+        if whole:
+            names.append(image.stem + _TRANSCRIPT_SUFFIX)
+        candidates = (existing(str(folder / name)) for folder in folders[image.parent] for name in names)
+        if file := next((Path(file) for file in candidates if file and Path(file).is_file()), None):
+            found[image] = file
+    return found
 
 
 def read_pairs(images: Sequence[Path], source: Path, context: Context) -> Iterator[Entry]:
-    paired = set()
+    files = text_files_of(images, context.whole)
+    if not context.settings.format:
+        _refuse_boxes(files)
     for image in images:
-        if (file := text_file_of(image, context.whole)) is None:
+        if (file := files.get(image)) is None:
             yield Problem(str(image), None, f"there is no {image.stem}{TEXT_SUFFIX}. Write its text there.")
             continue
-        paired.add(folded(str(file)))
         try:
             text = context.read_text(file).strip("\r\n")
         except RefusedError as error:
@@ -58,9 +71,21 @@ def read_pairs(images: Sequence[Path], source: Path, context: Context) -> Iterat
             continue
         # a.bin.png and a.nrm.png are one line.
         yield AnnotatedImage(str(image), ImageFile(str(image)), str(file), [Region(text, origin=str(file))])
+    paired = {folded(str(absolute(file))) for file in files.values()}
     for file in walk(source).others if source.is_dir() else []:
-        if is_text_file(file) and folded(str(file)) not in paired:
+        if is_text_file(file) and folded(str(absolute(file))) not in paired:
             yield Problem(str(file), None, "there is no image of this name. Put it back, or remove this file.")
+
+
+def _refuse_boxes(files: dict[Path, Path]) -> None:
+    """A .gt.txt is always a text, but detectors keep their boxes in a plain .txt."""
+    plain = {image: file for image, file in list(files.items())[:: len(files) // _JUDGED + 1] if not is_text_file(file)}
+    if example := row_of_boxes([(ImageFile(str(image)), glimpse(head_of(file))) for image, file in plain.items()]):
+        raise RefusedError(
+            f"Files such as {next(iter(plain.values()))} seem to hold boxes in a format that Glyphsmith does not read, "
+            f"as in `{example}`. Export them as COCO, Pascal VOC or YOLO, or write them as a labels.jsonl. "
+            "If the numbers are the images' texts, give --format pairs."
+        )
 
 
 def read_classes(images: Sequence[Path], source: Path, context: Context) -> Iterator[Entry]:

@@ -1,15 +1,20 @@
-"""Label Studio's JSON and JSON-MIN exports: transcribed rectangles and polygons, or a text for the whole image."""
+"""Label Studio's JSON, JSON-MIN and CSV exports: transcribed rectangles and polygons, or a text for the whole image."""
 
+import csv
+import io
 import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from glyphsmith.core.errors import RefusedError
 from glyphsmith.data.columns import choose_columns
 from glyphsmith.data.image_paths import IMAGE_SUFFIX, path_rule_for
+from glyphsmith.data.json_text import parse_json
 from glyphsmith.data.regions import AnnotatedImage, Entry, Region, rectangle
 from glyphsmith.data.sample import Context, Problem
 
@@ -41,6 +46,24 @@ def is_export(records: Sequence[dict[str, Any]]) -> bool:
         is_task(record) and ("data" in record or "annotator" in record or "transcription" in record or _shapes(record))
         for record in records
     )
+
+
+def tasks_in_table(text: str, file: Path) -> list[dict[str, Any]]:
+    """Its CSV export is JSON-MIN with a column for each key. One without regions is a list like any other."""
+    header = text.partition("\n")[0]
+    if not ("annotation_id" in header and '""original_width""' in text):
+        return []
+
+    def value_of(cell: str) -> Any:
+        with suppress(ValueError):
+            return parse_json(cell) if cell.startswith(('[{"', '["')) else cell
+        return cell
+
+    rows = csv.DictReader(io.StringIO(text, newline=""), delimiter=max(",\t;", key=header.count))
+    try:
+        return [{key: value_of(cell) for key, cell in row.items() if key and cell} for row in rows]
+    except csv.Error as error:
+        raise RefusedError(f"Label Studio's table {file} cannot be read ({error}). Export as JSON.") from None
 
 
 def read_tasks(tasks: Sequence[Any], file: Path, context: Context) -> Iterator[Entry]:

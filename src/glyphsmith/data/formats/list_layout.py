@@ -11,6 +11,7 @@ from pathlib import Path
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.columns import Columns, choose_columns, find_box_columns, is_known_name
+from glyphsmith.data.foreign import row_of_boxes
 from glyphsmith.data.image_paths import IMAGE_SUFFIX, PathRule, looks_like_image, path_rule_for
 from glyphsmith.data.sample import Context
 
@@ -26,7 +27,9 @@ _NAME_THEN_SPACE = re.compile(rf"\s*+(.+?{IMAGE_SUFFIX}) (.*)")
 # ICDAR's form escapes a quotation mark with a backslash, or not at all.
 _ICDAR_LINE = re.compile(rf'([^,"]+{IMAGE_SUFFIX}), "(.*)"\s*')
 # A title does not start with the name of a file.
-_STARTS_WITH_FILE = re.compile(rf'"?(\S+{IMAGE_SUFFIX}\b|[^\s,;|]*[^\s,;|.]\.[A-Za-z][A-Za-z0-9]{{2,3}}"?[\t,;|])')
+_STARTS_WITH_FILE = re.compile(rf'"?(\S+{IMAGE_SUFFIX}\b|[^\s,;|]*[^\s,;|.]\.[A-Za-z][A-Za-z0-9]{{0,4}}"?[\t,;|])')
+# What programs call columns that have no names: 0, Column1, Unnamed: 0.
+_NUMBERED_COLUMN = re.compile(r"(?i)\s*[^\W\d]*:?[ _]?[0-9]\s*")
 
 # A line's number in its file, and its text.
 Line = tuple[int, str]
@@ -85,7 +88,9 @@ class Layout:
     padding: str
 
 
-def detect_layout(file: Path, lines: list[Line], context: Context) -> tuple[Layout, list[Line]] | None:
+def detect_layout(
+    file: Path, lines: list[Line], context: Context, known: Dialect | None = None
+) -> tuple[Layout, list[Line]] | None:
     """The layout and the rows that it applies to, or None where there is no row."""
     settings, texts = context.settings, [line for _, line in lines]
     header: list[str] = []
@@ -94,12 +99,14 @@ def detect_layout(file: Path, lines: list[Line], context: Context) -> tuple[Layo
         rows, columns = _joined(lines, dialect), Columns(["", ""], image=0, label=1)
     else:
         beside = PathRule(str(settings.images or file.parent))
-        dialect = _best_dialect(texts, beside, settings)
+        dialect = known or _best_dialect(texts, beside, settings)
         header, rows = _split_off_header(file, _joined(lines, dialect), dialect, beside, context)
         if not rows:
             return None
+        if not header and settings.label_column is None and file.name != LABELS_FILE:
+            _refuse_bare_boxes(file, rows, dialect, context)
         columns = _columns(file, header, rows, dialect, context)
-        context.layouts.append(f"{dialect.name}-separated, {columns}")
+        context.layouts.append(str(columns) if known else f"{dialect.name}-separated, {columns}")
     if not dialect.quoting and settings.quoting is None:
         _note_kept_quotes(file, rows, dialect, context)
     some_names = list(_names(rows[:: max(1, len(rows) // LINES_JUDGED)], dialect, columns.image))
@@ -188,16 +195,41 @@ def _split_off_header(
         if _STARTS_WITH_FILE.match(lines[index][1]) or any(map(beside.finds_image, top[index])):
             start = index
             break
+    has_known_header = start == after_known_names
+    while start and not has_known_header and _is_like_row(top[start - 1], top[start]):
+        start -= 1
     if start == 0:
         return [], lines
-    has_known_header = start == after_known_names
-    if guessed := lines[: start - 1 if has_known_header else start]:
+    has_header = has_known_header or sum(map(bool, top[start - 1])) >= 2
+    is_sure = has_header and (any(map(is_known_name, top[start - 1])) or find_box_columns(top[start - 1]))
+    if guessed := lines[: start - 1 if is_sure else start]:
         number, line = guessed[0]
         context.note(
             f"Taken for a title or a header, from line {number} of {file} to line {guessed[-1][0]}: {line[:60]}"
         )
-    has_header = has_known_header or sum(map(bool, top[start - 1])) >= 2
     return top[start - 1] if has_header else [], lines[start:]
+
+
+def _is_like_row(cells: list[str], following: list[str]) -> bool:
+    """Rather than a header, which has words where the rows have a file's name and its text."""
+    filled = [cell for cell in cells if cell.strip()]
+    if len(filled) < 2 or len(cells) != len(following) or any(map(is_known_name, cells)) or find_box_columns(cells):
+        return False
+    if all(map(_NUMBERED_COLUMN.fullmatch, filled)):
+        return False
+    image = next((index for index, cell in enumerate(following) if looks_like_image(cell)), 0)
+    return bool(re.search(r"[0-9/\\]|\.\w", cells[image]) or (len(filled) == 2 and re.search(r"\d", "".join(filled))))
+
+
+def _refuse_bare_boxes(file: Path, rows: list[Line], dialect: Dialect, context: Context) -> None:
+    judged = [dialect.likely_cells(line) for _, line in rows[:LINES_JUDGED]]
+    find_image = path_rule_for(file, [cells[0] for cells in judged], replace(context, notes=[]))
+    if example := row_of_boxes([(find_image(cells[0]), " ".join(cells[1:])) for cells in judged]):
+        raise RefusedError(
+            f"The rows of {file} seem to hold boxes, as in `{example}`, and no header says what the numbers are. "
+            "Give each number a column, and add a header such as file,xmin,ymin,xmax,ymax,text. "
+            f"If the numbers are the texts, give --set label_column={_REST}."
+        )
 
 
 def _columns(file: Path, header: list[str], rows: list[Line], dialect: Dialect, context: Context) -> Columns:

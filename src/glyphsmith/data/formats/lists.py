@@ -12,7 +12,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import glimpse, lines_of
 from glyphsmith.data.columns import is_known_name
 from glyphsmith.data.cutting import cut_crops
-from glyphsmith.data.formats import mjsynth
+from glyphsmith.data.formats import label_studio, mjsynth
 from glyphsmith.data.formats.list_layout import LABELS_FILE, LINES_JUDGED, Layout, Line, detect_layout
 from glyphsmith.data.image_paths import IMAGE_SUFFIX, PathRule
 from glyphsmith.data.regions import AnnotatedImage, Entry, Region, merge_rows
@@ -28,7 +28,10 @@ def recognises(file: Path, head: bytes) -> bool:
         return True
     if file.suffix.lower() not in (".txt", ".tsv", ".csv", ".tab", ".lst", ".list"):
         return False
-    text = glimpse(head)
+    return names_images(file, glimpse(head))
+
+
+def names_images(file: Path, text: str) -> bool:
     lines = [line for line in lines_of(text) if line.strip()]
     naming = sum(bool(re.search(rf"{IMAGE_SUFFIX}\b", line)) for line in lines)
     has_header = any(sum(map(is_known_name, re.split("[\t,;|]", line))) >= 2 for line in lines[:5])
@@ -47,7 +50,10 @@ def _has_names_without_extension(file: Path, lines: list[str]) -> bool:
 
 
 def read(file: Path, context: Context) -> Iterator[Entry]:
-    return _entries(context.read_text(file), file, context)[1]
+    text = context.read_text(file)
+    if tasks := label_studio.tasks_in_table(text, file):
+        return label_studio.read_tasks(tasks, file, context)
+    return _entries(text, file, context)[1]
 
 
 def layout_and_rows(text: str, file: Path, context: Context) -> tuple[Layout | None, Iterator[Row]]:
@@ -69,14 +75,20 @@ def _entries(text: str, file: Path, context: Context) -> tuple[Layout | None, It
     if not (detected := detect_layout(file, lines, context)):
         return None, iter(())
     layout, rows = detected
+    return layout, entries_of(rows, layout, shared_lines, file, context)
+
+
+def entries_of(
+    rows: list[Line], layout: Layout, shared_lines: set[int], file: Path, context: Context
+) -> Iterator[Entry]:
+    """The rows that come from one of the `shared_lines` are copies of one crop."""
     entries = _parse(rows, layout, shared_lines, str(file), context)
-    return layout, merge_rows(entries) if layout.columns.box else entries
+    return merge_rows(entries) if layout.columns.box else entries
 
 
 def _parse(
     rows: list[Line], layout: Layout, shared_lines: set[int], listed_in: str, context: Context
 ) -> Iterator[Entry]:
-    """The rows that come from one of the `shared_lines` are copies of one crop."""
     dialect, columns, width = layout.dialect, layout.columns, len(layout.columns.names)
     label = columns.label
     last_needed = max(columns.image, label or 0, columns.group or 0)

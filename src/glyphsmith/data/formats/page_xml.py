@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element
 
 from glyphsmith.core.files import glimpse
 from glyphsmith.data.image_paths import ImageFile, path_rule_for
+from glyphsmith.data.layouts import image_folders
 from glyphsmith.data.regions import AnnotatedImage, Entry, Region, rectangle
 from glyphsmith.data.sample import Context, Problem
 from glyphsmith.data.xml_text import parse_xml
@@ -194,11 +195,12 @@ def page_number_of(root: Element, page: Element) -> int | None:
 def image_of(file: Path, root: Element, page: Element, context: Context) -> ImageFile:
     """Where the stated name is missing or out of date, the image is usually named like the XML."""
     named, stated = None, root.findtext(".//fileName") if root.tag == "alto" else page.get("imageFilename")
+    folders = image_folders(file.parent)
     if name := (stated or "").strip():
-        named = path_rule_for(file, [name], context)(name)
+        named = path_rule_for(file, [name], context, usual=folders)(name)
         if named.exists():
             return named
-    alike = path_rule_for(file, [file.stem], context)(file.stem)
+    alike = path_rule_for(file, [file.stem], context, usual=folders)(file.stem)
     if named and alike.exists():
         context.note(f"{file} names {stated}, which is not there. It is taken to be {alike.path}.")
         return alike
