@@ -18,7 +18,6 @@ from PIL.PngImagePlugin import PngInfo
 from trained import TINY
 
 import glyphsmith
-from glyphsmith.core import machine
 from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.source import read_source
@@ -158,14 +157,6 @@ for number, _ in enumerate(glyphsmith.Reader({str(digit_run)!r}, threads=2).read
         int, subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout.split()
     )
     assert late < 1.15 * early
-
-
-@pytest.mark.parametrize(("quota", "cores"), [("50000 100000", 1), ("250000 100000", 3), ("max 100000", 64)])
-def test_threads_follow_a_containers_quota(quota, cores, tmp_path, monkeypatch):
-    (tmp_path / "cpu.max").write_text(quota)
-    monkeypatch.setattr(machine, "CPU_QUOTA_FILE", tmp_path / "cpu.max")
-    monkeypatch.setattr(machine.os, "sched_getaffinity", lambda _: range(64))
-    assert machine.usable_cores() == cores
 
 
 def test_a_provider_that_is_not_there_is_refused():

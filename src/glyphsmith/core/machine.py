@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,16 +11,28 @@ from glyphsmith.core.errors import RefusedError
 
 _TRAINING_MODULES = ("torch", "onnx", "safetensors", "tensorboardX", "huggingface_hub")
 PDF_EXTRA = 'Install the `pdf` extra: pip install ".[pdf]" in a clone of Glyphsmith.'
-CPU_QUOTA_FILE = Path("/sys/fs/cgroup/cpu.max")
+CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def usable_cores() -> int:
-    """By the process's affinity, and by a container's quota."""
+    """By the process's affinity, and by the quotas of its container or service."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with suppress(OSError, ValueError):
-        quota, period = map(int, CPU_QUOTA_FILE.read_text().split())
-        return min(cores, math.ceil(quota / period))
-    return cores
+    return min([cores, *map(math.ceil, _quotas())])
+
+
+def _quotas() -> Iterator[float]:
+    """In cores, of the process's control group and of those above it. Version 2 names no controllers."""
+    for line in OWN_CGROUPS.read_text(errors="replace").splitlines() if OWN_CGROUPS.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+        own = Path(group.lstrip("/"))
+        for folder in (CGROUPS / controllers / part for part in (own, *own.parents)):
+            with suppress(OSError, ValueError):
+                quota, period = (int(word) for name in files for word in (folder / name).read_text().split())
+                if quota > 0:
+                    yield quota / period
 
 
 def require_training() -> None:

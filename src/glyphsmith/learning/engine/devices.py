@@ -31,11 +31,12 @@ class Device:
 
     @contextmanager
     def quick_products(self) -> Iterator[None]:
-        """Lets a CPU multiply in bfloat16 also the matrices that stay in float32, such as the optimiser's."""
-        products = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+        """Under mixed precision, also the matrices that stay in float32, such as the optimiser's, multiply faster."""
+        is_gpu = self.kind == "cuda"
+        products = torch.backends.cuda.matmul if is_gpu else torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
         before = products.fp32_precision
-        if self.kind == "cpu" and self.precision == "bfloat16":
-            products.fp32_precision = "bf16"
+        if self.kind != "mps" and self.precision == "bfloat16":
+            products.fp32_precision = "tf32" if is_gpu else "bf16"
         try:
             yield
         finally:
@@ -50,7 +51,7 @@ class Device:
         if self.kind == "cuda":
             hardware = f"{self.name} ({torch.cuda.get_device_name(self.name)})"
         else:
-            hardware = f"cpu ({torch.get_num_threads()} threads)" if self.kind == "cpu" else self.name
+            hardware = f"cpu ({count(torch.get_num_threads(), 'thread')})" if self.kind == "cpu" else self.name
         return f"{hardware}, {self.precision}{'' if self.precision == 'float32' else ' mixed precision'}"
 
 

@@ -16,6 +16,7 @@ from glyphsmith.core.records import Rollback
 from glyphsmith.core.settings.schema import LoopSettings
 from glyphsmith.learning.engine import schedule
 from glyphsmith.learning.engine.collapse import CollapseDetector
+from glyphsmith.learning.engine.cores import ThreadCount
 from glyphsmith.learning.engine.devices import Device
 from glyphsmith.learning.engine.learner import Learner, StepResult
 from glyphsmith.learning.engine.signals import Interruption
@@ -59,6 +60,9 @@ class Trainer(Generic[NetworkT]):
     ) -> None:
         self._task, self._settings, self._device, self._watchers, self._team = task, settings, device, watchers, team
         self._budget = schedule.Budget(settings.time, settings.steps)
+        # The number of threads changes how sums are rounded, and a run of so many steps must be repeatable.
+        self._threads = ThreadCount() if settings.time else None
+        self._adapt_threads()
         self._learner = Learner(task, settings, device, team)
         self._best_weights = self._good_weights = self._learner.average.copy_weights()
         self._started = time.monotonic()
@@ -95,6 +99,7 @@ class Trainer(Generic[NetworkT]):
         self._pause(is_notable=True)
         must_stop = False
         while not (state.ended_by or must_stop):
+            self._adapt_threads()
             trouble, is_signalled = self._train_step(interruption)
             is_review_due = self._task.is_review_due(state.step, state.progress)
             if not trouble and ((is_review_due and self._task.review_is_risky) or self._is_validation_due()):
@@ -116,6 +121,10 @@ class Trainer(Generic[NetworkT]):
         """On the CPU. The run cannot go on after this."""
         self._learner.average.load_weights(self._best_weights)
         return self._learner.average.cpu()
+
+    def _adapt_threads(self) -> None:
+        if self._threads:
+            self._threads.adapt()
 
     def _leaders_clock(self) -> float:
         """0 in the other processes, so that the team's sum is the leader's."""

@@ -20,6 +20,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from glyphsmith.core.errors import GlyphsmithError
+from glyphsmith.core.machine import usable_cores
 from glyphsmith.core.messages import printable
 from glyphsmith.evaluation.summary import Summary
 from glyphsmith.learning.engine.devices import choose_device
@@ -41,11 +42,16 @@ Part = Callable[[TrainRequest, Team], Summary]
 
 def launch(part: Part, request: TrainRequest) -> Summary:
     """Do `part` in every process. Its module, when run with `python -m`, must call `follow`."""
+    threads = torch.get_num_threads()
+    # torch does not know of a container's quota.
+    torch.set_num_threads(min(threads, usable_cores()))
     try:
         with _team(request, part.__module__) as team:
             return part(request, team)
     except InterruptedRunError as error:
         interruption = error
+    finally:
+        torch.set_num_threads(threads)
     # Now the program's own handler gets the signal, as if the run had never held it back.
     signal.raise_signal(interruption.number)
     raise interruption
@@ -70,7 +76,6 @@ def _leading(request: TrainRequest, module: str) -> Iterator[Team]:
             if interface not in os.environ and sys.platform in _LOOPBACK:
                 os.environ[interface] = _LOOPBACK[sys.platform]
                 stack.callback(os.environ.pop, interface)
-        stack.callback(torch.set_num_threads, torch.get_num_threads())
         meeting.with_name(_REQUEST_FILE).write_text(json.dumps(request.model_dump(exclude_unset=True), default=str))
         lock = FileLock(meeting.with_name(_LEADER_LOCK))
         lock.acquire()
