@@ -54,6 +54,7 @@ serial = from_pattern(r"[a-z0-9]{4,7}|[A-Za-z0-9]{4,8}|[A-Z0-9]{3,6}([-/.: ][A-Z
 short = from_pattern(r"\d|\d{2,3}|[1-9]\d?[A-D]?|[A-Za-z]|[A-Z]{2,3}")
 wheels = from_pattern(r"0{0,3}\d{3,5}|\d{4,8}")
 amount = from_pattern(r"[1-9]\d{1,5}|[1-9]\d{0,2}[.,]?\d{3}|[1-9]\d{0,2}[.,]?\d?00[.-]{0,2}|\d{1,4}[.,]\d\d")
+_figure = from_pattern(r"([-+] ?|[$€£] ?|x ?)?\d{1,3}[.,]\d\d|\d{1,2}|\d{1,2}%|\(\d{1,4}\)|\d{6,13}|[-+] ?\d{1,4}")
 _jumble = from_pattern(r"[!-~]{1,8}|[a-zA-Z]{1,3}|[A-Z0-9]{1,2}")
 
 
@@ -115,6 +116,16 @@ class Corpus:
             word = _cased(word, rng, capitals=1 if capitals else 0.01, initial=0.13 if parts else 0.35)
             parts.append(_punctuated(word, rng) if rng.random() < 0.15 else word)
         return " ".join(parts)
+
+    def entry(self, rng: Random) -> str:
+        """A line of a receipt, a form or a screen."""
+        names = [rng.choice(self._commonest[:5000]) for _ in range(rng.randint(1, 3))]
+        if rng.random() < 0.35:
+            start = rng.choice(["", "", "/", "C:\\", "\\", "www.", "https://", "_", "--", "<", "[", "{", "~/", "#"])
+            joint = rng.choice("__\\\\//.-@=|")
+            return start + joint.join(names) + rng.choice(["", "", ".com", ".txt", "()", ">", "]", "}", ";", "_2"])
+        name = _cased(" ".join(names), rng, capitals=0.55, initial=0.35) + rng.choice(["", "", ":", " :", " #", " *"])
+        return " ".join([name, *(rng.choice([_figure, _figure, number])(rng) for _ in range(rng.randint(1, 2)))])
 
     def old_line(self, rng: Random) -> str:
         """With the long s, where it does not end a word."""

@@ -14,7 +14,6 @@ from torch import Tensor
 from glyphsmith.core.settings.schema import LoopSettings
 from glyphsmith.evaluation.finding import matched_by_overlap
 from glyphsmith.learning.engine.task import Result, Validation
-from glyphsmith.learning.engine.team import Team
 from glyphsmith.learning.export.graph import locator_to_onnx
 from glyphsmith.learning.nets.bases import load_locator
 from glyphsmith.learning.nets.locator import LocatorNetwork
@@ -29,7 +28,7 @@ from glyphsmith.synth.renderer import Renderer
 from glyphsmith.synth.scenes import RenderedScene, SceneRenderer
 from glyphsmith.synth.texts import from_pattern
 from pretraining import corpus, materials
-from pretraining.sitting import Course, EndlessTask, main
+from pretraining.sitting import Course, EndlessTask, Machine, main
 
 # For all processes together.
 PATCHES, STRIPS = 16, 12
@@ -65,7 +64,8 @@ def _renderers() -> tuple[SceneRenderer, PageRenderer]:
 class LocatorTask(EndlessTask):
     loss_divisor = PATCHES + STRIPS
 
-    def __init__(self, model: Path | None, first_step: int, team: Team) -> None:
+    def __init__(self, model: Path | None, first_step: int, machine: Machine) -> None:
+        team = machine.team
         self.network = load_locator(model) if model else LocatorNetwork(LocatorSpec())
         self._team, self._renderers = team, _renderers()
         self._held_out = [self._render(Random(f"held out/{number}")) for number in range(_HELD_OUT)]

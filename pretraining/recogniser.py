@@ -1,5 +1,6 @@
-"""Pretraining a recogniser on rendered text. `mini` and `tiny` differ only in their size and their schedule."""
+"""Pretraining a recogniser. The built-in ones differ only in their size, their data and their schedule."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -12,7 +13,6 @@ from torch import Tensor
 from glyphsmith.core.settings.schema import LoopSettings
 from glyphsmith.data.loading import Batch
 from glyphsmith.learning.engine.task import Validation
-from glyphsmith.learning.engine.team import Team
 from glyphsmith.learning.export.graph import to_onnx
 from glyphsmith.learning.nets.bases import load_base
 from glyphsmith.learning.nets.mini import MiniEncoder
@@ -25,14 +25,19 @@ from glyphsmith.modelfile.opening import EMBEDDED, MINI
 from glyphsmith.modelfile.spec import Architecture, ModelSpec
 from glyphsmith.reading.decoding import decoder_for
 from pretraining.corpus import ALPHABET
+from pretraining.feeding import FEWEST_REMEMBERED, from_workers, joined, repeated, varied
 from pretraining.one_script import OneScriptNetwork
-from pretraining.sitting import Course, EndlessTask
+from pretraining.sitting import Course, EndlessTask, Machine
 from pretraining.spelling import spelling
-from pretraining.stream import Stream, repeated
+from pretraining.stream import Stream
 
 _WORD_PIXELS = 32 * 128
 # The first steps have one row of text and are guided. That settles which of the network's looks reads a single row.
 GUIDED_STEPS = 200
+# A worker's batches are this small, so that its first ones are soon ready.
+_PIECE_WORDS = 48
+# A batch comes again after about so many steps.
+_REMEMBERED_STEPS = 1500
 _HELD_OUT_BATCHES, _HELD_OUT_WORDS = 48, 24
 
 
@@ -55,7 +60,8 @@ class RecogniserTask(EndlessTask):
 
     def loss(self, batch: StepBatch, guidance: float) -> Tensor:
         """The guidance follows the step, since the loop's own would start again whenever pretraining is resumed."""
-        features = self.network.encoder(torch.from_numpy(batch.crops))
+        crops = torch.from_numpy(batch.crops).to(next(self.network.parameters()).device)
+        features = self.network.encoder(crops if crops.is_cpu else varied(crops))
         if batch.step < GUIDED_STEPS:
             features = features[:, : features.shape[1] // self.network.spec.text_rows]
         losses: Tensor = self.network.head.loss(features, batch.labels, max(0.0, 1 - batch.step / GUIDED_STEPS))
@@ -87,11 +93,12 @@ class Recogniser:
     learning_rate: float
     repeats: int
     has_language_model: bool = False
+    has_real_lines: bool = False
 
     def spec(self) -> ModelSpec:
         return ModelSpec(
-            # No crop comes often enough to be learned by heart.
-            architecture=Architecture(name=MINI, options=MiniEncoder.options_for(self.options | {"dropout": 0})),
+            # No rendered crop comes often enough to be learned by heart.
+            architecture=Architecture(name=MINI, options=MiniEncoder.options_for({"dropout": 0} | self.options)),
             output="ctc",
             alphabet=ALPHABET,
             direction="ltr",
@@ -119,21 +126,32 @@ class Recogniser:
             clip_norm=1,
             warmup_steps=100,
         )
-        return Course(EMBEDDED[self.name], f"{self.name}-position.json", settings, self._task, self._to_onnx)
+        embedded, position = EMBEDDED[MINI].with_stem(self.name), f"{self.name}-position.json"
+        return Course(embedded, position, settings, self._task, self._to_onnx, self.has_real_lines)
 
-    def _task(self, model: Path | None, first_step: int, team: Team) -> RecogniserTask:
-        network, stream = Network(self.spec()), Stream()
+    def _task(self, model: Path | None, first_step: int, machine: Machine) -> RecogniserTask:
+        network, stream = Network(self.spec()), Stream(self.has_real_lines)
+        batches = self._batches(stream, first_step, machine)
         # By character, so that the alphabet can grow between sittings.
         if base := model and load_base(str(model)):
             transfer(base.network, network)
-        held_out = list(islice(stream.batches(0, _HELD_OUT_WORDS * _WORD_PIXELS), _HELD_OUT_BATCHES))
-        return RecogniserTask(network, self._render(stream, first_step, team), held_out)
+        held_out = list(islice(stream.batches(0, _HELD_OUT_WORDS * _WORD_PIXELS, held_out=True), _HELD_OUT_BATCHES))
+        return RecogniserTask(network, batches, held_out)
 
-    def _render(self, stream: Stream, step: int, team: Team) -> Iterator[Batch]:
-        pixels, seed = self.batch_words * _WORD_PIXELS // team.size, 1 + 2 * step
-        if step < GUIDED_STEPS:
-            yield from islice(stream.batches(seed + 1, pixels, team.rank, one_row=True), GUIDED_STEPS - step)
-        yield from repeated(stream.batches(seed, pixels, team.rank), self.repeats, seed)
+    def _batches(self, stream: Stream, step: int, machine: Machine) -> Iterator[Batch]:
+        team, workers, seed = machine.team, machine.workers, 1 + 2 * step
+        pieces = max(1, self.batch_words // team.size // _PIECE_WORDS) if workers else 1
+        pixels = self.batch_words * _WORD_PIXELS // team.size // pieces
+        guided = (GUIDED_STEPS - step) * pieces / self.repeats + 2 * FEWEST_REMEMBERED if step < GUIDED_STEPS else 0
+        with_one_row = math.ceil(guided / max(1, workers))
+
+        def draw(worker: int) -> Iterator[Batch]:
+            process = worker * team.size + team.rank
+            yield from islice(stream.batches(seed + 1, pixels, process, one_row=True), with_one_row)
+            yield from stream.batches(seed, pixels, process)
+
+        drawn = from_workers(draw, workers) if workers else draw(0)
+        return joined(repeated(drawn, self.repeats, seed, _REMEMBERED_STEPS * pieces), pieces)
 
     def _to_onnx(self, trained: Network, weights: Weights) -> bytes:
         language = spelling() if self.has_language_model else None

@@ -1,7 +1,8 @@
 """One sitting of pretraining, for any of the embedded networks.
 
-Each process renders its own batches and learns on one thread, which uses cores better than sharing
-threads does. The averaged weights and the position are saved every five minutes and at the end.
+On a CPU, each process renders its own batches and learns on one thread, which uses cores better than sharing
+threads does. With a GPU, the other cores render.
+The averaged weights and the position are saved every five minutes and at the end.
 """
 
 import argparse
@@ -9,7 +10,7 @@ import json
 import os
 import tempfile
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,17 +19,19 @@ import torch
 
 from glyphsmith.core.console import showing_messages
 from glyphsmith.core.files import write_whole
+from glyphsmith.core.machine import usable_cores
 from glyphsmith.core.settings.schema import LoopSettings
-from glyphsmith.learning.engine.devices import choose_device
+from glyphsmith.learning.engine.devices import Device, choose_device
 from glyphsmith.learning.engine.joining import joined_locally
 from glyphsmith.learning.engine.loop import Trainer, Watcher
+from glyphsmith.learning.engine.schedule import Budget
 from glyphsmith.learning.engine.state import State
 from glyphsmith.learning.engine.task import Task
-from glyphsmith.learning.engine.team import Team
+from glyphsmith.learning.engine.team import ALONE, Team
 from glyphsmith.learning.nets.trainable import Weights
 from glyphsmith.learning.runs.checkpointing import Interval
 from glyphsmith.learning.runs.progress import ProgressDisplay
-from pretraining import materials
+from pretraining import materials, sources
 
 _SECONDS_BETWEEN_SAVES = 300
 
@@ -40,6 +43,15 @@ class Position:
     step: int = 0
     crops: int = 0
     seconds: int = 0
+
+
+@dataclass(frozen=True)
+class Machine:
+    """`workers` are processes that only render."""
+
+    device: Device
+    team: Team = ALONE
+    workers: int = 0
 
 
 class EndlessTask(Task[Any, Any]):
@@ -60,8 +72,9 @@ class Course:
     position_name: str
     settings: LoopSettings
     # From the model file so far, if there is one, and the step to go on from.
-    task: Callable[[Path | None, int, Team], EndlessTask]
+    task: Callable[[Path | None, int, Machine], EndlessTask]
     to_onnx: Callable[[Any, Weights], bytes]
+    has_real_lines: bool = False
 
     def model(self, folder: Path | None) -> Path:
         return folder / self.embedded.name if folder else self.embedded
@@ -82,41 +95,58 @@ class _Saver(Watcher):
         self._interval = Interval(None, _SECONDS_BETWEEN_SAVES, _SECONDS_BETWEEN_SAVES)
 
     def paused(self, state: State, tensors: Callable[[], dict[str, Weights]], is_notable: bool) -> None:
-        if not self._interval.is_due(state, anyway=is_notable):
-            return
+        if self._interval.is_due(state, anyway=False):
+            self.save(state, tensors()[""])
+
+    def save(self, state: State, weights: Weights) -> None:
         crops = self._crops_before + int(self._team.sum([self._task.crops])[0])
         if self._team.is_leader:
             position = Position(state.step, crops, round(state.seconds))
-            self._course.save(self._course.to_onnx(self._task.network, tensors()[""]), position, self._folder)
+            self._course.save(self._course.to_onnx(self._task.network, weights), position, self._folder)
 
 
-def sit(course: Course, folder: Path | None, minutes: float, team: Team) -> None:
-    start = course.position(folder)
+def sit(course: Course, folder: Path | None, minutes: float, machine: Machine) -> None:
+    start, team = course.position(folder), machine.team
     torch.manual_seed(0)
-    task = course.task(course.model(folder) if start.step else None, start.step, team)
+    task = course.task(course.model(folder) if start.step else None, start.step, machine)
     with showing_messages(True, is_silent=not team.is_leader) as console, ProgressDisplay(console) as display:
-        watchers = [display, _Saver(course, task, folder, team)]
-        trainer = Trainer(task, course.settings, choose_device("cpu", None), watchers, team)
+        saver = _Saver(course, task, folder, team)
+        trainer = Trainer(task, course.settings, machine.device, [display, saver], team)
         trainer.begin(start.step, start.seconds)
         trainer.run(stop_at_seconds=start.seconds + 60 * minutes)
+        saver.save(trainer.state, trainer.last_network().copy_weights())
 
 
 def _work(rank: int, processes: int, meeting: Path, course: Course, minutes: float, folder: Path | None) -> None:
+    _use_one_thread()
+    with joined_locally(rank, processes, meeting) as team:
+        sit(course, folder, minutes, Machine(choose_device("cpu", None), team))
+
+
+def _use_one_thread() -> None:
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
-    with joined_locally(rank, processes, meeting) as team:
-        sit(course, folder, minutes, team)
 
 
 def main(course: Course, description: str | None) -> None:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--minutes", type=float, default=float("inf"), help="default: to the end of the schedule")
     parser.add_argument("--out", type=Path, help="a folder for a model of your own; default: the embedded one")
-    parser.add_argument("--processes", type=int, default=min(8, os.cpu_count() or 1))
+    parser.add_argument("--total-minutes", type=float, help="end the schedule by then, over all sittings together")
+    parser.add_argument("--processes", type=int, default=min(8, usable_cores()), help="that learn, without a GPU")
     options = parser.parse_args()
-    if course.position(options.out).step >= (course.settings.steps or 0):
+    if options.total_minutes:
+        course = replace(course, settings=course.settings.model_copy(update={"time": 60 * options.total_minutes}))
+    position = course.position(options.out)
+    if Budget(course.settings.time, course.settings.steps).progress(position.step, position.seconds) >= 1:
         parser.error("this model has reached the end of its schedule. Give a new --out folder to train another.")
     materials.fetch()
+    if course.has_real_lines:
+        sources.fetch()
+    if (device := choose_device(None, None)).kind == "cuda":
+        _use_one_thread()
+        sit(course, options.out, options.minutes, Machine(device, workers=max(1, usable_cores() - 1)))
+        return
     # The default holds the kernels of only some thirty shapes.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16384")
     with tempfile.TemporaryDirectory() as scratch:

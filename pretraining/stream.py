@@ -1,6 +1,5 @@
 """The mix of texts, styles and layouts, rendered into batches of like shape."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -30,6 +29,7 @@ from glyphsmith.synth.styles import (
 from glyphsmith.synth.texts import Texts
 from pretraining import corpus
 from pretraining.materials import load_fonts
+from pretraining.real_lines import RealLines
 from pretraining.styles import (
     counter,
     cut_close,
@@ -55,8 +55,8 @@ _BENT = ("curved", "curved", "rotated")
 _SQUEEZED_SHARE = 0.25
 # Narrower crops are widened. Sloping or curved words are narrow, and would have too few frames for their letters.
 _LEAST_ASPECT = 2.25
-# A batch comes again after about so many others.
-_REMEMBERED = 3000
+# Beside those of the rendered parts. Being long, real lines then fill about a third of the pixels.
+_REAL_SHARES = {"hand": (13.0, 17.0), "print": (3.0, 1.5)}
 _FLAWS = {cut_close: 0.2, foreshortened: 0.1, from_few_pixels: 0.15}
 
 
@@ -102,6 +102,7 @@ def _latin_parts(fonts: FontPicker) -> list[Part]:
         photographed((2, 1), words.phrase, [sign, shop_sign]),
         flat((5, 2), words.word, [*printed, old_print, dot_matrix]),
         flat((4, 1), words.line, [*printed, clean_print, sign]),
+        flat((2, 0.5), words.entry, printed),
         flat((3, 3), words.old_line, [old_print]),
         flat((11, 20), words.line, hands),
         flat((5, 5), words.word, hands),
@@ -133,7 +134,7 @@ def _input_aspect(grey: Pixels, rng: Random) -> float:
 
 
 class Stream:
-    def __init__(self) -> None:
+    def __init__(self, has_real_lines: bool = False) -> None:
         fonts = load_fonts()
 
         def having(script: corpus.Script) -> FontPicker:
@@ -143,15 +144,22 @@ class Stream:
         for script, share in ((corpus.CYRILLIC, 1), (corpus.GREEK, 0.5)):
             if (picker := having(script)).fonts:
                 self._parts += _other_parts(script, picker, share)
+        self._real = {
+            held_out: [RealLines(kind, shares, held_out) for kind, shares in _REAL_SHARES.items() if has_real_lines]
+            for held_out in (False, True)
+        }
 
-    def batches(self, seed: int, pixels: int, process: int = 0, one_row: bool = False) -> Iterator[Batch]:
+    def batches(
+        self, seed: int, pixels: int, process: int = 0, one_row: bool = False, held_out: bool = False
+    ) -> Iterator[Batch]:
         """Without end, each of about `pixels`.
 
         Processes wait for each other at every step. So with one `seed`, all render at the same steps,
         and meet batches of like shape in the same order.
         """
         shared, own = Random(seed), Random(f"{seed}/{process}")
-        parts = [part for part in self._parts if not (one_row and "two-row" in part.layouts)]
+        drawn = [part for part in self._parts if not (one_row and "two-row" in part.layouts)]
+        parts: list[Part | RealLines] = [*drawn, *self._real[held_out]]
         while True:
             batches = [batch for height in _POOL_HEIGHTS for batch in self._pool(parts, height, pixels, own)]
             # A pool gives a few batches more or fewer, so some are repeated or dropped to make the count.
@@ -159,7 +167,7 @@ class Stream:
             shared.shuffle(places)
             yield from (batches[place] for place in places)
 
-    def _pool(self, parts: list[Part], height: int, pixels: int, rng: Random) -> Iterator[Batch]:
+    def _pool(self, parts: list[Part | RealLines], height: int, pixels: int, rng: Random) -> Iterator[Batch]:
         shares = [part.shares[_HEIGHTS.index(height)] for part in parts]
         crops: list[tuple[float, Pixels, str]] = []
         room = _POOL * pixels / height
@@ -188,14 +196,3 @@ class Stream:
             if len(chosen) == size and all(_FRAME_COLUMNS * CtcHead.frames_needed(crop[2]) <= width for crop in chosen):
                 resized = [cv2.resize(crop, (width, height)) for _, crop, _ in chosen]
                 yield Batch(np.stack(resized, dtype=np.uint8)[..., None], [label for _, _, label in chosen])
-
-
-def repeated(batches: Iterator[Batch], times: int, seed: int) -> Iterator[Batch]:
-    """After each new batch, `times` less one of the earlier ones. With one `seed`, all processes choose alike."""
-    earlier, rng = deque[Batch](maxlen=_REMEMBERED), Random(seed)
-    for batch in batches:
-        yield batch
-        # While there are few, they would come again too soon.
-        if len(earlier) >= _ROUND:
-            yield from (earlier[rng.randrange(len(earlier))] for _ in range(times - 1))
-        earlier.append(batch)
