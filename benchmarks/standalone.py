@@ -110,7 +110,7 @@ def main() -> None:
     options = parser.parse_args()
     files = find_images([str(options.data)])
     with tempfile.TemporaryDirectory() as scratch:
-        site = glyphsmith.export(options.run, web=scratch)
+        site = glyphsmith.export(options.run, web=scratch, language_model=False, max_loss=100)
         reader = glyphsmith.Reader(options.run, language_model=False)
         expected = [reading.text for reading in reader.read_many(files)] if options.runtimes else []
         for name in options.runtimes:

@@ -1,5 +1,7 @@
 """`export --web`: a static site, in a real browser."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from crops import draw, scene
@@ -13,6 +15,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.standalone import runtime
 
 PACKAGE = EXAMPLES / "node_modules" / "onnxruntime-web"
+export_mini = partial(glyphsmith.export, "mini", language_model=False)
 
 
 @pytest.fixture
@@ -22,8 +25,8 @@ def sites(made_once):
     def make(folder):
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
-            glyphsmith.export("mini", web=folder / "whole", whole=True)
-        glyphsmith.export("mini", web=folder / "crops", runtime=PACKAGE)
+            export_mini(web=folder / "whole", whole=True)
+        export_mini(web=folder / "crops", runtime=PACKAGE)
 
     return made_once("sites", make)
 
@@ -99,10 +102,10 @@ def test_a_site_is_written_again_but_never_over_other_files(tmp_path):
     options = {"web": tmp_path, "runtime": PACKAGE}
     (tmp_path / "notes.txt").write_text("mine")
     for _ in range(2):
-        assert glyphsmith.export("mini", **options) == tmp_path
+        assert export_mini(**options) == tmp_path
     (tmp_path / "index.html").write_text("mine")
     with pytest.raises(RefusedError, match=r"index\.html already exists"):
-        glyphsmith.export("mini", **options)
+        export_mini(**options)
     assert (tmp_path / "index.html").read_text() == (tmp_path / "notes.txt").read_text() == "mine"
 
 
@@ -117,9 +120,9 @@ def test_the_runtime_is_the_pinned_one_or_the_users_own(sites, tmp_path, monkeyp
         for registry, cause in ((root, "wrong checksum"), (f"{root}elsewhere", "Cannot download.*--runtime")):
             monkeypatch.setenv("NPM_CONFIG_REGISTRY", registry)
             with pytest.raises(RefusedError, match=cause):
-                glyphsmith.export("mini", web=tmp_path / "site")
+                export_mini(web=tmp_path / "site")
     for wrong in (forged, tmp_path):
         with pytest.raises(RefusedError, match="no whole copy of onnxruntime-web"):
-            glyphsmith.export("mini", web=tmp_path / "site", runtime=wrong)
+            export_mini(web=tmp_path / "site", runtime=wrong)
     assert not (tmp_path / "site").exists()
     assert not (tmp_path / "cache").exists()

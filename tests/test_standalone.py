@@ -11,20 +11,26 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from crops import draw, images_of, page_of, photograph, scene, write_set
+from crops import SENTENCES, draw, images_of, page_of, photograph, scene, write_set
 from PIL import Image
 from programs import EXAMPLES, PREFIX, program
+from test_order import PAGES, column, texts_for
 from trained import TINY
 
 import glyphsmith
-from glyphsmith.core.errors import GlyphsmithError, RefusedError
+from glyphsmith.core.errors import RefusedError
 from glyphsmith.learning.nets.checkpoint import Checkpoint
 from glyphsmith.media.loading import load_image
 from glyphsmith.media.preprocessing import Preprocessing
-from glyphsmith.media.rectangles import Rectangle
+from glyphsmith.media.rectangles import Rectangle, looking_at
 from glyphsmith.modelfile.graph import open_session
+from glyphsmith.modelfile.locator import OrderRules
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import Constraint, LanguageModel
+from glyphsmith.reading.locating.cells import Find
+from glyphsmith.reading.locating.gutters import parted_at_gutters
+from glyphsmith.reading.locating.order import reading_order
+from glyphsmith.standalone import gutters, order
 from glyphsmith.standalone.building import standalone_graph
 from glyphsmith.standalone.decoding import code_points
 from glyphsmith.standalone.geometry import Rectangles
@@ -121,6 +127,56 @@ def test_shared_areas_are_opencvs():
         np.testing.assert_allclose(area(own, table), expected, rtol=0.01, atol=0.5)
 
 
+@pytest.mark.parametrize(
+    ("is_right_to_left", "rules"),
+    [
+        (False, OrderRules()),
+        (True, OrderRules(flow="columns", notes="before", page_numbers="last")),
+        (False, OrderRules(notes="beside")),
+        (True, OrderRules(flow="rows", page_numbers="last")),
+    ],
+)
+def test_the_reading_order_is_that_of_reading(is_right_to_left, rules):
+    in_order = compiled(
+        lambda table, characters: order.reading_order(Rectangles.of(table), characters, is_right_to_left, rules),
+        (FLOAT, 2),
+        (FLOAT, 1),
+    )
+    rng = np.random.default_rng(0)
+    for page in PAGES.values():
+        for kept in (1, 1, 0.9, 0.7, 0.5, 0.3, 0.1):
+            turn = looking_at(300, 250, rng.uniform(-3, 3), 1, (600, 500))
+            some = rng.permutation(np.array([own[:5] for own in page]))[: max(1, round(kept * len(page)))]
+            texts = [Rectangle(*row).moved(turn) for row in some + rng.normal(0, (3, 2, 9, 1, 0.01), some.shape)]
+            expected = reading_order(texts, texts_for(texts), is_right_to_left, rules)
+            assert in_order([own[:5] for own in texts], list(map(len, texts_for(texts)))).tolist() == expected
+
+
+@pytest.mark.parametrize(("has_ink_in_gutter", "finds"), [(False, 14), (True, 13)])
+def test_a_find_across_a_gutter_is_parted_as_in_reading(has_ink_in_gutter, finds):
+    lines = [*(own for left in (0, 212) for own in column(left, (1, 2, 3, 5, 6, 7), 200)), *column(0, [4], 412)]
+    image = np.full((160, 412, 3), 255, np.uint8)
+    image[:, 0:200:4] = image[:, 212::4] = 0
+    image[70:90, 200:212:4] = 0 if has_ink_in_gutter else 255
+    expected = [(*find.rectangle[:5], 5, 1) for find in parted_at_gutters([Find(own, 5, 1) for own in lines], image)]
+    parted = compiled(gutters.parted_at_gutters, (FLOAT, 2), (BYTE, 3))([(*own[:5], 5, 1) for own in lines], image)
+    assert len(parted) == finds
+    np.testing.assert_allclose(parted, expected, atol=0.1)
+
+
+@pytest.mark.parametrize("is_trained", [False, True])
+def test_an_image_unlike_the_training_crops_is_doubted_as_in_reading(is_trained, digit_run, tmp_path):
+    model = digit_run if is_trained else "mini"
+    graph = opened(glyphsmith.export(model, tmp_path / "a.onnx", standalone=True, language_model=False))
+    reader, doubted = glyphsmith.Reader(model, language_model=False), []
+    for size in ((66, 32), (20, 70), (150, 100), (264, 128), (330, 170), (640, 480), (900, 30)):
+        for image in (draw("4071", size), photograph("47", (640, 480)).resize(size), scene([], size)):
+            (region,), reading = graph.read(load_image(image)), reader.read(image)
+            assert region.confidence == pytest.approx(reading.confidence, rel=0.3), size
+            doubted.append(reading.hint is not None)
+    assert 4 <= sum(doubted) <= len(doubted) - 4
+
+
 def test_a_runs_graph_is_standard_checked_and_alike_in_text_and_confidence(mini_run, digits, tmp_path, cli):
     run = shutil.copytree(mini_run, tmp_path / "run")
     result = cli("export", "run", "--standalone")
@@ -169,13 +225,16 @@ def test_a_trained_locator_finds_the_same_also_in_images_of_other_sizes(whole_ru
 
 
 def test_the_embedded_locator_finds_the_same_in_the_same_order(tmp_path):
-    graph = opened(glyphsmith.export("mini", tmp_path / "a.onnx", standalone=True, whole=True))
-    reader = glyphsmith.Reader("mini", whole=True)
+    graph = opened(glyphsmith.export("mini", tmp_path / "a.onnx", standalone=True, whole=True, language_model=False))
+    reader = glyphsmith.Reader("mini", whole=True, language_model=False)
     fields = [("4 0 7 1 5", (160, 160, 0)), ("Market", (230, 60, 0)), ("Harbour", (80, 62, 0))]
     assert assert_alike(graph, reader, scene(fields))[:2] == ["Harbour", "Market"]
     for degrees in (25, 90, 180):
         assert assert_alike(graph, reader, scene([("Garden 47", (150, 120, degrees))])) == ["Garden 47"]
     assert len(assert_alike(graph, reader, page_of())) == 3
+    columns = page_of(SENTENCES[:3], (760, 130))
+    columns.paste(page_of(SENTENCES[3:], (380, 130)), (380, 0))
+    assert [own.text for own in graph.read(load_image(columns))] == reader.read(columns).text.split("\n") == SENTENCES
     for size in ((1, 1), (3, 400), (200, 150)):
         assert assert_alike(graph, reader, scene([], size=size)) == []
 
@@ -195,15 +254,18 @@ def test_a_classifier_gives_its_class_and_an_attention_decoder_is_refused(tmp_pa
         standalone_graph(ModelFile("mini").changed(output="steps"), whole=False)
 
 
-def test_what_is_left_out_is_named_with_its_cost_and_can_be_turned_off(digit_run, digits, tmp_path, cli):
+def test_what_a_graph_cannot_hold_is_refused_unless_its_loss_is_asked_for(digit_run, digits, tmp_path, cli):
     overbearing = LanguageModel(grams=pack_grams(["8888"] * 9), weight=10, bonus=10)
     model = ModelFile(digit_run).changed(language=overbearing, constraint=Constraint(pattern="1.*"))
     (tmp_path / "a.onnx").write_bytes(model.to_bytes())
-    said = cli("export", "a.onnx", "--standalone", "--data", digits).stderr
-    assert "cannot hold the language model. That takes the CER from" in said
-    before, after = re.search(r"pattern or lexicon\. That takes the CER from (.*?)% to (.*?)%", said).groups()
+    both = "--no-language-model", "--no-constraint"
+    for given, lacking in (((), both), (both[:1], both[1:]), (both[1:], both[:1])):
+        for target in (["--standalone"], ["--web", "site"]):
+            assert f"add {' '.join(lacking)}." in cli("export", "a.onnx", *target, *given, status=2).stderr
+    assert [file.name for file in tmp_path.iterdir()] == ["a.onnx"]
+    said = cli("export", "a.onnx", "--standalone", "--data", digits, *both).stderr
+    before, after = re.search(r"left out of it takes the CER from (.*?)% to (.*?)%", said).groups()
     assert float(before) > float(after) + 5
-    assert "language model" not in cli("export", "a.onnx", "--standalone", "--no-language-model", "--overwrite").stderr
 
     (tmp_path / "b.onnx").write_bytes(model.changed(constraint=None).to_bytes())
     draw("4071").resize((10, 5)).resize((66, 32)).save(image := tmp_path / "blurred.png")
@@ -223,12 +285,27 @@ def test_what_is_left_out_is_named_with_its_cost_and_can_be_turned_off(digit_run
     assert ModelFile(glyphsmith.export(checkpoint)).spec.language == overbearing
 
 
-def test_a_graph_that_disagrees_is_not_written(digit_run, tmp_path, monkeypatch):
-    other = standalone_graph(ModelFile(digit_run).changed(alphabet=tuple("abcdefghij")), whole=False)
-    monkeypatch.setattr("glyphsmith.jobs.export.standalone.standalone_graph", lambda *_: other)
-    with pytest.raises(GlyphsmithError, match="disagrees"):
-        glyphsmith.export(digit_run, tmp_path / "a.onnx", standalone=True)
-    assert not (tmp_path / "a.onnx").exists()
+def test_rapidocr_gets_no_model_that_would_lose_its_pattern_unasked(digit_run, tmp_path, cli):
+    glyphsmith.export(shutil.copytree(digit_run, tmp_path / "run"), pattern="[0-9]{4}")
+    assert "add --no-constraint" in cli("export", "run", "--rapidocr", status=2).stderr
+    assert (tmp_path / cli("export", "run", "--rapidocr", "--no-constraint").stdout.strip()).is_file()
+
+
+@pytest.mark.parametrize(
+    "spoilt",
+    [lambda text: text.replace("mill", "mall").replace("tide", "tile"), lambda text: " ".join(reversed(text.split()))],
+    ids=["a letter in two lines of six", "the order of the words"],
+)
+def test_a_graph_that_disagrees_is_written_only_if_that_is_asked_for(spoilt, tmp_path, monkeypatch, cli):
+    read = StandaloneReader.read
+    monkeypatch.setattr(
+        StandaloneReader, "read", lambda *given: [replace(own, text=spoilt(own.text)) for own in read(*given)]
+    )
+    command = "export", "mini", "--standalone", "--no-language-model", "--data", write_set(tmp_path / "data", SENTENCES)
+    said = cli(*command, status=2).stderr
+    assert ("disagrees with `read`" in said, list(tmp_path.glob("*.onnx"))) == (True, [])
+    cli(*command, "--max-loss", re.search(r"--max-loss (\d+\.\d)", said)[1])
+    assert (tmp_path / "mini-standalone.onnx").is_file()
 
 
 @pytest.mark.parametrize(
@@ -238,6 +315,7 @@ def test_a_graph_that_disagrees_is_not_written(digit_run, tmp_path, monkeypatch)
         ({"standalone": True, "int8": True}, "Choose one"),
         ({"web": "site", "out": "a.onnx"}, "Leave --out unset"),
         ({"runtime": "package"}, "Add --web"),
+        ({"constraint": False}, "--no-constraint is for"),
         ({"whole": True}, "are for --standalone"),
     ],
 )
@@ -249,7 +327,7 @@ def test_options_that_do_not_go_together_are_refused(options, cause):
 @pytest.fixture
 def example_inputs(made_once):
     def make(folder):
-        glyphsmith.export("mini", folder / "graph.onnx", standalone=True, whole=True)
+        glyphsmith.export("mini", folder / "graph.onnx", standalone=True, whole=True, language_model=False)
         scene([("Harbour", (160, 60, 0)), ("4071", (160, 160, 10))]).save(folder / "photo.jpg")
 
     folder = made_once("example", make)

@@ -21,10 +21,18 @@ def command(
     int8: Annotated[bool, typer.Option("--int8", help="Quantise it, to RUN/model-int8.onnx by default.")] = False,
     data: MovedData = None,
     max_loss: Annotated[
-        float, typer.Option(metavar="POINTS", min=0, help="Refuse int8 with a CER this much higher.")
+        float,
+        typer.Option(
+            metavar="POINTS",
+            min=0,
+            help="Refuse int8 with a CER this much higher, and a graph with so many words in 100 unlike `read`'s.",
+        ),
     ] = 0.5,
     rapidocr: Annotated[bool, typer.Option("--rapidocr", help="Write it as a recogniser for RapidOCR.")] = False,
     language_model: LanguageModel = True,
+    no_constraint: Annotated[
+        bool, typer.Option("--no-constraint", help="Leave a stored constraint out of a graph, a site or --rapidocr.")
+    ] = False,
     standalone: Annotated[bool, typer.Option("--standalone", help="Write one graph from pixels to text.")] = False,
     web: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Write a site that reads in the browser.")] = None,
     runtime: Annotated[
@@ -46,6 +54,7 @@ def command(
         max_loss=max_loss,
         rapidocr=rapidocr,
         language_model=language_model,
+        constraint=not no_constraint,
         standalone=standalone,
         web=web,
         runtime=runtime,

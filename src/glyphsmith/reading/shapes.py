@@ -17,16 +17,18 @@ from glyphsmith.modelfile.spec import Shapes, Span
 # What the confidence of such an image is multiplied by. That keeps their order, and puts all under any threshold.
 DOUBT = 0.1
 # No camera's picture is lower, or wider for its height.
-_LEAST_PHOTO_HEIGHT, _MOST_PHOTO_ASPECT = 80, 2.4
+LEAST_PHOTO_HEIGHT, MOST_PHOTO_ASPECT = 80, 2.4
 # Of a crop of one text, `fineness` is mostly under 1.6. Of a photograph, it is mostly over 2.
 # The less else is known of an image, the more it takes.
-FINE, _VERY_FINE, _FINEST = 1.7, 1.9, 2.1
-_COARSE_HEIGHT, _FINE_HEIGHT = 24, 96
+FINE, VERY_FINE, FINEST = 1.7, 1.9, 2.1
+COARSE_HEIGHT, FINE_HEIGHT = 24, 96
 # A camera's long side over its short one. A crop that somebody cut seldom has just that shape.
-_FRAMES = (4 / 3, 3 / 2, 16 / 9)
+FRAMES, FRAME_MARGIN = (4 / 3, 3 / 2, 16 / 9), 0.005
 _TAIL, _FEWEST_FRAMES = 0.005, 0.02
 # So many times as high as nearly all training crops, and as the typical one.
-_LARGER, _FAR_LARGER = 1.2, 4
+LARGER, FAR_LARGER = 1.2, 4
+# The factors by which a photograph's aspect, any image's, and a character's may lie outside the training crops'.
+PHOTO_MARGIN, CROP_MARGIN, CHARACTER_MARGIN = 1.15, 2, 1.3
 _LOWERED = "the confidence is lowered"
 
 
@@ -49,8 +51,8 @@ def _span(values: np.ndarray) -> Span:
 
 
 def _is_frame(aspects: np.ndarray | float) -> np.ndarray:
-    gaps = np.abs(np.abs(np.log(aspects))[..., None] - np.log(_FRAMES))
-    return np.asarray(gaps.min(axis=-1) < 0.005)
+    gaps = np.abs(np.abs(np.log(aspects))[..., None] - np.log(FRAMES))
+    return np.asarray(gaps.min(axis=-1) < FRAME_MARGIN)
 
 
 def _is_within(value: float, span: Span, margin: float) -> bool:
@@ -58,7 +60,7 @@ def _is_within(value: float, span: Span, margin: float) -> bool:
 
 
 def is_shaped_like_photograph(width: int, height: int) -> bool:
-    return height >= _LEAST_PHOTO_HEIGHT and width < _MOST_PHOTO_ASPECT * height
+    return height >= LEAST_PHOTO_HEIGHT and width < MOST_PHOTO_ASPECT * height
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,20 +100,22 @@ class ImageShape:
         if not is_shaped_like_photograph(self.width, self.height):
             return False
         # Small text in a large picture is most often read as none.
-        if not characters and self.height > _FAR_LARGER * shapes.median_height:
+        if not characters and self.height > FAR_LARGER * shapes.median_height:
             return True
-        return self.height > _LARGER * shapes.heights[1] and not self._has_usual_characters(shapes, characters)
+        return self.height > LARGER * shapes.heights[1] and not self._has_usual_characters(shapes, characters)
 
     def _has_odd_aspect(self, shapes: Shapes, characters: int) -> bool:
         """A shorter or a longer text than any label is no cause, if its characters have their usual shape."""
-        if _is_within(self.width / self.height, shapes.aspects, 2):
+        if _is_within(self.width / self.height, shapes.aspects, CROP_MARGIN):
             return False
         # A text that runs up or down can pass for one character.
-        may_be_sideways = self.width < self.height and self.height > _LARGER * shapes.heights[1]
+        may_be_sideways = self.width < self.height and self.height > LARGER * shapes.heights[1]
         return may_be_sideways or not self._has_usual_characters(shapes, characters)
 
     def _has_usual_characters(self, shapes: Shapes, characters: int) -> bool:
-        return characters > 0 and _is_within(self.width / self.height / characters, shapes.character_aspects, 1.3)
+        return characters > 0 and _is_within(
+            self.width / self.height / characters, shapes.character_aspects, CHARACTER_MARGIN
+        )
 
 
 def is_doubted(hint: str | None) -> bool:
@@ -123,30 +127,35 @@ def _is_photograph(image: Pixels, shapes: Shapes) -> bool:
     """It takes two signs. Size alone does not tell, since a better camera gives larger crops."""
     height, width, _ = image.shape
     size = height / shapes.heights[1]
-    has_odd_aspect = not _is_within(width / height, shapes.aspects, 1.15)
-    is_frame = height >= 2 * max(_LEAST_PHOTO_HEIGHT, shapes.frame_height) and bool(_is_frame(width / height))
-    if (has_odd_aspect or is_frame) and size > _LARGER:
+    has_odd_aspect = not _is_within(width / height, shapes.aspects, PHOTO_MARGIN)
+    is_frame = height >= 2 * max(LEAST_PHOTO_HEIGHT, shapes.frame_height) and bool(_is_frame(width / height))
+    if (has_odd_aspect or is_frame) and size > LARGER:
         return True
-    if height > _FAR_LARGER * shapes.median_height and (is_frame or fineness(image) > _FINEST):
+    if height > FAR_LARGER * shapes.median_height and (is_frame or fineness(image) > FINEST):
         return True
     return (has_odd_aspect or is_frame or size > 2) and fineness(image) > FINE
 
 
+def may_know_photographs(preprocessing: Preprocessing) -> bool:
+    """A model with a tall or a fixed input may have learned from such."""
+    return bool(preprocessing.width) or preprocessing.height >= 64
+
+
 def _is_plainly_photograph(image: Pixels, preprocessing: Preprocessing) -> bool:
-    """For a model whose training crops are unknown. One with a tall or a fixed input may have learned from such."""
+    """For a model whose training crops are unknown."""
     height, width, _ = image.shape
-    if preprocessing.width or preprocessing.height >= 64 or height < 1.5 * _LEAST_PHOTO_HEIGHT:
+    if may_know_photographs(preprocessing) or height < 1.5 * LEAST_PHOTO_HEIGHT:
         return False
-    is_large_frame = height >= 3 * _LEAST_PHOTO_HEIGHT and bool(_is_frame(width / height))
-    return is_large_frame or fineness(image) > _VERY_FINE
+    is_large_frame = height >= 3 * LEAST_PHOTO_HEIGHT and bool(_is_frame(width / height))
+    return is_large_frame or fineness(image) > VERY_FINE
 
 
 def fineness(image: Pixels) -> float:
     """How many times as much edge shows at four times the resolution. Large strokes show whole at either."""
     height, width, _ = image.shape
-    fine = cv2.resize(image, (max(8, _FINE_HEIGHT * width // height), _FINE_HEIGHT), interpolation=cv2.INTER_AREA)
-    fine = fine.astype(np.float32).reshape(_FINE_HEIGHT, fine.shape[1], -1).mean(axis=2)
-    coarse = cv2.resize(fine, (fine.shape[1] // 4, _COARSE_HEIGHT), interpolation=cv2.INTER_AREA)
+    fine = cv2.resize(image, (max(8, FINE_HEIGHT * width // height), FINE_HEIGHT), interpolation=cv2.INTER_AREA)
+    fine = fine.astype(np.float32).reshape(FINE_HEIGHT, fine.shape[1], -1).mean(axis=2)
+    coarse = cv2.resize(fine, (fine.shape[1] // 4, COARSE_HEIGHT), interpolation=cv2.INTER_AREA)
     fine_edges, coarse_edges = (
         len(grey) * sum(float(np.abs(np.diff(grey, axis=axis)).mean()) for axis in (0, 1)) for grey in (fine, coarse)
     )

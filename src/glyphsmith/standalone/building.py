@@ -11,6 +11,7 @@ from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.standalone.decoding import calibrated, code_points, decoded
 from glyphsmith.standalone.networks import Network
 from glyphsmith.standalone.preprocessing import network_input
+from glyphsmith.standalone.shapes import doubt_for
 from glyphsmith.standalone.values import BYTE, FLOAT, Value, new_scope, vector
 from glyphsmith.standalone.whole import WholeGraph
 
@@ -64,4 +65,5 @@ def _of_crop(model: ModelFile, reader: Network, image: Value) -> list[Value]:
     symbols, probability = decoded(reader(network_input(image, spec.preprocessing)), spec)
     corners = np.roll([(0, 0), (1, 0), (1, 1), (0, 1)], spec.preprocessing.turn // 90, axis=0)
     points = vector(image.size(1), image.size(0)).to(FLOAT) * corners
-    return [code_points(symbols, spec)[None], calibrated(probability, spec.calibration)[None], points[None]]
+    confidence = calibrated(probability, spec.calibration) * doubt_for(image, symbols.size().to(FLOAT), spec)
+    return [code_points(symbols, spec)[None], confidence[None], points[None]]

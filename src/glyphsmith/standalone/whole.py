@@ -18,8 +18,9 @@ from glyphsmith.reading.locating.whole import (
 from glyphsmith.standalone.cells import SCORE, UPRIGHT
 from glyphsmith.standalone.decoding import calibrated, code_points, decoded, with_row, without_outer_spaces
 from glyphsmith.standalone.geometry import Rectangles
+from glyphsmith.standalone.gutters import parted_at_gutters
 from glyphsmith.standalone.networks import Network
-from glyphsmith.standalone.order import order_by_rows
+from glyphsmith.standalone.order import reading_order
 from glyphsmith.standalone.pixels import cut_level
 from glyphsmith.standalone.preprocessing import network_input
 from glyphsmith.standalone.search import further_scales, scales_for, search
@@ -82,7 +83,7 @@ class WholeGraph:
 
         def look(number: Value, *_: Value) -> list[Value]:
             (chosen,) = branch(number.equals(0), lambda: [scales], lambda: [further])
-            return self._kept(search(self._finder, self._image, chosen))
+            return self._kept(parted_at_gutters(search(self._finder, self._image, chosen), self._image))
 
         kept = _Readings(*loop(2, look, *_Readings.none(2), as_long_as=lambda found, *_: found.size().equals(0)))
         return branch(
@@ -92,7 +93,9 @@ class WholeGraph:
         )
 
     def _in_order(self, kept: _Readings) -> list[Value]:
-        order = order_by_rows(Rectangles.of(kept.rectangles), self._spec.direction == "rtl")
+        characters = constant([0, *map(len, self._spec.alphabet)])[kept.symbols].sum()
+        is_right_to_left = self._spec.direction == "rtl"
+        order = reading_order(Rectangles.of(kept.rectangles), characters, is_right_to_left, self._locator.order)
 
         def spell(number: Value, texts: Value) -> list[Value]:
             symbols = kept.symbols[order[number]]

@@ -46,6 +46,7 @@ def export(
     max_loss: float = 0.5,
     rapidocr: bool = False,
     language_model: bool = True,
+    constraint: bool = True,
     standalone: bool = False,
     web: PathLike | None = None,
     runtime: PathLike | None = None,
@@ -65,7 +66,9 @@ def export(
 
     `standalone` writes one graph from pixels to text, by default RUN/model-standalone.onnx. `web` is a folder for a
     static site that reads with such a graph; `runtime` is a copy of onnxruntime-web for it, in place of a download.
-    For these two, `run` may be a model file as well, and `whole` is as for `Reader`.
+    For these two, `run` may be a model file as well, and `whole` is as for `Reader`. A graph is refused if more than
+    `max_loss` percent of its words differ from `Reader`'s. Neither it nor RapidOCR can use a language model or a
+    stored constraint, so a model that has one is refused unless `language_model` or `constraint` is false.
 
     The file is checked against the torch network on real crops first. Any existing file other than
     the run's own model.onnx is replaced only with `overwrite`. If that one changes, so does the run's report.
@@ -81,8 +84,9 @@ def export(
         require_training()
         from glyphsmith.jobs.export.standalone import StandaloneExport
 
-        model = _finished_model(run, best_on, data)
-        job = StandaloneExport(run, model.constrained(None, language_model), data, whole)
+        full = _finished_model(run, best_on, data)
+        plain = _without_search(full, "A standalone graph", language_model, constraint)
+        job = StandaloneExport(run, plain, full, data, whole, max_loss)
         if web is not None:
             return job.write_site(Path(web), None if runtime is None else Path(runtime))
         return job.write_graph(out, best_on, overwrite)
@@ -90,12 +94,17 @@ def export(
         raise RefusedError(
             "--whole and --no-whole are for --standalone and --web. Other files are told when they read."
         )
+    if not (constraint or rapidocr):
+        raise RefusedError(
+            "--no-constraint is for --standalone, --web and --rapidocr. To free other files, give --pattern '.*'."
+        )
     if is_embedded(run) and not given.exists():
         raise RefusedError(
             f"The built-in model `{run}` has no run folder, so it can be exported only with --standalone or --web. "
             "For another kind of file, train a model first."
         )
-    suffixes = ((best_on, best_on), ("no-language-model", not language_model), ("int8", int8), ("rapidocr", rapidocr))
+    is_plainer = not (language_model or rapidocr)
+    suffixes = ((best_on, best_on), ("no-language-model", is_plainer), ("int8", int8), ("rapidocr", rapidocr))
     variant = "".join(f"-{name}" for name, is_asked in suffixes if is_asked)
     if given.is_file():
         source, folder = given, RunFolder(home_of(given) or given)
@@ -121,8 +130,10 @@ def export(
         model = stored
     fitted = model.spec
     stored_constraint = stored.spec.constraint if stored else None
-    constraint = asked or stored_constraint or checkpoint.spec.constraint or _constraint_in_settings(folder)
-    model = model.changed(constraint=constraint)
+    wanted = asked or stored_constraint or checkpoint.spec.constraint or _constraint_in_settings(folder)
+    model = model.changed(constraint=wanted)
+    if rapidocr:
+        model = _without_search(model, "RapidOCR", language_model, constraint)
     run_data = reload_data(folder, data, fitted) if int8 or data else None
     lacks_fit = None in (fitted.calibration, fitted.shapes) or (
         fitted.locator and fitted.locator.empty_confidence is None
@@ -130,7 +141,7 @@ def export(
     if language_model and not rapidocr and gives_away_labels(fitted):
         log.warning("The run's language model holds whole labels. It is made anew from the run's data, or left out.")
         model, lacks_fit = model.changed(language=None), True
-    if not rapidocr and (lacks_fit or constraint != fitted.constraint):
+    if not rapidocr and (lacks_fit or wanted != fitted.constraint):
         run_data = run_data or _data_if_there(folder, fitted)
         if run_data:
             model = calibrated(model, run_data.settings, run_data.split)
@@ -138,8 +149,6 @@ def export(
     if int8 and run_data:
         model = _as_int8(model, run_data, max_loss)
     content = _for_rapidocr(model) if rapidocr else model.to_bytes()
-    if rapidocr and constraint:
-        log.warning("RapidOCR does its own decoding, so its readings are not kept to %s.", described(constraint))
 
     if run_file is None:
         write_whole(target, content)
@@ -148,6 +157,21 @@ def export(
     elif not (stored and stored.to_bytes() == content):
         _replace_model(folder, model, content, None if rapidocr else checkpoint.step, run_data)
     return target
+
+
+def _without_search(model: ModelFile, user: str, language_model: bool, constraint: bool) -> ModelFile:
+    """For a `user` that takes the network's likeliest symbols. What that loses has to be asked for."""
+    lost = {}
+    if model.spec.language and language_model:
+        lost["--no-language-model"] = "use this model's language model"
+    if model.spec.constraint and constraint:
+        lost["--no-constraint"] = f"keep its readings to {described(model.spec.constraint)}"
+    if lost:
+        raise RefusedError(
+            f"{user} cannot {' or '.join(lost.values())}, so it would not read as `read` does. "
+            f"To export it all the same, add {' '.join(lost)}. `glyphsmith serve` loses nothing."
+        )
+    return model.changed(language=None, constraint=None)
 
 
 def _for_rapidocr(model: ModelFile) -> bytes:

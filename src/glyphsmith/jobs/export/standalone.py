@@ -16,14 +16,18 @@ from glyphsmith.modelfile.metadata import MODEL_FILE
 from glyphsmith.modelfile.opening import ModelFile, is_embedded
 from glyphsmith.reading.reader import reads_whole
 from glyphsmith.standalone.building import standalone_graph
-from glyphsmith.standalone.checking import Example, check_graph
+from glyphsmith.standalone.checking import Example, GraphCheck
 from glyphsmith.standalone.site import Site
 
 _MOST_CROPS, _MOST_WHOLE_IMAGES = 1000, 200
 
 
 class StandaloneExport:
-    def __init__(self, run: PathLike, model: ModelFile, data: list[Path], whole: bool | None) -> None:
+    def __init__(
+        self, run: PathLike, model: ModelFile, stored: ModelFile, data: list[Path], whole: bool | None, max_loss: float
+    ) -> None:
+        """`model` is the `stored` one without what a graph cannot hold."""
+        self._stored, self._max_loss = stored, max_loss
         self._given = given = Path(run)
         self._model, self._data, self._whole = model, data, reads_whole(model.spec, whole)
         self._is_folder = not is_embedded(run) and given.is_dir()
@@ -58,15 +62,17 @@ class StandaloneExport:
 
     def _checked_graph(self, target: Path) -> bytes:
         graph = standalone_graph(self._model, self._whole)
-        check_graph(graph, target, self._model, self._whole, self._examples())
+        GraphCheck(self._model, self._stored, self._whole, self._examples(), self._max_loss).run(graph, target)
         return graph
 
     def _examples(self) -> list[Example]:
         """The run's validation images, or those that it would hold out of the given data."""
         if not (self._data or self._folder.config.is_file()):
             return []
+        # Data that is given for the built-in locator is whole images, though the model's own was crops.
+        model = self._model.changed(locator=self._model.locator) if self._whole and self._data else self._model
         try:
-            split = reload_data(self._folder, self._data, self._model.spec).split
+            split = reload_data(self._folder, self._data, model.spec).split
         except RefusedError as error:
             if self._data:
                 raise

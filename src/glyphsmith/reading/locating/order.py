@@ -16,13 +16,15 @@ from glyphsmith.modelfile.locator import OrderRules
 Indexes = NDArray[np.intp]
 
 # Running text has lines of so many characters, or heights, and most of them fill their column.
-_LINE_CHARACTERS, _LINE_LENGTH, _FULL_SHARE = 16, 14, 0.58
-_FEWEST_LINES, _WORD_CHARACTERS = 3, 6
+LINE_CHARACTERS, LINE_LENGTH, FULL_SHARE, FULL_LINE = 16, 14, 0.58, 0.8
+FEWEST_LINES, WORD_CHARACTERS = 3, 6
 # In text heights. A box may overshoot its text by this much, into a gutter or even across it.
 OVERSHOOT = 0.7
+# In text heights too: a drop capital, the offset of two texts that are level, and the gap to a running title.
+INITIAL_HEIGHT, LEVEL, APART = 1.4, 0.6, 1.5
 # Notes are fewer than the lines that they stand beside. The prices of a receipt are not.
-_MOST_NOTES_FOR_A_LINE = 0.7
-_MOST_GUTTERS_TRIED, _PAGE_NUMBER_CHARACTERS = 24, 5
+MOST_NOTES_FOR_A_LINE = 0.7
+MOST_GUTTERS_TRIED, PAGE_NUMBER_CHARACTERS = 24, 5
 _USUAL = OrderRules()
 
 
@@ -70,26 +72,26 @@ class _Page:
         inset = np.minimum(OVERSHOOT * self._usual, self._lengths / 3)
         self._starts, self._ends = self._xs - self._lengths / 2 + inset, self._xs + self._lengths / 2 - inset
         # A drop capital belongs to the first of the lines that it stands beside.
-        self._is_initial = (self._characters == 1) & (self._heights > 1.4 * self._usual)
+        self._is_initial = (self._characters == 1) & (self._heights > INITIAL_HEIGHT * self._usual)
         self._ys = self._ys - self._is_initial * (self._heights - self._usual) / 2
         self._heights = np.where(self._is_initial, self._usual, self._heights)
 
     def head_body_and_foot(self) -> list[Indexes]:
         """A row that stands apart at the top or the bottom, such as a running title, belongs to no column."""
         body, head, foot, numbers = self.rows(np.arange(len(self._xs))), [], [], []
-        if len(body) > _FEWEST_LINES:
+        if len(body) > FEWEST_LINES:
             if self._stands_apart(body[0], body[1], body[2]):
                 head = body.pop(0)
             if self._stands_apart(body[-1], body[-2], body[-3]):
                 foot = body.pop()
         if self._rules.page_numbers == "last" and len(body) > 1:
-            numbers = [index for index in head + body[0] if self._characters[index] <= _PAGE_NUMBER_CHARACTERS]
+            numbers = [index for index in head + body[0] if self._characters[index] <= PAGE_NUMBER_CHARACTERS]
         parts = (head, [index for row in body for index in row], foot)
         return [np.setdiff1d(part, numbers).astype(np.intp) for part in parts] + [np.array(numbers, np.intp)]
 
     def _stands_apart(self, row: list[int], next_row: list[int], third_row: list[int]) -> bool:
         gap, pitch = np.abs(np.diff([self._ys[some].mean() for some in (row, next_row, third_row)]))
-        return bool(gap > 1.5 * max(pitch, self._usual))
+        return bool(gap > APART * max(pitch, self._usual))
 
     def rows(self, part: Indexes) -> list[list[int]]:
         rows: list[list[int]] = []
@@ -107,7 +109,7 @@ class _Page:
 
     def cut_at_gutter(self, part: Indexes) -> list[Indexes]:
         """Empty if it has none."""
-        if self._rules.flow == "rows" or len(part) <= _FEWEST_LINES:
+        if self._rules.flow == "rows" or len(part) <= FEWEST_LINES:
             return []
         cuts = [self._cut(part, x) for x in self._gaps(part)]
         strength, parts = max(cuts, key=lambda cut: cut[0], default=(0, []))
@@ -121,14 +123,14 @@ class _Page:
         begun, ended = first[ended > 0], ended[ended > 0]
         merits = 2 * np.minimum(ended, len(part) - begun) - (begun - ended)
         gaps = (ends[ended - 1] + starts[begun]) / 2
-        return list(gaps[np.argsort(-merits, kind="stable")[:_MOST_GUTTERS_TRIED]])
+        return list(gaps[np.argsort(-merits, kind="stable")[:MOST_GUTTERS_TRIED]])
 
     def _cut(self, part: Indexes, x: float) -> tuple[float, list[Indexes]]:
         """How much speaks for a gutter at `x`, and the parts that it gives."""
         crossing = (self._starts[part] < x) & (self._ends[part] > x)
         sides, headings = part[~crossing], part[crossing]
         # What crosses beside another text is a line of a column, with too long a box.
-        level = np.abs(self._ys[headings, None] - self._ys[sides]) < 0.6 * self._usual
+        level = np.abs(self._ys[headings, None] - self._ys[sides]) < LEVEL * self._usual
         across = (self._xs[headings, None] - x) * (self._xs[sides] - x) < 0
         overlaid = (self._starts[sides] < self._ends[headings, None]) & (
             self._ends[sides] > self._starts[headings, None]
@@ -153,11 +155,11 @@ class _Page:
 
     def _columns(self, first: Indexes, second: Indexes) -> tuple[float, list[Indexes]]:
         """How much speaks for reading one side after the other, and the two in their order."""
-        if not (len(first) and len(second)) or max(len(first), len(second)) < _FEWEST_LINES:
+        if not (len(first) and len(second)) or max(len(first), len(second)) < FEWEST_LINES:
             return 0, []
         are_running = self._is_running(first), self._is_running(second)
         fewer = min(len(first), len(second))
-        if all(are_running) or (self._rules.flow == "columns" and fewer >= _FEWEST_LINES):
+        if all(are_running) or (self._rules.flow == "columns" and fewer >= FEWEST_LINES):
             return fewer, [first, second]
         text, notes = (first, second) if are_running[0] else (second, first)
         if not any(are_running) or self._rules.notes == "beside" or not self._are_notes(notes, text):
@@ -168,14 +170,14 @@ class _Page:
     def _is_running(self, side: Indexes) -> bool:
         lengths, characters = self._lengths[side], self._characters[side]
         full, most = np.sort(lengths)[len(side) * 4 // 5], np.sort(characters)[len(side) * 4 // 5]
-        if most < _LINE_CHARACTERS and full < _LINE_LENGTH * self._usual:
+        if most < LINE_CHARACTERS and full < LINE_LENGTH * self._usual:
             return False
         # A ragged line falls short by up to a word, which in a narrow column is much.
-        least = full * min(0.8, 1 - _WORD_CHARACTERS / max(most, _LINE_CHARACTERS))
-        return bool(np.mean(lengths >= least) >= _FULL_SHARE)
+        least = full * min(FULL_LINE, 1 - WORD_CHARACTERS / max(most, LINE_CHARACTERS))
+        return bool(np.mean(lengths >= least) >= FULL_SHARE)
 
     def _are_notes(self, notes: Indexes, text: Indexes) -> bool:
         ys = self._ys[text]
         is_beside = (self._ys[notes] > ys.min() - self._usual / 2) & (self._ys[notes] < ys.max() + self._usual / 2)
-        is_few = len(text) >= _FEWEST_LINES and len(notes) <= _MOST_NOTES_FOR_A_LINE * len(text)
+        is_few = len(text) >= FEWEST_LINES and len(notes) <= MOST_NOTES_FOR_A_LINE * len(text)
         return is_few and bool(is_beside.any()) and not self._is_initial[notes].any()
