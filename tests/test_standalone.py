@@ -38,7 +38,7 @@ from glyphsmith.standalone.preprocessing import network_input
 from glyphsmith.standalone.running import StandaloneReader
 from glyphsmith.standalone.values import BYTE, FLOAT, INT, new_scope
 from glyphsmith.text.direction import to_visual
-from glyphsmith.text.language import pack_grams
+from glyphsmith.text.language import pack_shared_beginnings
 
 
 def compiled(build, *kinds_and_ranks):
@@ -255,7 +255,7 @@ def test_a_classifier_gives_its_class_and_an_attention_decoder_is_refused(tmp_pa
 
 
 def test_what_a_graph_cannot_hold_is_refused_unless_its_loss_is_asked_for(digit_run, digits, tmp_path, cli):
-    overbearing = LanguageModel(grams=pack_grams(["8888"] * 9), weight=10, bonus=10)
+    overbearing = LanguageModel(grams=pack_shared_beginnings(["8888 1", "8888 2", "8888 3"]), weight=10, bonus=10)
     model = ModelFile(digit_run).changed(language=overbearing, constraint=Constraint(pattern="1.*"))
     (tmp_path / "a.onnx").write_bytes(model.to_bytes())
     both = "--no-language-model", "--no-constraint"

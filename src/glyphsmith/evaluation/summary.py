@@ -210,6 +210,8 @@ class WholeSuspect(Suspect):
     """One text of a whole image. A text that no label has has an empty `label`, and one not found an empty `text`."""
 
     points: tuple[tuple[float, float], ...] | None
+    # From 1, and only for a file of several pages.
+    page: int | None = None
 
 
 class Audit(Record):
