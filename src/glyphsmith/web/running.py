@@ -1,6 +1,8 @@
 """Listening on an address, with a token wherever others could reach it."""
 
+import ctypes
 import ipaddress
+import platform
 import re
 import secrets
 import socket
@@ -16,6 +18,8 @@ from glyphsmith.web.access import AccessMiddleware
 from glyphsmith.web.connections import DrainMiddleware, HeaderTimeoutProtocol
 
 _SECONDS_TO_FINISH = 10
+# glibc's options for `mallopt`.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class Listener:
         """Until a signal. Requests that have begun are answered first."""
         log.info("%s Ctrl-C stops it.", purpose)
         print(self.url, flush=True)
+        _give_back_large_blocks()
         config = uvicorn.Config(
             DrainMiddleware(AccessMiddleware(app, self.token, self.names)),
             # httptools is a fifth faster than h11, but takes headers of any size.
@@ -54,6 +59,14 @@ class Listener:
             timeout_graceful_shutdown=_SECONDS_TO_FINISH,
         )
         uvicorn.Server(config).run([self.socket])
+
+
+def _give_back_large_blocks() -> None:
+    """glibc would keep freed pages of up to 32 MB for each thread, and a server's memory would creep up."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 4 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 16 << 20)
 
 
 def token_for(address: str, given: str | None) -> str | None:
