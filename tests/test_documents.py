@@ -22,7 +22,7 @@ from glyphsmith.core.layout import Block, Layout, Line, Word, bounds_of
 from glyphsmith.core.results import Character, Reading
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.whole_images import read_whole_set
-from glyphsmith.media.documents import Document
+from glyphsmith.media.documents import Document, Scan
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.output.pages import write_pages
 from glyphsmith.reading.pages.reader import PageReader
@@ -68,7 +68,7 @@ def labelled(path):
 
 @pytest.fixture(scope="module")
 def layout():
-    return PageReader(ModelFile("mini"), True).read(np.asarray(page_of())[:, :, None])[0]
+    return PageReader(ModelFile("mini"), True).read(Scan(np.asarray(page_of())[:, :, None], []))[0]
 
 
 def saved(image, kind="PNG", **options):
@@ -220,10 +220,10 @@ def test_a_stopped_job_goes_on_and_leaves_corrected_files_alone(cli, tmp_path, m
     command = ("read", "mini", "scans", "--whole", "--to", "text", "--out", "out")
     read, last = PageReader.read, np.asarray(BOOK[2])
 
-    def stopping(self, image):
-        if np.array_equal(image[:, :, 0], last):
+    def stopping(self, scan):
+        if np.array_equal(scan.pixels[:, :, 0], last):
             raise KeyboardInterrupt
-        return read(self, image)
+        return read(self, scan)
 
     with monkeypatch.context() as patch:
         patch.setattr(PageReader, "read", stopping)

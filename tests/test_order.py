@@ -103,7 +103,7 @@ def test_the_labelled_pages_choose_the_rules(rules, texts):
 
 
 def test_blocks_end_with_a_heading_or_a_column():
-    assert [len(lines) for lines, _ in blocks_of(PAGES["a heading and a footer"])] == [1, 15, 15, 1]
+    assert [len(lines) for lines in blocks_of(PAGES["a heading and a footer"])] == [1, 15, 15, 1]
 
 
 def test_a_find_is_parted_at_a_gutter_unless_ink_crosses_it():

@@ -1,9 +1,13 @@
 """A page that has been read, in blocks, lines and words. Points are in the pixels of the upright image."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 Outline = tuple[tuple[float, float], ...]
+POINTS_PER_INCH = 72
+# How much of a font's size lies above its baseline.
+ASCENT = 0.8
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,17 @@ class Layout:
 
     def lines(self) -> Iterator[Line]:
         return (line for block in self.blocks for line in block.lines)
+
+    def scaled(self, across: float, down: float) -> Self:
+        def moved(points: Outline) -> Outline:
+            return tuple((x * across, y * down) for x, y in points)
+
+        def moved_line(line: Line) -> Line:
+            words = tuple(replace(word, outline=moved(word.outline)) for word in line.words)
+            return replace(line, outline=moved(line.outline), baseline=moved(line.baseline), words=words)
+
+        blocks = tuple(Block(own.id, moved(own.outline), tuple(map(moved_line, own.lines))) for own in self.blocks)
+        return replace(self, width=round(self.width * across), height=round(self.height * down), blocks=blocks)
 
     @property
     def text(self) -> str:

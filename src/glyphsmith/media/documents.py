@@ -2,18 +2,24 @@
 
 import io
 import math
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import TYPE_CHECKING, BinaryIO, Self
 
 from PIL import ExifTags, Image
 
-from glyphsmith.core.errors import ImageError, ImageSizeError
+from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError
+from glyphsmith.core.machine import PDF_EXTRA
 from glyphsmith.media.decoding import MOST_PAGES, is_heic, is_pdf, open_header, page_frames
-from glyphsmith.media.loading import MOST_PIXELS, Pixels, load_grey_or_rgb, read_file
-from glyphsmith.media.pdf import PdfPages
+from glyphsmith.media.loading import MOST_PIXELS, Box, Pixels, cut_box, load_grey_or_rgb, read_file
+
+if TYPE_CHECKING:
+    from glyphsmith.media.pdf import PdfPages
+    from glyphsmith.media.pdf_text import PageText, PdfWord
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HEAD_BYTES = 1024
@@ -23,11 +29,25 @@ _USUAL_PIXELS = 8_700_000
 
 @dataclass(frozen=True)
 class Scan:
-    """`notes` say what the loader had to guess. `dpi` is what a TIFF states."""
+    """`notes` say what the loader had to guess. `dpi` is what a TIFF states. A PDF may show `words` of its own."""
 
     pixels: Pixels
     notes: list[str]
     dpi: tuple[float, float] | None = None
+    words: Sequence["PdfWord"] = ()
+    without_words: Pixels | None = None
+
+    def cut(self, box: Box) -> Self:
+        """Raises `ImageError`."""
+        left, top, width, height = box
+        moved = ((word, word.rectangle.x - left, word.rectangle.y - top) for word in self.words)
+        words = [
+            word._replace(rectangle=word.rectangle._replace(x=x, y=y))
+            for word, x, y in moved
+            if 0 <= x <= width and 0 <= y <= height
+        ]
+        rest = None if self.without_words is None else cut_box(self.without_words, box)
+        return replace(self, pixels=cut_box(self.pixels, box), words=words, without_words=rest)
 
 
 def stated_dpi(image: Image.Image) -> tuple[float, float] | None:
@@ -69,7 +89,11 @@ class Document:
         head = _head_of(source)
         try:
             if is_pdf(head):
-                self._pdf = PdfPages(source)
+                if not find_spec("pypdfium2"):
+                    raise NotAnImageError(f"a PDF needs pypdfium2. {PDF_EXTRA}")
+                from glyphsmith.media import pdf
+
+                self._pdf = pdf.PdfPages(source)
                 self._open.callback(self._pdf.close)
                 self.count = self._pdf.count
             elif head.startswith(_TIFF_STARTS):
@@ -103,7 +127,8 @@ class Document:
         """From 1."""
         notes: list[str] = []
         if self._pdf:
-            return Scan(self._pdf.draw(number, self._most_pixels), notes)
+            pixels, words, rest = self._pdf.draw(number, self._most_pixels)
+            return Scan(pixels, notes, words=words, without_words=rest)
         if self._tiff is None:
             content = self.source if isinstance(self.source, bytes) else read_file(self.source)
             return Scan(load_grey_or_rgb(content, most_pixels=self._most_pixels, note=notes.append), notes)
@@ -119,6 +144,10 @@ class Document:
         finally:
             # It would keep the decoded page until the next.
             self._tiff.im = None  # type: ignore[assignment]
+
+    def text(self, number: int, width: int, height: int) -> "PageText | None":
+        """What a PDF's page holds, shown or hidden, in a picture of this size."""
+        return self._pdf.text(number, width, height) if self._pdf else None
 
     @cached_property
     def _file(self) -> BinaryIO:

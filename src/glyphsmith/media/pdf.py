@@ -1,35 +1,42 @@
-"""Drawing the pages of a PDF, each at the resolution of its scan."""
+"""Drawing the pages of a PDF as a viewer shows them, each as sharp as its scan."""
 
+import logging
 import math
 import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pypdfium2
+from pypdfium2 import raw
 
-from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError
-from glyphsmith.core.machine import PDF_EXTRA
+from glyphsmith.core.errors import ImageError, ImageSizeError
+from glyphsmith.core.layout import POINTS_PER_INCH
 from glyphsmith.media.loading import Pixels
+from glyphsmith.media.pdf_text import PageText, PdfWord, paints, text_of
 
-POINTS_PER_INCH = 72
-_USUAL_DPI, _COARSE_SIZE = 200, 600
+# In pixels for a point.
+_USUAL_SCALE, _FINE_SCALE = 200 / POINTS_PER_INCH, 300 / POINTS_PER_INCH
+# The root of an image's pixels: one that is too small to be a scan, and A4 at nearly 200 dots an inch.
+_COARSE_SIZE, _USUAL_SIZE = 600, 1900
 # A4 at about 500 dots an inch. A finer scan is drawn smaller.
 _MOST_DRAWN_PIXELS = 24_000_000
 # PDFium keeps what it has parsed until the file is closed.
 _PAGES_FOR_AN_OPENING = 8
 # PDFium may be called by only one thread at a time, even for different files.
 _LOCK = threading.RLock()
+# Its warnings advise programmers, as on how to build it for XFA forms.
+logging.getLogger("pypdfium2").addHandler(logging.NullHandler())
 
 
 class PdfPages:
     """Raises `ImageError`."""
 
     def __init__(self, source: Path | bytes) -> None:
-        try:
-            import pypdfium2
-        except ImportError:
-            raise NotAnImageError(f"a PDF needs pypdfium2. {PDF_EXTRA}") from None
-        self._pdfium, self._source, self._drawn = pypdfium2, source, 0
+        self._source, self._pages_left = source, _PAGES_FOR_AN_OPENING
         with _LOCK:
             self._document = self._opened()
             self.count = len(self._document)
@@ -38,26 +45,64 @@ class PdfPages:
         with _LOCK:
             self._document.close()
 
-    def draw(self, number: int, most_pixels: int) -> Pixels:
+    def draw(self, number: int, most_pixels: int) -> tuple[Pixels, list[PdfWord], Pixels]:
+        """The page, those of its own words that need no model, and the page without them."""
+        with self._page(number) as (page, _):
+            objects = list(page.get_objects())
+            images = [own for own in objects if own.type == raw.FPDF_PAGEOBJ_IMAGE]
+            has_text = any(own.type == raw.FPDF_PAGEOBJ_TEXT and paints(own) for own in objects)
+            is_only_images = not (has_text or any(own.type == raw.FPDF_PAGEOBJ_PATH for own in objects))
+            area = max(1.0, math.prod(page.get_size()))
+            scale = _scale_for(images, is_only_images and not raw.FPDFPage_GetAnnotCount(page), area, most_pixels)
+            draw = partial(_drawn, page, min(scale, math.sqrt(min(most_pixels, _MOST_DRAWN_PIXELS) / area)))
+            pixels = rest = draw()
+            words = []
+            if has_text:
+                text, without = text_of(page, (pixels.shape[1], pixels.shape[0]), draw, pixels)
+                if without is not None:
+                    words, rest = [word for word in text.words if word.is_read], without
+            # PDFium leaves out an image that it cannot decode, and says nothing.
+            if rest.min() == 255:
+                for image in images:
+                    image.get_bitmap()
+            return pixels, words, rest
+
+    def text(self, number: int, width: int, height: int) -> PageText:
+        """All that the page holds, in a picture of this size. Its `total` leaves out the text of form fields."""
+        with self._page(number) as (page, count):
+            # A picture from elsewhere may be a pixel off.
+            scale = max(width / page.get_width(), height / page.get_height())
+            text, _ = text_of(page, (width, height), lambda: _drawn(page, scale)[:height, :width], None)
+            return text._replace(total=count)
+
+    @contextmanager
+    def _page(self, number: int) -> Iterator[tuple[Any, int]]:
+        """With its fields and notes made part of it, and the number of text objects that it had without them."""
         with _LOCK:
-            self._drawn += 1
-            if not self._drawn % _PAGES_FOR_AN_OPENING:
+            if not self._pages_left:
                 self._document, used = self._opened(), self._document
+                self._pages_left = _PAGES_FOR_AN_OPENING
                 used.close()
+            self._pages_left -= 1
             try:
                 page = self._document[number - 1]
-                try:
-                    return self._pixels(page, most_pixels)
-                finally:
+                count = len(list(page.get_objects([raw.FPDF_PAGEOBJ_TEXT])))
+                if _flatten(page):
                     page.close()
-            except (self._pdfium.PdfiumError, ValueError) as error:
+                    page, self._pages_left = self._document[number - 1], 0
+                with closing(page):
+                    yield page, count
+            except (pypdfium2.PdfiumError, ValueError, ZeroDivisionError) as error:
                 raise ImageError(f"the page is damaged ({error}). Replace the file with a whole copy.") from error
 
     def _opened(self) -> Any:
         try:
-            return self._pdfium.PdfDocument(self._source)
-        except self._pdfium.PdfiumError as error:
-            if error.err_code in (self._pdfium.raw.FPDF_ERR_PASSWORD, self._pdfium.raw.FPDF_ERR_SECURITY):
+            document = pypdfium2.PdfDocument(self._source)
+            # It gives a look to the fields that have only a value.
+            document.init_forms()
+            return document
+        except pypdfium2.PdfiumError as error:
+            if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
                 raise ImageError(
                     "the PDF is encrypted, and needs a password. Save a copy without one, as `qpdf --decrypt` does."
                 ) from None
@@ -67,35 +112,63 @@ class PdfPages:
         except OSError as error:
             raise ImageError(f"the file cannot be opened ({error}). Check its name and permissions.") from error
 
-    def _pixels(self, page: Any, most_pixels: int) -> Pixels:
-        area = max(1.0, math.prod(page.get_size()))
-        images = list(page.get_objects([self._pdfium.raw.FPDF_PAGEOBJ_IMAGE]))
-        scale = self._scale_of_scan(images, area, most_pixels) or _USUAL_DPI / POINTS_PER_INCH
-        # The size in pixels is rounded up, and one pixel too many would blur the whole scan.
-        scale = min(scale, math.sqrt(min(most_pixels, _MOST_DRAWN_PIXELS) / area)) * (1 - 1e-5)
-        bitmap = page.render(scale, rev_byteorder=True)
-        try:
-            pixels: Pixels = np.array(bitmap.to_numpy()[:, :, :3])
-        finally:
-            bitmap.close()
-        # PDFium leaves out an image that it cannot decode, and says nothing.
-        if pixels.min() == 255:
-            for image in images:
-                image.get_bitmap().close()
-        return pixels
 
-    def _scale_of_scan(self, images: list[Any], area: float, most_pixels: int) -> float | None:
-        """In pixels for a point: that of the finest image that covers much of the page."""
-        scales = []
-        for image in images:
-            (width, height), matrix, form = image.get_px_size(), image.get_matrix(), image.container
-            if width * height > most_pixels:
-                raise ImageSizeError(
-                    f"the page has an image of {width}x{height}, and may have {most_pixels:,} pixels. Scan it smaller."
-                )
-            while form is not None:
-                matrix, form = matrix.multiply(form.get_matrix()), form.container
-            if (covered := abs(matrix.a * matrix.d - matrix.b * matrix.c)) > area / 2:
-                scales.append(math.sqrt(width * height / covered))
-        # A coarse picture may be only the background of sharp text.
-        return max(scales) if scales and max(scales) * math.sqrt(area) > _COARSE_SIZE else None
+def _flatten(page: Any) -> bool:
+    """In memory only, and only if some annotation may hold text."""
+    has_text = False
+    for at in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation = raw.FPDFPage_GetAnnot(page, at)
+        kind = raw.FPDFAnnot_GetSubtype(annotation)
+        has_text |= kind in (raw.FPDF_ANNOT_WIDGET, raw.FPDF_ANNOT_FREETEXT, raw.FPDF_ANNOT_STAMP)
+        # Flattening would show these.
+        if raw.FPDFAnnot_GetFlags(annotation) & raw.FPDF_ANNOT_FLAG_NOVIEW:
+            raw.FPDFAnnot_SetFlags(annotation, raw.FPDF_ANNOT_FLAG_HIDDEN)
+        raw.FPDFPage_CloseAnnot(annotation)
+    if not has_text:
+        return False
+    # Flattening would miss boxes that the page inherits.
+    box = page.get_bbox()
+    page.set_mediabox(*box)
+    page.set_cropbox(*box)
+    return bool(raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY) == raw.FLATTEN_SUCCESS)
+
+
+def _drawn(page: Any, scale: float) -> Pixels:
+    # The size in pixels is rounded up, and one pixel too many would blur the whole scan.
+    with closing(page.render(scale * (1 - 1e-5), rev_byteorder=True, may_draw_forms=False)) as bitmap:
+        return np.array(bitmap.to_numpy()[:, :, :3])
+
+
+def _scale_for(images: list[Any], is_only_images: bool, area: float, most_pixels: int) -> float:
+    """That of the finest image. A coarse one may be only the background of something sharper."""
+    large, small = [0.0], []
+    for image in images:
+        (width, height), matrix, form = image.get_px_size(), image.get_matrix(), image.container
+        if width * height > most_pixels:
+            raise ImageSizeError(
+                f"the page has an image of {width}x{height}, and may have {most_pixels:,} pixels. Scan it smaller."
+            )
+        while form is not None:
+            matrix, form = matrix.multiply(form.get_matrix()), form.container
+        if not (covered := abs(matrix.a * matrix.d - matrix.b * matrix.c)):
+            continue
+        # A fax is finer across than down.
+        scale = max(width / math.hypot(matrix.a, matrix.b), height / math.hypot(matrix.c, matrix.d))
+        if covered <= area / 2:
+            small.append(min(scale, _FINE_SCALE))
+        elif scale * math.sqrt(area) < _USUAL_SIZE and _has_mask(image):
+            large.append(max(scale, _FINE_SCALE))
+        else:
+            large.append(scale)
+    is_sharp = max(large) * math.sqrt(area) > (_COARSE_SIZE if is_only_images else _USUAL_SIZE)
+    return max(*large, *small, 0 if is_sharp else _USUAL_SCALE)
+
+
+def _has_mask(image: Any) -> bool:
+    """A compact scan paints coarse colours through a fine mask, whose size PDFium does not tell."""
+    matrix = image.get_matrix()
+    image.set_matrix(pypdfium2.PdfMatrix(256, 0, 0, 256, 0, 0))
+    try:
+        return bool(image.get_bitmap(render=True, scale_to_original=False).to_numpy()[1:-1, 1:-1, 3].min() < 255)
+    finally:
+        image.set_matrix(matrix)

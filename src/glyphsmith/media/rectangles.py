@@ -71,6 +71,13 @@ class Rectangle(NamedTuple):
         """How far each point lies along the text and below it, from its centre."""
         return np.asarray((points - (self.x, self.y)) @ self.axes().T)
 
+    def around(self, points: Points) -> "Rectangle":
+        """The smallest at the same angle that holds the points."""
+        local = self.local(points)
+        low, high = local.min(axis=0), local.max(axis=0)
+        x, y = (self.x, self.y) + (low + high) / 2 @ self.axes()
+        return Rectangle(float(x), float(y), float(high[0] - low[0]), float(high[1] - low[1]), self.angle)
+
     def moved(self, matrix: Affine) -> Self:
         moved = self.of(transformed(self.corners(), matrix))
         scale = moved.length / self.length
@@ -126,6 +133,23 @@ class Rectangle(NamedTuple):
         """Their intersection over their union."""
         shared = self.shared_area(other)
         return shared / max(self.area + other.area - shared, 1e-9)
+
+
+def covered_share(text: Rectangle, others: Points, most_ratio: float = 2.5) -> float:
+    """How much of its length lies on others that run its way, and whose heights are within that ratio of its own.
+
+    Each row of `others` has the first five fields of a rectangle.
+    """
+    if not len(others):
+        return 0.0
+    xs, ys, lengths, heights, angles = others.T
+    along, below = text.local(np.stack([xs, ys], axis=1)).T
+    higher, lower = np.maximum(heights, text.height), np.minimum(heights, text.height)
+    # Where the other passes this one's middle, since the two may be tilted against each other.
+    below -= along.clip(-lengths / 2, lengths / 2) * np.tan(angles - text.angle)
+    is_on = (np.abs(below) < higher / 2) & (higher < most_ratio * lower) & (np.cos(angles - text.angle) > 0.7)
+    shared = np.minimum(along + lengths / 2, text.length / 2) - np.maximum(along - lengths / 2, -text.length / 2)
+    return float(shared.clip(0)[is_on].sum() / text.length)
 
 
 def transformed(points: Points, matrix: Affine) -> Points:

@@ -1,13 +1,40 @@
 """Files as a stream of pages."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from glyphsmith.core.errors import ImageError
+from glyphsmith.core.results import Reading, ReadOptions
 from glyphsmith.media.documents import Document, Scan, may_have_pages
-from glyphsmith.media.loading import Box
+from glyphsmith.media.loading import Box, Pixels
+from glyphsmith.media.rectangles import Rectangle
+from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.reading.crop import Picture
+from glyphsmith.reading.pages.own_text import View
+
+
+@dataclass(frozen=True, slots=True)
+class ScanPicture(Picture):
+    """A page of a PDF or a TIFF, which says more of itself than its pixels do."""
+
+    scan: Scan
+
+    @classmethod
+    def of_scan(cls, scan: Scan, box: Box | None = None) -> Self:
+        """Raises `ImageError`."""
+        cut = scan.cut(box) if box else scan
+        return cls(cut.pixels, box[:2] if box else (0, 0), scan.notes, cut)
+
+    def reading(self, read: Callable[[Pixels], Reading], spec: ModelSpec, options: ReadOptions) -> Reading:
+        view = View(self.scan, spec)
+        reading = Reading("", 1.0) if view.pixels is None else read(view.pixels)
+        found = [(Rectangle.of(region.points), view.unstretched(region)) for region in reading.regions]
+        own = [line.as_region(options.characters) for line in view.lines]
+        regions = tuple(region for _, region in view.merged(found, own))
+        confidence = 1.0 if own and len(regions) == len(own) else reading.confidence
+        return replace(reading, text="\n".join(one.text for one in regions), confidence=confidence, regions=regions)
 
 
 @dataclass(frozen=True)
@@ -22,7 +49,7 @@ class Sheet:
         if not isinstance(self.scan, Scan):
             return self.scan or self.file
         try:
-            return Picture.of(self.scan.pixels, box, self.scan.notes)
+            return ScanPicture.of_scan(self.scan, box)
         except ImageError as error:
             return error
 
@@ -51,7 +78,7 @@ def pictures_of(document: Document) -> Iterator[Picture | ImageError]:
     with document:
         for number in range(1, document.count + 1):
             scan = scan_or_error(document, number)
-            yield Picture.of(scan.pixels, None, scan.notes) if isinstance(scan, Scan) else scan
+            yield ScanPicture.of_scan(scan) if isinstance(scan, Scan) else scan
 
 
 def scan_or_error(document: Document, number: int) -> Scan | ImageError:

@@ -172,8 +172,14 @@ class Reader:
         model, alone = self._model, turns is not None
         graph = model.single_threaded_graph() if alone else model.graph
         if self._whole:
-            locator, pictures = model.locator_graph(alone), (item for item in images if isinstance(item, Picture))
-            return [picture.placed(self._whole.read(picture.pixels, locator, graph, options)) for picture in pictures]
+            from glyphsmith.reading.documents import ScanPicture
+
+            read = partial(self._whole.read, locator=model.locator_graph(alone), reader=graph, options=options)
+            return [
+                one.placed(one.reading(read, model.spec, options) if isinstance(one, ScanPicture) else read(one.pixels))
+                for one in images
+                if isinstance(one, Picture)
+            ]
         if turns is None:
             return self._read_crops(images, graph, options)
         with turns:

@@ -20,7 +20,7 @@ from glyphsmith.media.documents import Document
 from glyphsmith.media.encoding import as_jpeg
 from glyphsmith.media.loading import Box, Pixels, load_grey_or_rgb
 from glyphsmith.output.pages import FOR_ONE_PAGE, write_pages
-from glyphsmith.reading.crop import Picture
+from glyphsmith.reading.documents import ScanPicture
 from glyphsmith.reading.pages.reader import PageReader
 from glyphsmith.web.batching import MOST_PIXELS, Answer, Method
 from glyphsmith.web.uploads import Content
@@ -72,7 +72,7 @@ class Documents:
 
         def read(document: Document, number: int) -> Row:
             scan, options = document.scan(number), method.options
-            picture = Picture.of(scan.pixels, box, scan.notes)
+            picture = ScanPicture.of_scan(scan, box)
             (reading,) = method.reader.read_many([picture], top=options.top, characters=options.characters)
             return Row(reading, preview=_preview_of(scan.pixels) if preview else None)
 
@@ -126,9 +126,7 @@ class Documents:
             numbers = _numbers(document, page, most)
             if to in FOR_ONE_PAGE and len(numbers) > 1:
                 raise RefusedError(f"This format holds one page, and the file has {len(numbers):,}. Add `page=1`.")
-            answers = await self._each(
-                lambda _, at: reader.read(document.scan(at).pixels)[0], document, numbers, has_left
-            )
+            answers = await self._each(lambda _, at: reader.read(document.scan(at))[0], document, numbers, has_left)
             errors = {number: answer for number, answer in answers.items() if isinstance(answer, ImageError)}
             if len(errors) == len(answers):
                 raise errors[numbers[0]]

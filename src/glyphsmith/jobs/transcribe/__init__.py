@@ -196,7 +196,7 @@ def _read(reader: PageReader, page: _Page) -> _Result:
             if not (lines.lines or lines.causes):
                 raise ImageError(f"the file has no lines. To find them, read {known.image} itself.")
             return _Result(one, page.number, *reader.read_known(scan.pixels, lines), scan.notes + known.notes)
-        layout, hint = reader.read(scan.pixels)
+        layout, hint = reader.read(scan)
         return _Result(one, page.number, layout, hints=scan.notes + ([hint] if hint else []))
     except ImageError as error:
         return _Result(one, page.number, causes=[str(error)])

@@ -16,7 +16,7 @@ from glyphsmith.text.direction import to_visual
 _FONT_NAME = "GlyphsmithHidden"
 # In thousandths of the font's size.
 _ADVANCE, _ASCENT, _DESCENT = 500, 800, -200
-_INVISIBLE, _SHOWING = 3, {"Tj", "TJ", "'", '"'}
+_INVISIBLE = 3
 # A map of characters may list only so many in one block.
 _BLOCK = 100
 _MAP = """/CIDInit /ProcSet findresource begin 12 dict begin begincmap
@@ -38,10 +38,10 @@ class HiddenText:
         )
 
     def add(self, page: pikepdf.Page, layout: Layout) -> None:
-        """In place of any hidden text that the page had."""
-        _drop_hidden_text(page, set())
-        if not layout.blocks:
-            return
+        seen = pikepdf.Rectangle(page.cropbox) & pikepdf.Rectangle(page.mediabox)
+        across, down = (seen.height, seen.width) if page.rotation % 180 else (seen.width, seen.height)
+        # A fax's pixels are not square, and viewers measure the gaps between words on the page.
+        layout = layout.scaled(1, down / across * layout.width / layout.height)
         shown = "\n".join(self._commands(word, layout) for word in placed_words(layout))
         form = self._pdf.make_stream(
             zlib.compress(f"BT {_INVISIBLE} Tr\n{shown}\nET".encode()),
@@ -51,11 +51,10 @@ class HiddenText:
             BBox=[0, 0, layout.width, layout.height],
             Resources=pikepdf.Dictionary(Font=pikepdf.Dictionary(Hidden=self._font)),
         )
-        seen = pikepdf.Rectangle(page.cropbox) & pikepdf.Rectangle(page.mediabox)
-        # A fax's pixels are not square.
-        across, down = (seen.height, seen.width) if page.rotation % 180 else (seen.width, seen.height)
         form.Matrix = [across / layout.width, 0, 0, down / layout.height, 0, 0]
-        page.add_overlay(form, seen)
+        # It comes first, so that it neither changes the page's content nor inherits a state that is left open there.
+        placing = page.calc_form_xobject_placement(form, page.add_resource(form, Name.XObject), seen, allow_expand=True)
+        page.contents_add(placing, prepend=True)
 
     def _commands(self, word: Placed, layout: Layout) -> str:
         text = to_visual(word.text, "rtl" if layout.is_right_to_left else "ltr")
@@ -114,31 +113,3 @@ def _blank_font() -> bytes:
     builder.setupPost()
     builder.save(file)
     return file.getvalue()
-
-
-def _drop_hidden_text(holder: pikepdf.Page | pikepdf.Object, visited: set[tuple[int, int]]) -> None:
-    """Of a page or a form, and of the forms in it. An earlier engine's mistakes would still be found by a search."""
-    dictionary = holder.obj if isinstance(holder, pikepdf.Page) else holder
-    resources = dictionary.get("/Resources", pikepdf.Dictionary())
-    for _, part in resources.get("/XObject", pikepdf.Dictionary()).items():
-        if isinstance(part, pikepdf.Stream) and part.get("/Subtype") == Name.Form and part.objgen not in visited:
-            visited.add(part.objgen)
-            _drop_hidden_text(part, visited)
-    if "/Font" not in resources:
-        return
-    instructions, kept, modes = pikepdf.parse_content_stream(holder), [], [0]
-    for instruction in instructions:
-        operator = str(instruction.operator)
-        if operator == "q":
-            modes.append(modes[-1])
-        elif operator == "Q" and len(modes) > 1:
-            modes.pop()
-        elif operator == "Tr" and instruction.operands:
-            modes[-1] = int(instruction.operands[0] == _INVISIBLE)
-        if not (modes[-1] and operator in _SHOWING):
-            kept.append(instruction)
-    if len(kept) < len(instructions):
-        if isinstance(holder, pikepdf.Page):
-            holder.contents_coalesce()
-        stream = dictionary.Contents if isinstance(holder, pikepdf.Page) else dictionary
-        stream.write(zlib.compress(pikepdf.unparse_content_stream(kept)), filter=Name.FlateDecode)

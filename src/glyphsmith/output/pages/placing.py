@@ -1,7 +1,7 @@
 """Where a PDF's hidden words go.
 
-Viewers work out lines and columns for themselves, and take any tilt or change of size for a break. So the words of
-a nearly level line are set level, in the size of the page's other lines, and as near to one baseline as they allow.
+Viewers work out lines and columns for themselves, and take any tilt or change of size for a break. So words are
+set level or upright, in the size of the page's other lines, and as near to one baseline as they allow.
 """
 
 import math
@@ -20,7 +20,6 @@ _LEAST_GAP, _MOST_STEP = 0.2, 0.4
 _MOST_LEVELLED = 1.3
 # Of a line's ends, so that a narrow gutter still shows.
 _INSET = 0.2
-_MOST_TILT = math.radians(12)
 # How far the baseline lies below a word's middle, in font sizes.
 _BELOW_MIDDLE = 0.3
 
@@ -57,12 +56,15 @@ def _pitch_of(layout: Layout) -> float:
 def _placed(line: Line, size: float, has_neighbours: bool) -> Iterator[Placed]:
     boxes = [Rectangle.of(word.outline) for word in line.words]
     angle = max(boxes, key=lambda box: box.length).angle
-    frame = Rectangle(0, 0, 1, 1, 0 if abs(angle) < _MOST_TILT else angle)
+    frame = Rectangle(0, 0, 1, 1, round(angle / (math.pi / 2)) * math.pi / 2)
     middles, levels = frame.local(np.array([(box.x, box.y) for box in boxes])).T
     if _MOST_STEP * size < np.ptp(levels) < _MOST_LEVELLED * size:
         centre = (levels.min() + levels.max()) / 2
         levels = centre + (levels - centre) * _MOST_STEP * size / np.ptp(levels)
-    order, halves = np.argsort(middles, kind="stable"), np.array([box.length / 2 for box in boxes])
+    order, halves = (
+        np.argsort(middles, kind="stable"),
+        np.array([box.length / 2 for box in boxes]) * math.cos(angle - frame.angle),
+    )
     starts, ends = middles - halves, middles + halves
     for left, right in pairwise(order):
         lacking = max(0, _LEAST_GAP * size - (starts[right] - ends[left]))

@@ -6,20 +6,21 @@ from itertools import groupby
 import numpy as np
 
 from glyphsmith.core.errors import ImageError
-from glyphsmith.core.layout import Block, Layout, Line, bounds_of
+from glyphsmith.core.layout import Block, Layout, Line
 from glyphsmith.core.results import Reading, ReadOptions
 from glyphsmith.data.quads import quad_of
-from glyphsmith.data.regions import rectangle
 from glyphsmith.data.segmentation import KnownLine, Segmentation
 from glyphsmith.media.cutting import cut_out
+from glyphsmith.media.documents import Scan
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.reading.crop import Crop
 from glyphsmith.reading.decoding import decoder_for, read_crops
 from glyphsmith.reading.locating.whole import WholeReading, crop_for
-from glyphsmith.reading.pages.blocks import blocks_of
+from glyphsmith.reading.pages.blocks import blocks_of, outline_around
 from glyphsmith.reading.pages.lines import line_of, within
+from glyphsmith.reading.pages.own_text import View
 
 _SPELLED = ReadOptions(characters=True)
 
@@ -33,19 +34,27 @@ class PageReader:
         self._whole = WholeReading(model.spec, model.locator) if whole else None
         self._decoder, self.finds_lines = decoder_for(model.spec), whole
 
-    def read(self, image: Pixels) -> tuple[Layout, str | None]:
+    def read(self, scan: Scan) -> tuple[Layout, str | None]:
         """With a hint, if the image is unlike what the model reads."""
         if self._whole is None:
-            return self._as_one_line(image)
-        found = self._whole.candidates(image, self._model.locator_graph(self._alone), self._graph, _SPELLED)
-        kept, margin, blocks = self._whole.in_order(found), self._model.locator.margins[0], []
-        lines = [
-            line_of(f"line{number}", self._whole.region_of(one), one.rectangle, margin, image, self._spec.direction)
-            for number, one in enumerate(kept, 1)
+            return self._as_one_line(scan.pixels)
+        view = View(scan, self._spec)
+        image = scan.pixels if view.pixels is None else view.pixels
+        found = [] if view.pixels is None else self._found(self._whole, image)
+        placed = view.merged(found, [line.as_line(image, view.direction) for line in view.lines])
+        lines = [replace(line, id=f"line{number}") for number, (_, line) in enumerate(placed, 1)]
+        groups = (tuple(lines[at] for at in members) for members in blocks_of([place for place, _ in placed]))
+        blocks = tuple(Block(f"block{number}", outline_around(own), own) for number, own in enumerate(groups, 1))
+        layout = Layout(image.shape[1], image.shape[0], blocks, view.direction == "rtl")
+        return layout.scaled(scan.pixels.shape[1] / layout.width, scan.pixels.shape[0] / layout.height), None
+
+    def _found(self, whole: WholeReading, image: Pixels) -> list[tuple[Rectangle, Line]]:
+        found = whole.candidates(image, self._model.locator_graph(self._alone), self._graph, _SPELLED)
+        margin, direction = self._model.locator.margins[0], self._spec.direction
+        return [
+            (one.rectangle, line_of("", whole.region_of(one), one.rectangle, margin, image, direction))
+            for one in whole.in_order(found)
         ]
-        for number, (members, corners) in enumerate(blocks_of([one.rectangle for one in kept]), 1):
-            blocks.append(Block(f"block{number}", within(corners, image), tuple(lines[at] for at in members)))
-        return self._layout(image, blocks), None
 
     def read_known(self, image: Pixels, segmentation: Segmentation) -> tuple[Layout, list[str]]:
         """With why any line could not be read. Such a line is left out."""
@@ -62,9 +71,7 @@ class PageReader:
         ]
         for (name, outline), members in groupby(lines, lambda pair: (pair[0].block_id, pair[0].block_outline)):
             own = tuple(line for _, line in members)
-            left, top, right, bottom = bounds_of(tuple(point for line in own for point in line.outline))
-            corners = outline or rectangle(left, top, right - left, bottom - top)
-            blocks.append(Block(name, within(np.array(corners), image), own))
+            blocks.append(Block(name, within(np.array(outline), image) if outline else outline_around(own), own))
         return self._layout(image, blocks), causes
 
     def _cut(self, image: Pixels, known: KnownLine) -> tuple[Rectangle, Pixels]:
