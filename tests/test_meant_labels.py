@@ -75,6 +75,12 @@ def test_what_follows_a_yolo_shape_is_no_part_of_it(tmp_path, row, corners):
     assert regions(with_photo(tmp_path, "img_1.txt", f"0 {row}\n")) == [(None, corners)]
 
 
+def test_a_polygon_that_looks_like_a_pose_or_a_track_goes_by_the_other_rows(tmp_path):
+    rows = [ORIENTED] * 3 + ["0.535 0.5 0.595 0.28 0.95 0.38 0.89 0.6", "0.1 0.5 0.4 0.3 0.6 0.8 0.3 1"]
+    found = regions(with_photo(tmp_path, "img_1.txt", "".join(f"0 {row}\n" for row in rows)))
+    assert {*found[3][1], *found[4][1]} >= {(107, 50), (190, 38), (20, 50), (60, 100)}
+
+
 STUDIO = json.dumps([{"x": 10, "y": 10, "width": 40, "height": 30, "original_width": 200, "original_height": 100}])
 ROTATED = "<robndbox><cx>150</cx><cy>60</cy><w>50</w><h>20</h><angle>0.643501</angle></robndbox>"
 MASK = (
@@ -119,6 +125,7 @@ MEANT = {
         [("A", LEVEL)],
     ),
     "decimal commas": ("a.csv", "file;text;cx;cy;w;h\nimg_1.png;1,5;60,0;25,00;80;30", [("1,5", LEVEL)]),
+    "a cell of two lines": ("labels.tsv", 'img_1.png\t"A\nB"\n', [("A", ()), ("B", ())]),
     "PaddleOCR's star": (
         "Label.txt",
         "img_1.png\t" + json.dumps([{"transcription": "*", "points": LEVEL}]),
@@ -183,6 +190,20 @@ def test_numbers_are_texts_where_the_user_says_so(tmp_path):
     assert texts(with_photo(tmp_path / "c", "labels.tsv", "img_1.png\t1 20 30 40")) == ["1 20 30 40"]
 
 
+@pytest.mark.parametrize("x", ["1.200,5", "1,200.5", "1 200,5", "１２００.５"])
+def test_a_coordinate_may_have_its_thousands_marked(tmp_path, x):
+    put(tmp_path, {"a.png": Image.new("L", (1400, 50)), "a.csv": f"file;x;y;w;h\na.png;{x};10;80;30"})
+    assert regions(tmp_path)[0][1][0] == (1200.5, 10)
+
+
+def test_a_crops_text_may_be_in_a_plain_txt(tmp_path):
+    assert texts(put(photos(tmp_path / "a"), {"img_1.txt": "A\n", "img_2.txt": "007"})) == ["A", "007"]
+    named = put(tmp_path / "b", {"a01-u.png": photo(), "a01-u.txt": "A"})
+    with pytest.raises(RefusedError, match="--format pairs or --format names"):
+        texts(named)
+    assert (texts(named, format="pairs"), texts(named, format="names")) == (["A"], ["a01-u"])
+
+
 def test_an_archive_that_is_named_is_not_called_text(tmp_path, cli):
     put(tmp_path, {"export.zip": zipped({"labels.tsv": "a.png\tA"})})
     assert "is an archive" in cli("check", "export.zip", status=2).stderr
@@ -207,6 +228,7 @@ SHOWN = {
     (123456, "000"): "123456",
     (12.5, "0000.00"): "0012.50",
     (2.345, "0.00"): "2.35",
+    (12, "0_);[Red]\\(0\\)"): "12",
     (1234, '"SN-"000\\-000'): "SN-001-234",
 }
 
@@ -221,6 +243,7 @@ def test_a_workbooks_cells_are_read_as_they_are_shown(tmp_path):
 
 def test_an_open_document_says_what_its_cells_show(tmp_path):
     rows = [["img_1.png", "007"], ["img_1.png", (123, "00123")], [(1, "0001"), (12.5, "12,50")]]
+    rows = [["", *row] for row in rows]
     put(with_photo(tmp_path, "labels.ods", open_document(rows)), {"0001.png": photo()})
     assert texts(tmp_path) == ["007", "00123", "12,50"]
 
@@ -259,6 +282,11 @@ def test_a_header_with_a_known_name_draws_no_warning(tmp_path, header):
     result = glyphsmith.check(with_photo(tmp_path, "a.csv", f"{header}\nimg_1.png,A\n"))
     assert (result.samples, result.problems) == (1, [])
     assert bool(result.sets[0].notes) == (header in ("0,1", "Datei,Kennzeichen"))
+
+
+def test_a_header_may_have_another_separator_than_the_rows(tmp_path):
+    result = glyphsmith.check(with_photo(tmp_path, "labels.tsv", "file,text\nimg_1.png\tA\n"))
+    assert (result.samples, result.problems, result.sets[0].notes) == (1, [], [])
 
 
 LINE = '<TextLine HPOS="20" VPOS="10" WIDTH="80" HEIGHT="30"><String CONTENT="A"/></TextLine>'

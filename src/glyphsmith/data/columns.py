@@ -126,9 +126,18 @@ class Columns:
 
 
 def choose_columns(
-    names: Sequence[str], image: int | None, box: BoxColumns | None, settings: DataSettings, file: Path, whole: bool
+    names: Sequence[str],
+    image: int | None,
+    box: BoxColumns | None,
+    settings: DataSettings,
+    file: Path,
+    whole: bool,
+    blank: Sequence[int] = (),
 ) -> Columns:
-    """`image` is the column whose values look like images. The settings decide first, then the values and names."""
+    """`image` is the column whose values look like images. The settings decide first, then the values and names.
+
+    `blank` columns have neither a name nor a value.
+    """
 
     def named_by(setting: str) -> int | None:
         wanted = getattr(settings, setting)
@@ -147,7 +156,7 @@ def choose_columns(
         return [index for index in left if not pattern or pattern.fullmatch(_plain_name(names[index]))]
 
     def only_one(role: str, pattern: re.Pattern[str], taken: Sequence[int | None]) -> int:
-        candidates = free(taken, pattern) or free(taken)
+        candidates = free(taken, pattern) or free([*taken, *blank]) or free(taken)
         if len(candidates) == 1:
             return candidates[0]
         cause = (

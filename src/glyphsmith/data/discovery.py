@@ -13,7 +13,13 @@ from glyphsmith.data.box_files import box_files, is_list_of_names
 from glyphsmith.data.described_splits import TRAIN, parts_of, splits_in
 from glyphsmith.data.foreign import refuse_foreign
 from glyphsmith.data.formats import FILE_FORMATS, IMAGE_FORMATS, ppocrlabel, workbook, yolo
-from glyphsmith.data.formats.beside_images import is_text_file, names_are_labels, text_files_of, transcripts_among
+from glyphsmith.data.formats.beside_images import (
+    are_named_by,
+    is_text_file,
+    names_are_labels,
+    text_files_of,
+    transcripts_among,
+)
 from glyphsmith.data.formats.boxes import BOX_FORMATS
 from glyphsmith.data.formats.json_labels import WHOLE_LABELS_FILE
 from glyphsmith.data.formats.list_layout import LABELS_FILE
@@ -26,6 +32,7 @@ _PAGES = ("xml", "page", "alto")
 # One data set is often many files of these formats. Two lists are more likely two data sets.
 _SHARDED = ("lmdb", "parquet", "tfrecord", *_PAGES)
 _BY_SUFFIX = {".json": "json", ".jsonl": "json", ".xml": "xml", **dict.fromkeys(workbook.SUFFIXES, "workbook")}
+_TRIED = 100
 _LAYOUT = "a folder of images with a labels.tsv (file name, tab, text on each line), or another known format"
 
 # Label files by their format.
@@ -82,7 +89,7 @@ def label_files_beside(folder: Path) -> list[Path]:
     """For a folder of images, the files of boxes, pages or texts in a neighbouring folder, such as YOLO's labels."""
     tree = walk(folder)
     found = [file for files in _apart(folder, tree, DataSettings()).values() for file in files]
-    return found or sorted(set(text_files_of(tree.images, whole=True).values()) - set(tree.others))
+    return found or sorted(set(text_files_of(tree.images, plain=True).values()) - set(tree.others))
 
 
 def _matching(pattern: Path, settings: DataSettings, whole: bool) -> list[Found]:
@@ -172,7 +179,7 @@ def _by_images(images: list[Path], others: Sequence[Path], settings: DataSetting
         beside = (image for folder in sorted({file.parent for file in texts}) for image in sorted(folder.iterdir()))
         images = [image for image, file in text_files_of(list(filter(_is_image, beside))).items() if file in texts]
     if images:
-        has_texts = not settings.label_regex and bool(texts or text_files_of(images[:100], whole))
+        has_texts = not settings.label_regex and bool(texts or text_files_of(images[:_TRIED], whole))
         notes = _unused([file for file in others if file not in texts])
         return Found(settings.format or ("pairs" if has_texts else "names"), images, notes)
     return None
@@ -181,7 +188,7 @@ def _by_images(images: list[Path], others: Sequence[Path], settings: DataSetting
 def _text_files(files: Sequence[Path], images: Sequence[Path], whole: bool) -> set[Path]:
     texts = {*filter(is_text_file, files), *(transcripts_among(files, images) if whole else ())}
     # A few images tell whether their texts lie in a neighbouring folder.
-    if not texts and text_files_of(images[:: len(images) // 100 + 1], whole):
+    if not texts and text_files_of(images[:: len(images) // _TRIED + 1], whole):
         return set(text_files_of(images, whole).values())
     return texts
 
@@ -282,7 +289,7 @@ def _in_favour(found: Found, boxes: _Labels) -> Found:
 def _without_label_file(folder: Path, tree: Tree, wanted: str | None, whole: bool = False) -> Found:
     images = tree.images
     if not images or wanted in (*FILE_FORMATS, *BOX_FORMATS):
-        _refuse_unread(tree.others, wanted)
+        _refuse_unread(folder, tree.others, wanted)
         sought = f"labels as {wanted}" if wanted else "labels"
         raise RefusedError(f"Found no {sought} in {folder}. Give {_LAYOUT}, or name the label file.")
     texts = _text_files(tree.others, images, whole)
@@ -294,18 +301,38 @@ def _without_label_file(folder: Path, tree: Tree, wanted: str | None, whole: boo
     if texts:
         return Found("pairs", images, notes)
     is_sorted = len(inner) > 1 and 10 * sum(image.parent == folder for image in images) < len(images)
-    if not is_sorted and not names_are_labels(images):
-        _refuse_unread(tree.others, wanted)
-    return Found("classes" if is_sorted else "names", images, notes)
+    guess = "classes" if is_sorted else "names" if names_are_labels(images) else None
+    if plain := _plain_texts(images):
+        if not guess:
+            return Found("pairs", images, tree.notes)
+        if is_sorted or not are_named_by(plain):
+            raise RefusedError(
+                f"The labels of {folder} could be in files such as {next(iter(plain.values()))}, or in the names of "
+                f"its {'folders' if is_sorted else 'images'}. Give --format pairs or --format {guess}."
+            )
+    if not guess:
+        _refuse_unread(folder, tree.others, wanted)
+    return Found(guess or "names", images, notes)
 
 
-def _refuse_unread(files: Sequence[Path], wanted: str | None) -> None:
+def _plain_texts(images: Sequence[Path]) -> dict[Path, Path]:
+    """Those of some crops, if most have an a.txt that holds no boxes."""
+    tried = images[:: len(images) // _TRIED + 1]
+    plain = text_files_of(tried, plain=True)
+    return plain if 2 * len(plain) > len(tried) and not box_files(plain.values()) else {}
+
+
+def _refuse_unread(folder: Path, files: Sequence[Path], wanted: str | None) -> None:
     """Where no labels were found, a file may be why."""
-    if not wanted:
+    if wanted:
+        return
+    try:
         refuse_foreign(files)
         for file in files:
             if file.suffix.lower() in workbook.SUFFIXES and not file.name.startswith("~$"):
                 workbook.refuse(file)
+    except RefusedError as error:
+        raise RefusedError(f"Found no labels in {folder}. {error}") from None
 
 
 def _unused(files: Sequence[Path]) -> list[str]:

@@ -1,7 +1,9 @@
 """What every format is parsed into: images, each with its regions of text."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +16,8 @@ FRACTIONS = (1.0, 1.0)
 UNREADABLE = "###"
 # So does a flag under one of these names.
 IGNORING_KEYS = ("ignore", "difficult", "iscrowd", "illegibility", "illegible")
+# The mark between thousands, where it cannot be taken for a decimal one.
+_THOUSANDS = re.compile(r"(?<=[0-9])([ '](?=[0-9]{3}\b)|\.(?=[0-9]{3},)|,(?=[0-9]{3}\.))")
 
 
 @dataclass(slots=True)
@@ -89,16 +93,15 @@ def is_set(flag: object) -> bool:
 
 def coordinate(value: Any) -> float:
     """One number, which may have a decimal comma. Raises `ValueError`, or `TypeError` for what is not even text."""
-    try:
+    with suppress(ValueError):
         return float(value)
+    text = unicodedata.normalize("NFKC", value).strip()
+    if re.fullmatch(r"-?[1-9][0-9]?,[0-9]{3}", text):
+        raise ValueError(f"{value} may have a decimal comma or be thousands, so write it without a comma")
+    text = _THOUSANDS.sub("", text)
+    try:
+        return float(text.replace(",", "."))
     except ValueError:
-        if re.fullmatch(r"\s*-?[1-9][0-9]?,[0-9]{3}\s*", value):
-            cause = (
-                f"the comma in {value} may be a decimal comma or may mark thousands, so write it with a point or none"
-            )
-            raise ValueError(cause) from None
-        if re.fullmatch(r"\s*-?[0-9]+,[0-9]+([eE]-[0-9]+)?\s*", value):
-            return float(value.replace(",", "."))
         raise ValueError("it holds something other than numbers") from None
 
 

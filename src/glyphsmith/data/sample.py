@@ -94,7 +94,7 @@ class Context:
     spool: Spool = field(default_factory=Spool)
     # For each line that was cut from a page so far, the file that describes it.
     described_in: dict[tuple[str, str], str] = field(default_factory=dict)
-    # For each folder of YOLO's label files, what its data.yaml says.
+    # For each folder of YOLO's label files, what its data.yaml says, and what kind of rows they have.
     descriptions: dict[Path, dict[str, Any]] = field(default_factory=dict)
     # It is known once the crops have been cut.
     has_boxes: bool = False

@@ -39,8 +39,8 @@ def transcripts_among(files: Sequence[Path], images: Sequence[Path]) -> set[Path
     return {file for file in files if folded(str(file)) in beside}
 
 
-def text_files_of(images: Sequence[Path], whole: bool = False) -> dict[Path, Path]:
-    """For a.bin.png, that is a.bin.gt.txt or a.gt.txt. For a `whole` image, it may also be a.bin.txt.
+def text_files_of(images: Sequence[Path], plain: bool = False) -> dict[Path, Path]:
+    """For a.bin.png, that is a.bin.gt.txt or a.gt.txt. With `plain`, it may also be a.bin.txt.
 
     It lies beside its image, or in a neighbouring folder such as gt.
     """
@@ -48,7 +48,7 @@ def text_files_of(images: Sequence[Path], whole: bool = False) -> dict[Path, Pat
     found = {}
     for image in images:
         names = [stem + TEXT_SUFFIX for stem in (image.stem, Path(image.stem).stem, image.name)]
-        if whole:
+        if plain:
             names.append(image.stem + _TRANSCRIPT_SUFFIX)
         candidates = (existing(str(folder / name)) for folder in folders[image.parent] for name in names)
         if file := next((Path(file) for file in candidates if file and Path(file).is_file()), None):
@@ -57,7 +57,7 @@ def text_files_of(images: Sequence[Path], whole: bool = False) -> dict[Path, Pat
 
 
 def read_pairs(images: Sequence[Path], source: Path, context: Context) -> Iterator[Entry]:
-    files = text_files_of(images, context.whole)
+    files = text_files_of(images, context.whole) or text_files_of(images, plain=True)
     if not context.settings.format:
         _refuse_boxes(files)
     for image in images:
@@ -116,6 +116,12 @@ def read_names(images: Sequence[Path], source: Path, context: Context) -> Iterat
 
 def names_are_labels(images: Sequence[Path]) -> bool:
     return not _doubt(list(_customary_labels(images).values()), len(images))
+
+
+def are_named_by(texts: dict[Path, Path]) -> bool:
+    """Whether most images' names say what their text files do."""
+    labels = _customary_labels(list(texts))
+    return 2 * sum(labels.get(image) == glimpse(head_of(file)).strip() for image, file in texts.items()) > len(texts)
 
 
 def _customary_labels(images: Sequence[Path]) -> dict[Path, str]:

@@ -55,7 +55,8 @@ class Dialect:
             if "\\" not in text and _QUOTED.fullmatch(f'"{text}"'):
                 return [name, text.replace('""', '"')]
             return [name, re.sub(r'\\(["\\])', r"\1", text)]
-        if self.quoting and '"' in line:
+        # Only quotation marks make a cell run over several lines.
+        if (self.quoting or (self.separator == "\t" and "\n" in line)) and '"' in line:
             return next(csv.reader([line], delimiter=self.separator, skipinitialspace=self.spaced, strict=True))
         if self.separator == " ":
             named = _NAME_THEN_SPACE.fullmatch(line)
@@ -202,10 +203,12 @@ def _split_off_header(
         return [], lines
     has_header = has_known_header or sum(map(bool, top[start - 1])) >= 2
     is_sure = has_header and (any(map(is_known_name, top[start - 1])) or find_box_columns(top[start - 1]))
+    # A header that was typed by hand may have another separator than the rows.
+    is_sure = is_sure or all(map(is_known_name, re.split("[\t,;|]", lines[start - 1][1])))
     if guessed := lines[: start - 1 if is_sure else start]:
-        number, line = guessed[0]
+        words = " ".join(filter(None, top[0]))[:60]
         context.note(
-            f"Taken for a title or a header, from line {number} of {file} to line {guessed[-1][0]}: {line[:60]}"
+            f"Taken for a title or a header, from line {guessed[0][0]} of {file} to line {guessed[-1][0]}: {words}"
         )
     return top[start - 1] if has_header else [], lines[start:]
 
@@ -251,8 +254,10 @@ def _columns(file: Path, header: list[str], rows: list[Line], dialect: Dialect, 
         index for cells in judged for index, cell in enumerate(cells[: len(names)]) if looks_like_image(cell)
     )
     image = max(sorted(images), key=images.__getitem__, default=None if header else 0)
+    filled = {index for cells in (names, *judged) for index, cell in enumerate(cells) if cell.strip()}
+    blank = [index for index in range(len(names)) if index not in filled]
     try:
-        return choose_columns(names, image, box, settings, file, context.whole)
+        return choose_columns(names, image, box, settings, file, context.whole, blank)
     except RefusedError as error:
         if header or image != 0:
             raise

@@ -109,6 +109,10 @@ def _parse(
         if cells == layout.header:
             repeated_headers += 1
             continue
+        if not cells[columns.image].strip():
+            cause = "the line names no image. Give it one, or remove it."
+            yield Problem(listed_in, number, cause, "" if label is None else cells[label])
+            continue
         image = layout.find_image(cells[columns.image])
         region = Region(None if label is None else cells[label], line=number)
         if len(cells) > width:

@@ -18,4 +18,6 @@ def recognises(file: Path, head: bytes) -> bool:
 
 def parse(file: Path, context: Context) -> Iterator[Sheet]:
     rows = {line: row.split("\t") + [""] * 5 for line, row in rows_of(file, context).items()}
-    yield Sheet([shape(None, {"text": cells[5]}, partial(sized, cells[1:5]), line) for line, cells in rows.items()])
+    yield Sheet(
+        [shape(None, {"text": cells[5].strip()}, partial(sized, cells[1:5]), line) for line, cells in rows.items()]
+    )

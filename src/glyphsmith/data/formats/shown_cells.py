@@ -114,7 +114,8 @@ def _in_sheet(book: zipfile.ZipFile, part: str, styles: list[str]) -> Iterator[t
 
 def _formatted(value: Decimal, code: str) -> str:
     """Only codes that look the same everywhere, such as 00000, 0.00 and "SN-"000-000."""
-    code = code.split(";")[0]
+    # Neither a colour nor room for a bracket is a character.
+    code = re.sub(r'("[^"]*"|\\.)|_.|\[[A-Za-z]+\]', r"\1", code.split(";")[0])
     if not re.fullmatch(f"({_PLAIN_PART})+", code) or not 0 <= value < 10**15:
         return UNCLEAR
     parts = re.findall(_PLAIN_PART, code)

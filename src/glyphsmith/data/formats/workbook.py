@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import count
 from glyphsmith.data.formats import lists
 from glyphsmith.data.formats.list_layout import LINES_JUDGED, Dialect, Line, detect_layout, quoted
 from glyphsmith.data.formats.shown_cells import UNCLEAR, Place, shown_cells
@@ -58,6 +57,8 @@ def read(file: Path, context: Context) -> Iterator[Entry]:
 
 
 def _entries(sheet: _Sheet, file: Path, context: Context) -> Iterator[Entry]:
+    if not any("\t" in line for _, line in sheet.lines):
+        raise RefusedError(f"The sheet {sheet.name} of {file} has only one column. Put the texts beside the names.")
     if not (detected := detect_layout(file, sheet.lines, context, Dialect("\t", quoting=True))):
         return
     layout, rows = detected
@@ -71,7 +72,7 @@ def _entries(sheet: _Sheet, file: Path, context: Context) -> Iterator[Entry]:
         yield entry
     if numbers := sum((number, column) in sheet.numbers for number, _ in rows):
         context.note(
-            f"{file} stores {count(numbers, 'label')} as numbers, which are read as the sheet shows them. "
+            f"Labels that {file} stores as numbers, which are read as the sheet shows them: {numbers:,}. "
             "If it has dropped zeros that you typed, give their column the format Text, and type them again."
         )
 

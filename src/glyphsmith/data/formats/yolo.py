@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.files import lines_of
+from glyphsmith.core.files import glimpse, lines_of
 from glyphsmith.data.formats.shapes import Sheet, has_rows_like, points, rows_of, shape, sized
+from glyphsmith.data.heads import head_of
 from glyphsmith.data.regions import FRACTIONS, coordinate
 from glyphsmith.data.sample import Context
 from glyphsmith.media.cutting import Point
@@ -25,7 +27,7 @@ _ROW = re.compile(
 CLASS_FILES = ("classes.txt", "obj.names", "_classes.txt", "_darknet.labels")
 # By this share of its size, a key point may lie outside its box.
 _SLACK = 0.25
-_FOLDERS_ABOVE = 3
+_FOLDERS_ABOVE, _FILES_JUDGED = 3, 50
 
 
 def recognises(file: Path, head: bytes) -> bool:
@@ -42,24 +44,36 @@ def parse(file: Path, context: Context) -> Iterator[Sheet]:
         first, *cells = row.split() or [""]
         number = re.sub(r"\.0*(e\+00)?$", "", first)
         category = description.get("names", {}).get(number, number) if number.isdecimal() else None
-        shapes.append(shape(category, {}, partial(_outline, cells[:4] if "kpt_shape" in description else cells), line))
+        outline = partial(_outline, cells, description["is_pose"], description["is_tracked"])
+        shapes.append(shape(category, {}, outline, line))
     yield Sheet(shapes, size=FRACTIONS)
 
 
-def _outline(cells: list[str]) -> list[Point]:
+def _outline(cells: list[str], is_pose: bool, is_tracked: bool) -> list[Point]:
     """After a box or a polygon may come a pose's key points, a detector's confidence, and a tracker's number."""
     if len(cells) < 4:
         raise ValueError("it has fewer than four numbers")
     numbers = list(map(coordinate, cells))
     if len(numbers) == 5 and not (0 <= numbers[4] <= 1 or (numbers[4] > 0 and cells[4].isdecimal())):
         raise ValueError("its sixth number seems to be an angle, whose unit is unknown, in place of four corners")
-    if len(numbers) < 6 or _is_pose(numbers):
-        return sized(numbers[:4], is_centred=True)
-    # A last corner on the image's bottom edge is written as 1 too, but has others near that edge.
-    is_tracked = cells[-1].isdecimal() and (numbers[-1] > 1 or (numbers[-1] == 1 and max(numbers[1:-1:2]) < 0.9))
     kept = numbers[: (len(numbers) - is_tracked) // 2 * 2]
-    is_box = len(kept) == 4 or (len(kept) == 6 and cells[-1].isdecimal() and len(numbers) == 6)
-    return sized(kept[:4], is_centred=True) if is_box else points(kept)
+    # A tracker gives no number to what it has only just seen.
+    is_box = is_pose or len(kept) < 6 or (len(numbers) == 6 and numbers[5] > 1 and cells[5].isdecimal())
+    return sized(numbers[:4], is_centred=True) if is_box else points(kept)
+
+
+def _kind_of_rows(folder: Path) -> dict[str, bool]:
+    """One tool wrote them all, so a polygon that happens to look like a pose stays a polygon."""
+    files = islice(filter(Path.is_file, sorted(folder.glob("*.[tT][xX][tT]"))), _FILES_JUDGED)
+    lines = (line for file in files for line in lines_of(glimpse(head_of(file)))[:_FILES_JUDGED])
+    rows = [cells for line in lines if _ROW.fullmatch(line) and len(cells := line.split()[1:]) > 5]
+    try:
+        numbers = [list(map(coordinate, cells)) for cells in rows]
+    except ValueError:
+        numbers = []
+    # A last corner on the image's bottom edge is written as 1 too, but has others near that edge.
+    tracked = sum(row[-1] % 1 == 0 and (row[-1] > 1 or (row[-1] == 1 and max(row[1:-1:2]) < 0.9)) for row in numbers)
+    return {"is_pose": 2 * sum(map(_is_pose, numbers)) > len(rows), "is_tracked": 2 * tracked > len(rows)}
 
 
 def _is_pose(numbers: list[float]) -> bool:
@@ -72,7 +86,7 @@ def _is_pose(numbers: list[float]) -> bool:
     # No corner has a 2, which says that a key point is visible.
     if 2 in rest[2::3] and set(rest[2::3]) <= {0, 1, 2} and len(rest) >= 3:
         return True
-    if min(x - width / 2, y - height / 2) < -0.01 or is_in_box((width, height)):
+    if max(abs(x - 0.5) + width / 2, abs(y - 0.5) + height / 2) > 0.51 or is_in_box((width, height)):
         return False
     for step in (2, 3):
         for further in (0, 1, 2):
@@ -85,7 +99,8 @@ def _is_pose(numbers: list[float]) -> bool:
 
 def description_for(file: Path, context: Context) -> dict[str, Any]:
     if file.parent not in context.descriptions:
-        context.descriptions[file.parent] = _description(file.parent, context)
+        described, kind = _description(file.parent, context), _kind_of_rows(file.parent)
+        context.descriptions[file.parent] = described | kind | {"is_pose": "kpt_shape" in described or kind["is_pose"]}
     return context.descriptions[file.parent]
 
 
