@@ -81,7 +81,7 @@ def command(
         raise typer.Exit(_write_pages(opened, paths, to, out, options.whole))
     if draw and not options.whole:
         raise RefusedError("--draw shows the regions of whole images, and this model reads crops. Add --whole.")
-    files = find_images(paths, pdf=options.whole)
+    files = _scans_at(paths) if options.whole else find_images(paths)
     if all(file.suffix.lower() == ".xml" for file in files):
         raise RefusedError(
             "The lines of ALTO and PAGE are read into files. Add `--to alto --out FOLDER`, or another format."
@@ -118,6 +118,13 @@ def _write_pages(model: "ModelFile", paths: list[str], to: PageFormat, out: Path
     if totals.failed:
         log.warning("Files, pages or lines that could not be read: %s. They are named above.", f"{totals.failed:,}")
     return MET_UNUSABLE_INPUT if totals.failed else 0
+
+
+def _scans_at(paths: list[str]) -> list[Path]:
+    from glyphsmith.core.outputs import results_of
+    from glyphsmith.media.finding import find_images
+
+    return find_images(paths, pdf=True, is_result=results_of("read"))
 
 
 def _has_pages(file: Path) -> bool:

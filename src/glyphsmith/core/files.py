@@ -92,10 +92,21 @@ def write_whole(path: Path, content: bytes | str) -> None:
         file.write(as_bytes(content))
 
 
+def shortened(name: str, most_bytes: int) -> str:
+    while len(os.fsencode(name)) > most_bytes:
+        name = name[:-1]
+    return name
+
+
+def partial_start(path: Path) -> str:
+    """How its name starts while it is being written. With the rest, that fits a name's 255 bytes."""
+    return "." + shortened(path.name, 230)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Replace `path` in one step, so that a crash leaves the old content or the new, never a part."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f"{partial_start(path)}.{os.getpid()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

@@ -10,6 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -20,6 +21,7 @@ from glyphsmith.core.files import (
     as_bytes,
     cannot_write,
     delete,
+    partial_start,
     replacing,
     write_quickly,
     write_whole,
@@ -178,11 +180,11 @@ class Outputs:
 
     def remove_partials(self) -> None:
         """What a killed process was in the middle of writing."""
-        recorded = set(self.recorded())
-        for folder in {path.parent for path in recorded}:
+        starts = {path.with_name(partial_start(path)) for path in self.recorded()}
+        for folder in {start.parent for start in starts}:
             for partial in folder.glob(".*.partial"):
-                named = re.fullmatch(r"\.(.+)\.[0-9]+\.partial", partial.name)
-                if named and folder / named[1] in recorded:
+                named = re.fullmatch(r"(.+)\.[0-9]+\.partial", partial.name)
+                if named and folder / named[1] in starts:
                     delete(partial)
 
     def _name(self, path: Path) -> str:
@@ -253,6 +255,26 @@ class OutputFiles:
 
     def write(self, path: Path, content: bytes | str) -> None:
         self._owners[path].write(path, content)
+
+
+def results_of(command: str) -> Callable[[Path], bool]:
+    """Tells whether the command has written a file, into whichever folder above it."""
+
+    @cache
+    def records(folder: Path) -> list[set[Path]]:
+        above = [] if folder == folder.parent else records(folder.parent)
+        with suppress(OSError):
+            if recorded := Outputs(folder, command).recorded():
+                return [*above, set(recorded)]
+        return above
+
+    resolved = cache(Path.resolve)
+
+    def is_result(file: Path) -> bool:
+        folder = resolved(file.parent)
+        return any(folder / file.name in recorded for recorded in records(folder))
+
+    return is_result
 
 
 def refuse_to_overwrite(path: Path, overwrite: bool, is_same_kind: Callable[[Path], bool]) -> None:

@@ -2,4 +2,4 @@
 
 from typing import Literal
 
-PageFormat = Literal["text", "alto", "page", "hocr", "pdf"]
+PageFormat = Literal["text", "alto", "page", "transkribus", "hocr", "pdf"]

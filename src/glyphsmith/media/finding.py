@@ -3,8 +3,9 @@
 import glob
 import os
 from collections import deque
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import filterfalse, takewhile
 from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
@@ -58,13 +59,16 @@ def walk(folder: Path) -> Tree:
     return tree
 
 
-def find_images(patterns: Iterable[str], pdf: bool = False, xml: bool = False) -> list[Path]:
+def find_images(
+    patterns: Iterable[str], pdf: bool = False, xml: bool = False, is_result: Callable[[Path], bool] | None = None
+) -> list[Path]:
     """A file is taken as named. Folders, searched recursively, and globs give their images in sorted order.
 
     A name that gives nothing is kept, to be reported as that one image's error, unless all are like that.
     With `pdf`, PDFs count as images. With `xml`, a folder or a glob that has no images gives its XML files.
+    It gives files of which `is_result` holds only if it has no others, and then its XML files first.
     """
-    found = {pattern: _expand(pattern, pdf, xml) for pattern in dict.fromkeys(patterns)}
+    found = {pattern: _expand(pattern, pdf, xml, is_result) for pattern in dict.fromkeys(patterns)}
     if not any(found.values()):
         raise RefusedError(
             f"Found no image at {', '.join(found)}. Give image files, folders of them, or a glob such as '*.png'."
@@ -72,14 +76,22 @@ def find_images(patterns: Iterable[str], pdf: bool = False, xml: bool = False) -
     return [path for pattern, paths in found.items() for path in paths or [Path(pattern)]]
 
 
-def _expand(pattern: str, pdf: bool, xml: bool) -> list[Path]:
+def _expand(pattern: str, pdf: bool, xml: bool, is_result: Callable[[Path], bool] | None) -> list[Path]:
     path = Path(pattern)
     if path.exists() and not path.is_dir():
         return [path]
     tree = walk(path) if path.is_dir() else _matches(pattern)
     if pdf and (documents := _with_suffix(tree.others, ".pdf")):
         tree = Tree(sorted(tree.images + documents), sorted(set(tree.others) - set(documents)), tree.notes)
-    return _images_of(tree) or (_with_suffix(tree.others, ".xml") if xml else [])
+    lines = _with_suffix(tree.others, ".xml") if xml else []
+    if not is_result:
+        return _images_of(tree) or lines
+    scans = _images_of(
+        replace(
+            tree, images=list(filterfalse(is_result, tree.images)), others=list(filterfalse(is_result, tree.others))
+        )
+    )
+    return scans or list(filterfalse(is_result, lines)) or lines or list(dict.fromkeys(tree.images))
 
 
 def _with_suffix(files: Sequence[Path], suffix: str) -> list[Path]:
@@ -100,6 +112,18 @@ def _matches(pattern: str) -> Tree:
         else:
             found.others.append(match)
     return found
+
+
+def root_of(patterns: Iterable[str]) -> Path:
+    """The folder that holds all that the patterns can give, whatever they give today."""
+    roots = []
+    for path in map(Path, patterns):
+        if not os.path.exists(path):  # noqa: PTH110 - It raises for no name.
+            fixed = Path(*takewhile(lambda part: not glob.has_magic(part), path.parts))
+            roots += [absolute(fixed)] if fixed != path else []
+        else:
+            roots.append(absolute(path if path.is_dir() else path.parent))
+    return Path(os.path.commonpath(roots or [absolute(Path())]))
 
 
 def relative_names(files: Sequence[Path]) -> dict[Path, Path]:

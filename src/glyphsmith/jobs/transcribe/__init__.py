@@ -1,27 +1,28 @@
 """`glyphsmith read --to`: from scans to a file for each, a page at a time, going on where an earlier job stopped."""
 
-import hashlib
+import filecmp
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
-from glyphsmith._version import __version__
 from glyphsmith.core.console import page_progress
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.files import name_from
 from glyphsmith.core.layout import Layout
 from glyphsmith.core.machine import require_pdf
 from glyphsmith.core.messages import log
-from glyphsmith.core.outputs import Outputs, refuse_inputs
+from glyphsmith.core.outputs import Outputs, refuse_inputs, results_of
 from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.core.threads import in_order
 from glyphsmith.data.segmentation import SegmentationFile
-from glyphsmith.jobs.transcribe.inputs import Input, inputs_of
+from glyphsmith.jobs.transcribe.inputs import Input, Planner
 from glyphsmith.jobs.transcribe.memory import Memory
 from glyphsmith.media.decoding import as_image
 from glyphsmith.media.documents import Document, Scan
-from glyphsmith.media.finding import find_images
+from glyphsmith.media.finding import find_images, root_of
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.output.pages import write_pages
 from glyphsmith.output.pages.filling import filled
@@ -66,16 +67,19 @@ def transcribe(model: ModelFile, patterns: Sequence[str], to: PageFormat, out: P
     if to == "pdf":
         require_pdf()
     outputs = Outputs(out, "read")
-    # With the results among the scans, a second run would take them for scans too.
-    ours = {path.resolve() for path in outputs.recorded()}
-    files = [file for file in find_images(patterns, pdf=True, xml=True) if file.resolve() not in ours]
-    if named := [name for name in patterns if Path(name).resolve() in ours]:
-        files += map(Path, named)
-    if not files:
+    files = find_images(patterns, pdf=True, xml=True, is_result=results_of("read"))
+    # A folder of results can be read, but not into itself.
+    ours = {path.resolve() for path in outputs.recorded()} - {Path(name).resolve() for name in patterns}
+    if not (files := [file for file in files if file.resolve() not in ours]):
         raise RefusedError(f"There is nothing at {', '.join(patterns)} but earlier results. Give the scans.")
-    method = hashlib.sha256(model.content + f"{model.spec.constraint} {whole} {__version__}".encode()).hexdigest()
     with closing(Memory(out)) as memory:
-        return _Job(model, to, whole, outputs, memory).run(inputs_of(files, out, to, method))
+        job = _Job(model, to, whole, outputs, memory)
+        while True:
+            planner = Planner(model, whole, to, out, memory)
+            inputs = planner.inputs(files, root_of(patterns))
+            job.claim(inputs)
+            if planner.names.save():
+                return job.run(inputs)
 
 
 class _Job:
@@ -83,12 +87,17 @@ class _Job:
         self._model, self._to, self._whole, self._outputs, self._memory = model, to, whole, outputs, memory
         self._totals, self._hints = Totals(), 0
 
-    def run(self, inputs: list[Input]) -> Totals:
-        todo = [one for one in inputs if one.error or not all(self._is_done(one, file) for file in one.outputs)]
-        targets = [file for one in todo for file in self._missing(one)]
-        refuse_inputs(targets, [self._model.path, *(file for one in inputs for file in (one.file, one.image))])
+    def claim(self, inputs: list[Input]) -> None:
+        targets = [file for one in inputs for file in self._missing(one)]
+        leftovers = [file for one in inputs for file in one.leftovers if self._outputs.owns(file)]
+        refuse_inputs(
+            targets + leftovers, [self._model.path, *(file for one in inputs for file in (one.file, one.image))]
+        )
         for target in targets:
             self._outputs.claim(target)
+
+    def run(self, inputs: list[Input]) -> Totals:
+        todo = [one for one in inputs if one.error or not all(self._is_done(one, file) for file in one.outputs)]
         self._outputs.remove_partials()
         self._totals.kept = sum(self._is_done(one, file) for one in inputs for file in one.outputs)
         unread = [(one, self._unread(one)) for one in todo]
@@ -117,6 +126,7 @@ class _Job:
             for at, output in enumerate(one.outputs)
             if not self._is_done(one, output)
             for file in (output, *one.pictures[at : at + 1])
+            if file == output or not _is_copy(one, file)
         ]
 
     def _unread(self, one: Input) -> list[int]:
@@ -132,13 +142,15 @@ class _Job:
                 with Document(one.image) as document:
                     if document.is_pdf and not (self._whole or one.has_known_lines):
                         raise ImageError("it is a PDF, and this model reads crops. Add --whole to find its lines.")
-                    yield from (_Page(one, number, scan_or_error(document, number)) for number in numbers)
+                    wanted = takewhile(lambda _: not one.has_changed(), numbers)  # noqa: B023 - It is used up here.
+                    yield from (_Page(one, number, scan_or_error(document, number)) for number in wanted)
             except ImageError as error:
                 yield _Page(one, 0, error)
             yield _Page(one)
 
     def _take(self, result: _Result, number: int) -> None:
-        one = result.input
+        if (one := result.input).has_changed():
+            return
         name = page_name(one.file, number if len(one.pages) > 1 else None)
         self._totals.failed += len(result.causes)
         for cause in result.causes:
@@ -155,16 +167,17 @@ class _Job:
         """A file with a bad page is written without it, and tried again by the next job."""
         read = self._memory.pages_read(one.file.resolve(), one.key)
         parts = [[number] for number in one.pages] if one.pictures else [one.pages]
-        if not read:
+        if not (read or one.has_changed()):
             return
         try:
-            with Document(one.image) as document:
+            with one.unchanged(), Document(one.image) as document:
                 for at, (output, numbers) in enumerate(zip(one.outputs, parts, strict=True)):
                     if read.intersection(numbers) and not self._is_done(one, output):
                         self._write(one, output, numbers, document, one.pictures[at] if one.pictures else None)
                         is_whole = read.issuperset(numbers) and not (has_failed and one.has_known_lines)
                         self._memory.mark_written(output, f"{one.key} {self._to}" if is_whole else "")
                         self._totals.written += 1
+            self._outputs.remove(one.leftovers)
         except ImageError as error:
             self._totals.failed += 1
             log.warning("%s: %s", one.file, error)
@@ -173,16 +186,26 @@ class _Job:
         self, one: Input, output: Path, numbers: Sequence[int], document: Document, picture: Path | None
     ) -> None:
         layouts = (self._memory.layout(one.file.resolve(), number, one.key) for number in numbers)
-        if picture:
-            pixels = document.scan(numbers[0]).pixels
-            with self._outputs.writing(picture) as file:
-                as_image(pixels).save(file, "JPEG", quality=95)
-        known = SegmentationFile(one.file) if one.has_known_lines else None
-        with self._outputs.writing(output) as file:
-            if known and known.format == self._to and (layout := next(layouts)):
-                file.write(filled(one.file, known.lines(layout.width, layout.height).lines, layout))
+        if picture and not _is_copy(one, picture):
+            with self._outputs.writing(picture) as file, one.unchanged():
+                if one.is_common_image:
+                    with one.image.open("rb") as image:
+                        shutil.copyfileobj(image, file)
+                else:
+                    as_image(document.scan(numbers[0]).pixels).save(file, "JPEG", quality=95)
+        with self._outputs.writing(output) as file, one.unchanged():
+            if one.format == self._to and (layout := next(layouts)):
+                file.write(
+                    filled(one.file, SegmentationFile(one.file).lines(layout.width, layout.height).lines, layout)
+                )
             else:
-                write_pages(file, self._to, layouts, document, name_from(output, picture or one.image))
+                write_pages(
+                    file, self._to, layouts, document, picture.name if picture else name_from(output, one.image)
+                )
+
+
+def _is_copy(one: Input, picture: Path) -> bool:
+    return picture.is_file() and filecmp.cmp(one.image, picture, shallow=False)
 
 
 def _read(reader: PageReader, page: _Page) -> _Result:

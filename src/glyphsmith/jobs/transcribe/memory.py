@@ -1,7 +1,10 @@
 """What a job has read and written so far, so that it can go on where it was stopped."""
 
+import os
 import sqlite3
 import zlib
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +54,14 @@ class Memory:
 
     def mark_written(self, output: Path, key: str) -> None:
         self._run("REPLACE INTO written VALUES (?, ?)", bytes(output.relative_to(self._folder)), key)
+
+    def inputs(self) -> Iterator[tuple[Path, str, int, set[str]]]:
+        """Each with its key, its last page, and the files that were written under that key or are unfinished."""
+        written = defaultdict(set)
+        for output, key in self._ask("SELECT output, key FROM written"):
+            written[key.partition(" ")[0]].add(Path(os.fsdecode(output)).as_posix())
+        for name, key, pages in self._ask("SELECT input, key, max(number) FROM pages GROUP BY input, key"):
+            yield Path(os.fsdecode(name)), key, pages, written[key] | written[""]
 
     def _ask(self, query: str, *values: object) -> list[Any]:
         """A job that is refused makes no file."""

@@ -1,6 +1,7 @@
 """Pages that have been read, as text, ALTO, PAGE, hOCR or a searchable PDF."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import BinaryIO
 
 from glyphsmith.core.files import as_bytes
@@ -11,9 +12,13 @@ from glyphsmith.output.pages.alto import alto_of
 from glyphsmith.output.pages.hocr import write_hocr
 from glyphsmith.output.pages.page_xml import page_xml_of
 
-SUFFIXES = {"text": ".txt", "alto": ".xml", "page": ".xml", "hocr": ".hocr", "pdf": ".pdf"}
+SUFFIXES = {"text": ".txt", "alto": ".xml", "page": ".xml", "transkribus": ".xml", "hocr": ".hocr", "pdf": ".pdf"}
 # PAGE can hold only one page, and the tools that take ALTO expect no more.
-FOR_ONE_PAGE = {"alto": alto_of, "page": page_xml_of}
+FOR_ONE_PAGE: dict[str, Callable[[Layout, str], bytes]] = {
+    "alto": alto_of,
+    "page": page_xml_of,
+    "transkribus": partial(page_xml_of, year=2013),
+}
 
 
 def write_pages(

@@ -1,7 +1,9 @@
 """Putting what was read into a copy of a PAGE or ALTO file, whose every other part stays as it is."""
 
 import math
+import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,8 @@ from glyphsmith.output.pages.markup import for_xml, share
 
 # What the schema puts after a TextEquiv.
 _AFTER_TEXT = ("TextStyle", "UserDefined", "Labels")
+# Transkribus tags stretches of a text by their places in it.
+_TAGGED_STRETCH = re.compile(r"\s*[^\s{}]+\s*\{[^{}]*\boffset:[^{}]*\}")
 
 
 def filled(file: Path, known: Sequence[KnownLine], layout: Layout) -> bytes:
@@ -23,6 +27,7 @@ def filled(file: Path, known: Sequence[KnownLine], layout: Layout) -> bytes:
     for own in known:
         if own.id in read:
             (_fill_alto if is_alto else _fill_page)(elements[own.place], read[own.id], own.words)
+    _join_broken_words(list(tree.iter("{*}String")))
     for region in tree.iter("{*}TextRegion"):
         if region.find("{*}TextEquiv") is not None and (lines := region.findall("{*}TextLine")):
             texts = (_first_reading(line) for line in lines)
@@ -45,9 +50,24 @@ def _fill_alto(element: etree.ElementBase, line: Line, outlines: Sequence[Outlin
             text = text[:-1]
         string.set("CONTENT", for_xml(text))
         string.set("WC", share(math.prod(word.confidence for word in words) if words else 0))
-        # These describe the characters of the old text.
-        string.attrib.pop("CC", None)
+        # These describe the old text.
+        etree.strip_attributes(string, "CC", "CS", "SUBS_CONTENT")
         etree.strip_elements(string, "{*}Glyph", "{*}ALTERNATIVE")
+        if string.get("SUBS_TYPE") == "Abbreviation":
+            del string.attrib["SUBS_TYPE"]
+    # It says that a person has corrected the line.
+    element.attrib.pop("CS", None)
+
+
+def _join_broken_words(strings: Sequence[etree.ElementBase]) -> None:
+    """Both parts of a word that is broken across lines state the whole word."""
+    parts = [string for string in strings if string.get("SUBS_TYPE") in ("HypPart1", "HypPart2")]
+    for first, second in pairwise(parts):
+        is_pair = (first.get("SUBS_TYPE"), second.get("SUBS_TYPE")) == ("HypPart1", "HypPart2")
+        if is_pair and None in (first.get("SUBS_CONTENT"), second.get("SUBS_CONTENT")):
+            start, end = first.get("CONTENT", "").rpartition(" ")[2], second.get("CONTENT", "").partition(" ")[0]
+            for part in (first, second):
+                part.set("SUBS_CONTENT", start.removesuffix("-") + end)
 
 
 def _fill_page(element: etree.ElementBase, line: Line, outlines: Sequence[Outline]) -> None:
@@ -81,6 +101,8 @@ def _first_reading(element: etree.ElementBase) -> etree.ElementBase | None:
 
 def _set_text(element: etree.ElementBase, text: str, confidence: float | None) -> None:
     namespace = etree.QName(element).namespace
+    if custom := element.get("custom"):
+        element.set("custom", _TAGGED_STRETCH.sub("", custom).strip())
     if (reading := _first_reading(element)) is None:
         reading = etree.SubElement(element, etree.QName(namespace, "TextEquiv"))
         if (later := next(element.iterchildren(*(f"{{*}}{name}" for name in _AFTER_TEXT)), None)) is not None:

@@ -1,0 +1,149 @@
+"""Which input the results of each name belong to. An input keeps its name in a folder, and no other gets it."""
+
+import json
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from itertools import chain, count
+from pathlib import Path, PurePosixPath
+from unicodedata import normalize
+
+from glyphsmith.core.files import append_whole, cannot_write, name_from, shortened
+from glyphsmith.jobs.transcribe.memory import Memory
+from glyphsmith.media.finding import absolute
+from glyphsmith.output.pages import SUFFIXES
+
+FILE = ".glyphsmith-inputs.jsonl"
+# A file's name has 255 bytes, and a result adds a page's number and a suffix.
+_MOST_NAME_BYTES = 255 - len("-10000.hocr")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`source` is the input's path from the folder. Its `digest` holds as long as its `state` on disk does.
+
+    `pages` is the most that it has had. With an `alias`, results of the first key were stored under the second.
+    """
+
+    source: str
+    pages: int
+    state: str
+    digest: str
+    alias: tuple[str, str] | None = None
+    name: str = ""
+
+    def stems(self) -> list[str]:
+        return [self.name, *(numbered(self.name, page) for page in range(1, self.pages + 1) if self.pages > 1)]
+
+
+def numbered(name: str, page: int) -> str:
+    return f"{name}-{page:04}"
+
+
+class Names:
+    def __init__(self, folder: Path, memory: Memory) -> None:
+        self._folder, self._file = folder, folder / FILE
+        self._content = self._read()
+        self._saved: dict[str, Entry] = {}
+        for line in self._content.splitlines():
+            # A crash can leave half a line.
+            with suppress(ValueError, TypeError):
+                entry = Entry(**json.loads(line))
+                # A folder from somebody else must not lead a result out of it.
+                if entry.name and not Path(entry.name).anchor and ".." not in Path(entry.name).parts:
+                    self._saved[entry.name] = replace(entry, alias=entry.alias and (entry.alias[0], entry.alias[1]))
+        entries = self._saved.values() if self._content else self._from_cache(memory)
+        self._by_source = {entry.source: entry for entry in entries}
+
+    def source_of(self, file: Path) -> str:
+        return name_from(self._file, file)
+
+    def known(self, source: str) -> Entry | None:
+        return self._by_source.get(source)
+
+    def gone(self) -> dict[tuple[str, str], Entry]:
+        """Those whose input is no longer at its place, by its file name and its digest."""
+        return {
+            (PurePosixPath(source).name, entry.digest): entry
+            for source, entry in self._by_source.items()
+            if not os.path.exists(self._folder.resolve() / source)  # noqa: PTH110 - It raises for no path.
+        }
+
+    def assign(self, entries: Mapping[Path, Entry], root: Path) -> dict[Path, Entry]:
+        """Each that has no name gets that of its file below the `root`, or else one with more of its path."""
+        named = {file: entry for file, entry in entries.items() if entry.name}
+        by_name = {entry.name: entry for entry in chain(self._by_source.values(), named.values())}
+        taken = {_folded(stem) for entry in by_name.values() for stem in entry.stems()}
+        places = {_home(entry): PurePosixPath(entry.name).parent for entry in by_name.values()}
+        homes = defaultdict(list)
+        for file, entry in entries.items():
+            if not entry.name:
+                homes[_home(entry)].append(file)
+        for home, files in homes.items():
+            # A folder's results stay together, also where only some of its names are taken.
+            for place in [places[home]] if home in places else _places(absolute(files[0]).parent, root):
+                if not any(_folded(f"{place / file.stem}") in taken for file in files):
+                    break
+            stems = Counter(_folded(file.stem) for file in files)
+            for file in files:
+                # a.jpg and a.png keep their whole names.
+                tried = (
+                    replace(entries[file], name=f"{place / own}") for own in _names(file, stems[_folded(file.stem)] > 1)
+                )
+                named[file] = entry = next(own for own in tried if taken.isdisjoint(map(_folded, own.stems())))
+                taken.update(map(_folded, entry.stems()))
+        self._by_source = {entry.source: entry for entry in chain(by_name.values(), named.values())}
+        return named
+
+    def save(self) -> bool:
+        """False, and nothing is saved, if another job has given out names in the meantime."""
+        if self._read() != self._content:
+            return False
+        if changed := [entry for entry in self._by_source.values() if self._saved.get(entry.name) != entry]:
+            try:
+                self._folder.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise cannot_write(self._folder, error) from error
+            lines = "".join(json.dumps(asdict(entry)) + "\n" for entry in changed)
+            append_whole(self._file, lines if self._content[-1:] in b"\n" else "\n" + lines)
+        return True
+
+    def _read(self) -> bytes:
+        try:
+            return self._file.read_bytes() if self._file.exists() else b""
+        except OSError as error:
+            raise cannot_write(self._file, error) from error
+
+    def _from_cache(self, memory: Memory) -> Iterator[Entry]:
+        """Release 0.1 kept no names. Its results are known by their key, and were named by some end of their path."""
+        for file, key, pages, outputs in memory.inputs():
+            tails = (PurePosixPath(*file.parts[at:]) for at in range(1, len(file.parts)))
+            for name in (str(own) for tail in tails for own in (tail, tail.with_suffix(""))):
+                entry = Entry(self.source_of(file), pages, "", key, name=name)
+                if any(stem + suffix in outputs for stem in entry.stems() for suffix in SUFFIXES.values()):
+                    yield entry
+                    break
+
+
+def _home(entry: Entry) -> str:
+    return entry.source.rpartition("/")[0]
+
+
+def _folded(name: str) -> str:
+    """Windows and macOS take names for the same that differ only in case, or in how accents are composed."""
+    return normalize("NFC", name.casefold())
+
+
+def _places(folder: Path, root: Path) -> list[PurePosixPath]:
+    holding = filter(folder.is_relative_to, (root, *root.parents))
+    return [PurePosixPath(folder.relative_to(above).as_posix()) for above in holding]
+
+
+def _names(file: Path, is_whole: bool) -> Iterator[str]:
+    if not is_whole:
+        yield shortened(file.stem, _MOST_NAME_BYTES)
+    yield shortened(file.name, _MOST_NAME_BYTES)
+    for number in count(2):
+        yield shortened(file.stem, _MOST_NAME_BYTES - len(f" ({number})")) + f" ({number})"
