@@ -94,6 +94,11 @@ MEANT = {
     "OpenALPR": ("img_1.txt", "img_1.png\t20\t10\t80\t30\t007\n", [("007", LEVEL)]),
     "roLabelImg": ("img_1.xml", voc_text(f"<object><name>plate</name>{ROTATED}</object>"), [(None, TILTED)]),
     "docTR": ("labels.json", json.dumps({"img_1.png": {"img_hash": "ab", "polygons": [LEVEL]}}), [(None, LEVEL)]),
+    "LSVT": (
+        "a.json",
+        json.dumps({"img_1": [{"transcription": t, "points": LEVEL, "illegibility": t == "B"} for t in "AB"]}),
+        [("A", LEVEL), ("B", LEVEL, True)],
+    ),
     "Label Studio's CSV": (
         "a.csv",
         'annotation_id,ocr,bbox,transcription\n1,img_1.png,"{}",007\n'.format(STUDIO.replace('"', '""')),
@@ -304,7 +309,7 @@ LINE = '<TextLine HPOS="20" VPOS="10" WIDTH="80" HEIGHT="30"><String CONTENT="A"
 )
 def test_labels_and_images_in_sibling_folders_are_paired(tmp_path, images, labels, content, corners):
     put(tmp_path, {f"{images}/a.png": photo(), labels: content})
-    for path in [tmp_path, tmp_path / images] + [(tmp_path / labels).parent] * bool(corners):
+    for path in [tmp_path, tmp_path / images] + [(tmp_path / labels).parent, tmp_path / "*"] * bool(corners):
         assert regions(path) == [("A", corners)]
 
 

@@ -17,6 +17,7 @@ from glyphsmith.data.formats.beside_images import (
     are_named_by,
     is_text_file,
     names_are_labels,
+    row_of_boxes_in,
     text_files_of,
     transcripts_among,
 )
@@ -82,7 +83,8 @@ def label_files_in(folder: Path) -> list[Path]:
     tree = walk(folder)
     found = _by_format(tree.others, DataSettings())
     usable = [file for name, files in found.items() for file in files if name in _SHARDED or file.parent == folder]
-    return usable + list(filter(is_text_file, tree.others))
+    plain = set(_plain_texts(tree.images).values())
+    return usable + [file for file in tree.others if is_text_file(file) or file in plain]
 
 
 def label_files_beside(folder: Path) -> list[Path]:
@@ -100,9 +102,9 @@ def _matching(pattern: Path, settings: DataSettings, whole: bool) -> list[Found]
     found = _among(files, settings, whole) if files else []
     if not found:
         found = [_in_folder(folder, settings, whole) for folder in folders]
-        # A glob that matches a folder of boxes may well match that of their images too.
-        boxes = {part.files[0]: part for part in found if part.format in BOX_FORMATS}
-        others = (part for part in found if part.format not in BOX_FORMATS)
+        # A glob that matches a folder of boxes or pages may well match that of their images too.
+        boxes = {part.files[0].resolve(): part for part in found if part.format in (*BOX_FORMATS, *_PAGES)}
+        others = (part for part in found if part.format not in (*BOX_FORMATS, *_PAGES))
         return [*boxes.values(), *(part for part in others if not boxes or _gives_labels(part))]
     # Beside label files, a folder is most likely their images.
     unused = [folder for folder in folders if found[0].format in IMAGE_FORMATS or label_files_in(folder)]
@@ -292,7 +294,7 @@ def _without_label_file(folder: Path, tree: Tree, wanted: str | None, whole: boo
         _refuse_unread(folder, tree.others, wanted)
         sought = f"labels as {wanted}" if wanted else "labels"
         raise RefusedError(f"Found no {sought} in {folder}. Give {_LAYOUT}, or name the label file.")
-    texts = _text_files(tree.others, images, whole)
+    texts = _text_files(tree.others, images, whole or wanted == "pairs")
     notes = tree.notes + _unused([file for file in tree.others if file not in texts])
     if wanted:
         return Found(wanted, images, notes)
@@ -305,7 +307,7 @@ def _without_label_file(folder: Path, tree: Tree, wanted: str | None, whole: boo
     if plain := _plain_texts(images):
         if not guess:
             return Found("pairs", images, tree.notes)
-        if is_sorted or not are_named_by(plain):
+        if (is_sorted or not are_named_by(plain)) and not row_of_boxes_in(plain):
             raise RefusedError(
                 f"The labels of {folder} could be in files such as {next(iter(plain.values()))}, or in the names of "
                 f"its {'folders' if is_sorted else 'images'}. Give --format pairs or --format {guess}."

@@ -43,7 +43,7 @@ _KINDS = (
     _Kind("the XML of ICDAR 2003 or Street View Text", "xml", r"<taggedRectangles\b"),
     _Kind("the XML of LabelMe's website", "xml", r"(?s)<annotation>(?!.*<bndbox>).*<polygon>.*<pt>"),
     _Kind("an export of VGG Image Annotator", "json csv", r'"shape_attributes"|region_shape_attributes|"_via_'),
-    _Kind("CreateML's JSON", "json", r'(?s)"annotations"\s*:\s*\[.*"coordinates"\s*:\s*\{'),
+    _Kind("CreateML's JSON", "json", r'"annotations"\s*:\s*\[\s*\{[^{\[]*"coordinates"\s*:\s*\{'),
     _Kind("Supervisely's JSON", "json", r'(?s)"objects"\s*:.*"exterior"\s*:'),
     _Kind("Datumaro's JSON", "json", r'(?s)"categories"\s*:\s*\{\s*"label"\s*:\s*\{.*"items"\s*:'),
     _Kind("VoTT's JSON", "json", r'(?s)"asset"\s*:\s*\{.*"boundingBox"\s*:'),
@@ -67,7 +67,9 @@ def row_of_boxes(labels: Sequence[tuple[ImageFile, str]]) -> str | None:
     """An example, if most of these texts are rows of numbers that could be places in their images."""
     tried = [(image, text) for image, text in labels[:: max(1, len(labels) // _IMAGES_TRIED)] if text.strip()]
     like_boxes = [text for image, text in tried if _is_boxes(text, image)]
-    return lines_of(like_boxes[0].strip())[0][:60] if 2 * len(like_boxes) > len(tried) else None
+    if 2 * len(like_boxes) <= len(tried):
+        return None
+    return next(filter(_RUN.search, lines_of(like_boxes[0]))).strip()[:60]
 
 
 def _is_boxes(text: str, image: ImageFile) -> bool:

@@ -60,6 +60,8 @@ def read_pairs(images: Sequence[Path], source: Path, context: Context) -> Iterat
     files = text_files_of(images, context.whole) or text_files_of(images, plain=True)
     if not context.settings.format:
         _refuse_boxes(files)
+    if apart := next((file.parent for image, file in files.items() if file.parent != image.parent), None):
+        context.layouts.append(f"texts in {apart}")
     for image in images:
         if (file := files.get(image)) is None:
             yield Problem(str(image), None, f"there is no {image.stem}{TEXT_SUFFIX}. Write its text there.")
@@ -77,12 +79,17 @@ def read_pairs(images: Sequence[Path], source: Path, context: Context) -> Iterat
             yield Problem(str(file), None, "there is no image of this name. Put it back, or remove this file.")
 
 
+def row_of_boxes_in(files: dict[Path, Path]) -> str | None:
+    """Of images' text files. A .gt.txt is always a text, but detectors keep their boxes in a plain .txt."""
+    plain = [pair for pair in list(files.items())[:: len(files) // _JUDGED + 1] if not is_text_file(pair[1])]
+    return row_of_boxes([(ImageFile(str(image)), glimpse(head_of(file))) for image, file in plain])
+
+
 def _refuse_boxes(files: dict[Path, Path]) -> None:
-    """A .gt.txt is always a text, but detectors keep their boxes in a plain .txt."""
-    plain = {image: file for image, file in list(files.items())[:: len(files) // _JUDGED + 1] if not is_text_file(file)}
-    if example := row_of_boxes([(ImageFile(str(image)), glimpse(head_of(file))) for image, file in plain.items()]):
+    if example := row_of_boxes_in(files):
+        first = next(file for file in files.values() if not is_text_file(file))
         raise RefusedError(
-            f"Files such as {next(iter(plain.values()))} seem to hold boxes in a format that Glyphsmith does not read, "
+            f"Files such as {first} seem to hold boxes in a format that Glyphsmith does not read, "
             f"as in `{example}`. Export them as COCO, Pascal VOC or YOLO, or write them as a labels.jsonl. "
             "If the numbers are the images' texts, give --format pairs."
         )

@@ -242,8 +242,17 @@ def _load(file: Path, text: str) -> list[_Row]:
     return rows
 
 
+def _is_list_of_boxes(value: Any) -> bool:
+    """As ICDAR's LSVT and ArT give them under an image's name. Records that name an image are something else."""
+    return isinstance(value, list) and all(
+        isinstance(box, dict) and "points" in box and not any(map(_is_image_name, box.values())) for box in value
+    )
+
+
 def _said_of_image(value: Any) -> dict[str, Any]:
     """For detection, docTR lists an image's polygons, by class if it has several."""
+    if _is_list_of_boxes(value):
+        return {"regions": value}
     if not isinstance(value, dict):
         return {"text": value}
     polygons = value.get("polygons")
@@ -265,7 +274,10 @@ def _records(document: Any) -> list[Any]:
     if isinstance(document.get("data_list"), list):
         return list(document["data_list"])
     has_only_texts = all(isinstance(value, str) and not looks_like_image(value) for value in document.values())
-    if any(map(looks_like_image, document)) or (has_only_texts and not any(map(is_known_name, document))):
+    has_only_boxes = all(map(_is_list_of_boxes, document.values())) and any(document.values())
+    if any(map(looks_like_image, document)) or (
+        (has_only_texts or has_only_boxes) and not any(map(is_known_name, document))
+    ):
         return [{"file": name, **_said_of_image(value)} for name, value in document.pairs]
     lists = [value for value in document.values() if isinstance(value, list)]
     is_record = label_studio.is_task(document) or any(map(_is_image_name, document.values()))
