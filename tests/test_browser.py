@@ -1,14 +1,19 @@
 """The reading page and the report, in a browser."""
 
+import base64
+import csv
 import io
+import re
 import shlex
 
 import httpx
 import pytest
 from crops import SENTENCES, draw, page_of, random_labels, scene, write_set
+from hands import USES, saved
 from PIL import Image
 from playwright.sync_api import expect
 from servers import started
+from trained import json_lines
 
 import glyphsmith
 
@@ -19,6 +24,11 @@ TOKEN = "a-token-for-this-test"
 def url():
     with started("serve", "mini", "--port", 0, "--token", TOKEN) as (_, url):
         yield url
+
+
+@pytest.fixture(params=USES, ids=lambda use: use.__name__)
+def use(request):
+    return request.param
 
 
 @pytest.fixture
@@ -36,7 +46,9 @@ def test_a_batch_is_listed_in_its_order_and_says_what_it_could_not_read(service,
     service.set_input_files("#files", [*sorted(folder.glob("0*.png")), folder / "blank.png", folder / "<i>.png"])
     expect(service.locator(".result .text")).to_have_text(texts)
     expect(service.locator(".result i")).to_have_text("No text")
-    expect(service.locator(".result .bad").last).to_contain_text("<i>.png: Cannot read the image")
+    expect(service.locator(".result .bad").last).to_contain_text("Cannot read the image")
+    expect(service.locator(".result h2").last).to_have_text("<i>.png")
+    expect(service.locator("#counts")).to_contain_text(re.compile(r"9 of 9 done, \d to check, 1 failed"))
 
 
 def test_rows_that_wait_have_their_names(service, tmp_path):
@@ -46,18 +58,16 @@ def test_rows_that_wait_have_their_names(service, tmp_path):
     expect(service.locator(".result")).to_contain_text([f"{number:03}.png" for number in range(6)])
 
 
-def test_tiff_and_transparent_crops_can_be_seen_in_the_dark(service, tmp_path):
+def test_tiff_and_transparent_crops_are_shown_as_they_were_read(service, tmp_path):
     draw("4071").save(tmp_path / "a.tif")
     ink = Image.new("RGBA", draw("4071").size)
     ink.putalpha(draw("4071").point(lambda grey: 255 * (grey < 128)))
     ink.save(tmp_path / "b.png")
     service.set_input_files("#files", [tmp_path / "a.tif", tmp_path / "b.png"])
     expect(service.locator(".result .text")).to_have_text(["4071", "4071"])
-    expect(service.locator(".result img")).to_have_count(2)
     for picture in service.locator(".result img").all():
-        assert picture.evaluate("picture => picture.naturalHeight") == 32
-        # Black and white ink both show on this, whatever the page's colours.
-        expect(picture).to_have_css("background-color", "rgb(170, 170, 170)")
+        content = base64.b64decode(picture.get_attribute("src").partition(",")[2])
+        assert glyphsmith.Reader("mini").read(content).text == "4071"
 
 
 DROP = """(tree) => {
@@ -101,33 +111,109 @@ def test_a_browser_is_asked_for_the_token_and_the_example_has_it(page, url):
     assert answer.json()["text"] == "4071"
 
 
-def test_the_services_page_draws_the_regions_of_a_whole_image(page, tmp_path):
-    scene([("4071", (200, 150, 0))], size=(400, 300)).save(tmp_path / "a.png")
+@pytest.mark.also_narrow
+def test_boxes_lie_on_their_texts_though_a_webp_is_stored_on_its_side(service, use, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    photo = scene([("4071", (100, 75, 0))], size=(400, 300)).transpose(Image.Transpose.ROTATE_90)
+    photo.save(tmp_path / "a.webp", exif=exif, quality=95)
+    use(service.locator("#whole"))
+    service.set_input_files("#files", [tmp_path / "a.webp"])
+    expect(service.locator(".regions .text")).to_have_text("4071")
+    widths = []
+    for _ in range(2):
+        box, picture = (service.locator(f".whole {part}").bounding_box() for part in ("polygon", "img"))
+        assert picture["width"] / picture["height"] == pytest.approx(4 / 3, abs=0.02)
+        for start, side in (("x", "width"), ("y", "height")):
+            assert (box[start] + box[side] / 2 - picture[start]) / picture[side] == pytest.approx(0.25, abs=0.02)
+        widths.append(picture["width"])
+        use(service.get_by_role("button", name="Enlarge the picture"))
+    assert widths[1] >= max(widths[0], 0.75 * service.viewport_size["width"])
+
+
+def test_the_page_starts_with_the_servers_choice_of_whole_images(page):
     with started("serve", "mini", "--port", 0, "--whole") as (_, url):
         page.goto(url)
         expect(page.locator("#whole")).to_be_checked()
-        page.set_input_files("#files", [tmp_path / "a.png"])
-        expect(page.locator(".regions .text")).to_have_text("4071")
-        box, picture = (page.locator(f".whole {part}").bounding_box() for part in ("polygon", "img"))
-    for start, side in (("x", "width"), ("y", "height")):
-        assert abs(box[start] + box[side] / 2 - picture[start] - picture[side] / 2) < 6
 
 
-def test_the_services_page_shows_a_pdfs_pages_and_saves_their_text(service, screen, tmp_path):
-    first, second = (page_of([line], (400, 64)) for line in SENTENCES[:2])
-    first.save(tmp_path / "a.pdf", save_all=True, append_images=[second], resolution=200)
+@pytest.mark.also_narrow
+def test_a_pdfs_pages_can_be_judged_and_saved_from_the_top(service, use, tmp_path):
+    pages = [page_of([line], (400, 64)) for line in SENTENCES[:2]]
+    # The reader would turn an upside-down page round.
+    pages += [page_of().transpose(Image.Transpose.FLIP_TOP_BOTTOM), scene([], (400, 600))]
+    pages[0].save(tmp_path / "a.pdf", save_all=True, append_images=pages[1:], resolution=200)
     service.set_input_files("#files", [tmp_path / "a.pdf"])
-    expect(service.locator(".page")).to_have_text(SENTENCES[:2])
-    if screen.name == "chromium":
-        with service.expect_download() as download:
-            service.get_by_role("button", name="Text").click()
-        text = download.value.path().read_text()
-    else:
-        # Firefox's driver does not report this kind of download.
-        service.evaluate("URL.createObjectURL = (blob) => ((window.saved = blob), '#'); null")
-        service.get_by_role("button", name="Text").click()
-        text = service.wait_for_function("() => window.saved").evaluate("blob => blob.text()")
-    assert text == "\n\f".join(SENTENCES[:2]) + "\n"
+    shown = service.locator(".reading")
+    expect(shown.locator("img")).to_have_count(4)
+    for number, sentence in enumerate(SENTENCES[:2]):
+        expect(shown.nth(number)).to_have_text(re.compile(rf"^Page {number + 1}\. {sentence} \d+\.\d% sure$"))
+    expect(shown.nth(2)).to_contain_text("This is probably misread. Check that it is upright")
+    expect(shown.nth(3)).to_contain_text("No text was found")
+    offer = service.get_by_role("button", name="Text", exact=True)
+    assert offer.bounding_box()["y"] < shown.first.bounding_box()["y"] < 800
+    assert saved(offer, use).startswith("\n\f".join(SENTENCES[:2]) + "\n")
+    assert service.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+@pytest.mark.also_narrow
+def test_a_folder_of_crops_can_be_saved_from_anywhere_in_its_list(service, use, tmp_path):
+    texts = random_labels(12)
+    folder = write_set(tmp_path / "crops", texts)
+    (folder / "=1+1.png").write_text("no image")
+    service.set_input_files("#files", [*sorted(folder.glob("0*.png")), folder / "=1+1.png"])
+    expect(service.locator("#counts")).to_contain_text("13 of 13 done")
+    service.locator(".result").last.scroll_into_view_if_needed()
+    as_csv, as_json, as_text = (service.get_by_role("button", name=name) for name in ("CSV", "JSON lines", "TXT"))
+    assert 0 <= as_csv.bounding_box()["y"] < 100
+    *rows, failed = csv.DictReader(io.StringIO(saved(as_csv, use)))
+    assert [(row["file"], row["text"]) for row in rows] == [(f"{at:03}.png", text) for at, text in enumerate(texts)]
+    assert (failed["file"], failed["text"], failed["error"][:11]) == ("'=1+1.png", "", "Cannot read")
+    expected = glyphsmith.Reader("mini").read(folder / "000.png")
+    assert json_lines(saved(as_json, use))[0] == {
+        "file": "000.png",
+        "text": texts[0],
+        "confidence": pytest.approx(expected.confidence, abs=1e-4),
+    }
+    assert saved(as_text, use).startswith(f"000.png\n{texts[0]}\n\n001.png\n")
+
+
+@pytest.mark.also_narrow
+def test_advice_is_what_can_be_done_on_the_page(service, use, tmp_path):
+    result = service.locator(".result").first
+    scene([("4071", (200, 150, 0))], size=(640, 480)).save(tmp_path / "photo.png")
+    service.set_input_files("#files", [tmp_path / "photo.png"])
+    expect(result).to_contain_text("looks like a whole photograph")
+    assert "--" not in result.inner_text()
+    use(result.get_by_role("button", name="Find the texts in it"))
+    expect(result.locator(".regions .text")).to_have_text("4071")
+
+    draw("2358").save(tmp_path / "crop.png")
+    service.fill("#pattern", "[0-9")
+    service.set_input_files("#files", [tmp_path / "crop.png"])
+    expect(result).to_contain_text("[0-9")
+    service.fill("#pattern", "[0-9]+")
+    cookies = service.context.cookies()
+    service.context.clear_cookies()
+    use(result.get_by_role("button", name="Try again"))
+    expect(result).to_contain_text("Open the address that it printed")
+    assert "Authorization" not in result.inner_text()
+    service.context.add_cookies(cookies)
+    use(result.get_by_role("button", name="Try again"))
+    expect(result.locator(".text")).to_have_text("2358")
+
+
+def test_a_chosen_folder_is_read_in_order_under_its_paths(screen, url, tmp_path):
+    """In Chromium whatever the screen, since Firefox's driver cannot choose a folder."""
+    for name, text in (("b/1.png", "96"), ("a/10.png", "4071"), ("a/9.png", "2358"), (".old/1.png", "1")):
+        (path := tmp_path / "scans" / name).parent.mkdir(parents=True, exist_ok=True)
+        draw(text).save(path)
+    (tmp_path / "scans" / "notes.txt").write_text("no image")
+    with screen.chromium_with() as other, other.new_page() as page:
+        page.goto(url)
+        page.set_input_files("#folder", tmp_path / "scans")
+        expect(page.locator(".result h2")).to_have_text(["scans/a/9.png", "scans/a/10.png", "scans/b/1.png"])
+        expect(page.locator(".result .text")).to_have_text(["2358", "4071", "96"])
 
 
 def test_a_report_fits_a_narrow_screen_with_any_script(page, digit_run, tmp_path):

@@ -1,10 +1,14 @@
 """`export --web`: a static site, in a real browser."""
 
+import csv
+import io
+import shutil
 from functools import partial
 
 import numpy as np
 import pytest
-from crops import draw, scene
+from crops import draw, photograph, scene
+from hands import USES, saved
 from PIL import Image
 from playwright.sync_api import expect
 from programs import EXAMPLES
@@ -73,11 +77,58 @@ def test_the_module_reads_as_python_does_also_light_ink_on_nothing(page, sites, 
     assert first["points"] == [[0, 0], [ink.width, 0], [ink.width, 32], [0, 32]]
 
 
-def test_a_site_that_lacks_its_model_says_so(page, sites):
+@pytest.mark.also_narrow
+@pytest.mark.parametrize("use", USES)
+def test_it_shows_what_it_is_reading_doubts_a_photograph_and_saves_all(page, use, sites, tmp_path):
+    draw("4071").save(tmp_path / "crop.png")
+    photograph("47").save(tmp_path / "photo.png")
     with served(sites / "crops") as root:
-        page.route("**/model.json", lambda route: route.fulfill(status=404, body=""))
         page.goto(root)
-        expect(page.locator("#status")).to_contain_text("The model did not load")
+        expect(page.locator("#camera")).to_be_enabled()
+        page.evaluate("""() => {
+            const [decode, gate] = [createImageBitmap, new Promise((open) => (window.goOn = open))];
+            window.createImageBitmap = (...given) => gate.then(() => decode(...given));
+        }""")
+        page.set_input_files("#files", [tmp_path / "crop.png", tmp_path / "photo.png"])
+        expect(page.locator(".result")).to_have_text(["crop.pngReading…", "photo.pngWaiting…"])
+        page.evaluate("goOn()")
+        expect(page.locator("#counts")).to_have_text("2 of 2 done, 1 to check")
+        expect(page.locator(".result").last).to_contain_text("one text that fills the image")
+        crop, photo = csv.DictReader(io.StringIO(saved(page.get_by_role("button", name="CSV"), use)))
+    assert (crop["file"], crop["text"], float(crop["confidence"]) > 0.9) == ("crop.png", "4071", True)
+    assert float(photo["confidence"]) <= 0.1
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_it_reads_a_phones_50_megapixels(page, sites, tmp_path):
+    scene([("4071", (6000, 1500, 0))], size=(8160, 6144), type_size=400).save(tmp_path / "a.jpg")
+    with served(sites / "whole") as root:
+        page.goto(root)
+        page.set_input_files("#files", [tmp_path / "a.jpg"])
+        expect(page.locator("#results bdi")).to_have_text(["4071"])
+    corners = page.locator("#results polygon").get_attribute("points").replace(",", " ").split()
+    assert np.array(corners, float).reshape(4, 2).mean(axis=0) == pytest.approx((6000, 1500), abs=60)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "onnxruntime.wasm",
+        *(
+            pytest.param(name, marks=pytest.mark.full_size)
+            for name in ("model.json", "model-standalone.onnx", "glyphsmith.js")
+        ),
+    ],
+)
+def test_a_site_that_lacks_a_file_names_it(page, sites, tmp_path, name):
+    site = shutil.copytree(sites / "crops", tmp_path / "site", ignore=shutil.ignore_patterns(name))
+    draw("4071").save(tmp_path / "a.png")
+    said = f"The model did not load. The site lacks {name}. Copy the whole exported folder again, and reload."
+    with served(site) as root:
+        page.goto(root)
+        expect(page.locator("#status")).to_have_text(said)
+        page.set_input_files("#files", [tmp_path / "a.png"])
+        expect(page.locator(".result .bad")).to_have_text(said)
 
 
 @pytest.mark.parametrize(("site", "type_size"), [("whole", 24), pytest.param("crops", 52, marks=pytest.mark.full_size)])

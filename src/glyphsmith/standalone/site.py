@@ -9,6 +9,9 @@ from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.standalone.runtime import runtime_files
 
 _STATIC = Path(__file__).with_name("static")
+# The site takes, shows and saves its images as the service's page does.
+_OF_SERVICE = [f"static/{name}" for name in ("style.css", "dom.js", "files.js", "readings.js", "results.js")]
+_WEB = Path(__file__).parents[1] / "web"
 _GRAPH, _FACTS = "model-standalone.onnx", "model.json"
 _USUAL_ASPECT, _USUAL_SIZE = 4.0, 480
 
@@ -21,6 +24,7 @@ class Site:
             raise RefusedError(f"{folder} is a file. Give a folder for the site.")
         self._outputs = Outputs(folder, "export")
         self._files = {file.name: file.read_bytes() for file in _STATIC.iterdir()} | runtime_files(runtime)
+        self._files |= {name: (_WEB / name).read_bytes() for name in _OF_SERVICE}
         for name in (*self._files, _GRAPH, _FACTS):
             self._outputs.claim(folder / name)
 

@@ -5,8 +5,8 @@ ort.env.wasm.wasmPaths = { wasm: new URL("onnxruntime.wasm", import.meta.url).hr
 // More threads would need headers that a plain file server does not send.
 ort.env.wasm.numThreads = 1;
 
-// WebAssembly has 4 GB at most, and a phone gives it far less.
-const MOST_PIXELS = 50e6;
+// A larger image is shrunk to this, which is the most that a phone's canvas and memory can be relied on for.
+const MOST_PIXELS = 4096 * 4096;
 
 export class Reader {
   #session;
@@ -23,11 +23,13 @@ export class Reader {
   }
 
   async read(image) {
-    const input = asTensor(image instanceof ImageData ? image : await this.#pixelsOf(image));
+    const isReady = image instanceof ImageData && image.width * image.height <= MOST_PIXELS;
+    const [pixels, scale] = isReady ? [image, 1] : await this.#pixelsOf(image);
+    const input = asTensor(pixels);
     // A session runs one image at a time.
     const result = this.#turn.then(() => this.#session.run({ image: input }));
     this.#turn = result.catch(() => {});
-    return regionsOf(await result);
+    return regionsOf(await result, scale);
   }
 
   async close() {
@@ -39,13 +41,12 @@ export class Reader {
     // Glyphsmith trains on the stored values too, and not on those of a colour profile.
     const bitmap = await createImageBitmap(image, { colorSpaceConversion: "none" });
     try {
-      const { width, height } = bitmap;
-      if (width * height > MOST_PIXELS) {
-        throw new RangeError(`The image has ${width}×${height} pixels, and the limit is 50 million. Make it smaller.`);
-      }
+      const scale = Math.min(1, Math.sqrt(MOST_PIXELS / (bitmap.width * bitmap.height)));
+      const [width, height] = [bitmap.width, bitmap.height].map((side) => Math.max(1, Math.floor(scale * side)));
       Object.assign(this.#canvas.canvas, { width, height });
-      this.#canvas.drawImage(bitmap, 0, 0);
-      return this.#canvas.getImageData(0, 0, width, height);
+      this.#canvas.imageSmoothingQuality = "high";
+      this.#canvas.drawImage(bitmap, 0, 0, scale * bitmap.width, scale * bitmap.height);
+      return [this.#canvas.getImageData(0, 0, width, height), scale];
     } finally {
       bitmap.close();
     }
@@ -83,11 +84,11 @@ function groundFor(data) {
   return isLight === isPaper ? 255 : 0;
 }
 
-function regionsOf({ text, confidence, points }) {
+function regionsOf({ text, confidence, points }, scale) {
   const length = text.dims[1];
   return Array.from(confidence.data, (probability, row) => ({
     text: String.fromCodePoint(...text.data.subarray(row * length, (row + 1) * length).filter(Boolean)).normalize(),
     confidence: probability,
-    points: [0, 2, 4, 6].map((at) => [points.data[8 * row + at], points.data[8 * row + at + 1]]),
+    points: [0, 2, 4, 6].map((at) => [points.data[8 * row + at] / scale, points.data[8 * row + at + 1] / scale]),
   }));
 }

@@ -1,23 +1,24 @@
 // The page: images that are chosen, dropped or pasted, and the camera.
-const SURE = 0.9;
-const PREVIEW_PIXELS = 1000;
-const MOST_RESULTS = 200;
+import { byId, element } from "./static/dom.js";
+import { onFiles } from "./static/files.js";
+import { line, note, outlines, shown } from "./static/readings.js";
+import { Results } from "./static/results.js";
+
+const PREVIEW_PIXELS = 1200;
+// The graph gives no more than this for an image that is unlike the model's crops.
+const DOUBTED = 0.1;
+const ONLY_CROPS = "This is probably misread. The model reads one text that fills the image, so cut the text out first, or aim at it with the camera.";
+const FILES = ["model.json", "model-standalone.onnx", "worker.js", "glyphsmith.js", "onnxruntime.js", "onnxruntime.wasm"];
 const CAMERA_PROBLEMS = {
   NotAllowedError: "The camera was not allowed. Allow it in the browser's settings for this site, and try again.",
   NotFoundError: "This device has no camera. Choose images instead.",
   NotReadableError: "The camera does not start. Close other programs that use it, and try again.",
 };
 
-const [status, button, files, live, rate, results, template] = [
-  "status", "camera", "files", "live", "rate", "results", "result",
-].map((id) => document.getElementById(id));
+const [status, button, live, rate] = ["status", "camera", "live", "rate"].map(byId);
 const video = live.querySelector("video");
 const worker = new Worker("worker.js", { type: "module" });
-const workerFailed = new Promise((_, reject) => {
-  worker.onerror = () => reject(new Error("One of the site's files is missing, or this browser is too old."));
-});
-const facts = fetch("model.json").then((response) => response.json());
-let waiting = Promise.resolve();
+const facts = loaded();
 
 function say(message, isBad = false) {
   status.textContent = message;
@@ -34,54 +35,52 @@ async function read(bitmap) {
   return data.regions;
 }
 
-function element(name, text) {
-  return Object.assign(document.createElement(name), { textContent: text });
-}
-
-function show(section, regions, width, height) {
-  const svg = section.querySelector("svg");
-  svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
-  svg.replaceChildren();
-  const list = section.querySelector("ul");
-  list.replaceChildren();
-  for (const { text, confidence, points } of regions) {
-    const outline = svg.appendChild(document.createElementNS(svg.namespaceURI, "polygon"));
-    outline.setAttribute("points", points.join(" "));
-    outline.classList.toggle("sure", Boolean(text) && confidence >= SURE);
-    if (text) {
-      const item = list.appendChild(element("li", ""));
-      item.append(element("bdi", text), element("small", `${Math.floor(100 * confidence)}%`));
-    }
-  }
-  if (!list.children.length) list.append(element("li", "No text was found."));
-}
-
-async function readFile(file) {
-  const section = template.content.firstElementChild.cloneNode(true);
-  section.querySelector("p").textContent = file.name;
+// The browser's and the runtime's own messages name neither the file nor a remedy.
+async function loaded() {
   try {
-    const bitmap = await createImageBitmap(file, { colorSpaceConversion: "none" }).catch(() => {
-      throw new Error("This browser cannot open it as an image. Save it as JPEG or PNG.");
-    });
-    const { width, height } = bitmap;
-    const scale = Math.min(1, PREVIEW_PIXELS / Math.max(width, height));
-    const canvas = section.querySelector("canvas");
-    Object.assign(canvas, { width: Math.ceil(scale * width), height: Math.ceil(scale * height) });
-    canvas.getContext("2d").drawImage(bitmap, 0, 0, canvas.width, canvas.height);
-    show(section, await read(bitmap), width, height);
-  } catch (error) {
-    section.querySelector(".picture").remove();
-    section.querySelector("ul").append(Object.assign(element("li", error.message), { className: "bad" }));
-  }
-  results.prepend(section);
-  if (results.children.length > MOST_RESULTS) {
-    results.lastElementChild.remove();
-    say(`Only the last ${MOST_RESULTS} images are shown.`);
+    const workerFailed = new Promise((_, reject) => (worker.onerror = reject));
+    const [model] = await Promise.all([fetch("model.json").then((response) => response.json()), Promise.race([read(null), workerFailed])]);
+    return model;
+  } catch {
+    const areThere = await Promise.all(FILES.map((name) => fetch(name, { method: "HEAD" }).then(({ ok }) => ok, () => false)));
+    const missing = FILES.filter((_, place) => !areThere[place]).join(", ");
+    const cause = missing ? `The site lacks ${missing}.` : "One of the site's files is damaged, or this browser is too old.";
+    throw Object.assign(new Error(`The model did not load. ${cause} Copy the whole exported folder again, and reload.`), { remedy: "" });
   }
 }
 
-function readFiles(chosen) {
-  for (const file of chosen) waiting = waiting.then(() => readFile(file));
+function previewOf(bitmap) {
+  const { width, height } = bitmap;
+  const scale = Math.min(1, PREVIEW_PIXELS / Math.max(width, height));
+  const canvas = element("canvas", { width: Math.ceil(scale * width), height: Math.ceil(scale * height) });
+  // Ink of any colour shows on this, where an image is transparent.
+  const context = Object.assign(canvas.getContext("2d"), { fillStyle: "#aaa", imageSmoothingQuality: "high" });
+  context.fillRect(0, 0, canvas.width, canvas.height);
+  context.drawImage(bitmap, 0, 0, canvas.width, canvas.height);
+  return { url: canvas.toDataURL("image/jpeg"), width, height };
+}
+
+async function readFile({ file }) {
+  const { whole } = await facts;
+  const bitmap = await createImageBitmap(file, { colorSpaceConversion: "none" }).catch(() => {
+    throw Object.assign(new Error("This browser cannot open it as an image. Save it as JPEG or PNG."), { remedy: "" });
+  });
+  const preview = previewOf(bitmap);
+  const regions = await read(bitmap).catch(() => {
+    throw new Error("The model failed at this image, perhaps for lack of memory. Make it smaller, or reload the page.");
+  });
+  const { text, confidence } = regions[0] ?? {};
+  const reading = whole ? { text: regions.map((region) => region.text).join("\n"), regions, preview } : { text, confidence, preview };
+  if (!whole && confidence <= DOUBTED) reading.hint = ONLY_CROPS;
+  return { readings: [reading], nodes: [shown(reading, note("bad", reading.hint ?? ""))] };
+}
+
+function showLive(regions, width, height) {
+  const svg = live.querySelector("svg");
+  svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
+  svg.replaceChildren(...outlines(regions.map((region) => (region.text ? region : { points: region.points }))));
+  const items = regions.filter(({ text }) => text).map((region) => element("li", {}, ...line(region)));
+  live.querySelector("ul").replaceChildren(...(items.length ? items : [element("li", {}, "No text was found.")]));
 }
 
 // A model of crops reads only a frame in the middle of the picture.
@@ -107,7 +106,7 @@ async function readCamera(stream) {
     const bitmap = await createImageBitmap(video, left, top, across, down, { ...size, resizeQuality: "medium" });
     const regions = await read(bitmap);
     for (const region of regions) region.points = region.points.map(([x, y]) => [left + x / scale, top + y / scale]);
-    show(live, regions, width, height);
+    showLive(regions, width, height);
     frames += 1;
     const now = performance.now();
     if (now - since >= 1000) {
@@ -153,22 +152,14 @@ async function startCamera() {
 }
 
 button.onclick = () => (video.srcObject ? stopCamera() : startCamera());
-files.onchange = () => {
-  readFiles([...files.files]);
-  files.value = "";
-};
-document.onpaste = (event) => readFiles(event.clipboardData.files);
-document.ondragover = (event) => event.preventDefault();
-document.ondrop = (event) => {
-  event.preventDefault();
-  readFiles(event.dataTransfer.files);
-};
+const results = new Results(readFile, 1);
+onFiles((files) => results.add(files));
 
 say("Loading the model.");
 try {
-  await Promise.all([Promise.race([read(null), workerFailed]), facts]);
+  await facts;
   say("");
   button.disabled = false;
 } catch (error) {
-  say(`The model did not load. ${error.message}`, true);
+  say(error.message, true);
 }
