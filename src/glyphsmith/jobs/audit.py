@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -137,17 +138,17 @@ def _audit_whole(settings: Settings, console: "Console") -> tuple[Audit, Iterato
 
 
 def _suspects_of(judged: "JudgedImage") -> Iterator[WholeSuspect]:
-    file = judged.image.name
+    suspect = partial(WholeSuspect, file=judged.image.name, page=judged.image.page_number)
     for box, scored in judged.boxes:
         score = _suspicion(scored)
-        yield WholeSuspect(file=file, label=scored.label, text=scored.text or "", score=score, points=box.corners)
+        yield suspect(label=scored.label, text=scored.text or "", score=score, points=box.corners)
     for outcome in judged.outcomes:
         region = outcome.region
         doubt = 1 - region.confidence if region else 1
         # A label without a box has no likelihood of its own, but is no likelier than that the reading is wrong.
         score = doubt if outcome.is_right else 1 - math.log(max(doubt, 1e-6))
         points = region.points if region else None
-        yield WholeSuspect(file=file, label=outcome.label, text=outcome.text, score=round(score, 6), points=points)
+        yield suspect(label=outcome.label, text=outcome.text, score=round(score, 6), points=points)
 
 
 def _differing(suspects: Sequence[Suspect]) -> int:
