@@ -148,10 +148,36 @@ class Person:
     def has_typed(self, text):
         expect(self.page.locator("#text")).to_have_value(text)
 
+    def has_texts(self, texts):
+        """Those of a whole image."""
+        shown = "[...rows.querySelectorAll('textarea')].map((field) => field.value)"
+        self.page.wait_for_function(f"(texts) => JSON.stringify({shown}) === JSON.stringify(texts)", arg=texts)
+
+    def declines(self, question):
+        """With Enter, as whoever had not noticed the question would."""
+        expect(self.page.locator("#question")).to_be_visible()
+        self.sees("#question", question)
+        self.page.keyboard.press("Enter")
+        expect(self.page.locator("#question")).to_be_hidden()
+
+    def on_screen(self, point):
+        return self.page.evaluate(
+            "([x, y]) => { const at = new DOMPoint(x, y).matrixTransform(stage.getScreenCTM()); return [at.x, at.y]; }",
+            list(point),
+        )
+
+    def drags(self, start, end):
+        """Between two points of a whole image."""
+        self.page.mouse.move(*self.on_screen(start))
+        self.page.mouse.down()
+        self.page.mouse.move(*self.on_screen(end), steps=3)
+        self.page.mouse.up()
+
     def waits_until_saved(self):
         expect(self.page.locator("#saving")).to_be_empty()
 
     def opens(self, file):
+        self.page.wait_for_function("() => window.label?.ariaDisabled")
         self.page.keyboard.press("Control+k")
         self.page.locator("#images button", has_text=file).click()
         expect(self.page.locator("#file")).to_have_text(file)

@@ -87,7 +87,7 @@ def test_new_regions_leave_the_rest_of_their_record_and_all_others_alone(folder)
     file.change("c.png", [], None)
     expected = first % json.dumps(regions, ensure_ascii=False) + others + '\r\n{"file": "c.png", "regions": []}\r\n'
     assert (folder / "labels.jsonl").read_bytes() == expected.encode("utf-8-sig")
-    assert RegionFile(folder).labels() == {"a.png": regions, "b.png": [{"text": "é"}], "c.png": []}
+    assert RegionFile(folder).labels() == {"a.png": regions, "b.png": [{"text": "é"}], "a.png#2": [], "c.png": []}
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def test_labels_outlast_a_killed_server_and_the_page_goes_on_by_itself(page, fol
         process.kill()
         process.wait()
         late = person.press("Enter", "late")
-        person.sees("#saving", f"Waiting for the server to confirm {late}. The server does not answer.")
+        person.sees("#saving", f"Waiting for the server to confirm {late}. Your work is kept")
     with started("label", folder) as (_, again):
         assert again == url
         person.sees("#counts", "3 of 6 labelled")
@@ -180,7 +180,7 @@ def test_a_review_counts_skips_marks_differences_and_keeps_typed_text(page, serv
         page.keyboard.press("Shift+ArrowUp")
         person.has_typed(text)
     person.press("Shift+Enter")
-    person.sees("#notice", "You have typed a text")
+    person.declines("This removes the saved label of 000.png")
     assert [person.press("ArrowDown"), person.press("ArrowDown")] == ["000.png", "001.png"]
     person.sees("#counts", "0 of 2 reviewed · 2 skipped")
     person.sees("#done", "2 of them are skipped")
@@ -212,7 +212,7 @@ def test_an_old_tab_writes_nothing_into_another_folder(person, server, folder, t
     other = shutil.copytree(folder, tmp_path / "other")
     server.start(other)
     file = person.press("Enter", "mine")
-    person.sees("#saving", "now serves other images")
+    person.sees("#saving", "now serves other work")
     server.start(folder)
     person.sees("#message", f"Saved {file}")
     assert (saved(folder), saved(other)) == ({file: "mine"}, {})
@@ -295,6 +295,8 @@ def test_after_any_steps_the_file_holds_exactly_what_the_page_said(page, server,
             if step == "Enter" and is_shown and text:
                 confirmed.add((file, text))
             page.keyboard.press(step)
+            if page.locator("#asking").is_visible():
+                page.click("#confirm")
     server.start(folder)
     for person in people:
         person.page.bring_to_front()

@@ -41,34 +41,13 @@ def as_train_reads(person, folder):
     return found.images[0].boxes
 
 
-def has_texts(person, texts):
-    fields = person.page.locator("#rows textarea")
-    expect(fields).to_have_count(len(texts))
-    for field, text in zip(fields.all(), texts, strict=True):
-        expect(field).to_have_value(text)
-
-
-def on_screen(page, point):
-    return page.evaluate(
-        "([x, y]) => { const at = new DOMPoint(x, y).matrixTransform(stage.getScreenCTM()); return [at.x, at.y]; }",
-        list(point),
-    )
-
-
 def centre_of(page, handle):
     box = page.locator(f"[data-handle='{handle}']").evaluate("own => [own.cx.baseVal.value, own.cy.baseVal.value]")
     return tuple(box)
 
 
-def drag(page, start, end):
-    page.mouse.move(*on_screen(page, start))
-    page.mouse.down()
-    page.mouse.move(*on_screen(page, end), steps=3)
-    page.mouse.up()
-
-
 def test_one_key_accepts_the_proposals(person, folder, screen):
-    has_texts(person, ["4071", "2358"])
+    person.has_texts(["4071", "2358"])
     assert person.page.evaluate("document.documentElement.scrollWidth") <= screen.width
     person.press("Enter")
     boxes = as_train_reads(person, folder)
@@ -79,23 +58,23 @@ def test_one_key_accepts_the_proposals(person, folder, screen):
 
 def test_a_box_is_drawn_read_moved_and_resized_at_any_zoom_and_outlasts_a_reload(person, folder):
     page = person.page
-    has_texts(person, ["4071", "2358"])
+    person.has_texts(["4071", "2358"])
     page.click("#delete")
-    page.click("#delete")
+    page.keyboard.press("Alt+x")
     person.press("Enter")
     person.sees("#notice", "Draw a box or type a text")
-    drag(page, (165, 155), (235, 185))
-    has_texts(person, ["2358"])
-    drag(page, (200, 170), (95, 60))
-    has_texts(person, ["4071"])
+    person.drags((165, 155), (235, 185))
+    person.has_texts(["2358"])
+    person.drags((200, 170), (95, 60))
+    person.has_texts(["4071"])
     width = page.locator("#stage polygon").bounding_box()["width"]
-    page.mouse.move(*on_screen(page, (100, 60)))
+    page.mouse.move(*person.on_screen((100, 60)))
     page.mouse.wheel(0, -200)
     page.wait_for_function(f"() => stage.querySelector('polygon').getBoundingClientRect().width > {1.2 * width}")
-    drag(page, centre_of(page, 2), (140, 75))
+    person.drags(centre_of(page, 2), (140, 75))
     person.type("40-71")
     page.reload()
-    has_texts(person, ["40-71"])
+    person.has_texts(["40-71"])
     person.press("Enter")
     (box,) = as_train_reads(person, folder)
     assert box.text == "40-71"
@@ -114,12 +93,12 @@ def test_boxes_are_turned_split_ignored_and_put_in_order(page, server, folder):
     page.keyboard.press("Alt+s")
     page.keyboard.press("Alt+x")
     page.keyboard.press("Alt+z")
-    has_texts(person, ["40", "71", "2358"])
+    person.has_texts(["40", "71", "2358"])
     page.click("#ignore")
     page.keyboard.press("ArrowDown")
     page.click("#turn")
-    page.mouse.click(*on_screen(page, (200, 160)))
-    drag(page, centre_of(page, "turn"), (260, 100))
+    page.mouse.click(*person.on_screen((200, 160)))
+    person.drags(centre_of(page, "turn"), (260, 100))
     page.keyboard.press("Alt+ArrowUp")
     person.press("Enter")
     boxes = as_train_reads(person, folder)
@@ -132,7 +111,7 @@ def test_boxes_are_turned_split_ignored_and_put_in_order(page, server, folder):
 
 def test_fingers_draw_and_zoom(person, folder, screen):
     page = person.page
-    has_texts(person, ["4071", "2358"])
+    person.has_texts(["4071", "2358"])
     page.click("#only")
     if screen.name == "chromium":
         device = page.context.new_cdp_session(page)
@@ -150,21 +129,21 @@ def test_fingers_draw_and_zoom(person, folder, screen):
                 event = {"pointerId": number, "pointerType": "touch", "clientX": x, "clientY": y}
                 page.evaluate("([name, event]) => stage.dispatchEvent(new PointerEvent(name, event))", [name, event])
 
-    x, y = on_screen(page, (200, 170))
+    x, y = person.on_screen((200, 170))
     before = page.evaluate("stage.getScreenCTM().a")
     touch("Start", (x - 30, y), (x + 30, y))
     touch("Move", (x - 45, y), (x + 45, y))
     touch("End")
     page.wait_for_function(f"() => Math.abs(stage.getScreenCTM().a / {before} - 1.5) < 0.05")
-    touch("Start", on_screen(page, (165, 155)))
-    touch("Move", on_screen(page, (235, 185)))
+    touch("Start", person.on_screen((165, 155)))
+    touch("Move", person.on_screen((235, 185)))
     touch("End")
-    has_texts(person, ["4071", "2358"])
+    person.has_texts(["4071", "2358"])
 
 
 def test_a_text_alone_is_saved_also_if_the_server_was_away(person, server, folder):
     page = person.page
-    has_texts(person, ["4071", "2358"])
+    person.has_texts(["4071", "2358"])
     server.fail("stopped")
     page.keyboard.press("Alt+n")
     page.keyboard.type("43.01")
@@ -174,14 +153,14 @@ def test_a_text_alone_is_saved_also_if_the_server_was_away(person, server, folde
     server.start(folder, whole=True)
     assert [(box.text, box.corners) for box in as_train_reads(person, folder)] == [("43.01", None)]
     page.keyboard.press("PageUp")
-    has_texts(person, ["43.01"])
+    person.has_texts(["43.01"])
 
 
 def test_on_a_page_enter_goes_from_line_to_line(page, server, tmp_path):
     lines = SENTENCES[:4] * 3
     folder = put(tmp_path / "pages", {"a.png": page_of(lines, (420, 420))})
     person = Person(page, server.start(folder, whole=True).url)
-    has_texts(person, lines)
+    person.has_texts(lines)
     person.press("Enter")
     page.keyboard.type("!")
     for _ in lines[1:-1]:

@@ -53,6 +53,11 @@ def command(
         to_review = suspects_in(file, suspects)
     session = Session(folder, opened, to_review, file)
     session.memory.keep_port(listener.port)
+    # Not the token, which the page would show to whoever looks at it.
+    given = {"--model": model != "mini" and model, "--suspects": suspects, "--found-boxes": found_boxes}
+    given |= {"--out": out != Path("run") and out, "--host": host != "127.0.0.1" and host}
+    pairs = [*given.items(), *(("--allow-host", name) for name in allow_host or ())]
+    options = ["--review"] * review + [str(word) for pair in pairs if pair[1] for word in pair]
     with ExitStack() as stack:
         final = FinalModel(session, model, out)
         stack.callback(final.stop)
@@ -62,4 +67,4 @@ def command(
             stack.callback(retrainer.stop)
         if browser and sys.stdout.isatty():
             threading.Thread(target=webbrowser.open, args=[listener.url], daemon=True).start()
-        listener.run(labelling_app(session, final), "Open this address to label. Each label is saved at once.")
+        listener.run(labelling_app(session, final, options), "Open this address to label. Each label is saved at once.")

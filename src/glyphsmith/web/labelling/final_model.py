@@ -34,6 +34,7 @@ class FinalModel:
         self._session, self._base, self._out, self._settings = session, base, out, settings
         self._run = RunFolder(out)
         self._outcome = Training()
+        self._budget: float | None = None
         self._thread: threading.Thread | None = None
         self._stopping, self._lock = threading.Event(), threading.Lock()
 
@@ -51,12 +52,14 @@ class FinalModel:
             raise RefusedError("There is nothing to train on yet. Label some images first.")
         arguments = {"data": session.folder, "whole": session.whole, "base": self._base, "settings": self._settings}
         # A few leftovers are mostly images that nobody could read, and not worth the time.
-        if len(session.unlabelled()) >= len(labels) / 4 and any(map(texts_of, labels.values())):
-            arguments["unlabelled"] = session.folder
+        left = session.files_of(session.unlabelled())
+        if len(left) >= len(labels) / 4 and any(map(texts_of, labels.values())):
+            # The run's config names these, and a folder is shorter than a list.
+            arguments["unlabelled"] = left if session.has_unreadable() else session.folder
         with self._lock:
             if self.is_running():
                 return
-            self._run, self._outcome = RunFolder(_free_name(self._out)), Training("running")
+            self._run, self._outcome, self._budget = RunFolder(_free_name(self._out)), Training("running"), None
             self._thread = threading.Thread(target=self._train, args=[arguments | {"out": self._run.path}], daemon=True)
             self._thread.start()
 
@@ -72,7 +75,8 @@ class FinalModel:
         # A run writes its settings as it begins, with the time that it has chosen.
         with suppress(GlyphsmithError, OSError):
             spent = time.time() - run.config.stat().st_mtime
-            if budget := load_settings(run.config, None).time:
+            self._budget = budget = self._budget or load_settings(run.config, None).time
+            if budget:
                 rest = f"about {duration(round(budget - spent))} left" if budget - spent >= 1 else "writing the model"
                 return Training("running", f"Training in {run.path}: {rest}.", min(1, spent / budget))
         return Training("running", f"Preparing to train in {run.path}.")

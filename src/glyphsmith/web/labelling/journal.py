@@ -26,11 +26,12 @@ class Entry:
 
 
 class Journal:
-    """`latest` has each file's last entry, the oldest first."""
+    """`latest` has each file's last entry, the oldest first. `decided` has its last one that is no skip."""
 
     def __init__(self, folder: Path, whole: bool) -> None:
         self._path = folder / (".labelling-whole.jsonl" if whole else ".labelling.jsonl")
         self.latest: dict[str, Entry] = {}
+        self.decided: dict[str, Entry] = {}
         self.removed_rows: dict[str, str] = {}
         self.ids: set[str] = set()
         content = self._path.read_bytes() if self._path.exists() else b""
@@ -49,6 +50,8 @@ class Journal:
     def _remember(self, entry: Entry) -> None:
         self.latest.pop(entry.file, None)
         self.latest[entry.file] = entry
+        if entry.action != "skip":
+            self.decided[entry.file] = entry
         if entry.id:
             self.ids.add(entry.id)
         if entry.removed_row:

@@ -6,12 +6,17 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from filelock import FileLock
 
 from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.core.files import append_whole, marked_encoding, read_text, write_whole
+from glyphsmith.data.box_files import box_files
+from glyphsmith.data.discovery import label_files_beside, label_files_in
+from glyphsmith.data.formats.beside_images import transcripts_among
+from glyphsmith.media.finding import walk
 from glyphsmith.web.labelling.labels import Label, texts_of
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -135,6 +140,13 @@ class LabelFile(ABC):
         else:
             write_whole(self.path.resolve(), new)
         self._bytes = new
+
+
+def other_label_files(folder: Path, whole: bool) -> list[Path]:
+    """In the folder or beside it. A label file of the page's own would hide them from `check` and `train`."""
+    tree = walk(folder)
+    files = [*label_files_in(folder), *chain(*box_files(tree.others).values()), *label_files_beside(folder)]
+    return list(dict.fromkeys([*files, *(transcripts_among(tree.others, tree.images) if whole else ())]))
 
 
 def lines_with_ends(text: str) -> list[str]:

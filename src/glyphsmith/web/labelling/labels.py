@@ -1,7 +1,10 @@
 """A label: a crop's text, or a whole image's regions as labels.jsonl has them."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
+from unicodedata import bidirectional
 
 from pydantic import BaseModel, FiniteFloat, StrictBool, ValidationError
 
@@ -12,6 +15,7 @@ from glyphsmith.data.regions import clockwise
 from glyphsmith.data.source import MOST_LABEL_CHARACTERS
 from glyphsmith.media.cutting import Point
 from glyphsmith.text.alphabet import normalise
+from glyphsmith.text.transcripts import MOST_CHARACTERS
 
 # A plain dictionary, so that keys which the page does not know come back from it as they were.
 Region = dict[str, Any]
@@ -65,11 +69,24 @@ def is_model_labelled(label: Label) -> bool:
     return isinstance(label, list) and any(region.get("model_labelled") for region in label)
 
 
-def check_text(text: str) -> None:
-    if UNWRITABLE.search(text) or len(text) > MOST_LABEL_CHARACTERS:
-        raise RefusedError(
-            f"A text is one line of at most {MOST_LABEL_CHARACTERS:,} characters, with no tab. Correct it."
-        )
+def lacks_text(region: Region) -> bool:
+    return bool(region.get("points")) and not region.get("text") and not region.get("ignore")
+
+
+def count_lacking_texts(label: Label | None) -> int:
+    return sum(map(lacks_text, label)) if isinstance(label, list) else 0
+
+
+def are_mostly_rtl(labels: Iterable[Label]) -> bool:
+    """By the first letter of each of their texts."""
+    texts = (text for label in labels for text in texts_of(label))
+    starts = Counter(next((bidirectional(char) for char in text if char.isalpha()), None) for text in texts)
+    return starts["R"] + starts["AL"] > starts["L"]
+
+
+def check_text(text: str, most: int = MOST_LABEL_CHARACTERS) -> None:
+    if UNWRITABLE.search(text) or len(text) > most:
+        raise RefusedError(f"A text is one line of at most {most:,} characters, with no tab. Correct it.")
 
 
 def check_regions(regions: list[Region], size: Point | None) -> None:
@@ -83,7 +100,7 @@ def check_regions(regions: list[Region], size: Point | None) -> None:
         if not region.get("points"):
             # A transcript may have line breaks.
             for line in text.split("\n"):
-                check_text(line)
+                check_text(line, MOST_CHARACTERS)
             continue
         check_text(text)
         points = [(float(x), float(y)) for x, y in region["points"]]

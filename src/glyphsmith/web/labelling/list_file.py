@@ -11,13 +11,19 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import list_names
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.columns import Columns
-from glyphsmith.data.discovery import label_files_in
 from glyphsmith.data.formats import lists
 from glyphsmith.data.formats.list_layout import LABELS_FILE, LINES_JUDGED, Dialect, Layout, quoted
 from glyphsmith.data.image_paths import PathRule, existing
 from glyphsmith.data.sample import Context, Sample
 from glyphsmith.text.alphabet import normalise
-from glyphsmith.web.labelling.label_file import Contents, LabelFile, end_of, lines_with_ends, without_end
+from glyphsmith.web.labelling.label_file import (
+    Contents,
+    LabelFile,
+    end_of,
+    lines_with_ends,
+    other_label_files,
+    without_end,
+)
 from glyphsmith.web.labelling.labels import Label
 
 # Below so many lines, a plain row has no say in how the list is taken to be laid out.
@@ -34,8 +40,8 @@ class ListFile(LabelFile):
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder, LABELS_FILE)
-        if not self.path.exists() and (others := label_files_in(folder)):
-            listed = list_names([str(other.relative_to(folder)) for other in others], most=3)
+        if not self.path.exists() and (others := other_label_files(folder, whole=False)):
+            listed = list_names([os.path.relpath(other, folder) for other in others], most=3)
             raise RefusedError(
                 f"{folder} has labels in another form, which a labels.tsv would hide. Their files: {listed}. "
                 "If they are of whole images, give --whole. Otherwise `glyphsmith convert` writes them to a new "

@@ -1,4 +1,4 @@
-"""What `label` keeps in a folder from one start to the next, besides its journal. All of it can be made again."""
+"""What `label` keeps in a folder from one start to the next, besides its journal."""
 
 import hashlib
 import json
@@ -15,29 +15,34 @@ from glyphsmith.web.labelling.labels import Label
 
 
 class Memory:
+    """The model can be made again, so its folder may be deleted.
+
+    The address lies apart from it: a browser keeps unsaved work under the page's port and the folder's identity.
+    """
+
     def __init__(self, folder: Path, whole: bool) -> None:
         self._home = folder / ".labelling" / ("whole" if whole else "crops")
-        self._model = self._home / "model.onnx"
+        self._model, self._learned = self._home / "model.onnx", self._home / "learned.json"
+        self._address_file = folder / (".labelling-whole.address" if whole else ".labelling.address")
 
     def identity(self) -> str:
         """It differs for a copy of the folder, and for other images that are later put in its place."""
-        mark = self._read("folder.json").get("mark")
-        if not isinstance(mark, str):
-            mark = secrets.token_hex(8)
-            self._write("folder.json", {"mark": mark})
-        return _digest(os.fsencode(self._home.resolve()) + mark.encode())
+        address = self._address()
+        if not isinstance(address.get("mark"), str):
+            address["mark"] = secrets.token_hex(8)
+        self._keep_address(address)
+        return _digest(os.fsencode(self._home.resolve()) + address["mark"].encode())
 
     def port(self) -> int | None:
-        port = self._read("address.json").get("port")
+        port = self._address().get("port")
         return port if isinstance(port, int) and 0 < port < 1 << 16 else None
 
     def keep_port(self, port: int) -> None:
-        """A browser keeps what was typed under the page's address, so that should stay the same."""
-        self._write("address.json", {"port": port})
+        self._keep_address(self._address() | {"port": port})
 
     def model(self, base: ModelFile) -> tuple[ModelFile, dict[str, Label]] | None:
         """The last one that was trained from this base, with the labels that it learned."""
-        learned = self._read("learned.json")
+        learned = _read(self._learned)
         if learned.get("base") != _digest(base.content):
             return None
         try:
@@ -47,17 +52,23 @@ class Memory:
 
     def keep_model(self, model: ModelFile, base: ModelFile, labels: Mapping[str, Label]) -> ModelFile:
         write_whole(self._model, model.content)
-        self._write("learned.json", {"base": _digest(base.content), "labels": labels})
+        write_whole(self._learned, json.dumps({"base": _digest(base.content), "labels": labels}))
         return ModelFile(self._model, content=model.content)
 
-    def _read(self, name: str) -> dict[str, Any]:
-        try:
-            return dict(json.loads((self._home / name).read_bytes()))
-        except (OSError, ValueError, TypeError):
-            return {}
+    def _address(self) -> dict[str, Any]:
+        # Earlier releases kept it beside the model.
+        return _read(self._address_file) or _read(self._home / "folder.json") | _read(self._home / "address.json")
 
-    def _write(self, name: str, facts: Mapping[str, object]) -> None:
-        write_whole(self._home / name, json.dumps(facts))
+    def _keep_address(self, address: dict[str, Any]) -> None:
+        if address != _read(self._address_file):
+            write_whole(self._address_file, json.dumps(address))
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(file.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
 
 
 def _digest(content: bytes) -> str:

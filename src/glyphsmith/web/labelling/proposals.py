@@ -7,14 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 
+from glyphsmith.core.errors import ImageError
 from glyphsmith.core.results import Reading
 from glyphsmith.media.cutting import Point
-from glyphsmith.media.loading import load_image
+from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.reading.locating.whole import WholeReading
 from glyphsmith.reading.reader import Reader
-from glyphsmith.web.labelling.labels import Label
+from glyphsmith.web.labelling.labels import Label, Region, lacks_text
+from glyphsmith.web.labelling.pages import file_and_page, load_page
 
 _MOST_RANKED, _SECONDS_TO_RANK = 3000, 20
 _LEAST_DOUBT = 0.01
@@ -27,7 +29,7 @@ class Proposal:
     label: Label
     confidence: float | None = None
     note: str | None = None
-    confidences: list[float] = field(default_factory=list)
+    confidences: Sequence[float | None] = field(default_factory=list)
 
 
 class Proposer:
@@ -37,7 +39,7 @@ class Proposer:
         self._ranked: dict[Path, Reading] = {}
 
     def propose(self, file: Path) -> Proposal:
-        reading = self._ranked.pop(file, None) or next(self._reader.read_many([file]))
+        reading = self._ranked.pop(file, None) or next(self._reader.read_many([_source(file)]))
         if reading.error:
             return Proposal([] if self._whole else "", note=f"This cannot be read: {reading.error}")
         note = reading.hint and f"Note: {reading.hint}"
@@ -48,8 +50,20 @@ class Proposer:
 
     def read_box(self, file: Path, points: Sequence[Point]) -> Reading:
         """Raises `ImageError`."""
-        reading = WholeReading(self.model.spec, self.model.locator)
-        return reading.read_rectangles(load_image(file), [Rectangle.of(points)], self.model.graph)[0]
+        return self._read_boxes(file, [points])[0]
+
+    def fill_in(self, file: Path, regions: list[Region]) -> Proposal:
+        """The same regions, with a reading for each box that has no text."""
+        lacking = {place: region["points"] for place, region in enumerate(regions) if lacks_text(region)}
+        try:
+            readings = dict(zip(lacking, self._read_boxes(file, list(lacking.values())), strict=True))
+        except ImageError as error:
+            return Proposal(regions, note=f"This cannot be read: {error}")
+        filled, confidences = regions.copy(), list[float | None]([None] * len(regions))
+        for place, reading in readings.items():
+            filled[place], confidences[place] = regions[place] | {"text": reading.text.strip(" ")}, reading.confidence
+        least = min(reading.confidence for reading in readings.values())
+        return Proposal(filled, least, "The saved boxes, with suggested texts", confidences)
 
     def ranked(self, folder: Path, names: Sequence[str]) -> dict[str, float]:
         """Keys to sort the first of them by: a random draw, weighted by doubt.
@@ -60,7 +74,7 @@ class Proposer:
         chosen = names[:_MOST_RANKED]
         # One thread, so that the page's own requests find a free core.
         alone = ModelFile(self.model.path, 1, content=self.model.content).constrained(self.model.spec.constraint)
-        readings = Reader(alone, whole=self._whole).read_many(folder / name for name in chosen)
+        readings = Reader(alone, whole=self._whole).read_many(_source(folder / name) for name in chosen)
         for name, reading in zip(chosen, readings, strict=True):
             if not reading.error:
                 self._ranked[folder / name] = reading
@@ -68,3 +82,20 @@ class Proposer:
             if time.monotonic() > deadline:
                 break
         return keys
+
+    def _read_boxes(self, file: Path, boxes: Sequence[Sequence[Point]]) -> list[Reading]:
+        rectangles = [Rectangle.of(points) if len(points) == 4 else Rectangle.of(_bounds(points)) for points in boxes]
+        reading = WholeReading(self.model.spec, self.model.locator)
+        return reading.read_rectangles(load_page(file), rectangles, self.model.graph)
+
+
+def _bounds(points: Sequence[Point]) -> list[Point]:
+    (left, right), (top, bottom) = ((min(values), max(values)) for values in zip(*points, strict=True))
+    return [(left, top), (right, top), (right, bottom), (left, bottom)]
+
+
+def _source(file: Path) -> Path | Pixels | ImageError:
+    try:
+        return load_page(file) if file_and_page(file)[1] else file
+    except ImageError as error:
+        return error

@@ -13,18 +13,15 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import name_from
 from glyphsmith.core.messages import log
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.box_files import box_files
 from glyphsmith.data.checking import name_problems
-from glyphsmith.data.discovery import label_files_in
-from glyphsmith.data.formats.beside_images import transcripts_among
 from glyphsmith.data.formats.json_labels import WHOLE_LABELS_FILE
 from glyphsmith.data.image_paths import ImageFile, existing, path_rule_for
 from glyphsmith.data.sample import Context
 from glyphsmith.data.whole_images import read_whole_set
 from glyphsmith.data.writing import whole_label_rows
-from glyphsmith.media.finding import walk
-from glyphsmith.web.labelling.label_file import Contents, LabelFile, lines_with_ends, without_end
+from glyphsmith.web.labelling.label_file import Contents, LabelFile, lines_with_ends, other_label_files, without_end
 from glyphsmith.web.labelling.labels import Label, Region, flaw_of, normalised_region
+from glyphsmith.web.labelling.pages import page_name, record_of
 
 _REGIONS_KEY = re.compile(r'"regions"\s*:\s*')
 
@@ -56,12 +53,11 @@ class RegionFile(LabelFile):
             )
         contents, regions = _Records(lines, home=rule.folder or "."), dict[str, list[Region]]()
         for place, record in records.items():
-            # The page shows the first page of a file alone.
-            if record.get("page") in (None, 1):
-                path = rule(record["file"]).path
-                name = self._name_of(existing(path) or path)
-                regions.setdefault(name, []).extend(map(normalised_region, record["regions"]))
-                contents.places.setdefault(name, []).append(place)
+            path = rule(record["file"]).path
+            path = existing(path) or path
+            name = page_name(self._name_of(path), Path(path), record.get("page"))
+            regions.setdefault(name, []).extend(map(normalised_region, record["regions"]))
+            contents.places.setdefault(name, []).append(place)
         contents.labels.update(regions)
         return contents
 
@@ -72,7 +68,7 @@ class RegionFile(LabelFile):
         rows: dict[int, str | None] = dict.fromkeys(places)
         if label is not None:
             listed = Path(os.path.relpath(self.folder / name, contents.home)).as_posix()
-            row = earlier_row or json.dumps({"file": listed, "regions": []}, ensure_ascii=False)
+            row = earlier_row or json.dumps(record_of(listed) | {"regions": []}, ensure_ascii=False)
             if name in contents.places:
                 row = without_end(contents.lines[places[0]])
             rows[places[0]] = _with_regions(row, label)
@@ -121,8 +117,7 @@ def _with_regions(row: str, regions: list[Region]) -> str:
 
 def _in_other_formats(folder: Path) -> str:
     """As the text of a labels.jsonl, which would otherwise hide them from `train`."""
-    tree = walk(folder)
-    if not (label_files_in(folder) or box_files(tree.others) or transcripts_among(tree.others, tree.images)):
+    if not other_label_files(folder, whole=True):
         return ""
     try:
         found = read_whole_set(folder, DataSettings())

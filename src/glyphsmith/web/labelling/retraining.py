@@ -18,6 +18,7 @@ from glyphsmith.data.writing import label_rows
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.text.alphabet import characters_of
 from glyphsmith.web.labelling.labels import Label, texts_of
+from glyphsmith.web.labelling.pages import record_of
 from glyphsmith.web.labelling.session import Session
 from glyphsmith.web.labelling.training_process import train_apart
 
@@ -117,11 +118,11 @@ class Retrainer(threading.Thread):
         if not session.whole:
             write_whole(listed, label_rows([(str(folder / name), str(text)) for name, text in labels.items()]))
             return arguments
-        records = ({"file": str(folder / name), "regions": regions} for name, regions in labels.items())
+        records = (record_of(folder / name) | {"regions": regions} for name, regions in labels.items())
         write_whole(listed, "".join(json.dumps(record) + "\n" for record in records))
         left = session.unlabelled()
         chosen = Random(len(labels)).sample(left, min(_MOST_UNLABELLED, len(left)))
-        arguments |= {"whole": True, "unlabelled": [folder / name for name in chosen if (folder / name).is_file()]}
+        arguments |= {"whole": True, "unlabelled": session.files_of(chosen)}
         if self._latest:
             arguments["base"] = self._latest.path
         return arguments

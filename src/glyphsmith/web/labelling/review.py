@@ -16,6 +16,7 @@ from glyphsmith.jobs.audit import audit
 from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.web.labelling.label_file import LabelFile, lines_with_ends
 from glyphsmith.web.labelling.labels import Label, Region, is_model_labelled
+from glyphsmith.web.labelling.pages import file_and_page, page_name
 from glyphsmith.web.labelling.region_file import records_in
 
 
@@ -23,7 +24,7 @@ def suspects_in(file: LabelFile, saved: Path | None) -> dict[str, Label]:
     """By path in the folder, the most suspect first: from a saved `audit --json`, or a new audit."""
     folder, whole = file.folder, file.is_whole
     rows = _saved_suspects(saved, whole) if saved else audit(folder, whole=whole).suspects
-    names = [_name_in(folder, row.file) for row in rows]
+    names = [_name_in(folder, row.file, getattr(row, "page", None)) for row in rows]
     if rows and not _has_any(folder, names):
         raise RefusedError(f"{saved} names no image in {folder}. Start from the folder where the audit was run.")
     by_name: dict[str, list[Suspect]] = defaultdict(list)
@@ -43,9 +44,8 @@ def found_boxes_in(file: LabelFile, run: Path) -> dict[str, Label]:
         raise RefusedError(f"There is no {listed}. Give a finished run that was trained on texts without boxes.")
     records = (record for _, record in records_in(lines_with_ends(read_text(listed)), listed))
     found = {
-        _name_in(file.folder, listed.parent.resolve() / record["file"], resolved=True): record["regions"]
+        _name_in(file.folder.resolve(), listed.parent.resolve() / record["file"], record.get("page")): record["regions"]
         for record in records
-        if record.get("page") in (None, 1)
     }
     if not _has_any(file.folder, found):
         raise RefusedError(f"{listed} names no image in {file.folder}. Give the folder that the run was trained on.")
@@ -66,12 +66,12 @@ def _saved_suspects(saved: Path, whole: bool) -> list[Suspect]:
         ) from None
 
 
-def _name_in(folder: Path, file: str | Path, resolved: bool = False) -> str:
-    return Path(os.path.relpath(file, folder.resolve() if resolved else folder)).as_posix()
+def _name_in(folder: Path, file: str | Path, page: object) -> str:
+    return page_name(Path(os.path.relpath(file, folder)).as_posix(), Path(file), page)
 
 
 def _has_any(folder: Path, names: Iterable[str]) -> bool:
-    return any((folder / name).is_file() and not name.startswith("..") for name in names)
+    return any((folder / file_and_page(name)[0]).is_file() and not name.startswith("..") for name in names)
 
 
 def _mended(label: list[Region], suspects: Sequence[Suspect]) -> list[Region]:

@@ -1,5 +1,9 @@
 """The labelling page's routes. They serve only the folder's own images."""
 
+import os
+import shlex
+import subprocess
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -10,13 +14,13 @@ from starlette.concurrency import run_in_threadpool
 
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.media.encoding import as_jpeg, as_png
-from glyphsmith.media.loading import load_image
 from glyphsmith.reading.locating.search import LINES_OF_A_PAGE
 from glyphsmith.web.access import SINGLE_FILE_HEADERS
 from glyphsmith.web.common import limited_body, new_app
 from glyphsmith.web.labelling.final_model import FinalModel, Training
 from glyphsmith.web.labelling.label_file import ConflictError
 from glyphsmith.web.labelling.labels import Label, check_regions
+from glyphsmith.web.labelling.pages import load_page
 from glyphsmith.web.labelling.session import Session
 from glyphsmith.web.labelling.worklist import State
 
@@ -40,6 +44,7 @@ class Decision(BaseModel):
     was: Label | None = None
     suggested: Label | None = None
     id: str | None = Field(None, min_length=1, max_length=100)
+    in_review: bool | None = None
 
 
 class DrawnBox(BaseModel):
@@ -47,10 +52,14 @@ class DrawnBox(BaseModel):
     points: list[tuple[float, float]] = Field(min_length=4, max_length=4)
 
 
-def labelling_app(session: Session, final: FinalModel | None = None) -> FastAPI:
+def labelling_app(session: Session, final: FinalModel | None = None, options: Sequence[str] = ()) -> FastAPI:
+    """`options` are those that `label` must be given again, besides the folder and --whole, to go on after a stop."""
+    words = ["glyphsmith", "label", str(session.folder), *["--whole"] * session.whole, *options]
+    command = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
     async def same_folder(folder: str | None = None) -> None:
         if folder not in (None, session.identity):
-            raise HTTPException(410, f"This address now serves other images, those of {session.folder}.")
+            raise HTTPException(410, f"This address now serves other work: {command}.")
 
     app = new_app("label.html", openapi_url=None)
     api = APIRouter(prefix="/api", dependencies=[Depends(same_folder)])
@@ -64,7 +73,9 @@ def labelling_app(session: Session, final: FinalModel | None = None) -> FastAPI:
     def folder() -> dict[str, Any]:
         return {
             "id": session.identity,
-            "path": str(session.folder),
+            "command": command,
+            "review": session.review,
+            "is_rtl": session.is_rtl(),
             "labels": session.file.path.name,
             "whole": session.whole,
             "lines_of_a_page": LINES_OF_A_PAGE,
@@ -85,7 +96,7 @@ def labelling_app(session: Session, final: FinalModel | None = None) -> FastAPI:
     def image(file: str, side: Annotated[int | None, Query(ge=1, le=_LONGEST_SIDE)] = None) -> Response:
         """Upright, as the model sees it. `side` limits its longer side."""
         try:
-            pixels = load_image(session.folder / known(file))
+            pixels = load_page(session.folder / known(file))
         except ImageError as error:
             raise HTTPException(422, f"Cannot show {file}: {error}") from None
         if not (session.whole or side):
@@ -103,7 +114,7 @@ def labelling_app(session: Session, final: FinalModel | None = None) -> FastAPI:
         own = await _body_as(Decision, request)
         try:
             saved = await run_in_threadpool(
-                session.decide, known(own.file), own.action, own.text, own.was, own.suggested, own.id
+                session.decide, known(own.file), own.action, own.text, own.was, own.suggested, own.id, own.in_review
             )
         except ConflictError as error:
             raise HTTPException(409, str(error)) from None

@@ -1,8 +1,10 @@
 """The state of labelling one folder: what to offer next, what a decision does, and how far the work has come."""
 
+import hashlib
+import json
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -22,14 +24,17 @@ from glyphsmith.web.labelling.label_file import ConflictError, LabelFile
 from glyphsmith.web.labelling.labels import (
     UNWRITABLE,
     Label,
+    are_mostly_rtl,
     check_regions,
     check_text,
+    count_lacking_texts,
     is_model_labelled,
     normalised,
     texts_of,
 )
 from glyphsmith.web.labelling.list_file import ListFile
 from glyphsmith.web.labelling.memory import Memory
+from glyphsmith.web.labelling.pages import file_and_page, page_names
 from glyphsmith.web.labelling.proposals import Proposal, Proposer
 from glyphsmith.web.labelling.region_file import RegionFile
 from glyphsmith.web.labelling.worklist import State, Worklist
@@ -48,8 +53,9 @@ class Offer:
     confidence: float | None = None
     note: str | None = None
     state: State = "left"
-    confidences: list[float] = field(default_factory=list)
+    confidences: Sequence[float | None] = field(default_factory=list)
     size: Point | None = None
+    is_suspect: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,8 @@ class Progress:
     right: int
     suggested: int
     status: str
-    is_review: bool
+    review: str | None
+    has_label_file: bool
     moment: float
 
 
@@ -73,6 +80,7 @@ class Listed:
     file: str
     state: State
     text: str | None
+    boxes_without_text: int
 
 
 class Session:
@@ -84,7 +92,7 @@ class Session:
         self.folder, self.file, self.status = folder, file or open_labels(folder, whole=False), ""
         self.whole = whole = self.file.is_whole
         self.proposer = Proposer(model, whole)
-        names = _names_in(folder)
+        names = _names_in(folder, whole)
         self.file.check_writable()
         self.memory, self._journal = Memory(folder, whole), Journal(folder, whole)
         with self.file.lock:
@@ -95,6 +103,8 @@ class Session:
             order = Random(0).sample(names, len(names))
         else:
             order = [name for name in suspects if name in self._names]
+        # By this, a page that was opened for other suspects, or for none, knows to start afresh.
+        self.review = None if suspects is None else hashlib.sha256(json.dumps(order).encode()).hexdigest()[:16]
         self._worklist = Worklist(order, self._state_of)
         # A copy of a refused decision may still be on its way, and must not take effect when its cause has gone.
         self._refused: dict[str, ConflictError | RefusedError] = {}
@@ -111,11 +121,12 @@ class Session:
 
     def has(self, name: str) -> bool:
         # Checked again each time: the image may have been replaced by a link since.
-        return name in self._names and _is_inside(self.folder / name, self.folder)
+        return name in self._names and _is_inside(self.folder / file_and_page(name)[0], self.folder)
 
     def size_of(self, name: str) -> Point:
         """Upright. Raises `ImageError`."""
-        return read_header(read_file(self.folder / name), None, lambda _: None).size
+        file, page = file_and_page(self.folder / name)
+        return read_header(read_file(file), page, lambda _: None).size
 
     def labels(self) -> dict[str, Label]:
         with self._lock:
@@ -126,14 +137,29 @@ class Session:
         with self._lock:
             return [name for name in self._names if name not in self._labels and self._state_of(name) != "unreadable"]
 
+    def files_of(self, names: Iterable[str]) -> list[Path]:
+        """Those that `train` can take as unlabelled images, which a TIFF's pages are not."""
+        return [file for name in names if (file := self.folder.absolute() / name).is_file()]
+
+    def has_unreadable(self) -> bool:
+        with self._lock:
+            return any(self._plain_state_of(name) == "unreadable" for name in self._journal.decided)
+
+    def is_rtl(self) -> bool:
+        with self._lock:
+            return are_mostly_rtl(list(self._labels.values())[-_RECENT:])
+
     def offer(self, tab: str, name: str | None = None, besides: str | None = None) -> Offer | None:
         with self._lock:
             self._catch_up()
             if (name := self._worklist.lease(tab, name, besides)) is None:
                 return None
-            label, entry, state = self._labels.get(name), self._journal.latest.get(name), self._state_of(name)
-        if self._suspects and name in self._suspects:
-            proposal = Proposal(self._suspects[name])
+            label, entry, state = self._labels.get(name), self._journal.decided.get(name), self._state_of(name)
+        suspect = (self._suspects or {}).get(name)
+        if suspect is not None:
+            proposal = Proposal(suspect)
+        elif isinstance(label, list) and count_lacking_texts(label):
+            proposal = self.proposer.fill_in(self.folder / name, label)
         elif label is None and entry and entry.action == "label" and entry.text is not None:
             note = f"You gave this label earlier, and it has left {self.file.path.name} since."
             proposal = Proposal(entry.text, note=note)
@@ -143,7 +169,8 @@ class Session:
         if self.whole:
             with suppress(ImageError):
                 size = self.size_of(name)
-        return Offer(name, label, proposal.label, proposal.confidence, proposal.note, state, proposal.confidences, size)
+        proposed = proposal.label, proposal.confidence, proposal.note
+        return Offer(name, label, *proposed, state, proposal.confidences, size, is_suspect=suspect is not None)
 
     def decide(
         self,
@@ -153,8 +180,12 @@ class Session:
         was: Label | None,
         suggested: Label | None,
         decision_id: str | None = None,
+        in_review: bool | None = None,
     ) -> Label | None:
-        """The label that the image has afterwards. A decision whose id has been seen gets its first answer again."""
+        """The label that the image has afterwards. A decision whose id has been seen gets its first answer again.
+
+        `in_review` says whether it was shown as a suspect, which may have been before a restart.
+        """
         was = normalised(was)
         label = {"skip": was, "unreadable": None}.get(action, normalised(text))
         with self._lock:
@@ -168,7 +199,8 @@ class Session:
                 if decision_id:
                     self._refused[decision_id] = error
                 raise
-            in_review = self._suspects is not None
+            if in_review is None:
+                in_review = name in (self._suspects or ())
             self._journal.add(Entry(name, action, label, was, suggested, decision_id, in_review, removed_row))
             self._catch_up()
             self._worklist.update(name)
@@ -178,7 +210,7 @@ class Session:
     def progress(self) -> Progress:
         with self._lock:
             self._catch_up()
-            entries = reversed(self._journal.latest.values())
+            entries = (entry for entry in reversed(self._journal.latest.values()) if not entry.in_review)
             judged = (entry for entry in entries if entry.action == "label" and entry.suggested is not None)
             recent, counts = list(islice(judged, _RECENT)), self._worklist.counts
             return Progress(
@@ -190,7 +222,8 @@ class Session:
                 right=sum(entry.text == entry.suggested for entry in recent),
                 suggested=len(recent),
                 status=self.status,
-                is_review=self._suspects is not None,
+                review=self.review,
+                has_label_file=self.file.path.exists(),
                 moment=time.time(),
             )
 
@@ -205,7 +238,8 @@ class Session:
         for name, own in states.items():
             text = " / ".join(texts_of(labels[name])) if name in labels else None
             if state in (None, own) and (search in normalise(name).casefold() or search in (text or "").casefold()):
-                listed.append(Listed(name, own, text and text[:_MOST_LISTED_CHARACTERS]))
+                text = text and text[:_MOST_LISTED_CHARACTERS]
+                listed.append(Listed(name, own, text, count_lacking_texts(labels.get(name))))
         return listed
 
     def revisit_skipped(self) -> None:
@@ -251,25 +285,35 @@ class Session:
     def _state_of(self, name: str) -> State:
         if self._suspects is None or name not in self._suspects:
             return self._plain_state_of(name)
-        label, entry = self._labels.get(name), self._journal.latest.get(name)
-        if entry is None or entry.action == "restore":
-            return "left"
-        if entry.action == "unreadable" and label is None:
+        if self._plain_state_of(name) == "unreadable":
             return "unreadable"
-        # A label that was given without a review has not been checked by one.
-        if not entry.in_review and entry.was is None:
-            return "left"
-        if entry.action == "skip":
-            return "skipped"
-        return "labelled" if entry.action == "label" and entry.text == label else "left"
+        if self._is_reviewed(name, self._suspects[name]):
+            return "labelled"
+        latest = self._journal.latest.get(name)
+        return "skipped" if latest and latest.action == "skip" and latest.in_review else "left"
+
+    def _is_reviewed(self, name: str, suggestion: Label) -> bool:
+        entry = self._journal.decided.get(name)
+        if not (entry and entry.in_review and self._is_confirmed(name)):
+            return False
+        # A review of its texts has not shown the boxes that a run found for them.
+        if is_model_labelled(suggestion) and isinstance(entry.text, list):
+            return is_model_labelled(entry.suggested or []) or all(region.get("points") for region in entry.text)
+        return True
 
     def _plain_state_of(self, name: str) -> State:
-        label, entry = self._labels.get(name), self._journal.latest.get(name)
-        if label is not None and not is_model_labelled(label):
+        label, decided, latest = self._labels.get(name), self._journal.decided.get(name), self._journal.latest.get(name)
+        if label is None:
+            if decided and decided.action == "unreadable":
+                return "unreadable"
+        elif not is_model_labelled(label) and (not count_lacking_texts(label) or self._is_confirmed(name)):
             return "labelled"
-        if entry and entry.action == "skip":
-            return "skipped"
-        return "unreadable" if entry and entry.action == "unreadable" and label is None else "left"
+        return "skipped" if latest and latest.action == "skip" else "left"
+
+    def _is_confirmed(self, name: str) -> bool:
+        """Whether the label that it has now was accepted on the page."""
+        entry = self._journal.decided.get(name)
+        return entry is not None and entry.action == "label" and entry.text == self._labels.get(name)
 
 
 def open_labels(folder: Path, whole: bool) -> LabelFile:
@@ -284,7 +328,7 @@ def _is_inside(file: Path, folder: Path) -> bool:
     return file.resolve().is_relative_to(folder.resolve())
 
 
-def _names_in(folder: Path) -> list[str]:
+def _names_in(folder: Path, whole: bool) -> list[str]:
     names = {file.relative_to(folder).as_posix(): _is_inside(file, folder) for file in images_in(folder)}
     usable = [name for name, is_inside in names.items() if is_inside and not UNWRITABLE.search(name)]
     if left_out := sorted(names.keys() - usable):
@@ -294,4 +338,4 @@ def _names_in(folder: Path) -> list[str]:
         )
     if not usable:
         raise RefusedError(f"There are no images in {folder}. Give the folder that holds them.")
-    return usable
+    return [page for name in usable for page in page_names(name, folder / name)] if whole else usable

@@ -50,14 +50,13 @@ export function quarterTurned(points) {
   return [...rest, first];
 }
 
-// With that corner at the point, and the opposite one where it was.
+// With that corner at the point, and the opposite one where it was. Past that one, the text keeps its direction.
 export function resized(points, corner, point) {
   const frame = frameOf(points);
   const [sides, signs, target] = [[frame.length, frame.height], CORNERS[corner], toLocal(frame, point)];
   const stretched = (value, axis) => {
     const fixed = (-signs[axis] * sides[axis]) / 2;
-    const side = Math.max(2, signs[axis] * (target[axis] - fixed));
-    return fixed + ((value - fixed) * side) / Math.max(sides[axis], 0.1);
+    return (fixed + target[axis]) / 2 + (value * Math.abs(target[axis] - fixed)) / Math.max(sides[axis], 0.1);
   };
   return rounded(points.map((own) => fromLocal(frame, toLocal(frame, own).map(stretched))));
 }

@@ -1,26 +1,34 @@
 // The editor for a crop: its picture, and one field.
 import { byId, element } from "../dom.js";
+import { showKeys } from "./controls.js";
 import { marked } from "./differences.js";
-import { enter, grow } from "./fields.js";
+import { enter, grow, wraps } from "./fields.js";
 import { tidied } from "./labels.js";
 
 // In CSS pixels. A line that would be lower is shown in several strips, which share a little.
 const LEAST_HEIGHT = 40;
 const MOST_STRIPS = 12;
 const SHARED = 0.08;
+const REPEATED = "#1f66c166";
 const LONG_TEXT = 16;
+const KEYS = { Enter: "label", "Shift Enter": "empty", PageDown: "skip", "Shift PageDown": "unreadable", PageUp: "undo", "Shift PageUp": "swap" };
+const ARROWS = { ArrowDown: "skip", "Shift ArrowDown": "unreadable", ArrowUp: "undo", "Shift ArrowUp": "swap" };
 
 export class CropEditor {
   nothing = "";
-  ifEmpty = "Type the text, or press Shift Enter if the crop has none.";
-  keys = { Enter: "label", "Shift Enter": "empty", ArrowDown: "skip", "Shift ArrowDown": "unreadable", ArrowUp: "undo", "Shift ArrowUp": "swap" };
+  ifEmpty = "Type the text, or choose No text if the crop has none.";
   onEdit = null;
+  #editor = byId("crop-editor");
   #field = byId("text");
   #offer = null;
   #picture = null;
+  // The direction of the last text that a person gave. A model that cannot read the script says nothing of it.
+  #isRtl;
+  #isDrawnRtl = false;
 
-  constructor() {
-    byId("crop-editor").hidden = false;
+  constructor(server) {
+    this.#isRtl = server.folder.is_rtl;
+    this.#editor.hidden = false;
     this.#field.addEventListener("input", () => {
       this.#fit();
       this.onEdit();
@@ -29,6 +37,19 @@ export class CropEditor {
       this.#fit();
       this.#draw();
     });
+  }
+
+  // In a text that wraps, the arrows move the cursor.
+  keys() {
+    return wraps(this.#field) ? KEYS : { ...ARROWS, ...KEYS };
+  }
+
+  scrolls() {
+    return wraps(this.#field) && this.#editor.scrollHeight > this.#editor.clientHeight;
+  }
+
+  isReading() {
+    return false;
   }
 
   prefersSuggestion() {
@@ -41,22 +62,24 @@ export class CropEditor {
     this.#draw();
   }
 
-  show(offer, picture, value, isSuggestion) {
+  show(offer, picture, value) {
     this.#offer = offer;
     this.#picture = picture;
     this.fill(value);
-    enter(this.#field, isSuggestion && offer.label === null ? offer.confidence : null);
+    this.#editor.scrollTop = 0;
     this.#draw();
   }
 
   fill(text) {
     this.#field.value = text;
     this.#fit();
-    enter(this.#field);
+    const { label, suggestion, confidence } = this.#offer ?? {};
+    enter(this.#field, text === suggestion && text !== label ? confidence : null);
   }
 
   typeEarly(text, isAdded) {
     this.fill(isAdded ? this.value() + text : text);
+    enter(this.#field);
   }
 
   focus() {
@@ -74,14 +97,23 @@ export class CropEditor {
   #fit() {
     this.#field.classList.toggle("long", this.value().length > LONG_TEXT * Math.min(2.5, innerWidth / 400));
     grow(this.#field);
+    showKeys(this.keys());
     const { label = null, suggestion } = this.#offer ?? {};
+    const isOwn = this.value() !== suggestion || suggestion === label;
+    if (isOwn && /\p{L}/u.test(this.value())) this.#isRtl = this.#field.matches(":dir(rtl)");
+    if (this.#startsRight() !== this.#isDrawnRtl) this.#draw();
     const rows = [];
     if (label !== null && label !== suggestion) rows.push(["Saved", marked(label, suggestion)], ["Suggested", marked(suggestion, label)]);
     else if (label !== null && label !== this.value()) rows.push(["Saved", marked(label, this.value())]);
     byId("other").replaceChildren(...rows.flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)]));
   }
 
+  #startsRight() {
+    return this.#isRtl || this.#field.matches(":dir(rtl)");
+  }
+
   #draw() {
+    const isRtl = (this.#isDrawnRtl = this.#startsRight());
     const frame = byId("crop");
     frame.replaceChildren();
     if (!this.#picture) return;
@@ -95,9 +127,13 @@ export class CropEditor {
       const canvas = element("canvas", { width: across * devicePixelRatio, height: down * devicePixelRatio });
       Object.assign(canvas.style, { width: `${across}px`, height: `${down}px` });
       const context = Object.assign(canvas.getContext("2d"), { imageSmoothingQuality: "high" });
-      context.drawImage(this.#picture, strip * length * (1 - SHARED), 0, length, height, 0, 0, canvas.width, canvas.height);
-      if (this.#field.matches(":dir(rtl)")) frame.prepend(canvas);
-      else frame.append(canvas);
+      const start = (isRtl ? count - 1 - strip : strip) * length * (1 - SHARED);
+      context.drawImage(this.#picture, start, 0, length, height, 0, 0, canvas.width, canvas.height);
+      context.fillStyle = REPEATED;
+      if (strip) context.fillRect(isRtl ? (1 - SHARED) * canvas.width : 0, 0, SHARED * canvas.width, canvas.height);
+      frame.append(canvas);
     }
+    const caption = `One line, cut from the ${isRtl ? "right" : "left"}. Blue parts repeat the strip above.`;
+    if (count > 1) frame.append(element("small", { className: "faint" }, caption));
   }
 }

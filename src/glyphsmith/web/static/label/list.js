@@ -1,5 +1,7 @@
 // The list of all images, from which any can be opened.
 import { byId, element, setText } from "../dom.js";
+import { showDialog } from "./dialogs.js";
+import { counted } from "./labels.js";
 
 const STATES = { left: "to do", labelled: "labelled", skipped: "skipped", unreadable: "unreadable" };
 const THUMBNAIL = 240;
@@ -20,7 +22,7 @@ export class ImageList {
 
   show() {
     byId("images").replaceChildren();
-    byId("all").showModal();
+    showDialog("all");
     byId("search").select();
     this.#fetch(0);
   }
@@ -38,15 +40,16 @@ export class ImageList {
     if (!start) byId("images").replaceChildren();
     byId("images").append(...answer.images.map((image) => this.#item(image)));
     byId("more").hidden = byId("images").children.length >= answer.total;
-    say(`${answer.total.toLocaleString("en")} ${answer.total === 1 ? "image" : "images"}`);
+    say(counted(answer.total, "image", "images"));
   }
 
-  #item({ file, state, text }) {
+  #item({ file, state, text, boxes_without_text: lacking }) {
     const picture = element("img", { loading: "lazy", alt: "" });
     picture.src = this.server.address("image", { file, side: THUMBNAIL });
-    const draft = this.outbox.drafts.get(file) === null ? "" : " · has changes that are not saved";
-    const about = element("span", { className: "faint", textContent: `${file} · ${STATES[state]}${draft}` });
-    const label = text === "" ? element("i", {}, "no text") : element("bdi", { className: "text" }, text ?? "");
+    const draft = this.outbox.drafts.of(file).length ? " · has changes that are not saved" : "";
+    const boxes = lacking ? ` · ${counted(lacking, "box", "boxes")} without a text` : "";
+    const about = element("span", { className: "faint", textContent: `${file} · ${STATES[state]}${boxes}${draft}` });
+    const label = text === "" && !lacking ? element("i", {}, "no text") : element("bdi", { className: "text" }, text ?? "");
     const button = element("button", {}, picture, label, about);
     button.addEventListener("click", () => {
       byId("all").close();

@@ -1,5 +1,7 @@
 // Decisions on their way to the server. Each is kept in the browser until the server has answered it.
 // All tabs of a folder share them, and any may send them, since one that arrives twice takes effect once.
+import { Drafts } from "./drafts.js";
+import { quoted, textOf } from "./labels.js";
 import { Refusal } from "./server.js";
 import { Store, randomId } from "./store.js";
 
@@ -16,7 +18,7 @@ export class Outbox extends EventTarget {
     const store = (name) => new Store(localStorage, `${server.folder.id}/${name}`);
     // A name for each decision and each image, so that two tabs never write over each other.
     this.waiting = store("waiting");
-    this.drafts = store("drafts");
+    this.drafts = new Drafts(store("drafts"), store("earlier drafts"));
     this.refusals = store("refusals");
     this.answers = store("answers");
     window.addEventListener("storage", () => {
@@ -60,23 +62,32 @@ export class Outbox extends EventTarget {
     };
     try {
       await this.server.persist("decide", { body: decision }, onTrouble, isWaiting);
-      const isNewest = id > (this.answers.get("last")?.id ?? "");
-      if (isWaiting() && isNewest) this.answers.set("last", { id, file: decision.file, action: decision.action, text: decision.text });
+      const isNews = isWaiting() && id > (this.answers.get("last")?.id ?? "");
+      // First, since a storage that is full has no room for both.
+      this.waiting.set(id, null);
+      if (isNews) this.answers.set("last", { id, said: described(decision) });
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       if (isWaiting()) this.#keepRefused(decision, error.message);
     }
-    this.waiting.set(id, null);
     this.trouble = null;
     this.#changed();
   }
 
   #keepRefused({ id, file, action, text }, message) {
-    if (action === "label" && this.drafts.get(file) === null) this.drafts.set(file, text);
+    this.waiting.set(id, null);
+    if (action === "label" && text.length) this.drafts.add(file, [text]);
     this.refusals.set(file, { id, message });
   }
 
   #changed() {
     this.dispatchEvent(new Event("change"));
   }
+}
+
+function described({ file, action, text }) {
+  if (action === "skip") return `Skipped ${file}`;
+  if (action === "unreadable") return `Marked ${file} as unreadable`;
+  if (text === null) return `Took back ${file}, which has no label now`;
+  return `${action === "label" ? "Saved" : "Restored"} ${file}${textOf(text) ? `: ${quoted(text)}` : " with no text"}`;
 }

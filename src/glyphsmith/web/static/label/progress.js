@@ -12,7 +12,7 @@ export class Progress {
   refusal = "";
 
   constructor(server, outbox) {
-    this.server = server;
+    Object.assign(this, { server, outbox });
     outbox.addEventListener("change", () => {
       if (outbox.decisions().length) this.refusal = "";
       else this.ask();
@@ -39,7 +39,7 @@ export class Progress {
       try {
         this.show(await this.server.once("progress", { timeout: TIMEOUT }));
       } catch (error) {
-        setText(byId("status"), error.message);
+        setText(byId("status"), this.outbox.trouble ? "" : error.message);
       }
     } while (this.isStale);
     this.isAsking = false;
@@ -49,24 +49,27 @@ export class Progress {
     // Answers can overtake each other, though not by as much as a clock can be set back.
     const age = (this.latest?.moment ?? 0) - progress.moment;
     if (age > 0 && age < 60) return;
+    // The server was started again for other work. While a decision waits, the browser would ask before it reloads.
+    if (progress.review !== this.server.folder.review && !this.outbox.trouble) return location.reload();
     this.latest = progress;
     const { total, labelled, skipped, unreadable, right, suggested } = progress;
-    const counts = [`${number(labelled)} of ${number(total)} ${progress.is_review ? "reviewed" : "labelled"}`];
+    const counts = [`${number(labelled)} of ${number(total)} ${progress.review ? "reviewed" : "labelled"}`];
     if (skipped) counts.push(`${number(skipped)} skipped`);
     if (unreadable) counts.push(`${number(unreadable)} unreadable`);
     setText(byId("counts"), counts.join(" · "));
-    setText(byId("hits"), suggested > 1 ? `${right} of the last ${suggested} suggestions were right` : "");
+    setText(byId("hits"), suggested > 1 && !progress.review ? `${right} of the last ${suggested} suggestions were right.` : "");
     Object.assign(byId("bar"), { max: total || 1, value: labelled + unreadable });
     setText(byId("status"), progress.status);
     this.#showEnd(progress);
     this.#showTraining(progress.training);
   }
 
-  #showEnd({ skipped, left }) {
+  #showEnd({ skipped, left, has_label_file }) {
     const { labels, whole } = this.server.folder;
-    let text = `Nothing is left to do. The labels are in ${labels}, which glyphsmith train${whole ? " --whole" : ""} reads as it is.`;
+    let text = "Nothing is left to do.";
+    if (has_label_file) text += ` The labels are in ${labels}, which glyphsmith train${whole ? " --whole" : ""} reads as it is.`;
     if (skipped) text = `You have been through all the images, and ${number(skipped)} of them ${skipped === 1 ? "is" : "are"} skipped.`;
-    if (left) text = `${number(left)} more to do. Press Enter to go on.`;
+    if (left) text = `${number(left)} more to do. Press Enter, or Accept, to go on.`;
     setText(byId("done-text"), text);
     byId("revisit").hidden = !skipped;
   }

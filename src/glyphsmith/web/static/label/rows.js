@@ -3,7 +3,7 @@ import { byId, element, percent, setAttributes } from "../dom.js";
 import { frameOf, holdsCentreOf } from "./boxes.js";
 import { marked } from "./differences.js";
 import { enter, grow } from "./fields.js";
-import { same } from "./labels.js";
+import { hasBox, same } from "./labels.js";
 
 // In CSS pixels, and in the text's heights.
 const CUT_HEIGHT = 44;
@@ -48,10 +48,21 @@ export class Rows {
     this.#list.scrollTop += Math.min(own.top - list.top, Math.max(0, own.bottom - list.bottom));
   }
 
-  setText(place, text) {
+  focus(place) {
+    this.field(place).focus({ preventScroll: true });
+  }
+
+  scrolls() {
+    return this.#list.scrollHeight > this.#list.clientHeight;
+  }
+
+  // What the model has read in its box. Typing replaces it.
+  setReading(region, place) {
     const field = this.field(place);
-    field.value = text;
+    field.value = region.text;
     grow(field);
+    field.setSelectionRange(0, field.value.length);
+    field.nextSibling.replaceWith(this.#remark(region, place));
   }
 
   confidenceOf(region) {
@@ -61,7 +72,7 @@ export class Rows {
   #row(region, place, width) {
     const field = element("textarea", { rows: 1, dir: "auto", value: region.text ?? "", autocomplete: "off", spellcheck: false });
     setAttributes(field, { "aria-label": `Text ${place + 1}`, autocapitalize: "off", enterkeyhint: "done" });
-    field.placeholder = region.points?.length ? "The text in this box" : "Type a text, or draw a box";
+    field.placeholder = hasBox(region) ? "The text in this box" : "Type a text, or draw a box";
     const row = element("li", { className: region.ignore ? "ignored" : "" }, field, this.#remark(region, place));
     field.addEventListener("focus", () => this.listener.select(place));
     field.addEventListener("input", () => {

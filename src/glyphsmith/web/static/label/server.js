@@ -45,10 +45,10 @@ export class Server {
   }
 
   #explain(error) {
-    const restart = `start glyphsmith label again for ${this.folder?.path ?? "your folder"}, with --port ${location.port || 80}`;
-    if (error.status === 410) return `${error.message} To go on here, stop it and ${restart}.`;
+    const restart = `run this where you ran it before: ${this.folder?.command ?? "your glyphsmith label command with"} --port ${location.port || 80}`;
+    if (error.status === 410) return `${error.message} To go on here, stop that and ${restart}`;
     if (error.status === 401) return "The server has a new token. Open the address that it printed in another tab.";
     if (error.status) return error.message;
-    return `The server does not answer. If it has stopped, ${restart}.`;
+    return `The server does not answer. If it has stopped, ${restart}`;
   }
 }

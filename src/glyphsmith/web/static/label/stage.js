@@ -8,6 +8,8 @@ const HANDLE = 5;
 const REACH = matchMedia("(pointer: coarse)").matches ? 16 : 9;
 const STALK = 30;
 const MOST_ZOOM = 40;
+// In the image's pixels. No text fits in less.
+const LEAST_SIDE = 4;
 
 export class Stage {
   #svg = byId("stage");
@@ -187,13 +189,15 @@ export class Stage {
   #release(event) {
     this.#fingers.delete(event.pointerId);
     if (this.#fingers.size) return;
-    const { place, points } = this.#drag ?? {};
+    const { place, points, handle } = this.#drag ?? {};
     this.#drag = null;
     this.#draw();
     if (!points || event.type === "pointercancel") return;
     const { length, height } = frameOf(points);
-    if (place !== undefined) this.listener.change(place, points);
-    else if (Math.min(length, height) >= Math.max(2, LEAST_DRAG / this.#scale())) this.listener.draw(points);
+    const isSized = place === undefined || (handle !== undefined && handle !== "turn");
+    if (isSized && Math.min(length, height) < Math.max(LEAST_SIDE, LEAST_DRAG / this.#scale())) return;
+    if (place === undefined) this.listener.draw(points);
+    else this.listener.change(place, points);
   }
 }
 

@@ -36,6 +36,11 @@ export class Supply {
     ahead.done = fetching.then((fetched) => (ahead.ready = fetched), () => null);
   }
 
+  // What was prepared may be outdated by a decision that is out of turn.
+  forget() {
+    this.#ahead = null;
+  }
+
   // At once if it has been prepared, and otherwise as a promise. `file` is null for whichever is next.
   take(file, onTrouble, isWanted) {
     const ahead = this.#ahead?.file === file ? this.#ahead : null;

@@ -1,25 +1,26 @@
 // The editor for a whole image: its regions, and the changes that can be made to them.
 import { byId } from "../dom.js";
 import { cornersOf, frameOf, quarterTurned, split } from "./boxes.js";
-import { tidied } from "./labels.js";
+import { showKeys } from "./controls.js";
+import { hasBox, lacksText, same, tidied } from "./labels.js";
 import { Rows } from "./rows.js";
 import { Stage } from "./stage.js";
 
 const ZOOM_STEP = 1.6;
+const KEYS = {
+  "Ctrl Enter": "label", "Shift Enter": "empty", PageDown: "skip", "Shift PageDown": "unreadable", PageUp: "undo", "Shift PageUp": "swap",
+  ArrowUp: "previous", ArrowDown: "next", "Alt ArrowUp": "earlier", "Alt ArrowDown": "later",
+  "Alt T": "turn", "Alt S": "split", "Alt X": "delete", "Alt O": "only", "Alt I": "ignore", "Alt N": "add", "Alt Z": "revert",
+};
 
-const hasBox = (region) => Boolean(region?.points?.length);
 const isBlank = (region) => !hasBox(region) && !region.text;
 
 export class WholeEditor {
   nothing = [];
-  ifEmpty = "Draw a box or type a text. If the image has none, press Shift Enter.";
-  keys = {
-    Enter: "enter", "Ctrl Enter": "label", "Shift Enter": "empty",
-    PageDown: "skip", "Shift PageDown": "unreadable", PageUp: "undo", "Shift PageUp": "swap",
-    ArrowUp: "previous", ArrowDown: "next", "Alt ArrowUp": "earlier", "Alt ArrowDown": "later",
-    "Alt T": "turn", "Alt S": "split", "Alt X": "delete", "Alt O": "only", "Alt I": "ignore", "Alt N": "add", "Alt Z": "revert",
-  };
+  ifEmpty = "Draw a box or type a text. If the image has none, choose No text.";
   onEdit = null;
+  // It is told whether the model's reading of a box has changed its text.
+  onRead = null;
   #offer = null;
   // Never empty, so that there is always a field to type in. A region is replaced, and never changed.
   #regions = [];
@@ -27,6 +28,10 @@ export class WholeEditor {
   #earlier = [];
   // Regions whose text came from the model, and so is read again when their box changes.
   #modelRead = new WeakSet();
+  #beingRead = new WeakSet();
+  // Enter keeps its meaning when lines are deleted, and on a short page among long ones.
+  #isPage = false;
+  #hasAcceptedPage = false;
 
   constructor(server) {
     this.server = server;
@@ -57,19 +62,35 @@ export class WholeEditor {
     };
   }
 
+  keys() {
+    return { Enter: this.#isPage ? "enter" : "label", ...KEYS };
+  }
+
   // On a page, Enter goes from line to line, and accepts at the last.
   goesOn() {
-    return this.isPage() && this.#selected < this.#regions.length - 1;
+    return this.#selected < this.#regions.length - 1;
   }
 
-  isPage() {
-    return this.#regions.length >= this.server.folder.lines_of_a_page;
+  scrolls() {
+    return this.rows.scrolls();
   }
 
-  // Boxes that a run has found are what is to be reviewed, and the label may have none yet.
-  prefersSuggestion({ state, label, suggestion }) {
+  isReading() {
+    return this.#regions.some((region) => this.#beingRead.has(region));
+  }
+
+  // The label may lack the boxes that a run has found, or the texts that the model has read in its boxes.
+  prefersSuggestion({ state, label, suggestion, confidence }) {
     const hasFoundBoxes = (regions) => regions.some((region) => region.model_labelled);
-    return state !== "labelled" && hasFoundBoxes(suggestion) && !hasFoundBoxes(label ?? []);
+    if (state === "labelled" || label === null) return false;
+    return (hasFoundBoxes(suggestion) && !hasFoundBoxes(label)) || (confidence !== null && label.some(lacksText));
+  }
+
+  // It selects the first of them, and gives their number.
+  pointAtLackingTexts() {
+    const lacking = this.#regions.filter((region) => lacksText({ ...region, text: region.text?.trim() }));
+    if (lacking.length) this.#select(this.#regions.indexOf(lacking[0]));
+    return lacking.length;
   }
 
   clear(text) {
@@ -81,7 +102,8 @@ export class WholeEditor {
     this.#earlier = [];
     this.stage.show(picture, offer?.size);
     this.rows.show(offer, picture);
-    if (isSuggestion && offer.confidence !== null) regions.forEach((region) => this.#modelRead.add(region));
+    this.#isPage = this.#hasAcceptedPage || [offer?.label, offer?.suggestion].some((own) => own && this.#fillsPage(own));
+    if (isSuggestion && offer.confidence !== null) regions.forEach((region, place) => offer.confidences[place] !== null && this.#modelRead.add(region));
     const suspect = regions.findIndex((region, place) => offer && region.text !== offer.suggestion[place]?.text);
     this.#set(regions, offer?.confidence === null ? suspect : 0);
   }
@@ -99,7 +121,7 @@ export class WholeEditor {
   }
 
   focus() {
-    this.rows.select(this.#selected);
+    this.rows.focus(this.#selected);
   }
 
   value() {
@@ -108,6 +130,7 @@ export class WholeEditor {
 
   // A person has now confirmed each region.
   label() {
+    this.#hasAcceptedPage ||= this.#fillsPage(this.#regions);
     const stored = (this.#offer.label ?? []).map((region) => region.text);
     const regions = this.value().map(({ model_labelled, ...region }) => {
       if (typeof region.text !== "string") return region;
@@ -125,16 +148,26 @@ export class WholeEditor {
     this.rows.setRegions(this.#regions);
     this.#selected = -1;
     this.#select(selected);
-    byId("label").lastChild.textContent = this.isPage() ? "Ctrl Enter" : "Enter";
+    this.#isPage ||= this.#fillsPage(regions);
+    showKeys(this.keys());
+  }
+
+  #fillsPage(regions) {
+    return regions.length >= this.server.folder.lines_of_a_page;
   }
 
   #select(wanted) {
     const place = Math.max(0, Math.min(wanted, this.#regions.length - 1));
     if (place === this.#selected) return;
     this.#selected = place;
-    this.rows.select(place, this.isPage() ? null : this.rows.confidenceOf(this.#region));
+    this.rows.select(place, this.#doubtOf(this.#region));
     this.stage.setRegions(this.#regions, place);
     if (hasBox(this.#region)) this.stage.reveal(this.#region.points);
+  }
+
+  // A text that a person has saved is not in doubt, though the model suggests it too.
+  #doubtOf(region) {
+    return this.#offer?.label?.some((saved) => same(saved, region)) ? null : this.rows.confidenceOf(region);
   }
 
   #change(regions, selected) {
@@ -205,15 +238,18 @@ export class WholeEditor {
   async #read(region) {
     this.#modelRead.add(region);
     const points = region.points.length === 4 ? region.points : cornersOf(frameOf(region.points));
+    this.#beingRead.add(region);
+    this.onEdit();
     const reading = await this.server.once("read", { body: { file: this.#offer.file, points } }).catch(() => null);
+    this.#beingRead.delete(region);
     const place = this.#regions.indexOf(region);
-    if (!reading || place < 0 || reading.text === region.text) return;
+    if (place < 0) return;
+    if (!reading || reading.text === region.text) return this.onRead(false);
     const read = { ...region, text: reading.text };
     this.#modelRead.add(read);
     this.#regions = this.#regions.with(place, read);
-    this.rows.setText(place, reading.text);
-    if (place === this.#selected) this.rows.field(place).select();
-    this.onEdit();
+    this.rows.setReading(read, place);
+    this.onRead(true);
   }
 }
 

@@ -1,0 +1,51 @@
+"""Each page of a TIFF that has several is an image of its own, which goes by a name such as `scan.tif#2`."""
+
+import re
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from PIL import Image
+
+from glyphsmith.media.decoding import page_frames
+from glyphsmith.media.loading import Pixels, load_image
+
+# An image file's own name ends with its suffix, so it never matches.
+_PAGED = re.compile(r"(.*)#([0-9]+)", re.S)
+
+
+def page_names(name: str, file: Path) -> list[str]:
+    count = _count_pages(file)
+    return [f"{name}#{page}" for page in range(1, count + 1)] if count > 1 else [name]
+
+
+def page_name(name: str, file: Path, page: object) -> str:
+    """A file's only page goes by the file's name."""
+    return name if page is None or (str(page) == "1" and _count_pages(file) <= 1) else f"{name}#{page}"
+
+
+def file_and_page(name: str | Path) -> tuple[str, int | None]:
+    match = _PAGED.fullmatch(str(name))
+    return (match[1], int(match[2])) if match else (str(name), None)
+
+
+def record_of(name: str | Path) -> dict[str, object]:
+    """The keys by which labels.jsonl names it."""
+    file, page = file_and_page(name)
+    return {"file": file, "page": page} if page else {"file": file}
+
+
+def load_page(path: Path) -> Pixels:
+    """Raises `ImageError`."""
+    file, page = file_and_page(path)
+    return load_image(file, page=page)
+
+
+# A label file names a file once for each of its pages.
+@lru_cache(maxsize=1024)
+def _count_pages(file: Path) -> int:
+    if file.suffix.lower() in (".tif", ".tiff") and file.is_file():
+        # The loader says what is wrong with a damaged file, for which Pillow raises many types.
+        with suppress(Exception), Image.open(file, formats=["TIFF"]) as tiff:
+            return len(list(page_frames(tiff)))
+    return 1
