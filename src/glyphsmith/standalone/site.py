@@ -10,7 +10,9 @@ from glyphsmith.standalone.runtime import runtime_files
 
 _STATIC = Path(__file__).with_name("static")
 # The site takes, shows and saves its images as the service's page does.
-_OF_SERVICE = [f"static/{name}" for name in ("style.css", "dom.js", "files.js", "readings.js", "results.js")]
+_OF_SERVICE = [
+    f"static/{name}" for name in ("style.css", "results.css", "dom.js", "files.js", "readings.js", "results.js")
+]
 _WEB = Path(__file__).parents[1] / "web"
 _GRAPH, _FACTS = "model-standalone.onnx", "model.json"
 _USUAL_ASPECT, _USUAL_SIZE = 4.0, 480

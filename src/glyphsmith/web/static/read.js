@@ -8,7 +8,7 @@ import { Results, button, download } from "./results.js";
 // Others wait their turn, so that a large folder does not fill the server's queue.
 const AT_ONCE = 4;
 const FORMATS = [["text", ".txt", "Text"], ["pdf", "-searchable.pdf", "Searchable PDF"], ["hocr", ".hocr", "hOCR"]];
-const FOR_ONE_PAGE = [["alto", ".xml", "ALTO"], ["page", ".xml", "PAGE"]];
+const FOR_ONE_PAGE = [["alto", ".xml", "ALTO"], ["page", ".xml", "PAGE"], ["transkribus", ".xml", "PAGE for Transkribus"]];
 const BY_STATUS = {
   401: "The server has a new token. Open the address that it printed in another tab, and then try again here.",
   503: "The server is busy. Try again in a moment.",
