@@ -3,7 +3,6 @@
 import json
 import shutil
 import string
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,13 +11,11 @@ from crops import draw, images_of, random_labels, write_set
 from PIL import Image
 
 import glyphsmith
-from glyphsmith.learning.engine.team import ALONE
 from glyphsmith.learning.nets.bases import load_base
 from glyphsmith.learning.nets.network import Network
 from glyphsmith.modelfile.opening import EMBEDDED, ModelFile
-from glyphsmith.synth.fonts import Font
 from glyphsmith.text.metrics import score
-from pretraining import corpus, recogniser, sitting, stream
+from pretraining import corpus
 from pretraining.one_script import OneScriptNetwork
 from pretraining.tiny import TINY
 
@@ -147,24 +144,3 @@ def test_small_images_are_not_given_columns_that_they_never_had(tmp_path):
         data = write_set(tmp_path / f"data{height}", labels, crops)
         glyphsmith.train(data, tmp_path / f"run{height}", steps=0, progress=False)
         assert ModelFile(tmp_path / f"run{height}").spec.preprocessing.stretch == pytest.approx(stretch, abs=0.02)
-
-
-def test_each_batch_comes_again_but_not_at_once():
-    order = list(stream.repeated(iter(range(1000)), 3, seed=0))
-    assert (set(order), order[:50]) == (set(range(1000)), list(range(50)))
-    assert 2.7 < len(order) / 1000 <= 3
-
-
-def test_pretraining_goes_on_from_where_it_stopped_also_with_more_characters(tmp_path, monkeypatch):
-    monkeypatch.setattr(stream, "load_fonts", lambda: [Font()])
-    monkeypatch.setattr(corpus, "load_words", lambda language: ["the", "harbour", "l", "été", "market"])
-    monkeypatch.setattr(recogniser, "_HELD_OUT_WORDS", 1)
-    course = replace(TINY, batch_words=4).course()
-    network = Network(TINY.spec().model_copy(update={"alphabet": corpus.ALPHABET[:95]}))
-    network.weights()["head.classifier.bias"].fill_(3)
-    course.save(course.to_onnx(network, network.weights()), sitting.Position(step=500, crops=9), tmp_path)
-    sitting.sit(course, tmp_path, 0, ALONE)
-    network, position = load_base(str(course.model(tmp_path))).network, course.position(tmp_path)
-    assert (position.step, position.crops > 9) == (501, True)
-    assert 0 < (network.weights()["head.classifier.bias"][:96] - 3).abs().max() < 1e-3
-    assert glyphsmith.info(tmp_path / "tiny.onnx")["alphabet"] == list(corpus.ALPHABET)

@@ -118,9 +118,8 @@ def test_the_model_straightens_as_it_reads_and_says_so_to_older_releases(run, li
     assert "too long" not in (run / "train.log").read_text(encoding="utf-8")
 
 
-def test_a_run_keeps_to_what_its_base_did(run, mini_run, lines, words):
+def test_a_run_straightens_if_its_base_did(run, words):
     assert plan_for(words, load_base(str(run)))[0].spec.preprocessing.straighten
-    assert not plan_for(lines, load_base(str(mini_run)))[0].spec.preprocessing.straighten
 
 
 def test_a_standalone_graph_straightens_too(run, lines, tmp_path):

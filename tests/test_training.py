@@ -55,13 +55,13 @@ def test_thirty_two_crops_are_memorised(tmp_path):
     assert any("also trained on" in warning for warning in summary.warnings)
 
 
-def test_shuffled_labels_end_with_a_plain_warning(tmp_path, capsys):
+def test_shuffled_labels_get_a_plain_warning_first(tmp_path, capsys):
     drawn = random_labels(32)
     data = write_set(tmp_path / "data", random.Random(0).sample(drawn, 32), drawn)
     glyphsmith.train(data, tmp_path / "run", steps=100, settings={"batch_size": 4, "validations": 4})
-    last_line = capsys.readouterr().err.splitlines()[-1]
-    assert last_line.startswith("Warning: Validation did not improve")
-    assert "each label belongs to its image" in last_line
+    first, _ = capsys.readouterr().err.splitlines()[-2:]
+    assert first.startswith("Warning: Validation did not improve")
+    assert "each label belongs to its image" in first
 
 
 def test_no_label_is_too_long(tmp_path, monkeypatch):

@@ -7,7 +7,12 @@ import glyphsmith
 from glyphsmith.cli.shared import Model, print_columns
 from glyphsmith.core.messages import count, list_characters, list_names
 
-_DIRECTIONS = {"ltr": "left to right", "rtl": "right to left", "visual": "left to right, as the characters stand"}
+_DIRECTIONS = {
+    "ltr": "left to right",
+    "rtl": "right to left",
+    "visual": "left to right, as the characters stand",
+    "mixed": "left to right, but for lines with right-to-left letters",
+}
 
 
 def command(

@@ -9,6 +9,7 @@ from glyphsmith.core.records import Ending, Rollback
 from glyphsmith.core.records import Record as Record
 from glyphsmith.data.sample import Problem
 from glyphsmith.data.splitting import ImageSplit
+from glyphsmith.data.whole_images import WholeImage
 from glyphsmith.text.metrics import Interval, Scores
 
 FORMAT_VERSION = 1
@@ -136,6 +137,10 @@ class UnlabelledUse(Record):
         return f"{counts} They did not help, so the model was kept without them."
 
 
+def _key(image: WholeImage) -> tuple[str, int]:
+    return image.name, image.digest
+
+
 class FoundBoxesUse(Record):
     """Of the `images` whose texts had no boxes, the run `searched` these, and in the `unmatched` ones found none.
 
@@ -152,14 +157,14 @@ class FoundBoxesUse(Record):
 
     @classmethod
     def of(cls, images: ImageSplit) -> Self:
-        boxes = [box for own in images.found.values() for box in own if box.text]
+        # Of a few images, each is on both sides of the split.
+        found = {_key(images.all[number]): own for number, own in images.found.items()}
+        boxes = [box for own in found.values() for box in own if box.text]
         placed = [box for box in boxes if box.corners]
         return cls(
-            images=sum(bool(image.unplaced) for image in images.all),
-            searched=len(images.found),
-            unmatched=sorted(
-                images.all[number].name for number, own in images.found.items() if not any(box.corners for box in own)
-            ),
+            images=len({_key(image) for image in images.all if image.unplaced}),
+            searched=len(found),
+            unmatched=sorted(name for (name, _), own in found.items() if not any(box.corners for box in own)),
             texts=len(boxes),
             texts_found=len(placed),
             characters=sum(len(box.text or "") for box in boxes),
@@ -253,6 +258,8 @@ class Summary(Record):
     acceptance: list[Acceptance] = []
     suggested_pattern: str | None = None
     next_steps: list[str] = []
+    # It made too few steps, or collapsed. The first warning says which.
+    is_undertrained: bool = False
     whole: WholeScores | None = None
     unlabelled: UnlabelledUse | None = None
     found_boxes: FoundBoxesUse | None = None

@@ -12,6 +12,8 @@ from glyphsmith.media.loading import Canvas, Pixels
 Weights = NDArray[np.float64]
 
 PLAIN_GREY = np.array([0.299, 0.587, 0.114])
+# A mix that is fitted to a stamp or a highlighter would cancel faint ink beside it, unless each channel keeps a part.
+LEAST_WEIGHTS = PLAIN_GREY / 2
 # Columns and rows. It is coarse, since images store colour at a lower resolution than brightness.
 SAMPLE = (32, 16)
 _IDENTITY, _ONES = np.eye(3), np.ones(3, np.float32)
@@ -27,12 +29,12 @@ MIXES = np.array([mix for mix in product(range(-6, 7), repeat=3) if sum(map(abs,
 MIX_MERITS = np.where(MIXES.min(axis=1) < 0, 0.4, 1)
 
 
-def clearest_grey(image: Pixels) -> Pixels:
+def clearest_grey(image: Pixels, keep_marks: bool = False) -> Pixels:
     """RGB (height, width, 3) to (height, width). An image without colour stays as it is."""
-    return clearest_greys([image])[0]
+    return clearest_greys([image], keep_marks)[0]
 
 
-def clearest_greys(images: Sequence[Pixels]) -> list[Pixels]:
+def clearest_greys(images: Sequence[Pixels], keep_marks: bool = False) -> list[Pixels]:
     """Each is judged alone. Small ones take a third of the time if they come together."""
     steps = _steps([cv2.resize(image, SAMPLE) for image in images]).astype(np.float32).reshape(len(images), -1, 3)
     spreads = steps.swapaxes(1, 2) @ steps
@@ -40,6 +42,9 @@ def clearest_greys(images: Sequence[Pixels]) -> list[Pixels]:
     one_round = spreads + _IDENTITY
     two_rounds = one_round @ one_round
     weights = two_rounds @ two_rounds @ PLAIN_GREY
+    if keep_marks:
+        weights = weights.clip(min=0)
+        weights = np.maximum(weights / weights.sum(axis=1, keepdims=True), LEAST_WEIGHTS)
     weights /= np.abs(weights).sum(axis=1, keepdims=True)
     if (doubtful := np.flatnonzero(_have_other_colours(steps, spreads, weights))).size:
         weights[doubtful] = _keeping_every_colour([images[place] for place in doubtful.tolist()], weights[doubtful])

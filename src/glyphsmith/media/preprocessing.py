@@ -65,6 +65,8 @@ class Preprocessing(BaseModel):
     gaussian_blur: KernelSize = 0
     turn: Turn = 0
     straighten: bool = False
+    # Far marks survive straightening, and faint ones the clearest grey. Earlier models were trained without this.
+    keep_marks: bool = False
 
     @model_validator(mode="after")
     def _widths_are_ordered(self) -> Self:
@@ -100,7 +102,7 @@ class Preprocessing(BaseModel):
         if self.straighten:
             parts.append("straightened")
         described = {"colour", "clearest_grey", "straighten", "height", "width", "stretch", "min_width", "max_width"}
-        steps = self.model_dump(exclude=described, exclude_defaults=True)
+        steps = self.model_dump(exclude={*described, "keep_marks"}, exclude_defaults=True)
         return ", ".join(parts + [f"{name.replace('_', ' ')} {value}" for name, value in steps.items()])
 
     def objection(self, image_width: int) -> str | None:
@@ -120,7 +122,7 @@ class Preprocessing(BaseModel):
         if cause := self.objection(image.shape[1]):
             raise ImageError(cause)
         if self.straighten:
-            band = straightening.straightened(self.line_to_straighten(image))
+            band = straightening.straightened(self.line_to_straighten(image), self.keep_marks)
             return _resized(band, self.width_for(band.shape[1] / band.shape[0]), self.height)
         width = self.width_for(image.shape[1] / image.shape[0]) // self.views
         if self.views == 1:
@@ -147,7 +149,7 @@ class Preprocessing(BaseModel):
             return view
         if self.colour == "rgb":
             return cv2.cvtColor(view, cv2.COLOR_GRAY2RGB)
-        return clearest_grey(view) if self.clearest_grey else cv2.cvtColor(view, cv2.COLOR_RGB2GRAY)
+        return clearest_grey(view, self.keep_marks) if self.clearest_grey else cv2.cvtColor(view, cv2.COLOR_RGB2GRAY)
 
     def _centre(self, view: Pixels) -> Pixels:
         height, width, _ = view.shape

@@ -10,6 +10,7 @@ from typing import Self
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from glyphsmith.media.loading import Canvas, Pixels
 
@@ -28,6 +29,10 @@ FLATTEST = 1.5
 SLANT_FACTOR, MOST_SLANT = 1.3, 1.0
 # Gives an empty stretch a middle.
 LEAST_INK = 0.01
+# A mark's sides are at least this share as strong as those of the line's strokes.
+MARK = 0.5
+# What belongs to a mark, or is joined to it, lies within this many columns for each of the line's rows.
+MARK_ROOM = 0.125
 
 
 @cache
@@ -43,6 +48,7 @@ class Course:
     middles: Canvas
     band: int
     slant: float
+    is_stroke: NDArray[np.bool_]
 
     @classmethod
     def of(cls, line: Pixels) -> Self:
@@ -61,7 +67,8 @@ class Course:
         band = np.clip(round(BAND_FOR_SPREAD * spread), len(line) // DETAIL, len(line))
         stems = across * (np.abs(down) < FLATTEST * sides)
         slant = SLANT_FACTOR * float((stems * down).sum() / ((stems * across).sum() + 1))
-        return cls(middles, int(band), float(np.clip(slant, -MOST_SLANT, MOST_SLANT)))
+        is_stroke = sides > MARK * float(np.vdot(ink, sides) / ink.sum())
+        return cls(middles, int(band), float(np.clip(slant, -MOST_SLANT, MOST_SLANT)), is_stroke)
 
 
 def _middles(ink: Canvas, rows: Canvas) -> Canvas:
@@ -70,7 +77,29 @@ def _middles(ink: Canvas, rows: Canvas) -> Canvas:
     return np.asarray(moments / weights, np.float32)
 
 
-def straightened(line: Pixels) -> Pixels:
+def _with_marks_in_band(line: Pixels, course: Course, paper: list[int]) -> Pixels:
+    """A mark that the band would miss, such as a high accent or a low dot, is moved to just inside its edge.
+
+    What runs out of the image is another line's, and what runs into the band is only the tip of a letter.
+    """
+    rows, half = np.arange(len(line), dtype=np.float32)[:, None], course.band / 2
+    room = np.ones((1, 2 * round(MARK_ROOM * len(line)) + 1), np.uint8)
+    for sign, edge in ((-1, 0), (1, -1)):
+        beyond = sign * (rows - course.middles) - half
+        is_joined = course.is_stroke[edge] | (course.is_stroke & (np.abs(beyond + 1) < 1)).any(axis=0)
+        is_free = cv2.dilate(is_joined[None].astype(np.uint8), room) == 0
+        reach = np.ceil((beyond * (course.is_stroke & is_free)).max(axis=0, keepdims=True))
+        shifts = cv2.dilate(reach, room)[0].astype(np.intp)
+        if (columns := np.flatnonzero(shifts > 0)).size:
+            line, sources = line.copy(), (rows.astype(np.intp) + sign * shifts[columns]).clip(0, len(line) - 1)
+            is_moved = beyond[sources, columns] > 0
+            there, here = line[sources, columns], line[:, columns]
+            stands_out = np.abs(there - np.array(paper)).sum(axis=2) > np.abs(here - np.array(paper)).sum(axis=2)
+            line[:, columns] = np.where((is_moved & stands_out)[:, :, None], there, here)
+    return line
+
+
+def straightened(line: Pixels, keep_marks: bool = False) -> Pixels:
     """Only as high as its band."""
     course, (_, width, channels) = Course.of(line), line.shape
     offsets = np.arange(course.band, dtype=np.float32)[:, None] - np.float32((course.band - 1) / 2)
@@ -80,5 +109,7 @@ def straightened(line: Pixels) -> Pixels:
     y = np.pad(course.middles, margin, mode="edge") + offsets
     sample = np.sort(line[::4, ::4].reshape(-1, channels), axis=0)
     paper = sample[len(sample) // 2].tolist()
+    if keep_marks:
+        line = _with_marks_in_band(line, course, paper)
     band = cv2.remap(line, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_CONSTANT, borderValue=paper)
     return np.asarray(band, np.uint8).reshape(course.band, -1, channels)

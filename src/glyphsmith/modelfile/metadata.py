@@ -16,7 +16,7 @@ MODEL_FILE = "model.onnx"
 SPEC_KEY = "glyphsmith"
 # A reader of version 1 refuses any field that it does not know, so later fields have keys of their own.
 _LATER_KEYS = {field: f"{SPEC_KEY}.{field}" for field in ("shapes", "text_rows", "locator")}
-_MOST_WIDENING = f"{SPEC_KEY}.most_widening"
+_LATER_STEPS = {field: f"{SPEC_KEY}.{field}" for field in ("most_widening", "keep_marks")}
 # The locator's graph is an ONNX file of its own, in base64. Programs that know nothing of it still read crops.
 _LOCATOR_GRAPH = f"{SPEC_KEY}.locator_graph"
 # What files that lack those keys imply by their architecture.
@@ -30,10 +30,11 @@ STANDALONE_MARK = "glyphsmith standalone"
 def to_metadata(spec: ModelSpec) -> dict[str, str]:
     left_out: dict[str, Any] = dict.fromkeys(_LATER_KEYS, True)
     unused = {step for step in ("turn", "straighten") if not getattr(spec.preprocessing, step)}
-    left_out["preprocessing"] = {"most_widening", *unused}
+    left_out["preprocessing"] = {*_LATER_STEPS, *unused}
     metadata = {SPEC_KEY: spec.model_dump_json(exclude=left_out)}
-    if spec.preprocessing.most_widening:
-        metadata[_MOST_WIDENING] = json.dumps(spec.preprocessing.most_widening)
+    for field, key in _LATER_STEPS.items():
+        if value := getattr(spec.preprocessing, field):
+            metadata[key] = json.dumps(value)
     later = spec.model_dump(include=_LATER_KEYS.keys() - {"locator"}, exclude_defaults=True)
     later |= spec.model_dump(include=set(_IMPLIED_FIELDS.get(spec.architecture.name, ())))
     for field, value in later.items():
@@ -55,8 +56,9 @@ def from_metadata(metadata: Mapping[str, str], path: Path) -> ModelSpec:
         check_format_version(fields["format_version"], FORMAT_VERSION, path)
         fields |= _IMPLIED_FIELDS.get(fields["architecture"]["name"], {})
         fields |= {field: json.loads(metadata[key]) for field, key in _LATER_KEYS.items() if key in metadata}
-        if _MOST_WIDENING in metadata:
-            fields["preprocessing"]["most_widening"] = json.loads(metadata[_MOST_WIDENING])
+        fields["preprocessing"] |= {
+            field: json.loads(metadata[key]) for field, key in _LATER_STEPS.items() if key in metadata
+        }
         if "locator" in fields:
             check_format_version(fields["locator"]["format_version"], locator.FORMAT_VERSION, path)
         return ModelSpec.model_validate(fields)
@@ -82,7 +84,7 @@ def with_spec(content: bytes, spec: ModelSpec, locator_graph: bytes | None = Non
     import onnx
 
     model = onnx.load_model_from_string(content)
-    ours = (SPEC_KEY, _MOST_WIDENING, *_LATER_KEYS.values())
+    ours = (SPEC_KEY, *_LATER_STEPS.values(), *_LATER_KEYS.values())
     others = {entry.key: entry.value for entry in model.metadata_props if entry.key not in ours}
     if locator_graph:
         others[_LOCATOR_GRAPH] = base64.b64encode(locator_graph).decode()

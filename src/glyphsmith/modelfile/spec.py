@@ -12,7 +12,7 @@ from glyphsmith.text.alphabet import NO_CLASS
 from glyphsmith.text.direction import Direction
 from glyphsmith.text.metrics import Protocol
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 OutputKind = Literal["ctc", "class", "steps"]
 Span = tuple[float, float]
@@ -92,7 +92,9 @@ class ModelSpec(BaseModel):
     @model_validator(mode="after")
     def _has_version_for_its_keys(self) -> Self:
         """A model takes the lowest version that can say what it needs, so that earlier releases go on reading it."""
-        if self.preprocessing.straighten:
+        if self.direction == "mixed":
+            object.__setattr__(self, "format_version", 4)
+        elif self.preprocessing.straighten:
             object.__setattr__(self, "format_version", 3)
         elif self.preprocessing.turn or self.direction == "visual":
             object.__setattr__(self, "format_version", 2)

@@ -35,7 +35,7 @@ class Crop:
 
     def with_hints(self, reading: Reading, spec: ModelSpec) -> Reading:
         """An image that is unlike the training crops also loses confidence."""
-        hints = self.notes
+        hints = [reading.hint, *self.notes] if reading.hint else self.notes
         if doubt := self.original.hint(spec.shapes, spec.count_symbols(reading.text)):
             others = tuple(replace(other, confidence=DOUBT * other.confidence) for other in reading.alternatives)
             reading = replace(reading, confidence=DOUBT * reading.confidence, alternatives=others)
@@ -63,7 +63,7 @@ def load_crop(image: ImageSource, spec: ModelSpec, box: Box | None) -> Crop | Co
 
 def finished(crops: Sequence[Crop | ColourCrop], spec: ModelSpec) -> list[Crop]:
     waiting, shape = [crop.pixels for crop in crops if isinstance(crop, ColourCrop)], spec.preprocessing
-    greys = iter(clearest_greys(waiting) if waiting else ())
+    greys = iter(clearest_greys(waiting, shape.keep_marks) if waiting else ())
 
     def finish(crop: ColourCrop) -> Crop:
         return Crop(shape.apply(next(greys)[:, :, None]), ImageShape.of(crop.pixels, spec.shapes, shape), crop.notes)

@@ -25,22 +25,22 @@ _FEW_EPOCHS = 10
 _SPOILT_ACCURACY = 0.5
 
 
-def about_validation(samples: int, also_trained_on: int) -> list[str]:
+def about_validation(samples: int, also_trained_on: int, noun: str) -> list[str]:
     notes = []
     if samples < _TINY_VALIDATION:
         notes.append(
-            f"The validation set ({count(samples, 'sample')}) is too small to trust, and its figure is optimistic. "
-            "Label more crops, and score the model on crops that it has not seen with `glyphsmith eval`."
+            f"The validation set ({count(samples, noun)}) is too small to trust, and its figure is optimistic. "
+            f"Label more {noun}s, and score the model on {noun}s that it has not seen with `glyphsmith eval`."
         )
     elif samples < _SMALL_VALIDATION:
         notes.append(
-            f"The validation set is small ({samples} samples) and also chose the best model, so its figure is "
-            "optimistic. For a fair one, run `glyphsmith eval` on crops that the run has not seen."
+            f"The validation set is small ({samples} {noun}s) and also chose the best model, so its figure is "
+            f"optimistic. For a fair one, run `glyphsmith eval` on {noun}s that the run has not seen."
         )
     if also_trained_on:
         notes.append(
             f"{also_trained_on:,} of the {count(samples, 'validation image')} were also trained on, "
-            "so the figure shows what the model remembers more than how it reads new crops."
+            f"so the figure shows what the model remembers more than how it reads new {noun}s."
         )
     return notes
 

@@ -42,7 +42,7 @@ def in_logical_order(symbols: Value, alphabet: Sequence[str], direction: Directi
     )
     in_number |= has_class("ET") & is_european & (has_class("EN", at=left_other) | has_class("EN", at=right_other))
 
-    if direction == "rtl":
+    if direction != "ltr":
         _, next_sign = nearest(has_class("L", *_RIGHT_TO_LEFT) | in_number)
         in_phrase = has_class("L", at=left_letter) & (has_class("L", at=next_sign) | in_number[next_sign])
         turned, turned_back = places < last, in_number | in_phrase

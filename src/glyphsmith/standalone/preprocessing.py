@@ -20,7 +20,7 @@ def network_input(image: Value, shape: Preprocessing) -> Value:
     each = image.size(1) / shape.views
     views = [_filtered(image[:, each * number : each * (number + 1)], shape) for number in range(shape.views)]
     if shape.straighten:
-        image = views[0] = straightened(views[0], shape.height, shape.channels)
+        image = views[0] = straightened(views[0], shape.height, shape.channels, shape.keep_marks)
     size = _width_for(image, shape) / shape.views, constant(shape.height, INT)
     return join(*(linear(shrunk(view, *size), *size) for view in views), axis=1).to(BYTE)[None]
 
@@ -44,7 +44,7 @@ def _filtered(image: Value, shape: Preprocessing) -> Value:
             image = image.take(count_to(kept) + (image.size(axis) - kept) / 2, axis)
     image = image.to(FLOAT)
     if shape.colour == "grey":
-        weights = _clearest_weights(image) if shape.clearest_grey else constant(contrast.PLAIN_GREY)
+        weights = _clearest_weights(image, shape.keep_marks) if shape.clearest_grey else constant(contrast.PLAIN_GREY)
         grey = image.reshape(-1, 3) @ weights.column() - 255 * op("Min", weights, 0).sum()
         image = op("Round", grey).clip(0, 255).reshape(image.size(0), image.size(1), 1)
     if shape.threshold:
@@ -71,7 +71,7 @@ def _windows(image: Value, side: int, is_mirrored: bool) -> Value:
     return windows.transpose(0, 2, 4, 1, 3).reshape(0, 0, 0, -1)
 
 
-def _clearest_weights(image: Value) -> Value:
+def _clearest_weights(image: Value, keep_marks: bool) -> Value:
     sample = linear(image, *(constant(side, INT) for side in contrast.SAMPLE))
     steps = (sample[:, 1:] - sample[:, :-1]).reshape(-1, 3)
     spread = steps.transpose(1, 0) @ steps
@@ -80,6 +80,9 @@ def _clearest_weights(image: Value) -> Value:
     one_round = (spread + np.eye(3)) / (trace + 1)
     two_rounds = one_round @ one_round
     weights = (two_rounds @ two_rounds * contrast.PLAIN_GREY).sum()
+    if keep_marks:
+        weights = op("Max", weights, 0)
+        weights = op("Max", weights / weights.sum(), contrast.LEAST_WEIGHTS)
     weights = weights / abs(weights).sum()
 
     along, sizes = weights / op("Sqrt", (weights * weights).sum()), (steps * steps).sum()

@@ -6,7 +6,7 @@ forward direction, because applying the algorithm twice is no inverse (`رقم 5
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, combinations, groupby, islice, product
 from typing import Literal
 from unicodedata import bidirectional, category
@@ -14,13 +14,19 @@ from unicodedata import bidirectional, category
 from bidi import get_display
 
 # Under `visual`, labels and readings give the characters from left to right as they stand.
-Direction = Literal["ltr", "rtl", "visual"]
+# Under `mixed`, lines that have right-to-left letters run as under `rtl`, but pages run from left to right.
+Direction = Literal["ltr", "rtl", "visual", "mixed"]
 
 # One letter per bidirectional class, so that regular expressions can find runs. Any other class is ".".
 _CLASS_LETTERS = {"R": "R", "AL": "R", "L": "L", "EN": "9", "AN": "8"}
 # Real lines need a handful of tries. The limit keeps a garbled reading from taking exponential time.
 _MOST_TRIES = 300
 _MOST_BRACKET_TRIES = 14
+_MOST_TRIES_FOR_ANOTHER = 40
+# Fewer right-to-left labels than this share are strays.
+_LEAST_FOR_MIXED = 0.01
+# Between letters of the line's own direction, whatever has something of the other.
+_RTL_STRETCHES, _LTR_STRETCHES = "[^R]*[L89][^R]*", "[^L]*[R89][^L]*"
 _CONTEXTS = ("", "\N{ARABIC LETTER ALEF} ")
 
 
@@ -33,6 +39,20 @@ def direction_of(labels: Iterable[str]) -> Direction:
     beyond_ascii = (label for label in labels if not label.isascii())
     starts = [classes.lstrip(".89")[0] for classes in map(_classes, beyond_ascii) if "R" in classes]
     return "rtl" if starts and 2 * starts.count("R") >= len(starts) else "ltr"
+
+
+def direction_for_model(labels: Sequence[str]) -> Direction:
+    """Right to left only if most labels with letters begin so, since that orders a page's columns too."""
+    if direction_of(labels) == "ltr":
+        return "ltr"
+    starts = "".join(_classes(label).lstrip(".89")[:1] for label in labels)
+    share = starts.count("R") / len(starts)
+    return "rtl" if share >= 0.5 else "mixed" if share >= _LEAST_FOR_MIXED else "ltr"
+
+
+def of_lines(direction: Direction) -> Direction:
+    """The direction of a line that has right-to-left letters."""
+    return "rtl" if direction == "mixed" else direction
 
 
 def has_lone_rtl_letters(label: str) -> bool:
@@ -52,16 +72,42 @@ def to_logical(visual: str, direction: Direction) -> str:
     """A line that looks like `visual`. Where several do, the same one is always chosen."""
     if direction == "visual" or visual.isascii() or "R" not in _classes(visual):
         return visual
-    return _undo_rtl(visual) if direction == "rtl" else _undo_ltr(visual)
+    return _undo_ltr(visual) if direction == "ltr" else _undo_rtl(visual)
+
+
+def is_order_open(visual: str, direction: Direction) -> bool:
+    """Whether several lines look like `visual`, or the search finds none that does."""
+    if direction == "visual" or visual.isascii() or "R" not in _classes(visual):
+        return False
+    logical = to_logical(visual, direction)
+    if _is_tangled(visual, direction) or _display(logical, direction) != visual:
+        return True
+    seen = visual if direction == "ltr" else visual[::-1]
+    stretches, candidates = (
+        (_LTR_STRETCHES, _ltr_candidates) if direction == "ltr" else (_RTL_STRETCHES, _rtl_candidates)
+    )
+    trials = (
+        logical[: match.start()] + piece + logical[match.end() :]
+        for match in re.finditer(stretches, _classes(seen))
+        for piece in islice(candidates(seen[match.start() : match.end()]), _MOST_TRIES_FOR_ANOTHER)
+    )
+    return any(trial != logical and _display(trial, direction) == visual for trial in trials)
+
+
+def _is_tangled(visual: str, direction: Direction) -> bool:
+    """Among Latin letters, brackets and Arabic digits let numbers and phrases change places in too many ways to try."""
+    classes, brackets = _classes(visual), sum(category(char) == "Ps" for char in visual)
+    pieces = brackets + len(re.findall("[89]+", classes))
+    return (direction == "ltr" or "L" in classes) and (brackets > 0 or "8" in classes) and pieces > 1
 
 
 def _display(logical: str, direction: Direction) -> str:
-    return str(get_display(logical, base_dir="R" if direction == "rtl" else "L"))
+    return str(get_display(logical, base_dir="L" if direction == "ltr" else "R"))
 
 
 def _undo_rtl(visual: str) -> str:
     seen = visual[::-1]
-    return _reorder(seen, _classes(seen), "[^R]*[L89][^R]*", _rtl_candidates, lambda line: _display(line, "rtl")[::-1])
+    return _reorder(seen, _classes(seen), _RTL_STRETCHES, _rtl_candidates, lambda line: _display(line, "rtl")[::-1])
 
 
 def _undo_ltr(visual: str) -> str:
@@ -72,7 +118,7 @@ def _undo_ltr(visual: str) -> str:
     lines = []
     for between in chain([(), brackets], islice(some, _MOST_BRACKET_TRIES)):
         parted = "".join("L" if index in between else kind for index, kind in enumerate(classes))
-        lines.append(_reorder(visual, parted, "[^L]*[R89][^L]*", _ltr_candidates, lambda line: _display(line, "ltr")))
+        lines.append(_reorder(visual, parted, _LTR_STRETCHES, _ltr_candidates, lambda line: _display(line, "ltr")))
         if _display(lines[-1], "ltr") == visual:
             return lines[-1]
     return lines[0]

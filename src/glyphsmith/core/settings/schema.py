@@ -115,7 +115,8 @@ class InputSettings(_Group):
 
 class OutputSettings(_Group):
     alphabet: Annotated[values.Characters | None, Role.TEXT_ONLY] = None
-    direction: Literal["ltr", "rtl", "visual"] | None = None
+    untaught: Annotated[str | None, Role.TEXT_ONLY] = None
+    direction: Literal["ltr", "rtl", "visual", "mixed"] | None = None
     text_rows: Annotated[int | None, Role.TEXT_ONLY, Role.CHANGEABLE] = Field(None, ge=1, le=2)
     max_length: Annotated[int | None, Role.STEPS_ONLY] = Field(None, ge=1, le=2000)
     beam_width: Annotated[int | None, Role.TEXT_ONLY] = Field(None, ge=1, le=100)

@@ -108,7 +108,7 @@ def _refuse_unfit(spec: ModelSpec) -> None:
     shape = spec.preprocessing
     causes = {
         "does not read by CTC": spec.output != "ctc",
-        "reads right to left": spec.direction == "rtl",
+        "reads right to left": spec.direction in ("rtl", "mixed"),
         "turns its input": shape.turn,
         "has one input width": shape.width is not None,
         "thresholds or blurs its input": shape.threshold or shape.median_blur or shape.gaussian_blur,

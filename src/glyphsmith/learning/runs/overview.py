@@ -17,7 +17,7 @@ from glyphsmith.learning.tasks.recognise.ordering import places_in_batch
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.text.alphabet import NO_CLASS, characters_of
 
-_DIRECTIONS = {"ltr": "", "rtl": ", right to left", "visual": ", in visual order"}
+_DIRECTIONS = {"ltr": "", "rtl": ", right to left", "visual": ", in visual order", "mixed": ", in both directions"}
 
 
 def log_overview(run: Run) -> list[str]:

@@ -43,8 +43,16 @@ class Scoring(ABC):
         """Those that follow from the model file."""
         spec, labels = self.model.spec, [item.sample.label for item in self.data.split.measured]
         pattern = _usable(shared_pattern(labels), spec) if spec.reads_text else None
-        fields = {"after": self.scores(), "acceptance": acceptance(self.predicted), "suggested_pattern": pattern}
+        fields = {"after": self.scores(), "acceptance": acceptance(self._unseen()), "suggested_pattern": pattern}
         return fields | self._own_fields(pattern, epochs)
+
+    def _unseen(self) -> list[Prediction]:
+        """Nothing can be vouched for by images that were trained on."""
+        sides = self.data.split.images or self.data.split
+        trained = {item.digest for item in sides.train}
+        pairs = zip(self.data.split.validation_files, [item.digest for item in sides.valid], strict=True)
+        seen = {name for name, digest in pairs if digest in trained}
+        return [row for row in self.predicted if row.file not in seen]
 
     @abstractmethod
     def _own_fields(self, pattern: str | None, epochs: float) -> dict[str, Any]: ...
@@ -56,6 +64,8 @@ class Scoring(ABC):
         """For a new file with the same run's weights."""
         sets = [result.model_copy(update={"after": self.scores(result.name)}) for result in summary.sets]
         changes = self.summary_fields(summary.epochs) | {"sets": sets, "warnings": _lasting_warnings(summary)}
+        if summary.is_undertrained:
+            changes["next_steps"] = summary.next_steps
         return summary.model_copy(update=changes)
 
 

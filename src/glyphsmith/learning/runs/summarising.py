@@ -6,26 +6,28 @@ from pathlib import Path
 from glyphsmith.core.files import write_whole
 from glyphsmith.core.messages import count, log
 from glyphsmith.core.settings.schema import FROM_NOTHING
-from glyphsmith.evaluation.predictions import Prediction
 from glyphsmith.evaluation.summary import FoundBoxesUse, SetResult, Summary, UnlabelledUse
 from glyphsmith.learning.runs.fitting import Fitted
 from glyphsmith.learning.runs.preparing import Run
 from glyphsmith.learning.runs.publishing import Scoring
+from glyphsmith.learning.runs.verdict import Verdict, verdict_on
 from glyphsmith.report import advice
-from glyphsmith.text.alphabet import trimmed
-from glyphsmith.text.metrics import Scores, score
-
-# A training loss for each character below this means that the training crops are read almost without fault.
-_MEMORISED_LOSS = 0.3
+from glyphsmith.text.metrics import Scores
 
 
 def summarise(run: Run, fitted: Fitted, scoring: Scoring) -> Summary:
     plan, split, state, history = run.plan, run.data.split, fitted.state, fitted.history
     scored = scoring.summary_fields(fitted.epochs)
-    warnings = _warnings(run, fitted, scoring.predicted)
+    causes = advice.borne_out(run.data.causes, scoring.predicted)
+    # Data that no model could learn says nothing about the learning.
+    spoilt = [cause.advice for cause in causes if cause.spoils_all]
+    verdict = Verdict(spoilt) if spoilt else verdict_on(run, fitted, scoring.predicted, scored.get("whole"))
+    if verdict.remedy:
+        # Where no box has a text, the advice is about that, and still holds.
+        scored["next_steps"] = [verdict.remedy, *([] if split.train else scored["next_steps"])]
+    warnings = verdict.warnings + _warnings(run, fitted)
     for warning in warnings:
         log.warning("%s", warning)
-    causes = advice.borne_out(run.data.causes, scoring.predicted)
     return Summary(
         **scored,
         model=run.folder.model,
@@ -37,7 +39,8 @@ def summarise(run: Run, fitted: Fitted, scoring: Scoring) -> Summary:
         best_step=state.best.step,
         epochs=round(fitted.epochs, 2),
         seconds=round(state.seconds, 2),
-        warnings=warnings + fitted.warnings + [cause.advice for cause in causes],
+        warnings=warnings + fitted.warnings + [cause.advice for cause in causes if not cause.spoils_all],
+        is_undertrained=verdict.remedy is not None,
         rollbacks=state.rollbacks,
         problems=[*run.problems, *history.problems],
         validation_files=split.validation_files,
@@ -72,26 +75,16 @@ def _unlabelled_use(run: Run, fitted: Fitted) -> UnlabelledUse | None:
     )
 
 
-def _warnings(run: Run, fitted: Fitted, predicted: list[Prediction]) -> list[str]:
-    state, spec, last_loss = fitted.state, run.plan.spec, fitted.history.points[-1].train_loss
-    warnings = advice.about_validation(len(predicted) or len(run.data.split.validation_files), run.data.split.shared)
-    # Rows that could not be read, and data that no model could learn, say nothing about the learning.
-    read = [row for row in predicted if row.text is not None]
-    if (
-        state.step
-        and read
-        and not spec.locator
-        and not any(cause.spoils_all for cause in advice.borne_out(run.data.causes, predicted))
-    ):
-        warnings += advice.about_learning(
-            [row.label for row in read],
-            [row.text or "" for row in read],
-            score(((trimmed(row.label), trimmed(row.text or "")) for row in read), run.data.protocol),
-            kept_start=state.best.step == 0,
-            memorised=last_loss is not None and last_loss < _MEMORISED_LOSS,
-            stronger_base=run.network.encoder.stronger_base(spec.architecture.options),
-            are_classes=not spec.reads_text,
-        )
+def _warnings(run: Run, fitted: Fitted) -> list[str]:
+    state, split = fitted.state, run.data.split
+    if split.images:
+        warnings = advice.about_validation(len(split.images.valid), split.shared, "image")
+    elif split.by_page:
+        # The lines of one page are alike.
+        pages = {item.sample.page or item.digest for item in split.valid}
+        warnings = advice.about_validation(len(pages), 0, "image")
+    else:
+        warnings = advice.about_validation(len(split.valid) + len(split.lost), split.shared, "crop")
     if run.plan.settings.has_goal and state.ended_by != "goal":
         warnings.append(
             "The run ended before it met its `stop_` settings. To go on, give --resume and a larger budget."

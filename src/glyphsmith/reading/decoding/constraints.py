@@ -78,7 +78,7 @@ def _in_visual_order(automaton: Automaton, pattern: str, allowed: Sequence[str],
     classes = set(map(bidirectional, automaton.characters()))
     if spec.direction == "visual" or classes.isdisjoint({"R", "AL"}):
         return automaton
-    if classes.isdisjoint({"L", "EN", "AN"}) and spec.direction == "rtl":
+    if classes.isdisjoint({"L", "EN", "AN"}) and spec.direction != "ltr":
         return compile_pattern(pattern, allowed, backwards=True)
     raise RefusedError(
         f"The pattern `{pattern}` lets right-to-left letters mix with digits or other text, whose order on the page "

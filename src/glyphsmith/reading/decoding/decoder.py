@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from glyphsmith.core.results import PLAIN, Character, Reading, ReadOptions
 from glyphsmith.media.loading import Pixels
@@ -12,13 +13,15 @@ from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.reading.decoding.constraints import guide_for
 from glyphsmith.reading.decoding.guides import Guide, Ids, LanguageGuide
 from glyphsmith.text.alphabet import Alphabet, normalise
-from glyphsmith.text.direction import to_logical
+from glyphsmith.text.direction import is_order_open, to_logical, to_visual
 
 # Texts with the network's probability for each.
 Found = dict[Ids, float]
 
 # No search can better a text that holds over half of all the probability. A language model seldom betters this.
 _UNBEATABLE, UNBEATABLE_BY_LANGUAGE = 0.5, 0.95
+_EITHER_ORDER = 0.5
+_OPEN_ORDER = "the confidence is at most a half, since this mix of directions looks the same if typed in another order."
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,19 @@ class Decoder(ABC):
         return LanguageGuide(self._alphabet, language, guide) if language else guide
 
     def _text(self, ids: Ids) -> str:
-        return normalise(to_logical(self._alphabet.decode(ids), self._spec.direction))
+        visual = self._alphabet.decode(ids)
+        return normalise(self._as_typed.get(visual) or to_logical(visual, self._spec.direction))
+
+    @cached_property
+    def _as_typed(self) -> dict[str, str]:
+        """A lexicon tells in which order its entries are typed."""
+        entries = (self._spec.constraint and self._spec.constraint.lexicon) or ()
+        return {to_visual(entry, self._spec.direction): entry for entry in entries if not entry.isascii()}
+
+    def _has_open_order(self, ids: Ids, text: str) -> bool:
+        if text.isascii() or not self._spec.reads_text or (visual := self._alphabet.decode(ids)) in self._as_typed:
+            return False
+        return is_order_open(visual, self._spec.direction)
 
     def _log_weight(self, ids: Ids) -> float:
         return self._guide.log_weight(ids) if self._spec.constraint or self._spec.language else 0.0
@@ -66,6 +81,8 @@ class Decoder(ABC):
         reading = Reading(self._text(best), min(confidence, probability) if is_forced else confidence)
         if spec.constraint:
             reading = replace(reading, constraint="forced" if is_forced else "met")
+        if self._has_open_order(best, reading.text):
+            reading = replace(reading, confidence=min(reading.confidence, _EITHER_ORDER), hint=_OPEN_ORDER)
         if options.characters:
             reading = replace(reading, characters=tuple(evidence.spell(best)))
         if options.top > 1:

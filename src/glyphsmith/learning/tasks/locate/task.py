@@ -197,7 +197,8 @@ class WholeTask(Task[Network, WholeBatch]):
     def validate(self, network: Network, step: int) -> Validation:
         """From the images to their texts. The loss is the reader's, on the labelled boxes."""
         assert network.locator
-        images, ours = self._images.valid[:: len(self._images.valid) // _MOST_VALIDATED + 1], []
+        stride = len(self._images.valid) // _MOST_VALIDATED + 1
+        images, ours = self._images.valid[::stride], []
         for image in images[self._team.rank :: self._team.size]:
             try:
                 regions = self._reading.read(image.load(), network.locator, TorchGraph(network)).regions
@@ -207,7 +208,7 @@ class WholeTask(Task[Network, WholeBatch]):
             pairs = [(outcome.label, outcome.text) for outcome in outcomes]
             ours.append((self._split.set_of(image), pairs, asdict(tally)))
         rows = [row for share in self._team.gather(ours) for row in share]
-        rows += [(name, [(problem.label, None)], asdict(lost_text())) for name, problem in self._split.lost]
+        rows += [(name, [(problem.label, None)], asdict(lost_text())) for name, problem in self._split.lost[::stride]]
         scored = self.validator.score_samples(network)
         loss = sum(row.loss for row in scored) / max(1, sum(row.length for row in scored))
         by_set = defaultdict(list)

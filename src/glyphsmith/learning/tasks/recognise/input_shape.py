@@ -20,7 +20,7 @@ from glyphsmith.modelfile.spec import ModelSpec
 # OpenCV warps at most 32,766 columns, and this is the last width bucket below that.
 _WIDEST = 30720
 # The rule for widths is fitted to each run's own labels. The rest is given, or taken over from an earlier run.
-_CHOSEN = Preprocessing.model_fields.keys() - {"stretch", "min_width", "max_width", "most_widening"}
+_CHOSEN = Preprocessing.model_fields.keys() - {"stretch", "min_width", "max_width", "most_widening", "keep_marks"}
 # For each character of a long label, so that a decoder can tell neighbours apart.
 _LEAST_COLUMNS = 8
 _MOST_STRETCH, _LINE_CHARACTERS, _MOST_SQUEEZED = 1.5, 20, 0.75
@@ -43,6 +43,11 @@ def input_for(
     values["clearest_grey"] = traits.clearest_grey and not settings.threshold
     if inherited:
         values |= inherited.model_dump(include=_CHOSEN)
+    is_height_open = not (settings.height or (inherited and (inherited.width or len(traits.heights) == 1)))
+    # The earlier run may have had no need of more rows, or no time for them.
+    least_height = inherited.height if inherited else 0
+    if is_height_open:
+        values["height"] = max(least_height, height_for(train, traits, can_afford_height))
     values |= {key: value for key, value in given(settings).items() if key in _CHOSEN}
     shape = Preprocessing(**values, stretch=1, min_width=1, max_width=DEFAULT_MAX_WIDTH)
     if shape.height % traits.height_step:
@@ -64,14 +69,14 @@ def input_for(
         raise RefusedError("This input has one `width`, so `stretch` and `min_width` have no effect. Leave them unset.")
     if shape.straighten and shape.views > 1:
         raise RefusedError("`straighten` is for one line of text, not for several `views`. Leave it unset.")
-    is_open = settings.straighten is None and not (inherited or settings.recipe or settings.whole)
+    is_open = settings.straighten is None and not (settings.recipe or settings.whole)
     if is_open and not shape.width and shape.views == 1 and are_crooked_lines(train, shape):
         shape = shape.model_copy(update={"straighten": True})
-    if shape.straighten and can_afford_height and not (settings.height or inherited):
+    if shape.straighten and is_height_open:
         # Text that was small in its crop no longer is.
         height = height_for(as_straightened(train, shape)[0], traits, can_afford_height)
-        shape = shape.model_copy(update={"height": height})
-    return shape
+        shape = shape.model_copy(update={"height": max(least_height, height)})
+    return shape.model_copy(update={"keep_marks": shape.straighten or shape.clearest_grey})
 
 
 def _character_aspects(train: Sequence[CheckedSample]) -> Floats:
@@ -127,11 +132,6 @@ def with_fitted_widths(
     train, band = as_straightened(train, spec.preprocessing)
     natural: Floats = np.array([item.aspect * spec.preprocessing.height for item in train])
     needed: Floats = np.array([columns_needed(spec, item.sample.label) for item in train], dtype=float)
-    stretch, min_width = settings.stretch, settings.min_width
-    if inherited and all(
-        inherited.width_for(item.aspect) >= columns for item, columns in zip(train, needed, strict=True)
-    ):
-        stretch, min_width = stretch or inherited.stretch, min_width or inherited.min_width
     # Where even the fullest crops have unusually wide characters, squeezing them is faster and reads no worse.
     traits = ENCODERS[spec.architecture.name].traits
     # A box is often drawn loosely, round a whole plate, and its narrow characters then gain from more columns.
@@ -152,6 +152,10 @@ def with_fitted_widths(
         own_columns = np.quantile([item.height for item in train], 0.95) / spec.preprocessing.height
         preferred = float(np.clip(own_columns, _MOST_SQUEEZED * preferred, preferred))
     preferred = float(np.clip(preferred, least, most))
-    stretch, min_width = fit_widths(natural, needed, preferred, stretch, min_width)
+    shape = spec.preprocessing
+    if inherited and (inherited.height, inherited.straighten) == (shape.height, shape.straighten):
+        # The network is used to this. The least width only served the earlier run's own labels.
+        preferred = inherited.stretch
+    stretch, min_width = fit_widths(natural, needed, preferred, settings.stretch, settings.min_width)
     max_width = min(_WIDEST, max(DEFAULT_MAX_WIDTH, 2 * longest))
     return spec.preprocessing.model_copy(update={"stretch": stretch, "min_width": min_width, "max_width": max_width})

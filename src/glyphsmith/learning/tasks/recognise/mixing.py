@@ -16,6 +16,7 @@ from glyphsmith.synth.fonts import UndrawableError
 from glyphsmith.synth.renderer import Renderer, SynthOptions, drawable, make_renderer
 from glyphsmith.synth.texts import Lookalikes
 from glyphsmith.text.alphabet import characters_of
+from glyphsmith.text.direction import of_lines, to_logical, to_visual
 
 _USUAL_SHARE = 0.3
 # Enough to meet every character that is not very rare.
@@ -48,9 +49,14 @@ class Mix:
         if not fitting:
             return None
         text = min(fitting, key=lambda text: abs(len(text) - len(label)))
-        shape = spec.preprocessing
+        shape, typed, direction = spec.preprocessing, text, of_lines(spec.direction)
+        if direction == "visual":
+            # A font draws what is typed, and these labels say how it looks.
+            typed, direction = to_logical(text, "ltr"), "ltr"
+            if to_visual(typed, direction) != text:
+                return None
         renderer = replace(
-            self._renderer, texts=lambda _: text, height=shape.height, colour=shape.colour, direction=spec.direction
+            self._renderer, texts=lambda _: typed, height=shape.height, colour=shape.colour, direction=direction
         )
         try:
             pixels = renderer.render(number).pixels

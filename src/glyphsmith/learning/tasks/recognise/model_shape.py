@@ -15,7 +15,7 @@ from glyphsmith.learning.tasks.recognise.repetition import dropout_at
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.modelfile.spec import Architecture, ModelSpec, OutputKind
 from glyphsmith.text.alphabet import NO_CLASS, characters_of
-from glyphsmith.text.direction import Direction, direction_of
+from glyphsmith.text.direction import Direction, direction_for_model
 
 # Settings that have no meaning for a kind of output.
 _FOREIGN: dict[OutputKind, list[str]] = {
@@ -67,7 +67,7 @@ def derive_spec(
 
 def _direction(labels: Sequence[str], earlier: ModelSpec | None) -> Direction:
     """Labels cannot show that they are in visual order, so that is taken over from an earlier run."""
-    return "visual" if earlier and earlier.direction == "visual" else direction_of(labels)
+    return "visual" if earlier and earlier.direction == "visual" else direction_for_model(labels)
 
 
 def _refuse_foreign(settings: Settings, name: str, output: OutputKind) -> None:

@@ -32,7 +32,7 @@ from glyphsmith.learning.tasks.recognise.repetition import (
 from glyphsmith.modelfile.spec import Constraint, ModelSpec
 from glyphsmith.reading.decoding import decoder_for
 from glyphsmith.reading.decoding.constraints import constraint_from
-from glyphsmith.text.unseen import likely_unseen
+from glyphsmith.text.unseen import likely_unseen, rest_of_script
 
 CACHE_BYTES = 1 << 30
 _SHORT_RUN_SECONDS = 120
@@ -40,7 +40,10 @@ _SHORT_RUN_SECONDS = 120
 _SECONDS_FOR_HEIGHT = 1 / 40
 # So short a run takes half batches, leaves the first layers alone, and hurries to learn new characters.
 _HURRIED_SECONDS, _HURRIED_FROZEN_STAGES, _HURRIED_OUTPUT_FACTOR = 30, 2, 10.0
-_ONE_SIDED = re.compile(r"^.{0,2}$|^[\W\d_]+$|left|right|east|west|clockwise|mirror|arrow", re.I)
+_SIDES = re.compile(
+    r"(top|bottom|up|down|upper|lower|north|south|turn|keep)?(left|right|east|west)(ern|wards?|bound|most|hand|turn)?"
+    r"|(anti|counter)?clockwise|mirror(ed)?|(left|right|up|down)?arrows?"
+)
 _BLANK_SHARE, _MOST_BLANK_SHARE = 0.02, 0.1
 # In labelled crops, for how often a run will meet the same ones.
 _WORTH_OF_UNLABELLED, _MOST_UNLABELLED_FOR_EACH = 0.2, 30
@@ -89,6 +92,11 @@ def derive_plan(
     extra = list(mix.characters) if mix else []
     if base and has_few_labels and not settings.charset:
         extra += likely_unseen(labels, base.network.spec.alphabet)
+    untaught = settings.untaught or ""
+    if base and can_read and base.network.spec.output == "ctc" and not (settings.charset or settings.alphabet):
+        rest = rest_of_script(labels, base.network.spec.alphabet) if settings.untaught is None else untaught
+        untaught = "".join(char for char in rest if char not in extra)
+        extra += untaught
     can_afford_height = seconds_per_character >= _SECONDS_FOR_HEIGHT
     spec = spec or derive_spec(settings, split, base, extra, repetition, can_afford_height, has_few_labels)
     spec = spec.model_copy(update={"shapes": spec.shapes or shapes_of(split, spec)})
@@ -97,7 +105,7 @@ def derive_plan(
     if not mix and settings.synth_share is None and has_few_labels:
         mix = unasked_mix(settings, labels)
     if mix:
-        mix.cover(labels, spec.alphabet)
+        mix.cover(labels, [char for char in spec.alphabet if char not in untaught])
 
     traits = ENCODERS[spec.architecture.name].traits
     is_new_script = base is not None and can_read and base.is_general and _share_known(labels, base) < 0.5
@@ -126,7 +134,7 @@ def derive_plan(
         "guide_steps": 0 if can_read else traits.head.guide_steps,
         "augment": augment,
         # A mirrored letter, digit or arrow is another one. Photographs of things bear mirroring.
-        "flip": settings.augmentation == "photo" and not any(map(_ONE_SIDED.search, spec.alphabet)),
+        "flip": settings.augmentation == "photo" and not any(map(_is_one_sided, spec.alphabet)),
         "blank_share": _blank_share(spec, labels),
         # Early layers already see strokes well. A short run does better to spend their share on more steps.
         "frozen_stages": frozen_stages if base and growth < 2 else 0,
@@ -137,8 +145,15 @@ def derive_plan(
     }
     resolved = {key: asked.get(key, derived.get(key, getattr(settings, key))) for key in keys_with(Role.DERIVED)}
     resolved |= _settings_of(spec) | {"synth_share": mix.share if mix else 0.0, "valid_names": split.names}
+    resolved |= {"untaught": untaught or None}
     resolved |= {"batch_size": batch_size, "time": budget.seconds, "device": device.name, "precision": device.precision}
     return Plan(settings.model_copy(update=resolved), spec, device, mix, constraint)
+
+
+def _is_one_sided(name: str) -> bool:
+    """A character, a number, or a name with a word for a side, as in "turn_left" or "TurnLeft"."""
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return len(name) <= 2 or not words or any(map(_SIDES.fullmatch, words))
 
 
 def _refuse_unworkable(settings: Settings, spec: ModelSpec, mix: Mix | None, constraint: Constraint | None) -> None:

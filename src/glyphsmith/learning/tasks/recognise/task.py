@@ -1,11 +1,12 @@
 """Learning to read crops, as a task for the training loop."""
 
 import math
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import astuple
 from functools import partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.data.loading import Batch
@@ -20,6 +21,8 @@ from glyphsmith.learning.tasks.recognise.batches import Batches, Crops
 from glyphsmith.learning.tasks.recognise.plan import Plan
 from glyphsmith.learning.tasks.recognise.self_training import CropTeacher, Rounds
 from glyphsmith.learning.tasks.recognise.validation import Validator
+
+_LEFT_OUT = -1e4
 
 
 def starting_network(plan: Plan, base: Base | None) -> tuple[Network, Transfer | None]:
@@ -61,6 +64,8 @@ class RecogniseTask(Task[Network, Batch]):
         self._batches.problems.update(dict.fromkeys(self.problems))
         self.steps_per_epoch, self.loss_divisor = self._batches.steps_per_epoch, settings.batch_size
         self._piece_size = math.ceil(settings.batch_size / team.size / settings.accumulate)
+        taught = plan.mix.characters if plan.mix else ()
+        self._untaught = set(settings.untaught or "").difference(taught, *(item.sample.label for item in split.train))
         if self._teacher and self._teacher.rounds.labels:
             self._take(self._teacher.rounds)
 
@@ -76,8 +81,20 @@ class RecogniseTask(Task[Network, Batch]):
         ]
 
     def loss(self, batch: Batch, guidance: float) -> Tensor:
-        losses: Tensor = self.network(torch.from_numpy(batch.crops).to(self._device.name), batch.labels, guidance)
+        with self._sparing(self._untaught.difference(*batch.labels)):
+            losses: Tensor = self.network(torch.from_numpy(batch.crops).to(self._device.name), batch.labels, guidance)
         return losses.sum()
+
+    def _sparing(self, characters: set[str]) -> AbstractContextManager[object]:
+        """A character that is only ever a wrong answer is soon unlearned, so these are left out of the choice."""
+        if not characters:
+            return nullcontext()
+        offsets = torch.tensor([_LEFT_OUT * (symbol in characters) for symbol in self.network.head.symbols])
+
+        def lower(layer: nn.Module, inputs: object, logits: Tensor) -> Tensor:
+            return logits + offsets.to(logits.device)
+
+        return self.network.output_layer().register_forward_hook(lower)
 
     def count_targets(self, batch: Batch) -> int:
         return sum(map(self.network.head.length, batch.labels))
