@@ -144,6 +144,14 @@ def test_hidden_text_is_not_read_and_gives_way_to_the_new(how, service, searchab
     assert words_of(searchable(content)) == SCANNED.split()
 
 
+def test_a_watermark_does_not_make_the_hidden_text_under_it_seem_shown(service, searchable):
+    words = "".join(f"({word} ) Tj " for word in MISREAD[1:-4].split())
+    mark = "0.8 g BT /F 30 Tf 0.95 0.3 -0.3 0.95 20 30 Tm (DRAFT) Tj ET"
+    content = saved(scan(before=f"BT {ON_THE_LINE} {words} ET", after=mark))
+    assert service(content).json()["text"] == f"{SCANNED}\nDRAFT"
+    assert words_of(searchable(content)) == [*SCANNED.split(), "DRAFT"]
+
+
 def test_hidden_text_stays_where_nothing_is_found_and_on_other_pages(searchable):
     pdf = in_a_form(scan(after="/Old Do"), f"BT 3 Tr {ON_THE_LINE} {MISREAD} 0 -40 Td (Faint note) Tj ET")
     pdf.pages.append(pdf.pages[0])
@@ -198,6 +206,19 @@ def test_a_filled_field_is_read_and_stays_a_field_without_a_hidden_copy(has_look
         assert written.pages[0].Annots[0].V == TYPED
     pdf.pages[0].Annots[0].F = 32
     assert service(saved(pdf)).json()["text"] == SCANNED
+
+
+def test_a_page_with_a_field_keeps_what_it_inherits_and_its_layers_stay_off(service):
+    inheriting = with_field(scan(), FT=Name.Tx, V="Berth 7")
+    for key in ("/MediaBox", "/Resources"):
+        inheriting.Root.Pages[key] = inheriting.pages[0].obj[key]
+        del inheriting.pages[0].obj[key]
+    layered = with_field(scan(after="/OC /Off BDC BT /F 7 Tf 7 9 Td (Off) Tj ET EMC"), FT=Name.Tx, V="Berth 7")
+    layer = layered.make_indirect(Dictionary(Type=Name.OCG, Name="Off"))
+    layered.pages[0].Resources.Properties = Dictionary(Off=layer)
+    layered.Root.OCProperties = Dictionary(OCGs=[layer], D=Dictionary(OFF=[layer]))
+    for pdf in (inheriting, layered):
+        assert service(saved(pdf)).json()["text"] == f"{SCANNED}\nBerth 7"
 
 
 def test_a_signature_is_never_broken(cli, tmp_path):

@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -78,22 +78,35 @@ class PdfPages:
     @contextmanager
     def _page(self, number: int) -> Iterator[tuple[Any, int]]:
         """With its fields and notes made part of it, and the number of text objects that it had without them."""
-        with _LOCK:
+        with _LOCK, ExitStack() as opened:
             if not self._pages_left:
                 self._document, used = self._opened(), self._document
                 self._pages_left = _PAGES_FOR_AN_OPENING
                 used.close()
             self._pages_left -= 1
             try:
-                page = self._document[number - 1]
+                page = opened.enter_context(closing(self._document[number - 1]))
                 count = len(list(page.get_objects([raw.FPDF_PAGEOBJ_TEXT])))
-                if _flatten(page):
-                    page.close()
-                    page, self._pages_left = self._document[number - 1], 0
-                with closing(page):
-                    yield page, count
+                yield self._flattened(page, number - 1, opened) if _may_have_typed_text(page) else page, count
             except (pypdfium2.PdfiumError, ValueError, ZeroDivisionError) as error:
                 raise ImageError(f"the page is damaged ({error}). Replace the file with a whole copy.") from error
+
+    def _flattened(self, page: Any, index: int, opened: ExitStack) -> Any:
+        """In memory only, so the file is opened anew for the next page."""
+        self._pages_left, before = 0, _contents_of(page)
+        copy = opened.enter_context(closing(pypdfium2.PdfDocument.new()))
+        copy.import_pages(self._document, [index])
+        # Flattening drops what a page inherits. A copy has that as its own, but shows the layers that are turned off.
+        for document, at in ((self._document, index), (copy, 0)):
+            with closing(document[at]) as plain:
+                box = plain.get_bbox()
+                plain.set_mediabox(*box)
+                plain.set_cropbox(*box)
+                raw.FPDFPage_Flatten(plain, raw.FLAT_NORMALDISPLAY)
+            page = opened.enter_context(closing(document[at]))
+            if _contents_of(page)[: len(before)] == before:
+                break
+        return page
 
     def _opened(self) -> Any:
         try:
@@ -113,8 +126,12 @@ class PdfPages:
             raise ImageError(f"the file cannot be opened ({error}). Check its name and permissions.") from error
 
 
-def _flatten(page: Any) -> bool:
-    """In memory only, and only if some annotation may hold text."""
+def _contents_of(page: Any) -> list[tuple[int, Any]]:
+    return [(own.type, own.get_bounds()) for own in page.get_objects()]
+
+
+def _may_have_typed_text(page: Any) -> bool:
+    """In its annotations, which this also makes ready for flattening."""
     has_text = False
     for at in range(raw.FPDFPage_GetAnnotCount(page)):
         annotation = raw.FPDFPage_GetAnnot(page, at)
@@ -124,13 +141,7 @@ def _flatten(page: Any) -> bool:
         if raw.FPDFAnnot_GetFlags(annotation) & raw.FPDF_ANNOT_FLAG_NOVIEW:
             raw.FPDFAnnot_SetFlags(annotation, raw.FPDF_ANNOT_FLAG_HIDDEN)
         raw.FPDFPage_CloseAnnot(annotation)
-    if not has_text:
-        return False
-    # Flattening would miss boxes that the page inherits.
-    box = page.get_bbox()
-    page.set_mediabox(*box)
-    page.set_cropbox(*box)
-    return bool(raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY) == raw.FLATTEN_SUCCESS)
+    return has_text
 
 
 def _drawn(page: Any, scale: float) -> Pixels:

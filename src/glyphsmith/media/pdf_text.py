@@ -6,6 +6,7 @@ and without, and a character is shown if that changes its pixels.
 
 import ctypes
 import math
+import statistics
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -22,6 +23,8 @@ from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import Affine, Points, Rectangle, inverted, transformed
 
 _LEAST_CHANGE = 8
+# Against the page's usual font size.
+_LARGE = 2
 
 
 class PdfWord(NamedTuple):
@@ -80,10 +83,16 @@ def text_of(
     painting = {at for at, own in enumerate(objects) if paints(own)}
     shown, rest = [False] * len(glyphs), None
     if painting:
-        drawn = draw() if drawn is None else drawn
-        rest = _without([objects[at] for at in painting], draw)
-        changes = cv2.absdiff(drawn, rest)
-        shown = [bool(glyph and glyph.object in painting and _has_changed(changes, glyph)) for glyph in glyphs]
+        before, gone = draw() if drawn is None else drawn, set[int]()
+        # A watermark across hidden text would make that seem shown, so large text is taken away first.
+        large = _large_among(glyphs) & painting
+        for group in filter(None, (large, painting - large)):
+            gone |= group
+            rest = _without([objects[at] for at in gone], draw)
+            changes, before = cv2.absdiff(before, rest), rest
+            for at, glyph in enumerate(glyphs):
+                if glyph and glyph.object in group:
+                    shown[at] = _has_changed(changes, glyph)
     shares, garbled = defaultdict(list), set()
     for glyph, is_shown in zip(glyphs, shown, strict=True):
         if glyph:
@@ -110,6 +119,12 @@ def text_of(
     hidden = {at for at in plain if at in shares and not any(shares[at])}
     blank = {at for at in plain - shares.keys() if at not in painting or _is_empty(objects[at])}
     return PageText(words, len(objects), hidden, blank), rest if read else None
+
+
+def _large_among(glyphs: Sequence[_Glyph | None]) -> set[int]:
+    sizes = [(glyph.object, math.hypot(*glyph.run)) for glyph in glyphs if glyph]
+    usual = statistics.median([size for _, size in sizes] or [0])
+    return {number for number, size in sizes if size > _LARGE * usual}
 
 
 def _without(objects: Sequence[Any], draw: Callable[[], Pixels]) -> Pixels:
