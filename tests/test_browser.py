@@ -216,6 +216,16 @@ def test_a_chosen_folder_is_read_in_order_under_its_paths(screen, url, tmp_path)
         expect(page.locator(".result .text")).to_have_text(["2358", "4071", "96"])
 
 
+@pytest.mark.also_narrow
+def test_a_report_on_whole_images_has_intervals_and_thresholds_and_no_word_of_crops(page, whole_run):
+    page.goto((whole_run / "report.html").as_uri())
+    scores = page.get_by_role("row", name="From image to text")
+    expect(scores).to_contain_text(re.compile(r"(%\s\(\d+\.\d% to \d+\.\d%\).*){2}", re.DOTALL))
+    expect(page.get_by_role("row", name=re.compile("^any"))).to_contain_text(re.compile(r"\(\d of \d wrong\)"))
+    assert "crop" not in page.inner_text("body").replace(str(whole_run), "")
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
 def test_a_report_fits_a_narrow_screen_with_any_script(page, digit_run, tmp_path):
     labels = ["رقم 12-34 " * 12, "皖A" * 60, "<img src=x onerror=alert(1)>", "1234"]
     glyphsmith.evaluate(

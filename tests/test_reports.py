@@ -4,7 +4,8 @@ import json
 import re
 
 import pytest
-from crops import random_labels, write_set
+from crops import SENTENCES, page_of, random_labels, write_set
+from trained import QUICK
 
 import glyphsmith
 from glyphsmith.evaluation.predictions import Prediction
@@ -48,6 +49,29 @@ def test_the_report_is_one_file_with_curves_and_marked_mistakes(digit_run, digit
     assert "<bdi>123<mark>5</mark></bdi>" in page
     assert "<code>glyphsmith eval</code>" in page
     assert [source[:11] for source in re.findall(r'(?:src|href)="([^"]*)', page)] == ["data:image/"] * 2
+
+
+def test_the_lines_of_a_page_do_not_pass_for_so_many_images(tmp_path):
+    rows = []
+    for number in range(2):
+        page_of(SENTENCES, (400 + number, 230)).save(tmp_path / f"{number}.png")
+        rows.append(json.dumps({"file": f"{number}.png", "regions": [{"text": line} for line in SENTENCES]}) + "\n")
+    (tmp_path / "labels.jsonl").write_text("".join(rows))
+    result = glyphsmith.evaluate("mini", tmp_path, whole=True)
+    rates = result.whole.end_to_end
+    assert (rates.right, rates.labelled, result.acceptance[0].samples) == (12, 12, 2)
+    # Wilson's interval for 2 of 2.
+    assert rates.recall_interval == rates.precision_interval == pytest.approx((0.342, 1), abs=0.001)
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_the_report_of_a_run_that_learned_little_says_so_first_and_blames_no_label(whole, digits, scenes, tmp_path):
+    options = {"whole": True, "settings": QUICK} if whole else {"settings": {"validations": 1}}
+    glyphsmith.train(scenes if whole else digits, tmp_path / "run", base="none", steps=2, progress=False, **options)
+    page = html.unescape((tmp_path / "run" / "report.html").read_text(encoding="utf-8"))
+    heading, verdict = re.search(r"<body>\s*<h1>(.*?)</h1>\s*<p.*?>(.*?)</p>", page).groups()
+    assert (heading, "only 2 steps" in verdict) == ("This run learned little", True)
+    assert not re.search(r"Suspect labels|[Cc]heck (that each|the|their) label|add its box", page)
 
 
 def test_a_chart_leaves_out_what_is_not_finite():

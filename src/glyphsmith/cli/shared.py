@@ -64,7 +64,9 @@ def settings_from(assignments: list[str] | None, data_format: str | None) -> dic
     return settings | ({"format": data_format} if data_format else {})
 
 
-def with_interval(value: float, interval: tuple[float, float], decimals: int = 1) -> str:
+def with_interval(value: float, interval: tuple[float, float] | None, decimals: int = 1) -> str:
+    if interval is None:
+        return f"{value:.{decimals}%}"
     return f"{value:.{decimals}%} ({100 * interval[0]:.{decimals}f}-{100 * interval[1]:.{decimals}f})"
 
 
@@ -89,7 +91,10 @@ def print_whole_scores(scores: "WholeScores") -> None:
     rows = [[f"{scores.images:,} images", "precision", "recall", "F1"]]
     for name, rates in (("image to text", scores.end_to_end), ("finding alone", scores.finding)):
         if rates:
-            rows.append([name, f"{rates.precision:.1%}", f"{rates.recall:.1%}", f"{rates.f1:.1%}"])
+            precision = with_interval(rates.precision, rates.precision_interval)
+            rows.append([name, precision, with_interval(rates.recall, rates.recall_interval), f"{rates.f1:.1%}"])
     if scores.on_true_boxes is not None:
-        rows.append(["reading the labelled boxes", "", f"{scores.on_true_boxes:.1%}", ""])
+        rows.append(
+            ["reading the labelled boxes", "", with_interval(scores.on_true_boxes, scores.on_true_boxes_interval), ""]
+        )
     print_columns(rows)

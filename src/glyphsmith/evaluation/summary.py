@@ -66,6 +66,8 @@ class Rates(Record):
     precision: float
     recall: float
     f1: float
+    precision_interval: Interval | None = None
+    recall_interval: Interval | None = None
 
     @classmethod
     def of(cls, labelled: int, given: int, right: int) -> Self:
@@ -108,6 +110,7 @@ class WholeScores(Record):
     misplaced: int
     misread: int
     pages: PageScores | None = None
+    on_true_boxes_interval: Interval | None = None
 
 
 class UnlabelledUse(Record):

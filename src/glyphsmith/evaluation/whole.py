@@ -11,11 +11,11 @@ from glyphsmith.data.whole_images import WholeImage
 from glyphsmith.evaluation.finding import Outcome, Tally, judge, lost_text
 from glyphsmith.evaluation.pages import LEAST_TEXTS, PageTexts, page_scores, texts_of, with_line_breaks
 from glyphsmith.evaluation.predictions import Prediction
-from glyphsmith.evaluation.summary import WholeScores
+from glyphsmith.evaluation.summary import Rates, WholeScores
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.reading.locating.whole import WholeReading
-from glyphsmith.text.metrics import Protocol, compare
+from glyphsmith.text.metrics import Protocol, compare, share_interval
 
 # Labels with their readings.
 Pairs = list[tuple[str, str]]
@@ -31,7 +31,7 @@ class WholeResults:
     pages: list[PageTexts] = field(default_factory=list)
     # From `read_true_boxes`.
     on_true_boxes: list[Pairs] = field(default_factory=list)
-    tally: Tally = field(default_factory=Tally)
+    tallies: list[Tally] = field(default_factory=list)
     images: int = 0
 
     def add(self, other: "WholeResults") -> None:
@@ -39,30 +39,42 @@ class WholeResults:
         self.predicted += other.predicted
         self.problems += other.problems
         self.pages += other.pages
-        self.tally, self.images = self.tally + other.tally, self.images + other.images
+        self.tallies += other.tallies
+        self.images += other.images
 
     def add_lost(self, data: str, problem: Problem) -> None:
         self.problems.append(problem)
         if problem.label:
             self.predicted.append(Prediction(data, problem.file, problem.label, None, None, False, str(problem)))
-            self.tally += lost_text()
+            self.tallies.append(lost_text())
             self.pages.append(PageTexts(problem.label, "", ""))
 
     def scores(self, protocol: Protocol) -> WholeScores:
         kinds = [outcome.kind for _, outcome in self.outcomes]
-        alone = [compare(*pair, protocol).right for pairs in self.on_true_boxes for pair in pairs]
+        tally = sum(self.tallies, Tally())
+        alone = [(sum(compare(*pair, protocol).right for pair in own), len(own)) for own in self.on_true_boxes if own]
         joined = [
             ("\n".join(label for label, _ in own), "\n".join(text for _, text in own)) for own in self.on_true_boxes
         ]
-        are_pages = self.tally.texts >= LEAST_TEXTS * max(1, self.images) and not protocol.whole
+        are_pages = tally.texts >= LEAST_TEXTS * max(1, self.images) and not protocol.whole
+        end_to_end = _with_intervals(tally.end_to_end, [own.end_to_end for own in self.tallies])
         return WholeScores(
             images=self.images,
-            end_to_end=self.tally.end_to_end if self.tally.texts or not self.tally.boxes else None,
-            finding=self.tally.finding if self.tally.boxes else None,
-            on_true_boxes=sum(alone) / len(alone) if alone else None,
+            end_to_end=end_to_end if tally.texts or not tally.boxes else None,
+            finding=_with_intervals(tally.finding, [own.finding for own in self.tallies]) if tally.boxes else None,
+            on_true_boxes=sum(right for right, _ in alone) / sum(size for _, size in alone) if alone else None,
+            on_true_boxes_interval=share_interval(alone) if alone else None,
             pages=page_scores(self.pages, joined, protocol) if are_pages else None,
             **{kind: kinds.count(kind) for kind in ("missed", "false", "misplaced", "misread")},
         )
+
+
+def _with_intervals(pooled: Rates, of_images: Sequence[Rates]) -> Rates:
+    intervals = {
+        "precision_interval": share_interval([(own.right, own.given) for own in of_images]),
+        "recall_interval": share_interval([(own.right, own.labelled) for own in of_images]),
+    }
+    return pooled.model_copy(update=intervals)
 
 
 def read_whole_images(
@@ -105,7 +117,8 @@ def _read_one(
         return results
     regions = reading.read(pixels, model.locator_graph(single_threaded=True), model.single_threaded_graph()).regions
     image = with_line_breaks(image, regions)
-    outcomes, results.tally = judge(image, regions, protocol)
+    outcomes, tally = judge(image, regions, protocol)
+    results.tallies.append(tally)
     results.pages.append(texts_of(image, regions))
     for outcome in outcomes:
         confidence = outcome.region.confidence if outcome.region else None

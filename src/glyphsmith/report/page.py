@@ -122,7 +122,9 @@ def render_report(
     read = [(row, prediction) for row, prediction in rows if isinstance(row, Sample) and prediction.text is not None]
     wrong = sorted((pair for pair in read if not pair[1].right), key=lambda pair: -(pair[1].confidence or 0))
     lacked = lacked_symbols(predicted, model.spec, protocol)
-    suspects = [pair for pair in wrong if advice.is_suspect(pair[1], lacked)][:_MOST_SUSPECTS]
+    # A model that has barely learned is no witness against a label.
+    most_suspects = 0 if summary and summary.is_undertrained else _MOST_SUSPECTS
+    suspects = [pair for pair in wrong if advice.is_suspect(pair[1], lacked)][:most_suspects]
     worst = sorted(
         (pair for pair in wrong if pair not in suspects),
         key=lambda pair: -compare(pair[1].label, pair[1].text, protocol).character_errors,

@@ -17,14 +17,14 @@ from glyphsmith.evaluation.whole import WholeResults
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.report.found_boxes import found_box_cards
-from glyphsmith.report.page import Card, render_page, training_curves, usage_of
+from glyphsmith.report.page import Card, Coverage, render_page, training_curves, usage_of
 from glyphsmith.report.pictures import picture_with_boxes
 from glyphsmith.text.metrics import Protocol
 
 _MOST_SHOWN = 8
 _KINDS = {
     "missed": ("Missed", "The locator did not find these, or nothing could be read there."),
-    "false": ("False finds", "No label has these. If one is a text that you want, add its box to the labels."),
+    "false": ("False finds", "No label has these."),
     "misplaced": ("Poor boxes", "These were misread, and their boxes are far from the labelled ones."),
     "misread": ("Misread", "These were found, and then misread."),
 }
@@ -61,7 +61,7 @@ def whole_next_steps(scores: WholeScores, spec: ModelSpec, pattern: str | None =
             f"Help the locator: it missed {count(scores.missed, 'text')}, and gave {scores.misplaced:,} a poor box. "
             "Add boxes in images like those; they need no texts. If the missed texts are small, raise `locator_sizes`."
         )
-    if not scores.finding and scores.missed > scores.images / 2:
+    if not scores.finding and scores.end_to_end and scores.missed > scores.end_to_end.labelled / 2:
         steps.append("If these images are crops, give `--no-whole`.")
     if pattern and not spec.constraint:
         steps.append(
@@ -121,6 +121,7 @@ def render_whole_report(
         acceptance=summary.acceptance if summary else acceptance(results.predicted),
         next_steps=next_steps,
         charts=training_curves(summary, protocol, "Texts missed or misread") if summary else [],
+        coverage=Coverage.of(results.predicted, "texts"),
         sections=sections,
         found=found_box_cards(images) if images and images.found else None,
         problems=problems,

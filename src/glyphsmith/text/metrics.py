@@ -92,7 +92,22 @@ def score(pairs: Iterable[tuple[str, str | None]], protocol: Protocol = STRICT) 
     return Scores(len(rows), right / len(rows), _wilson(right, len(rows)), cer, cer_interval, wer, wer_interval)
 
 
-def _wilson(right: int, total: int) -> Interval:
+def share_interval(groups: Sequence[tuple[int, int]]) -> Interval:
+    """From how many are right, and how many there are, in each image. Wilson's, widened as far as images differ."""
+    groups = [group for group in groups if group[1]]
+    right, total = sum(own for own, _ in groups), sum(size for _, size in groups)
+    if not total:
+        return 0.0, 1.0
+    share = right / total
+    # At most, and where nothing shows otherwise, an image's texts are all right or all wrong.
+    effect = sum(size**2 for _, size in groups) / total
+    if len(groups) > 1 and 0 < right < total:
+        spread = sum((own - share * size) ** 2 for own, size in groups) * len(groups) / (len(groups) - 1)
+        effect = min(effect, max(1, spread / (right * (1 - share))))
+    return _wilson(right / effect, total / effect)
+
+
+def _wilson(right: float, total: float) -> Interval:
     centre = right + _Z**2 / 2
     reach = _Z * math.sqrt(right * (total - right) / total + _Z**2 / 4)
     return max(0.0, (centre - reach) / (total + _Z**2)), min(1.0, (centre + reach) / (total + _Z**2))
