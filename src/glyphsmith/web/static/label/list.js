@@ -22,14 +22,14 @@ export class ImageList {
 
   show() {
     byId("images").replaceChildren();
-    showDialog("all");
+    showDialog("image-list");
     byId("search").select();
     this.#fetch(0);
   }
 
   async #fetch(start) {
     const turn = ++this.#turn;
-    const isWanted = () => turn === this.#turn && byId("all").open;
+    const isWanted = () => turn === this.#turn && byId("image-list").open;
     const say = (message) => setText(byId("found"), message);
     say("Waiting for the server…");
     byId("more").hidden = true;
@@ -52,7 +52,7 @@ export class ImageList {
     const label = text === "" && !lacking ? element("i", {}, "no text") : element("bdi", { className: "text" }, text ?? "");
     const button = element("button", {}, picture, label, about);
     button.addEventListener("click", () => {
-      byId("all").close();
+      byId("image-list").close();
       this.open(file);
     });
     return element("li", {}, button);

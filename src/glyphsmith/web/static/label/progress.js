@@ -50,7 +50,7 @@ export class Progress {
     const age = (this.latest?.moment ?? 0) - progress.moment;
     if (age > 0 && age < 60) return;
     // The server was started again for other work. While a decision waits, the browser would ask before it reloads.
-    if (progress.review !== this.server.folder.review && !this.outbox.trouble) return location.reload();
+    if (progress.review !== this.server.folder.review) return void (this.outbox.trouble || location.reload());
     this.latest = progress;
     const { total, labelled, skipped, unreadable, right, suggested } = progress;
     const counts = [`${number(labelled)} of ${number(total)} ${progress.review ? "reviewed" : "labelled"}`];
