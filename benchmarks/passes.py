@@ -11,6 +11,7 @@ import math
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -21,7 +22,6 @@ from sets import labelled_images
 from streams import write_video
 
 from glyphsmith.media.loading import Pixels, load_image
-from glyphsmith.media.video.frames import Pictures
 from glyphsmith.media.video.sources import Source
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.reading.tracking.frames import FrameReader
@@ -58,9 +58,8 @@ def read_pass(run: Path, file: Path, labels: list[str], seed: int) -> Pass:
     with tempfile.TemporaryDirectory() as scratch:
         video = Path(scratch, "pass.mp4")
         write_video(video, passing(load_image(file), np.random.default_rng(seed)), RATE, QUALITY)
-        with Source.of(str(video)).open() as container:
-            for frame in Pictures(container, video.name).all_frames():
-                assert frame.pixels is not None
+        with closing(Source.of(str(video)).open()) as opened:
+            for frame in opened.all_frames():
                 regions = reader.regions_in(frame.pixels, frame.seconds)
                 readings += [region.text for region in regions]
                 passed += tracker.update(frame.seconds, regions, frame.pixels)

@@ -1,12 +1,14 @@
 """Videos made of pictures, and an RTSP server on loopback that plays them as a camera would."""
 
 import json
+import math
 import socket
 import subprocess
 import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from fractions import Fraction
 from itertools import count
 from pathlib import Path
 
@@ -15,14 +17,14 @@ import av
 from glyphsmith.media.loading import Pixels
 
 
-def write_video(path: Path, frames: Iterable[Pixels], rate: int, quality: int = 23, **options: str) -> Path:
+def write_video(path: Path, frames: Iterable[Pixels], rate: int | Fraction, quality: int = 23, **options: str) -> Path:
     """In H.264, from RGB with even sides. `quality` is its CRF, and `options` are the container's."""
     with av.open(f"file:{path}", "w", container_options=options) as container:
         stream = container.add_stream("h264", rate, {"crf": str(quality), "preset": "veryfast", "bf": "0"})
-        stream.codec_context.gop_size = rate
+        stream.codec_context.gop_size = math.ceil(rate)
         for number, pixels in enumerate(frames):
             if not number:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
         container.mux(stream.encode(None))
     return path

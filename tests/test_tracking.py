@@ -61,6 +61,39 @@ def test_texts_that_cross_or_follow_closely_stay_apart():
     assert texts_of(queue) == ["AB1234", "XY9870"]
 
 
+@pytest.mark.parametrize("rate", [1, 3, 10, 60])
+@pytest.mark.parametrize("spacing", [250, 700])
+@pytest.mark.parametrize("texts", [["SN20482", "SN20483", "SN20484", "SN20485"], ["LOT4825"] * 4, ["7"] * 4])
+def test_each_item_on_a_conveyor_is_an_event_of_its_own_however_alike_they_read(rate, spacing, texts):
+    speed = min(100 * rate, 600)
+    places = (speed * number / rate - spacing * np.arange(4) for number in range(rate * 3000 // speed))
+    frames = [[seen(text, x) for text, x in zip(texts, xs, strict=True) if 45 < x < 595] for xs in places]
+    events = [event for _, event in events_of(frames, rate)]
+    assert [event.text for event in events] == texts
+    assert all(350 < speed * (event.end - event.start) < 550 for event in events)
+
+
+@pytest.mark.parametrize("rate", [0.1, 1, 25])
+def test_a_text_in_a_shaking_picture_is_one_event_though_a_frame_misses_or_misreads_it(rate):
+    frames = [[seen("AB1234", x)] for x in (250, 300, 350, 260, 330, 330, 330, 330, 330, 240, 300)]
+    frames[5], frames[7] = [], [seen("A81234", 330, confidence=0.7)]
+    assert texts_of(frames, rate=rate) == ["AB1234"]
+
+
+@pytest.mark.parametrize("rate", [2, 8, 240])
+def test_a_text_that_is_sure_in_two_frames_or_doubtful_for_long_is_an_event_at_any_rate(rate):
+    for frames in ([[seen("AB1234")]] * 2, [[seen("AB1234", confidence=0.02)]] * rate):
+        assert texts_of([[]] * 20 + frames + [[]], rate=rate) == ["AB1234"]
+
+
+def test_a_frame_of_a_screen_recording_stands_until_the_next():
+    tracker, events = Tracker(by_characters=True), []
+    for seconds, text in ((0, "00416"), (0.04, "00417"), (5, "00477"), (5.04, "00418"), (9, "00419"), (12, "00419")):
+        events += tracker.update(seconds, [seen(text)], PICTURE)
+    assert [event.text for event, _ in events + tracker.finish()] == ["00417", "00418", "00419"]
+    assert (tracker.glimpses.count, *tracker.glimpses.latest) == (2, "00416", "00477")
+
+
 def test_a_text_that_waits_at_the_edge_does_not_outvote_its_whole_self():
     frames = [[seen("1234", 40)]] * 30 + [[seen("AB1234", 60 + 20 * at)] for at in range(8)]
     assert texts_of(frames) == ["AB1234"]

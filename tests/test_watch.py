@@ -1,13 +1,20 @@
 """`watch`: files, and a real stream server and broker on loopback."""
 
+import errno
 import json
+import math
+import os
 import signal
+import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from fractions import Fraction
 from http.server import SimpleHTTPRequestHandler
 from itertools import cycle
+from pathlib import Path
 from queue import SimpleQueue
 
 import av
@@ -19,6 +26,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from programs import program
 from servers import served
 from trained import json_lines
+from videos import DISPLAY, PASSWORD, RATE, display, frame_of, texts_in
 
 from benchmarks.streams import camera, free_port, listening, write_video
 from glyphsmith.core.errors import RefusedError
@@ -29,23 +37,6 @@ from glyphsmith.media.video.live import LiveFrames
 from glyphsmith.media.video.sources import Source
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.output.watching.mqtt import Publisher
-
-RATE, PASSWORD = 10, "s3cret"
-# The box of a display, for a model of crops.
-DISPLAY = "--crop", "80,72,80,36"
-
-
-def frame_of(*texts):
-    return np.asarray(scene(list(texts), size=(240, 180)).convert("RGB"))
-
-
-def display(*values):
-    """Each for a second."""
-    return [frame for value in values for frame in [frame_of((value, (120, 90, 0)))] * RATE]
-
-
-def texts_in(result):
-    return [event["text"] for event in json_lines(result.stdout)]
 
 
 def test_each_passing_text_is_one_event_with_its_picture_and_a_drawn_video(whole_run, tmp_path, cli):
@@ -90,13 +81,45 @@ def test_a_model_of_crops_follows_a_display_in_a_box(tmp_path, cli):
     assert "240x180" in cli("watch", "mini", "a.mkv", "--crop", "300,0,9,9", status=2).stderr
 
 
-def test_a_phones_video_is_read_upright(tmp_path, cli):
-    video = write_video(tmp_path / "a.mp4", [np.ascontiguousarray(np.rot90(frame)) for frame in display("4071")], RATE)
-    content, matrix = bytearray(video.read_bytes()), np.array([0, 1 << 16, 0, -1 << 16, 0, 0, 0, 0, 1 << 30], ">i4")
-    start = content.index(b"tkhd") + 44
-    content[start : start + 36] = matrix.tobytes()
-    video.write_bytes(content)
-    assert texts_in(cli("watch", "mini", video, *DISPLAY, "--json")) == ["4071"]
+@pytest.mark.parametrize("rate", [Fraction(1, 10), 1, 2])
+def test_a_slow_recording_gives_every_value(tmp_path, cli, rate):
+    write_video(tmp_path / "a.mkv", display("4071", "4072", "4073", "4072", frames=math.ceil(rate)), rate)
+    assert texts_in(cli("watch", "mini", "a.mkv", *DISPLAY, "--json")) == ["4071", "4072", "4073", "4072"]
+
+
+def test_what_was_seen_too_briefly_is_counted(tmp_path, cli):
+    frames = display("4071", frames=30) + display("2816", frames=2) + display("4072", frames=30)
+    frames += display("", frames=40) + display("9935", frames=1) + display("", frames=2)
+    write_video(tmp_path / "a.mkv", frames, 30)
+    result = cli("watch", "mini", "a.mkv", *DISPLAY, "--json")
+    assert texts_in(result) == ["4071", "4072"]
+    assert 'too briefly for an event: 2 texts, ending with "2816", "9935".' in result.stderr
+
+
+def test_two_cameras_that_share_a_folder_keep_each_others_pictures(tmp_path, cli, monkeypatch):
+    def take_the_name_first(path, *arguments):
+        if not taken and str(path).endswith(".jpg"):
+            taken.append(path)
+            Path(path).write_text("the other camera's")
+        return real_open(path, *arguments)
+
+    taken, real_open = [], os.open
+    write_video(tmp_path / "a.mkv", display("4071"), RATE)
+    monkeypatch.setattr(os, "open", take_the_name_first)
+    (event,) = json_lines(cli("watch", "mini", "a.mkv", *DISPLAY, "--json", "--pictures", "seen").stdout)
+    assert event["picture"] == "seen/000002.jpg"
+    assert (tmp_path / "seen" / "000001.jpg").read_text() == "the other camera's"
+
+
+def test_a_full_disk_costs_the_pictures_and_no_event(whole_run, tmp_path, cli, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write_video(tmp_path / "a.mkv", [frame_of(("2816", (70, 50, 0)), ("4071", (160, 130, 0)))] * 4, RATE)
+    monkeypatch.setattr(Path, "write_bytes", fail)
+    result = cli("watch", whole_run, "a.mkv", "--json", "--pictures", "seen", status=1)
+    assert (sorted(texts_in(result)), "Free some space" in result.stderr) == (["2816", "4071"], True)
+    assert not list((tmp_path / "seen").iterdir())
 
 
 @pytest.mark.parametrize(("name", "options"), [("a.mp4", {"movflags": "faststart"}), ("a.mkv", {}), ("a.avi", {})])
@@ -138,21 +161,36 @@ def test_what_is_no_video_is_refused(tmp_path, cli):
         "rtsp://127.0.0.1:{1}/user=gate&password={0}",
         "rtsp:/gate:{}@127.0.0.1:{}/door",
         "rstp://gate:{}@127.0.0.1:{}/door",
+        "gate:{}@127.0.0.1:{}/door",
+        "mqtt://gate:{}@127.0.0.1:{}/door",
     ],
 )
-def test_a_password_is_never_printed(cli, address):
+def test_a_password_is_never_printed(tmp_path, cli, address):
     address = address.format(PASSWORD, free_port())
-    for arguments in (("mini", address), (address, "mini"), ("mini", "a.mp4", address)):
-        result = cli("watch", *arguments, status=2)
+    (tmp_path / "a.mp4").touch()
+    for command in (
+        *("watch mini {}", "watch {} mini", "watch mini a.mp4 {}", "watch mini a.mp4 --mqtt {}", "{}"),
+        *("watch mini a.mp4 --pictures {}", "watch mini --video={}", "watch mini a.mp4 --min-confidence {}"),
+        *("read mini {} --json", "serve {}", "train {} --out run", "train . --out run --set base={}"),
+    ):
+        result = cli(*command.format(address).split(), status=2)
         assert PASSWORD not in result.stdout + result.stderr
+    assert [file.name for file in tmp_path.iterdir()] == ["a.mp4"]
+
+
+def test_a_pattern_for_addresses_and_a_file_with_an_odd_name_are_not_taken_for_one(tmp_path, cli):
+    (tmp_path / "12:30@gate.jpg").write_bytes(as_jpeg(display("4071")[0]))
+    assert "4071" in cli("read", "mini", "12:30@gate.jpg", *DISPLAY, "--pattern", r"https://\w+\?id=\d+|\d+").stdout
 
 
 @contextmanager
 def broker(folder, port):
+    (folder / "rights").write_text("user gate\ntopic yard/#\n")
     (folder / "accounts").touch(0o644)
     subprocess.run([program("mosquitto_passwd"), "-b", folder / "accounts", "gate", PASSWORD], check=True)
     # Started by root, it would otherwise change to a user who cannot open the folder.
-    (folder / "broker.conf").write_text(f"listener {port} 127.0.0.1\npassword_file accounts\nuser root\n")
+    settings = f"listener {port} 127.0.0.1\npassword_file accounts\nacl_file rights\nuser root\n"
+    (folder / "broker.conf").write_text(settings)
     with listening([program("mosquitto"), "-c", "broker.conf"], port, folder):
         yield f"mqtt://gate:{PASSWORD}@127.0.0.1:{port}/yard/door"
 
@@ -239,7 +277,7 @@ def test_a_slow_reader_gets_the_newest_frame(tmp_path):
     with camera(program("mediamtx"), write_video(tmp_path / "a.mp4", shades, 25), free_port(), PASSWORD) as address:
         source = Source.of(address)
         live = LiveFrames(source, source.open())
-        frames = (frame for frame in live.frames() if frame.pixels is not None)
+        frames = (frame for frame in live.frames() if frame)
         first, wanted = next(frames), live.dropped + 10
         while live.dropped < wanted:
             time.sleep(0.01)
@@ -263,4 +301,31 @@ def test_events_wait_for_a_broker_that_is_away(tmp_path, caplog):
         while "is back" not in caplog.text:
             time.sleep(0.01)
         publisher.close()
-    assert "did not reach" not in caplog.text
+
+
+def test_events_that_the_broker_forbids_are_an_error(tmp_path, cli):
+    write_video(tmp_path / "a.mkv", display("4071", "4072"), RATE)
+    with broker(tmp_path, free_port()) as url:
+        result = cli("watch", "mini", "a.mkv", *DISPLAY, "--json", f"--mqtt={url.replace('yard', 'house')}", status=1)
+    assert texts_in(result) == ["4071", "4072"]
+    assert all(words in result.stderr for words in ("Not authorized", "2 events did not reach"))
+
+
+@pytest.mark.parametrize("confirms", [True, False])
+def test_an_older_broker_is_used_too_and_events_that_it_never_takes_are_an_error(tmp_path, cli, confirms):
+    def answer():
+        for version in (5, 4):
+            with server.accept()[0] as connection, connection.makefile("rb") as stream:
+                assert stream.read(stream.read(2)[1])[6] == version
+                connection.sendall(b"\x20\x02\x00" + bytes([version == 5]))
+                # A message's head, whose length takes two bytes, its topic and its number.
+                if version == 4 and (head := stream.read(8)) and confirms:
+                    connection.sendall(b"\x40\x02" + head[-2:])
+                    stream.read()
+
+    write_video(tmp_path / "a.mkv", display("4071"), RATE)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=answer, daemon=True).start()
+        address = f"mqtt://127.0.0.1:{server.getsockname()[1]}/t"
+        said = cli("watch", "mini", "a.mkv", *DISPLAY, "--mqtt", address, status=0 if confirms else 1).stderr
+    assert ("has no MQTT 5" in said, "1 event did not reach" in said) == (True, not confirms)

@@ -7,12 +7,13 @@ import logging
 import os
 import signal
 import sys
+import threading
 import warnings
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import NoReturn
 
 from glyphsmith.cli.starting import loading_quickly
-from glyphsmith.core.errors import GlyphsmithError
+from glyphsmith.core.errors import UNSTOPPABLE_THREAD, GlyphsmithError
 from glyphsmith.core.messages import MessageFormatter, log, printable
 
 
@@ -25,14 +26,28 @@ def _run() -> None:
     with ExitStack() as starting:
         # Typer imports more as it parses.
         starting.enter_context(loading_quickly())
+        from glyphsmith.cli.addresses import refuse_misplaced_addresses
         from glyphsmith.cli.commands import program_for
 
         app = program_for(sys.argv[1:], on_parsed=starting.close)
+        refuse_misplaced_addresses(app, sys.argv[1:])
         # On Windows, Typer would expand even quoted globs and patterns. The commands expand their own.
         app(prog_name="glyphsmith", windows_expand_args=False)
 
 
 def main() -> None:
+    try:
+        _run_and_explain()
+    except SystemExit as end:
+        if isinstance(end.code, int) and any(thread.name == UNSTOPPABLE_THREAD for thread in threading.enumerate()):
+            # It would crash as it called back into a Python that has shut down.
+            with suppress(OSError):
+                sys.stdout.flush()
+            os._exit(end.code)
+        raise
+
+
+def _run_and_explain() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # Windows would give a pipe its legacy code page, which cannot hold most alphabets.

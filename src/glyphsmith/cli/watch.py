@@ -1,10 +1,10 @@
 import json
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from glyphsmith.cli.addresses import is_address
 from glyphsmith.cli.shared import Allow, LanguageModel, Lexicon, Model, Pattern, Provider, Whole
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import printable
@@ -29,6 +29,7 @@ def command(
     mqtt: Annotated[
         str | None, typer.Option(metavar="URL", envvar="GLYPHSMITH_MQTT", help="Publish to mqtt://host/topic.")
     ] = None,
+    insecure: Annotated[bool, typer.Option("--insecure", help="Do not check the source's certificate.")] = False,
     provider: Provider = None,
     whole: Whole = None,
     language_model: LanguageModel = True,
@@ -40,12 +41,13 @@ def command(
     from glyphsmith.reading.decoding.constraints import constraint_from
 
     # The usual messages would repeat the arguments, and an address may hold a password.
-    if re.match(r"\w\w+:/|[^/]*:[^/]*@", model) or context.args:
+    if is_address(model) or context.args:
         raise RefusedError("Give one MODEL and then one SOURCE, as in `glyphsmith watch run 'rtsp://host/stream'`.")
     require_video("av")
     from glyphsmith.jobs.watch import WatchOptions, watch
 
-    options = WatchOptions(None if crop is None else parse_box(crop), whole, min_confidence, pictures, video, mqtt)
+    box = None if crop is None else parse_box(crop)
+    options = WatchOptions(box, whole, min_confidence, pictures, video, mqtt, insecure)
     opened = ModelFile(model, provider=provider).constrained(constraint_from(allow, pattern, lexicon), language_model)
     watch(opened, source, options, _print_json if as_json else _print_line)
 

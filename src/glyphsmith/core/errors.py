@@ -1,5 +1,8 @@
 """The errors that Glyphsmith raises on purpose. Each message gives a cause and a remedy."""
 
+# The name for a thread that may be waiting in a library when the program ends.
+UNSTOPPABLE_THREAD = "glyphsmith-unstoppable"
+
 
 class GlyphsmithError(Exception):
     """A job could not be done. The command line prints the message and exits with `exit_status`."""

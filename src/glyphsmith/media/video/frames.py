@@ -1,52 +1,75 @@
-"""Decoding a video's frames, upright and in RGB."""
+"""Decoding an open video's frames."""
 
+import time
 from collections.abc import Generator, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import av
-import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
+from av.stream import Discard, Disposition
+from av.video.stream import VideoStream
 
-from glyphsmith.core.errors import GlyphsmithError, VideoError
+from glyphsmith.core.errors import GlyphsmithError, RefusedError, VideoError
 from glyphsmith.core.messages import count
 from glyphsmith.media.loading import MOST_PIXELS, Pixels
-from glyphsmith.media.preprocessing import turned
-from glyphsmith.media.video.sources import cause_of
+from glyphsmith.media.video.downloading import Client
+from glyphsmith.media.video.failures import FAILURES, cause_of
+from glyphsmith.media.video.showing import Screen
 
 _USUAL_RATE = 25
 # A file may end so much earlier than its header says, by rounding and by its last frame's length.
 _SLACK_SECONDS = 0.5
+_POLL_SECONDS = 0.005
 
 
 @dataclass(frozen=True)
 class Frame:
-    """Without `pixels`, it only tells that time passes while a live source gives nothing."""
-
     seconds: float
-    pixels: Pixels | None
+    pixels: Pixels
 
 
-class Pictures:
-    """The decoded pictures of an open video. One that cannot be decoded is counted, and passed over."""
+class Video:
+    """The decoded pictures of its largest stream. One that cannot be decoded is counted, and passed over.
 
-    def __init__(self, container: InputContainer, name: str) -> None:
-        self._container, self._name = container, name
-        self._stream = stream = container.streams.video[0]
+    It takes over what the `stack` has to close.
+    """
+
+    def __init__(
+        self,
+        container: InputContainer,
+        name: str,
+        is_recording: bool,
+        patience: float,
+        stack: ExitStack,
+        client: Client | None = None,
+    ) -> None:
+        self._container, self._name, self._patience, self._client = container, name, patience, client
+        self.is_recording, self.format = is_recording, container.format.name
+        streams = [stream for stream in container.streams.video if Disposition.attached_pic not in stream.disposition]
+        if not streams:
+            if client and client.failure:
+                raise client.failure
+            raise RefusedError(f"{name} has no pictures. Give a video, and not sound alone.")
+        self._stream = stream = max(streams, key=_area_of)
         if stream.codec_context is None:
             raise GlyphsmithError(f"PyAV has no decoder for {name}. Convert it to H.264, or choose that on the camera.")
-        if stream.width * stream.height > MOST_PIXELS:
-            raise GlyphsmithError(f"The frames of {name} have over {MOST_PIXELS:,} pixels. Make them smaller.")
-        self._pixel_aspect = stream.sample_aspect_ratio or Fraction(1)
+        self._check_size(_area_of(stream))
+        if self.format == "hls":
+            # Or the pieces of every size would be downloaded.
+            for other in container.streams:
+                other.discard = Discard.default if other is stream else Discard.all
         self._interval = float(1 / (stream.average_rate or stream.guessed_rate or _USUAL_RATE))
-        self._converter = VideoReformatter()
+        self.pixels_of = Screen(stream.sample_aspect_ratio or Fraction(1)).pixels_of
         self.damaged, self.seconds, self._reached = 0, 0.0, 0.0
+        self.close = stack.pop_all().close
 
     def __iter__(self) -> Iterator[av.VideoFrame]:
-        """`seconds` is the latest one's time from the start. Raises `av.FFmpegError` if the source breaks."""
-        first: float | None = None
-        for packet in self._container.demux():
+        """`seconds` is the latest one's time from the start. Raises one of `FAILURES` if the source breaks."""
+        origin: float | None = None
+        for packet in self._packets():
             if packet.pts is not None and packet.time_base:
                 # Of the sound too, which may go on for longer.
                 self._reached = max(self._reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
@@ -59,20 +82,41 @@ class Pictures:
                 continue
             self.damaged += packet.is_corrupt or any(picture.is_corrupt for picture in pictures)
             for picture in pictures:
-                if first is None:
-                    first = picture.time or 0.0
-                elif picture.time is None or picture.time - first <= self.seconds:
+                self._check_size(picture.width * picture.height)
+                if origin is None:
+                    origin = picture.time or 0.0
+                elif picture.time is None or picture.time - origin <= self.seconds:
                     # A raw stream has no times, and those of joined recordings start again.
                     self.seconds += self._interval
                 else:
-                    self.seconds = picture.time - first
+                    self.seconds = picture.time - origin
                 yield picture
 
-    def pixels_of(self, picture: av.VideoFrame) -> Pixels:
-        """As a player shows it: with square pixels, and turned as the phone was held."""
-        width = round(picture.width * self._pixel_aspect)
-        rgb = self._converter.reformat(picture, width, picture.height, "rgb24").to_ndarray()
-        return turned(np.asarray(rgb, np.uint8), 90 * round(-picture.rotation / 90) % 360)
+    def _packets(self) -> Iterator[Any]:
+        heard = time.monotonic()
+        while True:
+            try:
+                for packet in self._container.demux():
+                    if self._client:
+                        self._client.raise_interruption()
+                    heard = time.monotonic()
+                    yield packet
+                break
+            except BlockingIOError:
+                # A camera on macOS does not wait for its next frame.
+                if time.monotonic() - heard > self._patience:
+                    raise TimeoutError from None
+                time.sleep(_POLL_SECONDS)
+            except av.FFmpegError:
+                if not (self._client and self._client.failure):
+                    raise
+                break
+        if self._client and self._client.failure:
+            raise self._client.failure
+
+    def _check_size(self, area: int) -> None:
+        if area > MOST_PIXELS:
+            raise GlyphsmithError(f"The frames of {self._name} have over {MOST_PIXELS:,} pixels. Make them smaller.")
 
     def all_frames(self) -> Generator[Frame]:
         """Of a recording. After the last, it raises `VideoError` if some of it was lost."""
@@ -80,8 +124,10 @@ class Pictures:
         try:
             for picture in self:
                 yield Frame(self.seconds, self.pixels_of(picture))
-        except (av.FFmpegError, OSError) as error:
-            causes.append(f"it cannot be read beyond {self.seconds:.1f} s ({cause_of(error)})")
+        except FAILURES as error:
+            causes.append(
+                f"not all of it can be read ({cause_of(error)}), and its last frame is at {self.seconds:.1f} s"
+            )
         stated = (self._container.duration or 0) / av.time_base
         if not causes and 0 < self._reached < stated - max(_SLACK_SECONDS, 2 * self._interval):
             causes.append(f"it ends after {self.seconds:.1f} s of {stated:.1f} s")
@@ -94,3 +140,7 @@ class Pictures:
                 f"{self._name} is damaged or cut off: {', and '.join(causes)}. "
                 "The events are those of the rest. Copy it again from where it was recorded."
             )
+
+
+def _area_of(stream: VideoStream) -> int:
+    return stream.codec_context.width * stream.codec_context.height if stream.codec_context else 0

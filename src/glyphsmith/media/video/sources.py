@@ -1,28 +1,35 @@
 """What a user names as the source of a video, and opening it. No message shows more of an address than its host."""
 
+import errno
 import re
+import ssl
 import sys
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
 
 from glyphsmith.core.errors import RefusedError
+from glyphsmith.media.video.downloading import Client, Download
+from glyphsmith.media.video.failures import FAILURES, TRUST, cause_of, remedy_for
+from glyphsmith.media.video.frames import Video
 
 _SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https")
 _ADDRESS = re.compile(r"([a-zA-Z][a-zA-Z0-9+]+)://(.*)", re.DOTALL)
-# A camera that is silent for so long has gone. One may wait several seconds before its first whole picture.
-_OPEN_SECONDS, _SILENT_SECONDS = 15.0, 5.0
+# A camera that is silent for so long has gone. One may wait several seconds before its first whole picture,
+# and a playlist for as long as a piece takes.
+PATIENCE_SECONDS, _OPEN_SECONDS, _PIECE_SECONDS = 5.0, 15.0, 30.0
 _CAMERA_FORMATS = {"darwin": "avfoundation", "win32": "dshow"}
-_REMEDIES = (
-    (
-        (av.HTTPUnauthorizedError, av.HTTPForbiddenError),
-        "Check the user name and password. Write / ? # in them as %2F %3F %23.",
-    ),
-    ((av.HTTPNotFoundError,), "Check the path in its address."),
-    ((av.InvalidDataError, av.EOFError), "It is not a video, or its index is missing, as in an MP4 that was cut off."),
-)
+# avfoundation opens a camera only at a rate that it has, and few have FFmpeg's default.
+_MAC_RATES = ("30", "30000/1001", "25", "60", "50", "24", "20", "15", "10", "5")
+# FFmpeg would hold a stream's first frames back to measure their rate, which takes long if they are slow.
+_PROMPT = {"analyzeduration": "1000000", "fpsprobesize": "0"}
+_FORMATS_BY_TYPE = {"multipart/x-mixed-replace": "mpjpeg", "image/jpeg": "jpeg_pipe"}
+# Before version 19, PyAV refuses a video whose title is not UTF-8, unless it is told otherwise.
+_ANY_TITLE: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 @dataclass(frozen=True)
@@ -33,14 +40,15 @@ class Source:
     location: str = field(repr=False)
     is_file: bool = False
     format: str | None = None
+    checks_certificates: bool = True
 
     @classmethod
-    def of(cls, given: str) -> "Source":
+    def of(cls, given: str, checks_certificates: bool = True) -> "Source":
         if address := _ADDRESS.fullmatch(given.strip()):
             scheme, rest = address[1].lower(), address[2]
             if scheme not in _SCHEMES:
                 raise RefusedError(f"The address starts with {scheme}. Give one of: {', '.join(_SCHEMES)}.")
-            return cls(host_of(scheme, rest), f"{scheme}://{rest}")
+            return cls(host_of(scheme, rest), f"{scheme}://{rest}", checks_certificates=checks_certificates)
         if given.startswith(("/dev/video", "/dev/v4l/")):
             return cls(given, given, format="v4l2")
         if _is_file(given):
@@ -57,27 +65,80 @@ class Source:
             f"There is no video at {name}. Give a file, a camera's number, or an address such as rtsp://host/stream."
         )
 
-    def open(self) -> InputContainer:
-        """Raises `RefusedError`."""
-        timeout = None if self.is_file else (_OPEN_SECONDS, _SILENT_SECONDS)
-        try:
+    def open(self, patience: float = PATIENCE_SECONDS) -> Video:
+        """`patience` is how many seconds it may be silent. Raises `RefusedError`."""
+        with ExitStack() as stack:
+            try:
+                if self.location.startswith("http"):
+                    return self._downloaded(patience, stack)
+                container = stack.enter_context(self._container(patience))
+                is_recording = self.is_file or (not self.format and bool(container.duration))
+                return Video(container, self.name, is_recording, patience, stack)
+            except FAILURES as error:
+                raise RefusedError(f"Cannot open {self.name}: {cause_of(error)}. {self._remedy(error)}") from None
+
+    def _remedy(self, error: Exception) -> str:
+        usual = "Check its permissions." if self.is_file else "Check that it is switched on, and can be reached."
+        if self.location.startswith(("rtsps", "rtmps")) and getattr(error, "errno", None) == errno.EIO:
+            # FFmpeg tells no more than this.
+            usual = f"Its certificate may not be trusted. {TRUST}"
+        return remedy_for(error) or usual
+
+    def _container(self, patience: float) -> InputContainer:
+        def opened(**options: str) -> InputContainer:
+            timeout = None if self.is_file else (max(patience, _OPEN_SECONDS), patience)
+            return _opened(self.location, self.format, options, timeout=timeout)
+
+        if self.format == "avfoundation":
+            for rate in _MAC_RATES:
+                with suppress(*FAILURES):
+                    return opened(framerate=rate)
+        if self.is_file or self.format:
+            return opened()
+        options = dict(_PROMPT)
+        if self.location.startswith("rtsp"):
             # UDP loses packets, and a lost packet smears the picture until the next whole one.
-            container = av.open(
-                self.location,
-                format=self.format,
-                container_options={"rtsp_flags": "prefer_tcp"},
-                metadata_errors="replace",
-                timeout=timeout,
-            )
-        except (av.FFmpegError, OSError) as error:
-            usual = "Check its permissions." if self.is_file else "Check that it is switched on, and can be reached."
-            remedy = next((remedy for kinds, remedy in _REMEDIES if isinstance(error, kinds)), usual)
-            # The error itself holds the whole address.
-            raise RefusedError(f"Cannot open {self.name}: {cause_of(error)}. {remedy}") from None
-        if not container.streams.video:
-            container.close()
-            raise RefusedError(f"{self.name} has no pictures. Give a video, and not sound alone.")
-        return container
+            options["rtsp_flags"] = "prefer_tcp"
+        if self.location.startswith(("rtsps", "rtmps")):
+            options["tls_verify"] = str(int(self.checks_certificates))
+            # The FFmpeg in PyAV's wheels looks for the authorities where only some systems have them.
+            if authorities := ssl.get_default_verify_paths().cafile:
+                options["ca_file"] = authorities
+        return opened(**options)
+
+    def _downloaded(self, patience: float, stack: ExitStack) -> Video:
+        client = Client(self.location, max(patience, _OPEN_SECONDS), self.checks_certificates)
+        download = stack.enter_context(closing(Download(client, client.address)))
+        kind = download.headers.get_content_type()
+        # What the video itself names, as a list of files can, is not opened behind the client's back.
+        options, format_name, further = {"protocol_whitelist": "none"}, _FORMATS_BY_TYPE.get(kind), {}
+        if is_playlist := download.head().startswith(b"#EXTM3U"):
+            # From its newest piece, so that none is read twice after a break.
+            options |= {"http_persistent": "0", "http_multiple": "0", "live_start_index": "-1"}
+            format_name, download.name = "hls", download.address
+            further = {"io_open": client.piece, "timeout": max(patience, _PIECE_SECONDS)}
+        elif download.length is None:
+            options |= _PROMPT | ({"probesize": "32"} if format_name else {})
+        try:
+            container = stack.enter_context(_opened(download, format_name, options, **further))
+        except av.FFmpegError as error:
+            raise client.failure or error from None
+        if is_playlist:
+            is_recording = bool(container.duration)
+        elif format_name or container.format.name.endswith("_pipe"):
+            # Single pictures.
+            is_recording = False
+        else:
+            # A fragmented MP4 states the length of its first fragment, and no number of frames.
+            is_fragmented = "mp4" in container.format.name and not any(stream.frames for stream in container.streams)
+            is_saved = download.length is not None or download.headers.get_content_disposition() == "attachment"
+            is_recording = is_saved or (bool(container.duration) and not is_fragmented)
+        return Video(container, self.name, is_recording, patience, stack, client)
+
+
+def _opened(file: Any, format_name: str | None, options: dict[str, str], **further: Any) -> InputContainer:
+    container: InputContainer = av.open(file, "r", format_name, container_options=options, **_ANY_TITLE, **further)
+    return container
 
 
 def host_of(scheme: str, rest: str) -> str:
@@ -87,12 +148,6 @@ def host_of(scheme: str, rest: str) -> str:
     if re.search("[/?#]", account) or not re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?", host):
         return f"the {scheme} address"
     return f"{scheme}://{host}"
-
-
-def cause_of(error: av.FFmpegError | OSError) -> str:
-    if isinstance(error, av.ExitError):
-        return "it did not answer in time"
-    return str(error.strerror).rstrip(".")
 
 
 def _is_file(name: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.files import write_whole
+from glyphsmith.core.files import cannot_write, write_quickly
 from glyphsmith.media.encoding import as_jpeg
 from glyphsmith.media.loading import Pixels
 
@@ -24,7 +24,13 @@ class EventPictures:
         content = as_jpeg(pixels)
         while True:
             self._number += 1
-            # Another camera may share the folder.
-            if not (path := self._folder / f"{self._number:06}.jpg").exists():
-                write_whole(path, content)
-                return path
+            path = self._folder / f"{self._number:06}.jpg"
+            try:
+                # Another camera may share the folder, so the name is taken in one step.
+                path.touch(exist_ok=False)
+            except FileExistsError:
+                continue
+            except OSError as error:
+                raise cannot_write(path, error) from error
+            write_quickly(path, content)
+            return path

@@ -50,13 +50,18 @@ class Recording:
                 container.mux(stream.encode(picture))
         except (av.FFmpegError, OSError) as error:
             self._open = None
-            raise GlyphsmithError(f"Cannot write {self._path}: {error.strerror}. Check the free space.") from error
+            raise GlyphsmithError(
+                f"Cannot write {self._path}: {error.strerror}. Check its name and the free space."
+            ) from error
 
     def _start(self, width: int, height: int) -> tuple[OutputContainer, VideoStream]:
         self._path.parent.mkdir(parents=True, exist_ok=True)
+        # Another camera may have been given the same name since it was checked.
+        self._path.touch(exist_ok=False)
         container = av.open(f"file:{self._path}", "w", container_options=_OPTIONS[self._path.suffix.lower()])
         stream = container.add_stream("h264", 30, {"preset": "ultrafast", "tune": "zerolatency", "g": "60"})
         # Colour is stored for two by two pixels.
-        stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
-        stream.codec_context.time_base = _TICK
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
+        codec.time_base = _TICK
         return container, stream

@@ -36,6 +36,7 @@ class Votes:
     best: Sighting
     first: Sighting
     frames: int
+    seconds: float
     weight: float
 
     @property
@@ -44,7 +45,9 @@ class Votes:
 
     def joined(self, later: "Votes") -> "Votes":
         best = max(self.best, later.best, key=lambda sighting: sighting.weight)
-        return Votes(best, self.first, self.frames + later.frames, self.weight + later.weight)
+        return Votes(
+            best, self.first, self.frames + later.frames, self.seconds + later.seconds, self.weight + later.weight
+        )
 
 
 class Tally:
@@ -61,7 +64,7 @@ class Tally:
 
     def add(self, sighting: Sighting) -> None:
         light = replace(sighting, picture=None)
-        self._count(sighting.region.text, Votes(sighting, light, 1, sighting.weight))
+        self._count(sighting.region.text, Votes(sighting, light, 1, sighting.duration, sighting.weight))
         self._keep_best([light])
         self.frames, self.start, self.end = self.frames + 1, min(self.start, sighting.seconds), sighting.seconds
         self.evidence += sighting.weight * sighting.duration
