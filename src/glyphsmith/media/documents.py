@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Self
 
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageFile
 
 from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError
 from glyphsmith.core.machine import PDF_EXTRA
@@ -84,7 +84,7 @@ class Document:
     def __init__(self, source: Path | bytes, most_pixels: int = MOST_PIXELS) -> None:
         self.source, self._most_pixels, self._open = source, most_pixels, ExitStack()
         self._pdf: PdfPages | None = None
-        self._tiff: Image.Image | None = None
+        self._tiff: ImageFile.ImageFile | None = None
         self.count, self._frames, self.page_pixels = 1, [0], _USUAL_PIXELS
         head = _head_of(source)
         try:

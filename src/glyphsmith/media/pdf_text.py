@@ -185,7 +185,7 @@ def _to_pixels(page: Any, size: tuple[int, int]) -> Affine:
 
 def _word(glyphs: list[_Glyph], is_read: bool) -> PdfWord:
     largest = max(glyphs, key=lambda glyph: math.hypot(*glyph.run))
-    frame = Rectangle(*largest.origin.tolist(), 1, 1, math.atan2(largest.run[1], largest.run[0]))
+    frame = Rectangle(largest.origin[0], largest.origin[1], 1, 1, math.atan2(largest.run[1], largest.run[0]))
     along, below = frame.local(np.array([glyph.corners for glyph in glyphs])).T
     # Some fonts have a size of 1, and large glyphs.
     size = max(math.hypot(*largest.run), float(np.ptp(below)) / 2, 1)

@@ -80,7 +80,7 @@ def _part_within(word: Outline, line: Outline) -> Outline:
     left, top, width, height = cv2.boundingRect(corners)
     masks = [cv2.fillPoly(np.zeros((height, width), np.uint8), [own - (left, top)], 1) for own in (corners, around)]
     # A part that is one pixel thin would make an outline that touches itself.
-    shared = cv2.morphologyEx(masks[0] & masks[1], cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    shared = cv2.morphologyEx(cv2.bitwise_and(masks[0], masks[1]), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
     parts, _ = cv2.findContours(shared, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(left, top))
     points = cv2.approxPolyDP(max(parts, key=cv2.contourArea), 0.8, True).reshape(-1, 2).tolist() if parts else []
     return tuple((x, y) for x, y in points) if len(points) >= 4 else line

@@ -37,7 +37,7 @@ def blocks_of(lines: Sequence[Rectangle]) -> list[range]:
 def outline_around(lines: Sequence[Line]) -> Outline:
     """Clockwise. A tilted rectangle would lose a corner of some line where the image ends."""
     points = np.array([point for line in lines for point in line.outline])
-    hull = cv2.convexHull(points.astype(np.float32), returnPoints=False).ravel()
+    hull = cv2.convexHull(points.astype(np.float32), returnPoints=False).ravel().astype(np.intp)
     if len(hull) < 4:
         (left, top), (right, bottom) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
         return (left, top), (right, top), (right, bottom), (left, bottom)
