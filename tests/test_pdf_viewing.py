@@ -106,8 +106,8 @@ def with_font_for(pdf, letters):
 
 
 def test_real_text_comes_in_the_order_in_which_it_is_typed(service):
-    content = with_font_for(scan([], after=f"BT {BENEATH} (dbce 12 dcba) Tj ET"), "שלוםע")
-    assert service(content).json()["text"] == "שלום 12 עולם"
+    content = with_font_for(scan([], after=f"BT {BENEATH} (!dbce 12 dcba) Tj 0 -9 Td (MOSTLY LATIN) Tj ET"), "שלוםע")
+    assert service(content).json()["text"] == "שלום 12 עולם!\nMOSTLY LATIN"
 
 
 def test_text_whose_font_does_not_say_its_letters_is_read_from_its_pixels(service, searchable):

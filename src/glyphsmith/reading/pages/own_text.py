@@ -71,10 +71,9 @@ class View:
             visuals = [" ".join(text for text, _ in words) for _, words in rows]
             if spec.direction != "visual":
                 self.direction = _direction_of(visuals)
-            self.lines = [
-                OwnLine(normalise(to_logical(visual, self.direction)), *row)
-                for visual, row in zip(visuals, rows, strict=True)
-            ]
+            for visual, row in zip(visuals, rows, strict=True):
+                direction = _direction_of([visual]) if self.direction == "ltr" else self.direction
+                self.lines.append(OwnLine(normalise(to_logical(visual, direction)), *row))
             self.pixels = scan.without_words if np.ptp(scan.without_words) else None
         # A model with a locator of its own has learned from the pixels as they are stored.
         elif scan.dpi and not spec.locator and 1.2 * min(scan.dpi) < max(scan.dpi) < _MOST_STRETCH * min(scan.dpi):

@@ -9,7 +9,7 @@ from rapidfuzz.distance import Indel
 
 from glyphsmith.core.results import Reading
 from glyphsmith.text.alphabet import normalise
-from glyphsmith.text.direction import Direction, to_visual
+from glyphsmith.text.direction import Direction, of_lines, to_visual
 
 
 class Span(NamedTuple):
@@ -32,7 +32,7 @@ def spans_of(reading: Reading, direction: Direction) -> list[Span]:
     if normalise(" ".join(span.text for span in seen)) == " ".join(words):
         return [span._replace(text=word) for span, word in zip(seen, words, strict=True)]
     # Right-to-left words stand in another order, and so do their letters.
-    left, spans = seen[::-1] if direction == "rtl" else seen, []
+    left, spans = seen[::-1] if of_lines(direction) == "rtl" else seen, []
     for word in words:
         nearest = min(left, key=lambda span: Indel.distance(sorted(normalise(span.text)), sorted(word)))
         left.remove(nearest)
