@@ -132,6 +132,10 @@ def reading_app(
     def other_reader(constraint: Constraint | None, whole: bool) -> Reader:
         return Reader(model.constrained(constraint), whole=whole)
 
+    @lru_cache(_CACHED_CONSTRAINTS)
+    def page_reader(constraint: Constraint | None, whole: bool) -> PageReader:
+        return PageReader(model.constrained(constraint), whole)
+
     @app.get("/health")
     async def health() -> dict[str, Any]:
         return {"status": "ok", "waiting": app.state.batcher.waiting + app.state.documents.waiting}
@@ -156,7 +160,7 @@ def reading_app(
         with closing(Upload(request, in_flight)) as upload:
             await upload.receive(options.whole)
             if query.to:
-                pages = await run_in_threadpool(PageReader, model.constrained(constraint), options.whole)
+                pages = await run_in_threadpool(page_reader, constraint, options.whole)
                 return await _as_file(request, query, query.to, pages, upload, limits)
             reader = plain_reader
             if constraint or options.whole != is_whole:
