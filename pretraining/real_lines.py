@@ -43,6 +43,7 @@ class RealLines:
             min_width=height // 2,
             max_width=_MOST_ASPECT * height,
             straighten=len(row["text"]) >= _SHORTEST_STRAIGHTENED and rng.random() < _STRAIGHTENED_SHARE,
+            keep_marks=True,
         ).apply(line[:, :, None])
         varied = Augmentation(rng.uniform(0.3, 1.2)).apply(
             crop, crop.shape[1], np.random.default_rng(rng.getrandbits(60))

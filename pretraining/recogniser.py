@@ -112,6 +112,7 @@ class Recogniser:
                 most_widening=1.35,
                 max_width=DEFAULT_MAX_WIDTH,
                 clearest_grey=True,
+                keep_marks=True,
             ),
         )
 
