@@ -118,6 +118,19 @@ def test_texts_come_in_the_order_in_which_they_are_typed(direction, text):
     assert "".join(map(chr, compiled(lambda symbols: code_points(symbols, spec), (INT, 1))(seen))) == text + "\0"
 
 
+@pytest.mark.parametrize(("drawn", "is_open"), [("7180", False), ("387180", True)])
+def test_a_mix_of_directions_whose_order_is_open_is_doubted_as_in_reading(drawn, is_open, tmp_path):
+    mini = ModelFile("mini")
+    # Here a 0 is a Hebrew letter, a 3 a Latin one, and an 8 a space.
+    alphabet = tuple({"0": "א", "3": "Ꞵ", "8": " "}.get(char, char) for char in mini.spec.alphabet)
+    (model := tmp_path / "a.onnx").write_bytes(
+        mini.changed(alphabet=alphabet, direction="rtl", language=None).to_bytes()
+    )
+    (region,) = opened(glyphsmith.export(model, standalone=True)).read(load_image(draw(drawn)))
+    reading = glyphsmith.Reader(model).read(draw(drawn))
+    assert (region.confidence, reading.confidence == 0.5) == (pytest.approx(reading.confidence, abs=0.01), is_open)
+
+
 def test_shared_areas_are_opencvs():
     area = compiled(lambda own, many: Rectangles.of(own).shared_area(Rectangles.of(many)), (FLOAT, 1), (FLOAT, 2))
     table = np.random.default_rng(0).uniform((3000, 3000, 5, 5, -4), (3060, 3060, 90, 30, 4), (40, 5))

@@ -69,7 +69,7 @@ def acceptance(predicted: Sequence[Prediction]) -> list[Acceptance]:
 def _mistakes_allowed(sizes: tuple[int, ...], error_rate: float) -> dict[int, int]:
     """For each of these growing numbers of readings. It is -1 where they are too few."""
     p_values = [_binomial(size, error_rate).cumsum() for size in sizes]
-    added = [_binomial(more, error_rate) for more in np.diff((0, *sizes))]
+    added = [_binomial(more, error_rate) for more in np.diff((0, *sizes)).tolist()]
 
     def allowed(level: float) -> list[int]:
         return [int(np.searchsorted(own, level, side="right")) - 1 for own in p_values]
@@ -93,4 +93,4 @@ def _binomial(size: int, rate: float) -> NDArray[np.float64]:
     """The chances of 0, 1, 2... mistakes, as far as they matter."""
     wrong = np.arange(1, min(size, round(size * rate + 10 * math.sqrt(size * rate) + 10)) + 1)
     ratios = np.log((size - wrong + 1) / wrong * rate / (1 - rate))
-    return np.exp(np.concatenate([[0], ratios.cumsum()]) + size * math.log(1 - rate))
+    return np.asarray(np.exp(np.concatenate([[0], ratios.cumsum()]) + size * math.log(1 - rate)))

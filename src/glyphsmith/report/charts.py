@@ -45,7 +45,7 @@ def line_chart(
     # The untrained model's loss can dwarf the rest, so the scale follows the trained points and clips it.
     trained = [value for step, value in everything if step] or [value for _, value in everything]
     highest = max((value for _, value in everything), default=0)
-    y_ticks = _ticks(max(min(highest, 5 * max(trained, default=0)) or highest, 0.01))
+    y_ticks = _ticks(max(min(highest, 5 * max(trained, default=0)) or highest, 1 if unit == "%" else 0.01))
     x_ticks = _ticks(max([5, *(step for step, _ in everything)]))
 
     def x(step: float) -> float:

@@ -8,11 +8,11 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.modelfile.graph import INPUT_NAME, OUTPUT_NAME, STANDALONE_INPUT, STANDALONE_OUTPUTS
 from glyphsmith.modelfile.metadata import STANDALONE_MARK
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.standalone.decoding import calibrated, code_points, decoded
+from glyphsmith.standalone.decoding import calibrated, code_points, decoded, most_confidence
 from glyphsmith.standalone.networks import Network
 from glyphsmith.standalone.preprocessing import network_input
 from glyphsmith.standalone.shapes import doubt_for
-from glyphsmith.standalone.values import BYTE, FLOAT, Value, new_scope, vector
+from glyphsmith.standalone.values import BYTE, FLOAT, Value, join, new_scope, op, vector
 from glyphsmith.standalone.whole import WholeGraph
 
 _SHAPES: tuple[list[str | int], ...] = (["regions", "length"], ["regions"], ["regions", 4, 2])
@@ -65,5 +65,6 @@ def _of_crop(model: ModelFile, reader: Network, image: Value) -> list[Value]:
     symbols, probability = decoded(reader(network_input(image, spec.preprocessing)), spec)
     corners = np.roll([(0, 0), (1, 0), (1, 1), (0, 1)], spec.preprocessing.turn // 90, axis=0)
     points = vector(image.size(1), image.size(0)).to(FLOAT) * corners
-    confidence = calibrated(probability, spec.calibration) * doubt_for(image, symbols.size().to(FLOAT), spec)
+    confidence = op("Min", calibrated(probability, spec.calibration), most_confidence(join(symbols, [0]), spec))
+    confidence *= doubt_for(image, symbols.size().to(FLOAT), spec)
     return [code_points(symbols, spec)[None], confidence[None], points[None]]

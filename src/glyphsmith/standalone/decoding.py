@@ -1,5 +1,8 @@
 """From a network's output to symbols, code points and confidence. Symbols count from 1, and 0 is none."""
 
+from collections.abc import Callable
+from unicodedata import bidirectional, category
+
 import numpy as np
 
 from glyphsmith.modelfile.calibration import MOST_LOG_ODDS, Calibration
@@ -7,6 +10,7 @@ from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.standalone.direction import in_logical_order
 from glyphsmith.standalone.geometry import sigmoid
 from glyphsmith.standalone.values import (
+    BOOL,
     FLOAT,
     INT,
     INT32,
@@ -55,6 +59,21 @@ def calibrated(probability: Value, calibration: Calibration | None) -> Value:
         return probability
     log_odds = op("Log", op("Max", probability, 1e-37)) - op("Log", op("Max", 1 - probability, 1e-37))
     return calibration.ceiling * sigmoid(calibration.slope * op("Min", log_odds, MOST_LOG_ODDS) + calibration.bias)
+
+
+def most_confidence(symbols: Value, spec: ModelSpec) -> Value:
+    """For each row. `read` searches for a second order that looks alike. This doubts any mix that may have one."""
+
+    def has(is_meant: Callable[[str], bool]) -> Value:
+        return constant([False, *map(is_meant, spec.alphabet)], BOOL)[symbols].any()
+
+    if spec.direction == "visual" or not spec.reads_text:
+        return constant(1)
+    is_mixed = has(lambda char: bidirectional(char[0]) in ("R", "AL"))
+    is_mixed &= has(lambda char: bidirectional(char[0]) in ("EN", "AN") or category(char[0]) in ("Ps", "Pe"))
+    if spec.direction != "ltr":
+        is_mixed &= has(lambda char: bidirectional(char[0]) == "L")
+    return where(is_mixed, 1 / 2, 1)
 
 
 def code_points(symbols: Value, spec: ModelSpec) -> Value:

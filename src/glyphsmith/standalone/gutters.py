@@ -1,11 +1,11 @@
 """Parting finds that have run across a narrow gutter, as in `reading/locating/gutters.py`."""
 
 from glyphsmith.reading.locating import gutters as original
-from glyphsmith.standalone.cells import no_finds
+from glyphsmith.standalone.cells import SCORE, no_finds
 from glyphsmith.standalone.geometry import Rectangles, direction
 from glyphsmith.standalone.pixels import cut_level
 from glyphsmith.standalone.sorting import median, nth
-from glyphsmith.standalone.values import BOOL, FLOAT, Value, branch, constant, join, loop, op, stack, vector, where
+from glyphsmith.standalone.values import BOOL, FLOAT, INT, Value, branch, constant, join, loop, op, stack, vector, where
 
 
 def parted_at_gutters(finds: Value, image: Value) -> Value:
@@ -24,7 +24,7 @@ def parted_at_gutters(finds: Value, image: Value) -> Value:
     def rounds() -> list[Value]:
         return loop(original.MOST_ROUNDS, part_all, finds, 0 * finds.size(), as_long_as=may_part)[:1]
 
-    return branch(finds.size() > 0, rounds, lambda: [finds])[0]
+    return branch(may_part(finds, constant(0, INT)), rounds, lambda: [finds])[0]
 
 
 def _are_lines(texts: Rectangles) -> Value:
@@ -54,10 +54,15 @@ def _parts(find: Value, gaps: Value, has_gap: Value, heights: Value, image: Valu
         span, is_clear = _clear_span(line, median(along, in_line), image)
         return [span, is_clear & (in_line.sum() >= original.FEWEST_ROWS)]
 
-    span, is_parted = loop(places.size(), attempt, vector(0, 0), constant(False, BOOL), as_long_as=lambda _, is_: ~is_)
-    halves = _between(line, -line.length / 2, span[0]), _between(line, span[1], line.length / 2)
-    both = join(*(join(stack(*half), find[5:])[None] for half in halves))
-    return branch(is_parted, lambda: [both], lambda: [find[None]])[0]
+    def parted() -> list[Value]:
+        untried = vector(0, 0), constant(False, BOOL)
+        span, is_parted = loop(places.size(), attempt, *untried, as_long_as=lambda _, is_parted: ~is_parted)
+        halves = _between(line, -line.length / 2, span[0]), _between(line, span[1], line.length / 2)
+        both = join(*(join(stack(*half), find[SCORE:])[None] for half in halves))
+        return branch(is_parted, lambda: [both], lambda: [find[None]])
+
+    # After a loop of no rounds, OpenVINO may give what an earlier one left.
+    return branch(places.size() > 0, parted, lambda: [find[None]])[0]
 
 
 def _between(line: Rectangles, start: Value, end: Value) -> Rectangles:

@@ -114,7 +114,7 @@ def _cut_at_gutter(part: _Page, rules: OrderRules) -> Value:
             return [op("Max", strength, best), where(strength > best, own, pieces)]
 
         tried = op("Min", is_gap.to(INT).sum(), original.MOST_GUTTERS_TRIED)
-        return loop(tried, attempt, constant(0), uncut)[1:]
+        return branch(tried > 0, lambda: loop(tried, attempt, constant(0), uncut)[1:], lambda: [uncut])
 
     return branch(total > FEWEST_LINES, at_best_gap, lambda: [uncut])[0]
 

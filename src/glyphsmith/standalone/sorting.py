@@ -5,10 +5,12 @@ from glyphsmith.standalone.values import FLOAT, INT, Value, constant, count_to, 
 
 def sorted_by(*keys: Value) -> Value:
     """The places in ascending order. A later key decides where the earlier ones are equal."""
-    order = count_to(keys[0].size())
+    # By counting what comes before each, since OpenVINO's TopK shuffles equal values.
+    places = count_to(keys[0].size())
+    comes_before = places < places.column()
     for key in reversed(keys):
-        order = order[(-key[order]).largest(order.size())[1]]
-    return order
+        comes_before = (key < key.column()) | (key.equals(key.column()) & comes_before)
+    return (-comes_before.to(FLOAT).sum()).largest(places.size())[1]
 
 
 def nth(values: Value, times: Value, place: Value) -> Value:

@@ -16,7 +16,14 @@ from glyphsmith.reading.locating.whole import (
     WIDEST_CHARACTER,
 )
 from glyphsmith.standalone.cells import SCORE, UPRIGHT
-from glyphsmith.standalone.decoding import calibrated, code_points, decoded, with_row, without_outer_spaces
+from glyphsmith.standalone.decoding import (
+    calibrated,
+    code_points,
+    decoded,
+    most_confidence,
+    with_row,
+    without_outer_spaces,
+)
 from glyphsmith.standalone.geometry import Rectangles
 from glyphsmith.standalone.gutters import parted_at_gutters
 from glyphsmith.standalone.networks import Network
@@ -104,6 +111,7 @@ class WholeGraph:
 
         (texts,) = loop(order.size(), spell, zeros(0, 1, kind=INT32))
         odds, probabilities = kept.numbers[order].parts(2)
+        probabilities = op("Min", probabilities, most_confidence(kept.symbols[order], self._spec))
         confidences = calibrated(odds / (1 + odds) * probabilities, self._locator.calibration)
         return [texts, confidences, Rectangles.of(kept.rectangles[order]).corners()]
 

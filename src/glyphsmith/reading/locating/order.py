@@ -31,7 +31,9 @@ _USUAL = OrderRules()
 def turn_of(rectangles: Sequence[Rectangle]) -> float:
     """The angle of the text that most others agree with. A mean would be swayed by a sideways one."""
     lengths, angles = np.array([(text.length, text.angle) for text in rectangles]).T
-    turn = angles[np.argmax(np.cos(angles[:, None] - angles).clip(0) ** 64 @ lengths)]
+    # A PDF's table can have thousands of cells, and memory would grow with their square.
+    tried = angles[:: 1 + len(angles) // 500]
+    turn = tried[np.argmax(np.cos(tried[:, None] - angles).clip(0) ** 64 @ lengths)]
     alike = np.cos(angles - turn) > 0.95
     return float(turn + math.asin(np.average(np.sin(angles[alike] - turn), weights=lengths[alike])))
 
