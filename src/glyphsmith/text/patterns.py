@@ -1,8 +1,8 @@
 """Regular expressions as automata: a deterministic one guides decoding, and a random walk gives texts to render.
 
-They are built from the tree of Python's own parser, so a pattern means what it means to `re.fullmatch`. interegular
-knows only ASCII's digits and letters, and cannot be stopped when it explodes. The libraries that make random
-matches take characters from unordered sets, so a seed would not always give the same texts.
+A pattern means what it means to `re.fullmatch`. interegular knows only ASCII's digits and letters, and cannot be
+stopped when it explodes. The libraries that make random matches take characters from unordered sets, so a seed
+would not always give the same texts.
 """
 
 import re
@@ -10,37 +10,16 @@ import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from random import Random
-from re import _compiler, _parser  # type: ignore[attr-defined]
-from typing import Any
 
 from glyphsmith.core.errors import RefusedError
+from glyphsmith.text.pattern_tree import Anchor, Characters, Group, Node, Repeat, UnsupportedError, parse
 
 _MOST_DFA_STATES = 5000
 _MOST_WORK = 2_000_000
 # In a random match, * and + go up to this far beyond their fewest repeats.
 _OPEN_REPEATS = 7
 _TOO_LARGE = "needs too large an automaton. Lower its repeat counts, or give a list of words instead."
-
-
-class _CharacterSet:
-    """The part of a pattern that matches one character: a literal, a dot, a class or a set."""
-
-    def __init__(self, kind: Any, value: Any, flags: int) -> None:
-        self.regex = _compiler.compile(_parser.SubPattern(_parser.State(), [(kind, value)]), flags)
-        self._items = value if kind is _parser.IN else [(kind, value)]
-
-    @cached_property
-    def choices(self) -> list[str]:
-        """What a random match may have here. Beyond printable ASCII, that is only what the pattern lists."""
-        candidates = set(map(chr, range(0x20, 0x7F)))
-        for kind, value in self._items:
-            if kind is _parser.LITERAL:
-                candidates.add(chr(value))
-            elif kind is _parser.RANGE:
-                candidates.update(filter(str.isprintable, map(chr, range(value[0], value[1] + 1))))
-        return sorted(filter(self.regex.match, candidates))
 
 
 class _Nfa:
@@ -50,19 +29,24 @@ class _Nfa:
 
     def __init__(self, pattern: str, backwards: bool = False) -> None:
         self._pattern, self._backwards = pattern, backwards
-        self.steps: dict[int, tuple[_CharacterSet, int]] = {}
-        self.sets: dict[str, _CharacterSet] = {}
+        self.steps: dict[int, tuple[Characters, int]] = {}
+        self.sets: dict[Characters, Characters] = {}
         self.has_inner_anchor = False
         self._jumps: list[list[int]] = [[]]
         self._work = 0
         try:
             # Python warns of sets such as [[a], whose meaning it may change one day.
             with warnings.catch_warnings(action="ignore"):
-                tree = _parser.parse(pattern)
-            self.end = self._sequence(tree, 0, tree.state.flags, at_start=True, at_end=True)
-        except (re.error, OverflowError) as error:
+                tree = parse(pattern)
+            self.end = self._node(tree, 0, at_start=True, at_end=True)
+        except (re.error, OverflowError, ValueError) as error:
             raise self.refusal(
                 f"is not a regular expression ({error}). Write one such as [A-Z]{{2}}\\d{{4}}."
+            ) from None
+        except UnsupportedError:
+            raise self.refusal(
+                "has a lookaround, a back-reference, a word boundary or a possessive part. "
+                "Keep to characters, sets, groups, | and repeats."
             ) from None
         except RecursionError:
             raise self.refusal("is too large: its groups are nested too deeply. Write it with fewer.") from None
@@ -91,53 +75,43 @@ class _Nfa:
             self._jumps[source].append(len(self._jumps) - 1)
         return len(self._jumps) - 1
 
-    def _sequence(self, nodes: Any, state: int, flags: int, at_start: bool = False, at_end: bool = False) -> int:
-        """Returns the state after the nodes. `at_start` and `at_end` say whether they begin and end the text."""
+    def _sequence(self, nodes: list[Node], state: int, at_start: bool, at_end: bool) -> int:
         if not nodes:
             # An empty branch needs a state of its own, to keep its place among the others.
             return self._new_state(state)
         indices = range(len(nodes))
         for index in reversed(indices) if self._backwards else indices:
-            start = self._new_state(state)
-            state = self._node(nodes[index], start, flags, at_start and index == 0, at_end and index == indices[-1])
+            state = self._node(nodes[index], state, at_start and index == 0, at_end and index == indices[-1])
         return state
 
-    def _node(self, node: Any, state: int, flags: int, at_start: bool, at_end: bool) -> int:
-        kind, value = node
-        match str(kind):
-            case "LITERAL" | "NOT_LITERAL" | "ANY" | "IN":
-                if (key := repr((node, flags))) not in self.sets:
-                    self.sets[key] = _CharacterSet(kind, value, flags)
-                self.steps[state] = self.sets[key], self._new_state()
+    def _node(self, node: Node, before: int, at_start: bool = False, at_end: bool = False) -> int:
+        """Returns the state after the node. `at_start` and `at_end` say whether it begins and ends the text."""
+        if isinstance(node, Group) and len(node.alternatives) == 1:
+            return self._sequence(node.alternatives[0], before, at_start, at_end)
+        state = self._new_state(before)
+        match node:
+            case Characters():
+                self.steps[state] = self.sets.setdefault(node, node), self._new_state()
                 return self.steps[state][1]
-            case "AT" if "BOUNDARY" not in str(value):
-                is_at_edge = at_end if "END" in str(value) else at_start
-                self.has_inner_anchor |= not is_at_edge
+            case Anchor():
+                self.has_inner_anchor |= not (at_end if node.is_end else at_start)
                 return state
-            case "SUBPATTERN":
-                _, added_flags, removed_flags, nodes = value
-                return self._sequence(nodes, state, (flags | added_flags) & ~removed_flags, at_start, at_end)
-            case "BRANCH":
-                return self._new_state(*(self._sequence(nodes, state, flags, at_start, at_end) for nodes in value[1]))
-            case "MAX_REPEAT" | "MIN_REPEAT":
-                fewest, most, body = value
-                return self._repeat(fewest, most, body, state, flags)
-        raise self.refusal(
-            "has a lookaround, a back-reference, a word boundary or a possessive part. "
-            "Keep to characters, sets, groups, | and repeats."
-        )
+            case Group():
+                return self._new_state(*(self._sequence(nodes, state, at_start, at_end) for nodes in node.alternatives))
+            case Repeat():
+                return self._repeat(node, state)
 
-    def _repeat(self, fewest: int, most: int, body: Any, state: int, flags: int) -> int:
-        ends = self._copies(body, fewest if most == _parser.MAXREPEAT else most, state, flags)
-        if most == _parser.MAXREPEAT:
-            self._jumps[self._sequence(body, ends[-1], flags)].append(ends[-1])
-        return self._new_state(*ends[fewest:])
+    def _repeat(self, repeat: Repeat, state: int) -> int:
+        ends = self._copies(repeat.body, repeat.fewest if repeat.most is None else repeat.most, state)
+        if repeat.most is None:
+            self._jumps[self._node(repeat.body, ends[-1])].append(ends[-1])
+        return self._new_state(*ends[repeat.fewest :])
 
-    def _copies(self, body: Any, count: int, state: int, flags: int) -> list[int]:
+    def _copies(self, body: Node, count: int, state: int) -> list[int]:
         """Adds copies of `body` in a row. Returns the state before the first of them, and the state after each."""
         states = [state]
         for _ in range(count):
-            states.append(self._new_state(self._sequence(body, states[-1], flags)))
+            states.append(self._new_state(self._node(body, states[-1])))
         return states
 
 
@@ -166,12 +140,11 @@ class RandomMatches(_Nfa):
                 state = rng.choice(jumps) if len(jumps) > 1 else jumps[0]
         return text
 
-    def _repeat(self, fewest: int, most: int, body: Any, state: int, flags: int) -> int:
+    def _repeat(self, repeat: Repeat, state: int) -> int:
         """A walk chooses where to enter the row of copies. Choosing when to leave would make long repeats rare."""
-        if most == _parser.MAXREPEAT:
-            most = fewest + _OPEN_REPEATS
-        states = self._copies(body, most, self._new_state(), flags)
-        self._entries[state] = states[most - fewest :: -1]
+        most = repeat.fewest + _OPEN_REPEATS if repeat.most is None else repeat.most
+        states = self._copies(repeat.body, most, self._new_state())
+        self._entries[state] = states[most - repeat.fewest :: -1]
         return states[-1]
 
 
