@@ -119,11 +119,12 @@ def _on_page(file: Path, images: dict[str, Path]) -> Iterator[tuple[Pixels, str]
         for region in page.regions:
             if not (region.outline and (label := plain_label(region.text or ""))):
                 continue
-            outline, along = (region.outline * scale).astype(np.float32), region.direction
+            outline = (np.array(region.outline) * scale).astype(np.float32)
+            along = (np.array(region.direction) * scale).tolist() if region.direction else None
             if rng.random() > _MASKED_SHARE:
                 outline = np.asarray(cv2.boxPoints(cv2.minAreaRect(outline)), np.float32)
             with suppress(ImageError):
-                yield cut_out(pixels, outline.tolist(), along and (along * scale).tolist()), label
+                yield cut_out(pixels, outline.tolist(), along), label
 
 
 def _grey(file: Path) -> Pixels:
