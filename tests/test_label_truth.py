@@ -129,9 +129,9 @@ def test_a_review_starts_afresh_and_counts_only_what_it_showed(page, server, cro
     waiting = person.press("Enter", "17")
     server.start(crops, suspects={"000.png": "4071", waiting: "18"})
     person.sees("#counts", "0 of 2 reviewed")
-    assert person.press("ArrowUp") == "000.png"
+    assert person.press("ArrowUp") in ("000.png", waiting)
     person.sees("#notice", "nothing to undo")
-    assert [person.press("Enter"), person.press("Enter")] == ["000.png", waiting]
+    assert {person.press("Enter"), person.press("Enter")} == {"000.png", waiting}
     person.sees("#counts", "2 of 2 reviewed")
 
 

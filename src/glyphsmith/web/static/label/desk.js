@@ -24,12 +24,13 @@ export class Desk {
 
   constructor(server, outbox, progress, editor) {
     Object.assign(this, { server, outbox, progress, editor, drafts: outbox.drafts });
-    // This tab's own: its name, its image, the decisions that it can undo, and the images to come back to.
     const { id, review } = server.folder;
-    this.own = new Store(sessionStorage, review ? `${id}/${review}` : id);
-    this.own.set("tab", this.own.get("tab") ?? randomId());
+    const tab = new Store(sessionStorage, id);
+    tab.set("tab", tab.get("tab") ?? randomId());
+    // Its image, the decisions that it can undo, and the images to come back to. Each review has its own.
+    this.own = review ? new Store(sessionStorage, `${id}/${review}`) : tab;
     this.history = new History(this.own);
-    this.supply = new Supply(server, outbox, progress, this.own.get("tab"));
+    this.supply = new Supply(server, outbox, progress, tab.get("tab"));
     editor.onEdit = () => this.#keepDraft();
     editor.onRead = (isNew) => this.#takeReading(isNew);
     outbox.addEventListener("change", () => this.#forgetRefused());
