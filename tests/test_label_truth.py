@@ -7,7 +7,7 @@ import shutil
 import httpx
 import numpy as np
 import pytest
-from crops import draw, scene, write_set
+from crops import draw, scene
 from folders import put
 from labelling import Person, failing_server
 from PIL import Image
@@ -36,8 +36,7 @@ def server():
 
 @pytest.fixture
 def crops(tmp_path):
-    (write_set(tmp_path / "crops", ["4071", "2358", "9912"]) / "labels.tsv").unlink()
-    return tmp_path / "crops"
+    return put(tmp_path / "crops", {"000.png": draw("4071"), "001.png": draw("2358"), "002.png": draw("9912")})
 
 
 def photograph(text="4071"):
