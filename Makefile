@@ -4,7 +4,7 @@ READY := .venv/.ready
 PROGRAMS := .venv/.programs
 PYTEST := $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
 
-.PHONY: demo test test-all benchmarks setup lint format mini tiny locator browser
+.PHONY: demo test test-all test-versions benchmarks setup lint format mini tiny locator browser
 
 demo: $(READY)
 	$(BIN)/glyphsmith demo --whole
@@ -14,6 +14,10 @@ test: lint browser $(PROGRAMS)
 
 test-all: lint browser $(PROGRAMS)
 	$(PYTEST)
+
+test-versions: $(PROGRAMS)
+	$(BIN)/python tests/versions.py lowest
+	$(BIN)/python tests/versions.py newest
 
 benchmarks: $(READY)
 	$(BIN)/python -m benchmarks.tables $(SETS) $(OPTIONS)

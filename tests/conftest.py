@@ -5,6 +5,7 @@ import signal
 import sys
 from functools import partial
 from importlib.metadata import distribution
+from importlib.util import find_spec
 from pathlib import Path
 
 import browsers
@@ -30,6 +31,9 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def traced_once():
     """Each shape of network is traced once, and later gets only its weights. Every export is still checked."""
+    if not find_spec("torch"):
+        yield
+        return
     import onnx
 
     from glyphsmith.learning.export import graph

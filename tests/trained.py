@@ -2,10 +2,6 @@
 
 import json
 
-import torch
-
-from glyphsmith.learning.nets.bases import load_base
-
 # For runs on whole images.
 QUICK = {"batch_size": 4, "locator_patches": 2, "validations": 1, "synth_share": 0}
 TINY = {
@@ -18,12 +14,15 @@ TINY = {
 
 
 def weights_of(run):
+    # Late, since some tests that use this file also run where there is no torch.
+    from glyphsmith.learning.nets.bases import load_base
+
     return load_base(str(run)).network.weights()
 
 
 def same_weights(first, second):
     first, second = weights_of(first), weights_of(second)
-    return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
+    return first.keys() == second.keys() and all(first[name].equal(second[name]) for name in first)
 
 
 def checkpoints_of(run):
