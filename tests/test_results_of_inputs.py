@@ -127,6 +127,17 @@ def test_results_in_any_folder_are_no_scans_unless_they_are_asked_for(put, read,
     assert "1.png.jpg" in cli("read", "mini", "s/drawn", "--whole").stdout
 
 
+def test_drawings_are_named_as_results_are_and_replace_no_other_inputs(put, read, cli, tmp_path):
+    put("A/1.bmp", "1111")
+    put("B/1.bmp", "2222")
+    cli("read", "mini", "A", "--whole", "--draw", "out")
+    first = (tmp_path / "out/1.bmp.jpg").read_bytes()
+    for _ in range(2):
+        cli("read", "mini", "B", tmp_path / "B/1.bmp", "--whole", "--draw", "out")
+    assert (tmp_path / "out/1.bmp.jpg").read_bytes() == first != (tmp_path / "out/B/1.bmp.jpg").read_bytes()
+    assert read("B", "A") == {"1.txt": "1111", "B/1.txt": "2222"}
+
+
 def test_another_option_reads_again(put, read):
     put("1.bmp", "1111")
     read("1.bmp")

@@ -18,6 +18,7 @@ from glyphsmith.core.page_formats import PageFormat
 
 if TYPE_CHECKING:
     from glyphsmith.core.results import ReadOptions
+    from glyphsmith.jobs.transcribe.drawings import Drawings
     from glyphsmith.media.loading import Box
     from glyphsmith.modelfile.opening import ModelFile
 
@@ -95,7 +96,8 @@ def command(
         columns += _CORNERS
         if has_pages := any(map(_has_pages, files)):
             columns.append("page")
-        rows = _rows_of_whole_images(opened, files, box, options, min_confidence, draw, has_pages)
+        drawings = _drawings_in(draw, files, paths) if draw else None
+        rows = _rows_of_whole_images(opened, files, box, options, min_confidence, drawings, has_pages)
     else:
         rows = _rows_of_crops(opened, files, box, options, min_confidence)
     raise typer.Exit(_print(rows, as_json, columns if as_csv else None))
@@ -127,6 +129,13 @@ def _scans_at(paths: list[str]) -> list[Path]:
     return find_images(paths, pdf=True, is_result=results_of("read"))
 
 
+def _drawings_in(folder: Path, files: list[Path], paths: list[str]) -> "Drawings":
+    from glyphsmith.jobs.transcribe.drawings import Drawings
+    from glyphsmith.media.finding import root_of
+
+    return Drawings(folder, files, root_of(paths))
+
+
 def _has_pages(file: Path) -> bool:
     from glyphsmith.reading.documents import count_pages
 
@@ -152,7 +161,7 @@ def _rows_of_whole_images(
     box: "Box | None",
     options: "ReadOptions",
     min_confidence: float | None,
-    draw: Path | None,
+    drawings: "Drawings | None",
     has_pages: bool,
 ) -> Iterator[dict[str, Any]]:
     """What is to be refused is refused at once, before the first is asked for."""
@@ -160,11 +169,7 @@ def _rows_of_whole_images(
     from glyphsmith.reading.documents import Sheet, count_pages, sheets_of
     from glyphsmith.reading.reader import Reader
 
-    reader, drawings, waiting = Reader(model, whole=True), None, deque[Sheet]()
-    if draw:
-        from glyphsmith.output.drawing import Drawings
-
-        drawings = Drawings(draw, files)
+    reader, waiting = Reader(model, whole=True), deque[Sheet]()
 
     def images() -> Iterator[Any]:
         for sheet in sheets_of(files):

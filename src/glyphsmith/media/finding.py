@@ -126,13 +126,6 @@ def root_of(patterns: Iterable[str]) -> Path:
     return Path(os.path.commonpath(roots or [absolute(Path())]))
 
 
-def relative_names(files: Sequence[Path]) -> dict[Path, Path]:
-    """Each file's place below the folder that holds them all. One that is named twice comes once."""
-    by_path = {absolute(file): file for file in files}
-    root = os.path.commonpath([path.parent for path in by_path])
-    return {file: path.relative_to(root) for path, file in by_path.items()}
-
-
 def absolute(file: Path) -> Path:
     return Path(os.path.abspath(file))  # noqa: PTH100 - Links keep their names.
 

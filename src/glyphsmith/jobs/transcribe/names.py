@@ -17,7 +17,7 @@ from glyphsmith.output.pages import SUFFIXES
 
 FILE = ".glyphsmith-inputs.jsonl"
 # A file's name has 255 bytes, and a result adds a page's number and a suffix.
-_MOST_NAME_BYTES = 255 - len("-10000.hocr")
+MOST_NAME_BYTES = 255 - len("-10000.hocr")
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ def _places(folder: Path, root: Path) -> list[PurePosixPath]:
 
 def _names(file: Path, is_whole: bool) -> Iterator[str]:
     if not is_whole:
-        yield shortened(file.stem, _MOST_NAME_BYTES)
-    yield shortened(file.name, _MOST_NAME_BYTES)
+        yield shortened(file.stem, MOST_NAME_BYTES)
+    yield shortened(file.name, MOST_NAME_BYTES)
     for number in count(2):
-        yield shortened(file.stem, _MOST_NAME_BYTES - len(f" ({number})")) + f" ({number})"
+        yield shortened(file.stem, MOST_NAME_BYTES - len(f" ({number})")) + f" ({number})"
