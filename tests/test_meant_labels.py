@@ -313,15 +313,31 @@ def test_labels_and_images_in_sibling_folders_are_paired(tmp_path, images, label
         assert regions(path) == [("A", corners)]
 
 
-def test_a_data_yaml_gives_each_command_its_split(tmp_path, whole_run):
+def test_an_export_gives_each_command_its_split(tmp_path, whole_run):
     for split, count in (("train", 3), ("valid", 2), ("test", 1)):
         for number in range(count):
             image = photo().point(lambda value, light=10 * count + number: value + light)
             put(tmp_path / split, {f"images/{number}.png": image, f"labels/{number}.txt": f"0 {BOX}"})
     described = "train: ../train/images\nval: ../valid/images\ntest: ../test/images\nnames: [plate]\n"
-    data = put(tmp_path, {"data.yaml": described}) / "data.yaml"
-    assert regions(data) == [(None, LEVEL)] * 3
+    data = put(tmp_path, {"data.yaml": described})
+    assert regions(data) == regions(data / "data.yaml") == [(None, LEVEL)] * 3
     assert [found.samples for found in glyphsmith.check(data, whole=True).sets] == [3, 2, 1]
     assert [found.data for found in glyphsmith.evaluate(whole_run, data).sets] == [str(tmp_path / "test/images")]
     summary = glyphsmith.train(data, tmp_path / "run", whole=True, steps=0, progress=False)
     assert summary.validation_files == [str(tmp_path / f"valid/images/{number}.png") for number in range(2)]
+
+
+def test_roboflows_folder_gives_its_splits_in_any_format_unless_it_has_labels_of_its_own(tmp_path):
+    for split in ("train", "valid"):
+        with_photo(tmp_path / split, "_annotations.csv", f"img_1.png,{split}")
+    assert texts(put(tmp_path, {"README.roboflow.txt": ""})) == ["train"]
+    assert [found.data for found in glyphsmith.check(tmp_path).sets] == [str(tmp_path / n) for n in ("train", "valid")]
+    assert texts(put(tmp_path, {"labels.tsv": "valid/img_1.png\town"})) == ["own"]
+
+
+def test_labels_that_name_the_pages_of_a_tiff_draw_no_warning(tmp_path):
+    photo().save(tmp_path / "a.tif", save_all=True, append_images=[photo().rotate(180)])
+    records = [{"file": "a.tif", "page": page, "regions": [{"text": "A", "points": LEVEL}]} for page in (1, 2)]
+    put(tmp_path, {"labels.jsonl": "\n".join(map(json.dumps, records))})
+    boxes = glyphsmith.check(tmp_path, whole=True).boxes
+    assert (boxes.images, boxes.notes) == (2, [])

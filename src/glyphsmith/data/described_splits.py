@@ -1,38 +1,41 @@
-"""The splits that a data.yaml names, as Ultralytics and Roboflow write it."""
+"""The splits of an export: those that a data.yaml names, as Ultralytics writes it, or Roboflow's folders."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import log
 from glyphsmith.core.settings.config import read_yaml
 from glyphsmith.core.settings.schema import Settings
+from glyphsmith.data.formats.json_labels import WHOLE_LABELS_FILE
+from glyphsmith.data.formats.list_layout import LABELS_FILE
 from glyphsmith.data.formats.yolo import is_description
+from glyphsmith.data.layouts import DESCRIPTION
 
 TRAIN, VALID, TEST = "train", "val", "test"
+# It is in each of Roboflow's exports, whatever their format.
+_ROBOFLOW_FILE = "README.roboflow.txt"
 
 
-def splits_in(file: Path) -> dict[str, list[Path]]:
-    """The folders of each split that is there. Empty for any other path."""
-    described = {}
-    if is_description(file) and file.is_file():
-        with suppress(RefusedError, RecursionError):
-            described = read_yaml(file)
+def splits_in(path: Path) -> dict[str, list[Path]]:
+    """For a data.yaml or an export's folder, the folders of each split that is there. Empty for any other path."""
+    home, described = _description_of(path)
     splits: dict[str, list[Path]] = {}
     for split in (TRAIN, VALID, TEST):
         stated = described.get(split) or (split == VALID and described.get("valid"))
         names = [name for name in (stated if isinstance(stated, list) else [stated]) if isinstance(name, str)]
-        folders = [_folder(name, file.parent, str(described.get("path") or "")) for name in names]
+        folders = [_folder(name, home, str(described.get("path") or "")) for name in names]
         # Small data sets often validate on their training images.
         if new := [folder for folder in folders if folder and not any(folder in old for old in splits.values())]:
             splits[split] = new
-    # With one split there is nothing to choose.
-    return splits if len(splits) > 1 else {}
+    # With one split there is nothing to choose, and a folder that is a split itself stands for that.
+    return splits if len(splits) > 1 and not any(path in folders for folders in splits.values()) else {}
 
 
 def parts_of(paths: Sequence[Path], *splits: str) -> list[Path]:
-    """The paths, with the first of these `splits` that a data.yaml has in its place."""
+    """The paths, with the first of these `splits` that an export has in its place."""
     parts = []
     for path in paths:
         if not (found := splits_in(path)):
@@ -59,6 +62,19 @@ def with_splits(settings: Settings) -> Settings:
         valid = parts_of(settings.data, VALID)
     chosen = {"data": tuple(parts_of(settings.data, TRAIN)), "valid": tuple(valid)}
     return settings.model_copy(update={key: paths for key, paths in chosen.items() if paths})
+
+
+def _description_of(path: Path) -> tuple[Path, dict[str, Any]]:
+    """With the folder that its paths count from. A folder that has labels of its own stands for those."""
+    with suppress(RefusedError, RecursionError, OSError):
+        if is_description(path) and path.is_file():
+            return path.parent, read_yaml(path)
+        if not any((path / name).exists() for name in (LABELS_FILE, WHOLE_LABELS_FILE)):
+            if (path / DESCRIPTION).is_file():
+                return path, read_yaml(path / DESCRIPTION)
+            if (path / _ROBOFLOW_FILE).is_file():
+                return path, {TRAIN: "train", VALID: "valid", TEST: "test"}
+    return path, {}
 
 
 def _folder(name: str, home: Path, root: str) -> Path | None:

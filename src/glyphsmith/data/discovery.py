@@ -55,12 +55,12 @@ def discover(path: Path, settings: DataSettings, whole: bool = False) -> list[Fo
     if settings.format and settings.format not in (names := [*FILE_FORMATS, *BOX_FORMATS, *IMAGE_FORMATS]):
         raise RefusedError(f"There is no format `{settings.format}`. Choose from: {', '.join(names)}.")
     try:
-        if path.is_dir():
-            found = [_in_folder(path, settings, whole)]
-        elif splits := splits_in(path):
+        if splits := splits_in(path):
             found = [_in_folder(folder, settings, whole) for folder in parts_of([path], TRAIN)]
             others = ", ".join(str(folder) for name, folders in splits.items() if name != TRAIN for folder in folders)
             found[0].notes.append(f"Passed over the other splits of {path}. To use one, name its folder: {others}.")
+        elif path.is_dir():
+            found = [_in_folder(path, settings, whole)]
         elif path.is_file() and yolo.is_description(path) and settings.format in (None, "yolo"):
             found = [_in_folder(path.parent, settings.model_copy(update={"format": "yolo"}), whole)]
         elif path.is_file():

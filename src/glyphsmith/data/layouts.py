@@ -57,10 +57,9 @@ def refuse_several_splits(folder: Path, paths: Sequence[Path]) -> None:
     if len(splits) > 1:
         examples = " and ".join(sorted(str(split[0]) for split in splits.values()))
         pattern = _glob_for(folder, splits.get("train") or next(iter(splits.values())))
-        described = f"{folder / DESCRIPTION}, " * (folder / DESCRIPTION).is_file()
         raise RefusedError(
             f"{folder} holds several splits, such as {examples}. "
-            f"Name {described}the folder or file of one, or give a glob such as '{pattern}'."
+            f"Name the folder or file of one, or give a glob such as '{pattern}'."
         )
 
 

@@ -73,7 +73,7 @@ def open_image(content: bytes, page: int | None = None, note: Note | None = None
     image = open_header(io.BytesIO(content))
     if getattr(image, "is_animated", False):
         if image.format == "TIFF":
-            _seek_page(image, page, note)
+            _seek_page(image, page)
         # A JPEG's further pictures are previews and depth maps.
         elif note and image.format != "MPO":
             note("it is an animation, and only its first frame is read.")
@@ -119,7 +119,7 @@ def page_frames(tiff: Image.Image) -> Iterator[int]:
             yield number
 
 
-def _seek_page(image: Image.Image, page: int | None, note: Note | None) -> None:
+def _seek_page(image: Image.Image, page: int | None) -> None:
     frames = list(page_frames(image))
     if len(frames) <= 1:
         image.seek(frames[0] if frames else 0)
@@ -130,8 +130,6 @@ def _seek_page(image: Image.Image, page: int | None, note: Note | None) -> None:
             f"Save each page as a file of its own. {_ALL_PAGES}"
         )
     image.seek(frames[page - 1])
-    if note:
-        note(f"it has {len(frames):,} pages, and page {page:,} is read.")
 
 
 def _in_eight_bits(image: Image.Image, note: Note | None) -> Image.Image:
