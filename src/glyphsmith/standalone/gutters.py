@@ -5,7 +5,7 @@ from glyphsmith.standalone.cells import SCORE, no_finds
 from glyphsmith.standalone.geometry import Rectangles, direction
 from glyphsmith.standalone.pixels import cut_level
 from glyphsmith.standalone.sorting import median, nth
-from glyphsmith.standalone.values import BOOL, FLOAT, INT, Value, branch, constant, join, loop, op, stack, vector, where
+from glyphsmith.standalone.values import BOOL, FLOAT, Value, branch, constant, join, loop, op, stack, vector, where
 
 
 def parted_at_gutters(finds: Value, image: Value) -> Value:
@@ -24,7 +24,7 @@ def parted_at_gutters(finds: Value, image: Value) -> Value:
     def rounds() -> list[Value]:
         return loop(original.MOST_ROUNDS, part_all, finds, 0 * finds.size(), as_long_as=may_part)[:1]
 
-    return branch(may_part(finds, constant(0, INT)), rounds, lambda: [finds])[0]
+    return branch(finds.size() >= 2 * original.FEWEST_ROWS, rounds, lambda: [finds])[0]
 
 
 def _are_lines(texts: Rectangles) -> Value:

@@ -66,7 +66,8 @@ async function readFile({ file }) {
     throw Object.assign(new Error("This browser cannot open it as an image. Save it as JPEG or PNG."), { remedy: "" });
   });
   const preview = previewOf(bitmap);
-  const regions = await read(bitmap).catch(() => {
+  const regions = await read(bitmap).catch((cause) => {
+    console.error(cause);
     throw new Error("The model failed at this image, perhaps for lack of memory. Make it smaller, or reload the page.");
   });
   const { text, confidence } = regions[0] ?? {};
