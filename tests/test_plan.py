@@ -66,8 +66,19 @@ def test_such_crops_train_without_a_skipped_step(tmp_path):
 def test_the_fitted_widths_hold_every_label(crops, density):
     natural = np.array([width for width, _ in crops])
     needed = np.ceil([width * share * density for width, share in crops])
-    stretch, min_width = fit_widths(natural, needed, 1, None, None)
+    stretch, min_width = fit_widths(natural, needed, 1, None, None, 64)
     assert (np.maximum(natural * stretch, min_width).round() >= needed).all()
+
+
+@pytest.mark.parametrize("width", [40, 150, 300])
+def test_one_crowded_line_does_not_distort_the_short_crops_or_slow_the_others(tmp_path, width):
+    labels, crowded = [*random_labels(100, length=40), "5"], "0123456789" * 9
+    data = write_set(tmp_path / "data", [*labels, crowded], [*labels, draw(crowded).resize((width, 32))])
+    with_it, without = (
+        plan_for(folder)[0].spec.preprocessing for folder in (data, write_set(tmp_path / "clean", labels))
+    )
+    assert with_it.min_width == without.min_width == 16
+    assert with_it.stretch <= 1.2 * without.stretch
 
 
 def test_one_absurd_label_is_named_and_does_not_widen_every_crop(tmp_path):

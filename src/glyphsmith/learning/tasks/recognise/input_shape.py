@@ -27,6 +27,7 @@ _MOST_STRETCH, _LINE_CHARACTERS, _MOST_SQUEEZED = 1.5, 20, 0.75
 _COMPACT_ASPECT, _MOST_STRETCH_IF_COMPACT = 3, 1.4
 # Straightening enlarges a line, which then has more columns than it needs. The stretch takes some of them back.
 _LEAST_FOR_ENLARGED = 0.8
+_LONGEST_SHORT_LABEL = "0123456789abcdef"
 
 
 def input_for(
@@ -156,6 +157,7 @@ def with_fitted_widths(
     if inherited and (inherited.height, inherited.straighten) == (shape.height, shape.straighten):
         # The network is used to this. The least width only served the earlier run's own labels.
         preferred = inherited.stretch
-    stretch, min_width = fit_widths(natural, needed, preferred, settings.stretch, settings.min_width)
+    short = columns_needed(spec, _LONGEST_SHORT_LABEL)
+    stretch, min_width = fit_widths(natural, needed, preferred, settings.stretch, settings.min_width, short)
     max_width = min(_WIDEST, max(DEFAULT_MAX_WIDTH, 2 * longest))
     return spec.preprocessing.model_copy(update={"stretch": stretch, "min_width": min_width, "max_width": max_width})
