@@ -33,6 +33,12 @@ def test_a_model_of_version_3_straightens_its_input_and_reads_as_it_did():
     assert_reads_as_it_did(STORED / "version-3", STORED / "version-3")
 
 
+def test_a_model_of_version_4_keeps_marks_mixes_directions_and_reads_as_it_did():
+    facts = glyphsmith.info(STORED / "version-4")
+    assert (facts["format_version"], facts["direction"], facts["preprocessing"]["keep_marks"]) == (4, "mixed", True)
+    assert_reads_as_it_did(STORED / "version-4", STORED / "version-4")
+
+
 @pytest.fixture(params=["version-1"])
 def run(request, tmp_path):
     return Path(shutil.copytree(STORED / request.param, tmp_path / "run"))

@@ -114,7 +114,7 @@ def test_the_model_straightens_as_it_reads_and_says_so_to_older_releases(run, li
     assert [reading.text for reading in glyphsmith.Reader(run).read_many(images_of(lines))] == LABELS
     metadata = {entry.key: entry.value for entry in onnx.load(run / "model.onnx").metadata_props}
     spec = json.loads(metadata["glyphsmith"])
-    assert (spec["format_version"], spec["preprocessing"]["straighten"]) == (3, True)
+    assert (spec["format_version"], spec["preprocessing"]["straighten"]) == (4, True)
     assert "too long" not in (run / "train.log").read_text(encoding="utf-8")
 
 

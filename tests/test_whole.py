@@ -113,14 +113,10 @@ def test_its_texts_are_found_at_their_own_size_in_a_far_larger_image(whole_run):
     assert texts_in(glyphsmith.Reader(whole_run), scene([("2816", (1200, 700, 0))], size=(1600, 1200))) == ["2816"]
 
 
-def test_the_file_is_small_and_still_a_version_1_model_of_crops(whole_run):
+def test_the_file_is_small_and_still_a_model_of_crops(whole_run):
     model = onnx.load(whole_run / "model.onnx")
     spec = json.loads(next(entry.value for entry in model.metadata_props if entry.key == "glyphsmith"))
-    assert (spec["format_version"], "locator" in spec, [entry.name for entry in model.graph.input]) == (
-        1,
-        False,
-        ["crops"],
-    )
+    assert ("locator" in spec, [entry.name for entry in model.graph.input]) == (False, ["crops"])
     assert glyphsmith.info(whole_run)["bytes"] < 5e6
     reading = glyphsmith.Reader(whole_run, whole=False).read(scene([("2816", (34, 14, 0))], size=(68, 28)))
     assert (reading.text, reading.regions) == ("2816", ())

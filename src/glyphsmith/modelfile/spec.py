@@ -92,7 +92,7 @@ class ModelSpec(BaseModel):
     @model_validator(mode="after")
     def _has_version_for_its_keys(self) -> Self:
         """A model takes the lowest version that can say what it needs, so that earlier releases go on reading it."""
-        if self.direction == "mixed":
+        if self.direction == "mixed" or self.preprocessing.keep_marks:
             object.__setattr__(self, "format_version", 4)
         elif self.preprocessing.straighten:
             object.__setattr__(self, "format_version", 3)
