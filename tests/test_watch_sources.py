@@ -274,6 +274,37 @@ def test_a_live_mp4_is_opened_again_and_a_text_that_stays_is_still_one_event(tmp
     assert "is back" in said
 
 
+@pytest.mark.parametrize("has_length", [True, False])
+def test_a_watch_can_be_stopped_while_the_server_is_silent(tmp_path, has_length):
+    content, is_over = write_video(tmp_path / "a.mkv", display(*"123"), RATE, live="1").read_bytes(), threading.Event()
+
+    def answer(request):
+        request.start(**{"Content_Length": 10**6} if has_length else {})
+        request.wfile.write(content)
+        is_over.wait()
+
+    with web(answer) as (root, _), watching(root) as (process, events):
+        try:
+            assert [event["text"] for event in islice(events, 2)] == ["1", "2"]
+            rest, said = stopped(process)
+        finally:
+            is_over.set()
+    assert [event["text"] for event in rest] == ["3"]
+    assert "Traceback" not in said
+
+
+@pytest.mark.full_size
+def test_what_was_in_view_is_printed_when_the_source_stays_away():
+    jpeg = as_jpeg(display("4071")[0])
+    with (
+        web(lambda request: request.give(jpeg, 200 if len(asked) < 4 else 503)) as (root, asked),
+        watching(root) as (process, events),
+    ):
+        assert next(events)["text"] == "4071"
+        rest, said = stopped(process)
+    assert (rest, said.count("status 503")) == ([], 1)
+
+
 _MAC = """
 import av, sys, time, glyphsmith.jobs.watch
 from glyphsmith.media.video import sources
