@@ -234,13 +234,17 @@ SHOWN = {
     (12.5, "0000.00"): "0012.50",
     (2.345, "0.00"): "2.35",
     (12, "0_);[Red]\\(0\\)"): "12",
+    (-12, "0_);[Red]\\(0\\)"): "(12)",
+    (-1.5, "0.00"): "-1.50",
+    (7, "[$-409]0000"): "0007",
+    0.00001: "0.00001",
     (1234, '"SN-"000\\-000'): "SN-001-234",
 }
 
 
 def test_a_workbooks_cells_are_read_as_they_are_shown(tmp_path):
     rows = [["My plates"], [], ["Checked by", "Plate", "File name"], *(["Kim", cell, "img_1.png"] for cell in SHOWN)]
-    with_photo(tmp_path, "labels.xlsx", excel(Notes=[["Read me"]], Plates=rows))
+    with_photo(tmp_path, "labels.xlsx", excel(Notes=[["Read me"]], Plates=rows, Later=[["img_1.png"]]))
     assert texts(tmp_path) == texts(tmp_path / "labels.xlsx") == list(SHOWN.values())
     put(tmp_path, {"labels.csv": "img_1.png,exported"})
     assert texts(tmp_path) == ["exported"]
@@ -251,6 +255,21 @@ def test_an_open_document_says_what_its_cells_show(tmp_path):
     rows = [["", *row] for row in rows]
     put(with_photo(tmp_path, "labels.ods", open_document(rows)), {"0001.png": photo()})
     assert texts(tmp_path) == ["007", "00123", "12,50"]
+
+
+def test_a_number_that_an_open_document_shows_rounded_is_no_label(tmp_path):
+    rows = [["img_1.png", "A"], ["img_1.png", (1234567890123456789, "1.23456789012346E+018")]]
+    lines, (problem,) = converted(with_photo(tmp_path, "a.ods", open_document(rows)))
+    assert (len(lines), "more digits" in problem.message) == (1, True)
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):
+    name, covered = "img_1.png", "<table:covered-table-cell/>"
+    rows = [["My plates"], ["file", "text"], [name, (7, "000")], [name], [], [name], [name, "B"]]
+    assert texts(with_photo(tmp_path / "a", "a.xlsx", excel(["A1:B1", "B3:B5"], S=rows))) == ["007", "007", "", "B"]
+    tall = '<table:table-cell table:number-rows-spanned="2" office:value-type="string"><text:p>A</text:p>'
+    rows = [[name, tall + "</table:table-cell>"], [name, covered], [name, "B"]]
+    assert texts(with_photo(tmp_path / "b", "a.ods", open_document(rows))) == ["A", "A", "B"]
 
 
 def test_a_workbook_gives_boxes(tmp_path):

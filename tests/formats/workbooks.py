@@ -23,7 +23,7 @@ def relationships(*links):
     )
 
 
-def excel(**sheets):
+def excel(merged=(), **sheets):
     codes = []
 
     def cell(value):
@@ -38,7 +38,9 @@ def excel(**sheets):
     parts = {}
     for name, rows in sheets.items():
         data = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
-        parts[f"xl/{name}.xml"] = f'<worksheet xmlns="{MAIN}"><sheetData>{data}</sheetData></worksheet>'
+        spans = "".join(f'<mergeCell ref="{cells}"/>' for cells in merged)
+        data = f"<sheetData>{data}</sheetData><mergeCells>{spans}</mergeCells>"
+        parts[f"xl/{name}.xml"] = f'<worksheet xmlns="{MAIN}">{data}</worksheet>'
     formats = "".join(f'<numFmt numFmtId="{n}" formatCode={quoteattr(code)}/>' for n, code in enumerate(codes, 164))
     styles = "".join(f'<xf numFmtId="{number}"/>' for number in (0, *range(164, 164 + len(codes))))
     listed = "".join(f'<sheet name="{name}" sheetId="{n + 1}" r:id="r{n}"/>' for n, name in enumerate(sheets))
@@ -57,6 +59,8 @@ def open_document(rows):
     """A number comes with what it shows. Like LibreOffice's, the sheet ends in a million empty rows."""
 
     def cell(value):
+        if isinstance(value, str) and value.startswith("<table:"):
+            return value
         kind, text = ('"string"', value) if isinstance(value, str) else (f'"float" office:value="{value[0]}"', value[1])
         return f"<table:table-cell office:value-type={kind}><text:p>{escape(text)}</text:p></table:table-cell>"
 

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator
 from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml.ElementTree import iterparse
@@ -23,8 +24,18 @@ _BUILT_IN = {"0": "General", "1": "0", "2": "0.00", "49": "General"}
 _PLAIN_PART = r'"[^"]*"|\\.|[-0#. +()]'
 
 
-def shown_cells(file: Path) -> dict[str, dict[Place, str]] | None:
-    """For each sheet, the cells that do not look like their plain values. None for Excel's binary formats.
+class Shown(NamedTuple):
+    """The `texts` of the cells that do not look like their plain values.
+
+    `merged` has the last row of each cell that spans several. It is None where calamine tells that.
+    """
+
+    texts: dict[Place, str]
+    merged: dict[Place, int] | None = None
+
+
+def shown_cells(file: Path) -> dict[str, Shown] | None:
+    """For each sheet. None for Excel's binary formats.
 
     Raises `ValueError` for a damaged file.
     """
@@ -60,26 +71,31 @@ def _refuse_vast(book: zipfile.ZipFile, rows: int, columns: int) -> None:
         )
 
 
-def _in_open_document(book: zipfile.ZipFile) -> Iterator[tuple[str, dict[Place, str]]]:
+def _in_open_document(book: zipfile.ZipFile) -> Iterator[tuple[str, Shown]]:
     """It stores what each cell shows."""
     shown: dict[Place, str] = {}
+    merged: dict[Place, int] = {}
     rows = width = 0
     for element in _elements(book, "content.xml", "table-row", "table"):
         if element.tag == "table":
-            yield element.get("name", ""), shown
-            shown, rows, width = {}, 0, 0
+            yield element.get("name", ""), Shown(shown, merged)
+            shown, merged, rows, width = {}, {}, 0, 0
             continue
         first, rows, column = rows + 1, rows + int(element.get("number-rows-repeated", 1)), 0
         for cell in element:
             start, column = column, column + int(cell.get("number-columns-repeated", 1))
             if kind := cell.get("value-type"):
                 _refuse_vast(book, rows, width := max(width, column))
+            if (height := int(cell.get("number-rows-spanned", 1))) > 1:
+                merged[first, start] = first + height - 1
             if kind not in (None, "string"):
                 text = "".join(text for paragraph in cell.findall("p") for text in paragraph.itertext())
+                # Nobody typed 1.23457E+18.
+                text = UNCLEAR if re.search(r"[0-9]E[-+][0-9]", text) else text
                 shown |= {(row, at): text for row in range(first, rows + 1) for at in range(start, column)}
 
 
-def _in_excel(book: zipfile.ZipFile) -> Iterator[tuple[str, dict[Place, str]]]:
+def _in_excel(book: zipfile.ZipFile) -> Iterator[tuple[str, Shown]]:
     codes, styles = dict(_BUILT_IN), ["General"]
     if "xl/styles.xml" in book.namelist():
         for element in _elements(book, "xl/styles.xml", "numFmts", "cellXfs"):
@@ -91,7 +107,8 @@ def _in_excel(book: zipfile.ZipFile) -> Iterator[tuple[str, dict[Place, str]]]:
     parts = {link.attrib["Id"]: link.attrib["Target"] for link in links}
     for sheet in _elements(book, "xl/workbook.xml", "sheet"):
         part = parts[sheet.attrib["id"]]
-        yield sheet.attrib["name"], dict(_in_sheet(book, part[1:] if part.startswith("/") else f"xl/{part}", styles))
+        texts = _in_sheet(book, part[1:] if part.startswith("/") else f"xl/{part}", styles)
+        yield sheet.attrib["name"], Shown(dict(texts))
 
 
 def _in_sheet(book: zipfile.ZipFile, part: str, styles: list[str]) -> Iterator[tuple[Place, str]]:
@@ -114,9 +131,13 @@ def _in_sheet(book: zipfile.ZipFile, part: str, styles: list[str]) -> Iterator[t
 
 def _formatted(value: Decimal, code: str) -> str:
     """Only codes that look the same everywhere, such as 00000, 0.00 and "SN-"000-000."""
-    # Neither a colour nor room for a bracket is a character.
-    code = re.sub(r'("[^"]*"|\\.)|_.|\[[A-Za-z]+\]', r"\1", code.split(";")[0])
-    if not re.fullmatch(f"({_PLAIN_PART})+", code) or not 0 <= value < 10**15:
+    # There may be a section each for positive numbers, negative ones and zero.
+    sections = code.split(";")
+    positive, negative, zero = [*sections, *["-" + sections[0], sections[0]][len(sections) - 1 :]][:3]
+    code, value = negative if value < 0 else positive if value else zero, abs(value)
+    # Neither a colour, a language nor room for a bracket is a character.
+    code = re.sub(r'("[^"]*"|\\.)|_.|\[([A-Za-z]+|\$-[0-9A-F]{3,4})\]', r"\1", code)
+    if not re.fullmatch(f"({_PLAIN_PART})+", code) or value >= 10**15:
         return UNCLEAR
     parts = re.findall(_PLAIN_PART, code)
     point = parts.index(".") if "." in parts else len(parts)

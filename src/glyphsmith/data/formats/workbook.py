@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NoReturn
@@ -9,7 +10,7 @@ from typing import Any, NoReturn
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.data.formats import lists
 from glyphsmith.data.formats.list_layout import LINES_JUDGED, Dialect, Line, detect_layout, quoted
-from glyphsmith.data.formats.shown_cells import UNCLEAR, Place, shown_cells
+from glyphsmith.data.formats.shown_cells import UNCLEAR, Place, Shown, shown_cells
 from glyphsmith.data.layouts import split_of
 from glyphsmith.data.regions import AnnotatedImage, Entry
 from glyphsmith.data.sample import Context, Problem
@@ -27,6 +28,8 @@ class _Sheet:
     # The cells that are stored as numbers, and those whose look is unknown, with what they hold.
     numbers: set[Place]
     unclear: dict[Place, str]
+    # The columns that hold anything.
+    columns: set[int]
 
 
 def recognises(file: Path, head: bytes) -> bool:
@@ -47,6 +50,11 @@ def refuse(file: Path) -> NoReturn:
 def read(file: Path, context: Context) -> Iterator[Entry]:
     sheets = _sheets_of_labels(file) or _sheets(file, file.stat().st_mtime_ns)[:1]
     _sheets.cache_clear()
+    if not (tables := [sheet for sheet in sheets if len(sheet.columns) > 1]) and sheets:
+        raise RefusedError(f"The sheet {sheets[0].name} of {file} has only one column. Put the texts beside the names.")
+    if others := [sheet.name for sheet in sheets if len(sheet.columns) == 1]:
+        context.note(f"Passed over the sheets of {file} that have only one column: {', '.join(others)}.")
+    sheets = tables
     if len({split_of(sheet.name) for sheet in sheets} - {None}) > 1:
         names = ", ".join(sheet.name for sheet in sheets)
         raise RefusedError(f"{file} holds several splits, as the sheets {names}. Save each as a file of its own.")
@@ -57,8 +65,6 @@ def read(file: Path, context: Context) -> Iterator[Entry]:
 
 
 def _entries(sheet: _Sheet, file: Path, context: Context) -> Iterator[Entry]:
-    if not any("\t" in line for _, line in sheet.lines):
-        raise RefusedError(f"The sheet {sheet.name} of {file} has only one column. Put the texts beside the names.")
     if not (detected := detect_layout(file, sheet.lines, context, Dialect("\t", quoting=True))):
         return
     layout, rows = detected
@@ -95,7 +101,7 @@ def _sheets(file: Path, changed: int) -> list[_Sheet]:
         # By content, since the name may say .xls for any of them.
         with file.open("rb") as content, CalamineWorkbook.from_filelike(content) as book:
             sheets = [
-                _sheet(about.name, book.get_sheet_by_name(about.name, load_merged_cells=False), shown)
+                _sheet(book, about.name, None if shown is None else shown.get(about.name, Shown({}, {})))
                 for about in book.sheets_metadata
                 if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
             ]
@@ -108,18 +114,32 @@ def _sheets(file: Path, changed: int) -> list[_Sheet]:
     return [sheet for sheet in sheets if sheet.lines]
 
 
-def _sheet(name: str, cells: Any, shown: dict[str, dict[Place, str]] | None) -> _Sheet:
-    sheet, looks = _Sheet(name, [], set(), {}), None if shown is None else shown.get(name, {})
-    for number, values in enumerate(cells.to_python(skip_empty_area=False, preserve_errors=True), 1):
-        texts = []
-        for column, value in enumerate(values):
-            text, unclear = _text_of(value, None if looks is None else looks.get((number, column), ""))
+def _sheet(book: Any, name: str, shown: Shown | None) -> _Sheet:
+    merged = shown.merged if shown else None
+    cells = book.get_sheet_by_name(name, load_merged_cells=merged is None)
+    if merged is None:
+        merged = {(top + 1, left): bottom + 1 for (top, left), (bottom, _) in cells.merged_cell_ranges}
+    sheet, rows = _Sheet(name, [], set(), {}, set()), cells.to_python(skip_empty_area=False, preserve_errors=True)
+    # A cell that is merged over several rows holds for each. For a column, this has the first and the last of them.
+    spans: dict[int, tuple[int, int]] = {}
+    for number, values in enumerate(rows, 1):
+        texts, has_own = [], False
+        for column in range(len(values)):
+            if (number, column) in merged:
+                spans[column] = number, merged[number, column]
+            first, last = spans.get(column, (0, 0))
+            row = first if number <= last else number
+            value = rows[row - 1][column]
+            text, unclear = _text_of(value, shown.texts.get((row, column), "") if shown else None)
             texts.append(text)
             if unclear:
                 sheet.unclear[number, column] = unclear
             elif isinstance(value, int | float):
                 sheet.numbers.add((number, column))
-        if any(map(str.strip, texts)):
+            if text.strip() or unclear:
+                sheet.columns.add(column)
+                has_own = has_own or row == number
+        if has_own and any(map(str.strip, texts)):
             sheet.lines.append((number, "\t".join(map(quoted, texts))))
     return sheet
 
@@ -136,8 +156,8 @@ def _text_of(value: Any, look: str | None) -> tuple[str, str | None]:
         return str(value).upper(), None
     if not isinstance(value, int | float):
         return str(value), "a date or a time, which each computer shows in its own way"
-    text = f"{value:.15g}"
-    if "e" in text:
+    text = format(Decimal(f"{value:.15g}"), "f")
+    if abs(value) >= 10**15:
         return text, "a number with more digits than a spreadsheet keeps"
     if look is None:
         return text, "a number, whose leading zeros an .xls or .xlsb file does not tell as an .xlsx file does"
