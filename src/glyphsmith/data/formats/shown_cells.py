@@ -125,7 +125,7 @@ def _in_sheet(book: zipfile.ZipFile, part: str, styles: list[str]) -> Iterator[t
             if not (value := cell.findtext("v")):
                 if cell.find("f") is not None:
                     yield (row, column), UNCLEAR
-            elif (code := styles[int(cell.get("s", 0))]).lower() not in ("general", "@"):
+            elif (code := styles[int(cell.get("s") or 0)]).lower() not in ("general", "@"):
                 yield (row, column), _formatted(Decimal(value), code)
 
 

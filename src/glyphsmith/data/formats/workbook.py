@@ -93,7 +93,7 @@ def _sheets_of_labels(file: Path) -> list[_Sheet]:
 @lru_cache(maxsize=1)
 def _sheets(file: Path, changed: int) -> list[_Sheet]:
     """The visible ones that are not empty."""
-    from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
         # This comes first, since it refuses a sheet that would take all memory.
@@ -105,11 +105,10 @@ def _sheets(file: Path, changed: int) -> list[_Sheet]:
                 for about in book.sheets_metadata
                 if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
             ]
-    except PasswordError:
-        raise RefusedError(f"The workbook {file} has a password. Save a copy without one.") from None
     except (CalamineError, ValueError, OSError) as error:
         raise RefusedError(
-            f"The workbook {file} cannot be read ({error}). Save it again as .xlsx with no password, or as CSV."
+            f"The workbook {file} cannot be read ({error}). It may have a password, or be damaged. "
+            "Save it again as .xlsx with no password, or as CSV."
         ) from None
     return [sheet for sheet in sheets if sheet.lines]
 
