@@ -110,6 +110,23 @@ def test_real_text_comes_in_the_order_in_which_it_is_typed(service):
     assert service(content).json()["text"] == "שלום 12 עולם!\nMOSTLY LATIN"
 
 
+@pytest.mark.parametrize("ligature", ["لا", "\N{ARABIC LIGATURE LAM WITH ALEF FINAL FORM}"])
+def test_an_arabic_ligature_keeps_the_order_of_its_letters(ligature, service):
+    content = with_font_for(scan([], after=f"BT {BENEATH} (cba) Tj ET"), ["س", ligature, "م"])
+    assert service(content).json()["text"] == "سلام"
+
+
+def test_a_number_at_the_end_of_a_right_to_left_line_keeps_its_space(service):
+    shown = f"BT {BENEATH} 12 0 Td [( dbce dcba) 6560 (123)] TJ ET"
+    assert service(with_font_for(scan([], after=shown), "שלוםע")).json()["text"] == "שלום עולם 123"
+
+
+def test_a_ligature_that_ghostscript_has_garbled_is_read_from_its_pixels(service, searchable):
+    content = with_font_for(scan([], after=f"BT {BENEATH} (market) Tj ET"), ["\u6600\u6900"])
+    assert service(content).json()["text"] == "market"
+    assert "market" in " ".join(words_of(searchable(content)))
+
+
 def test_text_whose_font_does_not_say_its_letters_is_read_from_its_pixels(service, searchable):
     content = with_font_for(scan([], after=f"BT {BENEATH} (a bad face) Tj ET"), [chr(0xE000 + at) for at in range(6)])
     assert service(content).json()["text"] == "a bad face"

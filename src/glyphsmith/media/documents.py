@@ -19,7 +19,8 @@ from glyphsmith.media.loading import MOST_PIXELS, Box, Pixels, cut_box, load_gre
 
 if TYPE_CHECKING:
     from glyphsmith.media.pdf import PdfPages
-    from glyphsmith.media.pdf_text import PageText, PdfWord
+    from glyphsmith.media.pdf_text import PageText
+    from glyphsmith.media.pdf_words import PdfWord
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HEAD_BYTES = 1024

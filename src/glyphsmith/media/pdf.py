@@ -16,7 +16,8 @@ from pypdfium2 import raw
 from glyphsmith.core.errors import ImageError, ImageSizeError
 from glyphsmith.core.layout import POINTS_PER_INCH
 from glyphsmith.media.loading import Pixels
-from glyphsmith.media.pdf_text import PageText, PdfWord, paints, text_of
+from glyphsmith.media.pdf_text import PageText, paints, text_of
+from glyphsmith.media.pdf_words import PdfWord
 
 # In pixels for a point.
 _USUAL_SCALE, _FINE_SCALE = 200 / POINTS_PER_INCH, 300 / POINTS_PER_INCH

@@ -14,7 +14,8 @@ import pikepdf
 from pikepdf import Name, Operator
 
 from glyphsmith.core.layout import Layout, Word
-from glyphsmith.media.pdf_text import PageText, PdfWord
+from glyphsmith.media.pdf_text import PageText
+from glyphsmith.media.pdf_words import PdfWord
 from glyphsmith.media.rectangles import Rectangle, covered_share
 
 # After these, the place of the next text no longer depends on the length of the last.

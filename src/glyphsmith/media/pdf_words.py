@@ -1,0 +1,150 @@
+"""A PDF page's characters and words, with their places, from what PDFium tells of them."""
+
+import ctypes
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pypdfium2
+from pypdfium2 import raw
+
+from glyphsmith.core.layout import ASCENT
+from glyphsmith.media.rectangles import Affine, Points, Rectangle, inverted, transformed
+
+_ARABIC_LETTERS = re.compile("[\u0621-\u064a\u0671-\u06d3]{2,}")
+# What PDFium makes of Unicode's own usual ligatures: lam with an alef, and the word Allah.
+_SPELLED_OUT = re.compile("\u0644[\u0622\u0623\u0625\u0627]|\u0627\u0644\u0644\u0647")
+_IDEOGRAPH = re.compile("[\u3400-\u9fff]")
+# In font sizes, between the ink of two characters.
+_LEAST_SPACE = 0.28
+
+
+class PdfWord(NamedTuple):
+    """Its `text` runs from left to right. `objects` are its text objects, numbered in the order of the page's content.
+
+    It `is_legible` if its font says which characters it has, and `is_read` if it is shown too, and so needs no model.
+    """
+
+    text: str
+    rectangle: Rectangle
+    objects: frozenset[int]
+    is_legible: bool
+    is_read: bool
+
+
+class Glyph(NamedTuple):
+    """In pixels. `run` is as long as the font is large, and points along the baseline."""
+
+    text: str
+    object: int
+    is_legible: bool
+    corners: Points
+    origin: Points
+    run: Points
+
+
+def glyphs_of(page: Any, objects: Sequence[Any], size: tuple[int, int]) -> Iterator[Glyph | None]:
+    """In a picture of this `size`, with None between words."""
+    for place, same in groupby(_characters(page, objects, size), lambda glyph: glyph and glyph.corners.tobytes()):
+        glyphs = list(same)
+        yield from _of_ligature(list(filter(None, glyphs))) if place and len(glyphs) > 1 else glyphs
+
+
+def _of_ligature(glyphs: list[Glyph]) -> list[Glyph]:
+    """The characters that one shape stands for, in the order in which they are typed."""
+    text = "".join(glyph.text for glyph in glyphs)
+    # Some versions of Ghostscript mix up their bytes, and "fi" becomes two ideographs.
+    if _IDEOGRAPH.search(text) and text.isalpha():
+        return [glyph._replace(is_legible=False) for glyph in glyphs]
+    # PDFium turns right-to-left text round letter by letter, and so reverses what the font says of a ligature.
+    return glyphs[::-1] if _ARABIC_LETTERS.fullmatch(text) and not _SPELLED_OUT.fullmatch(text) else glyphs
+
+
+def _characters(page: Any, objects: Sequence[Any], size: tuple[int, int]) -> Iterator[Glyph | None]:
+    numbers = {ctypes.addressof(own.raw.contents): at for at, own in enumerate(objects)}
+    text, to_pixels = page.get_textpage(), _to_pixels(page, size)
+    matrix, x, y = raw.FS_MATRIX(), ctypes.c_double(), ctypes.c_double()
+    for at in range(text.count_chars()):
+        code, own = raw.FPDFText_GetUnicode(text, at), raw.FPDFText_GetTextObject(text, at)
+        is_mapped = not raw.FPDFText_HasUnicodeMapError(text, at) and code <= 0x10FFFF
+        # PDFium marks a hyphen at the end of a line, and joins the next line to it.
+        ends_line = raw.FPDFText_IsHyphen(text, at) == 1
+        char = "-" if ends_line or code == ord("\N{SOFT HYPHEN}") else chr(code if is_mapped else 0xFFFD)
+        if char.isspace() or not own or (number := numbers.get(ctypes.addressof(own.contents))) is None:
+            yield None
+            continue
+        left, bottom, right, top = text.get_charbox(at)
+        raw.FPDFText_GetCharOrigin(text, at, x, y)
+        raw.FPDFText_GetMatrix(text, at, matrix)
+        across = math.hypot(matrix.a, matrix.b) or 1
+        scale = raw.FPDFText_GetFontSize(text, at) * abs(matrix.a * matrix.d - matrix.b * matrix.c) / across**2
+        ahead = x.value + scale * matrix.a, y.value + scale * matrix.b
+        corners = (left, bottom), (left, top), (right, top), (right, bottom)
+        points = transformed(np.array([*corners, (x.value, y.value), ahead]), to_pixels)
+        is_legible = char != "\N{REPLACEMENT CHARACTER}" and unicodedata.category(char) not in ("Cc", "Co")
+        if np.isfinite(points).all():
+            yield Glyph(char, number, is_legible, points[:4], points[4], points[5] - points[4])
+        if ends_line:
+            yield None
+    text.close()
+
+
+def _to_pixels(page: Any, size: tuple[int, int]) -> Affine:
+    converter, (width, height) = pypdfium2.PdfPosConv(page, (0, 0, *size, 0)), size
+    start, right, bottom = (np.array(converter.to_page(*corner)) for corner in ((0, 0), (width, 0), (0, height)))
+    return inverted(np.column_stack([(right - start) / width, (bottom - start) / height, start]))
+
+
+def words_of(glyphs: list[Glyph], is_read: bool) -> list[PdfWord]:
+    """Of glyphs that have no space between them in PDFium's order."""
+    if not any(map(_runs_left, glyphs)):
+        return [_word(glyphs, is_read)]
+    # PDFium has turned such letters round. A mark, or a ligature's second letter, goes left of the one before.
+    frame, along = _measured(glyphs)
+    places = along.mean(axis=0)
+    for at in range(1, len(glyphs)):
+        if _is_mark(glyphs[at]):
+            places[at] = places[at - 1]
+    order = sorted(range(len(glyphs)), key=lambda at: (places[at], -at))
+    words = [[glyphs[order[0]]]]
+    for left, right in pairwise(order):
+        # In turning a line round, it can also carry off the space that parts its words from a number.
+        is_apart = along[:, right].min() - along[:, left].max() > _LEAST_SPACE * frame.height
+        if is_apart and _runs_left(glyphs[left]) != _runs_left(glyphs[right]) and not _is_mark(glyphs[right]):
+            words.append([])
+        words[-1].append(glyphs[right])
+    return [_word(word, is_read) for word in words]
+
+
+def _is_mark(glyph: Glyph) -> bool:
+    return bool(unicodedata.combining(glyph.text))
+
+
+def _runs_left(glyph: Glyph) -> bool:
+    return unicodedata.bidirectional(glyph.text) in ("R", "AL")
+
+
+def _measured(glyphs: list[Glyph]) -> tuple[Rectangle, np.ndarray]:
+    """A frame on their baseline that is as high as their font is large, and how far along it their corners lie."""
+    largest = max(glyphs, key=lambda glyph: math.hypot(*glyph.run))
+    frame = Rectangle(largest.origin[0], largest.origin[1], 1, 1, math.atan2(largest.run[1], largest.run[0]))
+    along, below = frame.local(np.array([glyph.corners for glyph in glyphs])).T
+    # Some fonts have a size of 1, and large glyphs.
+    return frame._replace(height=max(math.hypot(*largest.run), float(np.ptp(below)) / 2, 1)), along
+
+
+def _word(glyphs: list[Glyph], is_read: bool) -> PdfWord:
+    frame, along = _measured(glyphs)
+    middle = np.array([(along.min() + along.max()) / 2, (0.5 - ASCENT) * frame.height])
+    x, y = np.array(frame[:2]) + middle @ frame.axes()
+    return PdfWord(
+        "".join(glyph.text for glyph in glyphs).encode("utf-16", "surrogatepass").decode("utf-16", "replace"),
+        Rectangle(float(x), float(y), max(1, float(np.ptp(along))), frame.height, frame.angle),
+        frozenset(glyph.object for glyph in glyphs),
+        all(glyph.is_legible for glyph in glyphs),
+        is_read,
+    )
