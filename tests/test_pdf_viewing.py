@@ -121,6 +121,13 @@ def test_a_number_at_the_end_of_a_right_to_left_line_keeps_its_space(service):
     assert service(with_font_for(scan([], after=shown), "שלוםע")).json()["text"] == "שלום עולם 123"
 
 
+def test_a_raised_character_parts_no_word_and_a_drop_capital_joins_no_later_line(service):
+    raised = "BT /F 7 Tf 7 60 Td (mc) Tj /F 4 Tf 9.33 3 Td (2) Tj /F 7 Tf 2.22 -3 Td (, so) Tj ET"
+    initial = "BT /F 21 Tf 7 20 Td (T) Tj /F 7 Tf 12.8 0 Td (its cargo) Tj ET"
+    lines = service(saved(scan([], after=f"{raised} {initial}"))).json()["text"].splitlines()
+    assert lines == ["mc2, so", "T", "its cargo"]
+
+
 def test_a_ligature_that_ghostscript_has_garbled_is_read_from_its_pixels(service, searchable):
     content = with_font_for(scan([], after=f"BT {BENEATH} (market) Tj ET"), ["\u6600\u6900"])
     assert service(content).json()["text"] == "market"

@@ -21,6 +21,8 @@ _SPELLED_OUT = re.compile("\u0644[\u0622\u0623\u0625\u0627]|\u0627\u0644\u0644\u
 _IDEOGRAPH = re.compile("[\u3400-\u9fff]")
 # In font sizes, between the ink of two characters.
 _LEAST_SPACE = 0.28
+# A drop capital is more than so many times as large as its text.
+_INITIAL = 2
 
 
 class PdfWord(NamedTuple):
@@ -68,29 +70,46 @@ def _characters(page: Any, objects: Sequence[Any], size: tuple[int, int]) -> Ite
     numbers = {ctypes.addressof(own.raw.contents): at for at, own in enumerate(objects)}
     text, to_pixels = page.get_textpage(), _to_pixels(page, size)
     matrix, x, y = raw.FS_MATRIX(), ctypes.c_double(), ctypes.c_double()
+    # The size of the last character, and where PDFium has ended a line since.
+    last_size, line_end = 0.0, None
     for at in range(text.count_chars()):
         code, own = raw.FPDFText_GetUnicode(text, at), raw.FPDFText_GetTextObject(text, at)
         is_mapped = not raw.FPDFText_HasUnicodeMapError(text, at) and code <= 0x10FFFF
         # PDFium marks a hyphen at the end of a line, and joins the next line to it.
         ends_line = raw.FPDFText_IsHyphen(text, at) == 1
         char = "-" if ends_line or code == ord("\N{SOFT HYPHEN}") else chr(code if is_mapped else 0xFFFD)
+        raw.FPDFText_GetCharOrigin(text, at, x, y)
+        if char in "\r\n" and raw.FPDFText_IsGenerated(text, at) == 1:
+            line_end = complex(x.value, y.value)
+            continue
         if char.isspace() or not own or (number := numbers.get(ctypes.addressof(own.contents))) is None:
             yield None
             continue
         left, bottom, right, top = text.get_charbox(at)
-        raw.FPDFText_GetCharOrigin(text, at, x, y)
         raw.FPDFText_GetMatrix(text, at, matrix)
         across = math.hypot(matrix.a, matrix.b) or 1
         scale = raw.FPDFText_GetFontSize(text, at) * abs(matrix.a * matrix.d - matrix.b * matrix.c) / across**2
-        ahead = x.value + scale * matrix.a, y.value + scale * matrix.b
+        run = complex(matrix.a, matrix.b) * scale
+        # PDFium ends a line after a raised character, and joins a drop capital to the line that it stands on.
+        is_initial = last_size > _INITIAL * abs(run)
+        if is_initial or (line_end is not None and not _goes_on(complex(x.value, y.value) - line_end, run)):
+            yield None
+        last_size, line_end = abs(run), None
         corners = (left, bottom), (left, top), (right, top), (right, bottom)
-        points = transformed(np.array([*corners, (x.value, y.value), ahead]), to_pixels)
+        points = transformed(
+            np.array([*corners, (x.value, y.value), (x.value + run.real, y.value + run.imag)]), to_pixels
+        )
         is_legible = char != "\N{REPLACEMENT CHARACTER}" and unicodedata.category(char) not in ("Cc", "Co")
         if np.isfinite(points).all():
             yield Glyph(char, number, is_legible, points[:4], points[4], points[5] - points[4])
         if ends_line:
             yield None
     text.close()
+
+
+def _goes_on(step: complex, run: complex) -> bool:
+    """Whether a `step` leads only a little up or down, in text that runs so."""
+    return bool(run) and abs((step / run).real) < 0.05 and abs((step / run).imag) < 0.6
 
 
 def _to_pixels(page: Any, size: tuple[int, int]) -> Affine:
