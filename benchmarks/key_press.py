@@ -16,7 +16,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Page, expect, sync_playwright
 from sets import rows_of, whole_rows_of
 
 _WATCH = """{
@@ -45,7 +45,15 @@ def fill(folder: Path, source: Path, images: int, whole: bool) -> None:
     (folder / ("labels.jsonl" if whole else "labels.tsv")).write_text("\n".join(rows) + "\n", encoding="utf-8")
 
 
-def timed_presses(url: str, presses: int) -> dict[str, list[float]]:
+def decide(page: Page, whole: bool) -> None:
+    """Whatever is suggested. Where the page asks first, the time runs from the answer."""
+    has_text = page.evaluate("[...document.querySelectorAll('textarea')].some((field) => field.value.trim())")
+    page.keyboard.press("Shift+Enter" if not has_text else "Control+Enter" if whole else "Enter")
+    if page.locator("#asking").is_visible():
+        page.locator("#confirm").press("Enter")
+
+
+def timed_presses(url: str, presses: int, whole: bool) -> dict[str, list[float]]:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.goto(url)
@@ -54,7 +62,7 @@ def timed_presses(url: str, presses: int) -> dict[str, list[float]]:
             if number == 0:
                 page.evaluate(_WATCH)
             if number < presses:
-                page.keyboard.press("Enter" if page.locator("textarea:focus").input_value() else "Shift+Enter")
+                decide(page, whole)
         expect(page.locator("#saving")).to_be_empty()
         return dict(page.evaluate("times"))
 
@@ -72,7 +80,7 @@ def main() -> None:
         with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as server:
             assert server.stdout
             try:
-                times = timed_presses(server.stdout.readline().strip(), options.presses)
+                times = timed_presses(server.stdout.readline().strip(), options.presses, options.whole)
             finally:
                 server.terminate()
     for name, own in times.items():

@@ -179,6 +179,14 @@ def test_a_saved_page_outlasts_each_slip_and_its_tools_stay_in_sight(page, serve
     assert saved(person, pages, whole=True)["a.png"] == LINES
 
 
+def test_a_new_page_is_not_saved_as_empty_by_a_slip(page, server, tmp_path):
+    folder = put(tmp_path / "new", {"a.png": page_of(["Harbour market 4071"] * 14, size=(400, 640))})
+    person = Person(page, server.start(folder, whole=True).url)
+    person.press("Shift+Enter")
+    person.declines("The model found 14 texts in a.png")
+    assert saved(person, folder, whole=True) == {}
+
+
 def test_corrections_outlast_a_key_on_another_version(page, server, pages):
     person = Person(page, server.start(pages, whole=True).url)
     person.opens("a.png")

@@ -84,6 +84,18 @@ def test_a_right_to_left_line_starts_in_the_top_strip_and_what_repeats_is_marked
         page.reload()
 
 
+def test_one_latin_label_does_not_turn_the_next_line_of_an_arabic_folder(page, server, tmp_path):
+    lines = dict.fromkeys(["a.png", "b.png", "c.png"], Image.new("L", (2400, 32), 200))
+    person = Person(page, server.start(put(tmp_path / "lines", lines | {"labels.tsv": "a.png\tمرحبا\n"})).url)
+    person.look()
+    person.type("page 5")
+    person.sees("#crop", "from the left")
+    person.press("Enter")
+    person.sees("#counts", "2 of 3")
+    person.look()
+    person.sees("#crop", "from the right")
+
+
 @pytest.mark.parametrize("images", NEIGHBOURS)
 def test_labels_in_a_neighbouring_folder_are_shown_and_not_hidden(server, tmp_path, cli, images):
     put(tmp_path, NEIGHBOURS[images] | {f"{images}/{name}": photograph() for name in ("a.png", "b.png")})

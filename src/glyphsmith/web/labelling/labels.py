@@ -1,10 +1,7 @@
 """A label: a crop's text, or a whole image's regions as labels.jsonl has them."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
 from typing import Any
-from unicodedata import bidirectional
 
 from pydantic import BaseModel, FiniteFloat, StrictBool, ValidationError
 
@@ -75,13 +72,6 @@ def lacks_text(region: Region) -> bool:
 
 def count_lacking_texts(label: Label | None) -> int:
     return sum(map(lacks_text, label)) if isinstance(label, list) else 0
-
-
-def are_mostly_rtl(labels: Iterable[Label]) -> bool:
-    """By the first letter of each of their texts."""
-    texts = (text for label in labels for text in texts_of(label))
-    starts = Counter(next((bidirectional(char) for char in text if char.isalpha()), None) for text in texts)
-    return starts["R"] + starts["AL"] > starts["L"]
 
 
 def check_text(text: str, most: int = MOST_LABEL_CHARACTERS) -> None:

@@ -1,14 +1,11 @@
 """Each page of a TIFF that has several is an image of its own, which goes by a name such as `scan.tif#2`."""
 
 import re
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from PIL import Image
-
-from glyphsmith.media.decoding import page_frames
 from glyphsmith.media.loading import Pixels, load_image
+from glyphsmith.reading.documents import count_pages
 
 # An image file's own name ends with its suffix, so it never matches.
 _PAGED = re.compile(r"(.*)#([0-9]+)", re.S)
@@ -44,8 +41,4 @@ def load_page(path: Path) -> Pixels:
 # A label file names a file once for each of its pages.
 @lru_cache(maxsize=1024)
 def _count_pages(file: Path) -> int:
-    if file.suffix.lower() in (".tif", ".tiff") and file.is_file():
-        # The loader says what is wrong with a damaged file, for which Pillow raises many types.
-        with suppress(Exception), Image.open(file, formats=["TIFF"]) as tiff:
-            return len(list(page_frames(tiff)))
-    return 1
+    return count_pages(file) if file.suffix.lower() in (".tif", ".tiff") and file.is_file() else 1

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 
+import numpy as np
+
 from glyphsmith.core.errors import ImageError
 from glyphsmith.core.results import Reading
 from glyphsmith.media.cutting import Point
@@ -84,14 +86,10 @@ class Proposer:
         return keys
 
     def _read_boxes(self, file: Path, boxes: Sequence[Sequence[Point]]) -> list[Reading]:
-        rectangles = [Rectangle.of(points) if len(points) == 4 else Rectangle.of(_bounds(points)) for points in boxes]
+        level = Rectangle(0, 0, 1, 1, 0)
+        rectangles = [Rectangle.of(points) if len(points) == 4 else level.around(np.array(points)) for points in boxes]
         reading = WholeReading(self.model.spec, self.model.locator)
         return reading.read_rectangles(load_page(file), rectangles, self.model.graph)
-
-
-def _bounds(points: Sequence[Point]) -> list[Point]:
-    (left, right), (top, bottom) = ((min(values), max(values)) for values in zip(*points, strict=True))
-    return [(left, top), (right, top), (right, bottom), (left, bottom)]
 
 
 def _source(file: Path) -> Path | Pixels | ImageError:

@@ -19,12 +19,12 @@ from glyphsmith.media.finding import images_in
 from glyphsmith.media.loading import read_file
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.text.alphabet import normalise
+from glyphsmith.text.direction import direction_for_model
 from glyphsmith.web.labelling.journal import Entry, Journal
 from glyphsmith.web.labelling.label_file import ConflictError, LabelFile
 from glyphsmith.web.labelling.labels import (
     UNWRITABLE,
     Label,
-    are_mostly_rtl,
     check_regions,
     check_text,
     count_lacking_texts,
@@ -145,9 +145,11 @@ class Session:
         with self._lock:
             return any(self._plain_state_of(name) == "unreadable" for name in self._journal.decided)
 
-    def is_rtl(self) -> bool:
+    def is_rtl(self) -> bool | None:
+        """Of most of the latest labels, if there are any."""
         with self._lock:
-            return are_mostly_rtl(list(self._labels.values())[-_RECENT:])
+            texts = [text for label in list(self._labels.values())[-_RECENT:] for text in texts_of(label)]
+        return direction_for_model(texts) == "rtl" if texts else None
 
     def offer(self, tab: str, name: str | None = None, besides: str | None = None) -> Offer | None:
         with self._lock:

@@ -11,6 +11,7 @@ const MOST_STRIPS = 12;
 const SHARED = 0.08;
 const REPEATED = "#1f66c166";
 const LONG_TEXT = 16;
+const MOST_LEAD = 3;
 const KEYS = { Enter: "label", "Shift Enter": "empty", PageDown: "skip", "Shift PageDown": "unreadable", PageUp: "undo", "Shift PageUp": "swap" };
 const ARROWS = { ArrowDown: "skip", "Shift ArrowDown": "unreadable", ArrowUp: "undo", "Shift ArrowUp": "swap" };
 
@@ -22,12 +23,12 @@ export class CropEditor {
   #field = byId("text");
   #offer = null;
   #picture = null;
-  // The direction of the last text that a person gave. A model that cannot read the script says nothing of it.
-  #isRtl;
+  // By how many of the latest labels right to left leads. A model that cannot read the script says nothing of it.
+  #rtlLead;
   #isDrawnRtl = false;
 
   constructor(server) {
-    this.#isRtl = server.folder.is_rtl;
+    this.#rtlLead = { true: MOST_LEAD, false: -MOST_LEAD }[server.folder.is_rtl] ?? 0;
     this.#editor.hidden = false;
     this.#field.addEventListener("input", () => {
       this.#fit();
@@ -91,6 +92,7 @@ export class CropEditor {
   }
 
   label() {
+    if (this.#hasLetters()) this.#rtlLead = Math.max(-MOST_LEAD, Math.min(MOST_LEAD, this.#rtlLead + (this.#isRtl() ? 1 : -1)));
     return tidied(this.value(), [this.#offer.label]);
   }
 
@@ -99,8 +101,6 @@ export class CropEditor {
     grow(this.#field);
     showKeys(this.keys());
     const { label = null, suggestion } = this.#offer ?? {};
-    const isOwn = this.value() !== suggestion || suggestion === label;
-    if (isOwn && /\p{L}/u.test(this.value())) this.#isRtl = this.#field.matches(":dir(rtl)");
     if (this.#startsRight() !== this.#isDrawnRtl) this.#draw();
     const rows = [];
     if (label !== null && label !== suggestion) rows.push(["Saved", marked(label, suggestion)], ["Suggested", marked(suggestion, label)]);
@@ -109,7 +109,17 @@ export class CropEditor {
   }
 
   #startsRight() {
-    return this.#isRtl || this.#field.matches(":dir(rtl)");
+    const { label, suggestion } = this.#offer ?? {};
+    const isOwn = this.value() !== suggestion || suggestion === label;
+    return this.#isRtl() || (this.#rtlLead > 0 && !(isOwn && this.#hasLetters()));
+  }
+
+  #isRtl() {
+    return this.#field.matches(":dir(rtl)");
+  }
+
+  #hasLetters() {
+    return /\p{L}/u.test(this.value());
   }
 
   #draw() {

@@ -51,7 +51,9 @@ export class Desk {
     if (!this.#isSeen(true)) return;
     const { file, label, suggestion } = this.#shown.offer;
     const draft = this.drafts.of(file).find((version) => textOf(version).trim() && !same(version, suggestion));
-    let doubt = draft && `This drops what you have not saved yet: ${quoted(draft)}`;
+    const lines = Array.isArray(suggestion) ? suggestion.length : 0;
+    let doubt = lines >= this.server.folder.lines_of_a_page && `The model found ${lines} texts in ${file}.`;
+    if (draft) doubt = `This drops what you have not saved yet: ${quoted(draft)}`;
     if (label?.length) doubt = removing(file, label);
     this.#decideOrAsk("label", this.editor.nothing, doubt, "Save it with no text");
   }
