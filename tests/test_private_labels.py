@@ -91,6 +91,12 @@ def test_export_makes_a_released_runs_language_model_anew(released, tmp_path):
     assert_private(glyphsmith.export(released, tmp_path / "shared.onnx"))
 
 
+def test_info_tells_a_file_that_holds_whole_labels(released, run, caplog):
+    for model in (run, "mini", released):
+        glyphsmith.info(model)
+        assert ("holds whole labels" in caplog.text) == (model == released)
+
+
 def test_export_leaves_it_out_where_the_labels_are_gone(released, tmp_path):
     alone = shutil.copy(released / "checkpoints" / "best.safetensors", tmp_path / "alone.safetensors")
     assert grams_in(glyphsmith.export(alone)) is None

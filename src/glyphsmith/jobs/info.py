@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from glyphsmith.core.messages import log
 from glyphsmith.modelfile.opening import ModelFile
 
 
@@ -12,7 +13,15 @@ def info(model: str | os.PathLike[str]) -> dict[str, Any]:
     >>> info("run")["alphabet"]
     ['0', '1', '2', ...]
     """
-    return facts_of(ModelFile(model))
+    from glyphsmith.evaluation.language_model import gives_away_labels
+
+    opened = ModelFile(model)
+    if gives_away_labels(opened.spec):
+        log.warning(
+            "%s holds whole labels in its language model. Run `glyphsmith export` on its run before you share it.",
+            opened.path,
+        )
+    return facts_of(opened)
 
 
 def facts_of(model: ModelFile) -> dict[str, Any]:
