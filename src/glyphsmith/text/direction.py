@@ -34,6 +34,10 @@ def _classes(text: str) -> str:
     return "".join(_CLASS_LETTERS.get(bidirectional(char), ".") for char in text)
 
 
+def has_rtl_letters(text: str) -> bool:
+    return not text.isascii() and "R" in _classes(text)
+
+
 def direction_of(labels: Iterable[str]) -> Direction:
     """The direction in which most lines that hold right-to-left letters begin."""
     beyond_ascii = (label for label in labels if not label.isascii())
@@ -63,21 +67,21 @@ def has_lone_rtl_letters(label: str) -> bool:
 
 def to_visual(logical: str, direction: Direction) -> str:
     """A line without right-to-left letters is taken to be written as it looks."""
-    if direction == "visual" or logical.isascii() or "R" not in _classes(logical):
+    if direction == "visual" or not has_rtl_letters(logical):
         return logical
     return _display(logical, direction)
 
 
 def to_logical(visual: str, direction: Direction) -> str:
     """A line that looks like `visual`. Where several do, the same one is always chosen."""
-    if direction == "visual" or visual.isascii() or "R" not in _classes(visual):
+    if direction == "visual" or not has_rtl_letters(visual):
         return visual
     return _undo_ltr(visual) if direction == "ltr" else _undo_rtl(visual)
 
 
 def is_order_open(visual: str, direction: Direction) -> bool:
     """Whether several lines look like `visual`, or the search finds none that does."""
-    if direction == "visual" or visual.isascii() or "R" not in _classes(visual):
+    if direction == "visual" or not has_rtl_letters(visual):
         return False
     logical = to_logical(visual, direction)
     if _is_tangled(visual, direction) or _display(logical, direction) != visual:

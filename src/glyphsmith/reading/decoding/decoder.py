@@ -13,7 +13,7 @@ from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.reading.decoding.constraints import guide_for
 from glyphsmith.reading.decoding.guides import Guide, Ids, LanguageGuide
 from glyphsmith.text.alphabet import Alphabet, normalise
-from glyphsmith.text.direction import is_order_open, to_logical, to_visual
+from glyphsmith.text.direction import has_rtl_letters, is_order_open, to_logical, to_visual
 
 # Texts with the network's probability for each.
 Found = dict[Ids, float]
@@ -49,8 +49,14 @@ class Decoder(ABC):
         return LanguageGuide(self._alphabet, language, guide) if language else guide
 
     def _text(self, ids: Ids) -> str:
-        visual = self._alphabet.decode(ids)
-        return normalise(self._as_typed.get(visual) or to_logical(visual, self._spec.direction))
+        text = self._alphabet.decode(ids)
+        if self._may_reorder:
+            text = self._as_typed.get(text) or to_logical(text, self._spec.direction)
+        return normalise(text)
+
+    @cached_property
+    def _may_reorder(self) -> bool:
+        return has_rtl_letters("".join(self._spec.alphabet))
 
     @cached_property
     def _as_typed(self) -> dict[str, str]:
@@ -58,10 +64,11 @@ class Decoder(ABC):
         entries = (self._spec.constraint and self._spec.constraint.lexicon) or ()
         return {to_visual(entry, self._spec.direction): entry for entry in entries if not entry.isascii()}
 
-    def _has_open_order(self, ids: Ids, text: str) -> bool:
-        if text.isascii() or not self._spec.reads_text or (visual := self._alphabet.decode(ids)) in self._as_typed:
+    def _has_open_order(self, ids: Ids) -> bool:
+        if not (self._may_reorder and self._spec.reads_text):
             return False
-        return is_order_open(visual, self._spec.direction)
+        visual = self._alphabet.decode(ids)
+        return visual not in self._as_typed and is_order_open(visual, self._spec.direction)
 
     def _log_weight(self, ids: Ids) -> float:
         return self._guide.log_weight(ids) if self._spec.constraint or self._spec.language else 0.0
@@ -81,7 +88,7 @@ class Decoder(ABC):
         reading = Reading(self._text(best), min(confidence, probability) if is_forced else confidence)
         if spec.constraint:
             reading = replace(reading, constraint="forced" if is_forced else "met")
-        if self._has_open_order(best, reading.text):
+        if self._has_open_order(best):
             reading = replace(reading, confidence=min(reading.confidence, _EITHER_ORDER), hint=_OPEN_ORDER)
         if options.characters:
             reading = replace(reading, characters=tuple(evidence.spell(best)))
