@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 
 import httpx
+import numpy as np
+import onnxruntime
 import pypdfium2
 import pytest
 import yaml
@@ -127,3 +129,11 @@ def test_with_torch_train_and_export(cli, digits, scenes):
     cli("export", "run", "--out", "alone.onnx", "--standalone", "--no-language-model")
     crop = images_of(digits)[0]
     assert texts_in(cli("read", "small.onnx", crop, "--json")) == texts_in(cli("read", "run", crop, "--json"))
+
+
+def test_with_torch_a_standalone_graph_reads_a_page_and_a_blank_one(cli, tmp_path):
+    cli("export", "mini", "--whole", "--standalone", "--no-language-model", "--out", "alone.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "alone.onnx")
+    for lines in (SENTENCES[:3], []):
+        texts, *_ = session.run(None, {session.get_inputs()[0].name: np.asarray(page_of(lines).convert("RGB"))})
+        assert len(texts) == len(lines)
