@@ -1,5 +1,7 @@
 """Using a page's controls with the mouse or the keyboard, and catching what it saves."""
 
+import pytest
+
 
 def mouse(control):
     control.click()
@@ -16,7 +18,9 @@ def keyboard(control):
     raise AssertionError(f"The Tab key does not reach {control}.")
 
 
-USES = [mouse, keyboard]
+# `make test` takes the first of each.
+USES = [mouse, pytest.param(keyboard, marks=pytest.mark.full_size)]
+KEYBOARD_FIRST = [keyboard, pytest.param(mouse, marks=pytest.mark.full_size)]
 
 
 def saved(control, use):

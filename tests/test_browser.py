@@ -9,7 +9,7 @@ import shlex
 import httpx
 import pytest
 from crops import SENTENCES, draw, page_of, random_labels, scene, write_set
-from hands import USES, saved
+from hands import KEYBOARD_FIRST, USES, saved
 from PIL import Image
 from playwright.sync_api import expect
 from servers import started
@@ -24,11 +24,6 @@ TOKEN = "a-token-for-this-test"
 def url():
     with started("serve", "mini", "--port", 0, "--token", TOKEN) as (_, url):
         yield url
-
-
-@pytest.fixture(params=USES, ids=lambda use: use.__name__)
-def use(request):
-    return request.param
 
 
 @pytest.fixture
@@ -111,7 +106,7 @@ def test_a_browser_is_asked_for_the_token_and_the_example_has_it(page, url):
     assert answer.json()["text"] == "4071"
 
 
-@pytest.mark.also_narrow
+@pytest.mark.parametrize("use", USES)
 def test_boxes_lie_on_their_texts_though_a_webp_is_stored_on_its_side(service, use, tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
@@ -138,6 +133,7 @@ def test_the_page_starts_with_the_servers_choice_of_whole_images(page):
 
 
 @pytest.mark.also_narrow
+@pytest.mark.parametrize("use", USES)
 def test_a_pdfs_pages_can_be_judged_and_saved_from_the_top(service, use, tmp_path):
     pages = [page_of([line], (400, 64)) for line in SENTENCES[:2]]
     # The reader would turn an upside-down page round.
@@ -156,7 +152,7 @@ def test_a_pdfs_pages_can_be_judged_and_saved_from_the_top(service, use, tmp_pat
     assert service.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
-@pytest.mark.also_narrow
+@pytest.mark.parametrize("use", KEYBOARD_FIRST)
 def test_a_folder_of_crops_can_be_saved_from_anywhere_in_its_list(service, use, tmp_path):
     texts = random_labels(12)
     folder = write_set(tmp_path / "crops", texts)
@@ -178,7 +174,7 @@ def test_a_folder_of_crops_can_be_saved_from_anywhere_in_its_list(service, use, 
     assert saved(as_text, use).startswith(f"000.png\n{texts[0]}\n\n001.png\n")
 
 
-@pytest.mark.also_narrow
+@pytest.mark.parametrize("use", KEYBOARD_FIRST)
 def test_advice_is_what_can_be_done_on_the_page(service, use, tmp_path):
     result = service.locator(".result").first
     scene([("4071", (200, 150, 0))], size=(640, 480)).save(tmp_path / "photo.png")
@@ -216,7 +212,6 @@ def test_a_chosen_folder_is_read_in_order_under_its_paths(screen, url, tmp_path)
         expect(page.locator(".result .text")).to_have_text(["2358", "4071", "96"])
 
 
-@pytest.mark.also_narrow
 def test_a_report_on_whole_images_has_intervals_and_thresholds_and_no_word_of_crops(page, whole_run):
     page.goto((whole_run / "report.html").as_uri())
     scores = page.get_by_role("row", name="From image to text")

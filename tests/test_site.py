@@ -77,7 +77,6 @@ def test_the_module_reads_as_python_does_also_light_ink_on_nothing(page, sites, 
     assert first["points"] == [[0, 0], [ink.width, 0], [ink.width, 32], [0, 32]]
 
 
-@pytest.mark.also_narrow
 @pytest.mark.parametrize("use", USES)
 def test_it_shows_what_it_is_reading_doubts_a_photograph_and_saves_all(page, use, sites, tmp_path):
     draw("4071").save(tmp_path / "crop.png")

@@ -167,16 +167,17 @@ class Value:
         return op("Min", op("Max", self, low), high)
 
     def sum(self, axis: int = -1) -> "Value":
-        return op("ReduceSum", self, constant([axis], INT), keepdims=0, rank=self.rank - 1)
+        # ONNX Runtime 1.23 gives an empty tensor the wrong shape if the axis is negative.
+        return op("ReduceSum", self, constant([axis % self.rank], INT), keepdims=0, rank=self.rank - 1)
 
     def max(self, axis: int = -1) -> "Value":
-        return op("ReduceMax", self, axes=[axis], keepdims=0, rank=self.rank - 1)
+        return op("ReduceMax", self, axes=[axis % self.rank], keepdims=0, rank=self.rank - 1)
 
     def min(self, axis: int = -1) -> "Value":
-        return op("ReduceMin", self, axes=[axis], keepdims=0, rank=self.rank - 1)
+        return op("ReduceMin", self, axes=[axis % self.rank], keepdims=0, rank=self.rank - 1)
 
     def argmax(self, axis: int = -1) -> "Value":
-        return op("ArgMax", self, gives=INT, axis=axis, keepdims=0, rank=self.rank - 1)
+        return op("ArgMax", self, gives=INT, axis=axis % self.rank, keepdims=0, rank=self.rank - 1)
 
     def any(self, axis: int = -1) -> "Value":
         return self.to(FLOAT).sum(axis) > 0
