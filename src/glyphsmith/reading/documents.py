@@ -91,6 +91,8 @@ def scan_or_error(document: Document, number: int) -> Scan | ImageError:
 
 def count_pages(file: Path) -> int:
     """A file that cannot be opened counts as one bad page."""
+    if not may_have_pages(file):
+        return 1
     try:
         with Document(file) as document:
             return document.count
