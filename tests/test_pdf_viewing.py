@@ -116,6 +116,17 @@ def test_an_arabic_ligature_keeps_the_order_of_its_letters(ligature, service):
     assert service(content).json()["text"] == "سلام"
 
 
+@pytest.mark.parametrize("shown", ["dbce (dcba) dcba", "dbce \\)dcba\\( dcba"])
+def test_right_to_left_brackets_face_their_words(shown, service):
+    content = with_font_for(scan([], after=f"BT {BENEATH} ({shown}) Tj ET"), "שלוםע")
+    assert service(content).json()["text"] == "שלום (שלום) עולם"
+
+
+def test_a_bracket_between_two_directions_stays_with_its_word(service):
+    content = with_font_for(scan([], after=f"BT {BENEATH} (dbce \\)OS\\( dcba) Tj ET"), "שלוםע")
+    assert service(content).json()["text"] == "שלום (OS) עולם"
+
+
 def test_a_number_at_the_end_of_a_right_to_left_line_keeps_its_space(service):
     shown = f"BT {BENEATH} 12 0 Td [( dbce dcba) 6560 (123)] TJ ET"
     assert service(with_font_for(scan([], after=shown), "שלוםע")).json()["text"] == "שלום עולם 123"

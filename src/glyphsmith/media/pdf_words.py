@@ -120,15 +120,18 @@ def _to_pixels(page: Any, size: tuple[int, int]) -> Affine:
 
 def words_of(glyphs: list[Glyph], is_read: bool) -> list[PdfWord]:
     """Of glyphs that have no space between them in PDFium's order."""
-    if not any(map(_runs_left, glyphs)):
+    is_turned, first, last = any(map(_runs_left, glyphs)), glyphs[0], glyphs[-1]
+    has_sign = any(unicodedata.category(end.text).startswith("P") for end in (first, last))
+    # PDFium turns right-to-left letters round, and with them a sign at the edge of a Latin word.
+    if not (is_turned or (has_sign and (last.origin - first.origin) @ first.run < 0)):
         return [_word(glyphs, is_read)]
-    # PDFium has turned such letters round. A mark, or a ligature's second letter, goes left of the one before.
     frame, along = _measured(glyphs)
     places = along.mean(axis=0)
     for at in range(1, len(glyphs)):
         if _is_mark(glyphs[at]):
             places[at] = places[at - 1]
-    order = sorted(range(len(glyphs)), key=lambda at: (places[at], -at))
+    # A mark, or a ligature's second letter, follows the one before in its word's direction.
+    order = sorted(range(len(glyphs)), key=lambda at: (places[at], -at if is_turned else at))
     words = [[glyphs[order[0]]]]
     for left, right in pairwise(order):
         # In turning a line round, it can also carry off the space that parts its words from a number.

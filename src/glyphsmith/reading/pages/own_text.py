@@ -1,6 +1,7 @@
 """A page as a viewer shows it: the lines that a PDF holds as text, and the pixels that are left to a model."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
@@ -23,11 +24,14 @@ from glyphsmith.text.direction import Direction, to_logical
 
 _Text = TypeVar("_Text", Line, Region)
 _Word = tuple[str, Rectangle]
-# In font sizes: how far a line's baseline may vary, and the widest of its spaces.
-_MOST_STEP, _WIDEST_SPACE = 0.5, 1.6
+# In font sizes: how far a line's baseline may vary, and the narrowest and the widest of its spaces.
+_MOST_STEP, _NARROWEST_SPACE, _WIDEST_SPACE = 0.5, 0.2, 1.6
 # Lines of running text are at least so many times as wide as high.
 _LINE_ASPECT = 10
 _MOST_STRETCH = 4
+_MIRRORED, _UNTURNED = str.maketrans("()[]{}", ")(][}{"), str.maketrans(")]}", "([{")
+# A closing bracket that starts a word, or an opening one that ends it.
+_FACING_AWAY = re.compile(r"(?<!\S)[)\]}](?=\w)|(?<=\S)[(\[{](?![^\s.,:;!?\u060c])")
 
 
 class OwnLine(NamedTuple):
@@ -41,7 +45,7 @@ class OwnLine(NamedTuple):
         left = self.words[::-1] if direction == "rtl" else self.words.copy()
         words = []
         for text in self.text.split(" "):
-            own = next((word for word in left if sorted(normalise(word[0])) == sorted(text)), left[0])
+            own = next((word for word in left if _letters(word[0]) == _letters(text)), left[0])
             left.remove(own)
             words.append(Word(text, 1.0, within(own[1].corners(), image)))
         baseline = self.rectangle.path((ASCENT - 0.5) * self.rectangle.height)
@@ -73,7 +77,7 @@ class View:
                 self.direction = _direction_of(visuals)
             for visual, row in zip(visuals, rows, strict=True):
                 direction = _direction_of([visual]) if self.direction == "ltr" else self.direction
-                self.lines.append(OwnLine(normalise(to_logical(visual, direction)), *row))
+                self.lines.append(OwnLine(_as_typed(visual, direction), *row))
             self.pixels = scan.without_words if np.ptp(scan.without_words) else None
         # A model with a locator of its own has learned from the pixels as they are stored.
         elif scan.dpi and not spec.locator and 1.2 * min(scan.dpi) < max(scan.dpi) < _MOST_STRETCH * min(scan.dpi):
@@ -104,6 +108,19 @@ def _wants_all_text(spec: ModelSpec) -> bool:
     return spec.reads_text and reads_lines and not spec.constraint
 
 
+def _as_typed(visual: str, direction: Direction) -> str:
+    text = normalise(to_logical(visual, direction))
+    if direction != "rtl" or text == visual:
+        return text
+    # Some fonts say which bracket was typed, and others which shape it has among right-to-left letters.
+    return _FACING_AWAY.sub(lambda bracket: bracket[0].translate(_MIRRORED), text)
+
+
+def _letters(word: str) -> list[str]:
+    """Whichever way it runs."""
+    return sorted(normalise(word).translate(_UNTURNED))
+
+
 def _direction_of(visuals: list[str]) -> Direction:
     classes = [bidirectional(char) for visual in visuals for char in visual]
     return "rtl" if classes.count("R") + classes.count("AL") > classes.count("L") else "ltr"
@@ -132,4 +149,19 @@ def _rows(words: list[_Word]) -> Iterator[tuple[Rectangle, list[_Word]]]:
             rows[-1].append(run[at])
             end = max(end, middles[at] + place.length / 2)
         for row in rows:
-            yield frame.around(np.concatenate([place.corners() for _, place in row])), row
+            yield frame.around(np.concatenate([place.corners() for _, place in row])), _with_signs_attached(row)
+
+
+def _with_signs_attached(row: list[_Word]) -> list[_Word]:
+    """Where directions meet, PDFium can put a space on the wrong side of a bracket or a comma."""
+    if not any(bidirectional(char) in ("R", "AL") for text, _ in row for char in text):
+        return row
+    words = row[:1]
+    for text, place in row[1:]:
+        last_text, last = words[-1]
+        gap = last.local(np.array(place[:2]))[0] - (last.length + place.length) / 2
+        if gap < _NARROWEST_SPACE * place.height and not all(re.search(r"\w", own) for own in (last_text, text)):
+            words[-1] = last_text + text, last.around(np.concatenate([last.corners(), place.corners()]))
+        else:
+            words.append((text, place))
+    return words
