@@ -12,6 +12,7 @@ import pytest
 from crops import draw, write_scenes, write_set
 
 import glyphsmith
+from glyphsmith.core.errors import RefusedError
 from glyphsmith.learning.nets.checkpoint import Checkpoint
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import LanguageModel
@@ -100,6 +101,11 @@ def test_info_tells_a_file_that_holds_whole_labels(released, run, caplog):
 def test_export_leaves_it_out_where_the_labels_are_gone(released, tmp_path):
     alone = shutil.copy(released / "checkpoints" / "best.safetensors", tmp_path / "alone.safetensors")
     assert grams_in(glyphsmith.export(alone)) is None
+
+
+def test_export_of_the_file_alone_names_the_ways_to_a_clean_one(released, tmp_path):
+    with pytest.raises(RefusedError, match=r"its run's folder, or train again with the model as --base"):
+        glyphsmith.export(released / "model.onnx", tmp_path / "shared.onnx")
 
 
 def test_a_run_that_keeps_its_bases_reader_does_not_hand_it_on(released, tmp_path):

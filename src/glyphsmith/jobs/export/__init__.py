@@ -19,7 +19,7 @@ from glyphsmith.evaluation.comparison import compare_models, refuse_if_no_better
 from glyphsmith.evaluation.language_model import gives_away_labels
 from glyphsmith.jobs.export.targets import as_own_file, home_of, refuse_to_replace
 from glyphsmith.learning.runs.run_folder import RunFolder
-from glyphsmith.modelfile.metadata import MODEL_FILE, with_spec
+from glyphsmith.modelfile.metadata import MODEL_FILE, is_model_file, with_spec
 from glyphsmith.modelfile.opening import MINI, ModelFile, is_embedded
 from glyphsmith.modelfile.spec import Constraint, ModelSpec
 from glyphsmith.reading.crop import Crop
@@ -102,6 +102,11 @@ def export(
         raise RefusedError(
             f"The built-in model `{run}` has no run folder, so it can be exported only with --standalone or --web. "
             "For another kind of file, train a model first."
+        )
+    if given.suffix == ".onnx" and is_model_file(given):
+        raise RefusedError(
+            f"{given} is a finished model, and this export needs a checkpoint. "
+            "Give its run's folder, or train again with the model as --base."
         )
     is_plainer = not (language_model or rapidocr)
     suffixes = ((best_on, best_on), ("no-language-model", is_plainer), ("int8", int8), ("rapidocr", rapidocr))
