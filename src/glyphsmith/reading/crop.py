@@ -36,7 +36,7 @@ class Crop:
     def with_hints(self, reading: Reading, spec: ModelSpec) -> Reading:
         """An image that is unlike the training crops also loses confidence."""
         hints = [reading.hint, *self.notes] if reading.hint else self.notes
-        if doubt := self.original.hint(spec.shapes, spec.count_symbols(reading.text)):
+        if doubt := self.original.hint(spec, self.pixels, spec.count_symbols(reading.text)):
             others = tuple(replace(other, confidence=DOUBT * other.confidence) for other in reading.alternatives)
             reading = replace(reading, confidence=DOUBT * reading.confidence, alternatives=others)
             hints = [doubt, *hints]

@@ -12,7 +12,7 @@ import numpy as np
 
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.preprocessing import Preprocessing
-from glyphsmith.modelfile.spec import Shapes, Span
+from glyphsmith.modelfile.spec import ModelSpec, Shapes, Span
 
 # What the confidence of such an image is multiplied by. That keeps their order, and puts all under any threshold.
 DOUBT = 0.1
@@ -29,6 +29,8 @@ _TAIL, _FEWEST_FRAMES = 0.005, 0.02
 LARGER, FAR_LARGER = 1.2, 4
 # The factors by which a photograph's aspect, any image's, and a character's may lie outside the training crops'.
 PHOTO_MARGIN, CROP_MARGIN, CHARACTER_MARGIN = 1.15, 2, 1.3
+# Between two rows of text lies a row of pixels with less than this share of the edges of either.
+ROW_GAP = 0.4
 _LOWERED = "the confidence is lowered"
 
 
@@ -81,13 +83,16 @@ class ImageShape:
             return cls(width, height, _is_photograph(image, shapes))
         return cls(width, height, _is_plainly_photograph(image, preprocessing))
 
-    def hint(self, shapes: Shapes | None, characters: int) -> str | None:
-        """Why a reading of so many characters is not to be trusted, if it is not."""
+    def hint(self, spec: ModelSpec, crop: Pixels, characters: int) -> str | None:
+        """Why a reading of so many characters in the network's input, `crop`, is not to be trusted, if it is not."""
+        shapes = spec.shapes
         if self.is_photograph or (shapes and self._is_large_for_its_text(shapes, characters)):
             cause = "it looks like a whole photograph or page, or like text that runs up or down"
             remedy = "Cut the text out and turn it level, give its box with --crop, or add --whole to find it."
         elif shapes and self._has_odd_aspect(shapes, characters):
             cause, remedy = "its shape is unlike theirs", "Cut and turn the text as in those, or train on such images."
+        elif shapes and spec.reads_text and self._may_lack_a_row(shapes, characters) and _has_two_rows(crop):
+            cause, remedy = "it seems to have two rows of text", "Read each row alone, or train on such images too."
         else:
             return None
         learned = f"crops {shapes.describe()}" if shapes else "crops of one text"
@@ -112,10 +117,23 @@ class ImageShape:
         may_be_sideways = self.width < self.height and self.height > LARGER * shapes.heights[1]
         return may_be_sideways or not self._has_usual_characters(shapes, characters)
 
+    def _may_lack_a_row(self, shapes: Shapes, characters: int) -> bool:
+        """Two rows make an image compact. If both were read, they give more characters than one row would hold."""
+        aspect, (narrowest, widest) = self.width / self.height, shapes.character_aspects
+        each, is_compact = aspect / max(1, characters), aspect < shapes.aspects[0] / PHOTO_MARGIN
+        return each > (narrowest / CHARACTER_MARGIN if is_compact else widest * CHARACTER_MARGIN)
+
     def _has_usual_characters(self, shapes: Shapes, characters: int) -> bool:
         return characters > 0 and _is_within(
             self.width / self.height / characters, shapes.character_aspects, CHARACTER_MARGIN
         )
+
+
+def _has_two_rows(crop: Pixels) -> bool:
+    edges = np.abs(np.diff(crop.astype(np.float32), axis=1)).sum(axis=(1, 2))
+    above, below = np.maximum.accumulate(edges), np.maximum.accumulate(edges[::-1])[::-1]
+    quarter = len(edges) // 4
+    return bool((edges < ROW_GAP * np.minimum(above, below))[quarter : len(edges) - quarter].any())
 
 
 def is_doubted(hint: str | None) -> bool:

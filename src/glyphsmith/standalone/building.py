@@ -62,9 +62,10 @@ def with_preprocessing(model: ModelFile) -> bytes:
 
 def _of_crop(model: ModelFile, reader: Network, image: Value) -> list[Value]:
     spec = model.spec
-    symbols, probability = decoded(reader(network_input(image, spec.preprocessing)), spec)
+    crops = network_input(image, spec.preprocessing)
+    symbols, probability = decoded(reader(crops), spec)
     corners = np.roll([(0, 0), (1, 0), (1, 1), (0, 1)], spec.preprocessing.turn // 90, axis=0)
     points = vector(image.size(1), image.size(0)).to(FLOAT) * corners
     confidence = op("Min", calibrated(probability, spec.calibration), most_confidence(join(symbols, [0]), spec))
-    confidence *= doubt_for(image, symbols.size().to(FLOAT), spec)
+    confidence *= doubt_for(image, crops[0], symbols.size().to(FLOAT), spec)
     return [code_points(symbols, spec)[None], confidence[None], points[None]]

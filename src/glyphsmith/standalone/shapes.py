@@ -10,8 +10,8 @@ from glyphsmith.standalone.pixels import linear, shrunk
 from glyphsmith.standalone.values import BOOL, FLOAT, INT, Value, branch, constant, op, where
 
 
-def doubt_for(image: Value, characters: Value, spec: ModelSpec) -> Value:
-    """What the confidence of a reading of so many characters is multiplied by."""
+def doubt_for(image: Value, crop: Value, characters: Value, spec: ModelSpec) -> Value:
+    """What the confidence of a reading of so many characters is multiplied by. `crop` is the network's input."""
     if spec.preprocessing.turn % 180:
         image = image.transpose(1, 0, 2)
     shapes, (height, aspect) = spec.shapes, _height_and_aspect(image)
@@ -28,7 +28,20 @@ def doubt_for(image: Value, characters: Value, spec: ModelSpec) -> Value:
         is_far_larger = characters.equals(0) & (height > FAR_LARGER * shapes.median_height)
         is_odd |= may_be_photograph & (is_far_larger | (is_larger & is_unusual))
         is_odd |= ~_is_within(aspect, shapes.aspects, original.CROP_MARGIN) & (((aspect < 1) & is_larger) | is_unusual)
+        if spec.reads_text:
+            is_compact = aspect < shapes.aspects[0] / original.PHOTO_MARGIN
+            narrowest, widest = shapes.character_aspects
+            most = where(is_compact, narrowest / original.CHARACTER_MARGIN, widest * original.CHARACTER_MARGIN)
+            is_odd |= (each > most) & _has_two_rows(crop, spec.preprocessing.height)
     return where(is_odd, original.DOUBT, 1)
+
+
+def _has_two_rows(crop: Value, height: int) -> Value:
+    pixels = crop.to(FLOAT)
+    edges = abs(pixels[:, 1:] - pixels[:, :-1]).sum().sum()
+    up_to = np.tri(height, dtype=np.float32)
+    above, below = ((edges * rows).max() for rows in (up_to, up_to.T))
+    return (edges < original.ROW_GAP * op("Min", above, below))[height // 4 : height - height // 4].any()
 
 
 def _is_photograph(image: Value, shapes: Shapes) -> Value:
