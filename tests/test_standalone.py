@@ -378,3 +378,16 @@ def test_the_cpp_example(example_inputs, tmp_path):
         [program("c++"), "-std=c++17", EXAMPLES / "read.cpp", *headers, *library, "-o", tmp_path / "read"], check=True
     )
     assert texts_printed(tmp_path / "read", *example_inputs) == ["Harbour", "4071"]
+
+
+def test_no_loop_is_entered_for_no_rounds():
+    """OpenVINO would give the texts of the image before."""
+
+    def loops(graph, within):
+        for node in graph.node:
+            yield from [within] if node.op_type == "Loop" else []
+            for attribute in node.attribute:
+                yield from loops(attribute.g, attribute.name)
+
+    graph = onnx.load_model_from_string(standalone_graph(ModelFile("mini"), whole=True)).graph
+    assert set(loops(graph, "main")) == {"then_branch"}

@@ -54,15 +54,11 @@ def _parts(find: Value, gaps: Value, has_gap: Value, heights: Value, image: Valu
         span, is_clear = _clear_span(line, median(along, in_line), image)
         return [span, is_clear & (in_line.sum() >= original.FEWEST_ROWS)]
 
-    def parted() -> list[Value]:
-        untried = vector(0, 0), constant(False, BOOL)
-        span, is_parted = loop(places.size(), attempt, *untried, as_long_as=lambda _, is_parted: ~is_parted)
-        halves = _between(line, -line.length / 2, span[0]), _between(line, span[1], line.length / 2)
-        both = join(*(join(stack(*half), find[SCORE:])[None] for half in halves))
-        return branch(is_parted, lambda: [both], lambda: [find[None]])
-
-    # After a loop of no rounds, OpenVINO may give what an earlier one left.
-    return branch(places.size() > 0, parted, lambda: [find[None]])[0]
+    untried = vector(0, 0), constant(False, BOOL)
+    span, is_parted = loop(places.size(), attempt, *untried, as_long_as=lambda _, is_parted: ~is_parted)
+    halves = _between(line, -line.length / 2, span[0]), _between(line, span[1], line.length / 2)
+    both = join(*(join(stack(*half), find[SCORE:])[None] for half in halves))
+    return branch(is_parted, lambda: [both], lambda: [find[None]])[0]
 
 
 def _between(line: Rectangles, start: Value, end: Value) -> Rectangles:

@@ -247,10 +247,14 @@ def loop(
     def goes_on(now: Sequence[Value]) -> Value:
         return as_long_as(*now) if as_long_as else constant(True, BOOL)
 
-    with new_scope() as scope:
-        number, going = scope.new_value(INT, 0), scope.new_value(BOOL, 0)
-        before = [scope.new_value(value.kind, value.rank) for value in state]
-        after = step(number, *before)
-        inputs = [value.described() for value in (number, going, *before)]
-        body = _body(scope, inputs, [goes_on(after), *after])
-    return node("Loop", [constant(times, INT), goes_on(state), *state], state, body=body)
+    def run() -> list[Value]:
+        with new_scope() as scope:
+            number, going = scope.new_value(INT, 0), scope.new_value(BOOL, 0)
+            before = [scope.new_value(value.kind, value.rank) for value in state]
+            after = step(number, *before)
+            inputs = [value.described() for value in (number, going, *before)]
+            body = _body(scope, inputs, [goes_on(after), *after])
+        return node("Loop", [constant(times, INT), constant(True, BOOL), *state], state, body=body)
+
+    # After a loop of no rounds, OpenVINO gives what an earlier one left, even of another image.
+    return branch((constant(times, INT) > 0) & goes_on(state), run, lambda: list(state))
