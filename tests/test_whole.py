@@ -118,6 +118,10 @@ def test_the_file_is_small_and_still_a_model_of_crops(whole_run):
     spec = json.loads(next(entry.value for entry in model.metadata_props if entry.key == "glyphsmith"))
     assert ("locator" in spec, [entry.name for entry in model.graph.input]) == (False, ["crops"])
     assert glyphsmith.info(whole_run)["bytes"] < 5e6
+    locator = ModelFile(whole_run).locator
+    for confidence, version in ((0.5, 2), (None, 1)):
+        stored = json.loads(locator.model_copy(update={"empty_confidence": confidence}).model_dump_json())
+        assert (stored["format_version"], "empty_confidence" in stored) == (version, version == 2)
     reading = glyphsmith.Reader(whole_run, whole=False).read(scene([("2816", (34, 14, 0))], size=(68, 28)))
     assert (reading.text, reading.regions) == ("2816", ())
 

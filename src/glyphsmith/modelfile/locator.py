@@ -6,16 +6,16 @@ text heights of it, so a line of any length is found by going from cell to cell.
 """
 
 from enum import IntEnum
-from typing import Annotated, Literal, Protocol
+from typing import Annotated, Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.calibration import Calibration
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CELL, SIDE_STEP, REACH = 4, 32, 3.0
 # Of text, in the locator's pixels: the height that it sees best, and those that it can see at all.
 USUAL_HEIGHT, LEAST_HEIGHT, MOST_HEIGHT = 16.0, 5.5, 64.0
@@ -59,7 +59,6 @@ class LocatorSpec(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    format_version: int = FORMAT_VERSION
     channels: tuple[int, int, int, int, int] = (16, 24, 48, 80, 112)
     sizes: tuple[Annotated[float, Field(ge=16, le=10_000)], ...] = Field(
         (96, 288, 864, 2000), min_length=1, max_length=8
@@ -70,6 +69,19 @@ class LocatorSpec(BaseModel):
     order: OrderRules = OrderRules()
     calibration: Calibration | None = None
     empty_confidence: float | None = Field(None, ge=0, le=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_version(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in fields.items() if key != "format_version"}
+
+    @model_serializer(mode="wrap")
+    def _with_version(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """The lowest that has its keys, so that an earlier release either reads it or asks for an upgrade."""
+        fields: dict[str, Any] = {"format_version": 1 if self.empty_confidence is None else 2, **dump(self)}
+        if self.empty_confidence is None:
+            fields.pop("empty_confidence", None)
+        return fields
 
 
 class LocatorGraph(Protocol):
