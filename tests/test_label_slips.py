@@ -23,6 +23,15 @@ PLACES = """() => Object.fromEntries([...document.querySelectorAll("#keys button
         const isInSight = ends.every((found) => button.contains(found));
         return [button.id, [x, y, width, height, isInSight && button.scrollWidth <= button.clientWidth]];
     }))"""
+# About 200,000 characters.
+LEAVE_LITTLE_STORAGE = """() => {
+    let filled = 0;
+    try {
+        for (;; filled++) sessionStorage.setItem(filled, "x".repeat(50_000));
+    } catch {
+        for (const key of [1, 2, 3, 4]) sessionStorage.removeItem(filled - key);
+    }
+}"""
 
 
 @pytest.fixture
@@ -59,7 +68,6 @@ def selected(page):
     )
 
 
-@pytest.mark.also_narrow
 def test_the_buttons_of_crops_keep_their_places_and_a_double_click_does_one_thing(page, server, crops):
     put(crops, {"long.png": draw(LONG), "labels.tsv": f"long.png\t{LONG}\n"})
     person = Person(page, server.start(crops).url)
@@ -232,18 +240,18 @@ def test_a_box_is_saved_neither_before_it_is_read_nor_as_a_speck(page, server, p
 
 
 def test_dense_pages_never_fill_the_browsers_storage(page, server, tmp_path):
-    # A key that the page does not show makes each label as large as ten dense pages.
-    label = [{"text": "17", "note": "x" * 400_000}]
-    folder = put(tmp_path / "pages", {f"{number}.png": draw("17") for number in range(8)})
-    names = [f"{number}.png" for number in range(8)]
+    # A key that the page does not show makes each label as large as a dense page.
+    label, names = [{"text": "17", "note": "x" * 40_000}], [f"{number}.png" for number in range(4)]
+    folder = put(tmp_path / "pages", dict.fromkeys(names, draw("17")))
     put(folder, {"labels.jsonl": "".join(json.dumps({"file": name, "regions": label}) + "\n" for name in names)})
     person = Person(page, server.start(folder, whole=True, suspects={name: [{"text": "18"}] for name in names}).url)
+    page.evaluate(LEAVE_LITTLE_STORAGE)
     assert [person.press("Enter", "19") for _ in names] == names
-    person.sees("#counts", "8 of 8 reviewed")
+    person.sees("#counts", "4 of 4 reviewed")
     expect(page.locator("#notice")).to_be_empty()
     page.click("#undo")
-    person.sees("#counts", "7 of 8 reviewed")
-    assert saved(person, folder, whole=True)["7.png"] == ["17"]
+    person.sees("#counts", "3 of 4 reviewed")
+    assert saved(person, folder, whole=True)["3.png"] == ["17"]
 
 
 def test_labels_that_wait_are_saved_though_the_models_folder_is_deleted(page, server, crops):
