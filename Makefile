@@ -4,7 +4,7 @@ READY := .venv/.ready
 PROGRAMS := .venv/.programs
 PYTEST := $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
 
-.PHONY: demo test test-all test-versions benchmarks setup lint format mini tiny locator browser
+.PHONY: demo test test-all test-versions benchmarks setup lint format mini tiny medium locator browser
 
 demo: $(READY)
 	$(BIN)/glyphsmith demo --whole
@@ -22,7 +22,7 @@ test-versions: $(PROGRAMS)
 benchmarks: $(READY)
 	$(BIN)/python -m benchmarks.tables $(SETS) $(OPTIONS)
 
-mini tiny locator: $(READY)
+mini tiny medium locator: $(READY)
 	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[train,pretrain]"
 	$(BIN)/python -m pretraining.$@ $(OPTIONS)
 

@@ -1,6 +1,6 @@
-"""Pretrain `medium` on rendered text and real lines, going on from where it stands. It needs a GPU.
+"""Pretrain `medium` on rendered text and real lines, going on from where it stands. Its batches are sized for a GPU.
 
-python -m pretraining.medium --minutes 9
+python -m pretraining.medium --out my-medium --minutes 9
 """
 
 from pretraining.recogniser import Recogniser

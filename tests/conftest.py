@@ -228,6 +228,15 @@ def page(screen):
         yield page
 
 
+@pytest.fixture
+def server():
+    """Of the labelling page."""
+    from labelling import failing_server
+
+    with failing_server() as server:
+        yield server
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:

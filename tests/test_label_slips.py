@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from crops import draw, page_of, scene, write_set
 from folders import put
-from labelling import Person, failing_server
+from labelling import Person
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -32,12 +32,6 @@ LEAVE_LITTLE_STORAGE = """() => {
         for (const key of [1, 2, 3, 4]) sessionStorage.removeItem(filled - key);
     }
 }"""
-
-
-@pytest.fixture
-def server():
-    with failing_server() as server:
-        yield server
 
 
 @pytest.fixture

@@ -29,12 +29,6 @@ NEIGHBOURS = {
 
 
 @pytest.fixture
-def server():
-    with failing_server() as server:
-        yield server
-
-
-@pytest.fixture
 def crops(tmp_path):
     return put(tmp_path / "crops", {"000.png": draw("4071"), "001.png": draw("2358"), "002.png": draw("9912")})
 

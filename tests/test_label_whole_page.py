@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from crops import SENTENCES, page_of, scene
 from folders import put
-from labelling import Person, failing_server
+from labelling import Person
 from playwright.sync_api import expect
 
 from glyphsmith.core.settings.schema import DataSettings
@@ -20,12 +20,6 @@ BOX = [[60, 45], [140, 45], [140, 75], [60, 75]]
 @pytest.fixture
 def folder(tmp_path):
     return put(tmp_path / "photographs", {"a.png": scene([("4071", (100, 60, 0)), ("2358", (200, 170, 0))])})
-
-
-@pytest.fixture
-def server():
-    with failing_server() as server:
-        yield server
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from glyphsmith.modelfile.locator import LocatorSpec
 from glyphsmith.modelfile.metadata import MODEL_FILE, from_metadata, locator_graph_in, with_spec
 from glyphsmith.modelfile.spec import Constraint
 
-MINI, TINY, MEDIUM = "mini", "tiny", "medium"
+MINI, TINY = "mini", "tiny"
 EMBEDDED = {name: Path(__file__).parents[1] / f"{name}.onnx" for name in (MINI, TINY)}
 LOCATOR_FILE = EMBEDDED[MINI].with_name("locator.onnx")
 # Loading takes several times a model's size, and the largest network here has under a quarter of this.
