@@ -102,12 +102,12 @@ class CharacterModel:
         self._counts = rows[:, ORDER] - ord("0")
         if np.any(self._counts > _MOST_COUNT):
             raise ValueError("a count is not a digit")
-        self._size = len(alphabet) + 1
+        self._size, self._knows_only_words = len(alphabet) + 1, not rows[:, ORDER - 2].all()
         self.following = lru_cache(max(64, _CACHED_NUMBERS // self._size))(self._following)
 
-    @staticmethod
-    def after(history: str, char: str) -> str:
-        return char + history[:-1]
+    def after(self, history: str, char: str) -> str:
+        # What cannot matter is forgotten, so that far fewer histories have to be worked out.
+        return char if char == " " and self._knows_only_words else char + history[: ORDER - 2]
 
     def _following(self, history: str) -> NDArray[np.float64]:
         """The probability of each symbol, where 0 is the end of the line. `history` runs backwards."""
