@@ -36,7 +36,7 @@ _WORD_PIXELS = 32 * 128
 GUIDED_STEPS = 200
 # A worker's batches are this small, so that its first ones are soon ready.
 _PIECE_WORDS = 48
-# A batch comes again after about so many steps.
+# Repeats are drawn from so many steps' worth of the latest new batches.
 _REMEMBERED_STEPS = 1500
 _HELD_OUT_BATCHES, _HELD_OUT_WORDS = 48, 24
 
