@@ -24,8 +24,8 @@ from streams import write_video
 from glyphsmith.media.loading import Pixels, load_image
 from glyphsmith.media.video.sources import Source
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.reading.tracking.frames import FrameReader
-from glyphsmith.reading.tracking.tracker import Tracker
+from glyphsmith.pipeline.tracking.frames import FrameReader
+from glyphsmith.pipeline.tracking.tracker import Tracker
 
 RATE, FRAMES, QUALITY = 25, 30, 30
 

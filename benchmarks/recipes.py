@@ -92,7 +92,7 @@ def turns_job(out: Path, fonts: list[Path], single_seq: bool) -> Job:
 def mnist_job(out: Path, shard: Path) -> Job:
     split = split_by_hash(check_sets([shard], DataSettings())[0].samples, valid_share=0.2)
     train, test = (
-        written(out / name, ((load_image(item.sample.image.read()), item.sample.label) for item in samples))
+        written(out / name, ((load_image(item.image.read()), item.text) for item in samples))
         for name, samples in (("mnist", split.train), ("mnist-test", split.valid))
     )
     return Job("crnn", train, {"a fifth, held out": test}, "5m")

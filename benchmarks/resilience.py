@@ -23,7 +23,7 @@ from pathlib import Path
 import torch
 
 import glyphsmith
-from glyphsmith.learning.nets.checkpoint import Checkpoint
+from glyphsmith.training.nets.checkpoint import Checkpoint
 
 KILLS = 20
 

@@ -20,10 +20,9 @@ from pathlib import Path
 import cv2
 
 from glyphsmith.core.outputs import Outputs
-from glyphsmith.data.image_paths import ImageFile
 from glyphsmith.data.records import _checksum, _example_class
-from glyphsmith.data.sample import Sample
 from glyphsmith.data.writing import write_lmdb
+from glyphsmith.document.page import Page, Region
 from glyphsmith.synth.fonts import Font, FontPicker
 from glyphsmith.synth.renderer import Renderer
 from glyphsmith.synth.texts import from_pattern
@@ -34,28 +33,28 @@ STEPS = 200
 # Run in place of the command line, only to report when the first step and the last are done.
 TRAIN = """
 import sys, time, glyphsmith
-from glyphsmith.learning.runs.progress import ProgressDisplay
+from glyphsmith.training.runs.progress import ProgressDisplay
 ProgressDisplay.stepped = lambda self, state, _: state.step in (1, int(sys.argv[3])) and print(time.time(), flush=True)
 glyphsmith.train(sys.argv[1], sys.argv[2], steps=int(sys.argv[3]), settings={"validations": 1}, progress=False)
 """
 
 
-def entries(count: int) -> Iterator[tuple[Sample, bytes]]:
+def entries(count: int) -> Iterator[tuple[Page, bytes]]:
     """A few thousand crops again and again. Bytes after each JPEG's end make every file differ."""
     renderer = Renderer(from_pattern("[A-Za-z]{3,9}"), FontPicker([Font()]), ["print"], height=32, colour="grey")
     crops = [renderer.render(number) for number in range(DISTINCT_CROPS)]
     files = [cv2.imencode(".jpg", crop.pixels, (cv2.IMWRITE_JPEG_QUALITY, 20))[1].tobytes() for crop in crops]
     for number in range(count):
         label, content = crops[number % DISTINCT_CROPS].label, files[number % DISTINCT_CROPS]
-        yield Sample("", label, ImageFile(""), ""), content + number.to_bytes(4)
+        yield Page(regions=[Region(label)]), content + number.to_bytes(4)
 
 
-def write_tfrecord(samples: Iterator[tuple[Sample, bytes]], out: Path, outputs: Outputs) -> None:
+def write_tfrecord(samples: Iterator[tuple[Page, bytes]], out: Path, outputs: Outputs) -> None:
     out.mkdir()
     example, records = _example_class()(), []
     for number, (sample, content) in enumerate(samples, 1):
         example.features.feature["image/encoded"].bytes_list.value[:] = [content]
-        example.features.feature["image/transcript"].bytes_list.value[:] = [sample.label.encode()]
+        example.features.feature["image/transcript"].bytes_list.value[:] = [sample.text.encode()]
         payload = example.SerializeToString()
         for part in (struct.pack("<Q", len(payload)), payload):
             records += [part, struct.pack("<I", _checksum(part))]

@@ -47,7 +47,7 @@ def main() -> None:
     for name, seed in product(options.sets, options.seeds):
         data = options.folder / name
         runs = trained(data, options.teacher, seed, options.out)
-        samples = [item.sample for item in check_sets([data / "test"], DataSettings())[0].samples]
+        samples = list(check_sets([data / "test"], DataSettings())[0].samples)
         sizes[name] = len(samples)
         for model, run, speed in zip(MODELS, runs, measure_speeds(list(map(ModelFile, runs)), samples), strict=True):
             accuracies[name, model].append(glyphsmith.evaluate(run, data / "test").pooled.accuracy)

@@ -22,7 +22,7 @@ import glyphsmith
 from glyphsmith.media.loading import Pixels, load_image
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import Constraint
-from glyphsmith.reading.reader import Reader
+from glyphsmith.pipeline.reader import Reader
 from glyphsmith.text.metrics import score
 
 POOLED = ("plates", "codes", "amounts", "meters", "plates-whole")

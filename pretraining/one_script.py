@@ -5,8 +5,8 @@ import unicodedata
 import torch
 from torch import Tensor
 
-from glyphsmith.learning.nets.network import Network
 from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.training.nets.network import Network
 
 _SCRIPTS = ("LATIN", "CYRILLIC", "GREEK")
 # Each group is one shape, as a letter of two or three of those scripts.

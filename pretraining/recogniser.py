@@ -12,18 +12,18 @@ from torch import Tensor
 
 from glyphsmith.core.settings.schema import LoopSettings
 from glyphsmith.data.loading import Batch
-from glyphsmith.learning.engine.task import Validation
-from glyphsmith.learning.export.graph import to_onnx
-from glyphsmith.learning.nets.bases import load_base
-from glyphsmith.learning.nets.mini import MiniEncoder
-from glyphsmith.learning.nets.network import Network
-from glyphsmith.learning.nets.trainable import Weights
-from glyphsmith.learning.nets.transfer import transfer
-from glyphsmith.learning.tasks.recognise.validation import result_of, score_batch
 from glyphsmith.media.preprocessing import DEFAULT_MAX_WIDTH, Preprocessing
 from glyphsmith.modelfile.opening import EMBEDDED, MINI
 from glyphsmith.modelfile.spec import Architecture, ModelSpec
-from glyphsmith.reading.decoding import decoder_for
+from glyphsmith.pipeline.decoding import decoder_for
+from glyphsmith.training.engine.task import Validation
+from glyphsmith.training.export.graph import to_onnx
+from glyphsmith.training.nets.bases import load_base
+from glyphsmith.training.nets.mini import MiniEncoder
+from glyphsmith.training.nets.network import Network
+from glyphsmith.training.nets.trainable import Weights
+from glyphsmith.training.nets.transfer import transfer
+from glyphsmith.training.tasks.recognition.validation import result_of, score_batch
 from pretraining.corpus import ALPHABET
 from pretraining.feeding import FEWEST_REMEMBERED, from_workers, joined, repeated, varied
 from pretraining.one_script import OneScriptNetwork

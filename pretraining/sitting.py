@@ -21,16 +21,16 @@ from glyphsmith.core.console import showing_messages
 from glyphsmith.core.files import write_whole
 from glyphsmith.core.machine import usable_cores
 from glyphsmith.core.settings.schema import LoopSettings
-from glyphsmith.learning.engine.devices import Device, choose_device
-from glyphsmith.learning.engine.joining import joined_locally
-from glyphsmith.learning.engine.loop import Trainer, Watcher
-from glyphsmith.learning.engine.schedule import Budget
-from glyphsmith.learning.engine.state import State
-from glyphsmith.learning.engine.task import Task
-from glyphsmith.learning.engine.team import ALONE, Team
-from glyphsmith.learning.nets.trainable import Weights
-from glyphsmith.learning.runs.checkpointing import Interval
-from glyphsmith.learning.runs.progress import ProgressDisplay
+from glyphsmith.training.engine.devices import Device, choose_device
+from glyphsmith.training.engine.joining import joined_locally
+from glyphsmith.training.engine.loop import Trainer, Watcher
+from glyphsmith.training.engine.schedule import Budget
+from glyphsmith.training.engine.state import State
+from glyphsmith.training.engine.task import Task
+from glyphsmith.training.engine.team import ALONE, Team
+from glyphsmith.training.nets.trainable import Weights
+from glyphsmith.training.runs.checkpointing import Interval
+from glyphsmith.training.runs.progress import ProgressDisplay
 from pretraining import materials, sources
 
 _SECONDS_BETWEEN_SAVES = 300

@@ -24,9 +24,9 @@ from pyarrow import parquet
 from glyphsmith.core.errors import ImageError
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.cutting import scale_of
-from glyphsmith.data.formats import page_xml
 from glyphsmith.data.regions import AnnotatedImage
 from glyphsmith.data.sample import Context
+from glyphsmith.formats.parsers import page_xml
 from glyphsmith.media.cutting import cut_out
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from pretraining.corpus import ALPHABET
@@ -34,7 +34,7 @@ from pretraining.materials import FOLDER, HOME
 
 # Handwriting fills less of its line's height.
 _STORED_HEIGHTS = {"hand": 56, "print": 40}
-# The others keep what shows of their neighbours, as a line does that the locator has found.
+# The others keep what shows of their neighbours, as a line does that the detector has found.
 _MASKED_SHARE = 0.6
 # `^` stands before raised letters, and `¬` for the hyphen at a line's end.
 _PLAIN = str.maketrans(

@@ -9,7 +9,6 @@ import cv2
 import numpy as np
 
 from glyphsmith.data.loading import Batch
-from glyphsmith.learning.nets.ctc import CtcHead
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.preprocessing import bucket_width
 from glyphsmith.synth.blanks import blank_crop
@@ -27,6 +26,7 @@ from glyphsmith.synth.styles import (
     sign,
 )
 from glyphsmith.synth.texts import Texts
+from glyphsmith.training.nets.ctc import CtcHead
 from pretraining import corpus
 from pretraining.materials import load_fonts
 from pretraining.real_lines import RealLines

@@ -36,7 +36,7 @@ def traced_once():
         return
     import onnx
 
-    from glyphsmith.learning.export import graph
+    from glyphsmith.training.export import graph
 
     trace, traced = graph.trace, {}
 
@@ -197,7 +197,7 @@ class CrashError(Exception):
 @pytest.fixture
 def crash_at(monkeypatch):
     """Runs `glyphsmith.train` and makes it fail just before the given step."""
-    from glyphsmith.learning.tasks.recognise.batches import Batches
+    from glyphsmith.training.tasks.recognition.batches import Batches
 
     def run(step, *arguments, **options):
         batch = Batches.batch

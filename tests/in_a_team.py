@@ -9,7 +9,7 @@ from pathlib import Path
 from trained import TINY
 
 import glyphsmith
-from glyphsmith.learning.tasks.recognise.batches import Batches
+from glyphsmith.training.tasks.recognition.batches import Batches
 
 # Stages that are frozen hold all of mini's batch norms, and so normalise with fixed statistics.
 ONE_STEP = {"frozen_stages": 7, "optimiser": "sgd", "learning_rate": 1, "clip_norm": 0, "batch_size": 7}

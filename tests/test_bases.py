@@ -14,10 +14,10 @@ from huggingface_hub import constants
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.learning.nets import hub
-from glyphsmith.learning.nets.bases import load_base
-from glyphsmith.learning.nets.network import Network
-from glyphsmith.learning.nets.transfer import transfer
+from glyphsmith.training.nets import hub
+from glyphsmith.training.nets.bases import load_base
+from glyphsmith.training.nets.network import Network
+from glyphsmith.training.nets.transfer import transfer
 
 
 def logits_by_character(network, crop):

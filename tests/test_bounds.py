@@ -27,7 +27,7 @@ from shards import encoded
 from trained import json_lines
 
 import glyphsmith
-from glyphsmith.core.results import ReadOptions
+from glyphsmith.document.reading import ReadOptions
 
 LONG_TEXT = "0123456789" * 60
 

@@ -34,7 +34,8 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.quads import quad_of
 from glyphsmith.data.source import read_source
-from glyphsmith.data.whole_images import TextBox, check_whole_sets
+from glyphsmith.data.whole_images import check_whole_sets
+from glyphsmith.document.page import Region
 from glyphsmith.media.loading import load_image
 
 ROW = "0 0.3 0.25 0.4 0.3\n"
@@ -46,7 +47,7 @@ def whole(path, **values):
 
 
 def boxes_in(path, **values):
-    return [image.boxes for image in whole(path, **values).images]
+    return [image.regions for image in whole(path, **values).images]
 
 
 def notes_on(path, **values):
@@ -54,7 +55,7 @@ def notes_on(path, **values):
 
 
 def crops_in(path, **values):
-    return [row.label for row in read_source(path, DataSettings(**values)).rows]
+    return [row.text for row in read_source(path, DataSettings(**values)).rows]
 
 
 def with_regions(folder, *regions):
@@ -71,20 +72,20 @@ def test_each_tools_boxes_are_found_and_survive_conversion(tmp_path, tool):
     write, name = TOOLS[tool]
     data = write(tmp_path / "data")
     texts = [None, None] if name == "yolo" else TEXTS
-    expected = [[TextBox(texts[0], LEVEL), TextBox(texts[1], TILTED)], []]
+    expected = [[Region(texts[0], points=LEVEL), Region(texts[1], points=TILTED)], []]
     found = pickle.loads(pickle.dumps(whole(data)))
-    assert (found.format, found.problems, [image.boxes for image in found.images]) == (name, [], expected)
+    assert (found.format, found.problems, [image.regions for image in found.images]) == (name, [], expected)
     assert found.images[0].load().shape == (found.images[0].height, found.images[0].width, 3) == (100, 200, 3)
     assert boxes_in(data, format=name) == expected
     again = whole(glyphsmith.convert(data, tmp_path / "out", whole=True).out)
-    assert [(i.digest, i.boxes) for i in again.images] == [(i.digest, i.boxes) for i in found.images]
+    assert [(i.digest, i.regions) for i in again.images] == [(i.digest, i.regions) for i in found.images]
     assert again.notes == []
 
 
 @pytest.mark.parametrize("tool", ["COCO", "Pascal VOC", "LabelMe", "CVAT", "ICDAR 2015"])
 def test_boxes_with_texts_give_level_crops(tmp_path, tool):
     rows = read_source(TOOLS[tool][0](tmp_path), DataSettings()).rows
-    assert [(row.label, load_image(row.image.read()).shape[:2]) for row in rows] == [
+    assert [(row.text, load_image(row.image.read()).shape[:2]) for row in rows] == [
         (TEXTS[0], (30, 80)),
         (TEXTS[1], (20, 50)),
     ]
@@ -109,7 +110,7 @@ WITHOUT_TEXTS = {
 @pytest.mark.parametrize("name", WITHOUT_TEXTS)
 def test_boxes_without_texts_need_whole_and_can_be_checked(tmp_path, name):
     put(tmp_path, {"img_1.png": photo(), name: WITHOUT_TEXTS[name]})
-    assert boxes_in(tmp_path) == [[TextBox(None, LEVEL)]]
+    assert boxes_in(tmp_path) == [[Region(points=LEVEL)]]
     with pytest.raises(RefusedError, match="--whole"):
         crops_in(tmp_path)
     result = glyphsmith.check(tmp_path)
@@ -119,8 +120,8 @@ def test_boxes_without_texts_need_whole_and_can_be_checked(tmp_path, name):
 def test_a_parquet_table_repeats_its_image_for_each_box(tmp_path):
     table = pyarrow.table({"image": [saved(photo(), "PNG")] * 2, "points": [LEVEL, TILTED], "class": ["a", "b"]})
     pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
-    assert boxes_in(tmp_path, box_classes="all") == [[TextBox(None, LEVEL), TextBox(None, TILTED)]]
-    assert boxes_in(tmp_path, box_classes="b") == [[TextBox(None, TILTED)]]
+    assert boxes_in(tmp_path, box_classes="all") == [[Region(points=LEVEL), Region(points=TILTED)]]
+    assert boxes_in(tmp_path, box_classes="b") == [[Region(points=TILTED)]]
 
 
 def test_our_format_keeps_all_that_it_can_say(tmp_path):
@@ -136,14 +137,14 @@ def test_our_format_keeps_all_that_it_can_say(tmp_path):
     assert "not labelled yet" in notes_on(data)
     for path in (data, glyphsmith.convert(data, tmp_path / "out", whole=True).out):
         images = whole(path).images
-        assert images[0].boxes == [
-            TextBox("A", None),
-            TextBox("B", None),
-            TextBox(None, LEVEL),
-            TextBox("C", TILTED, ignored=True),
+        assert images[0].regions == [
+            Region("A"),
+            Region("B"),
+            Region(points=LEVEL),
+            Region("C", points=TILTED, ignored=True),
         ]
         assert [(i.line, i.group) for i in images[:2]] == [(1, "gate"), (2, "7")]
-        assert [(i.page_number, i.width, i.load().shape[1]) for i in images[2:]] == [(1, 200, 200), (2, 60, 60)]
+        assert [(i.number, i.width, i.load().shape[1]) for i in images[2:]] == [(1, 200, 200), (2, 60, 60)]
         assert len({image.digest for image in images}) == 4
     assert len(list((tmp_path / "out").glob("*.tif"))) == 1
 
@@ -151,7 +152,7 @@ def test_our_format_keeps_all_that_it_can_say(tmp_path):
 def test_a_list_or_a_transcript_gives_texts_without_boxes(tmp_path):
     put(photos(tmp_path / "list"), {"labels.tsv": "img_1.png\tA\nimg_2.png\t\nimg_1.png\tB\n"})
     put(tmp_path / "pairs", {"page.png": photo(), "page.gt.txt": "A \r\n  \r\n\tB\r\n"})
-    texts = [TextBox("A", None), TextBox("B", None)]
+    texts = [Region("A"), Region("B")]
     assert (boxes_in(tmp_path / "list"), boxes_in(tmp_path / "pairs")) == ([texts, []], [texts])
 
 
@@ -159,7 +160,7 @@ def test_texts_follow_the_rules_of_labels(tmp_path):
     with_regions(tmp_path, *({"text": text, "points": LEVEL} for text in (" e\u0301\n", "a\tb", "x")))
     put(tmp_path, {".charset": "É"})
     found = whole(tmp_path, trim_labels=True, label_case="upper", charset=str(tmp_path / ".charset"))
-    assert [box.text for box in found.images[0].boxes] == ["É", None, None]
+    assert [box.text for box in found.images[0].regions] == ["É", "", ""]
     assert [problem.label for problem in found.problems] == ["a\tb", "X"]
 
 
@@ -179,7 +180,7 @@ def test_texts_follow_the_rules_of_labels(tmp_path):
 )
 def test_outlines_become_four_corners(tmp_path, points, corners, said):
     found = whole(with_regions(tmp_path, {"text": "A", "points": points}))
-    assert found.images[0].boxes == [TextBox("A", corners)]
+    assert found.images[0].regions == [Region("A", points=corners)]
     assert [said in note for note in found.notes] == [True] * bool(said)
 
 
@@ -196,7 +197,7 @@ def test_corners_lie_in_the_image_and_stay_when_they_are_read_again(outline):
 def test_a_baseline_turns_its_line(tmp_path):
     line = '<Coords points="20,10 60,12 100,10 100,40 20,40"/><Baseline points="100,15 20,15"/>'
     page = f'<PcGts><Page imageFilename="img_1.png"><TextLine>{line}</TextLine></Page></PcGts>'
-    assert boxes_in(put(photos(tmp_path), {"a.xml": page})) == [[TextBox(None, LEVEL[2:] + LEVEL[:2])]]
+    assert boxes_in(put(photos(tmp_path), {"a.xml": page})) == [[Region(points=LEVEL[2:] + LEVEL[:2])]]
 
 
 @pytest.mark.parametrize(
@@ -210,7 +211,7 @@ def test_a_baseline_turns_its_line(tmp_path):
 )
 def test_a_bad_box_is_named_and_its_text_stays(tmp_path, points, cause):
     found = whole(with_regions(tmp_path, {"text": "A", "points": points}, {"text": "B", "points": LEVEL}))
-    assert found.images[0].boxes == [TextBox("A", None), TextBox("B", LEVEL)]
+    assert found.images[0].regions == [Region("A"), Region("B", points=LEVEL)]
     assert [(cause in problem.message, problem.label) for problem in found.problems] == [(True, "")]
     assert whole(with_regions(tmp_path, {"points": points})).images == []
 
@@ -234,7 +235,7 @@ def test_no_bad_box_loses_the_others(tmp_path, tool, good, bad):
         if file.suffix != ".png":
             file.write_bytes(file.read_bytes().replace(good.encode(), bad.encode()))
     found = whole(tmp_path)
-    assert [box.corners for box in found.images[0].boxes if box.corners] == [TILTED]
+    assert [box.points for box in found.images[0].regions if box.points] == [TILTED]
     assert found.images[0].texts == {"YOLO": [], "ICDAR 2015": TEXTS[1:]}.get(tool, TEXTS)
     assert len(found.problems) == 1
 
@@ -264,7 +265,7 @@ def test_boxes_that_were_drawn_before_the_exif_rotation_are_turned(tmp_path, ori
     if orientation < 5:
         document["images"][1] |= {"width": 200, "height": 100}
     found = whole(put(tmp_path, {"img_1.png": first, "img_2.png": second, "coco.json": json.dumps(document)}))
-    assert [(i.width, i.height, i.boxes) for i in found.images] == [(200, 100, [TextBox(None, LEVEL)])] * 2
+    assert [(i.width, i.height, i.regions) for i in found.images] == [(200, 100, [Region(points=LEVEL)])] * 2
     assert "drawn without their EXIF rotation" in found.notes[0]
 
 
@@ -272,14 +273,14 @@ def test_without_a_stated_size_the_boxes_tell_the_rotation_or_a_note_does(tmp_pa
     content, box = stored_with(6)
     for numbers, note in ((box, "are turned"), ([20, 10, 80, 30], "taken to have applied")):
         put(tmp_path, {"a.jpg": content, "a.csv": f"file,text,x,y,w,h\na.jpg,A,{','.join(map(str, numbers))}\n"})
-        assert boxes_in(tmp_path) == [[TextBox("A", LEVEL)]]
+        assert boxes_in(tmp_path) == [[Region("A", points=LEVEL)]]
         assert note in notes_on(tmp_path)
 
 
 def test_boxes_of_a_resized_image_are_scaled_and_those_of_another_shape_are_not(tmp_path):
     annotations = [{"bbox": [40, 20, 160, 60], "utf8_string": "A"}]
     put(photos(tmp_path), {"coco.json": coco_text(annotations, (400, 200), ["img_1.png"])})
-    assert (boxes_in(tmp_path), "scaled" in notes_on(tmp_path)) == ([[TextBox("A", LEVEL)]], True)
+    assert (boxes_in(tmp_path), "scaled" in notes_on(tmp_path)) == ([[Region("A", points=LEVEL)]], True)
     found = whole(put(tmp_path, {"coco.json": coco_text(annotations, (400, 400), ["img_1.png"])}))
     assert (found.images, [problem.label for problem in found.problems]) == ([], ["A"])
 
@@ -294,12 +295,12 @@ def test_boxes_of_a_resized_image_are_scaled_and_those_of_another_shape_are_not(
     ids=["ICDAR", "COCO", "VOC"],
 )
 def test_unreadable_texts_are_ignored(tmp_path, name, content):
-    assert boxes_in(put(tmp_path, {"img_1.png": photo(), name: content})) == [[TextBox(None, LEVEL, ignored=True)]]
+    assert boxes_in(put(tmp_path, {"img_1.png": photo(), name: content})) == [[Region(points=LEVEL, ignored=True)]]
 
 
 @pytest.mark.parametrize("row", ['20, 10, 100, 40, "1,5 \\"a\\""', '20 10 100 40 "1,5 "a""'])
 def test_icdar_2013_quotes_its_texts(tmp_path, row):
-    assert boxes_in(put(photos(tmp_path), {"gt_img_1.txt": row})) == [[TextBox('1,5 "a"', LEVEL)]]
+    assert boxes_in(put(photos(tmp_path), {"gt_img_1.txt": row})) == [[Region('1,5 "a"', points=LEVEL)]]
 
 
 def test_names_are_texts_only_where_that_is_evident_or_set(tmp_path):
@@ -329,8 +330,8 @@ def test_a_column_of_class_names_is_not_taken_for_texts_in_silence(tmp_path):
         with pytest.raises(RefusedError, match="label_column=none"):
             read(tmp_path)
     assert crops_in(tmp_path, label_column="label") == ["plate"] * 3
-    assert boxes_in(tmp_path, box_classes="plate") == [[TextBox(None, LEVEL)] * 3]
-    assert boxes_in(tmp_path, label_column="none", box_classes="plate") == [[TextBox(None, LEVEL)] * 3]
+    assert boxes_in(tmp_path, box_classes="plate") == [[Region(points=LEVEL)] * 3]
+    assert boxes_in(tmp_path, label_column="none", box_classes="plate") == [[Region(points=LEVEL)] * 3]
 
 
 @pytest.mark.parametrize("names", [{"data.yaml": "names:\n  0: 007\n  1: car"}, {"classes.txt": "007\r\ncar\r\n"}])
@@ -339,7 +340,7 @@ def test_the_wanted_classes_are_chosen_by_name(tmp_path, names):
     with pytest.raises(RefusedError, match=r"several classes.* 2 \(car, 007\).*box_classes=all"):
         whole(tmp_path)
     assert list(map(len, boxes_in(tmp_path, box_classes="all"))) == [2, 1]
-    assert boxes_in(tmp_path, box_classes="007") == [[TextBox(None, LEVEL)], []]
+    assert boxes_in(tmp_path, box_classes="007") == [[Region(points=LEVEL)], []]
     assert crops_in(tmp_path, box_classes="007", label_column="class") == ["007"]
     with pytest.raises(RefusedError, match="Choose from its classes"):
         whole(tmp_path, box_classes="plate")
@@ -349,13 +350,13 @@ def test_a_class_that_never_has_a_text_is_no_target(tmp_path):
     plates = [{"bbox": [20, 10, 80, 30], "text": "A"}, {"bbox": [20, 10, 80, 30]}]
     cars = [{"bbox": [0, 0, 150, 90], "category_id": 2, "image_id": image} for image in (0, 1)]
     put(photos(tmp_path), {"coco.json": coco_text(plates + cars)})
-    assert boxes_in(tmp_path) == [[TextBox("A", LEVEL), TextBox(None, LEVEL)], []]
+    assert boxes_in(tmp_path) == [[Region("A", points=LEVEL), Region(points=LEVEL)], []]
     assert "left out: 1 (car)" in notes_on(tmp_path)
 
 
 def test_key_points_are_no_polygon(tmp_path):
     files = {"img_1.txt": f"{ROW.strip()} 0.1 0.1 0.9 0.9", "data.yaml": "names: [plate]\nkpt_shape: [2, 2]"}
-    assert boxes_in(put(photos(tmp_path), files)) == [[TextBox(None, LEVEL)]]
+    assert boxes_in(put(photos(tmp_path), files)) == [[Region(points=LEVEL)]]
 
 
 def test_an_image_without_a_label_file_is_left_out_with_a_note(tmp_path):
@@ -374,7 +375,7 @@ def test_splits_are_refused_together_and_read_apart(tmp_path, layout):
             whole(path)
     suggested = str(refusal.value).split("'")[1]
     for path in (suggested, *(layout.format(kind=kind, split="train") for kind in ("images", "labels", "*"))):
-        assert boxes_in(tmp_path / path) == [[TextBox(None, LEVEL)]]
+        assert boxes_in(tmp_path / path) == [[Region(points=LEVEL)]]
 
 
 def test_two_descriptions_of_the_same_images_are_refused(tmp_path):
@@ -382,7 +383,7 @@ def test_two_descriptions_of_the_same_images_are_refused(tmp_path):
     for path in (tmp_path, tmp_path / "*"):
         with pytest.raises(RefusedError, match="--format"):
             whole(path)
-        assert boxes_in(path, format="voc") == [[TextBox(None, LEVEL)]]
+        assert boxes_in(path, format="voc") == [[Region(points=LEVEL)]]
 
 
 def test_labelme_holds_a_copy_of_a_missing_image(tmp_path):
@@ -397,7 +398,7 @@ def test_labelme_holds_a_copy_of_a_missing_image(tmp_path):
 def test_data_that_gave_crops_without_its_boxes_still_does(tmp_path):
     put(tmp_path, {"AB12.png": photo(), "AB12.txt": ROW})
     for path in (tmp_path, tmp_path / "*"):
-        assert (crops_in(path), boxes_in(path)) == (["AB12"], [[TextBox(None, LEVEL)]])
+        assert (crops_in(path), boxes_in(path)) == (["AB12"], [[Region(points=LEVEL)]])
     result = glyphsmith.check(tmp_path)
     assert (result.sets[0].format, "--whole" in result.sets[0].notes[0], result.boxes.boxes) == ("names", True, 1)
     put(tmp_path, {"a.json": json.dumps({"images": [{"file_name": "AB12.png", "text": "X"}]})})

@@ -15,7 +15,7 @@ from trained import TINY, json_lines
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.results import ReadOptions
+from glyphsmith.document.reading import ReadOptions
 from glyphsmith.modelfile.calibration import Calibration
 from glyphsmith.modelfile.spec import LanguageModel
 from glyphsmith.text.language import CharacterModel, pack_grams

@@ -11,7 +11,7 @@ import torch
 
 import glyphsmith
 from glyphsmith.core import machine
-from glyphsmith.learning.engine import cores
+from glyphsmith.training.engine import cores
 
 VERSION_1 = {"cpu,cpuacct/cpu.cfs_period_us": "100000"}
 
@@ -83,7 +83,7 @@ def test_threads_follow_the_load_down_and_up_again(four_threads, monkeypatch):
 @pytest.mark.skipif(sys.platform != "linux", reason="torch has GNU's OpenMP only on Linux")
 def test_waiting_threads_soon_give_up_their_cores():
     environment = {key: value for key, value in os.environ.items() if "OMP_" not in key}
-    program = "import glyphsmith.learning.engine.loop"
+    program = "import glyphsmith.training.engine.loop"
     shown = subprocess.run(
         [sys.executable, "-c", program], env=environment | {"OMP_DISPLAY_ENV": "verbose"}, capture_output=True
     )

@@ -13,10 +13,10 @@ from glyphsmith.core.settings.schema import DataSettings, Settings
 from glyphsmith.data import checking, splitting
 from glyphsmith.data.checking import check_sets, refuse_if_mostly_bad
 from glyphsmith.data.splitting import folds_by_hash, split_by_hash
-from glyphsmith.learning.runs.checkpointing import Resumed, newest_whole
-from glyphsmith.learning.runs.run_data import reload_data
-from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.training.runs.checkpointing import Resumed, newest_whole
+from glyphsmith.training.runs.run_data import reload_data
+from glyphsmith.training.runs.run_folder import RunFolder
 
 AWKWARD = ["007", "NA", "1,50", 'say "hi"', "TARİH", " two  spaces ", "a\u2028b", ""]
 
@@ -28,7 +28,7 @@ def check_data(paths):
 
 
 def labels_in(folder):
-    return [item.sample.label for item in check_data([folder]).samples]
+    return [item.text for item in check_data([folder]).samples]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -109,7 +109,7 @@ def write_pages(folder, pages, lines=5):
 
 
 def pages_of(samples):
-    return {item.sample.name.partition("#")[0] for item in samples}
+    return {item.name.partition("#")[0] for item in samples}
 
 
 def test_a_run_holds_out_whole_pages_and_a_run_that_never_had_the_setting_keeps_its_split(tmp_path):
@@ -176,5 +176,5 @@ def test_of_large_data_whole_pages_are_opened_so_that_none_is_on_both_sides(tmp_
     monkeypatch.setattr(checking, "OPENED_OF_LARGE", 100)
     (checked,) = check_sets([write_pages(tmp_path, 50)], DataSettings(), may_sample=True, by_page=True)
     split = split_by_hash(checked.samples, 0.1, by_page=True)
-    assert sum(item.digest is None for item in split.train) == 150
+    assert sum(not item.digest for item in split.train) == 150
     assert not pages_of(split.train) & pages_of(split.valid)

@@ -19,14 +19,15 @@ from trained import json_lines
 
 import glyphsmith
 from glyphsmith.core.layout import Block, Layout, Line, Word, bounds_of
-from glyphsmith.core.results import Character, Reading
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.whole_images import read_whole_set
+from glyphsmith.document.page import Character
+from glyphsmith.document.reading import Reading
+from glyphsmith.formats.writers import write_pages
 from glyphsmith.media.documents import Document, Scan
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.output.pages import write_pages
-from glyphsmith.reading.pages.reader import PageReader
-from glyphsmith.reading.pages.words import spans_of
+from glyphsmith.pipeline.layout.reader import PageReader
+from glyphsmith.pipeline.layout.words import spans_of
 from glyphsmith.text.direction import to_visual
 from glyphsmith.web.service import Limits, reading_app
 

@@ -11,12 +11,12 @@ from crops import draw, random_labels, write_set
 import glyphsmith
 from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.core.settings.recipes import RECIPES
-from glyphsmith.learning.export import parity
-from glyphsmith.learning.nets.bases import load_base
-from glyphsmith.learning.nets.network import ENCODERS
 from glyphsmith.media.loading import load_image
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.reading.decoding import decoder_for
+from glyphsmith.pipeline.decoding import decoder_for
+from glyphsmith.training.export import parity
+from glyphsmith.training.nets.bases import load_base
+from glyphsmith.training.nets.network import ENCODERS
 
 
 @pytest.fixture(params=[name for name in ENCODERS if name not in RECIPES])

@@ -20,7 +20,7 @@ from glyphsmith.data.source import read_source
 
 
 def labels_of(path, **settings):
-    return [getattr(row, "message", row.label) for row in read_source(path, DataSettings(**settings)).rows]
+    return [getattr(row, "message", None) or row.text for row in read_source(path, DataSettings(**settings)).rows]
 
 
 def write_images(folder, names):
@@ -131,7 +131,7 @@ def test_convert_keeps_labels_and_image_bytes(tmp_path, cli, name):
     assert "Wrote 4 samples" in cli("convert", "shard", name).stdout
     source = read_source(tmp_path / name, DataSettings())
     rows = pickle.loads(pickle.dumps(source.rows))
-    assert {row.label: row.image.read() for row in rows} == images
+    assert {row.text: row.image.read() for row in rows} == images
     assert "already exists" in cli("convert", "shard", name, status=2).stderr
 
 

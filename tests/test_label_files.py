@@ -25,7 +25,7 @@ def folder(tmp_path):
 
 
 def as_train_reads(folder):
-    return {row.name.removeprefix(f"{folder}/"): row.label for row in read_source(folder, DataSettings()).rows}
+    return {row.name.removeprefix(f"{folder}/"): row.text for row in read_source(folder, DataSettings()).rows}
 
 
 @settings(max_examples=100)

@@ -32,7 +32,7 @@ def as_train_reads(person, folder):
     person.waits_until_saved()
     found = read_whole_set(folder, DataSettings())
     assert found.problems == []
-    return found.images[0].boxes
+    return found.images[0].regions
 
 
 def centre_of(page, handle):
@@ -46,7 +46,7 @@ def test_one_key_accepts_the_proposals(person, folder, screen):
     person.press("Enter")
     boxes = as_train_reads(person, folder)
     assert [box.text for box in boxes] == ["4071", "2358"]
-    assert Rectangle.of(boxes[0].corners)[:2] == pytest.approx((100, 60), abs=4)
+    assert Rectangle.of(boxes[0].points)[:2] == pytest.approx((100, 60), abs=4)
     person.sees("#done", "labels.jsonl")
 
 
@@ -72,7 +72,7 @@ def test_a_box_is_drawn_read_moved_and_resized_at_any_zoom_and_outlasts_a_reload
     person.press("Enter")
     (box,) = as_train_reads(person, folder)
     assert box.text == "40-71"
-    assert np.array(box.corners) == pytest.approx(np.array(BOX), abs=3)
+    assert np.array(box.points) == pytest.approx(np.array(BOX), abs=3)
 
 
 def test_boxes_are_turned_split_ignored_and_put_in_order(page, server, folder):
@@ -97,7 +97,7 @@ def test_boxes_are_turned_split_ignored_and_put_in_order(page, server, folder):
     person.press("Enter")
     boxes = as_train_reads(person, folder)
     assert [(box.text, box.ignored) for box in boxes] == [("40", True), ("2358", False), ("71", False)]
-    rectangles = [Rectangle.of(box.corners) for box in boxes]
+    rectangles = [Rectangle.of(box.points) for box in boxes]
     assert [math.degrees(own.angle) for own in rectangles] == pytest.approx([0, 45, 90], abs=3)
     assert (rectangles[0].length, rectangles[2].height) == pytest.approx((32, 48), abs=0.2)
     assert (folder / "labels.jsonl").read_text().count('"class": "plate"') == 2
@@ -145,7 +145,7 @@ def test_a_text_alone_is_saved_also_if_the_server_was_away(person, server, folde
     person.press("Enter")
     person.sees("#saving", "Waiting for the server")
     server.start(folder, whole=True)
-    assert [(box.text, box.corners) for box in as_train_reads(person, folder)] == [("43.01", None)]
+    assert [(box.text, box.points) for box in as_train_reads(person, folder)] == [("43.01", ())]
     page.keyboard.press("PageUp")
     person.has_texts(["43.01"])
 
@@ -173,4 +173,4 @@ def test_a_found_box_is_no_longer_model_labelled_once_accepted(page, server, fol
     person.press("Enter")
     person.sees("#counts", "1 of 1 reviewed")
     (box,) = as_train_reads(person, folder)
-    assert (box.text, box.is_model_labelled, list(map(list, box.corners))) == ("4071", False, BOX)
+    assert (box.text, box.is_model_labelled, list(map(list, box.points))) == ("4071", False, BOX)

@@ -41,7 +41,7 @@ def folder(tmp_path):
 
 
 def as_train_reads(folder):
-    return {row.name.removeprefix(f"{folder}/"): row.label for row in read_source(folder, DataSettings()).rows}
+    return {row.name.removeprefix(f"{folder}/"): row.text for row in read_source(folder, DataSettings()).rows}
 
 
 def test_labels_in_another_form_are_not_hidden(folder, mini):

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.sample import Problem, Sample
 from glyphsmith.data.source import read_source
+from glyphsmith.document.page import Page, Problem
 from glyphsmith.text.alphabet import normalise
 
 LABELS = ["007", "NA", "1,50", 'say "hi"', "café; x"]
@@ -85,7 +85,7 @@ def test_a_list_gives_the_same_samples_however_it_was_saved(images, name, saved)
         rows = read_source(images, DataSettings(encoding="cp1252" if saved == "cp1252" else None)).rows
     finally:
         (images / name).unlink()
-    assert [(row.image.read(), row.label) for row in rows] == [((images / n).read_bytes(), t) for n, t in ROWS]
+    assert [(row.image.read(), row.text) for row in rows] == [((images / n).read_bytes(), t) for n, t in ROWS]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -104,7 +104,7 @@ def test_awkward_labels_survive_a_windows_file_and_bad_rows_are_named(tmp_path, 
     ]
     assert result["causes"] == {"the file does not exist": 1, "the file is empty": 1}
     assert "line 7" in cli("convert", folder, "out", status=3).stderr
-    assert [row.label for row in read_source(tmp_path / "out", DataSettings()).rows] == labels
+    assert [row.text for row in read_source(tmp_path / "out", DataSettings()).rows] == labels
 
 
 @pytest.mark.parametrize(("on_disk", "listed"), [("NFC", "NFD"), ("NFD", "NFC")])
@@ -114,7 +114,7 @@ def test_accents_in_file_names_match_in_either_form(tmp_path, on_disk, listed):
     draw("1").save(image)
     (tmp_path / "gt.txt").write_text(unicodedata.normalize(listed, "été/café 1.png a b"), encoding="utf-8")
     (row,) = read_source(tmp_path, DataSettings()).rows
-    assert (row.label, row.image.read()) == ("a b", image.read_bytes())
+    assert (row.text, row.image.read()) == ("a b", image.read_bytes())
 
 
 @pytest.mark.parametrize(
@@ -128,13 +128,13 @@ def test_accents_in_file_names_match_in_either_form(tmp_path, on_disk, listed):
 def test_an_ambiguous_list_names_the_option_that_settles_it(images, content, setting, label):
     with pytest.raises(RefusedError, match="--set label_column="):
         rows_from(images, "a.csv", content)
-    assert rows_from(images, "a.csv", content, **setting)[0].label == label
+    assert rows_from(images, "a.csv", content, **setting)[0].text == label
 
 
 def test_quotes_in_a_tab_list_are_kept_with_a_note(images, caplog):
-    assert rows_from(images, "a.tsv", '000.png\t"1,50"\n')[0].label == '"1,50"'
+    assert rows_from(images, "a.tsv", '000.png\t"1,50"\n')[0].text == '"1,50"'
     assert "--set quoting=true" in caplog.text
-    assert rows_from(images, "a.tsv", '000.png\t"1,50"\n', quoting=True)[0].label == "1,50"
+    assert rows_from(images, "a.tsv", '000.png\t"1,50"\n', quoting=True)[0].text == "1,50"
 
 
 @pytest.mark.parametrize(
@@ -147,29 +147,29 @@ def test_quotes_in_a_tab_list_are_kept_with_a_note(images, caplog):
     ],
 )
 def test_a_layout_is_said_unless_it_is_the_standard_one(images, caplog, name, content, layout):
-    assert [row.label for row in rows_from(images, name, content)] == ["AB"]
+    assert [row.text for row in rows_from(images, name, content)] == ["AB"]
     assert caplog.messages == ([f"Layout of {images / name}: {layout}."] if layout else [])
 
 
 def test_a_standard_list_is_not_read_otherwise_for_what_its_labels_hold(images):
     (row,) = rows_from(images, "labels.tsv", "gone.png\tsee,000.png\n")
-    assert (row.name, row.label) == (str(images / "gone.png"), "see,000.png")
+    assert (row.name, row.text) == (str(images / "gone.png"), "see,000.png")
 
 
 def test_an_open_quote_does_not_swallow_the_next_rows(images):
     first, second = rows_from(images, "a.csv", '000.png,"AB\n001.png,C"D\n')
-    assert (type(first), first.line, second.label) == (Problem, 1, 'C"D')
+    assert (type(first), first.line, second.text) == (Problem, 1, 'C"D')
 
 
 def test_half_of_a_quoted_cell_is_no_label(images):
     first, second = rows_from(images, "a.tsv", '000.png\t"AB\nCD"\n001.png\t"EF\n')
     assert "line break" in first.message
-    assert second.label == '"EF'
+    assert second.text == '"EF'
 
 
 def test_json_keeps_numbers_as_written_and_repeated_names(images):
     rows = rows_from(images, "a.json", '{"000.png": 1.50, "000.png": 7, "001.png": null, "002.png": "\\ud800"}')
-    assert [row.label if isinstance(row, Sample) else None for row in rows] == ["1.50", "7", None, None]
+    assert [row.text if isinstance(row, Page) else None for row in rows] == ["1.50", "7", None, None]
 
 
 def test_a_bad_json_line_is_named_and_the_rest_go_on(images):
@@ -183,14 +183,14 @@ def test_limits_on_nesting_and_label_length(images):
         rows_from(images, "a.json", "[" * 10**6)
     long, brackets = rows_from(images, "a.json", json.dumps({"000.png": "a" * 10_001, "001.png": "[" * 500}))
     assert "the limit is 10,000" in long.message
-    assert brackets.label == "[" * 500
+    assert brackets.text == "[" * 500
 
 
 def test_an_mjsynth_list_takes_labels_from_its_names(tmp_path):
     draw("1").save(tmp_path / "12_Word_345.jpg")
     for content in ("./12_Word_345.jpg 345\n", "12_Word_345.jpg\n"):
-        assert [row.label for row in rows_from(tmp_path, "annotation.txt", content)] == ["Word"]
-    assert rows_from(tmp_path, "annotation.txt", "12_Word_345.jpg other\n")[0].label == "other"
+        assert [row.text for row in rows_from(tmp_path, "annotation.txt", content)] == ["Word"]
+    assert rows_from(tmp_path, "annotation.txt", "12_Word_345.jpg other\n")[0].text == "other"
 
 
 TEXTS = st.text(st.sampled_from("ab7 ,;|\"'\\é\u2028=#") | st.characters(exclude_categories=["Cs", "Cc"]), max_size=8)
@@ -206,7 +206,7 @@ def test_csv_round_trips(images, labels, separator, has_header):
         else csv.QUOTE_MINIMAL
     )
     read = rows_from(images, "a.csv", table(rows, separator, quoting=quoting))
-    assert [row.label for row in read] == list(map(normalise, labels))
+    assert [row.text for row in read] == list(map(normalise, labels))
 
 
 @given(st.lists(TEXTS, min_size=1, max_size=4))
@@ -215,7 +215,7 @@ def test_labels_round_trip_through_convert(images, tmp_path_factory, labels):
     listed = out.with_suffix(".json")
     listed.write_text(json.dumps([{"file": str(images / "000.png"), "text": label} for label in labels]))
     glyphsmith.convert(listed, out)
-    assert [row.label for row in read_source(out, DataSettings()).rows] == list(map(normalise, labels))
+    assert [row.text for row in read_source(out, DataSettings()).rows] == list(map(normalise, labels))
 
 
 @given(
@@ -228,4 +228,4 @@ def test_a_damaged_list_gives_only_our_own_errors(images, name, place, cut, inse
     except RefusedError as error:
         assert name in str(error)  # noqa: PT017 - Either outcome is right.
     else:
-        assert all(isinstance(row, Sample | Problem) for row in rows)
+        assert all(isinstance(row, Page | Problem) for row in rows)

@@ -9,14 +9,14 @@ from torch import nn
 from torch.nn import functional
 
 from glyphsmith.core.settings.schema import LoopSettings
-from glyphsmith.learning.engine import loop
-from glyphsmith.learning.engine.collapse import CollapseDetector
-from glyphsmith.learning.engine.devices import Device
-from glyphsmith.learning.engine.loop import Trainer, Watcher
-from glyphsmith.learning.engine.schedule import rate_factor
-from glyphsmith.learning.engine.state import State
-from glyphsmith.learning.engine.task import Result, Task, Validation
-from glyphsmith.learning.nets.trainable import Trainable
+from glyphsmith.training.engine import loop
+from glyphsmith.training.engine.collapse import CollapseDetector
+from glyphsmith.training.engine.devices import Device
+from glyphsmith.training.engine.loop import Trainer, Watcher
+from glyphsmith.training.engine.schedule import rate_factor
+from glyphsmith.training.engine.state import State
+from glyphsmith.training.engine.task import Result, Task, Validation
+from glyphsmith.training.nets.trainable import Trainable
 
 CPU = Device("cpu", "float32")
 

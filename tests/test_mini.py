@@ -11,10 +11,10 @@ from crops import draw, images_of, random_labels, write_set
 from PIL import Image
 
 import glyphsmith
-from glyphsmith.learning.nets.bases import load_base
-from glyphsmith.learning.nets.network import Network
 from glyphsmith.modelfile.opening import EMBEDDED, ModelFile
 from glyphsmith.text.metrics import score
+from glyphsmith.training.nets.bases import load_base
+from glyphsmith.training.nets.network import Network
 from pretraining import corpus
 from pretraining.one_script import OneScriptNetwork
 from pretraining.tiny import TINY
@@ -127,9 +127,9 @@ def test_one_row_of_text_does_not_pay_for_a_second_and_training_on_brings_it_bac
     glyphsmith.train(one_row, tmp_path / "asked", settings={"text_rows": 2}, **options)
     one, asked = ModelFile(tmp_path / "one"), ModelFile(tmp_path / "asked")
     crops = one.spec.preprocessing.apply(np.asarray(draw("4071"))[:, :, None])[None]
-    upper, _ = np.split(asked.graph.log_probs(crops), 2, axis=1)
+    upper, _ = np.split(asked.graph().log_probs(crops), 2, axis=1)
     assert (one.spec.text_rows, asked.spec.text_rows) == (1, 2)
-    assert np.allclose(one.graph.log_probs(crops), upper, atol=1e-3)
+    assert np.allclose(one.graph().log_probs(crops), upper, atol=1e-3)
     assert glyphsmith.export(tmp_path / "one", tmp_path / "again.onnx").read_bytes() == one.content
 
     two_rows = write_set(tmp_path / "more", ["4071", "5623"], [in_two_rows("4071"), in_two_rows("5623")])

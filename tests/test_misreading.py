@@ -380,7 +380,7 @@ def test_copies_of_one_line_stay_on_one_side_of_the_split(tmp_path):
     samples = [item for checked in check_sets(data, DataSettings()) for item in checked.samples]
     for by_page in (False, True):
         held_out = split_by_hash(samples, 0.4, by_page=by_page).valid
-        lines = [re.sub(r"\.(bin|nrm)", "", item.sample.name) for item in held_out]
+        lines = [re.sub(r"\.(bin|nrm)", "", item.name) for item in held_out]
         assert {lines.count(line) for line in lines} == {2}
 
 

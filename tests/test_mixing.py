@@ -6,8 +6,8 @@ import torch
 from crops import draw, random_labels, write_set
 
 import glyphsmith
-from glyphsmith.learning.nets.bases import load_base
 from glyphsmith.synth.texts import Lookalikes
+from glyphsmith.training.nets.bases import load_base
 
 pytestmark = pytest.mark.usefixtures("no_fonts_installed")
 

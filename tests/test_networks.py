@@ -9,15 +9,15 @@ import pytest
 import safetensors.torch
 import torch
 
-from glyphsmith.core.results import ReadOptions
-from glyphsmith.learning.export.parity import checked_model
-from glyphsmith.learning.nets.bases import load_base
-from glyphsmith.learning.nets.network import ENCODERS, Network, TorchGraph, options_for
-from glyphsmith.learning.nets.recurrent import Sru
-from glyphsmith.learning.nets.resnet import resnet18
+from glyphsmith.document.reading import ReadOptions
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.modelfile.spec import Architecture, ModelSpec
-from glyphsmith.reading.decoding import decoder_for
+from glyphsmith.pipeline.decoding import decoder_for
+from glyphsmith.training.export.parity import checked_model
+from glyphsmith.training.nets.bases import load_base
+from glyphsmith.training.nets.network import ENCODERS, Network, TorchGraph, options_for
+from glyphsmith.training.nets.recurrent import Sru
+from glyphsmith.training.nets.resnet import resnet18
 
 SMALL_SATRN = {"hidden_size": 32, "filter_size": 32, "encoder_layers": 1, "decoder_layers": 2, "attention_heads": 2}
 STEPPERS = [

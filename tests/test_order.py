@@ -8,14 +8,14 @@ import pytest
 from crops import SENTENCES, page_of
 
 import glyphsmith
-from glyphsmith.data.whole_images import TextBox, WholeImage
+from glyphsmith.document.page import Page, Region
 from glyphsmith.evaluation.order_rules import rules_for
 from glyphsmith.media.rectangles import Rectangle, looking_at
-from glyphsmith.modelfile.locator import OrderRules
-from glyphsmith.reading.locating.cells import Find
-from glyphsmith.reading.locating.gutters import parted_at_gutters
-from glyphsmith.reading.locating.order import reading_order
-from glyphsmith.reading.pages.blocks import blocks_of
+from glyphsmith.modelfile.detector import OrderRules
+from glyphsmith.pipeline.detection.cells import Find
+from glyphsmith.pipeline.detection.gutters import parted_at_gutters
+from glyphsmith.pipeline.detection.order import reading_order
+from glyphsmith.pipeline.layout.blocks import blocks_of
 
 
 def text(left, row, length, height=18):
@@ -97,8 +97,8 @@ def test_a_page_is_read_as_people_read_it_however_it_lies(name, is_right_to_left
     ],
 )
 def test_the_labelled_pages_choose_the_rules(rules, texts):
-    boxes = [TextBox(label, own.corners().tolist()) for label, own in zip(texts_for(texts), texts, strict=True)]
-    assert rules_for([WholeImage("a", None, "", None, 900, 900, 0, boxes)], False) == OrderRules(**rules)
+    boxes = [Region(label, points=own.corners().tolist()) for label, own in zip(texts_for(texts), texts, strict=True)]
+    assert rules_for([Page(regions=boxes, width=900, height=900)], False) == OrderRules(**rules)
     assert is_read_in_order(texts, **rules)
 
 

@@ -96,7 +96,7 @@ def rows_of(folder, name, content, **settings):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_lines_are_cut_out_upright_and_exactly(folder, name, encoding):
     rows = rows_of(folder, name, FILES[name].replace("\n", "\r\n").encode(encoding), group_column="page")
-    assert [(row.label, row.group) for row in rows] == [(text, str(folder / "scan.png")) for text in TEXTS]
+    assert [(row.text, row.group) for row in rows] == [(text, str(folder / "scan.png")) for text in TEXTS]
     for row in rows:
         assert np.array_equal(load_image(row.image.read())[:, :, 0], LINE)
 
@@ -104,7 +104,7 @@ def test_lines_are_cut_out_upright_and_exactly(folder, name, encoding):
 def test_xml_in_a_declared_code_page_and_a_subfolder_is_read(folder):
     (folder / "page").mkdir()
     content = page_xml('<?xml version="1.0" encoding="windows-1252"?>').encode("cp1252")
-    assert [row.label for row in rows_of(folder, "page/scan.xml", content)] == TEXTS
+    assert [row.text for row in rows_of(folder, "page/scan.xml", content)] == TEXTS
 
 
 def test_what_lies_outside_a_polygon_is_painted_over(folder):
@@ -206,6 +206,6 @@ def test_records_keep_regions_that_lack_a_text_or_a_box_or_are_ignored(folder):
         ("two.png", [("C", None, False), ("D", UPRIGHT, False)]),
     ]
     no_text, crop, two_texts = read_source(folder, DataSettings()).rows
-    assert (crop.name, crop.label) == (f"{folder / 'scan.png'}#2", "B")
+    assert (crop.name, crop.text) == (f"{folder / 'scan.png'}#2", "B")
     assert no_text.message.startswith("record 1 has no single text")
     assert two_texts.message.startswith("record 3 has no single text")

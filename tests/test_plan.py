@@ -16,14 +16,14 @@ from glyphsmith.core.settings.recipes import with_recipe
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.checking import check_sets
 from glyphsmith.data.splitting import Split
-from glyphsmith.learning.engine.devices import Device, choose_device
-from glyphsmith.learning.engine.schedule import Budget
-from glyphsmith.learning.nets.bases import load_base
-from glyphsmith.learning.nets.network import Network
-from glyphsmith.learning.tasks.recognise.batches import Batches, Crops
-from glyphsmith.learning.tasks.recognise.plan import derive_plan
-from glyphsmith.learning.tasks.recognise.repetition import augment_at
-from glyphsmith.learning.tasks.recognise.widths import fit_widths
+from glyphsmith.training.engine.devices import Device, choose_device
+from glyphsmith.training.engine.schedule import Budget
+from glyphsmith.training.nets.bases import load_base
+from glyphsmith.training.nets.network import Network
+from glyphsmith.training.tasks.recognition.batches import Batches, Crops
+from glyphsmith.training.tasks.recognition.plan import derive_plan
+from glyphsmith.training.tasks.recognition.repetition import augment_at
+from glyphsmith.training.tasks.recognition.widths import fit_widths
 
 CPU = Device("cpu", "float32")
 

@@ -19,9 +19,9 @@ from trained import same_weights
 
 import glyphsmith
 from glyphsmith import GlyphsmithError
-from glyphsmith.learning.engine import devices
-from glyphsmith.learning.engine.team import Team
 from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.training.engine import devices
+from glyphsmith.training.engine.team import Team
 from glyphsmith.web.service import reading_app
 
 SHORT = {"steps": 6, "progress": False}
@@ -107,7 +107,7 @@ def test_started_processes_keep_to_loopback_and_have_no_standard_input(words, tm
     for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(
-        "glyphsmith.learning.runs.launching.subprocess", types.SimpleNamespace(Popen=refuse, DEVNULL="none")
+        "glyphsmith.training.runs.launching.subprocess", types.SimpleNamespace(Popen=refuse, DEVNULL="none")
     )
     with pytest.raises(SystemExit) as raised:
         glyphsmith.train(words, tmp_path / "run", devices=2)

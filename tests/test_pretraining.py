@@ -10,10 +10,10 @@ from crops import draw
 
 import glyphsmith
 from glyphsmith.data.loading import Batch
-from glyphsmith.learning.engine.devices import Device
-from glyphsmith.learning.nets.bases import load_base
-from glyphsmith.learning.nets.network import Network
 from glyphsmith.synth.fonts import Font
+from glyphsmith.training.engine.devices import Device
+from glyphsmith.training.nets.bases import load_base
+from glyphsmith.training.nets.network import Network
 from pretraining import corpus, feeding, real_lines, recogniser, sitting, sources, stream
 from pretraining.tiny import TINY
 

@@ -13,10 +13,10 @@ from crops import draw, write_scenes, write_set
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.learning.nets.checkpoint import Checkpoint
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import LanguageModel
 from glyphsmith.text.language import pack_grams, pack_shared_beginnings
+from glyphsmith.training.nets.checkpoint import Checkpoint
 
 rng = np.random.default_rng(0)
 LINES = [" ".join(rng.choice(["minimum", "illicit", "million", "nominal"], 3)) for _ in range(36)]

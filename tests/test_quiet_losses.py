@@ -18,11 +18,11 @@ from test_straightening import TEXT, crooked, pixels
 from test_synth import write_font
 
 import glyphsmith
-from glyphsmith.learning.nets.bases import load_base
 from glyphsmith.media.loading import load_image
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.standalone.building import with_preprocessing
 from glyphsmith.text.direction import direction_for_model, is_order_open, to_logical, to_visual
+from glyphsmith.training.nets.bases import load_base
 
 UNTRAINED = {"steps": 0, "progress": False}
 QUICK = {"validations": 1, "batch_size": 2}
@@ -64,7 +64,7 @@ def test_a_few_pages_are_counted_as_pages_and_their_lines_once(tmp_path):
 
 
 def test_lost_rows_weigh_no_more_where_only_some_images_are_validated(tmp_path, monkeypatch):
-    monkeypatch.setattr("glyphsmith.learning.tasks.locate.task._MOST_VALIDATED", 3)
+    monkeypatch.setattr("glyphsmith.training.tasks.detection.task._MOST_VALIDATED", 3)
     data, valid = write_scenes(tmp_path / "data", 2), write_scenes(tmp_path / "valid", 6, seed=1)
     for number in range(2):
         (valid / f"{number}.png").unlink()

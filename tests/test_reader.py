@@ -12,7 +12,7 @@ from PIL import Image
 import glyphsmith
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.modelfile.spec import Architecture, ModelSpec
-from glyphsmith.reading.decoding import decoder_for
+from glyphsmith.pipeline.decoding import decoder_for
 
 SPEC = ModelSpec(
     architecture=Architecture(name="any"),

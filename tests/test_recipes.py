@@ -12,8 +12,8 @@ from trained import TINY, json_lines, same_weights, weights_of
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.recipes import RECIPES
-from glyphsmith.learning.nets.bases import load_base
 from glyphsmith.synth.blanks import blank_crop
+from glyphsmith.training.nets.bases import load_base
 
 
 def train(data, out, recipe, steps=0, **settings):

@@ -11,8 +11,8 @@ from PIL import Image
 import glyphsmith
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data import checking
-from glyphsmith.learning.nets.checkpoint import Checkpoint
-from glyphsmith.learning.runs.run_data import load_data
+from glyphsmith.training.nets.checkpoint import Checkpoint
+from glyphsmith.training.runs.run_data import load_data
 
 
 def noise(seed, size=(48, 16)):
@@ -40,7 +40,7 @@ def sides(data, **values):
     split = load_data(Settings(data=[data], **{"valid_share": 0.3} | values))[0]
     if split.images:
         return [[image.texts[0] for image in side] for side in (split.images.train, split.images.valid)]
-    return [[item.sample.label for item in side] for side in (split.train, split.valid)]
+    return [[item.text for item in side] for side in (split.train, split.valid)]
 
 
 def on_both_sides(data, **values):

@@ -18,7 +18,7 @@ from PIL import Image
 from test_documents import layout_of, save_book, valid, written
 
 import glyphsmith
-from glyphsmith.reading.pages.reader import PageReader
+from glyphsmith.pipeline.layout.reader import PageReader
 
 
 @pytest.fixture

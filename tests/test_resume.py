@@ -14,10 +14,10 @@ from trained import TINY, checkpoints_of, same_weights, steps_kept, weights_of
 
 import glyphsmith
 from glyphsmith.core.errors import GlyphsmithError, RefusedError
-from glyphsmith.learning.engine import loop
-from glyphsmith.learning.engine.learner import Learner
-from glyphsmith.learning.nets.checkpoint import Checkpoint
-from glyphsmith.learning.runs.run_folder import RunFolder
+from glyphsmith.training.engine import loop
+from glyphsmith.training.engine.learner import Learner
+from glyphsmith.training.nets.checkpoint import Checkpoint
+from glyphsmith.training.runs.run_folder import RunFolder
 
 SETTINGS = {"batch_size": 4, "validations": 3, "checkpoint_steps": 4}
 OPTIONS = {"base": "none", "steps": 24, "settings": SETTINGS}
@@ -43,8 +43,8 @@ def assert_ends_as(run, whole):
 def test_a_run_killed_in_steps_and_in_saves_ends_with_the_same_weights(words, whole, tmp_path):
     """benchmarks/resilience.py kills at random moments. Here the moments are chosen, to be quick."""
     program = f"""
-import os, signal, glyphsmith, glyphsmith.learning.runs.fitting, torch._dynamo
-from glyphsmith.learning.engine.learner import Learner
+import os, signal, glyphsmith, glyphsmith.training.runs.fitting, torch._dynamo
+from glyphsmith.training.engine.learner import Learner
 for owner, name, when in ((os, "fsync", 0), (Learner, "step", 10), (os, "fsync", 3)):
     # Forking saves loading torch each time.
     if child := os.fork():

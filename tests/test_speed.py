@@ -22,12 +22,12 @@ from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.source import read_source
 from glyphsmith.evaluation import comparison
-from glyphsmith.learning.export import int8
 from glyphsmith.media.encoding import as_png
 from glyphsmith.media.loading import load_grey_or_rgb, load_image, read_file
 from glyphsmith.media.plain import decode_plain
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.modelfile.graph import OnnxGraph
+from glyphsmith.training.export import int8
 
 
 def saved_noise(mode, kind, **options):

@@ -19,17 +19,16 @@ from trained import TINY
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.learning.nets.checkpoint import Checkpoint
 from glyphsmith.media.loading import load_image
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.media.rectangles import Rectangle, looking_at
+from glyphsmith.modelfile.detector import OrderRules
 from glyphsmith.modelfile.graph import open_session
-from glyphsmith.modelfile.locator import OrderRules
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import Constraint, LanguageModel
-from glyphsmith.reading.locating.cells import Find
-from glyphsmith.reading.locating.gutters import parted_at_gutters
-from glyphsmith.reading.locating.order import reading_order
+from glyphsmith.pipeline.detection.cells import Find
+from glyphsmith.pipeline.detection.gutters import parted_at_gutters
+from glyphsmith.pipeline.detection.order import reading_order
 from glyphsmith.standalone import gutters, order
 from glyphsmith.standalone.building import standalone_graph
 from glyphsmith.standalone.decoding import code_points
@@ -39,6 +38,7 @@ from glyphsmith.standalone.running import StandaloneReader
 from glyphsmith.standalone.values import BYTE, FLOAT, INT, new_scope
 from glyphsmith.text.direction import to_visual
 from glyphsmith.text.language import pack_shared_beginnings
+from glyphsmith.training.nets.checkpoint import Checkpoint
 
 
 def compiled(build, *kinds_and_ranks):
@@ -230,14 +230,14 @@ def test_an_interrupted_runs_best_model_is_taken(digit_run, digits, tmp_path):
     )
 
 
-def test_a_trained_locator_finds_the_same_also_in_images_of_other_sizes(whole_run, scenes, tmp_path):
+def test_a_trained_detector_finds_the_same_also_in_images_of_other_sizes(whole_run, scenes, tmp_path):
     graph = opened(glyphsmith.export(whole_run, tmp_path / "a.onnx", standalone=True))
     reader = glyphsmith.Reader(whole_run)
     assert all(assert_alike(graph, reader, image) for image in images_of(scenes)[:6])
     assert assert_alike(graph, reader, scene([("2816", (900, 300, 5))], size=(1400, 1000))) == ["2816"]
 
 
-def test_the_embedded_locator_finds_the_same_in_the_same_order(tmp_path):
+def test_the_embedded_detector_finds_the_same_in_the_same_order(tmp_path):
     graph = opened(glyphsmith.export("mini", tmp_path / "a.onnx", standalone=True, whole=True, language_model=False))
     reader = glyphsmith.Reader("mini", whole=True, language_model=False)
     fields = [("4 0 7 1 5", (160, 160, 0)), ("Market", (230, 60, 0)), ("Harbour", (80, 62, 0))]

@@ -10,11 +10,11 @@ from trained import checkpoints_of, json_lines
 
 import glyphsmith
 from glyphsmith.core.settings.config import load_settings
-from glyphsmith.learning.export.parity import check_parity
-from glyphsmith.learning.nets.bases import load_base
-from glyphsmith.learning.nets.checkpoint import Checkpoint
 from glyphsmith.media.loading import load_image
 from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.training.export.parity import check_parity
+from glyphsmith.training.nets.bases import load_base
+from glyphsmith.training.nets.checkpoint import Checkpoint
 from glyphsmith.web.labelling.session import Session
 
 STORED = Path(__file__).parent / "stored"

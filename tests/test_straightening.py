@@ -11,12 +11,12 @@ from test_plan import plan_for
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.learning.nets.bases import load_base
-from glyphsmith.learning.tasks.recognise.batches import Batches
 from glyphsmith.media.loading import load_image
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.media.straightening import Course, straightened
 from glyphsmith.standalone.running import StandaloneReader
+from glyphsmith.training.nets.bases import load_base
+from glyphsmith.training.tasks.recognition.batches import Batches
 
 SHAPE = Preprocessing(colour="grey", height=32, stretch=1, min_width=16, max_width=8192, straighten=True)
 TEXT = "little hills in Illinois hold hidden mines"

@@ -11,8 +11,8 @@ from shards import encoded, record
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.data import checking
-from glyphsmith.learning.engine.learner import Learner
-from glyphsmith.learning.nets.bases import load_base
+from glyphsmith.training.engine.learner import Learner
+from glyphsmith.training.nets.bases import load_base
 
 
 @pytest.fixture

@@ -19,10 +19,10 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.checking import check_sets
 from glyphsmith.data.splitting import Split
-from glyphsmith.learning.engine.devices import Device
-from glyphsmith.learning.engine.team import Team
-from glyphsmith.learning.tasks.recognise.batches import Batches, Crops
-from glyphsmith.learning.tasks.recognise.plan import derive_plan
+from glyphsmith.training.engine.devices import Device
+from glyphsmith.training.engine.team import Team
+from glyphsmith.training.tasks.recognition.batches import Batches, Crops
+from glyphsmith.training.tasks.recognition.plan import derive_plan
 
 
 def torchrun(folder, *arguments):

@@ -12,9 +12,9 @@ import glyphsmith
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.charsets import load_charset
-from glyphsmith.data.formats import tfrecord
-from glyphsmith.data.sample import Problem, Sample
 from glyphsmith.data.source import read_source
+from glyphsmith.document.page import Page, Problem
+from glyphsmith.formats.parsers import tfrecord
 from glyphsmith.media.loading import load_image
 from glyphsmith.text.alphabet import normalise
 
@@ -38,7 +38,7 @@ def rows_of(path, **settings):
 )
 def test_each_systems_layout_is_read_from_its_folder(tmp_path, name, features):
     (tmp_path / name).write_bytes(record(features) * 2)
-    assert [(row.label, row.image.read()) for row in rows_of(tmp_path)] == [("Hé 1", PNG)] * 2
+    assert [(row.text, row.image.read()) for row in rows_of(tmp_path)] == [("Hé 1", PNG)] * 2
 
 
 def test_fsns_codes_are_decoded_with_the_charset_above_the_shards(tmp_path):
@@ -49,19 +49,19 @@ def test_fsns_codes_are_decoded_with_the_charset_above_the_shards(tmp_path):
     shard = record({**raw, "image/class": [1, 2, 0, 3, 9, 9]}) + record({**raw, "image/class": [1, 7]})
     (tmp_path / "train" / "train-00000-of-00001").write_bytes(shard)
     good, bad = rows_of(tmp_path / "train")
-    assert good.label == "a' é"
+    assert good.text == "a' é"
     assert np.array_equal(load_image(good.image.read()), pixels)
     assert "code 7 is not in the charset" in bad.message
 
 
 def test_class_numbers_take_their_names_from_labels_json(tmp_path):
     (tmp_path / "a.tfrecords").write_bytes(b"".join(record({"image_raw": PNG, "label": n}) for n in range(5)))
-    assert [row.label for row in rows_of(tmp_path)] == list("01234")
+    assert [row.text for row in rows_of(tmp_path)] == list("01234")
     (tmp_path / "labels.json").write_text(
         json.dumps({"1": {"name": "oak"}, "2": {"name": "elm"}, "3": {"name": "elm"}})
     )
     *named, unknown = rows_of(tmp_path)
-    assert [row.label for row in named] == ["none of these", "oak", "elm (2)", "elm (3)"]
+    assert [row.text for row in named] == ["none of these", "oak", "elm (2)", "elm (3)"]
     assert "class 4 is not in labels.json" in unknown.message
 
 
@@ -81,7 +81,7 @@ def test_a_charset_gives_the_alphabet_and_names_labels_outside_it(tmp_path, char
         (tmp_path / charset).write_text(content)
     settings = {"charset": str(tmp_path / charset) if content else charset}
     first, _, outside = rows_of(shard, **settings)
-    assert first.label == label
+    assert first.text == label
     assert "1 (€)" in outside.message
     assert "".join(sorted(load_charset(settings["charset"]).characters)) == alphabet
 
@@ -108,7 +108,7 @@ def test_damage_is_reported_with_its_offset(tmp_path):
     flipped = one[:50] + bytes([one[50] ^ 1]) + one[51:]
     (tmp_path / "shard").write_bytes(one + flipped + framed(b"\xff") + one + one[:-9])
     first, checksum, not_example, fourth, cut = rows_of(tmp_path)
-    assert first.label == fourth.label == "ab"
+    assert first.text == fourth.text == "ab"
     assert f"offset {len(one)}: its content fails its checksum" in checksum.message
     assert "not an Example" in not_example.message
     assert f"offset {3 * len(one) + 17}: the file is cut short" in cut.message
@@ -131,7 +131,7 @@ def test_a_large_shard_is_scanned_once_until_it_changes(tmp_path, monkeypatch):
     assert rows_of(shard) == rows_of(shard)
     assert len(scans) == 1
     shard.write_bytes(record({"image": PNG, "label": "abc"}))
-    assert rows_of(shard)[0].label == "abc"
+    assert rows_of(shard)[0].text == "abc"
     assert list(shard.parent.iterdir()) == [shard]
 
 
@@ -143,7 +143,7 @@ RECORDS = st.lists(st.tuples(st.binary(min_size=1, max_size=300), LABELS), min_s
 def test_records_round_trip(tmp_path_factory, pairs):
     shard = tmp_path_factory.getbasetemp() / "round-trip"
     shard.write_bytes(b"".join(record({"image": image, "label": label}) for image, label in pairs))
-    assert [(row.image.read(), row.label) for row in rows_of(shard)] == [(i, normalise(text)) for i, text in pairs]
+    assert [(row.image.read(), row.text) for row in rows_of(shard)] == [(i, normalise(text)) for i, text in pairs]
 
 
 @given(RECORDS, st.data())
@@ -155,7 +155,7 @@ def test_damaged_bytes_give_a_problem_and_never_a_wrong_sample(tmp_path_factory,
     rows = rows_of(shard)
     assert any(isinstance(row, Problem) for row in rows)
     whole = {(image, normalise(label)) for image, label in pairs}
-    assert {(row.image.read(), row.label) for row in rows if isinstance(row, Sample)} <= whole
+    assert {(row.image.read(), row.text) for row in rows if isinstance(row, Page)} <= whole
 
 
 KEYS = [*tfrecord._IMAGE_KEYS, *tfrecord._TEXT_KEYS, "image/class", "image/format", "image/width", "image/height"]

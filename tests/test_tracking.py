@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from crops import scene
 
-from glyphsmith.core.results import Region
+from glyphsmith.document.page import Region
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.reading.tracking.tracker import Tracker
+from glyphsmith.pipeline.tracking.tracker import Tracker
 
 PICTURE = np.zeros((480, 640, 3), np.uint8)
 

@@ -12,8 +12,8 @@ from trained import same_weights, weights_of
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import Role, keys_with
-from glyphsmith.learning.engine.learner import Learner
-from glyphsmith.learning.tasks.recognise.batches import Batches
+from glyphsmith.training.engine.learner import Learner
+from glyphsmith.training.tasks.recognition.batches import Batches
 
 
 def test_a_run_folder_holds_versioned_files(digit_run):

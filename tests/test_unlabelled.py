@@ -15,14 +15,14 @@ import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data import unlabelled
-from glyphsmith.learning.nets.bases import load_base
-from glyphsmith.learning.nets.checkpoint import Checkpoint
-from glyphsmith.learning.nets.network import TorchGraph
-from glyphsmith.learning.tasks.recognise.mixing import mix_for
-from glyphsmith.learning.tasks.recognise.self_training import _EvenedGraph
-from glyphsmith.learning.tasks.recognise.task import RecogniseTask
 from glyphsmith.synth.texts import Lookalikes
 from glyphsmith.text.unseen import likely_unseen
+from glyphsmith.training.nets.bases import load_base
+from glyphsmith.training.nets.checkpoint import Checkpoint
+from glyphsmith.training.nets.network import TorchGraph
+from glyphsmith.training.tasks.recognition.mixing import mix_for
+from glyphsmith.training.tasks.recognition.self_training import _EvenedGraph
+from glyphsmith.training.tasks.recognition.task import RecogniseTask
 
 QUICK = {"batch_size": 6, "validations": 1, "synth_share": 0}
 KNOWN = "0123456789ABCDEIOabc"

@@ -1,4 +1,4 @@
-"""Whole images: the embedded locator, and runs that learn to find their own texts."""
+"""Whole images: the embedded detector, and runs that learn to find their own texts."""
 
 import csv
 import json
@@ -14,10 +14,11 @@ from trained import QUICK, TINY, json_lines, same_weights, weights_of
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.learning.nets.bases import load_base, load_locator
-from glyphsmith.learning.tasks.locate.task import WholeTask
 from glyphsmith.media.rectangles import Rectangle
+from glyphsmith.modelfile.metadata import DETECTOR
 from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.training.nets.bases import load_base, load_detector
+from glyphsmith.training.tasks.detection.task import WholeTask
 from glyphsmith.web.service import reading_app
 
 
@@ -116,11 +117,11 @@ def test_its_texts_are_found_at_their_own_size_in_a_far_larger_image(whole_run):
 def test_the_file_is_small_and_still_a_model_of_crops(whole_run):
     model = onnx.load(whole_run / "model.onnx")
     spec = json.loads(next(entry.value for entry in model.metadata_props if entry.key == "glyphsmith"))
-    assert ("locator" in spec, [entry.name for entry in model.graph.input]) == (False, ["crops"])
+    assert ("detector" in spec, [entry.name for entry in model.graph.input]) == (False, ["crops"])
     assert glyphsmith.info(whole_run)["bytes"] < 5e6
-    locator = ModelFile(whole_run).locator
+    detector = ModelFile(whole_run).detector
     for confidence, version in ((0.5, 2), (None, 1)):
-        stored = json.loads(locator.model_copy(update={"empty_confidence": confidence}).model_dump_json())
+        stored = json.loads(detector.model_copy(update={"empty_confidence": confidence}).model_dump_json())
         assert (stored["format_version"], "empty_confidence" in stored) == (version, version == 2)
     reading = glyphsmith.Reader(whole_run, whole=False).read(scene([("2816", (34, 14, 0))], size=(68, 28)))
     assert (reading.text, reading.regions) == ("2816", ())
@@ -137,7 +138,7 @@ def test_eval_tells_the_finding_from_the_reading_and_shows_the_mistakes(whole_ru
     assert [whole[kind] for kind in ("misread", "false", "missed")] == [1, 1, 1]
     assert (whole["end_to_end"]["f1"], whole["finding"]["f1"], whole["on_true_boxes"]) == (0.5, 0.75, 0.5)
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert (page.count("<img"), "<b><" in page, "Help the locator" in page) == (3, False, True)
+    assert (page.count("<img"), "<b><" in page, "Help the detector" in page) == (3, False, True)
 
 
 def test_a_reports_example_reads_as_it_did(whole_run, scenes, tmp_path):
@@ -154,7 +155,7 @@ def test_check_finds_a_stray_space_and_an_image_that_is_cut_off(tmp_path):
     assert "Spaces stand at the ends of 1 label" in found.advice[0]
 
 
-def test_shrink_hands_the_locator_on_and_labels_the_texts_of_further_images(whole_run, scenes, tmp_path, monkeypatch):
+def test_shrink_hands_the_detector_on_and_labels_the_texts_of_further_images(whole_run, scenes, tmp_path, monkeypatch):
     monkeypatch.setattr("glyphsmith.evaluation.comparison.measure_speeds", lambda *_: [100.0, 200.0])
     further = tmp_path / "further.png"
     Image.open(scenes / "0.png").convert("RGBA").save(further)
@@ -162,12 +163,12 @@ def test_shrink_hands_the_locator_on_and_labels_the_texts_of_further_images(whol
     result = glyphsmith.shrink(whole_run, tmp_path / "small", settings={"locator_rate": 1e-9}, **options)
     (taught,), (read,) = (glyphsmith.Reader(run).read(further).regions for run in (whole_run, tmp_path / "small"))
     assert (read.text, result.after.bytes < result.before.bytes) == (taught.text, True)
-    teachers, students = (load_base(str(run)).network.locator.cells.weight for run in (whole_run, tmp_path / "small"))
-    assert (students - teachers).abs().max() < 1e-6 < (students - load_locator().cells.weight).abs().max()
+    teachers, students = (load_base(str(run)).network.detector.cells.weight for run in (whole_run, tmp_path / "small"))
+    assert (students - teachers).abs().max() < 1e-6 < (students - load_detector().cells.weight).abs().max()
     assert (tmp_path / "small" / "model-labelled" / "labels.tsv").read_text().split()[1] == taught.text
 
 
-def test_a_locator_is_taken_only_from_a_model_that_has_one(scenes, digit_run, tmp_path):
+def test_a_detector_is_taken_only_from_a_model_that_has_one(scenes, digit_run, tmp_path):
     with pytest.raises(RefusedError, match="trained with --whole"):
         glyphsmith.train(scenes, tmp_path, whole=True, settings={"locator_base": digit_run})
 
@@ -192,7 +193,7 @@ def test_export_writes_the_same_file_and_quantises_both_networks(whole_run, scen
     run = shutil.copytree(whole_run, tmp_path / "run")
     assert glyphsmith.export(run, tmp_path / "again.onnx").read_bytes() == (run / "model.onnx").read_bytes()
     small = glyphsmith.export(run, int8=True, max_loss=10)
-    assert b"QuantizeLinear" in ModelFile(small).locator_content()
+    assert b"QuantizeLinear" in ModelFile(small).graph_content(DETECTOR)
     assert glyphsmith.evaluate(small, scenes).whole.end_to_end.f1 > 0.8
 
 
@@ -219,7 +220,7 @@ def test_a_crashed_run_ends_with_the_same_weights_unless_a_box_has_moved(tmp_pat
     assert same_weights(tmp_path / "run", tmp_path / "whole")
 
 
-def test_boxes_without_texts_train_the_locator_alone(tmp_path):
+def test_boxes_without_texts_train_the_detector_alone(tmp_path):
     data = write_scenes(tmp_path / "data", 4, with_texts=False)
     summary = glyphsmith.train(data, tmp_path / "run", whole=True, steps=3, settings=QUICK, progress=False)
     assert (summary.whole.end_to_end, summary.whole.finding.labelled) == (None, 4)
@@ -228,7 +229,7 @@ def test_boxes_without_texts_train_the_locator_alone(tmp_path):
     assert "No box has a text" in (tmp_path / "run" / "report.html").read_text(encoding="utf-8")
 
 
-def test_the_locators_settings_are_refused_for_crops(tmp_path):
+def test_the_detectors_settings_are_refused_for_crops(tmp_path):
     with pytest.raises(RefusedError, match="Add --whole"):
         glyphsmith.train(
             write_set(tmp_path / "data", ["12", "34"]), tmp_path / "run", settings={"locator_sizes": "300"}

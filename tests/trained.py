@@ -15,7 +15,7 @@ TINY = {
 
 def weights_of(run):
     # Late, since some tests that use this file also run where there is no torch.
-    from glyphsmith.learning.nets.bases import load_base
+    from glyphsmith.training.nets.bases import load_base
 
     return load_base(str(run)).network.weights()
 

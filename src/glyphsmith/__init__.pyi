@@ -1,6 +1,6 @@
 from ._version import __version__ as __version__
 from .core.errors import GlyphsmithError as GlyphsmithError
-from .core.results import Reading as Reading
+from .document.reading import Reading as Reading
 from .jobs.audit import audit as audit
 from .jobs.check import check as check
 from .jobs.convert import convert as convert
@@ -12,4 +12,4 @@ from .jobs.migrate import migrate as migrate
 from .jobs.render import render as render
 from .jobs.shrink import shrink as shrink
 from .jobs.train import train as train
-from .reading.reader import Reader as Reader
+from .pipeline.reader import Reader as Reader

@@ -48,9 +48,9 @@ def command(
 def _decoding(facts: dict[str, Any]) -> list[list[str]]:
     fitted, given = facts["calibration"], facts["constraint"] or {}
     rows = [["Confidence", f"fitted to {count(fitted['samples'], 'held-out crop')}" if fitted else "the network's own"]]
-    if locator := facts["locator"]:
-        sizes = " and ".join(f"{size:g}" for size in locator["sizes"])
-        rows.append(["Locator", f"finds the texts in whole images, at a size of {sizes} pixels"])
+    if detector := facts["locator"]:
+        sizes = " and ".join(f"{size:g}" for size in detector["sizes"])
+        rows.append(["Detector", f"finds the texts in whole images, at a size of {sizes} pixels"])
     for key, value in given.items():
         if value:
             rows.append([key.capitalize(), list_names(value) if key == "lexicon" else value])

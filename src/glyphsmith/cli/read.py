@@ -17,7 +17,7 @@ from glyphsmith.core.messages import count, log, printable
 from glyphsmith.core.page_formats import PageFormat
 
 if TYPE_CHECKING:
-    from glyphsmith.core.results import ReadOptions
+    from glyphsmith.document.reading import ReadOptions
     from glyphsmith.jobs.transcribe.drawings import Drawings
     from glyphsmith.media.loading import Box
     from glyphsmith.modelfile.opening import ModelFile
@@ -57,12 +57,12 @@ def command(
     # It would search every installed package for them.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     with loading_quickly():
-        from glyphsmith.core.results import ReadOptions
+        from glyphsmith.document.reading import ReadOptions
         from glyphsmith.media.finding import find_images
         from glyphsmith.media.loading import parse_box
         from glyphsmith.modelfile.opening import ModelFile
-        from glyphsmith.reading.decoding.constraints import constraint_from
-        from glyphsmith.reading.reader import reads_whole
+        from glyphsmith.pipeline.decoding.constraints import constraint_from
+        from glyphsmith.pipeline.reader import reads_whole
 
     if as_json and as_csv:
         raise RefusedError("--json and --csv are two formats for the same output. Choose one.")
@@ -137,7 +137,7 @@ def _drawings_in(folder: Path, files: list[Path], paths: list[str]) -> "Drawings
 
 
 def _has_pages(file: Path) -> bool:
-    from glyphsmith.reading.documents import count_pages
+    from glyphsmith.pipeline.documents import count_pages
 
     return count_pages(file) > 1
 
@@ -145,8 +145,8 @@ def _has_pages(file: Path) -> bool:
 def _rows_of_crops(
     model: "ModelFile", files: list[Path], box: "Box | None", options: "ReadOptions", min_confidence: float | None
 ) -> Iterator[dict[str, Any]]:
-    from glyphsmith.core.results import as_fields
-    from glyphsmith.reading.reader import Reader
+    from glyphsmith.document.reading import as_fields
+    from glyphsmith.pipeline.reader import Reader
 
     readings = Reader(model, whole=False).read_many(files, crop=box, top=options.top, characters=options.characters)
     return (
@@ -165,9 +165,9 @@ def _rows_of_whole_images(
     has_pages: bool,
 ) -> Iterator[dict[str, Any]]:
     """What is to be refused is refused at once, before the first is asked for."""
-    from glyphsmith.core.results import as_fields
-    from glyphsmith.reading.documents import Sheet, count_pages, sheets_of
-    from glyphsmith.reading.reader import Reader
+    from glyphsmith.document.reading import as_fields
+    from glyphsmith.pipeline.documents import Sheet, count_pages, sheets_of
+    from glyphsmith.pipeline.reader import Reader
 
     reader, waiting = Reader(model, whole=True), deque[Sheet]()
 

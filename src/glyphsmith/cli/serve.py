@@ -19,7 +19,7 @@ def command(
 ) -> None:
     """Read images over HTTP: POST /read, or drop one on its page."""
     from glyphsmith.modelfile.opening import ModelFile
-    from glyphsmith.reading.decoding.constraints import constraint_from
+    from glyphsmith.pipeline.decoding.constraints import constraint_from
     from glyphsmith.web.running import listen
     from glyphsmith.web.service import reading_app
 

@@ -52,7 +52,7 @@ def command(
     ] = None,
 ) -> None:
     """Train on labelled crops or whole images, and write RUN/model.onnx."""
-    from glyphsmith.learning.runs.request import is_leader
+    from glyphsmith.training.runs.request import is_leader
 
     summary = glyphsmith.train(
         data or (),

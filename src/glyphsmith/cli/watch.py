@@ -38,7 +38,7 @@ def command(
     from glyphsmith.core.machine import require_video
     from glyphsmith.media.loading import parse_box
     from glyphsmith.modelfile.opening import ModelFile
-    from glyphsmith.reading.decoding.constraints import constraint_from
+    from glyphsmith.pipeline.decoding.constraints import constraint_from
 
     # The usual messages would repeat the arguments, and an address may hold a password.
     if is_address(model) or context.args:

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.core.machine import usable_cores
-from glyphsmith.data.checking import CheckedSample, digest_of
-from glyphsmith.data.sample import Problem, Sample
+from glyphsmith.data.checking import digest_of
 from glyphsmith.data.spool import Spool, Spooled
-from glyphsmith.data.whole_images import WholeImage
+from glyphsmith.document.page import Page, Problem, Region
 from glyphsmith.media.encoding import as_png
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.rectangles import Rectangle, cut_level
 
-# In text heights: more than a margin and the locator's error together.
+# In text heights: more than a margin and the detector's error together.
 _SURROUND = (0.9, 0.45)
 # In pixels. A smaller text is kept enlarged, so that cutting it again loses nothing.
 _TEXT_HEIGHT = 48
@@ -23,7 +22,7 @@ _IMAGES_AT_ONCE = 32
 
 @dataclass(frozen=True)
 class BoxCrop:
-    """A box with its surroundings, from which it can be cut again as the locator might find it."""
+    """A box with its surroundings, from which it can be cut again as the detector might find it."""
 
     surround: Spooled
     # Where the text lies in those.
@@ -39,13 +38,13 @@ class BoxCrop:
         return load_grey_or_rgb(self.surround.read())
 
 
-def is_found(item: CheckedSample) -> bool:
-    return isinstance(item.sample.image, BoxCrop) and item.sample.image.is_found
+def is_found(item: Page) -> bool:
+    return isinstance(item.image, BoxCrop) and item.image.is_found
 
 
 def cut_boxes(
-    images: Sequence[WholeImage], margins: tuple[float, float], are_found: bool = False
-) -> list[list[CheckedSample] | Problem]:
+    images: Sequence[Page], margins: tuple[float, float], are_found: bool = False
+) -> list[list[Page] | Problem]:
     """For each image, its crops or why it cannot be used."""
     spool, results = Spool(), []
     with ThreadPoolExecutor(min(4, usable_cores())) as pool:
@@ -56,15 +55,15 @@ def cut_boxes(
     return results
 
 
-def _surrounds(image: WholeImage) -> dict[int, tuple[bytes, Rectangle]] | Problem:
+def _surrounds(image: Page) -> dict[int, tuple[bytes, Rectangle]] | Problem:
     try:
         pixels = image.load()
     except ImageError as error:
-        return image.problem(str(error))
+        return image.problem(str(error), label="")
     surrounds = {}
-    for place, box in enumerate(image.boxes):
-        if box.text and box.corners and not box.ignored:
-            text = Rectangle.of(box.corners)
+    for place, box in enumerate(image.regions):
+        if box.text and box.points and not box.ignored:
+            text = Rectangle.of(box.points)
             around = text.widened(*_SURROUND)
             cut = cut_level(pixels, around, _TEXT_HEIGHT * around.height / text.height)
             height, width, _ = cut.shape
@@ -77,20 +76,20 @@ def _surrounds(image: WholeImage) -> dict[int, tuple[bytes, Rectangle]] | Proble
 
 
 def _samples(
-    image: WholeImage,
+    image: Page,
     cut: dict[int, tuple[bytes, Rectangle]],
     margins: tuple[float, float],
     spool: Spool,
     are_found: bool,
-) -> list[CheckedSample]:
+) -> list[Page]:
     samples = []
     for place, (content, rectangle) in cut.items():
         crop = BoxCrop(spool.add(content), rectangle, margins, are_found)
-        seen = Rectangle.of(image.boxes[place].corners or ()).widened(*margins)
-        sample = Sample(f"{image.name}#{place + 1}", image.boxes[place].text or "", crop, image.listed_in, image.line)
+        seen = Rectangle.of(image.regions[place].points or ()).widened(*margins)
         # Not of the crop's pixels, which may differ a little between machines.
         digest = digest_of(f"{image.digest} {place}".encode())
-        samples.append(
-            CheckedSample(sample, max(1, round(seen.length)), max(1, round(seen.height)), digest, image.source)
-        )
+        size = max(1, round(seen.length)), max(1, round(seen.height))
+        regions = (Region(image.regions[place].text),)
+        name = f"{image.name}#{place + 1}"
+        samples.append(Page(name, crop, regions, image.listed_in, image.line, None, *size, digest, image.source))
     return samples

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from glyphsmith.core.files import glimpse, lines_of
-from glyphsmith.data.formats import yolo
-from glyphsmith.data.formats.beside_images import is_text_file
-from glyphsmith.data.formats.boxes import BOX_FORMATS
 from glyphsmith.data.heads import HEAD_BYTES, head_of
 from glyphsmith.data.image_paths import looks_like_image
+from glyphsmith.formats.parsers import yolo
+from glyphsmith.formats.parsers.beside_images import is_text_file
+from glyphsmith.formats.parsers.boxes import BOX_FORMATS
 
 
 def box_files(files: Iterable[Path], wanted: str | None = None) -> dict[str, list[Path]]:

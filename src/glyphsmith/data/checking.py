@@ -14,8 +14,8 @@ from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.messages import log
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.relatives import KeepTogether, tie
-from glyphsmith.data.sample import Problem, Sample
 from glyphsmith.data.source import Source, log_notes, read_source
+from glyphsmith.document.page import Page, Problem
 from glyphsmith.media.loading import load_grey_or_rgb
 
 MOST_NAMED = 20
@@ -24,30 +24,12 @@ LARGE = 50_000
 OPENED_OF_LARGE = 5000
 
 
-@dataclass(slots=True, unsafe_hash=True)
-class CheckedSample:
-    """A sample of the data set numbered `source`.
-
-    `digest` is None for an image that has not been opened. Its size is then a guess from its label's length.
-    """
-
-    sample: Sample
-    width: int
-    height: int
-    digest: int | None
-    source: int = 0
-
-    @property
-    def aspect(self) -> float:
-        return self.width / self.height
-
-
 @dataclass(frozen=True)
 class CheckedSet:
     path: Path
     format: str
     notes: list[str]
-    samples: list[CheckedSample]
+    samples: list[Page]
     problems: list[Problem]
     has_boxes: bool = False
 
@@ -82,12 +64,12 @@ def refuse_if_mostly_bad(problems: Sequence[Problem], usable: int, what: str) ->
 
 def _check_set(source: Source, number: int, share: float, by_page: bool, keep_together: KeepTogether) -> CheckedSet:
     rows = source.rows
-    samples = [row for row in rows if isinstance(row, Sample)]
+    samples = [row for row in rows if isinstance(row, Page)]
     chosen = _chosen(samples, share, by_page, keep_together)
     notes: list[str] = []
     opened = {id(sample): _open_sample(sample, number, notes) for sample in chosen}
     log_notes(notes)
-    usable = [item for item in opened.values() if isinstance(item, CheckedSample)]
+    usable = [item for item in opened.values() if isinstance(item, Page)]
     if len(chosen) < len(samples):
         unusable = [item for item in opened.values() if isinstance(item, Problem)]
         refuse_if_mostly_bad(unusable, len(usable), f"images tried from {source.path}")
@@ -97,21 +79,21 @@ def _check_set(source: Source, number: int, share: float, by_page: bool, keep_to
         item = opened.get(id(row), row)
         if isinstance(item, Problem):
             checked.problems.append(item)
-        elif isinstance(item, Sample):
+        elif not item.digest:
             checked.samples.append(sizes.guess(item, number))
         else:
             checked.samples.append(item)
     return checked
 
 
-def _chosen(samples: list[Sample], share: float, by_page: bool, keep_together: KeepTogether) -> list[Sample]:
+def _chosen(samples: list[Page], share: float, by_page: bool, keep_together: KeepTogether) -> list[Page]:
     """By a hash of each group, page or name, so that the choice holds as data is added. Relatives go together."""
     if share >= 1 or not samples:
         return samples
     keys = []
     for sample in samples:
         file_name = sample.name[sample.name.replace("\\", "/").rfind("/") + 1 :]
-        page = sample.page if by_page else None
+        page = sample.cut_from if by_page else None
         keys.append(zlib.crc32((sample.group or page or file_name).encode(errors="replace")))
     if keep_together != "none":
         keys = [key or 0 for key in tie(keys, samples, keep_together)]
@@ -122,31 +104,33 @@ def _chosen(samples: list[Sample], share: float, by_page: bool, keep_together: K
 class _Sizes:
     """The typical size of the opened images for each length of label."""
 
-    def __init__(self, opened: Sequence[CheckedSample]) -> None:
+    def __init__(self, opened: Sequence[Page]) -> None:
         by_length = defaultdict(list)
         for item in opened:
-            by_length[len(item.sample.label)].append(item)
+            by_length[len(item.text)].append(item)
         self._sizes = {
             length: (round(100 * statistics.median(item.aspect for item in items)) or 1, items[0].height)
             for length, items in by_length.items()
         }
         self._lengths = sorted(self._sizes)
 
-    def guess(self, sample: Sample, source: int) -> CheckedSample:
-        length = len(sample.label)
+    def guess(self, sample: Page, source: int) -> Page:
+        length = len(sample.text)
         known = self._lengths[min(bisect_left(self._lengths, length), len(self._lengths) - 1)]
         hundredths, height = self._sizes[known]
         width = hundredths * height * max(1, length) // (100 * max(1, known))
-        return CheckedSample(sample, max(1, width), height, None, source)
+        sample.width, sample.height, sample.source = max(1, width), height, source
+        return sample
 
 
-def _open_sample(sample: Sample, source: int, notes: list[str]) -> CheckedSample | Problem:
+def _open_sample(sample: Page, source: int, notes: list[str]) -> Page | Problem:
     try:
         content = sample.image.read()
         height, width, _ = load_grey_or_rgb(content, note=lambda note: notes.append(f"{sample.name}: {note}")).shape
     except ImageError as error:
         return sample.problem(str(error))
-    return CheckedSample(sample, width, height, digest_of(content), source)
+    sample.width, sample.height, sample.digest, sample.source = width, height, digest_of(content), source
+    return sample
 
 
 def name_problems(problems: Sequence[Problem], rest_are_in: str) -> None:

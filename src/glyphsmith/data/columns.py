@@ -11,7 +11,8 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.json_text import parse_json
 from glyphsmith.data.regions import IGNORING_KEYS, AnnotatedImage, clockwise, coordinate, is_set, rectangle
-from glyphsmith.data.sample import NoTextsError, Problem
+from glyphsmith.data.sample import NoTextsError
+from glyphsmith.document.page import Problem
 from glyphsmith.media.cutting import Point
 
 TO_IGNORE_BOXES = "If the images are crops already, give --set boxes=ignore."

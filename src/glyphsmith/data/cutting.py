@@ -9,8 +9,9 @@ import numpy as np
 
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.data.columns import TO_IGNORE_BOXES, unusable_box
-from glyphsmith.data.regions import FRACTIONS, AnnotatedImage, Entry, Region, has_same_shape
-from glyphsmith.data.sample import Context, Problem, Row, Sample
+from glyphsmith.data.regions import FRACTIONS, AnnotatedImage, Entry, ListedRegion, has_same_shape
+from glyphsmith.data.sample import Context, Row
+from glyphsmith.document.page import Page, Problem, Region
 from glyphsmith.media.cutting import Point, cut_out
 from glyphsmith.media.encoding import as_png
 from glyphsmith.media.loading import Pixels, load_image
@@ -22,7 +23,7 @@ _ROUNDING = 2
 
 
 @dataclass(frozen=True)
-class Page:
+class _Decoded:
     """A decoded image. `scale` is how many pixels a unit of its outlines takes, across and down."""
 
     pixels: Pixels
@@ -33,7 +34,7 @@ class Page:
         return point[0] * self.scale[0], point[1] * self.scale[1]
 
 
-def load_page(image: AnnotatedImage, context: Context) -> Page | ImageError:
+def load_page(image: AnnotatedImage, context: Context) -> _Decoded | ImageError:
     try:
         content = image.image.read()
         pixels = load_image(content, page=image.page_number, note=lambda note: context.note(f"{image.name}: {note}"))
@@ -41,11 +42,11 @@ def load_page(image: AnnotatedImage, context: Context) -> Page | ImageError:
     except ImageError as error:
         return error
     # Of the pixels, since one file may hold several pages, and one page may be saved twice.
-    return Page(pixels, hashlib.sha256(pixels[::4].tobytes()).hexdigest()[:16], scale)
+    return _Decoded(pixels, hashlib.sha256(pixels[::4].tobytes()).hexdigest()[:16], scale)
 
 
 def scale_of(image: AnnotatedImage, size: Point) -> Point:
-    """As in `Page`, for an image of this `size` in pixels. Raises `ImageError`."""
+    """As in `_Decoded`, for an image of this `size` in pixels. Raises `ImageError`."""
     if not (image.size and min(image.size) > 0):
         return 1.0, 1.0
     if image.size is not FRACTIONS and not has_same_shape(image.size, size):
@@ -69,8 +70,14 @@ def cut_crops(entries: Iterable[Entry], context: Context) -> Iterator[Row]:
                 continue
             if region.text is None or region.ignored:
                 continue
-            whole = Sample(
-                image.name, region.text, image.image, image.listed_in, region.line, region.group, region.origin
+            whole = Page(
+                image.name,
+                image.image,
+                (Region(region.text),),
+                image.listed_in,
+                region.line,
+                group=region.group,
+                copy_key=region.origin,
             )
             if region.outline is None:
                 if image.box_columns:
@@ -84,7 +91,7 @@ def cut_crops(entries: Iterable[Entry], context: Context) -> Iterator[Row]:
                 yield _cut(whole, region, page, image.box_columns, context)
 
 
-def _cut(whole: Sample, region: Region, page: Page, box_columns: str | None, context: Context) -> Row:
+def _cut(whole: Page, region: ListedRegion, page: _Decoded, box_columns: str | None, context: Context) -> Row:
     outline = [page.in_pixels(point) for point in region.outline or ()]
     file = whole.listed_in
     if box_columns:
@@ -103,8 +110,8 @@ def _cut(whole: Sample, region: Region, page: Page, box_columns: str | None, con
     try:
         crop = cut_out(page.pixels, outline, direction)
     except ImageError as error:
-        return Problem(file, whole.line, f"{name}: {error}", whole.label)
-    origin = f"{page.digest} {whole.label}"
+        return Problem(file, whole.line, f"{name}: {error}", whole.text)
+    origin = f"{page.digest} {whole.text}"
     first_file = context.described_in.setdefault((Path(whole.name).stem, origin), file)
     if first_file != file:
         raise RefusedError(
@@ -114,4 +121,13 @@ def _cut(whole: Sample, region: Region, page: Page, box_columns: str | None, con
     group = whole.group
     if not group and context.settings.group_column == PAGE_GROUP:
         group = whole.name
-    return Sample(name, whole.label, context.spool.add(as_png(crop)), file, whole.line, group, origin, page.digest)
+    return Page(
+        name,
+        context.spool.add(as_png(crop)),
+        whole.regions,
+        file,
+        whole.line,
+        group=group,
+        copy_key=origin,
+        cut_from=page.digest,
+    )

@@ -9,10 +9,10 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import log
 from glyphsmith.core.settings.config import read_yaml
 from glyphsmith.core.settings.schema import Settings
-from glyphsmith.data.formats.json_labels import WHOLE_LABELS_FILE
-from glyphsmith.data.formats.list_layout import LABELS_FILE
-from glyphsmith.data.formats.yolo import is_description
 from glyphsmith.data.layouts import DESCRIPTION
+from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
+from glyphsmith.formats.parsers.list_layout import LABELS_FILE
+from glyphsmith.formats.parsers.yolo import is_description
 
 TRAIN, VALID, TEST = "train", "val", "test"
 # It is in each of Roboflow's exports, whatever their format.

@@ -12,8 +12,10 @@ from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.box_files import box_files, is_list_of_names
 from glyphsmith.data.described_splits import TRAIN, parts_of, splits_in
 from glyphsmith.data.foreign import refuse_foreign
-from glyphsmith.data.formats import FILE_FORMATS, IMAGE_FORMATS, ppocrlabel, workbook, yolo
-from glyphsmith.data.formats.beside_images import (
+from glyphsmith.data.heads import head_of
+from glyphsmith.data.layouts import SPLIT_WORD, label_folders, refuse_several_splits
+from glyphsmith.formats.parsers import FILE_FORMATS, IMAGE_FORMATS, ppocrlabel, workbook, yolo
+from glyphsmith.formats.parsers.beside_images import (
     are_named_by,
     is_text_file,
     names_are_labels,
@@ -21,11 +23,9 @@ from glyphsmith.data.formats.beside_images import (
     text_files_of,
     transcripts_among,
 )
-from glyphsmith.data.formats.boxes import BOX_FORMATS
-from glyphsmith.data.formats.json_labels import WHOLE_LABELS_FILE
-from glyphsmith.data.formats.list_layout import LABELS_FILE
-from glyphsmith.data.heads import head_of
-from glyphsmith.data.layouts import SPLIT_WORD, label_folders, refuse_several_splits
+from glyphsmith.formats.parsers.boxes import BOX_FORMATS
+from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
+from glyphsmith.formats.parsers.list_layout import LABELS_FILE
 from glyphsmith.media.finding import Tree, passed_over, walk
 from glyphsmith.media.loading import has_image_suffix
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.data.checking import digest_of
-from glyphsmith.data.sample import Problem, Sample
+from glyphsmith.document.page import Page, Problem
 from glyphsmith.media.augmentation import Augmentation
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.preprocessing import Preprocessing, bucket_width
@@ -26,7 +26,7 @@ class Batch:
 class Item:
     """A crop, or the sample to load it from. It gets at least `needed` columns, and `seed` decides its changes."""
 
-    image: Pixels | Sample
+    image: Pixels | Page
     label: str
     needed: int
     seed: tuple[int, ...]
@@ -49,7 +49,7 @@ def fill(order: Order) -> tuple[list[Batch], list[Problem]]:
     loaded: list[tuple[Item, Pixels]] = []
     problems = []
     for item in order.items:
-        if not isinstance(item.image, Sample):
+        if not isinstance(item.image, Page):
             loaded.append((item, item.image))
             continue
         try:

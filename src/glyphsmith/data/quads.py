@@ -57,7 +57,7 @@ def quad_of(
     return first, second, third, fourth
 
 
-def sides_of(quad: Quad) -> Point:
+def sides_of(quad: Sequence[Point]) -> Point:
     """The text's length and its height."""
     top, right, bottom, left = (math.dist(start, end) for start, end in _edges(quad))
     return (top + bottom) / 2, (left + right) / 2

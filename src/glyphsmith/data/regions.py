@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from glyphsmith.data.sample import Problem, StoredImage
+from glyphsmith.document.page import Problem, StoredImage
 from glyphsmith.media.cutting import Point
 
 # The size of an image whose outlines are fractions of its sides, whatever its shape.
@@ -21,7 +21,7 @@ _THOUSANDS = re.compile(r"(?<=[0-9])([ '](?=[0-9]{3}\b)|\.(?=[0-9]{3},)|,(?=[0-9
 
 
 @dataclass(slots=True)
-class Region:
+class ListedRegion:
     """A piece of text in an image. Without an `outline` its place is unknown, and without a `text` its content."""
 
     text: str | None
@@ -29,7 +29,7 @@ class Region:
     # Two points that run the way the text does, such as the ends of its baseline or of its top edge.
     direction: tuple[Point, Point] | None = None
     name: str = ""
-    # These three are as in `Sample`.
+    # These three are as in `Page`.
     line: int | None = None
     group: str | None = None
     origin: str | None = None
@@ -49,7 +49,7 @@ class AnnotatedImage:
     name: str
     image: StoredImage
     listed_in: str
-    regions: list[Region]
+    regions: list[ListedRegion]
     # The image's size in the units of the outlines, where the label file states one. Otherwise they are in pixels.
     size: Point | None = None
     # Which page of a TIFF is meant, from 1.

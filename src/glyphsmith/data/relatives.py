@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from glyphsmith.data.sample import Sample
+from glyphsmith.document.page import Page
 
 # The setting `keep_together`. Each value includes those after it.
 KeepTogether = Literal["codes", "copies", "none"]
@@ -46,13 +46,13 @@ def marks_in(name: str) -> str:
     return marks(**dict(_MARK.findall(name)) | {"copy": original_of(name)})
 
 
-def restore_marked(sample: Sample) -> None:
+def restore_marked(sample: Page) -> None:
     if ".page-" in sample.name or ".group-" in sample.name:
         marked = dict(_MARK.findall(sample.name))
-        sample.page, sample.group = sample.page or marked.get("page"), sample.group or marked.get("group")
+        sample.cut_from, sample.group = sample.cut_from or marked.get("page"), sample.group or marked.get("group")
 
 
-def tie(keys: Sequence[int | None], samples: Sequence[Sample], keep_together: KeepTogether) -> list[int | None]:
+def tie(keys: Sequence[int | None], samples: Sequence[Page], keep_together: KeepTogether) -> list[int | None]:
     """The same key for related samples, and for all that share a key with those. Other keys stay as they are.
 
     The stand-in for a whole image has a line in its label for each text.
@@ -61,8 +61,8 @@ def tie(keys: Sequence[int | None], samples: Sequence[Sample], keep_together: Ke
     copies = defaultdict(set)
     for key, sample in zip(keys, samples, strict=True):
         if key is not None:
-            if sample.origin:
-                copies[sample.origin].add(key)
+            if sample.copy_key:
+                copies[sample.copy_key].add(key)
             if keep_together != "none" and (original := original_of(sample.name)):
                 copies[original].add(key)
     for related in copies.values():
@@ -77,14 +77,14 @@ def tie(keys: Sequence[int | None], samples: Sequence[Sample], keep_together: Ke
     return families.keys() if len(families) >= _FEWEST_LEFT else tied
 
 
-def _sharing_a_code(keys: Sequence[int | None], samples: Sequence[Sample]) -> Iterator[set[int]]:
+def _sharing_a_code(keys: Sequence[int | None], samples: Sequence[Page]) -> Iterator[set[int]]:
     """Words recur, but a plate, a serial number or a reading seldom does unless it is the same one."""
     texts = {
         (text, key)
         for key, sample in zip(keys, samples, strict=True)
         # A group that the user gave says what belongs together.
         if key is not None and sample.group is None
-        for text in sample.label.split("\n")
+        for text in sample.text.split("\n")
     }
     uses, texts_of = Counter(text for text, _ in texts), Counter(key for _, key in texts)
     showing = defaultdict(set)

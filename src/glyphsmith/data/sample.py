@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import read_text
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.charsets import Charset
 from glyphsmith.data.spool import Spool
+from glyphsmith.document.page import Page, Problem
 
 
 class NoTextsError(RefusedError):
@@ -22,50 +23,7 @@ class NoTextsError(RefusedError):
         )
 
 
-class StoredImage(Protocol):
-    """Where a sample's image lies. It holds no open handle, so it can be sent to a worker process."""
-
-    def read(self) -> bytes:
-        """The encoded image. Raises `ImageError`."""
-
-
-@dataclass(frozen=True, slots=True)
-class Problem:
-    """A row that cannot be used. `label` is what an evaluation counts as misread."""
-
-    file: str
-    line: int | None
-    message: str
-    label: str = ""
-
-    def __str__(self) -> str:
-        place = f"{self.file}, line {self.line}" if self.line else self.file
-        return f"{place}: {self.message}"
-
-
-# Not frozen, since that triples the time to make a million.
-@dataclass(slots=True, unsafe_hash=True)
-class Sample:
-    """A label, in logical order, with its image. `listed_in` and `line` say where the label stands.
-
-    Samples of one `origin` show the same piece of text, though their pixels may differ.
-    `page` is a digest of the page or photograph that the sample was cut from, if any.
-    """
-
-    name: str
-    label: str
-    image: StoredImage
-    listed_in: str
-    line: int | None = None
-    group: str | None = None
-    origin: str | None = None
-    page: str | None = None
-
-    def problem(self, cause: str) -> Problem:
-        return Problem(self.listed_in, self.line, f"{self.name}: {cause}", self.label)
-
-
-Row = Sample | Problem
+Row = Page | Problem
 
 
 def files_of(rows: Iterable[Row]) -> Iterator[str]:
@@ -76,7 +34,7 @@ def files_of(rows: Iterable[Row]) -> Iterator[str]:
         if listed_in not in seen:
             seen.add(listed_in)
             yield listed_in
-        if isinstance(row, Sample):
+        if isinstance(row, Page):
             yield row.name
 
 

@@ -12,11 +12,12 @@ from glyphsmith.core.errors import ImageError
 from glyphsmith.core.layout import Outline
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.cutting import scale_of
-from glyphsmith.data.formats import page_xml
 from glyphsmith.data.image_paths import existing
 from glyphsmith.data.regions import AnnotatedImage
-from glyphsmith.data.sample import Context, Problem
+from glyphsmith.data.sample import Context
 from glyphsmith.data.xml_text import parse_xml
+from glyphsmith.document.page import Problem
+from glyphsmith.formats.parsers import page_xml
 from glyphsmith.media.cutting import Point
 
 

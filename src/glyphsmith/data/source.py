@@ -13,11 +13,12 @@ from glyphsmith.data.charsets import load_charset
 from glyphsmith.data.classes import choose_classes
 from glyphsmith.data.cutting import cut_crops
 from glyphsmith.data.discovery import discover
-from glyphsmith.data.formats import FILE_FORMATS, IMAGE_FORMATS
-from glyphsmith.data.formats.boxes import BOX_FORMATS, read_boxes
 from glyphsmith.data.regions import UNREADABLE, AnnotatedImage, Entry
 from glyphsmith.data.relatives import restore_marked
-from glyphsmith.data.sample import Context, NoTextsError, Problem, Row, Sample
+from glyphsmith.data.sample import Context, NoTextsError, Row
+from glyphsmith.document.page import Page, Problem
+from glyphsmith.formats.parsers import FILE_FORMATS, IMAGE_FORMATS
+from glyphsmith.formats.parsers.boxes import BOX_FORMATS, read_boxes
 from glyphsmith.text.alphabet import normalise, trimmed
 
 MOST_LABEL_CHARACTERS = 10_000
@@ -87,13 +88,13 @@ def read_source(path: Path, settings: DataSettings, keep_outside_charset: bool =
     context = uncut.context
     rows = apply_label_rules(cut_crops(uncut.entries, context), context, keep_outside_charset)
     notes = notes_of(context)
-    if context.has_boxes and not any(isinstance(row, Sample) or row.label for row in rows):
+    if context.has_boxes and not any(isinstance(row, Page) or row.label for row in rows):
         hints = "".join(f" {note}" for note in notes if "label_column" in note)
         raise NoTextsError(f"The boxes of {path} have no texts.{hints}")
     log_reading(path, context, notes)
     if not rows:
         raise RefusedError(f"The list of labels in {path} is empty. Give data with at least one labelled image.")
-    samples = [row for row in rows if isinstance(row, Sample)]
+    samples = [row for row in rows if isinstance(row, Page)]
     for sample in samples:
         restore_marked(sample)
     if settings.group_column and not any(sample.group for sample in samples):
@@ -119,7 +120,7 @@ def apply_label_rules(
         _rewrite(rows, charset.rewrite, "the case or the forms of the `charset`", context)
         if not keep_outside_charset:
             for index, row in enumerate(rows):
-                if isinstance(row, Sample) and (cause := charset.objection(row.label)):
+                if isinstance(row, Page) and (cause := charset.objection(row.text)):
                     rows[index] = row.problem(cause)
     return rows
 
@@ -143,9 +144,9 @@ def log_notes(notes: Sequence[str]) -> None:
 
 def _drop_line_ends(rows: list[Row], context: Context) -> None:
     """Pressing Enter in a labelling tool leaves one, and so does a script that reads its labels by lines."""
-    ended = [row for row in rows if isinstance(row, Sample) and row.label.endswith(("\n", "\r"))]
+    ended = [row for row in rows if isinstance(row, Page) and row.text.endswith(("\n", "\r"))]
     for sample in ended:
-        sample.label = sample.label.rstrip("\r\n")
+        sample.relabel(sample.text.rstrip("\r\n"))
     if ended:
         context.note(f"Dropped the line break at the end of {count(len(ended), 'label')}.")
 
@@ -166,22 +167,22 @@ def nameable(row: _Row) -> _Row:
 def _checked(sample: Row, most: int) -> Row:
     if isinstance(sample, Problem):
         return sample
-    if len(sample.label) > most:
-        cause = f"the label has {len(sample.label):,} characters, and the limit is {most:,}"
-        sample.label = sample.label[:most]
+    if len(sample.text) > most:
+        cause = f"the label has {len(sample.text):,} characters, and the limit is {most:,}"
+        sample.relabel(sample.text[:most])
         return sample.problem(f"{cause}. Cut the image into {'lines' if most == MOST_LABEL_CHARACTERS else 'parts'}.")
-    if _UNREADABLE.search(sample.label):
-        sample.label = sample.label.encode(errors="replace").decode()
+    if _UNREADABLE.search(sample.text):
+        sample.relabel(sample.text.encode(errors="replace").decode())
         return sample.problem("the label has a line break, a tab or a broken character. Give one line of plain text.")
-    sample.label = normalise(sample.label)
+    sample.relabel(normalise(sample.text))
     return sample
 
 
 def _rewrite(rows: list[Row], rule: Callable[[str], str], aim: str, context: Context) -> None:
     rewritten = 0
     for row in rows:
-        if isinstance(row, Sample) and (label := normalise(rule(row.label))) != row.label:
-            row.label = label
+        if isinstance(row, Page) and (label := normalise(rule(row.text))) != row.text:
+            row.relabel(label)
             rewritten += 1
     if rewritten:
         context.note(f"Brought {count(rewritten, 'label')} to {aim}.")

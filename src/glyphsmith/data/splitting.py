@@ -12,11 +12,11 @@ from functools import cached_property
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
 from glyphsmith.data.box_crops import is_found
-from glyphsmith.data.checking import CheckedSample, digest_of
+from glyphsmith.data.checking import digest_of
 from glyphsmith.data.relatives import KeepTogether, tie
-from glyphsmith.data.sample import Problem, files_of
+from glyphsmith.data.sample import files_of
 from glyphsmith.data.unlabelled import Unlabelled
-from glyphsmith.data.whole_images import TextBox, WholeImage
+from glyphsmith.document.page import Page, Problem, Region
 
 # With fewer images than this, holding one out costs much and measures nothing.
 FEWEST_TO_SPLIT = 10
@@ -28,42 +28,42 @@ _HELD_OUT = "held-out"
 
 
 # What takes the place of a searched image's texts without boxes, by its number in `ImageSplit.all`.
-FoundBoxes = dict[int, list[TextBox]]
+FoundBoxes = dict[int, list[Region]]
 
 
 @dataclass(frozen=True)
 class ImageSplit:
     """`train` and `valid` are as they were labelled."""
 
-    train: list[WholeImage]
-    valid: list[WholeImage]
+    train: list[Page]
+    valid: list[Page]
     found: FoundBoxes = field(default_factory=dict)
 
     @cached_property
-    def all(self) -> list[WholeImage]:
+    def all(self) -> list[Page]:
         return self.train + self.valid
 
     @property
     def lacks_boxes(self) -> bool:
-        return any(image.unplaced for image in self.all)
+        return any(image.unaligned for image in self.all)
 
     @property
     def numbers(self) -> tuple[range, range]:
         """Of the training images, and of the validation images."""
         return range(len(self.train)), range(len(self.train), len(self.all))
 
-    def placed(self, number: int) -> WholeImage:
+    def placed(self, number: int) -> Page:
         """With the boxes that were found."""
         image = self.all[number]
         if number not in self.found:
             return image
-        return replace(image, boxes=[box for box in image.boxes if box.corners] + self.found[number])
+        return replace(image, regions=[box for box in image.regions if box.points] + self.found[number])
 
     @cached_property
-    def boxed(self) -> list[WholeImage]:
+    def boxed(self) -> list[Page]:
         """The training images that can be learned from. One whose texts were not found is no background."""
         images = map(self.placed, range(len(self.train)))
-        return [image for image in images if not image.boxes or any(box.corners for box in image.boxes)]
+        return [image for image in images if not image.regions or any(box.points for box in image.regions)]
 
 
 @dataclass(frozen=True)
@@ -74,15 +74,15 @@ class Split:
     `by_page` says that whole pages were held out. A run on whole `images` has their boxes as its samples.
     """
 
-    train: list[CheckedSample]
-    valid: list[CheckedSample]
+    train: list[Page]
+    valid: list[Page]
     names: tuple[str, ...] = ()
     lost: tuple[tuple[str, Problem], ...] = ()
     by_page: bool = False
     images: ImageSplit | None = None
     unlabelled: Unlabelled = field(default_factory=Unlabelled)
 
-    def set_of(self, item: CheckedSample | WholeImage) -> str:
+    def set_of(self, item: Page) -> str:
         return self.names[item.source] if self.names else _HELD_OUT
 
     @property
@@ -100,7 +100,7 @@ class Split:
 
     def files(self) -> Iterator[str]:
         """Those that the samples are read from."""
-        yield from files_of(item.sample for item in (*self.train, *self.valid))
+        yield from files_of(item for item in (*self.train, *self.valid))
         for image in self.images.all if self.images else ():
             yield from (image.name, image.listed_in)
         yield from self.unlabelled.files
@@ -109,21 +109,21 @@ class Split:
     def validation_files(self) -> list[str]:
         if self.images:
             return [image.name for image in self.images.valid]
-        return [item.sample.name for item in self.valid]
+        return [item.name for item in self.valid]
 
     def labels(self, with_valid: bool = False) -> list[str]:
         """The training texts, also those whose boxes are yet to be found. Finding them does not change this."""
         crops = self.train + self.valid if with_valid else self.train
         if not self.images:
-            return [item.sample.label for item in crops]
+            return [item.text for item in crops]
         images = self.images.all if with_valid else self.images.train
-        given = [item.sample.label for item in crops if not is_found(item)]
-        return given + [text for image in images for text in image.unplaced]
+        given = [item.text for item in crops if not is_found(item)]
+        return given + [text for image in images for text in image.unaligned]
 
     @cached_property
-    def measured(self) -> list[CheckedSample]:
+    def measured(self) -> list[Page]:
         """The training samples whose sizes are known."""
-        return [item for item in self.train if item.digest is not None] or self.train
+        return [item for item in self.train if item.digest] or self.train
 
     @cached_property
     def shared(self) -> int:
@@ -133,9 +133,9 @@ class Split:
         return sum(item.digest in trained for item in sides.valid)
 
 
-def _has_enough_pages(samples: Sequence[CheckedSample]) -> bool:
+def _has_enough_pages(samples: Sequence[Page]) -> bool:
     """Warns where there are pages, but too few. A group that the user gave decides in place of the page."""
-    lines = [item.sample.page for item in samples if item.sample.page and item.sample.group is None]
+    lines = [item.cut_from for item in samples if item.cut_from and item.group is None]
     pages = len(set(lines))
     if pages < FEWEST_PAGES and len(lines) > pages:
         log.warning(
@@ -147,26 +147,28 @@ def _has_enough_pages(samples: Sequence[CheckedSample]) -> bool:
     return pages >= FEWEST_PAGES
 
 
-def _keys(samples: Sequence[CheckedSample], by_page: bool, keep_together: KeepTogether) -> list[int | None]:
+def _keys(samples: Sequence[Page], by_page: bool, keep_together: KeepTogether) -> list[int | None]:
     """The hash that decides each sample's side, or None for an image that has not been opened."""
     # A crop that is a copy of a page's line goes with that page.
-    page_of = {item.digest: item.sample.page for item in samples if by_page and item.sample.page}
+    page_of = {item.digest: item.cut_from for item in samples if by_page and item.cut_from}
     keys: list[int | None] = []
     for item in samples:
-        unit = item.sample.group
+        unit = item.group
         if unit is None and by_page:
-            unit = item.sample.page or page_of.get(item.digest)
-        keys.append(item.digest if unit is None or item.digest is None else digest_of(unit.encode(errors="replace")))
-    return tie(keys, [item.sample for item in samples], keep_together)
+            unit = item.cut_from or page_of.get(item.digest)
+        keys.append(
+            (item.digest or None) if unit is None or not item.digest else digest_of(unit.encode(errors="replace"))
+        )
+    return tie(keys, list(samples), keep_together)
 
 
-def shares_codes(samples: Sequence[CheckedSample]) -> bool:
+def shares_codes(samples: Sequence[Page]) -> bool:
     """Whether some stay together only for their texts."""
     return _keys(samples, False, "codes") != _keys(samples, False, "copies")
 
 
 def split_by_hash(
-    samples: Sequence[CheckedSample],
+    samples: Sequence[Page],
     valid_share: float,
     wanted: int | None = None,
     *,
@@ -177,8 +179,8 @@ def split_by_hash(
 
     With `by_page`, all that was cut from one image stays on one side, if there are enough such images.
     """
-    if len({item.digest for item in samples} - {None}) < FEWEST_TO_SPLIT:
-        return Split(list(samples), [item for item in samples if item.digest is not None])
+    if len({item.digest for item in samples} - {0}) < FEWEST_TO_SPLIT:
+        return Split(list(samples), [item for item in samples if item.digest])
     by_page = by_page and _has_enough_pages(samples)
     keys = _keys(samples, by_page, keep_together)
     images = {(key, item.digest) for key, item in zip(keys, samples, strict=True) if key is not None}
@@ -211,8 +213,8 @@ def split_by_hash(
 
 
 def folds_by_hash(
-    samples: Sequence[CheckedSample], folds: int, *, by_page: bool = False, keep_together: KeepTogether = "none"
-) -> list[list[CheckedSample]]:
+    samples: Sequence[Page], folds: int, *, by_page: bool = False, keep_together: KeepTogether = "none"
+) -> list[list[Page]]:
     """Of about equal size. What `split_by_hash` keeps on one side stays in one fold."""
     keys = [key or 0 for key in _keys(samples, by_page and _has_enough_pages(samples), keep_together)]
     fold_of = {key: place % folds for place, key in enumerate(sorted(set(keys)))}

@@ -14,65 +14,16 @@ from glyphsmith.data.columns import NO_TEXTS
 from glyphsmith.data.cutting import PAGE_GROUP, scale_of
 from glyphsmith.data.image_paths import ImageFile, existing
 from glyphsmith.data.orientation import Header, fits_only_stored, read_header
-from glyphsmith.data.quads import Quad, angle_of, quad_of
-from glyphsmith.data.regions import FRACTIONS, AnnotatedImage, Entry, Region
-from glyphsmith.data.sample import Context, Problem, Sample, StoredImage
+from glyphsmith.data.quads import angle_of, quad_of
+from glyphsmith.data.regions import FRACTIONS, AnnotatedImage, Entry, ListedRegion
+from glyphsmith.data.sample import Context
 from glyphsmith.data.source import apply_label_rules, log_reading, nameable, notes_of, read_uncut, spelled_out
+from glyphsmith.document.page import Page, Problem, Region
 from glyphsmith.media.cutting import Point
-from glyphsmith.media.loading import Pixels, load_image
 from glyphsmith.text.transcripts import MOST_CHARACTERS
-
-__all__ = ["Quad", "TextBox", "WholeImage", "WholeSet", "check_whole_sets", "read_whole_set", "without_damaged"]
 
 # Texts that are so few, and each on so many boxes, look like the names of classes.
 _FEW_TEXTS, _MANY_USES = 5, 3
-
-
-@dataclass(frozen=True)
-class TextBox:
-    """It has a `text`, or `corners`, or both. An `ignored` one has corners, and is neither learned nor scored."""
-
-    text: str | None
-    # Clockwise from the text's top left, convex, and within the upright image, in whose pixels they are.
-    corners: Quad | None
-    ignored: bool = False
-    # A model found its corners, and no person drew them.
-    is_model_labelled: bool = False
-
-
-@dataclass
-class WholeImage:
-    """An image of the data set numbered `source`, with its upright size. Without `boxes`, it shows no target."""
-
-    name: str
-    image: StoredImage
-    listed_in: str
-    line: int | None
-    width: int
-    height: int
-    digest: int
-    boxes: list[TextBox]
-    group: str | None = None
-    # From 1, and only for a file of several pages.
-    page_number: int | None = None
-    source: int = 0
-
-    @property
-    def texts(self) -> list[str]:
-        """Those that are to be learned or scored."""
-        return [box.text for box in self.boxes if box.text and not box.ignored]
-
-    @property
-    def unplaced(self) -> list[str]:
-        """The texts that have no box."""
-        return [box.text for box in self.boxes if box.text and not box.corners]
-
-    def load(self) -> Pixels:
-        """Upright and in RGB. Raises `ImageError`."""
-        return load_image(self.image.read(), page=self.page_number)
-
-    def problem(self, cause: str) -> Problem:
-        return Problem(self.listed_in, self.line, f"{self.name}: {cause}")
 
 
 @dataclass(frozen=True)
@@ -82,11 +33,11 @@ class WholeSet:
     path: Path
     format: str
     notes: list[str]
-    images: list[WholeImage]
+    images: list[Page]
     problems: list[Problem]
 
     def refuse_if_mostly_bad(self) -> None:
-        usable = sum(max(1, len(image.boxes)) for image in self.images)
+        usable = sum(max(1, len(image.regions)) for image in self.images)
         refuse_if_mostly_bad(self.problems, usable, f"boxes and images of {self.path}")
 
 
@@ -120,7 +71,7 @@ def without_damaged(found: WholeSet) -> WholeSet:
         try:
             image.load()
         except ImageError as error:
-            problems.append(image.problem(str(error)))
+            problems.append(image.problem(str(error), label=""))
         else:
             images.append(image)
     return replace(found, images=images, problems=problems)
@@ -130,7 +81,7 @@ def without_damaged(found: WholeSet) -> WholeSet:
 class _Opened:
     """An image that has no boxes yet, with all that the label files say of it."""
 
-    image: WholeImage
+    image: Page
     header: Header
     entries: list[AnnotatedImage]
 
@@ -144,16 +95,16 @@ class _Reading:
         # For each thing to be said, the images that it concerns.
         self._remarks: dict[str, list[str]] = defaultdict(list)
 
-    def images(self, entries: Iterable[Entry], keep_outside_charset: bool) -> list[WholeImage]:
+    def images(self, entries: Iterable[Entry], keep_outside_charset: bool) -> list[Page]:
         opened = [item for same in self._by_image(entries) if (item := self._open(same))]
         for item, turn in zip(opened, self._turns(opened), strict=True):
             try:
-                item.image.boxes = [box for entry in item.entries for box in self._boxes(entry, item.header, turn)]
+                item.image.regions = [box for entry in item.entries for box in self._boxes(entry, item.header, turn)]
             except ImageError as error:
                 self._lose(item.entries, str(error))
         self._apply_label_rules([item.image for item in opened], keep_outside_charset)
         # An image that has lost all its boxes must not pass for one without a target.
-        images = [item.image for item in opened if item.image.boxes or not _regions(item.entries)]
+        images = [item.image for item in opened if item.image.regions or not _regions(item.entries)]
         self._context.notes += [
             f"{remark}: {list_names(list(dict.fromkeys(names)), most=3)}." for remark, names in self._remarks.items()
         ]
@@ -209,9 +160,7 @@ class _Reading:
         digest = digest_of(content + b"%d" % page if page else content)
         group = next((entry.group for entry in entries if entry.group), None)
         name, listed_in = spelled_out(first.name), spelled_out(first.listed_in)
-        image = WholeImage(
-            name, first.image, listed_in, first.line, *header.size, digest, [], group, page, self._source
-        )
+        image = Page(name, first.image, [], listed_in, first.line, page, *header.size, digest, self._source, group)
         return _Opened(image, header, entries)
 
     def _lose(self, entries: Sequence[AnnotatedImage], cause: str) -> None:
@@ -242,7 +191,7 @@ class _Reading:
                 self._remarks[remark].append(item.image.name)
             yield turn
 
-    def _boxes(self, entry: AnnotatedImage, header: Header, turn: bool) -> Iterator[TextBox]:
+    def _boxes(self, entry: AnnotatedImage, header: Header, turn: bool) -> Iterator[Region]:
         """Raises `ImageError` if the image is not the one that was labelled."""
         across, down = scale_of(entry, header.stored_size if turn else header.size) if _boxed([entry]) else (1, 1)
         if entry.size is not FRACTIONS and abs(across - 1) > 0.01:
@@ -270,29 +219,36 @@ class _Reading:
                     cause = f"{entry.name}#{region.name or place}: the box cannot be used: {error}. Draw it again."
                     self.problems.append(Problem(entry.listed_in, region.line, cause))
             if corners:
-                yield TextBox(region.text or None, corners, region.ignored, region.is_model_labelled)
+                yield Region(
+                    region.text or "",
+                    points=corners,
+                    ignored=region.ignored,
+                    is_model_labelled=region.is_model_labelled,
+                )
             elif region.text and not region.ignored:
                 # Each line of a transcript is a text of its own, and its indentation is no part of that.
                 lines = list(lines_of(region.text))
                 if len(lines) > 1:
                     lines = [line.strip() for line in lines]
-                yield from (TextBox(line, None) for line in lines if line)
+                yield from (Region(line) for line in lines if line)
 
-    def _apply_label_rules(self, images: Sequence[WholeImage], keep_outside_charset: bool) -> None:
+    def _apply_label_rules(self, images: Sequence[Page], keep_outside_charset: bool) -> None:
         """A box whose text breaks them stays, as one without a text."""
-        texts = (Sample(i.name, text, i.image, i.listed_in, i.line) for i in images for text in i.texts)
+        texts = (Page(i.name, i.image, (Region(text),), i.listed_in, i.line) for i in images for text in i.texts)
         # A transcript may have no line breaks.
         rows = iter(apply_label_rules(texts, self._context, keep_outside_charset, MOST_CHARACTERS))
         for image in images:
-            for index, box in enumerate(image.boxes):
+            regions = []
+            for box in image.regions:
                 if box.text and not box.ignored:
                     if isinstance(row := next(rows), Problem):
                         self.problems.append(row)
-                    image.boxes[index] = replace(box, text=(row.label or None) if isinstance(row, Sample) else None)
-            image.boxes = [box for box in image.boxes if box.text or box.corners]
+                    box = replace(box, text=row.text if isinstance(row, Page) else "")
+                regions.append(box)
+            image.regions = [box for box in regions if box.text or box.points]
 
-    def _note_if_like_classes(self, images: Sequence[WholeImage]) -> None:
-        texts = Counter(box.text for image in images for box in image.boxes if box.text and box.corners)
+    def _note_if_like_classes(self, images: Sequence[Page]) -> None:
+        texts = Counter(box.text for image in images for box in image.regions if box.text and box.points)
         is_few = 0 < len(texts) <= _FEW_TEXTS and texts.total() >= _MANY_USES * len(texts)
         if is_few and not self._context.settings.label_column:
             self._context.note(
@@ -308,7 +264,7 @@ def _identity(entry: AnnotatedImage) -> object:
     return digest_of(entry.image.read()) if entry.box_columns else entry.name
 
 
-def _regions(entries: Sequence[AnnotatedImage]) -> list[Region]:
+def _regions(entries: Sequence[AnnotatedImage]) -> list[ListedRegion]:
     return [region for entry in entries for region in entry.regions]
 
 

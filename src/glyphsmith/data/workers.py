@@ -12,7 +12,7 @@ import cv2
 
 from glyphsmith.core.errors import GlyphsmithError
 from glyphsmith.data.loading import Batch, Order, fill
-from glyphsmith.data.sample import Problem
+from glyphsmith.document.page import Problem
 
 _AHEAD_FOR_EACH_WORKER = 3
 

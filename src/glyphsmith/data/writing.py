@@ -15,15 +15,14 @@ import lmdb
 from PIL import Image
 
 from glyphsmith.core.outputs import Outputs
-from glyphsmith.data.formats import lmdb_store
-from glyphsmith.data.formats.json_labels import WHOLE_LABELS_FILE
-from glyphsmith.data.formats.list_layout import LABELS_FILE, is_from_spreadsheet, quoted
 from glyphsmith.data.relatives import digest_text, marks, original_of
-from glyphsmith.data.sample import Sample
-from glyphsmith.data.whole_images import TextBox, WholeImage
+from glyphsmith.document.page import Page, Region
+from glyphsmith.formats.parsers import lmdb_store
+from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
+from glyphsmith.formats.parsers.list_layout import LABELS_FILE, is_from_spreadsheet, quoted
 from glyphsmith.media.decoding import is_heic
 
-Entries = Iterable[tuple[Sample, bytes]]
+Entries = Iterable[tuple[Page, bytes]]
 
 _CHUNK = 100
 _FIRST_MAP_BYTES = 1 << 20
@@ -32,18 +31,18 @@ _SUFFIXES = {"jpeg": "jpg", "mpo": "jpg", "tiff": "tif", "jpeg2000": "jp2"}
 _FEATURES = {"image": {"_type": "Image"}, "text": {"dtype": "string", "_type": "Value"}}
 
 
-def _chunks(entries: Entries) -> Iterator[list[tuple[int, Sample, bytes]]]:
+def _chunks(entries: Entries) -> Iterator[list[tuple[int, Page, bytes]]]:
     """Each sample with its number and its image, a few at a time."""
     numbered = ((number, *entry) for number, entry in enumerate(entries, 1))
     while chunk := list(islice(numbered, _CHUNK)):
         yield chunk
 
 
-def _marks(sample: Sample) -> str:
+def _marks(sample: Page) -> str:
     # The copies of a line that was cut from a page go with that page.
-    origin = None if sample.page else sample.origin
+    origin = None if sample.cut_from else sample.copy_key
     copy = original_of(sample.name) or (origin and digest_text(origin))
-    return marks(sample.page, sample.group and digest_text(sample.group), copy)
+    return marks(sample.cut_from, sample.group and digest_text(sample.group), copy)
 
 
 def _file_name(number: int, marked: str, content: bytes) -> str:
@@ -59,7 +58,7 @@ def write_folder(entries: Entries, out: Path, outputs: Outputs) -> None:
         for number, sample, content in chunk:
             name = _file_name(number, _marks(sample), content)
             files[out / name] = content
-            rows.append((name, sample.label))
+            rows.append((name, sample.text))
         outputs.write_many(files)
     outputs.write(out / LABELS_FILE, label_rows(rows))
 
@@ -71,13 +70,13 @@ def label_rows(rows: list[tuple[str, str]]) -> str:
     return "".join(f"{name}\t{label}\n" for name, label in rows)
 
 
-def write_whole_folder(images: Iterable[WholeImage], out: Path, outputs: Outputs) -> None:
+def write_whole_folder(images: Iterable[Page], out: Path, outputs: Outputs) -> None:
     """The images with a labels.jsonl. Raises `ImageError`."""
-    named: list[tuple[str, WholeImage]] = []
+    named: list[tuple[str, Page]] = []
     # The pages of one file share its copy.
     copies: dict[str, str] = {}
     for image in images:
-        if not (image.page_number and image.name in copies):
+        if not (image.number and image.name in copies):
             content = image.image.read()
             copies[image.name] = _file_name(len(named) + 1, marks(copy=original_of(image.name)), content)
             outputs.write_many({out / copies[image.name]: content})
@@ -85,22 +84,20 @@ def write_whole_folder(images: Iterable[WholeImage], out: Path, outputs: Outputs
     outputs.write(out / WHOLE_LABELS_FILE, whole_label_rows(named))
 
 
-def whole_label_rows(named: Iterable[tuple[str, WholeImage]]) -> str:
+def whole_label_rows(named: Iterable[tuple[str, Page]]) -> str:
     """The text of a labels.jsonl. Each image comes with its name as seen from that file's folder."""
     rows = []
     for name, image in named:
-        extras = {key: value for key, value in (("page", image.page_number), ("group", image.group)) if value}
-        record = {"file": name, **extras, "regions": list(map(_region, image.boxes))}
+        extras = {key: value for key, value in (("page", image.number), ("group", image.group)) if value}
+        record = {"file": name, **extras, "regions": list(map(_region, image.regions))}
         rows.append(json.dumps(record, ensure_ascii=False) + "\n")
     return "".join(rows)
 
 
-def _region(box: TextBox) -> dict[str, Any]:
+def _region(box: Region) -> dict[str, Any]:
     region: dict[str, Any] = {"text": box.text}
-    if box.corners:
-        region["points"] = [
-            [int(value) if value % 1 == 0 else float(value) for value in point] for point in box.corners
-        ]
+    if box.points:
+        region["points"] = [[int(value) if value % 1 == 0 else float(value) for value in point] for point in box.points]
     if box.ignored:
         region["ignore"] = True
     if box.is_model_labelled:
@@ -118,7 +115,7 @@ def write_lmdb(entries: Entries, out: Path, outputs: Outputs) -> None:
             pairs = []
             for number, sample, content in chunk:
                 pairs.append((lmdb_store.IMAGE_KEY % number, content))
-                pairs.append((lmdb_store.LABEL_KEY % number, sample.label.encode()))
+                pairs.append((lmdb_store.LABEL_KEY % number, sample.text.encode()))
                 if marked := _marks(sample):
                     pairs.append((lmdb_store.NAME_KEY % number, _file_name(number, marked, content).encode()))
             _put(environment, pairs)
@@ -152,7 +149,7 @@ def write_parquet(entries: Entries, out: Path, outputs: Outputs) -> None:
                 {"bytes": content, "path": _file_name(at, _marks(sample), content)} for at, sample, content in chunk
             ]
             writer.write_table(
-                pyarrow.table({"image": images, "text": [sample.label for _, sample, _ in chunk]}, schema)
+                pyarrow.table({"image": images, "text": [sample.text for _, sample, _ in chunk]}, schema)
             )
 
 

@@ -7,7 +7,7 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
 from glyphsmith.data.json_text import MOST_NESTING
-from glyphsmith.data.sample import Problem
+from glyphsmith.document.page import Problem
 
 
 def parse_xml(file: Path) -> Element | Problem:

@@ -10,12 +10,12 @@ from unicodedata import category
 from glyphsmith.core.errors import ImageError
 from glyphsmith.core.messages import count, list_characters, visible
 from glyphsmith.core.settings.schema import Settings
-from glyphsmith.data.sample import Sample
+from glyphsmith.document.page import Page
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.preprocessing import turned
 from glyphsmith.modelfile.opening import MINI
-from glyphsmith.reading.reader import Reader
-from glyphsmith.reading.shapes import FINE, fineness, is_shaped_like_photograph
+from glyphsmith.pipeline.reader import Reader
+from glyphsmith.pipeline.shapes import FINE, fineness, is_shaped_like_photograph
 from glyphsmith.text.alphabet import trimmed
 from glyphsmith.text.direction import has_lone_rtl_letters
 from glyphsmith.text.metrics import Protocol, score
@@ -40,8 +40,8 @@ class Cause:
     spoils_all: bool
 
 
-def causes_in(samples: Sequence[Sample], settings: Settings) -> list[Cause]:
-    labels = [sample.label for sample in samples]
+def causes_in(samples: Sequence[Page], settings: Settings) -> list[Cause]:
+    labels = [sample.text for sample in samples]
     advice = _in_images(samples, settings)
     return ([Cause(advice, spoils_all=True)] if advice else []) + causes_in_labels(labels, settings)
 
@@ -82,15 +82,15 @@ def _in_order(labels: Sequence[str], settings: Settings) -> str | None:
     )
 
 
-def _in_images(samples: Sequence[Sample], settings: Settings) -> str | None:
+def _in_images(samples: Sequence[Page], settings: Settings) -> str | None:
     # These networks are made for text at any angle, and for street views.
     if settings.quarter_turns or (settings.views or 1) > 1:
         return None
     turn, pairs = settings.turn or 0, []
-    with_text = [sample for sample in samples[:: len(samples) // (4 * _LOOKED_AT) + 1] if len(sample.label) > 1]
+    with_text = [sample for sample in samples[:: len(samples) // (4 * _LOOKED_AT) + 1] if len(sample.text) > 1]
     for sample in with_text[:: len(with_text) // _LOOKED_AT + 1]:
         with suppress(ImageError):
-            pairs.append((_small(turned(load_grey_or_rgb(sample.image.read()), turn)), sample.label))
+            pairs.append((_small(turned(load_grey_or_rgb(sample.image.read()), turn)), sample.text))
     if not pairs or (upright := _cer_of(pairs, 0)) < _LEGIBLE_CER:
         return None
     cers = {degrees: _cer_of(pairs, degrees) for degrees in (90, 180, 270)}

@@ -7,8 +7,7 @@ from itertools import cycle, islice
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import log
-from glyphsmith.data.sample import Sample
-from glyphsmith.data.whole_images import WholeImage
+from glyphsmith.document.page import Page
 from glyphsmith.evaluation.predictions import predict, read_samples, score_predictions
 from glyphsmith.evaluation.summary import Comparison, Figures
 from glyphsmith.evaluation.whole import read_whole_images
@@ -20,14 +19,13 @@ _LEAST_GAIN = 1.05
 _MOST_TRIED, _USELESS_CER, _LEAST_LINE_LENGTH = 200, 0.6, 12
 _ROUNDS, _ROUND_SECONDS, _MOST_TIMED = 3, 0.5, 2000
 
-_Images = Sequence[Sample | WholeImage]
+_Images = Sequence[Page]
 
 
 def _scores(model: ModelFile, samples: _Images, protocol: Protocol) -> Scores:
-    if images := [image for image in samples if isinstance(image, WholeImage)]:
-        return score_predictions(read_whole_images(model, "", images, (), protocol).predicted, protocol)
-    crops = [sample for sample in samples if isinstance(sample, Sample)]
-    return score_predictions(predict(model, "", crops, protocol)[0], protocol)
+    if model.spec.detector:
+        return score_predictions(read_whole_images(model, "", samples, (), protocol).predicted, protocol)
+    return score_predictions(predict(model, "", samples, protocol)[0], protocol)
 
 
 def refuse_if_unreadable(model: ModelFile, samples: _Images, protocol: Protocol) -> None:
@@ -35,7 +33,7 @@ def refuse_if_unreadable(model: ModelFile, samples: _Images, protocol: Protocol)
     samples = samples[:: len(samples) // _MOST_TRIED + 1]
     scores = _scores(model, samples, protocol)
     # Lines may all have a mistake, and still be read well.
-    labels = [label for item in samples for label in (item.texts if isinstance(item, WholeImage) else [item.label])]
+    labels = [label for item in samples for label in item.texts]
     are_lines = sum(map(len, labels)) >= _LEAST_LINE_LENGTH * len(labels)
     if scores.cer >= _USELESS_CER or (not scores.accuracy and not are_lines):
         raise RefusedError(
@@ -70,7 +68,7 @@ def measure_speeds(models: Sequence[ModelFile], samples: _Images) -> list[float]
 
 def _speed(model: ModelFile, samples: _Images) -> float:
     started = time.perf_counter()
-    return len(list(read_samples(model, samples))) / (time.perf_counter() - started)
+    return len(list(read_samples(model, samples, whole=bool(model.spec.detector)))) / (time.perf_counter() - started)
 
 
 def refuse_if_no_better(comparison: Comparison, max_loss: float, remedy: str) -> None:

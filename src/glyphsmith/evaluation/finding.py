@@ -6,8 +6,7 @@ from typing import Literal
 
 from rapidfuzz.distance import Levenshtein
 
-from glyphsmith.core.results import Region
-from glyphsmith.data.whole_images import TextBox, WholeImage
+from glyphsmith.document.page import Page, Region
 from glyphsmith.evaluation.summary import Rates
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.text.metrics import Protocol
@@ -20,7 +19,7 @@ _FOUND_FROM, TRIED_FROM = 0.5, 0.2
 class Outcome:
     """A labelled text, a region, or the two of them. `is_found` says that the region lies on the label's box."""
 
-    box: TextBox | None
+    box: Region | None
     region: Region | None
     is_right: bool = False
     is_found: bool = False
@@ -39,7 +38,7 @@ class Outcome:
             return "missed" if self.box else "false"
         if self.is_right:
             return "right"
-        return "misread" if self.is_found or not self.box.corners else "misplaced"
+        return "misread" if self.is_found or not self.box.points else "misplaced"
 
 
 @dataclass(frozen=True)
@@ -94,12 +93,12 @@ def _paired(merits: list[tuple[float, int, int]]) -> dict[int, int]:
     return pairs
 
 
-def judge(image: WholeImage, regions: Sequence[Region], protocol: Protocol) -> tuple[list[Outcome], Tally]:
+def judge(image: Page, regions: Sequence[Region], protocol: Protocol) -> tuple[list[Outcome], Tally]:
     """A text is right wherever its region lies. A region on a box whose text is unknown is neither right nor wrong."""
-    boxes = [box for box in image.boxes if not box.ignored]
-    labelled = [Rectangle.of(box.corners) if box.corners else None for box in boxes]
+    boxes = [box for box in image.regions if not box.ignored]
+    labelled = [Rectangle.of(box.points) if box.points else None for box in boxes]
     given = [Rectangle.of(region.points) for region in regions]
-    ignored = [Rectangle.of(box.corners) for box in image.boxes if box.ignored and box.corners]
+    ignored = [Rectangle.of(box.points) for box in image.regions if box.ignored and box.points]
     found = matched_by_overlap(labelled, given)
 
     texts, merits = [protocol.apply(region.text) for region in regions], []

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from glyphsmith.core.messages import log
 from glyphsmith.core.settings.schema import Settings
-from glyphsmith.data.sample import Sample
 from glyphsmith.data.splitting import Split
+from glyphsmith.document.page import Page
 from glyphsmith.evaluation.predictions import read_samples
 from glyphsmith.modelfile.opening import MINI, ModelFile
 from glyphsmith.modelfile.spec import LanguageModel, ModelSpec
@@ -23,17 +23,17 @@ _LEAST_GAIN, _LEAST_ERRORS_SAVED = 0.03, 3
 
 
 def fitted_language(
-    model: ModelFile, settings: Settings, split: Split, held_out: Sequence[Sample]
+    model: ModelFile, settings: Settings, split: Split, held_out: Sequence[Page]
 ) -> LanguageModel | None:
     labels = _own_labels(settings, split)
     if not (model.spec.output == "ctc" and is_running_text(labels)):
         return None
     protocol = model.spec.protocol(settings.ignore_case, settings.alnum)
-    trial = held_out[:: sum(len(sample.label) for sample in held_out) // _TRIAL_CHARACTERS + 1]
+    trial = held_out[:: sum(len(sample.text) for sample in held_out) // _TRIAL_CHARACTERS + 1]
 
     def errors(language: LanguageModel | None) -> int:
         pairs = zip(trial, read_samples(model.changed(language=language), trial), strict=True)
-        return sum(compare(sample.label, reading.text, protocol).character_errors for sample, reading in pairs)
+        return sum(compare(sample.text, reading.text, protocol).character_errors for sample, reading in pairs)
 
     best, fewest = None, errors(None)
     plain = fewest
@@ -56,13 +56,13 @@ def fitted_language(
 
 def _own_labels(settings: Settings, split: Split) -> list[str]:
     """`train_only` sets are mostly made from the others, as by `shrink`, and would pass one label off as several."""
-    samples = [item.sample for item in split.train]
+    samples = list(split.train)
     made = {
         file
         for file in {sample.listed_in for sample in samples}
         if any(Path(file).resolve().is_relative_to(path.resolve()) for path in settings.train_only)
     }
-    labels = [sample.label for sample in samples if sample.listed_in not in made]
+    labels = [sample.text for sample in samples if sample.listed_in not in made]
     return labels[:: len(labels) // _MOST_LINES + 1]
 
 

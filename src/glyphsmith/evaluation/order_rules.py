@@ -6,22 +6,22 @@ from typing import get_args
 
 from rapidfuzz.distance import Indel
 
-from glyphsmith.data.whole_images import WholeImage
+from glyphsmith.document.page import Page
 from glyphsmith.media.rectangles import Rectangle
-from glyphsmith.modelfile.locator import OrderRules
-from glyphsmith.reading.locating.order import reading_order
+from glyphsmith.modelfile.detector import OrderRules
+from glyphsmith.pipeline.detection.order import reading_order
 
 _MOST_LINES, _MOST_PAGES = 2000, 40
 # Labels have slips of their own, which one rule or another suits by chance.
 _LEAST_GAIN = 0.15
 
 
-def rules_for(images: Sequence[WholeImage], is_right_to_left: bool) -> OrderRules:
+def rules_for(images: Sequence[Page], is_right_to_left: bool) -> OrderRules:
     """Those that misplace the fewest characters. A usual rule stays unless another does clearly better."""
     pages, lines = [], 0
     several = [image for image in images if len(image.texts) > 1]
     for image in several[:: len(several) // _MOST_PAGES + 1]:
-        boxes = [(Rectangle.of(box.corners), box.text) for box in image.boxes if box.corners and box.text]
+        boxes = [(Rectangle.of(box.points), box.text) for box in image.regions if box.points and box.text]
         if lines < _MOST_LINES:
             pages.append(([rectangle for rectangle, _ in boxes], [text for _, text in boxes]))
             lines += len(boxes)

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from glyphsmith.core.results import Region
-from glyphsmith.data.whole_images import TextBox, WholeImage
+from glyphsmith.document.page import Page, Region
 from glyphsmith.evaluation.summary import PageScores
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.text.metrics import Protocol, score
@@ -23,17 +22,17 @@ class PageTexts:
     in_true_order: str | None
 
 
-def with_line_breaks(image: WholeImage, regions: Sequence[Region]) -> WholeImage:
+def with_line_breaks(image: Page, regions: Sequence[Region]) -> Page:
     """A transcript that lacks the page's line breaks is given them, so that they do not count as errors."""
-    if any(box.corners and not box.ignored for box in image.boxes) or not is_transcript(image.texts):
+    if any(box.points and not box.ignored for box in image.regions) or not is_transcript(image.texts):
         return image
     lines = broken_like(image.texts, [region.text for region in regions])
-    return replace(image, boxes=[TextBox(line, None) for line in lines] + [box for box in image.boxes if box.corners])
+    return replace(image, regions=[Region(line) for line in lines] + [box for box in image.regions if box.points])
 
 
-def texts_of(image: WholeImage, regions: Sequence[Region]) -> PageTexts:
+def texts_of(image: Page, regions: Sequence[Region]) -> PageTexts:
     """A region on a box whose text is unknown is left out."""
-    boxes = [(Rectangle.of(box.corners), bool(box.text) and not box.ignored) for box in image.boxes if box.corners]
+    boxes = [(Rectangle.of(box.points), bool(box.text) and not box.ignored) for box in image.regions if box.points]
     texts = []
     places: list[tuple[int, int]] = []
     for region in regions:
@@ -48,7 +47,7 @@ def texts_of(image: WholeImage, regions: Sequence[Region]) -> PageTexts:
             # A false find stays after the line that it followed.
             places.append((places[-1][0] if places else 0, len(places)))
     ordered = "\n".join(texts[at] for _, at in sorted(places))
-    has_boxes = all(box.corners for box in image.boxes)
+    has_boxes = all(box.points for box in image.regions)
     return PageTexts("\n".join(image.texts), "\n".join(texts), ordered if has_boxes else None)
 
 

@@ -7,9 +7,8 @@ from glyphsmith._version import __version__
 from glyphsmith.core.messages import count
 from glyphsmith.core.records import Ending, Rollback
 from glyphsmith.core.records import Record as Record
-from glyphsmith.data.sample import Problem
 from glyphsmith.data.splitting import ImageSplit
-from glyphsmith.data.whole_images import WholeImage
+from glyphsmith.document.page import Page, Problem
 from glyphsmith.text.metrics import Interval, Scores
 
 FORMAT_VERSION = 1
@@ -140,7 +139,7 @@ class UnlabelledUse(Record):
         return f"{counts} They did not help, so the model was kept without them."
 
 
-def _key(image: WholeImage) -> tuple[str, int]:
+def _key(image: Page) -> tuple[str, int]:
     return image.name, image.digest
 
 
@@ -163,11 +162,11 @@ class FoundBoxesUse(Record):
         # Of a few images, each is on both sides of the split.
         found = {_key(images.all[number]): own for number, own in images.found.items()}
         boxes = [box for own in found.values() for box in own if box.text]
-        placed = [box for box in boxes if box.corners]
+        placed = [box for box in boxes if box.points]
         return cls(
-            images=len({_key(image) for image in images.all if image.unplaced}),
+            images=len({_key(image) for image in images.all if image.unaligned}),
             searched=len(found),
-            unmatched=sorted(name for (name, _), own in found.items() if not any(box.corners for box in own)),
+            unmatched=sorted(name for (name, _), own in found.items() if not any(box.points for box in own)),
             texts=len(boxes),
             texts_found=len(placed),
             characters=sum(len(box.text or "") for box in boxes),

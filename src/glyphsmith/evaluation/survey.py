@@ -9,10 +9,10 @@ from typing import Any
 
 from glyphsmith.core.messages import count
 from glyphsmith.core.records import Record
-from glyphsmith.data.checking import CheckedSample, CheckedSet
+from glyphsmith.data.checking import CheckedSet
 from glyphsmith.data.quads import LEVEL, angle_of, sides_of
-from glyphsmith.data.sample import Problem, Sample
 from glyphsmith.data.whole_images import WholeSet
+from glyphsmith.document.page import Page, Problem
 
 # Fewer examples than this are seldom enough to learn a character from, and are often slips of the keyboard.
 RARE = 5
@@ -84,11 +84,11 @@ class Survey(Record):
 
 def survey(sets: Sequence[CheckedSet], advice: Sequence[str] = ()) -> Survey:
     """Sizes and copies are those of the images that were opened."""
-    labels = [item.sample.label for checked in sets for item in checked.samples]
-    opened = [item for checked in sets for item in checked.samples if item.digest is not None]
+    labels = [item.text for checked in sets for item in checked.samples]
+    opened = [item for checked in sets for item in checked.samples if item.digest]
     problems = list(dict.fromkeys(problem for checked in sets for problem in checked.problems))
     copies = _copies(opened)
-    digests = [(str(checked.path), {item.digest for item in checked.samples} - {None}) for checked in sets]
+    digests = [(str(checked.path), {item.digest for item in checked.samples} - {0}) for checked in sets]
     return Survey(
         samples=len(labels),
         sets=[
@@ -117,20 +117,16 @@ def survey_whole(sets: Sequence[WholeSet], advice: Sequence[str] = ()) -> Survey
     """The samples are whole images. The alphabet and the lengths are those of their single texts."""
     as_samples = []
     for found in sets:
-        samples = [
-            CheckedSample(Sample(i.name, "\n".join(i.texts), i.image, i.listed_in), i.width, i.height, i.digest)
-            for i in found.images
-        ]
-        as_samples.append(CheckedSet(found.path, found.format, found.notes, samples, found.problems))
+        as_samples.append(CheckedSet(found.path, found.format, found.notes, found.images, found.problems))
     texts = [text for found in sets for image in found.images for text in image.texts]
     return survey(as_samples, advice).model_copy(update={**_of_labels(texts), "boxes": survey_boxes(sets)})
 
 
 def survey_boxes(sets: Sequence[WholeSet]) -> BoxSurvey:
     images = [image for found in sets for image in found.images]
-    wanted = [[box for box in image.boxes if not box.ignored] for image in images]
+    wanted = [[box for box in image.regions if not box.ignored] for image in images]
     boxes = [box for own in wanted for box in own]
-    quads = [box.corners for box in boxes if box.corners]
+    quads = [box.points for box in boxes if box.points]
     angles = [abs(angle_of(quad[0], quad[1])) for quad in quads]
 
     def share(least: float, most: float) -> float:
@@ -138,12 +134,12 @@ def survey_boxes(sets: Sequence[WholeSet]) -> BoxSurvey:
 
     return BoxSurvey(
         images=len(images),
-        images_without_target=sum(not image.boxes for image in images),
+        images_without_target=sum(not image.regions for image in images),
         boxes=len(quads),
-        boxes_without_text=sum(box.text is None for box in boxes),
+        boxes_without_text=sum(not box.text for box in boxes),
         texts_without_box=len(boxes) - len(quads),
-        ignored=sum(box.ignored for image in images for box in image.boxes),
-        boxes_per_image=_spread([sum(box.corners is not None for box in own) for own in wanted]),
+        ignored=sum(box.ignored for image in images for box in image.regions),
+        boxes_per_image=_spread([sum(bool(box.points) for box in own) for own in wanted]),
         text_heights=_spread([round(sides_of(quad)[1]) for quad in quads]),
         tilted_share=share(LEVEL, 45),
         sideways_share=share(45, 135),
@@ -187,12 +183,12 @@ def _spread(values: Sequence[int]) -> Spread | None:
     return Spread(least=min(values), median=statistics.median(values), most=max(values)) if values else None
 
 
-def _copies(opened: Sequence[CheckedSample]) -> list[Copies]:
+def _copies(opened: Sequence[Page]) -> list[Copies]:
     by_digest = defaultdict(list)
     for item in opened:
-        by_digest[item.digest].append(item.sample)
+        by_digest[item.digest].append(item)
     return [
-        Copies(files=[sample.name for sample in same], labels=[sample.label for sample in same])
+        Copies(files=[sample.name for sample in same], labels=[sample.text for sample in same])
         for same in by_digest.values()
         if len(same) > 1
     ]

@@ -6,15 +6,15 @@ from functools import partial
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.core.threads import in_order
-from glyphsmith.data.sample import Problem
-from glyphsmith.data.whole_images import WholeImage
+from glyphsmith.document.page import Page, Problem
 from glyphsmith.evaluation.finding import Outcome, Tally, judge, lost_text
 from glyphsmith.evaluation.pages import LEAST_TEXTS, PageTexts, page_scores, texts_of, with_line_breaks
 from glyphsmith.evaluation.predictions import Prediction
 from glyphsmith.evaluation.summary import Rates, WholeScores
 from glyphsmith.media.rectangles import Rectangle
+from glyphsmith.modelfile.metadata import DETECTOR
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.reading.locating.whole import WholeReading
+from glyphsmith.pipeline.detection.whole import WholeReading
 from glyphsmith.text.metrics import Protocol, compare, share_interval
 
 # Labels with their readings.
@@ -25,7 +25,7 @@ Pairs = list[tuple[str, str]]
 class WholeResults:
     """`predicted` has a row for each outcome, and for each text of an image that could not be used."""
 
-    outcomes: list[tuple[WholeImage, Outcome]] = field(default_factory=list)
+    outcomes: list[tuple[Page, Outcome]] = field(default_factory=list)
     predicted: list[Prediction] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     pages: list[PageTexts] = field(default_factory=list)
@@ -78,9 +78,9 @@ def _with_intervals(pooled: Rates, of_images: Sequence[Rates]) -> Rates:
 
 
 def read_whole_images(
-    model: ModelFile, data: str, images: Sequence[WholeImage], problems: Sequence[Problem], protocol: Protocol
+    model: ModelFile, data: str, images: Sequence[Page], problems: Sequence[Problem], protocol: Protocol
 ) -> WholeResults:
-    results, reading = WholeResults(), WholeReading(model.spec, model.locator)
+    results, reading = WholeResults(), WholeReading(model.spec, model.detector)
     for one in in_order(partial(_read_one, model, reading, data, protocol), images, model.threads):
         results.add(one)
     for problem in problems:
@@ -88,26 +88,24 @@ def read_whole_images(
     return results
 
 
-def read_true_boxes(model: ModelFile, images: Sequence[WholeImage]) -> list[Pairs]:
+def read_true_boxes(model: ModelFile, images: Sequence[Page]) -> list[Pairs]:
     """For each image, what the reader alone makes of its boxes that have a text."""
-    reading = WholeReading(model.spec, model.locator)
+    reading = WholeReading(model.spec, model.detector)
 
-    def read(image: WholeImage) -> Pairs:
-        boxes = [(box.text, box.corners) for box in image.boxes if box.text and box.corners and not box.ignored]
+    def read(image: Page) -> Pairs:
+        boxes = [(box.text, box.points) for box in image.regions if box.text and box.points and not box.ignored]
         try:
             pixels = image.load()
         except ImageError:
             return []
         rectangles = [Rectangle.of(corners) for _, corners in boxes]
-        readings = reading.read_rectangles(pixels, rectangles, model.single_threaded_graph())
+        readings = reading.read_rectangles(pixels, rectangles, model.graph(single_threaded=True))
         return [(text, own.text) for (text, _), own in zip(boxes, readings, strict=True)]
 
     return list(in_order(read, images, model.threads))
 
 
-def _read_one(
-    model: ModelFile, reading: WholeReading, data: str, protocol: Protocol, image: WholeImage
-) -> WholeResults:
+def _read_one(model: ModelFile, reading: WholeReading, data: str, protocol: Protocol, image: Page) -> WholeResults:
     results = WholeResults(images=1)
     try:
         pixels = image.load()
@@ -115,7 +113,9 @@ def _read_one(
         for text in image.texts or [""]:
             results.add_lost(data, Problem(image.listed_in, image.line, f"{image.name}: {error}", text))
         return results
-    regions = reading.read(pixels, model.locator_graph(single_threaded=True), model.single_threaded_graph()).regions
+    regions = reading.read(
+        pixels, model.graph(DETECTOR, single_threaded=True), model.graph(single_threaded=True)
+    ).regions
     image = with_line_breaks(image, regions)
     outcomes, tally = judge(image, regions, protocol)
     results.tallies.append(tally)

@@ -17,8 +17,8 @@ from glyphsmith.core.settings.recipes import with_recipe
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.box_crops import cut_boxes
 from glyphsmith.data.checking import check_sets, name_problems, refuse_if_mostly_bad
-from glyphsmith.data.sample import Problem
 from glyphsmith.data.whole_images import check_whole_sets
+from glyphsmith.document.page import Problem
 from glyphsmith.evaluation.causes import Cause, causes_in
 from glyphsmith.evaluation.summary import Audit, Suspect, WholeSuspect
 from glyphsmith.report.page import Card, render_page, shared_root
@@ -26,9 +26,9 @@ from glyphsmith.report.page import Card, render_page, shared_root
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from glyphsmith.learning.nets.bases import Base
-    from glyphsmith.learning.runs.whole_cross_validation import JudgedImage
-    from glyphsmith.learning.tasks.recognise.validation import ScoredSample
+    from glyphsmith.training.nets.bases import Base
+    from glyphsmith.training.runs.whole_cross_validation import JudgedImage
+    from glyphsmith.training.tasks.recognition.validation import ScoredSample
 
 # The score of a label that the network could not give at all.
 _MOST_SCORE = 100.0
@@ -89,8 +89,8 @@ def audit(
 
 def _audit_crops(settings: Settings, console: "Console") -> tuple[Audit, Iterator[Card]]:
     """With pictures of the suspects whose readings differ, which are made as they are asked for."""
-    from glyphsmith.learning.runs.cross_validation import cross_validate
-    from glyphsmith.learning.runs.preparing import choose_start
+    from glyphsmith.training.runs.cross_validation import cross_validate
+    from glyphsmith.training.runs.preparing import choose_start
 
     sets = check_sets(settings.data, settings)
     for checked in sets:
@@ -116,9 +116,9 @@ def _audit_crops(settings: Settings, console: "Console") -> tuple[Audit, Iterato
 
 
 def _audit_whole(settings: Settings, console: "Console") -> tuple[Audit, Iterator[Card]]:
-    from glyphsmith.learning.runs.preparing import choose_start
-    from glyphsmith.learning.runs.whole_cross_validation import cross_validate_whole
-    from glyphsmith.learning.tasks.locate.plan import MARGINS
+    from glyphsmith.training.runs.preparing import choose_start
+    from glyphsmith.training.runs.whole_cross_validation import cross_validate_whole
+    from glyphsmith.training.tasks.detection.plan import MARGINS
 
     sets = check_whole_sets(settings.data, settings)
     for checked in sets:
@@ -138,10 +138,10 @@ def _audit_whole(settings: Settings, console: "Console") -> tuple[Audit, Iterato
 
 
 def _suspects_of(judged: "JudgedImage") -> Iterator[WholeSuspect]:
-    suspect = partial(WholeSuspect, file=judged.image.name, page=judged.image.page_number)
+    suspect = partial(WholeSuspect, file=judged.image.name, page=judged.image.number)
     for box, scored in judged.boxes:
         score = _suspicion(scored)
-        yield suspect(label=scored.label, text=scored.text or "", score=score, points=box.corners)
+        yield suspect(label=scored.label, text=scored.text or "", score=score, points=box.points)
     for outcome in judged.outcomes:
         region = outcome.region
         doubt = 1 - region.confidence if region else 1

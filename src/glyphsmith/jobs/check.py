@@ -37,7 +37,7 @@ def check(
         sets = []
     if not sets:
         return _survey_images(paths, data_settings)
-    texts = [item.sample for checked in sets if checked.format != "classes" for item in checked.samples]
+    texts = [item for checked in sets if checked.format != "classes" for item in checked.samples]
     result = survey(sets, [cause.advice for cause in causes_in(texts, Settings())])
     if with_boxes := [checked.path for checked in sets if checked.has_boxes]:
         return result.model_copy(update={"boxes": _boxes(with_boxes, data_settings)})

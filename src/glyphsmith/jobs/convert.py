@@ -17,11 +17,12 @@ from glyphsmith.core.outputs import Outputs
 from glyphsmith.core.records import Record
 from glyphsmith.core.settings.config import load_data_settings
 from glyphsmith.data.checking import name_problems
-from glyphsmith.data.formats.parquet import require_pyarrow
-from glyphsmith.data.sample import Problem, Row, Sample
+from glyphsmith.data.sample import Row
 from glyphsmith.data.source import read_source
 from glyphsmith.data.whole_images import read_whole_set
 from glyphsmith.data.writing import WRITERS, write_whole_folder
+from glyphsmith.document.page import Page, Problem
+from glyphsmith.formats.parsers.parquet import require_pyarrow
 from glyphsmith.media.loading import load_image
 
 
@@ -75,7 +76,7 @@ def convert(
         with _writing(target, kind, was_there) as outputs:
             WRITERS[kind](chain([first], entries), target, outputs)
         samples = len(source.rows) - len(problems)
-        if any(isinstance(row, Sample) and row.page for row in source.rows):
+        if any(isinstance(row, Page) and row.cut_from for row in source.rows):
             log.info("The texts are cut out of their images. To keep the images with their boxes, give --whole.")
     name_problems(problems, rest_are_in=f"`check {'--whole ' * whole}--json`")
     return Conversion(out=target, samples=samples, problems=problems)
@@ -98,8 +99,8 @@ def _writing(target: Path, kind: str, was_there: bool) -> Iterator[Outputs]:
         raise
 
 
-def _usable(rows: list[Row], problems: list[Problem]) -> Iterator[tuple[Sample, bytes]]:
-    uses = Counter(row.origin for row in rows if isinstance(row, Sample))
+def _usable(rows: list[Row], problems: list[Problem]) -> Iterator[tuple[Page, bytes]]:
+    uses = Counter(row.copy_key for row in rows if isinstance(row, Page))
     for row in rows:
         if isinstance(row, Problem):
             problems.append(row)
@@ -110,4 +111,4 @@ def _usable(rows: list[Row], problems: list[Problem]) -> Iterator[tuple[Sample, 
             problems.append(row.problem(str(error)))
         else:
             # Only an origin that ties samples together is worth a mark in their names.
-            yield row if uses[row.origin] > 1 else replace(row, origin=None), content
+            yield row if uses[row.copy_key] > 1 else replace(row, copy_key=None), content

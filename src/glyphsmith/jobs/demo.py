@@ -9,8 +9,8 @@ from glyphsmith.core.outputs import OutputFiles, Outputs, is_predictions
 from glyphsmith.core.settings.config import load_settings
 from glyphsmith.jobs.evaluate import Evaluation, evaluate
 from glyphsmith.jobs.train import train
-from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.synth.serials import serial_files, serial_scene_files
+from glyphsmith.training.runs.run_folder import RunFolder
 
 PREDICTIONS_FILE = "predictions.jsonl"
 # Marks a demo's folder that has no record of its files.

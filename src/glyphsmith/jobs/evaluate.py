@@ -18,9 +18,10 @@ from glyphsmith.core.settings.schema import DataSettings, Settings
 from glyphsmith.data.checking import name_problems
 from glyphsmith.data.described_splits import TEST, VALID, parts_of
 from glyphsmith.data.naming import set_names
-from glyphsmith.data.sample import Problem, Row, Sample, files_of
+from glyphsmith.data.sample import Row, files_of
 from glyphsmith.data.source import read_source
 from glyphsmith.data.whole_images import check_whole_sets
+from glyphsmith.document.page import Page, Problem
 from glyphsmith.evaluation.acceptance import acceptance
 from glyphsmith.evaluation.causes import Cause, causes_in
 from glyphsmith.evaluation.mistakes import lacked_symbols
@@ -30,8 +31,8 @@ from glyphsmith.evaluation.whole import WholeResults, read_true_boxes, read_whol
 from glyphsmith.modelfile.opening import EMBEDDED, ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.output.tables import predictions_text
-from glyphsmith.reading.decoding.constraints import Lexicon, constraint_from
-from glyphsmith.reading.reader import reads_whole
+from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
+from glyphsmith.pipeline.reader import reads_whole
 from glyphsmith.report import advice
 from glyphsmith.report.page import render_report
 from glyphsmith.report.whole import render_whole_report, whole_next_steps
@@ -197,7 +198,7 @@ class _WholeImages:
 
 
 def _root_causes(model: ModelFile, rows: Sequence[Row], predicted: Sequence[Prediction]) -> list[Cause]:
-    spec, samples = model.spec, [row for row in rows if isinstance(row, Sample)]
+    spec, samples = model.spec, [row for row in rows if isinstance(row, Page)]
     known = Settings(turn=spec.preprocessing.turn, views=spec.preprocessing.views, direction=spec.direction)
     needs_a_look = spec.reads_text and not all(row.right for row in predicted)
     is_untrained = any(model.content == file.read_bytes() for file in EMBEDDED.values())

@@ -26,4 +26,5 @@ def info(model: str | os.PathLike[str]) -> dict[str, Any]:
 
 def facts_of(model: ModelFile) -> dict[str, Any]:
     fields = model.spec.model_dump(mode="json", exclude={"language": {"grams"}})
+    fields["locator"] = fields.pop("detector")
     return {"file": str(model.path), "bytes": len(model.content), **fields}

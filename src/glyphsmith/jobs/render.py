@@ -9,8 +9,8 @@ from pathlib import Path
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, as_paths, write_quickly, write_whole
 from glyphsmith.core.messages import log
-from glyphsmith.data.formats.json_labels import WHOLE_LABELS_FILE
-from glyphsmith.data.formats.list_layout import LABELS_FILE
+from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
+from glyphsmith.formats.parsers.list_layout import LABELS_FILE
 from glyphsmith.media.encoding import as_png
 from glyphsmith.synth.fonts import UndrawableError
 from glyphsmith.synth.pages import PageRenderer

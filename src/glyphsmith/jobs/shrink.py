@@ -14,11 +14,11 @@ from glyphsmith.core.settings.schema import DataSettings, Role, Settings, keys_w
 from glyphsmith.evaluation.comparison import compare_models, refuse_if_no_better, refuse_if_unreadable
 from glyphsmith.evaluation.summary import Comparison
 from glyphsmith.jobs.train import train
-from glyphsmith.learning.runs.pseudo_labels import claim_pseudo_labels, write_pseudo_labels
-from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.media.finding import find_images
-from glyphsmith.modelfile.opening import EMBEDDED, MINI, TINY, ModelFile, is_embedded
+from glyphsmith.modelfile.opening import EMBEDDED, MINI, TINY, ModelFile
 from glyphsmith.modelfile.spec import Architecture, ModelSpec
+from glyphsmith.training.runs.pseudo_labels import claim_pseudo_labels, write_pseudo_labels
+from glyphsmith.training.runs.run_folder import RunFolder
 
 # What the student takes over: its data, and how that is read, split and scored.
 _INHERITED = {*DataSettings.model_fields, *keys_with(Role.SCORING)}
@@ -47,7 +47,7 @@ def shrink(
     >>> shrink("accurate", "fast", unlabelled="more-crops").after.crops_per_second
     1480.3
 
-    A model for whole images hands on its locator, and `unlabelled` are then whole images too.
+    A model for whole images hands on its detector, and `unlabelled` are then whole images too.
     `data` says where the run's data is, if it has moved. A result that is no faster, or whose CER on validation
     is more than `max_loss` points higher, is refused. The other arguments are as for `train`.
     """
@@ -67,9 +67,9 @@ def shrink(
     require_training()
 
     from glyphsmith.core.console import showing_messages
-    from glyphsmith.learning.engine.schedule import Budget
-    from glyphsmith.learning.runs.run_data import reload_data
-    from glyphsmith.learning.tasks.recognise.plan import height_for_budget
+    from glyphsmith.training.engine.schedule import Budget
+    from glyphsmith.training.runs.run_data import reload_data
+    from glyphsmith.training.tasks.recognition.plan import height_for_budget
 
     with showing_messages(progress):
         small = ModelFile(EMBEDDED[size], threads=1).spec.architecture
@@ -78,7 +78,7 @@ def shrink(
             log.warning("%s has so small a network already that it is unlikely to get faster. Try %s.", run, remedy)
         earlier = reload_data(RunFolder(Path(run)), as_paths(data), teacher.spec)
         split, protocol = earlier.split, earlier.protocol
-        samples = split.images.valid if split.images else [item.sample for item in split.valid]
+        samples = split.images.valid if split.images else list(split.valid)
         refuse_if_unreadable(teacher, samples, protocol)
         inputs = [teacher.path, *images, *split.files(), *filter(None, [asked.lexicon, asked.base])]
         claim_pseudo_labels(folder, inputs)
@@ -90,10 +90,10 @@ def shrink(
         left = seconds and max(seconds / 2, seconds - (monotonic() - started))
         student = _inherited(earlier.settings, teacher.spec) | _constraint(teacher.spec, asked, folder) | given(asked)
         student |= {"time": left, "train_only": [folder.pseudo_labels] if has_pseudo_labels else []}
-        if locator := teacher.spec.locator:
-            student = {"locator_base": teacher.path, "locator_sizes": locator.sizes} | student | {"turn": None}
+        if detector := teacher.spec.detector:
+            student = {"locator_base": teacher.path, "locator_sizes": detector.sizes} | student | {"turn": None}
         if not (asked.base or asked.recipe):
-            student["base"] = size if is_embedded(size) else str(EMBEDDED[size])
+            student["base"] = size
             # Counted as labels, the teacher's crops would make a tall input look too costly for small text.
             student.setdefault("height", height_for_budget(small.name, split, Budget(left, asked.steps)))
         summary = train(out=out, settings=student, overwrite=overwrite, progress=progress)

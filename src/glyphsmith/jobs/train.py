@@ -17,12 +17,12 @@ from glyphsmith.core.settings.config import load_settings
 from glyphsmith.data.described_splits import with_splits
 from glyphsmith.evaluation.calibrating import calibrated
 from glyphsmith.evaluation.summary import Summary
-from glyphsmith.learning.runs.request import TrainRequest
+from glyphsmith.training.runs.request import TrainRequest
 
 if TYPE_CHECKING:
-    from glyphsmith.learning.engine.team import Team
-    from glyphsmith.learning.runs.fitting import Fitted
-    from glyphsmith.learning.runs.preparing import Run
+    from glyphsmith.training.engine.team import Team
+    from glyphsmith.training.runs.fitting import Fitted
+    from glyphsmith.training.runs.preparing import Run
 
 
 def train(
@@ -70,16 +70,16 @@ def train(
     request = TrainRequest(settings=with_splits(chosen), config=config, out=Path(out), devices=devices, **switches)
     request.refuse_if_mistaken()
     require_training()
-    from glyphsmith.learning.runs.launching import launch
+    from glyphsmith.training.runs.launching import launch
 
     return launch(_train_in_team, request)
 
 
 def _train_in_team(request: TrainRequest, team: "Team") -> Summary:
     """What each process does. Most often there is only one."""
-    from glyphsmith.learning.engine.signals import Interruption
-    from glyphsmith.learning.runs.fitting import fit
-    from glyphsmith.learning.runs.preparing import prepare, share_summary
+    from glyphsmith.training.engine.signals import Interruption
+    from glyphsmith.training.runs.fitting import fit
+    from glyphsmith.training.runs.preparing import prepare, share_summary
 
     with prepare(request, team) as run:
         if run.summary:
@@ -96,14 +96,14 @@ def _train_in_team(request: TrainRequest, team: "Team") -> Summary:
 
 def _publish(run: "Run", fitted: "Fitted") -> Summary | None:
     """An interrupted run gets its best model so far, and no summary."""
-    from glyphsmith.learning.export.parity import checked_model
-    from glyphsmith.learning.nets.checkpoint import Checkpoint
-    from glyphsmith.learning.runs.checkpointing import save_final
-    from glyphsmith.learning.runs.fitting import HOW_TO_RESUME
-    from glyphsmith.learning.runs.found_boxes import final_split, write_found_boxes
-    from glyphsmith.learning.runs.publishing import publish, publish_unscored
-    from glyphsmith.learning.runs.summarising import summarise
-    from glyphsmith.learning.runs.text_rows import rows_needed
+    from glyphsmith.training.export.parity import checked_model
+    from glyphsmith.training.nets.checkpoint import Checkpoint
+    from glyphsmith.training.runs.checkpointing import save_final
+    from glyphsmith.training.runs.fitting import HOW_TO_RESUME
+    from glyphsmith.training.runs.found_boxes import final_split, write_found_boxes
+    from glyphsmith.training.runs.publishing import publish, publish_unscored
+    from glyphsmith.training.runs.summarising import summarise
+    from glyphsmith.training.runs.text_rows import rows_needed
 
     folder, state, is_interrupted = run.folder, fitted.state, not fitted.state.ended_by
     if is_interrupted and folder.report.exists() and folder.model.exists():
@@ -130,6 +130,6 @@ def _publish(run: "Run", fitted: "Fitted") -> Summary | None:
 
 
 if __name__ == "__main__":
-    from glyphsmith.learning.runs.launching import follow
+    from glyphsmith.training.runs.launching import follow
 
     follow(_train_in_team)

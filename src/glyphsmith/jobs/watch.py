@@ -20,9 +20,9 @@ from glyphsmith.media.video.sources import Source
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.output.watching.pictures import EventPictures
 from glyphsmith.output.watching.recording import Recording
-from glyphsmith.reading.tracking.frames import FrameReader
-from glyphsmith.reading.tracking.track import Glimpses
-from glyphsmith.reading.tracking.tracker import Passed, Tracker
+from glyphsmith.pipeline.tracking.frames import FrameReader
+from glyphsmith.pipeline.tracking.track import Glimpses
+from glyphsmith.pipeline.tracking.tracker import Passed, Tracker
 
 
 @dataclass(frozen=True)

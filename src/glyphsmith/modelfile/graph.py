@@ -20,7 +20,7 @@ OUTPUT_NAME = "log_probs"
 # What a `steps` graph takes and gives besides those two.
 STEP_INPUTS = ("memory", "state", "previous")
 STEP_OUTPUTS = ("new_memory", "new_state", "attention")
-LOCATOR_INPUT, LOCATOR_OUTPUT = "images", "maps"
+DETECTOR_INPUT, DETECTOR_OUTPUT = "images", "maps"
 STANDALONE_INPUT, STANDALONE_OUTPUTS = "image", ("text", "confidence", "points")
 
 Floats = NDArray[np.float32]
@@ -76,8 +76,8 @@ class OnnxGraph:
         return Step(*self._run([OUTPUT_NAME, *STEP_OUTPUTS[1:]], self._empty | inputs))
 
     def maps(self, images: Pixels) -> Floats:
-        """Of a locator's graph."""
-        return self._run([LOCATOR_OUTPUT], {LOCATOR_INPUT: images})[0]
+        """Of a detector's graph."""
+        return self._run([DETECTOR_OUTPUT], {DETECTOR_INPUT: images})[0]
 
     def _run(self, outputs: Sequence[str], inputs: dict[str, Any]) -> list[Floats]:
         with self._lock:

@@ -1,4 +1,8 @@
-"""How a spec is stored in the metadata of a model file or a checkpoint, in every released version."""
+"""A model file's manifest: its spec and the names of its graphs, as JSON in the ONNX metadata.
+
+The file's own graph is the recogniser, so any ONNX runtime reads crops with it. Each further graph is an ONNX file in
+base64, under the metadata key that the manifest names. A checkpoint has the same manifest, without graphs.
+"""
 
 import base64
 import json
@@ -9,68 +13,77 @@ from typing import Any
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import check_format_version
-from glyphsmith.modelfile import locator
 from glyphsmith.modelfile.spec import FORMAT_VERSION, ModelSpec
 
 MODEL_FILE = "model.onnx"
-SPEC_KEY = "glyphsmith"
-# A reader of version 1 refuses any field that it does not know, so later fields have keys of their own.
-_LATER_KEYS = {field: f"{SPEC_KEY}.{field}" for field in ("shapes", "text_rows", "locator")}
-_LATER_STEPS = {field: f"{SPEC_KEY}.{field}" for field in ("most_widening", "keep_marks")}
-# The locator's graph is an ONNX file of its own, in base64. Programs that know nothing of it still read crops.
-_LOCATOR_GRAPH = f"{SPEC_KEY}.locator_graph"
-# What files that lack those keys imply by their architecture.
-_IMPLIED_FIELDS = {"mini": {"text_rows": 2}}
-# The name of a constant that only a graph for RapidOCR has. Such a file has no spec to be known by.
+MANIFEST_KEY = "glyphsmith"
+RECOGNISER, DETECTOR = "recogniser", "detector"
+_GRAPH_KEYS = {DETECTOR: "glyphsmith.locator_graph"}
+# The format gives these parts of the manifest under keys of their own too. Before version 5, they stand only there.
+_PARTS = {
+    "glyphsmith.shapes": (None, "shapes"),
+    "glyphsmith.text_rows": (None, "text_rows"),
+    "glyphsmith.locator": (None, "detector"),
+    "glyphsmith.most_widening": ("preprocessing", "most_widening"),
+    "glyphsmith.keep_marks": ("preprocessing", "keep_marks"),
+}
+_LOCATOR_VERSION = 2
+# The name of a constant that only a graph for RapidOCR has. Such a file has no manifest to be known by.
 RAPIDOCR_MARK = "steps_for_each_aspect"
-# The producer's name in a standalone graph, which has no spec either.
+# The producer's name in a standalone graph, which has no manifest either.
 STANDALONE_MARK = "glyphsmith standalone"
 
 
-def to_metadata(spec: ModelSpec) -> dict[str, str]:
-    left_out: dict[str, Any] = dict.fromkeys(_LATER_KEYS, True)
-    unused = {step for step in ("turn", "straighten") if not getattr(spec.preprocessing, step)}
-    left_out["preprocessing"] = {*_LATER_STEPS, *unused}
-    metadata = {SPEC_KEY: spec.model_dump_json(exclude=left_out)}
-    for field, key in _LATER_STEPS.items():
-        if value := getattr(spec.preprocessing, field):
-            metadata[key] = json.dumps(value)
-    later = spec.model_dump(include=_LATER_KEYS.keys() - {"locator"}, exclude_defaults=True)
-    later |= spec.model_dump(include=set(_IMPLIED_FIELDS.get(spec.architecture.name, ())))
-    for field, value in later.items():
-        metadata[_LATER_KEYS[field]] = json.dumps(value, separators=(",", ":"))
-    if spec.locator:
-        metadata[_LATER_KEYS["locator"]] = spec.locator.model_dump_json()
-    return metadata
+def to_metadata(spec: ModelSpec, graphs: Mapping[str, bytes]) -> dict[str, str]:
+    """`graphs` are those besides the recogniser."""
+    keys = {name: _GRAPH_KEYS[name] for name in graphs}
+    manifest: dict[str, Any] = spec.model_dump(mode="json") | {"format_version": FORMAT_VERSION, "graphs": keys}
+    entries = {MANIFEST_KEY: manifest}
+    for key, (section, field) in _PARTS.items():
+        if part := manifest.get(section or "", manifest)[field]:
+            entries[key] = {"format_version": _LOCATOR_VERSION, **part} if field == "detector" else part
+    metadata = {key: json.dumps(entry, ensure_ascii=False, separators=(",", ":")) for key, entry in entries.items()}
+    return metadata | {keys[name]: base64.b64encode(content).decode() for name, content in graphs.items()}
 
 
-def from_metadata(metadata: Mapping[str, str], path: Path) -> ModelSpec:
-    if SPEC_KEY not in metadata:
+def spec_in(metadata: Mapping[str, str], path: Path) -> ModelSpec:
+    if MANIFEST_KEY not in metadata:
         refuse_if_for_others(path)
         raise RefusedError(
-            f"{path} was not made by Glyphsmith: it has no `{SPEC_KEY}` metadata. "
+            f"{path} was not made by Glyphsmith: it has no `{MANIFEST_KEY}` metadata. "
             "Give the model.onnx that `glyphsmith train` wrote."
         )
     try:
-        fields = json.loads(metadata[SPEC_KEY])
-        check_format_version(fields["format_version"], FORMAT_VERSION, path)
-        fields |= _IMPLIED_FIELDS.get(fields["architecture"]["name"], {})
-        fields |= {field: json.loads(metadata[key]) for field, key in _LATER_KEYS.items() if key in metadata}
-        fields["preprocessing"] |= {
-            field: json.loads(metadata[key]) for field, key in _LATER_STEPS.items() if key in metadata
-        }
-        if "locator" in fields:
-            check_format_version(fields["locator"]["format_version"], locator.FORMAT_VERSION, path)
-        return ModelSpec.model_validate(fields)
-    except (ValueError, TypeError, KeyError) as error:
+        manifest = _manifest(metadata, path)
+        del manifest["graphs"]
+        return ModelSpec.model_validate(manifest)
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise _damaged(path) from error
 
 
-def locator_graph_in(metadata: Mapping[str, str], path: Path) -> bytes:
+def graphs_in(metadata: Mapping[str, str], path: Path) -> dict[str, bytes]:
+    """Those besides the recogniser, by their names."""
     try:
-        return base64.b64decode(metadata[_LOCATOR_GRAPH], validate=True)
-    except (ValueError, KeyError) as error:
+        keys = _manifest(metadata, path)["graphs"]
+        return {name: base64.b64decode(metadata[key], validate=True) for name, key in keys.items()}
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise _damaged(path) from error
+
+
+def _manifest(metadata: Mapping[str, str], path: Path) -> dict[str, Any]:
+    """Earlier versions are brought to the present one."""
+    manifest: dict[str, Any] = json.loads(metadata[MANIFEST_KEY])
+    check_format_version(manifest["format_version"], FORMAT_VERSION, path)
+    if manifest["format_version"] >= 5:
+        return manifest
+    if manifest["architecture"]["name"] == "mini":
+        manifest["text_rows"] = 2
+    for key, (section, field) in _PARTS.items():
+        if key in metadata:
+            manifest.get(section or "", manifest)[field] = json.loads(metadata[key])
+    if detector := manifest.get("detector"):
+        check_format_version(detector.pop("format_version"), _LOCATOR_VERSION, path)
+    return manifest | {"graphs": {DETECTOR: _GRAPH_KEYS[DETECTOR]} if detector else {}}
 
 
 def _damaged(path: Path) -> RefusedError:
@@ -79,16 +92,15 @@ def _damaged(path: Path) -> RefusedError:
     )
 
 
-def with_spec(content: bytes, spec: ModelSpec, locator_graph: bytes | None = None) -> bytes:
-    """The same ONNX file with this spec. Other programs' metadata stays. This needs the `train` extra."""
+def assemble(spec: ModelSpec, graphs: Mapping[str, bytes]) -> bytes:
+    """A model file. Other programs' metadata in the recogniser's graph stays. This needs the `train` extra."""
     import onnx
 
-    model = onnx.load_model_from_string(content)
-    ours = (SPEC_KEY, *_LATER_STEPS.values(), *_LATER_KEYS.values())
+    model = onnx.load_model_from_string(graphs[RECOGNISER])
+    ours = {MANIFEST_KEY, *_PARTS, *_GRAPH_KEYS.values()}
     others = {entry.key: entry.value for entry in model.metadata_props if entry.key not in ours}
-    if locator_graph:
-        others[_LOCATOR_GRAPH] = base64.b64encode(locator_graph).decode()
-    onnx.helper.set_model_props(model, others | to_metadata(spec))
+    further = {name: content for name, content in graphs.items() if name != RECOGNISER}
+    onnx.helper.set_model_props(model, others | to_metadata(spec, further))
     return bytes(model.SerializeToString())
 
 
@@ -106,7 +118,7 @@ def _has_mark(path: Path, *marks: str) -> bool:
 
 
 def refuse_if_for_others(path: Path) -> None:
-    """For a file that has no spec."""
+    """For a file that has no manifest."""
     if path.suffix == ".safetensors" or not is_model_file(path):
         return
     if _has_mark(path, STANDALONE_MARK):

@@ -8,14 +8,16 @@ from typing import Self
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.machine import usable_cores
+from glyphsmith.core.messages import log
+from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.modelfile.graph import OnnxGraph, not_a_model
-from glyphsmith.modelfile.locator import LocatorSpec
-from glyphsmith.modelfile.metadata import MODEL_FILE, from_metadata, locator_graph_in, with_spec
+from glyphsmith.modelfile.metadata import DETECTOR, MODEL_FILE, RECOGNISER, assemble, graphs_in, spec_in
 from glyphsmith.modelfile.spec import Constraint
 
 MINI, TINY = "mini", "tiny"
 EMBEDDED = {name: Path(__file__).parents[1] / f"{name}.onnx" for name in (MINI, TINY)}
-LOCATOR_FILE = EMBEDDED[MINI].with_name("locator.onnx")
+DETECTOR_FILE = EMBEDDED[MINI].with_name("detector.onnx")
+_BUILT_IN_GRAPHS = {DETECTOR: DETECTOR_FILE}
 # Loading takes several times a model's size, and the largest network here has under a quarter of this.
 _MOST_MODEL_BYTES = 1_500_000_000
 # Python's own share of the work bounds what more threads can add.
@@ -25,15 +27,15 @@ _SMALL_MODEL_BYTES, _MOST_THREADS_IF_SMALL = 6_000_000, 2
 
 
 def is_embedded(name: str | os.PathLike[str]) -> bool:
-    """A user's own model could be called `tiny` before there was an embedded one, so it keeps that name."""
-    if name == TINY:
-        return not (Path(TINY).is_file() or Path(TINY, MODEL_FILE).is_file())
-    return name == MINI
+    """Only the bare name means a built-in model. `./tiny` and `Path("tiny")` are the user's own."""
+    return isinstance(name, str) and name in EMBEDDED
 
 
 def find_model(path: str | os.PathLike[str]) -> Path:
     """The model file that `path` names: itself, the one in a run folder, or an embedded one."""
     if is_embedded(path):
+        if Path(path).is_file() or Path(path, MODEL_FILE).is_file():
+            log.warning("`%s` is the built-in model. For your own of that name, write ./%s.", path, path)
         return EMBEDDED[str(path)]
     given = Path(path)
     if given.is_dir() and not (given / MODEL_FILE).is_file():
@@ -57,7 +59,7 @@ def read_model_bytes(path: Path) -> bytes:
 
 
 class ModelFile:
-    """An open model: its spec, and its graph, ready to run. Threads may share one."""
+    """An open model: its spec, and its named graphs, ready to run. Threads may share one."""
 
     def __init__(
         self,
@@ -73,40 +75,35 @@ class ModelFile:
         self.content = content or read_model_bytes(self.path)
         self.threads = threads or default_threads()
         self.is_small = len(self.content) <= _SMALL_MODEL_BYTES
-        spread = self.threads
-        if provider:
-            spread = 1
-        elif self.is_small:
-            spread = min(spread, _MOST_THREADS_IF_SMALL)
-        # Spreads one batch over several threads, which is fastest for a few crops.
-        self.graph = OnnxGraph(self.content, self.path, spread, provider)
-        self.spec = from_metadata(self.graph.metadata, self.path)
-        self._by_threads = {spread: self.graph}
-        self._spread, self._provider = spread, provider
-        self._locators: dict[int, OnnxGraph] = {}
-        self._opening = threading.Lock()
+        self._provider, self._opening = provider, threading.Lock()
+        self._sessions: dict[tuple[str, int], OnnxGraph] = {}
+        self.spec = spec_in(self.graph().metadata, self.path)
 
-    def single_threaded_graph(self) -> OnnxGraph:
-        """Many crops are read fastest by threads that each run the network alone."""
-        with self._opening:
-            if 1 not in self._by_threads:
-                self._by_threads[1] = OnnxGraph(self.content, self.path)
-        return self._by_threads[1]
+    def graph(self, name: str = RECOGNISER, *, single_threaded: bool = False) -> OnnxGraph:
+        """Many images are read fastest by threads that each run a graph alone, and a few by one that spreads it."""
+        threads = min(self.threads, _MOST_THREADS_IF_SMALL) if self.is_small else self.threads
+        key = name, 1 if single_threaded or self._provider else threads
+        if key not in self._sessions:
+            content = self.graph_content(name)
+            with self._opening:
+                if key not in self._sessions:
+                    self._sessions[key] = OnnxGraph(content, self.path, key[1], self._provider)
+        return self._sessions[key]
+
+    def graph_content(self, name: str) -> bytes:
+        """As an ONNX file. A model of crops borrows the built-in detector."""
+        if name == RECOGNISER:
+            return self.content
+        return self.graphs().get(name) or read_model_bytes(_BUILT_IN_GRAPHS[name])
+
+    def graphs(self) -> dict[str, bytes]:
+        """Its own, by their names."""
+        return {RECOGNISER: self.content, **graphs_in(self.graph().metadata, self.path)}
 
     @property
-    def locator(self) -> LocatorSpec:
-        """The model's own, or else the embedded one's."""
-        return self.spec.locator or LocatorSpec()
-
-    def locator_content(self) -> bytes:
-        return locator_graph_in(self.graph.metadata, self.path) if self.spec.locator else read_model_bytes(LOCATOR_FILE)
-
-    def locator_graph(self, single_threaded: bool = False) -> OnnxGraph:
-        threads = 1 if single_threaded else self._spread
-        with self._opening:
-            if threads not in self._locators:
-                self._locators[threads] = OnnxGraph(self.locator_content(), self.path, threads, self._provider)
-        return self._locators[threads]
+    def detector(self) -> DetectorSpec:
+        """The model's own, or else the built-in one's."""
+        return self.spec.detector or DetectorSpec()
 
     def changed(self, **fields: object) -> Self:
         """The same open network, with other values for fields of its spec."""
@@ -121,7 +118,7 @@ class ModelFile:
 
     def to_bytes(self) -> bytes:
         """With the spec as it is now."""
-        return with_spec(self.content, self.spec)
+        return assemble(self.spec, self.graphs())
 
 
 def default_threads() -> int:

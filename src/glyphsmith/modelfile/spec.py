@@ -1,18 +1,18 @@
 """What a model file says about itself: everything, besides the graph, that reading or further training needs."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field
 
 from glyphsmith._version import __version__
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.modelfile.calibration import Calibration
-from glyphsmith.modelfile.locator import LocatorSpec
+from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.text.alphabet import NO_CLASS
 from glyphsmith.text.direction import Direction
 from glyphsmith.text.metrics import Protocol
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 OutputKind = Literal["ctc", "class", "steps"]
 Span = tuple[float, float]
@@ -73,7 +73,7 @@ class ModelSpec(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    format_version: int = 1
+    format_version: int = FORMAT_VERSION
     written_by: str = f"glyphsmith {__version__}"
     architecture: Architecture
     output: OutputKind
@@ -87,18 +87,7 @@ class ModelSpec(BaseModel):
     language: LanguageModel | None = None
     shapes: Shapes | None = None
     text_rows: int = Field(1, ge=1, le=16)
-    locator: LocatorSpec | None = None
-
-    @model_validator(mode="after")
-    def _has_version_for_its_keys(self) -> Self:
-        """A model takes the lowest version that can say what it needs, so that earlier releases go on reading it."""
-        if self.direction == "mixed" or self.preprocessing.keep_marks:
-            object.__setattr__(self, "format_version", 4)
-        elif self.preprocessing.straighten:
-            object.__setattr__(self, "format_version", 3)
-        elif self.preprocessing.turn or self.direction == "visual":
-            object.__setattr__(self, "format_version", 2)
-        return self
+    detector: DetectorSpec | None = None
 
     @property
     def reads_text(self) -> bool:

@@ -7,7 +7,7 @@ from random import Random
 
 from PIL import Image, ImageDraw, ImageFont
 
-from glyphsmith.core.results import Region
+from glyphsmith.document.page import Region
 from glyphsmith.synth.fonts import FontPicker, UndrawableError, system_fonts
 
 _SURE, _DOUBTFUL, _SURE_FROM = (0, 150, 60), (235, 100, 0), 0.9

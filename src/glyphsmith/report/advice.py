@@ -8,7 +8,7 @@ from glyphsmith.evaluation.causes import Cause
 from glyphsmith.evaluation.mistakes import confusions, lacked_symbols
 from glyphsmith.evaluation.predictions import Prediction
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.reading.shapes import is_doubted
+from glyphsmith.pipeline.shapes import is_doubted
 from glyphsmith.text.alphabet import trimmed
 from glyphsmith.text.metrics import Protocol, Scores, score
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.data.splitting import ImageSplit
-from glyphsmith.data.whole_images import WholeImage
+from glyphsmith.document.page import Page
 from glyphsmith.report.pictures import picture_of_whole
 
 _MOST_SHOWN, _MOST_CHARACTERS = 8, 160
@@ -20,26 +20,26 @@ class FoundCard:
 
 def found_box_cards(images: ImageSplit) -> dict[str, list[FoundCard]]:
     """Some of the images that are `matched`, `partly` matched and `unmatched`."""
-    kinds: dict[str, list[WholeImage]] = {"matched": [], "partly": [], "unmatched": []}
+    kinds: dict[str, list[Page]] = {"matched": [], "partly": [], "unmatched": []}
     for number in sorted(images.found):
         image = images.placed(number)
-        if not any(box.corners for box in images.found[number]):
+        if not any(box.points for box in images.found[number]):
             kinds["unmatched"].append(image)
         else:
-            kinds["partly" if image.unplaced else "matched"].append(image)
-    kinds["partly"].sort(key=lambda image: -sum(map(len, image.unplaced)))
+            kinds["partly" if image.unaligned else "matched"].append(image)
+    kinds["partly"].sort(key=lambda image: -sum(map(len, image.unaligned)))
     kinds["matched"].sort(key=lambda image: image.digest)
     return {kind: list(map(_card, some[:_MOST_SHOWN])) for kind, some in kinds.items()}
 
 
-def _card(image: WholeImage) -> FoundCard:
-    boxes = [box for box in image.boxes if not box.ignored]
+def _card(image: Page) -> FoundCard:
+    boxes = [box for box in image.regions if not box.ignored]
     try:
-        picture = picture_of_whole(image.load(), [box.corners for box in boxes if box.corners])
+        picture = picture_of_whole(image.load(), [box.points for box in boxes if box.points])
     except ImageError:
         picture = None
-    placed = [box.text for box in boxes if box.text and box.corners]
-    return FoundCard(image.name, picture, _listed(placed), _listed(image.unplaced))
+    placed = [box.text for box in boxes if box.text and box.points]
+    return FoundCard(image.name, picture, _listed(placed), _listed(image.unaligned))
 
 
 def _listed(texts: list[str]) -> str:

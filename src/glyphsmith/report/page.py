@@ -15,8 +15,8 @@ from markupsafe import Markup, escape
 
 from glyphsmith._version import __version__
 from glyphsmith.core.messages import count, duration, visible
-from glyphsmith.data.sample import Problem, Row, Sample
-from glyphsmith.data.whole_images import WholeImage
+from glyphsmith.data.sample import Row
+from glyphsmith.document.page import Page, Problem
 from glyphsmith.evaluation.acceptance import Cut, acceptance, cuts
 from glyphsmith.evaluation.mistakes import Marked, by_length, confusions, differences, lacked_symbols
 from glyphsmith.evaluation.predictions import Prediction, score_predictions
@@ -44,15 +44,15 @@ class Card:
     note: str
 
     @classmethod
-    def of(cls, sample: Sample, text: str, note: str, protocol: Protocol, root: str) -> "Card":
+    def of(cls, sample: Page, text: str, note: str, protocol: Protocol, root: str) -> "Card":
         """Names are shown from the folder `root` on."""
         line = f", line {sample.line} of {sample.listed_in.removeprefix(root)}" if sample.line else ""
         return cls(
-            sample.name.removeprefix(root) + line, picture_of(sample), *differences(sample.label, text, protocol), note
+            sample.name.removeprefix(root) + line, picture_of(sample), *differences(sample.text, text, protocol), note
         )
 
     @classmethod
-    def of_whole(cls, image: WholeImage, suspect: WholeSuspect) -> "Card":
+    def of_whole(cls, image: Page, suspect: WholeSuspect) -> "Card":
         boxes = (suspect.points, None) if suspect.label else (None, suspect.points)
         marked = differences(suspect.label, suspect.text, Protocol())
         return cls(image.name, picture_with_boxes(image.load(), *boxes), *marked, f"score {suspect.score:.1f}")
@@ -78,7 +78,7 @@ class Coverage:
         return cls(chart, [cut._replace(threshold=least) for least, cut in table.items()], len(predicted))
 
 
-def shared_root(samples: Iterable[Sample]) -> str:
+def shared_root(samples: Iterable[Page]) -> str:
     """The part of their paths that tells nothing: all that they share, but for its last folder."""
     names = {name for sample in samples for name in (sample.name, sample.listed_in)}
     shared = os.path.commonprefix(list(names))  # noqa: RUF071 - Some names are absolute, and some are not paths.
@@ -119,7 +119,7 @@ def render_report(
 ) -> str:
     """Of a run's validation data, or with no `summary`, of any data."""
     predicted = [prediction for _, prediction in rows]
-    read = [(row, prediction) for row, prediction in rows if isinstance(row, Sample) and prediction.text is not None]
+    read = [(row, prediction) for row, prediction in rows if isinstance(row, Page) and prediction.text is not None]
     wrong = sorted((pair for pair in read if not pair[1].right), key=lambda pair: -(pair[1].confidence or 0))
     lacked = lacked_symbols(predicted, model.spec, protocol)
     # A model that has barely learned is no witness against a label.
@@ -134,7 +134,7 @@ def render_report(
     for prediction in predicted:
         by_set[prediction.data].append(prediction)
 
-    def cards(pairs: Sequence[tuple[Sample, Prediction]]) -> list[Card]:
+    def cards(pairs: Sequence[tuple[Page, Prediction]]) -> list[Card]:
         return [
             Card.of(row, prediction.text or "", f"confidence {prediction.confidence:.1%}", protocol, root)
             for row, prediction in pairs

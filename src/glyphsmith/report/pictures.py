@@ -9,14 +9,14 @@ import numpy as np
 from PIL import Image
 
 from glyphsmith.core.errors import ImageError
-from glyphsmith.data.sample import Sample
+from glyphsmith.document.page import Page
 from glyphsmith.media.cutting import Point
 from glyphsmith.media.loading import Pixels, load_image
 from glyphsmith.media.rectangles import looking_at, resized, transformed, view
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.reading.crop import Crop
-from glyphsmith.reading.decoding import decoder_for
-from glyphsmith.reading.decoding.steps import StepsDecoder
+from glyphsmith.pipeline.crop import Crop
+from glyphsmith.pipeline.decoding import decoder_for
+from glyphsmith.pipeline.decoding.steps import StepsDecoder
 
 _LARGEST = (1200, 96)
 _AROUND_BOXES, _LABELLED, _FOUND = (420, 240), (0, 200, 80), (255, 120, 0)
@@ -25,7 +25,7 @@ _MOST_MAPS = 24
 _HIGHLIGHT = np.array([255, 90, 0])
 
 
-def picture_of(sample: Sample) -> str | None:
+def picture_of(sample: Page) -> str | None:
     try:
         return _data_url(load_image(sample.image.read()))
     except ImageError:
@@ -54,7 +54,7 @@ def picture_of_whole(image: Pixels, boxes: Sequence[Sequence[Point]]) -> str:
     return _data_url(picture, _WHOLE)
 
 
-def attention_maps(model: ModelFile, sample: Sample) -> list[tuple[str, str]]:
+def attention_maps(model: ModelFile, sample: Page) -> list[tuple[str, str]]:
     """Each character that was read, with the network's input tinted where it looked."""
     decoder = decoder_for(model.spec)
     if not isinstance(decoder, StepsDecoder):
@@ -64,7 +64,7 @@ def attention_maps(model: ModelFile, sample: Sample) -> list[tuple[str, str]]:
     except ImageError:
         return []
     maps = []
-    for char, weights in decoder.attention(model.graph, crop)[:_MOST_MAPS]:
+    for char, weights in decoder.attention(model.graph(), crop)[:_MOST_MAPS]:
         heat = cv2.resize(np.nan_to_num(weights / (weights.max() or 1)), crop.shape[1::-1])[:, :, None]
         maps.append((char, _data_url((crop + 0.7 * heat * (_HIGHLIGHT - crop)).astype(np.uint8))))
     return maps

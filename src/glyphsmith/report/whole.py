@@ -6,9 +6,8 @@ from typing import Any
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.core.messages import count
-from glyphsmith.data.sample import Problem
 from glyphsmith.data.splitting import ImageSplit
-from glyphsmith.data.whole_images import WholeImage
+from glyphsmith.document.page import Page, Problem
 from glyphsmith.evaluation.acceptance import acceptance
 from glyphsmith.evaluation.finding import Outcome
 from glyphsmith.evaluation.mistakes import differences
@@ -23,7 +22,7 @@ from glyphsmith.text.metrics import Protocol
 
 _MOST_SHOWN = 8
 _KINDS = {
-    "missed": ("Missed", "The locator did not find these, or nothing could be read there."),
+    "missed": ("Missed", "The detector did not find these, or nothing could be read there."),
     "false": ("False finds", "No label has these."),
     "misplaced": ("Poor boxes", "These were misread, and their boxes are far from the labelled ones."),
     "misread": ("Misread", "These were found, and then misread."),
@@ -32,33 +31,33 @@ _KINDS = {
 
 def whole_next_steps(scores: WholeScores, spec: ModelSpec, pattern: str | None = None) -> list[str]:
     """The first step names the network that makes most of the mistakes."""
-    of_locator = scores.missed + scores.false + scores.misplaced
+    of_detector = scores.missed + scores.false + scores.misplaced
     if scores.finding and not scores.end_to_end:
         return [
             "No box has a text, so only the finding is scored, and the reader is the base's. Add texts to train it."
         ]
-    if not of_locator and not scores.misread and not (scores.pages and scores.pages.cer):
+    if not of_detector and not scores.misread and not (scores.pages and scores.pages.cer):
         return ["Nothing was missed or misread here. Score the model on images from another day or place, with `eval`."]
     if scores.pages:
         return [_for_pages(scores.pages, spec)]
-    if not spec.locator:
+    if not spec.detector:
         return [
-            "The embedded locator finds any text. To find only yours, train: `glyphsmith train DATA --whole --out run`."
+            "The built-in detector finds any text. For only yours, train: `glyphsmith train DATA --whole --out run`."
         ]
     steps = []
-    if scores.misread >= of_locator:
+    if scores.misread >= of_detector:
         steps.append(
-            f"Help the reader: {count(scores.misread, 'text')} of {scores.misread + of_locator:,} mistakes were found "
+            f"Help the reader: {count(scores.misread, 'text')} of {scores.misread + of_detector:,} mistakes were found "
             "and then misread. Check their labels, add images with such texts, or give a longer `--time`."
         )
     elif scores.false > scores.missed + scores.misplaced:
         steps.append(
-            f"Help the locator: it gave {count(scores.false, 'text')} that no label has. Check that every wanted text "
+            f"Help the detector: it gave {count(scores.false, 'text')} that no label has. Check that every wanted text "
             "has a box, and add images that show those other texts, also ones without a target."
         )
     else:
         steps.append(
-            f"Help the locator: it missed {count(scores.missed, 'text')}, and gave {scores.misplaced:,} a poor box. "
+            f"Help the detector: it missed {count(scores.missed, 'text')}, and gave {scores.misplaced:,} a poor box. "
             "Add boxes in images like those; they need no texts. If the missed texts are small, raise `locator_sizes`."
         )
     if not scores.finding and scores.end_to_end and scores.missed > scores.end_to_end.labelled / 2:
@@ -72,7 +71,7 @@ def whole_next_steps(scores: WholeScores, spec: ModelSpec, pattern: str | None =
 
 
 def _for_pages(pages: PageScores, spec: ModelSpec) -> str:
-    if not spec.locator:
+    if not spec.detector:
         return (
             "This model has not learned from whole pages. Train it on some: `glyphsmith train PAGES --whole --out run`."
         )
@@ -85,7 +84,7 @@ def _for_pages(pages: PageScores, spec: ModelSpec) -> str:
         )
     if pages.finding >= pages.order:
         return (
-            "Help the locator: most errors come from lines that are missed, false or cut badly. Add pages like those; "
+            "Help the detector: most errors come from lines that are missed, false or cut badly. Add pages like those; "
             "their lines need no texts. If the lines are small or close, raise `locator_sizes`."
         )
     return (
@@ -115,7 +114,7 @@ def render_whole_report(
         "whole.html",
         summary=summary,
         **usage_of(model, given or {}),
-        has_locator=model.spec.locator is not None,
+        has_detector=model.spec.detector is not None,
         protocol=protocol,
         scores=results.scores(protocol),
         acceptance=summary.acceptance if summary else acceptance(results.predicted),
@@ -128,10 +127,10 @@ def render_whole_report(
     )
 
 
-def _card(image: WholeImage, outcome: Outcome, protocol: Protocol) -> Card:
+def _card(image: Page, outcome: Outcome, protocol: Protocol) -> Card:
     box, region = outcome.box, outcome.region
     try:
-        picture = picture_with_boxes(image.load(), box.corners if box else None, region.points if region else None)
+        picture = picture_with_boxes(image.load(), box.points if box else None, region.points if region else None)
     except ImageError:
         picture = None
     note = f"confidence {region.confidence:.1%}" if region else "not found"

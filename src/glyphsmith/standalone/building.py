@@ -6,7 +6,7 @@ import onnx
 from glyphsmith._version import __version__
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.modelfile.graph import INPUT_NAME, OUTPUT_NAME, STANDALONE_INPUT, STANDALONE_OUTPUTS
-from glyphsmith.modelfile.metadata import STANDALONE_MARK
+from glyphsmith.modelfile.metadata import DETECTOR, STANDALONE_MARK
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.standalone.decoding import calibrated, code_points, decoded, most_confidence
 from glyphsmith.standalone.networks import Network
@@ -30,7 +30,9 @@ def standalone_graph(model: ModelFile, whole: bool) -> bytes:
     with new_scope() as scope:
         image, reader = Value(STANDALONE_INPUT, BYTE, 3), Network(model.content)
         if whole:
-            results = WholeGraph(model.spec, model.locator, reader, Network(model.locator_content()), image).regions()
+            results = WholeGraph(
+                model.spec, model.detector, reader, Network(model.graph_content(DETECTOR)), image
+            ).regions()
         else:
             results = _of_crop(model, reader, image)
         outputs = []

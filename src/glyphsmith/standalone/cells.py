@@ -1,10 +1,10 @@
-"""From the locator's cells to straight rectangles, as in `reading/locating/cells.py`."""
+"""From the detector's cells to straight rectangles, as in `pipeline/detection/cells.py`."""
 
 import math
 from typing import NamedTuple, Self
 
-from glyphsmith.modelfile.locator import CELL, LEAST_HEIGHT, MOST_HEIGHT, REACH, USUAL_HEIGHT, Channel
-from glyphsmith.reading.locating.cells import LEAST_PEAK, LEAST_VOTER, MOST_FINDS, MOST_MOVES
+from glyphsmith.modelfile.detector import CELL, LEAST_HEIGHT, MOST_HEIGHT, REACH, USUAL_HEIGHT, Channel
+from glyphsmith.pipeline.detection.cells import LEAST_PEAK, LEAST_VOTER, MOST_FINDS, MOST_MOVES
 from glyphsmith.standalone.geometry import Rectangles, atan2, direction, sigmoid, turned
 from glyphsmith.standalone.values import (
     FLOAT,

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
-from glyphsmith.core.results import Reading
+from glyphsmith.document.reading import Reading
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.reading.locating.whole import SURE
-from glyphsmith.reading.reader import Reader
+from glyphsmith.pipeline.detection.whole import SURE
+from glyphsmith.pipeline.reader import Reader
 from glyphsmith.standalone.running import StandaloneReader
 from glyphsmith.text.alphabet import normalise
 from glyphsmith.text.metrics import compare, score

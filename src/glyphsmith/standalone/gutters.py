@@ -1,6 +1,6 @@
-"""Parting finds that have run across a narrow gutter, as in `reading/locating/gutters.py`."""
+"""Parting finds that have run across a narrow gutter, as in `pipeline/detection/gutters.py`."""
 
-from glyphsmith.reading.locating import gutters as original
+from glyphsmith.pipeline.detection import gutters as original
 from glyphsmith.standalone.cells import SCORE, no_finds
 from glyphsmith.standalone.geometry import Rectangles, direction
 from glyphsmith.standalone.pixels import cut_level

@@ -1,4 +1,4 @@
-"""Reading order, as in `reading/locating/order.py`.
+"""Reading order, as in `pipeline/detection/order.py`.
 
 A graph cannot recurse, so each text carries the number of its part, and the parts are cut until none has a gutter.
 """
@@ -6,9 +6,9 @@ A graph cannot recurse, so each text carries the number of its part, and the par
 import math
 from typing import NamedTuple
 
-from glyphsmith.modelfile.locator import OrderRules
-from glyphsmith.reading.locating import order as original
-from glyphsmith.reading.locating.order import FEWEST_LINES
+from glyphsmith.modelfile.detector import OrderRules
+from glyphsmith.pipeline.detection import order as original
+from glyphsmith.pipeline.detection.order import FEWEST_LINES
 from glyphsmith.standalone.geometry import Rectangles, turned
 from glyphsmith.standalone.sorting import median, nth, running_sum, sorted_by
 from glyphsmith.standalone.values import FLOAT, INT, Value, branch, constant, count_to, join, loop, op, where

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from glyphsmith.core.results import Region
+from glyphsmith.document.page import Region
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.graph import STANDALONE_INPUT, STANDALONE_OUTPUTS, open_session
 

@@ -1,11 +1,11 @@
-"""Doubting an image that is unlike the training crops, as in `reading/shapes.py`."""
+"""Doubting an image that is unlike the training crops, as in `pipeline/shapes.py`."""
 
 import numpy as np
 
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.modelfile.spec import ModelSpec, Shapes, Span
-from glyphsmith.reading import shapes as original
-from glyphsmith.reading.shapes import FAR_LARGER, LARGER, LEAST_PHOTO_HEIGHT
+from glyphsmith.pipeline import shapes as original
+from glyphsmith.pipeline.shapes import FAR_LARGER, LARGER, LEAST_PHOTO_HEIGHT
 from glyphsmith.standalone.pixels import linear, shrunk
 from glyphsmith.standalone.values import BOOL, FLOAT, INT, Value, branch, constant, op, where
 

@@ -42,6 +42,6 @@ class Site:
 
 def _camera_size(spec: ModelSpec) -> int:
     """The root of the most pixels that a frame needs. A larger one without text would be searched at several sizes."""
-    if spec.locator and spec.locator.trained_size:
-        return round(1.5 * spec.locator.trained_size)
+    if spec.detector and spec.detector.trained_size:
+        return round(1.5 * spec.detector.trained_size)
     return _USUAL_SIZE

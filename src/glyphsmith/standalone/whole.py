@@ -1,11 +1,11 @@
-"""Reading a whole image, as in `reading/locating/whole.py`."""
+"""Reading a whole image, as in `pipeline/detection/whole.py`."""
 
 from typing import NamedTuple
 
-from glyphsmith.modelfile.locator import LocatorSpec
+from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.reading.locating.search import LINES_OF_A_PAGE
-from glyphsmith.reading.locating.whole import (
+from glyphsmith.pipeline.detection.search import LINES_OF_A_PAGE
+from glyphsmith.pipeline.detection.whole import (
     FOR_NOTHING,
     FOR_UPRIGHT,
     MOST_AGAINST,
@@ -80,13 +80,13 @@ class _Readings(NamedTuple):
 
 
 class WholeGraph:
-    def __init__(self, spec: ModelSpec, locator: LocatorSpec, reader: Network, finder: Network, image: Value) -> None:
-        self._spec, self._locator, self._reader, self._finder, self._image = spec, locator, reader, finder, image
+    def __init__(self, spec: ModelSpec, detector: DetectorSpec, reader: Network, finder: Network, image: Value) -> None:
+        self._spec, self._detector, self._reader, self._finder, self._image = spec, detector, reader, finder, image
 
     def regions(self) -> list[Value]:
         """Their code points, confidences and corners."""
-        scales = scales_for(self._locator, self._image)
-        further = further_scales(self._locator, scales)
+        scales = scales_for(self._detector, self._image)
+        further = further_scales(self._detector, scales)
 
         def look(number: Value, *_: Value) -> list[Value]:
             (chosen,) = branch(number.equals(0), lambda: [scales], lambda: [further])
@@ -102,7 +102,7 @@ class WholeGraph:
     def _in_order(self, kept: _Readings) -> list[Value]:
         characters = constant([0, *map(len, self._spec.alphabet)])[kept.symbols].sum()
         is_right_to_left = self._spec.direction == "rtl"
-        order = reading_order(Rectangles.of(kept.rectangles), characters, is_right_to_left, self._locator.order)
+        order = reading_order(Rectangles.of(kept.rectangles), characters, is_right_to_left, self._detector.order)
 
         def spell(number: Value, texts: Value) -> list[Value]:
             symbols = kept.symbols[order[number]]
@@ -112,7 +112,7 @@ class WholeGraph:
         (texts,) = loop(order.size(), spell, zeros(0, 1, kind=INT32))
         odds, probabilities = kept.numbers[order].parts(2)
         probabilities = op("Min", probabilities, most_confidence(kept.symbols[order], self._spec))
-        confidences = calibrated(odds / (1 + odds) * probabilities, self._locator.calibration)
+        confidences = calibrated(odds / (1 + odds) * probabilities, self._detector.calibration)
         return [texts, confidences, Rectangles.of(kept.rectangles[order]).corners()]
 
     def _kept(self, finds: Value) -> list[Value]:
@@ -125,7 +125,7 @@ class WholeGraph:
 
         def likely() -> list[Value]:
             odds, order = judged.numbers.take(0).largest(finds.size())
-            odds = odds * where(count_to(finds.size()) > 0, self._locator.further_odds, 1)
+            odds = odds * where(count_to(finds.size()) > 0, self._detector.further_odds, 1)
             places = (odds >= 1).places()
             numbers = stack(odds, judged.probabilities[order])
             return [judged.rectangles[order[places]], judged.symbols[order[places]], numbers[places]]
@@ -158,7 +158,7 @@ class WholeGraph:
 
     def _read_one(self, rectangle: Rectangles) -> tuple[Value, Value]:
         shape = self._spec.preprocessing.model_copy(update={"turn": 0})
-        crop = cut_level(self._image, rectangle.widened(*self._locator.margins), shape.height)
+        crop = cut_level(self._image, rectangle.widened(*self._detector.margins), shape.height)
         return decoded(self._reader(network_input(crop, shape)), self._spec)
 
     def _says_something(self, symbols: Value) -> Value:
@@ -166,9 +166,9 @@ class WholeGraph:
         return constant([False, *is_text], BOOL)[symbols].any()
 
     def _fills(self, read: _Readings) -> Value:
-        if not (self._spec.locator and self._spec.shapes):
+        if not (self._spec.detector and self._spec.shapes):
             return read.lengths >= 0
-        crops = Rectangles.of(read.rectangles).widened(*self._locator.margins)
+        crops = Rectangles.of(read.rectangles).widened(*self._detector.margins)
         return crops.length / crops.height <= WIDEST_CHARACTER * self._spec.shapes.character_aspects[1] * read.lengths
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-from glyphsmith.data.formats.json_labels import WHOLE_LABELS_FILE
-from glyphsmith.data.formats.list_layout import LABELS_FILE
+from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
+from glyphsmith.formats.parsers.list_layout import LABELS_FILE
 from glyphsmith.synth.fonts import Font, FontPicker
 from glyphsmith.synth.renderer import Renderer
 from glyphsmith.synth.texts import from_pattern

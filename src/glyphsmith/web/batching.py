@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from starlette.requests import ClientDisconnect
 
 from glyphsmith.core.errors import ImageError
-from glyphsmith.core.results import Reading, ReadOptions
+from glyphsmith.document.reading import Reading, ReadOptions
 from glyphsmith.media.loading import Box
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.reading.crop import Crop
-from glyphsmith.reading.reader import Reader
+from glyphsmith.pipeline.crop import Crop
+from glyphsmith.pipeline.reader import Reader
 from glyphsmith.web.uploads import Content
 
 # Far more than a crop has, and quick to decode.

@@ -16,12 +16,12 @@ from glyphsmith.core.errors import ImageError, ImageSizeError, RefusedError
 from glyphsmith.core.layout import Layout
 from glyphsmith.core.machine import require_pdf
 from glyphsmith.core.page_formats import PageFormat
+from glyphsmith.formats.writers import FOR_ONE_PAGE, write_pages
 from glyphsmith.media.documents import Document
 from glyphsmith.media.encoding import as_jpeg
 from glyphsmith.media.loading import Box, Pixels, load_grey_or_rgb
-from glyphsmith.output.pages import FOR_ONE_PAGE, write_pages
-from glyphsmith.reading.documents import ScanPicture
-from glyphsmith.reading.pages.reader import PageReader
+from glyphsmith.pipeline.documents import ScanPicture
+from glyphsmith.pipeline.layout.reader import PageReader
 from glyphsmith.web.batching import MOST_PIXELS, Answer, Method
 from glyphsmith.web.uploads import Content
 

@@ -16,14 +16,14 @@ from starlette.routing import Route
 
 from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError, RefusedError
 from glyphsmith.core.page_formats import PageFormat
-from glyphsmith.core.results import ReadOptions, as_fields
+from glyphsmith.document.reading import ReadOptions, as_fields
 from glyphsmith.jobs.info import facts_of
 from glyphsmith.media.loading import Box, parse_box
 from glyphsmith.modelfile.opening import ModelFile, default_threads
 from glyphsmith.modelfile.spec import Constraint
-from glyphsmith.reading.decoding.constraints import constraint_from
-from glyphsmith.reading.pages.reader import PageReader
-from glyphsmith.reading.reader import Reader, reads_whole
+from glyphsmith.pipeline.decoding.constraints import constraint_from
+from glyphsmith.pipeline.layout.reader import PageReader
+from glyphsmith.pipeline.reader import Reader, reads_whole
 from glyphsmith.web.batching import Batcher, Method
 from glyphsmith.web.common import new_app
 from glyphsmith.web.documents import Documents, Row

@@ -207,7 +207,7 @@ class BatchSettings(_Group):
     synth_layouts: values.Names = ()
 
 
-class LocatorSettings(_Group):
+class DetectorSettings(_Group):
     """For a run on whole images."""
 
     locator_base: Annotated[Path | None, Role.WHOLE_ONLY, Role.LOCATION] = None
@@ -238,7 +238,7 @@ class MachineSettings(_Group):
 class Settings(
     MachineSettings,
     RecordingSettings,
-    LocatorSettings,
+    DetectorSettings,
     BatchSettings,
     LoopSettings,
     NetworkSettings,

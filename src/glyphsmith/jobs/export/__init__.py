@@ -12,22 +12,21 @@ from glyphsmith.core.machine import require_training
 from glyphsmith.core.messages import log
 from glyphsmith.core.outputs import refuse_inputs
 from glyphsmith.core.settings.config import load_settings
-from glyphsmith.data.sample import Sample
-from glyphsmith.data.whole_images import WholeImage
+from glyphsmith.document.page import Page
 from glyphsmith.evaluation.calibrating import calibrated
 from glyphsmith.evaluation.comparison import compare_models, refuse_if_no_better, refuse_if_unreadable
 from glyphsmith.evaluation.language_model import gives_away_labels
 from glyphsmith.jobs.export.targets import as_own_file, home_of, refuse_to_replace
-from glyphsmith.learning.runs.run_folder import RunFolder
-from glyphsmith.modelfile.metadata import MODEL_FILE, is_model_file, with_spec
+from glyphsmith.modelfile.metadata import DETECTOR, MODEL_FILE, RECOGNISER, assemble, is_model_file
 from glyphsmith.modelfile.opening import MINI, ModelFile, is_embedded
 from glyphsmith.modelfile.spec import Constraint, ModelSpec
-from glyphsmith.reading.crop import Crop
-from glyphsmith.reading.decoding.constraints import Lexicon, constraint_from
+from glyphsmith.pipeline.crop import Crop
+from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.report.page import described
+from glyphsmith.training.runs.run_folder import RunFolder
 
 if TYPE_CHECKING:
-    from glyphsmith.learning.runs.run_data import RunData
+    from glyphsmith.training.runs.run_data import RunData
 
 _CALIBRATION_CROPS = 100
 
@@ -124,14 +123,14 @@ def export(
         target, run_file, folder, overwrite or (run_file == folder.model == usual), is_named=out is not None
     )
     require_training()
-    from glyphsmith.learning.export.parity import checked_model
-    from glyphsmith.learning.nets.checkpoint import Checkpoint
-    from glyphsmith.learning.runs.run_data import reload_data
+    from glyphsmith.training.export.parity import checked_model
+    from glyphsmith.training.nets.checkpoint import Checkpoint
+    from glyphsmith.training.runs.run_data import reload_data
 
     checkpoint, stored = Checkpoint.load(source), folder.stored_model()
     model = checked_model(checkpoint.network(source), checkpoint.probes, target)
     # With the same weights, model.onnx has what was fitted last.
-    if stored and with_spec(model.content, stored.spec) == stored.to_bytes():
+    if stored and assemble(stored.spec, model.graphs()) == stored.to_bytes():
         model = stored
     fitted = model.spec
     stored_constraint = stored.spec.constraint if stored else None
@@ -141,7 +140,7 @@ def export(
         model = _without_search(model, "RapidOCR", language_model, constraint)
     run_data = reload_data(folder, data, fitted) if int8 or data else None
     lacks_fit = None in (fitted.calibration, fitted.shapes) or (
-        fitted.locator and fitted.locator.empty_confidence is None
+        fitted.detector and fitted.detector.empty_confidence is None
     )
     if language_model and not rapidocr and gives_away_labels(fitted):
         log.warning("The run's language model holds whole labels. It is made anew from the run's data, or left out.")
@@ -180,8 +179,8 @@ def _without_search(model: ModelFile, user: str, language_model: bool, constrain
 
 
 def _for_rapidocr(model: ModelFile) -> bytes:
-    from glyphsmith.learning.export.rapidocr import for_rapidocr
     from glyphsmith.standalone.building import with_preprocessing
+    from glyphsmith.training.export.rapidocr import for_rapidocr
 
     is_straightened = model.spec.preprocessing.straighten and model.spec.output == "ctc"
     return for_rapidocr(with_preprocessing(model) if is_straightened else model.content, model.spec)
@@ -228,7 +227,7 @@ def _constraint_in_settings(folder: RunFolder) -> Constraint | None:
 
 
 def _data_if_there(folder: RunFolder, spec: ModelSpec) -> "RunData | None":
-    from glyphsmith.learning.runs.run_data import reload_data
+    from glyphsmith.training.runs.run_data import reload_data
 
     try:
         return reload_data(folder, (), spec)
@@ -242,7 +241,7 @@ def _replace_model(
     folder: RunFolder, model: ModelFile, content: bytes, step: int | None, data: "RunData | None"
 ) -> None:
     """It is scored again if the summary describes the weights of this `step`, and the same crops are there."""
-    from glyphsmith.learning.runs.publishing import UNSCORED, publish, publish_unscored
+    from glyphsmith.training.runs.publishing import UNSCORED, publish, publish_unscored
 
     folder.outputs.claim(folder.report)
     summary = folder.stored_summary() if folder.outputs.owns(folder.summary) else None
@@ -260,19 +259,20 @@ def _replace_model(
 
 
 def _as_int8(model: ModelFile, data: "RunData", max_loss: float) -> ModelFile:
-    from glyphsmith.learning.export.int8 import quantised, quantised_locator
+    from glyphsmith.training.export.int8 import quantised, quantised_detector
 
-    split, locator = data.split, None
-    samples: Sequence[Sample] | Sequence[WholeImage] = [item.sample for item in split.valid]
+    split, graphs = data.split, {}
+    samples: Sequence[Page] = list(split.valid)
     chosen = split.measured[:: len(split.measured) // _CALIBRATION_CROPS + 1]
-    crops = [Crop.load(item.sample.image.read(), model.spec).pixels for item in chosen]
+    crops = [Crop.load(item.image.read(), model.spec).pixels for item in chosen]
     if split.images:
         trained = split.images.train[:: len(split.images.train) // _CALIBRATION_CROPS + 1]
-        locator = quantised_locator(model, (image.load() for image in trained[::4]))
+        graphs[DETECTOR] = quantised_detector(model, (image.load() for image in trained[::4]))
         # One more miss among a few validation images would look like a large loss.
         samples = split.images.valid + trained
-    content = quantised(model.content, model.spec, crops) if crops else model.content
-    small = ModelFile(model.path, content=with_spec(content, model.spec, locator))
+    if crops:
+        graphs[RECOGNISER] = quantised(model.content, model.spec, crops)
+    small = ModelFile(model.path, content=assemble(model.spec, model.graphs() | graphs))
     refuse_if_unreadable(model, samples, data.protocol)
     comparison = compare_models(model, small, samples, data.protocol)
     refuse_if_no_better(comparison, max_loss, "Keep the float model, or try `glyphsmith shrink`.")

@@ -7,17 +7,17 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, write_whole
 from glyphsmith.core.messages import log
 from glyphsmith.core.outputs import refuse_inputs
-from glyphsmith.data.sample import Sample
+from glyphsmith.document.page import Page
 from glyphsmith.jobs.export.targets import as_own_file, home_of, refuse_to_replace
-from glyphsmith.learning.runs.run_data import reload_data
-from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.modelfile.metadata import MODEL_FILE
 from glyphsmith.modelfile.opening import ModelFile, is_embedded
-from glyphsmith.reading.reader import reads_whole
+from glyphsmith.pipeline.reader import reads_whole
 from glyphsmith.standalone.building import standalone_graph
 from glyphsmith.standalone.checking import Example, GraphCheck
 from glyphsmith.standalone.site import Site
+from glyphsmith.training.runs.run_data import reload_data
+from glyphsmith.training.runs.run_folder import RunFolder
 
 _MOST_CROPS, _MOST_WHOLE_IMAGES = 1000, 200
 
@@ -69,8 +69,8 @@ class StandaloneExport:
         """The run's validation images, or those that it would hold out of the given data."""
         if not (self._data or self._folder.config.is_file()):
             return []
-        # Data that is given for the built-in locator is whole images, though the model's own was crops.
-        model = self._model.changed(locator=self._model.locator) if self._whole and self._data else self._model
+        # Data that is given for the built-in detector is whole images, though the model's own was crops.
+        model = self._model.changed(detector=self._model.detector) if self._whole and self._data else self._model
         try:
             split = reload_data(self._folder, self._data, model.spec).split
         except RefusedError as error:
@@ -80,8 +80,8 @@ class StandaloneExport:
             return []
         if self._whole and split.images:
             return [Example(image.load, "\n".join(image.texts)) for image in split.images.valid[:_MOST_WHOLE_IMAGES]]
-        return [Example(partial(_load, item.sample), item.sample.label) for item in split.valid[:_MOST_CROPS]]
+        return [Example(partial(_load, item), item.text) for item in split.valid[:_MOST_CROPS]]
 
 
-def _load(sample: Sample) -> Pixels:
+def _load(sample: Page) -> Pixels:
     return load_grey_or_rgb(sample.image.read())

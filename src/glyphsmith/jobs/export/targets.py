@@ -4,8 +4,8 @@ from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.outputs import refuse_to_overwrite
-from glyphsmith.learning.runs.run_folder import RunFolder
 from glyphsmith.modelfile.metadata import is_model_file
+from glyphsmith.training.runs.run_folder import RunFolder
 
 
 def home_of(checkpoint: Path) -> Path | None:

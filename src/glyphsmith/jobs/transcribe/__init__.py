@@ -18,16 +18,16 @@ from glyphsmith.core.outputs import Outputs, refuse_inputs, results_of
 from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.core.threads import in_order
 from glyphsmith.data.segmentation import SegmentationFile
+from glyphsmith.formats.writers import write_pages
+from glyphsmith.formats.writers.filling import filled
 from glyphsmith.jobs.transcribe.inputs import Input, Planner
 from glyphsmith.jobs.transcribe.memory import Memory
 from glyphsmith.media.decoding import as_image
 from glyphsmith.media.documents import Document, Scan
 from glyphsmith.media.finding import find_images, root_of
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.output.pages import write_pages
-from glyphsmith.output.pages.filling import filled
-from glyphsmith.reading.documents import page_name, scan_or_error
-from glyphsmith.reading.pages.reader import PageReader
+from glyphsmith.pipeline.documents import page_name, scan_or_error
+from glyphsmith.pipeline.layout.reader import PageReader
 
 _MOST_HINTS = 5
 

@@ -9,14 +9,14 @@ from pathlib import Path
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import shortened
 from glyphsmith.core.outputs import Outputs, refuse_inputs
-from glyphsmith.core.results import Region
+from glyphsmith.document.page import Region
 from glyphsmith.jobs.transcribe.memory import Memory
 from glyphsmith.jobs.transcribe.names import MOST_NAME_BYTES, Entry, Names, numbered
 from glyphsmith.media.decoding import as_image
 from glyphsmith.media.documents import Scan
 from glyphsmith.media.loading import load_image
 from glyphsmith.output.drawing import drawn
-from glyphsmith.reading.documents import Sheet, count_pages
+from glyphsmith.pipeline.documents import Sheet, count_pages
 
 
 class Drawings:

@@ -13,12 +13,12 @@ from PIL import ExifTags
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.data.segmentation import SegmentationFile
+from glyphsmith.formats.writers import FOR_ONE_PAGE, SUFFIXES
 from glyphsmith.jobs.transcribe.memory import Memory
 from glyphsmith.jobs.transcribe.names import Entry, Names, numbered
 from glyphsmith.media.decoding import open_header
 from glyphsmith.media.documents import Document
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.output.pages import FOR_ONE_PAGE, SUFFIXES
 
 # What the tools for ALTO and PAGE open.
 _COMMON_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".jp2")

@@ -11,9 +11,9 @@ from pathlib import Path, PurePosixPath
 from unicodedata import normalize
 
 from glyphsmith.core.files import append_whole, cannot_write, name_from, shortened
+from glyphsmith.formats.writers import SUFFIXES
 from glyphsmith.jobs.transcribe.memory import Memory
 from glyphsmith.media.finding import absolute
-from glyphsmith.output.pages import SUFFIXES
 
 FILE = ".glyphsmith-inputs.jsonl"
 # A file's name has 255 bytes, and a result adds a page's number and a suffix.

@@ -10,7 +10,7 @@ from av.video.stream import VideoStream
 from PIL import Image
 
 from glyphsmith.core.errors import GlyphsmithError, RefusedError
-from glyphsmith.core.results import Region
+from glyphsmith.document.page import Region
 from glyphsmith.media.loading import Pixels
 from glyphsmith.output.drawing import drawn
 

@@ -12,7 +12,7 @@ from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.core.machine import require_training, usable_cores
 from glyphsmith.core.messages import duration
 from glyphsmith.core.settings.config import load_settings
-from glyphsmith.learning.runs.run_folder import RunFolder
+from glyphsmith.training.runs.run_folder import RunFolder
 from glyphsmith.web.labelling.labels import texts_of
 from glyphsmith.web.labelling.session import Session
 from glyphsmith.web.labelling.training_process import train_apart

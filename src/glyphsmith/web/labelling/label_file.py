@@ -15,7 +15,7 @@ from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.core.files import append_whole, marked_encoding, read_text, write_whole
 from glyphsmith.data.box_files import box_files
 from glyphsmith.data.discovery import label_files_beside, label_files_in
-from glyphsmith.data.formats.beside_images import transcripts_among
+from glyphsmith.formats.parsers.beside_images import transcripts_among
 from glyphsmith.media.finding import walk
 from glyphsmith.web.labelling.labels import Label, texts_of
 

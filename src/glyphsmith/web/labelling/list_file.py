@@ -11,10 +11,11 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import list_names
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.columns import Columns
-from glyphsmith.data.formats import lists
-from glyphsmith.data.formats.list_layout import LABELS_FILE, LINES_JUDGED, Dialect, Layout, quoted
 from glyphsmith.data.image_paths import PathRule, existing
-from glyphsmith.data.sample import Context, Sample
+from glyphsmith.data.sample import Context
+from glyphsmith.document.page import Page
+from glyphsmith.formats.parsers import lists
+from glyphsmith.formats.parsers.list_layout import LABELS_FILE, LINES_JUDGED, Dialect, Layout, quoted
 from glyphsmith.text.alphabet import normalise
 from glyphsmith.web.labelling.label_file import (
     Contents,
@@ -53,9 +54,9 @@ class ListFile(LabelFile):
         standard = Layout(Dialect("\t", False), [], Columns(["", ""], 0, 1), PathRule(str(self.folder)), False, "")
         contents = _List(lines_with_ends(text), layout=layout or standard)
         for row in rows:
-            if isinstance(row, Sample) and row.line:
+            if isinstance(row, Page) and row.line:
                 name = self._name_of(existing(row.name) or row.name)
-                contents.labels[name] = normalise(row.label)
+                contents.labels[name] = normalise(row.text)
                 contents.places.setdefault(name, []).append(row.line - 1)
         return contents
 

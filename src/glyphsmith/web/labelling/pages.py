@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from glyphsmith.media.loading import Pixels, load_image
-from glyphsmith.reading.documents import count_pages
+from glyphsmith.pipeline.documents import count_pages
 
 # An image file's own name ends with its suffix, so it never matches.
 _PAGED = re.compile(r"(.*)#([0-9]+)", re.S)

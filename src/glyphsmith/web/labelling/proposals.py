@@ -10,13 +10,13 @@ from random import Random
 import numpy as np
 
 from glyphsmith.core.errors import ImageError
-from glyphsmith.core.results import Reading
+from glyphsmith.document.reading import Reading
 from glyphsmith.media.cutting import Point
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.reading.locating.whole import WholeReading
-from glyphsmith.reading.reader import Reader
+from glyphsmith.pipeline.detection.whole import WholeReading
+from glyphsmith.pipeline.reader import Reader
 from glyphsmith.web.labelling.labels import Label, Region, lacks_text
 from glyphsmith.web.labelling.pages import file_and_page, load_page
 
@@ -88,8 +88,8 @@ class Proposer:
     def _read_boxes(self, file: Path, boxes: Sequence[Sequence[Point]]) -> list[Reading]:
         level = Rectangle(0, 0, 1, 1, 0)
         rectangles = [Rectangle.of(points) if len(points) == 4 else level.around(np.array(points)) for points in boxes]
-        reading = WholeReading(self.model.spec, self.model.locator)
-        return reading.read_rectangles(load_page(file), rectangles, self.model.graph)
+        reading = WholeReading(self.model.spec, self.model.detector)
+        return reading.read_rectangles(load_page(file), rectangles, self.model.graph())
 
 
 def _source(file: Path) -> Path | Pixels | ImageError:

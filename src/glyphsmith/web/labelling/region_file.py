@@ -14,11 +14,11 @@ from glyphsmith.core.files import name_from
 from glyphsmith.core.messages import log
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.checking import name_problems
-from glyphsmith.data.formats.json_labels import WHOLE_LABELS_FILE
 from glyphsmith.data.image_paths import ImageFile, existing, path_rule_for
 from glyphsmith.data.sample import Context
 from glyphsmith.data.whole_images import read_whole_set
 from glyphsmith.data.writing import whole_label_rows
+from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
 from glyphsmith.web.labelling.label_file import Contents, LabelFile, lines_with_ends, other_label_files, without_end
 from glyphsmith.web.labelling.labels import Label, Region, flaw_of, normalised_region
 from glyphsmith.web.labelling.pages import page_name, record_of

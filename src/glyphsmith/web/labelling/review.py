@@ -13,7 +13,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import lines_of, read_text
 from glyphsmith.evaluation.summary import Suspect, WholeSuspect
 from glyphsmith.jobs.audit import audit
-from glyphsmith.learning.runs.run_folder import RunFolder
+from glyphsmith.training.runs.run_folder import RunFolder
 from glyphsmith.web.labelling.label_file import LabelFile, lines_with_ends
 from glyphsmith.web.labelling.labels import Label, Region, is_model_labelled
 from glyphsmith.web.labelling.pages import file_and_page, page_name

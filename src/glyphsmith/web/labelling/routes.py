@@ -14,7 +14,7 @@ from starlette.concurrency import run_in_threadpool
 
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.media.encoding import as_jpeg, as_png
-from glyphsmith.reading.locating.search import LINES_OF_A_PAGE
+from glyphsmith.pipeline.detection.search import LINES_OF_A_PAGE
 from glyphsmith.web.access import SINGLE_FILE_HEADERS
 from glyphsmith.web.common import limited_body, new_app
 from glyphsmith.web.labelling.final_model import FinalModel, Training

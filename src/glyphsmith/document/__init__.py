@@ -1,0 +1,1 @@
+"""Pages and their regions: the one type for labels and for readings."""

@@ -1,0 +1,140 @@
+"""A page is an image with its regions of text, whether a person labelled it or a model read it.
+
+A photograph or a scan has a region for each text. A crop is a page whose one region fills it, and so has no points.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from glyphsmith.core.errors import ImageError
+from glyphsmith.media.loading import Pixels, load_image
+
+Outline = tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Character:
+    """`confidence` is the network's own. `position` runs from 0 at the left edge to 1, if the network can tell."""
+
+    text: str
+    confidence: float
+    position: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Region:
+    """A text at a place. A label may lack either its `text` or its `points`.
+
+    `confidence` is the probability that it is a wanted text, and is read right. `points` run clockwise from the
+    text's top left, in the pixels of the upright image. `alternatives`, and the `characters` from left to right, are
+    there if they were asked for. `constraint` is as in `Reading`.
+    """
+
+    text: str = ""
+    confidence: float = 1.0
+    points: Outline = ()
+    alternatives: tuple["Region", ...] = ()
+    characters: tuple[Character, ...] = ()
+    constraint: Literal["met", "forced", "unmet"] | None = None
+    # A block's lines, or a line's words.
+    children: tuple["Region", ...] = field(default=(), repr=False)
+    # From left to right, whatever the script.
+    baseline: Outline = field(default=(), repr=False)
+    # Its id, in a file that gives it one.
+    name: str = field(default="", repr=False)
+    # There is text here, but it is neither learned nor scored.
+    ignored: bool = field(default=False, repr=False)
+    # A label whose points a model found, and no person drew.
+    is_model_labelled: bool = field(default=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """A row that cannot be used. `label` is what an evaluation counts as misread."""
+
+    file: str
+    line: int | None
+    message: str
+    label: str = ""
+
+    def __str__(self) -> str:
+        place = f"{self.file}, line {self.line}" if self.line else self.file
+        return f"{place}: {self.message}"
+
+
+class StoredImage(Protocol):
+    """Where a page's image lies. It holds no open handle, so it can be sent to a worker process."""
+
+    def read(self) -> bytes:
+        """The encoded image. Raises `ImageError`."""
+
+
+@dataclass(frozen=True)
+class _NotStored:
+    def read(self) -> bytes:
+        raise ImageError("its pixels were not kept")
+
+
+# Not frozen, since that triples the time to make a million.
+@dataclass(slots=True)
+class Page:
+    """Without regions, it shows no text. Texts are in logical order."""
+
+    name: str = ""
+    image: StoredImage = field(default=_NotStored(), repr=False)
+    regions: Sequence[Region] = ()
+    # Where its label stands.
+    listed_in: str = ""
+    line: int | None = None
+    # From 1, and only in a file of several pages.
+    number: int | None = None
+    # Of the upright image. Until that has been opened, the size is 0 or a guess, and the digest is 0.
+    width: int = 0
+    height: int = 0
+    digest: int = 0
+    # The number of its data set, among those of one command.
+    source: int = 0
+    # Pages of one group stay on one side of a split.
+    group: str | None = None
+    # Crops with one `copy_key` show the same piece of text, though their pixels may differ.
+    copy_key: str | None = None
+    # For a crop, a digest of the page or photograph that it was cut from.
+    cut_from: str | None = None
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    @property
+    def texts(self) -> list[str]:
+        """Those that are to be learned or scored."""
+        return [region.text for region in self.regions if region.text and not region.ignored]
+
+    @property
+    def text(self) -> str:
+        """Its texts, a line each."""
+        if len(self.regions) == 1 and not self.regions[0].ignored:
+            return self.regions[0].text
+        return "\n".join(self.texts)
+
+    @property
+    def unaligned(self) -> list[str]:
+        """The texts whose places are unknown."""
+        return [region.text for region in self.regions if region.text and not region.points]
+
+    @property
+    def aspect(self) -> float:
+        return self.width / self.height
+
+    def relabel(self, text: str) -> None:
+        """Of a crop."""
+        if text != self.text:
+            self.regions = (Region(text),)
+
+    def load(self) -> Pixels:
+        """Upright and in RGB. Raises `ImageError`."""
+        return load_image(self.image.read(), page=self.number)
+
+    def problem(self, cause: str, label: str | None = None) -> Problem:
+        """It costs the page's whole text, or else the given `label`."""
+        return Problem(self.listed_in, self.line, f"{self.name}: {cause}", self.text if label is None else label)

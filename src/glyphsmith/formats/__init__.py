@@ -1,0 +1,1 @@
+"""The files that hold pages: `parsers/` reads labels from them, and `writers/` writes readings to them."""

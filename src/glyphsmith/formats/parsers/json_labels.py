@@ -1,0 +1,285 @@
+"""JSON and JSON Lines: docTR's mapping of names to texts, MMOCR's data list, and any list of records."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.files import glimpse, lines_of
+from glyphsmith.data.columns import Columns, choose_columns, find_box_columns, is_known_name, is_label_name
+from glyphsmith.data.image_paths import IMAGE_SUFFIX, PathRule, looks_like_image, path_rule_for
+from glyphsmith.data.json_text import Object, parse_json
+from glyphsmith.data.regions import IGNORING_KEYS, AnnotatedImage, Entry, ListedRegion, is_set, merge_rows
+from glyphsmith.data.sample import Context
+from glyphsmith.document.page import Problem
+from glyphsmith.formats.parsers import label_studio
+
+WHOLE_LABELS_FILE = "labels.jsonl"
+
+_RECORDS_JUDGED = 100
+_STRINGS_TRIED = 10
+_REGION_KEYS = ("regions", "instances")
+
+
+class _Row(NamedTuple):
+    """A record, or one of its regions together with the record's other keys."""
+
+    line: int | None
+    fields: Any
+    # The regions that it stands for, where those are not just itself.
+    regions: Sequence[dict[str, Any]] | None = None
+    # Only the rows that should give a sample are numbered, and only they decide the layout.
+    is_sample: bool = True
+    group: str | None = None
+    page_number: int | None = None
+
+
+def recognises(file: Path, head: bytes) -> bool:
+    if file.suffix.lower() not in (".json", ".jsonl", ".ndjson"):
+        return False
+    text = glimpse(head)
+    if re.search(IMAGE_SUFFIX, text) or label_studio.SIGNATURE.search(text):
+        return True
+    # As in lists, names may lack their extension.
+    first = re.findall(r'"([^"\\]{1,255})"', text)[:_STRINGS_TRIED]
+    beside = PathRule(str(file.parent))
+    # A file that is named like an image is about that image.
+    return not beside.finds_image(file.stem) and any(map(beside.finds_image, first))
+
+
+def read(file: Path, context: Context) -> Iterator[Entry]:
+    rows = _load(file, context.read_text(file))
+    if label_studio.is_export([row.fields for row in rows if isinstance(row.fields, dict)]):
+        return label_studio.read_tasks([row.fields for row in rows], file, context)
+    if context.whole and rows:
+        return _whole_images(rows, file, context)
+    rows = [part._replace(**_own_keys(row.fields)) for row in rows for part in _split_regions(row, file, context)]
+    if not any(row.is_sample for row in rows):
+        return iter(())
+    records = [row.fields for row in rows if row.is_sample and isinstance(row.fields, dict)]
+    return merge_rows(_parse(rows, *_layout(records, file, context), str(file), context))
+
+
+def _layout(records: list[dict[str, Any]], file: Path, context: Context) -> tuple[Columns, PathRule]:
+    if not records:
+        raise RefusedError(f'{file} holds no labels. Give records such as {{"file_name": "a.png", "text": "AB"}}.')
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    images = Counter(key for record in records[:_RECORDS_JUDGED] for key in record if _is_image_name(record[key]))
+    image = keys.index(images.most_common(1)[0][0]) if images else None
+    columns = choose_columns(keys, image, find_box_columns(keys), context.settings, file, context.whole)
+    context.layouts.append(str(columns))
+    names = [name for record in records if isinstance(name := record.get(keys[columns.image]), str)]
+    return columns, path_rule_for(file, names, context)
+
+
+def _whole_images(rows: list[_Row], file: Path, context: Context) -> Iterator[Entry]:
+    """An entry for each region, which may lack its text or its box, and one for an image whose regions are none."""
+    parts = [_regions_of(row.fields) if isinstance(row.fields, dict) else [] for row in rows]
+    records = [part for row, own in zip(rows, parts, strict=True) for part in own or [row.fields]]
+    records = [_without_regions(record) for record in records if isinstance(record, dict)]
+    columns, find_image = _layout(records, file, context)
+    image_key, label_key, group_key, class_key = (
+        None if index is None else columns.names[index]
+        for index in (columns.image, columns.label, columns.group, columns.category)
+    )
+    for number, (row, own) in enumerate(zip(rows, parts, strict=True), 1):
+        record = row.fields
+        if not (isinstance(record, dict) and isinstance(record.get(image_key), str)):
+            lacking = Problem(
+                str(file), row.line, f"record {number:,} names no image under `{image_key}`. Give it one."
+            )
+            yield record if isinstance(record, Problem) else lacking
+            continue
+        image = find_image(record[image_key])
+        entry = AnnotatedImage(image.path, image, str(file), [], line=row.line, **_own_keys(record))
+        if group_key:
+            entry.group = _text(record, group_key)
+        if not own:
+            yield entry
+        for place, part in enumerate(own, 1):
+            region = ListedRegion(_text(part, label_key), line=row.line, group=_text(part, group_key))
+            region.ignored, region.category = _is_ignored(part), _text(part, class_key)
+            region.is_model_labelled = part.get("model_labelled") is True
+            if region.text is None and part.get(label_key) is not None:
+                cause = f"{image.path}: `{label_key}` holds no single text. Give one, or a record for each region."
+                yield Problem(str(file), row.line, cause)
+            single = replace(entry, regions=[region])
+            if box := find_box_columns(list(part)):
+                box.add_to(single, place, [list(part.values())[index] for index in box.indexes], context.settings)
+            yield single
+
+
+def _own_keys(record: Any) -> dict[str, Any]:
+    """What our own format says of an image besides its regions."""
+    if not (isinstance(record, dict) and "regions" in record):
+        return {}
+    page = re.fullmatch("[0-9]{1,9}", _text(record, "page") or "")
+    return {"group": _text(record, "group"), "page_number": int(page[0]) if page else None}
+
+
+def _regions_of(record: dict[str, Any]) -> list[dict[Any, Any]]:
+    """Each with its record's other keys. A record that lists no regions is one itself."""
+    key = next((key for key in _REGION_KEYS if isinstance(record.get(key), list)), None)
+    if key is None:
+        return [record]
+    shared = _without_regions(record)
+    if len(record[key]) > 1:
+        # Such a text is that of all the regions.
+        shared = {name: value for name, value in shared.items() if not is_label_name(name)}
+    # What is no record can only be a region's text or its outline.
+    parts = [p if isinstance(p, dict) else {"text" if isinstance(p, str) else "points": p} for p in record[key]]
+    return [shared | (_with_corners(part) if key == "instances" else part) for part in parts]
+
+
+def _without_regions(record: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in record.items() if name not in _REGION_KEYS}
+
+
+def _text(fields: dict[Any, Any], key: str | None) -> str | None:
+    return value if isinstance(value := fields.get(key), str) else None
+
+
+def _parse(rows: list[_Row], columns: Columns, find_image: PathRule, file: str, context: Context) -> Iterator[Entry]:
+    keys, number = columns.names, 0
+    image_key, label_key = keys[columns.image], keys[columns.label or 0]
+    class_key = None if columns.category is None else keys[columns.category]
+    for row in rows:
+        if row.is_sample:
+            number += 1
+        if isinstance(row.fields, Problem):
+            yield row.fields
+            continue
+        fields = row.fields if isinstance(row.fields, dict) else {}
+        name, label = fields.get(image_key), fields.get(label_key)
+        problem = None
+        if row.is_sample and not (isinstance(name, str) and isinstance(label, str)):
+            lacking = label_key if isinstance(name, str) else image_key
+            problem = Problem(file, row.line, f"record {number:,} has no single text under `{lacking}`. Give it one.")
+        if not isinstance(name, str):
+            if problem:
+                yield problem
+            continue
+        image = find_image(name)
+        entry = AnnotatedImage(image.path, image, file, [], page_number=row.page_number)
+        if row.is_sample and not problem:
+            group = row.group if columns.group is None else fields.get(keys[columns.group])
+            entry.regions.append(ListedRegion(label, line=row.line, group=str(group) if group else None))
+            if columns.box:
+                entry.regions[0].category = _text(fields, class_key)
+                values = [fields.get(keys[index]) for index in columns.box.indexes]
+                columns.box.add_to(entry, number, values, context.settings)
+        else:
+            for part in [fields] if row.regions is None else row.regions:
+                text = part[label_key] if isinstance(part.get(label_key), str) else None
+                region = ListedRegion(text, line=row.line, ignored=_is_ignored(part), problem=problem)
+                # Nothing is cut from it, so a bad box is no further problem.
+                if box := find_box_columns(list(part)):
+                    with suppress(ValueError, RefusedError):
+                        values = list(part.values())
+                        region.outline = box.outline([values[index] for index in box.indexes], file, context.settings)
+                entry.regions.append(region)
+        yield entry
+
+
+def _split_regions(row: _Row, file: Path, context: Context) -> list[_Row]:
+    """A row for each labelled part of an image. MMOCR calls them instances."""
+    record = row.fields
+    key = next((key for key in _REGION_KEYS if isinstance(record, dict) and key in record), None)
+    if key is None or not isinstance(record[key], list):
+        return [row]
+    shared, parts = {name: value for name, value in record.items() if name != key}, record[key]
+    wanted = [part for part in parts if not _is_ignored(part)]
+    if not wanted or len(wanted) < len(parts):
+        context.note(f"Passed over the images without {key} in {file}, and {key} that are marked `ignore`.")
+    if not parts:
+        return [_Row(row.line, shared, regions=[], is_sample=False)]
+    if not all(isinstance(part, dict) for part in parts):
+        return [_Row(row.line, shared)]
+    if key == "instances":
+        parts = list(map(_with_corners, parts))
+    # Several texts without boxes give the whole image no one label.
+    if len(wanted) > 1 and not all(find_box_columns(list(part)) for part in wanted):
+        return [_Row(row.line, {**shared, "text": None}, regions=parts)]
+    return [_Row(row.line, shared | part, is_sample=not _is_ignored(part)) for part in parts]
+
+
+def _is_ignored(region: Any) -> bool:
+    return isinstance(region, dict) and any(is_set(region.get(key)) for key in IGNORING_KEYS)
+
+
+def _with_corners(instance: dict[str, Any]) -> dict[str, Any]:
+    """MMOCR's `bbox` is two corners."""
+    box = instance.get("bbox")
+    return {**instance, "bbox": [box[:2], box[2:]]} if isinstance(box, list) else instance
+
+
+def _is_image_name(value: Any) -> bool:
+    return isinstance(value, str) and looks_like_image(value)
+
+
+def _load(file: Path, text: str) -> list[_Row]:
+    """One document, or else a record on each line."""
+    if not text.strip():
+        return []
+    try:
+        return [_Row(None, record) for record in _records(parse_json(text))]
+    except json.JSONDecodeError as error:
+        lines = [(number, line) for number, line in enumerate(lines_of(text), 1) if line.strip()]
+        like_records = sum(bool(re.fullmatch(r"\s*\{.*\}\s*", line)) for _, line in lines)
+        if len(lines) == 1 or 2 * like_records <= len(lines):
+            raise RefusedError(f"{file}, line {error.lineno}: this is not JSON ({error.msg}). Correct it.") from None
+    rows = []
+    for number, line in lines:
+        try:
+            record = parse_json(line)
+        except json.JSONDecodeError as error:
+            record = Problem(str(file), number, f"this is not JSON ({error.msg}). Correct or remove the line.")
+        rows.append(_Row(number, record))
+    return rows
+
+
+def _is_list_of_boxes(value: Any) -> bool:
+    """As ICDAR's LSVT and ArT give them under an image's name. Records that name an image are something else."""
+    return isinstance(value, list) and all(
+        isinstance(box, dict) and "points" in box and not any(map(_is_image_name, box.values())) for box in value
+    )
+
+
+def _said_of_image(value: Any) -> dict[str, Any]:
+    """For detection, docTR lists an image's polygons, by class if it has several."""
+    if _is_list_of_boxes(value):
+        return {"regions": value}
+    if not isinstance(value, dict):
+        return {"text": value}
+    polygons = value.get("polygons")
+    by_class = {None: polygons} if isinstance(polygons, list) else polygons
+    if not (isinstance(by_class, dict) and all(isinstance(listed, list) for listed in by_class.values())):
+        return value
+    return {"regions": [{"class": name, "points": points} for name, listed in by_class.items() for points in listed]}
+
+
+def _records(document: Any) -> list[Any]:
+    if isinstance(document, list):
+        # A list within the list is a row, whose columns go by their numbers.
+        return [
+            {str(key): cell for key, cell in enumerate(item, 1)} if isinstance(item, list) else item
+            for item in document
+        ]
+    if not isinstance(document, Object):
+        return [document]
+    if isinstance(document.get("data_list"), list):
+        return list(document["data_list"])
+    has_only_texts = all(isinstance(value, str) and not looks_like_image(value) for value in document.values())
+    has_only_boxes = all(map(_is_list_of_boxes, document.values())) and any(document.values())
+    if any(map(looks_like_image, document)) or (
+        (has_only_texts or has_only_boxes) and not any(map(is_known_name, document))
+    ):
+        return [{"file": name, **_said_of_image(value)} for name, value in document.pairs]
+    lists = [value for value in document.values() if isinstance(value, list)]
+    is_record = label_studio.is_task(document) or any(map(_is_image_name, document.values()))
+    return _records(lists[0]) if len(lists) == 1 and not is_record else [document]

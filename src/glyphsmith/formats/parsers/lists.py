@@ -1,0 +1,164 @@
+"""Label lists: on each line an image's name and its text. A row that does not fit the list's layout is a problem."""
+
+import csv
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.files import glimpse, lines_of
+from glyphsmith.data.columns import is_known_name
+from glyphsmith.data.cutting import cut_crops
+from glyphsmith.data.image_paths import IMAGE_SUFFIX, PathRule
+from glyphsmith.data.regions import AnnotatedImage, Entry, ListedRegion, merge_rows
+from glyphsmith.data.sample import Context, Row
+from glyphsmith.document.page import Problem
+from glyphsmith.formats.parsers import label_studio, mjsynth
+from glyphsmith.formats.parsers.list_layout import LABELS_FILE, LINES_JUDGED, Layout, Line, detect_layout
+
+_CORNERS = re.compile(rf"{IMAGE_SUFFIX}(, ?-?[0-9]+){{8}}\s*$", re.M)
+# PaddleOCR lists the augmented copies of a crop in one row.
+_SEVERAL_NAMES = re.compile(rf'(\[\s*"[^\t]*{IMAGE_SUFFIX}"\s*\])\t(.*)')
+
+
+def recognises(file: Path, head: bytes) -> bool:
+    if file.name == LABELS_FILE:
+        return True
+    if file.suffix.lower() not in (".txt", ".tsv", ".csv", ".tab", ".lst", ".list"):
+        return False
+    return names_images(file, glimpse(head))
+
+
+def names_images(file: Path, text: str) -> bool:
+    lines = [line for line in lines_of(text) if line.strip()]
+    naming = sum(bool(re.search(rf"{IMAGE_SUFFIX}\b", line)) for line in lines)
+    has_header = any(sum(map(is_known_name, re.split("[\t,;|]", line))) >= 2 for line in lines[:5])
+    if not naming and not has_header:
+        return _has_names_without_extension(file, lines[:LINES_JUDGED])
+    # ICDAR ships each word's corners in a file beside its labels, and a read-me may mention an image.
+    return (has_header or 4 * naming > len(lines)) and not _CORNERS.search(text)
+
+
+def _has_names_without_extension(file: Path, lines: list[str]) -> bool:
+    beside = PathRule(str(file.parent))
+    # A file that is named like an image is about that image, as YOLO's are.
+    if beside.finds_image(file.stem) or not any(re.search(r"\S[\t,;| ]+\S", line) for line in lines):
+        return False
+    return 2 * sum(beside.finds_image(re.split("[\t,;| ]", line)[0]) for line in lines) > len(lines)
+
+
+def read(file: Path, context: Context) -> Iterator[Entry]:
+    text = context.read_text(file)
+    if tasks := label_studio.tasks_in_table(text, file):
+        return label_studio.read_tasks(tasks, file, context)
+    return _entries(text, file, context)[1]
+
+
+def layout_and_rows(text: str, file: Path, context: Context) -> tuple[Layout | None, Iterator[Row]]:
+    """What `file` would give, if it held `text`."""
+    layout, entries = _entries(text, file, context)
+    return layout, cut_crops(entries, context)
+
+
+def _entries(text: str, file: Path, context: Context) -> tuple[Layout | None, Iterator[Entry]]:
+    lines = [(number, line) for number, line in enumerate(lines_of(text), 1) if line.strip(' \t,;|"\x1a')]
+    if not lines:
+        return None, iter(())
+    if file.name != LABELS_FILE and context.settings.label_column is None and not context.settings.format:
+        _refuse_if_like_mjsynth(file, [line for _, line in lines[:LINES_JUDGED]])
+    shared_lines = set()
+    if "[" in text:
+        lines = list(_one_name_each(lines))
+        shared_lines = {number for (number, _), (following, _) in pairwise(lines) if number == following}
+    if not (detected := detect_layout(file, lines, context)):
+        return None, iter(())
+    layout, rows = detected
+    return layout, entries_of(rows, layout, shared_lines, file, context)
+
+
+def entries_of(
+    rows: list[Line], layout: Layout, shared_lines: set[int], file: Path, context: Context
+) -> Iterator[Entry]:
+    """The rows that come from one of the `shared_lines` are copies of one crop."""
+    entries = _parse(rows, layout, shared_lines, str(file), context)
+    return merge_rows(entries) if layout.columns.box else entries
+
+
+def _parse(
+    rows: list[Line], layout: Layout, shared_lines: set[int], listed_in: str, context: Context
+) -> Iterator[Entry]:
+    dialect, columns, width = layout.dialect, layout.columns, len(layout.columns.names)
+    label = columns.label
+    last_needed = max(columns.image, label or 0, columns.group or 0)
+    repeated_headers = 0
+    for place, (number, line) in enumerate(rows, 1):
+        line = line.removesuffix(layout.padding)
+        try:
+            cells = dialect.cells(line)
+        except csv.Error:
+            yield Problem(
+                listed_in, number, "a quotation mark is out of place. Double it, or give --set quoting=false."
+            )
+            continue
+        if len(cells) <= last_needed:
+            cause = f"the line has no {dialect.name}" if len(cells) == 1 else f"the line has only {len(cells)} columns"
+            yield Problem(listed_in, number, f"{cause}. Give it a file name and a text, as on the other lines.")
+            continue
+        if cells == layout.header:
+            repeated_headers += 1
+            continue
+        if not cells[columns.image].strip():
+            cause = "the line names no image. Give it one, or remove it."
+            yield Problem(listed_in, number, cause, "" if label is None else cells[label])
+            continue
+        image = layout.find_image(cells[columns.image])
+        region = ListedRegion(None if label is None else cells[label], line=number)
+        if len(cells) > width:
+            if _label_is_rest(line, cells, layout):
+                region.text = dialect.rest(line)
+            elif any(cells[width:]):
+                cause = f"the line has more than {width} columns. Remove the rest, or quote the text."
+                yield Problem(listed_in, number, f"{image.path}: {cause}", region.text or "")
+                continue
+        if columns.group is not None:
+            region.group = cells[columns.group].strip() or None
+        if number in shared_lines:
+            region.origin = f"{listed_in} {number}"
+        row = AnnotatedImage(image.path, image, listed_in, [region])
+        if columns.box:
+            values = [cells[index] if index < len(cells) else "" for index in columns.box.indexes]
+            columns.box.add_to(row, place - repeated_headers, values, context.settings)
+            if columns.category is not None and columns.category < len(cells):
+                region.category = cells[columns.category].strip() or None
+        yield row
+
+
+def _label_is_rest(line: str, cells: list[str], layout: Layout) -> bool:
+    """Of a line with more than two cells. Whoever quotes a name or a label has marked where the label ends."""
+    if not layout.takes_rest or not layout.dialect.quoting:
+        return layout.takes_rest
+    if line.startswith('"'):
+        return False
+    return any(cells[2:]) or not layout.dialect.rest(line).startswith('"')
+
+
+def _refuse_if_like_mjsynth(file: Path, lines: list[str]) -> None:
+    if mjsynth.fits(lines):
+        raise RefusedError(
+            f"In {file}, the number after each name repeats the end of that name, as in `{lines[0][:60]}`. "
+            "If that number is the label, give --set label_column=2. "
+            "If the label is the middle of the name, as in MJSynth, give --format mjsynth."
+        )
+
+
+def _one_name_each(lines: list[Line]) -> Iterator[Line]:
+    for number, line in lines:
+        texts = [line]
+        if line.startswith("[") and (several := _SEVERAL_NAMES.fullmatch(line)):
+            with suppress(json.JSONDecodeError, RecursionError):
+                texts = [f"{name}\t{several[2]}" for name in json.loads(several[1])]
+        for text in texts:
+            yield number, text

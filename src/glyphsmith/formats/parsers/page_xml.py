@@ -1,0 +1,208 @@
+"""PAGE and ALTO: the lines of a page."""
+
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from glyphsmith.core.files import glimpse
+from glyphsmith.data.image_paths import ImageFile, path_rule_for
+from glyphsmith.data.layouts import image_folders
+from glyphsmith.data.regions import AnnotatedImage, Entry, ListedRegion, rectangle
+from glyphsmith.data.sample import Context
+from glyphsmith.data.xml_text import parse_xml
+from glyphsmith.document.page import Problem
+from glyphsmith.media.cutting import Point
+
+_BOX = ("HPOS", "VPOS", "WIDTH", "HEIGHT")
+_ANGLES = ("ROTATION", "orientation", "readingOrientation")
+
+
+def recognises(file: Path, head: bytes) -> bool:
+    return file.suffix.lower() == ".xml" and bool(re.search(r"<(\w+:)?(PcGts|alto)\b|<!ENTITY", glimpse(head)))
+
+
+def has_root(root: str, file: Path, head: bytes) -> bool:
+    """Recognises one of the two formats alone, for a folder that has both."""
+    return recognises(file, head) and bool(re.search(rf"<(\w+:)?{root}\b", glimpse(head)))
+
+
+def read(file: Path, context: Context) -> Iterator[Entry]:
+    if isinstance(root := parse_xml(file), Problem):
+        yield root
+        return
+    pages = list(root.iter("Page"))
+    if len(pages) != 1:
+        yield Problem(str(file), None, f"the file has {len(pages)} pages. Export PAGE or ALTO, one file for each page.")
+        return
+    is_alto, page = root.tag == "alto", pages[0]
+    has_spaces = page.find(".//SP") is not None
+    regions = []
+    for place, (element, block) in enumerate(lines_in_order(page) if context.whole else _lines(page, page), 1):
+        text = (_alto_text(element, has_spaces) if is_alto else _page_text(element)).strip()
+        # It marks where a word is broken, and on the page that is a hyphen.
+        if text.endswith("\N{SOFT HYPHEN}"):
+            text = text[:-1] + "-"
+            context.note("A soft hyphen (U+00AD) at the end of a line is taken for the - that is printed.")
+        region = ListedRegion(text or None, name=id_of(element) or str(place))
+        try:
+            region.outline = outline_of(element)
+            region.direction = direction_of(element, block)
+        except (LookupError, ValueError) as error:
+            cause = f"line {region.name} has no valid outline ({error!r}). Draw it again."
+            if context.whole:
+                region.problem = Problem(str(file), None, cause)
+            else:
+                region.ignored = True
+                if text:
+                    yield Problem(str(file), None, cause, text)
+        regions.append(region)
+    if not context.whole and (untranscribed := sum(region.text is None for region in regions)):
+        context.note(f"Lines in {file} that have no text, and are passed over: {untranscribed:,}.")
+    size, unit = size_of(page), (root.findtext(".//MeasurementUnit") or "").strip()
+    if size is None and has_other_unit(root):
+        cause = f"the file measures in {unit}, and does not say how large its page is. Give Page a WIDTH and a HEIGHT."
+        for region in regions:
+            if region.text and not region.ignored:
+                yield Problem(str(file), None, f"{file.name}#{region.name}: {cause}", region.text)
+        return
+    # A page without lines has more likely not been worked on than found to be blank.
+    if context.whole and not regions:
+        regions = [ListedRegion(None)]
+    image = image_of(file, root, page, context)
+    yield AnnotatedImage(image.path, image, str(file), regions, size, page_number_of(root, page))
+
+
+def id_of(element: Element) -> str | None:
+    return element.get("ID") or element.get("id")
+
+
+def has_other_unit(root: Element) -> bool:
+    return (root.findtext(".//MeasurementUnit") or "").strip() in ("mm10", "inch1200")
+
+
+def lines_in_order(page: Element) -> list[tuple[Element, Element]]:
+    """That of the file, unless PAGE states one for its regions. Those that it leaves out come last."""
+    ranks = {name: rank for rank, name in enumerate(_named_in(page.find("ReadingOrder")))}
+    line_ranks = {
+        line: ranks[name]
+        for region in page.iter()
+        if (name := region.get("id")) in ranks
+        for line in region.iter("TextLine")
+    }
+    return sorted(_lines(page, page), key=lambda pair: line_ranks.get(pair[0], len(ranks)))
+
+
+def _named_in(group: Element | None) -> Iterator[str]:
+    for member in sorted(() if group is None else group, key=lambda member: member.get("index", "").strip().zfill(9)):
+        if name := member.get("regionRef"):
+            yield name
+        yield from _named_in(member)
+
+
+def _lines(element: Element, block: Element) -> Iterator[tuple[Element, Element]]:
+    """Each line, with the nearest element around it that states an angle."""
+    if element.attrib.keys() & set(_ANGLES):
+        block = element
+    if element.tag == "TextLine":
+        yield element, block
+    for child in element:
+        yield from _lines(child, block)
+
+
+def _alto_text(line: Element, has_spaces: bool) -> str:
+    """Where a file marks its spaces, only those count. In any other, each String is a word."""
+    text = ""
+    for part in line:
+        if part.tag == "SP" or (part.tag == "String" and not has_spaces):
+            text = text.rstrip(" ") + " "
+        if part.tag == "String":
+            text += part.get("CONTENT", "")
+        elif part.tag == "HYP":
+            text = text.rstrip(" ") + part.get("CONTENT", "")
+    return text
+
+
+def _page_text(element: Element) -> str:
+    """Of several readings, the one with the lowest index is the true one. Without one, the parts have the text."""
+    readings = sorted(element.findall("TextEquiv"), key=lambda reading: reading.get("index", "").strip().zfill(9))
+    if readings and (text := readings[0].findtext("Unicode")):
+        return text
+    if words := element.findall("Word"):
+        return " ".join(map(_page_text, words))
+    return "".join(map(_page_text, element.findall("Glyph")))
+
+
+def _points(text: str) -> list[Point]:
+    numbers = [float(number) for number in text.replace(",", " ").split()]
+    return list(zip(numbers[::2], numbers[1::2], strict=True))
+
+
+def outline_of(element: Element) -> list[Point]:
+    if (coords := element.find("Coords")) is not None:
+        listed = " ".join(f"{point.get('x')},{point.get('y')}" for point in coords)
+        return _points(coords.get("points") or listed)
+    if (polygon := element.find("Shape/Polygon")) is not None:
+        return _points(polygon.attrib["POINTS"])
+    words = element.findall("String") + element.findall("Word")
+    if not words or element.attrib.keys() >= set(_BOX):
+        return rectangle(*(float(element.attrib[key]) for key in _BOX))
+    corners = [point for word in words for point in outline_of(word)]
+    # A hyphen need not state its height.
+    for hyphen in element.findall("HYP[@HPOS][@WIDTH]"):
+        corners.append((float(hyphen.attrib["HPOS"]) + float(hyphen.attrib["WIDTH"]), corners[-1][1]))
+    xs, ys = zip(*corners, strict=True)
+    return rectangle(min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys))
+
+
+def baseline_of(line: Element) -> list[Point]:
+    drawn = line.find("Baseline")
+    stated = line.get("BASELINE", "") if drawn is None else drawn.get("points", "")
+    # Before version 4.2, ALTO's baseline is only a height.
+    return _points(stated) if len(re.split(r"[\s,]+", stated.strip())) >= 4 else []
+
+
+def direction_of(line: Element, block: Element) -> tuple[Point, Point] | None:
+    if baseline := baseline_of(line):
+        return baseline[0], baseline[-1]
+    # ALTO says how far the text is turned anticlockwise, and PAGE how far to turn it back clockwise: the same.
+    degrees = sum(float(block.get(key) or 0) for key in _ANGLES)
+    if not degrees:
+        return None
+    # About as long as a line, so that a slant too small to matter is seen to be so.
+    return (0, 0), (1000 * math.cos(math.radians(degrees)), -1000 * math.sin(math.radians(degrees)))
+
+
+def size_of(page: Element) -> Point | None:
+    """In the file's own unit, which for ALTO need not be pixels."""
+    try:
+        width = float(page.get("WIDTH") or page.attrib["imageWidth"])
+        height = float(page.get("HEIGHT") or page.attrib["imageHeight"])
+    except (KeyError, ValueError):
+        return None
+    return (width, height) if min(width, height) > 0 else None
+
+
+def page_number_of(root: Element, page: Element) -> int | None:
+    """Which page of its image an ALTO file describes, from 1. Tesseract counts from 0."""
+    stated = re.fullmatch(r"([0-9]{1,9})(\.0*)?", page.get("PHYSICAL_IMG_NR", "").strip())
+    if not stated:
+        return None
+    is_from_zero = "tesseract" in (root.findtext(".//softwareName") or "").lower()
+    return int(stated[1]) + 1 if is_from_zero else int(stated[1])
+
+
+def image_of(file: Path, root: Element, page: Element, context: Context) -> ImageFile:
+    """Where the stated name is missing or out of date, the image is usually named like the XML."""
+    named, stated = None, root.findtext(".//fileName") if root.tag == "alto" else page.get("imageFilename")
+    folders = image_folders(file.parent)
+    if name := (stated or "").strip():
+        named = path_rule_for(file, [name], context, usual=folders)(name)
+        if named.exists():
+            return named
+    alike = path_rule_for(file, [file.stem], context, usual=folders)(file.stem)
+    if named and alike.exists():
+        context.note(f"{file} names {stated}, which is not there. It is taken to be {alike.path}.")
+        return alike
+    return named or alike

@@ -1,0 +1,42 @@
+"""Pages that have been read, as text, ALTO, PAGE, hOCR or a searchable PDF."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import BinaryIO
+
+from glyphsmith.core.files import as_bytes
+from glyphsmith.core.layout import Layout
+from glyphsmith.core.page_formats import PageFormat
+from glyphsmith.formats.writers.alto import alto_of
+from glyphsmith.formats.writers.hocr import write_hocr
+from glyphsmith.formats.writers.page_xml import page_xml_of
+from glyphsmith.media.documents import Document
+
+SUFFIXES = {"text": ".txt", "alto": ".xml", "page": ".xml", "transkribus": ".xml", "hocr": ".hocr", "pdf": ".pdf"}
+# PAGE can hold only one page, and the tools that take ALTO expect no more.
+FOR_ONE_PAGE: dict[str, Callable[[Layout, str], bytes]] = {
+    "alto": alto_of,
+    "page": page_xml_of,
+    "transkribus": partial(page_xml_of, year=2013),
+}
+
+
+def write_pages(
+    file: BinaryIO, to: PageFormat, layouts: Iterable[Layout | None], document: Document, image_name: str
+) -> None:
+    """A page that could not be read has None, and keeps its place."""
+    if to == "text":
+        for number, layout in enumerate(layouts):
+            if number:
+                file.write(b"\f")
+            if layout and layout.blocks:
+                file.write(as_bytes(layout.text + "\n"))
+    elif to == "hocr":
+        write_hocr(file, layouts, image_name)
+    elif to == "pdf":
+        from glyphsmith.formats.writers.pdf import write_pdf
+
+        write_pdf(file, layouts, document)
+    else:
+        (only,) = filter(None, layouts)
+        file.write(FOR_ONE_PAGE[to](only, image_name))

@@ -1,0 +1,96 @@
+"""Where training starts: nothing, an embedded base, PP-OCRv6 small, ResNet-18, or an earlier model."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import onnx
+import torch
+from google.protobuf.message import DecodeError
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.settings.schema import FROM_NOTHING
+from glyphsmith.modelfile.detector import DetectorSpec
+from glyphsmith.modelfile.graph import not_a_model
+from glyphsmith.modelfile.metadata import DETECTOR, MANIFEST_KEY, graphs_in, refuse_if_for_others, spec_in
+from glyphsmith.modelfile.opening import DETECTOR_FILE, EMBEDDED, find_model, is_embedded, read_model_bytes
+from glyphsmith.training.nets import hub
+from glyphsmith.training.nets.checkpoint import SUFFIX, Checkpoint
+from glyphsmith.training.nets.detector import DetectorNetwork
+from glyphsmith.training.nets.network import Network, restore_network
+from glyphsmith.training.nets.ppocr_weights import import_ppocr
+from glyphsmith.training.nets.resnet_weights import import_resnet18, is_resnet18
+from glyphsmith.training.nets.trainable import Weights
+
+_PUBLISHED_FILES = ("inference.onnx", "model.safetensors")
+
+
+@dataclass(frozen=True)
+class Base:
+    network: Network
+    # An earlier run was fitted to its own preprocessing, which is then kept. A general model was not.
+    is_general: bool
+    # Set if it came from a model file, which reads faster than its network.
+    file: Path | None = None
+    # Another model, whose detector is taken in place of this one's.
+    finder: "Base | None" = None
+
+
+def is_path(name: str) -> bool:
+    return name != FROM_NOTHING and name not in hub.BY_NAME and not is_embedded(name)
+
+
+def load_base(name: str) -> Base | None:
+    if name == FROM_NOTHING:
+        return None
+    path = _path_of(name)
+    if not path.exists():
+        raise RefusedError(
+            f"There is no base `{name}`. Give {', '.join([*EMBEDDED, *hub.BY_NAME])}, {FROM_NOTHING}, "
+            "or the path of a run, a model file or a checkpoint."
+        )
+    path = next((path / file for file in _PUBLISHED_FILES if (path / file).is_file()), None) or find_model(path)
+    if path.suffix == SUFFIX:
+        if is_resnet18(path):
+            return Base(import_resnet18(path), is_general=True)
+        return Base(Checkpoint.load(path).network(path), is_general=False)
+    try:
+        model = onnx.load_model_from_string(read_model_bytes(path))
+    except DecodeError as error:
+        raise not_a_model(path) from error
+    if not model.graph.node:
+        raise not_a_model(path)
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    if MANIFEST_KEY not in metadata:
+        refuse_if_for_others(path)
+        return Base(import_ppocr(model, path), is_general=True)
+    spec, weights = spec_in(metadata, path), _weights_in(model)
+    if spec.detector:
+        detector = onnx.load_model_from_string(graphs_in(metadata, path)[DETECTOR])
+        weights |= {f"detector.{name}": weight for name, weight in _weights_in(detector).items()}
+    return Base(restore_network(spec, weights, path), is_general=path in EMBEDDED.values(), file=path)
+
+
+def _path_of(name: str) -> Path:
+    if name in hub.BY_NAME:
+        return hub.download(hub.BY_NAME[name])
+    return find_model(name) if is_embedded(name) else Path(name)
+
+
+def with_detector_of(base: Base | None, path: Path) -> Base:
+    finder = load_base(str(path.absolute()))
+    if not (base and finder and finder.network.detector):
+        raise RefusedError(
+            f"The setting `locator_base` needs a --base, and a model that was trained with --whole. Check {path}."
+        )
+    return replace(base, finder=finder)
+
+
+def load_detector(path: Path = DETECTOR_FILE) -> DetectorNetwork:
+    """From a file that holds a detector alone."""
+    detector = DetectorNetwork(DetectorSpec())
+    detector.load_weights(_weights_in(onnx.load_model_from_string(read_model_bytes(path))))
+    return detector
+
+
+def _weights_in(model: onnx.ModelProto) -> Weights:
+    return {tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in model.graph.initializer}

@@ -1,0 +1,132 @@
+"""A model's network: an encoder and a head, and for whole images a detector. `TorchGraph` lets the decoders run it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.settings.schema import PPOCR
+from glyphsmith.media.loading import Pixels
+from glyphsmith.modelfile.graph import Floats, Step, Symbols
+from glyphsmith.modelfile.opening import MINI
+from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.training.nets.aon import AonEncoder
+from glyphsmith.training.nets.classifier import ClassifierEncoder
+from glyphsmith.training.nets.compact import CompactEncoder
+from glyphsmith.training.nets.crnn import CrnnEncoder
+from glyphsmith.training.nets.detector import DetectorNetwork
+from glyphsmith.training.nets.inception import ViewsEncoder
+from glyphsmith.training.nets.mini import MiniEncoder
+from glyphsmith.training.nets.parts import Encoder, Options
+from glyphsmith.training.nets.ppocr import PpocrEncoder
+from glyphsmith.training.nets.satrn import SatrnEncoder
+from glyphsmith.training.nets.steps import StepsHead
+from glyphsmith.training.nets.trainable import Trainable, Weights
+
+COMPACT = "compact"
+
+# A recipe trains the encoder of its own name.
+ENCODERS: dict[str, type[Encoder]] = {
+    COMPACT: CompactEncoder,
+    MINI: MiniEncoder,
+    PPOCR: PpocrEncoder,
+    "attention-ocr": ViewsEncoder,
+    "satrn": SatrnEncoder,
+    "aon": AonEncoder,
+    "crnn": CrnnEncoder,
+    "classifier": ClassifierEncoder,
+}
+
+
+def options_for(name: str, values: Options) -> dict[str, Any]:
+    """Of an encoder and its head together."""
+    return ENCODERS[name].options_for(values) | ENCODERS[name].traits.head.options_for(values)
+
+
+class Network(Trainable):
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__()
+        self.spec = spec
+        encoder, options = ENCODERS[spec.architecture.name], spec.architecture.options
+        self.encoder = encoder(**encoder.options_for(options))
+        self.encoder.text_rows = spec.text_rows
+        self.head = encoder.traits.head(self.encoder.feature_size, spec, **encoder.traits.head.options_for(options))
+        if isinstance(self.head, StepsHead):
+            self.head.across = self.encoder.across()
+        self.detector = DetectorNetwork(spec.detector) if spec.detector else None
+
+    def forward(self, crops: Tensor, labels: Sequence[str] | None = None, guidance: float = 0) -> Tensor:
+        """The head's output for uint8 crops (batch, height, width, channels); or, given labels, each sample's loss."""
+        features = self.encoder(crops)
+        return self.head(features) if labels is None else self.head.loss(features, labels, guidance)
+
+    def keep_rows(self, rows: int) -> None:
+        """The weights for the others stay, for training that starts from this network."""
+        self.spec, self.encoder.text_rows = self.spec.model_copy(update={"text_rows": rows}), rows
+
+    def reader_weights(self) -> Weights:
+        return {name: weight for name, weight in self.weights().items() if not name.startswith("detector.")}
+
+    def stages(self) -> list[nn.Module]:
+        return self.encoder.stages()
+
+    def decayed(self) -> list[Tensor]:
+        return self.encoder.decayed() + (self.detector.decayed() if self.detector else [])
+
+    def output_layer(self) -> nn.Module:
+        return self.head.classifier
+
+
+def restore_network(spec: ModelSpec, weights: Mapping[str, Tensor], path: Path) -> Network:
+    """The network that was stored in `path`, ready to read."""
+    try:
+        network = Network(spec)
+        network.load_weights(weights)
+    except (KeyError, TypeError, ValueError) as error:
+        raise RefusedError(
+            f"The weights in {path} do not match its architecture, {spec.architecture.name} ({error}). "
+            "Use the file as Glyphsmith wrote it: an optimised or quantised copy cannot be trained."
+        ) from error
+    return network.eval()
+
+
+def begin(network: Network, features: Tensor) -> tuple[Tensor, Tensor]:
+    assert isinstance(network.head, StepsHead)
+    return network.head.begin(features)
+
+
+def take_step(network: Network, memory: Tensor, state: Tensor, previous: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    assert isinstance(network.head, StepsHead)
+    logits, state, attention = network.head.step(memory, state, previous)
+    return logits.log_softmax(dim=1), state, network.encoder.as_map(attention)
+
+
+class TorchGraph:
+    """`features` are those of the last crops, so that their loss costs no second pass."""
+
+    features: Tensor
+
+    def __init__(self, network: Network) -> None:
+        self._network, self._device = network.eval(), next(network.parameters()).device
+
+    def _encoded(self, crops: Pixels) -> Tensor:
+        features: Tensor = self._network.encoder(torch.from_numpy(crops).to(self._device))
+        self.features = features
+        return features
+
+    @torch.no_grad()
+    def log_probs(self, crops: Pixels) -> Floats:
+        return self._network.head(self._encoded(crops)).cpu().numpy()
+
+    @torch.no_grad()
+    def encode(self, crops: Pixels) -> tuple[Floats, Floats]:
+        memory, state = begin(self._network, self._encoded(crops))
+        return memory.cpu().numpy(), state.cpu().numpy()
+
+    @torch.no_grad()
+    def step(self, memory: Floats, state: Floats, previous: Symbols) -> Step:
+        inputs = (torch.from_numpy(part).to(self._device) for part in (memory, state, previous))
+        return Step(*(part.cpu().numpy() for part in take_step(self._network, *inputs)))

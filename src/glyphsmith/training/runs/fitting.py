@@ -1,0 +1,110 @@
+"""The second part of a run: the training loop, with its display, its records and its checkpoints."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from glyphsmith.core.messages import duration, log
+from glyphsmith.evaluation.summary import Point
+from glyphsmith.media.loading import Pixels
+from glyphsmith.training.engine.devices import limited_memory
+from glyphsmith.training.engine.loop import Trainer, Watcher
+from glyphsmith.training.engine.signals import Interruption
+from glyphsmith.training.engine.state import State
+from glyphsmith.training.engine.task import Validation
+from glyphsmith.training.nets.network import Network
+from glyphsmith.training.runs.checkpointing import Checkpointer, History
+from glyphsmith.training.runs.overview import log_overview
+from glyphsmith.training.runs.preparing import Run
+from glyphsmith.training.runs.progress import ProgressDisplay
+from glyphsmith.training.tasks.detection.task import WholeTask
+from glyphsmith.training.tasks.recognition.batches import Crops
+from glyphsmith.training.tasks.recognition.task import RecogniseTask
+
+HOW_TO_RESUME = "To go on, give the same command with --resume."
+_PROBES = 16
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`probes` are real crops to check an export with. `warnings` are those that the run began with."""
+
+    best: Network
+    state: State
+    history: History
+    epochs: float
+    probes: Sequence[Pixels]
+    warnings: list[str]
+
+
+def fit(run: Run, interruption: Interruption) -> Fitted:
+    """Train until the run ends or is interrupted."""
+    plan, resumed, history = run.plan, run.resumed, run.history
+    warnings = log_overview(run)
+    with (
+        limited_memory(plan.device, plan.settings.gpu_memory),
+        closing(_task_for(run, history)) as task,
+        ProgressDisplay(run.console) as display,
+    ):
+        probes = _probes(task.validator.crops or Crops(run.data.split.train, plan.spec.preprocessing))
+        watchers = [_Recorder(history, task), display]
+        if run.events:
+            watchers += [run.events, Checkpointer(run.folder, plan, run.identity, history, probes)]
+        try:
+            trainer = Trainer(task, plan.settings, plan.device, watchers, run.team)
+            if resumed:
+                state, is_extended = resumed.state, resumed.is_extended_by(plan.settings)
+                if is_extended:
+                    history.rounds.done = history.placed.done = 0
+                anew = " Its schedule starts anew over the rest of the budget." if is_extended else ""
+                log.info("Resuming at step %s, after %s.%s", f"{state.step:,}", duration(state.seconds), anew)
+                trainer.resume(state, resumed.tensors, is_extended)
+                resumed.tensors.clear()
+            else:
+                trainer.begin(seconds_spent=run.seconds_spent)
+            trainer.run(interruption)
+        except BaseException:
+            if run.team.is_leader and run.folder.step_checkpoints():
+                log.warning(
+                    "The last checkpoint is whole. %s `glyphsmith export` writes its best model.", HOW_TO_RESUME
+                )
+            raise
+    state = trainer.state
+    return Fitted(trainer.best_network(), state, history, state.step / task.steps_per_epoch, probes, warnings)
+
+
+def _task_for(run: Run, history: History) -> RecogniseTask | WholeTask:
+    if run.plan.settings.whole:
+        return WholeTask(
+            run.network, run.data.split, run.plan, run.team, history.problems, history.placed, history.rounds
+        )
+    return RecogniseTask(run.network, run.data.split, run.plan, run.team, history.problems, rounds=history.rounds)
+
+
+class _Recorder(Watcher):
+    def __init__(self, history: History, task: RecogniseTask | WholeTask) -> None:
+        self._history, self._task = history, task
+
+    def validated(self, state: State, validation: Validation) -> None:
+        point = Point(
+            step=state.step,
+            seconds=round(state.seconds, 2),
+            learning_rate=state.rate,
+            train_loss=state.train_loss,
+            valid_loss=validation.pooled.loss if validation.has_loss else None,
+            cer=validation.pooled.error,
+            accuracy=validation.pooled.accuracy,
+            sets={name: result.accuracy for name, result in validation.sets.items()},
+        )
+        self._history.points.append(point)
+        self._history.problems = self._task.problems
+
+
+def _probes(valid: Crops) -> Sequence[Pixels]:
+    """From the narrowest to the widest."""
+    if not valid:
+        return []
+    by_width = np.argsort(valid.widths, kind="stable")
+    return [valid[int(by_width[rank])] for rank in np.unique(np.linspace(0, len(valid) - 1, _PROBES).astype(int))]

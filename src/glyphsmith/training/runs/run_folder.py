@@ -1,0 +1,230 @@
+"""The files of a run, and the rule that an existing run is never overwritten unasked."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.files import PathLike
+from glyphsmith.core.messages import MessageFormatter, also_logging_to, log
+from glyphsmith.core.outputs import Outputs, first_input, refuse_inputs
+from glyphsmith.evaluation.summary import Summary
+from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
+from glyphsmith.modelfile.metadata import MODEL_FILE
+from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.training.runs.unrecorded_run import adopt_pseudo_labels, adopt_run
+
+_STEP_CHECKPOINT = re.compile(r"step-([0-9]{8,})\.safetensors")
+
+
+class _LogFile(logging.FileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:  # noqa: N802
+        """A full disk is reported once, by the next checkpoint. The terminal still has every message."""
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @cached_property
+    def outputs(self) -> Outputs:
+        """Everything that is written or deleted here goes through this."""
+        outputs = Outputs(self.path, "train")
+        if not outputs.recorded():
+            adopt_run(outputs)
+        return outputs
+
+    @cached_property
+    def pseudo_label_outputs(self) -> Outputs:
+        outputs = Outputs(self.path, "shrink")
+        if not outputs.recorded():
+            adopt_pseudo_labels(outputs, self.pseudo_labels)
+        return outputs
+
+    @property
+    def model(self) -> Path:
+        return self.path / MODEL_FILE
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @property
+    def summary(self) -> Path:
+        return self.path / "summary.json"
+
+    @property
+    def config(self) -> Path:
+        """The settings as they were used."""
+        return self._spare_config if self.outputs.owns(self._spare_config) else self._usual_config
+
+    @property
+    def _usual_config(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def _spare_config(self) -> Path:
+        """For when config.yaml has been edited, or is the run's own input."""
+        return self.path / "config-used.yaml"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
+    def best_checkpoint(self, set_name: str | None = None) -> Path:
+        return self.checkpoints / (f"best-{set_name}.safetensors" if set_name else "best.safetensors")
+
+    @property
+    def final_checkpoint(self) -> Path:
+        """Stands in for the best one, if another program had that open as the run ended."""
+        return self.checkpoints / "final.safetensors"
+
+    def step_checkpoint(self, step: int) -> Path:
+        return self.checkpoints / f"step-{step:08d}.safetensors"
+
+    def step_checkpoints(self) -> list[Path]:
+        """The run's own, the oldest first."""
+        found = {path: int(match[1]) for path in self._named_as_steps() if (match := _STEP_CHECKPOINT.match(path.name))}
+        return sorted(filter(self.outputs.owns, found), key=found.__getitem__)
+
+    def _named_as_steps(self) -> list[Path]:
+        return [path for path in self.checkpoints.glob("step-*") if _STEP_CHECKPOINT.fullmatch(path.name)]
+
+    @property
+    def pseudo_labels(self) -> Path:
+        """Crops that a teacher model has labelled, for `shrink`."""
+        return self.path / "model-labelled"
+
+    @property
+    def found_boxes(self) -> Path:
+        return self.path / "found-boxes" / WHOLE_LABELS_FILE
+
+    def results(self, set_name: str) -> Path:
+        return self.path / f"validation-{set_name}.jsonl"
+
+    @property
+    def tensorboard(self) -> Path:
+        return self.path / "tensorboard"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "train.log"
+
+    def stored_summary(self) -> Summary | None:
+        """A run has one only once it has finished."""
+        try:
+            return Summary.model_validate_json(self.summary.read_bytes())
+        except (OSError, ValueError):
+            return None
+
+    def stored_model(self) -> ModelFile | None:
+        """model.onnx, if that is the run's own."""
+        try:
+            return ModelFile(self.model, threads=1) if self.outputs.owns(self.model) else None
+        except RefusedError:
+            return None
+
+    def check_free(self, overwrite: bool) -> None:
+        """Other files may lie in the folder, and are left alone. Only a run's own are ever replaced."""
+        if self.path.exists() and not self.path.is_dir():
+            raise RefusedError(f"{self.path} is a file. Give a folder for the run with --out.")
+        is_run = bool(self.outputs.files())
+        usual = (
+            self.model,
+            self.report,
+            self.summary,
+            self._usual_config,
+            self.log,
+            self.checkpoints,
+            self.tensorboard,
+        )
+        if not is_run and (taken := [entry.name for entry in usual if entry.exists() and not _is_empty_folder(entry)]):
+            raise RefusedError(
+                f"{self.path} is not a run, but already has {', '.join(taken)}, which a run would replace. "
+                "Give another folder with --out."
+            )
+        if is_run and not overwrite:
+            raise RefusedError(
+                f"{self.path} already holds a run. Add --resume to go on with it, or --overwrite to replace it; "
+                "or give another folder with --out."
+            )
+
+    def claim(
+        self, set_names: Sequence[str], inputs: Iterable[PathLike], is_new: bool, finds_boxes: bool = False
+    ) -> None:
+        """Refuse now, and not after the training, if a file that the run will write or delete is not its to touch."""
+        written = [self.model, self.report, self.summary, self.log, self.best_checkpoint(), *self._named_as_steps()]
+        written += map(self.results, set_names)
+        if finds_boxes:
+            written.append(self.found_boxes)
+        if len(set_names) > 1:
+            written += map(self.best_checkpoint, set_names)
+        deleted = self._all_but_config() if is_new else []
+        refuse_inputs(written + deleted, inputs)
+        for path in written:
+            self.outputs.claim(path)
+        for folder in (self.checkpoints, self.tensorboard):
+            if folder.exists() and not folder.is_dir():
+                raise RefusedError(f"{folder} is a file, where the run needs a folder. Move it, or give another --out.")
+
+    def _all_but_config(self) -> list[Path]:
+        return [path for path in self.outputs.files() if path not in (self._usual_config, self._spare_config)]
+
+    @contextmanager
+    def locked(self, patience_seconds: float) -> Iterator[None]:
+        """The system lets go of the lock however this process ends."""
+        lock = FileLock(self.path / ".lock")
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire(timeout=patience_seconds)
+        except Timeout:
+            raise RefusedError(
+                f"Another process is training in {self.path}. Wait for it or stop it, or give another --out."
+            ) from None
+        except OSError as error:
+            raise self._unwritable(error) from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def start(self, config_text: str, given_config: Path | None, is_new: bool) -> None:
+        """Remove the files that no longer hold, and write the settings."""
+        given = [given_config] if given_config else []
+        config = self._usual_config
+        is_written = config.is_file() and config.read_bytes() == config_text.encode(errors="backslashreplace")
+        if not is_written and (first_input([config], given) or not self.outputs.may_write(config)):
+            refuse_inputs([self._spare_config], given)
+            self.outputs.claim(self._spare_config)
+            log.warning("%s is left as it is. This run's settings are in %s.", config, self._spare_config)
+            config = self._spare_config
+        self.outputs.remove(self._all_but_config() if is_new else [self.summary, self.final_checkpoint])
+        self.outputs.remove_partials()
+        if config != self._spare_config and not first_input([self._spare_config], given):
+            self.outputs.remove([self._spare_config])
+        if not is_written:
+            self.outputs.write(config, config_text)
+
+    def _unwritable(self, error: OSError) -> RefusedError:
+        return RefusedError(f"Cannot write in {self.path}: {error.strerror}. Give another --out.")
+
+    @contextmanager
+    def keeping_log(self) -> Iterator[None]:
+        handler = _LogFile(self.outputs.reserve(self.log), encoding="utf-8", errors="backslashreplace")
+        handler.setFormatter(MessageFormatter("%(asctime)s %(message)s"))
+        try:
+            with also_logging_to(handler):
+                yield
+        finally:
+            with suppress(OSError):
+                handler.close()
+
+
+def _is_empty_folder(path: Path) -> bool:
+    return path.is_dir() and not any(path.iterdir())

@@ -1,0 +1,199 @@
+"""Training batches: from memory for small data, and from worker processes for large."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from glyphsmith.core.errors import GlyphsmithError, ImageError
+from glyphsmith.core.messages import log
+from glyphsmith.data.checking import MOST_NAMED
+from glyphsmith.data.loading import MOST_WIDTH_RATIO, Batch, Item, Order, fill
+from glyphsmith.data.workers import Workers
+from glyphsmith.document.page import Page, Problem
+from glyphsmith.media.augmentation import Augmentation
+from glyphsmith.media.loading import Pixels, load_grey_or_rgb
+from glyphsmith.media.preprocessing import Preprocessing, bucket_width
+from glyphsmith.synth.blanks import blank_crop
+from glyphsmith.training.engine.team import ALONE, Team
+from glyphsmith.training.tasks.recognition.learnable import columns_needed
+from glyphsmith.training.tasks.recognition.ordering import Passes, places_in_batch
+from glyphsmith.training.tasks.recognition.plan import CACHE_BYTES, Plan
+
+# Keeps the random streams apart.
+_ORDER, _WIDTH, _AUGMENT, _BLANK = range(4)
+_MOST_EMPTY_BATCHES = 20
+_MOST_PSEUDO_FOR_EACH = 1.5
+
+
+def repeats_beside(labelled: int, pseudo_labelled: int) -> int:
+    """How often each true label has to come up in a pass, not to be drowned."""
+    return max(1, round(pseudo_labelled / _MOST_PSEUDO_FOR_EACH / labelled))
+
+
+@dataclass
+class _Cache:
+    crops: dict[int, Pixels] = field(default_factory=dict)
+    room: int = CACHE_BYTES
+
+
+class Crops:
+    """Samples as the network's input, loaded on demand and kept while they fit in memory."""
+
+    def __init__(self, samples: Sequence[Page], preprocessing: Preprocessing) -> None:
+        self.samples = samples
+        self.labels = [item.text for item in samples]
+        widths = {aspect: preprocessing.width_for(aspect) for aspect in {item.aspect for item in samples}}
+        self.widths = np.array([widths[item.aspect] for item in samples])
+        self.preprocessing = preprocessing
+        self._cache = _Cache()
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def followed_by(self, samples: Sequence[Page]) -> Self:
+        """They share what is kept in memory, so the further `samples` must be unopened ones, which are never kept."""
+        both, further = copy.copy(self), Crops(samples, self.preprocessing)
+        both.samples, both.labels = [*self.samples, *samples], self.labels + further.labels
+        both.widths = np.array([*self.widths, *further.widths])
+        return both
+
+    def measure_widths(self) -> None:
+        """How wide a straightened line is shows only once it is loaded."""
+        for index, item in enumerate(self.samples):
+            if item.digest:
+                self.widths[index] = self._input_width(index)
+
+    def _input_width(self, index: int) -> int:
+        return int(self[index].shape[1])
+
+    def __getitem__(self, index: int) -> Pixels:
+        return self.kept(index, lambda: self.load(index))
+
+    def for_training(self, index: int, seed: tuple[int, ...]) -> Pixels:
+        return self[index]
+
+    def load(self, index: int) -> Pixels:
+        return self.preprocessing.apply(load_grey_or_rgb(self.samples[index].image.read()))
+
+    def kept(self, index: int, load: Callable[[], Pixels]) -> Pixels:
+        if index in self._cache.crops:
+            return self._cache.crops[index]
+        try:
+            pixels = load()
+        except ImageError as error:
+            raise GlyphsmithError(f"{self.samples[index].name} changed during the run: {error}") from error
+        if pixels.nbytes <= self._cache.room:
+            self._cache.crops[index] = pixels
+            self._cache.room -= pixels.nbytes
+        return pixels
+
+
+class Batches:
+    """One process's part of each step's batch.
+
+    `problems` gathers the samples that were not opened before the run, and turned out to be unusable.
+    """
+
+    def __init__(
+        self,
+        crops: Crops,
+        plan: Plan,
+        held_out: Sequence[Page] = (),
+        team: Team = ALONE,
+        pseudo_labelled: Sequence[Page] = (),
+    ) -> None:
+        settings, labelled = plan.settings, len(crops)
+        if crops.preprocessing.straighten:
+            crops.measure_widths()
+        repeats = repeats_beside(labelled, len(pseudo_labelled))
+        # Batches are made of places, each of which holds one of the crops.
+        self._indexes = np.concatenate(
+            [np.tile(np.arange(labelled), repeats), labelled + np.arange(len(pseudo_labelled))]
+        )
+        crops = crops.followed_by(pseudo_labelled) if pseudo_labelled else crops
+        self._crops, self._plan, self._team = crops, plan, team
+        self._needed = np.array([columns_needed(plan.spec, label) for label in crops.labels])
+        self._widths = np.maximum(crops.widths, self._needed)
+        widths = self._widths[self._indexes]
+        if settings.shares:
+            # Pseudo-labels go with the first source.
+            sources = np.array([item.source for item in crops.samples])[self._indexes]
+            self._passes = [
+                Passes(np.flatnonzero(sources == source), widths, size, [settings.seed, _ORDER, source], True)
+                for source, size in enumerate(places_in_batch(settings.shares, settings.batch_size))
+            ]
+        else:
+            self._passes = [Passes(np.arange(len(widths)), widths, settings.batch_size, [settings.seed, _ORDER], False)]
+        self.steps_per_epoch = max(map(len, self._passes))
+        digests = {item.digest for item in crops.samples}
+        unseen = (item.digest for item in held_out if 0 in digests and item.digest not in digests)
+        self._held_out = frozenset(digest for digest in unseen if digest)
+        self._workers = Workers(settings.workers, self._order) if settings.workers else None
+        self.problems: dict[Problem, None] = {}
+        self._empty_batches = 0
+
+    def close(self) -> None:
+        if self._workers:
+            self._workers.close()
+
+    def batch(self, step: int) -> list[Batch]:
+        """In parts of like width: mostly one, and none if all its samples were unusable."""
+        parts, problems = self._workers.take(step) if self._workers else fill(self._order(step))
+        for problem in problems:
+            if problem not in self.problems and len(self.problems) < MOST_NAMED:
+                log.warning("%s", problem)
+            self.problems[problem] = None
+        if parts:
+            self._empty_batches = 0
+        elif problems:
+            self._empty_batches += 1
+        if self._empty_batches == _MOST_EMPTY_BATCHES:
+            raise GlyphsmithError(f"The training images can no longer be read. The last was {problems[-1]}")
+        return parts
+
+    def _order(self, step: int) -> Order:
+        plan, settings, team = self._plan, self._plan.settings, self._team
+        spread = np.random.default_rng([settings.seed, _WIDTH, step]).uniform(-0.15, 0.1)
+        jitter = float(np.exp(min(settings.augment, 1) * spread))
+        places = [place for passes in self._passes for place in passes.batch(step)]
+        # The process that gets the odd sample changes from step to step.
+        items = [self._item(step, place) for place in places[(team.rank + step) % team.size :: team.size]]
+        width = plan.spec.preprocessing.width or self._common_width(self._indexes[places].tolist(), jitter, items)
+        return Order(items, plan.spec.preprocessing, self._augmentation(step), jitter, width, self._held_out)
+
+    def _augmentation(self, step: int) -> Augmentation:
+        settings, views = self._plan.settings, self._plan.spec.preprocessing.views
+        turns = 0.0
+        if settings.quarter_turns:
+            # A new network finds its way in upright text first.
+            turns = min(1.0, step / settings.guide_steps) ** 2 if settings.guide_steps else 1.0
+        return Augmentation(settings.augment, settings.augmentation, settings.rotation, turns, settings.flip, views)
+
+    def _common_width(self, indexes: list[int], jitter: float, items: Sequence[Item]) -> int | None:
+        widths, are_known = self._widths[indexes], all(self._crops.samples[at].digest for at in indexes)
+        if not are_known or widths.max() > MOST_WIDTH_RATIO * widths.min():
+            return None
+        needed = max([int(self._needed[indexes].max()), *(item.needed for item in items)])
+        return bucket_width(max(float(np.median(widths)) * jitter, needed))
+
+    def _item(self, step: int, place: int) -> Item:
+        index = int(self._indexes[place])
+        plan, settings, checked = self._plan, self._plan.settings, self._crops.samples[index]
+        label, seed = checked.text, (settings.seed, _AUGMENT, step, place)
+        number, width = step * len(self._indexes) + place, int(self._widths[index])
+        rng = np.random.default_rng([settings.seed, _BLANK, number]) if settings.blank_share else None
+        if rng and rng.random() < settings.blank_share:
+            blank = blank_crop(plan.spec.preprocessing.height, width, plan.spec.preprocessing.channels, rng)
+            return Item(blank, plan.spec.blank_label, int(self._needed[index]), seed)
+        if plan.mix and (rendered := plan.mix.stand_in(number, label, width, plan.spec)):
+            return Item(*rendered, columns_needed(plan.spec, rendered[1]), seed)
+        is_cached = not settings.workers and checked.digest
+        return Item(
+            self._crops.for_training(index, seed) if is_cached else checked,
+            label,
+            int(self._needed[index]),
+            seed,
+        )

@@ -1,0 +1,111 @@
+"""Deriving what the model file will say about itself: its network, alphabet, direction and input."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.settings.config import given
+from glyphsmith.core.settings.schema import NetworkSettings, Role, Settings, keys_with
+from glyphsmith.data.charsets import load_charset
+from glyphsmith.data.splitting import Split
+from glyphsmith.media.preprocessing import Preprocessing
+from glyphsmith.modelfile.spec import Architecture, ModelSpec, OutputKind
+from glyphsmith.text.alphabet import NO_CLASS, characters_of
+from glyphsmith.text.direction import Direction, direction_for_model
+from glyphsmith.training.nets.bases import Base
+from glyphsmith.training.nets.network import COMPACT, ENCODERS, options_for
+from glyphsmith.training.tasks.recognition.input_shape import input_for, refuse_overlong, with_fitted_widths
+from glyphsmith.training.tasks.recognition.repetition import dropout_at
+
+# Settings that have no meaning for a kind of output.
+_FOREIGN: dict[OutputKind, list[str]] = {
+    "ctc": keys_with(Role.STEPS_ONLY, Role.CLASSES_ONLY),
+    "steps": keys_with(Role.CLASSES_ONLY),
+    "class": keys_with(Role.STEPS_ONLY, Role.TEXT_ONLY),
+}
+_LONGEST = 2000
+
+
+def derive_spec(
+    settings: Settings,
+    split: Split,
+    base: Base | None,
+    extra: Sequence[str],
+    repetition: float,
+    can_afford_height: bool,
+    has_few_labels: bool,
+) -> ModelSpec:
+    """`extra` are characters that the alphabet takes besides those of the labels."""
+    # A recipe names its own network. Otherwise it is the base's.
+    model = base.network.spec if base and not settings.recipe else None
+    earlier = model if base and not base.is_general else None
+    name = settings.recipe or (model.architecture.name if model else COMPACT)
+    output = ENCODERS[name].traits.head.output
+    _refuse_foreign(settings, name, output)
+    inherited = earlier.preprocessing if earlier else None
+    shape = input_for(settings, split.measured, ENCODERS[name], inherited, can_afford_height)
+    # Labels that the split held out count too, so that the alphabet does not depend on the split.
+    labels = split.labels(with_valid=not settings.valid)
+    spec = ModelSpec(
+        architecture=Architecture(name=name, options=_options(name, settings, shape, model, repetition)),
+        output=output,
+        alphabet=_classes(labels, settings) if output == "class" else _characters(labels, settings, extra),
+        direction=settings.direction or _direction(labels, earlier),
+        preprocessing=shape,
+        text_rows=ENCODERS[name].traits.text_rows,
+        # Room for a longer text than any label, though not for a decoder that never finds the end.
+        max_length=(settings.max_length or min(_LONGEST, 2 * max(map(len, labels)) + 4)) if output == "steps" else 0,
+        beam_width=settings.beam_width or (earlier.beam_width if earlier else 1),
+    )
+    if shape.width:
+        return spec
+    refuse_overlong(spec, split.train)
+    return spec.model_copy(
+        update={"preprocessing": with_fitted_widths(spec, settings, split.measured, inherited, has_few_labels)}
+    )
+
+
+def _direction(labels: Sequence[str], earlier: ModelSpec | None) -> Direction:
+    """Labels cannot show that they are in visual order, so that is taken over from an earlier run."""
+    return "visual" if earlier and earlier.direction == "visual" else direction_for_model(labels)
+
+
+def _refuse_foreign(settings: Settings, name: str, output: OutputKind) -> None:
+    chosen, options = given(settings), options_for(name, {})
+    foreign = [key for key in NetworkSettings.model_fields if key in chosen and key not in options]
+    if (settings.text_rows or 0) > ENCODERS[name].traits.text_rows:
+        foreign.append("text_rows")
+    if foreign := foreign + [key for key in _FOREIGN[output] if chosen.get(key)]:
+        raise RefusedError(
+            f"The setting `{foreign[0]}` has no effect on the network {name}. "
+            "Leave it unset, or choose a --recipe that has it."
+        )
+
+
+def _options(
+    name: str, settings: Settings, shape: Preprocessing, model: ModelSpec | None, repetition: float
+) -> dict[str, Any]:
+    encoder, inherited = ENCODERS[name], model.architecture.options if model else {}
+    # Finding small text among other things, as in a tall input or a loose box, takes all the channels.
+    is_cluttered = settings.whole or shape.height > encoder.traits.heights[0]
+    needs_every_channel = is_cluttered or encoder.has_few_channels(inherited)
+    derived = dropout_at(repetition, needs_every_channel) if encoder.traits.adapts_to_budget else {}
+    chosen = {key: value for key, value in given(settings).items() if key in NetworkSettings.model_fields}
+    chosen |= {"colours": shape.channels, "height": shape.height, "width": shape.width}
+    return options_for(name, inherited | derived | chosen)
+
+
+def _characters(labels: Sequence[str], settings: Settings, extra: Sequence[str]) -> tuple[str, ...]:
+    if settings.charset:
+        charset = load_charset(settings.charset)
+        labels = [charset.characters, *(label for label in labels if not charset.missing(label))]
+    if alphabet := tuple(settings.alphabet) if settings.alphabet else characters_of([*labels, *extra]):
+        return alphabet
+    raise RefusedError("Every label is empty, so there is nothing to learn. Put each image's text after its tab.")
+
+
+def _classes(labels: Sequence[str], settings: Settings) -> tuple[str, ...]:
+    classes = tuple(sorted({*labels, NO_CLASS} if settings.none_class else set(labels)))
+    if len(classes) < 2:
+        raise RefusedError(f'Every image is of the class "{classes[0]}". A classifier needs two or more: add a folder.')
+    return classes
