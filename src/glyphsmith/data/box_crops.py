@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.core.machine import usable_cores
@@ -13,6 +13,8 @@ from glyphsmith.media.encoding import as_png
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.rectangles import Rectangle, cut_level
 
+# Along and across a text, in its heights. They cover the detector's usual error.
+MARGINS = (0.2, 0.06)
 # In text heights: more than a margin and the detector's error together.
 _SURROUND = (0.9, 0.45)
 # In pixels. A smaller text is kept enlarged, so that cutting it again loses nothing.
@@ -28,6 +30,7 @@ class BoxCrop:
     # Where the text lies in those.
     rectangle: Rectangle
     margins: tuple[float, float]
+    page: Page = field(compare=False, repr=False)
     # By the run, for a label without a box.
     is_found: bool = False
 
@@ -40,6 +43,14 @@ class BoxCrop:
 
 def is_found(item: Page) -> bool:
     return isinstance(item.image, BoxCrop) and item.image.is_found
+
+
+def crops_of_boxes(pages: Sequence[Page], are_aligned: bool = False) -> tuple[list[Page], list[Page], list[Problem]]:
+    """The pages that can be decoded, a crop for each of their boxes that has a text, and why the others cannot."""
+    cuts = cut_boxes(pages, MARGINS, are_aligned)
+    usable = [page for page, cut in zip(pages, cuts, strict=True) if isinstance(cut, list)]
+    crops = [crop for cut in cuts if isinstance(cut, list) for crop in cut]
+    return usable, crops, [cut for cut in cuts if isinstance(cut, Problem)]
 
 
 def cut_boxes(
@@ -84,7 +95,7 @@ def _samples(
 ) -> list[Page]:
     samples = []
     for place, (content, rectangle) in cut.items():
-        crop = BoxCrop(spool.add(content), rectangle, margins, are_found)
+        crop = BoxCrop(spool.add(content), rectangle, margins, image, are_found)
         seen = Rectangle.of(image.regions[place].points or ()).widened(*margins)
         # Not of the crop's pixels, which may differ a little between machines.
         digest = digest_of(f"{image.digest} {place}".encode())

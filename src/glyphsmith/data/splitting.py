@@ -5,14 +5,14 @@ are added, and identical images stay together. Samples that are `relatives` go b
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
-from glyphsmith.data.box_crops import is_found
-from glyphsmith.data.checking import digest_of
+from glyphsmith.data.box_crops import BoxCrop, crops_of_boxes, is_found
+from glyphsmith.data.checking import digest_of, refuse_if_mostly_bad
 from glyphsmith.data.relatives import KeepTogether, tie
 from glyphsmith.data.sample import files_of
 from glyphsmith.data.unlabelled import Unlabelled
@@ -28,7 +28,10 @@ _HELD_OUT = "held-out"
 
 
 # What takes the place of a searched image's texts without boxes, by its number in `ImageSplit.all`.
-FoundBoxes = dict[int, list[Region]]
+Alignment = dict[int, list[Region]]
+FoundBoxes = Alignment
+# The cause and remedy, or None for a crop that is fit.
+Objection = Callable[[Page], str | None]
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,91 @@ class Split:
     images: ImageSplit | None = None
     unlabelled: Unlabelled = field(default_factory=Unlabelled)
 
+    @classmethod
+    def of(
+        cls, train: Sequence[Page], valid: Sequence[Page] = (), whole: bool = False
+    ) -> tuple["Split", list[Problem]]:
+        if not whole:
+            return cls(list(train), list(valid)), []
+        (usable, train_crops, problems), (_, valid_crops, more) = crops_of_boxes(train), crops_of_boxes(valid)
+        return cls(train_crops, valid_crops, images=ImageSplit(usable, list(valid))), problems + more
+
+    def subset(self, train: list[Page], valid: list[Page]) -> "Split":
+        if not self.whole:
+            return Split(train, valid)
+        crops: dict[int, list[Page]] = {id(page): [] for page in self.pages}
+        for crop in self.train + self.valid:
+            if isinstance(crop.image, BoxCrop):
+                crops[id(crop.image.page)].append(crop)
+        train_crops, valid_crops = ([crop for page in side for crop in crops[id(page)]] for side in (train, valid))
+        return Split(train_crops, valid_crops, images=ImageSplit(train, valid))
+
+    @property
+    def whole(self) -> bool:
+        return self.images is not None
+
+    @property
+    def train_pages(self) -> list[Page]:
+        return (self.images or self).train
+
+    @property
+    def valid_pages(self) -> list[Page]:
+        return (self.images or self).valid
+
+    @cached_property
+    def pages(self) -> list[Page]:
+        return self.train_pages + self.valid_pages
+
+    @property
+    def train_crops(self) -> list[Page]:
+        return self.train
+
+    @property
+    def valid_crops(self) -> list[Page]:
+        return self.valid
+
+    @property
+    def aligned(self) -> Alignment:
+        return self.images.found if self.images else {}
+
+    def aligned_page(self, number: int) -> Page:
+        return self.images.placed(number) if self.images else self.pages[number]
+
+    @property
+    def boxed(self) -> list[Page]:
+        return self.images.boxed if self.images else []
+
+    @property
+    def lacks_boxes(self) -> bool:
+        return bool(self.images and self.images.lacks_boxes)
+
+    def with_crops(self, train: list[Page], valid: list[Page]) -> "Split":
+        return replace(self, train=train, valid=valid)
+
+    def with_alignment(self, aligned: Alignment) -> "Split":
+        if not self.images:
+            return self
+        sides = []
+        for crops, numbers in zip((self.train, self.valid), self.images.numbers, strict=True):
+            pages = [replace(self.pages[number], regions=aligned[number]) for number in numbers if number in aligned]
+            with_boxes = [page for page in pages if any(box.points for box in page.regions)]
+            sides.append([crop for crop in crops if not is_found(crop)] + crops_of_boxes(with_boxes, True)[1])
+        return replace(self, train=sides[0], valid=sides[1], images=replace(self.images, found=aligned))
+
+    def leave_out(self, objection: Objection, is_readable: bool = True) -> tuple["Split", list[Problem]]:
+        """A validation crop stays as it is if the network can at least try to read it, and is otherwise `lost`."""
+        train, untrained = _sorted_out(self.train_crops, objection)
+        valid, unfit = _sorted_out(self.valid_crops, objection)
+        problems = [problem for _, problem in untrained]
+        refuse_if_mostly_bad(problems, len(train), "training samples")
+        problems = list(dict.fromkeys(problems + [problem for _, problem in unfit]))
+        if is_readable:
+            return self.with_crops(train, self.valid_crops), problems
+        if not valid:
+            raise RefusedError(f"None of the validation images can be used. The first is {unfit[0][1]}")
+        lost = (*self.lost, *((self.set_of(crop), problem) for crop, problem in unfit))
+        return replace(self.with_crops(train, valid), lost=lost), problems
+
     def set_of(self, item: Page) -> str:
         return self.names[item.source] if self.names else _HELD_OUT
 
@@ -131,6 +219,12 @@ class Split:
         sides = self.images or self
         trained = {item.digest for item in sides.train}
         return sum(item.digest in trained for item in sides.valid)
+
+
+def _sorted_out(crops: list[Page], objection: Objection) -> tuple[list[Page], list[tuple[Page, Problem]]]:
+    causes = list(map(objection, crops))
+    fit = [crop for crop, cause in zip(crops, causes, strict=True) if not cause]
+    return fit, [(crop, crop.problem(cause)) for crop, cause in zip(crops, causes, strict=True) if cause]
 
 
 def _has_enough_pages(samples: Sequence[Page]) -> bool:
