@@ -1,4 +1,4 @@
-# For `serve` and `watch`, without torch. docs/video.md shows how to run it.
+# For `serve` and `watch`, without torch. docs/guides/serving.md shows how to run it.
 FROM python:3.12-slim-bookworm
 
 RUN --mount=type=bind,target=/source pip install --no-cache-dir "/source[video,pdf,heic]" \

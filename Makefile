@@ -4,7 +4,7 @@ READY := .venv/.ready
 PROGRAMS := .venv/.programs
 PYTEST := $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
 
-.PHONY: demo test test-all test-versions benchmarks setup lint format mini tiny medium locator browser
+.PHONY: demo test test-all test-versions benchmarks docs setup lint format mini tiny medium detector browser
 
 demo: $(READY)
 	$(BIN)/glyphsmith demo --whole
@@ -22,9 +22,13 @@ test-versions: $(PROGRAMS)
 benchmarks: $(READY)
 	$(BIN)/python -m benchmarks.tables $(SETS) $(OPTIONS)
 
-mini tiny medium locator: $(READY)
+mini tiny medium detector: $(READY)
 	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[train,pretrain]"
 	$(BIN)/python -m pretraining.$@ $(OPTIONS)
+
+docs: $(READY)
+	$(BIN)/python -m tools.reference
+	$(BIN)/zensical build --clean --strict
 
 setup: $(READY)
 

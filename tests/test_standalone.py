@@ -354,7 +354,7 @@ def texts_printed(*command):
 
 
 def test_the_documented_program_needs_no_glyphsmith(example_inputs):
-    page = (EXAMPLES.parent / "docs" / "standalone.md").read_text(encoding="utf-8")
+    page = (EXAMPLES.parent / "docs" / "guides" / "standalone.md").read_text(encoding="utf-8")
     code = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
     for name, file in zip(("run/model-standalone.onnx", "photo.jpg"), example_inputs, strict=True):
         code = code.replace(name, file.as_posix())
