@@ -18,10 +18,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 from sets import rows_of, some_images, some_labels
 
 COLUMNS = ("Set", "Labels", "Base", "Time", "Exact match", "By seed", "CER", "Steps", "Rollbacks", "Whole command")
+# A duration such as "120s", or a number of steps.
+Budget = str | int
 
 
 @dataclass(frozen=True)
@@ -43,22 +46,34 @@ def glyphsmith(*arguments: object) -> str:
     return done.stdout
 
 
+def train(data: Path, run: Path, budget: Budget, seed: int, *options: object) -> dict[str, Any]:
+    """The run's summary."""
+    limit = "--steps" if isinstance(budget, int) else "--time"
+    glyphsmith("train", data, "--out", run, limit, budget, "--seed", seed, "--overwrite", *options)
+    return dict(json.loads((run / "summary.json").read_text(encoding="utf-8")))
+
+
 def run_name(name: str, base: str, budget: str, seed: int, labels: int | None = None) -> str:
     return f"{name}{labels or ''}-{Path(base).stem}-{budget}-{seed}"
 
 
 def measure(
-    data: Path, base: str, budget: str, seed: int, run: Path, labels: int | None = None, unlabelled: Sequence[Path] = ()
+    data: Path,
+    base: str,
+    budget: Budget,
+    seed: int,
+    run: Path,
+    labels: int | None = None,
+    unlabelled: Sequence[Path] = (),
 ) -> Result:
     saved = run / "result.json"
     if saved.exists():
         return Result(**json.loads(saved.read_text(encoding="utf-8")))
-    train = some_labels(data / "train", labels, seed, run.with_name(f"{run.name}.tsv")) if labels else data / "train"
+    rows = some_labels(data / "train", labels, seed, run.with_name(f"{run.name}.tsv")) if labels else data / "train"
     started = time.monotonic()
     further = [part for path in unlabelled for part in ("--unlabelled", path)]
-    glyphsmith("train", train, *further, "--out", run, "--base", base, "--time", budget, "--seed", seed, "--overwrite")
+    summary = train(rows, run, budget, seed, "--base", base, *further)
     seconds = time.monotonic() - started
-    summary = json.loads((run / "summary.json").read_text(encoding="utf-8"))
     scores = json.loads(glyphsmith("eval", run, data / "test", "--json"))["pooled"]
     # For checking the figure with a scorer that shares no code with Glyphsmith.
     (run / "test-readings.jsonl").write_text(glyphsmith("read", run, data / "test", "--json"), encoding="utf-8")

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import pikepdf
-from accuracy import glyphsmith
+from accuracy import Budget, glyphsmith, train
 from PIL import Image
 from sets import page_cer, whole_rows_of, without_boxes
 from turns import seconds_and_megabytes
@@ -34,17 +34,18 @@ def skewed(folder: Path, out: Path) -> Path:
     return out
 
 
-def measure(train: Path, data: Path, skewed_test: Path, budget: str, seed: int, run: Path) -> dict[str, Any]:
+def measure(data: Path, test: Path, skewed_test: Path | None, budget: Budget, seed: int, run: Path) -> dict[str, Any]:
     saved = run / "result.json"
     if not saved.exists():
-        glyphsmith("train", train, "--whole", "--out", run, "--time", budget, "--seed", seed, "--overwrite")
-        result = json.loads(glyphsmith("eval", run, data / "test", "--json"))["whole"]["pages"]
-        result["steps"] = json.loads((run / "summary.json").read_text(encoding="utf-8"))["steps"]
-        for name, folder in (("test", data / "test"), ("skewed", skewed_test)):
+        steps = train(data, run, budget, seed, "--whole")["steps"]
+        result = json.loads(glyphsmith("eval", run, test, "--json"))["whole"]["pages"] | {"steps": steps}
+        for name, folder in (("test", test), ("skewed", skewed_test)):
+            if not folder:
+                continue
             readings = glyphsmith("read", run, folder, "--json")
             (run / f"{name}-readings.jsonl").write_text(readings, encoding="utf-8")
             texts = {Path(row["file"]).name: row["text"] for row in map(json.loads, readings.splitlines())}
-            result[name] = page_cer(data / "test", [texts[row["file"]] for row in whole_rows_of(data / "test")])
+            result[name] = page_cer(test, [texts[row["file"]] for row in whole_rows_of(test)])
         saved.write_text(json.dumps(result), encoding="utf-8")
     return dict(json.loads(saved.read_text(encoding="utf-8")))
 
@@ -79,15 +80,16 @@ def main() -> None:
     if not options.memory:
         print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     for name in options.sets:
-        data, out = options.folder / name, options.out / (options.no_boxes or "")
-        runs, train = {seed: out / f"{name}-{options.time}-{seed}" for seed in options.seeds}, data / "train"
+        data, test = options.folder / name / "train", options.folder / name / "test"
+        out = options.out / (options.no_boxes or "")
+        runs = {seed: out / f"{name}-{options.time}-{seed}" for seed in options.seeds}
         if options.no_boxes:
-            train = without_boxes(train, out / name, joined=options.no_boxes == "joined")
+            data = without_boxes(data, out / name, joined=options.no_boxes == "joined")
         if options.memory:
-            print_memory(runs[options.seeds[0]], data / "test")
+            print_memory(runs[options.seeds[0]], test)
             continue
-        skewed_test = skewed(data / "test", options.out / f"{name}-skewed")
-        results = [measure(train, data, skewed_test, options.time, seed, run) for seed, run in runs.items()]
+        skewed_test = skewed(test, options.out / f"{name}-skewed")
+        results = [measure(data, test, skewed_test, options.time, seed, run) for seed, run in runs.items()]
         keys = ("test", "cer_on_true_lines", "finding", "order", "skewed", "wer", "steps")
         *shares, steps = (statistics.mean(result[key] for result in results) for key in keys)
         print(f"| {name} | {' | '.join(f'{share:.1%}' for share in shares)} | {steps:,.0f} |", flush=True)

@@ -17,7 +17,7 @@ from random import Random
 from typing import Any
 
 import numpy as np
-from accuracy import glyphsmith
+from accuracy import Budget, glyphsmith, train
 from PIL import Image
 from sets import whole_rows_of, without_boxes
 
@@ -60,11 +60,10 @@ def judged(labels: Path, readings: str) -> dict[str, Any]:
     return {"f1": f1, "precision": precision, "recall": right / labelled, "regions": regions}
 
 
-def measure(train: Path, test: Path, moved_test: Path | None, budget: str, seed: int, run: Path) -> dict[str, Any]:
+def measure(data: Path, test: Path, moved_test: Path | None, budget: Budget, seed: int, run: Path) -> dict[str, Any]:
     saved = run / "result.json"
     if not saved.exists():
-        glyphsmith("train", train, "--whole", "--out", run, "--time", budget, "--seed", seed, "--overwrite")
-        result = {"steps": json.loads((run / "summary.json").read_text(encoding="utf-8"))["steps"]}
+        result = {"steps": train(data, run, budget, seed, "--whole")["steps"]}
         result["true"] = json.loads(glyphsmith("eval", run, test, "--json"))["whole"]["on_true_boxes"]
         for name, folder in (("test", test), ("moved", moved_test)):
             if not folder:
@@ -108,14 +107,14 @@ def main() -> None:
     columns = (*COLUMNS, f"Regions {_SURE:.0%} sure", "Of those, right")
     print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
     for name in options.sets:
-        data = options.folder / name
-        train, test, out = data / "train", data / "test", options.out / "no-boxes" if options.no_boxes else options.out
+        data, test = options.folder / name / "train", options.folder / name / "test"
+        out = options.out / "no-boxes" if options.no_boxes else options.out
         if options.no_boxes:
-            train = without_boxes(train, out / name)
+            data = without_boxes(data, out / name)
         has_boxes = all("points" in region for row in whole_rows_of(test) for region in row["regions"])
         moved_test = moved(test, out / f"{name}-moved") if has_boxes else None
         runs = {seed: out / f"{name}-{options.time}-{seed}" for seed in options.seeds}
-        results = [measure(train, test, moved_test, options.time, seed, run) for seed, run in runs.items()]
+        results = [measure(data, test, moved_test, options.time, seed, run) for seed, run in runs.items()]
         print(f"| {' | '.join([name, *figures(results)])} |", flush=True)
 
 
