@@ -2,6 +2,8 @@
 
 import math
 from collections import Counter
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -18,19 +20,21 @@ from glyphsmith.data.checking import check_sets
 from glyphsmith.data.splitting import Split
 from glyphsmith.training.engine.devices import Device, choose_device
 from glyphsmith.training.engine.schedule import Budget
+from glyphsmith.training.engine.team import ALONE
 from glyphsmith.training.nets.bases import load_base
 from glyphsmith.training.nets.network import Network
+from glyphsmith.training.tasks import budget
+from glyphsmith.training.tasks.plan import derive_plan
 from glyphsmith.training.tasks.recognition.batches import Batches, Crops
-from glyphsmith.training.tasks.recognition.plan import derive_plan
-from glyphsmith.training.tasks.recognition.repetition import augment_at
 from glyphsmith.training.tasks.recognition.widths import fit_widths
 
 CPU = Device("cpu", "float32")
 
 
-def plan_for(folder, base=None, device=CPU, processes=1, **settings):
+def plan_for(folder, base=None, device=CPU, team=ALONE, steps_a_second=20, spec=None, **settings):
     samples = check_sets([folder], Settings())[0].samples
-    plan = derive_plan(with_recipe(Settings(**settings)), Split(samples, samples), base, device, processes)
+    with patch.object(budget, "seconds_per_step", lambda _: 1 / steps_a_second):
+        plan = derive_plan(with_recipe(Settings(**settings)), Split(samples, samples), base, device, team, spec)
     return plan, Crops(samples, plan.spec.preprocessing)
 
 
@@ -139,52 +143,78 @@ def test_a_gpu_is_taken_when_torch_reports_one(monkeypatch, capability, has_mps,
 
 
 def test_mini_is_more_careful_the_more_often_it_meets_its_labels(digits):
-    hurried, usual, ample = (plan_for(digits, load_base("mini"), time=time)[0] for time in (1, 10, 120))
-    assert hurried.settings.learning_rate > usual.settings.learning_rate > ample.settings.learning_rate
-    assert hurried.settings.augment < usual.settings.augment == ample.settings.augment == 1.5
-    assert 0 == hurried.settings.dropout < usual.settings.dropout < ample.spec.architecture.options["dropout"]
+    short, usual, ample = (plan_for(digits, load_base("mini"), time=time)[0] for time in (1, 10, 120))
+    assert short.settings.learning_rate > usual.settings.learning_rate > ample.settings.learning_rate
+    assert short.settings.augment < usual.settings.augment < ample.settings.augment == 1.5
+    assert 0 == short.settings.dropout < usual.settings.dropout < ample.spec.architecture.options["dropout"]
     tall = plan_for(digits, load_base("mini"), time=120, height=48, dropout=0.3)[0].settings
     assert (ample.settings.channel_dropout, tall.channel_dropout, tall.dropout) == (0.2, 0, 0.3)
-    assert [plan.settings.synth_share for plan in (hurried, usual, ample)] == [0, 0, 0.3]
+    assert [plan.settings.synth_share for plan in (short, usual, ample)] == [0, 0, 0.3]
     assert plan_for(digits, load_base("mini"), time=120, synth_share=0)[0].mix is None
     assert plan_for(digits, time=120)[0].mix is None
 
 
-def test_augmentation_grows_with_repetition_and_in_a_hurry_up_to_a_limit():
-    assert [augment_at(repetition, is_hurried=False) for repetition in (0.01, 1, 100)] == [0.6, 1, 1.5]
-    assert [augment_at(repetition, is_hurried=True) for repetition in (0.01, 1, 100)] == [0.8, 1.4, 1.5]
+def test_augmentation_grows_with_repetition_up_to_a_limit(tmp_path):
+    data = write_set(tmp_path / "data", random_labels(15, length=10))
+    plans = [plan_for(data, load_base("mini"), steps=steps, synth_share=0)[0] for steps in (1, 20, 2000)]
+    assert [plan.settings.augment for plan in plans] == [0.6, 1, 1.5]
 
 
-def test_a_very_short_run_is_augmented_more_than_one_that_meets_its_labels_as_often(digits):
-    # A budget in steps is never hurried, and 20 steps count as a second.
-    hurried, unhurried = (plan_for(digits, load_base("mini"), **budget)[0] for budget in ({"time": 1}, {"steps": 20}))
-    assert hurried.settings.augment == pytest.approx(1.4 * unhurried.settings.augment, abs=0.1)
+def test_a_time_limit_counts_for_the_steps_that_this_machine_makes_in_it(digits):
+    def derived(**budget):
+        settings = plan_for(digits, load_base("mini"), **budget)[0].settings
+        return settings.learning_rate, settings.augment, settings.dropout, settings.batch_size
+
+    assert derived(time=1, steps_a_second=80) == derived(time=8, steps_a_second=10) == derived(steps=80)
+    assert derived(time=1, steps_a_second=10) != derived(steps=80) == derived(steps=80, time=3600)
+
+
+def test_nothing_is_measured_for_a_budget_in_steps_or_a_resumed_run(digits):
+    assert plan_for(digits, steps=50, steps_a_second=None)[0].settings.time is None
+    first, _ = plan_for(digits, load_base("mini"), time=600)
+    stored = first.settings.model_dump(exclude_unset=True)
+    assert plan_for(digits, steps_a_second=None, spec=first.spec, **stored)[0].settings == first.settings
+
+
+def test_a_team_goes_by_its_slowest_process_and_takes_larger_batches(digits):
+    team = SimpleNamespace(size=2, gather=lambda own: [own, 0.1])
+    with patch.object(budget, "seconds_per_step", lambda _: 0.01):
+        assert budget.work_in(Budget(60, None), CPU, team).steps == 600
+    alone, shared = (plan_for(digits, steps=10, team=one)[0].settings.batch_size for one in (ALONE, team))
+    assert shared == pytest.approx(2 * alone, abs=1)
+
+
+def test_the_pace_is_that_of_the_fastest_step_after_the_first(monkeypatch):
+    clock, threads = iter([0, 0.001, 1, 1.05, 2, 2.02, 3, 3.5]), torch.get_num_threads()
+    monkeypatch.setattr(budget, "time", SimpleNamespace(perf_counter=clock.__next__))
+    assert budget.seconds_per_step(CPU) == pytest.approx(0.02)
+    assert torch.get_num_threads() == threads
 
 
 def test_tiny_learns_at_a_higher_rate_and_keeps_its_channels(digits):
-    hurried, ample = (plan_for(digits, load_base("tiny"), time=time)[0].settings for time in (1, 120))
+    short, ample = (plan_for(digits, load_base("tiny"), time=time)[0].settings for time in (1, 120))
     larger = plan_for(digits, load_base("mini"), time=120)[0].settings
-    assert hurried.learning_rate == 0.004
+    assert short.learning_rate == 0.004
     assert ample.learning_rate == pytest.approx(3 * larger.learning_rate, rel=0.05)
     assert (ample.dropout, ample.channel_dropout) == (0.2, 0)
 
 
-def test_only_a_very_short_run_from_mini_hurries(digits):
-    hurried, usual, new = (
-        plan_for(digits, base, time=time)[0]
-        for base, time in ((load_base("mini"), 20), (load_base("mini"), 120), (None, 20))
+def test_a_model_that_was_trained_from_a_base_is_fine_tuned_like_that_base(digits, tmp_path):
+    glyphsmith.train(digits, tmp_path / "run", base="tiny", steps=0)
+    assert (
+        load_base(str(tmp_path / "run")).fine_tuning == load_base("tiny").fine_tuning != load_base("mini").fine_tuning
     )
-    assert hurried.settings.batch_size == pytest.approx(usual.settings.batch_size / 2, abs=1)
-    assert [
-        (plan.settings.frozen_stages, plan.settings.output_rate_factor, plan.settings.validations)
-        for plan in (hurried, usual, new)
-    ] == [
-        (2, 10, 3),
-        (0, 3, 10),
-        (0, 3, 3),
+
+
+def test_only_a_short_run_from_ppocr_freezes_stages(digits, ppocr_file):
+    bases = load_base(str(ppocr_file)), load_base("mini")
+    plans = [plan_for(digits, base, time=time)[0] for base in bases for time in (20, 600)]
+    assert [(plan.settings.frozen_stages, plan.settings.validations) for plan in plans] == [
+        (4, 3),
+        (0, 10),
+        (0, 3),
+        (0, 10),
     ]
-    shared = plan_for(digits, load_base("mini"), processes=2, time=10)[0]
-    assert (shared.settings.batch_size, shared.settings.output_rate_factor) == (usual.settings.batch_size, 10)
 
 
 @pytest.mark.usefixtures("no_fonts_installed")
@@ -213,8 +243,8 @@ def test_whole_plates_get_more_columns_with_their_rows_and_lines_do_not(tmp_path
 
 
 def test_a_new_attention_network_is_augmented_only_if_it_will_meet_its_labels_often(digits):
-    hurried, usual, ample = (plan_for(digits, recipe="satrn", time=time)[0].settings.augment for time in (1, 20, 600))
-    assert 0 == hurried < usual < ample == 1
+    short, usual, ample = (plan_for(digits, recipe="satrn", time=time)[0].settings.augment for time in (1, 20, 600))
+    assert 0 == short < usual < ample == 1
 
 
 @pytest.mark.parametrize(

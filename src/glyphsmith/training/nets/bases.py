@@ -8,11 +8,11 @@ import torch
 from google.protobuf.message import DecodeError
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.settings.schema import FROM_NOTHING
+from glyphsmith.core.settings.schema import FROM_NOTHING, PPOCR
 from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.modelfile.graph import not_a_model
 from glyphsmith.modelfile.metadata import DETECTOR, MANIFEST_KEY, graphs_in, refuse_if_for_others, spec_in
-from glyphsmith.modelfile.opening import DETECTOR_FILE, EMBEDDED, find_model, is_embedded, read_model_bytes
+from glyphsmith.modelfile.opening import DETECTOR_FILE, EMBEDDED, MINI, TINY, find_model, is_embedded, read_model_bytes
 from glyphsmith.training.nets import hub
 from glyphsmith.training.nets.checkpoint import SUFFIX, Checkpoint
 from glyphsmith.training.nets.detector import DetectorNetwork
@@ -22,6 +22,28 @@ from glyphsmith.training.nets.resnet_weights import import_resnet18, is_resnet18
 from glyphsmith.training.nets.trainable import Weights
 
 _PUBLISHED_FILES = ("inference.onnx", "model.safetensors")
+_TINY_FEATURES = 96
+
+
+@dataclass(frozen=True)
+class FineTuning:
+    """How a base is best fine-tuned. The factors are on its architecture's learning rate."""
+
+    rate_factor: float = 1
+    most_rate_factor: float = 2
+    # Whether it is quick enough to meet its labels many times over, so that regularisation has to suit the budget.
+    follows_repetition: bool = False
+    drops_channels: bool = False
+    # Early stages that already see strokes well. A short run does better to spend their share on more steps.
+    frozen_stages: int = 0
+
+
+_FINE_TUNING = {
+    MINI: FineTuning(follows_repetition=True, drops_channels=True),
+    # It has to give up much of what it knows to make room for the labels, and has no channels to spare.
+    TINY: FineTuning(rate_factor=3, most_rate_factor=4, follows_repetition=True),
+    PPOCR: FineTuning(frozen_stages=4),
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +55,13 @@ class Base:
     file: Path | None = None
     # Another model, whose detector is taken in place of this one's.
     finder: "Base | None" = None
+
+    @property
+    def fine_tuning(self) -> FineTuning:
+        """A model that was trained from a base has that base's network, and so its settings."""
+        name = self.network.spec.architecture.name
+        is_tiny = name == MINI and self.network.encoder.feature_size <= _TINY_FEATURES
+        return _FINE_TUNING.get(TINY if is_tiny else name, FineTuning())
 
 
 def is_path(name: str) -> bool:

@@ -13,9 +13,7 @@ from torch import Tensor, nn
 from glyphsmith.core.settings.schema import PPOCR
 from glyphsmith.training.nets.ctc import CtcHead
 from glyphsmith.training.nets.layers import Residual, convolution, standardise, stroke_stack
-from glyphsmith.training.nets.parts import Encoder, Options, Traits
-
-_FEW_CHANNELS = 48
+from glyphsmith.training.nets.parts import Encoder, Traits
 
 
 class MiniEncoder(Encoder):
@@ -29,13 +27,8 @@ class MiniEncoder(Encoder):
         height_step=8,
         clearest_grey=True,
         text_rows=2,
-        adapts_to_budget=True,
         stronger_base=PPOCR,
     )
-
-    @classmethod
-    def has_few_channels(cls, options: Options) -> bool:
-        return bool(max(cls.options_for(options)["channels"]) <= _FEW_CHANNELS)
 
     def __init__(
         self,

@@ -88,14 +88,10 @@ class Traits:
     clearest_grey: bool = False
     # Of width to height. Wider characters may be squeezed to this.
     character_aspect: float = 0.55
-    # Early stages that a short run leaves as they are, when they come pretrained.
-    frozen_stages: int = 0
     # More samples than this in one pass would need the memory of several GPUs.
     most_at_once: int = 4096
     # Its frames cross the crop once for each row of text that it can read.
     text_rows: int = 1
-    # Whether it is quick enough to meet its labels many times over, so that fine-tuning has to suit the budget.
-    adapts_to_budget: bool = False
     # The base to recommend when it reads poorly.
     stronger_base: str | None = None
 
@@ -120,11 +116,6 @@ class Encoder(Part):
     @classmethod
     def stronger_base(cls, options: Options) -> str | None:
         return cls.traits.stronger_base
-
-    @classmethod
-    def has_few_channels(cls, options: Options) -> bool:
-        """Whether it has too few to learn its labels by heart, or to spare any for dropout."""
-        return False
 
     @abstractmethod
     def stages(self) -> list[nn.Module]:

@@ -115,7 +115,6 @@ class PpocrEncoder(Encoder):
         learning_rate=1.5e-4,
         frame_width=8,
         height_step=8,
-        frozen_stages=4,
         character_aspect=0.42,
     )
     feature_size = _NECK_SIZE

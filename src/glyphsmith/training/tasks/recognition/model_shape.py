@@ -5,17 +5,17 @@ from typing import Any
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.config import given
-from glyphsmith.core.settings.schema import NetworkSettings, Role, Settings, keys_with
+from glyphsmith.core.settings.schema import InputSettings, NetworkSettings, Role, Settings, keys_with
 from glyphsmith.data.charsets import load_charset
 from glyphsmith.data.splitting import Split
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.modelfile.spec import Architecture, ModelSpec, OutputKind
 from glyphsmith.text.alphabet import NO_CLASS, characters_of
 from glyphsmith.text.direction import Direction, direction_for_model
-from glyphsmith.training.nets.bases import Base
+from glyphsmith.text.unseen import likely_unseen, rest_of_script
 from glyphsmith.training.nets.network import COMPACT, ENCODERS, options_for
+from glyphsmith.training.tasks.recognition.hyperparameters import Regime
 from glyphsmith.training.tasks.recognition.input_shape import input_for, refuse_overlong, with_fitted_widths
-from glyphsmith.training.tasks.recognition.repetition import dropout_at
 
 # Settings that have no meaning for a kind of output.
 _FOREIGN: dict[OutputKind, list[str]] = {
@@ -26,16 +26,9 @@ _FOREIGN: dict[OutputKind, list[str]] = {
 _LONGEST = 2000
 
 
-def derive_spec(
-    settings: Settings,
-    split: Split,
-    base: Base | None,
-    extra: Sequence[str],
-    repetition: float,
-    can_afford_height: bool,
-    has_few_labels: bool,
-) -> ModelSpec:
+def derive_spec(settings: Settings, split: Split, regime: Regime, extra: Sequence[str]) -> ModelSpec:
     """`extra` are characters that the alphabet takes besides those of the labels."""
+    base = regime.base
     # A recipe names its own network. Otherwise it is the base's.
     model = base.network.spec if base and not settings.recipe else None
     earlier = model if base and not base.is_general else None
@@ -43,11 +36,11 @@ def derive_spec(
     output = ENCODERS[name].traits.head.output
     _refuse_foreign(settings, name, output)
     inherited = earlier.preprocessing if earlier else None
-    shape = input_for(settings, split.measured, ENCODERS[name], inherited, can_afford_height)
+    shape = input_for(settings, split.measured, ENCODERS[name], inherited, regime.can_afford_height)
     # Labels that the split held out count too, so that the alphabet does not depend on the split.
     labels = split.labels(with_valid=not settings.valid)
     spec = ModelSpec(
-        architecture=Architecture(name=name, options=_options(name, settings, shape, model, repetition)),
+        architecture=Architecture(name=name, options=_options(name, settings, shape, model, regime)),
         output=output,
         alphabet=_classes(labels, settings) if output == "class" else _characters(labels, settings, extra),
         direction=settings.direction or _direction(labels, earlier),
@@ -60,9 +53,35 @@ def derive_spec(
     if shape.width:
         return spec
     refuse_overlong(spec, split.train)
-    return spec.model_copy(
-        update={"preprocessing": with_fitted_widths(spec, settings, split.measured, inherited, has_few_labels)}
-    )
+    shape = with_fitted_widths(spec, settings, split.measured, inherited, regime.has_few_labels)
+    return spec.model_copy(update={"preprocessing": shape})
+
+
+def further_characters(
+    settings: Settings, labels: Sequence[str], regime: Regime, rendered: Sequence[str]
+) -> tuple[list[str], str]:
+    """Besides those of the labels: the characters that rendered text will show, and those that stay as they are."""
+    shown, untaught = list(rendered), settings.untaught or ""
+    if not regime.base or settings.charset:
+        return shown, untaught
+    model = regime.base.network.spec
+    if regime.has_few_labels:
+        shown += likely_unseen(labels, model.alphabet)
+    if regime.can_read and model.output == "ctc" and not settings.alphabet:
+        rest = rest_of_script(labels, model.alphabet) if settings.untaught is None else untaught
+        untaught = "".join(char for char in rest if char not in shown)
+    return shown, untaught
+
+
+def settings_of(spec: ModelSpec) -> dict[str, Any]:
+    """Those that give this spec again."""
+    values = spec.preprocessing.model_dump(include=set(InputSettings.model_fields))
+    if spec.preprocessing.width:
+        values |= {"stretch": None, "min_width": None}
+    values |= {key: value for key, value in spec.architecture.options.items() if key in NetworkSettings.model_fields}
+    if spec.reads_text:
+        values |= {"alphabet": "".join(spec.alphabet), "direction": spec.direction, "beam_width": spec.beam_width}
+    return values | {"max_length": spec.max_length or None}
 
 
 def _direction(labels: Sequence[str], earlier: ModelSpec | None) -> Direction:
@@ -83,16 +102,17 @@ def _refuse_foreign(settings: Settings, name: str, output: OutputKind) -> None:
 
 
 def _options(
-    name: str, settings: Settings, shape: Preprocessing, model: ModelSpec | None, repetition: float
+    name: str, settings: Settings, shape: Preprocessing, model: ModelSpec | None, regime: Regime
 ) -> dict[str, Any]:
-    encoder, inherited = ENCODERS[name], model.architecture.options if model else {}
-    # Finding small text among other things, as in a tall input or a loose box, takes all the channels.
-    is_cluttered = settings.whole or shape.height > encoder.traits.heights[0]
-    needs_every_channel = is_cluttered or encoder.has_few_channels(inherited)
-    derived = dropout_at(repetition, needs_every_channel) if encoder.traits.adapts_to_budget else {}
+    options = dict(model.architecture.options if model else {})
+    if regime.fine_tuning.follows_repetition:
+        # Finding small text among other things, as in a tall input or a loose box, takes all the channels.
+        is_cluttered = settings.whole or shape.height > ENCODERS[name].traits.heights[0]
+        drops_channels = regime.fine_tuning.drops_channels and not is_cluttered
+        options |= {"dropout": regime.dropout, "channel_dropout": regime.dropout if drops_channels else 0.0}
     chosen = {key: value for key, value in given(settings).items() if key in NetworkSettings.model_fields}
     chosen |= {"colours": shape.channels, "height": shape.height, "width": shape.width}
-    return options_for(name, inherited | derived | chosen)
+    return options_for(name, options | chosen)
 
 
 def _characters(labels: Sequence[str], settings: Settings, extra: Sequence[str]) -> tuple[str, ...]:
