@@ -172,7 +172,7 @@ def test_a_time_limit_counts_for_the_steps_that_this_machine_makes_in_it(digits)
 def test_nothing_is_measured_for_a_budget_in_steps_or_a_resumed_run(digits):
     assert plan_for(digits, steps=50, steps_a_second=None)[0].settings.time is None
     first, _ = plan_for(digits, load_base("mini"), time=600)
-    stored = first.settings.model_dump(exclude_unset=True)
+    stored = first.settings.model_dump(exclude_unset=True, exclude={"device"})
     assert plan_for(digits, steps_a_second=None, spec=first.spec, **stored)[0].settings == first.settings
 
 

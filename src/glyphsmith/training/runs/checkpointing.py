@@ -25,7 +25,7 @@ from glyphsmith.training.nets.trainable import Weights
 from glyphsmith.training.runs.identity import Identity
 from glyphsmith.training.runs.run_folder import RunFolder
 from glyphsmith.training.tasks.detection.alignment import Placed
-from glyphsmith.training.tasks.recognition.plan import Plan
+from glyphsmith.training.tasks.plan import Plan
 from glyphsmith.training.tasks.recognition.self_training import Rounds
 
 # Half of the minute that a crash may cost, which leaves room for a slow step or validation.

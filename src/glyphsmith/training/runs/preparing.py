@@ -36,9 +36,9 @@ from glyphsmith.training.runs.run_data import RunData, load_data, refuse_empty_s
 from glyphsmith.training.runs.run_folder import RunFolder
 from glyphsmith.training.runs.tensorboard import Events
 from glyphsmith.training.tasks.detection.alignment import Placing
-from glyphsmith.training.tasks.detection.plan import MARGINS, derive_whole_plan
+from glyphsmith.training.tasks.detection.plan import MARGINS
+from glyphsmith.training.tasks.plan import Plan, derive_plan
 from glyphsmith.training.tasks.recognition.learnable import keep_learnable
-from glyphsmith.training.tasks.recognition.plan import Plan, derive_plan
 from glyphsmith.training.tasks.recognition.task import starting_network
 
 # After a restart, the last leader may still be ending on another machine.
@@ -127,8 +127,7 @@ def _plan_run(request: TrainRequest, folder: RunFolder, team: Team, console: Con
             Placing(split.images, settings, team, history.placed).begin(base)
         split = within_charsets(with_found_boxes(split, history.placed.boxes, MARGINS), settings)[0]
     seconds_spent = time.monotonic() - started
-    derive = derive_whole_plan if settings.whole else derive_plan
-    plan = derive(settings, split, base, device, team.size, resumed.spec if resumed else None)
+    plan = derive_plan(settings, split, base, device, team, resumed.spec if resumed else None)
     split, unlearnable = keep_learnable(split, plan.spec)
     refuse_empty_share(settings, split)
     identity = Identity.of(asked, plan.settings, split)

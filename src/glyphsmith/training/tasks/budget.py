@@ -41,10 +41,10 @@ def budget_for(settings: Settings, split: Split) -> Budget:
     if settings.time is not None or settings.steps is not None:
         return Budget(settings.time, settings.steps)
     minutes = min(60, round(sum(map(len, split.labels())) / 4000))
-    if not split.images:
+    if not split.whole:
         return Budget(60.0 * max(2, minutes), None)
     # A detector takes as long again, and more where most boxes have to be found first.
-    lacks_boxes = 2 * sum(bool(image.unaligned) for image in split.images.train) > len(split.images.train)
+    lacks_boxes = 2 * sum(bool(image.unaligned) for image in split.train_pages) > len(split.train_pages)
     return Budget(60.0 * max(10 if lacks_boxes else 5, 2 * minutes), None)
 
 

@@ -47,12 +47,12 @@ def derive_plan(
     """Every process of the team calls this. A resumed run has its `spec`, and its settings leave nothing to measure."""
     budget, detector = budget_for(settings, split), spec.detector if spec else None
     work = work_in(Budget(None, 0) if spec else budget, device, team)
-    if split.train:
-        share = RECOGNISERS_SHARE if split.images else 1
+    if split.train_crops:
+        share = RECOGNISERS_SHARE if split.whole else 1
         spec, mix, derived = _recogniser(settings, split, base, replace(work, steps=share * work.steps), spec)
     else:
         spec, mix, derived = frozen_recogniser(settings, base, spec), None, {"warmup_steps": _WARMUP_STEPS}
-    if split.images:
+    if split.whole:
         spec, for_detector = with_detector(settings, split, work, spec, detector)
         derived |= for_detector
 

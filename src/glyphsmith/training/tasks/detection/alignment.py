@@ -13,21 +13,23 @@ from glyphsmith.annotate.rounds import Placer, with_attempts
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
 from glyphsmith.core.settings.schema import Settings
-from glyphsmith.data.splitting import FoundBoxes, ImageSplit
+from glyphsmith.data.splitting import FoundBoxes, ImageSplit, Split
 from glyphsmith.document.stored import StoredRegion
 from glyphsmith.evaluation.summary import FoundBoxesUse
 from glyphsmith.modelfile.opening import MINI, ModelFile
 from glyphsmith.training.engine.team import Team
 from glyphsmith.training.nets.bases import Base, load_detector
 from glyphsmith.training.nets.network import Network, TorchGraph
-from glyphsmith.training.tasks.detection.plan import seconds_for
+from glyphsmith.training.tasks.budget import budget_for
 from glyphsmith.training.tasks.recognition.self_training import rounds_by
 
 # How far the run has come at each round after the first.
 ROUNDS = (0.2, 0.35, 0.5, 0.7)
 # Shares of the budget.
 _IN_FIRST_ROUND, _IN_LATER_ROUND = 0.05, 0.035
-_AT_ONCE, _PHOTOGRAPHS_A_SECOND, _FEWEST_BY_COUNT, _IN_LAST_ROUND = 12, 10, 40, 5000
+_AT_ONCE, _FEWEST_BY_COUNT, _IN_LAST_ROUND = 12, 40, 5000
+# Of a budget in steps, a step's share buys so many photographs.
+_IMAGES_PER_STEP = 10 / 7
 _ENOUGH_TO_START, _LEAST_SHARE = 30, 0.08
 
 
@@ -49,9 +51,7 @@ class Placing:
 
     def __init__(self, images: ImageSplit, settings: Settings, team: Team, placed: Placed) -> None:
         self._images, self._team, self.placed = images, team, placed
-        self._placer, self._seconds = Placer(images), seconds_for(settings, images)
-        # A run that counts steps must give the same result on any machine.
-        self._goes_by_clock = settings.time is not None or settings.steps is None
+        self._placer, self._budget = Placer(images), budget_for(settings, Split([], [], images=images))
 
     def begin(self, base: Base | None) -> None:
         """With the base's networks, as far as they can read."""
@@ -89,10 +89,12 @@ class Placing:
 
     def _look(self, looker: Looker, share_of_budget: float) -> None:
         placed, waiting, team = self.placed, self._placer.train, self._team
-        start, seconds = placed.looked_at % len(waiting), share_of_budget * self._seconds
+        start, seconds = placed.looked_at % len(waiting), share_of_budget * (self._budget.seconds or 0)
         numbers: Sequence[int] = waiting[start:] + waiting[:start]
-        if not self._goes_by_clock:
-            numbers = self._placer.affordable(numbers, max(_FEWEST_BY_COUNT, _PHOTOGRAPHS_A_SECOND * seconds))
+        if not seconds:
+            # A run that counts steps must give the same result on any machine.
+            images = _IMAGES_PER_STEP * share_of_budget * (self._budget.steps or 0)
+            numbers = self._placer.affordable(numbers, max(_FEWEST_BY_COUNT, images))
         attempts: list[Attempt] = []
         deadline = time.monotonic() + seconds
         while some := numbers[len(attempts) :][: _AT_ONCE * team.size]:
@@ -100,7 +102,7 @@ class Placing:
                 [one.model_dump() for one in self._placer.attempts(some[team.rank :: team.size], looker)]
             )
             attempts += [Attempt(**shares[place % team.size][place // team.size]) for place in range(len(some))]
-            if self._goes_by_clock and team.sum([time.monotonic() > deadline])[0]:
+            if seconds and team.sum([time.monotonic() > deadline])[0]:
                 break
         placed.boxes = with_attempts(placed.boxes, numbers[: len(attempts)], attempts)
         placed.looked_at += len(attempts)

@@ -8,7 +8,8 @@ import numpy as np
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import Settings
-from glyphsmith.data.splitting import ImageSplit, Split
+from glyphsmith.data import box_crops
+from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page
 from glyphsmith.evaluation.further_finds import odds_by_counts
 from glyphsmith.evaluation.language_model import gives_away_labels
@@ -19,10 +20,9 @@ from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.pipeline.detection.search import LINES_OF_A_PAGE
 from glyphsmith.training.engine.devices import Device
 from glyphsmith.training.nets.bases import Base
-from glyphsmith.training.tasks.budget import Work, budget_for
+from glyphsmith.training.tasks.budget import Work
 
-# Along and across a text, in its heights. They cover the detector's usual error.
-MARGINS = (0.2, 0.06)
+MARGINS = box_crops.MARGINS
 # Of a run's time, the recogniser gets about this much.
 RECOGNISERS_SHARE = 0.55
 # In the detector's pixels. Each leaves room for a camera that stands a third nearer or further.
@@ -38,18 +38,17 @@ def with_detector(
     settings: Settings, split: Split, work: Work, spec: ModelSpec, detector: DetectorSpec | None
 ) -> tuple[ModelSpec, dict[str, Any]]:
     """The recogniser's `spec` with a detector, and the settings for training that. A resumed run has its `detector`."""
-    assert split.images
     shape = spec.preprocessing
     if shape.views > 1 or shape.crop_width or shape.crop_height:
         raise RefusedError(
             "With --whole, the recogniser gets one box at a time. Leave `views` and the `crop_` sizes unset."
         )
-    if settings.turn or settings.workers or (shape.turn and split.train):
+    if settings.turn or settings.workers or (shape.turn and split.train_crops):
         raise RefusedError(
             "With --whole, texts are turned level by their boxes and cut in the training process. "
             "Leave `turn` and `workers` unset."
         )
-    detector = detector or detector_for(settings, split.images.boxed, spec.direction == "rtl")
+    detector = detector or detector_for(settings, split.boxed, spec.direction == "rtl")
     return spec.model_copy(update={"detector": detector}), {
         "workers": 0,
         "validations": _VALIDATIONS,
@@ -106,11 +105,6 @@ def detector_for(settings: Settings, images: Sequence[Page], is_right_to_left: b
 def derive_whole_plan(
     settings: Settings, split: Split, base: Base | None, device: Device, processes: int, spec: ModelSpec | None
 ) -> Any:
-    from glyphsmith.training.tasks.recognition.plan import derive_plan
+    from glyphsmith.training.tasks.plan import derive_plan
 
-    return derive_plan(settings, split, base, device, processes, spec)
-
-
-def seconds_for(settings: Settings, images: ImageSplit) -> float:
-    budget = budget_for(settings, Split([], [], images=images))
-    return budget.seconds or (budget.steps or 0) / 7
+    return derive_plan(settings, split, base, device)

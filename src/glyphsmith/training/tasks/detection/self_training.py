@@ -13,7 +13,7 @@ from glyphsmith.training.engine.team import Team
 from glyphsmith.training.nets.network import Network, TorchGraph
 from glyphsmith.training.tasks.detection.alignment import ROUNDS
 from glyphsmith.training.tasks.detection.plan import MARGINS, are_pages
-from glyphsmith.training.tasks.recognition.plan import Plan
+from glyphsmith.training.tasks.plan import Plan
 from glyphsmith.training.tasks.recognition.self_training import PseudoLabel, Rounds, Teacher, Tried
 
 # For each step of a round, so many texts are read.

@@ -31,9 +31,9 @@ from glyphsmith.training.tasks.detection.images import DetectorBatches
 from glyphsmith.training.tasks.detection.patches import Views
 from glyphsmith.training.tasks.detection.plan import MARGINS, are_pages
 from glyphsmith.training.tasks.detection.self_training import ImageTeacher
+from glyphsmith.training.tasks.plan import Plan
 from glyphsmith.training.tasks.recognition.batches import Crops, repeats_beside
 from glyphsmith.training.tasks.recognition.learnable import can_learn
-from glyphsmith.training.tasks.recognition.plan import Plan
 from glyphsmith.training.tasks.recognition.self_training import Rounds
 from glyphsmith.training.tasks.recognition.task import RecogniseTask
 from glyphsmith.training.tasks.recognition.validation import Validator

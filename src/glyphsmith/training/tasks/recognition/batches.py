@@ -18,9 +18,10 @@ from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.preprocessing import Preprocessing, bucket_width
 from glyphsmith.synth.blanks import blank_crop
 from glyphsmith.training.engine.team import ALONE, Team
+from glyphsmith.training.tasks.plan import Plan
+from glyphsmith.training.tasks.recognition.hyperparameters import CACHE_BYTES
 from glyphsmith.training.tasks.recognition.learnable import columns_needed
 from glyphsmith.training.tasks.recognition.ordering import Passes, places_in_batch
-from glyphsmith.training.tasks.recognition.plan import CACHE_BYTES, Plan
 
 # Keeps the random streams apart.
 _ORDER, _WIDTH, _AUGMENT, _BLANK = range(4)

@@ -73,7 +73,7 @@ def regime_for(settings: Settings, split: Split, base: Base | None, work: Work) 
     if can_read and fine_tuning.follows_repetition:
         repetition = _CHARACTERS_PER_STEP * steps_per_character * work.batch_scale or 1.0
         has_few_labels = characters <= _FEW_CHARACTERS and repetition >= _REPETITION_FOR_MIX
-        unlabelled_for_each = split.unlabelled.found / len((split.images or split).train)
+        unlabelled_for_each = split.unlabelled.found / len(split.train_pages)
         repetition /= 1 + _WORTH_OF_UNLABELLED * min(_MOST_UNLABELLED_FOR_EACH, unlabelled_for_each)
     return Regime(base, fine_tuning, can_read, work, steps_per_character, repetition, has_few_labels)
 
@@ -85,7 +85,7 @@ def hyperparameters_for(settings: Settings, split: Split, spec: ModelSpec, regim
     measured, _ = as_straightened(split.measured, spec.preprocessing)
     typical_width = float(np.median([spec.preprocessing.width_for(item.aspect) for item in measured]))
     batch_size = given(settings).get("batch_size") or max(2, round(traits.batch_columns * growth / typical_width))
-    batch_size = max(len(settings.shares), min(batch_size, max(len(labels), len(split.train))))
+    batch_size = max(len(settings.shares), min(batch_size, max(len(labels), len(split.train_crops))))
     return {
         "batch_size": batch_size,
         "accumulate": math.ceil(batch_size / work.processes / traits.most_at_once),
@@ -104,8 +104,8 @@ def hyperparameters_for(settings: Settings, split: Split, spec: ModelSpec, regim
 
 def _workers(split: Split, spec: ModelSpec, typical_width: float, is_on_gpu: bool) -> int:
     """What fits in memory is decoded once, and needs none. On a CPU, most cores are better spent on the network."""
-    decoded_bytes = len(split.train) * typical_width * spec.preprocessing.height * spec.preprocessing.channels
-    if len(split.measured) == len(split.train) and decoded_bytes <= CACHE_BYTES:
+    decoded_bytes = len(split.train_crops) * typical_width * spec.preprocessing.height * spec.preprocessing.channels
+    if len(split.measured) == len(split.train_crops) and decoded_bytes <= CACHE_BYTES:
         return 0
     return min(8, max(1, usable_cores() // (2 if is_on_gpu else 8)))
 

@@ -52,7 +52,7 @@ def derive_spec(settings: Settings, split: Split, regime: Regime, extra: Sequenc
     )
     if shape.width:
         return spec
-    refuse_overlong(spec, split.train)
+    refuse_overlong(spec, split.train_crops)
     shape = with_fitted_widths(spec, settings, split.measured, inherited, regime.has_few_labels)
     return spec.model_copy(update={"preprocessing": shape})
 

@@ -24,8 +24,8 @@ from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.pipeline.decoding import decoder_for, read_crops
 from glyphsmith.training.engine.team import Team
 from glyphsmith.training.nets.network import Network, TorchGraph
+from glyphsmith.training.tasks.plan import Plan
 from glyphsmith.training.tasks.recognition.learnable import has_room
-from glyphsmith.training.tasks.recognition.plan import Plan
 
 # A round reads half as many crops as it will train on, which takes about a sixth of its time.
 _READ_FOR_EACH_TRAINED, _FEWEST_READ, _MOST_READ, _AT_ONCE = 0.5, 64, 20_000, 64

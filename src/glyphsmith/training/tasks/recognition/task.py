@@ -17,8 +17,8 @@ from glyphsmith.training.engine.team import ALONE, Team
 from glyphsmith.training.nets.bases import Base, load_detector
 from glyphsmith.training.nets.network import Network
 from glyphsmith.training.nets.transfer import Transfer, transfer
+from glyphsmith.training.tasks.plan import Plan
 from glyphsmith.training.tasks.recognition.batches import Batches, Crops
-from glyphsmith.training.tasks.recognition.plan import Plan
 from glyphsmith.training.tasks.recognition.self_training import CropTeacher, Rounds
 from glyphsmith.training.tasks.recognition.validation import Validator
 

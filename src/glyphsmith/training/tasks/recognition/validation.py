@@ -16,9 +16,9 @@ from glyphsmith.text.metrics import Protocol, score
 from glyphsmith.training.engine.task import Result, Validation
 from glyphsmith.training.engine.team import ALONE, Team
 from glyphsmith.training.nets.network import Network, TorchGraph
+from glyphsmith.training.tasks.plan import Plan
 from glyphsmith.training.tasks.recognition.batches import Crops
 from glyphsmith.training.tasks.recognition.learnable import has_room
-from glyphsmith.training.tasks.recognition.plan import Plan
 
 # Crops are loaded so many at a time, which bounds memory however large the sets are.
 _WINDOW = 1024
