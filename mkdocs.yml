@@ -23,6 +23,9 @@ theme:
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
 
+extra_css:
+  - site.css
+
 # Only what a repository's own viewer shows too.
 markdown_extensions:
   - tables

@@ -84,9 +84,9 @@ def test_every_public_name_is_documented():
 def test_troubleshooting_quotes_real_messages():
     nodes = (node for file in (ROOT / "src").rglob("*.py") for node in ast.walk(ast.parse(text_of(file))))
     strings = "\n".join(str(node.value) for node in nodes if isinstance(node, ast.Constant))
-    quoted = re.findall(r"^\| `([^`]+)` \|", text_of(DOCS / "troubleshooting.md"), re.MULTILINE)
+    quoted = re.findall(r'^\| "(.+)" \|', text_of(DOCS / "troubleshooting.md"), re.MULTILINE)
     assert quoted
-    assert [message for message in quoted if not all(part in strings for part in message.split("…"))] == []
+    assert [message for message in quoted if not all(part.strip() in strings for part in message.split("…"))] == []
 
 
 def test_the_rapidocr_example_turns_off_the_classifier_that_turns_lines_over():

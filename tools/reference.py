@@ -56,10 +56,14 @@ def commands() -> Iterator[str]:
 
 
 def _option(name: str, meaning: str) -> list[str]:
+    # After the name, Typer gives an argument's Python type or an option's choices.
+    name, _, kind = name.partition(" <")
     meaning = re.sub(r"(?<![`\w-])--[a-z][\w-]*", r"`\g<0>`", meaning)
-    # Arguments lose their Python type. Bars go too, since Markdown viewers disagree on them within a table's code.
-    name = re.sub(r"<(.*)>", r"\1", re.sub(r"^([A-Z]+) <.*>$", r"\1", name)).replace("|", " or ")
-    return [f"`{name}`", re.sub(r"\[(.*)\]$", r"(\1)", meaning).replace("<=", " ≤ ")]
+    meaning = re.sub(r"\[(.*)\]$", r"(\1)", meaning).replace("<=", " ≤ ")
+    if name.startswith("--") and "|" in kind:
+        meaning += f" One of `{kind.removesuffix('>').replace('|', '`, `')}`."
+    # Markdown viewers disagree on a bar within a table's code.
+    return [f"`{name.replace('|', ' or ').replace(' / ', '`, `')}`", meaning]
 
 
 def settings() -> Iterator[str]:
