@@ -13,7 +13,8 @@ from glyphsmith.evaluation.finding import judge
 from glyphsmith.evaluation.further_finds import fitted_odds
 from glyphsmith.evaluation.language_model import fitted_language
 from glyphsmith.evaluation.pages import with_line_breaks
-from glyphsmith.evaluation.predictions import read_samples, shapes_of
+from glyphsmith.evaluation.predictions import shapes_of
+from glyphsmith.evaluation.scoring import read_samples
 from glyphsmith.modelfile.calibration import fit_calibration
 from glyphsmith.modelfile.metadata import DETECTOR
 from glyphsmith.modelfile.opening import ModelFile

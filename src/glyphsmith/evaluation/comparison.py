@@ -8,9 +8,8 @@ from itertools import cycle, islice
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import log
 from glyphsmith.document.page import Page
-from glyphsmith.evaluation.predictions import predict, read_samples, score_predictions
+from glyphsmith.evaluation.scoring import read_samples, score_model
 from glyphsmith.evaluation.summary import Comparison, Figures
-from glyphsmith.evaluation.whole import read_whole_images
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.text.metrics import Protocol, Scores
 
@@ -19,16 +18,12 @@ _LEAST_GAIN = 1.05
 _MOST_TRIED, _USELESS_CER, _LEAST_LINE_LENGTH = 200, 0.6, 12
 _ROUNDS, _ROUND_SECONDS, _MOST_TIMED = 3, 0.5, 2000
 
-_Images = Sequence[Page]
+
+def _scores(model: ModelFile, samples: Sequence[Page], protocol: Protocol) -> Scores:
+    return score_model(model, [("", samples)], protocol).scores()
 
 
-def _scores(model: ModelFile, samples: _Images, protocol: Protocol) -> Scores:
-    if model.spec.detector:
-        return score_predictions(read_whole_images(model, "", samples, (), protocol).predicted, protocol)
-    return score_predictions(predict(model, "", samples, protocol)[0], protocol)
-
-
-def refuse_if_unreadable(model: ModelFile, samples: _Images, protocol: Protocol) -> None:
+def refuse_if_unreadable(model: ModelFile, samples: Sequence[Page], protocol: Protocol) -> None:
     """Where the first model reads nothing, a broken second one would seem to lose nothing."""
     samples = samples[:: len(samples) // _MOST_TRIED + 1]
     scores = _scores(model, samples, protocol)
@@ -42,7 +37,7 @@ def refuse_if_unreadable(model: ModelFile, samples: _Images, protocol: Protocol)
         )
 
 
-def compare_models(before: ModelFile, after: ModelFile, samples: _Images, protocol: Protocol) -> Comparison:
+def compare_models(before: ModelFile, after: ModelFile, samples: Sequence[Page], protocol: Protocol) -> Comparison:
     models = [before, after]
     scored = [_scores(model, samples, protocol) for model in models]
     first, second = (
@@ -54,7 +49,7 @@ def compare_models(before: ModelFile, after: ModelFile, samples: _Images, protoc
     return Comparison(before=first, after=second)
 
 
-def measure_speeds(models: Sequence[ModelFile], samples: _Images) -> list[float]:
+def measure_speeds(models: Sequence[ModelFile], samples: Sequence[Page]) -> list[float]:
     """From file to text. They take turns and their best rounds count, which discounts other work on the machine."""
     speeds = [_speed(model, samples[:8]) for model in models]
     counts = [min(_MOST_TIMED, math.ceil(speed * _ROUND_SECONDS)) for speed in speeds]
@@ -66,7 +61,7 @@ def measure_speeds(models: Sequence[ModelFile], samples: _Images) -> list[float]
     ]
 
 
-def _speed(model: ModelFile, samples: _Images) -> float:
+def _speed(model: ModelFile, samples: Sequence[Page]) -> float:
     started = time.perf_counter()
     return len(list(read_samples(model, samples, whole=bool(model.spec.detector)))) / (time.perf_counter() - started)
 

@@ -7,7 +7,7 @@ from typing import Literal
 from rapidfuzz.distance import Levenshtein
 
 from glyphsmith.document.page import Page, Region
-from glyphsmith.evaluation.summary import Rates
+from glyphsmith.evaluation.scores import Counts, Rates
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.text.metrics import Protocol
 
@@ -57,11 +57,11 @@ class Tally:
 
     @property
     def end_to_end(self) -> Rates:
-        return Rates.of(self.texts, self.texts_given, self.texts_right)
+        return Rates.of([Counts(self.texts, self.texts_given, self.texts_right)])
 
     @property
     def finding(self) -> Rates:
-        return Rates.of(self.boxes, self.boxes_given, self.boxes_found)
+        return Rates.of([Counts(self.boxes, self.boxes_given, self.boxes_found)])
 
 
 def lost_text() -> Tally:

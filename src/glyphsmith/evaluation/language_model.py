@@ -7,7 +7,7 @@ from glyphsmith.core.messages import log
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page
-from glyphsmith.evaluation.predictions import read_samples
+from glyphsmith.evaluation.scoring import read_samples
 from glyphsmith.modelfile.opening import MINI, ModelFile
 from glyphsmith.modelfile.spec import LanguageModel, ModelSpec
 from glyphsmith.text.direction import to_visual

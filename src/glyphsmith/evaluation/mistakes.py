@@ -1,7 +1,7 @@
 """What a model's mistakes have in common."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -27,21 +27,20 @@ class Confusion:
     occurrences: int
 
 
-def lacked_symbols(predicted: Sequence[Prediction], spec: ModelSpec, protocol: Protocol) -> dict[str, set[str]]:
+def lacked_symbols(wrong: Iterable[Prediction], spec: ModelSpec, protocol: Protocol) -> dict[str, set[str]]:
     """For each misread label that the model could never give, the characters or the class that it lacks."""
     known = {protocol.apply(symbol) for symbol in spec.alphabet} | {""}
-    lacked = {}
-    for row in predicted:
-        symbols = [row.label] if protocol.whole else row.label
-        if not row.right and row.text is not None:
-            lacked[row.label] = {symbol for symbol in symbols if protocol.apply(symbol) not in known}
+    lacked = {
+        label: {symbol for symbol in ([label] if protocol.whole else label) if protocol.apply(symbol) not in known}
+        for label in {row.label for row in wrong}
+    }
     return {label: symbols for label, symbols in lacked.items() if symbols}
 
 
 def differences(label: str, text: str, protocol: Protocol) -> tuple[Marked, Marked]:
     """Only what is scored is marked."""
     if protocol.whole:
-        differs = protocol.apply(label) != protocol.apply(text)
+        differs = not protocol.agree(label, text)
         return [(label, differs)], [(text, differs)]
     # Each scored character, with its place in the text as it was written.
     ours, theirs = (
@@ -59,11 +58,11 @@ def _marked(text: str, places: set[int]) -> Marked:
     return [("".join(char for _, char in run), differs) for differs, run in runs]
 
 
-def confusions(predicted: Sequence[Prediction], protocol: Protocol) -> list[Confusion]:
+def confusions(usable: Sequence[Prediction], protocol: Protocol) -> list[Confusion]:
     """The commonest first."""
     pairs: Counter[tuple[str, str]] = Counter()
     occurrences: Counter[str] = Counter()
-    for row in (row for row in predicted if row.text is not None):
+    for row in usable:
         label, text = ([side] if protocol.whole else list(protocol.apply(side)) for side in (row.label, row.text or ""))
         occurrences.update(label)
         for edit in Levenshtein.editops(label, text) if not row.right else ():

@@ -1,73 +1,167 @@
-"""Each labelled sample with what a model reads in it."""
+"""Comparing what was read in a page with its labels. A crop is the case of one region without points."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
-from glyphsmith.core.errors import ImageError
+from rapidfuzz.distance import Levenshtein
+
 from glyphsmith.data.splitting import Split
-from glyphsmith.document.page import Page, Problem
-from glyphsmith.document.reading import Reading
-from glyphsmith.media.loading import Pixels
-from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.document.page import Page, Region
+from glyphsmith.evaluation.scores import Counts
+from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.spec import ModelSpec, Shapes
-from glyphsmith.pipeline.reader import Reader
 from glyphsmith.pipeline.shapes import measure_shapes
-from glyphsmith.text.metrics import Protocol, Scores, compare, score
+from glyphsmith.text.metrics import Protocol, Scores, score
+from glyphsmith.text.transcripts import broken_like, is_transcript
+
+# The intersection over the union from which a box counts as detected, and from which a region is an attempt at it.
+_DETECTED_FROM, TRIED_FROM = 0.5, 0.2
+_NO_BOXES = Counts()
 
 
-@dataclass(frozen=True)
+# Not frozen, since that triples the time to make a million.
+@dataclass(slots=True)
 class Prediction:
-    """A row of the predictions file. `text` is None, and `error` is set, for a row that could not be read."""
+    """A labelled text of a page, a region that was read in it, or the two of them."""
 
-    data: str
-    file: str
-    label: str
-    text: str | None
-    confidence: float | None
-    right: bool
-    error: str | None
-    # Not in the file.
+    page: Page
+    labelled: Region | None
+    read: Region | None
+    right: bool = False
+    # The label has a box, and the region does not lie on it.
+    is_off_box: bool = False
+    # Why the page could not be used.
+    error: str | None = None
     hint: str | None = None
+    # The name of the page's data set.
+    data: str = ""
+    # The label's negative log-likelihood, where training has measured it. Infinite if the network cannot give it.
+    loss: float | None = None
+
+    @property
+    def file(self) -> str:
+        return self.page.name
+
+    @property
+    def label(self) -> str:
+        return self.labelled.text if self.labelled else ""
+
+    @property
+    def text(self) -> str | None:
+        """None if the page could not be used."""
+        return self.read.text if self.read else None if self.error else ""
+
+    @property
+    def confidence(self) -> float | None:
+        return self.read.confidence if self.read else None
+
+    @property
+    def kind(self) -> Literal["right", "misread", "misplaced", "missed", "false", "unusable"]:
+        if not self.read:
+            return "unusable" if self.error else "missed"
+        if not self.labelled:
+            return "false"
+        return "right" if self.right else "misplaced" if self.is_off_box else "misread"
 
 
-def score_predictions(predicted: Iterable[Prediction], protocol: Protocol) -> Scores:
-    return score(((row.label, row.text) for row in predicted), protocol)
+@dataclass(slots=True)
+class PageComparison:
+    """`boxes` counts the detection alone, and only in a page whose labels all have a box."""
+
+    labelled: Page
+    regions: Sequence[Region]
+    predictions: list[Prediction]
+    boxes: Counts = _NO_BOXES
+
+    @classmethod
+    def unusable(cls, file: str, label: str, error: str) -> Self:
+        """For a label that there is no image for, and which scores as wrong."""
+        page = Page(file, regions=[Region(label)])
+        return cls(page, (), [Prediction(page, page.regions[0], None, error=error)])
+
+    @property
+    def texts(self) -> Counts:
+        rows = self.predictions
+        labelled, given = sum(bool(row.labelled) for row in rows), sum(bool(row.read) for row in rows)
+        return Counts(labelled, given, sum(row.right for row in rows))
+
+
+def compare_pages(labelled: Page, read: Page, protocol: Protocol) -> PageComparison:
+    """A text is right wherever its region lies. A region on a box whose text is unknown is neither right nor wrong."""
+    regions = read.regions
+    if len(regions) == 1 and not regions[0].points:
+        label = labelled.regions[0] if labelled.regions else Region()
+        right = protocol.agree(label.text, regions[0].text)
+        return PageComparison(labelled, regions, [Prediction(labelled, label, regions[0], right)])
+
+    labelled = _with_line_breaks(labelled, regions)
+    labels = [label for label in labelled.regions if not label.ignored]
+    boxes = [Rectangle.of(label.points) if label.points else None for label in labels]
+    given = [Rectangle.of(region.points) for region in regions]
+    wanted, texts = ([protocol.apply(own.text) for own in side] for side in (labels, regions))
+    merits = []
+    for ours, (label, box) in enumerate(zip(labels, boxes, strict=True)):
+        for theirs, text in enumerate(texts):
+            overlap = box.overlap(given[theirs]) if box else 0
+            if label.text and text == wanted[ours]:
+                merits.append((2 + overlap, ours, theirs))
+            elif overlap >= TRIED_FROM:
+                merits.append((1 + overlap, ours, theirs))
+            elif not box and (likeness := Levenshtein.normalized_similarity(wanted[ours], text)) > 0:
+                merits.append((likeness, ours, theirs))
+    pairs, detected = _paired(merits), matched_by_overlap(boxes, given)
+
+    predictions = []
+    for ours, label in enumerate(labels):
+        if label.text and (at := pairs.get(ours)) is not None:
+            is_off_box = bool(label.points) and detected.get(ours) != at
+            predictions.append(Prediction(labelled, label, regions[at], texts[at] == wanted[ours], is_off_box))
+        elif label.text:
+            predictions.append(Prediction(labelled, label, None))
+    ignored = [Rectangle.of(label.points) for label in labelled.regions if label.ignored and label.points]
+    left_over = sorted(set(range(len(regions))) - set(pairs.values()))
+    false = [at for at in left_over if not any(given[at].shared_area(box) > given[at].area / 2 for box in ignored)]
+    predictions += [Prediction(labelled, None, regions[at]) for at in false]
+    counts = Counts(len(boxes), len(pairs) + len(false), len(detected)) if all(boxes) else _NO_BOXES
+    return PageComparison(labelled, regions, predictions, counts)
+
+
+def _with_line_breaks(page: Page, regions: Sequence[Region]) -> Page:
+    """A transcript that lacks the page's line breaks is given them, so that they do not count as errors."""
+    if any(label.points and not label.ignored for label in page.regions) or not is_transcript(page.texts):
+        return page
+    lines = broken_like(page.texts, [region.text for region in regions])
+    return replace(page, regions=[*map(Region, lines), *(label for label in page.regions if label.points)])
+
+
+def matched_by_overlap(
+    labelled: Sequence[Rectangle | None], detected: Sequence[Rectangle], least: float = _DETECTED_FROM
+) -> dict[int, int]:
+    """For each labelled box that has a match, the place of that."""
+    overlaps = (
+        (box.overlap(other), ours, theirs)
+        for ours, box in enumerate(labelled)
+        if box
+        for theirs, other in enumerate(detected)
+    )
+    return _paired(pair for pair in overlaps if pair[0] >= least)
+
+
+def _paired(merits: Iterable[tuple[float, int, int]]) -> dict[int, int]:
+    """The best pairs first, and each side's members once."""
+    pairs: dict[int, int] = {}
+    taken: set[int] = set()
+    for _, ours, theirs in sorted(merits, reverse=True):
+        if ours not in pairs and theirs not in taken:
+            pairs[ours] = theirs
+            taken.add(theirs)
+    return pairs
+
+
+def score_predictions(predictions: Iterable[Prediction], protocol: Protocol) -> Scores:
+    return score(((row.label, row.text) for row in predictions), protocol)
 
 
 def shapes_of(split: Split, spec: ModelSpec) -> Shapes:
     return measure_shapes([(item.width, item.height, spec.count_symbols(item.text)) for item in split.measured])
-
-
-def read_samples(
-    model: ModelFile, samples: Sequence[Page], characters: bool = False, whole: bool = False
-) -> Iterator[Reading]:
-    """A reading for each crop, or for each whole image, in order, streaming the images."""
-    return Reader(model, whole=whole).read_many(map(_content, samples), characters=characters)
-
-
-def _content(sample: Page) -> bytes | Pixels | ImageError:
-    try:
-        # A file's bytes do not say which of its pages is meant.
-        return sample.load() if sample.number else sample.image.read()
-    except ImageError as error:
-        return error
-
-
-def predict(
-    model: ModelFile, data: str, rows: Sequence[Page | Problem], protocol: Protocol
-) -> tuple[list[Prediction], list[Problem]]:
-    readings = read_samples(model, [row for row in rows if isinstance(row, Page)])
-    predicted, problems = [], []
-    for row in rows:
-        if isinstance(row, Problem):
-            problems.append(row)
-            predicted.append(Prediction(data, row.file, row.label, None, None, False, str(row)))
-        elif (reading := next(readings)).error:
-            problems.append(row.problem(reading.error))
-            predicted.append(Prediction(data, row.name, row.text, None, None, False, reading.error))
-        else:
-            right = compare(row.text, reading.text, protocol).right
-            predicted.append(
-                Prediction(data, row.name, row.text, reading.text, reading.confidence, right, None, reading.hint)
-            )
-    return predicted, problems

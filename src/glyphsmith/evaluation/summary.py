@@ -9,7 +9,8 @@ from glyphsmith.core.records import Ending, Rollback
 from glyphsmith.core.records import Record as Record
 from glyphsmith.data.splitting import ImageSplit
 from glyphsmith.document.page import Page, Problem
-from glyphsmith.text.metrics import Interval, Scores
+from glyphsmith.evaluation.scores import WholeScores as WholeScores
+from glyphsmith.text.metrics import Scores
 
 FORMAT_VERSION = 1
 
@@ -56,60 +57,6 @@ class Acceptance(Record):
         if self.samples < self.samples_needed:
             return f"There are too few samples to vouch for {aim}, which takes {self.samples_needed} or more images."
         return f"No confidence is high enough to vouch for {aim} on these samples."
-
-
-class Rates(Record):
-    labelled: int
-    given: int
-    right: int
-    precision: float
-    recall: float
-    f1: float
-    precision_interval: Interval | None = None
-    recall_interval: Interval | None = None
-
-    @classmethod
-    def of(cls, labelled: int, given: int, right: int) -> Self:
-        """Giving nothing where nothing is labelled is right."""
-        return cls(
-            labelled=labelled,
-            given=given,
-            right=right,
-            precision=right / given if given else float(not labelled),
-            recall=right / labelled if labelled else 1.0,
-            f1=2 * right / (labelled + given) if labelled + given else 1.0,
-        )
-
-
-class PageScores(Record):
-    """Of each page as one text. `reading`, `finding` and `order` add up to `cer`. They need a box for every label."""
-
-    cer: float
-    cer_interval: Interval
-    wer: float
-    wer_interval: Interval
-    cer_on_true_lines: float | None = None
-    reading: float | None = None
-    finding: float | None = None
-    order: float | None = None
-
-
-class WholeScores(Record):
-    """From whole images to their texts; the `finding` of boxes alone; and the reader's exact match `on_true_boxes`.
-
-    Each is None where the labels cannot show it. Four counts follow, for the kinds of mistake.
-    """
-
-    images: int
-    end_to_end: Rates | None
-    finding: Rates | None
-    on_true_boxes: float | None
-    missed: int
-    false: int
-    misplaced: int
-    misread: int
-    pages: PageScores | None = None
-    on_true_boxes_interval: Interval | None = None
 
 
 class UnlabelledUse(Record):

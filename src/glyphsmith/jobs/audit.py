@@ -18,10 +18,13 @@ from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.box_crops import cut_boxes
 from glyphsmith.data.checking import check_sets, name_problems, refuse_if_mostly_bad
 from glyphsmith.data.whole_images import check_whole_sets
-from glyphsmith.document.page import Problem
+from glyphsmith.document.page import Problem, Region
 from glyphsmith.evaluation.causes import Cause, causes_in
+from glyphsmith.evaluation.predictions import Prediction
 from glyphsmith.evaluation.summary import Audit, Suspect, WholeSuspect
-from glyphsmith.report.page import Card, render_page, shared_root
+from glyphsmith.report.page import render_page
+from glyphsmith.report.pictures import Card, prediction_cards, shared_root
+from glyphsmith.text.metrics import STRICT
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -105,11 +108,12 @@ def _audit_crops(settings: Settings, console: "Console") -> tuple[Audit, Iterato
         Suspect(file=sample.name, label=result.label, text=result.text or "", score=_suspicion(result))
         for sample, result in scored
     ]
-    root = shared_root(samples)
+    rows = [Prediction(page, Region(own.label), Region(own.text)) for page, own in zip(samples, suspects, strict=True)]
+    root = shared_root(rows)
     cards = (
-        Card.of(sample, suspect.text, f"score {suspect.score:.1f}", protocol, root)
-        for sample, suspect in zip(samples, suspects, strict=True)
-        if suspect.text != suspect.label
+        prediction_cards([(row, f"score {own.score:.1f}")], protocol, root, False)[0]
+        for row, own in zip(rows, suspects, strict=True)
+        if own.text != own.label
     )
     warnings = _warnings([] if protocol.whole else causes_in(samples, settings), suspects, start)
     return Audit(suspects=suspects, problems=problems, warnings=warnings), cards
@@ -133,7 +137,21 @@ def _audit_whole(settings: Settings, console: "Console") -> tuple[Audit, Iterato
     judged = cross_validate_whole(usable_images, settings, start, console)
     pairs = sorted(((one.image, own) for one in judged for own in _suspects_of(one)), key=lambda pair: -pair[1].score)
     suspects: list[Suspect] = [suspect for _, suspect in pairs]
-    cards = (Card.of_whole(image, suspect) for image, suspect in pairs if suspect.text != suspect.label)
+    cards = (
+        prediction_cards(
+            [
+                (
+                    Prediction(page, Region(own.label, points=own.points or ()), Region(own.text)),
+                    f"score {own.score:.1f}",
+                )
+            ],
+            STRICT,
+            "",
+            True,
+        )[0]
+        for page, own in pairs
+        if own.text != own.label
+    )
     return Audit(suspects=suspects, problems=problems, warnings=_warnings([], suspects, start)), cards
 
 

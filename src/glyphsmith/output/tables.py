@@ -2,13 +2,12 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import fields
 from pathlib import Path
 
 from glyphsmith.evaluation.predictions import Prediction
 from glyphsmith.output.spreadsheet import csv_line
 
-_COLUMNS = [field.name for field in fields(Prediction) if field.name != "hint"]
+_COLUMNS = ["data", "file", "label", "text", "confidence", "right", "error"]
 
 
 def predictions_text(path: Path, predicted: Sequence[Prediction]) -> str:

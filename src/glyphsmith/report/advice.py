@@ -1,23 +1,18 @@
-"""What a user should know about a run's result, and what to try next."""
+"""What a user should know about a model's scores, and what to try next."""
 
 import shlex
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 
 from glyphsmith.core.messages import count, list_names
 from glyphsmith.evaluation.causes import Cause
 from glyphsmith.evaluation.mistakes import confusions, lacked_symbols
 from glyphsmith.evaluation.predictions import Prediction
-from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.evaluation.scores import PageScores, WholeScores
+from glyphsmith.evaluation.scoring import Scoring
+from glyphsmith.modelfile.opening import EMBEDDED
 from glyphsmith.pipeline.shapes import is_doubted
 from glyphsmith.text.alphabet import trimmed
-from glyphsmith.text.metrics import Protocol, Scores, score
 
-# Below the first, the 95% interval of an exact match near 90% is wider than about 12 points.
-_SMALL_VALIDATION = 100
-_TINY_VALIDATION = 20
-# Readings worse than this are of no use, even if they beat a guess.
-_USELESS_CER = 0.6
-_WEAK_CER = 0.1
 # A reading this sure that differs from its label is more likely right than the label is.
 _SUSPECT_CONFIDENCE = 0.9
 _FEW_EPOCHS = 10
@@ -25,94 +20,35 @@ _FEW_EPOCHS = 10
 _SPOILT_ACCURACY = 0.5
 
 
-def about_validation(samples: int, also_trained_on: int, noun: str) -> list[str]:
-    notes = []
-    if samples < _TINY_VALIDATION:
-        notes.append(
-            f"The validation set ({count(samples, noun)}) is too small to trust, and its figure is optimistic. "
-            f"Label more {noun}s, and score the model on {noun}s that it has not seen with `glyphsmith eval`."
-        )
-    elif samples < _SMALL_VALIDATION:
-        notes.append(
-            f"The validation set is small ({samples} {noun}s) and also chose the best model, so its figure is "
-            f"optimistic. For a fair one, run `glyphsmith eval` on {noun}s that the run has not seen."
-        )
-    if also_trained_on:
-        notes.append(
-            f"{also_trained_on:,} of the {count(samples, 'validation image')} were also trained on, "
-            f"so the figure shows what the model remembers more than how it reads new {noun}s."
-        )
-    return notes
-
-
-def about_learning(
-    labels: Sequence[str],
-    texts: Sequence[str],
-    after: Scores,
-    *,
-    kept_start: bool,
-    memorised: bool,
-    stronger_base: str | None,
-    are_classes: bool = False,
-) -> list[str]:
-    """`memorised` means that the training loss ended low."""
-    stronger_start = f" Start from a larger pretrained network with --base {stronger_base}." if stronger_base else ""
-    if are_classes and after.cer > _WEAK_CER:
-        remedy = "Add images, and check their folders in report.html." if memorised else "Give it longer with --time."
-        return [f"Many images get the wrong class ({after.cer:.0%}). {remedy}{stronger_start}"]
-    if after.cer > 0 and after.cer >= min(_USELESS_CER, 0.85 * _cer_of_guessing(labels, texts)):
-        if memorised:
-            cause = (
-                "The model learned the training crops by heart, but that did not carry over. "
-                "Check in report.html that each label belongs to its image, and label more crops."
-            )
-        else:
-            blank = "Most readings are empty: the network has not begun to find characters. "
-            cause = (
-                f"{blank if 2 * texts.count('') > len(texts) else ''}Give it longer with --time, and check in "
-                "report.html that each label belongs to its image and that each image is one upright line. "
-                "To test whether it can learn at all, train on 30 crops with the same folder as --valid."
-            )
-        kept = " The starting model was kept." if kept_start else ""
-        return [f"Validation did not improve to a useful level (CER {after.cer:.0%}).{kept} {cause}{stronger_start}"]
-    if kept_start:
-        remedy = " Try more labels, a longer --time, or a lower learning_rate." if after.cer else ""
-        return [f"Validation did not improve on the starting model, so the starting model was kept.{remedy}"]
-    if after.cer > _WEAK_CER:
-        remedy = "Label more crops." if memorised else "Give it longer with --time."
-        return [f"Many characters are still misread (CER {after.cer:.0%}). {remedy}{stronger_start}"]
-    return []
-
-
-def is_suspect(row: Prediction, impossible: Container[str]) -> bool:
+def is_suspect(wrong: Prediction, impossible: Container[str]) -> bool:
     """Against a label that it could never give, a model's certainty says nothing."""
-    return not row.right and (row.confidence or 0) >= _SUSPECT_CONFIDENCE and row.label not in impossible
+    return (wrong.confidence or 0) >= _SUSPECT_CONFIDENCE and wrong.label not in impossible
 
 
-def borne_out(causes: Sequence[Cause], predicted: Sequence[Prediction]) -> list[Cause]:
+def borne_out(causes: Sequence[Cause], scoring: Scoring) -> list[Cause]:
     """Those that the readings leave room for."""
-    read = [row for row in predicted if row.text is not None]
-    right = sum(row.right for row in read)
-    return [cause for cause in causes if right < (_SPOILT_ACCURACY if cause.spoils_all else 1) * len(read)]
+    right = len(scoring.usable) - len(scoring.wrong)
+    return [cause for cause in causes if right < (_SPOILT_ACCURACY if cause.spoils_all else 1) * len(scoring.usable)]
 
 
-def root_causes(predicted: Sequence[Prediction], in_data: Sequence[Cause], is_untrained: bool) -> list[Cause]:
-    """What has to be mended before more time or more labels can help."""
-    causes = borne_out(in_data, predicted)
-    if unusable := [row for row in predicted if row.text is None]:
+def root_causes(scoring: Scoring, look_at_data: Callable[[], Sequence[Cause]]) -> list[Cause]:
+    """What has to be repaired in crops before more time or more labels can help."""
+    if scoring.whole:
+        return []
+    wrong = scoring.wrong
+    causes = borne_out(look_at_data(), scoring) if wrong else []
+    if unusable := [row for row in scoring.predictions if row.error]:
         file, error = unusable[0].file, unusable[0].error or ""
         advice = (
-            f"Of the {count(len(predicted), 'row')}, {len(unusable):,} could not be used, and count as wrong. "
-            f"Mend those first. The first is {error if error.startswith(file) else f'{file}: {error}'}"
+            f"Of the {count(len(scoring.predictions), 'row')}, {len(unusable):,} could not be used, and count as "
+            f"wrong. Repair those first. The first is {error if error.startswith(file) else f'{file}: {error}'}"
         )
         causes.append(Cause(advice, spoils_all=False))
-    wrong = [row for row in predicted if not row.right and row.text is not None]
     doubted = [row for row in wrong if is_doubted(row.hint)]
-    is_mostly_wrong = 2 * len(wrong) > len(predicted) - len(unusable)
     if 2 * len(doubted) > len(wrong) and not any(cause.spoils_all for cause in causes):
         advice = f"Most misread images are unlike the training crops. For {doubted[0].file}, {doubted[0].hint}"
-        causes.append(Cause(advice, spoils_all=is_mostly_wrong))
-    if wrong and is_untrained:
+        causes.append(Cause(advice, spoils_all=2 * len(wrong) > len(scoring.usable)))
+    if wrong and any(scoring.model.content == file.read_bytes() for file in EMBEDDED.values()):
         advice = (
             "This model has not been trained on your data. Train it: `glyphsmith train DATA --out run`, with other "
             "crops than those that you score it on."
@@ -122,33 +58,39 @@ def root_causes(predicted: Sequence[Prediction], in_data: Sequence[Cause], is_un
 
 
 def next_steps(
-    predicted: Sequence[Prediction],
-    protocol: Protocol,
-    spec: ModelSpec,
-    causes: Sequence[Cause] = (),
-    pattern: str | None = None,
-    epochs: float | None = None,
+    scoring: Scoring, causes: Sequence[Cause] = (), pattern: str | None = None, epochs: float | None = None
 ) -> list[str]:
     """`causes` are the root causes, and `pattern` is one that the labels share."""
-    steps = [cause.advice for cause in causes]
+    steps, spec = [cause.advice for cause in causes], scoring.model.spec
     # Then the details of the mistakes say nothing, and would point the wrong way.
     if any(cause.spoils_all for cause in causes):
         return steps
-    wrong = [row for row in predicted if not row.right and row.text is not None]
-    if causes:
+    constrain = (
+        [
+            "The labels share a shape. If all your texts have it, it corrects readings and rules out other texts: "
+            f"give `--pattern {shlex.quote(pattern)}` to `read`, or to `export` to store it."
+        ]
+        if pattern and not spec.constraint
+        else []
+    )
+    if scoring.whole:
+        steps += _which_network(scoring.whole, spec.detector is not None, constrain)
+    else:
+        steps += _from_misreadings(scoring, bool(causes), constrain, epochs)
+    return steps or ["Nothing was misread here. Score the model on images from another day or source, with `eval`."]
+
+
+def _from_misreadings(scoring: Scoring, has_causes: bool, constrain: list[str], epochs: float | None) -> list[str]:
+    steps, wrong, protocol = [], scoring.wrong, scoring.protocol
+    if has_causes:
         wrong = [row for row in wrong if trimmed(row.text or "") != trimmed(row.label) and not is_doubted(row.hint)]
-    if lacked := lacked_symbols(wrong, spec, protocol):
+    if lacked := lacked_symbols(wrong, scoring.model.spec, protocol):
         kind, crops = "Classes" if protocol.whole else "Characters", sum(row.label in lacked for row in wrong)
         steps.append(
             f"{kind} that the model lacks: {list_names(sorted(set().union(*lacked.values())))}, "
-            f"in {count(crops, 'label')}. "
-            "If those labels are right, add such crops to the training data."
+            f"in {count(crops, 'label')}. If those labels are right, add such crops to the training data."
         )
-    if pattern and not spec.constraint:
-        steps.append(
-            "The labels share a shape. If all your texts have it, readings can be held to it: "
-            f"`--pattern {shlex.quote(pattern)}` for `read`, or for `export` to store it."
-        )
+    steps += constrain
     if sure := sum(is_suspect(row, lacked) for row in wrong):
         steps.append(
             f"The model is sure of {count(sure, 'reading')} against the label. "
@@ -160,17 +102,63 @@ def next_steps(
                 f'The commonest mistake is "{worst.text}" for "{worst.label}" ({worst.times} times). '
                 "Check that the labels keep them apart, and label more crops that show them."
             )
-    if 2 * len(wrong) < sum(not row.right for row in predicted):
+    if not wrong or 2 * len(wrong) < sum(not row.right for row in scoring.predictions):
         return steps
-    if wrong and epochs is not None and epochs < _FEW_EPOCHS:
-        steps.append(f"The run saw each crop fewer than {_FEW_EPOCHS} times. Give it longer with `--time`.")
-    elif wrong:
-        steps.append("More labels help most. Start from the crops that the model reads with the least confidence.")
-    return steps or ["Nothing was misread here. Score the model on crops from another day or source, with `eval`."]
+    if epochs is not None and epochs < _FEW_EPOCHS:
+        return [*steps, f"The run saw each crop fewer than {_FEW_EPOCHS} times. Give it longer with `--time`."]
+    return [*steps, "More labels help most. Start from the crops that the model reads with the least confidence."]
 
 
-def _cer_of_guessing(labels: Sequence[str], texts: Sequence[str]) -> float:
-    """The CER when each reading is paired with another label: what shared prefixes and lengths earn without looking."""
-    others = [(label, texts[(index + len(texts) // 2) % len(texts)]) for index, label in enumerate(labels)]
-    # Where labels barely differ, a guess is as good as a reading, and the comparison says nothing.
-    return cer if (cer := score(others).cer) > 0.3 else 1.0
+def _which_network(scores: WholeScores, has_detector: bool, constrain: list[str]) -> list[str]:
+    """The first step names the network that makes most of the mistakes."""
+    of_detector = scores.missed + scores.false + scores.misplaced
+    if not scores.end_to_end:
+        return [
+            "No box has a text, so only detection is scored, and the recogniser is the base's. Add texts to train it."
+        ]
+    if not of_detector and not scores.misread and not (scores.pages and scores.pages.cer):
+        return []
+    if not has_detector:
+        lack = (
+            "This model has not been trained on whole pages" if scores.pages else "The built-in detector finds any text"
+        )
+        return [f"{lack}. Train it on yours: `glyphsmith train DATA --whole --out run`."]
+    if scores.pages:
+        return [_for_pages(scores.pages)]
+    if scores.misread >= of_detector:
+        first = (
+            f"Help the recogniser: {count(scores.misread, 'text')} of {scores.misread + of_detector:,} mistakes were "
+            "detected and then misread. Check their labels, add images with such texts, or give a longer `--time`."
+        )
+    elif scores.false > scores.missed + scores.misplaced:
+        first = (
+            f"Help the detector: it gave {count(scores.false, 'text')} that no label has. Check that every wanted text "
+            "has a box, and add images that show those other texts, also ones without a target."
+        )
+    else:
+        first = (
+            f"Help the detector: it missed {count(scores.missed, 'text')}, and gave {scores.misplaced:,} a poor box. "
+            "Add boxes in images like those; they need no texts. If the missed texts are small, raise `locator_sizes`."
+        )
+    if not scores.finding and scores.missed > scores.end_to_end.labelled / 2:
+        return [first, "If these images are crops, give `--no-whole`.", *constrain]
+    return [first, *constrain]
+
+
+def _for_pages(pages: PageScores) -> str:
+    if pages.reading is None or pages.finding is None or pages.order is None:
+        return "To tell errors of detection, order and recognition apart, score pages whose lines have boxes."
+    if pages.reading >= max(pages.finding, pages.order):
+        return (
+            "Help the recogniser: most errors are in lines that were detected. "
+            "Check the transcripts, add pages, or give a longer `--time`."
+        )
+    if pages.finding >= pages.order:
+        return (
+            "Help the detector: most errors come from lines that are missed, false or cut badly. Add pages like those; "
+            "their lines need no texts. If the lines are small or close, raise `locator_sizes`."
+        )
+    return (
+        "Most errors are lines in another order than the labels'. Check that all labelled pages follow one order, "
+        "since training chooses its rules from them."
+    )

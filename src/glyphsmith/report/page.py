@@ -4,9 +4,7 @@ import os
 import re
 import shlex
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -15,74 +13,22 @@ from markupsafe import Markup, escape
 
 from glyphsmith._version import __version__
 from glyphsmith.core.messages import count, duration, visible
-from glyphsmith.data.sample import Row
-from glyphsmith.document.page import Page, Problem
-from glyphsmith.evaluation.acceptance import Cut, acceptance, cuts
-from glyphsmith.evaluation.mistakes import Marked, by_length, confusions, differences, lacked_symbols
-from glyphsmith.evaluation.predictions import Prediction, score_predictions
-from glyphsmith.evaluation.summary import Summary, WholeSuspect
-from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.data.splitting import Split
+from glyphsmith.document.page import Page
+from glyphsmith.evaluation.acceptance import acceptance, cuts
+from glyphsmith.evaluation.mistakes import by_length, confusions, lacked_symbols
+from glyphsmith.evaluation.predictions import Prediction
+from glyphsmith.evaluation.scoring import Scoring
+from glyphsmith.evaluation.summary import Summary
 from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.report import advice, charts
-from glyphsmith.report.pictures import attention_maps, picture_of, picture_with_boxes
-from glyphsmith.text.metrics import Protocol, compare
+from glyphsmith.report.pictures import Card, alignment_card, attention_maps, prediction_cards, shared_root
+from glyphsmith.text.metrics import compare
 
-_MOST_MISTAKES, _MOST_SUSPECTS, _MOST_CONFUSIONS, _MAPPED_CROPS = 12, 8, 10, 3
+_MOST_MISTAKES, _MOST_OF_A_KIND, _MOST_CONFUSIONS, _MAPPED_CROPS = 12, 8, 10, 3
 _THRESHOLDS = (0.99, 0.95, 0.9, 0.8, 0.5, 0)
 _CURVE_POINTS = 200
 _MOST_ENTRIES = 20
-
-
-@dataclass(frozen=True)
-class Card:
-    """A picture with its label and its reading."""
-
-    file: str
-    picture: str | None
-    label: Marked
-    text: Marked
-    note: str
-
-    @classmethod
-    def of(cls, sample: Page, text: str, note: str, protocol: Protocol, root: str) -> "Card":
-        """Names are shown from the folder `root` on."""
-        line = f", line {sample.line} of {sample.listed_in.removeprefix(root)}" if sample.line else ""
-        return cls(
-            sample.name.removeprefix(root) + line, picture_of(sample), *differences(sample.text, text, protocol), note
-        )
-
-    @classmethod
-    def of_whole(cls, image: Page, suspect: WholeSuspect) -> "Card":
-        boxes = (suspect.points, None) if suspect.label else (None, suspect.points)
-        marked = differences(suspect.label, suspect.text, Protocol())
-        return cls(image.name, picture_with_boxes(image.load(), *boxes), *marked, f"score {suspect.score:.1f}")
-
-
-@dataclass(frozen=True)
-class Coverage:
-    """What a threshold on the confidence accepts, out of all `rows`, and how much of that is wrong."""
-
-    chart: charts.Chart
-    table: list[Cut]
-    rows: int
-
-    @classmethod
-    def of(cls, predicted: Sequence[Prediction], things: str) -> "Coverage":
-        curve = cuts(predicted)
-        thinned = curve[:: -max(1, len(curve) // _CURVE_POINTS)][::-1]
-        points = [(100 * cut.accepted / len(predicted), 100 * cut.wrong / cut.accepted) for cut in thinned]
-        chart = charts.line_chart(
-            "Wrong among the accepted", {"Surest first": points}, unit="%", x_title=f"% of {things} accepted"
-        )
-        table = {least: cut for least in _THRESHOLDS for cut in curve if cut.threshold >= least}
-        return cls(chart, [cut._replace(threshold=least) for least, cut in table.items()], len(predicted))
-
-
-def shared_root(samples: Iterable[Page]) -> str:
-    """The part of their paths that tells nothing: all that they share, but for its last folder."""
-    names = {name for sample in samples for name in (sample.name, sample.listed_in)}
-    shared = os.path.commonprefix(list(names))  # noqa: RUF071 - Some names are absolute, and some are not paths.
-    return re.sub(r"[^/\\]*[/\\]?[^/\\]*$", "", shared, count=1)
 
 
 def render_page(template: str, **values: Any) -> str:
@@ -109,58 +55,97 @@ def _shown(symbol: str) -> str:
 
 
 def render_report(
-    model: ModelFile,
-    rows: Sequence[tuple[Row, Prediction]],
-    protocol: Protocol,
-    problems: Sequence[Problem],
+    scoring: Scoring,
     next_steps: Sequence[str],
     summary: Summary | None = None,
+    split: Split | None = None,
     given: Mapping[str, Any] | None = None,
 ) -> str:
-    """Of a run's validation data, or with no `summary`, of any data."""
-    predicted = [prediction for _, prediction in rows]
-    read = [(row, prediction) for row, prediction in rows if isinstance(row, Page) and prediction.text is not None]
-    wrong = sorted((pair for pair in read if not pair[1].right), key=lambda pair: -(pair[1].confidence or 0))
-    lacked = lacked_symbols(predicted, model.spec, protocol)
+    """Of a run's validation data, or with no `summary`, of any data. `given` is a constraint that is not stored."""
+    model, whole = scoring.model, scoring.whole
+    given = {key: value for key, value in (given or {}).items() if value is not None}
     # A model that has barely learned is no witness against a label.
-    most_suspects = 0 if summary and summary.is_undertrained else _MOST_SUSPECTS
-    suspects = [pair for pair in wrong if advice.is_suspect(pair[1], lacked)][:most_suspects]
-    worst = sorted(
-        (pair for pair in wrong if pair not in suspects),
-        key=lambda pair: -compare(pair[1].label, pair[1].text, protocol).character_errors,
-    )
-    mapped = [*wrong[:1], *(pair for pair in read[:100] if pair[1].right), *wrong[1:]][:_MAPPED_CROPS]
-    root, by_set = shared_root(row for row, _ in read), defaultdict(list)
-    for prediction in predicted:
-        by_set[prediction.data].append(prediction)
+    may_doubt_labels = not (summary and summary.is_undertrained)
+    wrong = sorted(scoring.wrong, key=lambda row: -(row.confidence or 0))
+    root = shared_root(scoring.usable)
 
-    def cards(pairs: Sequence[tuple[Page, Prediction]]) -> list[Card]:
-        return [
-            Card.of(row, prediction.text or "", f"confidence {prediction.confidence:.1%}", protocol, root)
-            for row, prediction in pairs
-        ]
+    def cards(rows: Sequence[Prediction]) -> list[Card]:
+        noted = ((row, f"confidence {row.confidence:.1%}" if row.read else "not detected") for row in rows)
+        return prediction_cards(noted, scoring.protocol, root, bool(whole))
 
+    details: dict[str, Any]
+    if whole:
+        kinds = {
+            kind: [row for row in wrong if row.kind == kind] for kind in ("missed", "false", "misplaced", "misread")
+        }
+        details = {"mistakes": {kind: cards(rows[:_MOST_OF_A_KIND]) for kind, rows in kinds.items()}}
+    else:
+        details = _about_crops(scoring, wrong, may_doubt_labels, cards)
     return render_page(
         "report.html",
-        summary=summary,
-        **usage_of(model, given or {}),
+        **details,
+        **_coverage(scoring.predictions, "texts" if whole else "crops"),
+        **_usage(str(model.path), given),
+        constraint=described(model.spec.constraint, given.get("lexicon")),
         spec=model.spec,
-        protocol=protocol,
-        scores=score_predictions(predicted, protocol),
-        acceptance=summary.acceptance if summary else acceptance(predicted),
-        sets={name: score_predictions(of_set, protocol) for name, of_set in by_set.items()},
-        unusable=len(predicted) - len(read),
+        scoring=scoring,
+        summary=summary,
+        may_doubt_labels=may_doubt_labels,
+        acceptance=summary.acceptance if summary else acceptance(scoring.predictions),
         next_steps=next_steps,
-        charts=training_curves(summary, protocol, "Crops misread") if summary else [],
-        wrong=len(wrong),
-        mistakes=cards(worst[:_MOST_MISTAKES]),
-        suspects=cards(suspects),
-        confusions=confusions(predicted, protocol)[:_MOST_CONFUSIONS],
-        lengths={} if protocol.whole else by_length(predicted, protocol),
-        coverage=Coverage.of(predicted, "crops"),
-        attention=[(prediction, maps) for sample, prediction in mapped if (maps := attention_maps(model, sample))],
-        problems=problems,
+        charts=_training_curves(summary, scoring) if summary else [],
+        aligned=_aligned(split) if split else {},
+        problems=summary.problems if summary else scoring.problems,
     )
+
+
+def _about_crops(
+    scoring: Scoring,
+    wrong: Sequence[Prediction],
+    may_doubt_labels: bool,
+    cards: Callable[[Sequence[Prediction]], list[Card]],
+) -> dict[str, Any]:
+    """The surest of the `wrong` come first."""
+    model, protocol = scoring.model, scoring.protocol
+    lacked = lacked_symbols(wrong, model.spec, protocol)
+    suspects = [row for row in wrong if may_doubt_labels and advice.is_suspect(row, lacked)][:_MOST_OF_A_KIND]
+    worst = sorted(
+        (row for row in wrong if not any(row is suspect for suspect in suspects)),
+        key=lambda row: -compare(row.label, row.text, protocol).character_errors,
+    )
+    mapped = [*wrong[:1], *(row for row in scoring.usable[:100] if row.right), *wrong[1:]][:_MAPPED_CROPS]
+    return {
+        "sets": {own.name: scoring.scores(own.name) for own in scoring.sets if len(scoring.sets) > 1},
+        "suspects": cards(suspects),
+        "worst": cards(worst[:_MOST_MISTAKES]),
+        "confusions": confusions(scoring.usable, protocol)[:_MOST_CONFUSIONS],
+        "lengths": {} if protocol.whole else by_length(scoring.predictions, protocol),
+        "attention": [(row, maps) for row in mapped if (maps := attention_maps(model, row.page))],
+    }
+
+
+def _coverage(predictions: Sequence[Prediction], things: str) -> dict[str, Any]:
+    """What a threshold on the confidence accepts, and how much of that is wrong."""
+    curve = cuts(predictions)
+    thinned = curve[:: -max(1, len(curve) // _CURVE_POINTS)][::-1]
+    points = [(100 * cut.accepted / len(predictions), 100 * cut.wrong / cut.accepted) for cut in thinned]
+    return {
+        "coverage": charts.line_chart(
+            "Wrong among the accepted", {"Surest first": points}, unit="%", x_title=f"% of {things} accepted"
+        ),
+        "thresholds": {least: cut for least in _THRESHOLDS for cut in curve if cut.threshold >= least},
+    }
+
+
+def _aligned(split: Split) -> dict[str, list[Card]]:
+    """Some of the images whose texts were `matched` with boxes, `partly` matched and `unmatched`."""
+    kinds: dict[str, list[Page]] = {"matched": [], "partly": [], "unmatched": []}
+    for number, regions in sorted(split.aligned.items()):
+        page, is_matched = split.aligned_page(number), any(region.points for region in regions)
+        kinds["unmatched" if not is_matched else "partly" if page.unaligned else "matched"].append(page)
+    kinds["partly"].sort(key=lambda page: -sum(map(len, page.unaligned)))
+    kinds["matched"].sort(key=lambda page: page.digest)
+    return {kind: list(map(alignment_card, pages[:_MOST_OF_A_KIND])) for kind, pages in kinds.items()}
 
 
 def described(constraint: Constraint | None, lexicon_file: object = None) -> str:
@@ -177,21 +162,8 @@ def described(constraint: Constraint | None, lexicon_file: object = None) -> str
     return ", and ".join(parts)
 
 
-def usage_of(model: ModelFile, given: Mapping[str, Any]) -> dict[str, str]:
-    """What a report's examples need to read as it did. `given` is a constraint that is not stored."""
-    flags, arguments = _as_options(given)
-    return {
-        "model": str(model.path),
-        "quoted_model": shlex.quote(str(model.path)),
-        "python_model": repr(str(model.path)),
-        "constraint": described(model.spec.constraint, given.get("lexicon")),
-        "flags": flags,
-        "arguments": arguments,
-    }
-
-
-def _as_options(given: Mapping[str, Any]) -> tuple[str, str]:
-    """For the command line, and for Python."""
+def _usage(model: str, given: Mapping[str, Any]) -> dict[str, str]:
+    """What a report's examples need to read as it did: `flags` for the command line, and `arguments` for Python."""
     flags = arguments = ""
     for key, value in given.items():
         if isinstance(value, str | os.PathLike):
@@ -202,11 +174,12 @@ def _as_options(given: Mapping[str, Any]) -> tuple[str, str]:
         else:
             flags += f" --{key} YOUR_LEXICON.txt"
             arguments += f", {key}={list(value)!r}" if len(value) <= _MOST_ENTRIES else f", {key}=your_lexicon"
-    return flags, arguments
+    return {"model": model, "quoted_model": shlex.quote(model), "flags": flags, "arguments": repr(model) + arguments}
 
 
-def training_curves(summary: Summary, protocol: Protocol, wrong: str) -> list[charts.Chart]:
-    history = summary.history
+def _training_curves(summary: Summary, scoring: Scoring) -> list[charts.Chart]:
+    history, protocol = summary.history, scoring.protocol
+    wrong = "Texts missed or misread" if scoring.whole else "Crops misread"
     errors = {} if protocol.whole else {"Character error rate": [(point.step, 100 * point.cer) for point in history]}
     errors[wrong] = [(point.step, 100 * (1 - point.accuracy)) for point in history]
     losses = {

@@ -1,40 +1,86 @@
-"""Pictures for a page, as data URLs."""
+"""The pictures of a report, as data URLs, and the cards that show them."""
 
 import base64
 import io
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
 from PIL import Image
 
 from glyphsmith.core.errors import ImageError
-from glyphsmith.document.page import Page
-from glyphsmith.media.cutting import Point
-from glyphsmith.media.loading import Pixels, load_image
+from glyphsmith.document.page import Page, Region
+from glyphsmith.evaluation.mistakes import Marked, differences
+from glyphsmith.evaluation.predictions import Prediction
+from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import looking_at, resized, transformed, view
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.crop import Crop
 from glyphsmith.pipeline.decoding import decoder_for
 from glyphsmith.pipeline.decoding.steps import StepsDecoder
+from glyphsmith.text.metrics import Protocol
 
 _LARGEST = (1200, 96)
-_AROUND_BOXES, _LABELLED, _FOUND = (420, 240), (0, 200, 80), (255, 120, 0)
+_AROUND_BOXES, _LABELLED, _DETECTED = (420, 240), (0, 200, 80), (255, 120, 0)
 _WHOLE, _MOST_BOLD = (420, 560), 10
-_MOST_MAPS = 24
+_MOST_MAPS, _MOST_CHARACTERS = 24, 160
 _HIGHLIGHT = np.array([255, 90, 0])
 
 
-def picture_of(sample: Page) -> str | None:
+@dataclass(frozen=True)
+class Card:
+    """A picture, with texts under their headings. The picture is None if the image has gone."""
+
+    picture: str | None
+    texts: dict[str, Marked]
+    note: str
+
+
+def prediction_cards(noted: Iterable[tuple[Prediction, str]], protocol: Protocol, root: str, whole: bool) -> list[Card]:
+    """Each prediction comes with a note. Names are shown from the folder `root` on."""
+    cards = []
+    for row, note in noted:
+        page, (label, text) = row.page, differences(row.label, row.text or "", protocol)
+        line = f", line {page.line} of {page.listed_in.removeprefix(root)}" if page.line else ""
+        picture = _picture(page, partial(_around_boxes, row) if whole else _data_url)
+        cards.append(Card(picture, {"Label": label, "Read": text}, f"{note} · {page.name.removeprefix(root)}{line}"))
+    return cards
+
+
+def shared_root(predictions: Iterable[Prediction]) -> str:
+    """The part of their paths that tells nothing: all that they share, but for its last folder."""
+    names = {name for row in predictions for name in (row.page.name, row.page.listed_in)}
+    shared = os.path.commonprefix(list(names))  # noqa: RUF071 - Some names are absolute, and some are not paths.
+    return re.sub(r"[^/\\]*[/\\]?[^/\\]*$", "", shared, count=1)
+
+
+def alignment_card(page: Page) -> Card:
+    """The boxes that were found for a page's texts, and the texts that have none."""
+    boxes = [box for box in page.regions if box.points and not box.ignored]
+    listed = {"Found": " | ".join(box.text for box in boxes if box.text), "Not found": " | ".join(page.unaligned)}
+    texts = {
+        heading: [(text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}…", False)]
+        for heading, text in listed.items()
+        if text
+    }
+    return Card(_picture(page, partial(_with_boxes, boxes)), texts, page.name)
+
+
+def _picture(page: Page, draw: Callable[[Pixels], str]) -> str | None:
     try:
-        return _data_url(load_image(sample.image.read()))
+        return draw(page.load())
     except ImageError:
         return None
 
 
-def picture_with_boxes(image: Pixels, labelled: Sequence[Point] | None, found: Sequence[Point] | None) -> str:
-    """The boxes with their surroundings, or without any the whole image."""
-    boxes = [(np.array(box), colour) for box, colour in ((labelled, _LABELLED), (found, _FOUND)) if box]
+def _around_boxes(prediction: Prediction, image: Pixels) -> str:
+    """Its boxes with their surroundings, or without any the whole image."""
+    sides = (prediction.labelled, _LABELLED), (prediction.read, _DETECTED)
+    boxes = [(np.array(region.points), colour) for region, colour in sides if region and region.points]
     matrix = np.eye(2, 3) * min(_AROUND_BOXES[0] / image.shape[1], _AROUND_BOXES[1] / image.shape[0])
     if boxes:
         points = np.concatenate([box for box, _ in boxes])
@@ -46,11 +92,11 @@ def picture_with_boxes(image: Pixels, labelled: Sequence[Point] | None, found: S
     return _data_url(picture, _AROUND_BOXES)
 
 
-def picture_of_whole(image: Pixels, boxes: Sequence[Sequence[Point]]) -> str:
+def _with_boxes(boxes: Sequence[Region], image: Pixels) -> str:
     scale = min(1.0, _WHOLE[0] / image.shape[1], _WHOLE[1] / image.shape[0])
     picture = resized(image, scale).copy()
-    outlines = [(scale * np.array(box)).round().astype(np.int32) for box in boxes]
-    cv2.polylines(picture, outlines, True, _FOUND, 1 if len(boxes) > _MOST_BOLD else 2, cv2.LINE_AA)
+    outlines = [(scale * np.array(box.points)).round().astype(np.int32) for box in boxes]
+    cv2.polylines(picture, outlines, True, _DETECTED, 1 if len(boxes) > _MOST_BOLD else 2, cv2.LINE_AA)
     return _data_url(picture, _WHOLE)
 
 

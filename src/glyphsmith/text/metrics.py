@@ -14,7 +14,10 @@ Interval = tuple[float, float]
 
 @dataclass(frozen=True)
 class Scores:
-    """Shares from 0 to 1. An error rate passes 1 when readings are much longer than their labels."""
+    """The exact match (`accuracy`) and the character and word error rates, each with its 95% confidence interval.
+
+    They are shares from 0 to 1. An error rate passes 1 when readings are much longer than their labels.
+    """
 
     samples: int
     accuracy: float
@@ -48,12 +51,17 @@ class Protocol:
             return "".join(char for char in text if unicodedata.category(char)[0] in "LNM")
         return text
 
+    def agree(self, label: str, text: str) -> bool:
+        return label == text or self.apply(label) == self.apply(text)
+
 
 STRICT = Protocol()
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Edits:
+    """Between a label and its reading."""
+
     right: bool
     character_errors: int
     characters: int
@@ -61,7 +69,7 @@ class Comparison:
     words: int
 
 
-def compare(label: str, text: str | None, protocol: Protocol = STRICT) -> Comparison:
+def compare(label: str, text: str | None, protocol: Protocol = STRICT) -> Edits:
     """`text` is None for a sample that could not be read, which is wrong whatever its label."""
     # Reading needs this module, but not this library, and should start quickly.
     from rapidfuzz.distance import Levenshtein
@@ -69,10 +77,10 @@ def compare(label: str, text: str | None, protocol: Protocol = STRICT) -> Compar
     truth, reading = protocol.apply(label), protocol.apply(text or "")
     right = text is not None and truth == reading
     if protocol.whole:
-        return Comparison(right, int(not right), 1, int(not right), 1)
+        return Edits(right, int(not right), 1, int(not right), 1)
     true_words = [word for word in map(protocol.apply, label.split()) if word]
     read_words = [word for word in map(protocol.apply, (text or "").split()) if word]
-    return Comparison(
+    return Edits(
         right=right,
         character_errors=Levenshtein.distance(truth, reading),
         characters=len(truth),

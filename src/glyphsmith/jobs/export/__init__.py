@@ -241,7 +241,7 @@ def _replace_model(
     folder: RunFolder, model: ModelFile, content: bytes, step: int | None, data: "RunData | None"
 ) -> None:
     """It is scored again if the summary describes the weights of this `step`, and the same crops are there."""
-    from glyphsmith.training.runs.publishing import UNSCORED, publish, publish_unscored
+    from glyphsmith.training.runs.publishing import UNSCORED, publish, publish_unscored, rescored
 
     folder.outputs.claim(folder.report)
     summary = folder.stored_summary() if folder.outputs.owns(folder.summary) else None
@@ -251,7 +251,7 @@ def _replace_model(
         if data and crops == [Path(name).name for name in data.split.validation_files]:
             for name in data.split.set_names:
                 folder.outputs.claim(folder.results(name))
-            publish(folder, model, data, lambda scoring: scoring.update(summary))
+            publish(folder, model, data, lambda scoring: rescored(summary, data, scoring))
             return
     publish_unscored(folder, content, model.spec.constraint)
     if folder.report.exists():

@@ -17,7 +17,7 @@ from glyphsmith.data.checking import digest_of
 from glyphsmith.data.splitting import Split
 from glyphsmith.data.writing import write_folder
 from glyphsmith.document.page import Page, Region
-from glyphsmith.evaluation.predictions import read_samples
+from glyphsmith.evaluation.scoring import read_samples
 from glyphsmith.media.encoding import as_png
 from glyphsmith.media.loading import Pixels, load_image, read_file
 from glyphsmith.media.preprocessing import turned

@@ -1,0 +1,202 @@
+"""Scoring a model file on labelled data sets, of crops or of whole images."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from glyphsmith.core.errors import ImageError
+from glyphsmith.core.threads import in_order
+from glyphsmith.document.page import Page, Problem, Region
+from glyphsmith.document.reading import Reading
+from glyphsmith.evaluation.predictions import PageComparison, Prediction, compare_pages, score_predictions
+from glyphsmith.evaluation.scores import PageScores, Rates, WholeScores
+from glyphsmith.media.loading import Pixels
+from glyphsmith.media.rectangles import Rectangle
+from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.pipeline.detection.whole import WholeReading
+from glyphsmith.pipeline.reader import Reader, reads_whole
+from glyphsmith.text.metrics import Protocol, Scores, score, share_interval
+
+# Images with fewer texts on average are photographs, whose order means little.
+_LEAST_TEXTS_OF_A_PAGE = 2
+
+
+@dataclass
+class ScoredSet:
+    """What cannot be used is among the `problems`, and its labels are among the `predictions`, as wrong."""
+
+    name: str
+    predictions: list[Prediction] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    images: int = 0
+    seconds: float = 0
+
+
+@dataclass
+class Scoring:
+    """Only whole images keep their `comparisons`, since a crop's holds no more than its prediction."""
+
+    model: ModelFile
+    protocol: Protocol
+    sets: list[ScoredSet]
+    comparisons: list[PageComparison] | None = None
+
+    @cached_property
+    def predictions(self) -> list[Prediction]:
+        return [row for own in self.sets for row in own.predictions]
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        return [problem for own in self.sets for problem in own.problems]
+
+    @cached_property
+    def usable(self) -> list[Prediction]:
+        return [row for row in self.predictions if not row.error]
+
+    @cached_property
+    def wrong(self) -> list[Prediction]:
+        """Of the usable ones."""
+        return [row for row in self.usable if not row.right]
+
+    def scores(self, set_name: str | None = None) -> Scores:
+        return score_predictions((row for row in self.predictions if set_name in (None, row.data)), self.protocol)
+
+    @cached_property
+    def whole(self) -> WholeScores | None:
+        """This reads the labelled boxes too."""
+        if (pages := self.comparisons) is None:
+            return None
+        images, kinds = sum(own.images for own in self.sets), Counter(row.kind for row in self.predictions)
+        texts, boxes = Rates.of([page.texts for page in pages]), Rates.of([page.boxes for page in pages])
+        on_boxes = [own for own in _read_labelled_boxes(self.model, [page.labelled for page in pages]) if own]
+        right = [(sum(self.protocol.agree(*pair) for pair in own), len(own)) for own in on_boxes]
+        are_pages = texts.labelled >= _LEAST_TEXTS_OF_A_PAGE * max(1, images) and not self.protocol.whole
+        return WholeScores(
+            images=images,
+            end_to_end=texts if texts.labelled or not boxes.labelled else None,
+            finding=boxes if boxes.labelled else None,
+            on_true_boxes=sum(own for own, _ in right) / sum(map(len, on_boxes)) if right else None,
+            on_true_boxes_interval=share_interval(right) if right else None,
+            pages=_page_scores(pages, on_boxes, self.protocol) if are_pages else None,
+            **{kind: kinds[kind] for kind in ("missed", "false", "misplaced", "misread")},
+        )
+
+
+def score_model(
+    model: ModelFile,
+    sets: Iterable[tuple[str, Sequence[Page | Problem]]],
+    protocol: Protocol,
+    whole: bool | None = None,
+    on_page: Callable[[], None] = lambda: None,
+) -> Scoring:
+    """Each set is a name and its rows. The images are streamed, and by default taken as the model was trained."""
+    whole = reads_whole(model.spec, whole)
+    scoring = Scoring(model, protocol, [], [] if whole else None)
+    for name, rows in sets:
+        pages, started = [row for row in rows if isinstance(row, Page)], time.perf_counter()
+        scored = ScoredSet(name, images=len(pages))
+        for comparison in _compared(rows, read_samples(model, pages, whole=whole), protocol, scored.problems, whole):
+            on_page()
+            if scoring.comparisons is not None:
+                # In a whole image, what is unusable may be a box that has no text to count as wrong.
+                if any(row.error and not row.label for row in comparison.predictions):
+                    continue
+                scoring.comparisons.append(comparison)
+            scored.predictions += comparison.predictions
+        for prediction in scored.predictions:
+            prediction.data = name
+        scored.seconds = time.perf_counter() - started
+        scoring.sets.append(scored)
+    return scoring
+
+
+def _compared(
+    rows: Sequence[Page | Problem],
+    readings: Iterator[Reading],
+    protocol: Protocol,
+    problems: list[Problem],
+    whole: bool,
+) -> Iterator[PageComparison]:
+    """It adds to `problems` as it goes."""
+    for row in rows:
+        if isinstance(row, Problem):
+            problems.append(row)
+            yield PageComparison.unusable(row.file, row.label, str(row))
+        elif (read := next(readings)).error:
+            for text in row.texts or [""]:
+                problems.append(row.problem(read.error, text))
+                yield PageComparison.unusable(row.name, text, read.error)
+        else:
+            regions = read.regions if whole else (Region(read.text, read.confidence),)
+            comparison = compare_pages(row, Page(regions=regions), protocol)
+            if not whole:
+                comparison.predictions[0].hint = read.hint
+            yield comparison
+
+
+def _read_labelled_boxes(model: ModelFile, images: Sequence[Page]) -> list[list[tuple[str, str]]]:
+    """For each image, the text of each box that has one, and what the recogniser alone reads there."""
+    reading = WholeReading(model.spec, model.detector)
+
+    def read(image: Page) -> list[tuple[str, str]]:
+        boxes = [(box.text, box.points) for box in image.regions if box.text and box.points and not box.ignored]
+        try:
+            pixels = image.load()
+        except ImageError:
+            return []
+        rectangles = [Rectangle.of(corners) for _, corners in boxes]
+        readings = reading.read_rectangles(pixels, rectangles, model.graph(single_threaded=True))
+        return [(text, own.text) for (text, _), own in zip(boxes, readings, strict=True)]
+
+    return list(in_order(read, images, model.threads))
+
+
+def _page_scores(
+    pages: Sequence[PageComparison], on_boxes: Sequence[list[tuple[str, str]]], protocol: Protocol
+) -> PageScores:
+    """Each cause's share is what it adds to the ones before."""
+    labels, (texts, reordered) = [page.labelled.text for page in pages], zip(*map(_as_texts, pages), strict=True)
+    scores = score(zip(labels, texts, strict=True), protocol)
+    figures = {key: getattr(scores, key) for key in ("cer", "cer_interval", "wer", "wer_interval")}
+    usable = (page.labelled for page in pages if not any(row.error for row in page.predictions))
+    if not on_boxes or not all(label.points for page in usable for label in page.regions):
+        return PageScores(**figures)
+    joined = (("\n".join(label for label, _ in own), "\n".join(text for _, text in own)) for own in on_boxes)
+    alone = score(joined, protocol).cer
+    ordered = min(scores.cer, score(zip(labels, reordered, strict=True), protocol).cer)
+    reading = min(alone, ordered)
+    return PageScores(
+        **figures, cer_on_true_lines=alone, reading=reading, finding=ordered - reading, order=scores.cer - ordered
+    )
+
+
+def _as_texts(page: PageComparison) -> tuple[str, str]:
+    """What was read, in its own order and in the labels'. A region on a box whose text is unknown is left out."""
+    boxes = [(Rectangle.of(box.points), box) for box in page.labelled.regions if box.points]
+    lines, place = [], 0
+    for region in page.regions:
+        read = Rectangle.of(region.points)
+        overlap, at = max(((box.overlap(read), at) for at, (box, _) in enumerate(boxes)), default=(0, 0))
+        if not overlap or (boxes[at][1].text and not boxes[at][1].ignored):
+            # A false detection stays after the line that it followed.
+            place = at if overlap else place
+            lines.append((place, region.text))
+    ordered = sorted(lines, key=lambda line: line[0])
+    return "\n".join(text for _, text in lines), "\n".join(text for _, text in ordered)
+
+
+def read_samples(
+    model: ModelFile, samples: Sequence[Page], characters: bool = False, whole: bool = False
+) -> Iterator[Reading]:
+    """A reading for each crop, or for each whole image, in order, streaming the images."""
+    return Reader(model, whole=whole).read_many(map(_content, samples), characters=characters)
+
+
+def _content(sample: Page) -> bytes | Pixels | ImageError:
+    try:
+        # A file's bytes do not say which of its pages is meant.
+        return sample.load() if sample.number else sample.image.read()
+    except ImageError as error:
+        return error
