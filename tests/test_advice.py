@@ -110,7 +110,7 @@ def test_missing_files_are_the_headline_cause(tmp_path):
     glyphsmith.evaluate("mini", data, report=tmp_path / "eval.html")
     glyphsmith.train(write_set(tmp_path / "train", LABELS), tmp_path, valid=data, steps=2, progress=False)
     for page in map(words_on, (tmp_path / "eval.html", tmp_path / "report.html")):
-        assert re.search(r"80\.0% of 10 .*2 rows could not be used.*Mend those first.*does not exist", page)
+        assert re.search(r"80\.0% of 10 .*2 rows could not be used.*Repair those first.*does not exist", page)
         assert not MISLEADING.search(page)
 
 

@@ -12,6 +12,7 @@ from trained import QUICK, json_lines
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
+from glyphsmith.document.page import Page, Region
 from glyphsmith.evaluation.acceptance import acceptance
 from glyphsmith.evaluation.predictions import Prediction
 from glyphsmith.modelfile.calibration import fit_calibration
@@ -71,9 +72,13 @@ def test_the_fit_stays_sensible_on_tiny_or_one_sided_data(probabilities, right):
     assert (confidences[0] < 1e-6, confidences[1] < 0.3, 0.5 < confidences[-1] < 1) == (True, True, True)
 
 
+def prediction(image, confidence, right):
+    return Prediction(Page(f"{image}.png"), Region(), Region(confidence=confidence), right)
+
+
 def predictions(*groups):
     rows = [(confidence, right) for count, confidence, right in groups for _ in range(count)]
-    return [Prediction("", f"{number}.png", "", "", *row, None) for number, row in enumerate(rows)]
+    return [prediction(number, *row) for number, row in enumerate(rows)]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +105,7 @@ def simulated(chances_of_error, trials, texts_in_image=1):
     rng, images = np.random.default_rng(0), len(chances_of_error)
     confidences = np.linspace(0.999, 0.3, images).tolist()
     either = [
-        [[Prediction("", f"{at}.png", "", "", confidence, right, None)] * texts_in_image for right in (True, False)]
+        [[prediction(at, confidence, right)] * texts_in_image for right in (True, False)]
         for at, confidence in enumerate(confidences)
     ]
     for are_wrong in (rng.random((trials, images)) < chances_of_error).tolist():

@@ -8,11 +8,14 @@ from crops import SENTENCES, page_of, random_labels, write_set
 from trained import QUICK
 
 import glyphsmith
-from glyphsmith.evaluation.predictions import Prediction
+from glyphsmith.document.page import Page, Region
+from glyphsmith.evaluation.predictions import compare_pages
+from glyphsmith.evaluation.scoring import ScoredSet, Scoring
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.report.advice import about_learning, next_steps
+from glyphsmith.report.advice import next_steps
 from glyphsmith.report.charts import line_chart
-from glyphsmith.text.metrics import Protocol, score
+from glyphsmith.text.metrics import STRICT
+from glyphsmith.training.runs.verdict import about_learning
 
 
 def test_sets_are_scored_alone_and_pooled_and_bad_rows_count_as_wrong(digit_run, tmp_path):
@@ -80,6 +83,15 @@ def test_a_chart_leaves_out_what_is_not_finite():
     assert [text for _, text in chart.y_ticks] == ["0", "0.5", "1", "1.5", "2"]
 
 
+def scoring_of(model, labels, texts):
+    pages = [
+        (Page(regions=[Region(label)]), Page(regions=[Region(text, 0.5)]))
+        for label, text in zip(labels, texts, strict=True)
+    ]
+    predictions = [row for pair in pages for row in compare_pages(*pair, STRICT).predictions]
+    return Scoring(ModelFile(model), STRICT, [ScoredSet("data", predictions)])
+
+
 PLATES = [f"AB{label}" for label in random_labels(40)]
 
 
@@ -93,8 +105,8 @@ PLATES = [f"AB{label}" for label in random_labels(40)]
     ],
 )
 def test_advice_tells_learning_from_guessing(texts, expected):
-    scores = score(zip(PLATES, texts, strict=True))
-    advice = about_learning(PLATES, texts, scores, kept_start=False, memorised=False, stronger_base="ppocr-v6-small")
+    scoring = scoring_of("mini", PLATES, texts)
+    advice = about_learning(scoring, kept_start=False, memorised=False, stronger_base="ppocr-v6-small")
     assert [expected in note and "--base ppocr-v6-small" in note for note in advice] == [True] * bool(expected)
 
 
@@ -109,5 +121,4 @@ def test_a_label_that_the_model_could_never_give_is_no_suspect(digit_run, tmp_pa
 
 @pytest.mark.parametrize(("epochs", "remedy"), [(2, "--time"), (50, "More labels"), (None, "More labels")])
 def test_a_run_that_has_barely_seen_its_crops_is_told_to_train_longer(digit_run, epochs, remedy):
-    misread = [Prediction("data", "a.png", "1234", "1284", 0.5, False, None)]
-    assert remedy in next_steps(misread, Protocol(), ModelFile(digit_run).spec, epochs=epochs)[-1]
+    assert remedy in next_steps(scoring_of(digit_run, ["1234"], ["1284"]), epochs=epochs)[-1]

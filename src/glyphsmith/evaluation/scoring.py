@@ -2,10 +2,11 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from glyphsmith.core.console import tracked
 from glyphsmith.core.errors import ImageError
 from glyphsmith.core.threads import in_order
 from glyphsmith.document.page import Page, Problem, Region
@@ -89,7 +90,6 @@ def score_model(
     sets: Iterable[tuple[str, Sequence[Page | Problem]]],
     protocol: Protocol,
     whole: bool | None = None,
-    on_page: Callable[[], None] = lambda: None,
 ) -> Scoring:
     """Each set is a name and its rows. The images are streamed, and by default taken as the model was trained."""
     whole = reads_whole(model.spec, whole)
@@ -98,7 +98,6 @@ def score_model(
         pages, started = [row for row in rows if isinstance(row, Page)], time.perf_counter()
         scored = ScoredSet(name, images=len(pages))
         for comparison in _compared(rows, read_samples(model, pages, whole=whole), protocol, scored.problems, whole):
-            on_page()
             if scoring.comparisons is not None:
                 # In a whole image, what is unusable may be a box that has no text to count as wrong.
                 if any(row.error and not row.label for row in comparison.predictions):
@@ -120,7 +119,7 @@ def _compared(
     whole: bool,
 ) -> Iterator[PageComparison]:
     """It adds to `problems` as it goes."""
-    for row in rows:
+    for row in tracked(rows, len(rows), "images"):
         if isinstance(row, Problem):
             problems.append(row)
             yield PageComparison.unusable(row.file, row.label, str(row))

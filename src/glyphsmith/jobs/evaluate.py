@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from glyphsmith.core.console import showing_messages
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, as_paths
 from glyphsmith.core.messages import list_names, log
@@ -76,6 +77,7 @@ def evaluate(
     settings: Mapping[str, Any] | None = None,
     whole: bool | None = None,
     language_model: bool = True,
+    progress: bool = True,
 ) -> Evaluation:
     """Score a model on one or more data sets, each alone and all pooled.
 
@@ -86,6 +88,7 @@ def evaluate(
     (letters and digits only) is set. `predictions` names a .jsonl or .csv file for every label with its reading, and
     `results` a folder for one such .jsonl for each set. `report` names an HTML file. `allow`, `pattern`, `lexicon`,
     `whole` and `language_model` are as for `Reader`, and `settings` say how to read the data.
+    With `progress`, a long evaluation shows a bar.
     """
     sources = parts_of(as_sources(data), TEST, VALID)
     if not sources:
@@ -108,7 +111,8 @@ def evaluate(
     datasets = load_datasets(sources, data_settings, whole=whole, opened="none")
     outputs.refuse_inputs(file for dataset in datasets for file in dataset.files())
 
-    scoring = score_model(opened, [(dataset.name, dataset.rows) for dataset in datasets], protocol, whole)
+    with showing_messages(progress):
+        scoring = score_model(opened, [(dataset.name, dataset.rows) for dataset in datasets], protocol, whole)
     _warn_of_mistakes(scoring)
     causes = _root_causes(scoring, [page for dataset in datasets for page in dataset.pages])
     next_steps = advice.next_steps(scoring, causes)
