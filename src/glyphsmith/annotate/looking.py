@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from glyphsmith.document.reading import Reading, ReadOptions
+from glyphsmith.document.page import Region
+from glyphsmith.document.reading import ReadOptions
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.detector import DetectorGraph, DetectorSpec
@@ -23,7 +24,7 @@ class Proposal:
 
     rectangle: Rectangle
     prior: float
-    reading: Reading
+    reading: Region
     log_probs: Floats
 
 

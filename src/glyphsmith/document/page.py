@@ -3,12 +3,16 @@
 A photograph or a scan has a region for each text. A crop is a page whose one region fills it, and so has no points.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.media.loading import Pixels, load_image
+from glyphsmith.media.rectangles import Rectangle
 
 Outline = tuple[tuple[float, float], ...]
 
@@ -20,6 +24,30 @@ class Character:
     text: str
     confidence: float
     position: float | None
+
+
+class Evidence(NamedTuple):
+    """What a region that was read rests on, for calibration, alignment and pseudo-labels.
+
+    `text` and `confidence` are as the recogniser gave them, with a `hint` if it lowered the latter. `log_probs` are a
+    CTC network's frames, if they were asked for. `wanted` is the probability that it is a text to be read at all.
+    """
+
+    text: str = ""
+    confidence: float = 1.0
+    hint: str | None = None
+    log_probs: NDArray[np.float32] | None = None
+    rectangle: Rectangle | None = None
+    wanted: float = 1.0
+
+    @property
+    def is_wanted(self) -> bool:
+        return self.wanted >= 0.5
+
+    @property
+    def probability(self) -> float:
+        """That it is wanted and read right, before calibration."""
+        return self.wanted * self.confidence
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +75,29 @@ class Region:
     ignored: bool = field(default=False, repr=False)
     # A label whose points a model found, and no person drew.
     is_model_labelled: bool = field(default=False, repr=False)
+    evidence: Evidence = field(default=Evidence(), repr=False, compare=False)
+
+    @classmethod
+    def at(cls, rectangle: Rectangle) -> Self:
+        """Without a text yet."""
+        # Adding zero takes the sign from a negative one.
+        corners = rectangle.unbent().corners().round(1) + 0.0
+        return cls(points=tuple((x, y) for x, y in corners.tolist()), evidence=Evidence(rectangle=rectangle))
+
+    @property
+    def rectangle(self) -> Rectangle:
+        """Where it was cut, with the bend of a curved line; or else that of its four points."""
+        return self.evidence.rectangle or Rectangle.of(self.points)
+
+    def moved(self, move: Callable[[float, float], tuple[float, float]]) -> Self:
+        """With each point moved, its children's too."""
+        return replace(
+            self,
+            points=tuple(move(*point) for point in self.points),
+            baseline=tuple(move(*point) for point in self.baseline),
+            children=tuple(child.moved(move) for child in self.children),
+            evidence=self.evidence._replace(rectangle=None),
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +152,14 @@ class Page:
     copy_key: str | None = None
     # For a crop, a digest of the page or photograph that it was cut from.
     cut_from: str | None = None
+    # Of a reading: the probability that all of it is right, or else why its image could not be read.
+    confidence: float = 1.0
+    error: ImageError | None = None
+    # Why the confidence was lowered, and what had to be guessed or passed over in the image.
+    hints: tuple[str, ...] = ()
+    # All the texts that were detected, wanted or not, the likeliest of each search first.
+    candidates: Sequence[Region] = field(default=(), repr=False)
+    is_right_to_left: bool = False
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -121,6 +180,14 @@ class Page:
     def unaligned(self) -> list[str]:
         """The texts whose places are unknown."""
         return [region.text for region in self.regions if region.text and not region.points]
+
+    @property
+    def rejected(self) -> list[Region]:
+        return [region for region in self.candidates if not region.evidence.is_wanted]
+
+    @property
+    def hint(self) -> str | None:
+        return " Also, ".join(self.hints) or None
 
     @property
     def aspect(self) -> float:

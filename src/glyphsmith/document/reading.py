@@ -1,19 +1,23 @@
 """What a model read in one image, and how much of it the caller wants to know."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal, Self
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.document.page import Character, Region
+from glyphsmith.document.page import Character, Page, Region
 
 _MOST_TOP = 100
 
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """Without `search_further`, an image in which nothing is found is not searched again at other sizes."""
+
     top: int = 1
     characters: bool = False
     whole: bool = False
+    log_probs: bool = False
+    search_further: bool = True
 
     def __post_init__(self) -> None:
         if not 1 <= self.top <= _MOST_TOP:
@@ -45,6 +49,14 @@ class Reading:
     hint: str | None = None
     regions: tuple[Region, ...] = ()
 
+    @classmethod
+    def of(cls, page: Page) -> Self:
+        if page.error:
+            return cls("", 0.0, str(page.error))
+        if crop := _crop_of(page):
+            return cls(crop.text, crop.confidence, None, crop.alternatives, crop.characters, crop.constraint, page.hint)
+        return cls(page.text, page.confidence, hint=page.hint, regions=tuple(page.regions))
+
 
 @dataclass(frozen=True)
 class Event:
@@ -56,6 +68,16 @@ class Event:
     end: float
     frames: int
     points: tuple[tuple[float, float], ...]
+
+
+def _crop_of(page: Page) -> Region | None:
+    """The region that fills the page, if it is a crop."""
+    return page.regions[0] if len(page.regions) == 1 and not page.regions[0].points else None
+
+
+def fields_of(page: Page, options: ReadOptions = PLAIN, min_confidence: float | None = None) -> dict[str, Any]:
+    """For JSON, with no more than was asked for."""
+    return as_fields(Reading.of(page), replace(options, whole=not _crop_of(page)), min_confidence)
 
 
 def as_fields(reading: Reading, options: ReadOptions = PLAIN, min_confidence: float | None = None) -> dict[str, Any]:

@@ -2,9 +2,7 @@
 
 import io
 import math
-from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,40 +13,16 @@ from PIL import ExifTags, Image, ImageFile
 from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError
 from glyphsmith.core.machine import PDF_EXTRA
 from glyphsmith.media.decoding import MOST_PAGES, is_heic, is_pdf, open_header, page_frames
-from glyphsmith.media.loading import MOST_PIXELS, Box, Pixels, cut_box, load_grey_or_rgb, read_file
+from glyphsmith.media.loading import MOST_PIXELS, Scan, load_grey_or_rgb, read_file
 
 if TYPE_CHECKING:
     from glyphsmith.media.pdf import PdfPages
     from glyphsmith.media.pdf_text import PageText
-    from glyphsmith.media.pdf_words import PdfWord
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HEAD_BYTES = 1024
 # A4 at 300 dots an inch.
 _USUAL_PIXELS = 8_700_000
-
-
-@dataclass(frozen=True)
-class Scan:
-    """`notes` say what the loader had to guess. `dpi` is what a TIFF states. A PDF may show `words` of its own."""
-
-    pixels: Pixels
-    notes: list[str]
-    dpi: tuple[float, float] | None = None
-    words: Sequence["PdfWord"] = ()
-    without_words: Pixels | None = None
-
-    def cut(self, box: Box) -> Self:
-        """Raises `ImageError`."""
-        left, top, width, height = box
-        moved = ((word, word.rectangle.x - left, word.rectangle.y - top) for word in self.words)
-        words = [
-            word._replace(rectangle=word.rectangle._replace(x=x, y=y))
-            for word, x, y in moved
-            if 0 <= x <= width and 0 <= y <= height
-        ]
-        rest = None if self.without_words is None else cut_box(self.without_words, box)
-        return replace(self, pixels=cut_box(self.pixels, box), words=words, without_words=rest)
 
 
 def stated_dpi(image: Image.Image) -> tuple[float, float] | None:

@@ -6,8 +6,9 @@ Pillow is imported only for an image that needs it, which shortens the start for
 import io
 import os
 import stat
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias, Union
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, Union
 
 import cv2
 import numpy as np
@@ -18,6 +19,8 @@ from glyphsmith.media.plain import decode_plain
 
 if TYPE_CHECKING:
     from PIL import Image
+
+    from glyphsmith.media.pdf_words import PdfWord
 
 Pixels = NDArray[np.uint8]
 # An image in floats, while it is worked on.
@@ -40,6 +43,29 @@ SUFFIXES = frozenset(
         "heic", "heif", "hif",
     )
 )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A decoded page. `notes` say what the loader guessed. A TIFF states its `dpi`, and a PDF may show `words`."""
+
+    pixels: Pixels
+    notes: list[str]
+    dpi: tuple[float, float] | None = None
+    words: Sequence["PdfWord"] = ()
+    without_words: Pixels | None = None
+
+    def cut(self, box: Box) -> Self:
+        """Raises `ImageError`."""
+        left, top, width, height = box
+        moved = ((word, word.rectangle.x - left, word.rectangle.y - top) for word in self.words)
+        words = [
+            word._replace(rectangle=word.rectangle._replace(x=x, y=y))
+            for word, x, y in moved
+            if 0 <= x <= width and 0 <= y <= height
+        ]
+        rest = None if self.without_words is None else cut_box(self.without_words, box)
+        return replace(self, pixels=cut_box(self.pixels, box), words=words, without_words=rest)
 
 
 def has_image_suffix(name: str) -> bool:

@@ -7,8 +7,8 @@ from typing import Self
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.document.reading import Reading, ReadOptions
-from glyphsmith.media.documents import Document, Scan, may_have_pages
-from glyphsmith.media.loading import Box, Pixels
+from glyphsmith.media.documents import Document, may_have_pages
+from glyphsmith.media.loading import Box, Pixels, Scan
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.pipeline.crop import Picture

@@ -19,8 +19,8 @@ from glyphsmith.core.layout import POINTS_PER_INCH, Layout
 from glyphsmith.formats.writers.hidden_text import HiddenText
 from glyphsmith.formats.writers.old_text import make_way
 from glyphsmith.media.decoding import as_image, open_image
-from glyphsmith.media.documents import Document, Scan, stated_dpi
-from glyphsmith.media.loading import read_file
+from glyphsmith.media.documents import Document, stated_dpi
+from glyphsmith.media.loading import Scan, read_file
 
 # Cameras and screenshots state 72 or 96, whatever they show.
 _DPI_OF_SCREENS = (72, 96)

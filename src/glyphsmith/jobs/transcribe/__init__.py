@@ -23,8 +23,9 @@ from glyphsmith.formats.writers.filling import filled
 from glyphsmith.jobs.transcribe.inputs import Input, Planner
 from glyphsmith.jobs.transcribe.memory import Memory
 from glyphsmith.media.decoding import as_image
-from glyphsmith.media.documents import Document, Scan
+from glyphsmith.media.documents import Document
 from glyphsmith.media.finding import find_images, root_of
+from glyphsmith.media.loading import Scan
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.documents import page_name, scan_or_error
 from glyphsmith.pipeline.layout.reader import PageReader

@@ -13,8 +13,7 @@ from glyphsmith.document.page import Region
 from glyphsmith.jobs.transcribe.memory import Memory
 from glyphsmith.jobs.transcribe.names import MOST_NAME_BYTES, Entry, Names, numbered
 from glyphsmith.media.decoding import as_image
-from glyphsmith.media.documents import Scan
-from glyphsmith.media.loading import load_image
+from glyphsmith.media.loading import Scan, load_image
 from glyphsmith.output.drawing import drawn
 from glyphsmith.pipeline.documents import Sheet, count_pages
 

@@ -31,7 +31,10 @@ def read_crops(
 ) -> list[Reading]:
     readings: dict[int, Reading] = {}
     for positions, batch in batches_of_equal_shape(crops, columns):
-        readings.update(zip(positions, decoder.read(graph, batch, options), strict=True))
+        for at, one in zip(positions, decoder.read(graph, batch, options), strict=True):
+            readings[at] = Reading(
+                one.text, one.confidence, None, one.alternatives, one.characters, one.constraint, one.evidence.hint
+            )
     return [readings[position] for position in range(len(crops))]
 
 

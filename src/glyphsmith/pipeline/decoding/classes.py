@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from glyphsmith.document.reading import PLAIN, Reading, ReadOptions
+from glyphsmith.document.page import Region
+from glyphsmith.document.reading import PLAIN, ReadOptions
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.graph import Graph
 from glyphsmith.pipeline.decoding.constraints import allowed_classes
-from glyphsmith.pipeline.decoding.decoder import Decoder, Evidence, Found
+from glyphsmith.pipeline.decoding.decoder import CropOutput, Decoder, Found
 from glyphsmith.pipeline.decoding.guides import Guide, Ids
 
 
@@ -19,10 +20,10 @@ class ClassDecoder(Decoder):
         self._is_allowed = np.array(allowed_classes(self._spec))
         return Guide(self._alphabet)
 
-    def read(self, graph: Graph, crops: Pixels, options: ReadOptions = PLAIN) -> list[Reading]:
+    def read(self, graph: Graph, crops: Pixels, options: ReadOptions = PLAIN) -> list[Region]:
         return [
-            self._reading(
-                Evidence((int(row.argmax()),), float(row.max()), partial(self._search, row), lambda _: []), options
+            self._region(
+                CropOutput((int(row.argmax()),), float(row.max()), partial(self._search, row), lambda _: []), options
             )
             for row in np.nan_to_num(np.exp(graph.log_probs(crops), dtype=np.float64)).clip(0, 1)
         ]

@@ -6,21 +6,21 @@ from itertools import groupby
 
 import numpy as np
 
-from glyphsmith.document.page import Character
-from glyphsmith.document.reading import PLAIN, Reading, ReadOptions
+from glyphsmith.document.page import Character, Region
+from glyphsmith.document.reading import PLAIN, ReadOptions
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.graph import Floats, Graph
 from glyphsmith.pipeline.decoding.alignment import frames_of, probabilities_of
 from glyphsmith.pipeline.decoding.ctc_search import likeliest, search
-from glyphsmith.pipeline.decoding.decoder import UNBEATABLE_BY_LANGUAGE, Decoder, Evidence, Found
+from glyphsmith.pipeline.decoding.decoder import UNBEATABLE_BY_LANGUAGE, CropOutput, Decoder, Found
 from glyphsmith.pipeline.decoding.guides import Ids
 
 
 class CtcDecoder(Decoder):
-    def read(self, graph: Graph, crops: Pixels, options: ReadOptions = PLAIN) -> list[Reading]:
+    def read(self, graph: Graph, crops: Pixels, options: ReadOptions = PLAIN) -> list[Region]:
         return self.decode(graph.log_probs(crops), options)
 
-    def decode(self, log_probs: Floats, options: ReadOptions = PLAIN) -> list[Reading]:
+    def decode(self, log_probs: Floats, options: ReadOptions = PLAIN) -> list[Region]:
         """Take the likeliest class of each frame in (batch, frames, classes), merge repeats and drop blanks."""
         # Frames at the end that are certainly blank change nothing. So are those of a row without text.
         used = log_probs[:, : np.flatnonzero(log_probs[:, :, 0].any(axis=0)).max(initial=0) + 1]
@@ -31,8 +31,9 @@ class CtcDecoder(Decoder):
             for row in np.flatnonzero(used.max(axis=2).sum(axis=1) <= math.log(UNBEATABLE_BY_LANGUAGE)):
                 texts[row] = likeliest(used[row], self._guide, width)
         return [
-            self._reading(
-                Evidence(ids, probability, partial(self._search, frames), partial(self._spell, frames)), options
+            self._region(
+                CropOutput(ids, probability, partial(self._search, frames), partial(self._spell, frames), frames),
+                options,
             )
             for frames, ids, probability in zip(log_probs, texts, probabilities_of(used, texts), strict=True)
         ]

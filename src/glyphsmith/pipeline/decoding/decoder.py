@@ -3,13 +3,13 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal, NamedTuple
 
-from glyphsmith.document.page import Character, Region
-from glyphsmith.document.reading import PLAIN, Reading, ReadOptions
+from glyphsmith.document.page import Character, Evidence, Region
+from glyphsmith.document.reading import PLAIN, ReadOptions
 from glyphsmith.media.loading import Pixels
-from glyphsmith.modelfile.graph import Graph
+from glyphsmith.modelfile.graph import Floats, Graph
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.pipeline.decoding.constraints import guide_for
 from glyphsmith.pipeline.decoding.guides import Guide, Ids, LanguageGuide
@@ -21,18 +21,18 @@ Found = dict[Ids, float]
 
 # No search can better a text that holds over half of all the probability. A language model seldom betters this.
 _UNBEATABLE, UNBEATABLE_BY_LANGUAGE = 0.5, 0.95
-_EITHER_ORDER = 0.5
+EITHER_ORDER = 0.5
 _OPEN_ORDER = "the confidence is at most a half, since this mix of directions looks the same if typed in another order."
 
 
-@dataclass(frozen=True)
-class Evidence:
+class CropOutput(NamedTuple):
     """Of one crop: its greedy text, a search with a beam of a given width, and any text's characters."""
 
     greedy: Ids
     probability: float
     search: Callable[[int], Found]
     spell: Callable[[Ids], list[Character]]
+    log_probs: Floats | None = None
 
 
 class Decoder(ABC):
@@ -42,8 +42,8 @@ class Decoder(ABC):
         self._guide = self._new_guide()
 
     @abstractmethod
-    def read(self, graph: Graph, crops: Pixels, options: ReadOptions = PLAIN) -> list[Reading]:
-        """A reading for each of (batch, height, width, channels)."""
+    def read(self, graph: Graph, crops: Pixels, options: ReadOptions = PLAIN) -> list[Region]:
+        """A region without points for each of (batch, height, width, channels)."""
 
     def _new_guide(self) -> Guide:
         guide, language = guide_for(self._spec), self._spec.language
@@ -74,32 +74,36 @@ class Decoder(ABC):
     def _log_weight(self, ids: Ids) -> float:
         return self._guide.log_weight(ids) if self._spec.constraint or self._spec.language else 0.0
 
-    def _reading(self, evidence: Evidence, options: ReadOptions) -> Reading:
+    def _region(self, output: CropOutput, options: ReadOptions) -> Region:
         """Asking for more never changes the reading itself."""
         spec, width = self._spec, max(self._spec.beam_width, self._guide.beam_width)
-        is_forced = spec.constraint is not None and self._log_weight(evidence.greedy) == -math.inf
-        best, probability = evidence.greedy, evidence.probability
+        is_forced = spec.constraint is not None and self._log_weight(output.greedy) == -math.inf
+        best, probability, log_probs = (
+            output.greedy,
+            output.probability,
+            output.log_probs if options.log_probs else None,
+        )
         if is_forced or self._may_be_beaten(probability):
-            ranked = self._ranked(evidence.search(width) | {best: probability})
+            ranked = self._ranked(output.search(width) | {best: probability})
             if is_forced and not ranked:
-                return Reading("", 0.0, constraint="unmet")
+                return Region("", 0.0, constraint="unmet", evidence=Evidence("", 0.0, None, log_probs))
             best, probability = ranked[0] if ranked else (best, probability)
-        confidence = spec.calibration.apply(probability) if spec.calibration else probability
-        # The calibration was fitted to readings that the network chose itself.
-        reading = Reading(self._text(best), min(confidence, probability) if is_forced else confidence)
-        if spec.constraint:
-            reading = replace(reading, constraint="forced" if is_forced else "met")
+        confidence, hint = spec.calibration.apply(probability) if spec.calibration else probability, None
+        constraint: Literal["met", "forced"] | None = "met" if spec.constraint else None
+        if is_forced:
+            # The calibration was fitted to readings that the network chose itself.
+            confidence, constraint = min(confidence, probability), "forced"
         if self._has_open_order(best):
-            reading = replace(reading, confidence=min(reading.confidence, _EITHER_ORDER), hint=_OPEN_ORDER)
-        if options.characters:
-            reading = replace(reading, characters=tuple(evidence.spell(best)))
+            confidence, hint = min(confidence, EITHER_ORDER), _OPEN_ORDER
+        alternatives: tuple[Region, ...] = ()
         if options.top > 1:
-            others = [pair for pair in self._ranked(evidence.search(max(width, 2 * options.top))) if pair[0] != best]
+            others = [pair for pair in self._ranked(output.search(max(width, 2 * options.top))) if pair[0] != best]
             # They share what the reading leaves, in the network's proportions.
-            scale = (1 - reading.confidence) / max(1 - probability, sum(share for _, share in others), 1e-12)
-            alternatives = (Region(self._text(ids), share * scale) for ids, share in others[: options.top - 1])
-            reading = replace(reading, alternatives=tuple(alternatives))
-        return reading
+            scale = (1 - confidence) / max(1 - probability, sum(share for _, share in others), 1e-12)
+            alternatives = tuple(Region(self._text(ids), share * scale) for ids, share in others[: options.top - 1])
+        text, characters = self._text(best), tuple(output.spell(best)) if options.characters else ()
+        evidence = Evidence(text, confidence, hint, log_probs)
+        return Region(text, confidence, (), alternatives, characters, constraint, evidence=evidence)
 
     def _may_be_beaten(self, greedy_probability: float) -> bool:
         if self._spec.language:

@@ -6,25 +6,25 @@ from functools import partial
 
 import numpy as np
 
-from glyphsmith.document.page import Character
-from glyphsmith.document.reading import PLAIN, Reading, ReadOptions
+from glyphsmith.document.page import Character, Region
+from glyphsmith.document.reading import PLAIN, ReadOptions
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.graph import Floats, Graph, Step
-from glyphsmith.pipeline.decoding.decoder import Decoder, Evidence, Found
+from glyphsmith.pipeline.decoding.decoder import CropOutput, Decoder, Found
 from glyphsmith.pipeline.decoding.guides import Ids
 
 
 class StepsDecoder(Decoder):
     """A text that reaches `max_length` ends there, with the small probability that the network gives to that end."""
 
-    def read(self, graph: Graph, crops: Pixels, options: ReadOptions = PLAIN) -> list[Reading]:
+    def read(self, graph: Graph, crops: Pixels, options: ReadOptions = PLAIN) -> list[Region]:
         memory, state = graph.encode(crops)
-        readings = []
+        regions = []
         for row, (ids, probability) in enumerate(self._greedy(graph, memory, state)):
             context = graph, memory[row, None], state[row, None]
-            evidence = Evidence(ids, probability, partial(self._search, *context), partial(self._spell, *context))
-            readings.append(self._reading(evidence, options))
-        return readings
+            output = CropOutput(ids, probability, partial(self._search, *context), partial(self._spell, *context))
+            regions.append(self._region(output, options))
+        return regions
 
     def attention(self, graph: Graph, crop: Pixels) -> list[tuple[str, Floats]]:
         """Each character of the greedy reading, in visual order, with where the decoder looked, if it can tell."""

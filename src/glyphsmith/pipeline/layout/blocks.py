@@ -1,12 +1,13 @@
 """Gathering lines that are in reading order into blocks."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 
 import cv2
 import numpy as np
 
-from glyphsmith.core.layout import Line, Outline
+from glyphsmith.document.page import Outline, Region
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.pipeline.detection.order import turn_of
 
@@ -34,9 +35,15 @@ def blocks_of(lines: Sequence[Rectangle]) -> list[range]:
     return [range(start, end) for start, end in pairwise([*starts, len(lines)])]
 
 
-def outline_around(lines: Sequence[Line]) -> Outline:
+def block_of(name: str, lines: Sequence[Region], outline: Outline = ()) -> Region:
+    text, confidence = "\n".join(line.text for line in lines), math.prod(line.confidence for line in lines)
+    outline = outline or outline_around([line.points for line in lines])
+    return Region(text, confidence, outline, children=tuple(lines), name=name)
+
+
+def outline_around(lines: Sequence[Outline]) -> Outline:
     """Clockwise. A tilted rectangle would lose a corner of some line where the image ends."""
-    points = np.array([point for line in lines for point in line.outline])
+    points = np.array([point for line in lines for point in line])
     hull = cv2.convexHull(points.astype(np.float32), returnPoints=False).ravel().astype(np.intp)
     if len(hull) < 4:
         (left, top), (right, bottom) = points.min(axis=0).tolist(), points.max(axis=0).tolist()

@@ -21,7 +21,7 @@ def line_of(
 ) -> Line:
     """The reader's crop reached `margin` heights past each end of `place`."""
     seen, words = place.widened(margin, 0).length, []
-    spans = spans_of(Reading(reading.text, reading.confidence, characters=reading.characters), direction)
+    spans = spans_of(Region(reading.text, reading.confidence, characters=reading.characters), direction)
     for span in spans:
         word = place.between((span.start - 0.5) * seen, (span.end - 0.5) * seen)
         top, bottom = word.path(-word.height / 2), word.path(word.height / 2)

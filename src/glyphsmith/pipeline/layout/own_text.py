@@ -12,8 +12,7 @@ import numpy as np
 
 from glyphsmith.core.layout import ASCENT, Line, Word
 from glyphsmith.document.page import Character, Region
-from glyphsmith.media.documents import Scan
-from glyphsmith.media.loading import Pixels
+from glyphsmith.media.loading import Pixels, Scan
 from glyphsmith.media.rectangles import Rectangle, covered_share
 from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.modelfile.spec import ModelSpec

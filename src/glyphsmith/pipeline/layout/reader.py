@@ -11,8 +11,7 @@ from glyphsmith.data.quads import quad_of
 from glyphsmith.data.segmentation import KnownLine, Segmentation
 from glyphsmith.document.reading import Reading, ReadOptions
 from glyphsmith.media.cutting import cut_out
-from glyphsmith.media.documents import Scan
-from glyphsmith.media.loading import Pixels
+from glyphsmith.media.loading import Pixels, Scan
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.metadata import DETECTOR
 from glyphsmith.modelfile.opening import ModelFile
@@ -45,7 +44,10 @@ class PageReader:
         placed = view.merged(found, [line.as_line(image, view.direction) for line in view.lines])
         lines = [replace(line, id=f"line{number}") for number, (_, line) in enumerate(placed, 1)]
         groups = (tuple(lines[at] for at in members) for members in blocks_of([place for place, _ in placed]))
-        blocks = tuple(Block(f"block{number}", outline_around(own), own) for number, own in enumerate(groups, 1))
+        blocks = tuple(
+            Block(f"block{number}", outline_around([line.outline for line in own]), own)
+            for number, own in enumerate(groups, 1)
+        )
         layout = Layout(image.shape[1], image.shape[0], blocks, view.direction == "rtl")
         return layout.scaled(scan.pixels.shape[1] / layout.width, scan.pixels.shape[0] / layout.height), None
 
@@ -72,7 +74,13 @@ class PageReader:
         ]
         for (name, outline), members in groupby(lines, lambda pair: (pair[0].block_id, pair[0].block_outline)):
             own = tuple(line for _, line in members)
-            blocks.append(Block(name, within(np.array(outline), image) if outline else outline_around(own), own))
+            blocks.append(
+                Block(
+                    name,
+                    within(np.array(outline), image) if outline else outline_around([line.outline for line in own]),
+                    own,
+                )
+            )
         return self._layout(image, blocks), causes
 
     def _cut(self, image: Pixels, known: KnownLine) -> tuple[Rectangle, Pixels]:

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from rapidfuzz.distance import Indel
 
-from glyphsmith.document.reading import Reading
+from glyphsmith.document.page import Region
 from glyphsmith.text.alphabet import normalise
 from glyphsmith.text.direction import Direction, of_lines, to_visual
 
 
 class Span(NamedTuple):
-    """From 0 at the left edge of the reader's crop to 1 at its right."""
+    """From 0 at the left edge of the recogniser's crop to 1 at its right."""
 
     text: str
     confidence: float
@@ -21,14 +21,14 @@ class Span(NamedTuple):
     end: float
 
 
-def spans_of(reading: Reading, direction: Direction) -> list[Span]:
-    """In the order of the text. It needs the reading's `characters`."""
-    words = [word for word in reading.text.split(" ") if word]
-    seen = _seen(reading)
+def spans_of(line: Region, direction: Direction) -> list[Span]:
+    """In the order of the text. It needs the line's `characters`."""
+    words = [word for word in line.text.split(" ") if word]
+    seen = _seen(line)
     if len(seen) != len(words):
         # A classifier's name for a class has no characters.
-        visual = to_visual(reading.text, direction)
-        seen = _parted(list(visual), [reading.confidence ** (1 / len(visual))] * len(visual), _evenly(len(visual)))
+        visual = to_visual(line.text, direction)
+        seen = _parted(list(visual), [line.confidence ** (1 / len(visual))] * len(visual), _evenly(len(visual)))
     if normalise(" ".join(span.text for span in seen)) == " ".join(words):
         return [span._replace(text=word) for span, word in zip(seen, words, strict=True)]
     # Right-to-left words stand in another order, and so do their letters.
@@ -40,8 +40,8 @@ def spans_of(reading: Reading, direction: Direction) -> list[Span]:
     return spans
 
 
-def _seen(reading: Reading) -> list[Span]:
-    characters = reading.characters
+def _seen(line: Region) -> list[Span]:
+    characters = line.characters
     places = np.array([character.position for character in characters], float)
     if np.isnan(places).any():
         places = _evenly(len(characters))

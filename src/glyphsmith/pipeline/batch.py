@@ -1,0 +1,145 @@
+"""What the stages work on: a batch of pages, each with its pixels and with what earlier stages have made of them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from glyphsmith.core.errors import ImageError
+from glyphsmith.document.given import GivenImage
+from glyphsmith.document.page import Page, Region
+from glyphsmith.document.reading import ReadOptions
+from glyphsmith.media.loading import ImageSource, Pixels, Scan, cut_box, load_grey_or_rgb
+from glyphsmith.modelfile.detector import DetectorGraph, DetectorSpec
+from glyphsmith.modelfile.graph import Graph
+from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.pipeline.decoding import batches_of_equal_shape
+from glyphsmith.pipeline.decoding.decoder import Decoder
+
+if TYPE_CHECKING:
+    from glyphsmith.pipeline.detection.cells import Find
+    from glyphsmith.pipeline.layout.embedded_text import EmbeddedLine
+
+# A larger file does not wait its turn in memory.
+_MOST_WAITING_BYTES = 32 << 20
+_BUILT_IN_DETECTOR = DetectorSpec()
+
+
+class PageState:
+    """A page on its way through the stages, which fill in `page`. The page that was given stays as it is."""
+
+    # Of the box that is to be read, if there is one. They start at `origin`, and are enlarged by `stretch`.
+    pixels: Pixels
+    origin, stretch = (0, 0), (1.0, 1.0)
+    # A page of a PDF or a TIFF says more of itself than its pixels do.
+    scan: Scan | None = None
+    embedded_lines: Sequence["EmbeddedLine"] = ()
+    is_blank = False
+    # A detection for each of the page's regions, and the recogniser's input for each.
+    detections: Sequence["Find"] = ()
+    crops: Sequence[Pixels] = ()
+
+    def __init__(self, given: Page, most_pixels: int) -> None:
+        """It takes the image at once, since the caller may write the next one to the same file."""
+        self.page = Page(given.name, listed_in=given.listed_in, line=given.line, number=given.number)
+        self.given_regions, self.bytes_held, self._most_pixels = given.regions, 0, most_pixels
+        image = given.image
+        self._box = image.box if isinstance(image, GivenImage) else None
+        self._source: ImageSource | Scan | None = None
+        if given.error:
+            self.fail(given.error)
+        elif isinstance(image, GivenImage) and not image.is_file:
+            self._source = image.source
+        else:
+            self.page.image = image
+            try:
+                self._source = image.read()
+            except ImageError as error:
+                self.fail(error)
+
+    def prepare_to_wait(self) -> None:
+        """For a thread, while the caller may fill its array again. A file of a usual size is left to that thread."""
+        source = self._source
+        if isinstance(source, bytes) and len(source) <= _MOST_WAITING_BYTES:
+            self.bytes_held = len(source)
+            return
+        self.load()
+        if isinstance(source, np.ndarray) and not self.page.error:
+            self.pixels = self.pixels.copy()
+            self.bytes_held = self.pixels.nbytes
+
+    def load(self) -> None:
+        """The first stage of every pipeline."""
+        source, self._source = self._source, None
+        if source is None:
+            return
+        try:
+            pixels = self._decoded(source)
+            self.pixels = cut_box(pixels, self._box) if self._box else pixels
+        except ImageError as error:
+            self.fail(error)
+            return
+        self.page.height, self.page.width, _ = pixels.shape
+        self.origin, self.bytes_held = self._box[:2] if self._box else (0, 0), pixels.nbytes
+
+    def fail(self, error: ImageError) -> None:
+        # A new error, since this one's traceback would keep the image.
+        self.page.error = type(error)(str(error))
+        self.page.confidence, self.page.regions, self.page.hints = 0.0, (), ()
+
+    def in_image(self, x: float, y: float) -> tuple[float, float]:
+        """Where a point of `pixels` lies."""
+        (left, top), (across, down) = self.origin, self.stretch
+        return round(x / across + left, 1), round(y / down + top, 1)
+
+    def _decoded(self, source: ImageSource | Scan) -> Pixels:
+        if isinstance(source, Scan):
+            self.scan, self.page.hints = source.cut(self._box) if self._box else source, tuple(source.notes)
+            return source.pixels
+        if isinstance(source, np.ndarray) and _is_grey_or_rgb(source) and source[..., 0].size <= self._most_pixels:
+            return np.ascontiguousarray(source)
+        notes: list[str] = []
+        pixels = load_grey_or_rgb(source, None, self._most_pixels, page=self.page.number, note=notes.append)
+        self.page.hints = tuple(notes)
+        return pixels
+
+
+def _is_grey_or_rgb(array: NDArray[Any]) -> bool:
+    return array.dtype == np.uint8 and array.shape[2:] in ((1,), (3,)) and array.size > 0
+
+
+@dataclass
+class PageBatch:
+    """`states` are those of the pages that have not failed. No stage lets one page's answer depend on another."""
+
+    states: list[PageState]
+    spec: ModelSpec
+    options: ReadOptions
+    recogniser: Graph
+    # It is opened only if a stage asks for it.
+    detector: Callable[[], DetectorGraph]
+    decoder: Decoder
+    # For readings that are only compared.
+    trial_decoder: Decoder
+    columns: int
+
+    @property
+    def detector_spec(self) -> DetectorSpec:
+        """The model's own, or else the built-in one's."""
+        return self.spec.detector or _BUILT_IN_DETECTOR
+
+    def recognise(self, crops: Sequence[Sequence[Pixels]], decoder: Decoder | None = None) -> list[list[Region]]:
+        """Some crops of each page. One call of the network serves all that have one width, whatever their page."""
+        together = list(chain.from_iterable(crops))
+        read: dict[int, Region] = {}
+        for positions, stacked in batches_of_equal_shape(together, self.columns):
+            regions = (decoder or self.decoder).read(self.recogniser, stacked, self.options)
+            read.update(zip(positions, regions, strict=True))
+        in_order = map(read.__getitem__, range(len(together)))
+        return [list(islice(in_order, len(own))) for own in crops]
+
+
+Stage = Callable[[PageBatch], None]

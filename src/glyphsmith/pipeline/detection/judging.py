@@ -1,0 +1,218 @@
+"""The stages for a whole image: detect its texts, try them in other ways, and keep those that hold up when read."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from glyphsmith.document.page import Page, Region
+from glyphsmith.media.rectangles import Rectangle
+from glyphsmith.modelfile.detector import DetectorSpec
+from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.pipeline.batch import PageBatch, PageState
+from glyphsmith.pipeline.cutting import crop_for, cut_regions, read_at, recognise
+from glyphsmith.pipeline.decoding.decoder import Decoder
+from glyphsmith.pipeline.detection.gutters import parted_at_gutters
+from glyphsmith.pipeline.detection.order import reading_order, turn_of
+from glyphsmith.pipeline.detection.search import LINES_OF_A_PAGE, further_scales, scales_for, search
+
+# What counts for reading a text the way up that the detector gives, if it is sure of that.
+FOR_UPRIGHT = 1.5
+_LINES_TRIED = 2
+# A reading that is less sure is tried again, cut with so many more text heights along and across.
+SURE, OTHER_CUTS = 0.9, ((0.1, 0.12), (-0.05, -0.05))
+# The log-odds of a character in a text that is read as usual, and how far a reading can sway the detector's score.
+USUAL_CHARACTER, MOST_AGAINST, MOST_FOR = 3.0, -3.0, 1.5
+FOR_NOTHING = MOST_AGAINST - FOR_UPRIGHT
+# Beside the widest of the training crops.
+WIDEST_CHARACTER = 1.5
+# Meeting a pattern or a lexicon unforced speaks for a text.
+_FOR_MEETING, _LEAST_FORCED = 1.0, 0.01
+
+# A region of some page, by its place among that page's.
+_Place = tuple[PageState, int]
+
+
+def detect(batch: PageBatch, scales_of: Callable[[DetectorSpec, int, int], list[float]] = scales_for) -> None:
+    for state in batch.states:
+        height, width, _ = state.pixels.shape
+        scales = [] if state.is_blank else scales_of(batch.detector_spec, width, height)
+        found = search(batch.detector(), state.pixels, scales) if scales else []
+        state.detections = parted_at_gutters(found, state.pixels)
+        state.page.regions = [Region.at(detection.rectangle) for detection in state.detections]
+
+
+def recut(batch: PageBatch) -> None:
+    """A text that is read with doubt is cut in other ways too, and the cuts vote with their confidence."""
+    doubtful = [
+        (state, at)
+        for state in batch.states
+        if len(state.detections) < LINES_OF_A_PAGE
+        for at, (detection, region) in enumerate(zip(state.detections, state.page.regions, strict=True))
+        if region.text and region.confidence < SURE and detection.score > 0
+    ]
+    tried = _read_again(batch, doubtful, lambda rectangle: [rectangle.widened(*room) for room in OTHER_CUTS])
+    for (state, at), others in zip(doubtful, tried, strict=True):
+        own = state.page.regions[at]
+        # Leaving a doubtful character out makes a reading surer, and no better.
+        voters = [own, *(other for other in others if len(other.text) >= len(own.text))]
+        votes: dict[str, float] = defaultdict(float)
+        for voter in voters:
+            votes[voter.text] += voter.confidence
+        _put(state, at, max(voters, key=lambda voter: (votes[voter.text], voter.confidence)))
+
+
+def turn(batch: PageBatch) -> None:
+    """A text that reads better upside down is taken so."""
+
+    def to_beat(state: PageState, at: int) -> float:
+        # The surer the detector is of which way is up, the worse a reading has to be to try the other way.
+        region, upright = state.page.regions[at], state.detections[at].upright
+        return _support(region, batch.spec) + FOR_UPRIGHT * upright + math.cos(region.rectangle.angle) / 2
+
+    def better(places: list[_Place], decoder: Decoder) -> list[tuple[PageState, int, Region]]:
+        tried = _read_again(batch, places, lambda rectangle: [rectangle.upside_down()], decoder)
+        return [
+            (state, at, other)
+            for (state, at), (other,) in zip(places, tried, strict=True)
+            # A 9 makes as good a 6, and a 1 an L.
+            if not len(other.text) == len(state.page.regions[at].text) == 1
+            and _support(other, batch.spec) > to_beat(state, at)
+        ]
+
+    doubtful = {
+        state: [at for at in range(len(state.detections)) if to_beat(state, at) < MOST_FOR] for state in batch.states
+    }
+    # A few long lines tell which way is up for all that run their way.
+    alike = {state: _running_alike(state.page.regions, places) for state, places in doubtful.items()}
+    trials = [(state, at) for state, places in alike.items() for at in places[:_LINES_TRIED]]
+    turned = {state for state, _, _ in better(trials, batch.trial_decoder)}
+    left = [(state, at) for state, own in doubtful.items() for at in own if state in turned or at not in alike[state]]
+    for state, at, region in better(left, batch.decoder):
+        _put(state, at, region)
+
+
+def judge(batch: PageBatch) -> None:
+    """How likely each text is to be wanted, by its detection and by its reading."""
+    spec = batch.spec
+    for state in batch.states:
+        judged = []
+        for detection, region in zip(state.detections, state.page.regions, strict=True):
+            if region.text != spec.blank_label and region.text.strip():
+                support = _support(region, spec) if _fills_its_crop(region, spec) else FOR_NOTHING
+                judged.append((math.exp(min(50, detection.score + support)), region))
+        candidates: list[Region] = []
+        for odds, region in sorted(judged, key=lambda pair: -pair[0]):
+            if candidates:
+                odds *= batch.detector_spec.further_odds
+            candidates.append(replace(region, evidence=region.evidence._replace(wanted=odds / (1 + odds))))
+        state.page.candidates = [*state.page.candidates, *candidates]
+
+
+def search_further(batch: PageBatch) -> None:
+    """Where nothing is wanted so far, the same again at other sizes."""
+    if batch.options.search_further:
+        empty = replace(batch, states=[own for own in batch.states if not _wanted_in(own.page)])
+        detect(empty, further_scales)
+        for stage in (cut_regions, recognise, recut, turn, judge):
+            stage(empty)
+
+
+def select(batch: PageBatch) -> None:
+    """A page's confidence is that all its regions are right, and that nothing else was wanted."""
+    for state in batch.states:
+        page = state.page
+        page.candidates = [_calibrated(region, batch) for region in page.candidates]
+        page.regions = _wanted_in(page)
+        page.confidence = math.prod(region.confidence for region in page.regions)
+        if not page.regions:
+            # A dark or blurred text leaves no candidate to be doubted.
+            page.confidence = batch.detector_spec.empty_confidence or 0.0
+        page.confidence *= math.prod(1 - region.evidence.wanted for region in page.rejected)
+
+
+def order(batch: PageBatch) -> None:
+    for state in batch.states:
+        state.page.regions = in_reading_order(state.page.regions, batch.spec)
+
+
+def place(batch: PageBatch) -> None:
+    """From the pixels that were searched to those of the image."""
+    for state in batch.states:
+        if (state.origin, state.stretch) != ((0, 0), (1, 1)):
+            page = state.page
+            page.regions = [region.moved(state.in_image) for region in page.regions]
+            page.candidates = [region.moved(state.in_image) for region in page.candidates]
+
+
+def in_reading_order(regions: Sequence[Region], spec: ModelSpec) -> list[Region]:
+    rectangles, texts = [region.rectangle for region in regions], [region.evidence.text for region in regions]
+    rules = (spec.detector or DetectorSpec()).order
+    return [regions[at] for at in reading_order(rectangles, texts, spec.direction == "rtl", rules)]
+
+
+def _wanted_in(page: Page) -> list[Region]:
+    return [region for region in page.candidates if region.evidence.is_wanted]
+
+
+def _read_again(
+    batch: PageBatch,
+    places: Sequence[_Place],
+    cuts_of: Callable[[Rectangle], list[Rectangle]],
+    decoder: Decoder | None = None,
+) -> list[list[Region]]:
+    """For each of the regions, what is read in other cuts of it."""
+    cuts = [cuts_of(state.page.regions[at].rectangle) for state, at in places]
+    crops = [
+        [crop_for(state.pixels, cut, batch.detector_spec, batch.spec.preprocessing) for cut in own]
+        for (state, _), own in zip(places, cuts, strict=True)
+    ]
+    pairs = zip(cuts, batch.recognise(crops, decoder), strict=True)
+    return [list(map(read_at, map(Region.at, own), read)) for own, read in pairs]
+
+
+def _put(state: PageState, at: int, region: Region) -> None:
+    state.page.regions = [*state.page.regions[:at], region, *state.page.regions[at + 1 :]]
+
+
+def _running_alike(lines: Sequence[Region], places: list[int]) -> list[int]:
+    """Those of the places whose lines run the way of a page's others, the longest first."""
+    if len(lines) < LINES_OF_A_PAGE:
+        return []
+    angle = turn_of([line.rectangle for line in lines])
+    alike = [at for at in places if math.cos(lines[at].rectangle.angle - angle) > 0.95]
+    return sorted(alike, key=lambda at: -lines[at].rectangle.length)
+
+
+def _fills_its_crop(region: Region, spec: ModelSpec) -> bool:
+    """In a text that it was trained to pass over, a recogniser may yet see a character or two, and be sure of them."""
+    if not (spec.detector and spec.shapes):
+        return True
+    crop = region.rectangle.widened(*spec.detector.margins)
+    widest = WIDEST_CHARACTER * spec.shapes.character_aspects[1]
+    return crop.length / crop.height <= widest * spec.count_symbols(region.text)
+
+
+def _support(region: Region, spec: ModelSpec) -> float:
+    """In log-odds. What is no text, or not of the wanted kind, is read with little confidence."""
+    if not region.text:
+        return FOR_NOTHING
+    each = math.pow(region.confidence, 1 / spec.count_symbols(region.text))
+    log_odds = math.log(max(each, 1e-9) / max(1 - each, 1e-9))
+    support = min(MOST_FOR, max(MOST_AGAINST, (log_odds - USUAL_CHARACTER) / 2))
+    if region.constraint == "forced":
+        # A constraint can correct a doubtful character, but must not make up a text.
+        return min(support, math.log(max(region.confidence, 1e-30) / _LEAST_FORCED))
+    return support + (_FOR_MEETING if region.constraint == "met" else 0)
+
+
+def _calibrated(region: Region, batch: PageBatch) -> Region:
+    evidence, calibration = region.evidence, batch.detector_spec.calibration
+    confidence = calibration.apply(evidence.probability) if calibration else evidence.probability
+    if region.constraint == "forced":
+        confidence = min(confidence, evidence.probability)
+    share = min(evidence.wanted, (1 - confidence) / max(1 - evidence.confidence, 1e-12))
+    others = tuple(replace(other, confidence=share * other.confidence) for other in region.alternatives)
+    # A margin can be read as a space.
+    text = region.text if region.constraint or not batch.spec.reads_text else region.text.strip(" ")
+    return replace(region, text=text, confidence=confidence, alternatives=others)

@@ -1,0 +1,219 @@
+"""The one way from images to readings: named stages, each of which works on a batch of pages.
+
+Whether an image is a crop or a whole image is decided here, by the stages that are chosen. Those for whole images are
+imported late, so that reading a crop starts sooner.
+"""
+
+import copy
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from typing import Any, Protocol, Self
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.document.page import Page
+from glyphsmith.document.reading import PLAIN, ReadOptions
+from glyphsmith.media.loading import MOST_PIXELS
+from glyphsmith.modelfile.detector import DetectorGraph
+from glyphsmith.modelfile.graph import Graph
+from glyphsmith.modelfile.metadata import DETECTOR, RECOGNISER
+from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.pipeline import cutting
+from glyphsmith.pipeline.batch import PageBatch, PageState, Stage
+from glyphsmith.pipeline.decoding import BATCH_COLUMNS, BATCH_COLUMNS_IF_SMALL, decoder_for
+from glyphsmith.pipeline.turns import GraphBetweenTurns, turns_for
+
+# What a thread takes at once: enough to fill the recogniser's batches of equal shape, and little enough to stream.
+_MOST_CROPS, _MOST_WHOLE_IMAGES, _MOST_BYTES = 48, 8, 4 << 20
+# Whole images take long, so their batches grow by one only when each thread has had so many. None then idles for long.
+_IMAGES_TO_GROW = 16
+# A batch ends early once its decoded images are this large.
+_MOST_DECODED_BYTES = 8 << 20
+
+
+class Model(Protocol):
+    """What a pipeline runs on: a `ModelFile`, or `Networks`."""
+
+    spec: ModelSpec
+    threads: int
+    is_small: bool
+
+    def graph(self, name: str, *, single_threaded: bool) -> Any:
+        """A `Graph` for the recogniser, and a `DetectorGraph` for the detector."""
+
+
+@dataclass
+class Networks:
+    """A model that is still in training."""
+
+    spec: ModelSpec
+    recogniser: Graph
+    detector: DetectorGraph | None = None
+    threads: int = 1
+    is_small: bool = False
+
+    def graph(self, name: str, *, single_threaded: bool = False) -> Graph | DetectorGraph | None:
+        return self.detector if name == DETECTOR else self.recogniser
+
+
+def reads_whole(spec: ModelSpec, whole: bool | None) -> bool:
+    return spec.detector is not None if whole is None else whole
+
+
+class Pipeline:
+    """Gives a new page for each, with an `error` if its image cannot be read. Threads may share a pipeline."""
+
+    def __init__(
+        self,
+        model: Model,
+        stages: dict[str, Stage],
+        *,
+        whole: bool = True,
+        calibrated: bool = False,
+        most_pixels: int = MOST_PIXELS,
+    ) -> None:
+        """The recogniser's calibration is for crops. A detected text has its own, which covers the detection too."""
+        self.model, self.stages, self.whole, self._most_pixels = model, stages, whole, most_pixels
+        spec = model.spec if calibrated else model.spec.model_copy(update={"calibration": None})
+        self._decoder = self._trial_decoder = decoder_for(spec)
+        if spec.language and "turn" in stages:
+            # A language model takes longest over what is no text.
+            self._trial_decoder = decoder_for(spec.model_copy(update={"language": None}))
+
+    @classmethod
+    def of(
+        cls, model: Model, whole: bool | None = None, *, layout: bool = False, most_pixels: int = MOST_PIXELS
+    ) -> Self:
+        """For crops or for whole images, by default as the model was trained.
+
+        With `layout`, a page's regions are blocks, whose children are lines, whose children are words.
+        """
+        whole = reads_whole(model.spec, whole)
+        stages = _for_whole_images(model.spec, layout) if whole else _for_crops(layout)
+        return cls(model, stages, whole=whole, calibrated=not whole, most_pixels=most_pixels)
+
+    @classmethod
+    def of_regions(cls, model: Model) -> Self:
+        """Reads the regions that each page comes with, in their order."""
+        _refuse_views(model.spec)
+        return cls(model, {"take": cutting.take_regions, "cut": cutting.cut_regions, "recognise": cutting.recognise})
+
+    def without(self, *names: str) -> Self:
+        other = copy.copy(self)
+        other.stages = self.stages.copy()
+        for name in names:
+            del other.stages[name]
+        return other
+
+    def read(self, pages: Iterable[Page], options: ReadOptions = PLAIN, *, single_threaded: bool = False) -> list[Page]:
+        """Together, on the calling thread. `single_threaded` keeps the networks on it too."""
+        return self._read([PageState(page, self._most_pixels) for page in pages], options, single_threaded)
+
+    def run(self, pages: Iterable[Page], options: ReadOptions = PLAIN) -> Iterator[Page]:
+        """In order and in constant memory. Each of the model's threads decodes and reads a batch of its own."""
+        batches, threads = self._batches(pages), self.model.threads
+        first, second = next(batches, []), next(batches, [])
+        batches = chain([first, second], batches)
+        if not second or threads == 1:
+            for states in batches:
+                yield from self._read(states, options)
+            return
+        from glyphsmith.core.threads import in_order
+
+        stopped, turns = threading.Event(), None if self.whole else turns_for(threads)
+        work = partial(self._read, options=options, single_threaded=True, turns=turns, is_stopped=stopped.is_set)
+        with closing(in_order(work, batches, threads, stopped.set)) as read:
+            yield from chain.from_iterable(read)
+
+    def _batches(self, pages: Iterable[Page]) -> Iterator[list[PageState]]:
+        states, size = [], 0
+        for taken, page in enumerate(pages):
+            states.append(state := PageState(page, self._most_pixels))
+            state.prepare_to_wait()
+            size += state.bytes_held
+            if len(states) >= self._batch_size(taken) or size > _MOST_BYTES:
+                yield states
+                states, size = [], 0
+        if states:
+            yield states
+
+    def _batch_size(self, taken: int) -> int:
+        if not self.whole:
+            return _MOST_CROPS
+        return min(_MOST_WHOLE_IMAGES, 1 + taken // (_IMAGES_TO_GROW * self.model.threads))
+
+    def _read(
+        self,
+        states: list[PageState],
+        options: ReadOptions,
+        single_threaded: bool = False,
+        turns: threading.Semaphore | None = None,
+        is_stopped: Callable[[], bool] = lambda: False,
+    ) -> list[Page]:
+        """It empties `states` as it goes, which frees their pixels."""
+        pages, recogniser = [own.page for own in states], self.model.graph(RECOGNISER, single_threaded=single_threaded)
+        batch = PageBatch(
+            [],
+            self.model.spec,
+            # Words are placed by their characters.
+            replace(options, characters=True) if "layout" in self.stages else options,
+            GraphBetweenTurns(recogniser, turns) if turns else recogniser,
+            partial(self.model.graph, DETECTOR, single_threaded=single_threaded),
+            self._decoder,
+            self._trial_decoder,
+            BATCH_COLUMNS_IF_SMALL if self.model.is_small else BATCH_COLUMNS,
+        )
+        while states:
+            batch.states, size = [], 0
+            while states and size <= _MOST_DECODED_BYTES:
+                if is_stopped():
+                    return []
+                batch.states.append(state := states.pop(0))
+                state.load()
+                state.page.is_right_to_left = batch.spec.direction == "rtl"
+                size += state.bytes_held
+            with turns or nullcontext():
+                for stage in self.stages.values():
+                    batch.states = [state for state in batch.states if not state.page.error]
+                    stage(batch)
+        return pages
+
+
+def _for_crops(layout: bool) -> dict[str, Stage]:
+    stages: dict[str, Stage] = {"cut": cutting.cut_whole_page, "recognise": cutting.recognise, "doubt": cutting.doubt}
+    if layout:
+        from glyphsmith.pipeline.layout.stages import lay_out_crop
+
+        stages["layout"] = lay_out_crop
+    return stages
+
+
+def _for_whole_images(spec: ModelSpec, layout: bool) -> dict[str, Stage]:
+    from glyphsmith.pipeline.detection import judging
+    from glyphsmith.pipeline.layout import embedded_text
+    from glyphsmith.pipeline.layout.stages import lay_out
+
+    _refuse_views(spec)
+    return {
+        "extract": embedded_text.extract,
+        "detect": judging.detect,
+        "cut": cutting.cut_regions,
+        "recognise": cutting.recognise,
+        "recut": judging.recut,
+        "turn": judging.turn,
+        "judge": judging.judge,
+        "search_further": judging.search_further,
+        "select": judging.select,
+        "order": judging.order,
+        "merge": embedded_text.merge,
+        **({"layout": lay_out} if layout else {}),
+        "place": judging.place,
+    }
+
+
+def _refuse_views(spec: ModelSpec) -> None:
+    if spec.preprocessing.views > 1:
+        raise RefusedError("This model reads several views side by side, so it cannot read whole images.")
