@@ -18,16 +18,17 @@ from PIL import Image, ImageFont
 from trained import json_lines
 
 import glyphsmith
-from glyphsmith.core.layout import Block, Layout, Line, Word, bounds_of
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.whole_images import read_whole_set
-from glyphsmith.document.page import Character
-from glyphsmith.document.reading import Reading
+from glyphsmith.document import given
+from glyphsmith.document.page import Character, Page, Region
 from glyphsmith.formats.writers import write_pages
-from glyphsmith.media.documents import Document, Scan
+from glyphsmith.formats.writers.markup import bounds_of
+from glyphsmith.media.documents import Document
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.layout.reader import PageReader
 from glyphsmith.pipeline.layout.words import spans_of
+from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.text.direction import to_visual
 from glyphsmith.web.service import Limits, reading_app
 
@@ -69,7 +70,7 @@ def labelled(path):
 
 @pytest.fixture(scope="module")
 def layout():
-    return PageReader(ModelFile("mini"), True).read(Scan(np.asarray(page_of())[:, :, None], []))[0]
+    return Pipeline.of(ModelFile("mini"), True, layout=True).read([given.page_of(page_of())])[0]
 
 
 def saved(image, kind="PNG", **options):
@@ -85,20 +86,20 @@ def written(to, layout, scan=None):
 
 def test_words_and_baselines_lie_where_they_were_printed(layout):
     font = ImageFont.load_default(size=20)
-    assert [len(block.lines) for block in layout.blocks] == [3]
-    for row, (line, text) in enumerate(zip(layout.lines(), LINES, strict=True)):
-        assert [word.text for word in line.words] == text.split()
+    assert [len(block.children) for block in layout.regions] == [3]
+    for row, (line, text) in enumerate(zip(layout.lines, LINES, strict=True)):
+        assert [word.text for word in line.children] == text.split()
         assert np.abs(np.array(line.baseline)[:, 1] - (36 + 32 * row)).max() < 2.5
-        for count, word in enumerate(line.words, 1):
+        for count, word in enumerate(line.children, 1):
             end = 20 + font.getlength(" ".join(text.split()[:count]))
-            assert np.abs(np.subtract(bounds_of(word.outline)[::2], (end - font.getlength(word.text), end))).max() < 8
+            assert np.abs(np.subtract(bounds_of(word.points)[::2], (end - font.getlength(word.text), end))).max() < 8
 
 
 def test_right_to_left_words_get_their_own_places():
     text = "שלום 12 abc def עולם"
     visual = to_visual(text, "rtl")
     characters = tuple(Character(char, 0.9, (at + 0.5) / len(visual)) for at, char in enumerate(visual))
-    spans = spans_of(Reading(text, 0.5, characters=characters), "rtl")
+    spans = spans_of(Region(text, 0.5, characters=characters), "rtl")
     assert [span.text for span in spans] == text.split()
     assert [span.text for span in sorted(spans, key=lambda span: span.start)] == ["עולם", "abc", "def", "12", "שלום"]
 
@@ -108,9 +109,10 @@ def layout_of(text, is_right_to_left=False):
         return (left, 20), (right, 20), (right, 44), (left, 44)
 
     lefts = list(range(10, 370, 70))[: len(text.split())][:: -1 if is_right_to_left else 1]
-    words = tuple(Word(word, 0.5, box(left, left + 60)) for word, left in zip(text.split(), lefts, strict=True))
-    line = Line("line1", text, 0.5, box(10, 390), ((10, 40), (390, 40)), words)
-    return Layout(400, 130, (Block("block1", line.outline, (line,)),), is_right_to_left)
+    words = tuple(Region(word, 0.5, box(left, left + 60)) for word, left in zip(text.split(), lefts, strict=True))
+    line = Region(text, 0.5, box(10, 390), children=words, baseline=((10, 40), (390, 40)), name="line1")
+    block = Region(text, 0.5, line.points, children=(line,), name="block1")
+    return Page(regions=[block], width=400, height=130, is_right_to_left=is_right_to_left)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +133,7 @@ def test_any_text_stays_that_text_in_every_format(text, is_right_to_left):
 
 @pytest.mark.parametrize("to", ["alto", "page"])
 def test_an_empty_page_and_a_control_character_give_valid_files(to):
-    assert valid(written(to, Layout(10, 10, ()))).find(".//{*}TextLine") is None
+    assert valid(written(to, Page(width=10, height=10))).find(".//{*}TextLine") is None
     assert "a\ufffdb" in etree.tostring(valid(written(to, layout_of("a\x01b"))), encoding="unicode")
 
 
@@ -168,8 +170,8 @@ def test_a_pdf_keeps_the_scan_and_its_hidden_text_lies_on_the_words(kind, layout
     corners = [
         to_pixels(*text.get_charbox(at)[side : side + 2]) for at in (first, first + count - 1) for side in (0, 2)
     ]
-    word = next(word for line in layout.lines() for word in line.words if word.text == "garden")
-    assert np.abs(np.subtract(bounds_of(corners), bounds_of(word.outline))).max() < 5
+    word = next(word for line in layout.lines for word in line.children if word.text == "garden")
+    assert np.abs(np.subtract(bounds_of(corners), bounds_of(word.points))).max() < 5
 
 
 def test_new_hidden_text_takes_the_place_of_the_old(layout):
@@ -363,7 +365,7 @@ def test_known_lines_of_page_are_filled_in_or_go_to_another_format_in_their_orde
 
 @pytest.mark.parametrize("cause", ["reading", "finding", "order"])
 def test_eval_tells_the_causes_of_a_pages_errors(cause, layout, cli, tmp_path):
-    regions = [{"text": line.text, "points": line.outline} for line in layout.lines()]
+    regions = [{"text": line.text, "points": line.outline} for line in layout.lines]
     if cause == "reading":
         regions[0]["text"] = LINES[0].replace("seven", "eight")
     page_of().save(tmp_path / "a.png")

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
+from glyphsmith.document.page import Page, Region
+
 Outline = tuple[tuple[float, float], ...]
 POINTS_PER_INCH = 72
 # How much of a font's size lies above its baseline.
@@ -60,6 +62,16 @@ class Layout:
 
         blocks = tuple(Block(own.id, moved(own.outline), tuple(map(moved_line, own.lines))) for own in self.blocks)
         return replace(self, width=round(self.width * across), height=round(self.height * down), blocks=blocks)
+
+    def as_page(self) -> Page:
+        def region(line: Line) -> Region:
+            words = tuple(Region(word.text, word.confidence, word.outline) for word in line.words)
+            return Region(
+                line.text, line.confidence, line.outline, children=words, baseline=line.baseline, name=line.id
+            )
+
+        blocks = [Region(points=b.outline, children=tuple(map(region, b.lines)), name=b.id) for b in self.blocks]
+        return Page(regions=blocks, width=self.width, height=self.height, is_right_to_left=self.is_right_to_left)
 
     @property
     def text(self) -> str:

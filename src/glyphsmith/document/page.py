@@ -182,6 +182,11 @@ class Page:
         return [region.text for region in self.regions if region.text and not region.points]
 
     @property
+    def lines(self) -> list[Region]:
+        """Of a page whose regions are blocks."""
+        return [line for block in self.regions for line in block.children]
+
+    @property
     def rejected(self) -> list[Region]:
         return [region for region in self.candidates if not region.evidence.is_wanted]
 

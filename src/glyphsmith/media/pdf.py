@@ -14,7 +14,7 @@ import pypdfium2
 from pypdfium2 import raw
 
 from glyphsmith.core.errors import ImageError, ImageSizeError
-from glyphsmith.core.layout import POINTS_PER_INCH
+from glyphsmith.core.page_formats import POINTS_PER_INCH
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.pdf_text import PageText, paints, text_of
 from glyphsmith.media.pdf_words import PdfWord

@@ -12,7 +12,7 @@ import numpy as np
 import pypdfium2
 from pypdfium2 import raw
 
-from glyphsmith.core.layout import ASCENT
+from glyphsmith.core.page_formats import ASCENT
 from glyphsmith.media.rectangles import Affine, Points, Rectangle, inverted, transformed
 
 _ARABIC_LETTERS = re.compile("[\u0621-\u064a\u0671-\u06d3]{2,}")

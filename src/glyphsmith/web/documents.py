@@ -132,7 +132,7 @@ class Documents:
                 raise errors[numbers[0]]
             # A PDF keeps all its pages.
             wanted = map(answers.get, range(1, document.count + 1) if to == "pdf" else numbers)
-            layouts = [own if isinstance(own, Layout) else None for own in wanted]
+            layouts = [own.as_page() if isinstance(own, Layout) else None for own in wanted]
             file = unless_sent.enter_context(tempfile.TemporaryFile())
             await self._in_turn(lambda: write_pages(file, to, layouts, document, name), document.page_pixels, has_left)
             unless_sent.pop_all()

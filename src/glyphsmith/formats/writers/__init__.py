@@ -5,8 +5,8 @@ from functools import partial
 from typing import BinaryIO
 
 from glyphsmith.core.files import as_bytes
-from glyphsmith.core.layout import Layout
 from glyphsmith.core.page_formats import PageFormat
+from glyphsmith.document.page import Page
 from glyphsmith.formats.writers.alto import alto_of
 from glyphsmith.formats.writers.hocr import write_hocr
 from glyphsmith.formats.writers.page_xml import page_xml_of
@@ -14,7 +14,7 @@ from glyphsmith.media.documents import Document
 
 SUFFIXES = {"text": ".txt", "alto": ".xml", "page": ".xml", "transkribus": ".xml", "hocr": ".hocr", "pdf": ".pdf"}
 # PAGE can hold only one page, and the tools that take ALTO expect no more.
-FOR_ONE_PAGE: dict[str, Callable[[Layout, str], bytes]] = {
+FOR_ONE_PAGE: dict[str, Callable[[Page, str], bytes]] = {
     "alto": alto_of,
     "page": page_xml_of,
     "transkribus": partial(page_xml_of, year=2013),
@@ -22,21 +22,21 @@ FOR_ONE_PAGE: dict[str, Callable[[Layout, str], bytes]] = {
 
 
 def write_pages(
-    file: BinaryIO, to: PageFormat, layouts: Iterable[Layout | None], document: Document, image_name: str
+    file: BinaryIO, to: PageFormat, pages: Iterable[Page | None], document: Document, image_name: str
 ) -> None:
-    """A page that could not be read has None, and keeps its place."""
+    """Their regions are blocks, of lines, of words. A page that could not be read has None, and keeps its place."""
     if to == "text":
-        for number, layout in enumerate(layouts):
+        for number, page in enumerate(pages):
             if number:
                 file.write(b"\f")
-            if layout and layout.blocks:
-                file.write(as_bytes(layout.text + "\n"))
+            if page:
+                file.write(as_bytes("".join(f"{line.text}\n" for line in page.lines)))
     elif to == "hocr":
-        write_hocr(file, layouts, image_name)
+        write_hocr(file, pages, image_name)
     elif to == "pdf":
         from glyphsmith.formats.writers.pdf import write_pdf
 
-        write_pdf(file, layouts, document)
+        write_pdf(file, pages, document)
     else:
-        (only,) = filter(None, layouts)
+        (only,) = filter(None, pages)
         file.write(FOR_ONE_PAGE[to](only, image_name))

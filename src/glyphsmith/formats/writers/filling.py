@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from lxml import etree
 
-from glyphsmith.core.layout import Layout, Line, Outline, Word
 from glyphsmith.data.segmentation import KnownLine
+from glyphsmith.document.page import Outline, Page, Region
 from glyphsmith.formats.writers.markup import for_xml, share
 
 # What the schema puts after a TextEquiv.
@@ -19,11 +19,11 @@ _AFTER_TEXT = ("TextStyle", "UserDefined", "Labels")
 _TAGGED_STRETCH = re.compile(r"\s*[^\s{}]+\s*\{[^{}]*\boffset:[^{}]*\}")
 
 
-def filled(file: Path, known: Sequence[KnownLine], layout: Layout) -> bytes:
+def filled(file: Path, known: Sequence[KnownLine], page: Page) -> bytes:
     """A line that could not be read keeps its text."""
     tree = etree.fromstring(file.read_bytes(), etree.XMLParser(resolve_entities=False, strip_cdata=False)).getroottree()
     is_alto, elements = etree.QName(tree.getroot()).localname == "alto", list(tree.iter("{*}TextLine"))
-    read = {line.id: line for line in layout.lines()}
+    read = {line.name: line for line in page.lines}
     for own in known:
         if own.id in read:
             (_fill_alto if is_alto else _fill_page)(elements[own.place], read[own.id], own.words)
@@ -37,11 +37,11 @@ def filled(file: Path, known: Sequence[KnownLine], layout: Layout) -> bytes:
     return bytes(etree.tostring(tree, xml_declaration=True, encoding="UTF-8")) + b"\n"
 
 
-def _fill_alto(element: etree.ElementBase, line: Line, outlines: Sequence[Outline]) -> None:
+def _fill_alto(element: etree.ElementBase, line: Region, outlines: Sequence[Outline]) -> None:
     strings, hyphen = element.findall("{*}String"), element.find("{*}HYP")
     if not strings:
         strings = [etree.SubElement(element, etree.QName(etree.QName(element).namespace, "String"))]
-    shares = _shared_out(line.words, outlines or [()])
+    shares = _shared_out(line.children, outlines or [()])
     last = max((at for at, words in enumerate(shares) if words), default=0)
     for at, (string, words) in enumerate(zip(strings, shares, strict=True)):
         text = " ".join(word.text for word in words)
@@ -70,22 +70,22 @@ def _join_broken_words(strings: Sequence[etree.ElementBase]) -> None:
                 part.set("SUBS_CONTENT", start.removesuffix("-") + end)
 
 
-def _fill_page(element: etree.ElementBase, line: Line, outlines: Sequence[Outline]) -> None:
+def _fill_page(element: etree.ElementBase, line: Region, outlines: Sequence[Outline]) -> None:
     _set_text(element, line.text, line.confidence)
     if outlines:
-        for part, words in zip(element.findall("{*}Word"), _shared_out(line.words, outlines), strict=True):
+        for part, words in zip(element.findall("{*}Word"), _shared_out(line.children, outlines), strict=True):
             confidence = math.prod(word.confidence for word in words) if words else 0
             _set_text(part, " ".join(word.text for word in words), confidence)
             for glyph in part.findall("{*}Glyph"):
                 etree.strip_elements(glyph, "{*}TextEquiv")
 
 
-def _shared_out(words: Sequence[Word], outlines: Sequence[Outline]) -> list[list[Word]]:
+def _shared_out(words: Sequence[Region], outlines: Sequence[Outline]) -> list[list[Region]]:
     """For each of the file's own words, those that were read nearest to it. Without outlines, they go in turn."""
-    shares: list[list[Word]] = [[] for _ in outlines]
+    shares: list[list[Region]] = [[] for _ in outlines]
     for number, word in enumerate(words):
         if all(outlines):
-            centre = np.mean(word.outline, axis=0)
+            centre = np.mean(word.points, axis=0)
             gaps = [np.abs(centre - centre.clip(np.min(own, axis=0), np.max(own, axis=0))).sum() for own in outlines]
             at = int(np.argmin(gaps))
         else:

@@ -3,14 +3,15 @@
 import io
 import math
 import zlib
+from dataclasses import replace
 
 import pikepdf
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
 from pikepdf import Name
 
-from glyphsmith.core.layout import Layout
-from glyphsmith.formats.writers.placing import Placed, placed_words
+from glyphsmith.document.page import Page
+from glyphsmith.formats.writers.typesetting import SetWord, set_words
 from glyphsmith.text.direction import to_visual
 
 _FONT_NAME = "GlyphsmithHidden"
@@ -37,31 +38,35 @@ class HiddenText:
             pikepdf.Dictionary(Type=Name.Font, Subtype=Name.Type0, BaseFont=Name(f"/{_FONT_NAME}"))
         )
 
-    def add(self, page: pikepdf.Page, layout: Layout) -> None:
+    def add(self, page: pikepdf.Page, read: Page) -> None:
         seen = pikepdf.Rectangle(page.cropbox) & pikepdf.Rectangle(page.mediabox)
         across, down = (seen.height, seen.width) if page.rotation % 180 else (seen.width, seen.height)
         # A fax's pixels are not square, and viewers measure the gaps between words on the page.
-        layout = layout.scaled(1, down / across * layout.width / layout.height)
-        shown = "\n".join(self._commands(word, layout) for word in placed_words(layout))
+        stretch = down / across * read.width / read.height
+        blocks = [block.moved(lambda x, y: (x, y * stretch)) for block in read.regions]
+        read = replace(read, regions=blocks, height=round(read.height * stretch))
+        shown = "\n".join(self._commands(word, read) for word in set_words(read))
         form = self._pdf.make_stream(
             zlib.compress(f"BT {_INVISIBLE} Tr\n{shown}\nET".encode()),
             Filter=Name.FlateDecode,
             Type=Name.XObject,
             Subtype=Name.Form,
-            BBox=[0, 0, layout.width, layout.height],
+            BBox=[0, 0, read.width, read.height],
             Resources=pikepdf.Dictionary(Font=pikepdf.Dictionary(Hidden=self._font)),
         )
-        form.Matrix = [across / layout.width, 0, 0, down / layout.height, 0, 0]
+        form.Matrix = [across / read.width, 0, 0, down / read.height, 0, 0]
         # It comes first, so that it neither changes the page's content nor inherits a state that is left open there.
-        placing = page.calc_form_xobject_placement(form, page.add_resource(form, Name.XObject), seen, allow_expand=True)
-        page.contents_add(placing, prepend=True)
+        placement = page.calc_form_xobject_placement(
+            form, page.add_resource(form, Name.XObject), seen, allow_expand=True
+        )
+        page.contents_add(placement, prepend=True)
 
-    def _commands(self, word: Placed, layout: Layout) -> str:
-        text = to_visual(word.text, "rtl" if layout.is_right_to_left else "ltr")
+    def _commands(self, word: SetWord, read: Page) -> str:
+        text = to_visual(word.text, "rtl" if read.is_right_to_left else "ltr")
         codes = "".join(f"{self._codes.setdefault(char, len(self._codes) + 1):04X}" for char in text)
         stretch = 100 * word.length / (len(text) * word.size * _ADVANCE / 1000)
         # A PDF's y axis points up.
-        cos, sin, y = math.cos(word.angle), -math.sin(word.angle), layout.height - word.y
+        cos, sin, y = math.cos(word.angle), -math.sin(word.angle), read.height - word.y
         place = f"/Hidden {word.size:.1f} Tf {cos:.4f} {sin:.4f} {-sin:.4f} {cos:.4f} {word.x:.1f} {y:.1f} Tm"
         # The space is narrow, so that it ends before the next word.
         return f"{place} {stretch:.2f} Tz <{codes}> Tj 20 Tz <0001> Tj"

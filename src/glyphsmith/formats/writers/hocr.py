@@ -7,8 +7,8 @@ from lxml import etree
 from lxml.builder import E
 
 from glyphsmith._version import __version__
-from glyphsmith.core.layout import Block, Layout, Line, Outline, bounds_of
-from glyphsmith.formats.writers.markup import for_xml
+from glyphsmith.document.page import Outline, Page, Region
+from glyphsmith.formats.writers.markup import bounds_of, for_xml
 
 _START = f"""<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE html>
@@ -23,27 +23,27 @@ _START = f"""<?xml version="1.0" encoding="UTF-8"?>
 """
 
 
-def write_hocr(file: BinaryIO, layouts: Iterable[Layout | None], image_name: str) -> None:
+def write_hocr(file: BinaryIO, pages: Iterable[Page | None], image_name: str) -> None:
     file.write(_START.encode())
     # Readers split the properties at each semicolon, even within quotes.
     image = for_xml(image_name).replace("\\", "\\\\").replace('"', '\\"').replace(";", "%3B")
-    for number, layout in enumerate(layout or Layout(0, 0, ()) for layout in layouts):
-        title = f'image "{image}"; bbox 0 0 {layout.width} {layout.height}; ppageno {number}'
-        blocks = (_block(block, f"page{number + 1}_", layout.is_right_to_left) for block in layout.blocks)
-        page = _element("div", "ocr_page", f"page{number + 1}", title, blocks)
-        file.write(etree.tostring(page, encoding="UTF-8"))
+    for number, page in enumerate(page or Page() for page in pages):
+        title = f'image "{image}"; bbox 0 0 {page.width} {page.height}; ppageno {number}'
+        blocks = (_block(block, f"page{number + 1}_", page.is_right_to_left) for block in page.regions)
+        element = _element("div", "ocr_page", f"page{number + 1}", title, blocks)
+        file.write(etree.tostring(element, encoding="UTF-8"))
     file.write(b"</body>\n</html>\n")
 
 
-def _block(block: Block, prefix: str, is_right_to_left: bool) -> etree.ElementBase:
-    lines = (_line(line, prefix) for line in block.lines)
-    paragraph = _element("p", "ocr_par", f"{prefix}{block.id}_paragraph", _bbox(block.outline), lines)
+def _block(block: Region, prefix: str, is_right_to_left: bool) -> etree.ElementBase:
+    lines = (_line(line, prefix) for line in block.children)
+    paragraph = _element("p", "ocr_par", f"{prefix}{block.name}_paragraph", _bbox(block.points), lines)
     paragraph.set("dir", "rtl" if is_right_to_left else "ltr")
-    return _element("div", "ocr_carea", prefix + block.id, _bbox(block.outline), [paragraph])
+    return _element("div", "ocr_carea", prefix + block.name, _bbox(block.points), [paragraph])
 
 
-def _line(line: Line, prefix: str) -> etree.ElementBase:
-    title, (left, _, _, bottom) = _bbox(line.outline), bounds_of(line.outline)
+def _line(line: Region, prefix: str) -> etree.ElementBase:
+    title, (left, _, _, bottom) = _bbox(line.points), bounds_of(line.points)
     (start_x, start_y), (end_x, end_y) = line.baseline[0], line.baseline[-1]
     run, rise = end_x - start_x, end_y - start_y
     if run > abs(rise):
@@ -54,11 +54,11 @@ def _line(line: Line, prefix: str) -> etree.ElementBase:
     else:
         title += "; textangle 180"
     words = []
-    for number, word in enumerate(line.words, 1):
-        own = f"{_bbox(word.outline)}; x_wconf {round(100 * word.confidence)}"
-        words.append(_element("span", "ocrx_word", f"{prefix}{line.id}_word{number}", own, ()))
-        words[-1].text, words[-1].tail = for_xml(word.text), " " if number < len(line.words) else None
-    element = _element("span", "ocr_line", prefix + line.id, title, words)
+    for number, word in enumerate(line.children, 1):
+        own = f"{_bbox(word.points)}; x_wconf {round(100 * word.confidence)}"
+        words.append(_element("span", "ocrx_word", f"{prefix}{line.name}_word{number}", own, ()))
+        words[-1].text, words[-1].tail = for_xml(word.text), " " if number < len(line.children) else None
+    element = _element("span", "ocr_line", prefix + line.name, title, words)
     element.text = ""
     return element
 

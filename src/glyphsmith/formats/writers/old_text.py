@@ -13,7 +13,7 @@ import numpy as np
 import pikepdf
 from pikepdf import Name, Operator
 
-from glyphsmith.core.layout import Layout, Word
+from glyphsmith.document.page import Page, Region
 from glyphsmith.media.pdf_text import PageText
 from glyphsmith.media.pdf_words import PdfWord
 from glyphsmith.media.rectangles import Rectangle, covered_share
@@ -28,12 +28,12 @@ _MOST_HEIGHT_RATIO = 5
 _MOST_NESTED_FORMS = 15
 
 
-def make_way(pdf: pikepdf.Pdf, page: pikepdf.Page, held: PageText, layout: Layout) -> Layout:
-    """Removes the hidden text that is replaced, and returns the layout with only the words that the page then lacks."""
+def make_way(pdf: pikepdf.Pdf, page: pikepdf.Page, held: PageText, read: Page) -> Page:
+    """Removes the hidden text that is replaced, and keeps of what was `read` the words that the page then lacks."""
     if not held.words:
-        return layout
-    layout = _lacking(layout, [word for word in held.words if not word.objects <= held.hidden])
-    lines = np.array([_around(line.words)[:5] for line in layout.lines() if line.words])
+        return read
+    read = _lacking(read, [word for word in held.words if not word.objects <= held.hidden])
+    lines = np.array([_around(line.children)[:5] for line in read.lines if line.children])
     covered = defaultdict(list)
     for word in held.words:
         for number in word.objects & held.hidden:
@@ -41,26 +41,26 @@ def make_way(pdf: pikepdf.Pdf, page: pikepdf.Page, held: PageText, layout: Layou
     replaced = {number for number, own in covered.items() if np.mean(own) >= _LEAST_REPLACED}
     removed = _Remover(pdf, replaced | held.blank).apply(page, held.total) if replaced else set()
     kept = held.hidden - removed
-    return _lacking(layout, [word for word in held.words if word.objects <= kept])
+    return _lacking(read, [word for word in held.words if word.objects <= kept])
 
 
-def _around(words: tuple[Word, ...]) -> Rectangle:
+def _around(words: tuple[Region, ...]) -> Rectangle:
     """With the gaps between them."""
-    frame = max((Rectangle.of(word.outline) for word in words), key=lambda own: own.length)
-    return frame.around(np.concatenate([word.outline for word in words]))
+    frame = max((Rectangle.of(word.points) for word in words), key=lambda own: own.length)
+    return frame.around(np.concatenate([word.points for word in words]))
 
 
-def _lacking(layout: Layout, words: list[PdfWord]) -> Layout:
+def _lacking(read: Page, words: list[PdfWord]) -> Page:
     held = np.array([word.rectangle[:5] for word in words if word.is_legible])
 
-    def is_new(word: Word) -> bool:
-        return covered_share(Rectangle.of(word.outline), held) < 0.4
+    def is_new(word: Region) -> bool:
+        return covered_share(Rectangle.of(word.points), held) < 0.4
 
-    blocks = (
-        replace(block, lines=tuple(replace(line, words=tuple(filter(is_new, line.words))) for line in block.lines))
-        for block in layout.blocks
-    )
-    return replace(layout, blocks=tuple(blocks))
+    def with_new_words(line: Region) -> Region:
+        return replace(line, children=tuple(filter(is_new, line.children)))
+
+    blocks = [replace(block, children=tuple(map(with_new_words, block.children))) for block in read.regions]
+    return replace(read, regions=blocks)
 
 
 class _Remover:

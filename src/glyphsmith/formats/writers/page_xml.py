@@ -8,14 +8,14 @@ from lxml.builder import ElementMaker
 from lxml.etree import ElementBase
 
 from glyphsmith._version import __version__
-from glyphsmith.core.layout import Block, Layout, Line, Outline
+from glyphsmith.document.page import Outline, Page, Region
 from glyphsmith.formats.writers.markup import SCHEMA_LOCATION, as_file, for_xml, listed, share
 
 _NAMESPACE = "http://schema.primaresearch.org/PAGE/gts/pagecontent/{}-07-15"
 
 
-def page_xml_of(layout: Layout, image_name: str, year: int = 2019) -> bytes:
-    return as_file(_Writer(year, layout.is_right_to_left).document(layout, image_name))
+def page_xml_of(page: Page, image_name: str, year: int = 2019) -> bytes:
+    return as_file(_Writer(year, page.is_right_to_left).document(page, image_name))
 
 
 class _Writer:
@@ -26,38 +26,36 @@ class _Writer:
         # OCR-D takes such a line's words from its last to its first.
         self._word_step = -1 if is_right_to_left and year == 2019 else 1
 
-    def document(self, layout: Layout, image_name: str) -> ElementBase:
+    def document(self, page: Page, image_name: str) -> ElementBase:
         make, now = self._make, datetime.now(UTC).isoformat(timespec="seconds")
         metadata = make.Metadata(make.Creator(f"Glyphsmith {__version__}"), make.Created(now), make.LastChange(now))
-        page = make.Page(
-            imageFilename=for_xml(image_name), imageWidth=str(layout.width), imageHeight=str(layout.height)
-        )
-        if layout.blocks:
-            order = (make.RegionRefIndexed(index=str(at), regionRef=block.id) for at, block in enumerate(layout.blocks))
-            page.append(make.ReadingOrder(make.OrderedGroup(*order, id="glyphsmith_order")))
-        page.extend(map(self._region, layout.blocks))
-        return make.PcGts({SCHEMA_LOCATION: f"{self._namespace} {self._namespace}/pagecontent.xsd"}, metadata, page)
+        element = make.Page(imageFilename=for_xml(image_name), imageWidth=str(page.width), imageHeight=str(page.height))
+        if page.regions:
+            order = (make.RegionRefIndexed(index=str(at), regionRef=own.name) for at, own in enumerate(page.regions))
+            element.append(make.ReadingOrder(make.OrderedGroup(*order, id="glyphsmith_order")))
+        element.extend(map(self._region, page.regions))
+        return make.PcGts({SCHEMA_LOCATION: f"{self._namespace} {self._namespace}/pagecontent.xsd"}, metadata, element)
 
-    def _region(self, block: Block) -> ElementBase:
+    def _region(self, block: Region) -> ElementBase:
         make = self._make
-        text = make.TextEquiv(make.Unicode(for_xml("\n".join(map(_text_of, block.lines)))))
-        lines = map(self._line, block.lines)
-        return make.TextRegion(self._coords(block.outline), *lines, text, self._direction, id=block.id)
+        text = make.TextEquiv(make.Unicode(for_xml("\n".join(map(_text_of, block.children)))))
+        lines = map(self._line, block.children)
+        return make.TextRegion(self._coords(block.points), *lines, text, self._direction, id=block.name)
 
-    def _line(self, line: Line) -> ElementBase:
+    def _line(self, line: Region) -> ElementBase:
         words = [
             self._make.Word(
-                self._coords(_part_within(word.outline, line.outline)),
+                self._coords(_part_within(word.points, line.points)),
                 self._text(word.text, word.confidence),
-                id=f"{line.id}_word{number}",
+                id=f"{line.name}_word{number}",
             )
-            for number, word in enumerate(line.words, 1)
+            for number, word in enumerate(line.children, 1)
         ]
         baseline, text = (
             self._make.Baseline(points=listed(line.baseline, ",")),
             self._text(_text_of(line), line.confidence),
         )
-        return self._make.TextLine(self._coords(line.outline), baseline, *words[:: self._word_step], text, id=line.id)
+        return self._make.TextLine(self._coords(line.points), baseline, *words[:: self._word_step], text, id=line.name)
 
     def _coords(self, outline: Outline) -> ElementBase:
         return self._make.Coords(points=listed(outline, ","))
@@ -66,9 +64,9 @@ class _Writer:
         return self._make.TextEquiv(self._make.Unicode(for_xml(text)), conf=share(confidence))
 
 
-def _text_of(line: Line) -> str:
+def _text_of(line: Region) -> str:
     """It must equal its words, joined by single spaces."""
-    return " ".join(word.text for word in line.words)
+    return " ".join(word.text for word in line.children)
 
 
 def _part_within(word: Outline, line: Outline) -> Outline:

@@ -15,7 +15,8 @@ from pikepdf import Name
 from PIL import ExifTags, Image
 
 from glyphsmith.core.errors import ImageError
-from glyphsmith.core.layout import POINTS_PER_INCH, Layout
+from glyphsmith.core.page_formats import POINTS_PER_INCH
+from glyphsmith.document.page import Page
 from glyphsmith.formats.writers.hidden_text import HiddenText
 from glyphsmith.formats.writers.old_text import make_way
 from glyphsmith.media.decoding import as_image, open_image
@@ -30,7 +31,7 @@ _LONGEST_SIDE = 14_400
 _TURNS = {1: 0, 3: 180, 6: 90, 8: 270}
 
 
-def write_pdf(file: BinaryIO, layouts: Iterable[Layout | None], document: Document) -> None:
+def write_pdf(file: BinaryIO, readings: Iterable[Page | None], document: Document) -> None:
     """A PDF that lacks no word is copied. Raises `ImageError`."""
     with tempfile.TemporaryDirectory() as scratch:
         try:
@@ -38,7 +39,7 @@ def write_pdf(file: BinaryIO, layouts: Iterable[Layout | None], document: Docume
             with _opened(source) as original, pikepdf.open(original) as pdf:
                 if len(pdf.pages) != document.count:
                     raise pikepdf.PdfError("its list of pages is not whole")
-                if not _add_text(pdf, layouts, document):
+                if not _add_text(pdf, readings, document):
                     original.seek(0)
                     shutil.copyfileobj(original, file)
                 elif _is_signed(pdf):
@@ -56,14 +57,14 @@ def _opened(source: Path | bytes) -> BinaryIO:
     return io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
 
 
-def _add_text(pdf: pikepdf.Pdf, layouts: Iterable[Layout | None], document: Document) -> bool:
+def _add_text(pdf: pikepdf.Pdf, readings: Iterable[Page | None], document: Document) -> bool:
     """False if there was none to add."""
     hidden, has_added = HiddenText(pdf), False
-    for number, (page, layout) in enumerate(zip(pdf.pages, layouts, strict=True), 1):
-        if layout and layout.blocks and (held := document.text(number, layout.width, layout.height)):
-            layout = make_way(pdf, page, held, layout)
-        if layout and any(line.words for line in layout.lines()):
-            hidden.add(page, layout)
+    for number, (page, read) in enumerate(zip(pdf.pages, readings, strict=True), 1):
+        if read and read.regions and (held := document.text(number, read.width, read.height)):
+            read = make_way(pdf, page, held, read)
+        if read and any(line.children for line in read.lines):
+            hidden.add(page, read)
             has_added = True
     if has_added:
         hidden.complete()

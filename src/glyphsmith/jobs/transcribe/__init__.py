@@ -186,7 +186,8 @@ class _Job:
     def _write(
         self, one: Input, output: Path, numbers: Sequence[int], document: Document, picture: Path | None
     ) -> None:
-        layouts = (self._memory.layout(one.file.resolve(), number, one.key) for number in numbers)
+        stored = (self._memory.layout(one.file.resolve(), number, one.key) for number in numbers)
+        layouts = (own.as_page() if own else None for own in stored)
         if picture and not _is_copy(one, picture):
             with self._outputs.writing(picture) as file, one.unchanged():
                 if one.is_common_image:

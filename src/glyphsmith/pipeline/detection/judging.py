@@ -15,17 +15,18 @@ from glyphsmith.pipeline.decoding.decoder import Decoder
 from glyphsmith.pipeline.detection.gutters import parted_at_gutters
 from glyphsmith.pipeline.detection.order import reading_order, turn_of
 from glyphsmith.pipeline.detection.search import LINES_OF_A_PAGE, further_scales, scales_for, search
+from glyphsmith.pipeline.detection.verification import (
+    FOR_NOTHING,
+    MOST_FOR,
+    OTHER_CUTS,
+    fills,
+    needs_vote,
+    odds_of,
+    reading_support,
+    upright_bonus,
+)
 
-# What counts for reading a text the way up that the detector gives, if it is sure of that.
-FOR_UPRIGHT = 1.5
 _LINES_TRIED = 2
-# A reading that is less sure is tried again, cut with so many more text heights along and across.
-SURE, OTHER_CUTS = 0.9, ((0.1, 0.12), (-0.05, -0.05))
-# The log-odds of a character in a text that is read as usual, and how far a reading can sway the detector's score.
-USUAL_CHARACTER, MOST_AGAINST, MOST_FOR = 3.0, -3.0, 1.5
-FOR_NOTHING = MOST_AGAINST - FOR_UPRIGHT
-# Beside the widest of the training crops.
-WIDEST_CHARACTER = 1.5
 # Meeting a pattern or a lexicon unforced speaks for a text.
 _FOR_MEETING, _LEAST_FORCED = 1.0, 0.01
 
@@ -49,7 +50,7 @@ def recut(batch: PageBatch) -> None:
         for state in batch.states
         if len(state.detections) < LINES_OF_A_PAGE
         for at, (detection, region) in enumerate(zip(state.detections, state.page.regions, strict=True))
-        if region.text and region.confidence < SURE and detection.score > 0
+        if needs_vote(detection, region.confidence, _characters(region, batch.spec))
     ]
     tried = _read_again(batch, doubtful, lambda rectangle: [rectangle.widened(*room) for room in OTHER_CUTS])
     for (state, at), others in zip(doubtful, tried, strict=True):
@@ -66,9 +67,7 @@ def turn(batch: PageBatch) -> None:
     """A text that reads better upside down is taken so."""
 
     def to_beat(state: PageState, at: int) -> float:
-        # The surer the detector is of which way is up, the worse a reading has to be to try the other way.
-        region, upright = state.page.regions[at], state.detections[at].upright
-        return _support(region, batch.spec) + FOR_UPRIGHT * upright + math.cos(region.rectangle.angle) / 2
+        return _support(state.page.regions[at], batch.spec) + upright_bonus(state.detections[at])
 
     def better(places: list[_Place], decoder: Decoder) -> list[tuple[PageState, int, Region]]:
         tried = _read_again(batch, places, lambda rectangle: [rectangle.upside_down()], decoder)
@@ -99,8 +98,8 @@ def judge(batch: PageBatch) -> None:
         judged = []
         for detection, region in zip(state.detections, state.page.regions, strict=True):
             if region.text != spec.blank_label and region.text.strip():
-                support = _support(region, spec) if _fills_its_crop(region, spec) else FOR_NOTHING
-                judged.append((math.exp(min(50, detection.score + support)), region))
+                is_filled = fills(region.rectangle, _characters(region, spec), spec, batch.detector_spec)
+                judged.append((odds_of(detection, _support(region, spec) if is_filled else FOR_NOTHING), region))
         candidates: list[Region] = []
         for odds, region in sorted(judged, key=lambda pair: -pair[0]):
             if candidates:
@@ -184,26 +183,19 @@ def _running_alike(lines: Sequence[Region], places: list[int]) -> list[int]:
     return sorted(alike, key=lambda at: -lines[at].rectangle.length)
 
 
-def _fills_its_crop(region: Region, spec: ModelSpec) -> bool:
-    """In a text that it was trained to pass over, a recogniser may yet see a character or two, and be sure of them."""
-    if not (spec.detector and spec.shapes):
-        return True
-    crop = region.rectangle.widened(*spec.detector.margins)
-    widest = WIDEST_CHARACTER * spec.shapes.character_aspects[1]
-    return crop.length / crop.height <= widest * spec.count_symbols(region.text)
+def _characters(region: Region, spec: ModelSpec) -> int:
+    return spec.count_symbols(region.text) if region.text else 0
 
 
 def _support(region: Region, spec: ModelSpec) -> float:
-    """In log-odds. What is no text, or not of the wanted kind, is read with little confidence."""
-    if not region.text:
-        return FOR_NOTHING
-    each = math.pow(region.confidence, 1 / spec.count_symbols(region.text))
-    log_odds = math.log(max(each, 1e-9) / max(1 - each, 1e-9))
-    support = min(MOST_FOR, max(MOST_AGAINST, (log_odds - USUAL_CHARACTER) / 2))
+    """In log-odds."""
+    support = reading_support(region.confidence, _characters(region, spec))
+    if not (region.text and region.constraint):
+        return support
     if region.constraint == "forced":
         # A constraint can correct a doubtful character, but must not make up a text.
         return min(support, math.log(max(region.confidence, 1e-30) / _LEAST_FORCED))
-    return support + (_FOR_MEETING if region.constraint == "met" else 0)
+    return support + _FOR_MEETING
 
 
 def _calibrated(region: Region, batch: PageBatch) -> Region:

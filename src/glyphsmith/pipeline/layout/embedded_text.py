@@ -10,7 +10,7 @@ from unicodedata import bidirectional
 import cv2
 import numpy as np
 
-from glyphsmith.core.layout import ASCENT
+from glyphsmith.core.page_formats import ASCENT
 from glyphsmith.document.page import Character, Region
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import Rectangle, covered_share

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glyphsmith.core.layout import Layout, Line
+from glyphsmith.document.page import Page, Region
 from glyphsmith.media.rectangles import Rectangle
 
 # In font sizes: the least gap that viewers take for a space, and the most that they let a line's baseline vary.
@@ -24,7 +24,7 @@ _INSET = 0.2
 _BELOW_MIDDLE = 0.3
 
 
-class Placed(NamedTuple):
+class SetWord(NamedTuple):
     """In the image's pixels. The text's baseline starts at `x` and `y`."""
 
     text: str
@@ -35,26 +35,26 @@ class Placed(NamedTuple):
     angle: float
 
 
-def placed_words(layout: Layout) -> Iterator[Placed]:
+def set_words(page: Page) -> Iterator[SetWord]:
     """Right-to-left lines come from left to right, as their letters stand. Viewers put them back in order."""
-    lines = [line for line in layout.lines() if line.words]
+    lines = [line for line in page.lines if line.children]
     if not lines:
         return
-    height = float(np.median([Rectangle.of(line.words[0].outline).height for line in lines]))
-    size = float(np.clip(0.9 * (_pitch_of(layout) or height), 0.6 * height, 1.2 * height))
+    height = float(np.median([Rectangle.of(line.children[0].points).height for line in lines]))
+    size = float(np.clip(0.9 * (_pitch_of(page) or height), 0.6 * height, 1.2 * height))
     for line in lines:
-        own = Rectangle.of(line.words[0].outline).height
-        yield from _placed(line, size if 1 / 1.6 < own / height < 1.6 else 0.8 * own, len(lines) > 1)
+        own = Rectangle.of(line.children[0].points).height
+        yield from _set(line, size if 1 / 1.6 < own / height < 1.6 else 0.8 * own, len(lines) > 1)
 
 
-def _pitch_of(layout: Layout) -> float:
-    middles = ([np.mean(line.baseline, axis=0)[1] for line in block.lines] for block in layout.blocks)
+def _pitch_of(page: Page) -> float:
+    middles = ([np.mean(line.baseline, axis=0)[1] for line in block.children] for block in page.regions)
     drops = [below - above for block in middles for above, below in pairwise(block) if below > above + 2]
     return float(np.median(drops)) if drops else 0
 
 
-def _placed(line: Line, size: float, has_neighbours: bool) -> Iterator[Placed]:
-    boxes = [Rectangle.of(word.outline) for word in line.words]
+def _set(line: Region, size: float, has_neighbours: bool) -> Iterator[SetWord]:
+    boxes = [Rectangle.of(word.points) for word in line.children]
     angle = max(boxes, key=lambda box: box.length).angle
     frame = Rectangle(0, 0, 1, 1, round(angle / (math.pi / 2)) * math.pi / 2)
     middles, levels = frame.local(np.array([(box.x, box.y) for box in boxes])).T
@@ -76,4 +76,4 @@ def _placed(line: Line, size: float, has_neighbours: bool) -> Iterator[Placed]:
         ends[order[-1]] -= min(_INSET * size, halves[order[-1]] / 2)
     for at in order:
         x, y = np.array([starts[at], levels[at] + _BELOW_MIDDLE * size]) @ frame.axes()
-        yield Placed(line.words[at].text, x, y, max(0.5, ends[at] - starts[at]), max(1, size), frame.angle)
+        yield SetWord(line.children[at].text, x, y, max(0.5, ends[at] - starts[at]), max(1, size), frame.angle)
