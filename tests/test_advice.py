@@ -53,7 +53,7 @@ def test_vertical_text_is_named_and_a_setting_turns_it(tmp_path, capsys):
     reading = glyphsmith.Reader(again.model).read(turned[0])
     assert (summary.after.accuracy, reading.text, reading.hint) == (1, LABELS[0], None)
     plain = glyphsmith.train(data, tmp_path / "plain", steps=0, settings=advised(said) | {"clearest_grey": False})
-    assert glyphsmith.info(plain.model)["format_version"] == 2
+    assert plain.after.accuracy == 1
 
 
 @pytest.mark.parametrize(("angle", "turn"), [(90, "90"), (180, "180"), (270, "270")])

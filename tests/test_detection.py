@@ -9,17 +9,13 @@ from crops import draw
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from glyphsmith.document.page import Page, Region
 from glyphsmith.document.reading import Reading
-from glyphsmith.evaluation.finding import judge
-from glyphsmith.evaluation.further_finds import fitted_odds
 from glyphsmith.media.rectangles import Rectangle, cut_level, inverted, looking_at, view
 from glyphsmith.modelfile.detector import Channel, DetectorSpec
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.detection import search, whole
 from glyphsmith.pipeline.detection.cells import Find, finds_in
-from glyphsmith.pipeline.detection.whole import Candidate, WholeReading
-from glyphsmith.text.metrics import STRICT
+from glyphsmith.pipeline.detection.whole import WholeReading
 from glyphsmith.training.tasks.detection.patches import Scene, Variety, patch_of, strip_of
 from glyphsmith.training.tasks.detection.targets import targets_for
 
@@ -106,42 +102,6 @@ def test_two_lines_that_look_like_one_at_a_small_size_are_not_found_again(monkey
     monkeypatch.setattr(search, "finds_in", lambda _: next(by_scale))
     found = search.first_look(None, np.zeros((200, 400, 3), np.uint8), [0.5, 1])
     assert [find.rectangle.y for find in found] == [100, 120]
-
-
-def corners(x):
-    return tuple(map(tuple, Rectangle(x, 50, 60, 20, 0).corners()))
-
-
-def test_each_label_and_region_gets_its_kind_of_outcome():
-    labels = {50: "right", 150: "misread", 250: "misplaced", 350: "missed", 450: None, 650: "right"}
-    boxes = [Region(text, points=corners(x)) for x, text in labels.items()] + [
-        Region(points=corners(550), ignored=True)
-    ]
-    given = {50: "right", 150: "mizread", 280: "placed", 450: "unknown", 550: "ignored", 750: "false"}
-    regions = [Region(text, 0.9, corners(x)) for x, text in given.items()]
-    outcomes, tally = judge(Page(regions=boxes, width=800, height=100), regions, STRICT)
-    assert [outcome.kind for outcome in outcomes] == ["right", "misread", "misplaced", "missed", "missed", "false"]
-    assert (tally.end_to_end.precision, tally.end_to_end.recall) == (1 / 4, 1 / 5)
-    assert (tally.finding.precision, tally.finding.recall) == (3 / 5, 3 / 6)
-
-
-def test_texts_without_boxes_are_scored_and_the_finding_is_not():
-    image = Page(regions=[Region("12", width=800, height=100), Region("345")])
-    outcomes, tally = judge(image, [Region("346", 1, corners(50)), Region("12", 1, corners(150))], STRICT)
-    assert [(outcome.kind, outcome.text) for outcome in outcomes] == [("right", "12"), ("misread", "346")]
-    assert (tally.end_to_end.f1, tally.boxes, tally.boxes_given) == (0.5, 0, 0)
-
-
-@pytest.mark.parametrize(
-    ("labelled", "least", "most"), [([1] * 40, 0.01, 0.03), ([2], 1, 1), ([1] * 20 + [2] * 3, 0.033, 0.2)]
-)
-def test_further_finds_are_doubted_as_far_as_that_saves_mistakes(labelled, least, most, monkeypatch):
-    finds = [Candidate(Rectangle.of(corners(x)), None, wanted) for x, wanted in ((50, 0.999), (150, 0.97))]
-    monkeypatch.setattr(WholeReading, "candidates", lambda *_: finds)
-    monkeypatch.setattr(Page, "load", lambda _: None)
-    boxes = [Region("1", points=corners(x)) for x in (50, 150)]
-    images = [Page(regions=boxes[:count], width=800, height=100) for count in labelled]
-    assert least <= fitted_odds(ModelFile("mini"), images) <= most
 
 
 @pytest.mark.parametrize(

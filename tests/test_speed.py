@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -176,12 +177,12 @@ def speeds(monkeypatch):
 def test_each_model_gets_its_own_speed(digits, monkeypatch):
     clock, seconds_for_a_crop = SimpleNamespace(now=0.0), {"slow": 0.01, "fast": 0.002}
 
-    def read_samples(model, samples):
+    def run(model, samples):
         clock.now += seconds_for_a_crop[model] * len(samples)
         return samples
 
     monkeypatch.setattr(comparison, "time", SimpleNamespace(perf_counter=lambda: clock.now))
-    monkeypatch.setattr(comparison, "read_samples", read_samples)
+    monkeypatch.setattr(comparison.Pipeline, "of", lambda model: SimpleNamespace(run=partial(run, model)))
     speeds = comparison.measure_speeds(["slow", "fast"], read_source(digits, DataSettings()).rows)
     assert speeds == pytest.approx([100, 500])
 

@@ -1,105 +1,153 @@
-"""Fitting what a model does after its network: its language model and its confidence."""
+"""Fitting what a model does after its networks: its language model, which detections it keeps, and its confidence."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
-from glyphsmith.core.errors import ImageError
 from glyphsmith.core.settings.schema import Settings
-from glyphsmith.core.threads import in_order
-from glyphsmith.data.splitting import ImageSplit, Split
-from glyphsmith.document.page import Page
-from glyphsmith.document.reading import Reading
-from glyphsmith.evaluation.finding import judge
-from glyphsmith.evaluation.further_finds import fitted_odds
+from glyphsmith.data.splitting import Split
+from glyphsmith.document.page import Page, Region
 from glyphsmith.evaluation.language_model import fitted_language
-from glyphsmith.evaluation.pages import with_line_breaks
-from glyphsmith.evaluation.predictions import shapes_of
-from glyphsmith.evaluation.scoring import read_samples
-from glyphsmith.modelfile.calibration import fit_calibration
-from glyphsmith.modelfile.metadata import DETECTOR
+from glyphsmith.evaluation.predictions import TRIED_FROM, Prediction, compare_pages, matched_by_overlap
+from glyphsmith.modelfile.calibration import Calibration, fit_calibration
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.pipeline.detection.whole import Candidate, WholeReading
-from glyphsmith.pipeline.shapes import is_doubted
-from glyphsmith.text.metrics import Protocol, compare
+from glyphsmith.modelfile.spec import ModelSpec, Shapes
+from glyphsmith.pipeline.pipeline import Pipeline
+from glyphsmith.pipeline.shapes import is_doubted, measure_shapes
+from glyphsmith.text.metrics import Protocol
 
-_MOST_FOR_CALIBRATION, _MOST_IN_A_HURRY, _MOST_IMAGES_IN_A_HURRY = 5000, 300, 30
+_MOST_SAMPLES, _MOST_CROPS_IF_QUICK, _MOST_IMAGES_IF_QUICK = 5000, 300, 30
+
+# With either odds, a second text that is as clear as the first is still read, though no training image had one.
+_LEAST_BY_COUNTS, _LEAST_FITTED = 0.08, 0.01
+# A false detection can be seen and struck out, and a missed text cannot. New images also score lower than trained ones.
+_FALSE_FOR_A_MISS = 5
+# The detector is sure of every text that it was trained on, so those images cannot show what doubt would cost.
+_MOST_LOWERED = 5
+_MOST_IMAGES, _MOST_DETECTIONS = 150, 400
 
 
 def calibrated(model: ModelFile, settings: Settings, split: Split, is_hurried: bool = False) -> ModelFile:
-    """For the constraint that `model` has. In a hurry, it tries no language model, and calibrates on fewer crops."""
+    """For the constraint that `model` has. In a hurry, it fits the confidence alone, and on fewer samples."""
     protocol = model.spec.protocol(settings.ignore_case, settings.alnum)
-    if split.train:
-        trained = {item.digest for item in split.train}
-        held_out = [item for item in split.valid if item.digest not in trained]
+    if split.train_crops:
+        crops = _unseen(split.valid_crops, split.train_crops)
         model = model.changed(calibration=None, language=None, shapes=shapes_of(split, model.spec))
         if settings.language_model and not is_hurried:
-            model = model.changed(language=fitted_language(model, settings, split, held_out))
-        samples = held_out[:: len(held_out) // (_MOST_IN_A_HURRY if is_hurried else _MOST_FOR_CALIBRATION) + 1]
-        pairs = zip(samples, read_samples(model, samples), strict=True)
-        model = _for_crops(model, [(own, compare(sample.text, own.text, protocol).right) for sample, own in pairs])
-    if split.images and model.spec.detector:
+            model = model.changed(language=fitted_language(model, settings, split, crops))
+        crops = crops[:: len(crops) // (_MOST_CROPS_IF_QUICK if is_hurried else _MOST_SAMPLES) + 1]
+        predicted = _predict(Pipeline.of(model, whole=False), crops, protocol)
+        model = model.changed(calibration=_recogniser_curve(row for own in predicted for row in own))
+    if split.whole and model.spec.detector:
         if not is_hurried:
-            odds = fitted_odds(model, split.images.boxed)
-            model = model.changed(detector=model.detector.model_copy(update={"further_odds": odds}))
-        seen = {image.digest for image in split.images.train}
-        images = [image for image in split.images.valid if image.digest not in seen]
-        images = images[:: len(images) // (_MOST_IMAGES_IN_A_HURRY if is_hurried else _MOST_FOR_CALIBRATION) + 1]
-        finds = _finds_in(model, images, protocol)
-        model = _for_regions(model, images, finds, split.images)
-        if split.train and any(image.unaligned for image in images):
-            # A text without a box has a crop only if it was matched, which is to say read well.
-            attempts = [find for own in finds for find in own if find.is_attempt]
-            model = _for_crops(model, [(find.candidate.reading, find.is_right) for find in attempts])
+            model = _with_detector(model, further_odds=fitted_odds(model, split.boxed))
+        images = _unseen(split.valid_pages, split.train_pages)
+        images = images[:: len(images) // (_MOST_IMAGES_IF_QUICK if is_hurried else _MOST_SAMPLES) + 1]
+        predicted = _predict(Pipeline.of(model), images, protocol)
+        model = _with_detector(
+            model,
+            # Where no box has a text, only the false detections would be counted.
+            calibration=_detection_curve(predicted) if any(image.texts for image in images) else None,
+            empty_confidence=_empty_confidence(split, images, predicted),
+        )
+        if split.train_crops and any(image.unaligned for image in images):
+            # A text without a box has a crop only if it was aligned, which is to say read well.
+            model = model.changed(calibration=_recogniser_curve(row for own in predicted for row in _attempts(own)))
     return model
 
 
-def _for_crops(model: ModelFile, judged: Sequence[tuple[Reading, bool]]) -> ModelFile:
-    """The curve is for the network's own probability, before a constraint or an image's shape has lowered it."""
-    own = [
-        (reading.confidence, is_right)
-        for reading, is_right in judged
-        if not reading.error and reading.constraint in (None, "met") and not is_doubted(reading.hint)
-    ]
-    return model.changed(calibration=fit_calibration([pair[0] for pair in own], [pair[1] for pair in own]))
+def shapes_of(split: Split, spec: ModelSpec) -> Shapes:
+    return measure_shapes([(crop.width, crop.height, spec.count_symbols(crop.text)) for crop in split.measured])
 
 
-class _Find(NamedTuple):
-    """One that is like no label may yet be an attempt, if a label is left without a find."""
-
-    candidate: Candidate
-    is_right: bool
-    is_attempt: bool
+def _unseen(valid: Sequence[Page], train: Sequence[Page]) -> list[Page]:
+    trained = {page.digest for page in train}
+    return [page for page in valid if page.digest not in trained]
 
 
-def _finds_in(model: ModelFile, images: Sequence[Page], protocol: Protocol) -> list[list[_Find]]:
-    reading = WholeReading(model.spec, model.detector)
-
-    def finds_of(image: Page) -> list[_Find]:
-        try:
-            pixels = image.load()
-        except ImageError:
-            return []
-        graphs = model.graph(DETECTOR, single_threaded=True), model.graph(single_threaded=True)
-        kept = {reading.region_of(own): own for own in reading.in_order(reading.candidates(pixels, *graphs))}
-        outcomes, _ = judge(with_line_breaks(image, list(kept)), list(kept), protocol)
-        has_missed = any(outcome.kind == "missed" for outcome in outcomes)
-        return [_Find(kept[own.region], own.is_right, bool(own.box) or has_missed) for own in outcomes if own.region]
-
-    return list(in_order(finds_of, images, model.threads))
+def _predict(pipeline: Pipeline, pages: Sequence[Page], protocol: Protocol) -> list[list[Prediction]]:
+    return [compare_pages(*pair, protocol).predictions for pair in zip(pages, pipeline.run(pages), strict=True)]
 
 
-def _for_regions(
-    model: ModelFile, images: Sequence[Page], finds: Sequence[list[_Find]], labelled: ImageSplit
-) -> ModelFile:
-    unforced = [find for own in finds for find in own if find.candidate.reading.constraint != "forced"]
-    calibration = fit_calibration([own.candidate.probability for own in unforced], [own.is_right for own in unforced])
-    are_missed = [not own for image, own in zip(images, finds, strict=True) if image.regions]
-    empty = sum(not image.regions for image in labelled.all) / len(labelled.all)
+def _with_detector(model: ModelFile, **changes: object) -> ModelFile:
+    return model.changed(detector=model.detector.model_copy(update=changes))
+
+
+def _recogniser_curve(predictions: Iterable[Prediction]) -> Calibration:
+    """For the network's own probability, where no constraint and no image's shape has lowered it."""
+    return _curve(
+        (row.read.evidence.confidence, row.right)
+        for row in predictions
+        if row.read and row.read.constraint in (None, "met") and not is_doubted(row.hint)
+    )
+
+
+def _detection_curve(predicted: Sequence[list[Prediction]]) -> Calibration:
+    rows = (row for own in predicted for row in own)
+    return _curve(
+        (row.read.evidence.probability, row.right) for row in rows if row.read and row.read.constraint != "forced"
+    )
+
+
+def _curve(judged: Iterable[tuple[float, bool]]) -> Calibration:
+    pairs = list(judged)
+    return fit_calibration([probability for probability, _ in pairs], [is_right for _, is_right in pairs])
+
+
+def _attempts(of_image: list[Prediction]) -> list[Prediction]:
+    """A region that is like no label may yet be an attempt at one, if a label is left without a region."""
+    has_missed = any(row.kind == "missed" for row in of_image)
+    return [row for row in of_image if row.labelled or has_missed]
+
+
+def _empty_confidence(split: Split, images: Sequence[Page], predicted: Sequence[list[Prediction]]) -> float:
+    """That an image in which nothing is read has no text."""
+    pairs = zip(images, predicted, strict=True)
+    are_missed = [not any(row.read for row in own) for image, own in pairs if image.regions]
+    empty = sum(not image.regions for image in split.pages) / len(split.pages)
     # Half a miss more, since a few images cannot show that there are none.
     missed = (1 - empty) * (sum(are_missed) + 0.5) / (len(are_missed) + 1)
-    fitted = {
-        # Where no box has a text, only the false finds would be counted.
-        "calibration": calibration if any(image.texts for image in images) else None,
-        "empty_confidence": round(empty / (empty + missed), 4),
-    }
-    return model.changed(detector=model.detector.model_copy(update=fitted))
+    return round(empty / (empty + missed), 4)
+
+
+def odds_by_counts(images: Sequence[Page]) -> float:
+    """The detector's `further_odds`: how far to trust an image's detections after its likeliest one.
+
+    It learns mostly from patches round texts, so it is too ready to take a look-alike for one more.
+    """
+    return round(max(_LEAST_BY_COUNTS, _share_with_several(images)), 2)
+
+
+def _share_with_several(images: Sequence[Page]) -> float:
+    """Of the images with a text, about so many have another."""
+    counts = [sum(not box.ignored for box in image.regions) for image in images]
+    return (sum(count > 1 for count in counts) + 1) / (sum(count > 0 for count in counts) + 1)
+
+
+def fitted_odds(model: ModelFile, images: Sequence[Page]) -> float:
+    """Lower than the counts give, as far as that saves mistakes in these images."""
+    boxed = [own for own in images[:: len(images) // _MOST_IMAGES + 1] if all(box.points for box in own.regions)]
+    further: list[tuple[float, bool]] = []
+    for image, read in zip(boxed, Pipeline.of(_with_detector(model, further_odds=1)).run(boxed), strict=True):
+        further += _after_the_first(read.candidates, image.regions)
+        if len(further) >= _MOST_DETECTIONS:
+            break
+
+    def cost(odds: float) -> int:
+        false = sum(not is_wanted for wanted, is_wanted in further if wanted >= 1 / (1 + odds))
+        missed = sum(is_wanted for wanted, is_wanted in further if wanted < 1 / (1 + odds))
+        return false + _FALSE_FOR_A_MISS * missed
+
+    choices, least = [odds_by_counts(images)], max(_LEAST_FITTED, _share_with_several(images) / _MOST_LOWERED)
+    while choices[-1] * 0.7 >= least:
+        choices.append(round(choices[-1] * 0.7, 4))
+    return min(choices, key=cost)
+
+
+def _after_the_first(candidates: Sequence[Region], labels: Sequence[Region]) -> list[tuple[float, bool]]:
+    """The probability that each is wanted, and whether it is."""
+    pairs = matched_by_overlap([box.rectangle for box in labels], [own.rectangle for own in candidates], TRIED_FROM)
+    label_of = {place: labels[at] for at, place in pairs.items()}
+    return [
+        (candidate.evidence.wanted, place in label_of)
+        for place, candidate in enumerate(candidates[1:], 1)
+        if place not in label_of or not label_of[place].ignored
+    ]

@@ -1,4 +1,4 @@
-"""Faults in data that neither more time nor more labels would mend, found by looking at some of it."""
+"""Faults in data that neither more time nor more labels would repair, found by looking at some of it."""
 
 import statistics
 from collections.abc import Sequence
@@ -10,11 +10,12 @@ from unicodedata import category
 from glyphsmith.core.errors import ImageError
 from glyphsmith.core.messages import count, list_characters, visible
 from glyphsmith.core.settings.schema import Settings
+from glyphsmith.document.given import page_of
 from glyphsmith.document.page import Page
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.preprocessing import turned
-from glyphsmith.modelfile.opening import MINI
-from glyphsmith.pipeline.reader import Reader
+from glyphsmith.modelfile.opening import MINI, ModelFile
+from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.pipeline.shapes import FINE, fineness, is_shaped_like_photograph
 from glyphsmith.text.alphabet import trimmed
 from glyphsmith.text.direction import has_lone_rtl_letters
@@ -128,10 +129,10 @@ def _is_photograph(image: Pixels) -> bool:
 
 
 def _cer_of(pairs: Sequence[tuple[Pixels, str]], degrees: int) -> float:
-    readings = _mini().read_many((turned(image, degrees) for image, _ in pairs))
+    readings = _mini().run(page_of(turned(image, degrees)) for image, _ in pairs)
     return score(((label, reading.text) for (_, label), reading in zip(pairs, readings, strict=True)), _LOOSELY).cer
 
 
 @cache
-def _mini() -> Reader:
-    return Reader(MINI, threads=1, language_model=False)
+def _mini() -> Pipeline:
+    return Pipeline.of(ModelFile(MINI, threads=1).changed(language=None))

@@ -8,9 +8,10 @@ from itertools import cycle, islice
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import log
 from glyphsmith.document.page import Page
-from glyphsmith.evaluation.scoring import read_samples, score_model
+from glyphsmith.evaluation.scoring import score_model
 from glyphsmith.evaluation.summary import Comparison, Figures
 from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.text.metrics import Protocol, Scores
 
 # A smaller gain is within the noise of timing.
@@ -63,7 +64,7 @@ def measure_speeds(models: Sequence[ModelFile], samples: Sequence[Page]) -> list
 
 def _speed(model: ModelFile, samples: Sequence[Page]) -> float:
     started = time.perf_counter()
-    return len(list(read_samples(model, samples, whole=bool(model.spec.detector)))) / (time.perf_counter() - started)
+    return sum(1 for _ in Pipeline.of(model).run(samples)) / (time.perf_counter() - started)
 
 
 def refuse_if_no_better(comparison: Comparison, max_loss: float, remedy: str) -> None:

@@ -7,9 +7,9 @@ from glyphsmith.core.messages import log
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page
-from glyphsmith.evaluation.scoring import read_samples
 from glyphsmith.modelfile.opening import MINI, ModelFile
 from glyphsmith.modelfile.spec import LanguageModel, ModelSpec
+from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.text.direction import to_visual
 from glyphsmith.text.language import is_of_shared_beginnings, is_running_text, pack_shared_beginnings
 from glyphsmith.text.metrics import compare
@@ -32,7 +32,7 @@ def fitted_language(
     trial = held_out[:: sum(len(sample.text) for sample in held_out) // _TRIAL_CHARACTERS + 1]
 
     def errors(language: LanguageModel | None) -> int:
-        pairs = zip(trial, read_samples(model.changed(language=language), trial), strict=True)
+        pairs = zip(trial, Pipeline.of(model.changed(language=language), whole=False).run(trial), strict=True)
         return sum(compare(sample.text, reading.text, protocol).character_errors for sample, reading in pairs)
 
     best, fewest = None, errors(None)
@@ -56,7 +56,7 @@ def fitted_language(
 
 def _own_labels(settings: Settings, split: Split) -> list[str]:
     """`train_only` sets are mostly made from the others, as by `shrink`, and would pass one label off as several."""
-    samples = list(split.train)
+    samples = split.train_crops
     made = {
         file
         for file in {sample.listed_in for sample in samples}

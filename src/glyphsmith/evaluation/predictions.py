@@ -93,7 +93,7 @@ def compare_pages(labelled: Page, read: Page, protocol: Protocol) -> PageCompari
     if len(regions) == 1 and not regions[0].points:
         label = labelled.regions[0] if labelled.regions else Region()
         right = protocol.agree(label.text, regions[0].text)
-        return PageComparison(labelled, regions, [Prediction(labelled, label, regions[0], right)])
+        return PageComparison(labelled, regions, [Prediction(labelled, label, regions[0], right, hint=read.hint)])
 
     labelled = _with_line_breaks(labelled, regions)
     labels = [label for label in labelled.regions if not label.ignored]
@@ -125,6 +125,10 @@ def compare_pages(labelled: Page, read: Page, protocol: Protocol) -> PageCompari
     predictions += [Prediction(labelled, None, regions[at]) for at in false]
     counts = Counts(len(boxes), len(pairs) + len(false), len(detected)) if all(boxes) else _NO_BOXES
     return PageComparison(labelled, regions, predictions, counts)
+
+
+def boxes_with_texts(page: Page) -> list[Region]:
+    return [label for label in page.regions if label.text and label.points and not label.ignored]
 
 
 def _with_line_breaks(page: Page, regions: Sequence[Region]) -> Page:

@@ -3,21 +3,23 @@
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from glyphsmith.core.console import tracked
-from glyphsmith.core.errors import ImageError
-from glyphsmith.core.threads import in_order
-from glyphsmith.document.page import Page, Problem, Region
-from glyphsmith.document.reading import Reading
-from glyphsmith.evaluation.predictions import PageComparison, Prediction, compare_pages, score_predictions
+from glyphsmith.document.page import Page, Problem
+from glyphsmith.document.reading import Reading, ReadOptions
+from glyphsmith.evaluation.predictions import (
+    PageComparison,
+    Prediction,
+    boxes_with_texts,
+    compare_pages,
+    score_predictions,
+)
 from glyphsmith.evaluation.scores import PageScores, Rates, WholeScores
-from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.pipeline.detection.whole import WholeReading
-from glyphsmith.pipeline.reader import Reader, reads_whole
+from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.text.metrics import Protocol, Scores, score, share_interval
 
 # Images with fewer texts on average are photographs, whose order means little.
@@ -71,7 +73,7 @@ class Scoring:
             return None
         images, kinds = sum(own.images for own in self.sets), Counter(row.kind for row in self.predictions)
         texts, boxes = Rates.of([page.texts for page in pages]), Rates.of([page.boxes for page in pages])
-        on_boxes = [own for own in _read_labelled_boxes(self.model, [page.labelled for page in pages]) if own]
+        on_boxes = _read_labelled_boxes(self.model, (page.labelled for page in pages))
         right = [(sum(self.protocol.agree(*pair) for pair in own), len(own)) for own in on_boxes]
         are_pages = texts.labelled >= _LEAST_TEXTS_OF_A_PAGE * max(1, images) and not self.protocol.whole
         return WholeScores(
@@ -92,12 +94,11 @@ def score_model(
     whole: bool | None = None,
 ) -> Scoring:
     """Each set is a name and its rows. The images are streamed, and by default taken as the model was trained."""
-    whole = reads_whole(model.spec, whole)
-    scoring = Scoring(model, protocol, [], [] if whole else None)
+    pipeline = Pipeline.of(model, whole)
+    scoring = Scoring(model, protocol, [], [] if pipeline.whole else None)
     for name, rows in sets:
-        pages, started = [row for row in rows if isinstance(row, Page)], time.perf_counter()
-        scored = ScoredSet(name, images=len(pages))
-        for comparison in _compared(rows, read_samples(model, pages, whole=whole), protocol, scored.problems, whole):
+        scored, started = ScoredSet(name), time.perf_counter()
+        for comparison in _compare_rows(pipeline, rows, protocol, scored):
             if scoring.comparisons is not None:
                 # In a whole image, what is unusable may be a box that has no text to count as wrong.
                 if any(row.error and not row.label for row in comparison.predictions):
@@ -111,45 +112,33 @@ def score_model(
     return scoring
 
 
-def _compared(
-    rows: Sequence[Page | Problem],
-    readings: Iterator[Reading],
-    protocol: Protocol,
-    problems: list[Problem],
-    whole: bool,
+def _compare_rows(
+    pipeline: Pipeline, rows: Sequence[Page | Problem], protocol: Protocol, scored: ScoredSet
 ) -> Iterator[PageComparison]:
-    """It adds to `problems` as it goes."""
+    """It counts the set's images and problems as it goes."""
+    readings = pipeline.run(row for row in rows if isinstance(row, Page))
     for row in tracked(rows, len(rows), "images"):
         if isinstance(row, Problem):
-            problems.append(row)
+            scored.problems.append(row)
             yield PageComparison.unusable(row.file, row.label, str(row))
-        elif (read := next(readings)).error:
+            continue
+        scored.images += 1
+        if (read := next(readings)).error:
             for text in row.texts or [""]:
-                problems.append(row.problem(read.error, text))
-                yield PageComparison.unusable(row.name, text, read.error)
+                scored.problems.append(row.problem(str(read.error), text))
+                yield PageComparison.unusable(row.name, text, str(read.error))
         else:
-            regions = read.regions if whole else (Region(read.text, read.confidence),)
-            comparison = compare_pages(row, Page(regions=regions), protocol)
-            if not whole:
-                comparison.predictions[0].hint = read.hint
-            yield comparison
+            yield compare_pages(row, read, protocol)
 
 
-def _read_labelled_boxes(model: ModelFile, images: Sequence[Page]) -> list[list[tuple[str, str]]]:
-    """For each image, the text of each box that has one, and what the recogniser alone reads there."""
-    reading = WholeReading(model.spec, model.detector)
-
-    def read(image: Page) -> list[tuple[str, str]]:
-        boxes = [(box.text, box.points) for box in image.regions if box.text and box.points and not box.ignored]
-        try:
-            pixels = image.load()
-        except ImageError:
-            return []
-        rectangles = [Rectangle.of(corners) for _, corners in boxes]
-        readings = reading.read_rectangles(pixels, rectangles, model.graph(single_threaded=True))
-        return [(text, own.text) for (text, _), own in zip(boxes, readings, strict=True)]
-
-    return list(in_order(read, images, model.threads))
+def _read_labelled_boxes(model: ModelFile, pages: Iterable[Page]) -> list[list[tuple[str, str]]]:
+    """For each page that has boxes with texts, those texts and what the recogniser alone reads there."""
+    boxed = [replace(page, regions=boxes) for page in pages if (boxes := boxes_with_texts(page))]
+    return [
+        [(label.text, region.text) for label, region in zip(page.regions, read.regions, strict=True)]
+        for page, read in zip(boxed, tracked(Pipeline.of_regions(model).run(boxed), len(boxed), "images"), strict=True)
+        if not read.error
+    ]
 
 
 def _page_scores(
@@ -186,16 +175,5 @@ def _as_texts(page: PageComparison) -> tuple[str, str]:
     return "\n".join(text for _, text in lines), "\n".join(text for _, text in ordered)
 
 
-def read_samples(
-    model: ModelFile, samples: Sequence[Page], characters: bool = False, whole: bool = False
-) -> Iterator[Reading]:
-    """A reading for each crop, or for each whole image, in order, streaming the images."""
-    return Reader(model, whole=whole).read_many(map(_content, samples), characters=characters)
-
-
-def _content(sample: Page) -> bytes | Pixels | ImageError:
-    try:
-        # A file's bytes do not say which of its pages is meant.
-        return sample.load() if sample.number else sample.image.read()
-    except ImageError as error:
-        return error
+def read_samples(model: ModelFile, samples: Sequence[Page], characters: bool = False) -> Iterator[Reading]:
+    return map(Reading.of, Pipeline.of(model, whole=False).run(samples, ReadOptions(characters=characters)))

@@ -30,7 +30,7 @@ from glyphsmith.evaluation.summary import Acceptance
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.output.tables import predictions_text
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
-from glyphsmith.pipeline.reader import reads_whole
+from glyphsmith.pipeline.pipeline import reads_whole
 from glyphsmith.report import advice
 from glyphsmith.report.page import render_report
 from glyphsmith.text.metrics import Protocol, Scores

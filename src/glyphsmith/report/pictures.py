@@ -16,10 +16,9 @@ from glyphsmith.core.errors import ImageError
 from glyphsmith.document.page import Page, Region
 from glyphsmith.evaluation.mistakes import Marked, differences
 from glyphsmith.evaluation.predictions import Prediction
-from glyphsmith.media.loading import Pixels
+from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.rectangles import looking_at, resized, transformed, view
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.pipeline.crop import Crop
 from glyphsmith.pipeline.decoding import decoder_for
 from glyphsmith.pipeline.decoding.steps import StepsDecoder
 from glyphsmith.text.metrics import Protocol
@@ -106,7 +105,7 @@ def attention_maps(model: ModelFile, sample: Page) -> list[tuple[str, str]]:
     if not isinstance(decoder, StepsDecoder):
         return []
     try:
-        crop = Crop.load(sample.image.read(), model.spec).pixels
+        crop = model.spec.preprocessing.apply(load_grey_or_rgb(sample.image.read()))
     except ImageError:
         return []
     maps = []

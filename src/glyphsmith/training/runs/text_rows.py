@@ -10,9 +10,8 @@ from glyphsmith.core.errors import ImageError
 from glyphsmith.core.messages import log
 from glyphsmith.data.image_paths import ImageFile
 from glyphsmith.data.splitting import Split
-from glyphsmith.media.loading import Pixels
+from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.pipeline.crop import Crop
 from glyphsmith.pipeline.decoding import batches_of_equal_shape
 from glyphsmith.training.tasks.recognition.batches import Crops
 
@@ -25,8 +24,8 @@ _AT_ONCE = 256
 
 def rows_needed(model: ModelFile, split: Split) -> int:
     """One, if the model reads nothing in the other rows of any of the run's crops. A sample would miss a rare one."""
-    rows, labelled = model.spec.text_rows, [*split.train, *split.valid]
-    unlabelled = [] if split.images else split.unlabelled.files
+    rows, labelled = model.spec.text_rows, [*split.train_crops, *split.valid_crops]
+    unlabelled = [] if split.whole else split.unlabelled.files
     if rows == 1 or len(labelled) < _FEWEST_CROPS:
         return rows
     usual_width = Crops(split.measured, model.spec.preprocessing).widths.mean()
@@ -38,7 +37,7 @@ def rows_needed(model: ModelFile, split: Split) -> int:
         for image in [*(item.image for item in labelled), *map(ImageFile, unlabelled)]:
             # A file that has gone since the run began must not cost it its model.
             with suppress(ImageError):
-                yield Crop.load(image.read(), model.spec).pixels
+                yield model.spec.preprocessing.apply(load_grey_or_rgb(image.read()))
 
     crops = each_crop()
     while some := list(islice(crops, _AT_ONCE)):
