@@ -23,10 +23,10 @@ from pyarrow import parquet
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.cutting import scale_of
-from glyphsmith.data.regions import AnnotatedImage
 from glyphsmith.data.sample import Context
+from glyphsmith.document.page import Page
 from glyphsmith.formats.parsers import page_xml
+from glyphsmith.formats.regions import scale_of
 from glyphsmith.media.cutting import cut_out
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from pretraining.corpus import ALPHABET
@@ -112,15 +112,15 @@ def _beside(file: Path) -> Iterator[tuple[Pixels, str]]:
 def _on_page(file: Path, images: dict[str, Path]) -> Iterator[tuple[Pixels, str]]:
     rng = Random(file.name)
     for page in page_xml.read(file, Context(DataSettings())):
-        if not isinstance(page, AnnotatedImage):
+        if not isinstance(page, Page):
             continue
         pixels = _grey(Path(page.name) if Path(page.name).exists() else images.get(file.stem, Path(page.name)))
-        scale = np.array(scale_of(page, (pixels.shape[1], pixels.shape[0])))
+        scale = np.array(scale_of(page.stated_size, (pixels.shape[1], pixels.shape[0])))
         for region in page.regions:
-            if not (region.outline and (label := plain_label(region.text or ""))):
+            if not (region.points and (label := plain_label(region.text))):
                 continue
-            outline = (np.array(region.outline) * scale).astype(np.float32)
-            along = (np.array(region.direction) * scale).tolist() if region.direction else None
+            outline = (np.array(region.points) * scale).astype(np.float32)
+            along = (np.array(region.listing.direction) * scale).tolist() if region.listing.direction else None
             if rng.random() > _MASKED_SHARE:
                 outline = np.asarray(cv2.boxPoints(cv2.minAreaRect(outline)), np.float32)
             with suppress(ImageError):

@@ -31,31 +31,24 @@ from PIL import Image
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.quads import quad_of
-from glyphsmith.data.source import read_source
-from glyphsmith.data.whole_images import check_whole_sets
 from glyphsmith.document.page import Region
 from glyphsmith.media.loading import load_image
+from glyphsmith.media.quads import quad_of
+from tests.loaded import crops_of, whole_images_of
 
 ROW = "0 0.3 0.25 0.4 0.3\n"
 
 
-def whole(path, **values):
-    (found,) = check_whole_sets([path], DataSettings(**values))
-    return found
-
-
 def boxes_in(path, **values):
-    return [image.regions for image in whole(path, **values).images]
+    return [image.regions for image in whole_images_of(path, **values).pages]
 
 
 def notes_on(path, **values):
-    return " ".join(whole(path, **values).notes)
+    return " ".join(whole_images_of(path, **values).notes)
 
 
 def crops_in(path, **values):
-    return [row.text for row in read_source(path, DataSettings(**values)).rows]
+    return [row.text for row in crops_of(path, **values).rows]
 
 
 def with_regions(folder, *regions):
@@ -71,20 +64,20 @@ def saved(image, kind, **options):
 def test_each_tools_boxes_are_found_and_survive_conversion(tmp_path, tool):
     write, name = TOOLS[tool]
     data = write(tmp_path / "data")
-    texts = [None, None] if name == "yolo" else TEXTS
+    texts = ["", ""] if name == "yolo" else TEXTS
     expected = [[Region(texts[0], points=LEVEL), Region(texts[1], points=TILTED)], []]
-    found = pickle.loads(pickle.dumps(whole(data)))
-    assert (found.format, found.problems, [image.regions for image in found.images]) == (name, [], expected)
-    assert found.images[0].load().shape == (found.images[0].height, found.images[0].width, 3) == (100, 200, 3)
+    found = pickle.loads(pickle.dumps(whole_images_of(data)))
+    assert (found.format, found.problems, [image.regions for image in found.pages]) == (name, [], expected)
+    assert found.pages[0].load().shape == (found.pages[0].height, found.pages[0].width, 3) == (100, 200, 3)
     assert boxes_in(data, format=name) == expected
-    again = whole(glyphsmith.convert(data, tmp_path / "out", whole=True).out)
-    assert [(i.digest, i.regions) for i in again.images] == [(i.digest, i.regions) for i in found.images]
+    again = whole_images_of(glyphsmith.convert(data, tmp_path / "out", whole=True).out)
+    assert [(i.digest, i.regions) for i in again.pages] == [(i.digest, i.regions) for i in found.pages]
     assert again.notes == []
 
 
 @pytest.mark.parametrize("tool", ["COCO", "Pascal VOC", "LabelMe", "CVAT", "ICDAR 2015"])
 def test_boxes_with_texts_give_level_crops(tmp_path, tool):
-    rows = read_source(TOOLS[tool][0](tmp_path), DataSettings()).rows
+    rows = crops_of(TOOLS[tool][0](tmp_path)).rows
     assert [(row.text, load_image(row.image.read()).shape[:2]) for row in rows] == [
         (TEXTS[0], (30, 80)),
         (TEXTS[1], (20, 50)),
@@ -136,7 +129,7 @@ def test_our_format_keeps_all_that_it_can_say(tmp_path):
     data = put(photos(tmp_path / "data"), {"labels.jsonl": labels, "a.tif": pages, "labels.tsv": "img_1.png\tX\n"})
     assert "not labelled yet" in notes_on(data)
     for path in (data, glyphsmith.convert(data, tmp_path / "out", whole=True).out):
-        images = whole(path).images
+        images = whole_images_of(path).pages
         assert images[0].regions == [
             Region("A"),
             Region("B"),
@@ -159,8 +152,8 @@ def test_a_list_or_a_transcript_gives_texts_without_boxes(tmp_path):
 def test_texts_follow_the_rules_of_labels(tmp_path):
     with_regions(tmp_path, *({"text": text, "points": LEVEL} for text in (" e\u0301\n", "a\tb", "x")))
     put(tmp_path, {".charset": "É"})
-    found = whole(tmp_path, trim_labels=True, label_case="upper", charset=str(tmp_path / ".charset"))
-    assert [box.text for box in found.images[0].regions] == ["É", "", ""]
+    found = whole_images_of(tmp_path, trim_labels=True, label_case="upper", charset=str(tmp_path / ".charset"))
+    assert [box.text for box in found.pages[0].regions] == ["É", "", ""]
     assert [problem.label for problem in found.problems] == ["a\tb", "X"]
 
 
@@ -179,8 +172,8 @@ def test_texts_follow_the_rules_of_labels(tmp_path):
     ids=["upside down", "convex", "anticlockwise", "by rows", "by columns", "past the edge", "polygon", "tall"],
 )
 def test_outlines_become_four_corners(tmp_path, points, corners, said):
-    found = whole(with_regions(tmp_path, {"text": "A", "points": points}))
-    assert found.images[0].regions == [Region("A", points=corners)]
+    found = whole_images_of(with_regions(tmp_path, {"text": "A", "points": points}))
+    assert found.pages[0].regions == [Region("A", points=corners)]
     assert [said in note for note in found.notes] == [True] * bool(said)
 
 
@@ -210,10 +203,10 @@ def test_a_baseline_turns_its_line(tmp_path):
     ],
 )
 def test_a_bad_box_is_named_and_its_text_stays(tmp_path, points, cause):
-    found = whole(with_regions(tmp_path, {"text": "A", "points": points}, {"text": "B", "points": LEVEL}))
-    assert found.images[0].regions == [Region("A"), Region("B", points=LEVEL)]
+    found = whole_images_of(with_regions(tmp_path, {"text": "A", "points": points}, {"text": "B", "points": LEVEL}))
+    assert found.pages[0].regions == [Region("A"), Region("B", points=LEVEL)]
     assert [(cause in problem.message, problem.label) for problem in found.problems] == [(True, "")]
-    assert whole(with_regions(tmp_path, {"points": points})).images == []
+    assert whole_images_of(with_regions(tmp_path, {"points": points})).pages == []
 
 
 @pytest.mark.parametrize(
@@ -234,9 +227,9 @@ def test_no_bad_box_loses_the_others(tmp_path, tool, good, bad):
     for file in TOOLS[tool][0](tmp_path).rglob("*.*"):
         if file.suffix != ".png":
             file.write_bytes(file.read_bytes().replace(good.encode(), bad.encode()))
-    found = whole(tmp_path)
-    assert [box.points for box in found.images[0].regions if box.points] == [TILTED]
-    assert found.images[0].texts == {"YOLO": [], "ICDAR 2015": TEXTS[1:]}.get(tool, TEXTS)
+    found = whole_images_of(tmp_path)
+    assert [box.points for box in found.pages[0].regions if box.points] == [TILTED]
+    assert found.pages[0].texts == {"YOLO": [], "ICDAR 2015": TEXTS[1:]}.get(tool, TEXTS)
     assert len(found.problems) == 1
 
 
@@ -244,8 +237,8 @@ def test_no_bad_box_loses_the_others(tmp_path, tool, good, bad):
 def test_an_image_that_is_cut_short_is_a_problem_for_each_text(tmp_path, kind):
     put(box_tools.own(tmp_path), {"img_1.png": saved(photo(), kind)[:-200]})
     (tmp_path / "img_2.png").unlink()
-    found = whole(tmp_path)
-    assert (found.images, [problem.label for problem in found.problems]) == ([], [*TEXTS, ""])
+    found = whole_images_of(tmp_path)
+    assert (found.pages, [problem.label for problem in found.problems]) == ([], [*TEXTS, ""])
 
 
 def stored_with(orientation, kind="JPEG"):
@@ -264,8 +257,8 @@ def test_boxes_that_were_drawn_before_the_exif_rotation_are_turned(tmp_path, ori
     document = json.loads(coco_text([{"bbox": box}, {"bbox": other, "image_id": 1}], size=(100, 200)))
     if orientation < 5:
         document["images"][1] |= {"width": 200, "height": 100}
-    found = whole(put(tmp_path, {"img_1.png": first, "img_2.png": second, "coco.json": json.dumps(document)}))
-    assert [(i.width, i.height, i.regions) for i in found.images] == [(200, 100, [Region(points=LEVEL)])] * 2
+    found = whole_images_of(put(tmp_path, {"img_1.png": first, "img_2.png": second, "coco.json": json.dumps(document)}))
+    assert [(i.width, i.height, i.regions) for i in found.pages] == [(200, 100, [Region(points=LEVEL)])] * 2
     assert "drawn without their EXIF rotation" in found.notes[0]
 
 
@@ -281,8 +274,8 @@ def test_boxes_of_a_resized_image_are_scaled_and_those_of_another_shape_are_not(
     annotations = [{"bbox": [40, 20, 160, 60], "utf8_string": "A"}]
     put(photos(tmp_path), {"coco.json": coco_text(annotations, (400, 200), ["img_1.png"])})
     assert (boxes_in(tmp_path), "scaled" in notes_on(tmp_path)) == ([[Region("A", points=LEVEL)]], True)
-    found = whole(put(tmp_path, {"coco.json": coco_text(annotations, (400, 400), ["img_1.png"])}))
-    assert (found.images, [problem.label for problem in found.problems]) == ([], ["A"])
+    found = whole_images_of(put(tmp_path, {"coco.json": coco_text(annotations, (400, 400), ["img_1.png"])}))
+    assert (found.pages, [problem.label for problem in found.problems]) == ([], ["A"])
 
 
 @pytest.mark.parametrize(
@@ -309,8 +302,8 @@ def test_names_are_texts_only_where_that_is_evident_or_set(tmp_path):
 
     assert crops_in(named("AB123", "CD456")) == ["AB123", "CD456"]
     assert "taken for their texts" in notes_on(tmp_path)
-    assert whole(tmp_path, label_column="none", box_classes="all").images[0].texts == []
-    assert whole(named("plate", "7", "r7"), box_classes="all").images[0].texts == []
+    assert whole_images_of(tmp_path, label_column="none", box_classes="all").pages[0].texts == []
+    assert whole_images_of(named("plate", "7", "r7"), box_classes="all").pages[0].texts == []
     assert crops_in(tmp_path, label_column="name") == ["plate", "7", "r7"]
     with pytest.raises(RefusedError, match=r"label_column=class.*--whole"):
         crops_in(tmp_path)
@@ -321,12 +314,12 @@ def test_an_attribute_of_an_unusual_name_is_offered(tmp_path):
     assert "`label_column`: 1 (shown)" in notes_on(tmp_path)
     assert crops_in(tmp_path, label_column="shown") == ["0042"]
     with pytest.raises(RefusedError, match="Choose from: shown, class, none"):
-        whole(tmp_path, label_column="shwon")
+        whole_images_of(tmp_path, label_column="shwon")
 
 
 def test_a_column_of_class_names_is_not_taken_for_texts_in_silence(tmp_path):
     put(photos(tmp_path), {"a.csv": "file,label,x,y,w,h\n" + "img_1.png,plate,20,10,80,30\n" * 3})
-    for read in (whole, crops_in):
+    for read in (whole_images_of, crops_in):
         with pytest.raises(RefusedError, match="label_column=none"):
             read(tmp_path)
     assert crops_in(tmp_path, label_column="label") == ["plate"] * 3
@@ -338,12 +331,12 @@ def test_a_column_of_class_names_is_not_taken_for_texts_in_silence(tmp_path):
 def test_the_wanted_classes_are_chosen_by_name(tmp_path, names):
     put(photos(tmp_path), {"img_1.txt": ROW + "1 0.5 0.5 1 1", "img_2.txt": "1 0.5 0.5 1 1", **names})
     with pytest.raises(RefusedError, match=r"several classes.* 2 \(car, 007\).*box_classes=all"):
-        whole(tmp_path)
+        whole_images_of(tmp_path)
     assert list(map(len, boxes_in(tmp_path, box_classes="all"))) == [2, 1]
     assert boxes_in(tmp_path, box_classes="007") == [[Region(points=LEVEL)], []]
     assert crops_in(tmp_path, box_classes="007", label_column="class") == ["007"]
     with pytest.raises(RefusedError, match="Choose from its classes"):
-        whole(tmp_path, box_classes="plate")
+        whole_images_of(tmp_path, box_classes="plate")
 
 
 def test_a_class_that_never_has_a_text_is_no_target(tmp_path):
@@ -360,8 +353,8 @@ def test_key_points_are_no_polygon(tmp_path):
 
 
 def test_an_image_without_a_label_file_is_left_out_with_a_note(tmp_path):
-    found = whole(put(photos(tmp_path), {"img_1.txt": ROW, "notes.txt": ""}))
-    assert (len(found.images), found.problems) == (1, [])
+    found = whole_images_of(put(photos(tmp_path), {"img_1.txt": ROW, "notes.txt": ""}))
+    assert (len(found.pages), found.problems) == (1, [])
     assert "img_2.png" in found.notes[0]
 
 
@@ -372,7 +365,7 @@ def test_splits_are_refused_together_and_read_apart(tmp_path, layout):
         put(tmp_path / layout.format(kind="labels", split=split), {"img_1.txt": row})
     for path in (put(tmp_path, {"data.yaml": "names: [plate]"}), tmp_path / "data.yaml"):
         with pytest.raises(RefusedError, match="several splits") as refusal:
-            whole(path)
+            whole_images_of(path)
     suggested = str(refusal.value).split("'")[1]
     for path in (suggested, *(layout.format(kind=kind, split="train") for kind in ("images", "labels", "*"))):
         assert boxes_in(tmp_path / path) == [[Region(points=LEVEL)]]
@@ -382,7 +375,7 @@ def test_two_descriptions_of_the_same_images_are_refused(tmp_path):
     put(photos(tmp_path), {"img_1.txt": ROW, "img_1.xml": voc_text(voc_object("plate"))})
     for path in (tmp_path, tmp_path / "*"):
         with pytest.raises(RefusedError, match="--format"):
-            whole(path)
+            whole_images_of(path)
         assert boxes_in(path, format="voc") == [[Region(points=LEVEL)]]
 
 
@@ -390,8 +383,8 @@ def test_labelme_holds_a_copy_of_a_missing_image(tmp_path):
     shapes = [{"label": "AB123", "points": LEVEL}]
     put(tmp_path, {"a.json": labelme_text(shapes, data=base64.b64encode(saved(photo(), "PNG")).decode())})
     put(tmp_path, {"b.json": labelme_text(shapes, data="damaged"), "c.json": labelme_text(shapes)[:-9]})
-    found = whole(tmp_path, label_column="label")
-    assert np.array_equal(found.images[0].load()[:, :, 0], photo())
+    found = whole_images_of(tmp_path, label_column="label")
+    assert np.array_equal(found.pages[0].load()[:, :, 0], photo())
     assert [problem.label for problem in found.problems] == ["", "AB123"]
 
 

@@ -9,26 +9,27 @@ from PIL import Image
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.settings.schema import DataSettings, Settings
+from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data import checking, splitting
-from glyphsmith.data.checking import check_sets, refuse_if_mostly_bad
+from glyphsmith.data.dataset import opened_for_training
 from glyphsmith.data.splitting import folds_by_hash, split_by_hash
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.training.runs.checkpointing import Resumed, newest_whole
 from glyphsmith.training.runs.run_data import reload_data
 from glyphsmith.training.runs.run_folder import RunFolder
+from tests.loaded import crops_of
 
 AWKWARD = ["007", "NA", "1,50", 'say "hi"', "TARİH", " two  spaces ", "a\u2028b", ""]
 
 
-def check_data(paths):
-    (checked,) = check_sets(paths, DataSettings())
-    refuse_if_mostly_bad(checked.problems, len(checked.samples), "rows")
+def check_data(path):
+    checked = crops_of(path, opened="all")
+    checked.refuse_if_mostly_bad()
     return checked
 
 
 def labels_in(folder):
-    return [item.text for item in check_data([folder]).samples]
+    return [item.text for item in check_data(folder).pages]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -45,8 +46,8 @@ def test_bad_rows_are_named_with_their_lines(tmp_path):
     (folder / "002.png").unlink()
     with (folder / "labels.tsv").open("a") as file:
         file.write("003.png 1234\n003.png\t12\t34\n")
-    data = check_data([folder])
-    assert len(data.samples) == 6
+    data = check_data(folder)
+    assert len(data.pages) == 6
     causes = {2: "empty", 3: "does not exist", 9: "no tab", 10: "more than 2 columns"}
     assert [problem.line for problem in data.problems] == list(causes)
     assert all(causes[problem.line] in problem.message for problem in data.problems)
@@ -67,17 +68,17 @@ def test_a_hopeless_list_is_refused(tmp_path, content, cause):
     folder = write_set(tmp_path / "data", ["1"])
     (folder / "labels.tsv").write_bytes(content)
     with pytest.raises(RefusedError, match=cause):
-        check_data([folder])
+        check_data(folder)
 
 
 def test_a_folder_above_the_data_points_to_it(tmp_path):
     write_set(tmp_path / "train", ["1"])
     with pytest.raises(RefusedError, match=r"inside it have some: .*train"):
-        check_data([tmp_path])
+        check_data(tmp_path)
 
 
 def test_the_split_is_stable_as_labels_are_added_and_reordered(digits):
-    samples = check_data([digits]).samples
+    samples = check_data(digits).pages
     fewer = split_by_hash(samples[:100], 0.1)
     more = split_by_hash(random.Random(0).sample(samples, len(samples)), 0.1)
     assert set(fewer.valid) < set(more.valid)
@@ -87,7 +88,7 @@ def test_the_split_is_stable_as_labels_are_added_and_reordered(digits):
 
 def test_identical_images_stay_on_one_side(digits, tmp_path):
     copy = shutil.copytree(digits, tmp_path / "copy")
-    split = split_by_hash(check_data([digits]).samples + check_data([copy]).samples, 0.1)
+    split = split_by_hash(check_data(digits).pages + check_data(copy).pages, 0.1)
     assert len(split.train) + len(split.valid) == 400
     assert split.shared == 0
 
@@ -95,7 +96,7 @@ def test_identical_images_stay_on_one_side(digits, tmp_path):
 @pytest.mark.parametrize(("share", "held_out"), [(1e-9, 1), (0.5, 30), (1 - 1e-9, 30)])
 def test_validation_is_never_empty_and_is_capped(digits, monkeypatch, share, held_out):
     monkeypatch.setattr(splitting, "MOST_HELD_OUT", 30)
-    assert len(split_by_hash(check_data([digits]).samples, share).valid) == held_out
+    assert len(split_by_hash(check_data(digits).pages, share).valid) == held_out
 
 
 def write_pages(folder, pages, lines=5):
@@ -131,7 +132,7 @@ def test_a_run_holds_out_whole_pages_and_a_run_that_never_had_the_setting_keeps_
 
 
 def test_a_pages_lines_stay_on_one_side_and_in_one_fold(tmp_path, caplog):
-    samples = check_data([write_pages(tmp_path, 30)]).samples
+    samples = check_data(write_pages(tmp_path, 30)).pages
     caplog.clear()
     by_line, by_page = (split_by_hash(samples, 0.3, by_page=choice) for choice in (False, True))
     assert (by_line.by_page, by_page.by_page, caplog.text) == (False, True, "")
@@ -142,7 +143,7 @@ def test_a_pages_lines_stay_on_one_side_and_in_one_fold(tmp_path, caplog):
 
 
 def test_a_page_keeps_its_side_as_lines_and_pages_are_added(tmp_path):
-    samples = check_data([write_pages(tmp_path, 30)]).samples
+    samples = check_data(write_pages(tmp_path, 30)).pages
     fewer, more = (split_by_hash(part, 0.3, by_page=True) for part in (samples[:100:2], samples))
     assert set(fewer.valid) < set(more.valid)
     assert set(fewer.train) < set(more.train)
@@ -151,21 +152,21 @@ def test_a_page_keeps_its_side_as_lines_and_pages_are_added(tmp_path):
 def test_a_copy_of_a_line_goes_with_its_page(tmp_path):
     pages = write_pages(tmp_path / "pages", 12)
     copies = glyphsmith.convert(pages, tmp_path / "lines").out
-    split = split_by_hash(check_data([copies]).samples + check_data([pages]).samples, 0.3, by_page=True)
+    split = split_by_hash(check_data(copies).pages + check_data(pages).pages, 0.3, by_page=True)
     assert (split.by_page, split.shared) == (True, 0)
 
 
 def test_too_few_pages_are_split_by_line_with_a_warning(tmp_path, caplog):
-    samples = check_data([write_pages(tmp_path, 9)]).samples
+    samples = check_data(write_pages(tmp_path, 9)).pages
     assert split_by_hash(samples, 0.3, by_page=True) == split_by_hash(samples, 0.3)
     assert folds_by_hash(samples, 3, by_page=True) == folds_by_hash(samples, 3)
     assert caplog.text.count("only 9 pages") == 2
 
 
 def test_crops_and_given_groups_are_split_alike_with_and_without_by_page(digits, tmp_path, caplog):
-    (grouped,) = check_sets([write_pages(tmp_path, 12)], DataSettings(group_column="writer"))
+    grouped = crops_of(write_pages(tmp_path, 12), opened="all", group_column="writer")
     caplog.clear()
-    for samples in (check_data([digits]).samples, grouped.samples):
+    for samples in (check_data(digits).pages, grouped.pages):
         assert split_by_hash(samples, 0.3, by_page=True) == split_by_hash(samples, 0.3)
         assert folds_by_hash(samples, 3, by_page=True) == folds_by_hash(samples, 3)
     assert not caplog.text
@@ -174,7 +175,7 @@ def test_crops_and_given_groups_are_split_alike_with_and_without_by_page(digits,
 def test_of_large_data_whole_pages_are_opened_so_that_none_is_on_both_sides(tmp_path, monkeypatch):
     monkeypatch.setattr(checking, "LARGE", 200)
     monkeypatch.setattr(checking, "OPENED_OF_LARGE", 100)
-    (checked,) = check_sets([write_pages(tmp_path, 50)], DataSettings(), may_sample=True, by_page=True)
-    split = split_by_hash(checked.samples, 0.1, by_page=True)
+    (checked,) = opened_for_training([crops_of(write_pages(tmp_path, 50))], by_page=True, keep_together="none")
+    split = split_by_hash(checked.pages, 0.1, by_page=True)
     assert sum(not item.digest for item in split.train) == 150
     assert not pages_of(split.train) & pages_of(split.valid)

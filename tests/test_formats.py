@@ -15,12 +15,11 @@ from shards import encoded, record
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.source import read_source
+from tests.loaded import crops_of
 
 
 def labels_of(path, **settings):
-    return [getattr(row, "message", None) or row.text for row in read_source(path, DataSettings(**settings)).rows]
+    return [getattr(row, "message", None) or row.text for row in crops_of(path, **settings).rows]
 
 
 def write_images(folder, names):
@@ -102,7 +101,7 @@ def test_a_folder_with_several_sets_is_refused_and_a_glob_chooses(tmp_path):
 def test_odd_names_are_problems_or_spelled_out_and_never_a_crash(tmp_path):
     write_images(tmp_path / "pairs", ["caf\udce9.png"])
     (tmp_path / "pairs" / "caf\udce9.gt.txt").write_text("1")
-    (row,) = read_source(tmp_path / "pairs", DataSettings()).rows
+    (row,) = crops_of(tmp_path / "pairs").rows
     assert row.name.endswith("caf\\udce9.png")
     assert row.listed_in.endswith("caf\\udce9.gt.txt")
     assert glyphsmith.check(tmp_path / "pairs").samples == 1
@@ -129,7 +128,7 @@ def test_convert_keeps_labels_and_image_bytes(tmp_path, cli, name):
     }
     (tmp_path / "shard").write_bytes(b"".join(record({"image": i, "label": t}) for t, i in images.items()))
     assert "Wrote 4 samples" in cli("convert", "shard", name).stdout
-    source = read_source(tmp_path / name, DataSettings())
+    source = crops_of(tmp_path / name)
     rows = pickle.loads(pickle.dumps(source.rows))
     assert {row.text: row.image.read() for row in rows} == images
     assert "already exists" in cli("convert", "shard", name, status=2).stderr

@@ -10,10 +10,9 @@ from hypothesis import strategies as st
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.source import read_source
 from glyphsmith.document.page import Page, Problem
 from glyphsmith.text.alphabet import normalise
+from tests.loaded import crops_of
 
 LABELS = ["007", "NA", "1,50", 'say "hi"', "café; x"]
 ROWS = [(f"{index:03}.png", label) for index, label in enumerate(LABELS)]
@@ -35,7 +34,7 @@ def table(rows, separator=",", **options):
 def rows_from(images, name, content, **settings):
     (images / name).write_bytes(content.encode() if isinstance(content, str) else content)
     try:
-        return read_source(images / name, DataSettings(**settings)).rows
+        return crops_of(images / name, **settings).rows
     finally:
         (images / name).unlink()
 
@@ -82,7 +81,7 @@ def test_a_list_gives_the_same_samples_however_it_was_saved(images, name, saved)
             rows_from(images, name, content)
     (images / name).write_bytes(content)
     try:
-        rows = read_source(images, DataSettings(encoding="cp1252" if saved == "cp1252" else None)).rows
+        rows = crops_of(images, encoding="cp1252" if saved == "cp1252" else None).rows
     finally:
         (images / name).unlink()
     assert [(row.image.read(), row.text) for row in rows] == [((images / n).read_bytes(), t) for n, t in ROWS]
@@ -104,7 +103,7 @@ def test_awkward_labels_survive_a_windows_file_and_bad_rows_are_named(tmp_path, 
     ]
     assert result["causes"] == {"the file does not exist": 1, "the file is empty": 1}
     assert "line 7" in cli("convert", folder, "out", status=3).stderr
-    assert [row.text for row in read_source(tmp_path / "out", DataSettings()).rows] == labels
+    assert [row.text for row in crops_of(tmp_path / "out").rows] == labels
 
 
 @pytest.mark.parametrize(("on_disk", "listed"), [("NFC", "NFD"), ("NFD", "NFC")])
@@ -113,7 +112,7 @@ def test_accents_in_file_names_match_in_either_form(tmp_path, on_disk, listed):
     image.parent.mkdir()
     draw("1").save(image)
     (tmp_path / "gt.txt").write_text(unicodedata.normalize(listed, "été/café 1.png a b"), encoding="utf-8")
-    (row,) = read_source(tmp_path, DataSettings()).rows
+    (row,) = crops_of(tmp_path).rows
     assert (row.text, row.image.read()) == ("a b", image.read_bytes())
 
 
@@ -215,7 +214,7 @@ def test_labels_round_trip_through_convert(images, tmp_path_factory, labels):
     listed = out.with_suffix(".json")
     listed.write_text(json.dumps([{"file": str(images / "000.png"), "text": label} for label in labels]))
     glyphsmith.convert(listed, out)
-    assert [row.text for row in read_source(out, DataSettings()).rows] == list(map(normalise, labels))
+    assert [row.text for row in crops_of(out).rows] == list(map(normalise, labels))
 
 
 @given(

@@ -24,9 +24,8 @@ from shards import encoded, record
 
 import glyphsmith
 from glyphsmith import GlyphsmithError
-from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.checking import check_sets
 from glyphsmith.data.splitting import split_by_hash
+from tests.loaded import crops_of
 
 HEIC = Path(__file__).parent / "stored" / "heic" / "4071.heic"
 LINE, OTHER = draw("1234", (80, 30)), draw("5678", (80, 30))
@@ -377,7 +376,7 @@ def test_copies_of_one_line_stay_on_one_side_of_the_split(tmp_path):
         put(tmp_path / "pairs", {f"{number}.bin.png": draw(text), f"{number}.nrm.png": draw(text, seed=1)})
         put(tmp_path / "pairs", {f"{number}.gt.txt": text})
     data = [tmp_path / name for name in ("page", "alto", "pairs")]
-    samples = [item for checked in check_sets(data, DataSettings()) for item in checked.samples]
+    samples = [page for path in data for page in crops_of(path, opened="all").pages]
     for by_page in (False, True):
         held_out = split_by_hash(samples, 0.4, by_page=by_page).valid
         lines = [re.sub(r"\.(bin|nrm)", "", item.name) for item in held_out]

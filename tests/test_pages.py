@@ -9,8 +9,10 @@ from folders import put
 from PIL import Image
 
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.source import read_source, read_uncut
+from glyphsmith.data.dataset import listed_pages
+from glyphsmith.formats.context import Context
 from glyphsmith.media.loading import load_image
+from tests.loaded import crops_of, whole_images_of
 
 LINE = draw("1234", (80, 30))
 # The line lies upright at (20, 10), and again at (150, 10), turned a quarter clockwise.
@@ -89,7 +91,7 @@ FILES = {
 
 def rows_of(folder, name, content, **settings):
     (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_source(folder, DataSettings(**settings)).rows
+    return crops_of(folder, **settings).rows
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -134,12 +136,15 @@ def test_a_bad_page_is_named_with_its_cause(folder, content, cause):
     assert cause in problem.message
 
 
-def uncut(folder, name, content):
-    """For each image, its name and each region's text, outline and whether it is ignored."""
-    images = list(read_uncut(put(folder, {name: content}) / name, DataSettings()).entries)
+def uncut(folder, name, content, whole=False):
+    """For each page, its name and each region's text, outline and whether it is ignored."""
+    _, pages = listed_pages(put(folder, {name: content}) / name, Context(DataSettings(), whole))
     return [
-        (image.name.removeprefix(f"{folder}/"), [(r.text, r.outline, r.ignored) for r in image.regions])
-        for image in images
+        (
+            page.name.removeprefix(f"{folder}/"),
+            [(r.text if r.listing.has_text else None, list(r.points) or None, r.ignored) for r in page.regions],
+        )
+        for page in pages
     ]
 
 
@@ -155,9 +160,10 @@ def test_a_page_keeps_all_its_lines_in_order_and_stays_unopened(folder):
 
 def test_a_line_with_a_damaged_outline_is_named_and_the_page_keeps_its_text(folder):
     put(folder, {"scan.xml": page_xml().replace(points(TURNED), "1,x")})
-    problem, page = read_uncut(folder, DataSettings()).entries
+    crop, problem = crops_of(folder).rows
     assert "line b has no valid outline" in problem.message
-    assert [(region.text, region.ignored) for region in page.regions][:2] == [("é & 1", False), ("007", True)]
+    assert (crop.text, problem.label) == ("é & 1", "007")
+    assert whole_images_of(folder).pages[0].texts == ["é & 1", "007"]
 
 
 def test_ppocrlabel_keeps_the_boxes_that_give_no_crop(folder):
@@ -167,7 +173,7 @@ def test_ppocrlabel_keeps_the_boxes_that_give_no_crop(folder):
     assert uncut(folder, "Label.txt", f"scan.png\t{json.dumps(boxes)}") == [
         ("scan.png", [*regions, (None, None, True)])
     ]
-    assert [row.name for row in read_source(folder, DataSettings()).rows] == [f"{folder / 'scan.png'}#3"]
+    assert [row.name for row in crops_of(folder).rows] == [f"{folder / 'scan.png'}#3"]
 
 
 def test_label_studio_keeps_shapes_without_a_text_and_tasks_without_an_annotation(folder):
@@ -188,8 +194,13 @@ def test_a_plain_row_is_an_image_with_one_region_without_a_box(folder):
 def test_rows_of_boxes_in_one_image_are_its_regions(folder):
     rows = "file,text,x,y,w,h\nscan.png,A,20,10,80,30\nscan.png,B,,,,\nother.png,C,20,10,80,30\n"
     assert uncut(folder, "a.csv", rows) == [
-        ("scan.png", [("A", UPRIGHT, False), ("B", None, False)]),
+        ("scan.png", [("A", UPRIGHT, False)]),
+        ("scan.png", [("B", None, False)]),
         ("other.png", [("C", UPRIGHT, False)]),
+    ]
+    assert [(box.text, list(box.points)) for box in whole_images_of(folder / "a.csv").pages[0].regions] == [
+        ("A", UPRIGHT),
+        ("B", []),
     ]
 
 
@@ -200,12 +211,15 @@ def test_records_keep_regions_that_lack_a_text_or_a_box_or_are_ignored(folder):
         {"file": "empty.png", "regions": []},
         {"file": "two.png", "regions": [{"text": "C"}, {"text": "D", "points": UPRIGHT}]},
     )
-    assert uncut(folder, "labels.jsonl", content) == [
-        ("scan.png", [("A", TURNED, True), (None, TURNED, False), ("B", UPRIGHT, False)]),
+    assert uncut(folder, "labels.jsonl", content, whole=True) == [
+        ("scan.png", [("A", TURNED, True)]),
+        ("scan.png", [(None, TURNED, False)]),
+        ("scan.png", [("B", UPRIGHT, False)]),
         ("empty.png", []),
-        ("two.png", [("C", None, False), ("D", UPRIGHT, False)]),
+        ("two.png", [("C", None, False)]),
+        ("two.png", [("D", UPRIGHT, False)]),
     ]
-    no_text, crop, two_texts = read_source(folder, DataSettings()).rows
+    no_text, crop, two_texts = crops_of(folder).rows
     assert (crop.name, crop.text) == (f"{folder / 'scan.png'}#2", "B")
     assert no_text.message.startswith("record 1 has no single text")
     assert two_texts.message.startswith("record 3 has no single text")

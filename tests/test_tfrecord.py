@@ -10,20 +10,19 @@ from shards import encoded, framed, masked_crc, record
 
 import glyphsmith
 from glyphsmith.core.errors import ImageError, RefusedError
-from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.charsets import load_charset
-from glyphsmith.data.source import read_source
 from glyphsmith.document.page import Page, Problem
 from glyphsmith.formats.parsers import tfrecord
 from glyphsmith.media.loading import load_image
 from glyphsmith.text.alphabet import normalise
+from glyphsmith.text.charsets import load_charset
+from tests.loaded import crops_of
 
 PNG = encoded("ab")
 CHARSET = "0\t \n9\t<nul>\n1\ta\n2\t’\n2\t'\n2\t‘\n3\té\n"
 
 
 def rows_of(path, **settings):
-    return read_source(path, DataSettings(**settings)).rows
+    return crops_of(path, **settings).rows
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from glyphsmith._version import __version__
 from glyphsmith.core.errors import GlyphsmithError, RefusedError
 
 PathLike = str | os.PathLike[str]
-_HEAD_BYTES = 4096
+HEAD_BYTES = 16384
 _RETRY_SECONDS = (0.05, 0.1, 0.25, 0.5, 1)
 
 
@@ -33,6 +33,12 @@ def marked_encoding(head: bytes) -> str | None:
     return encoding if encoding in ("utf-8-sig", "utf-16", "utf-32") else None
 
 
+def head_of(file: Path) -> bytes:
+    """The start of a file, by which its format is known."""
+    with file.open("rb") as content:
+        return content.read(HEAD_BYTES)
+
+
 def glimpse(head: bytes) -> str:
     """The start of a file as text: good enough to tell its format, whatever its encoding."""
     return head.decode(marked_encoding(head) or "utf-8", errors="replace").replace("\0", "")
@@ -45,7 +51,7 @@ def read_text(file: Path, encoding: str | None = None, option: str | None = None
     """
     try:
         with file.open("rb") as stream:
-            content = stream.read(_HEAD_BYTES)
+            content = stream.read(HEAD_BYTES)
             codec = marked_encoding(content) or encoding or "utf-8"
             # A large file of another kind is refused below, without being loaded.
             if not (codec.startswith("utf-8") and b"\0" in content[:100]):

@@ -1,6 +1,5 @@
-"""Labelled data, from a path to a split.
+"""Labelled data, from what a caller gives to a split.
 
-`discovery` tells what a path holds. A module of `formats` parses that into images with `regions`, and `cutting` makes
-a sample of each region. `source` runs those steps. `checking` then opens the samples, and `splitting` holds some out.
-`whole_images` keeps the images uncut instead, and gives each its boxes.
+`formats` parses each of the `sources` into pages as their label files have them. `cutting` makes crops of those, or
+`whole_images` gives each image its boxes, and either is a `dataset` of pages. `splitting` holds some of them out.
 """

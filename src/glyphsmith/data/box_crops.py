@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from glyphsmith.core.errors import ImageError
 from glyphsmith.core.machine import usable_cores
 from glyphsmith.data.checking import digest_of
-from glyphsmith.data.spool import Spool, Spooled
 from glyphsmith.document.page import Page, Problem, Region
+from glyphsmith.formats.spool import Spool, Spooled
 from glyphsmith.media.encoding import as_png
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.rectangles import Rectangle, cut_level

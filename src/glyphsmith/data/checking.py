@@ -7,15 +7,14 @@ import zlib
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from functools import cache
+from typing import Any
 
+from glyphsmith.core.console import tracked
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.messages import log
-from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.relatives import KeepTogether, tie
-from glyphsmith.data.source import Source, log_notes, read_source
-from glyphsmith.document.page import Page, Problem
+from glyphsmith.document.page import Page, Problem, Row
 from glyphsmith.media.loading import load_grey_or_rgb
 
 MOST_NAMED = 20
@@ -24,35 +23,9 @@ LARGE = 50_000
 OPENED_OF_LARGE = 5000
 
 
-@dataclass(frozen=True)
-class CheckedSet:
-    path: Path
-    format: str
-    notes: list[str]
-    samples: list[Page]
-    problems: list[Problem]
-    has_boxes: bool = False
-
-
 def digest_of(content: bytes) -> int:
     """The first 64 bits of the SHA-256."""
     return int.from_bytes(hashlib.sha256(content).digest()[:8])
-
-
-def check_sets(
-    paths: Sequence[Path],
-    settings: DataSettings,
-    *,
-    may_sample: bool = False,
-    by_page: bool = False,
-    keep_together: KeepTogether = "none",
-    keep_outside_charset: bool = False,
-) -> list[CheckedSet]:
-    """With `may_sample`, most images of large data stay unopened. The next two are as for the split that follows."""
-    sources = [read_source(path, settings, keep_outside_charset) for path in paths]
-    total = sum(len(source.rows) for source in sources)
-    share = OPENED_OF_LARGE / total if may_sample and total > LARGE else 1.0
-    return [_check_set(source, number, share, by_page, keep_together) for number, source in enumerate(sources)]
 
 
 def refuse_if_mostly_bad(problems: Sequence[Problem], usable: int, what: str) -> None:
@@ -62,75 +35,66 @@ def refuse_if_mostly_bad(problems: Sequence[Problem], usable: int, what: str) ->
         )
 
 
-def _check_set(source: Source, number: int, share: float, by_page: bool, keep_together: KeepTogether) -> CheckedSet:
-    rows = source.rows
-    samples = [row for row in rows if isinstance(row, Page)]
-    chosen = _chosen(samples, share, by_page, keep_together)
+def opened_share(rows: int) -> float:
+    return OPENED_OF_LARGE / rows if rows > LARGE else 1.0
+
+
+def open_crops(rows: list[Row], chosen: Sequence[Page], name: str) -> tuple[list[Row], list[str]]:
+    """The rows, with the notes on the images. The `chosen` crops get their sizes and digests, and others a guess."""
     notes: list[str] = []
-    opened = {id(sample): _open_sample(sample, number, notes) for sample in chosen}
-    log_notes(notes)
-    usable = [item for item in opened.values() if isinstance(item, Page)]
-    if len(chosen) < len(samples):
-        unusable = [item for item in opened.values() if isinstance(item, Problem)]
-        refuse_if_mostly_bad(unusable, len(usable), f"images tried from {source.path}")
-    sizes = _Sizes(usable if len(chosen) < len(samples) else [])
-    checked = CheckedSet(source.path, source.format, source.notes + notes, [], [], source.has_boxes)
-    for row in rows:
-        item = opened.get(id(row), row)
-        if isinstance(item, Problem):
-            checked.problems.append(item)
-        elif not item.digest:
-            checked.samples.append(sizes.guess(item, number))
-        else:
-            checked.samples.append(item)
-    return checked
+    failed = {id(crop): problem for crop in tracked(chosen, len(chosen), "images") if (problem := _open(crop, notes))}
+    rows = [failed.get(id(row), row) for row in rows] if failed else rows
+    if unopened := [row for row in rows if isinstance(row, Page) and not row.digest]:
+        usable = [crop for crop in chosen if crop.digest]
+        refuse_if_mostly_bad(list(failed.values()), len(usable), f"images tried from {name}")
+        _guess_sizes(unopened, usable)
+    return rows, notes
 
 
-def _chosen(samples: list[Page], share: float, by_page: bool, keep_together: KeepTogether) -> list[Page]:
+def choose_crops(crops: list[Page], share: float, by_page: bool, keep_together: KeepTogether) -> list[Page]:
     """By a hash of each group, page or name, so that the choice holds as data is added. Relatives go together."""
-    if share >= 1 or not samples:
-        return samples
+    if share >= 1 or not crops:
+        return crops
     keys = []
-    for sample in samples:
-        file_name = sample.name[sample.name.replace("\\", "/").rfind("/") + 1 :]
-        page = sample.cut_from if by_page else None
-        keys.append(zlib.crc32((sample.group or page or file_name).encode(errors="replace")))
+    for crop in crops:
+        file_name = crop.name[crop.name.replace("\\", "/").rfind("/") + 1 :]
+        page = crop.cut_from if by_page else None
+        keys.append(zlib.crc32((crop.group or page or file_name).encode(errors="replace")))
     if keep_together != "none":
-        keys = [key or 0 for key in tie(keys, samples, keep_together)]
-    last = heapq.nsmallest(max(100, round(share * len(samples))), keys)[-1]
-    return [sample for sample, key in zip(samples, keys, strict=True) if key <= last]
+        keys = [key or 0 for key in tie(keys, crops, keep_together)]
+    last = heapq.nsmallest(max(100, round(share * len(crops))), keys)[-1]
+    return [crop for crop, key in zip(crops, keys, strict=True) if key <= last]
 
 
-class _Sizes:
-    """The typical size of the opened images for each length of label."""
-
-    def __init__(self, opened: Sequence[Page]) -> None:
-        by_length = defaultdict(list)
-        for item in opened:
-            by_length[len(item.text)].append(item)
-        self._sizes = {
-            length: (round(100 * statistics.median(item.aspect for item in items)) or 1, items[0].height)
-            for length, items in by_length.items()
-        }
-        self._lengths = sorted(self._sizes)
-
-    def guess(self, sample: Page, source: int) -> Page:
-        length = len(sample.text)
-        known = self._lengths[min(bisect_left(self._lengths, length), len(self._lengths) - 1)]
-        hundredths, height = self._sizes[known]
-        width = hundredths * height * max(1, length) // (100 * max(1, known))
-        sample.width, sample.height, sample.source = max(1, width), height, source
-        return sample
-
-
-def _open_sample(sample: Page, source: int, notes: list[str]) -> Page | Problem:
+def _open(crop: Page, notes: list[str]) -> Problem | None:
     try:
-        content = sample.image.read()
-        height, width, _ = load_grey_or_rgb(content, note=lambda note: notes.append(f"{sample.name}: {note}")).shape
+        content = crop.image.read()
+        # One that was cut from a page has its size, and is known to be whole.
+        if not crop.width:
+            pixels = load_grey_or_rgb(content, note=lambda note: notes.append(f"{crop.name}: {note}"))
+            crop.height, crop.width, _ = pixels.shape
     except ImageError as error:
-        return sample.problem(str(error))
-    sample.width, sample.height, sample.digest, sample.source = width, height, digest_of(content), source
-    return sample
+        return crop.problem(str(error))
+    crop.digest = digest_of(content)
+    return None
+
+
+def _guess_sizes(unopened: Sequence[Page], opened: Sequence[Page]) -> None:
+    """The typical size of the opened images, for each length of label."""
+    by_length = defaultdict(list)
+    for crop in opened:
+        by_length[len(crop.text)].append(crop)
+    lengths = sorted(by_length)
+
+    @cache
+    def size_for(length: int) -> tuple[int, int]:
+        known = lengths[min(bisect_left(lengths, length), len(lengths) - 1)]
+        hundredths = round(100 * statistics.median(crop.aspect for crop in by_length[known])) or 1
+        height = by_length[known][0].height
+        return max(1, hundredths * height * max(1, length) // (100 * max(1, known))), height
+
+    for crop in unopened:
+        crop.width, crop.height = size_for(len(crop.text))
 
 
 def name_problems(problems: Sequence[Problem], rest_are_in: str) -> None:
@@ -138,3 +102,10 @@ def name_problems(problems: Sequence[Problem], rest_are_in: str) -> None:
         log.warning("%s", problem)
     if len(problems) > MOST_NAMED:
         log.warning("%s more rows cannot be used; %s lists them all.", f"{len(problems) - MOST_NAMED:,}", rest_are_in)
+
+
+def check_sets(paths: Any, settings: Any) -> Any:
+    """Until its callers have moved."""
+    from glyphsmith.data.dataset import load_datasets
+
+    return load_datasets(paths, settings)

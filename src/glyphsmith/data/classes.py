@@ -2,52 +2,42 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, list_names
-from glyphsmith.core.settings.schema import ALL_CLASSES, DataSettings
-from glyphsmith.data.columns import NO_TEXTS
-from glyphsmith.data.regions import AnnotatedImage, Entry
-from glyphsmith.data.sample import Context
+from glyphsmith.core.settings.schema import ALL_CLASSES
+from glyphsmith.document.page import Page, Region, Row
+from glyphsmith.formats.columns import NO_TEXTS
+from glyphsmith.formats.context import Context
+from glyphsmith.formats.parsers.shape_texts import are_codes_or_many
+from glyphsmith.formats.regions import with_text
 
-_MOST_CLASSES = 100
 _LEAST_USES = 3
 
 
-def named_classes(settings: DataSettings) -> Sequence[str]:
-    return () if settings.box_classes == ALL_CLASSES else settings.box_classes
-
-
-def are_codes_or_many(names: Iterable[str]) -> bool:
-    """Classes are few. They are words or single characters, and seldom codes or numbers."""
-    distinct = set(names)
-    codes = sum(len(name) > 2 and any(map(str.isdigit, name)) for name in distinct)
-    return 2 * codes > len(distinct) or len(distinct) > _MOST_CLASSES
-
-
-def choose_classes(entries: Iterable[Entry], source: Path, context: Context) -> Iterator[Entry]:
+def choose_classes(rows: Iterable[Row], source: str, context: Context) -> Iterator[Row]:
     if context.settings.box_classes == ALL_CLASSES:
-        yield from entries
+        yield from rows
     elif wanted := context.settings.box_classes:
-        yield from _of_classes(entries, wanted, source, context)
+        yield from _of_classes(rows, wanted, source, context)
     elif context.whole:
-        yield from _of_texts(list(_with_true_texts(entries, source, context)), source, context)
+        yield from _of_texts(list(_with_true_texts(rows, source, context)), source, context)
     else:
-        yield from _with_true_texts(entries, source, context)
+        yield from _with_true_texts(rows, source, context)
 
 
-def _of_classes(entries: Iterable[Entry], wanted: Sequence[str], source: Path, context: Context) -> Iterator[Entry]:
+def _of_classes(rows: Iterable[Row], wanted: Sequence[str], source: str, context: Context) -> Iterator[Row]:
     seen: Counter[str] = Counter()
-    for entry in entries:
-        if isinstance(entry, AnnotatedImage):
-            seen.update(region.category for region in entry.regions if region.category)
-            entry.regions = [region for region in entry.regions if region.category in (None, *wanted)]
-            for region in entry.regions:
+    for row in rows:
+        if isinstance(row, Page):
+            seen.update(region.listing.category for region in row.regions if region.listing.category)
+            row.regions = [
                 # Whoever chooses among them has said that they are classes.
-                if entry.box_columns and region.text == region.category and not context.settings.label_column:
-                    region.text = None
-        yield entry
+                with_text(region, None) if _may_be_class(region, context) else region
+                for region in row.regions
+                if region.listing.category in (None, *wanted)
+            ]
+        yield row
     if not seen.keys() & set(wanted):
         raise RefusedError(
             f"No box of {source} has a class in `box_classes`. Choose from its classes: {_listed(seen)}."
@@ -56,13 +46,13 @@ def _of_classes(entries: Iterable[Entry], wanted: Sequence[str], source: Path, c
         context.note(f"No box of {source} has the class {', '.join(missing)}. Its classes: {_listed(seen)}.")
 
 
-def _with_true_texts(entries: Iterable[Entry], source: Path, context: Context) -> Iterator[Entry]:
-    """A table's column `label` holds texts for some tools, and classes for others."""
+def _with_true_texts(rows: Iterable[Row], source: str, context: Context) -> Iterator[Row]:
     names: Counter[str] = Counter()
-    for entry in entries:
-        if isinstance(entry, AnnotatedImage) and entry.box_columns and not context.settings.label_column:
-            names.update(region.text for region in entry.regions if region.text and region.text == region.category)
-        yield entry
+    for row in rows:
+        for region in row.regions if isinstance(row, Page) else ():
+            if _may_be_class(region, context):
+                names[region.text] += 1
+        yield row
     if names and names.total() >= _LEAST_USES * len(names) and not are_codes_or_many(names):
         raise RefusedError(
             f"The {names.total():,} boxes of {source} have only {count(len(names), 'label')} among them, as classes "
@@ -71,27 +61,41 @@ def _with_true_texts(entries: Iterable[Entry], source: Path, context: Context) -
         )
 
 
-def _of_texts(entries: list[Entry], source: Path, context: Context) -> Iterator[Entry]:
+def _of_texts(rows: list[Row], source: str, context: Context) -> Iterator[Row]:
     """With no class named, the texts tell which are meant: a plate has one, and the car around it has none."""
-    images = [entry for entry in entries if isinstance(entry, AnnotatedImage)]
+    pages = [row for row in rows if isinstance(row, Page)]
     # A name that serves as the text is no class to choose from.
-    boxes = [r for image in images for r in image.regions if r.category not in (None, r.text) and not r.ignored]
-    seen = Counter(str(box.category) for box in boxes)
-    with_texts = {box.category for box in boxes if box.text}
+    boxes = [
+        (category, region.text)
+        for page in pages
+        for region in page.regions
+        if (category := region.listing.category) and category != region.text and not region.ignored
+    ]
+    seen, with_texts = Counter(category for category, _ in boxes), {category for category, text in boxes if text}
     if with_texts and (others := Counter({name: uses for name, uses in seen.items() if name not in with_texts})):
         context.note(
             f"Classes of {source} in which no box has a text, and which are left out: {_listed(others)}. "
             "If they hold text to be found, give --set box_classes=all."
         )
-        for image in images:
-            image.regions = [region for region in image.regions if region.category not in others]
-    yield from entries
+        for page in pages:
+            page.regions = [region for region in page.regions if region.listing.category not in others]
+    yield from rows
     if len(seen) > 1 and not with_texts:
         raise RefusedError(
             f"The boxes of {source} have several classes, and no texts that would tell which are to be read: "
             f"{_listed(seen)}. Name those with --set box_classes=NAME,NAME, or give --set box_classes=all. "
             "If the classes are the texts, give --set label_column=class."
         )
+
+
+def _may_be_class(region: Region, context: Context) -> bool:
+    """A table's column `label` holds texts for some tools, and classes for others."""
+    listing = region.listing
+    return (
+        bool(listing.box_columns and region.text)
+        and region.text == listing.category
+        and not context.settings.label_column
+    )
 
 
 def _listed(names: Counter[str]) -> str:

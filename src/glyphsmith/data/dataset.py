@@ -1,27 +1,40 @@
 """A data set: labelled pages, whether crops or whole images, and the rows that give none."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Literal
 
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import count, log
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.checking import check_sets, refuse_if_mostly_bad
-from glyphsmith.data.sample import Row, files_of
-from glyphsmith.data.source import read_source
+from glyphsmith.data.checking import choose_crops, open_crops, opened_share, refuse_if_mostly_bad
+from glyphsmith.data.classes import choose_classes
+from glyphsmith.data.cutting import PAGE_GROUP, as_crops
+from glyphsmith.data.label_rules import LabelRules
+from glyphsmith.data.relatives import KeepTogether
 from glyphsmith.data.sources import Source
-from glyphsmith.data.whole_images import check_whole_sets
-from glyphsmith.document.page import Page, Problem
+from glyphsmith.data.whole_images import as_whole_images
+from glyphsmith.document.page import Page, Problem, Row
+from glyphsmith.formats.context import Context, NoTextsError
+from glyphsmith.formats.discovery import discover
+from glyphsmith.formats.regions import UNREADABLE, with_text
+
+_MOST_NOTES_SHOWN = 5
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """`rows` is never empty, and its texts are in NFC. `notes` say what was guessed, changed or passed over."""
+
     name: str
     format: str
     notes: list[str]
     rows: list[Row]
-    whole: bool = False
-    has_boxes: bool = False
+    whole: bool
+    # Its label files have some, even if it was read as crops.
+    has_boxes: bool
 
     @cached_property
     def pages(self) -> list[Page]:
@@ -31,12 +44,22 @@ class Dataset:
     def problems(self) -> list[Problem]:
         return [row for row in self.rows if isinstance(row, Problem)]
 
+    # Until their callers have moved.
+    samples = images = property(lambda self: self.pages)
+    path = property(lambda self: self.name)
+
+    def labels(self) -> list[str]:
+        """Each of its texts. A crop's may be empty, but a box without one has no label."""
+        return [r.text for page in self.pages for r in page.regions if not r.ignored and (r.text or not r.points)]
+
     def files(self) -> Iterator[str]:
         return files_of(self.rows)
 
     def refuse_if_mostly_bad(self) -> None:
-        usable = sum(max(1, len(page.regions)) for page in self.pages)
-        refuse_if_mostly_bad(self.problems, usable, f"{'boxes and images' if self.whole else 'rows'} of {self.name}")
+        if self.problems:
+            usable = sum(max(1, len(page.regions)) for page in self.pages)
+            what = "boxes and images" if self.whole else "rows"
+            refuse_if_mostly_bad(self.problems, usable, f"{what} of {self.name}")
 
 
 def load_datasets(
@@ -46,12 +69,107 @@ def load_datasets(
     whole: bool = False,
     keep_outside_charset: bool = False,
     opened: Literal["all", "none"] = "all",
+    quiet: bool = False,
 ) -> list[Dataset]:
-    if whole:
-        sets = check_whole_sets(sources, settings, keep_outside_charset=keep_outside_charset)
-        return [Dataset(str(s.path), s.format, s.notes, [*s.images, *s.problems], whole) for s in sets]
-    if opened == "none":
-        read = [read_source(source, settings, keep_outside_charset) for source in sources]
-        return [Dataset(str(s.path), s.format, s.notes, s.rows, whole, s.has_boxes) for s in read]
-    checked = check_sets(sources, settings, keep_outside_charset=keep_outside_charset)
-    return [Dataset(str(s.path), s.format, s.notes, [*s.samples, *s.problems], whole, s.has_boxes) for s in checked]
+    """Each page's `source` is the number of its set. The notes are logged, unless it is to be `quiet`.
+
+    Crops need not be `opened`. The images that they are cut from always are, and so are whole images' headers.
+    """
+    datasets = []
+    for number, source in enumerate(sources):
+        datasets.append(_load(source, Context(settings, whole), keep_outside_charset, quiet))
+        for page in datasets[-1].pages:
+            page.source = number
+    return [_opened(dataset, dataset.pages) for dataset in datasets] if opened == "all" else datasets
+
+
+def opened_for_training(datasets: Sequence[Dataset], by_page: bool, keep_together: KeepTogether) -> list[Dataset]:
+    """Of large data, most crops stay unopened. The arguments are those of the split that follows."""
+    share = opened_share(sum(len(dataset.rows) for dataset in datasets))
+    return [_opened(dataset, choose_crops(dataset.pages, share, by_page, keep_together)) for dataset in datasets]
+
+
+def files_of(rows: Iterable[Row]) -> Iterator[str]:
+    """The label files and the image files that they come from."""
+    seen = set()
+    for row in rows:
+        listed_in = row.file if isinstance(row, Problem) else row.listed_in
+        if listed_in not in seen:
+            seen.add(listed_in)
+            yield listed_in
+        if isinstance(row, Page):
+            yield row.name
+
+
+def listed_pages(source: Source, context: Context) -> tuple[str, Iterator[Row]]:
+    """Its format, and its pages as the label files have them. Those are parsed as the pages are taken."""
+    found = discover(source, context.settings, context.whole)
+    context.notes += [note for part in found for note in part.notes]
+    context.has_boxes = any(part.has_boxes for part in found)
+    rows = chain.from_iterable(part.read(source, context) for part in found)
+    return ", ".join(dict.fromkeys(part.format for part in found)), rows
+
+
+def _load(source: Source, context: Context, keep_outside_charset: bool, quiet: bool) -> Dataset:
+    name, (format_name, listed) = str(source), listed_pages(source, context)
+    listed = choose_classes(map(_with_unreadable_ignored, listed), name, context)
+    rules = LabelRules(context, keep_outside_charset)
+    rows = list(map(_nameable, (as_whole_images if context.whole else as_crops)(listed, context, rules)))
+    notes = list(dict.fromkeys(map(_spelled_out, context.notes + rules.notes())))
+    dataset = Dataset(name, format_name, notes, rows, context.whole, context.has_boxes)
+    if dataset.has_boxes and not (dataset.whole or dataset.pages or any(row.label for row in dataset.problems)):
+        hints = "".join(f" {note}" for note in notes if "label_column" in note)
+        raise NoTextsError(f"The boxes of {name} have no texts.{hints}")
+    if not quiet:
+        for layout in dict.fromkeys(context.layouts):
+            log.info("Layout of %s: %s.", name, layout)
+        _log_notes(notes)
+    if not rows:
+        raise RefusedError(f"The list of labelled images in {name} is empty. Give data with at least one.")
+    column = context.settings.group_column
+    # A whole image is a group of its own anyway.
+    needs_groups = column and dataset.pages and not (dataset.whole and column == PAGE_GROUP)
+    if needs_groups and not any(page.group for page in dataset.pages):
+        raise RefusedError(
+            f"No image of {name} has a group `{column}`. Name a column of its labels, "
+            "or `page` for lines that are cut from pages."
+        )
+    return dataset
+
+
+def _opened(dataset: Dataset, chosen: Sequence[Page]) -> Dataset:
+    if dataset.whole:
+        return dataset
+    rows, notes = open_crops(dataset.rows, chosen, dataset.name)
+    _log_notes(notes)
+    return replace(dataset, rows=rows, notes=dataset.notes + notes)
+
+
+def _with_unreadable_ignored(row: Row) -> Row:
+    """People bring this mark from ICDAR to every tool that draws boxes."""
+    if isinstance(row, Page) and UNREADABLE in [region.text for region in row.regions]:
+        row.regions = [
+            replace(with_text(region, None), ignored=True) if region.text == UNREADABLE and region.points else region
+            for region in row.regions
+        ]
+    return row
+
+
+def _nameable(row: Row) -> Row:
+    """A file's name may hold bytes that are no Unicode, which no report could be written with."""
+    if isinstance(row, Problem):
+        return Problem(_spelled_out(row.file), row.line, _spelled_out(row.message), _spelled_out(row.label))
+    if not (row.name.isascii() and row.listed_in.isascii()):
+        row.name, row.listed_in = _spelled_out(row.name), _spelled_out(row.listed_in)
+    return row
+
+
+def _spelled_out(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _log_notes(notes: Sequence[str]) -> None:
+    for note in notes[:_MOST_NOTES_SHOWN]:
+        log.warning("%s", note)
+    if len(notes) > _MOST_NOTES_SHOWN:
+        log.warning("There are %s; `check --json` lists them.", count(len(notes) - _MOST_NOTES_SHOWN, "more such note"))

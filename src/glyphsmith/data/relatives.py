@@ -1,21 +1,16 @@
-"""Which samples show the same thing, so that validating on one of them would flatter a model that learned another.
+"""Which pages show the same thing, so that validating on one would flatter a model that learned another."""
 
-A file's name can say so. Roboflow's names do, and `convert` marks its own, since they outlast any list of labels.
-"""
-
-import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from glyphsmith.document.page import Page
+from glyphsmith.formats.marks import original_of
 
 # The setting `keep_together`. Each value includes those after it.
 KeepTogether = Literal["codes", "copies", "none"]
 
-_ROBOFLOW = re.compile(r"([^/\\]+)\.rf\.[0-9A-Za-z]{20,32}(?![^.#])[^/\\]*$")
-_MARK = re.compile(r"\.(page|group|copy)-([0-9a-f]{16})(?=[^/\\]*$)")
 _DIGIT = re.compile(r"\d")
 _SHORTEST_CODE = 3
 # An image with more texts is a page or a form, and shares a year or a price with others by chance.
@@ -25,45 +20,15 @@ _MANY, _LARGE_SHARE = 5, 0.05
 _FEWEST_LEFT = 10
 
 
-def digest_text(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
-
-
-def original_of(name: str) -> str | None:
-    """A digest of the image that this file is one of several versions of."""
-    if ".rf." in name and (copy := _ROBOFLOW.search(name)):
-        return digest_text(copy[1])
-    return dict(_MARK.findall(name)).get("copy") if ".copy-" in name else None
-
-
-def marks(page: str | None = None, group: str | None = None, copy: str | None = None) -> str:
-    """What goes before a name's extension. Each argument is a digest."""
-    return "".join(f".{kind}-{digest}" for kind, digest in (("page", page), ("group", group), ("copy", copy)) if digest)
-
-
-def marks_in(name: str) -> str:
-    """Those for the name of a sample whose file once had this `name`."""
-    return marks(**dict(_MARK.findall(name)) | {"copy": original_of(name)})
-
-
-def restore_marked(sample: Page) -> None:
-    if ".page-" in sample.name or ".group-" in sample.name:
-        marked = dict(_MARK.findall(sample.name))
-        sample.cut_from, sample.group = sample.cut_from or marked.get("page"), sample.group or marked.get("group")
-
-
-def tie(keys: Sequence[int | None], samples: Sequence[Page], keep_together: KeepTogether) -> list[int | None]:
-    """The same key for related samples, and for all that share a key with those. Other keys stay as they are.
-
-    The stand-in for a whole image has a line in its label for each text.
-    """
+def tie(keys: Sequence[int | None], pages: Sequence[Page], keep_together: KeepTogether) -> list[int | None]:
+    """The same key for related pages, and for all that share a key with those. Other keys stay as they are."""
     families = _Families(keys, is_fair=keep_together != "none")
     copies = defaultdict(set)
-    for key, sample in zip(keys, samples, strict=True):
+    for key, page in zip(keys, pages, strict=True):
         if key is not None:
-            if sample.copy_key:
-                copies[sample.copy_key].add(key)
-            if keep_together != "none" and (original := original_of(sample.name)):
+            if page.copy_key:
+                copies[page.copy_key].add(key)
+            if keep_together != "none" and (original := original_of(page.name)):
                 copies[original].add(key)
     for related in copies.values():
         families.join(related)
@@ -72,19 +37,19 @@ def tie(keys: Sequence[int | None], samples: Sequence[Page], keep_together: Keep
         return tied
     families = _Families(tied, is_fair=True)
     most = max(_MANY, _LARGE_SHARE * len(families))
-    for related in _sharing_a_code(tied, samples):
+    for related in _sharing_a_code(tied, pages):
         families.join(related, most)
     return families.keys() if len(families) >= _FEWEST_LEFT else tied
 
 
-def _sharing_a_code(keys: Sequence[int | None], samples: Sequence[Page]) -> Iterator[set[int]]:
+def _sharing_a_code(keys: Sequence[int | None], pages: Sequence[Page]) -> Iterator[set[int]]:
     """Words recur, but a plate, a serial number or a reading seldom does unless it is the same one."""
     texts = {
         (text, key)
-        for key, sample in zip(keys, samples, strict=True)
+        for key, page in zip(keys, pages, strict=True)
         # A group that the user gave says what belongs together.
-        if key is not None and sample.group is None
-        for text in sample.text.split("\n")
+        if key is not None and page.group is None
+        for text in page.text.split("\n")
     }
     uses, texts_of = Counter(text for text, _ in texts), Counter(key for _, key in texts)
     showing = defaultdict(set)

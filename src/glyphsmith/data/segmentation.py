@@ -11,13 +11,12 @@ from xml.etree.ElementTree import Element
 from glyphsmith.core.errors import ImageError
 from glyphsmith.core.layout import Outline
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.cutting import scale_of
-from glyphsmith.data.image_paths import existing
-from glyphsmith.data.regions import AnnotatedImage
-from glyphsmith.data.sample import Context
-from glyphsmith.data.xml_text import parse_xml
 from glyphsmith.document.page import Problem
+from glyphsmith.formats.context import Context
+from glyphsmith.formats.image_paths import existing
 from glyphsmith.formats.parsers import page_xml
+from glyphsmith.formats.regions import scale_of
+from glyphsmith.formats.syntax import parse_xml
 from glyphsmith.media.cutting import Point
 
 
@@ -60,14 +59,13 @@ class SegmentationFile:
         self._page, self._size = pages[0], page_xml.size_of(pages[0])
         if self._size is None and page_xml.has_other_unit(root):
             raise ImageError("the file does not measure in pixels, and has no size. Give Page a WIDTH and a HEIGHT.")
-        self._described = AnnotatedImage(image.path, image, str(file), [], self._size)
         self.format: Literal["alto", "page"] = "alto" if root.tag == "alto" else "page"
         self.image, self.notes = Path(existing(image.path) or image.path), context.notes
         self.page_number = page_xml.page_number_of(root, pages[0])
 
     def lines(self, width: int, height: int) -> Segmentation:
         """On the image, which has this size."""
-        across, down = scale_of(self._described, (width, height))
+        across, down = scale_of(self._size, (width, height))
 
         def in_pixels(points: Sequence[Point]) -> Outline:
             return tuple((x * across, y * down) for x, y in points)

@@ -13,8 +13,8 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
 from glyphsmith.data.box_crops import BoxCrop, crops_of_boxes, is_found
 from glyphsmith.data.checking import digest_of, refuse_if_mostly_bad
+from glyphsmith.data.dataset import files_of
 from glyphsmith.data.relatives import KeepTogether, tie
-from glyphsmith.data.sample import files_of
 from glyphsmith.data.unlabelled import Unlabelled
 from glyphsmith.document.page import Page, Problem, Region
 
@@ -89,10 +89,14 @@ class Split:
     def of(
         cls, train: Sequence[Page], valid: Sequence[Page] = (), whole: bool = False
     ) -> tuple["Split", list[Problem]]:
-        if not whole:
-            return cls(list(train), list(valid)), []
-        (usable, train_crops, problems), (_, valid_crops, more) = crops_of_boxes(train), crops_of_boxes(valid)
-        return cls(train_crops, valid_crops, images=ImageSplit(usable, list(valid))), problems + more
+        split = cls(list(train), list(valid))
+        return split.with_boxes_cut() if whole else (split, [])
+
+    def with_boxes_cut(self) -> tuple["Split", list[Problem]]:
+        (usable, train_crops, problems), (_, valid_crops, more) = crops_of_boxes(self.train), crops_of_boxes(self.valid)
+        return replace(
+            self, train=train_crops, valid=valid_crops, images=ImageSplit(usable, self.valid)
+        ), problems + more
 
     def subset(self, train: list[Page], valid: list[Page]) -> "Split":
         if not self.whole:

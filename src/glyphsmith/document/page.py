@@ -3,7 +3,7 @@
 A photograph or a scan has a region for each text. A crop is a page whose one region fills it, and so has no points.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Protocol, Self
 
@@ -50,6 +50,25 @@ class Evidence(NamedTuple):
         return self.wanted * self.confidence
 
 
+class Listing(NamedTuple):
+    """What only its label file knows of a region. Checking drops it."""
+
+    # An empty text says that there is nothing to read. This is False where nobody has given a text at all.
+    has_text: bool = True
+    # Two points that run the way the text does, such as the ends of its baseline or of its top edge.
+    direction: tuple[tuple[float, float], tuple[float, float]] | None = None
+    # Where these two are not its page's.
+    line: int | None = None
+    group: str | None = None
+    # The name of its class, such as `plate`.
+    category: str | None = None
+    attributes: Mapping[str, str] = {}
+    # The columns of a table that give its box. Such a box may only say where a crop once lay in a photograph.
+    box_columns: str | None = None
+    # Why it cannot be used.
+    fault: str | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Region:
     """A text at a place. A label may lack either its `text` or its `points`.
@@ -76,6 +95,7 @@ class Region:
     # A label whose points a model found, and no person drew.
     is_model_labelled: bool = field(default=False, repr=False)
     evidence: Evidence = field(default=Evidence(), repr=False, compare=False)
+    listing: Listing = field(default=Listing(), repr=False, compare=False)
 
     @classmethod
     def at(cls, rectangle: Rectangle) -> Self:
@@ -160,6 +180,8 @@ class Page:
     # All the texts that were detected, wanted or not, the likeliest of each search first.
     candidates: Sequence[Region] = field(default=(), repr=False)
     is_right_to_left: bool = False
+    # Until it is checked, its size in the units of its regions' points, where its label file states one.
+    stated_size: tuple[float, float] | None = None
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -210,3 +232,7 @@ class Page:
     def problem(self, cause: str, label: str | None = None) -> Problem:
         """It costs the page's whole text, or else the given `label`."""
         return Problem(self.listed_in, self.line, f"{self.name}: {cause}", self.text if label is None else label)
+
+
+# What a row of a label file gives.
+Row = Page | Problem

@@ -5,26 +5,28 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import combinations
-from typing import Any
 
 from glyphsmith.core.messages import count
 from glyphsmith.core.records import Record
-from glyphsmith.data.checking import CheckedSet
-from glyphsmith.data.quads import LEVEL, angle_of, sides_of
-from glyphsmith.data.whole_images import WholeSet
+from glyphsmith.data.dataset import Dataset
 from glyphsmith.document.page import Page, Problem
+from glyphsmith.media.quads import LEVEL, angle_of, sides_of
 
 # Fewer examples than this are seldom enough to learn a character from, and are often slips of the keyboard.
 RARE = 5
 
 
 class Spread(Record):
+    """The range and the median of some numbers."""
+
     least: int
     median: float
     most: int
 
 
 class SetSurvey(Record):
+    """One data set. `notes` say what was guessed, changed or passed over in it."""
+
     data: str
     format: str
     samples: int
@@ -40,6 +42,8 @@ class Copies(Record):
 
 
 class Overlap(Record):
+    """How many images two data sets have in common."""
+
     data: tuple[str, str]
     images: int
 
@@ -63,7 +67,7 @@ class BoxSurvey(Record):
 
 
 class Survey(Record):
-    """`samples` counts the usable ones. `alphabet` and `rare` give how often each character occurs."""
+    """What `check` found. `samples` counts the usable ones, and `alphabet` and `rare` each character."""
 
     samples: int
     sets: list[SetSurvey]
@@ -82,24 +86,26 @@ class Survey(Record):
     boxes: BoxSurvey | None = None
 
 
-def survey(sets: Sequence[CheckedSet], advice: Sequence[str] = ()) -> Survey:
-    """Sizes and copies are those of the images that were opened."""
-    labels = [item.text for checked in sets for item in checked.samples]
-    opened = [item for checked in sets for item in checked.samples if item.digest]
-    problems = list(dict.fromkeys(problem for checked in sets for problem in checked.problems))
+def survey(datasets: Sequence[Dataset], advice: Sequence[str] = ()) -> Survey:
+    """Sizes and copies are those of the images that were opened. The alphabet and the lengths are of single texts."""
+    labels = [label for dataset in datasets for label in dataset.labels()]
+    alphabet = dict(sorted(Counter("".join(labels)).items()))
+    opened = [page for dataset in datasets for page in dataset.pages if page.digest]
+    problems = list(dict.fromkeys(problem for dataset in datasets for problem in dataset.problems))
     copies = _copies(opened)
-    digests = [(str(checked.path), {item.digest for item in checked.samples} - {0}) for checked in sets]
+    digests = [(dataset.name, {page.digest for page in dataset.pages} - {0}) for dataset in datasets]
     return Survey(
-        samples=len(labels),
+        samples=sum(len(dataset.pages) for dataset in datasets),
         sets=[
-            SetSurvey(
-                data=str(s.path), format=s.format, samples=len(s.samples), unusable=len(s.problems), notes=s.notes
-            )
-            for s in sets
+            SetSurvey(data=d.name, format=d.format, samples=len(d.pages), unusable=len(d.problems), notes=d.notes)
+            for d in datasets
         ],
-        **_of_labels(labels),
-        widths=_spread([item.width for item in opened]),
-        heights=_spread([item.height for item in opened]),
+        alphabet=alphabet,
+        rare={char: uses for char, uses in alphabet.items() if uses < RARE},
+        widths=_spread([page.width for page in opened]),
+        heights=_spread([page.height for page in opened]),
+        lengths=_spread(list(map(len, labels))),
+        empty_labels=labels.count(""),
         duplicates=[same for same in copies if len(set(same.labels)) == 1],
         conflicts=[same for same in copies if len(set(same.labels)) > 1],
         overlaps=[
@@ -110,20 +116,12 @@ def survey(sets: Sequence[CheckedSet], advice: Sequence[str] = ()) -> Survey:
         causes=dict(Counter(map(_cause, problems)).most_common()),
         problems=problems,
         advice=list(advice),
+        boxes=survey_boxes(datasets) if any(dataset.whole for dataset in datasets) else None,
     )
 
 
-def survey_whole(sets: Sequence[WholeSet], advice: Sequence[str] = ()) -> Survey:
-    """The samples are whole images. The alphabet and the lengths are those of their single texts."""
-    as_samples = []
-    for found in sets:
-        as_samples.append(CheckedSet(found.path, found.format, found.notes, found.images, found.problems))
-    texts = [text for found in sets for image in found.images for text in image.texts]
-    return survey(as_samples, advice).model_copy(update={**_of_labels(texts), "boxes": survey_boxes(sets)})
-
-
-def survey_boxes(sets: Sequence[WholeSet]) -> BoxSurvey:
-    images = [image for found in sets for image in found.images]
+def survey_boxes(datasets: Sequence[Dataset]) -> BoxSurvey:
+    images = [image for dataset in datasets for image in dataset.pages]
     wanted = [[box for box in image.regions if not box.ignored] for image in images]
     boxes = [box for own in wanted for box in own]
     quads = [box.points for box in boxes if box.points]
@@ -144,8 +142,8 @@ def survey_boxes(sets: Sequence[WholeSet]) -> BoxSurvey:
         tilted_share=share(LEVEL, 45),
         sideways_share=share(45, 135),
         upside_down_share=share(135, 180),
-        notes=[note for found in sets for note in found.notes],
-        problems=[problem for found in sets for problem in found.problems],
+        notes=[note for dataset in datasets for note in dataset.notes],
+        problems=[problem for dataset in datasets for problem in dataset.problems],
     )
 
 
@@ -169,26 +167,16 @@ def doubts(result: Survey) -> list[str]:
     return notes
 
 
-def _of_labels(labels: list[str]) -> dict[str, Any]:
-    alphabet = dict(sorted(Counter("".join(labels)).items()))
-    return {
-        "alphabet": alphabet,
-        "rare": {char: uses for char, uses in alphabet.items() if uses < RARE},
-        "lengths": _spread(list(map(len, labels))),
-        "empty_labels": labels.count(""),
-    }
-
-
 def _spread(values: Sequence[int]) -> Spread | None:
     return Spread(least=min(values), median=statistics.median(values), most=max(values)) if values else None
 
 
 def _copies(opened: Sequence[Page]) -> list[Copies]:
     by_digest = defaultdict(list)
-    for item in opened:
-        by_digest[item.digest].append(item)
+    for page in opened:
+        by_digest[page.digest].append(page)
     return [
-        Copies(files=[sample.name for sample in same], labels=[sample.text for sample in same])
+        Copies(files=[page.name for page in same], labels=[page.text for page in same])
         for same in by_digest.values()
         if len(same) > 1
     ]

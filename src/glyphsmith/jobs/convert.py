@@ -1,8 +1,8 @@
 """`glyphsmith.convert`: any data, written as crops in a folder, LMDB or Parquet, or as whole images with boxes."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 
 import lmdb
 
+from glyphsmith.core.console import showing_messages, tracked
 from glyphsmith.core.errors import GlyphsmithError, ImageError, RefusedError
 from glyphsmith.core.files import PathLike
 from glyphsmith.core.messages import log
@@ -17,17 +18,16 @@ from glyphsmith.core.outputs import Outputs
 from glyphsmith.core.records import Record
 from glyphsmith.core.settings.config import load_data_settings
 from glyphsmith.data.checking import name_problems
-from glyphsmith.data.sample import Row
-from glyphsmith.data.source import read_source
-from glyphsmith.data.whole_images import read_whole_set
-from glyphsmith.data.writing import WRITERS, write_whole_folder
+from glyphsmith.data.dataset import Dataset, load_datasets
+from glyphsmith.data.sources import Data, as_sources
 from glyphsmith.document.page import Page, Problem
 from glyphsmith.formats.parsers.parquet import require_pyarrow
+from glyphsmith.formats.writers.labels import WRITERS, write_whole_folder
 from glyphsmith.media.loading import load_image
 
 
 class Conversion(Record):
-    """With `whole`, the `samples` are images."""
+    """What `convert` wrote, and the rows that it left out. With `whole`, the `samples` are images."""
 
     out: Path
     samples: int
@@ -35,12 +35,13 @@ class Conversion(Record):
 
 
 def convert(
-    data: PathLike,
+    data: Data,
     out: PathLike,
     *,
     to: str | None = None,
     whole: bool = False,
     settings: Mapping[str, Any] | None = None,
+    progress: bool = True,
 ) -> Conversion:
     """Write the usable samples of `data` to `out`, which must be new or an empty folder.
 
@@ -61,25 +62,20 @@ def convert(
     was_there = target.exists() or target.is_symlink()
     if was_there and (kind == "parquet" or not target.is_dir() or any(target.iterdir())):
         raise RefusedError(f"{target} already exists. Give a new name, since nothing is overwritten.")
-    if whole:
-        found = read_whole_set(Path(data), load_data_settings(settings))
-        problems, samples = found.problems, len(found.images)
-        if not samples:
-            raise RefusedError(f"No image of {data} can be used. The first is {problems[0]}")
-        with _writing(target, kind, was_there) as outputs:
-            write_whole_folder(found.images, target, outputs)
-    else:
-        source, problems = read_source(Path(data), load_data_settings(settings)), []
-        entries = _usable(source.rows, problems)
+    if len(sources := as_sources(data)) != 1:
+        raise RefusedError(f"`convert` takes one data set, and was given {len(sources)}. Name several by a glob.")
+    problems: list[Problem] = []
+    with showing_messages(progress):
+        (dataset,) = load_datasets(sources, load_data_settings(settings), whole=whole, opened="none")
+        entries = _usable(dataset, problems)
         if (first := next(entries, None)) is None:
-            raise RefusedError(f"None of the {len(problems):,} rows of {data} can be used. The first is {problems[0]}")
-        with _writing(target, kind, was_there) as outputs:
-            WRITERS[kind](chain([first], entries), target, outputs)
-        samples = len(source.rows) - len(problems)
-        if any(isinstance(row, Page) and row.cut_from for row in source.rows):
+            raise RefusedError(f"No row of {dataset.name} can be used. The first is {problems[0]}")
+        with _writing(target, kind, was_there) as outputs, closing(entries):
+            (write_whole_folder if whole else WRITERS[kind])(chain([first], entries), target, outputs)
+        if any(page.cut_from for page in dataset.pages):
             log.info("The texts are cut out of their images. To keep the images with their boxes, give --whole.")
-    name_problems(problems, rest_are_in=f"`check {'--whole ' * whole}--json`")
-    return Conversion(out=target, samples=samples, problems=problems)
+        name_problems(problems, rest_are_in=f"`check {'--whole ' * whole}--json`")
+    return Conversion(out=target, samples=len(dataset.rows) - len(problems), problems=problems)
 
 
 @contextmanager
@@ -99,16 +95,19 @@ def _writing(target: Path, kind: str, was_there: bool) -> Iterator[Outputs]:
         raise
 
 
-def _usable(rows: list[Row], problems: list[Problem]) -> Iterator[tuple[Page, bytes]]:
-    uses = Counter(row.copy_key for row in rows if isinstance(row, Page))
-    for row in rows:
+def _usable(dataset: Dataset, problems: list[Problem]) -> Generator[tuple[Page, bytes]]:
+    uses = Counter(page.copy_key for page in dataset.pages)
+    for row in tracked(dataset.rows, len(dataset.rows), "images"):
         if isinstance(row, Problem):
             problems.append(row)
             continue
         try:
-            load_image(content := row.image.read())
+            content = row.image.read()
+            # One that has its size has been opened.
+            if not row.width:
+                load_image(content)
         except ImageError as error:
             problems.append(row.problem(str(error)))
         else:
-            # Only an origin that ties samples together is worth a mark in their names.
+            # Only a key that ties crops together is worth a mark in their names.
             yield row if uses[row.copy_key] > 1 else replace(row, copy_key=None), content

@@ -5,14 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.files import glimpse
-from glyphsmith.data.foreign import row_of_boxes
-from glyphsmith.data.heads import head_of
-from glyphsmith.data.image_paths import ImageFile, existing, folded
-from glyphsmith.data.layouts import label_folders
-from glyphsmith.data.regions import AnnotatedImage, Entry, ListedRegion
-from glyphsmith.data.sample import Context
-from glyphsmith.document.page import Problem
+from glyphsmith.core.files import glimpse, head_of
+from glyphsmith.document.page import Page, Problem, Region, Row
+from glyphsmith.formats.context import Context
+from glyphsmith.formats.folders import label_folders
+from glyphsmith.formats.foreign import row_of_boxes
+from glyphsmith.formats.image_paths import ImageFile, existing, folded
 from glyphsmith.formats.parsers import mjsynth
 from glyphsmith.media.finding import absolute, walk
 from glyphsmith.text.alphabet import normalise
@@ -57,7 +55,7 @@ def text_files_of(images: Sequence[Path], plain: bool = False) -> dict[Path, Pat
     return found
 
 
-def read_pairs(images: Sequence[Path], source: Path, context: Context) -> Iterator[Entry]:
+def read_pairs(images: Sequence[Path], source: Path, context: Context) -> Iterator[Row]:
     files = text_files_of(images, context.whole) or text_files_of(images, plain=True)
     if not context.settings.format:
         _refuse_boxes(files)
@@ -73,7 +71,7 @@ def read_pairs(images: Sequence[Path], source: Path, context: Context) -> Iterat
             yield Problem(str(file), None, str(error))
             continue
         # a.bin.png and a.nrm.png are one line.
-        yield AnnotatedImage(str(image), ImageFile(str(image)), str(file), [ListedRegion(text, origin=str(file))])
+        yield Page(str(image), ImageFile(str(image)), (Region(text),), str(file), copy_key=str(file))
     paired = {folded(str(absolute(file))) for file in files.values()}
     for file in walk(source).others if source.is_dir() else []:
         if is_text_file(file) and folded(str(absolute(file))) not in paired:
@@ -96,16 +94,16 @@ def _refuse_boxes(files: dict[Path, Path]) -> None:
         )
 
 
-def read_classes(images: Sequence[Path], source: Path, context: Context) -> Iterator[Entry]:
+def read_classes(images: Sequence[Path], source: Path, context: Context) -> Iterator[Row]:
     labels = {}
     for image in images:
         if folders := image.relative_to(source).parts[:-1] if source.is_dir() else image.parts[-2:-1]:
             labels[image] = folders[0]
     context.note(f"Labels are taken from folder names: {_preview(labels)}. For file names, give --format names.")
-    return _entries(images, labels, "it is in no class's folder. Move it to one.")
+    return _rows(images, labels, "it is in no class's folder. Move it to one.")
 
 
-def read_names(images: Sequence[Path], source: Path, context: Context) -> Iterator[Entry]:
+def read_names(images: Sequence[Path], source: Path, context: Context) -> Iterator[Row]:
     if pattern := context.settings.label_regex:
         labels = {image: label for image in images if (label := _by_regex(image, pattern))}
         cause = f"`label_regex` {pattern} finds no label in this name. Rename the file."
@@ -119,7 +117,7 @@ def read_names(images: Sequence[Path], source: Path, context: Context) -> Iterat
                 "say where with a regular expression, such as --set 'label_regex=^[^_.]+'."
             )
     context.note(f"Labels are taken from file names: {_preview(labels)}. `label_regex` sets the rule.")
-    return _entries(images, labels, cause)
+    return _rows(images, labels, cause)
 
 
 def names_are_labels(images: Sequence[Path]) -> bool:
@@ -138,12 +136,12 @@ def _customary_labels(images: Sequence[Path]) -> dict[Path, str]:
     return {image: label for image in images if (label := _by_custom(image, is_mjsynth))}
 
 
-def _entries(images: Sequence[Path], labels: dict[Path, str], cause: str) -> Iterator[Entry]:
+def _rows(images: Sequence[Path], labels: dict[Path, str], cause: str) -> Iterator[Row]:
     """`cause` is the problem of an image without a label."""
     for image in images:
         name = str(image)
         if image in labels:
-            yield AnnotatedImage(name, ImageFile(name), name, [ListedRegion(labels[image])])
+            yield Page(name, ImageFile(name), (Region(labels[image]),), name)
         else:
             yield Problem(name, None, cause)
 

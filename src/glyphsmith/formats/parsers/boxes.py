@@ -1,30 +1,31 @@
-"""The formats of object detection, and what they share: finding the images, and giving the shapes their texts."""
+"""Reading any format of object detection: its shapes get their texts, and its pages their images."""
 
 import math
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import list_names
-from glyphsmith.data.image_paths import ImageFile, PathRule, folded, path_rule_for
-from glyphsmith.data.layouts import image_folders
-from glyphsmith.data.quads import quad_of
-from glyphsmith.data.regions import FRACTIONS, AnnotatedImage, Entry
-from glyphsmith.data.sample import Context
-from glyphsmith.document.page import Problem, StoredImage
+from glyphsmith.document.page import Page, Problem, Region, Row
+from glyphsmith.formats.context import Context
+from glyphsmith.formats.folders import image_folders
+from glyphsmith.formats.image_paths import ImageFile, PathRule, folded, path_rule_for
 from glyphsmith.formats.parsers import coco, cvat, dota, icdar, keras_yolo, labelme, openalpr, voc, yolo
 from glyphsmith.formats.parsers.shape_texts import take_texts
-from glyphsmith.formats.parsers.shapes import DAMAGE, Shape, Sheet
+from glyphsmith.formats.regions import FRACTIONS
+from glyphsmith.formats.syntax import DAMAGE
 from glyphsmith.media.loading import has_image_suffix
+from glyphsmith.media.quads import quad_of
 
 
 class BoxFormat(NamedTuple):
     recognises: Callable[[Path, bytes], bool]
-    parse: Callable[[Path, Context], Iterable[Sheet | Problem]]
+    parse: Callable[[Path, Context], Iterable[Row]]
     # There is a file for each image, named after it.
     is_per_image: bool = True
     # Its tools let people type any name for a shape, and many type the text.
@@ -44,32 +45,32 @@ BOX_FORMATS = {
     "icdar": BoxFormat(icdar.recognises, icdar.parse),
 }
 
-_Sheets = list[tuple[Path, Sheet]]
 
-
-def read_boxes(name: str, files: Sequence[Path], source: Path, context: Context) -> Iterator[Entry]:
+def read_boxes(name: str, files: Sequence[Path], source: Path, context: Context) -> Iterator[Row]:
     kind = BOX_FORMATS[name]
     # One rule finds the images of a folder of small files, or of one large file.
-    together: dict[Path, _Sheets] = defaultdict(list)
+    together: dict[Path, list[Page]] = defaultdict(list)
     for file in files:
-        for item in _parsed(name, file, context):
-            if isinstance(item, Problem):
-                yield item
+        for row in _parsed(name, file, context):
+            if isinstance(row, Problem):
+                yield row
             else:
-                together[file.parent if kind.is_per_image else file].append((file, item))
-    shapes = [shape for sheets in together.values() for _, sheet in sheets for shape in sheet.shapes]
-    take_texts(shapes, source, kind.has_free_names, context)
-    locate = _named_alike if kind.is_per_image else _as_listed
-    entries = [entry for sheets in together.values() for entry in locate(sheets, context)]
+                row.listed_in = str(file)
+                together[file.parent if kind.is_per_image else file].append(row)
+    take_texts([page for pages in together.values() for page in pages], source, kind.has_free_names, context)
+    with_images = _named_alike if kind.is_per_image else _as_listed
+    pages = [page for some in together.values() for page in with_images(some, context)]
+    for page in pages:
+        page.regions = [_finished(shape, place, page, context) for place, shape in enumerate(page.regions, 1)]
     if kind.is_per_image and not source.is_file():
-        _note_unlabelled(entries, source, context)
-    elif not kind.is_per_image and (empty := [entry.name for entry in entries if not entry.regions]):
+        _note_unlabelled(pages, source, context)
+    elif not kind.is_per_image and (empty := [page.name for page in pages if not page.regions]):
         # These formats do not tell such an image from one that nobody has looked at.
         context.note(f"Images without a box, which are taken to show no target: {list_names(empty, most=3)}.")
-    yield from entries
+    yield from pages
 
 
-def _parsed(name: str, file: Path, context: Context) -> list[Sheet | Problem]:
+def _parsed(name: str, file: Path, context: Context) -> list[Row]:
     try:
         return list(BOX_FORMATS[name].parse(file, context))
     except RefusedError as error:
@@ -80,62 +81,57 @@ def _parsed(name: str, file: Path, context: Context) -> list[Sheet | Problem]:
         return [Problem(str(file), None, f"the file is damaged, or is not {name} ({error!r}). Export it again.")]
 
 
-def _as_listed(sheets: _Sheets, context: Context) -> Iterator[AnnotatedImage]:
-    file = sheets[0][0]
+def _as_listed(pages: Sequence[Page], context: Context) -> Iterator[Page]:
+    file = Path(pages[0].listed_in)
     folders = [file.parent / "images", *image_folders(file.parent)]
     # The images of annotations/instances_val2017.json are in val2017.
     split = file.stem.rpartition("_")[2]
     folders += [folder / split for folder in (file.parent, Path(os.path.normpath(file / "../..")), *folders)]
-    find_image = path_rule_for(file, [sheet.name for _, sheet in sheets], context, usual=folders)
-    for _, sheet in sheets:
-        image = find_image(sheet.name)
-        yield _entry(image.path, image, file, sheet, context)
+    find_image = path_rule_for(file, [page.name for page in pages], context, usual=folders)
+    for page in pages:
+        image = find_image(page.name)
+        yield replace(page, name=image.path, image=image)
 
 
-def _named_alike(sheets: _Sheets, context: Context) -> Iterator[AnnotatedImage]:
+def _named_alike(pages: Sequence[Page], context: Context) -> Iterator[Page]:
     """Files get renamed in pairs, so a label file's own name counts for more than the one that it states."""
-    first, stems = sheets[0][0], [file.stem for file, _ in sheets]
+    files = [Path(page.listed_in) for page in pages]
+    first, stems = files[0], [file.stem for file in files]
     folders = [first.parent / "images", *image_folders(first.parent)]
-    stated = [PureWindowsPath(sheet.name).name for _, sheet in sheets]
+    stated = [PureWindowsPath(page.name).name for page in pages]
     rule = path_rule_for(first, stems, context, usual=folders)
     if not rule.found(stems[:100]):
         rule = path_rule_for(first, list(filter(None, stated)), context, usual=folders)
-    for (file, sheet), name in zip(sheets, stated, strict=True):
-        named = [rule(name), PathRule(str(file.parent))(sheet.name)] if name else []
+    for file, page, name in zip(files, pages, stated, strict=True):
+        named = [rule(name), PathRule(str(file.parent))(page.name)] if name else []
         candidates = [*named, rule(file.stem)] if Path(name).stem == file.stem else [rule(file.stem), *named]
         found = list(filter(ImageFile.exists, candidates))
         if len({Path(image.path).name for image in found}) > 1 and Path(name).stem != file.stem:
             context.note(f"{file} names {name}, but is taken to describe {found[0].path}, which is named like it.")
-        if not found and sheet.embedded:
-            yield _entry(str(file), sheet.embedded, file, sheet, context)
+        if not found and isinstance(page.image, labelme.Embedded):
+            yield replace(page, name=str(file))
         # An empty file without an image is no label file.
-        elif found or sheet.shapes or sheet.size not in (None, FRACTIONS):
+        elif found or page.regions or page.stated_size not in (None, FRACTIONS):
             image = (found or named or candidates)[0]
-            yield _entry(image.path, image, file, sheet, context)
+            yield replace(page, name=image.path, image=image)
 
 
-def _entry(name: str, image: StoredImage, file: Path, sheet: Sheet, context: Context) -> AnnotatedImage:
-    for place, shape in enumerate(sheet.shapes, 1):
-        shape.name, shape.group = str(place), shape.attributes.get(context.settings.group_column or "")
-        if context.settings.boxes == "ignore":
-            shape.outline = None
-        elif shape.fault:
-            cause = f"{name}#{place}: the box cannot be used: {shape.fault}. Draw it again."
-            shape.problem = Problem(str(file), shape.line, cause, "" if shape.ignored else shape.text or "")
-        elif not context.whole:
-            _direct(shape)
-    return AnnotatedImage(name, image, str(file), list(sheet.shapes), sheet.size)
-
-
-def _direct(shape: Shape) -> None:
-    """So that its crop is levelled as it would be from a whole image. Cutting names a bad outline."""
-    if shape.text and shape.outline and not shape.direction:
+def _finished(shape: Region, place: int, page: Page, context: Context) -> Region:
+    settings, direction, fault = context.settings, shape.listing.direction, None
+    points = () if settings.boxes == "ignore" else shape.points
+    if shape.listing.fault and settings.boxes != "ignore":
+        fault = f"{page.name}#{place}: the box cannot be used: {shape.listing.fault}. Draw it again."
+    # So that its crop is levelled as it would be from a whole image. Cutting names a bad outline.
+    if shape.text and points and not direction and not context.whole:
         with suppress(ValueError):
-            shape.direction = quad_of(shape.outline, None, (math.inf, math.inf))[:2]
+            direction = quad_of(points, None, (math.inf, math.inf))[:2]
+    group = shape.listing.attributes.get(settings.group_column or "")
+    listing = shape.listing._replace(direction=direction, group=group, fault=fault)
+    return replace(shape, points=points, name=str(place), listing=listing)
 
 
-def _note_unlabelled(entries: Sequence[AnnotatedImage], source: Path, context: Context) -> None:
-    paths = [entry.name for entry in entries if isinstance(entry.image, ImageFile)]
+def _note_unlabelled(pages: Sequence[Page], source: Path, context: Context) -> None:
+    paths = [page.name for page in pages if isinstance(page.image, ImageFile)]
     labelled = {folded(str(Path(path))) for path in paths}
     beside = (
         image for folder in sorted({Path(path).parent for path in paths}) for image in sorted(folder.glob("[!.]*"))

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from glyphsmith.core.files import glimpse
-from glyphsmith.data.json_text import DecimalNumber
-from glyphsmith.data.sample import Context
-from glyphsmith.document.page import Problem
-from glyphsmith.formats.parsers.shapes import Sheet, load_json, points, shape, sized, stated_size
+from glyphsmith.document.page import Page, Problem, Region, Row
+from glyphsmith.formats.context import Context
+from glyphsmith.formats.parsers.shapes import load_json, points, shape, sized, stated_size
+from glyphsmith.formats.syntax import DecimalNumber
 from glyphsmith.media.cutting import Point
 
 _OPENING = re.compile(r'\s*\{.*?"(images|annotations|categories|licenses|imgs|anns|cats)"\s*:\s*[\[{]', re.S)
@@ -25,29 +26,32 @@ def recognises(file: Path, head: bytes) -> bool:
     return all(re.search(key, text) for key in _NEEDED)
 
 
-def parse(file: Path, context: Context) -> Iterator[Sheet | Problem]:
+def parse(file: Path, context: Context) -> Iterator[Row]:
     if isinstance(document := load_json(file, context, marks_decimals=True), Problem):
         yield document
         return
     classes = {str(item.get("id")): item.get("name") for item in _records(document, "categories")}
     # Label Studio states an image's size as it is stored, though its boxes are drawn on the upright one.
     has_true_sizes = not (isinstance(info := document.get("info"), dict) and info.get("contributor") == "Label Studio")
-    sheets: dict[str, Sheet] = {}
+    pages: dict[str, Page] = {}
+    shapes: dict[str, list[Region]] = {}
     for image in _records(document, "images", "imgs"):
         name = image.get("file_name") or image.get("filename")
-        if sheets.setdefault(str(image["id"]), sheet := Sheet([], str(name))) is not sheet:
+        if (image_id := str(image["id"])) in pages:
             raise ValueError(f"two images have the id {image['id']}")
-        sheet.size = stated_size(image.get("width"), image.get("height")) if has_true_sizes else None
+        size = stated_size(image.get("width"), image.get("height")) if has_true_sizes else None
+        pages[image_id] = Page(str(name), regions=shapes.setdefault(image_id, []), stated_size=size)
     for place, item in enumerate(_records(document, "annotations", "anns"), 1):
         number = item.get("category_id")
         made = shape(classes.get(str(number), number), _attributes(item), partial(_outline, item))
         # The first is COCO-Text's mark, and the second TextOCR's.
-        made.ignored |= item.get("legibility", "illegible" if item.get("utf8_string") == "." else "") == "illegible"
-        if (image_id := str(item.get("image_id"))) in sheets:
-            sheets[image_id].shapes.append(made)
+        if item.get("legibility", "illegible" if item.get("utf8_string") == "." else "") == "illegible":
+            made = replace(made, ignored=True)
+        if (image_id := str(item.get("image_id"))) in pages:
+            shapes[image_id].append(made)
         else:
             yield Problem(str(file), None, f"annotation {place:,} is of an image that the file lacks. Remove it.")
-    yield from sheets.values()
+    yield from pages.values()
 
 
 def _attributes(item: dict[str, Any]) -> dict[str, Any]:

@@ -8,10 +8,10 @@ from xml.etree.ElementTree import Element
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import glimpse
-from glyphsmith.data.sample import Context
-from glyphsmith.data.xml_text import parse_xml
-from glyphsmith.document.page import Problem
-from glyphsmith.formats.parsers.shapes import Shape, Sheet, between, points, shape, sized, stated_size
+from glyphsmith.document.page import Page, Problem, Region, Row
+from glyphsmith.formats.context import Context
+from glyphsmith.formats.parsers.shapes import between, points, shape, sized, stated_size
+from glyphsmith.formats.syntax import parse_xml
 from glyphsmith.media.cutting import Point
 
 
@@ -21,7 +21,7 @@ def recognises(file: Path, head: bytes) -> bool:
     )
 
 
-def parse(file: Path, context: Context) -> Iterator[Sheet | Problem]:
+def parse(file: Path, context: Context) -> Iterator[Row]:
     if isinstance(root := parse_xml(file), Problem):
         yield root
         return
@@ -33,10 +33,10 @@ def parse(file: Path, context: Context) -> Iterator[Sheet | Problem]:
     for image in root.findall("image"):
         name = f"{image.get('subset')}/" * (image.get("subset") in in_folders) + image.get("name", "")
         shapes = [_shape(element) for element in image if element.tag != "tag"]
-        yield Sheet(shapes, name, stated_size(image.get("width"), image.get("height")))
+        yield Page(name, regions=shapes, stated_size=stated_size(image.get("width"), image.get("height")))
 
 
-def _shape(element: Element) -> Shape:
+def _shape(element: Element) -> Region:
     attributes = {item.get("name", ""): item.text or "" for item in element.findall("attribute")}
     if rotation := element.get("rotation"):
         attributes["rotation"] = rotation

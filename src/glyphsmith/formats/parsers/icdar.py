@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from glyphsmith.data.regions import clockwise
-from glyphsmith.data.sample import Context
-from glyphsmith.formats.parsers.shapes import NUMBER, Shape, Sheet, between, has_rows_like, points, rows_of, shape
+from glyphsmith.document.page import Page, Region
+from glyphsmith.formats.context import Context
+from glyphsmith.formats.parsers.shapes import NUMBER, between, has_rows_like, points, rows_of, shape
+from glyphsmith.formats.regions import top_edge, with_facts
 from glyphsmith.media.cutting import Point
 
 # The form of 2015 and later, and that of 2013.
@@ -26,7 +27,7 @@ def recognises(file: Path, head: bytes) -> bool:
     return has_rows_like(lambda row: any(form.fullmatch(row) for form in forms), file, head)
 
 
-def parse(file: Path, context: Context) -> Iterator[Sheet]:
+def parse(file: Path, context: Context) -> Iterator[Page]:
     rows = rows_of(file, context)
     # In 2015's form, quotation marks that only some texts have are a part of those.
     with_texts = [row for row in rows.values() if not re.fullmatch(r"[-0-9., \t]*(###)?", row)]
@@ -38,10 +39,10 @@ def parse(file: Path, context: Context) -> Iterator[Sheet]:
         matches = {line: next(filter(None, (f.fullmatch(row) for f in forms)), None) for line, row in rows.items()}
     has_scripts = all(_SCRIPT.fullmatch(match[2] or "") for match in matches.values() if match)
     shapes = [_shape(match, line, has_scripts) for line, match in matches.items()]
-    yield Sheet(shapes, re.sub("(?i)^gt_", "", file.stem))
+    yield Page(re.sub("(?i)^gt_", "", file.stem), regions=shapes)
 
 
-def _shape(row: re.Match[str] | None, line: int, has_scripts: bool) -> Shape:
+def _shape(row: re.Match[str] | None, line: int, has_scripts: bool) -> Region:
     if not row:
         return shape(None, {}, partial(_outline, []), line)
     numbers, text, difficult = re.findall(NUMBER, row[1]), (row[2] or "").strip(), None
@@ -54,9 +55,7 @@ def _shape(row: re.Match[str] | None, line: int, has_scripts: bool) -> Shape:
     elif _has_further_corners(numbers, text):
         numbers, text = [], ""
     made = shape(None, {"text": text, "difficult": difficult}, partial(_outline, numbers), line)
-    if made.outline and row.re is _FOUR_CORNERS:
-        made.direction = made.outline[0], clockwise(made.outline)[1]
-    return made
+    return with_facts(made, direction=top_edge(made.points)) if made.points and row.re is _FOUR_CORNERS else made
 
 
 def _has_further_corners(numbers: list[str], text: str) -> bool:

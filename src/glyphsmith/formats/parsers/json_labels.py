@@ -3,21 +3,20 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import glimpse, lines_of
-from glyphsmith.data.columns import Columns, choose_columns, find_box_columns, is_known_name, is_label_name
-from glyphsmith.data.image_paths import IMAGE_SUFFIX, PathRule, looks_like_image, path_rule_for
-from glyphsmith.data.json_text import Object, parse_json
-from glyphsmith.data.regions import IGNORING_KEYS, AnnotatedImage, Entry, ListedRegion, is_set, merge_rows
-from glyphsmith.data.sample import Context
-from glyphsmith.document.page import Problem
+from glyphsmith.document.page import Page, Problem, Region, Row
+from glyphsmith.formats.columns import Columns, choose_columns, find_box_columns, is_known_name, is_label_name
+from glyphsmith.formats.context import Context
+from glyphsmith.formats.image_paths import IMAGE_SUFFIX, ImageFile, PathRule, looks_like_image, path_rule_for
 from glyphsmith.formats.parsers import label_studio
+from glyphsmith.formats.regions import IGNORING_KEYS, is_set, listed
+from glyphsmith.formats.syntax import Object, parse_json
 
 WHOLE_LABELS_FILE = "labels.jsonl"
 
@@ -26,17 +25,11 @@ _STRINGS_TRIED = 10
 _REGION_KEYS = ("regions", "instances")
 
 
-class _Row(NamedTuple):
-    """A record, or one of its regions together with the record's other keys."""
+class _Record(NamedTuple):
+    """One of the file's, or one of its regions together with its other keys."""
 
     line: int | None
     fields: Any
-    # The regions that it stands for, where those are not just itself.
-    regions: Sequence[dict[str, Any]] | None = None
-    # Only the rows that should give a sample are numbered, and only they decide the layout.
-    is_sample: bool = True
-    group: str | None = None
-    page_number: int | None = None
 
 
 def recognises(file: Path, head: bytes) -> bool:
@@ -52,17 +45,14 @@ def recognises(file: Path, head: bytes) -> bool:
     return not beside.finds_image(file.stem) and any(map(beside.finds_image, first))
 
 
-def read(file: Path, context: Context) -> Iterator[Entry]:
+def read(file: Path, context: Context) -> Iterator[Row]:
     rows = _load(file, context.read_text(file))
     if label_studio.is_export([row.fields for row in rows if isinstance(row.fields, dict)]):
         return label_studio.read_tasks([row.fields for row in rows], file, context)
     if context.whole and rows:
         return _whole_images(rows, file, context)
-    rows = [part._replace(**_own_keys(row.fields)) for row in rows for part in _split_regions(row, file, context)]
-    if not any(row.is_sample for row in rows):
-        return iter(())
-    records = [row.fields for row in rows if row.is_sample and isinstance(row.fields, dict)]
-    return merge_rows(_parse(rows, *_layout(records, file, context), str(file), context))
+    crops = [(crop, row.fields) for row in rows for crop in _crops_in(row, file, context)]
+    return _crops(crops, file, context) if crops else iter(())
 
 
 def _layout(records: list[dict[str, Any]], file: Path, context: Context) -> tuple[Columns, PathRule]:
@@ -77,16 +67,13 @@ def _layout(records: list[dict[str, Any]], file: Path, context: Context) -> tupl
     return columns, path_rule_for(file, names, context)
 
 
-def _whole_images(rows: list[_Row], file: Path, context: Context) -> Iterator[Entry]:
-    """An entry for each region, which may lack its text or its box, and one for an image whose regions are none."""
+def _whole_images(rows: list[_Record], file: Path, context: Context) -> Iterator[Row]:
+    """A page for each region, which may lack its text or its box, and one for an image whose regions are none."""
     parts = [_regions_of(row.fields) if isinstance(row.fields, dict) else [] for row in rows]
     records = [part for row, own in zip(rows, parts, strict=True) for part in own or [row.fields]]
     records = [_without_regions(record) for record in records if isinstance(record, dict)]
     columns, find_image = _layout(records, file, context)
-    image_key, label_key, group_key, class_key = (
-        None if index is None else columns.names[index]
-        for index in (columns.image, columns.label, columns.group, columns.category)
-    )
+    image_key, label_key, group_key, class_key = columns.keys()
     for number, (row, own) in enumerate(zip(rows, parts, strict=True), 1):
         record = row.fields
         if not (isinstance(record, dict) and isinstance(record.get(image_key), str)):
@@ -96,30 +83,30 @@ def _whole_images(rows: list[_Row], file: Path, context: Context) -> Iterator[En
             yield record if isinstance(record, Problem) else lacking
             continue
         image = find_image(record[image_key])
-        entry = AnnotatedImage(image.path, image, str(file), [], line=row.line, **_own_keys(record))
+        page = _page(image, record, file, row.line)
         if group_key:
-            entry.group = _text(record, group_key)
+            page.group = _text(record, group_key)
         if not own:
-            yield entry
+            yield page
         for place, part in enumerate(own, 1):
-            region = ListedRegion(_text(part, label_key), line=row.line, group=_text(part, group_key))
-            region.ignored, region.category = _is_ignored(part), _text(part, class_key)
-            region.is_model_labelled = part.get("model_labelled") is True
-            if region.text is None and part.get(label_key) is not None:
+            region = listed(_text(part, label_key), ignored=_is_ignored(part), category=_text(part, class_key))
+            if not region.listing.has_text and part.get(label_key) is not None:
                 cause = f"{image.path}: `{label_key}` holds no single text. Give one, or a record for each region."
                 yield Problem(str(file), row.line, cause)
-            single = replace(entry, regions=[region])
+            region = replace(region, is_model_labelled=part.get("model_labelled") is True)
+            single = replace(page, regions=[region], group=page.group or _text(part, group_key))
             if box := find_box_columns(list(part)):
                 box.add_to(single, place, [list(part.values())[index] for index in box.indexes], context.settings)
             yield single
 
 
-def _own_keys(record: Any) -> dict[str, Any]:
-    """What our own format says of an image besides its regions."""
-    if not (isinstance(record, dict) and "regions" in record):
-        return {}
-    page = re.fullmatch("[0-9]{1,9}", _text(record, "page") or "")
-    return {"group": _text(record, "group"), "page_number": int(page[0]) if page else None}
+def _page(image: ImageFile, record: dict[str, Any], file: Path, line: int | None) -> Page:
+    """With what our own format says of an image besides its regions."""
+    page = Page(image.path, image, (), str(file), line)
+    if "regions" in record:
+        number = re.fullmatch("[0-9]{1,9}", _text(record, "page") or "")
+        page.group, page.number = _text(record, "group"), int(number[0]) if number else None
+    return page
 
 
 def _regions_of(record: dict[str, Any]) -> list[dict[Any, Any]]:
@@ -144,50 +131,30 @@ def _text(fields: dict[Any, Any], key: str | None) -> str | None:
     return value if isinstance(value := fields.get(key), str) else None
 
 
-def _parse(rows: list[_Row], columns: Columns, find_image: PathRule, file: str, context: Context) -> Iterator[Entry]:
-    keys, number = columns.names, 0
-    image_key, label_key = keys[columns.image], keys[columns.label or 0]
-    class_key = None if columns.category is None else keys[columns.category]
-    for row in rows:
-        if row.is_sample:
-            number += 1
-        if isinstance(row.fields, Problem):
-            yield row.fields
+def _crops(crops: list[tuple[_Record, Any]], file: Path, context: Context) -> Iterator[Row]:
+    """Each comes with the record that it is a part of."""
+    columns, find_image = _layout([crop.fields for crop, _ in crops if isinstance(crop.fields, dict)], file, context)
+    image_key, label_key, group_key, class_key = columns.keys()
+    for number, ((line, given), record) in enumerate(crops, 1):
+        fields = given if isinstance(given, dict) else {}
+        name, label = _text(fields, image_key), _text(fields, label_key)
+        if name is None or label is None:
+            cause = f"record {number:,} has no single text under `{image_key if name is None else label_key}`"
+            context.has_boxes |= columns.box is not None
+            yield given if isinstance(given, Problem) else Problem(str(file), line, f"{cause}. Give it one.")
             continue
-        fields = row.fields if isinstance(row.fields, dict) else {}
-        name, label = fields.get(image_key), fields.get(label_key)
-        problem = None
-        if row.is_sample and not (isinstance(name, str) and isinstance(label, str)):
-            lacking = label_key if isinstance(name, str) else image_key
-            problem = Problem(file, row.line, f"record {number:,} has no single text under `{lacking}`. Give it one.")
-        if not isinstance(name, str):
-            if problem:
-                yield problem
-            continue
-        image = find_image(name)
-        entry = AnnotatedImage(image.path, image, file, [], page_number=row.page_number)
-        if row.is_sample and not problem:
-            group = row.group if columns.group is None else fields.get(keys[columns.group])
-            entry.regions.append(ListedRegion(label, line=row.line, group=str(group) if group else None))
-            if columns.box:
-                entry.regions[0].category = _text(fields, class_key)
-                values = [fields.get(keys[index]) for index in columns.box.indexes]
-                columns.box.add_to(entry, number, values, context.settings)
-        else:
-            for part in [fields] if row.regions is None else row.regions:
-                text = part[label_key] if isinstance(part.get(label_key), str) else None
-                region = ListedRegion(text, line=row.line, ignored=_is_ignored(part), problem=problem)
-                # Nothing is cut from it, so a bad box is no further problem.
-                if box := find_box_columns(list(part)):
-                    with suppress(ValueError, RefusedError):
-                        values = list(part.values())
-                        region.outline = box.outline([values[index] for index in box.indexes], file, context.settings)
-                entry.regions.append(region)
-        yield entry
+        page = _page(find_image(name), record, file, line)
+        group = page.group if group_key is None else fields.get(group_key)
+        page.regions, page.group = (Region(label),), str(group) if group else None
+        if columns.box:
+            page.regions = (listed(label, category=_text(fields, class_key)),)
+            values = [fields.get(columns.names[index]) for index in columns.box.indexes]
+            columns.box.add_to(page, number, values, context.settings)
+        yield page
 
 
-def _split_regions(row: _Row, file: Path, context: Context) -> list[_Row]:
-    """A row for each labelled part of an image. MMOCR calls them instances."""
+def _crops_in(row: _Record, file: Path, context: Context) -> list[_Record]:
+    """One for each labelled part of an image. MMOCR calls them instances."""
     record = row.fields
     key = next((key for key in _REGION_KEYS if isinstance(record, dict) and key in record), None)
     if key is None or not isinstance(record[key], list):
@@ -196,16 +163,15 @@ def _split_regions(row: _Row, file: Path, context: Context) -> list[_Row]:
     wanted = [part for part in parts if not _is_ignored(part)]
     if not wanted or len(wanted) < len(parts):
         context.note(f"Passed over the images without {key} in {file}, and {key} that are marked `ignore`.")
-    if not parts:
-        return [_Row(row.line, shared, regions=[], is_sample=False)]
     if not all(isinstance(part, dict) for part in parts):
-        return [_Row(row.line, shared)]
-    if key == "instances":
-        parts = list(map(_with_corners, parts))
+        return [_Record(row.line, shared)]
     # Several texts without boxes give the whole image no one label.
-    if len(wanted) > 1 and not all(find_box_columns(list(part)) for part in wanted):
-        return [_Row(row.line, {**shared, "text": None}, regions=parts)]
-    return [_Row(row.line, shared | part, is_sample=not _is_ignored(part)) for part in parts]
+    lacks_label = len(wanted) > 1 and not all(find_box_columns(list(part)) for part in wanted)
+    if wanted and (lacks_label or len(wanted) < len(parts)):
+        context.has_boxes |= any(find_box_columns(list(part)) for part in parts)
+    if lacks_label:
+        return [_Record(row.line, {**shared, "text": None})]
+    return [_Record(row.line, shared | (_with_corners(part) if key == "instances" else part)) for part in wanted]
 
 
 def _is_ignored(region: Any) -> bool:
@@ -222,12 +188,12 @@ def _is_image_name(value: Any) -> bool:
     return isinstance(value, str) and looks_like_image(value)
 
 
-def _load(file: Path, text: str) -> list[_Row]:
+def _load(file: Path, text: str) -> list[_Record]:
     """One document, or else a record on each line."""
     if not text.strip():
         return []
     try:
-        return [_Row(None, record) for record in _records(parse_json(text))]
+        return [_Record(None, record) for record in _records(parse_json(text))]
     except json.JSONDecodeError as error:
         lines = [(number, line) for number, line in enumerate(lines_of(text), 1) if line.strip()]
         like_records = sum(bool(re.fullmatch(r"\s*\{.*\}\s*", line)) for _, line in lines)
@@ -239,7 +205,7 @@ def _load(file: Path, text: str) -> list[_Row]:
             record = parse_json(line)
         except json.JSONDecodeError as error:
             record = Problem(str(file), number, f"this is not JSON ({error.msg}). Correct or remove the line.")
-        rows.append(_Row(number, record))
+        rows.append(_Record(number, record))
     return rows
 
 

@@ -7,23 +7,25 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.data.columns import choose_columns
-from glyphsmith.data.image_paths import IMAGE_SUFFIX, path_rule_for
-from glyphsmith.data.json_text import parse_json
-from glyphsmith.data.regions import AnnotatedImage, Entry, ListedRegion, rectangle
-from glyphsmith.data.sample import Context
-from glyphsmith.document.page import Problem
+from glyphsmith.document.page import Page, Problem, Region, Row
+from glyphsmith.formats.columns import choose_columns
+from glyphsmith.formats.context import Context
+from glyphsmith.formats.image_paths import IMAGE_SUFFIX, path_rule_for
+from glyphsmith.formats.regions import listed
+from glyphsmith.formats.syntax import DAMAGE, parse_json
+from glyphsmith.media.cutting import Point
+from glyphsmith.media.quads import rectangle
 
 # Keys by which the start of an export is known, though its first image's name may come much later.
 SIGNATURE = re.compile(r'"(original_width|annotation_id|completed_by)"\s*:')
 # The tool puts this before the name of an uploaded file.
 _UPLOAD_PREFIX = re.compile(r"(?<![^/])[0-9a-f]{8}-(?=[^/]+$)")
-_DAMAGE = (AttributeError, KeyError, IndexError, TypeError, ValueError, OverflowError)
 # What JSON-MIN has besides a task's data and its controls.
 _BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement"}
 _GEOMETRY = ("x", "y", "width", "height", "rotation", "points")
@@ -67,7 +69,7 @@ def tasks_in_table(text: str, file: Path) -> list[dict[str, Any]]:
         raise RefusedError(f"Label Studio's table {file} cannot be read ({error}). Export as JSON.") from None
 
 
-def read_tasks(tasks: Sequence[Any], file: Path, context: Context) -> Iterator[Entry]:
+def read_tasks(tasks: Sequence[Any], file: Path, context: Context) -> Iterator[Row]:
     names = [_image_name(task) for task in tasks]
     # The images may have been exported under their upload names, or be the user's originals.
     find_image = path_rule_for(file, names, context)
@@ -91,21 +93,21 @@ def read_tasks(tasks: Sequence[Any], file: Path, context: Context) -> Iterator[E
         except _UnpairedError as error:
             yield Problem(str(file), None, f"task {place:,} has {error}, which JSON-MIN does not pair. Export as JSON.")
             continue
-        except _DAMAGE as error:
+        except DAMAGE as error:
             yield Problem(str(file), None, f"task {place:,} is damaged ({error!r}). Export the project again.")
             continue
-        transcribed = sum(region.text is not None for region in regions)
+        transcribed = sum(region.listing.has_text for region in regions)
         if not context.whole:
             passed["regions without a text"] += len(regions) - transcribed
         if transcribed:
             passed["texts for a whole image that has transcribed regions"] += len(whole)
-        regions += [ListedRegion(text, ignored=transcribed > 0) for text in whole]
+        regions += [Region(text, ignored=transcribed > 0) for text in whole]
         if not regions and not (context.whole and _was_submitted(task)):
             passed["tasks without a text"] += not context.whole
             # Nobody has said that the image shows no text.
-            regions = [ListedRegion(None)]
+            regions = [listed(None)]
         image = find_image(name)
-        yield AnnotatedImage(image.path, image, str(file), regions, size)
+        yield Page(image.path, image, regions, str(file), stated_size=size)
     context.notes += [f"Passed over {what} in {file}: {number:,}." for what, number in passed.items() if number]
 
 
@@ -211,28 +213,27 @@ def _text(given: Any) -> str:
     return "\n".join([lines] if isinstance(lines, str) else lines)
 
 
-def _region(name: str, result: _Result, whole: bool) -> ListedRegion:
-    """Lengths are percentages of the image's sides. A rectangle turns clockwise about its top left corner."""
-    region = ListedRegion(_text(result["text"]) if "text" in result else None, name=name)
+def _region(name: str, result: _Result, whole: bool) -> Region:
+    text = _text(result["text"]) if "text" in result else None
+    classes = (str(result[key][0]) for key in _CLASS_KEYS if isinstance(result.get(key), list) and result[key])
+    region = partial(listed, text, name=name, category=next(classes, None))
     try:
-        region.category = next(
-            (str(result[key][0]) for key in _CLASS_KEYS if isinstance(result.get(key), list) and result[key]), None
-        )
-        across, down = (side / 100 for side in _size(result))
-        if "points" in result:
-            region.outline = [(float(x) * across, float(y) * down) for x, y in result["points"]]
-        else:
-            left, top = float(result["x"]) * across, float(result["y"]) * down
-            angle = math.radians(float(result.get("rotation") or 0))
-            cos, sin = math.cos(angle), math.sin(angle)
-            upright = rectangle(0, 0, float(result["width"]) * across, float(result["height"]) * down)
-            region.outline = [(left + x * cos - y * sin, top + x * sin + y * cos) for x, y in upright]
-            region.direction = region.outline[0], region.outline[1]
-    except _DAMAGE:
-        if whole:
-            # It is named as a box without an area.
-            region.outline = []
+        outline = _outline(result)
+    except DAMAGE:
         # A damaged shape without a text must not cost its task the others.
-        elif region.text is not None:
+        if text is not None and not whole:
             raise
-    return region
+        return region([] if whole else None)
+    return region(outline, direction=None if "points" in result else (outline[0], outline[1]))
+
+
+def _outline(result: _Result) -> list[Point]:
+    """Lengths are percentages of the image's sides. A rectangle turns clockwise about its top left corner."""
+    across, down = (side / 100 for side in _size(result))
+    if "points" in result:
+        return [(float(x) * across, float(y) * down) for x, y in result["points"]]
+    left, top = float(result["x"]) * across, float(result["y"]) * down
+    angle = math.radians(float(result.get("rotation") or 0))
+    cos, sin = math.cos(angle), math.sin(angle)
+    upright = rectangle(0, 0, float(result["width"]) * across, float(result["height"]) * down)
+    return [(left + x * cos - y * sin, top + x * sin + y * cos) for x, y in upright]

@@ -10,10 +10,10 @@ from typing import Any
 
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.files import glimpse, read_text
-from glyphsmith.data.json_text import parse_json
-from glyphsmith.data.sample import Context
-from glyphsmith.document.page import Problem
-from glyphsmith.formats.parsers.shapes import DAMAGE, Shape, Sheet, between, load_json, points, shape, stated_size
+from glyphsmith.document.page import Page, Problem, Region, Row
+from glyphsmith.formats.context import Context
+from glyphsmith.formats.parsers.shapes import between, load_json, points, shape, stated_size
+from glyphsmith.formats.syntax import DAMAGE, parse_json
 from glyphsmith.media.cutting import Point
 
 # Early versions put the image before the shapes. Within a list of records, neither key tells anything.
@@ -36,16 +36,18 @@ def recognises(file: Path, head: bytes) -> bool:
     return file.suffix.lower() == ".json" and bool(_OPENING.match(glimpse(head)))
 
 
-def parse(file: Path, context: Context) -> Iterator[Sheet | Problem]:
+def parse(file: Path, context: Context) -> Iterator[Row]:
     if isinstance(document := load_json(file, context), Problem):
         yield document
         return
     size = stated_size(document.get("imageWidth"), document.get("imageHeight"))
-    embedded = Embedded(file, context.settings.encoding) if document.get("imageData") else None
-    yield Sheet(list(map(_shape, document["shapes"])), str(document.get("imagePath") or ""), size, embedded)
+    page = Page(str(document.get("imagePath") or ""), regions=list(map(_shape, document["shapes"])), stated_size=size)
+    if document.get("imageData"):
+        page.image = Embedded(file, context.settings.encoding)
+    yield page
 
 
-def _shape(item: Any) -> Shape:
+def _shape(item: Any) -> Region:
     fields = dict(item) if isinstance(item, dict) else {}
     for key in ("flags", "attributes"):
         if isinstance(fields.get(key), dict):

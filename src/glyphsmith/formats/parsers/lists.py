@@ -10,14 +10,13 @@ from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import glimpse, lines_of
-from glyphsmith.data.columns import is_known_name
-from glyphsmith.data.cutting import cut_crops
-from glyphsmith.data.image_paths import IMAGE_SUFFIX, PathRule
-from glyphsmith.data.regions import AnnotatedImage, Entry, ListedRegion, merge_rows
-from glyphsmith.data.sample import Context, Row
-from glyphsmith.document.page import Problem
+from glyphsmith.document.page import Page, Problem, Region, Row
+from glyphsmith.formats.columns import is_known_name
+from glyphsmith.formats.context import Context
+from glyphsmith.formats.image_paths import IMAGE_SUFFIX, PathRule
 from glyphsmith.formats.parsers import label_studio, mjsynth
 from glyphsmith.formats.parsers.list_layout import LABELS_FILE, LINES_JUDGED, Layout, Line, detect_layout
+from glyphsmith.formats.regions import listed
 
 _CORNERS = re.compile(rf"{IMAGE_SUFFIX}(, ?-?[0-9]+){{8}}\s*$", re.M)
 # PaddleOCR lists the augmented copies of a crop in one row.
@@ -50,20 +49,15 @@ def _has_names_without_extension(file: Path, lines: list[str]) -> bool:
     return 2 * sum(beside.finds_image(re.split("[\t,;| ]", line)[0]) for line in lines) > len(lines)
 
 
-def read(file: Path, context: Context) -> Iterator[Entry]:
+def read(file: Path, context: Context) -> Iterator[Row]:
     text = context.read_text(file)
     if tasks := label_studio.tasks_in_table(text, file):
         return label_studio.read_tasks(tasks, file, context)
-    return _entries(text, file, context)[1]
+    return layout_and_rows(text, file, context)[1]
 
 
 def layout_and_rows(text: str, file: Path, context: Context) -> tuple[Layout | None, Iterator[Row]]:
     """What `file` would give, if it held `text`."""
-    layout, entries = _entries(text, file, context)
-    return layout, cut_crops(entries, context)
-
-
-def _entries(text: str, file: Path, context: Context) -> tuple[Layout | None, Iterator[Entry]]:
     lines = [(number, line) for number, line in enumerate(lines_of(text), 1) if line.strip(' \t,;|"\x1a')]
     if not lines:
         return None, iter(())
@@ -76,20 +70,11 @@ def _entries(text: str, file: Path, context: Context) -> tuple[Layout | None, It
     if not (detected := detect_layout(file, lines, context)):
         return None, iter(())
     layout, rows = detected
-    return layout, entries_of(rows, layout, shared_lines, file, context)
+    return layout, parse(rows, layout, shared_lines, str(file), context)
 
 
-def entries_of(
-    rows: list[Line], layout: Layout, shared_lines: set[int], file: Path, context: Context
-) -> Iterator[Entry]:
+def parse(rows: list[Line], layout: Layout, shared_lines: set[int], listed_in: str, context: Context) -> Iterator[Row]:
     """The rows that come from one of the `shared_lines` are copies of one crop."""
-    entries = _parse(rows, layout, shared_lines, str(file), context)
-    return merge_rows(entries) if layout.columns.box else entries
-
-
-def _parse(
-    rows: list[Line], layout: Layout, shared_lines: set[int], listed_in: str, context: Context
-) -> Iterator[Entry]:
     dialect, columns, width = layout.dialect, layout.columns, len(layout.columns.names)
     label = columns.label
     last_needed = max(columns.image, label or 0, columns.group or 0)
@@ -115,24 +100,24 @@ def _parse(
             yield Problem(listed_in, number, cause, "" if label is None else cells[label])
             continue
         image = layout.find_image(cells[columns.image])
-        region = ListedRegion(None if label is None else cells[label], line=number)
+        text = None if label is None else cells[label]
         if len(cells) > width:
             if _label_is_rest(line, cells, layout):
-                region.text = dialect.rest(line)
+                text = dialect.rest(line)
             elif any(cells[width:]):
                 cause = f"the line has more than {width} columns. Remove the rest, or quote the text."
-                yield Problem(listed_in, number, f"{image.path}: {cause}", region.text or "")
+                yield Problem(listed_in, number, f"{image.path}: {cause}", text or "")
                 continue
+        row = Page(image.path, image, (listed(None) if text is None else Region(text),), listed_in, number)
         if columns.group is not None:
-            region.group = cells[columns.group].strip() or None
+            row.group = cells[columns.group].strip() or None
         if number in shared_lines:
-            region.origin = f"{listed_in} {number}"
-        row = AnnotatedImage(image.path, image, listed_in, [region])
+            row.copy_key = f"{listed_in} {number}"
         if columns.box:
+            if columns.category is not None and columns.category < len(cells):
+                row.regions = (listed(text, category=cells[columns.category].strip() or None),)
             values = [cells[index] if index < len(cells) else "" for index in columns.box.indexes]
             columns.box.add_to(row, place - repeated_headers, values, context.settings)
-            if columns.category is not None and columns.category < len(cells):
-                region.category = cells[columns.category].strip() or None
         yield row
 
 

@@ -8,10 +8,9 @@ from threading import Lock
 import lmdb
 
 from glyphsmith.core.errors import ImageError, RefusedError
-from glyphsmith.data.regions import AnnotatedImage, Entry, ListedRegion
-from glyphsmith.data.relatives import marks_in
-from glyphsmith.data.sample import Context
-from glyphsmith.document.page import Problem
+from glyphsmith.document.page import Page, Problem, Region, Row
+from glyphsmith.formats.context import Context
+from glyphsmith.formats.marks import marks_in
 
 FILE_NAME = "data.mdb"
 COUNT_KEY, IMAGE_KEY, LABEL_KEY = b"num-samples", b"image-%09d", b"label-%09d"
@@ -60,7 +59,7 @@ def recognises(file: Path, head: bytes) -> bool:
     return file.name == FILE_NAME or head[16:20] == b"\xde\xc0\xef\xbe"
 
 
-def read(file: Path, context: Context) -> Iterator[Entry]:
+def read(file: Path, context: Context) -> Iterator[Row]:
     listed_in, resolved, encoding = str(file), file.resolve(), context.settings.encoding or "utf-8"
     try:
         environment = _environment(resolved)
@@ -85,6 +84,6 @@ def read(file: Path, context: Context) -> Iterator[Entry]:
                 except UnicodeDecodeError:
                     yield Problem(listed_in, None, f"{name}: the label is not UTF-8. Give --set encoding=NAME.")
                 else:
-                    yield AnnotatedImage(name, LmdbImage(resolved, number), listed_in, [ListedRegion(text)])
+                    yield Page(name, LmdbImage(resolved, number), (Region(text),), listed_in)
     except (lmdb.Error, OSError) as error:
         raise RefusedError(f"{file} is not a whole LMDB database ({error}). Copy it again.") from error

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from glyphsmith.core.files import glimpse, lines_of
-from glyphsmith.data.image_paths import path_rule_for
-from glyphsmith.data.regions import AnnotatedImage, Entry, ListedRegion
-from glyphsmith.data.sample import Context
-from glyphsmith.document.page import Problem
+from glyphsmith.document.page import Page, Problem, Region, Row
+from glyphsmith.formats.context import Context
+from glyphsmith.formats.image_paths import path_rule_for
 
 NAME = re.compile(r"(?:^|[/\\])[0-9]+_(?P<label>[^_/\\]+)_(?P<number>[0-9]+)\.\w+$")
 # As the set itself has its rows.
@@ -36,7 +35,7 @@ def recognises(file: Path, head: bytes) -> bool:
     return "annotation" in file.name.lower() or bool(_ORIGINAL_PATH.match(lines[0]))
 
 
-def read(file: Path, context: Context) -> Iterator[Entry]:
+def read(file: Path, context: Context) -> Iterator[Row]:
     lines = lines_of(context.read_text(file))
     names = {number: line.split()[0] for number, line in enumerate(lines, 1) if line.strip()}
     context.note(
@@ -47,6 +46,6 @@ def read(file: Path, context: Context) -> Iterator[Entry]:
     for number, name in names.items():
         if match := NAME.search(name):
             image = find_image(name)
-            yield AnnotatedImage(image.path, image, listed_in, [ListedRegion(match["label"], line=number)])
+            yield Page(image.path, image, (Region(match["label"]),), listed_in, number)
         else:
             yield Problem(listed_in, number, f"{name} is not named like 12_Word_345.jpg. Rename or remove it.")

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from glyphsmith.data.image_paths import IMAGE_SUFFIX
-from glyphsmith.data.sample import Context
-from glyphsmith.formats.parsers.shapes import NUMBER, Sheet, has_rows_like, rows_of, shape, sized
+from glyphsmith.document.page import Page
+from glyphsmith.formats.context import Context
+from glyphsmith.formats.image_paths import IMAGE_SUFFIX
+from glyphsmith.formats.parsers.shapes import NUMBER, has_rows_like, rows_of, shape, sized
 
 _ROW = re.compile(rf"([^\t]+){IMAGE_SUFFIX}(\t{NUMBER}){{4}}\t[^\t]*")
 
@@ -16,8 +17,7 @@ def recognises(file: Path, head: bytes) -> bool:
     return has_rows_like(lambda row: (match := _ROW.fullmatch(row)) and match[1] == file.stem, file, head)
 
 
-def parse(file: Path, context: Context) -> Iterator[Sheet]:
+def parse(file: Path, context: Context) -> Iterator[Page]:
     rows = {line: row.split("\t") + [""] * 5 for line, row in rows_of(file, context).items()}
-    yield Sheet(
-        [shape(None, {"text": cells[5].strip()}, partial(sized, cells[1:5]), line) for line, cells in rows.items()]
-    )
+    shapes = [shape(None, {"text": cells[5].strip()}, partial(sized, cells[1:5]), line) for line, cells in rows.items()]
+    yield Page(regions=shapes)

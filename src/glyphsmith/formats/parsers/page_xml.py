@@ -7,13 +7,14 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from glyphsmith.core.files import glimpse
-from glyphsmith.data.image_paths import ImageFile, path_rule_for
-from glyphsmith.data.layouts import image_folders
-from glyphsmith.data.regions import AnnotatedImage, Entry, ListedRegion, rectangle
-from glyphsmith.data.sample import Context
-from glyphsmith.data.xml_text import parse_xml
-from glyphsmith.document.page import Problem
+from glyphsmith.document.page import Page, Problem, Row
+from glyphsmith.formats.context import Context
+from glyphsmith.formats.folders import image_folders
+from glyphsmith.formats.image_paths import ImageFile, path_rule_for
+from glyphsmith.formats.regions import listed
+from glyphsmith.formats.syntax import parse_xml
 from glyphsmith.media.cutting import Point
+from glyphsmith.media.quads import rectangle
 
 _BOX = ("HPOS", "VPOS", "WIDTH", "HEIGHT")
 _ANGLES = ("ROTATION", "orientation", "readingOrientation")
@@ -28,7 +29,7 @@ def has_root(root: str, file: Path, head: bytes) -> bool:
     return recognises(file, head) and bool(re.search(rf"<(\w+:)?{root}\b", glimpse(head)))
 
 
-def read(file: Path, context: Context) -> Iterator[Entry]:
+def read(file: Path, context: Context) -> Iterator[Row]:
     if isinstance(root := parse_xml(file), Problem):
         yield root
         return
@@ -45,33 +46,26 @@ def read(file: Path, context: Context) -> Iterator[Entry]:
         if text.endswith("\N{SOFT HYPHEN}"):
             text = text[:-1] + "-"
             context.note("A soft hyphen (U+00AD) at the end of a line is taken for the - that is printed.")
-        region = ListedRegion(text or None, name=id_of(element) or str(place))
+        name = id_of(element) or str(place)
         try:
-            region.outline = outline_of(element)
-            region.direction = direction_of(element, block)
+            regions.append(listed(text or None, outline_of(element), name, direction=direction_of(element, block)))
         except (LookupError, ValueError) as error:
-            cause = f"line {region.name} has no valid outline ({error!r}). Draw it again."
-            if context.whole:
-                region.problem = Problem(str(file), None, cause)
-            else:
-                region.ignored = True
-                if text:
-                    yield Problem(str(file), None, cause, text)
-        regions.append(region)
-    if not context.whole and (untranscribed := sum(region.text is None for region in regions)):
+            fault = f"line {name} has no valid outline ({error!r}). Draw it again." if text or context.whole else None
+            regions.append(listed(text or None, name=name, fault=fault))
+    if not context.whole and (untranscribed := sum(not region.text for region in regions)):
         context.note(f"Lines in {file} that have no text, and are passed over: {untranscribed:,}.")
     size, unit = size_of(page), (root.findtext(".//MeasurementUnit") or "").strip()
     if size is None and has_other_unit(root):
         cause = f"the file measures in {unit}, and does not say how large its page is. Give Page a WIDTH and a HEIGHT."
         for region in regions:
-            if region.text and not region.ignored:
+            if region.text:
                 yield Problem(str(file), None, f"{file.name}#{region.name}: {cause}", region.text)
         return
     # A page without lines has more likely not been worked on than found to be blank.
     if context.whole and not regions:
-        regions = [ListedRegion(None)]
+        regions = [listed(None)]
     image = image_of(file, root, page, context)
-    yield AnnotatedImage(image.path, image, str(file), regions, size, page_number_of(root, page))
+    yield Page(image.path, image, regions, str(file), number=page_number_of(root, page), stated_size=size)
 
 
 def id_of(element: Element) -> str | None:

@@ -1,61 +1,49 @@
-"""What the formats of object detection are parsed into: shapes with a class and attributes, not yet with a text."""
+"""What the formats of object detection share. A shape is a region with a class and attributes, and no text yet.
+
+Their pages have no image yet, and only the `name` that the label file states, if it states one.
+"""
 
 import json
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from glyphsmith.core.files import glimpse, lines_of
-from glyphsmith.data.json_text import parse_json
-from glyphsmith.data.regions import IGNORING_KEYS, ListedRegion, coordinate, is_set, rectangle
-from glyphsmith.data.sample import Context
-from glyphsmith.document.page import Problem, StoredImage
+from glyphsmith.document.page import Problem, Region
+from glyphsmith.formats.context import Context
+from glyphsmith.formats.regions import IGNORING_KEYS, coordinate, is_set, listed
+from glyphsmith.formats.syntax import DAMAGE, parse_json
 from glyphsmith.media.cutting import Point
+from glyphsmith.media.quads import rectangle
 
 # What CVAT writes for an attribute that nobody has filled in.
 _NOT_CHOSEN = "__undefined__"
 _BLANK = " \t,\x1a"
-DAMAGE = (AttributeError, LookupError, TypeError, ValueError)
 NUMBER = r"-?[0-9]+(?:\.[0-9]+)?"
-
-
-@dataclass(slots=True)
-class Shape(ListedRegion):
-    """`fault` says why it has no outline."""
-
-    attributes: dict[str, str] = field(default_factory=dict)
-    fault: str | None = None
-
-
-@dataclass
-class Sheet:
-    """What a label file says of one image. `name` is the image's, if the file states it."""
-
-    shapes: list[Shape]
-    name: str = ""
-    size: Point | None = None
-    # The copy of the image that the label file holds.
-    embedded: StoredImage | None = None
 
 
 def shape(
     category: object, attributes: Mapping[str, Any], outline: Callable[[], Sequence[Point]], line: int | None = None
-) -> Shape:
+) -> Region:
     """`outline` may fail, which costs this shape its place and nothing else."""
-    texts = {key: value for key, value in attributes.items() if isinstance(value, str) and value != _NOT_CHOSEN}
-    made = Shape(None, line=line, category=category if isinstance(category, str) else None, attributes=texts)
-    made.ignored = any(is_set(attributes.get(key)) for key in IGNORING_KEYS)
+    made = partial(
+        listed,
+        ignored=any(is_set(attributes.get(key)) for key in IGNORING_KEYS),
+        line=line,
+        category=category if isinstance(category, str) else None,
+        attributes={key: value for key, value in attributes.items() if isinstance(value, str) and value != _NOT_CHOSEN},
+    )
     try:
-        made.outline = outline()
+        corners = outline()
         # CVAT turns a rectangle clockwise about its centre, in whichever format it exports.
-        if len(made.outline) == 4 and (degrees := float(attributes.get("rotation") or 0)):
-            made.outline = turned(made.outline, math.radians(degrees))
-            made.direction = made.outline[0], made.outline[1]
+        if len(corners) == 4 and (degrees := float(attributes.get("rotation") or 0)):
+            corners = turned(corners, math.radians(degrees))
+            return made(None, corners, direction=(corners[0], corners[1]))
     except DAMAGE as error:
-        made.outline, made.fault = None, f"it lacks {error}" if isinstance(error, KeyError) else str(error)
-    return made
+        return made(None, fault=f"it lacks {error}" if isinstance(error, KeyError) else str(error))
+    return made(None, corners)
 
 
 def points(values: Iterable[Any]) -> list[Point]:

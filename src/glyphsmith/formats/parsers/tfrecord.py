@@ -17,14 +17,19 @@ import numpy as np
 from glyphsmith._version import __version__
 from glyphsmith.core.errors import GlyphsmithError, ImageError, RefusedError
 from glyphsmith.core.files import read_text, write_whole
-from glyphsmith.data.charsets import Charset, load_charset
-from glyphsmith.data.json_text import parse_json
-from glyphsmith.data.records import RecordError, Unpacked, is_compressed, next_example, starts_with_record
-from glyphsmith.data.regions import AnnotatedImage, Entry, ListedRegion
-from glyphsmith.data.sample import Context
-from glyphsmith.document.page import Problem, StoredImage
+from glyphsmith.document.page import Page, Problem, Region, Row, StoredImage
+from glyphsmith.formats.context import Context
+from glyphsmith.formats.parsers.tfrecord_framing import (
+    RecordError,
+    Unpacked,
+    is_compressed,
+    next_example,
+    starts_with_record,
+)
+from glyphsmith.formats.syntax import parse_json
 from glyphsmith.media.encoding import as_png
 from glyphsmith.text.alphabet import NO_CLASS
+from glyphsmith.text.charsets import Charset, load_charset
 
 _IMAGE_KEYS = ("image/encoded", "image", "input", "image_raw")
 _TEXT_KEYS = ("image/text", "text/string", "image/transcript", "label")
@@ -81,7 +86,7 @@ def recognises(file: Path, head: bytes) -> bool:
     return starts_with_record(head) or is_compressed(head) or file.suffix.lower() in (".tfrecord", ".tfrecords")
 
 
-def read(file: Path, context: Context) -> Iterator[Entry]:
+def read(file: Path, context: Context) -> Iterator[Row]:
     settings, listed_in = context.settings, str(file)
     keys, encoding = (settings.label_column,) if settings.label_column else _TEXT_KEYS, settings.encoding or "utf-8"
     # A compressed shard cannot be read from the middle, so its images are kept as they pass.
@@ -113,7 +118,7 @@ def read(file: Path, context: Context) -> Iterator[Entry]:
             cause = f"record {number:,}, at byte offset {offset}: {trouble or image}"
             yield Problem(listed_in, None, cause, label or "")
         else:
-            yield AnnotatedImage(f"{listed_in}#{number}", image, listed_in, [ListedRegion(label, group=group)])
+            yield Page(f"{listed_in}#{number}", image, (Region(label),), listed_in, group=group)
 
 
 def _cached_index(file: Path, variant: str, scan: Callable[[], list[Any]]) -> list[Any]:

@@ -7,11 +7,11 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from glyphsmith.core.files import glimpse
-from glyphsmith.data.regions import coordinate
-from glyphsmith.data.sample import Context
-from glyphsmith.data.xml_text import parse_xml
-from glyphsmith.document.page import Problem
-from glyphsmith.formats.parsers.shapes import Shape, Sheet, between, shape, sized, stated_size, turned
+from glyphsmith.document.page import Page, Problem, Region, Row
+from glyphsmith.formats.context import Context
+from glyphsmith.formats.parsers.shapes import between, shape, sized, stated_size, turned
+from glyphsmith.formats.regions import coordinate
+from glyphsmith.formats.syntax import parse_xml
 from glyphsmith.media.cutting import Point
 
 
@@ -21,15 +21,17 @@ def recognises(file: Path, head: bytes) -> bool:
     )
 
 
-def parse(file: Path, context: Context) -> Iterator[Sheet | Problem]:
+def parse(file: Path, context: Context) -> Iterator[Row]:
     if isinstance(root := parse_xml(file), Problem):
         yield root
         return
     size = stated_size(root.findtext("size/width"), root.findtext("size/height"))
-    yield Sheet(list(map(_shape, root.findall("object"))), root.findtext("filename", "").strip(), size)
+    yield Page(
+        root.findtext("filename", "").strip(), regions=list(map(_shape, root.findall("object"))), stated_size=size
+    )
 
 
-def _shape(item: Element) -> Shape:
+def _shape(item: Element) -> Region:
     """Scripts give an object further elements, and CVAT a list of attributes."""
     attributes = {part.tag: (part.text or "").strip() for part in item if not len(part)}
     for part in item.findall("attributes/attribute"):

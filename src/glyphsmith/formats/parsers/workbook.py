@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.data.layouts import split_of
-from glyphsmith.data.regions import AnnotatedImage, Entry
-from glyphsmith.data.sample import Context
-from glyphsmith.document.page import Problem
+from glyphsmith.document.page import Page, Row
+from glyphsmith.formats.context import Context
+from glyphsmith.formats.folders import split_of
 from glyphsmith.formats.parsers import lists
 from glyphsmith.formats.parsers.list_layout import LINES_JUDGED, Dialect, Line, detect_layout, quoted
 from glyphsmith.formats.parsers.shown_cells import UNCLEAR, Place, Shown, shown_cells
+from glyphsmith.formats.regions import with_facts, with_text
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 
@@ -48,7 +48,7 @@ def refuse(file: Path) -> NoReturn:
     )
 
 
-def read(file: Path, context: Context) -> Iterator[Entry]:
+def read(file: Path, context: Context) -> Iterator[Row]:
     sheets = _sheets_of_labels(file) or _sheets(file, file.stat().st_mtime_ns)[:1]
     _sheets.cache_clear()
     if not (tables := [sheet for sheet in sheets if len(sheet.columns) > 1]) and sheets:
@@ -62,21 +62,19 @@ def read(file: Path, context: Context) -> Iterator[Entry]:
     if len(sheets) > 1:
         context.note(f"The sheets of {file} are taken together: {', '.join(sheet.name for sheet in sheets)}.")
     for sheet in sheets:
-        yield from _entries(sheet, file, context)
+        yield from _rows(sheet, file, context)
 
 
-def _entries(sheet: _Sheet, file: Path, context: Context) -> Iterator[Entry]:
+def _rows(sheet: _Sheet, file: Path, context: Context) -> Iterator[Row]:
     if not (detected := detect_layout(file, sheet.lines, context, Dialect("\t", quoting=True))):
         return
     layout, rows = detected
     column = -1 if layout.columns.label is None else layout.columns.label
-    for entry in lists.entries_of(rows, layout, set(), file, context):
-        if isinstance(entry, AnnotatedImage):
-            for region in entry.regions:
-                if held := sheet.unclear.get((region.line or 0, column)):
-                    cause = f"{entry.name}: its label in the sheet {sheet.name} is {held}. {_AS_TEXT}"
-                    region.text, region.problem = None, Problem(str(file), region.line, cause)
-        yield entry
+    for row in lists.parse(rows, layout, set(), str(file), context):
+        if isinstance(row, Page) and (held := sheet.unclear.get((row.line or 0, column))):
+            fault = f"{row.name}: its label in the sheet {sheet.name} is {held}. {_AS_TEXT}"
+            row.regions = [with_facts(with_text(region, None), fault=fault) for region in row.regions]
+        yield row
     if numbers := sum((number, column) in sheet.numbers for number, _ in rows):
         context.note(
             f"Labels that {file} stores as numbers, which are read as the sheet shows them: {numbers:,}. "

@@ -11,11 +11,11 @@ from typing import Any
 import yaml
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.files import glimpse, lines_of
-from glyphsmith.data.heads import head_of
-from glyphsmith.data.regions import FRACTIONS, coordinate
-from glyphsmith.data.sample import Context
-from glyphsmith.formats.parsers.shapes import Sheet, has_rows_like, points, rows_of, shape, sized
+from glyphsmith.core.files import glimpse, head_of, lines_of
+from glyphsmith.document.page import Page
+from glyphsmith.formats.context import Context
+from glyphsmith.formats.parsers.shapes import has_rows_like, points, rows_of, shape, sized
+from glyphsmith.formats.regions import FRACTIONS, coordinate
 from glyphsmith.media.cutting import Point
 
 # A class, four fractions, and then whatever further numbers.
@@ -38,7 +38,7 @@ def is_description(file: Path) -> bool:
     return file.suffix.lower() in (".yaml", ".yml")
 
 
-def parse(file: Path, context: Context) -> Iterator[Sheet]:
+def parse(file: Path, context: Context) -> Iterator[Page]:
     description, shapes = description_for(file, context), []
     for line, row in rows_of(file, context).items():
         first, *cells = row.split() or [""]
@@ -46,7 +46,7 @@ def parse(file: Path, context: Context) -> Iterator[Sheet]:
         category = description.get("names", {}).get(number, number) if number.isdecimal() else None
         outline = partial(_outline, cells, description["is_pose"], description["is_tracked"])
         shapes.append(shape(category, {}, outline, line))
-    yield Sheet(shapes, size=FRACTIONS)
+    yield Page(regions=shapes, stated_size=FRACTIONS)
 
 
 def _outline(cells: list[str], is_pose: bool, is_tracked: bool) -> list[Point]:

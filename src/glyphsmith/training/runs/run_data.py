@@ -1,29 +1,31 @@
 """A run's data: checked, and split into what it trains on and what it validates on."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from glyphsmith.annotate.rounds import with_found_boxes
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.config import given, load_settings
 from glyphsmith.core.settings.schema import DataSettings, Settings, with_earlier_defaults
-from glyphsmith.data.charsets import Charset, load_charset
-from glyphsmith.data.checking import CheckedSet, check_sets, refuse_if_mostly_bad
-from glyphsmith.data.naming import set_names
+from glyphsmith.data.dataset import Dataset, load_datasets, opened_for_training
+from glyphsmith.data.sources import set_names
 from glyphsmith.data.splitting import Split, split_by_hash
-from glyphsmith.document.page import Problem
+from glyphsmith.document.page import Page, Problem
 from glyphsmith.evaluation.causes import Cause, causes_in
 from glyphsmith.evaluation.survey import Survey, survey
 from glyphsmith.modelfile.opening import MINI, ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.text.charsets import Charset, load_charset
 from glyphsmith.text.metrics import Protocol
 from glyphsmith.training.runs.run_folder import RunFolder
-from glyphsmith.training.runs.whole_data import load_whole_data
 from glyphsmith.training.tasks.detection.alignment import found_by
-from glyphsmith.training.tasks.detection.plan import MARGINS
-from glyphsmith.training.tasks.recognition.learnable import keep_learnable, leave_out
+from glyphsmith.training.tasks.detection.plan import are_pages
+from glyphsmith.training.tasks.recognition.learnable import keep_learnable
+
+# Reading a whole image takes as long as reading many crops.
+_MOST_IMAGES_HELD_OUT = 300
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class RunData:
     @cached_property
     def causes(self) -> list[Cause]:
         """Faults in the data that would explain a poor result."""
-        if not (self.spec.reads_text and self.split.train):
+        if not (self.spec.reads_text and self.split.train_crops):
             return []
         return causes_in(list(self.split.measured), self.settings)
 
@@ -61,7 +63,7 @@ def reload_data(folder: RunFolder, paths: Sequence[Path], spec: ModelSpec) -> Ru
         split = load_data(settings.model_copy(update={"train_only": ()}))[0]
         if split.images and split.images.lacks_boxes:
             found = found_by(folder.stored_model() or ModelFile(MINI), split.images, {})
-            split = with_found_boxes(split, found, MARGINS)
+            split = split.with_alignment(found)
         return RunData(settings, spec, keep_learnable(split.turned(spec.preprocessing.turn), spec)[0])
     except RefusedError as error:
         if paths:
@@ -69,51 +71,52 @@ def reload_data(folder: RunFolder, paths: Sequence[Path], spec: ModelSpec) -> Ru
         raise RefusedError(f"{error} If the run's data has moved, give it with --data.") from None
 
 
-def load_data(settings: Settings) -> tuple[Split, Survey, list[Problem]]:
-    """The problems are the survey's, and labels with characters that the run does not allow."""
+def read_training_sets(settings: Settings) -> list[Dataset]:
+    """As far as their formats are known, before any crop is opened."""
     _refuse_miscounts(settings)
+    return load_datasets(settings.data, settings, whole=settings.whole, keep_outside_charset=True, opened="none")
+
+
+def load_data(settings: Settings, unopened: list[Dataset] | None = None) -> tuple[Split, Survey, list[Problem]]:
+    """The problems are the survey's, and labels with characters that the run does not allow."""
+    train = opened_for_training(unopened or read_training_sets(settings), settings.split_pages, settings.keep_together)
+    # Groups only steer the split, so validation data need not have them.
+    ungrouped = settings.model_copy(update={"group_column": None})
+    valid = load_datasets(settings.valid, ungrouped, whole=settings.whole, keep_outside_charset=True)
     # These are crops in Glyphsmith's own format, or one that needs no settings.
-    extra = check_sets(settings.train_only, DataSettings())
-    for checked in extra:
-        refuse_if_mostly_bad(checked.problems, len(checked.samples), f"rows of {checked.path}")
-    split, found, problems = (load_whole_data if settings.whole else _load_crops)(settings, extra)
-    split = replace(split, train=split.train + [item for checked in extra for item in checked.samples])
+    extra = load_datasets(settings.train_only, DataSettings())
+    for dataset in train + valid + extra:
+        dataset.refuse_if_mostly_bad()
+    split, undecodable = _split(train, valid, settings), list[Problem]()
+    if settings.whole:
+        split, undecodable = split.with_boxes_cut()
+        if all(box.ignored for page in split.train_pages for box in page.regions):
+            raise RefusedError(
+                "No text or box is left to train on. Add labelled images, or name other data with --valid."
+            )
+    if extra:
+        split = split.with_crops(split.train_crops + _pages_of(extra), split.valid_crops)
     split, outside = within_charsets(split, settings)
-    return split, found, problems + outside
+    problems = [problem for dataset in train + valid + extra for problem in dataset.problems] + undecodable
+    found = survey([dataset for dataset in train + valid + extra if dataset.whole == settings.whole])
+    return split, found, list(dict.fromkeys(problems)) + outside
 
 
 def within_charsets(split: Split, settings: Settings) -> tuple[Split, list[Problem]]:
     problems = []
     if settings.charset:
         charset = load_charset(settings.charset)
-        split, outside = leave_out(split, lambda item: charset.objection(item.text))
+        split, outside = split.leave_out(lambda crop: charset.objection(crop.text))
         problems += outside
     if settings.alphabet:
         alphabet = Charset(settings.alphabet)
-        split, outside = leave_out(split, lambda item: alphabet.objection(item.text, "alphabet"))
+        split, outside = split.leave_out(lambda crop: alphabet.objection(crop.text, "alphabet"))
         problems += outside
     return split, problems
 
 
-def _load_crops(settings: Settings, extra: list[CheckedSet]) -> tuple[Split, Survey, list[Problem]]:
-    train = check_sets(
-        settings.data,
-        settings,
-        may_sample=True,
-        by_page=settings.split_pages,
-        keep_together=settings.keep_together,
-        keep_outside_charset=True,
-    )
-    # Groups only steer the split, so validation data need not have them.
-    valid = check_sets(settings.valid, settings.model_copy(update={"group_column": None}), keep_outside_charset=True)
-    for checked in train + valid:
-        refuse_if_mostly_bad(checked.problems, len(checked.samples), f"rows of {checked.path}")
-    found = survey(train + valid + extra)
-    return _split(train, valid, settings), found, list(found.problems)
-
-
 def refuse_empty_share(settings: Settings, split: Split) -> None:
-    if settings.shares and (emptied := set(range(len(settings.data))) - {item.source for item in split.train}):
+    if settings.shares and (emptied := set(range(len(settings.data))) - {crop.source for crop in split.train_crops}):
         raise RefusedError(
             f"All of {settings.data[min(emptied)]} was held out for validation or left out, so it cannot have a share. "
             "Add samples to it, or name the validation data with --valid."
@@ -136,16 +139,21 @@ def _refuse_miscounts(settings: Settings) -> None:
         )
 
 
-def _split(train: list[CheckedSet], valid: list[CheckedSet], settings: Settings) -> Split:
-    samples, held_out = ([item for checked in sets for item in checked.samples] for sets in (train, valid))
-    if not valid:
-        return split_by_hash(
-            samples,
-            settings.valid_share,
-            settings.valid_samples,
-            by_page=settings.split_pages,
-            keep_together=settings.keep_together,
-        )
-    names = settings.valid_names or set_names(settings.valid)
-    lost = tuple((name, problem) for name, checked in zip(names, valid, strict=True) for problem in checked.problems)
-    return Split(samples, held_out, names, lost)
+def _split(train: list[Dataset], valid: list[Dataset], settings: Settings) -> Split:
+    pages = _pages_of(train)
+    if valid:
+        names = settings.valid_names or set_names(settings.valid)
+        # Of a whole image, only a problem with a label has cost a text.
+        lost = [(name, p) for name, d in zip(names, valid, strict=True) for p in d.problems if p.label or not d.whole]
+        return Split(pages, _pages_of(valid), names, tuple(lost))
+    share, wanted = settings.valid_share, settings.valid_samples
+    if settings.whole:
+        share = min(share, _MOST_IMAGES_HELD_OUT / len(pages))
+        # Among a few scanned pages, chance could hold out a quarter, or a single one.
+        if not wanted and are_pages(pages):
+            wanted = min(len(pages) - 1, math.ceil(share * len(pages)))
+    return split_by_hash(pages, share, wanted, by_page=settings.split_pages, keep_together=settings.keep_together)
+
+
+def _pages_of(datasets: list[Dataset]) -> list[Page]:
+    return [page for dataset in datasets for page in dataset.pages]

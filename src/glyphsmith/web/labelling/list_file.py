@@ -11,6 +11,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import list_names
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.columns import Columns
+from glyphsmith.data.cutting import cut_crops
 from glyphsmith.data.image_paths import PathRule, existing
 from glyphsmith.data.sample import Context
 from glyphsmith.document.page import Page
@@ -50,10 +51,11 @@ class ListFile(LabelFile):
             )
 
     def _parse(self, text: str) -> _List:
-        layout, rows = lists.layout_and_rows(text, self.path, Context(DataSettings()))
+        context = Context(DataSettings())
+        layout, rows = lists.layout_and_rows(text, self.path, context)
         standard = Layout(Dialect("\t", False), [], Columns(["", ""], 0, 1), PathRule(str(self.folder)), False, "")
         contents = _List(lines_with_ends(text), layout=layout or standard)
-        for row in rows:
+        for row in cut_crops(rows, context):
             if isinstance(row, Page) and row.line:
                 name = self._name_of(existing(row.name) or row.name)
                 contents.labels[name] = normalise(row.text)

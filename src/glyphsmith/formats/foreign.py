@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from glyphsmith.core.errors import ImageError, RefusedError
-from glyphsmith.core.files import glimpse, lines_of
-from glyphsmith.data.heads import head_of
-from glyphsmith.data.image_paths import ImageFile
-from glyphsmith.data.orientation import read_header
+from glyphsmith.core.files import glimpse, head_of, lines_of
+from glyphsmith.formats.image_paths import ImageFile
+from glyphsmith.media.header import read_header
 
 _EXPORT = "Export the labels as COCO, Pascal VOC or YOLO, or write them as a labels.jsonl"
 _FILES_TRIED, _IMAGES_TRIED = 200, 9

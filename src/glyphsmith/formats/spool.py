@@ -1,5 +1,6 @@
 """A temporary file for images that their format cannot give one at a time, such as lines cut from a page."""
 
+import hashlib
 import os
 import tempfile
 import weakref
@@ -32,12 +33,20 @@ class Spooled:
 
 
 class Spool:
-    """Each reading of a data set has its own. Its file is deleted with the last sample that lies in it."""
+    """Each reading of a data set has its own. Its file is deleted with the last page that lies in it."""
 
     def __init__(self) -> None:
         self._path = ""
+        self._offsets: dict[bytes, int] = {}
 
-    def add(self, content: bytes) -> Spooled:
+    def add(self, content: bytes, once: bool = False) -> Spooled:
+        """With `once`, equal images get the same place."""
+        digest = hashlib.sha256(content).digest() if once else b""
+        if digest not in self._offsets or not once:
+            self._offsets[digest] = self._append(content)
+        return Spooled(self._path, self._offsets[digest], len(content), self)
+
+    def _append(self, content: bytes) -> int:
         try:
             if not self._path:
                 descriptor, self._path = tempfile.mkstemp(prefix="glyphsmith-", suffix=".images")
@@ -51,7 +60,7 @@ class Spool:
                 f"Cannot keep the images in {tempfile.gettempdir()}: {error.strerror}. "
                 "Set TMPDIR to a folder with room."
             ) from error
-        return Spooled(self._path, offset, len(content), self)
+        return offset
 
 
 def _delete(path: Path, owner: int) -> None:

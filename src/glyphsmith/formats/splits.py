@@ -1,0 +1,85 @@
+"""The splits of an export: those that a data.yaml names, as Ultralytics writes it, or Roboflow's folders."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import log
+from glyphsmith.core.settings.config import read_yaml
+from glyphsmith.core.settings.schema import Settings
+from glyphsmith.formats.folders import DESCRIPTION
+from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
+from glyphsmith.formats.parsers.list_layout import LABELS_FILE
+from glyphsmith.formats.parsers.yolo import is_description
+
+TRAIN, VALID, TEST = "train", "val", "test"
+# It is in each of Roboflow's exports, whatever their format.
+_ROBOFLOW_FILE = "README.roboflow.txt"
+
+
+def splits_in(path: Path) -> dict[str, list[Path]]:
+    """For a data.yaml or an export's folder, the folders of each split that is there. Empty for any other path."""
+    home, described = _description_of(path)
+    splits: dict[str, list[Path]] = {}
+    for split in (TRAIN, VALID, TEST):
+        stated = described.get(split) or (split == VALID and described.get("valid"))
+        names = [name for name in (stated if isinstance(stated, list) else [stated]) if isinstance(name, str)]
+        folders = [_folder(name, home, str(described.get("path") or "")) for name in names]
+        # Small data sets often validate on their training images.
+        if new := [folder for folder in folders if folder and not any(folder in old for old in splits.values())]:
+            splits[split] = new
+    # With one split there is nothing to choose, and a folder that is a split itself stands for that.
+    return splits if len(splits) > 1 and not any(path in folders for folders in splits.values()) else {}
+
+
+def parts_of(paths: Sequence[Path], *splits: str) -> list[Path]:
+    """The paths, with the first of these `splits` that an export has in its place."""
+    parts = []
+    for path in paths:
+        if not (found := splits_in(path)):
+            parts.append(path)
+        elif split := next((split for split in splits if split in found), None):
+            log.info("Of %s, the split `%s` is taken.", path, split)
+            parts += found[split]
+        else:
+            raise RefusedError(f"{path} names no folder for `{splits[0]}` that is there. Give the folder itself.")
+    return parts
+
+
+def all_parts_of(paths: Sequence[Path]) -> list[Path]:
+    return [part for path in paths for parts in splits_in(path).values() or [[path]] for part in parts]
+
+
+def with_splits(settings: Settings) -> Settings:
+    """A run trains on the one, and validates on the other unless it is told otherwise."""
+    if not any(map(splits_in, (*settings.data, *settings.valid))):
+        return settings
+    valid = parts_of(settings.valid, VALID, TEST)
+    # Other data would then have no part in the validation.
+    if not valid and all(VALID in splits_in(path) for path in settings.data):
+        valid = parts_of(settings.data, VALID)
+    chosen = {"data": tuple(parts_of(settings.data, TRAIN)), "valid": tuple(valid)}
+    return settings.model_copy(update={key: paths for key, paths in chosen.items() if paths})
+
+
+def _description_of(path: Path) -> tuple[Path, dict[str, Any]]:
+    """With the folder that its paths count from. A folder that has labels of its own stands for those."""
+    with suppress(RefusedError, RecursionError, OSError):
+        if is_description(path) and path.is_file():
+            return path.parent, read_yaml(path)
+        if not any((path / name).exists() for name in (LABELS_FILE, WHOLE_LABELS_FILE)):
+            if (path / DESCRIPTION).is_file():
+                return path, read_yaml(path / DESCRIPTION)
+            if (path / _ROBOFLOW_FILE).is_file():
+                return path, {TRAIN: "train", VALID: "valid", TEST: "test"}
+    return path, {}
+
+
+def _folder(name: str, home: Path, root: str) -> Path | None:
+    """Roboflow writes ../train/images for a folder beside the file, and others a path on their own computer."""
+    stated = PureWindowsPath(name)
+    parts = [part for part in stated.parts[bool(stated.anchor) :] if part != ".."]
+    nearby = [home.joinpath(*parts[start:]) for start in range(max(1, len(parts) - 1))]
+    return next(filter(Path.is_dir, [*nearby, home / root / name]), None)
