@@ -19,7 +19,7 @@ from typing import Any
 from rapidfuzz.distance import Levenshtein
 from sets import whole_rows_of
 
-from glyphsmith.evaluation.finding import matched_by_overlap
+from glyphsmith.evaluation.predictions import matched_by_overlap
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.web.labelling.retraining import Retrainer

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from glyphsmith.core.settings.schema import LoopSettings
-from glyphsmith.evaluation.finding import matched_by_overlap
+from glyphsmith.evaluation.predictions import matched_by_overlap
 from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.modelfile.opening import DETECTOR_FILE
 from glyphsmith.pipeline.detection.search import search
@@ -28,7 +28,7 @@ from glyphsmith.training.nets.detector import DetectorNetwork
 from glyphsmith.training.nets.trainable import Weights
 from glyphsmith.training.tasks.detection.patches import Scene, Variety, Views, patch_of, strip_of
 from pretraining import corpus, materials
-from pretraining.sitting import Course, EndlessTask, Machine, main
+from pretraining.session import EndlessTask, Machine, Schedule, main
 
 # For all processes together.
 PATCHES, STRIPS = 16, 12
@@ -119,7 +119,7 @@ def _to_onnx(trained: DetectorNetwork, weights: Weights) -> bytes:
     return detector_to_onnx(network)
 
 
-COURSE = Course(
+SCHEDULE = Schedule(
     DETECTOR_FILE,
     "detector-position.json",
     LoopSettings(
@@ -130,4 +130,4 @@ COURSE = Course(
 )
 
 if __name__ == "__main__":
-    main(COURSE, __doc__)
+    main(SCHEDULE, __doc__)

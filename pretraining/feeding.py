@@ -1,6 +1,6 @@
-"""Keeping a GPU fed. It learns from a crop many times faster than a core can draw one.
+"""Keeping a GPU fed. It learns from a crop many times faster than a core can render one.
 
-So workers draw small batches, each is used several times, those of one shape are joined into large ones,
+So workers render small batches, each is used several times, those of one shape are joined into large ones,
 and the GPU itself varies every crop a little, so that none comes twice alike.
 """
 
@@ -27,22 +27,22 @@ _Parcel = tuple[Tensor, list[tuple[int, ...]], list[list[str]]]
 
 
 class _Parcels(IterableDataset[_Parcel]):
-    def __init__(self, draw: Callable[[int], Iterator[Batch]]) -> None:
-        self._draw = draw
+    def __init__(self, render: Callable[[int], Iterator[Batch]]) -> None:
+        self._render = render
 
     def __iter__(self) -> Iterator[_Parcel]:
         worker = get_worker_info()
         assert worker
-        batches = self._draw(worker.id)
+        batches = self._render(worker.id)
         while parcel := list(islice(batches, _PARCEL)):
             pixels = torch.from_numpy(np.concatenate([batch.crops.ravel() for batch in parcel]))
             yield pixels, [batch.crops.shape for batch in parcel], [batch.labels for batch in parcel]
 
 
-def from_workers(draw: Callable[[int], Iterator[Batch]], workers: int) -> Iterator[Batch]:
-    """Each worker draws with its own number. They are forked at once, and so share the fonts that are loaded."""
+def from_workers(render: Callable[[int], Iterator[Batch]], workers: int) -> Iterator[Batch]:
+    """Each worker renders with its own number. They are forked at once, and so share the fonts that are loaded."""
     loader = DataLoader(
-        _Parcels(draw),
+        _Parcels(render),
         batch_size=None,
         num_workers=workers,
         collate_fn=tuple,

@@ -4,7 +4,7 @@ python -m pretraining.medium --out my-medium --minutes 9
 """
 
 from pretraining.recogniser import Recogniser
-from pretraining.sitting import main
+from pretraining.session import main
 
 _SIZE = {"channels": (32, 80, 160), "residuals": (2, 4), "feature_size": 320, "lstm_layers": 2, "dropout": 0.05}
 MEDIUM = Recogniser(
@@ -19,4 +19,4 @@ MEDIUM = Recogniser(
 )
 
 if __name__ == "__main__":
-    main(MEDIUM.course(), __doc__)
+    main(MEDIUM.schedule(), __doc__)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,18 +16,19 @@ from glyphsmith.media.preprocessing import DEFAULT_MAX_WIDTH, Preprocessing
 from glyphsmith.modelfile.opening import EMBEDDED, MINI
 from glyphsmith.modelfile.spec import Architecture, ModelSpec
 from glyphsmith.pipeline.decoding import decoder_for
-from glyphsmith.training.engine.task import Validation
+from glyphsmith.text.metrics import score
+from glyphsmith.training.engine.task import Result, Validation
 from glyphsmith.training.export.graph import to_onnx
 from glyphsmith.training.nets.bases import load_base
 from glyphsmith.training.nets.mini import MiniEncoder
 from glyphsmith.training.nets.network import Network
 from glyphsmith.training.nets.trainable import Weights
 from glyphsmith.training.nets.transfer import transfer
-from glyphsmith.training.tasks.recognition.validation import result_of, score_batch
+from glyphsmith.training.tasks.validation import mean_loss, read_batch
 from pretraining.corpus import ALPHABET
 from pretraining.feeding import FEWEST_REMEMBERED, from_workers, joined, repeated, varied
 from pretraining.one_script import OneScriptNetwork
-from pretraining.sitting import Course, EndlessTask, Machine
+from pretraining.session import EndlessTask, Machine, Schedule
 from pretraining.spelling import spelling
 from pretraining.stream import Stream
 
@@ -72,18 +73,19 @@ class RecogniserTask(EndlessTask):
 
     def validate(self, network: Network, step: int) -> Validation:
         decoder = decoder_for(network.spec)
-        scored = [row for batch in self._held_out for row in score_batch(network, decoder, batch)]
-        examples = [(row.label, row.text or "") for row in scored]
-        return Validation(
-            result_of(step, scored, network.spec.protocol()), {}, examples, sum(row.length for row in scored)
-        )
+        labels = [label for batch in self._held_out for label in batch.labels]
+        readings = [reading for batch in self._held_out for reading in read_batch(network, decoder, batch)]
+        examples = [(label, reading.text) for label, reading in zip(labels, readings, strict=True)]
+        loss, scores = mean_loss(network, zip(labels, readings, strict=True)), score(examples, network.spec.protocol())
+        result = Result(step, loss, scores.cer, scores.accuracy, asdict(scores))
+        return Validation(result, {}, examples, sum(map(network.head.length, labels)))
 
 
 @dataclass(frozen=True)
 class Recogniser:
     """`options` are the encoder's. `batch_words` is the room in a batch, for all processes together.
 
-    Drawing a batch is slow, so each is learned from about `repeats` times.
+    Rendering a batch is slow, so each is learned from about `repeats` times.
     """
 
     name: str
@@ -116,11 +118,12 @@ class Recogniser:
             ),
         )
 
-    def course(self) -> Course:
+    def schedule(self) -> Schedule:
         # The warm-up comes again after each restart, since the optimiser's momentum is not saved.
         settings = LoopSettings(
             steps=self.steps,
             validation_steps=1000,
+            # In the same time, it reaches less than half of AdamW's error.
             optimiser="muon",
             learning_rate=self.learning_rate,
             weight_decay=0.05,
@@ -128,12 +131,12 @@ class Recogniser:
             warmup_steps=100,
         )
         embedded, position = EMBEDDED[MINI].with_stem(self.name), f"{self.name}-position.json"
-        return Course(embedded, position, settings, self._task, self._to_onnx, self.has_real_lines)
+        return Schedule(embedded, position, settings, self._task, self._to_onnx, self.has_real_lines)
 
     def _task(self, model: Path | None, first_step: int, machine: Machine) -> RecogniserTask:
         network, stream = Network(self.spec()), Stream(self.has_real_lines)
         batches = self._batches(stream, first_step, machine)
-        # By character, so that the alphabet can grow between sittings.
+        # By character, so that the alphabet can grow between sessions.
         if base := model and load_base(str(model)):
             transfer(base.network, network)
         held_out = list(islice(stream.batches(0, _HELD_OUT_WORDS * _WORD_PIXELS, held_out=True), _HELD_OUT_BATCHES))
@@ -146,13 +149,13 @@ class Recogniser:
         guided = (GUIDED_STEPS - step) * pieces / self.repeats + 2 * FEWEST_REMEMBERED if step < GUIDED_STEPS else 0
         with_one_row = math.ceil(guided / max(1, workers))
 
-        def draw(worker: int) -> Iterator[Batch]:
+        def render(worker: int) -> Iterator[Batch]:
             process = worker * team.size + team.rank
             yield from islice(stream.batches(seed + 1, pixels, process, one_row=True), with_one_row)
             yield from stream.batches(seed, pixels, process)
 
-        drawn = from_workers(draw, workers) if workers else draw(0)
-        return joined(repeated(drawn, self.repeats, seed, _REMEMBERED_STEPS * pieces), pieces)
+        rendered = from_workers(render, workers) if workers else render(0)
+        return joined(repeated(rendered, self.repeats, seed, _REMEMBERED_STEPS * pieces), pieces)
 
     def _to_onnx(self, trained: Network, weights: Weights) -> bytes:
         language = spelling() if self.has_language_model else None

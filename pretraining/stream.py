@@ -35,8 +35,8 @@ from pretraining.styles import (
     cut_close,
     foreshortened,
     from_few_pixels,
-    hurried_font,
     penned,
+    scrawled_font,
     shop_sign,
     sloping_sign,
 )
@@ -74,7 +74,7 @@ class Part:
     layouts: Sequence[str] = _PLAIN
     # Whether a camera took it, from any side and at any distance.
     is_photographed: bool = False
-    # Bent text is small in its crop, so it is drawn larger, and keeps its detail if the crop is widened.
+    # Bent text is small in its crop, so it is rendered larger, and keeps its detail if the crop is widened.
     fineness: float = 1
 
     def render(self, height: int, rng: Random) -> tuple[Pixels, str]:
@@ -92,7 +92,7 @@ class Part:
 
 def _latin_parts(fonts: FontPicker) -> list[Part]:
     words, printed = corpus.Corpus(), [clean_print, clean_print, receipt]
-    hands = [handwriting, hurried_font, hurried_font, penned, penned, penned]
+    hands = [handwriting, scrawled_font, scrawled_font, penned, penned, penned]
     flat, photographed = partial(Part, fonts=fonts), partial(Part, fonts=fonts, is_photographed=True)
     return [
         photographed((30, 7), words.word, [sign, sign, shop_sign]),
@@ -121,7 +121,7 @@ def _other_parts(script: corpus.Script, fonts: FontPicker, share: float) -> list
     words = corpus.Corpus(script)
     return [
         Part((4 * share, share), words.word, [sign, sign, shop_sign, clean_print], fonts, is_photographed=True),
-        Part((1.5 * share, share), words.line, [clean_print, clean_print, receipt, old_print, hurried_font], fonts),
+        Part((1.5 * share, share), words.line, [clean_print, clean_print, receipt, old_print, scrawled_font], fonts),
     ]
 
 
@@ -158,8 +158,8 @@ class Stream:
         and meet batches of like shape in the same order.
         """
         shared, own = Random(seed), Random(f"{seed}/{process}")
-        drawn = [part for part in self._parts if not (one_row and "two-row" in part.layouts)]
-        parts: list[Part | RealLines] = [*drawn, *self._real[held_out]]
+        rendered = [part for part in self._parts if not (one_row and "two-row" in part.layouts)]
+        parts: list[Part | RealLines] = [*rendered, *self._real[held_out]]
         while True:
             batches = [batch for height in _POOL_HEIGHTS for batch in self._pool(parts, height, pixels, own)]
             # A pool gives a few batches more or fewer, so some are repeated or dropped to make the count.

@@ -1,4 +1,4 @@
-"""Styles that only pretraining draws. They are harder than those of `synth`, and slower."""
+"""Styles that only pretraining renders. They are harder than those of `synth`, and slower."""
 
 import math
 from dataclasses import replace
@@ -83,7 +83,7 @@ def penned(ctx: DrawContext) -> Picture:
     return _on_paper(ctx, Writer(ctx.rng, ctx.typesetter({"hand": 1})))
 
 
-def hurried_font(ctx: DrawContext) -> Picture:
+def scrawled_font(ctx: DrawContext) -> Picture:
     rng = ctx.rng
     typeset = ctx.typesetter({"hand": 1}, unevenness=rng.uniform(0.02, 0.07))
     typeset = replace(typeset, space=rng.uniform(0.2, 0.7), tracking=rng.triangular(-0.04, 0.06, 0))

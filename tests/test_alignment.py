@@ -12,16 +12,14 @@ from hypothesis import strategies as st
 from trained import checkpoints_of, json_lines, same_weights
 
 import glyphsmith
-from glyphsmith.annotate.attempts import Attempt, Match
-from glyphsmith.annotate.choosing import trusted_boxes
-from glyphsmith.annotate.evidence import Weigher
-from glyphsmith.annotate.looking import Looker
-from glyphsmith.annotate.photographs import Photograph
+from glyphsmith.annotate.alignment import Hypothesis, with_trusted
+from glyphsmith.annotate.photographs import LabelEvidence, Photograph
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.document.page import Region
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.metadata import DETECTOR
 from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.text.transcripts import broken_like, pieces_of, spans_of
 
 QUICK = {"batch_size": 4, "locator_patches": 2, "validations": 1, "synth_share": 0, "valid_samples": 3}
@@ -73,8 +71,8 @@ def test_only_a_transcript_without_the_pages_line_breaks_is_given_them():
 
 
 @pytest.fixture(scope="module")
-def looker():
-    return Looker.of(ModelFile("mini"))
+def pipeline():
+    return Pipeline.of_regions(ModelFile("mini").changed(language=None))
 
 
 @pytest.mark.parametrize(
@@ -87,9 +85,11 @@ def looker():
         ([("KA05", (110, 120, 0)), ("7394", (205, 120, 0))], "KA057394", (157, 120), 155, 0),
     ],
 )
-def test_a_label_is_found_as_a_text_a_part_a_turn_or_a_join(texts, label, centre, length, degrees, looker):
-    photograph = Photograph(np.asarray(scene(texts).convert("RGB")), looker, Weigher(looker.spec, [label]))
-    found, evidence = photograph.best_place(label, ())
+def test_a_label_is_found_as_a_text_a_part_a_turn_or_a_join(texts, label, centre, length, degrees, pipeline):
+    pixels = np.asarray(scene(texts).convert("RGB"))
+    photograph = Photograph(pixels, pipeline, LabelEvidence(pipeline.model.spec, [label]))
+    region, evidence = photograph.best_place(label, ())
+    found = region.rectangle
     assert np.hypot(found.x - centre[0], found.y - centre[1]) < 6
     assert abs(found.length - length) < 12
     assert np.cos(found.angle - np.radians(degrees)) > 0.99
@@ -98,10 +98,8 @@ def test_a_label_is_found_as_a_text_a_part_a_turn_or_a_join(texts, label, centre
 
 def test_matches_are_trusted_only_as_far_as_other_labels_do_not_match_as_well():
     def trusted(pairs):
-        attempts = [
-            Attempt(matches=[Match(text="1", corners=SQUARE, evidence=own)], chance=other) for own, other in pairs
-        ]
-        return [boxes[0].points != () for boxes in trusted_boxes(attempts)]
+        hypotheses = [Hypothesis([(Region("1", points=SQUARE), own)], chance=other) for own, other in pairs]
+        return [boxes[0].points != () for boxes in with_trusted({}, range(len(pairs)), hypotheses).values()]
 
     by_chance = [(3 + number / 10, 0) if number % 2 else (0, 3 + number / 10) for number in range(20)]
     assert trusted([(9, 0)] * 10 + by_chance[:-1]) == [True] * 10 + [False] * 19
@@ -109,8 +107,8 @@ def test_matches_are_trusted_only_as_far_as_other_labels_do_not_match_as_well():
 
 
 def test_a_line_that_is_read_much_worse_than_the_others_is_ignored():
-    matches = [Match(text="line", corners=SQUARE, error=error) for error in (0, 0.02, 0.03, 0.4)]
-    (boxes,) = trusted_boxes([Attempt(matches=matches, is_page=True)])
+    lines = [(Region("line", points=SQUARE), error) for error in (0, 0.02, 0.03, 0.4)]
+    boxes = with_trusted({}, [7], [Hypothesis(lines, is_transcript=True)])[7]
     assert boxes[2:] == [
         Region("line", points=SQUARE, is_model_labelled=True),
         Region("line"),
@@ -119,21 +117,21 @@ def test_a_line_that_is_read_much_worse_than_the_others_is_ignored():
 
 
 @pytest.fixture
-def placed_run(scenes, made_once):
+def aligned_run(scenes, made_once):
     def train(folder):
         data = without_boxes(scenes, folder / "data", keep=1, relabel={2: "<b>9"})
         glyphsmith.train(data, folder / "run", steps=60, **OPTIONS | {"settings": QUICK | {"locator_patches": 4}})
 
-    return made_once("placed_run", train) / "run"
+    return made_once("aligned_run", train) / "run"
 
 
-def test_a_run_without_boxes_learns_which_text_is_wanted(placed_run):
+def test_a_run_without_boxes_learns_which_text_is_wanted(aligned_run):
     moved = scene([("market", (70, 40, 0)), ("2816", (170, 140, 10))], size=(240, 180))
-    assert glyphsmith.Reader(placed_run).read(moved).text == "2816"
+    assert glyphsmith.Reader(aligned_run).read(moved).text == "2816"
 
 
-def test_the_found_boxes_are_marked_and_can_be_trained_on(placed_run, scenes, tmp_path):
-    file = placed_run / "found-boxes" / "labels.jsonl"
+def test_the_found_boxes_are_marked_and_can_be_trained_on(aligned_run, scenes, tmp_path):
+    file = aligned_run / "found-boxes" / "labels.jsonl"
     found = {row["file"].rpartition("/")[2]: row["regions"] for row in json_lines(file.read_text(encoding="utf-8"))}
     truth = {row["file"]: row["regions"][0] for row in json_lines((scenes / "labels.jsonl").read_text())}
     assert found.keys() == truth.keys()
@@ -145,16 +143,16 @@ def test_the_found_boxes_are_marked_and_can_be_trained_on(placed_run, scenes, tm
     assert (tmp_path / "copy" / "labels.jsonl").read_text(encoding="utf-8").count("model_labelled") == 28
 
 
-def test_the_report_and_the_summary_name_what_was_not_matched(placed_run):
-    found = json.loads((placed_run / "summary.json").read_text(encoding="utf-8"))["found_boxes"]
+def test_the_report_and_the_summary_name_what_was_not_matched(aligned_run):
+    found = json.loads((aligned_run / "summary.json").read_text(encoding="utf-8"))["found_boxes"]
     assert (found["images"], found["texts_found"], [name[-6:] for name in found["unmatched"]]) == (29, 28, ["/2.png"])
-    report = (placed_run / "report.html").read_text(encoding="utf-8")
+    report = (aligned_run / "report.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;9" in report.partition("Not matched")[2]
 
 
-def test_such_a_run_can_be_quantised(placed_run, tmp_path, monkeypatch):
+def test_such_a_run_can_be_quantised(aligned_run, tmp_path, monkeypatch):
     monkeypatch.setattr("glyphsmith.evaluation.comparison.measure_speeds", lambda *_: [100.0, 200.0])
-    small = glyphsmith.export(placed_run, tmp_path / "small.onnx", int8=True, max_loss=10)
+    small = glyphsmith.export(aligned_run, tmp_path / "small.onnx", int8=True, max_loss=10)
     assert b"QuantizeLinear" in ModelFile(small).graph_content(DETECTOR)
 
 

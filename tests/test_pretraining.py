@@ -14,7 +14,7 @@ from glyphsmith.synth.fonts import Font
 from glyphsmith.training.engine.devices import Device
 from glyphsmith.training.nets.bases import load_base
 from glyphsmith.training.nets.network import Network
-from pretraining import corpus, feeding, real_lines, recogniser, sitting, sources, stream
+from pretraining import corpus, feeding, real_lines, recogniser, session, sources, stream
 from pretraining.tiny import TINY
 
 
@@ -79,12 +79,12 @@ def test_pretraining_goes_on_from_where_it_stopped_also_with_more_characters(tmp
     monkeypatch.setattr(stream, "load_fonts", lambda: [Font()])
     monkeypatch.setattr(corpus, "load_words", lambda language: ["the", "harbour", "l", "été", "market"])
     monkeypatch.setattr(recogniser, "_HELD_OUT_WORDS", 1)
-    course = replace(TINY, batch_words=4).course()
+    schedule = replace(TINY, batch_words=4).schedule()
     network = Network(TINY.spec().model_copy(update={"alphabet": corpus.ALPHABET[:95]}))
     network.weights()["head.classifier.bias"].fill_(3)
-    course.save(course.to_onnx(network, network.weights()), sitting.Position(step=500, crops=9), tmp_path)
-    sitting.sit(course, tmp_path, 0, sitting.Machine(Device("cpu", "float32")))
-    network, position = load_base(str(course.model(tmp_path))).network, course.position(tmp_path)
+    schedule.save(schedule.to_onnx(network, network.weights()), session.Position(step=500, crops=9), tmp_path)
+    session.run_session(schedule, tmp_path, 0, session.Machine(Device("cpu", "float32")))
+    network, position = load_base(str(schedule.model(tmp_path))).network, schedule.position(tmp_path)
     assert (position.step, position.crops > 9) == (501, True)
     assert 0 < (network.weights()["head.classifier.bias"][:96] - 3).abs().max() < 1e-3
     assert glyphsmith.info(tmp_path / "tiny.onnx")["alphabet"] == list(corpus.ALPHABET)

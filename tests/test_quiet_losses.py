@@ -64,7 +64,7 @@ def test_a_few_pages_are_counted_as_pages_and_their_lines_once(tmp_path):
 
 
 def test_lost_rows_weigh_no_more_where_only_some_images_are_validated(tmp_path, monkeypatch):
-    monkeypatch.setattr("glyphsmith.training.tasks.detection.task._MOST_VALIDATED", 3)
+    monkeypatch.setattr("glyphsmith.training.tasks.validation._MOST_WHOLE_IMAGES", 3)
     data, valid = write_scenes(tmp_path / "data", 2), write_scenes(tmp_path / "valid", 6, seed=1)
     for number in range(2):
         (valid / f"{number}.png").unlink()

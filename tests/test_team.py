@@ -21,8 +21,9 @@ from glyphsmith.data.checking import check_sets
 from glyphsmith.data.splitting import Split
 from glyphsmith.training.engine.devices import Device
 from glyphsmith.training.engine.team import Team
-from glyphsmith.training.tasks.recognition.batches import Batches, Crops
-from glyphsmith.training.tasks.recognition.plan import derive_plan
+from glyphsmith.training.tasks.plan import derive_plan
+from glyphsmith.training.tasks.recognition.batches import Batches
+from glyphsmith.training.tasks.recognition.crops import Crops
 
 
 def torchrun(folder, *arguments):

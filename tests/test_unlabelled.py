@@ -21,8 +21,9 @@ from glyphsmith.training.nets.bases import load_base
 from glyphsmith.training.nets.checkpoint import Checkpoint
 from glyphsmith.training.nets.network import TorchGraph
 from glyphsmith.training.tasks.recognition.mixing import mix_for
-from glyphsmith.training.tasks.recognition.self_training import _EvenedGraph
-from glyphsmith.training.tasks.recognition.task import RecogniseTask
+from glyphsmith.training.tasks.recognition.part import RecogniserPart
+from glyphsmith.training.tasks.self_training import _RebalancedGraph
+from glyphsmith.training.tasks.task import ModelTask
 
 QUICK = {"batch_size": 6, "validations": 1, "synth_share": 0}
 KNOWN = "0123456789ABCDEIOabc"
@@ -69,7 +70,7 @@ def test_a_rare_character_wins_a_close_call_and_the_blank_is_left_alone(monkeypa
     frame = np.full((1, 1, len(network.spec.alphabet) + 1), -40, np.float32)
     frame[0, 0, [0, zero, letter]] = np.log([0.2, 0.5, 0.3])
     monkeypatch.setattr(TorchGraph, "log_probs", lambda *_: frame)
-    evened = np.exp(_EvenedGraph(network, Counter("0" * 14 + "D")).log_probs(None)[0, 0])
+    evened = np.exp(_RebalancedGraph(network, Counter("0" * 14 + "D")).log_probs(None)[0, 0])
     assert (evened.argmax(), evened[0], evened.sum()) == (letter, pytest.approx(0.2), pytest.approx(1))
 
 
@@ -89,13 +90,13 @@ def pseudo_labels_of(run):
     return {label["file"].rpartition("/")[2]: label["text"] for label in labels}
 
 
-def test_sure_readings_are_taught_and_junk_copies_and_other_kinds_are_not(data, pool, tmp_path, cli, monkeypatch):
+def test_sure_readings_are_learned_and_junk_copies_and_other_kinds_are_not(data, pool, tmp_path, cli, monkeypatch):
     shutil.copytree(data, pool / "copies")
     (pool / "junk.png").write_text("no image")
     Image.new("L", (70, 32), 200).save(pool / "blank.png")
     draw("4071", size=(400, 32)).save(pool / "wide.png")
-    taught, loss = [], RecogniseTask.loss
-    monkeypatch.setattr(RecogniseTask, "loss", lambda *given: taught.extend(given[1].labels) or loss(*given))
+    trained, loss = [], RecogniserPart.loss
+    monkeypatch.setattr(RecogniserPart, "loss", lambda *given: trained.extend(given[1].labels) or loss(*given))
     settings = [part for pair in QUICK.items() for part in ("--set", "{}={}".format(*pair))]
     done = cli("train", data, "--unlabelled", pool, "--out", "run", "--steps", 20, *settings)
     summary = json.loads((tmp_path / "run" / "summary.json").read_text(encoding="utf-8"))
@@ -103,18 +104,18 @@ def test_sure_readings_are_taught_and_junk_copies_and_other_kinds_are_not(data, 
     assert (counts, done.stderr.count("junk.png")) == ([35, 35, 1, 12, 18], 1)
     truth = {f"{index:03}.png": label for index, label in enumerate(random_labels(20, seed=1))}
     assert pseudo_labels_of(tmp_path / "run").items() <= truth.items()
-    assert len(set(taught) & set(truth.values())) >= 15
+    assert len(set(trained) & set(truth.values())) >= 15
     assert not any("pool" in file for file in summary["validation_files"])
 
 
 def test_the_model_is_kept_without_them_if_they_do_not_help(data, pool, tmp_path, monkeypatch):
-    review = RecogniseTask.review
+    review = ModelTask.review
 
     def spoiling(task, *given):
         review(task, *given)
         task.network.head.classifier.bias.data[0] += 50
 
-    monkeypatch.setattr(RecogniseTask, "review", spoiling)
+    monkeypatch.setattr(ModelTask, "review", spoiling)
     summary = glyphsmith.train(data, tmp_path / "run", unlabelled=pool, steps=10, settings=QUICK, progress=False)
     assert (summary.unlabelled.is_in_model, summary.after.accuracy) == (False, 1)
     assert "did not help" in summary.unlabelled.model_copy(update={"taught": 5}).describe()

@@ -18,7 +18,7 @@ from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.metadata import DETECTOR
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.training.nets.bases import load_base, load_detector
-from glyphsmith.training.tasks.detection.task import WholeTask
+from glyphsmith.training.tasks.recognition.part import RecogniserPart
 from glyphsmith.web.service import reading_app
 
 
@@ -99,10 +99,10 @@ def test_a_run_learns_which_text_is_wanted_wherever_it_lies(whole_run):
     assert len(summary["validation_files"]) == summary["whole"]["images"] == 6
 
 
-def test_the_reader_is_shown_unwanted_texts_as_blank(scenes, tmp_path, monkeypatch):
-    seen, loss = [], WholeTask.loss
+def test_the_recogniser_is_shown_unwanted_texts_as_blank(scenes, tmp_path, monkeypatch):
+    seen, loss = [], RecogniserPart.loss
     monkeypatch.setattr(
-        WholeTask, "loss", lambda task, batch, guidance: seen.append(batch) or loss(task, batch, guidance)
+        RecogniserPart, "loss", lambda task, batch, guidance: seen.append(batch) or loss(task, batch, guidance)
     )
     glyphsmith.train(scenes, tmp_path, whole=True, steps=4, settings=QUICK | {"blank_share": 0}, progress=False)
     blanks = [crop for batch in seen for crop, label in zip(batch.crops, batch.labels, strict=True) if not label]

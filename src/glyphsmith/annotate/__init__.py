@@ -1,1 +1,1 @@
-"""Finding where in a whole image its labelled texts stand, when nobody has drawn their boxes."""
+"""Labels that a model gives: boxes for texts that have none, pseudo-labels, and the labelling page's proposals."""

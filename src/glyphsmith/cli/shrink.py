@@ -22,7 +22,7 @@ def command(
     assignments: Assignments = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a run that is already in RUN2.")] = False,
 ) -> None:
-    """Teach a small, fast network what a slow run has learned."""
+    """Distil a slow, accurate run into a small, fast model."""
     result = glyphsmith.shrink(
         run,
         out,

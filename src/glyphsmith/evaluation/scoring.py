@@ -8,7 +8,6 @@ from functools import cached_property
 
 from glyphsmith.core.console import tracked
 from glyphsmith.document.page import Page, Problem
-from glyphsmith.document.reading import Reading, ReadOptions
 from glyphsmith.evaluation.predictions import (
     PageComparison,
     Prediction,
@@ -173,7 +172,3 @@ def _as_texts(page: PageComparison) -> tuple[str, str]:
             lines.append((place, region.text))
     ordered = sorted(lines, key=lambda line: line[0])
     return "\n".join(text for _, text in lines), "\n".join(text for _, text in ordered)
-
-
-def read_samples(model: ModelFile, samples: Sequence[Page], characters: bool = False) -> Iterator[Reading]:
-    return map(Reading.of, Pipeline.of(model, whole=False).run(samples, ReadOptions(characters=characters)))

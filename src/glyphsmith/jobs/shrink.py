@@ -1,23 +1,33 @@
 """`glyphsmith.shrink`: teaching a small network what a slow, accurate run has learned."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import islice
 from pathlib import Path
+from random import Random
 from time import monotonic
 from typing import Any
 
+from glyphsmith.annotate.pseudo_labels import LabelledCopyError, read_unlabelled, sure_crops
+from glyphsmith.annotate.recombining import recombined
+from glyphsmith.core.console import showing_messages, tracked
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, as_paths
 from glyphsmith.core.machine import require_training
-from glyphsmith.core.messages import duration, log
+from glyphsmith.core.messages import count, duration, list_names, log
 from glyphsmith.core.settings.config import given, load_settings
 from glyphsmith.core.settings.schema import DataSettings, Role, Settings, keys_with
+from glyphsmith.data.splitting import Split
+from glyphsmith.data.writing import write_folder
+from glyphsmith.document.page import Page
 from glyphsmith.evaluation.comparison import compare_models, refuse_if_no_better, refuse_if_unreadable
 from glyphsmith.evaluation.summary import Comparison
 from glyphsmith.jobs.train import train
 from glyphsmith.media.finding import find_images
 from glyphsmith.modelfile.opening import EMBEDDED, MINI, TINY, ModelFile
 from glyphsmith.modelfile.spec import Architecture, ModelSpec
-from glyphsmith.training.runs.pseudo_labels import claim_pseudo_labels, write_pseudo_labels
+from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.training.runs.run_folder import RunFolder
 
 # What the student takes over: its data, and how that is read, split and scored.
@@ -25,6 +35,7 @@ _INHERITED = {*DataSettings.model_fields, *keys_with(Role.SCORING)}
 _DEFAULT_SECONDS = 300
 _TEACHERS_SHARE = 0.15
 _RENDERED_SHARE = 0.1
+_CROPS_FOR_A_STEP = 16
 
 
 def shrink(
@@ -62,11 +73,10 @@ def shrink(
     if folder.path.resolve() == teacher.path.resolve().parent:
         raise RefusedError(f"{out} holds the model that is to teach. Give another folder with --out.")
     folder.check_free(overwrite)
-    claim_pseudo_labels(folder, ())
+    folder.claim_pseudo_labels(())
     images = find_images(map(str, paths)) if (paths := as_paths(unlabelled)) else []
     require_training()
 
-    from glyphsmith.core.console import showing_messages
     from glyphsmith.training.engine.schedule import Budget
     from glyphsmith.training.runs.run_data import reload_data
     from glyphsmith.training.tasks.recognition.plan import height_for_budget
@@ -78,18 +88,20 @@ def shrink(
             log.warning("%s has so small a network already that it is unlikely to get faster. Try %s.", run, remedy)
         earlier = reload_data(RunFolder(Path(run)), as_paths(data), teacher.spec)
         split, protocol = earlier.split, earlier.protocol
-        samples = split.images.valid if split.images else list(split.valid)
+        samples = split.valid_pages
         refuse_if_unreadable(teacher, samples, protocol)
         inputs = [teacher.path, *images, *split.files(), *filter(None, [asked.lexicon, asked.base])]
-        claim_pseudo_labels(folder, inputs)
+        folder.claim_pseudo_labels(inputs)
         folder.claim(split.set_names, inputs, is_new=True)
         seconds = _DEFAULT_SECONDS if asked.time is None and asked.steps is None else asked.time
-        has_pseudo_labels = write_pseudo_labels(
-            teacher, split, images, folder, asked.seed, seconds and _TEACHERS_SHARE * seconds, asked.steps
-        )
+        crops = _pseudo_labelled(teacher, split, images, asked, monotonic() + _TEACHERS_SHARE * (seconds or math.inf))
+        outputs = folder.pseudo_label_outputs
+        outputs.remove(outputs.files())
+        if crops:
+            write_folder(((crop, crop.image.read()) for crop in crops), folder.pseudo_labels, outputs)
         left = seconds and max(seconds / 2, seconds - (monotonic() - started))
         student = _inherited(earlier.settings, teacher.spec) | _constraint(teacher.spec, asked, folder) | given(asked)
-        student |= {"time": left, "train_only": [folder.pseudo_labels] if has_pseudo_labels else []}
+        student |= {"time": left, "train_only": [folder.pseudo_labels] if crops else []}
         if detector := teacher.spec.detector:
             student = {"locator_base": teacher.path, "locator_sizes": detector.sizes} | student | {"turn": None}
         if not (asked.base or asked.recipe):
@@ -105,6 +117,34 @@ def shrink(
         folder.outputs.remove([folder.model])
         raise RefusedError(f"{error} `glyphsmith export` on {out} writes it anyway.") from None
     return comparison
+
+
+def _pseudo_labelled(
+    teacher: ModelFile, split: Split, images: Sequence[Path], asked: Settings, deadline: float
+) -> list[Page]:
+    """Further crops to train on. The teacher stops at the `deadline`, or at about as many as the steps can use."""
+    rng, most, unreadable = Random(asked.seed), asked.steps and _CROPS_FOR_A_STEP * asked.steps, []
+
+    def in_time(batches: Iterator[list[Page]]) -> Iterator[Page]:
+        while monotonic() < deadline and (batch := next(batches, None)) is not None:
+            yield from batch
+
+    def sure_of(read: Page) -> list[Page]:
+        if read.error and not isinstance(read.error, LabelledCopyError):
+            unreadable.append(read.name)
+        return sure_crops(read, teacher.spec)
+
+    files, labelled = map(str, rng.sample(images, len(images))), {page.digest for page in split.pages}
+    with closing(tracked(read_unlabelled(Pipeline.of(teacher), files, labelled), len(images), "images")) as read:
+        crops = list(islice(in_time(map(sure_of, read)), most))
+    if unreadable:
+        log.warning("Unlabelled files that cannot be read: %s.", list_names(unreadable, 5))
+    if images:
+        texts, among = count(len(crops), "text"), count(len(images), "image")
+        log.info("The teacher labelled %s in %s, leaving out copies and doubtful ones.", texts, among)
+    made = list(islice(in_time(recombined(Pipeline.of(teacher, whole=False), split.measured, rng)), most))
+    log.info("The teacher confirmed %s made from pieces of the training crops.", count(len(made), "crop"))
+    return crops + made
 
 
 def _is_as_small(teacher: Architecture, small: Architecture) -> bool:

@@ -82,8 +82,8 @@ def _train_in_team(request: TrainRequest, team: "Team") -> Summary:
     from glyphsmith.training.runs.preparing import prepare, share_summary
 
     with prepare(request, team) as run:
-        if run.summary:
-            return run.summary
+        if isinstance(run, Summary):
+            return run
         # Ctrl-C and SIGTERM wait until the run has been saved.
         with Interruption() as interruption:
             fitted = fit(run, interruption)
@@ -96,11 +96,12 @@ def _train_in_team(request: TrainRequest, team: "Team") -> Summary:
 
 def _publish(run: "Run", fitted: "Fitted") -> Summary | None:
     """An interrupted run gets its best model so far, and no summary."""
+    from glyphsmith.annotate.alignment import aligned_by
     from glyphsmith.training.export.parity import checked_model
     from glyphsmith.training.nets.checkpoint import Checkpoint
     from glyphsmith.training.runs.checkpointing import save_final
     from glyphsmith.training.runs.fitting import HOW_TO_RESUME
-    from glyphsmith.training.runs.found_boxes import final_split, write_found_boxes
+    from glyphsmith.training.runs.found_boxes import write_found_boxes
     from glyphsmith.training.runs.publishing import publish, publish_unscored
     from glyphsmith.training.runs.summarising import summarise
     from glyphsmith.training.runs.text_rows import rows_needed
@@ -116,7 +117,8 @@ def _publish(run: "Run", fitted: "Fitted") -> Summary | None:
         fitted.best.keep_rows(rows)
         model = checked_model(fitted.best, fitted.probes, folder.model)
     model = model.constrained(run.plan.constraint)
-    run.data = replace(run.data, split=final_split(run, model, is_hurried=is_interrupted))
+    boxes = run.history.alignment.boxes
+    run = replace(run, split=run.split.with_alignment(boxes) if is_interrupted else aligned_by(model, run.split, boxes))
     model = calibrated(model, run.plan.settings, run.data.split, is_hurried=is_interrupted)
     if is_interrupted:
         publish_unscored(folder, model.to_bytes(), model.spec.constraint)

@@ -25,7 +25,7 @@ _LEAST_CHARACTERS, _LONGEST_LABEL = 100, 40
 MOST_CHARACTERS = 50_000
 
 
-class Span(NamedTuple):
+class TextSpan(NamedTuple):
     """Of the transcript. `error` is the share of its characters that the reading has wrong."""
 
     start: int
@@ -48,7 +48,7 @@ def plain(text: str) -> str:
     return "".join(map(_plain, text))
 
 
-def spans_of(transcript: str, readings: Sequence[str]) -> dict[int, Span]:
+def spans_of(transcript: str, readings: Sequence[str]) -> dict[int, TextSpan]:
     """For those of the readings, in reading order, that it has. No two spans overlap."""
     alignment = _Alignment(transcript, readings)
     alignment.find_long_lines()
@@ -58,7 +58,7 @@ def spans_of(transcript: str, readings: Sequence[str]) -> dict[int, Span]:
     return {at: span for at, span in spans.items() if span.end > span.start and span.error <= MOST_ERROR}
 
 
-def pieces_of(transcript: str, spans: dict[int, Span]) -> list[tuple[int | None, str]]:
+def pieces_of(transcript: str, spans: dict[int, TextSpan]) -> list[tuple[int | None, str]]:
     """All its text in order: each span with its key, and with None each line of what lies between them."""
     pieces: list[tuple[int | None, str]] = []
     done = 0
@@ -86,7 +86,7 @@ class _Alignment:
     def __init__(self, transcript: str, readings: Sequence[str]) -> None:
         self._transcript, self._text = transcript, plain(transcript)
         self._lines = [plain(reading).strip() for reading in readings]
-        self.spans: dict[int, Span] = {}
+        self.spans: dict[int, TextSpan] = {}
 
     def find_long_lines(self) -> None:
         """The clearest first, and each in what the others have left."""
@@ -99,7 +99,7 @@ class _Alignment:
                 continue
             start, end = self._with_best_ends(self._lines[at], found.dest_start, found.dest_end, left)
             if self._error(at, start, end) <= MOST_ERROR:
-                self.spans[at], left = Span(start, end), left[:start] + _TAKEN * (end - start) + left[end:]
+                self.spans[at], left = TextSpan(start, end), left[:start] + _TAKEN * (end - start) + left[end:]
 
     def _with_best_ends(self, line: str, start: int, end: int, left: str) -> tuple[int, int]:
         def cost(first: int, last: int) -> float:
@@ -128,13 +128,13 @@ class _Alignment:
                 for cut in places
             ]
             cut = places[costs.index(min(costs))]
-            self.spans[first], self.spans[second] = Span(start, cut), Span(cut, end)
+            self.spans[first], self.spans[second] = TextSpan(start, cut), TextSpan(cut, end)
 
     def find_other_lines(self) -> None:
         """Among the pieces that are left. One that does not adjoin a neighbour's has to be read without fault."""
         edges = [0, *(edge for span in sorted(self.spans.values()) for edge in span[:2]), len(self._text)]
         pieces = [
-            Span(*piece.span())
+            TextSpan(*piece.span())
             for start, end in zip(edges[::2], edges[1::2], strict=True)
             for piece in re.compile(r"\S(.*\S)?").finditer(self._transcript, start, end)
         ]
@@ -147,15 +147,15 @@ class _Alignment:
                 self.spans[at] = min(fitting, key=errors.__getitem__)
                 pieces.remove(self.spans[at])
 
-    def _adjoins(self, at: int, piece: Span) -> bool:
+    def _adjoins(self, at: int, piece: TextSpan) -> bool:
         before, after = self.spans.get(at - 1), self.spans.get(at + 1)
         return bool((before and 0 <= piece.start - before.end <= 2) or (after and 0 <= after.start - piece.end <= 2))
 
-    def trimmed(self, at: int) -> Span:
+    def trimmed(self, at: int) -> TextSpan:
         start, end, _ = self.spans[at]
         text = self._text[start:end]
         start, end = end - len(text.lstrip()), start + len(text.rstrip())
-        return Span(start, end, self._error(at, start, end))
+        return TextSpan(start, end, self._error(at, start, end))
 
     def _cut_cost(self, place: int) -> float:
         around = self._transcript[max(0, place - 1) : place + 1]

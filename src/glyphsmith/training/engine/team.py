@@ -1,13 +1,17 @@
 """The processes that train one model together. They exchange tensors, bytes and JSON, never pickles."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
+from pydantic import TypeAdapter
 from torch import Tensor, distributed
+
+_Item = TypeVar("_Item")
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -37,16 +41,25 @@ class Team:
         distributed.all_reduce(totals, group=self.group)
         return totals.tolist()
 
-    def gather(self, value: Any) -> list[Any]:
-        """Every process's value, in order of rank."""
+    def gather(self, value: _Value, kind: Any = Any) -> list[_Value]:
+        """Every process's value, in order of rank. `kind` is their type, by which pydantic carries them as JSON."""
         if self.size == 1:
             return [value]
-        sent, lengths = _as_tensor(json.dumps(value).encode()), [0] * self.size
+        adapter = TypeAdapter(kind)
+        sent, lengths = _as_tensor(json.dumps(adapter.dump_python(value)).encode()), [0] * self.size
         lengths[self.rank] = len(sent)
         lengths = [int(length) for length in self.sum(lengths)]
         padded = [torch.zeros(max(lengths), dtype=torch.uint8) for _ in lengths]
         distributed.all_gather(padded, torch.cat([sent, padded[0][len(sent) :]]), group=self.group)
-        return [json.loads(part[:length].numpy().tobytes()) for part, length in zip(padded, lengths, strict=True)]
+        received = (part[:length].numpy().tobytes() for part, length in zip(padded, lengths, strict=True))
+        return [adapter.validate_python(json.loads(content)) for content in received]
+
+    def map(
+        self, work: Callable[[Sequence[_Item]], Iterable[_Value]], items: Sequence[_Item], kind: Any
+    ) -> list[_Value]:
+        """Each process works on its own share of the items, and all get a value of this `kind` for every item."""
+        shares = self.gather(list(work(items[self.rank :: self.size])), list[kind])
+        return [shares[place % self.size][place // self.size] for place in range(len(items))]
 
     def from_leader(self, content: bytes) -> bytes:
         if self.size == 1:

@@ -6,27 +6,24 @@ from itertools import count
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, Field
 from safetensors import SafetensorError, safe_open
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import InUseError
 from glyphsmith.core.messages import log
 from glyphsmith.core.settings.schema import Settings
-from glyphsmith.document.page import Problem
-from glyphsmith.evaluation.summary import Point
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.opening import read_model_bytes
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.training.engine.loop import Watcher
 from glyphsmith.training.engine.state import State
+from glyphsmith.training.engine.team import ALONE, Team
 from glyphsmith.training.nets.checkpoint import Checkpoint, DamagedError
 from glyphsmith.training.nets.trainable import Weights
 from glyphsmith.training.runs.identity import Identity
 from glyphsmith.training.runs.run_folder import RunFolder
-from glyphsmith.training.tasks.detection.alignment import Placed
+from glyphsmith.training.tasks.history import History
 from glyphsmith.training.tasks.plan import Plan
-from glyphsmith.training.tasks.recognition.self_training import Rounds
 
 # Half of the minute that a crash may cost, which leaves room for a slow step or validation.
 _DEFAULT_SECONDS = 30.0
@@ -51,17 +48,6 @@ class Interval:
         return False
 
 
-class History(BaseModel):
-    """What a run remembers for its summary, besides the loop's state. A checkpoint stores both as one object."""
-
-    points: list[Point] = Field([], alias="history")
-    problems: list[Problem] = []
-    # The weights that a warm start did not supply.
-    left_new: list[str] = []
-    rounds: Rounds = Field(default_factory=Rounds)
-    placed: Placed = Field(default_factory=Placed)
-
-
 @dataclass(frozen=True)
 class Resumed:
     """The checkpoint that a run goes on from. Of its groups of tensors, the one with no name is the model."""
@@ -73,8 +59,11 @@ class Resumed:
     tensors: dict[str, Weights]
 
     @classmethod
-    def from_bytes(cls, content: bytes, path: Path) -> Self:
-        checkpoint = Checkpoint.from_bytes(content, path)
+    def newest(cls, folder: RunFolder, team: Team = ALONE) -> Self | None:
+        """The leader reads it for all."""
+        if not (content := team.from_leader(newest_whole(folder) if team.is_leader else b"")):
+            return None
+        checkpoint = Checkpoint.from_bytes(content, path := folder.checkpoints)
         if not checkpoint.run:
             raise RefusedError(f"The newest step checkpoint in {path} holds only a model. Give it as --base instead.")
         state = checkpoint.run["state"]

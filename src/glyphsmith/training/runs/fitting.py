@@ -7,21 +7,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from glyphsmith.core.messages import duration, log
+from glyphsmith.core.settings.schema import Settings
+from glyphsmith.data.splitting import Split
 from glyphsmith.evaluation.summary import Point
 from glyphsmith.media.loading import Pixels
-from glyphsmith.training.engine.devices import limited_memory
+from glyphsmith.training.engine.devices import choose_device, limited_memory
 from glyphsmith.training.engine.loop import Trainer, Watcher
 from glyphsmith.training.engine.signals import Interruption
 from glyphsmith.training.engine.state import State
 from glyphsmith.training.engine.task import Validation
+from glyphsmith.training.nets.bases import Base
 from glyphsmith.training.nets.network import Network
-from glyphsmith.training.runs.checkpointing import Checkpointer, History
+from glyphsmith.training.runs.checkpointing import Checkpointer
 from glyphsmith.training.runs.overview import log_overview
-from glyphsmith.training.runs.preparing import Run
+from glyphsmith.training.runs.preparing import Run, set_up
 from glyphsmith.training.runs.progress import ProgressDisplay
-from glyphsmith.training.tasks.detection.task import WholeTask
-from glyphsmith.training.tasks.recognition.batches import Crops
-from glyphsmith.training.tasks.recognition.task import RecogniseTask
+from glyphsmith.training.tasks.history import History
+from glyphsmith.training.tasks.plan import Plan
+from glyphsmith.training.tasks.recognition.crops import Crops
+from glyphsmith.training.tasks.task import ModelTask
 
 HOW_TO_RESUME = "To go on, give the same command with --resume."
 _PROBES = 16
@@ -45,11 +49,11 @@ def fit(run: Run, interruption: Interruption) -> Fitted:
     warnings = log_overview(run)
     with (
         limited_memory(plan.device, plan.settings.gpu_memory),
-        closing(_task_for(run, history)) as task,
-        ProgressDisplay(run.console) as display,
+        closing(ModelTask(run.network, run.split, plan, run.team, history)) as task,
+        ProgressDisplay() as display,
     ):
-        probes = _probes(task.validator.crops or Crops(run.data.split.train, plan.spec.preprocessing))
-        watchers = [_Recorder(history, task), display]
+        probes = _probes(task.validator.crops or Crops(run.split.train_crops, plan.spec.preprocessing))
+        watchers = [_Recorder(history), display]
         if run.events:
             watchers += [run.events, Checkpointer(run.folder, plan, run.identity, history, probes)]
         try:
@@ -57,7 +61,7 @@ def fit(run: Run, interruption: Interruption) -> Fitted:
             if resumed:
                 state, is_extended = resumed.state, resumed.is_extended_by(plan.settings)
                 if is_extended:
-                    history.rounds.done = history.placed.done = 0
+                    history.self_training.done = history.alignment.done = 0
                 anew = " Its schedule starts anew over the rest of the budget." if is_extended else ""
                 log.info("Resuming at step %s, after %s.%s", f"{state.step:,}", duration(state.seconds), anew)
                 trainer.resume(state, resumed.tensors, is_extended)
@@ -75,17 +79,27 @@ def fit(run: Run, interruption: Interruption) -> Fitted:
     return Fitted(trainer.best_network(), state, history, state.step / task.steps_per_epoch, probes, warnings)
 
 
-def _task_for(run: Run, history: History) -> RecogniseTask | WholeTask:
-    if run.plan.settings.whole:
-        return WholeTask(
-            run.network, run.data.split, run.plan, run.team, history.problems, history.placed, history.rounds
-        )
-    return RecogniseTask(run.network, run.data.split, run.plan, run.team, history.problems, rounds=history.rounds)
+def train_network(
+    settings: Settings, split: Split, base: Base | None, most_validated: int
+) -> tuple[Network, Plan, Split]:
+    """Without a folder, and looking at about so many validation crops. The split is as the plan could use it.
+
+    These are the last weights: choosing the best would let the validation labels sway their own judge.
+    """
+    setup = set_up(settings, split, base, choose_device(settings.device, settings.precision))
+    plan, valid = setup.plan, setup.split.valid_crops
+    watched = setup.split.with_crops(setup.split.train_crops, valid[:: len(valid) // most_validated + 1])
+    task = ModelTask(setup.network, watched, plan, setup.team, setup.history)
+    with closing(task), ProgressDisplay() as display:
+        trainer = Trainer(task, plan.settings, plan.device, [display])
+        trainer.begin(seconds_spent=setup.seconds_spent)
+        trainer.run()
+    return trainer.last_network(), plan, setup.split
 
 
 class _Recorder(Watcher):
-    def __init__(self, history: History, task: RecogniseTask | WholeTask) -> None:
-        self._history, self._task = history, task
+    def __init__(self, history: History) -> None:
+        self._history = history
 
     def validated(self, state: State, validation: Validation) -> None:
         point = Point(
@@ -99,7 +113,6 @@ class _Recorder(Watcher):
             sets={name: result.accuracy for name, result in validation.sets.items()},
         )
         self._history.points.append(point)
-        self._history.problems = self._task.problems
 
 
 def _probes(valid: Crops) -> Sequence[Pixels]:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -40,31 +41,22 @@ def _digest(parts: Iterable[object]) -> str:
     return hashlib.sha256("\n".join(map(str, parts)).encode(errors="replace")).hexdigest()
 
 
-class _Samples(BaseModel):
+class _Fingerprint(BaseModel):
     count: int
     images: str
     labels: str
 
     @classmethod
-    def of_whole(cls, images: Sequence[Page]) -> Self:
-        boxes = (
-            (
-                image.source,
-                box.text or None,
-                box.ignored,
-                [round(number, 1) for point in box.points for number in point],
-            )
-            for image in images
-            for box in image.regions
-        )
-        return cls(count=len(images), images=_digest(image.digest for image in images), labels=_digest(boxes))
-
-    @classmethod
-    def of(cls, samples: Sequence[Page]) -> Self:
+    def of(cls, pages: Sequence[Page], whole: bool) -> Self:
         # Of large data, most images are unopened, and are known by their names.
-        images = (item.digest or item.name.replace("\\", "/").rpartition("/")[2] for item in samples)
-        labels = (f"{item.source} {item.text}" for item in samples)
-        return cls(count=len(samples), images=_digest(images), labels=_digest(labels))
+        images = (page.digest or page.name.replace("\\", "/").rpartition("/")[2] for page in pages)
+        boxes = (
+            (page.source, box.text or None, box.ignored, [round(number, 1) for number in chain(*box.points)])
+            for page in pages
+            for box in page.regions
+        )
+        labels = boxes if whole else (f"{page.source} {page.text}" for page in pages)
+        return cls(count=len(pages), images=_digest(images), labels=_digest(labels))
 
     def change_to(self, now: Self) -> str | None:
         if self.count != now.count:
@@ -79,8 +71,8 @@ class Identity(BaseModel):
 
     asked: dict[str, Any]
     settings: dict[str, Any]
-    train: _Samples
-    valid: _Samples
+    train: _Fingerprint
+    valid: _Fingerprint
     texts: str
     cutting: int = 1
     unlabelled: str | None = None
@@ -95,8 +87,8 @@ class Identity(BaseModel):
         return cls(
             asked=asked,
             settings=as_stored(settings),
-            train=_Samples.of_whole(split.images.train) if split.images else _Samples.of(split.train),
-            valid=_Samples.of_whole(split.images.valid) if split.images else _Samples.of(split.valid),
+            train=_Fingerprint.of(split.train_pages, split.whole),
+            valid=_Fingerprint.of(split.valid_pages, split.whole),
             texts=_digest(texts),
             cutting=_CUTTING,
             unlabelled=_digest(Path(file).name for file in split.unlabelled.files) if settings.unlabelled else None,
@@ -130,7 +122,7 @@ class Identity(BaseModel):
         )
 
     def refuse_disagreement(self, team: Team) -> None:
-        leader, *others = (Identity(**fields) for fields in team.gather(self.model_dump(mode="json")))
+        leader, *others = team.gather(self, Identity)
         for rank, other in enumerate(others, 1):
             ours, theirs = leader._shared_settings(), other._shared_settings()
             keys = sorted(key for key in ours | theirs if ours.get(key) != theirs.get(key))

@@ -14,9 +14,9 @@ from glyphsmith.training.engine.devices import describe_machine
 from glyphsmith.training.engine.schedule import Budget
 from glyphsmith.training.nets.transfer import Transfer
 from glyphsmith.training.runs.preparing import Run
-from glyphsmith.training.tasks.recognition.batches import Crops
+from glyphsmith.training.tasks.recognition.batches import places_in_batch
+from glyphsmith.training.tasks.recognition.crops import Crops
 from glyphsmith.training.tasks.recognition.learnable import columns_needed
-from glyphsmith.training.tasks.recognition.ordering import places_in_batch
 
 _DIRECTIONS = {"ltr": "", "rtl": ", right to left", "visual": ", in visual order", "mixed": ", in both directions"}
 
@@ -48,35 +48,31 @@ def log_overview(run: Run) -> list[str]:
 
 
 def _log_data(run: Run) -> None:
-    plan, settings, split, found = run.plan, run.plan.settings, run.data.split, run.survey
+    plan, settings, split, found = run.plan, run.plan.settings, run.split, run.survey
     for data in found.sets:
-        log.info(
-            "Found %s in %s (%s).", count(data.samples, "image" if split.images else "sample"), data.data, data.format
-        )
-    if unopened := sum(not item.digest for item in split.train):
+        samples = count(data.samples, "image" if split.whole else "sample")
+        log.info("Found %s in %s (%s).", samples, data.data, data.format)
+    if unopened := sum(not item.digest for item in split.train_crops):
         log.info("The data is large, so %s will be checked as training meets them.", count(unopened, "image"))
-    sides = split.images or split
     name_problems(run.problems, rest_are_in="summary.json")
     if settings.valid:
         origin = "from --valid"
-    elif split.shared == len(sides.train):
+    elif split.shared == len(split.train_pages):
         origin = f"the same ones: a split needs {FEWEST_TO_SPLIT} images"
     elif split.by_page:
         origin = "whole pages held out"
     else:
         origin = f"held out by {'group' if settings.group_column else 'image'} hash"
-    log.info("Data: %s to train on, %s to validate (%s).", f"{len(sides.train):,}", f"{len(sides.valid):,}", origin)
+    log.info("%s", f"Data: {len(split.train_pages):,} to train on, {len(split.valid_pages):,} to validate ({origin}).")
     if split.unlabelled.found:
-        log.info(
-            "Found %s. Their surest readings will be taught too.", count(split.unlabelled.found, "unlabelled image")
-        )
+        log.info("Found %s, to learn from by pseudo-labels.", count(split.unlabelled.found, "unlabelled image"))
     if settings.shares:
         places = places_in_batch(settings.shares, settings.batch_size)
         log.info("Each batch takes %s.", ", ".join(map("{} from {}".format, places, settings.data)))
     if plan.mix:
         log.info("Rendered text takes the place of up to %s of the training crops.", f"{plan.mix.share:.0%}")
     if settings.blank_share and not plan.spec.reads_text:
-        log.info('The class "%s" is taught with blank and noisy images.', NO_CLASS)
+        log.info('The class "%s" is trained on blank and noisy images.', NO_CLASS)
 
 
 def _log_network(run: Run) -> None:
@@ -99,13 +95,9 @@ def _log_network(run: Run) -> None:
     )
     if spec.detector:
         sizes = " and ".join(f"{size:g}" for size in spec.detector.sizes)
-        log.info(
-            "Detector: sees each image at a size of %s pixels, and learns from %s.",
-            sizes,
-            count(len(run.data.split.train), "text")
-            if run.data.split.train
-            else "boxes without texts, so the reader stays as it is",
-        )
+        texts = len(run.split.train_crops)
+        source = count(texts, "text") if texts else "boxes without texts, so the recogniser stays as it is"
+        log.info("Detector: sees each image at a size of %s pixels, and learns from %s.", sizes, source)
     if run.transfer:
         _log_transfer(run.transfer, are_classes=not spec.reads_text)
 
@@ -125,21 +117,21 @@ def _log_transfer(taken: Transfer, are_classes: bool) -> None:
 
 
 def _data_warnings(run: Run) -> list[str]:
-    plan, split, problems = run.plan, run.data.split, run.problems
+    plan, split, problems = run.plan, run.split, run.problems
     warnings = [f"Left out {count(len(problems), 'row')} that cannot be used."] if problems else []
     if split.lost:
         warnings.append(f"Validation rows that cannot be read, and so score as wrong: {len(split.lost):,}.")
-    sides = [[item.text for item in side] for side in (split.train, split.valid)]
+    sides = [[item.text for item in side] for side in (split.train_crops, split.valid_crops)]
     if not plan.spec.reads_text:
         if unseen := sorted(set(sides[1]) - set(sides[0])):
             warnings.append(f"Classes that only validation has: {list_names(unseen)}. Add images of them.")
         return warnings
     trained, validated = map(characters_of, sides)
-    if not split.train:
+    if not split.train_crops:
         return warnings
     if unseen := sorted(set(validated) - set(trained) - set(plan.mix.characters if plan.mix else ())):
         warnings.append(
-            f"Characters that only validation labels have, which training cannot teach: {list_characters(unseen)}. "
+            f"Characters that only validation labels have, which cannot be learned: {list_characters(unseen)}. "
             "Label more crops that show them."
         )
     if cramped := _cramped(split.measured, plan.spec):

@@ -1,15 +1,17 @@
-"""The first part of a run: all that can still be refused, and then taking over the run folder."""
+"""The first part of a run, which goes one way: from the request to the data, to a plan, and to a folder to run in.
+
+All that can be refused comes before anything is written.
+"""
 
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import torch
-from rich.console import Console
 
-from glyphsmith.annotate.rounds import with_found_boxes
 from glyphsmith.core.console import showing_messages
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike
@@ -17,82 +19,138 @@ from glyphsmith.core.messages import log
 from glyphsmith.core.settings.config import config_text, given, load_settings
 from glyphsmith.core.settings.recipes import CLASSIFIER, with_recipe
 from glyphsmith.core.settings.schema import FROM_NOTHING, Role, Settings, keys_with
-from glyphsmith.data.splitting import shares_codes
+from glyphsmith.data.splitting import Split
 from glyphsmith.data.unlabelled import list_unlabelled
 from glyphsmith.document.page import Problem
 from glyphsmith.evaluation.summary import Summary
 from glyphsmith.evaluation.survey import Survey
 from glyphsmith.modelfile.metadata import MODEL_FILE
 from glyphsmith.modelfile.opening import MINI
-from glyphsmith.training.engine.devices import choose_device
-from glyphsmith.training.engine.team import Team
-from glyphsmith.training.nets.bases import Base, is_path, load_base, with_detector_of
+from glyphsmith.training.engine.devices import Device, choose_device
+from glyphsmith.training.engine.team import ALONE, Team
+from glyphsmith.training.nets.bases import Base, is_path, load_base, load_detector, with_detector_of
 from glyphsmith.training.nets.network import Network
-from glyphsmith.training.nets.transfer import Transfer
-from glyphsmith.training.runs.checkpointing import History, Resumed, newest_whole
+from glyphsmith.training.nets.transfer import Transfer, transfer
+from glyphsmith.training.runs.checkpointing import Resumed
 from glyphsmith.training.runs.identity import Identity, as_stored, with_absolute_paths
 from glyphsmith.training.runs.request import TrainRequest
-from glyphsmith.training.runs.run_data import RunData, load_data, refuse_empty_share, within_charsets
+from glyphsmith.training.runs.run_data import (
+    RunData,
+    load_data,
+    read_training_sets,
+    refuse_empty_share,
+    within_charsets,
+)
 from glyphsmith.training.runs.run_folder import RunFolder
 from glyphsmith.training.runs.tensorboard import Events
-from glyphsmith.training.tasks.detection.alignment import Placing
-from glyphsmith.training.tasks.detection.plan import MARGINS
+from glyphsmith.training.tasks.alignment import AlignmentRounds
+from glyphsmith.training.tasks.history import History
 from glyphsmith.training.tasks.plan import Plan, derive_plan
 from glyphsmith.training.tasks.recognition.learnable import keep_learnable
-from glyphsmith.training.tasks.recognition.task import starting_network
 
 # After a restart, the last leader may still be ending on another machine.
 _LOCK_SECONDS_UNDER_TORCHRUN = 45
 
 
-@dataclass
-class Run:
-    """A run as one of its processes sees it. Only the leader touches the `folder`, and has `events`."""
+@dataclass(frozen=True)
+class Setup:
+    """All that training starts from, as one process sees it. The `split` lacks the samples that are `left_out`."""
 
-    folder: RunFolder
-    team: Team
-    console: Console
     plan: Plan
-    data: RunData
-    survey: Survey
-    problems: list[Problem]
+    split: Split
+    left_out: list[Problem]
     network: Network
     transfer: Transfer | None
+    team: Team
+    history: History
+    # Of the budget, on the first alignment.
+    seconds_spent: float
+
+
+@dataclass(frozen=True)
+class Run(Setup):
+    """Training that is kept in a `folder`. Only the leader touches that, and has `events`."""
+
+    folder: RunFolder
+    survey: Survey
+    # The survey's, and all that are left out.
+    problems: list[Problem]
     identity: Identity
     resumed: Resumed | None
-    history: History
-    # Of the budget, on finding the first boxes.
-    seconds_spent: float
     events: Events | None = None
-    # Set if the run had finished before, and nothing is left to do.
-    summary: Summary | None = None
+
+    @cached_property
+    def data(self) -> RunData:
+        return RunData(self.plan.settings, self.plan.spec, self.split)
+
+
+def set_up(
+    settings: Settings,
+    split: Split,
+    base: Base | None,
+    device: Device,
+    team: Team = ALONE,
+    resumed: Resumed | None = None,
+) -> Setup:
+    """The plan follows from the sizes of the boxes, so labels without any are aligned first."""
+    history, started = resumed.history if resumed else History(), time.monotonic()
+    data = split.turned(settings.turn)
+    if not resumed:
+        AlignmentRounds(data, settings, team, history.alignment).begin(base)
+    if history.alignment.boxes:
+        data, _ = within_charsets(data.with_alignment(history.alignment.boxes), settings)
+    seconds_spent = time.monotonic() - started
+    plan = derive_plan(settings, data, base, device, team, resumed.spec if resumed else None)
+    learnable, left_out = keep_learnable(data, plan.spec)
+    network = _new_network(plan, base)
+    taken = transfer(base.network, network, settings.warm_start) if base else None
+    if taken:
+        history.left_new = taken.left_new
+    return Setup(plan, learnable, left_out, network, taken, team, history, seconds_spent)
+
+
+def _new_network(plan: Plan, base: Base | None) -> Network:
+    plan.device.seed(plan.settings.seed)
+    try:
+        network = Network(plan.spec)
+    except ValueError as error:
+        raise RefusedError(
+            f"The network {plan.spec.architecture.name} cannot be built: {error}. Change its settings."
+        ) from error
+    if network.detector:
+        start = (base and (base.finder or base).network.detector) or load_detector()
+        network.detector.load_weights(start.weights())
+    return network
 
 
 @contextmanager
-def prepare(request: TrainRequest, team: Team) -> Iterator[Run]:
-    """The leader holds the folder's lock until the block ends."""
+def prepare(request: TrainRequest, team: Team) -> Iterator[Run | Summary]:
+    """The summary if the run has finished before. The leader holds the folder's lock until the block ends."""
     folder = RunFolder(request.out)
     is_restart = request.resume and team.size > 1 and not request.starts_processes
     patience = _LOCK_SECONDS_UNDER_TORCHRUN if is_restart else 0
     with ExitStack() as stack:
-        console = stack.enter_context(showing_messages(request.progress, is_silent=not team.is_leader))
+        stack.enter_context(showing_messages(request.progress, is_silent=not team.is_leader))
         # The seed must not leak into the caller's own use of torch.
         stack.enter_context(torch.random.fork_rng(devices=[]))
         # A folder is made only once nothing is left to refuse, and one that exists must not change meanwhile.
         holds_run = team.is_leader and bool(folder.outputs.files())
         if holds_run:
             stack.enter_context(folder.locked(patience))
-        run = _plan_run(request, folder, team, console)
-        run.summary = share_summary(_summary_if_finished(run) if team.is_leader else None, team)
-        if team.is_leader and not run.summary:
-            if not holds_run:
-                stack.enter_context(folder.locked(patience))
-                folder.check_free(request.overwrite)
-            _take_over_folder(run, request)
-            stack.enter_context(folder.keeping_log())
-            first_step = run.resumed.state.step if run.resumed else 0
-            run.events = stack.enter_context(closing(Events(folder, run.network, run.plan.settings, first_step)))
-        yield run
+        run = _run_for(request, folder, team)
+        summary = share_summary(_summary_if_finished(run) if team.is_leader else None, team)
+        if summary or not team.is_leader:
+            yield summary or run
+            return
+        if not holds_run:
+            stack.enter_context(folder.locked(patience))
+            folder.check_free(request.overwrite)
+        folder.claim(run.split.set_names, _inputs(run), not run.resumed, run.split.lacks_boxes)
+        folder.start(config_text(with_absolute_paths(run.plan.settings)), request.config, not run.resumed)
+        stack.enter_context(folder.keeping_log())
+        first_step = run.resumed.state.step if run.resumed else 0
+        events = stack.enter_context(closing(Events(folder, run.network, run.plan.settings, first_step)))
+        yield replace(run, plan=_with_exported_constraint(run, request), events=events)
 
 
 def share_summary(summary: Summary | None, team: Team) -> Summary | None:
@@ -103,57 +161,28 @@ def share_summary(summary: Summary | None, team: Team) -> Summary | None:
     return Summary.model_validate_json(shared) if shared else None
 
 
-def _plan_run(request: TrainRequest, folder: RunFolder, team: Team, console: Console) -> Run:
-    content = team.from_leader(newest_whole(folder) if team.is_leader and request.resume else b"")
-    resumed = Resumed.from_bytes(content, folder.checkpoints) if content else None
-    del content
+def _run_for(request: TrainRequest, folder: RunFolder, team: Team) -> Run:
+    resumed = Resumed.newest(folder, team) if request.resume else None
     if resumed:
-        settings, asked = resumed.identity.continued(request.settings), resumed.identity.asked_with(request.settings)
+        wanted, asked = resumed.identity.continued(request.settings), resumed.identity.asked_with(request.settings)
     else:
         first = _first_settings(request, folder)
-        settings, asked = with_recipe(first), as_stored(first)
-    device = choose_device(settings.device, settings.precision, team)
-    split, survey, problems = load_data(settings)
-    base = None
-    if not resumed:
-        was_split_by = settings.keep_together
-        settings, base = choose_start(settings, [data.format for data in survey.sets[: len(settings.data)]])
-        if settings.keep_together != was_split_by and not settings.valid and shares_codes(split.train + split.valid):
-            split, survey, problems = load_data(settings)
-    split = replace(split.turned(settings.turn), unlabelled=list_unlabelled(settings.unlabelled))
-    history, started = resumed.history if resumed else History(), time.monotonic()
-    if split.images:
-        if not resumed:
-            Placing(split.images, settings, team, history.placed).begin(base)
-        split = within_charsets(with_found_boxes(split, history.placed.boxes, MARGINS), settings)[0]
-    seconds_spent = time.monotonic() - started
-    plan = derive_plan(settings, split, base, device, team, resumed.spec if resumed else None)
-    split, unlearnable = keep_learnable(split, plan.spec)
-    refuse_empty_share(settings, split)
-    identity = Identity.of(asked, plan.settings, split)
+        wanted, asked = with_recipe(first), as_stored(first)
+    device = choose_device(wanted.device, wanted.precision, team)
+
+    datasets = read_training_sets(wanted)
+    settings, base = (wanted, None) if resumed else choose_start(wanted, [dataset.format for dataset in datasets])
+    split, survey, problems = load_data(settings, datasets)
+    unlabelled = list_unlabelled(settings.unlabelled)
+
+    setup = set_up(settings, replace(split, unlabelled=unlabelled), base, device, team, resumed)
+    refuse_empty_share(settings, setup.split)
+    identity = Identity.of(asked, setup.plan.settings, setup.split)
     if resumed:
-        resumed.identity.refuse_other_data(identity, any(item.copy_key for item in split.train + split.valid))
+        resumed.identity.refuse_other_data(identity, any(page.copy_key for page in setup.split.pages))
     identity.refuse_disagreement(team)
-    network, transfer = starting_network(plan, base)
-    data = RunData(plan.settings, plan.spec, split)
-    if transfer and not resumed:
-        history.left_new = transfer.left_new
-    problems += unlearnable
-    return Run(
-        folder,
-        team,
-        console,
-        plan,
-        data,
-        survey,
-        problems,
-        network,
-        transfer,
-        identity,
-        resumed,
-        history,
-        seconds_spent,
-    )
+    problems += setup.left_out
+    return Run(**vars(setup), folder=folder, survey=survey, problems=problems, identity=identity, resumed=resumed)
 
 
 def _first_settings(request: TrainRequest, folder: RunFolder) -> Settings:
@@ -193,16 +222,11 @@ def _summary_if_finished(run: Run) -> Summary | None:
     return summary.model_copy(update={"model": run.folder.model})
 
 
-def _take_over_folder(run: Run, request: TrainRequest) -> None:
-    folder, is_new = run.folder, run.resumed is None
-    images = run.data.split.images
-    folder.claim(run.data.split.set_names, _inputs(run), is_new, bool(images and images.lacks_boxes))
-    # A constraint that `export` has put in model.onnx stays, unless this command gives another.
-    if not is_new and given(request.settings).keys().isdisjoint(keys_with(Role.CONSTRAINT)):
-        stored = folder.stored_model()
-        if stored and stored.spec.constraint:
-            run.plan = replace(run.plan, constraint=stored.spec.constraint)
-    folder.start(config_text(with_absolute_paths(run.plan.settings)), request.config, is_new)
+def _with_exported_constraint(run: Run, request: TrainRequest) -> Plan:
+    """A constraint that `export` has put in model.onnx stays, unless this command gives another."""
+    is_kept = run.resumed and given(request.settings).keys().isdisjoint(keys_with(Role.CONSTRAINT))
+    stored = run.folder.stored_model() if is_kept else None
+    return replace(run.plan, constraint=stored.spec.constraint) if stored and stored.spec.constraint else run.plan
 
 
 def _inputs(run: Run) -> Iterator[PathLike]:
@@ -213,4 +237,4 @@ def _inputs(run: Run) -> Iterator[PathLike]:
     if not run.resumed and settings.locator_base:
         yield from (settings.locator_base, settings.locator_base / MODEL_FILE)
     yield from (*settings.data, *settings.valid, *settings.train_only)
-    yield from run.data.split.files()
+    yield from run.split.files()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from glyphsmith.annotate.alignment import aligned_by
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.config import given, load_settings
 from glyphsmith.core.settings.schema import DataSettings, Settings, with_earlier_defaults
@@ -20,7 +21,6 @@ from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.text.charsets import Charset, load_charset
 from glyphsmith.text.metrics import Protocol
 from glyphsmith.training.runs.run_folder import RunFolder
-from glyphsmith.training.tasks.detection.alignment import found_by
 from glyphsmith.training.tasks.detection.plan import are_pages
 from glyphsmith.training.tasks.recognition.learnable import keep_learnable
 
@@ -61,9 +61,8 @@ def reload_data(folder: RunFolder, paths: Sequence[Path], spec: ModelSpec) -> Ru
     settings = settings.model_copy(update={"whole": spec.detector is not None})
     try:
         split = load_data(settings.model_copy(update={"train_only": ()}))[0]
-        if split.images and split.images.lacks_boxes:
-            found = found_by(folder.stored_model() or ModelFile(MINI), split.images, {})
-            split = split.with_alignment(found)
+        if split.lacks_boxes:
+            split = aligned_by(folder.stored_model() or ModelFile(MINI), split, {})
         return RunData(settings, spec, keep_learnable(split.turned(spec.preprocessing.turn), spec)[0])
     except RefusedError as error:
         if paths:

@@ -18,7 +18,7 @@ from glyphsmith.evaluation.summary import Summary
 from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
 from glyphsmith.modelfile.metadata import MODEL_FILE
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.training.runs.unrecorded_run import adopt_pseudo_labels, adopt_run
+from glyphsmith.training.runs.unrecorded_run import PSEUDO_LABEL_FILE, adopt_pseudo_labels, adopt_run
 
 _STEP_CHECKPOINT = re.compile(r"step-([0-9]{8,})\.safetensors")
 
@@ -172,6 +172,19 @@ class RunFolder:
         for folder in (self.checkpoints, self.tensorboard):
             if folder.exists() and not folder.is_dir():
                 raise RefusedError(f"{folder} is a file, where the run needs a folder. Move it, or give another --out.")
+
+    def claim_pseudo_labels(self, inputs: Iterable[PathLike]) -> None:
+        ours = set(self.pseudo_label_outputs.files())
+        refuse_inputs(ours, inputs)
+        in_the_way = [self.pseudo_labels] if self.pseudo_labels.is_file() else []
+        for path in set(self.pseudo_labels.glob("*")) - ours:
+            if not ours or PSEUDO_LABEL_FILE.fullmatch(path.name) or path.name == "lexicon.txt":
+                in_the_way.append(path)
+        if in_the_way:
+            raise RefusedError(
+                f"{min(in_the_way)} is in the way, and was not written by `shrink`. "
+                "Move it, or give another folder with --out."
+            )
 
     def _all_but_config(self) -> list[Path]:
         return [path for path in self.outputs.files() if path not in (self._usual_config, self._spare_config)]

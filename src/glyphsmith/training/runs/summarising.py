@@ -109,7 +109,7 @@ def summarise(run: Run, fitted: Fitted, scoring: Scoring) -> Summary:
 
 
 def _unlabelled_use(run: Run, fitted: Fitted) -> UnlabelledUse | None:
-    unlabelled, rounds = run.data.split.unlabelled, fitted.history.rounds
+    unlabelled, rounds = run.data.split.unlabelled, fitted.history.self_training
     if not unlabelled.found:
         return None
     return UnlabelledUse(

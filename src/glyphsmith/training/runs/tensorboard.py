@@ -15,6 +15,7 @@ from tensorboardX.proto.graph_pb2 import GraphDef
 from glyphsmith.core.files import cannot_write
 from glyphsmith.core.messages import printable
 from glyphsmith.core.settings.schema import Settings
+from glyphsmith.modelfile.metadata import RECOGNISER
 from glyphsmith.training.engine.learner import StepResult
 from glyphsmith.training.engine.loop import Watcher
 from glyphsmith.training.engine.state import State
@@ -61,10 +62,9 @@ class Events(Watcher):
             for kind, values in (("weights", weight), ("gradients", weight.grad)):
                 if values is not None and values.ndim > 1 and values.isfinite().all():
                     entries.append(summary.histogram(f"{kind}/{name}", values.detach().cpu().double().numpy(), _BINS))
-        for batch in (batch for batch in batches[:1] if batch.labels):
-            entries.append(
-                summary.image("training_crops", np.vstack([*batch.crops[:_SAMPLES_SHOWN]]), dataformats="HWC")
-            )
+        if batch := batches[0].get(RECOGNISER):
+            crops = np.vstack([*batch.crops[:_SAMPLES_SHOWN]])
+            entries.append(summary.image("training_crops", crops, dataformats="HWC"))
         self._write_summaries(state.step, entries)
 
     def validated(self, state: State, validation: Validation) -> None:
@@ -83,16 +83,16 @@ class Events(Watcher):
         self._write_summaries(state.step, [*entries, summary.text("readings", "\n".join(lines))])
 
     def add_graph(self, model: bytes) -> None:
-        graph, drawn = onnx.load_model_from_string(model).graph, GraphDef()
+        graph, shown = onnx.load_model_from_string(model).graph, GraphDef()
         for entry in graph.input:
-            drawn.node.add(name=entry.name, op="Placeholder")
+            shown.node.add(name=entry.name, op="Placeholder")
         nodes = list(_nodes(graph))
         makers = {entry.name: entry.name for entry in graph.input}
         for number, node in enumerate(nodes):
             name = f"{node.name.replace('//', '/').lstrip('/') or node.op_type}_{number}"
-            drawn.node.add(name=name, op=node.op_type, input=[makers[used] for used in node.input if used in makers])
+            shown.node.add(name=name, op=node.op_type, input=[makers[used] for used in node.input if used in makers])
             makers |= dict.fromkeys(filter(None, node.output), name)
-        self._write(0, graph_def=drawn.SerializeToString())
+        self._write(0, graph_def=shown.SerializeToString())
 
     def _write_summaries(self, step: int, entries: list[Any]) -> None:
         self._write(step, summary=summary.Summary(value=[value for entry in entries for value in entry.value]))

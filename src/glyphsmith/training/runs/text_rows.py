@@ -13,7 +13,7 @@ from glyphsmith.data.splitting import Split
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.decoding import batches_of_equal_shape
-from glyphsmith.training.tasks.recognition.batches import Crops
+from glyphsmith.training.tasks.recognition.crops import Crops
 
 # Fewer crops do not show that the next one will have one row too.
 _FEWEST_CROPS = 100

@@ -1,32 +1,33 @@
-"""Training batches: from memory for small data, and from worker processes for large."""
+"""The recogniser's batches: from memory for small data, and from worker processes for large.
 
-import copy
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Self
+What a step gets follows from the seed and the step alone, so a run can be repeated.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from glyphsmith.core.errors import GlyphsmithError, ImageError
+from glyphsmith.core.errors import GlyphsmithError
 from glyphsmith.core.messages import log
 from glyphsmith.data.checking import MOST_NAMED
 from glyphsmith.data.loading import MOST_WIDTH_RATIO, Batch, Item, Order, fill
 from glyphsmith.data.workers import Workers
 from glyphsmith.document.page import Page, Problem
 from glyphsmith.media.augmentation import Augmentation
-from glyphsmith.media.loading import Pixels, load_grey_or_rgb
-from glyphsmith.media.preprocessing import Preprocessing, bucket_width
+from glyphsmith.media.preprocessing import bucket_width
 from glyphsmith.synth.blanks import blank_crop
 from glyphsmith.training.engine.team import ALONE, Team
 from glyphsmith.training.tasks.plan import Plan
-from glyphsmith.training.tasks.recognition.hyperparameters import CACHE_BYTES
+from glyphsmith.training.tasks.recognition.crops import Crops
 from glyphsmith.training.tasks.recognition.learnable import columns_needed
-from glyphsmith.training.tasks.recognition.ordering import Passes, places_in_batch
 
 # Keeps the random streams apart.
 _ORDER, _WIDTH, _AUGMENT, _BLANK = range(4)
 _MOST_EMPTY_BATCHES = 20
 _MOST_PSEUDO_FOR_EACH = 1.5
+# Samples share a batch only if their widths differ less than this.
+_LIKE_WIDTHS = 1.5
 
 
 def repeats_beside(labelled: int, pseudo_labelled: int) -> int:
@@ -34,62 +35,58 @@ def repeats_beside(labelled: int, pseudo_labelled: int) -> int:
     return max(1, round(pseudo_labelled / _MOST_PSEUDO_FOR_EACH / labelled))
 
 
-@dataclass
-class _Cache:
-    crops: dict[int, Pixels] = field(default_factory=dict)
-    room: int = CACHE_BYTES
+class Passes:
+    """Each pass takes every one of `members` once, in batches of like width.
 
+    With `always_full`, no batch ends early, and the last one repeats samples to fill up.
+    """
 
-class Crops:
-    """Samples as the network's input, loaded on demand and kept while they fit in memory."""
-
-    def __init__(self, samples: Sequence[Page], preprocessing: Preprocessing) -> None:
-        self.samples = samples
-        self.labels = [item.text for item in samples]
-        widths = {aspect: preprocessing.width_for(aspect) for aspect in {item.aspect for item in samples}}
-        self.widths = np.array([widths[item.aspect] for item in samples])
-        self.preprocessing = preprocessing
-        self._cache = _Cache()
+    def __init__(
+        self, members: NDArray[np.intp], widths: np.ndarray, size: int, seed: Sequence[int], always_full: bool
+    ) -> None:
+        self._members, self._widths, self._seed = members, widths[members], seed
+        if always_full:
+            self._members, self._widths = (np.resize(part, max(size, len(part))) for part in (members, self._widths))
+            starts = (min(start, len(self._members) - size) for start in range(0, len(self._members), size))
+            self._groups = [slice(start, start + size) for start in starts]
+        else:
+            self._groups = _groups_of_like_width(self._widths, size)
+        self._pass = -1
+        self._by_width = self._order = members
 
     def __len__(self) -> int:
-        return len(self.samples)
+        return len(self._groups)
 
-    def followed_by(self, samples: Sequence[Page]) -> Self:
-        """They share what is kept in memory, so the further `samples` must be unopened ones, which are never kept."""
-        both, further = copy.copy(self), Crops(samples, self.preprocessing)
-        both.samples, both.labels = [*self.samples, *samples], self.labels + further.labels
-        both.widths = np.array([*self.widths, *further.widths])
-        return both
+    def batch(self, step: int) -> list[int]:
+        number, position = divmod(step, len(self))
+        if number != self._pass:
+            rng = np.random.default_rng([*self._seed, number])
+            # The noise changes who shares a batch from one pass to the next.
+            by_width = np.argsort(np.log(self._widths) + rng.uniform(-0.1, 0.1, len(self._widths)))
+            self._pass, self._by_width, self._order = number, self._members[by_width], rng.permutation(len(self))
+        chosen: list[int] = self._by_width[self._groups[self._order[position]]].tolist()
+        return chosen
 
-    def measure_widths(self) -> None:
-        """How wide a straightened line is shows only once it is loaded."""
-        for index, item in enumerate(self.samples):
-            if item.digest:
-                self.widths[index] = self._input_width(index)
 
-    def _input_width(self, index: int) -> int:
-        return int(self[index].shape[1])
+def _groups_of_like_width(widths: np.ndarray, batch_size: int) -> list[slice]:
+    """Cut the sorted widths into batches, ending one early where the widths have drifted too far."""
+    ordered = np.sort(widths).astype(float)
+    groups: list[slice] = []
+    start = 0
+    while start < len(ordered):
+        end = min(start + batch_size, int(np.searchsorted(ordered, ordered[start] * _LIKE_WIDTHS, side="right")))
+        groups.append(slice(start, end))
+        start = end
+    return groups
 
-    def __getitem__(self, index: int) -> Pixels:
-        return self.kept(index, lambda: self.load(index))
 
-    def for_training(self, index: int, seed: tuple[int, ...]) -> Pixels:
-        return self[index]
-
-    def load(self, index: int) -> Pixels:
-        return self.preprocessing.apply(load_grey_or_rgb(self.samples[index].image.read()))
-
-    def kept(self, index: int, load: Callable[[], Pixels]) -> Pixels:
-        if index in self._cache.crops:
-            return self._cache.crops[index]
-        try:
-            pixels = load()
-        except ImageError as error:
-            raise GlyphsmithError(f"{self.samples[index].name} changed during the run: {error}") from error
-        if pixels.nbytes <= self._cache.room:
-            self._cache.crops[index] = pixels
-            self._cache.room -= pixels.nbytes
-        return pixels
+def places_in_batch(shares: Sequence[float], batch_size: int) -> list[int]:
+    """How many samples each source gives: at least one, and otherwise as near its share as whole numbers come."""
+    places = [1] * len(shares)
+    for _ in range(batch_size - len(shares)):
+        owed = [share / sum(shares) * batch_size - taken for share, taken in zip(shares, places, strict=True)]
+        places[owed.index(max(owed))] += 1
+    return places
 
 
 class Batches:
@@ -107,14 +104,14 @@ class Batches:
         pseudo_labelled: Sequence[Page] = (),
     ) -> None:
         settings, labelled = plan.settings, len(crops)
-        if crops.preprocessing.straighten:
-            crops.measure_widths()
         repeats = repeats_beside(labelled, len(pseudo_labelled))
         # Batches are made of places, each of which holds one of the crops.
         self._indexes = np.concatenate(
             [np.tile(np.arange(labelled), repeats), labelled + np.arange(len(pseudo_labelled))]
         )
         crops = crops.followed_by(pseudo_labelled) if pseudo_labelled else crops
+        if crops.preprocessing.straighten:
+            crops.measure_widths()
         self._crops, self._plan, self._team = crops, plan, team
         self._needed = np.array([columns_needed(plan.spec, label) for label in crops.labels])
         self._widths = np.maximum(crops.widths, self._needed)

@@ -1,4 +1,4 @@
-"""One sitting of pretraining, for any of the embedded networks.
+"""One session of pretraining, for any of the embedded networks.
 
 On a CPU, each process renders its own batches and learns on one thread, which uses cores better than sharing
 threads does. With a GPU, the other cores render.
@@ -55,7 +55,7 @@ class Machine:
 
 
 class EndlessTask(Task[Any, Any]):
-    """Every image is new, so there are no epochs. `crops` counts those that this process has drawn."""
+    """Every image is new, so there are no epochs. `crops` counts those that this process has rendered."""
 
     steps_per_epoch = 1
     decay_from = 0.5
@@ -65,8 +65,8 @@ class EndlessTask(Task[Any, Any]):
 
 
 @dataclass(frozen=True)
-class Course:
-    """How one network is pretrained. What lasts between sittings is its model file, and its position."""
+class Schedule:
+    """How one network is pretrained. What lasts between sessions is its model file, and its position."""
 
     embedded: Path
     position_name: str
@@ -89,9 +89,9 @@ class Course:
 
 
 class _Saver(Watcher):
-    def __init__(self, course: Course, task: EndlessTask, folder: Path | None, team: Team) -> None:
-        self._course, self._task, self._folder, self._team = course, task, folder, team
-        self._crops_before = course.position(folder).crops
+    def __init__(self, schedule: Schedule, task: EndlessTask, folder: Path | None, team: Team) -> None:
+        self._schedule, self._task, self._folder, self._team = schedule, task, folder, team
+        self._crops_before = schedule.position(folder).crops
         self._interval = Interval(None, _SECONDS_BETWEEN_SAVES, _SECONDS_BETWEEN_SAVES)
 
     def paused(self, state: State, tensors: Callable[[], dict[str, Weights]], is_notable: bool) -> None:
@@ -102,25 +102,25 @@ class _Saver(Watcher):
         crops = self._crops_before + int(self._team.sum([self._task.crops])[0])
         if self._team.is_leader:
             position = Position(state.step, crops, round(state.seconds))
-            self._course.save(self._course.to_onnx(self._task.network, weights), position, self._folder)
+            self._schedule.save(self._schedule.to_onnx(self._task.network, weights), position, self._folder)
 
 
-def sit(course: Course, folder: Path | None, minutes: float, machine: Machine) -> None:
-    start, team = course.position(folder), machine.team
+def run_session(schedule: Schedule, folder: Path | None, minutes: float, machine: Machine) -> None:
+    start, team = schedule.position(folder), machine.team
     torch.manual_seed(0)
-    task = course.task(course.model(folder) if start.step else None, start.step, machine)
-    with showing_messages(True, is_silent=not team.is_leader) as console, ProgressDisplay(console) as display:
-        saver = _Saver(course, task, folder, team)
-        trainer = Trainer(task, course.settings, machine.device, [display, saver], team)
+    task = schedule.task(schedule.model(folder) if start.step else None, start.step, machine)
+    with showing_messages(True, is_silent=not team.is_leader), ProgressDisplay() as display:
+        saver = _Saver(schedule, task, folder, team)
+        trainer = Trainer(task, schedule.settings, machine.device, [display, saver], team)
         trainer.begin(start.step, start.seconds)
         trainer.run(stop_at_seconds=start.seconds + 60 * minutes)
         saver.save(trainer.state, trainer.last_network().copy_weights())
 
 
-def _work(rank: int, processes: int, meeting: Path, course: Course, minutes: float, folder: Path | None) -> None:
+def _work(rank: int, processes: int, meeting: Path, schedule: Schedule, minutes: float, folder: Path | None) -> None:
     _use_one_thread()
     with joined_locally(rank, processes, meeting) as team:
-        sit(course, folder, minutes, Machine(choose_device("cpu", None), team))
+        run_session(schedule, folder, minutes, Machine(choose_device("cpu", None), team))
 
 
 def _use_one_thread() -> None:
@@ -128,27 +128,27 @@ def _use_one_thread() -> None:
     cv2.setNumThreads(1)
 
 
-def main(course: Course, description: str | None) -> None:
+def main(schedule: Schedule, description: str | None) -> None:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--minutes", type=float, default=float("inf"), help="default: to the end of the schedule")
     parser.add_argument("--out", type=Path, help="a folder for a model of your own; default: the embedded one")
-    parser.add_argument("--total-minutes", type=float, help="end the schedule by then, over all sittings together")
+    parser.add_argument("--total-minutes", type=float, help="end the schedule by then, over all sessions together")
     parser.add_argument("--processes", type=int, default=min(8, usable_cores()), help="that learn, without a GPU")
     options = parser.parse_args()
     if options.total_minutes:
-        course = replace(course, settings=course.settings.model_copy(update={"time": 60 * options.total_minutes}))
-    position = course.position(options.out)
-    if Budget(course.settings.time, course.settings.steps).progress(position.step, position.seconds) >= 1:
+        schedule = replace(schedule, settings=schedule.settings.model_copy(update={"time": 60 * options.total_minutes}))
+    position = schedule.position(options.out)
+    if Budget(schedule.settings.time, schedule.settings.steps).progress(position.step, position.seconds) >= 1:
         parser.error("this model has reached the end of its schedule. Give a new --out folder to train another.")
     materials.fetch()
-    if course.has_real_lines:
+    if schedule.has_real_lines:
         sources.fetch()
     if (device := choose_device(None, None)).kind == "cuda":
         _use_one_thread()
-        sit(course, options.out, options.minutes, Machine(device, workers=max(1, usable_cores() - 1)))
+        run_session(schedule, options.out, options.minutes, Machine(device, workers=max(1, usable_cores() - 1)))
         return
     # The default holds the kernels of only some thirty shapes.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16384")
     with tempfile.TemporaryDirectory() as scratch:
-        arguments = options.processes, Path(scratch, "meeting"), course, options.minutes, options.out
+        arguments = options.processes, Path(scratch, "meeting"), schedule, options.minutes, options.out
         torch.multiprocessing.spawn(_work, arguments, options.processes)  # type: ignore[attr-defined,no-untyped-call]
