@@ -21,7 +21,7 @@ _NO_BOXES = Counts()
 
 
 # Not frozen, since that triples the time to make a million.
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Prediction:
     """A labelled text of a page, a region that was read in it, or the two of them."""
 

@@ -9,6 +9,7 @@ from glyphsmith.core.records import Ending, Rollback
 from glyphsmith.core.records import Record as Record
 from glyphsmith.data.splitting import ImageSplit
 from glyphsmith.document.page import Page, Problem
+from glyphsmith.evaluation.acceptance import Acceptance
 from glyphsmith.evaluation.scores import WholeScores as WholeScores
 from glyphsmith.text.metrics import Scores
 
@@ -16,7 +17,10 @@ FORMAT_VERSION = 1
 
 
 class Point(Record):
-    """One validation. Losses are for each character, and the training loss is the mean since the last point."""
+    """One validation of a run. With several validation sets, `sets` has the exact match on each.
+
+    Losses are for each character, and the training loss is the mean since the point before.
+    """
 
     step: int
     seconds: float
@@ -25,12 +29,11 @@ class Point(Record):
     valid_loss: float | None
     cer: float
     accuracy: float
-    # With several validation sets, the exact match on each.
     sets: dict[str, float] = {}
 
 
 class SetResult(Record):
-    """One of several validation sets: the exported file's scores, and those of its own best checkpoint."""
+    """One of several validation sets: the exported file's scores (`after`), and those of its `best` checkpoint."""
 
     name: str
     after: Scores
@@ -38,29 +41,8 @@ class SetResult(Record):
     best_step: int
 
 
-class Acceptance(Record):
-    """Readings from `threshold` up, a `share` of all, are right with at least this `precision`, by a lower bound.
-
-    `samples` counts images, however many texts each has.
-    """
-
-    precision: float
-    threshold: float | None
-    share: float
-    samples: int
-    samples_needed: int
-
-    def describe(self, things: str = "crops") -> str:
-        aim = f"{self.precision:.0%} precision"
-        if self.threshold is not None:
-            return f"At {aim}, {self.share:.0%} of {things} can be accepted: `--min-confidence {self.threshold:g}`."
-        if self.samples < self.samples_needed:
-            return f"There are too few samples to vouch for {aim}, which takes {self.samples_needed} or more images."
-        return f"No confidence is high enough to vouch for {aim} on these samples."
-
-
 class UnlabelledUse(Record):
-    """Of the files that were `found`, the run `opened` these, and last trained on the readings of those `taught`.
+    """Of the files that were `found`, the run `opened` these, and in its last round pseudo-labelled those `taught`.
 
     `is_in_model` is false if the model that was kept had learned from the labels alone.
     """
@@ -91,8 +73,9 @@ def _key(image: Page) -> tuple[str, int]:
 
 
 class FoundBoxesUse(Record):
-    """Of the `images` whose texts had no boxes, the run `searched` these, and in the `unmatched` ones found none.
+    """How far a run aligned the texts that had no boxes.
 
+    Of the `images` with such texts, it `searched` these, and in the `unmatched` ones found no box.
     The other counts are of the searched images' texts. A page's are its lines, and the pieces left between those.
     """
 
@@ -137,6 +120,8 @@ class FoundBoxesUse(Record):
 
 
 class Figures(Record):
+    """A model file's size in `bytes`, its speed on this machine, and its `scores`."""
+
     bytes: int
     crops_per_second: float
     scores: Scores
@@ -149,11 +134,19 @@ class Figures(Record):
 
 
 class Comparison(Record):
+    """What `shrink` returns: the figures of the model `before`, and of the smaller one `after`."""
+
     before: Figures
     after: Figures
 
 
 class Suspect(Record):
+    """A `label`, and the `text` that a model which was trained without it reads there.
+
+    `score` is the logarithm of how much likelier the model finds its reading than the label, plus up to 1 for an
+    unlikely label. A label that it cannot produce scores 100.
+    """
+
     file: str
     label: str
     text: str
@@ -161,15 +154,17 @@ class Suspect(Record):
 
 
 class WholeSuspect(Suspect):
-    """One text of a whole image. A text that no label has has an empty `label`, and one not found an empty `text`."""
+    """A `Suspect` at these `points` of a whole image, and in a file of several pages on this `page`, from 1.
+
+    A detection that no label has has an empty `label`, and a text that was missed has an empty `text`.
+    """
 
     points: tuple[tuple[float, float], ...] | None
-    # From 1, and only for a file of several pages.
     page: int | None = None
 
 
 class Audit(Record):
-    """`suspects` are all usable samples, the most suspect first."""
+    """What `audit` returns. `suspects` are all usable samples, the most suspect first, and `problems` the others."""
 
     suspects: list[WholeSuspect | Suspect]
     problems: list[Problem]
@@ -177,7 +172,11 @@ class Audit(Record):
 
 
 class Summary(Record):
-    """`before` scores the starting model on the validation samples, and `after` the exported file."""
+    """What `train` returns, with the fields of summary.json.
+
+    `model` is the exported file. `after` has its validation scores, `before` those of the starting model, and `whole`
+    more for whole images. If the run `is_undertrained`, the first of its `warnings` says why.
+    """
 
     format_version: int = FORMAT_VERSION
     written_by: str = f"glyphsmith {__version__}"
@@ -207,7 +206,6 @@ class Summary(Record):
     acceptance: list[Acceptance] = []
     suggested_pattern: str | None = None
     next_steps: list[str] = []
-    # It made too few steps, or collapsed. The first warning says which.
     is_undertrained: bool = False
     whole: WholeScores | None = None
     unlabelled: UnlabelledUse | None = None

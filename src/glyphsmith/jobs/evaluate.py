@@ -20,13 +20,12 @@ from glyphsmith.data.described_splits import TEST, VALID, parts_of
 from glyphsmith.data.naming import set_names
 from glyphsmith.data.sources import Data, as_sources, paths_among
 from glyphsmith.document.page import Page, Problem
-from glyphsmith.evaluation.acceptance import acceptance
+from glyphsmith.evaluation.acceptance import Acceptance, acceptance
 from glyphsmith.evaluation.causes import Cause, causes_in
 from glyphsmith.evaluation.mistakes import lacked_symbols
 from glyphsmith.evaluation.predictions import score_predictions
 from glyphsmith.evaluation.scores import WholeScores
 from glyphsmith.evaluation.scoring import ScoredSet, Scoring, score_model
-from glyphsmith.evaluation.summary import Acceptance
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.output.tables import predictions_text
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
@@ -84,11 +83,11 @@ def evaluate(
     >>> evaluate("run", "crops/test").pooled.accuracy
     0.98
 
-    `model` is a model file, its run folder, `mini` or `tiny`. Scoring is strict unless `ignore_case` or `alnum`
-    (letters and digits only) is set. `predictions` names a .jsonl or .csv file for every label with its reading, and
-    `results` a folder for one such .jsonl for each set. `report` names an HTML file. `allow`, `pattern`, `lexicon`,
-    `whole` and `language_model` are as for `Reader`, and `settings` say how to read the data.
-    With `progress`, a long evaluation shows a bar.
+    `model` is a model file, its run folder, `mini` or `tiny`, and `data` is as for `train`. Scoring is strict unless
+    `ignore_case` or `alnum` (letters and digits only) is set. `predictions` names a .jsonl or .csv file for every
+    label with its reading, and `results` a folder for one such .jsonl for each set. `report` names an HTML file.
+    `allow`, `pattern`, `lexicon`, `whole` and `language_model` are as for `Reader`, and `settings` say how to read
+    the data. With `progress`, a long evaluation shows a bar.
     """
     sources = parts_of(as_sources(data), TEST, VALID)
     if not sources:

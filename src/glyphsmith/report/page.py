@@ -5,7 +5,7 @@ import re
 import shlex
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -22,7 +22,7 @@ from glyphsmith.evaluation.scoring import Scoring
 from glyphsmith.evaluation.summary import Summary
 from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.report import advice, charts
-from glyphsmith.report.pictures import Card, alignment_card, attention_maps, prediction_cards, shared_root
+from glyphsmith.report.pictures import Card, alignment_card, attention_maps, prediction_card, shared_root
 from glyphsmith.text.metrics import compare
 
 _MOST_MISTAKES, _MOST_OF_A_KIND, _MOST_CONFUSIONS, _MAPPED_CROPS = 12, 8, 10, 3
@@ -67,23 +67,12 @@ def render_report(
     # A model that has barely learned is no witness against a label.
     may_doubt_labels = not (summary and summary.is_undertrained)
     wrong = sorted(scoring.wrong, key=lambda row: -(row.confidence or 0))
-    root = shared_root(scoring.usable)
-
-    def cards(rows: Sequence[Prediction]) -> list[Card]:
-        noted = ((row, f"confidence {row.confidence:.1%}" if row.read else "not detected") for row in rows)
-        return prediction_cards(noted, scoring.protocol, root, bool(whole))
-
-    details: dict[str, Any]
-    if whole:
-        kinds = {
-            kind: [row for row in wrong if row.kind == kind] for kind in ("missed", "false", "misplaced", "misread")
-        }
-        details = {"mistakes": {kind: cards(rows[:_MOST_OF_A_KIND]) for kind, rows in kinds.items()}}
-    else:
-        details = _about_crops(scoring, wrong, may_doubt_labels, cards)
     return render_page(
         "report.html",
-        **details,
+        wrong=wrong,
+        most_of_a_kind=_MOST_OF_A_KIND,
+        card=partial(prediction_card, scoring.protocol, shared_root(scoring.usable), bool(whole)),
+        **({} if whole else _about_crops(scoring, wrong, may_doubt_labels)),
         **_coverage(scoring.predictions, "texts" if whole else "crops"),
         **_usage(str(model.path), given),
         constraint=described(model.spec.constraint, given.get("lexicon")),
@@ -99,25 +88,20 @@ def render_report(
     )
 
 
-def _about_crops(
-    scoring: Scoring,
-    wrong: Sequence[Prediction],
-    may_doubt_labels: bool,
-    cards: Callable[[Sequence[Prediction]], list[Card]],
-) -> dict[str, Any]:
+def _about_crops(scoring: Scoring, wrong: Sequence[Prediction], may_doubt_labels: bool) -> dict[str, Any]:
     """The surest of the `wrong` come first."""
     model, protocol = scoring.model, scoring.protocol
     lacked = lacked_symbols(wrong, model.spec, protocol)
     suspects = [row for row in wrong if may_doubt_labels and advice.is_suspect(row, lacked)][:_MOST_OF_A_KIND]
     worst = sorted(
-        (row for row in wrong if not any(row is suspect for suspect in suspects)),
+        (row for row in wrong if row not in suspects),
         key=lambda row: -compare(row.label, row.text, protocol).character_errors,
     )
     mapped = [*wrong[:1], *(row for row in scoring.usable[:100] if row.right), *wrong[1:]][:_MAPPED_CROPS]
     return {
         "sets": {own.name: scoring.scores(own.name) for own in scoring.sets if len(scoring.sets) > 1},
-        "suspects": cards(suspects),
-        "worst": cards(worst[:_MOST_MISTAKES]),
+        "suspects": suspects,
+        "worst": worst[:_MOST_MISTAKES],
         "confusions": confusions(scoring.usable, protocol)[:_MOST_CONFUSIONS],
         "lengths": {} if protocol.whole else by_length(scoring.predictions, protocol),
         "attention": [(row, maps) for row in mapped if (maps := attention_maps(model, row.page))],

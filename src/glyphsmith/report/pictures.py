@@ -39,15 +39,13 @@ class Card:
     note: str
 
 
-def prediction_cards(noted: Iterable[tuple[Prediction, str]], protocol: Protocol, root: str, whole: bool) -> list[Card]:
-    """Each prediction comes with a note. Names are shown from the folder `root` on."""
-    cards = []
-    for row, note in noted:
-        page, (label, text) = row.page, differences(row.label, row.text or "", protocol)
-        line = f", line {page.line} of {page.listed_in.removeprefix(root)}" if page.line else ""
-        picture = _picture(page, partial(_around_boxes, row) if whole else _data_url)
-        cards.append(Card(picture, {"Label": label, "Read": text}, f"{note} · {page.name.removeprefix(root)}{line}"))
-    return cards
+def prediction_card(protocol: Protocol, root: str, whole: bool, row: Prediction, note: str = "") -> Card:
+    """Names are shown from the folder `root` on. The `note` is by default the confidence."""
+    page, (label, text) = row.page, differences(row.label, row.text or "", protocol)
+    note = note or (f"confidence {row.confidence:.1%}" if row.read else "not detected")
+    line = f", line {page.line} of {page.listed_in.removeprefix(root)}" if page.line else ""
+    picture = _picture(page, partial(_around_boxes, row) if whole else _data_url)
+    return Card(picture, {"Label": label, "Read": text}, f"{note} · {page.name.removeprefix(root)}{line}")
 
 
 def shared_root(predictions: Iterable[Prediction]) -> str:
