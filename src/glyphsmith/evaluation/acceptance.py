@@ -14,36 +14,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from glyphsmith.core.records import Record
 from glyphsmith.evaluation.predictions import Prediction
+from glyphsmith.evaluation.summary import Acceptance
 
 PRECISIONS = (0.99, 0.95)
 _DOUBT = 0.05
 # More would make each test stricter, to gain under a hundredth of the readings.
 _MOST_TRIED = 100
 _NEGLIGIBLE = 1e-15
-
-
-class Acceptance(Record):
-    """Readings from `threshold` up, a `share` of all, are right with at least this `precision`, by a lower bound.
-
-    Give the threshold as `min_confidence`. It is None if no confidence is high enough, or if the `samples`, which are
-    images, are fewer than `samples_needed`.
-    """
-
-    precision: float
-    threshold: float | None
-    share: float
-    samples: int
-    samples_needed: int
-
-    def describe(self, things: str = "crops") -> str:
-        aim = f"{self.precision:.0%} precision"
-        if self.threshold is not None:
-            return f"At {aim}, {self.share:.0%} of {things} can be accepted: `--min-confidence {self.threshold:g}`."
-        if self.samples < self.samples_needed:
-            return f"There are too few samples to vouch for {aim}, which takes {self.samples_needed} or more images."
-        return f"No confidence is high enough to vouch for {aim} on these samples."
 
 
 class Cut(NamedTuple):

@@ -12,7 +12,7 @@ from glyphsmith.evaluation.scoring import score_model
 from glyphsmith.evaluation.summary import Comparison, Figures
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.pipeline import Pipeline
-from glyphsmith.text.metrics import Protocol, Scores
+from glyphsmith.text.metrics import Protocol
 
 # A smaller gain is within the noise of timing.
 _LEAST_GAIN = 1.05
@@ -20,14 +20,10 @@ _MOST_TRIED, _USELESS_CER, _LEAST_LINE_LENGTH = 200, 0.6, 12
 _ROUNDS, _ROUND_SECONDS, _MOST_TIMED = 3, 0.5, 2000
 
 
-def _scores(model: ModelFile, samples: Sequence[Page], protocol: Protocol) -> Scores:
-    return score_model(model, [("", samples)], protocol).scores()
-
-
 def refuse_if_unreadable(model: ModelFile, samples: Sequence[Page], protocol: Protocol) -> None:
     """Where the first model reads nothing, a broken second one would seem to lose nothing."""
     samples = samples[:: len(samples) // _MOST_TRIED + 1]
-    scores = _scores(model, samples, protocol)
+    scores = score_model(model, [("", samples)], protocol).scores()
     # Lines may all have a mistake, and still be read well.
     labels = [label for item in samples for label in item.texts]
     are_lines = sum(map(len, labels)) >= _LEAST_LINE_LENGTH * len(labels)
@@ -40,7 +36,7 @@ def refuse_if_unreadable(model: ModelFile, samples: Sequence[Page], protocol: Pr
 
 def compare_models(before: ModelFile, after: ModelFile, samples: Sequence[Page], protocol: Protocol) -> Comparison:
     models = [before, after]
-    scored = [_scores(model, samples, protocol) for model in models]
+    scored = [score_model(model, [("", samples)], protocol).scores() for model in models]
     first, second = (
         Figures(bytes=len(model.content), crops_per_second=speed, scores=scores)
         for model, scores, speed in zip(models, scored, measure_speeds(models, samples), strict=True)

@@ -1,15 +1,13 @@
-"""What a run did: the content of summary.json, and what `glyphsmith.train` returns."""
+"""What `train`, `shrink` and `audit` return. A `Summary` is also the content of summary.json."""
 
 from pathlib import Path
 from typing import Self
 
 from glyphsmith._version import __version__
 from glyphsmith.core.messages import count
-from glyphsmith.core.records import Ending, Rollback
-from glyphsmith.core.records import Record as Record
-from glyphsmith.data.splitting import ImageSplit
-from glyphsmith.document.page import Page, Problem
-from glyphsmith.evaluation.acceptance import Acceptance
+from glyphsmith.core.records import Ending, Record, Rollback
+from glyphsmith.data.splitting import Split
+from glyphsmith.document.page import Problem
 from glyphsmith.evaluation.scores import WholeScores as WholeScores
 from glyphsmith.text.metrics import Scores
 
@@ -41,6 +39,28 @@ class SetResult(Record):
     best_step: int
 
 
+class Acceptance(Record):
+    """Readings from `threshold` up, a `share` of all, are right with at least this `precision`, by a lower bound.
+
+    Give the threshold as `min_confidence`. It is None if no confidence is high enough, or if the `samples`, which are
+    images, are fewer than `samples_needed`.
+    """
+
+    precision: float
+    threshold: float | None
+    share: float
+    samples: int
+    samples_needed: int
+
+    def describe(self, things: str = "crops") -> str:
+        aim = f"{self.precision:.0%} precision"
+        if self.threshold is not None:
+            return f"At {aim}, {self.share:.0%} of {things} can be accepted: `--min-confidence {self.threshold:g}`."
+        if self.samples < self.samples_needed:
+            return f"There are too few samples to vouch for {aim}, which takes {self.samples_needed} or more images."
+        return f"No confidence is high enough to vouch for {aim} on these samples."
+
+
 class UnlabelledUse(Record):
     """Of the files that were `found`, the run `opened` these, and in its last round pseudo-labelled those `taught`.
 
@@ -68,10 +88,6 @@ class UnlabelledUse(Record):
         return f"{counts} They did not help, so the model was kept without them."
 
 
-def _key(image: Page) -> tuple[str, int]:
-    return image.name, image.digest
-
-
 class FoundBoxesUse(Record):
     """How far a run aligned the texts that had no boxes.
 
@@ -88,29 +104,26 @@ class FoundBoxesUse(Record):
     characters_found: int
 
     @classmethod
-    def of(cls, images: ImageSplit) -> Self:
+    def of(cls, split: Split) -> Self:
         # Of a few images, each is on both sides of the split.
-        found = {_key(images.all[number]): own for number, own in images.found.items()}
-        boxes = [box for own in found.values() for box in own if box.text]
-        placed = [box for box in boxes if box.points]
+        keys = [(page.name, page.digest) for page in split.pages]
+        aligned = {keys[number]: own for number, own in split.aligned.items()}
+        texts = [region for own in aligned.values() for region in own if region.text]
+        found = [region for region in texts if region.points]
         return cls(
-            images=len({_key(image) for image in images.all if image.unaligned}),
-            searched=len(found),
-            unmatched=sorted(name for (name, _), own in found.items() if not any(box.points for box in own)),
-            texts=len(boxes),
-            texts_found=len(placed),
-            characters=sum(len(box.text or "") for box in boxes),
-            characters_found=sum(len(box.text or "") for box in placed),
+            images=len({key for key, page in zip(keys, split.pages, strict=True) if page.unaligned}),
+            searched=len(aligned),
+            unmatched=sorted(name for (name, _), own in aligned.items() if not any(box.points for box in own)),
+            texts=len(texts),
+            texts_found=len(found),
+            characters=sum(len(region.text) for region in texts),
+            characters_found=sum(len(region.text) for region in found),
         )
-
-    @property
-    def share_found(self) -> float:
-        return self.characters_found / max(1, self.characters)
 
     def describe(self) -> str:
         said = (
             f"Found the boxes of {self.texts_found:,} of {count(self.texts, 'text')}, which hold "
-            f"{self.share_found:.1%} of the labelled characters."
+            f"{self.characters_found / max(1, self.characters):.1%} of the labelled characters."
         )
         if self.unmatched:
             said += f" Images without any match: {len(self.unmatched):,}."

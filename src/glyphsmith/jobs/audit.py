@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from glyphsmith.evaluation.causes import Cause, causes_in
 from glyphsmith.evaluation.predictions import Prediction
 from glyphsmith.evaluation.summary import Audit, Suspect, WholeSuspect
 from glyphsmith.report.page import render_page
-from glyphsmith.report.pictures import prediction_cards, shared_root
+from glyphsmith.report.pictures import prediction_card, shared_root
 
 # The score of a label that the network could not give at all.
 _MOST_SCORE = 100.0
@@ -81,8 +82,8 @@ def audit(
         for warning in warnings:
             log.warning("%s", warning)
     if page is not None:
-        noted = ((row, f"score {_suspicion(row):.1f}") for row in differing[:_MOST_CARDS])
-        cards = prediction_cards(noted, protocol, shared_root(ranked), whole)
+        card = partial(prediction_card, protocol, shared_root(ranked), whole)
+        cards = [card(row, f"score {_suspicion(row):.1f}") for row in differing[:_MOST_CARDS]]
         values = {"samples": len(ranked), "differing": len(differing), "warnings": warnings, "problems": problems}
         outputs.write(Path(page), render_page("audit.html", suspects=cards, whole=whole, **values))
     return Audit(suspects=[_suspect(row, whole) for row in ranked], problems=problems, warnings=warnings)

@@ -20,12 +20,13 @@ from glyphsmith.data.described_splits import TEST, VALID, parts_of
 from glyphsmith.data.naming import set_names
 from glyphsmith.data.sources import Data, as_sources, paths_among
 from glyphsmith.document.page import Page, Problem
-from glyphsmith.evaluation.acceptance import Acceptance, acceptance
+from glyphsmith.evaluation.acceptance import acceptance
 from glyphsmith.evaluation.causes import Cause, causes_in
 from glyphsmith.evaluation.mistakes import lacked_symbols
 from glyphsmith.evaluation.predictions import score_predictions
 from glyphsmith.evaluation.scores import WholeScores
 from glyphsmith.evaluation.scoring import ScoredSet, Scoring, score_model
+from glyphsmith.evaluation.summary import Acceptance
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.output.tables import predictions_text
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from

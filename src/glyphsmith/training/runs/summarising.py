@@ -103,7 +103,7 @@ def summarise(run: Run, fitted: Fitted, scoring: Scoring) -> Summary:
         ],
         exported_as=plan.settings.export_as and _export_as(plan.settings.export_as, run.folder.model, scored["after"]),
         left_new=history.left_new,
-        found_boxes=FoundBoxesUse.of(split.images) if split.images and split.images.found else None,
+        found_boxes=FoundBoxesUse.of(split) if split.aligned else None,
         unlabelled=_unlabelled_use(run, fitted),
     )
 
