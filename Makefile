@@ -4,7 +4,7 @@ READY := .venv/.ready
 PROGRAMS := .venv/.programs
 PYTEST := $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
 
-.PHONY: demo test test-all test-versions benchmarks docs setup lint format mini tiny medium detector browser
+.PHONY: demo test test-all test-versions benchmarks benchmarks-quick docs setup lint format mini tiny medium detector browser
 
 demo: $(READY)
 	$(BIN)/glyphsmith demo --whole
@@ -21,6 +21,9 @@ test-versions: $(PROGRAMS)
 
 benchmarks: $(READY)
 	$(BIN)/python -m benchmarks.tables $(SETS) $(OPTIONS)
+
+benchmarks-quick: $(READY)
+	$(BIN)/python benchmarks/quick.py $(SETS) $(OPTIONS)
 
 mini tiny medium detector: $(READY)
 	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[train,pretrain]"
