@@ -27,6 +27,7 @@ from formats.box_tools import (
 )
 from hypothesis import given
 from hypothesis import strategies as st
+from loaded import crops_of, whole_images_of
 from PIL import Image
 
 import glyphsmith
@@ -34,7 +35,6 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.document.page import Region
 from glyphsmith.media.loading import load_image
 from glyphsmith.media.quads import quad_of
-from tests.loaded import crops_of, whole_images_of
 
 ROW = "0 0.3 0.25 0.4 0.3\n"
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from crops import random_labels, write_set
 from folders import put
+from loaded import crops_of
 from PIL import Image
 
 import glyphsmith
@@ -17,7 +18,6 @@ from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.training.runs.checkpointing import Resumed, newest_whole
 from glyphsmith.training.runs.run_data import reload_data
 from glyphsmith.training.runs.run_folder import RunFolder
-from tests.loaded import crops_of
 
 AWKWARD = ["007", "NA", "1,50", 'say "hi"', "TARİH", " two  spaces ", "a\u2028b", ""]
 

@@ -11,11 +11,11 @@ import pyarrow.parquet
 import pytest
 from crops import draw, random_labels, write_set
 from formats.other_tools import TOOLS
+from loaded import crops_of
 from shards import encoded, record
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from tests.loaded import crops_of
 
 
 def labels_of(path, **settings):

@@ -7,12 +7,12 @@ import pytest
 from crops import draw, write_set
 from hypothesis import given
 from hypothesis import strategies as st
+from loaded import crops_of
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.document.page import Page, Problem
 from glyphsmith.text.alphabet import normalise
-from tests.loaded import crops_of
 
 LABELS = ["007", "NA", "1,50", 'say "hi"', "café; x"]
 ROWS = [(f"{index:03}.png", label) for index, label in enumerate(LABELS)]

@@ -19,13 +19,13 @@ import pytest
 import typer
 from crops import draw, random_labels, write_set
 from folders import put
+from loaded import crops_of
 from PIL import Image
 from shards import encoded, record
 
 import glyphsmith
 from glyphsmith import GlyphsmithError
 from glyphsmith.data.splitting import split_by_hash
-from tests.loaded import crops_of
 
 HEIC = Path(__file__).parent / "stored" / "heic" / "4071.heic"
 LINE, OTHER = draw("1234", (80, 30)), draw("5678", (80, 30))

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from crops import draw
 from folders import put
+from loaded import crops_of, whole_images_of
 from PIL import Image
 
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.dataset import listed_pages
 from glyphsmith.formats.context import Context
 from glyphsmith.media.loading import load_image
-from tests.loaded import crops_of, whole_images_of
 
 LINE = draw("1234", (80, 30))
 # The line lies upright at (20, 10), and again at (150, 10), turned a quarter clockwise.

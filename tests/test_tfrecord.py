@@ -6,6 +6,7 @@ import pytest
 from crops import draw
 from hypothesis import given
 from hypothesis import strategies as st
+from loaded import crops_of
 from shards import encoded, framed, masked_crc, record
 
 import glyphsmith
@@ -15,7 +16,6 @@ from glyphsmith.formats.parsers import tfrecord
 from glyphsmith.media.loading import load_image
 from glyphsmith.text.alphabet import normalise
 from glyphsmith.text.charsets import load_charset
-from tests.loaded import crops_of
 
 PNG = encoded("ab")
 CHARSET = "0\t \n9\t<nul>\n1\ta\n2\t’\n2\t'\n2\t‘\n3\té\n"

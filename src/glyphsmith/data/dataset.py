@@ -19,6 +19,7 @@ from glyphsmith.data.whole_images import as_whole_images
 from glyphsmith.document.page import Page, Problem, Row
 from glyphsmith.formats.context import Context, NoTextsError
 from glyphsmith.formats.discovery import discover
+from glyphsmith.formats.parsers import tables
 from glyphsmith.formats.regions import UNREADABLE, with_text
 
 _MOST_NOTES_SHOWN = 5
@@ -103,6 +104,8 @@ def files_of(rows: Iterable[Row]) -> Iterator[str]:
 
 def listed_pages(source: Source, context: Context) -> tuple[str, Iterator[Row]]:
     """Its format, and its pages as the label files have them. Those are parsed as the pages are taken."""
+    if isinstance(source, tables.Table):
+        return "table", tables.read(source, context)
     found = discover(source, context.settings, context.whole)
     context.notes += [note for part in found for note in part.notes]
     context.has_boxes = any(part.has_boxes for part in found)

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, TypeVar
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import log
@@ -17,10 +18,14 @@ from glyphsmith.formats.parsers.yolo import is_description
 TRAIN, VALID, TEST = "train", "val", "test"
 # It is in each of Roboflow's exports, whatever their format.
 _ROBOFLOW_FILE = "README.roboflow.txt"
+# A path, or data from memory.
+_Source = TypeVar("_Source")
 
 
-def splits_in(path: Path) -> dict[str, list[Path]]:
-    """For a data.yaml or an export's folder, the folders of each split that is there. Empty for any other path."""
+def splits_in(path: object) -> dict[str, list[Path]]:
+    """For a data.yaml or an export's folder, the folders of each split that is there. Empty for anything else."""
+    if not isinstance(path, Path):
+        return {}
     home, described = _description_of(path)
     splits: dict[str, list[Path]] = {}
     for split in (TRAIN, VALID, TEST):
@@ -34,9 +39,9 @@ def splits_in(path: Path) -> dict[str, list[Path]]:
     return splits if len(splits) > 1 and not any(path in folders for folders in splits.values()) else {}
 
 
-def parts_of(paths: Sequence[Path], *splits: str) -> list[Path]:
+def parts_of(paths: Sequence[_Source], *splits: str) -> list[_Source | Path]:
     """The paths, with the first of these `splits` that an export has in its place."""
-    parts = []
+    parts: list[_Source | Path] = []
     for path in paths:
         if not (found := splits_in(path)):
             parts.append(path)
@@ -48,8 +53,11 @@ def parts_of(paths: Sequence[Path], *splits: str) -> list[Path]:
     return parts
 
 
-def all_parts_of(paths: Sequence[Path]) -> list[Path]:
-    return [part for path in paths for parts in splits_in(path).values() or [[path]] for part in parts]
+def all_parts_of(paths: Sequence[_Source]) -> list[_Source | Path]:
+    parts: list[_Source | Path] = []
+    for path in paths:
+        parts += chain(*found.values()) if (found := splits_in(path)) else [path]
+    return parts
 
 
 def with_splits(settings: Settings) -> Settings:

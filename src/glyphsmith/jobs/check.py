@@ -26,6 +26,7 @@ def check(
     >>> check("crops").problems
     []
 
+    `data` is a path, a glob or a pandas or polars data frame, or a list of those; or else (image, text) pairs.
     With `whole`, or if its boxes have no texts, the data is taken as whole images and not as crops.
     """
     if not (sources := all_parts_of(as_sources(data))):

@@ -40,13 +40,13 @@ def read(file: Path, context: Context) -> Iterator[Row]:
 
 
 def _table(parquet: Any, file: Path) -> tables.Table:
-    def records(keys: list[str]) -> Iterator[dict[Any, Any]]:
-        for batch in parquet.iter_batches(_BATCH_ROWS, columns=list(dict.fromkeys(keys))):
-            yield from batch.to_pylist()
+    def rows(keys: list[str]) -> Iterator[tuple[int, tables.Cells]]:
+        batches = parquet.iter_batches(_BATCH_ROWS, columns=list(dict.fromkeys(keys)))
+        return enumerate((cells for batch in batches for cells in batch.to_pylist()), 1)
 
     schema = parquet.schema_arrow
     holding_bytes = [index for index, field in enumerate(schema) if "binary" in str(field.type)]
-    return tables.Table(file, schema.names, holding_bytes, records, partial(_class_names, schema))
+    return tables.Table(str(file), file, schema.names, holding_bytes, rows, partial(_class_names, schema))
 
 
 def _class_names(schema: Any, key: str | None) -> dict[int, str]:

@@ -1,4 +1,4 @@
-"""Tables whose cells have types, and may hold the images themselves: Parquet files, and data in memory."""
+"""Tables whose cells have types, and may hold the images themselves: Parquet files, and data from memory."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -7,41 +7,49 @@ from pathlib import Path
 from typing import Any
 
 from glyphsmith.document.page import Page, Problem, Row
-from glyphsmith.formats.columns import Columns, choose_columns, find_box_columns
+from glyphsmith.formats.columns import choose_columns, find_box_columns
 from glyphsmith.formats.context import Context
-from glyphsmith.formats.image_paths import path_rule_for
+from glyphsmith.formats.image_paths import ImageFile, path_rule_for
 from glyphsmith.formats.marks import marks_in
 from glyphsmith.formats.regions import listed
+from glyphsmith.formats.spool import Spooled
+
+# A row's cells by their keys.
+Cells = dict[Any, Any]
 
 
 @dataclass(frozen=True)
 class Table:
+    """A cell holds an image as its path, as its bytes, as a structure with either, or as a `StoredImage`."""
+
+    name: str
+    # The paths in it count from this file's folder.
     file: Path
     keys: list[str]
-    # The columns that seem to hold images.
+    # The columns that hold the images themselves.
     with_images: list[int]
-    # Gives its rows, with at least these keys.
-    records: Callable[[list[str]], Iterable[dict[Any, Any]]]
+    # Gives each row's number and cells, with at least these keys.
+    rows: Callable[[list[str]], Iterable[tuple[int, Cells]]]
     # For a column of labels that are stored as numbers, what those stand for.
     class_names: Callable[[str | None], dict[int, str]] = lambda _: {}
 
-    def columns(self, context: Context) -> Columns:
-        image = self.with_images[0] if len(self.with_images) == 1 else None
-        return choose_columns(self.keys, image, find_box_columns(self.keys), context.settings, self.file, context.whole)
+    def __str__(self) -> str:
+        return self.name
 
 
 def read(table: Table, context: Context) -> Iterator[Row]:
-    columns, listed_in = table.columns(context), str(table.file)
+    settings, box, listed_in = context.settings, find_box_columns(table.keys), table.name
+    image_column = table.with_images[0] if len(table.with_images) == 1 else None
+    columns = choose_columns(table.keys, image_column, box, settings, Path(listed_in), context.whole)
     context.layouts.append(str(columns))
     image_key, label_key, group_key, class_key = columns.keys()
-    box_keys = [table.keys[index] for index in columns.box.indexes] if columns.box else []
+    box_keys = [table.keys[index] for index in box.indexes] if box else []
     classes = table.class_names(label_key)
     path_rule = cache(lambda: path_rule_for(table.file, _paths(table, image_key), context))
     # A table that holds its images repeats one for each of its boxes.
-    repeats_images = bool(columns.box) and context.settings.boxes != "ignore"
-    needed = [key for key in (*columns.keys(), *box_keys) if key is not None]
-    for number, record in enumerate(table.records(needed), 1):
-        name, image, label = f"{listed_in}#{number}", _image_of(record[image_key]), record.get(label_key)
+    repeats_images = bool(box) and settings.boxes != "ignore"
+    for number, cells in table.rows([key for key in (*columns.keys(), *box_keys) if key is not None]):
+        name, image, label = f"{listed_in}#{number}", _image_of(cells[image_key]), cells.get(label_key)
         if type(label) is int:
             label = classes.get(label) if classes else str(label)
         if not isinstance(label, str) and not (context.whole and label is None):
@@ -49,18 +57,18 @@ def read(table: Table, context: Context) -> Iterator[Row]:
             continue
         if isinstance(image, bytes):
             image = context.spool.add(image, once=repeats_images)
-            if isinstance(stored := record[image_key], dict) and isinstance(stored.get("path"), str):
+            if isinstance(stored := cells[image_key], dict) and isinstance(stored.get("path"), str):
                 name += marks_in(stored["path"])
         elif isinstance(image, str):
             image = path_rule()(image)
-            name = image.path
-        else:
+        elif not isinstance(image, Spooled | ImageFile):
             yield Problem(listed_in, None, f"{name}: `{image_key}` holds no image. Store its bytes there.", label or "")
             continue
-        group, category = (None if record.get(key) is None else str(record[key]) for key in (group_key, class_key))
+        group, category = (None if cells.get(key) is None else str(cells[key]) for key in (group_key, class_key))
+        name = image.path if isinstance(image, ImageFile) else name
         page = Page(name, image, (listed(label, category=category),), listed_in, group=group)
-        if columns.box:
-            columns.box.add_to(page, number, [record[key] for key in box_keys], context.settings)
+        if box:
+            box.add_to(page, number, [cells[key] for key in box_keys], settings)
         yield page
 
 
@@ -69,5 +77,5 @@ def _image_of(value: Any) -> Any:
 
 
 def _paths(table: Table, key: str) -> list[str]:
-    images = (_image_of(record[key]) for record in table.records([key]))
+    images = (_image_of(cells[key]) for _, cells in table.rows([key]))
     return [image for image in images if isinstance(image, str)]

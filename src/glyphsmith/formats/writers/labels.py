@@ -7,6 +7,7 @@ import io
 import json
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -45,8 +46,11 @@ def _marks(crop: Page) -> str:
     return marks(crop.cut_from, crop.group and digest_text(crop.group), copy)
 
 
-def _file_name(number: int, marked: str, content: bytes) -> str:
-    with warnings.catch_warnings(action="ignore"):
+def file_name(number: int, marked: str, content: bytes) -> str:
+    """With the extension of its format, or as .bin if it is no image."""
+    kind = "bin"
+    # Pillow raises many types on damaged data.
+    with warnings.catch_warnings(action="ignore"), suppress(Exception):
         kind = "heic" if is_heic(content) else str(Image.open(io.BytesIO(content)).format).lower()
     return f"{number:07}{marked}.{_SUFFIXES.get(kind, kind)}"
 
@@ -56,7 +60,7 @@ def write_folder(entries: Entries, out: Path, outputs: Outputs) -> None:
     for chunk in _chunks(entries):
         files = {}
         for number, crop, content in chunk:
-            name = _file_name(number, _marks(crop), content)
+            name = file_name(number, _marks(crop), content)
             files[out / name] = content
             rows.append((name, crop.text))
         outputs.write_many(files)
@@ -77,7 +81,7 @@ def write_whole_folder(entries: Entries, out: Path, outputs: Outputs) -> None:
     copies: dict[str, str] = {}
     for image, content in entries:
         if not (image.number and image.name in copies):
-            copies[image.name] = _file_name(len(named) + 1, marks(copy=original_of(image.name)), content)
+            copies[image.name] = file_name(len(named) + 1, marks(copy=original_of(image.name)), content)
             outputs.write_many({out / copies[image.name]: content})
         named.append((copies[image.name], image))
     outputs.write(out / WHOLE_LABELS_FILE, whole_label_rows(named))
@@ -116,7 +120,7 @@ def write_lmdb(entries: Entries, out: Path, outputs: Outputs) -> None:
                 pairs.append((lmdb_store.IMAGE_KEY % number, content))
                 pairs.append((lmdb_store.LABEL_KEY % number, crop.text.encode()))
                 if marked := _marks(crop):
-                    pairs.append((lmdb_store.NAME_KEY % number, _file_name(number, marked, content).encode()))
+                    pairs.append((lmdb_store.NAME_KEY % number, file_name(number, marked, content).encode()))
             _put(environment, pairs)
             count += len(chunk)
         # Last, so that a database left by a crash is refused rather than taken for whole.
@@ -144,7 +148,7 @@ def write_parquet(entries: Entries, out: Path, outputs: Outputs) -> None:
     out.parent.mkdir(parents=True, exist_ok=True)
     with outputs.reserve(out).open("wb") as file, pyarrow.parquet.ParquetWriter(file, schema) as writer:
         for chunk in _chunks(entries):
-            images = [{"bytes": content, "path": _file_name(at, _marks(crop), content)} for at, crop, content in chunk]
+            images = [{"bytes": content, "path": file_name(at, _marks(crop), content)} for at, crop, content in chunk]
             writer.write_table(pyarrow.table({"image": images, "text": [crop.text for _, crop, _ in chunk]}, schema))
 
 
