@@ -54,7 +54,7 @@ def corrected(
         if place in kept:
             points, text = proposed[kept[place]]["points"], proposed[kept[place]]["text"]
         else:
-            points, text = true["points"], session.proposer.read_box(session.folder / offer.file, true["points"]).text
+            points, text = true["points"], session.read_box(offer.file, true["points"]).text
         work.update(
             characters=len(true["text"]), typed=min(len(true["text"]), Levenshtein.distance(text, true["text"]))
         )

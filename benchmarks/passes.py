@@ -22,9 +22,10 @@ from sets import labelled_images
 from streams import write_video
 
 from glyphsmith.media.loading import Pixels, load_image
-from glyphsmith.media.video.sources import Source
+from glyphsmith.media.video.sources import VideoSource
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.pipeline.tracking.frames import FrameReader
+from glyphsmith.pipeline.pipeline import Pipeline
+from glyphsmith.pipeline.tracking.frames import read_frames
 from glyphsmith.pipeline.tracking.tracker import Tracker
 
 RATE, FRAMES, QUALITY = 25, 30, 30
@@ -53,14 +54,14 @@ class Pass:
 
 def read_pass(run: Path, file: Path, labels: list[str], seed: int) -> Pass:
     model = ModelFile(run, threads=1)
-    reader, tracker = FrameReader(model, True, None), Tracker.for_model(model, True)
+    pipeline, tracker = Pipeline.of(model, True), Tracker.for_model(model, True)
     readings, passed = [], []
     with tempfile.TemporaryDirectory() as scratch:
         video = Path(scratch, "pass.mp4")
         write_video(video, passing(load_image(file), np.random.default_rng(seed)), RATE, QUALITY)
-        with closing(Source.of(str(video)).open()) as opened:
-            for frame in opened.all_frames():
-                regions = reader.regions_in(frame.pixels, frame.seconds)
+        with closing(VideoSource.of(str(video)).open()) as opened:
+            for frame, regions in read_frames(pipeline, opened.all_frames()):
+                assert frame
                 readings += [region.text for region in regions]
                 passed += tracker.update(frame.seconds, regions, frame.pixels)
     return Pass(labels, readings, [event.text for event, _ in passed + tracker.finish()])

@@ -175,7 +175,7 @@ def test_an_unexpected_failure_is_answered_in_json(monkeypatch):
     def exhausted(*_, **__):
         raise MemoryError
 
-    monkeypatch.setattr(glyphsmith.Reader, "read_many", exhausted)
+    monkeypatch.setattr("glyphsmith.pipeline.pipeline.Pipeline.read", exhausted)
     with TestClient(reading_app(ModelFile("mini")), raise_server_exceptions=False) as client:
         answer = client.post("/read", content=encoded("1"))
     assert (answer.status_code, "MemoryError" in answer.json()["error"]) == (500, True)

@@ -7,11 +7,9 @@ from crops import draw
 from folders import put
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from loaded import crops_of, whole_images_of
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.source import read_source
-from glyphsmith.data.whole_images import read_whole_set
 from glyphsmith.web.labelling.list_file import ListFile
 from glyphsmith.web.labelling.region_file import RegionFile
 
@@ -25,7 +23,7 @@ def folder(tmp_path):
 
 
 def as_train_reads(folder):
-    return {row.name.removeprefix(f"{folder}/"): row.text for row in read_source(folder, DataSettings()).rows}
+    return {row.name.removeprefix(f"{folder}/"): row.text for row in crops_of(folder).pages}
 
 
 @settings(max_examples=100)
@@ -111,4 +109,4 @@ def test_labels_in_another_format_are_not_hidden_by_the_first_whole_label(folder
     assert [region["text"] for region in file.labels()["a.png"]] == ["17"]
     assert not file.path.exists()
     file.change("b.png", [{"text": "18", "points": BOX}], None)
-    assert [image.texts for image in read_whole_set(folder, DataSettings()).images] == [["17"], ["18"]]
+    assert [image.texts for image in whole_images_of(folder).pages] == [["17"], ["18"]]

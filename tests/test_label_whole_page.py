@@ -8,10 +8,9 @@ import pytest
 from crops import SENTENCES, page_of, scene
 from folders import put
 from labelling import Person
+from loaded import whole_images_of
 from playwright.sync_api import expect
 
-from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.whole_images import read_whole_set
 from glyphsmith.media.rectangles import Rectangle
 
 BOX = [[60, 45], [140, 45], [140, 75], [60, 75]]
@@ -30,9 +29,9 @@ def person(page, server, folder):
 def as_train_reads(person, folder):
     person.sees("#message", "Saved a.png")
     person.waits_until_saved()
-    found = read_whole_set(folder, DataSettings())
+    found = whole_images_of(folder)
     assert found.problems == []
-    return found.images[0].regions
+    return found.pages[0].regions
 
 
 def centre_of(page, handle):

@@ -4,23 +4,24 @@ import asyncio
 import json
 import shutil
 import signal
+import subprocess
+import sys
 import time
 
 import httpx
 import pytest
 from crops import draw, random_labels, write_set
 from folders import put
+from loaded import crops_of
 from PIL import Image
 from servers import started
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.source import read_source
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.web.labelling import retraining
+from glyphsmith.web.labelling.folder_state import FolderState
 from glyphsmith.web.labelling.label_file import ConflictError
-from glyphsmith.web.labelling.memory import Memory
 from glyphsmith.web.labelling.retraining import Retrainer
 from glyphsmith.web.labelling.review import found_boxes_in, suspects_in
 from glyphsmith.web.labelling.routes import labelling_app
@@ -41,7 +42,7 @@ def folder(tmp_path):
 
 
 def as_train_reads(folder):
-    return {row.name.removeprefix(f"{folder}/"): row.text for row in read_source(folder, DataSettings()).rows}
+    return {row.name.removeprefix(f"{folder}/"): row.text for row in crops_of(folder).pages}
 
 
 def test_labels_in_another_form_are_not_hidden(folder, mini):
@@ -178,7 +179,7 @@ def test_the_model_learns_from_the_labels(tmp_path, mini, monkeypatch):
     monkeypatch.setattr(retraining, "_IDLE_SECONDS", 0)
     retrainer.train_if_due()
     assert len(trainings) == 1
-    assert Memory(folder, whole=False).model(later.model) is None
+    assert FolderState(folder, whole=False).model(later.model) is None
 
 
 def test_both_networks_learn_from_whole_images_and_from_the_unlabelled(scenes, tmp_path, mini, monkeypatch):
@@ -215,6 +216,24 @@ def test_the_trainer_and_its_folder_go_with_the_server(digits, tmp_path, monkeyp
         # The pipe ends once every process that has it open has.
         process.stdout.read()
     assert not list((tmp_path / "temporary").glob("glyphsmith-label-*"))
+
+
+def test_a_script_without_a_main_guard_can_label_and_hears_why_training_failed(folder, tmp_path):
+    script = """
+import glyphsmith, httpx, os, time
+with glyphsmith.label("crops", out="crops/000.png/run", wait=False) as server:
+    os.chdir("crops")
+    client = httpx.Client(base_url=server.url + "api/", trust_env=False, timeout=60)
+    client.post("decide", json={"file": "000.png", "action": "label", "text": "17"})
+    client.post("train")
+    while (training := client.get("progress").json()["training"])["state"] == "running":
+        time.sleep(0.1)
+print(training["message"])
+"""
+    put(tmp_path, {"script.py": script})
+    said = subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True)
+    assert (said.startswith("Training failed. "), "ended from outside" in said, said.count("\n")) == (True, False, 1)
+    assert as_train_reads(folder) == {"000.png": "17"}
 
 
 def test_a_failure_to_learn_is_shown_and_tried_again_but_logged_once(folder, mini, monkeypatch, caplog):

@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 from crops import images_of
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
 from PIL import Image
 from servers import started
 from shards import encoded
@@ -14,6 +16,7 @@ from shards import encoded
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.web.running import token_for
 from glyphsmith.web.service import Limits, reading_app
 
@@ -103,14 +106,14 @@ def test_a_wrong_route_or_method_gets_a_remedy(client):
 
 def test_waiting_requests_are_batched_and_a_full_queue_is_refused(monkeypatch):
     model, may_read, sizes = ModelFile("mini", threads=1), threading.Event(), []
-    read_many = glyphsmith.Reader.read_many
+    read = Pipeline.read
 
-    def held_back(reader, crops, **options):
+    def held_back(pipeline, crops, options):
         sizes.append(len(crops))
         may_read.wait(60)
-        return read_many(reader, crops, **options)
+        return read(pipeline, crops, options)
 
-    monkeypatch.setattr(glyphsmith.Reader, "read_many", held_back)
+    monkeypatch.setattr(Pipeline, "read", held_back)
     app = reading_app(model, Limits(images_in_all=5), threads=1)
 
     async def scenario():
@@ -120,7 +123,7 @@ def test_waiting_requests_are_batched_and_a_full_queue_is_refused(monkeypatch):
             httpx.AsyncClient(transport=transport, base_url="http://localhost") as own,
         ):
             sent = [asyncio.create_task(own.post("/read", content=encoded("1234"))) for _ in range(5)]
-            while not sizes or sizes[0] + app.state.batcher.waiting < 5:
+            while not sizes or sizes[0] + (await own.get("/health")).json()["waiting"] < 5:
                 await asyncio.sleep(0.01)
             refused = await own.post("/read", content=encoded("1234"))
             may_read.set()
@@ -154,3 +157,21 @@ def test_a_token_guards_every_route_and_the_server_ends_cleanly(cli):
             assert "Give another --host or --port" in cli("serve", "mini", "--port", own.base_url.port, status=2).stderr
         process.send_signal(signal.SIGTERM)
         assert (len(process.stderr.readlines()), process.wait()) == (1, 143)
+
+
+def test_python_serves_in_the_background_even_beside_an_event_loop():
+    async def as_in_a_notebook():
+        with glyphsmith.serve("mini", port=0, pattern="[0-9]+", wait=False) as server:
+            return server, httpx.post(server.url + "read", content=encoded("1234"), trust_env=False, timeout=60).json()
+
+    server, answer = asyncio.run(as_in_a_notebook())
+    assert (answer["text"], answer["constraint"]) == ("1234", "met")
+    glyphsmith.serve("mini", port=server.port, wait=False).stop()
+
+
+def test_the_app_can_be_mounted_in_another():
+    app = FastAPI()
+    app.mount("/ocr", glyphsmith.asgi_app("mini"))
+    client = TestClient(app)
+    assert client.post("/ocr/read", content=encoded("1234")).json()["text"] == "1234"
+    assert {client.get(f"/ocr/{path}").status_code for path in ("", "token", "static/read.js", "openapi.json")} == {200}

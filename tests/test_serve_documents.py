@@ -15,8 +15,9 @@ from crops import SENTENCES, draw, page_of
 from fastapi.testclient import TestClient
 from PIL import Image, TiffImagePlugin
 
-import glyphsmith
+from glyphsmith.document.page import Page
 from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.web.service import Limits, reading_app
 
 LINES = SENTENCES[:2]
@@ -75,19 +76,19 @@ def answers_to(app, bodies):
 
 
 def test_waiting_tiffs_hold_no_decoded_page_and_large_ones_take_turns(monkeypatch):
-    monkeypatch.setattr("glyphsmith.web.documents.MOST_WHOLE_PIXELS", 2 * 400 * 64)
+    monkeypatch.setattr("glyphsmith.web.workers.MOST_WHOLE_PIXELS", 2 * 400 * 64)
     tiffs, decoded, readers = [], [], []
     opening = TiffImagePlugin.TiffImageFile._open
     monkeypatch.setattr(TiffImagePlugin.TiffImageFile, "_open", lambda self: (tiffs.append(self), opening(self))[1])
 
-    def counted(reader, pictures, **options):
+    def counted(pipeline, pages, options):
         readers.append(own := threading.get_ident())
         time.sleep(0.01)
         decoded.append((sum(tiff._im is not None for tiff in tiffs), len(readers)))
         readers.remove(own)
-        return [glyphsmith.Reading("", 0)]
+        return [Page()]
 
-    monkeypatch.setattr(glyphsmith.Reader, "read_many", counted)
+    monkeypatch.setattr(Pipeline, "read", counted)
     answers = answers_to(reading_app(ModelFile("mini", threads=1), threads=4, whole=True), [book("TIFF")] * 8)
     assert [len(answer.json()) for answer in answers] == [2] * 8
     assert np.max(decoded) <= 2

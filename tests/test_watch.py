@@ -28,14 +28,13 @@ from servers import served
 from trained import json_lines
 from videos import DISPLAY, PASSWORD, RATE, display, frame_of, texts_in
 
+import glyphsmith
 from benchmarks.streams import camera, free_port, listening, write_video
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.jobs.watch import WatchOptions, watch
 from glyphsmith.media.encoding import as_jpeg
 from glyphsmith.media.loading import parse_box
 from glyphsmith.media.video.live import LiveFrames
-from glyphsmith.media.video.sources import Source
-from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.media.video.sources import VideoSource
 from glyphsmith.output.watching.mqtt import Publisher
 
 
@@ -79,6 +78,30 @@ def test_a_model_of_crops_follows_a_display_in_a_box(tmp_path, cli):
         ["4.00", "4.90", "4072", "review"],
     ]
     assert "240x180" in cli("watch", "mini", "a.mkv", "--crop", "300,0,9,9", status=2).stderr
+
+
+@pytest.mark.parametrize("ending", ["stop", "close", "drop"])
+def test_python_can_end_a_watch_early_and_loses_no_text_that_is_in_view(tmp_path, ending):
+    source, seen = write_video(tmp_path / "a.mkv", display("4071", "4072", "4073"), RATE), tmp_path / "seen"
+    events = glyphsmith.watch("mini", source, crop=parse_box(DISPLAY[1]), pictures=seen, video=tmp_path / "drawn.mp4")
+    first = next(events)
+    assert (first.text, first.picture, first.review) == ("4071", seen / "000001.jpg", None)
+    if ending == "drop":
+        del events
+    else:
+        getattr(events, ending)()
+        assert [event.text for event in events] == (["4072"] if ending == "stop" else [])
+    assert len(list(seen.iterdir())) == 2
+    with av.open(tmp_path / "drawn.mp4") as drawn:
+        assert RATE < len(list(drawn.decode())) < 2 * RATE
+
+
+def test_python_is_refused_before_it_asks_for_an_event():
+    with pytest.raises(glyphsmith.GlyphsmithError, match="no video at absent"):
+        glyphsmith.watch("mini", "absent.mp4")
+    with pytest.raises(glyphsmith.GlyphsmithError, match="model comes first") as refused:
+        glyphsmith.watch(f"rtsp://gate:{PASSWORD}@127.0.0.1/door", "mini")
+    assert PASSWORD not in str(refused.value)
 
 
 @pytest.mark.parametrize("rate", [Fraction(1, 10), 1, 2])
@@ -222,7 +245,7 @@ def test_a_stream_is_cut_and_comes_back_and_its_events_reach_a_broker(tmp_path):
     with broker(tmp_path, broker_port) as url, subscribed(broker_port) as messages, ExitStack() as stack:
         with camera(program("mediamtx"), before, port, PASSWORD) as address:
             with pytest.raises(RefusedError, match=r"Cannot open rtsp://127\.0\.0\.1:\d+: .*Check the user name"):
-                Source.of(address.replace(PASSWORD, "wrong")).open()
+                VideoSource.of(address.replace(PASSWORD, "wrong")).open()
             command = [sys.executable, "-m", "glyphsmith", "watch", "mini", address, *DISPLAY, "--json", "--mqtt", url]
             watcher = stack.enter_context(subprocess.Popen(command, stdout=-1, stderr=-1, encoding="utf-8"))
             stack.callback(watcher.kill)
@@ -258,25 +281,23 @@ def test_a_cameras_jpegs_over_http_are_live_and_a_file_there_is_a_recording(tmp_
                     time.sleep(1 / RATE)
             return None
 
-    def note(event):
-        texts.add(event["text"])
-        if len(texts) == 2:
-            raise InterruptedError
-
     texts = set()
     write_video(tmp_path / "a.mkv", display("2816", "2817"), RATE)
     with served(tmp_path, Camera) as root:
         assert texts_in(cli("watch", "mini", f"{root}a.mkv", *DISPLAY, "--json")) == ["2816", "2817"]
-        with pytest.raises(InterruptedError):
-            watch(ModelFile("mini"), f"{root}live", WatchOptions(parse_box(DISPLAY[1])), note)
+        with glyphsmith.watch("mini", f"{root}live", crop=parse_box(DISPLAY[1])) as events:
+            for event in events:
+                texts.add(event.text)
+                if len(texts) == 2:
+                    threading.Thread(target=events.stop).start()
     assert texts == {"4071", "4072"}
 
 
 def test_a_slow_reader_gets_the_newest_frame(tmp_path):
     shades = [np.full((64, 64, 3), 2 * number, np.uint8) for number in range(100)]
     with camera(program("mediamtx"), write_video(tmp_path / "a.mp4", shades, 25), free_port(), PASSWORD) as address:
-        source = Source.of(address)
-        live = LiveFrames(source, source.open())
+        source = VideoSource.of(address)
+        live = LiveFrames(source, source.open(), threading.Event())
         frames = (frame for frame in live.frames() if frame)
         first, wanted = next(frames), live.dropped + 10
         while live.dropped < wanted:

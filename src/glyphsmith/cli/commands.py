@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 
 from glyphsmith._version import __version__
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import is_address
 
 # In the order of the help.
 _COMMANDS = (
@@ -39,3 +41,23 @@ def program_for(arguments: Sequence[str] = (), on_parsed: Callable[[], None] = l
         module = import_module(f"glyphsmith.cli.{_MODULES.get(name, name)}")
         app.command(name, context_settings=_PARSING.get(name))(module.command)
     return app
+
+
+def refuse_misplaced_addresses(app: typer.Typer, arguments: Sequence[str]) -> None:
+    """Before the arguments are parsed. Only `watch` takes one: as its source, or as its broker."""
+    for place, argument in enumerate(arguments):
+        if is_address(argument) and not (
+            arguments[0] == "watch" and _takes_address(app, arguments[place - 1], argument)
+        ):
+            raise RefusedError(
+                f"Argument {place + 1} is an address, which is not shown since it may hold a password. Give a file "
+                "there. A stream's address goes after the model, as in `glyphsmith watch run 'rtsp://host/stream'`."
+            )
+
+
+def _takes_address(app: typer.Typer, before: str, argument: str) -> bool:
+    if argument.startswith("-"):
+        return argument.startswith("--mqtt=")
+    watch = typer.main.get_command(app).commands["watch"]  # type: ignore[attr-defined]
+    valued = {name for option in watch.params if not getattr(option, "is_flag", True) for name in option.opts}
+    return before not in valued - {"--mqtt"}

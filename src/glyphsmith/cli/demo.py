@@ -15,15 +15,15 @@ def command(
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the images and the run go.")] = Path("demo"),
     time: Time = None,
     steps: Steps = None,
-    whole: Annotated[bool, typer.Option("--whole", help="Draw whole scenes, and learn to find the texts too.")] = False,
+    whole: Annotated[bool, typer.Option("--whole", help="Render whole scenes, and train a detector too.")] = False,
 ) -> None:
-    """Draw some images, train on them, and show what the model reads."""
+    """Render some images, train on them, and show what the model reads."""
     from glyphsmith.jobs.demo import PREDICTIONS_FILE
 
     result = glyphsmith.demo(out, time=time, steps=steps, whole=whole)
     lines = (out / PREDICTIONS_FILE).read_text(encoding="utf-8").splitlines()[:_READINGS_SHOWN]
     rows = [[row["file"], row["label"], row["text"], f"{row['confidence'] or 0:.3f}"] for row in map(json.loads, lines)]
-    print_columns([["unseen image" if whole else "unseen crop", "drawn", "read", "confidence"], *rows])
+    print_columns([["unseen image" if whole else "unseen crop", "label", "read", "confidence"], *rows])
     print()
     print_evaluation(result)
     print()

@@ -26,8 +26,7 @@ def _run() -> None:
     with ExitStack() as starting:
         # Typer imports more as it parses.
         starting.enter_context(loading_quickly())
-        from glyphsmith.cli.addresses import refuse_misplaced_addresses
-        from glyphsmith.cli.commands import program_for
+        from glyphsmith.cli.commands import program_for, refuse_misplaced_addresses
 
         app = program_for(sys.argv[1:], on_parsed=starting.close)
         refuse_misplaced_addresses(app, sys.argv[1:])

@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+import glyphsmith
 from glyphsmith.cli.shared import Allow, AllowedHosts, Host, Lexicon, Model, Pattern, Provider, Token, Whole
 
 
@@ -18,12 +19,15 @@ def command(
     whole: Whole = None,
 ) -> None:
     """Read images over HTTP: POST /read, or drop one on its page."""
-    from glyphsmith.modelfile.opening import ModelFile
-    from glyphsmith.pipeline.decoding.constraints import constraint_from
-    from glyphsmith.web.running import listen
-    from glyphsmith.web.service import reading_app
-
-    constraint = constraint_from(allow, pattern, lexicon)
-    # The service has a thread for each core, and each runs the network alone.
-    app = reading_app(ModelFile(model, threads=1, provider=provider).constrained(constraint), whole=whole)
-    listen(host, port, token, allow_host or ()).run(app, "POST images to /read at this address, or open it.")
+    glyphsmith.serve(
+        model,
+        port=port,
+        host=host,
+        token=token,
+        allow_host=allow_host or (),
+        allow=allow,
+        pattern=pattern,
+        lexicon=lexicon,
+        provider=provider,
+        whole=whole,
+    )

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 def command(
     out: Annotated[Path, typer.Option(metavar="RUN", help="The folder for the model, its report and its settings.")],
     data: Annotated[list[Path] | None, typer.Argument(metavar="DATA", help=DATA_HELP)] = None,
-    whole: Annotated[bool, typer.Option("--whole", help="Learn to find the texts in whole images too.")] = False,
+    whole: Annotated[bool, typer.Option("--whole", help="The data is whole images: train a detector too.")] = False,
     valid: Annotated[
         list[Path] | None, typer.Option(metavar="DATA", help="Validate on this, not on a tenth of DATA. Repeatable.")
     ] = None,

@@ -1,10 +1,10 @@
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from glyphsmith.cli.addresses import is_address
+import glyphsmith
 from glyphsmith.cli.shared import Allow, LanguageModel, Lexicon, Model, Pattern, Provider, Whole
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import printable
@@ -35,31 +35,39 @@ def command(
     language_model: LanguageModel = True,
 ) -> None:
     """Follow the texts in a video, and print each one once, when it leaves or changes."""
-    from glyphsmith.core.machine import require_video
     from glyphsmith.media.loading import parse_box
-    from glyphsmith.modelfile.opening import ModelFile
-    from glyphsmith.pipeline.decoding.constraints import constraint_from
 
-    # The usual messages would repeat the arguments, and an address may hold a password.
-    if is_address(model) or context.args:
+    # The usual message would repeat the arguments, and an address may hold a password.
+    if context.args:
         raise RefusedError("Give one MODEL and then one SOURCE, as in `glyphsmith watch run 'rtsp://host/stream'`.")
-    require_video("av")
-    from glyphsmith.jobs.watch import WatchOptions, watch
+    events = glyphsmith.watch(
+        model,
+        source,
+        crop=None if crop is None else parse_box(crop),
+        allow=allow,
+        pattern=pattern,
+        lexicon=lexicon,
+        min_confidence=min_confidence,
+        pictures=pictures,
+        video=video,
+        mqtt=mqtt,
+        insecure=insecure,
+        provider=provider,
+        whole=whole,
+        language_model=language_model,
+    )
+    with events:
+        try:
+            _print(events, as_json)
+        finally:
+            # Those that are still in view, if a signal came during a print.
+            events.stop()
+            _print(events, as_json)
 
-    box = None if crop is None else parse_box(crop)
-    options = WatchOptions(box, whole, min_confidence, pictures, video, mqtt, insecure)
-    opened = ModelFile(model, provider=provider).constrained(constraint_from(allow, pattern, lexicon), language_model)
-    watch(opened, source, options, _print_json if as_json else _print_line)
 
-
-def _print_json(event: dict[str, Any]) -> None:
-    print(json.dumps(event, ensure_ascii=False), flush=True)
-
-
-def _print_line(event: dict[str, Any]) -> None:
-    cells = [f"{event['start']:.2f}", f"{event['end']:.2f}", printable(event["text"]), f"{event['confidence']:.3f}"]
-    if "picture" in event:
-        cells.append(printable(event["picture"]))
-    if event.get("review"):
-        cells.append("review")
-    print(*cells, sep="\t", flush=True)
+def _print(events: "glyphsmith.EventStream", as_json: bool) -> None:
+    for event in events:
+        cells = [f"{event.start:.2f}", f"{event.end:.2f}", event.text, f"{event.confidence:.3f}"]
+        cells += filter(None, (str(event.picture or ""), "review" if event.review else ""))
+        line = json.dumps(event.to_dict(), ensure_ascii=False) if as_json else "\t".join(map(printable, cells))
+        print(line, flush=True)

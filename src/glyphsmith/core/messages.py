@@ -1,6 +1,8 @@
 """The package's logger, and helpers that put users' text and figures into messages."""
 
 import logging
+import os
+import re
 import sys
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -14,6 +16,13 @@ if log.level == logging.NOTSET:
 _job_handlers: ContextVar[tuple[logging.Handler, ...]] = ContextVar("handlers", default=())
 
 _CONTROL_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
+_ADDRESS = r"""(?isx)
+    (?: --[\w-]+= )? (?: [\w.]+= )? [\s"']*
+    (?: (?:rtsp|rtmp|mqtt)s?:/                  # Cameras take passwords even in the path.
+      | https?:/ [^\\]* [?&] .* =
+      | \w\w+:/ [^@]* : .* @
+      | [\w.-]{2,} : [^/\\]+ @ [\w.-]+ (?::\d+)? (?:/|$)
+    )"""
 
 
 @contextmanager
@@ -54,6 +63,11 @@ def visible(text: str) -> str:
 def printable(text: str) -> str:
     """Spell out control characters, so that a label or a file name cannot drive the terminal."""
     return "".join(ascii(char)[1:-1] if unicodedata.category(char) in _CONTROL_CATEGORIES else char for char in text)
+
+
+def is_address(argument: str) -> bool:
+    """Of a kind that may hold a password, which no message may repeat, and no file may be named after."""
+    return ":" in argument and bool(re.match(_ADDRESS, argument)) and not os.path.lexists(argument)
 
 
 class MessageFormatter(logging.Formatter):

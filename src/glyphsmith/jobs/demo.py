@@ -1,4 +1,4 @@
-"""`glyphsmith.demo`: the whole job, on images that it draws itself."""
+"""`glyphsmith.demo`: the whole job, on images that it renders itself."""
 
 from pathlib import Path
 
@@ -26,12 +26,12 @@ def demo(
     progress: bool = True,
     whole: bool = False,
 ) -> Evaluation:
-    """Draw serial numbers into OUT/train and OUT/test, train OUT/run on the first, and score it on the second.
+    """Render serial numbers into OUT/train and OUT/test, train OUT/run on the first, and score it on the second.
 
     >>> demo().pooled.accuracy
     1.0
 
-    With `whole`, they stand in scenes among other words, and the model learns to find them too.
+    With `whole`, they stand in scenes among other words, and the model learns to detect them too.
     """
     folder = Path(out)
     outputs = Outputs(folder, "demo")
@@ -43,10 +43,10 @@ def demo(
         steps = _DEFAULT_WHOLE_STEPS if whole else _DEFAULT_STEPS
     load_settings(None, {"time": time, "steps": steps})  # Refuses a bad budget before anything is written.
     require_training()
-    draw, for_training, for_test = (serial_scene_files, 200, 50) if whole else (serial_files, 1200, 200)
-    files = draw(folder / "train", for_training, seed=0) | draw(folder / "test", for_test, seed=1)
+    render, for_training, for_test = (serial_scene_files, 200, 50) if whole else (serial_files, 1200, 200)
+    files = render(folder / "train", for_training, seed=0) | render(folder / "test", for_test, seed=1)
     if is_unrecorded:
-        # Another Pillow draws other bytes. The labels are always the same, unless somebody has changed them.
+        # Another Pillow renders other bytes. The labels are always the same, unless somebody has changed them.
         there = (path for path in files if path.is_file())
         outputs.adopt(path for path in there if path.suffix == ".png" or path.read_bytes() == files[path])
     for path in files:
@@ -59,4 +59,4 @@ def demo(
     summary = train(
         folder / "train", folder / "run", time=time, steps=steps, overwrite=True, progress=progress, whole=whole
     )
-    return evaluate(summary.model, folder / "test", predictions=folder / PREDICTIONS_FILE)
+    return evaluate(summary.model, folder / "test", predictions=folder / PREDICTIONS_FILE, progress=progress)

@@ -1,74 +1,161 @@
-"""The `watch` command's job: one event for each text that passes in a video."""
+"""`glyphsmith.watch`: one event for each text that passes in a video.
+
+What needs PyAV or the MQTT client is imported late, so that the error for a missing one can name the extra.
+"""
 
 import json
+import os
 import sys
+import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Self
 
-from glyphsmith.core.errors import GlyphsmithError
+from glyphsmith.core.errors import GlyphsmithError, RefusedError
+from glyphsmith.core.files import PathLike
 from glyphsmith.core.machine import require_video
-from glyphsmith.core.messages import count, duration, log
+from glyphsmith.core.messages import count, duration, is_address, log
+from glyphsmith.document.page import Region
 from glyphsmith.media.loading import Box
-from glyphsmith.media.video.frames import Frame
-from glyphsmith.media.video.live import LiveFrames
-from glyphsmith.media.video.sources import Source
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.output.watching.pictures import EventPictures
-from glyphsmith.output.watching.recording import Recording
-from glyphsmith.pipeline.tracking.frames import FrameReader
+from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
+from glyphsmith.pipeline.pipeline import Pipeline
+from glyphsmith.pipeline.tracking.frames import read_frames
 from glyphsmith.pipeline.tracking.track import Glimpses
 from glyphsmith.pipeline.tracking.tracker import Passed, Tracker
+from glyphsmith.pipeline.tracking.voting import Event
+
+if TYPE_CHECKING:
+    from glyphsmith.media.video.frames import Frame
+    from glyphsmith.media.video.sources import VideoSource
+    from glyphsmith.output.watching.recording import Recording
 
 
-@dataclass(frozen=True)
-class WatchOptions:
-    crop: Box | None = None
-    whole: bool | None = None
-    min_confidence: float | None = None
-    pictures: Path | None = None
-    video: Path | None = None
-    mqtt: str | None = None
-    insecure: bool = False
+class EventStream(Iterator[Event]):
+    """The iterator that `watch` returns. Leaving its `with` block closes it.
+
+    >>> with watch("run", "rtsp://camera.local/stream") as events:
+    ...     threading.Timer(60, events.stop).start()
+    ...     plates = [event.text for event in events]
+    """
+
+    def __init__(self, events: Iterator[Event], stopping: threading.Event) -> None:
+        self._events, self._stopping = events, stopping
+
+    def __next__(self) -> Event:
+        return next(self._events)
+
+    def stop(self) -> None:
+        """Read no more frames: the iterator gives the texts that are in view, and ends. Any thread may call it."""
+        self._stopping.set()
+
+    def close(self) -> None:
+        """Stop, and finish the video. The texts that are still in view go only to `pictures` and `mqtt`."""
+        self.stop()
+        for _ in self._events:
+            pass
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
 
-def watch(model: ModelFile, source: str, options: WatchOptions, show: Callable[[dict[str, Any]], None]) -> None:
-    """However it ends, the texts that are still in view are given first."""
-    named, reader = Source.of(source, not options.insecure), FrameReader(model, options.whole, options.crop)
-    tracker = Tracker.for_model(model, reader.is_whole, keeps_pictures=bool(options.pictures))
+def watch(
+    model: PathLike,
+    source: PathLike | int,
+    *,
+    crop: Box | None = None,
+    allow: str | None = None,
+    pattern: str | None = None,
+    lexicon: Lexicon | None = None,
+    min_confidence: float | None = None,
+    pictures: PathLike | None = None,
+    video: PathLike | None = None,
+    mqtt: str | None = None,
+    insecure: bool = False,
+    provider: str | None = None,
+    whole: bool | None = None,
+    language_model: bool = True,
+) -> EventStream:
+    """Follow the texts in a video, and yield an `Event` for each when it leaves the picture or changes.
+
+    >>> for event in watch("run", "gate.mp4", pictures="seen"):
+    ...     print(event.start, event.text, event.picture)
+    12.4 KA01AB1234 seen/000001.jpg
+
+    `source` is a file, a camera's number or a stream's address. A live source has no end, and is opened again whenever
+    it breaks. On Ctrl-C or an error, such as a damaged file, the texts that are in view come before the exception.
+
+    `crop` is the box (x, y, width, height) to read in each frame. Events below `min_confidence` are marked for
+    `review`. `pictures` is a folder for each event's best frame, `video` a new .mp4 or .mkv with the regions drawn,
+    and `mqtt` an address such as "mqtt://host/topic" to publish to. `insecure` leaves the source's certificate
+    unchecked. The other arguments are as for `Reader`. It needs the `video` extra.
+    """
+    # The usual message would repeat the address, which may hold a password.
+    if is_address(os.fspath(model)):
+        raise RefusedError("The model comes first, and then the source, as in `watch run 'rtsp://host/stream'`.")
+    require_video("av")
+    from glyphsmith.media.video.sources import VideoSource
+    from glyphsmith.output.watching.recording import Recording
+
+    opened = ModelFile(model, provider=provider).constrained(constraint_from(allow, pattern, lexicon), language_model)
+    named, pipeline, stopping = VideoSource.of(str(source), not insecure), Pipeline.of(opened, whole), threading.Event()
+    tracker = Tracker.for_model(opened, pipeline.whole, keeps_pictures=bool(pictures))
     with ExitStack() as stack:
-        recording = stack.enter_context(closing(Recording(options.video))) if options.video else None
-        sender = stack.enter_context(closing(_Sender(options, show)))
-        frames = _frames(named, tracker.glimpses, stack)
+        recording = stack.enter_context(closing(Recording(Path(video)))) if video else None
+        sender = stack.enter_context(closing(_Sender(min_confidence, pictures, mqtt)))
+        frames = read_frames(pipeline, _frames(named, stopping, tracker.glimpses, stack), crop)
+        return EventStream(_events(frames, tracker, recording, sender, stack.pop_all()), stopping)
+
+
+def _events(
+    frames: Iterable[tuple["Frame | None", list[Region]]],
+    tracker: Tracker,
+    recording: "Recording | None",
+    sender: "_Sender",
+    stack: ExitStack,
+) -> Iterator[Event]:
+    """However it ends, the texts that are still in view are given first."""
+    with stack:
         try:
-            for frame in frames:
-                if frame is None:
-                    sender.send(tracker.finish())
-                    continue
-                regions = reader.regions_in(frame.pixels, frame.seconds)
-                sender.send(tracker.update(frame.seconds, regions, frame.pixels))
-                if recording:
+            for frame, regions in frames:
+                passed = tracker.update(frame.seconds, regions, frame.pixels) if frame else tracker.finish()
+                yield from sender.send(passed)
+                if frame and recording:
                     recording.add(frame.seconds, frame.pixels, regions)
         finally:
-            sender.send(tracker.finish())
+            for event in sender.send(tracker.finish()):
+                # An iterator that has been dropped can yield no more.
+                if not isinstance(sys.exception(), GeneratorExit):
+                    yield event
 
 
-def _frames(source: Source, glimpses: Glimpses, stack: ExitStack) -> Iterator[Frame | None]:
+def _frames(
+    source: "VideoSource", stopping: threading.Event, glimpses: Glimpses, stack: ExitStack
+) -> Iterator["Frame | None"]:
+    """It opens the source at once."""
+    from glyphsmith.media.video.live import LiveFrames
+
     video, started, read = source.open(), time.monotonic(), 0
-    live = None if video.is_recording else LiveFrames(source, video)
-    frames: Generator[Frame | None] = live.frames() if live else stack.enter_context(closing(video)).all_frames()
+    live = None if video.is_recording else LiveFrames(source, video, stopping)
+    frames = live.frames() if live else stack.enter_context(closing(video)).all_frames()
     if live:
         log.info("Watching %s. Press Ctrl-C to stop.", source.name)
 
-    def counted() -> Iterator[Frame | None]:
+    def counted() -> Iterator["Frame | None"]:
         nonlocal read
         for frame in frames:
             read += frame is not None
             yield frame
+            if stopping.is_set():
+                return
 
     def summarise() -> None:
         dropped = f", and dropped {live.dropped:,} to keep up" if live else ""
@@ -85,39 +172,34 @@ def _frames(source: Source, glimpses: Glimpses, stack: ExitStack) -> Iterator[Fr
 class _Sender:
     """An event whose picture cannot be saved is given without it, and so are the rest."""
 
-    def __init__(self, options: WatchOptions, show: Callable[[dict[str, Any]], None]) -> None:
-        self._show, self._min_confidence = show, options.min_confidence
-        self._pictures = EventPictures(options.pictures) if options.pictures else None
+    def __init__(self, min_confidence: float | None, pictures: PathLike | None, mqtt: str | None) -> None:
+        self._min_confidence = min_confidence
+        self._pictures = EventPictures(Path(pictures)) if pictures else None
         # What a failure or Ctrl-C leaves here goes with the last events.
         self._waiting: deque[Passed] = deque()
         self._publisher = None
-        if options.mqtt:
+        if mqtt:
             require_video("paho")
             from glyphsmith.output.watching.mqtt import Publisher
 
-            self._publisher = Publisher(options.mqtt)
+            self._publisher = Publisher(mqtt)
 
-    def send(self, passed: Iterable[Passed]) -> None:
+    def send(self, passed: Iterable[Passed]) -> Iterator[Event]:
         self._waiting += passed
         failure = None
         while self._waiting:
             event, picture = self._waiting[0]
-            fields = asdict(event) | {
-                "confidence": round(event.confidence, 6),
-                "start": round(event.start, 3),
-                "end": round(event.end, 3),
-            }
             if self._min_confidence is not None:
-                fields["review"] = event.confidence < self._min_confidence
+                event = replace(event, review=event.confidence < self._min_confidence)
             try:
                 if self._pictures and picture is not None:
-                    fields["picture"] = str(self._pictures.save(picture))
+                    event = replace(event, picture=self._pictures.save(picture))
             except GlyphsmithError as error:
                 self._pictures, failure = None, error
             self._waiting.popleft()
             if self._publisher:
-                self._publisher.publish(json.dumps(fields))
-            self._show(fields)
+                self._publisher.publish(json.dumps(event.to_dict()))
+            yield event
         if failure:
             raise failure
 

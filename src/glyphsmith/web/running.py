@@ -1,4 +1,4 @@
-"""Listening on an address, with a token wherever others could reach it."""
+"""Running a server, with a token wherever others could reach it."""
 
 import ctypes
 import ipaddress
@@ -6,18 +6,24 @@ import platform
 import re
 import secrets
 import socket
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterable, Sequence
+from concurrent import futures
+from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import Self
 
 import uvicorn
 from starlette.types import ASGIApp
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.errors import UNSTOPPABLE_THREAD, RefusedError
 from glyphsmith.core.messages import log
 from glyphsmith.web.access import AccessMiddleware
 from glyphsmith.web.connections import DrainMiddleware, HeaderTimeoutProtocol
 
 _SECONDS_TO_FINISH = 10
+# On Windows, Ctrl-C cannot end a wait.
+_SECONDS_BETWEEN_LOOKS = 0.25
 # glibc's options for `mallopt`.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -42,23 +48,72 @@ class Listener:
         query = f"?token={self.token}" if self.token else ""
         return f"http://{host}:{port}/{query}"
 
-    def run(self, app: ASGIApp, purpose: str) -> None:
-        """Until a signal. Requests that have begun are answered first."""
-        log.info("%s Ctrl-C stops it.", purpose)
-        print(self.url, flush=True)
-        _give_back_large_blocks()
+
+class Server:
+    """What `serve` and `label` return. Leaving its `with` block stops it, and so does the end of your program.
+
+    >>> with serve("run", port=0, wait=False) as server:
+    ...     httpx.post(server.url + "read", content=Path("plate.jpg").read_bytes()).json()["text"]
+    'AB 1234'
+
+    `url` is its page's address, which ends with the `token` if it has one. `port` is the one that it listens on.
+    """
+
+    def __init__(self, app: ASGIApp, listener: Listener, purpose: str, companions: ExitStack | None = None) -> None:
+        self.url, self.port, self.token, self._purpose = listener.url, listener.port, listener.token, purpose
         config = uvicorn.Config(
-            DrainMiddleware(AccessMiddleware(app, self.token, self.names)),
+            DrainMiddleware(AccessMiddleware(app, listener.token, listener.names)),
             # httptools is a fifth faster than h11, but takes headers of any size.
             http=HeaderTimeoutProtocol,
             access_log=False,
             server_header=False,
+            # Its own would close the program's handlers.
+            log_config=None,
             log_level="warning",
             ws="none",
             proxy_headers=False,
             timeout_graceful_shutdown=_SECONDS_TO_FINISH,
         )
-        uvicorn.Server(config).run([self.socket])
+        self._uvicorn, self._ended = uvicorn.Server(config), futures.Future[None]()
+
+        def run() -> None:
+            try:
+                with listener.socket, companions or ExitStack():
+                    self._uvicorn.run([listener.socket])
+                self._ended.set_result(None)
+            except BaseException as error:
+                self._ended.set_exception(error)
+
+        # A notebook's own thread runs an event loop already.
+        threading.Thread(target=run, name=UNSTOPPABLE_THREAD, daemon=True).start()
+
+    def wait(self) -> Self:
+        """Print its address, and serve until Ctrl-C, or until another thread stops it."""
+        with self:
+            log.info("%s Ctrl-C stops it.", self._purpose)
+            print(self.url, flush=True)
+            _give_back_large_blocks()
+            self._join()
+        return self
+
+    def stop(self) -> None:
+        """Requests that have begun get 10 seconds to finish. It returns when the port is free."""
+        self._uvicorn.should_exit = True
+        self._join()
+
+    def _join(self) -> None:
+        while not futures.wait([self._ended], _SECONDS_BETWEEN_LOOKS).done:
+            pass
+        self._ended.result()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def __repr__(self) -> str:
+        return f"<Server at {self.url}>"
 
 
 def _give_back_large_blocks() -> None:
@@ -75,16 +130,15 @@ def token_for(address: str, given: str | None) -> str | None:
     return given or (None if ipaddress.ip_address(address).is_loopback else secrets.token_urlsafe(24))
 
 
-def listen(host: str, port: int, token: str | None, names: Sequence[str]) -> Listener:
+def listen(host: str, port: int, token: str | None, allow_host: str | Iterable[str]) -> Listener:
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         token = token_for(str(address[0]), token)
         bound = socket.create_server(address, family=family, backlog=2048)
-    except (OSError, UnicodeError) as error:
+    except (OSError, UnicodeError, OverflowError) as error:
         cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
         raise RefusedError(f"Cannot listen on {host}, port {port}: {cause}. Give another --host or --port.") from error
     # asyncio sets this only for sockets that it made. Without it, each small answer waits for an acknowledgement.
     bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    if token:
-        names = [*names, socket.gethostname()]
-    return Listener(bound, token, [*names, host])
+    names = [allow_host] if isinstance(allow_host, str) else allow_host
+    return Listener(bound, token, [*names, host, *([socket.gethostname()] if token else [])])

@@ -1,6 +1,6 @@
-"""The reading service."""
+"""`glyphsmith.serve`: the reading service's routes."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, closing
 from functools import lru_cache
 from pathlib import PureWindowsPath
@@ -15,19 +15,20 @@ from starlette.datastructures import QueryParams
 from starlette.routing import Route
 
 from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError, RefusedError
+from glyphsmith.core.files import PathLike
 from glyphsmith.core.page_formats import PageFormat
-from glyphsmith.document.reading import ReadOptions, as_fields
+from glyphsmith.document.reading import ReadOptions, fields_of
 from glyphsmith.jobs.info import facts_of
-from glyphsmith.media.loading import Box, parse_box
+from glyphsmith.media.loading import parse_box
 from glyphsmith.modelfile.opening import ModelFile, default_threads
 from glyphsmith.modelfile.spec import Constraint
-from glyphsmith.pipeline.decoding.constraints import constraint_from
-from glyphsmith.pipeline.layout.reader import PageReader
-from glyphsmith.pipeline.reader import Reader, reads_whole
-from glyphsmith.web.batching import Batcher, Method
+from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
+from glyphsmith.pipeline.pipeline import Pipeline, reads_whole
 from glyphsmith.web.common import new_app
-from glyphsmith.web.documents import Documents, Row
-from glyphsmith.web.uploads import Content, InFlight, Limits, Upload
+from glyphsmith.web.reading import MOST_CROP_PIXELS, ReadRequest
+from glyphsmith.web.running import Server, listen
+from glyphsmith.web.uploads import InFlight, Limits, Upload
+from glyphsmith.web.workers import MOST_WHOLE_PIXELS, Workers
 
 _BINARY = {"type": "string", "format": "binary"}
 _SEVERAL = {"type": "object", "properties": {"images": {"type": "array", "items": _BINARY}}}
@@ -40,7 +41,7 @@ _BODY = {
     },
 }
 _STATUSES = {NotAnImageError: 415, ImageSizeError: 413}
-_CACHED_CONSTRAINTS = 16
+_CACHED_PIPELINES = 16
 _USUAL_LIMITS = Limits()
 _NOT_WITH_TO = {"crop", "top", "characters", "min_confidence", "preview"}
 
@@ -113,32 +114,75 @@ class ErrorBody(BaseModel):
     error: str
 
 
+def serve(
+    model: PathLike,
+    *,
+    port: int = 8000,
+    host: str = "127.0.0.1",
+    token: str | None = None,
+    allow_host: str | Iterable[str] = (),
+    allow: str | None = None,
+    pattern: str | None = None,
+    lexicon: Lexicon | None = None,
+    provider: str | None = None,
+    whole: bool | None = None,
+    wait: bool = True,
+) -> Server:
+    """Read images over HTTP: `POST /read`, or drop one on the page at the server's address.
+
+    >>> serve("run", port=8000)
+    http://127.0.0.1:8000/
+
+    It prints its address and runs until Ctrl-C. Without `wait`, it returns at once, and serves in the background.
+    `port` 0 picks a free one. Any `host` but loopback needs a `token`, which is made if none is given. `allow_host` are
+    further host names to answer to. The other arguments are as for `Reader`, and apply to requests without their own.
+    """
+    app = asgi_app(model, allow=allow, pattern=pattern, lexicon=lexicon, provider=provider, whole=whole)
+    server = Server(app, listen(host, port, token, allow_host), "POST images to /read at this address, or open it.")
+    return server.wait() if wait else server
+
+
+def asgi_app(
+    model: PathLike,
+    *,
+    allow: str | None = None,
+    pattern: str | None = None,
+    lexicon: Lexicon | None = None,
+    provider: str | None = None,
+    whole: bool | None = None,
+) -> FastAPI:
+    """The routes and the page of `serve` as an ASGI app, to mount in your own or to run with a server of your choice.
+
+    >>> app = fastapi.FastAPI()
+    >>> app.mount("/ocr", asgi_app("run"))
+
+    It asks for no token, and checks neither host names nor origins: who may reach it is for your server to decide.
+    """
+    # The service has a thread for each core, and each runs the network alone.
+    opened = ModelFile(model, threads=1, provider=provider)
+    return reading_app(opened.constrained(constraint_from(allow, pattern, lexicon)), whole=whole)
+
+
 def reading_app(
     model: ModelFile, limits: Limits = _USUAL_LIMITS, threads: int | None = None, whole: bool | None = None
 ) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        app.state.batcher = Batcher(model.spec, threads or default_threads())
-        app.state.documents = Documents(threads or default_threads())
         yield
-        await run_in_threadpool(app.state.batcher.close)
-        await run_in_threadpool(app.state.documents.close)
+        await run_in_threadpool(workers.close)
+
+    @lru_cache(_CACHED_PIPELINES)
+    def pipeline_for(constraint: Constraint | None, whole: bool, layout: bool) -> Pipeline:
+        most_pixels = MOST_WHOLE_PIXELS if whole or layout else MOST_CROP_PIXELS
+        return Pipeline.of(model.constrained(constraint), whole, layout=layout, most_pixels=most_pixels)
 
     app, in_flight = new_app("read.html", lifespan=lifespan), InFlight(limits)
-    is_whole = reads_whole(model.spec, whole)
-    plain_reader = Reader(model, whole=is_whole)
-
-    @lru_cache(_CACHED_CONSTRAINTS)
-    def other_reader(constraint: Constraint | None, whole: bool) -> Reader:
-        return Reader(model.constrained(constraint), whole=whole)
-
-    @lru_cache(_CACHED_CONSTRAINTS)
-    def page_reader(constraint: Constraint | None, whole: bool) -> PageReader:
-        return PageReader(model.constrained(constraint), whole)
+    workers = Workers(threads or default_threads())
+    usual = pipeline_for(None, reads_whole(model.spec, whole), False)
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
-        return {"status": "ok", "waiting": app.state.batcher.waiting + app.state.documents.waiting}
+        return {"status": "ok", "waiting": workers.waiting}
 
     @app.get("/info")
     async def info() -> dict[str, Any]:
@@ -151,32 +195,26 @@ def reading_app(
         }
         return facts_of(model) | {"file": model.path.name, "limits": most} | overridden
 
+    # The page asks for it. A server that has a token answers before this does.
+    app.add_api_route("/token", lambda: {"token": None}, include_in_schema=False)
+
     async def read(request: Request) -> Response:
         """One image as the body gives one reading. Several as multipart, or several pages, give a list, in order."""
         query = Options.of(request.query_params)
-        box = parse_box(query.crop) if query.crop else None
-        options = ReadOptions(query.top, query.characters, is_whole if query.whole is None else query.whole)
+        box, options = parse_box(query.crop) if query.crop else None, ReadOptions(query.top, query.characters)
         constraint = constraint_from(query.allow, query.pattern, query.lexicon)
+        pipeline, is_whole = usual, usual.whole if query.whole is None else query.whole
         with closing(Upload(request, in_flight)) as upload:
-            await upload.receive(options.whole)
-            if query.to:
-                pages = await run_in_threadpool(page_reader, constraint, options.whole)
-                return await _as_file(request, query, query.to, pages, upload, limits)
-            reader = plain_reader
-            if constraint or options.whole != is_whole:
-                reader = await run_in_threadpool(other_reader, constraint, options.whole)
-            method = Method(reader, options, query.top > 1 or bool(constraint or model.spec.constraint))
-            files = await _rows(request, query, method, box, upload.contents, limits)
-        names, answers = upload.names, [row.answer for rows in files for row in rows]
-        errors = [answer for answer in answers if isinstance(answer, ImageError)]
-        if len(errors) == len(answers):
-            raise _cannot_read(names, errors[0])
-        listed = [
-            ({"file": names[at]} if names else {}) | _fields(row, options, query.min_confidence)
-            for at, rows in enumerate(files)
-            for row in rows
-        ]
-        return JSONResponse(listed if names or len(listed) > 1 else listed[0])
+            await upload.receive(limits.body_bytes if is_whole else limits.body_bytes_of_crops)
+            if constraint or query.to or is_whole != usual.whole:
+                pipeline = await run_in_threadpool(pipeline_for, constraint, is_whole, bool(query.to))
+            has_left, most = request.is_disconnected, limits.images_in_request
+            work = ReadRequest(workers, has_left, pipeline, options, box, query.page, query.preview, most)
+            try:
+                return await (_as_file(work, upload, query, query.to) if query.to else _as_json(work, upload, query))
+            except ImageError as error:
+                name = upload.names[0] if upload.names else "the image"
+                raise HTTPException(_STATUSES.get(type(error), 422), f"Cannot read {name}: {error}") from None
 
     # The plain route answers, since FastAPI's own adds to the cost of each request. That one is for OpenAPI.
     app.router.routes.insert(0, Route("/read", read, methods=["POST"]))
@@ -186,46 +224,24 @@ def reading_app(
     return app
 
 
-async def _rows(
-    request: Request, query: Options, method: Method, box: Box | None, contents: list[Content], limits: Limits
-) -> list[list[Row]]:
-    """For each file, its pages."""
-    documents: Documents = request.app.state.documents
-    has_left, most = request.is_disconnected, limits.images_in_request
-    if method.options.whole:
-        return await documents.readings(contents, query.page, most, method, box, query.preview, has_left)
-    if query.page:
-        raise RefusedError("`page` is for whole pages, and this reads crops. Add `whole=true`.")
-    files = []
-    for content, answer in zip(
-        contents, await request.app.state.batcher.read(contents, box, method, has_left), strict=True
-    ):
-        is_shown = query.preview and not isinstance(answer, ImageError)
-        files.append([Row(answer, None, await documents.preview_of_crop(content, has_left) if is_shown else None)])
-    return files
+async def _as_json(work: ReadRequest, upload: Upload, query: Options) -> Response:
+    """Raises the first `ImageError` if nothing could be read."""
+    listed, errors = [], []
+    for at, answers in enumerate(await work.answers(upload.contents)):
+        for page, preview in answers:
+            fields: dict[str, Any] = {"file": upload.names[at] if upload.names else None, "page": page.number}
+            fields |= fields_of(page, work.options, query.min_confidence) | {"preview": preview}
+            listed.append({key: value for key, value in fields.items() if value is not None})
+            errors += [page.error] if page.error else []
+    if len(errors) == len(listed):
+        raise errors[0]
+    return JSONResponse(listed if upload.names or len(listed) > 1 else listed[0])
 
 
-def _fields(row: Row, options: ReadOptions, min_confidence: float | None) -> dict[str, Any]:
-    answer, page, preview = row
-    fields = {"error": str(answer)} if isinstance(answer, ImageError) else as_fields(answer, options, min_confidence)
-    return ({"page": page} if page else {}) | fields | ({"preview": preview} if preview else {})
-
-
-async def _as_file(
-    request: Request, query: Options, to: PageFormat, reader: PageReader, upload: Upload, limits: Limits
-) -> Response:
+async def _as_file(work: ReadRequest, upload: Upload, query: Options, to: PageFormat) -> Response:
     if len(upload.contents) > 1 or query.model_dump(exclude_defaults=True).keys() & _NOT_WITH_TO:
         raise RefusedError(
             "`to` takes one file, and none of `crop`, `top`, `characters`, `min_confidence` and `preview`."
         )
-    documents: Documents = request.app.state.documents
     # A client may send a path, with either kind of slash.
-    name, most = PureWindowsPath(*upload.names).name or "image", limits.images_in_request
-    try:
-        return await documents.written(upload.contents[0], name, query.page, most, reader, to, request.is_disconnected)
-    except ImageError as error:
-        raise _cannot_read(upload.names, error) from None
-
-
-def _cannot_read(names: list[str], error: ImageError) -> HTTPException:
-    return HTTPException(_STATUSES.get(type(error), 422), f"Cannot read {names[0] if names else 'the image'}: {error}")
+    return await work.written(upload.contents[0], PureWindowsPath(*upload.names).name or "image", to)

@@ -61,9 +61,9 @@ class Upload:
         self._in_flight.size -= self._size
         self._open.close()
 
-    async def receive(self, whole: bool) -> None:
+    async def receive(self, most_bytes: int) -> None:
         self._take(1, 0)
-        chunks = self._chunks(self._limits.body_bytes if whole else self._limits.body_bytes_of_crops)
+        chunks = self._chunks(most_bytes)
         if self._request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
             await self._receive_parts(chunks)
         else:

@@ -12,7 +12,7 @@ from glyphsmith.core.errors import UNSTOPPABLE_THREAD, GlyphsmithError
 from glyphsmith.core.messages import log
 from glyphsmith.media.video.failures import FAILURES, SILENCE, cause_of
 from glyphsmith.media.video.frames import Frame, Video
-from glyphsmith.media.video.sources import PATIENCE_SECONDS, Source
+from glyphsmith.media.video.sources import PATIENCE_SECONDS, VideoSource
 
 _TICK_SECONDS = 0.25
 # Enough to bridge one slow frame, or a few that the network delivers together.
@@ -34,21 +34,23 @@ class LiveFrames:
     Times count from the start. `dropped` is the number of frames that a newer one replaced.
     """
 
-    def __init__(self, source: Source, video: Video) -> None:
-        self._source, self._video = source, video
+    def __init__(self, source: VideoSource, video: Video, stopped: threading.Event) -> None:
+        self._source, self._video, self._stopped = source, video, stopped
         self._started, self.dropped = time.monotonic(), 0
         self._waiting: deque[tuple[float, Video, av.VideoFrame]] = deque(maxlen=_MOST_WAITING)
-        self._changed, self._stopped = threading.Condition(), threading.Event()
+        self._changed = threading.Condition()
         self._failure: Exception | None = None
         self._patience, self._is_lost = PATIENCE_SECONDS, False
         self._heard = self._latest = 0.0
 
     def frames(self) -> Generator[Frame | None]:
-        """Without end. None tells that the source has been away for too long to know what is in view."""
+        """Until it is `stopped`. None tells that the source has been away for too long to know what is in view."""
         thread = threading.Thread(target=self._receive, name=UNSTOPPABLE_THREAD, daemon=True)
         thread.start()
         try:
-            while self._waiting or not self._failure:
+            while not self._stopped.is_set():
+                if self._failure and not self._waiting:
+                    raise self._failure
                 with self._changed:
                     self._changed.wait_for(lambda: self._waiting, _TICK_SECONDS)
                     oldest = self._waiting.popleft() if self._waiting else None
@@ -57,7 +59,6 @@ class LiveFrames:
                     yield Frame(seconds, video.pixels_of(picture))
                 elif self._is_lost and self._now() - self._heard > 2 * self._patience:
                     yield None
-            raise self._failure
         finally:
             self._stopped.set()
             thread.join(1)

@@ -33,7 +33,7 @@ _ANY_TITLE: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version_
 
 
 @dataclass(frozen=True)
-class Source:
+class VideoSource:
     """`name` is safe to show."""
 
     name: str
@@ -43,7 +43,7 @@ class Source:
     checks_certificates: bool = True
 
     @classmethod
-    def of(cls, given: str, checks_certificates: bool = True) -> "Source":
+    def of(cls, given: str, checks_certificates: bool = True) -> "VideoSource":
         if address := _ADDRESS.fullmatch(given.strip()):
             scheme, rest = address[1].lower(), address[2]
             if scheme not in _SCHEMES:

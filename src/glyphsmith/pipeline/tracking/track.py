@@ -7,7 +7,7 @@ from rapidfuzz import fuzz
 
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.pipeline.tracking.motion import Motion
-from glyphsmith.pipeline.tracking.voting import Sighting, Tally, Votes
+from glyphsmith.pipeline.tracking.voting import Ballot, Sighting, Votes
 
 # Another reading takes over when it has held for so long, in so many frames and in this share of them.
 _HOLD_SECONDS, _HOLD_FRAMES, _HOLD_SHARE = 0.3, 3, 0.7
@@ -49,12 +49,12 @@ class Track:
         # Where the leading text was last read.
         self._anchor = Rectangle.of(sighting.region.points)
         self.motion = Motion(self._anchor, sighting.seconds)
-        self._tally, self._others = Tally(), Tally()
-        self._tally.add(sighting)
+        self._ballot, self._others = Ballot(), Ballot()
+        self._ballot.add(sighting)
 
     def cost(self, box: Rectangle, text: str, seconds: float, is_leaving: bool) -> float | None:
         """Lower for a better match, and None if this cannot be the same text."""
-        motion, known = self.motion, (self._tally.leader, self.last.region.text)
+        motion, known = self.motion, (self._ballot.leader, self.last.region.text)
         # On a conveyor, what comes behind an item is the next one, however alike the two read.
         # In the picture of a shaking camera, it is the same.
         if motion.has_behind_it(box) and (is_leaving or text not in known or motion.straight_steps >= _STEADY_STEPS):
@@ -74,30 +74,30 @@ class Track:
         is_doubtful = (motion.is_new and text not in known) or (is_leaving and elapsed > 1.5 * self.last.duration)
         return distance(gone_on if motion.straight_steps else min(stopped, gone_on), 0) + is_doubtful
 
-    def follow(self, sighting: Sighting) -> Tally | None:
+    def follow(self, sighting: Sighting) -> Ballot | None:
         """Gives the earlier text's votes, if a new one has taken its place."""
         box, text = Rectangle.of(sighting.region.points), sighting.region.text
         self.motion.move(box, sighting.seconds)
         self.last = sighting
         self._others.add(sighting)
-        if text != self._tally.leader and self._has_taken_over(self._others.by_text[text]):
+        if text != self._ballot.leader and self._has_taken_over(self._others.by_text[text]):
             self._note_glimpse(but=text)
-            earlier, self._tally, self._others, self._anchor = self._tally, self._others, Tally(), box
-            self._tally.keep_only(text)
+            earlier, self._ballot, self._others, self._anchor = self._ballot, self._others, Ballot(), box
+            self._ballot.keep_only(text)
             return earlier
-        if text == self._tally.leader or not _has_lasted(self._leading_votes()) or self._has_waited_in_vain():
-            self._tally.absorb(self._others)
-            self._others, self._anchor = Tally(), box
+        if text == self._ballot.leader or not _has_lasted(self._leading_votes()) or self._has_waited_in_vain():
+            self._ballot.absorb(self._others)
+            self._others, self._anchor = Ballot(), box
         return None
 
-    def ended(self) -> Tally:
+    def ended(self) -> Ballot:
         """All its votes."""
         self._note_glimpse()
-        self._tally.absorb(self._others)
-        return self._tally
+        self._ballot.absorb(self._others)
+        return self._ballot
 
     def _leading_votes(self) -> Votes:
-        return self._tally.by_text[self._tally.leader]
+        return self._ballot.by_text[self._ballot.leader]
 
     def _note_glimpse(self, but: str | None = None) -> None:
         """One for all the values through which a display ran."""
@@ -120,7 +120,7 @@ class Track:
         least, box = min(rival.mean_weight, leading.mean_weight), self.motion.box
         is_still = math.hypot(box.x - self._anchor.x, box.y - self._anchor.y) < _STILL * box.height
         # A text that comes nearer is read in other ways as it grows, and any single frame may be misread.
-        if (not is_still or rival.frames == 1) and likeness(self._tally.leader, self.last.region.text) >= _ALIKE:
+        if (not is_still or rival.frames == 1) and likeness(self._ballot.leader, self.last.region.text) >= _ALIKE:
             return least >= _SURE
         return least >= _LIKELY or (is_still and held >= _LONG_SECONDS)
 

@@ -5,13 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from glyphsmith.document.page import Region
-from glyphsmith.document.reading import Event
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.pipeline.tracking.likelihood import Likelihood
 from glyphsmith.pipeline.tracking.track import Glimpses, Track
-from glyphsmith.pipeline.tracking.voting import Sighting, Tally
+from glyphsmith.pipeline.tracking.voting import Ballot, Event, Likelihood, Sighting
 
 # A text has left when it has been missing for so long, and from so many frames.
 _GONE_SECONDS, _GONE_FRAMES = 1.0, 2
@@ -71,7 +69,7 @@ class Tracker:
         tracks, self._tracks = self._tracks, []
         return self._events(ended + [track.ended() for track in tracks])
 
-    def _follow(self, seconds: float, regions: Sequence[Region], picture: Pixels | None) -> list[Tally]:
+    def _follow(self, seconds: float, regions: Sequence[Region], picture: Pixels | None) -> list[Ballot]:
         """Gives the texts whose place another has taken."""
         self._number += 1
         boxes = [Rectangle.of(region.points) for region in regions]
@@ -89,7 +87,7 @@ class Tracker:
             if new not in matches and known not in matches.values():
                 matches[new] = known
 
-        ended: list[Tally] = []
+        ended: list[Ballot] = []
         for new, (box, region) in enumerate(zip(boxes, regions, strict=True)):
             weight = max(_LEAST_WEIGHT, region.confidence * self._edge_factor(box, picture))
             kept = picture if self._keeps_pictures else None
@@ -110,18 +108,18 @@ class Tracker:
         corners = box.widened(_EDGE, -0.15).corners()
         return 1 if np.all((corners >= 0) & (corners <= picture.shape[1::-1])) else _AT_THE_EDGE
 
-    def _events(self, ended: list[Tally]) -> list[Passed]:
+    def _events(self, ended: list[Ballot]) -> list[Passed]:
         events = []
-        for tally in sorted(ended, key=lambda tally: tally.end):
-            if self._is_enough(tally):
-                events.append(tally.result(self._by_characters, self._likelihood))
+        for ballot in sorted(ended, key=lambda ballot: ballot.end):
+            if self._is_enough(ballot):
+                events.append(ballot.result(self._by_characters, self._likelihood))
             else:
-                self.glimpses.add(tally.leader)
+                self.glimpses.add(ballot.leader)
         return events
 
-    def _is_enough(self, tally: Tally) -> bool:
-        votes = tally.by_text.values()
-        has_lasted = tally.frames > 1 and sum(one.seconds for one in votes) >= _ENOUGH_SECONDS
-        is_sure = tally.evidence >= _ENOUGH_EVIDENCE or sum(one.weight for one in votes) >= _ENOUGH_WEIGHT
+    def _is_enough(self, ballot: Ballot) -> bool:
+        votes = ballot.by_text.values()
+        has_lasted = ballot.frames > 1 and sum(one.seconds for one in votes) >= _ENOUGH_SECONDS
+        is_sure = ballot.evidence >= _ENOUGH_EVIDENCE or sum(one.weight for one in votes) >= _ENOUGH_WEIGHT
         # A video that is over so soon cannot show a text for longer.
-        return has_lasted or is_sure or tally.frames >= self._number
+        return has_lasted or is_sure or ballot.frames >= self._number

@@ -1,20 +1,60 @@
 """Letting the frames that showed one text vote on it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from glyphsmith.document.page import Region
-from glyphsmith.document.reading import Event
-from glyphsmith.media.loading import Pixels
-from glyphsmith.pipeline.tracking.likelihood import Likelihood
+from glyphsmith.media.loading import Pixels, cut_box
+from glyphsmith.media.rectangles import Rectangle
+from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.pipeline.cutting import crop_for
+from glyphsmith.pipeline.decoding import batches_of_equal_shape
+from glyphsmith.pipeline.decoding.alignment import probabilities_of
+from glyphsmith.text.alphabet import Alphabet
+from glyphsmith.text.direction import to_visual
 
 # The weakest readings beyond so many are forgotten, so that a text may stay in view for ever.
 _MOST_TEXTS = 32
 # A vote is close if some place gets less than this share. So many of the best crops then settle it.
 _CLEAR_SHARE, _MOST_CROPS = 0.9, 16
+# One frame that shows something else must not rule a text out.
+_LEAST_PROBABILITY = 1e-30
+
+
+@dataclass(frozen=True)
+class Event:
+    """A text that passed in a video, by the vote of so many `frames`.
+
+    `confidence` ranks events, but is not calibrated. `start` and `end` are when it was first and last seen, in seconds.
+    `points` are its corners in the best frame, which is saved as `picture` if `watch` was given `pictures`.
+    `review` says whether it is below `min_confidence`, if that was given.
+    """
+
+    text: str
+    confidence: float
+    start: float
+    end: float
+    frames: int
+    points: tuple[tuple[float, float], ...]
+    review: bool | None = None
+    picture: Path | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `watch --json` prints it."""
+        fields = asdict(self) | {
+            "confidence": round(self.confidence, 6),
+            "start": round(self.start, 3),
+            "end": round(self.end, 3),
+            "points": list(map(list, self.points)),
+            "picture": self.picture and str(self.picture),
+        }
+        return {key: value for key, value in fields.items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -51,7 +91,34 @@ class Votes:
         )
 
 
-class Tally:
+class Likelihood:
+    """Settles a close vote by all that a CTC network saw in the frames, and not only by each one's first choice."""
+
+    def __init__(self, model: ModelFile, whole: bool) -> None:
+        self._model, self._whole, self._alphabet = model, whole, Alphabet(model.spec.alphabet)
+
+    def crop_of(self, picture: Pixels, region: Region) -> Pixels:
+        """The network's input."""
+        shape = self._model.spec.preprocessing
+        if self._whole:
+            return crop_for(picture, Rectangle.of(region.points), self._model.detector, shape)
+        (left, top), _, (right, bottom), _ = ((round(x), round(y)) for x, y in region.points)
+        return shape.apply(cut_box(picture, (left, top, right - left, bottom - top)))
+
+    def likeliest(self, texts: Sequence[str], crops: Sequence[Pixels], weights: Sequence[float]) -> str:
+        visual = [to_visual(text, self._model.spec.direction) for text in texts]
+        # Composing a letter with its accent can give a character that the network has no class for.
+        if self._alphabet.missing("".join(visual)):
+            return texts[0]
+        sequences, scores = [tuple(self._alphabet.encode(text)) for text in visual], np.zeros(len(texts))
+        for positions, batch in batches_of_equal_shape(crops):
+            for position, log_probs in zip(positions, self._model.graph().log_probs(batch), strict=True):
+                probabilities = np.array(probabilities_of(log_probs[None], sequences))
+                scores += weights[position] * np.log(probabilities + _LEAST_PROBABILITY)
+        return texts[int(scores.argmax())]
+
+
+class Ballot:
     def __init__(self) -> None:
         self.by_text: dict[str, Votes] = {}
         self.frames, self.start, self.end = 0, float("inf"), 0.0
@@ -70,7 +137,7 @@ class Tally:
         self.frames, self.start, self.end = self.frames + 1, min(self.start, sighting.seconds), sighting.seconds
         self.evidence += sighting.weight * sighting.duration
 
-    def absorb(self, later: "Tally") -> None:
+    def absorb(self, later: "Ballot") -> None:
         for text, votes in later.by_text.items():
             self._count(text, votes)
         self.frames, self.start, self.end = (

@@ -15,11 +15,11 @@ from glyphsmith.core.settings.config import load_settings
 from glyphsmith.training.runs.run_folder import RunFolder
 from glyphsmith.web.labelling.labels import texts_of
 from glyphsmith.web.labelling.session import Session
-from glyphsmith.web.labelling.training_process import train_apart
+from glyphsmith.web.labelling.training_process import scratch_folder, train_apart
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingStatus:
     """`share` is how much of it is done, where that is known."""
 
     state: Literal["none", "running", "done", "failed"] = "none"
@@ -33,7 +33,7 @@ class FinalModel:
     def __init__(self, session: Session, base: str, out: Path, settings: dict[str, Any] | None = None) -> None:
         self._session, self._base, self._out, self._settings = session, base, out, settings
         self._run = RunFolder(out)
-        self._outcome = Training()
+        self._outcome = TrainingStatus()
         self._budget: float | None = None
         self._thread: threading.Thread | None = None
         self._stopping, self._lock = threading.Event(), threading.Lock()
@@ -59,7 +59,7 @@ class FinalModel:
         with self._lock:
             if self.is_running():
                 return
-            self._run, self._outcome, self._budget = RunFolder(_free_name(self._out)), Training("running"), None
+            self._run, self._outcome, self._budget = RunFolder(_free_name(self._out)), TrainingStatus("running"), None
             self._thread = threading.Thread(target=self._train, args=[arguments | {"out": self._run.path}], daemon=True)
             self._thread.start()
 
@@ -68,7 +68,7 @@ class FinalModel:
         if self._thread:
             self._thread.join(5)
 
-    def training(self) -> Training:
+    def training(self) -> TrainingStatus:
         if not self.is_running():
             return self._outcome
         run = self._run
@@ -78,15 +78,17 @@ class FinalModel:
             self._budget = budget = self._budget or load_settings(run.config, None).time
             if budget:
                 rest = f"about {duration(round(budget - spent))} left" if budget - spent >= 1 else "writing the model"
-                return Training("running", f"Training in {run.path}: {rest}.", min(1, spent / budget))
-        return Training("running", f"Preparing to train in {run.path}.")
+                return TrainingStatus("running", f"Training in {run.path}: {rest}.", min(1, spent / budget))
+        return TrainingStatus("running", f"Preparing to train in {run.path}.")
 
     def _train(self, arguments: dict[str, Any]) -> None:
         try:
-            if train_apart(arguments, usable_cores(), self._stopping.is_set):
-                self._outcome = Training("done", f"The model is {self._run.model}.", 1)
+            with scratch_folder() as scratch:
+                is_done = train_apart(arguments, usable_cores(), self._stopping.is_set, scratch)
+            if is_done:
+                self._outcome = TrainingStatus("done", f"The model is {self._run.model}.", 1)
         except GlyphsmithError as error:
-            self._outcome = Training("failed", f"Training failed. {error}")
+            self._outcome = TrainingStatus("failed", f"Training failed. {error}")
 
 
 def _free_name(out: Path) -> Path:

@@ -10,7 +10,7 @@ from glyphsmith.web.labelling.labels import Label
 
 
 @dataclass(frozen=True)
-class Entry:
+class JournalEntry:
     """The fields' names are part of the journal's format."""
 
     file: str
@@ -30,24 +30,24 @@ class Journal:
 
     def __init__(self, folder: Path, whole: bool) -> None:
         self._path = folder / (".labelling-whole.jsonl" if whole else ".labelling.jsonl")
-        self.latest: dict[str, Entry] = {}
-        self.decided: dict[str, Entry] = {}
+        self.latest: dict[str, JournalEntry] = {}
+        self.decided: dict[str, JournalEntry] = {}
         self.removed_rows: dict[str, str] = {}
         self.ids: set[str] = set()
         content = self._path.read_bytes() if self._path.exists() else b""
         for line in content.splitlines():
             # A crash can leave half a line.
             with suppress(ValueError, TypeError):
-                self._remember(Entry(**json.loads(line)))
+                self._remember(JournalEntry(**json.loads(line)))
         # The next entry must not join such half a line.
         self._line_break = "\n" if content and not content.endswith(b"\n") else ""
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: JournalEntry) -> None:
         append_whole(self._path, self._line_break + json.dumps(vars(entry), ensure_ascii=False) + "\n")
         self._line_break = ""
         self._remember(entry)
 
-    def _remember(self, entry: Entry) -> None:
+    def _remember(self, entry: JournalEntry) -> None:
         self.latest.pop(entry.file, None)
         self.latest[entry.file] = entry
         if entry.action != "skip":

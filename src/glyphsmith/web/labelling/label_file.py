@@ -4,7 +4,7 @@ import codecs
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -15,7 +15,9 @@ from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.core.files import append_whole, marked_encoding, read_text, write_whole
 from glyphsmith.data.box_files import box_files
 from glyphsmith.data.discovery import label_files_beside, label_files_in
+from glyphsmith.document.page import Region
 from glyphsmith.formats.parsers.beside_images import transcripts_among
+from glyphsmith.media.cutting import Point
 from glyphsmith.media.finding import walk
 from glyphsmith.web.labelling.labels import Label, texts_of
 
@@ -76,6 +78,18 @@ class LabelFile(ABC):
         self._prefix = os.path.join(os.path.abspath(folder), "")  # noqa: PTH100, PTH118 - Links keep their names.
         self._bytes: bytes | None = None
         self._contents = Contents([])
+
+    @abstractmethod
+    def label_of(self, regions: Sequence[Region]) -> Label:
+        """A reading as this file would hold it."""
+
+    @abstractmethod
+    def check(self, label: Label, size_of_image: Callable[[], Point] | None) -> None:
+        """That the page could show it. With the image's size, also that `train` could use it."""
+
+    @abstractmethod
+    def new_file_of(self, labels: Mapping[str, Label]) -> str:
+        """The text of another file of this format, which may lie anywhere."""
 
     @abstractmethod
     def _parse(self, text: str) -> Contents: ...

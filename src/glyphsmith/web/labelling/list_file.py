@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +14,11 @@ from glyphsmith.data.columns import Columns
 from glyphsmith.data.cutting import cut_crops
 from glyphsmith.data.image_paths import PathRule, existing
 from glyphsmith.data.sample import Context
-from glyphsmith.document.page import Page
+from glyphsmith.data.writing import label_rows
+from glyphsmith.document.page import Page, Region
 from glyphsmith.formats.parsers import lists
 from glyphsmith.formats.parsers.list_layout import LABELS_FILE, LINES_JUDGED, Dialect, Layout, quoted
+from glyphsmith.media.cutting import Point
 from glyphsmith.text.alphabet import normalise
 from glyphsmith.web.labelling.label_file import (
     Contents,
@@ -26,7 +28,7 @@ from glyphsmith.web.labelling.label_file import (
     other_label_files,
     without_end,
 )
-from glyphsmith.web.labelling.labels import Label
+from glyphsmith.web.labelling.labels import Label, check_text
 
 # Below so many lines, a plain row has no say in how the list is taken to be laid out.
 _LINES_THAT_DECIDE = 3 * LINES_JUDGED
@@ -49,6 +51,17 @@ class ListFile(LabelFile):
                 "If they are of whole images, give --whole. Otherwise `glyphsmith convert` writes them to a new "
                 "folder, to which you can add the unlabelled crops."
             )
+
+    def label_of(self, regions: Sequence[Region]) -> Label:
+        return Page(regions=regions).text
+
+    def check(self, label: Label, size_of_image: Callable[[], Point] | None) -> None:
+        if not isinstance(label, str):
+            raise RefusedError(f"A label in {self.path.name} is a text.")
+        check_text(label)
+
+    def new_file_of(self, labels: Mapping[str, Label]) -> str:
+        return label_rows([(str(self.folder.absolute() / name), str(text)) for name, text in labels.items()])
 
     def _parse(self, text: str) -> _List:
         context = Context(DataSettings())

@@ -3,25 +3,33 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from pydantic import BaseModel, FiniteFloat, StrictBool, ValidationError
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import name_from
 from glyphsmith.core.messages import log
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.checking import name_problems
+from glyphsmith.data.columns import find_box_columns
+from glyphsmith.data.dataset import load_datasets
 from glyphsmith.data.image_paths import ImageFile, existing, path_rule_for
+from glyphsmith.data.quads import quad_of
+from glyphsmith.data.regions import clockwise
 from glyphsmith.data.sample import Context
-from glyphsmith.data.whole_images import read_whole_set
 from glyphsmith.data.writing import whole_label_rows
+from glyphsmith.document.page import Region
 from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
+from glyphsmith.media.cutting import Point
+from glyphsmith.text.transcripts import MOST_CHARACTERS
 from glyphsmith.web.labelling.label_file import Contents, LabelFile, lines_with_ends, other_label_files, without_end
-from glyphsmith.web.labelling.labels import Label, Region, flaw_of, normalised_region
-from glyphsmith.web.labelling.pages import page_name, record_of
+from glyphsmith.web.labelling.labels import Label, RegionJson, check_text, json_regions, normalised, regions_of
+from glyphsmith.web.labelling.page_names import page_name, record_of
 
 _REGIONS_KEY = re.compile(r'"regions"\s*:\s*')
 
@@ -42,6 +50,21 @@ class RegionFile(LabelFile):
         super().__init__(folder, WHOLE_LABELS_FILE)
         self._taken_over = "" if self._read().strip() else _in_other_formats(folder)
 
+    def label_of(self, regions: Sequence[Region]) -> Label:
+        return [{"text": region.text, "points": list(map(list, region.points))} for region in regions]
+
+    def check(self, label: Label, size_of_image: Callable[[], Point] | None) -> None:
+        if isinstance(label, str):
+            raise RefusedError(f"A label in {self.path.name} is a list of regions.")
+        if flaw := next(filter(None, map(_flaw_of_region, label)), None):
+            raise RefusedError(f"These regions cannot be saved, since {flaw}. Reload the page.")
+        if label and size_of_image:
+            _check_usable(regions_of(label), size_of_image())
+
+    def new_file_of(self, labels: Mapping[str, Label]) -> str:
+        records = (record_of(self.folder.absolute() / name) | {"regions": own} for name, own in labels.items())
+        return "".join(json.dumps(record) + "\n" for record in records)
+
     def _parse(self, text: str) -> _Records:
         lines = lines_with_ends(text if text.strip() else self._taken_over)
         records = dict(records_in(lines, self.path))
@@ -51,12 +74,12 @@ class RegionFile(LabelFile):
                 f"The images are not where {self.path} says. Correct its names, "
                 "or label the folder that `glyphsmith convert --whole` writes."
             )
-        contents, regions = _Records(lines, home=rule.folder or "."), dict[str, list[Region]]()
+        contents, regions = _Records(lines, home=rule.folder or "."), dict[str, list[RegionJson]]()
         for place, record in records.items():
             path = rule(record["file"]).path
             path = existing(path) or path
             name = page_name(self._name_of(path), Path(path), record.get("page"))
-            regions.setdefault(name, []).extend(map(normalised_region, record["regions"]))
+            regions.setdefault(name, []).extend(json_regions(normalised(record["regions"])))
             contents.places.setdefault(name, []).append(place)
         contents.labels.update(regions)
         return contents
@@ -100,10 +123,31 @@ def _flaw_of_record(record: object) -> str | None:
         return "this is not one JSON object"
     if not (isinstance(record.get("file"), str) and isinstance(record.get("regions"), list)):
         return "the record lacks `file` or `regions`"
-    return next(filter(None, map(flaw_of, record["regions"])), None)
+    return next(filter(None, map(_flaw_of_region, record["regions"])), None)
 
 
-def _with_regions(row: str, regions: list[Region]) -> str:
+class _KnownKeys(BaseModel):
+    text: str | None = None
+    points: list[tuple[FiniteFloat, FiniteFloat]] | None = None
+    ignore: StrictBool = False
+
+
+def _flaw_of_region(region: object) -> str | None:
+    """Why the page could not show it."""
+    if not isinstance(region, dict):
+        return "a region is not an object"
+    try:
+        known = _KnownKeys.model_validate(region)
+    except ValidationError as error:
+        return f"a region's `{error.errors()[0]['loc'][0]}` is not as Glyphsmith writes it"
+    if known.points and len(known.points) < 3:
+        return "a region has fewer than three points"
+    if region.keys() - _KnownKeys.model_fields.keys() and find_box_columns([key for key in region if key != "points"]):
+        return "a region has its box under another key than `points`"
+    return None
+
+
+def _with_regions(row: str, regions: list[RegionJson]) -> str:
     """The rest of the row stays as it was typed."""
     wanted, text = json.loads(row) | {"regions": regions}, json.dumps(regions, ensure_ascii=False)
     for key in _REGIONS_KEY.finditer(row):
@@ -115,12 +159,26 @@ def _with_regions(row: str, regions: list[Region]) -> str:
     return json.dumps(wanted, ensure_ascii=False)
 
 
+def _check_usable(regions: Sequence[Region], size: Point) -> None:
+    for place, region in enumerate(regions, 1):
+        if not (points := region.points):
+            # A transcript may have line breaks.
+            for line in region.text.split("\n"):
+                check_text(line, MOST_CHARACTERS)
+            continue
+        check_text(region.text)
+        try:
+            quad_of(points, (points[0], clockwise(points)[1]) if len(points) == 4 else None, size)
+        except ValueError as error:
+            raise RefusedError(f"Box {place} cannot be used: {error}. Move it, or delete it.") from None
+
+
 def _in_other_formats(folder: Path) -> str:
     """As the text of a labels.jsonl, which would otherwise hide them from `train`."""
     if not other_label_files(folder, whole=True):
         return ""
     try:
-        found = read_whole_set(folder, DataSettings())
+        (found,) = load_datasets([folder], DataSettings(), whole=True)
     except RefusedError as error:
         raise RefusedError(f"{error} Then label the folder that `glyphsmith convert --whole` writes.") from None
     name_problems(found.problems, rest_are_in="`check --whole --json`")
@@ -130,5 +188,5 @@ def _in_other_formats(folder: Path) -> str:
         found.format,
         WHOLE_LABELS_FILE,
     )
-    files = (image for image in found.images if isinstance(image.image, ImageFile))
-    return whole_label_rows((name_from(folder / WHOLE_LABELS_FILE, Path(image.name)), image) for image in files)
+    files = (page for page in found.pages if isinstance(page.image, ImageFile))
+    return whole_label_rows((name_from(folder / WHOLE_LABELS_FILE, Path(page.name)), page) for page in files)

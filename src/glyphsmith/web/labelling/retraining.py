@@ -1,7 +1,5 @@
 """Training again as labels arrive and change."""
 
-import json
-import tempfile
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -14,16 +12,14 @@ from glyphsmith.core.errors import GlyphsmithError
 from glyphsmith.core.files import write_whole
 from glyphsmith.core.machine import usable_cores
 from glyphsmith.core.messages import count, log
-from glyphsmith.data.writing import label_rows
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.text.alphabet import characters_of
 from glyphsmith.web.labelling.labels import Label, texts_of
-from glyphsmith.web.labelling.pages import record_of
 from glyphsmith.web.labelling.session import Session
-from glyphsmith.web.labelling.training_process import train_apart
+from glyphsmith.web.labelling.training_process import scratch_folder, train_apart
 
 _FIRST_TEXTS = 8
-# Each new label teaches less than the one before.
+# Each new label adds less than the one before.
 _NEW_SHARE, _MOST_NEW = 0.4, 200
 # After so long a pause, a single correction is worth a new model.
 _IDLE_SECONDS = 60
@@ -44,7 +40,7 @@ class Retrainer(threading.Thread):
         self._latest: ModelFile | None = None
         # The labels of the last training, even if it failed.
         self._tried: Mapping[str, Label] = {}
-        if kept := session.memory.model(self._base):
+        if kept := session.kept.model(self._base):
             self._latest, self._tried = kept
             session.suggest_with(self._constrained(self._latest))
             session.status = f"The model has learned from {self._counted(self._tried)}."
@@ -77,12 +73,12 @@ class Retrainer(threading.Thread):
             return
         before, self._tried = (self._tried, session.status), labels
         session.status = f"Learning from {self._counted(labels)}."
-        with tempfile.TemporaryDirectory(prefix="glyphsmith-label-") as scratch:
-            arguments = self._arguments(labels, Path(scratch))
-            if not train_apart(arguments, max(1, usable_cores() - 1), self._should_stop, Path(scratch)):
+        with scratch_folder() as scratch:
+            arguments = self._arguments(labels, scratch)
+            if not train_apart(arguments, max(1, usable_cores() - 1), self._should_stop, scratch):
                 self._tried, session.status = before
                 return
-            self._latest = session.memory.keep_model(ModelFile(arguments["out"]), self._base, labels)
+            self._latest = session.kept.keep_model(ModelFile(arguments["out"]), self._base, labels)
         session.adopt(self._constrained(self._latest))
         session.status = f"The model has learned from {self._counted(labels)}."
 
@@ -106,7 +102,7 @@ class Retrainer(threading.Thread):
         return sum(len(texts_of(label)) for label in labels.values()) >= _FIRST_TEXTS
 
     def _arguments(self, labels: Mapping[str, Label], scratch: Path) -> dict[str, Any]:
-        session, folder = self._session, self._session.folder.absolute()
+        session = self._session
         texts = [text for label in labels.values() for text in texts_of(label)]
         settings = {"validations": 3} | self.budget_for(texts)
         if self._base.spec.reads_text:
@@ -115,16 +111,11 @@ class Retrainer(threading.Thread):
             settings["alphabet"] = "".join(characters_of([*lines, *self._base.spec.alphabet]))
         listed = scratch / session.file.path.name
         arguments = {"data": listed, "out": scratch / "run", "base": self._base_name, "settings": settings}
-        if not session.whole:
-            write_whole(listed, label_rows([(str(folder / name), str(text)) for name, text in labels.items()]))
-            return arguments
-        records = (record_of(folder / name) | {"regions": regions} for name, regions in labels.items())
-        write_whole(listed, "".join(json.dumps(record) + "\n" for record in records))
-        left = session.unlabelled()
-        chosen = Random(len(labels)).sample(left, min(_MOST_UNLABELLED, len(left)))
-        arguments |= {"whole": True, "unlabelled": session.files_of(chosen)}
-        if self._latest:
-            arguments["base"] = self._latest.path
+        write_whole(listed, session.file.new_file_of(labels))
+        if session.whole:
+            left = session.unlabelled()
+            chosen = session.files_of(Random(len(labels)).sample(left, min(_MOST_UNLABELLED, len(left))))
+            arguments |= {"whole": True, "unlabelled": chosen} | ({"base": self._latest.path} if self._latest else {})
         return arguments
 
     def _constrained(self, model: ModelFile) -> ModelFile:

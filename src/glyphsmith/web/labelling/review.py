@@ -15,8 +15,8 @@ from glyphsmith.evaluation.summary import Suspect, WholeSuspect
 from glyphsmith.jobs.audit import audit
 from glyphsmith.training.runs.run_folder import RunFolder
 from glyphsmith.web.labelling.label_file import LabelFile, lines_with_ends
-from glyphsmith.web.labelling.labels import Label, Region, is_model_labelled
-from glyphsmith.web.labelling.pages import file_and_page, page_name
+from glyphsmith.web.labelling.labels import Label, RegionJson, is_model_labelled
+from glyphsmith.web.labelling.page_names import file_and_page, page_name
 from glyphsmith.web.labelling.region_file import records_in
 
 
@@ -34,7 +34,9 @@ def suspects_in(file: LabelFile, saved: Path | None) -> dict[str, Label]:
     if not whole:
         return {name: own[0].text for name, own in by_name.items()}
     labels = file.labels()
-    return {name: _mended(label, own) for name, own in by_name.items() if isinstance(label := labels.get(name), list)}
+    return {
+        name: _corrected(label, own) for name, own in by_name.items() if isinstance(label := labels.get(name), list)
+    }
 
 
 def found_boxes_in(file: LabelFile, run: Path) -> dict[str, Label]:
@@ -74,7 +76,7 @@ def _has_any(folder: Path, names: Iterable[str]) -> bool:
     return any((folder / file_and_page(name)[0]).is_file() and not name.startswith("..") for name in names)
 
 
-def _mended(label: list[Region], suspects: Sequence[Suspect]) -> list[Region]:
+def _corrected(label: list[RegionJson], suspects: Sequence[Suspect]) -> list[RegionJson]:
     """The regions as the audit would have them."""
     regions = [dict(region) for region in label]
     for suspect in suspects:
@@ -88,7 +90,7 @@ def _mended(label: list[Region], suspects: Sequence[Suspect]) -> list[Region]:
     return regions
 
 
-def _distance(region: Region, suspect: WholeSuspect) -> float:
+def _distance(region: RegionJson, suspect: WholeSuspect) -> float:
     if not (region.get("points") and suspect.points):
         return math.inf
     return math.dist(np.mean(region["points"], axis=0), np.mean(suspect.points, axis=0))

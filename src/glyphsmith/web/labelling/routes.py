@@ -17,10 +17,10 @@ from glyphsmith.media.encoding import as_jpeg, as_png
 from glyphsmith.pipeline.detection.search import LINES_OF_A_PAGE
 from glyphsmith.web.access import SINGLE_FILE_HEADERS
 from glyphsmith.web.common import limited_body, new_app
-from glyphsmith.web.labelling.final_model import FinalModel, Training
+from glyphsmith.web.labelling.final_model import FinalModel, TrainingStatus
 from glyphsmith.web.labelling.label_file import ConflictError
-from glyphsmith.web.labelling.labels import Label, check_regions
-from glyphsmith.web.labelling.pages import load_page
+from glyphsmith.web.labelling.labels import Label
+from glyphsmith.web.labelling.page_names import page_named
 from glyphsmith.web.labelling.session import Session
 from glyphsmith.web.labelling.worklist import State
 
@@ -49,7 +49,7 @@ class Decision(BaseModel):
 
 class DrawnBox(BaseModel):
     file: str
-    points: list[tuple[float, float]] = Field(min_length=4, max_length=4)
+    points: tuple[tuple[float, float], ...] = Field(min_length=4, max_length=4)
 
 
 def labelling_app(session: Session, final: FinalModel | None = None, options: Sequence[str] = ()) -> FastAPI:
@@ -84,7 +84,7 @@ def labelling_app(session: Session, final: FinalModel | None = None, options: Se
 
     @api.get("/progress")
     def progress() -> dict[str, Any]:
-        return asdict(session.progress()) | {"training": asdict(final.training() if final else Training())}
+        return asdict(session.progress()) | {"training": asdict(final.training() if final else TrainingStatus())}
 
     @api.get("/crop")
     def crop(tab: str, file: str | None = None, besides: str | None = None) -> dict[str, Any]:
@@ -96,7 +96,7 @@ def labelling_app(session: Session, final: FinalModel | None = None, options: Se
     def image(file: str, side: Annotated[int | None, Query(ge=1, le=_LONGEST_SIDE)] = None) -> Response:
         """Upright, as the model sees it. `side` limits its longer side."""
         try:
-            pixels = load_page(session.folder / known(file))
+            pixels = page_named(session.folder, known(file)).load()
         except ImageError as error:
             raise HTTPException(422, f"Cannot show {file}: {error}") from None
         if not (session.whole or side):
@@ -105,8 +105,8 @@ def labelling_app(session: Session, final: FinalModel | None = None, options: Se
 
     @api.get("/images")
     def images(state: State | None = None, search: str = "", start: Annotated[int, Query(ge=0)] = 0) -> dict[str, Any]:
-        listed = session.listing(state, search)
-        return {"total": len(listed), "images": list(map(asdict, listed[start : start + _LISTED_AT_ONCE]))}
+        total, listed = session.listing(state, search, slice(start, start + _LISTED_AT_ONCE))
+        return {"total": total, "images": list(map(asdict, listed))}
 
     @api.post("/decide")
     async def decide(request: Request) -> dict[str, Any]:
@@ -129,13 +129,8 @@ def labelling_app(session: Session, final: FinalModel | None = None, options: Se
     @api.post("/read")
     async def read(request: Request) -> dict[str, Any]:
         box = await _body_as(DrawnBox, request)
-
-        def read_box() -> dict[str, Any]:
-            check_regions([{"points": box.points}], session.size_of(known(box.file)))
-            reading = session.proposer.read_box(session.folder / box.file, box.points)
-            return {"text": reading.text.strip(" "), "confidence": reading.confidence}
-
-        return await run_in_threadpool(read_box)
+        region = await run_in_threadpool(session.read_box, known(box.file), box.points)
+        return {"text": region.text, "confidence": region.confidence}
 
     @api.post("/train")
     def train() -> dict[str, Any]:

@@ -6,46 +6,51 @@ import threading
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from random import Random
 
+from glyphsmith.annotate.proposals import lacks_text, ranked, with_texts
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.messages import list_names, log
 from glyphsmith.data.orientation import read_header
+from glyphsmith.document.page import Outline, Page, Region
 from glyphsmith.media.cutting import Point
 from glyphsmith.media.finding import images_in
-from glyphsmith.media.loading import read_file
 from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.text.alphabet import normalise
 from glyphsmith.text.direction import direction_for_model
-from glyphsmith.web.labelling.journal import Entry, Journal
+from glyphsmith.web.labelling.folder_state import FolderState
+from glyphsmith.web.labelling.journal import Journal, JournalEntry
 from glyphsmith.web.labelling.label_file import ConflictError, LabelFile
 from glyphsmith.web.labelling.labels import (
     UNWRITABLE,
     Label,
-    check_regions,
-    check_text,
-    count_lacking_texts,
     is_model_labelled,
+    json_regions,
     normalised,
+    regions_of,
     texts_of,
 )
 from glyphsmith.web.labelling.list_file import ListFile
-from glyphsmith.web.labelling.memory import Memory
-from glyphsmith.web.labelling.pages import file_and_page, page_names
-from glyphsmith.web.labelling.proposals import Proposal, Proposer
+from glyphsmith.web.labelling.page_names import file_and_page, page_named, page_names
 from glyphsmith.web.labelling.region_file import RegionFile
 from glyphsmith.web.labelling.worklist import State, Worklist
 
 _RECENT = 50
+_MOST_RANKED = 3000
 _MOST_LISTED_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
 class Offer:
-    """`label` is what the label file has. A whole image has a `size`, unless it cannot be opened."""
+    """`label` is what the label file has. `note` says where the suggestion came from, or what went wrong.
+
+    A whole image has the `confidences` of its suggested regions, and a `size`, unless it cannot be opened.
+    """
 
     file: str
     label: Label | None
@@ -53,13 +58,13 @@ class Offer:
     confidence: float | None = None
     note: str | None = None
     state: State = "left"
-    confidences: Sequence[float | None] = field(default_factory=list)
+    confidences: Sequence[float | None] = ()
     size: Point | None = None
     is_suspect: bool = False
 
 
 @dataclass(frozen=True)
-class Progress:
+class LabellingProgress:
     """`right` of the last `suggested` labels were accepted as the model gave them. The later `moment` is the truer."""
 
     total: int
@@ -76,7 +81,7 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedImage:
     file: str
     state: State
     text: str | None
@@ -91,12 +96,12 @@ class Session:
     ) -> None:
         self.folder, self.file, self.status = folder, file or open_labels(folder, whole=False), ""
         self.whole = whole = self.file.is_whole
-        self.proposer = Proposer(model, whole)
+        self.suggest_with(model)
         names = _names_in(folder, whole)
         self.file.check_writable()
-        self.memory, self._journal = Memory(folder, whole), Journal(folder, whole)
+        self.kept, self._journal = FolderState(folder, whole), Journal(folder, whole)
         with self.file.lock:
-            self.identity = self.memory.identity()
+            self.identity = self.kept.identity()
         self._names, self._suspects = dict.fromkeys(names), suspects
         self._labels, self._edition = self.file.labels(), self.file.edition
         if suspects is None:
@@ -112,10 +117,6 @@ class Session:
         self._lock = threading.Lock()
 
     @property
-    def model(self) -> ModelFile:
-        return self.proposer.model
-
-    @property
     def idle_seconds(self) -> float:
         return time.monotonic() - self._changed_at
 
@@ -125,8 +126,8 @@ class Session:
 
     def size_of(self, name: str) -> Point:
         """Upright. Raises `ImageError`."""
-        file, page = file_and_page(self.folder / name)
-        return read_header(read_file(file), page, lambda _: None).size
+        page = page_named(self.folder, name)
+        return read_header(page.image.read(), page.number, lambda _: None).size
 
     def labels(self) -> dict[str, Label]:
         with self._lock:
@@ -156,23 +157,27 @@ class Session:
             self._catch_up()
             if (name := self._worklist.lease(tab, name, besides)) is None:
                 return None
-            label, entry, state = self._labels.get(name), self._journal.decided.get(name), self._state_of(name)
-        suspect = (self._suspects or {}).get(name)
-        if suspect is not None:
-            proposal = Proposal(suspect)
-        elif isinstance(label, list) and count_lacking_texts(label):
-            proposal = self.proposer.fill_in(self.folder / name, label)
-        elif label is None and entry and entry.action == "label" and entry.text is not None:
-            note = f"You gave this label earlier, and it has left {self.file.path.name} since."
-            proposal = Proposal(entry.text, note=note)
-        else:
-            proposal = self.proposer.propose(self.folder / name)
-        size = None
+            entry = self._journal.decided.get(name)
+            offer = Offer(name, self._labels.get(name), self.file.label_of([]), state=self._state_of(name))
         if self.whole:
             with suppress(ImageError):
-                size = self.size_of(name)
-        proposed = proposal.label, proposal.confidence, proposal.note
-        return Offer(name, label, *proposed, state, proposal.confidences, size, is_suspect=suspect is not None)
+                offer = replace(offer, size=self.size_of(name))
+        if self._suspects and name in self._suspects:
+            return replace(offer, suggestion=self._suspects[name], is_suspect=True)
+        if offer.label is None and entry and entry.action == "label" and entry.text is not None:
+            note = f"You gave this label earlier, and it has left {self.file.path.name} since."
+            return replace(offer, suggestion=entry.text, note=note)
+        page = page_named(self.folder, name, regions_of(offer.label))
+        return self._completed(offer, page) if any(map(lacks_text, page.regions)) else self._proposed(offer, page)
+
+    def read_box(self, name: str, points: Outline) -> Region:
+        """Raises `ImageError`."""
+        box = [Region(points=points)]
+        self.file.check(self.file.label_of(box), partial(self.size_of, name))
+        page = with_texts(self.model, page_named(self.folder, name, box))
+        if page.error:
+            raise page.error
+        return page.regions[0]
 
     def decide(
         self,
@@ -203,19 +208,19 @@ class Session:
                 raise
             if in_review is None:
                 in_review = name in (self._suspects or ())
-            self._journal.add(Entry(name, action, label, was, suggested, decision_id, in_review, removed_row))
+            self._journal.add(JournalEntry(name, action, label, was, suggested, decision_id, in_review, removed_row))
             self._catch_up()
             self._worklist.update(name)
             self._changed_at = time.monotonic()
         return label
 
-    def progress(self) -> Progress:
+    def progress(self) -> LabellingProgress:
         with self._lock:
             self._catch_up()
             entries = (entry for entry in reversed(self._journal.latest.values()) if not entry.in_review)
             judged = (entry for entry in entries if entry.action == "label" and entry.suggested is not None)
             recent, counts = list(islice(judged, _RECENT)), self._worklist.counts
-            return Progress(
+            return LabellingProgress(
                 total=counts.total(),
                 labelled=counts["labelled"],
                 skipped=counts["skipped"],
@@ -229,52 +234,80 @@ class Session:
                 moment=time.time(),
             )
 
-    def listing(self, state: State | None, search: str) -> list[Listed]:
-        """By name, the images that are in this state and have `search` in their names or labels."""
+    def listing(self, state: State | None, search: str, shown: slice) -> tuple[int, list[ListedImage]]:
+        """How many images are in this state and have `search` in their names or labels, and some of them, by name."""
         with self._lock:
             self._catch_up()
             labels, states = dict(self._labels), self._worklist.states
             # A review's list also has the images that are no suspects.
             states = {name: states.get(name) or self._plain_state_of(name) for name in self._names}
-        listed, search = [], normalise(search).casefold()
-        for name, own in states.items():
-            text = " / ".join(texts_of(labels[name])) if name in labels else None
-            if state in (None, own) and (search in normalise(name).casefold() or search in (text or "").casefold()):
-                text = text and text[:_MOST_LISTED_CHARACTERS]
-                listed.append(Listed(name, own, text, count_lacking_texts(labels.get(name))))
-        return listed
+
+        def text_of(name: str) -> str | None:
+            return " / ".join(texts_of(labels[name])) if name in labels else None
+
+        def listed(name: str) -> ListedImage:
+            text, lacking = text_of(name), sum(map(lacks_text, regions_of(labels.get(name))))
+            return ListedImage(name, states[name], text and text[:_MOST_LISTED_CHARACTERS], lacking)
+
+        search = normalise(search).casefold()
+        names = [
+            name
+            for name, own in states.items()
+            if state in (None, own)
+            and (search in normalise(name).casefold() or search in (text_of(name) or "").casefold())
+        ]
+        return len(names), list(map(listed, names[shown]))
 
     def revisit_skipped(self) -> None:
         with self._lock:
             self._worklist.revisit_skipped()
 
     def suggest_with(self, model: ModelFile) -> None:
-        self.proposer = Proposer(model, self.whole)
+        self.model, self._pipeline = model, Pipeline.of(model, self.whole)
+        # Ranking reads the very images that are offered next.
+        self._read_ahead: dict[str, Page] = {}
 
     def adopt(self, model: ModelFile) -> None:
         """Suggest with this model from now on, and put first the images that it would learn most from."""
         self.suggest_with(model)
         with self._lock:
             left = self._worklist.names_in("left")
-        keys = self.proposer.ranked(self.folder, left)
+        # One thread, so that the page's own requests find a free core.
+        alone = ModelFile(model.path, 1, content=model.content).constrained(model.spec.constraint)
+        pages, keys = (page_named(self.folder, name) for name in left[:_MOST_RANKED]), {}
+        for page, key in ranked(Pipeline.of(alone, self.whole), pages, Random(len(left))):
+            self._read_ahead[page.name], keys[page.name] = page, key
         with self._lock:
             self._worklist.reorder(keys)
+
+    def _proposed(self, offer: Offer, page: Page) -> Offer:
+        read = self._read_ahead.pop(page.name, None) or self._pipeline.read([page])[0]
+        if read.error:
+            return replace(offer, note=f"This cannot be read: {read.error}")
+        label, note = self.file.label_of(read.regions), read.hint and f"Note: {read.hint}"
+        confidences = [region.confidence for region in read.regions if region.points]
+        return replace(offer, suggestion=label, confidence=read.confidence, note=note, confidences=confidences)
+
+    def _completed(self, offer: Offer, page: Page) -> Offer:
+        """The saved regions, with a reading for each box that has no text."""
+        read, label = with_texts(self.model, page), json_regions(offer.label).copy()
+        if read.error:
+            return replace(offer, suggestion=label, note=f"This cannot be read: {read.error}")
+        confidences, note = list[float | None]([None] * len(label)), "The saved boxes, with suggested texts"
+        for at, region in enumerate(read.regions):
+            if lacks_text(page.regions[at]):
+                label[at], confidences[at] = label[at] | {"text": region.text}, region.confidence
+        return replace(offer, suggestion=label, confidence=read.confidence, note=note, confidences=confidences)
 
     def _save(self, name: str, action: str, label: Label | None, was: Label | None) -> str | None:
         if action == "label" and label is None:
             raise RefusedError("A label needs a text.")
-        if label is not None and isinstance(label, list) != self.whole:
-            raise RefusedError(
-                f"A label in {self.file.path.name} is {'a list of regions' if self.whole else 'a text'}."
-            )
-        if isinstance(label, str):
-            check_text(label)
-        elif label:
-            try:
+        try:
+            if label is not None:
                 # What is restored has been in the file before, whatever its faults.
-                check_regions(label, self.size_of(name) if action == "label" else None)
-            except ImageError as error:
-                raise RefusedError(f"{name} cannot be labelled: {error}") from None
+                self.file.check(label, partial(self.size_of, name) if action == "label" else None)
+        except ImageError as error:
+            raise RefusedError(f"{name} cannot be labelled: {error}") from None
         return self.file.change(name, label, was, self._journal.removed_rows.get(name))
 
     def _catch_up(self) -> None:
@@ -299,8 +332,8 @@ class Session:
         if not (entry and entry.in_review and self._is_confirmed(name)):
             return False
         # A review of its texts has not shown the boxes that a run found for them.
-        if is_model_labelled(suggestion) and isinstance(entry.text, list):
-            return is_model_labelled(entry.suggested or []) or all(region.get("points") for region in entry.text)
+        if is_model_labelled(suggestion):
+            return is_model_labelled(entry.suggested) or all(region.points for region in regions_of(entry.text))
         return True
 
     def _plain_state_of(self, name: str) -> State:
@@ -308,7 +341,7 @@ class Session:
         if label is None:
             if decided and decided.action == "unreadable":
                 return "unreadable"
-        elif not is_model_labelled(label) and (not count_lacking_texts(label) or self._is_confirmed(name)):
+        elif not is_model_labelled(label) and (self._is_confirmed(name) or not any(map(lacks_text, regions_of(label)))):
             return "labelled"
         return "skipped" if latest and latest.action == "skip" else "left"
 

@@ -1,70 +1,79 @@
-"""Running `train` in a process of its own, which keeps the page quick, and which ends when the server does."""
+"""Running `train` in a process of its own, which keeps the page quick, and which ends when the server does.
 
-import multiprocessing
+`multiprocessing` would run the caller's script again in it, and so start a second server.
+"""
+
+import json
 import os
 import shutil
+import subprocess
+import sys
+import tempfile
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from multiprocessing.connection import Connection
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 from glyphsmith.core.errors import GlyphsmithError
 
 _SECONDS_BETWEEN_LOOKS = 0.1
 _NICENESS = 10
+_ARGUMENTS_FILE, _FAILURE_FILE, _SERVER_LOCK = "arguments.json", "failure.json", "server.lock"
 
 
-def train_apart(
-    arguments: Mapping[str, Any], threads: int, should_stop: Callable[[], bool], scratch: Path | None = None
-) -> bool:
-    """False if it was stopped. Should this process be killed, the other removes `scratch`."""
-    context = multiprocessing.get_context("spawn")
-    answers, sender = context.Pipe(duplex=False)
-    process = context.Process(target=_train, args=(dict(arguments), threads, scratch, sender))
-    process.start()
-    sender.close()
-    try:
-        while not answers.poll(_SECONDS_BETWEEN_LOOKS):
-            if should_stop():
-                return False
-        if failure := answers.recv():
-            raise GlyphsmithError(failure)
-        return True
-    except EOFError:
-        raise GlyphsmithError("Training was ended from outside, perhaps for want of memory. Free some.") from None
-    finally:
-        process.kill()
-        process.join()
-        answers.close()
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Should this process be killed, the one that trains removes it."""
+    with tempfile.TemporaryDirectory(prefix="glyphsmith-label-") as name, FileLock(Path(name, _SERVER_LOCK)):
+        yield Path(name)
 
 
-def _train(arguments: dict[str, Any], threads: int, scratch: Path | None, sender: Connection) -> None:
-    # Windows has neither. In a session of its own, it outlives a closed terminal long enough to tidy up.
+def train_apart(arguments: Mapping[str, Any], threads: int, should_stop: Callable[[], bool], scratch: Path) -> bool:
+    """False if it was stopped."""
+    (scratch / _ARGUMENTS_FILE).write_text(json.dumps(arguments, default=str))
+    command, env = [sys.executable, "-P", "-m", __name__, str(scratch)], {"OMP_NUM_THREADS": str(threads), **os.environ}
+    # Its warnings are of no use on the server's terminal, and a final model's are in its report.
+    # In a session of its own, it outlives a closed terminal long enough to tidy up.
+    with subprocess.Popen(command, env=env, stderr=subprocess.DEVNULL, start_new_session=True) as process:
+        try:
+            while process.poll() is None:
+                if should_stop():
+                    return False
+                time.sleep(_SECONDS_BETWEEN_LOOKS)
+        finally:
+            process.kill()
+    if (scratch / _FAILURE_FILE).exists():
+        raise GlyphsmithError(json.loads((scratch / _FAILURE_FILE).read_text()))
+    if process.returncode:
+        raise GlyphsmithError("Training was ended from outside, perhaps for want of memory. Free some.")
+    return True
+
+
+def _train(scratch: Path) -> None:
+    # Windows has none.
     with suppress(AttributeError):
-        os.setsid()
         os.nice(_NICENESS)
     threading.Thread(target=_end_with_server, args=[scratch], daemon=True).start()
-    os.environ.setdefault("OMP_NUM_THREADS", str(threads))
-    # Its warnings are of no use on the server's terminal, and a final model's are in its report.
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-    from glyphsmith.jobs.train import train
-
     try:
-        train(**arguments, progress=False)
-    except GlyphsmithError as error:
-        sender.send(str(error))
+        from glyphsmith.jobs.train import train
+
+        train(**json.loads((scratch / _ARGUMENTS_FILE).read_text()), progress=False)
     except Exception as error:
-        sender.send(f"{type(error).__name__}: {error}")
-    else:
-        sender.send(None)
+        cause = str(error) if isinstance(error, GlyphsmithError) else f"{type(error).__name__}: {error}"
+        (scratch / _FAILURE_FILE).write_text(json.dumps(cause))
 
 
-def _end_with_server(scratch: Path | None) -> None:
-    server = multiprocessing.parent_process()
-    assert server
-    server.join()
-    if scratch:
-        shutil.rmtree(scratch, ignore_errors=True)
+def _end_with_server(scratch: Path) -> None:
+    """Its lock is freed however it ends."""
+    with suppress(OSError), FileLock(scratch / _SERVER_LOCK):
+        pass
+    shutil.rmtree(scratch, ignore_errors=True)
     os._exit(1)
+
+
+if __name__ == "__main__":
+    _train(Path(sys.argv[1]))

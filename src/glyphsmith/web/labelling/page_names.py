@@ -1,11 +1,13 @@
 """Each page of a TIFF that has several is an image of its own, which goes by a name such as `scan.tif#2`."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from glyphsmith.media.loading import Pixels, load_image
-from glyphsmith.pipeline.documents import count_pages
+from glyphsmith.document.files import count_pages
+from glyphsmith.document.given import page_of
+from glyphsmith.document.page import Page, Region
 
 # An image file's own name ends with its suffix, so it never matches.
 _PAGED = re.compile(r"(.*)#([0-9]+)", re.S)
@@ -32,10 +34,9 @@ def record_of(name: str | Path) -> dict[str, object]:
     return {"file": file, "page": page} if page else {"file": file}
 
 
-def load_page(path: Path) -> Pixels:
-    """Raises `ImageError`."""
-    file, page = file_and_page(path)
-    return load_image(file, page=page)
+def page_named(folder: Path, name: str, regions: Sequence[Region] = ()) -> Page:
+    file, number = file_and_page(name)
+    return page_of(folder / file, regions=regions, name=name, number=number)
 
 
 # A label file names a file once for each of its pages.

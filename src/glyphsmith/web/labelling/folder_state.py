@@ -14,7 +14,7 @@ from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.web.labelling.labels import Label
 
 
-class Memory:
+class FolderState:
     """The model can be made again, so its folder may be deleted.
 
     The address lies apart from it: a browser keeps unsaved work under the page's port and the folder's identity.
