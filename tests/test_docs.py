@@ -77,7 +77,7 @@ def test_every_setting_is_documented():
 
 def test_every_public_name_is_documented():
     page = FENCED.sub("", text_of(DOCS / "reference" / "python.md"))
-    described = re.findall(r"^## (\w+)\s+[^\s#-]", page, re.MULTILINE)
+    described = re.findall(r"^### (\w+)\s+[^\s#-]", page, re.MULTILINE)
     assert {*described, "__version__"} == set(glyphsmith.__all__)
 
 

@@ -24,6 +24,7 @@ _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusi
 _KINDS = {"array": "list", "boolean": "`true`, `false`", "string": "text"}
 # The keys have kept an earlier word for it.
 _TITLES = {"Locator": "Detector"}
+_WITH_METHODS = {"Event", "EventStream", "Reader", "Reading", "Server"}
 
 
 @cache
@@ -93,20 +94,34 @@ def _setting(key: str, schema: dict[str, Any], docstring: str) -> list[str]:
 
 
 def python() -> Iterator[str]:
-    public = [_source()[name] for name in vars(glyphsmith)["__all__"] if not name.startswith("_")]
-    for thing in sorted(public, key=lambda thing: (thing.name != "Reader", thing.is_class, thing.name)):
-        yield from _described(thing, f"## {thing.name}")
-        members = [one for name, one in thing.all_members.items() if name[0] != "_" and name != "model_config"]
-        if fields := [one for one in members if one.is_attribute]:
-            yield "\n".join(map(_field, fields))
-        for method in (one for one in members if one.is_function):
-            yield from _described(method, f"### {thing.name}.{method.name}")
+    public = [_source()[name] for name in sorted(vars(glyphsmith)["__all__"]) if not name.startswith("_")]
+    sections = {
+        "Reading images": [thing for thing in public if thing.name == "Reader"],
+        "Functions": [thing for thing in public if thing.is_function],
+        "Result types": [thing for thing in public if thing.is_class and thing.name != "Reader"],
+    }
+    for title, things in sections.items():
+        yield f"## {title}"
+        for thing in things:
+            yield from _described(thing, f"### {thing.name}")
+            members = [member for member in thing.all_members.values() if _is_for_users(member, thing)]
+            yield "\n".join(_field(member) for member in members if member.is_attribute)
+            for method in (member for member in members if member.is_function):
+                yield from _described(method, f"#### {thing.name}.{method.name}")
+
+
+def _is_for_users(member: Any, owner: Any) -> bool:
+    """All that the page lists is promised, and result types also have members that only the package needs."""
+    if member.name.startswith(("_", "model_config")) or "classmethod" in member.labels:
+        return False
+    if member.is_function or "property" in member.labels:
+        return owner.name in _WITH_METHODS and bool(member.docstring)
+    return "repr=False" not in str(member.value)
 
 
 def _described(thing: Any, heading: str) -> Iterator[str]:
     yield heading
-    # A result's constructor, which a decorator makes, is not for users.
-    if thing.is_function or ("__init__" in thing.members and thing["__init__"].lineno):
+    if thing.is_function or thing.name == "Reader":
         yield f"```python\n{_signature(thing)}\n```"
     for paragraph in _docstring(thing).split("\n\n"):
         yield f"```pycon\n{paragraph}\n```" if paragraph.startswith(">>>") else paragraph
@@ -121,7 +136,8 @@ def _signature(function: Any) -> str:
             default = "" if parameter.default is None else f" = {parameter.default}"
             parts.append(f"{parameter.name}: {parameter.annotation}{default}")
     returns = f" -> {function.returns}" if function.is_function else ""
-    return f"{function.name}(\n" + "".join(f"    {part},\n" for part in parts) + f"){returns}"
+    lines = "".join(f"\n    {part}," for part in parts) + "\n" if len(parts) > 2 else ", ".join(parts)
+    return f"{function.name}({lines}){returns}"
 
 
 def _field(field: Any) -> str:
