@@ -19,7 +19,7 @@ from sets import rows_of
 
 import glyphsmith
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.checking import check_sets
+from glyphsmith.data.dataset import load_datasets
 from glyphsmith.data.splitting import split_by_hash
 from glyphsmith.media.loading import Pixels, load_image
 
@@ -90,10 +90,10 @@ def turns_job(out: Path, fonts: list[Path], single_seq: bool) -> Job:
 
 
 def mnist_job(out: Path, shard: Path) -> Job:
-    split = split_by_hash(check_sets([shard], DataSettings())[0].samples, valid_share=0.2)
+    split = split_by_hash(load_datasets([shard], DataSettings())[0].pages, valid_share=0.2)
     train, test = (
         written(out / name, ((load_image(item.image.read()), item.text) for item in samples))
-        for name, samples in (("mnist", split.train), ("mnist-test", split.valid))
+        for name, samples in (("mnist", split.train_pages), ("mnist-test", split.valid_pages))
     )
     return Job("crnn", train, {"a fifth, held out": test}, "5m")
 

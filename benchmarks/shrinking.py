@@ -16,7 +16,7 @@ from accuracy import measure, run_name
 
 import glyphsmith
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.checking import check_sets
+from glyphsmith.data.dataset import load_datasets
 from glyphsmith.evaluation.comparison import measure_speeds
 from glyphsmith.modelfile.opening import ModelFile
 
@@ -47,7 +47,7 @@ def main() -> None:
     for name, seed in product(options.sets, options.seeds):
         data = options.folder / name
         runs = trained(data, options.teacher, seed, options.out)
-        samples = list(check_sets([data / "test"], DataSettings())[0].samples)
+        samples = list(load_datasets([data / "test"], DataSettings())[0].pages)
         sizes[name] = len(samples)
         for model, run, speed in zip(MODELS, runs, measure_speeds(list(map(ModelFile, runs)), samples), strict=True):
             accuracies[name, model].append(glyphsmith.evaluate(run, data / "test").pooled.accuracy)

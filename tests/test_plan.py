@@ -16,7 +16,7 @@ import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.recipes import with_recipe
 from glyphsmith.core.settings.schema import Settings
-from glyphsmith.data.checking import check_sets
+from glyphsmith.data.dataset import load_datasets
 from glyphsmith.data.splitting import Split
 from glyphsmith.training.engine.devices import Device, choose_device
 from glyphsmith.training.engine.schedule import Budget
@@ -32,7 +32,7 @@ CPU = Device("cpu", "float32")
 
 
 def plan_for(folder, base=None, device=CPU, team=ALONE, steps_a_second=20, spec=None, **settings):
-    samples = check_sets([folder], Settings())[0].samples
+    samples = load_datasets([folder], Settings())[0].pages
     with patch.object(budget, "seconds_per_step", lambda _: 1 / steps_a_second):
         plan = derive_plan(with_recipe(Settings(**settings)), Split(samples, samples), base, device, team, spec)
     return plan, Crops(samples, plan.spec.preprocessing)

@@ -6,12 +6,9 @@ from typing import Literal, Self
 
 from rapidfuzz.distance import Levenshtein
 
-from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page, Region
 from glyphsmith.evaluation.scores import Counts
 from glyphsmith.media.rectangles import Rectangle
-from glyphsmith.modelfile.spec import ModelSpec, Shapes
-from glyphsmith.pipeline.shapes import measure_shapes
 from glyphsmith.text.metrics import Protocol, Scores, score
 from glyphsmith.text.transcripts import broken_like, is_transcript
 
@@ -165,7 +162,3 @@ def _paired(merits: Iterable[tuple[float, int, int]]) -> dict[int, int]:
 
 def score_predictions(predictions: Iterable[Prediction], protocol: Protocol) -> Scores:
     return score(((row.label, row.text) for row in predictions), protocol)
-
-
-def shapes_of(split: Split, spec: ModelSpec) -> Shapes:
-    return measure_shapes([(item.width, item.height, spec.count_symbols(item.text)) for item in split.measured])

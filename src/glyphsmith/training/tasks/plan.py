@@ -7,7 +7,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.config import given
 from glyphsmith.core.settings.schema import Role, Settings, keys_with
 from glyphsmith.data.splitting import Split
-from glyphsmith.evaluation.predictions import shapes_of
+from glyphsmith.evaluation.calibrating import shapes_of
 from glyphsmith.modelfile.spec import Constraint, ModelSpec
 from glyphsmith.pipeline.decoding import decoder_for
 from glyphsmith.pipeline.decoding.constraints import constraint_from

@@ -8,21 +8,19 @@ import numpy as np
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import Settings
-from glyphsmith.data import box_crops
+from glyphsmith.data.box_crops import MARGINS
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page
-from glyphsmith.evaluation.further_finds import odds_by_counts
+from glyphsmith.evaluation.calibrating import odds_by_counts
 from glyphsmith.evaluation.language_model import gives_away_labels
 from glyphsmith.evaluation.order_rules import rules_for
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.pipeline.detection.search import LINES_OF_A_PAGE
-from glyphsmith.training.engine.devices import Device
 from glyphsmith.training.nets.bases import Base
 from glyphsmith.training.tasks.budget import Work
 
-MARGINS = box_crops.MARGINS
 # Of a run's time, the recogniser gets about this much.
 RECOGNISERS_SHARE = 0.55
 # In the detector's pixels. Each leaves room for a camera that stands a third nearer or further.
@@ -99,12 +97,3 @@ def detector_for(settings: Settings, images: Sequence[Page], is_right_to_left: b
         further_odds=odds_by_counts(images),
         order=rules_for(images, is_right_to_left),
     )
-
-
-# The former names, until their callers have moved to `tasks.plan` and `tasks.budget`.
-def derive_whole_plan(
-    settings: Settings, split: Split, base: Base | None, device: Device, processes: int, spec: ModelSpec | None
-) -> Any:
-    from glyphsmith.training.tasks.plan import derive_plan
-
-    return derive_plan(settings, split, base, device)

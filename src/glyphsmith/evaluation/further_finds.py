@@ -1,3 +1,0 @@
-"""Moved to calibrating.py."""
-
-from glyphsmith.evaluation.calibrating import odds_by_counts as odds_by_counts
