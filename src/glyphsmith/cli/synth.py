@@ -26,10 +26,10 @@ def command(
     layout: Annotated[list[str] | None, typer.Option(metavar="NAME", help=f"{_LAYOUTS}. Repeatable.")] = None,
     height: Annotated[int, typer.Option(metavar="PIXELS", help="The crops' height.")] = 48,
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same crops.")] = 0,
-    whole: Annotated[bool, typer.Option("--whole", help="Draw whole scenes, or pages for --text, with boxes.")] = False,
+    whole: Annotated[bool, typer.Option("--whole", help="Whole scenes, or pages for --text, with boxes.")] = False,
     size: Annotated[str | None, typer.Option(metavar="WxH", help="With --whole, the images' size.")] = None,
 ) -> None:
-    """Draw labelled crops from a word list, a text or a pattern."""
+    """Render labelled crops from a word list, a text or a pattern."""
     folder = glyphsmith.render(
         out,
         words=words,

@@ -3,19 +3,20 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from glyphsmith.core.console import showing_messages, tracked
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, as_paths, write_quickly, write_whole
 from glyphsmith.core.messages import log
+from glyphsmith.document.page import Page, Region
 from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
 from glyphsmith.formats.parsers.list_layout import LABELS_FILE
+from glyphsmith.formats.writers.labels import label_rows, whole_label_rows
 from glyphsmith.media.encoding import as_png
 from glyphsmith.synth.fonts import UndrawableError
-from glyphsmith.synth.pages import PageRenderer
 from glyphsmith.synth.renderer import Renderer, SynthOptions, explain_undrawable, make_renderer
-from glyphsmith.synth.scenes import SceneRenderer
 from glyphsmith.synth.whole import pages_of, scenes_of, whole_files
 
 _MOST_NAMED = 5
@@ -36,6 +37,7 @@ def render(
     seed: int = 0,
     whole: bool = False,
     size: str | tuple[int, int] | None = None,
+    progress: bool = True,
 ) -> Path:
     """Write `count` crops and their labels.tsv to the new or empty folder `out`, and return that folder.
 
@@ -68,11 +70,23 @@ def render(
         styles=[styles] if isinstance(styles, str) else list(styles),
         layouts=[layouts] if isinstance(layouts, str) else list(layouts),
     )
-    renderer = make_renderer(options, height=height, colour="rgb", seed=seed)
-    if whole:
-        _write_whole_images(folder, (scenes_of if text is None else pages_of)(renderer, sides), count)
-    else:
-        _write_crops(folder, renderer, count)
+    with showing_messages(progress):
+        renderer = make_renderer(options, height=height, colour="rgb", seed=seed)
+        if whole:
+            files = whole_files((scenes_of if text is None else pages_of)(renderer, sides), count)
+        else:
+            files = _crop_files(renderer, count)
+        named = []
+        try:
+            for name, content, page in tracked(files, count, "images"):
+                write_quickly(folder / name, content)
+                named.append((name, page))
+        finally:
+            # After an interruption, the images so far are still a data set.
+            if named and whole:
+                write_whole(folder / WHOLE_LABELS_FILE, whole_label_rows(named))
+            elif named:
+                write_whole(folder / LABELS_FILE, label_rows([(name, page.text) for name, page in named]))
     return folder
 
 
@@ -85,38 +99,19 @@ def _sides(size: str | tuple[int, int]) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def _write_whole_images(folder: Path, renderer: SceneRenderer | PageRenderer, count: int) -> None:
-    rows = []
-    try:
-        for name, content, row in whole_files(renderer, count):
-            write_quickly(folder / name, content)
-            rows.append(row)
-    finally:
-        if rows:
-            write_whole(folder / WHOLE_LABELS_FILE, "".join(rows))
-
-
-def _write_crops(folder: Path, renderer: Renderer, count: int) -> None:
-    rows: list[str] = []
-    skipped: Counter[str] = Counter()
-    try:
-        for number in itertools.count():
-            try:
-                crop = renderer.render(number)
-            except UndrawableError as error:
-                skipped[str(error)] += 1
-                continue
-            name = f"{len(rows):0{len(str(count))}}.png"
-            write_quickly(folder / name, as_png(crop.pixels))
-            rows.append(f"{name}\t{crop.label}\n")
-            if len(rows) == count:
-                break
-    finally:
-        # After an interruption, the crops so far are still a data set.
-        if rows:
-            write_whole(folder / LABELS_FILE, "".join(rows))
+def _crop_files(renderer: Renderer, count: int) -> Iterator[tuple[str, bytes, Page]]:
+    """Each crop's name, content and label."""
+    done, skipped, numbers = 0, Counter[str](), itertools.count()
+    while done < count:
+        try:
+            crop = renderer.render(next(numbers))
+        except UndrawableError as error:
+            skipped[str(error)] += 1
+            continue
+        yield f"{done:0{len(str(count))}}.png", as_png(crop.pixels), Page(regions=[Region(crop.label)])
+        done += 1
     if skipped:
         examples = [text for text, _ in skipped.most_common(_MOST_NAMED)]
         log.warning(
-            "Drew other texts in place of %s. %s", f"{skipped.total():,}", explain_undrawable(renderer, examples)
+            "Rendered other texts in place of %s. %s", f"{skipped.total():,}", explain_undrawable(renderer, examples)
         )

@@ -1,4 +1,4 @@
-"""What a style is given to draw one crop, and what it gives back."""
+"""What a style is given to render one crop, and what it gives back."""
 
 import math
 from collections.abc import Callable, Mapping

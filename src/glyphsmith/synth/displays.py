@@ -1,4 +1,4 @@
-"""Seven-segment and dot-matrix characters, drawn without a font."""
+"""Seven-segment and dot-matrix characters, rendered without a font."""
 
 from dataclasses import dataclass
 from random import Random

@@ -1,4 +1,4 @@
-"""Font files: finding them, knowing which characters each can truly draw, and picking one for a text."""
+"""Font files: finding them, knowing which characters each can truly render, and picking one for a text."""
 
 import logging
 import os
@@ -27,7 +27,7 @@ from glyphsmith.text.direction import Direction
 
 Kind = Literal["plain", "mono", "display", "hand", "old"]
 
-# All text is drawn at this size in pixels, and scaled afterwards.
+# All text is rendered at this size in pixels, and scaled afterwards.
 EM = 48
 
 _SUFFIXES = (".ttf", ".otf", ".ttc", ".otc", ".woff")
@@ -47,7 +47,7 @@ logging.getLogger("fontTools").setLevel(logging.CRITICAL)
 
 
 @dataclass(frozen=True, slots=True)
-class Drawing:
+class Stamp:
     """Ink from 0 to 255. `left` and `top` count from the pen's place on the baseline."""
 
     ink: Pixels
@@ -68,33 +68,33 @@ class Font:
                 panose = tables["OS/2"].panose.bFamilyType if "OS/2" in tables else 0
         except Exception as error:  # FreeType and fontTools raise many types on damaged data.
             raise RefusedError(
-                f"{self.name} is not a font that can be drawn with ({error}). Give a TrueType or OpenType file."
+                f"{self.name} is not a font that can be used ({error}). Give a TrueType or OpenType file."
             ) from error
         by_name = (kind for kind, names in _KIND_NAMES.items() if re.search(names, self.family, re.I))
         self.kind: Kind = kind or next(by_name, _PANOSE_KINDS.get(panose, "plain"))
         self.is_pictures = panose == _PANOSE_PICTURES or bool(_PICTURE_NAMES.search(self.family))
-        self._glyphs: dict[str, Drawing] = {}
-        self._drawable: dict[str, bool] = {}
+        self._glyphs: dict[str, Stamp] = {}
+        self._renderable: dict[str, bool] = {}
 
     def claims(self, char: str) -> bool:
         """By the font's own table, which is quick to ask but may be wrong. Joiners steer shaping, and need no glyph."""
         return char in self._mapped or category(char) == "Cf"
 
     def covers(self, text: str) -> bool:
-        return all(self._drawable.get(char) or self._can_draw(char) for char in text)
+        return all(self._renderable.get(char) or self._can_render(char) for char in text)
 
-    def glyph(self, char: str) -> Drawing:
+    def glyph(self, char: str) -> Stamp:
         if char not in self._glyphs:
             self._glyphs[char] = self.draw(char if char in self._mapped else "")
         return self._glyphs[char]
 
-    def draw(self, text: str, direction: Direction | None = None) -> Drawing:
+    def draw(self, text: str, direction: Direction | None = None) -> Stamp:
         """With kerning and shaping, which costs some twenty times as much as placing cached glyphs."""
         face = _face(self.path)
         left, top, right, bottom = map(int, face.getbbox(text, anchor="ls", direction=direction))
         image = Image.new("L", (max(1, right - left), max(1, bottom - top)))
         ImageDraw.Draw(image).text((-left, -top), text, 255, face, anchor="ls", direction=direction)
-        return Drawing(np.asarray(image), left, top, face.getlength(text, direction=direction))
+        return Stamp(np.asarray(image), left, top, face.getlength(text, direction=direction))
 
     def _tables(self) -> TTFont:
         if self.path:
@@ -113,13 +113,13 @@ class Font:
             return frozenset(chr(code) for code in names if code > 0x2FF)
         return frozenset(chr(code) for code, name in names.items() if name != ".notdef")
 
-    def _can_draw(self, char: str) -> bool:
-        if char not in self._drawable:
+    def _can_render(self, char: str) -> bool:
+        if char not in self._renderable:
             try:
-                self._drawable[char] = self.claims(char) and (category(char) == "Cf" or self._has_true_glyph(char))
+                self._renderable[char] = self.claims(char) and (category(char) == "Cf" or self._has_true_glyph(char))
             except OSError:  # FreeType cannot load this outline.
-                self._drawable[char] = False
-        return self._drawable[char]
+                self._renderable[char] = False
+        return self._renderable[char]
 
     def _has_true_glyph(self, char: str) -> bool:
         """Fonts also map characters to nothing, to their missing-glyph box, or to the capital letter."""

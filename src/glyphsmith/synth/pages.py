@@ -8,6 +8,7 @@ from random import Random
 import cv2
 import numpy as np
 
+from glyphsmith.document.page import Region
 from glyphsmith.media.loading import Canvas, Pixels
 from glyphsmith.media.rectangles import Rectangle, looking_at, view
 from glyphsmith.synth import effects
@@ -15,7 +16,7 @@ from glyphsmith.synth.backdrops import backdrop, photographed
 from glyphsmith.synth.fonts import EM, Kind, UndrawableError
 from glyphsmith.synth.ink import reweighted, scaled, stamp, trimmed
 from glyphsmith.synth.renderer import Renderer
-from glyphsmith.synth.scenes import PlacedText, RenderedScene
+from glyphsmith.synth.scenes import RenderedScene
 from glyphsmith.synth.texts import LONGEST
 from glyphsmith.synth.typesetting import Typesetter
 
@@ -40,7 +41,7 @@ class PageRenderer:
         rng = Random(f"page/{self.seed}/{number}")
         width, height = self.size
         em = self.ems[0] * math.pow(self.ems[1] / self.ems[0], rng.random())
-        page = _Page(self.lines, np.zeros((height, width), np.uint8), em, rng)
+        page = _Compositor(self.lines, np.zeros((height, width), np.uint8), em, rng)
         left, right = (width * rng.uniform(0.04, 0.12) for _ in range(2))
         top, bottom, room = height * rng.uniform(0.04, 0.1), height * rng.uniform(0.88, 0.96), width - left - right
         if rng.random() < 0.4:
@@ -58,15 +59,15 @@ class PageRenderer:
                 if place and rng.random() < 0.15:
                     page.rule((left + place * column - gutter / 2, top), (left + place * column - gutter / 2, bottom))
         skew = looking_at(width / 2, height / 2, math.radians(rng.triangular(-2, 2)), 1, self.size)
-        texts = [PlacedText(text, rectangle.moved(skew)) for text, rectangle in page.texts]
+        texts = [replace(Region.at(line.rectangle.moved(skew)), text=line.text) for line in page.texts]
         return RenderedScene(photographed(view(page.printed(), skew, self.size), rng), texts)
 
 
-class _Page:
+class _Compositor:
     def __init__(self, lines: Renderer, ink: Pixels, em: float, rng: Random) -> None:
         self._lines, self._ink, self._em, self._rng = lines, ink, em, rng
         self.style = rng.choice(lines.styles)
-        self.texts: list[PlacedText] = []
+        self.texts: list[Region] = []
         self._pictures: list[tuple[int, int, Pixels]] = []
         self._is_written = self.style == "handwriting"
         self._leading = em * (rng.uniform(0.9, 1.7) if self._is_written else 1 + 0.7 * rng.random() ** 1.5)
@@ -138,7 +139,9 @@ class _Page:
             x = round(left + (column or room) - indent - width if self._lines.direction == "rtl" else left + indent)
             top = round(y - height / 2 + (rng.gauss(0, 0.06 * em) if self._is_written else 0))
             stamp(self._ink, ink, x, top)
-            self.texts.append(PlacedText(text, Rectangle(x + width / 2, top + height / 2, width, height, 0)))
+            self.texts.append(
+                replace(Region.at(Rectangle(x + width / 2, top + height / 2, width, height, 0)), text=text)
+            )
 
     def _set(self, text: str) -> Pixels:
         rng, lines = self._rng, self._lines

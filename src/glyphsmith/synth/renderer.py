@@ -49,7 +49,7 @@ class Rendered:
 
 @dataclass(frozen=True)
 class Renderer:
-    """A style or a layout that is listed twice is drawn twice as often."""
+    """A style or a layout that is listed twice is chosen twice as often."""
 
     texts: Texts
     fonts: FontPicker
@@ -61,7 +61,7 @@ class Renderer:
     seed: int = 0
 
     def render(self, number: int) -> Rendered:
-        """Raises `UndrawableError`, with the text, if none of the styles can draw this number's text."""
+        """Raises `UndrawableError`, with the text, if none of the styles can render this number's text."""
         rng = Random(f"{self.seed}/{number}")
         ctx = DrawContext(self.texts(rng), rng.choice(self.layouts), self.height, self.direction, self.fonts, rng)
         view_count = VIEWS if ctx.layout in _MULTI_VIEW_LAYOUTS else 1
@@ -80,7 +80,7 @@ class Renderer:
 
 
 def rendered_picture(ctx: DrawContext, styles: Sequence[str]) -> tuple[str, Picture]:
-    """In any of the styles that can draw it, with that style's name. Raises `UndrawableError`."""
+    """In any of the styles that can render it, with that style's name. Raises `UndrawableError`."""
     for style in _shuffled(styles, ctx.rng):
         with suppress(UndrawableError):
             return style, STYLES[style](ctx)
@@ -102,12 +102,12 @@ def _side_by_side(views: Sequence[Pixels]) -> Pixels:
 
 @dataclass(frozen=True)
 class SynthOptions:
-    """What a user asks to have drawn."""
+    """What a user asks to have rendered."""
 
     words: Path | None = None
     text: Path | None = None
     pattern: str | None = None
-    # Draw look-alikes of these, in place of the three above.
+    # Render look-alikes of these, in place of the three above.
     labels: Sequence[str] = ()
     fonts: Sequence[Path] = ()
     styles: Sequence[str] = ()
@@ -115,14 +115,14 @@ class SynthOptions:
 
 
 def make_renderer(options: SynthOptions, *, height: int, colour: Colour, seed: int) -> Renderer:
-    """Tries some texts first, so that what cannot be drawn is refused before any work is done."""
+    """Tries some texts first, so that what cannot be rendered is refused before any work is done."""
     _check_names("style", options.styles, STYLES)
     _check_names("layout", options.layouts, LAYOUTS)
     fonts = FontPicker(named_fonts(options.fonts) if options.fonts else system_fonts())
     texts = _texts(options, fonts)
     rng = Random(seed)
     trial = [texts(rng) for _ in range(_TRIAL_TEXTS)]
-    # Whoever names fonts wants to see them, and segments and dots are drawn without one.
+    # Whoever names fonts wants to see them, and segments and dots need none.
     fitting = [style for style in STYLES if not (options.fonts and style in ("seven-segment", "dot-matrix"))]
     renderer = Renderer(
         texts=texts,
@@ -141,7 +141,7 @@ def make_renderer(options: SynthOptions, *, height: int, colour: Colour, seed: i
         except UndrawableError as error:
             undrawable.append(str(error))
     if 2 * len(undrawable) > _TRIAL_TEXTS:
-        raise RefusedError(f"Most of the texts cannot be drawn. {explain_undrawable(renderer, undrawable)}")
+        raise RefusedError(f"Most of the texts cannot be rendered. {explain_undrawable(renderer, undrawable)}")
     if options.fonts:
         _name_lacking_fonts(fonts.fonts, trial)
     return renderer

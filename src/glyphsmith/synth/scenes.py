@@ -2,13 +2,13 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from glyphsmith.document.page import Region
 from glyphsmith.media.loading import Canvas, Pixels
 from glyphsmith.media.rectangles import Rectangle, inverted, looking_at, transformed
 from glyphsmith.synth import effects
@@ -24,24 +24,19 @@ _PANEL_SHARE, _TRIES = 0.35, 12
 _TILTS = {"rotated": 45, "any-angle": 180}
 
 
-class PlacedText(NamedTuple):
-    text: str
-    rectangle: Rectangle
-
-
 @dataclass(frozen=True)
 class RenderedScene:
     """RGB pixels, and the texts in the order in which they are read, if they have one."""
 
     pixels: Pixels
-    texts: list[PlacedText]
+    texts: list[Region]
 
 
 @dataclass(frozen=True)
 class SceneRenderer:
     """Each picture gets from the first to the second of `counts` texts, of `heights` in pixels.
 
-    `others` draws texts that get no label, so that a model has to learn which kind is wanted.
+    `others` renders texts that get no label, so that a model has to learn which kind is wanted.
     `panel_share` of the wanted texts come on a ground of their own, whatever their style.
     """
 
@@ -70,15 +65,15 @@ class _Stage:
         self.canvas, self._rng = canvas, rng
         self._taken: list[Rectangle] = []
 
-    def add(self, renderer: Renderer, heights: tuple[float, float], panel_share: float) -> PlacedText | None:
-        """None if the text cannot be drawn, or finds no room."""
+    def add(self, renderer: Renderer, heights: tuple[float, float], panel_share: float) -> Region | None:
+        """None if the text cannot be rendered, or finds no room."""
         rng = self._rng
         layout, text = rng.choice(renderer.layouts), renderer.texts(rng)
         height = heights[0] * math.pow(heights[1] / heights[0], rng.random())
         rows = layout if layout in ("two-row", "curved") else "line"
-        # Drawn at least as large as it will be, with room for its margins.
-        drawn_height = min(128, max(24, round(height * (3 if rows == "two-row" else 1.6))))
-        ctx = DrawContext(text, rows, drawn_height, renderer.direction, renderer.fonts, rng)
+        # Rendered at least as large as it will be, with room for its margins.
+        rendered_height = min(128, max(24, round(height * (3 if rows == "two-row" else 1.6))))
+        ctx = DrawContext(text, rows, rendered_height, renderer.direction, renderer.fonts, rng)
         with suppress(UndrawableError):
             style, picture = rendered_picture(ctx, renderer.styles)
             if (inked := _round_ink(picture.ink)) is None:
@@ -92,7 +87,7 @@ class _Stage:
                 self._paste(surface, self._panel(picture.ink.shape, style), matrix)
             else:
                 self._paint(picture.ink, place, matrix)
-            return PlacedText(text, inked.moved(matrix))
+            return replace(Region.at(inked.moved(matrix)), text=text)
         return None
 
     def _room_for(self, ink: Canvas, scale: float, layout: str) -> Rectangle | None:

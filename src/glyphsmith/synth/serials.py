@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
 from glyphsmith.formats.parsers.list_layout import LABELS_FILE
+from glyphsmith.formats.writers.labels import whole_label_rows
 from glyphsmith.synth.fonts import Font, FontPicker
 from glyphsmith.synth.renderer import Renderer
 from glyphsmith.synth.texts import from_pattern
@@ -22,7 +23,7 @@ def _serial(rng: np.random.Generator) -> str:
     return f"{''.join(rng.choice(_LETTERS, 2))}{rng.choice(['-', ' '])}{rng.integers(100, 100_000)}"
 
 
-def _draw(text: str, rng: np.random.Generator) -> Image.Image:
+def _crop(text: str, rng: np.random.Generator) -> Image.Image:
     font = ImageFont.load_default(size=int(rng.integers(24, 32)))
     paper, ink = tuple(rng.integers(160, 256, 3).tolist()), tuple(rng.integers(0, 90, 3).tolist())
     image = Image.new("RGB", (round(font.getlength(text) + rng.integers(14, 30)), 44), paper)
@@ -42,7 +43,7 @@ def serial_files(folder: Path, count: int, seed: int) -> dict[Path, bytes]:
     files = {}
     for path, label in labels.items():
         content = io.BytesIO()
-        _draw(label, rng).save(content, "PNG")
+        _crop(label, rng).save(content, "PNG")
         files[path] = content.getvalue()
     files[folder / LABELS_FILE] = "".join(f"{path.name}\t{label}\n" for path, label in labels.items()).encode()
     return files
@@ -54,6 +55,6 @@ def serial_scene_files(folder: Path, count: int, seed: int) -> dict[Path, bytes]
         from_pattern(_PATTERN), FontPicker([Font()]), ["print"], ("line",) * 3 + ("rotated",), 36, seed=seed
     )
     scenes = replace(scenes_of(numbers, (480, 360)), heights=(20, 36), panel_share=1)
-    drawn = list(whole_files(scenes, count))
-    files = {folder / name: content for name, content, _ in drawn}
-    return files | {folder / WHOLE_LABELS_FILE: "".join(row for _, _, row in drawn).encode()}
+    rendered = list(whole_files(scenes, count))
+    labels = whole_label_rows((name, page) for name, _, page in rendered)
+    return {folder / name: content for name, content, _ in rendered} | {folder / WHOLE_LABELS_FILE: labels.encode()}

@@ -93,7 +93,7 @@ def _kind(char: str) -> str:
 
 
 class Lookalikes:
-    """Texts in the shape of the labels. Characters and words are drawn evenly, so rare ones come up more often.
+    """Texts in the shape of the labels. Characters and words are chosen evenly, so rare ones come up more often.
 
     Characters of the `alphabet` that no label has stand in for others of their kind.
     """
@@ -101,7 +101,7 @@ class Lookalikes:
     def __init__(self, labels: Sequence[str], alphabet: Sequence[str] = ()) -> None:
         self._labels = [label for label in map(tidy, labels) if 0 < len(label) <= LONGEST // 2]
         if not self._labels:
-            raise RefusedError("The labels are too long or empty to draw others like them. Set `synth_share` to 0.")
+            raise RefusedError("The labels are too long or empty to render others like them. Set `synth_share` to 0.")
         self._characters: dict[str, list[str]] = defaultdict(list)
         self._unseen: dict[str, list[str]] = defaultdict(list)
         seen = set(characters_of(self._labels))

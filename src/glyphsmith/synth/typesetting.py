@@ -46,15 +46,15 @@ class Typesetter:
         if needs_shaping(text):
             if not features.check("raqm"):
                 raise RefusedError(
-                    f'Pillow cannot shape "{text}" here, so its letters would be drawn wrongly. Install FriBiDi '
+                    f'Pillow cannot shape "{text}" here, so its letters would come out wrong. Install FriBiDi '
                     "(libfribidi0 on Debian and Ubuntu, fribidi from Homebrew or conda-forge), which it needs for that."
                 )
             return self._shaped(text, self.direction if _RIGHT_TO_LEFT.search(text) else "ltr")
         return self._shaped(text, None) if self.joined else self._placed(text)
 
     def _shaped(self, text: str, direction: Direction | None) -> Pixels:
-        drawing = self.fonts[0].draw(text, direction)
-        return gathered([(drawing.ink, 0, drawing.top), (_STRUT, 0, -len(_STRUT))])
+        stamp = self.fonts[0].draw(text, direction)
+        return gathered([(stamp.ink, 0, stamp.top), (_STRUT, 0, -len(_STRUT))])
 
     def _placed(self, text: str) -> Pixels:
         pieces, pen, rng = [], 0.0, self.rng

@@ -1,16 +1,15 @@
 """Rendered scenes and pages as the files of a labelled folder."""
 
-import io
-import json
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from random import Random
 
-from PIL import Image
-
+from glyphsmith.document.page import Page
+from glyphsmith.media.encoding import as_jpeg
 from glyphsmith.synth.pages import PageRenderer
 from glyphsmith.synth.renderer import Renderer
-from glyphsmith.synth.scenes import RenderedScene, SceneRenderer
+from glyphsmith.synth.scenes import SceneRenderer
 from glyphsmith.synth.texts import from_pattern
 
 _OTHER_WORDS = "[A-Z]?[a-z]{3,9}"
@@ -38,18 +37,14 @@ def pages_of(renderer: Renderer, size: tuple[int, int] | None) -> PageRenderer:
     return PageRenderer(renderer, size or (900, 1200), (0.38 * renderer.height, 0.62 * renderer.height), renderer.seed)
 
 
-def whole_files(renderer: SceneRenderer | PageRenderer, count: int) -> Iterator[tuple[str, bytes, str]]:
-    """Each image's name and content, and its line of labels.jsonl."""
+def whole_files(renderer: SceneRenderer | PageRenderer, count: int) -> Iterator[tuple[str, bytes, Page]]:
+    """Each image's name, content and label."""
     for number in range(count):
-        name, scene, content = f"{number:0{len(str(count))}}.jpg", renderer.render(number), io.BytesIO()
-        Image.fromarray(scene.pixels).save(content, "JPEG", quality=92)
-        yield name, content.getvalue(), _labels_line(name, scene)
+        scene = renderer.render(number)
+        inside = partial(_inside, *scene.pixels.shape[1::-1])
+        page = Page(regions=[text.moved(inside) for text in scene.texts])
+        yield f"{number:0{len(str(count))}}.jpg", as_jpeg(scene.pixels), page
 
 
-def _labels_line(name: str, scene: RenderedScene) -> str:
-    limits = scene.pixels.shape[1::-1]
-    regions = [
-        {"text": text, "points": rectangle.corners().clip(0, limits).round(1).tolist()}
-        for text, rectangle in scene.texts
-    ]
-    return json.dumps({"file": name, "regions": regions}, ensure_ascii=False) + "\n"
+def _inside(width: int, height: int, x: float, y: float) -> tuple[float, float]:
+    return min(max(0, x), width), min(max(0, y), height)

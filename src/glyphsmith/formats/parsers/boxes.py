@@ -15,7 +15,7 @@ from glyphsmith.document.page import Page, Problem, Region, Row
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.folders import image_folders
 from glyphsmith.formats.image_paths import ImageFile, PathRule, folded, path_rule_for
-from glyphsmith.formats.parsers import coco, cvat, dota, icdar, keras_yolo, labelme, openalpr, voc, yolo
+from glyphsmith.formats.parsers import box_rows, coco, cvat, icdar, labelme, voc, yolo
 from glyphsmith.formats.parsers.shape_texts import take_texts
 from glyphsmith.formats.regions import FRACTIONS
 from glyphsmith.formats.syntax import DAMAGE
@@ -39,9 +39,9 @@ BOX_FORMATS = {
     "cvat": BoxFormat(cvat.recognises, cvat.parse, is_per_image=False),
     "voc": BoxFormat(voc.recognises, voc.parse, has_free_names=True),
     "yolo": BoxFormat(yolo.recognises, yolo.parse),
-    "keras-yolo": BoxFormat(keras_yolo.recognises, keras_yolo.parse, is_per_image=False),
-    "openalpr": BoxFormat(openalpr.recognises, openalpr.parse),
-    "dota": BoxFormat(dota.recognises, dota.parse, has_free_names=True),
+    "keras-yolo": BoxFormat(box_rows.is_keras_yolo, box_rows.parse_keras_yolo, is_per_image=False),
+    "openalpr": BoxFormat(box_rows.is_openalpr, box_rows.parse_openalpr),
+    "dota": BoxFormat(box_rows.is_dota, box_rows.parse_dota, has_free_names=True),
     "icdar": BoxFormat(icdar.recognises, icdar.parse),
 }
 
