@@ -19,10 +19,10 @@ import numpy as np
 from sets import Rows, listed, rows_of, some_labels
 
 import glyphsmith
+from glyphsmith import Reader
 from glyphsmith.media.loading import Pixels, load_image
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import Constraint
-from glyphsmith.pipeline.reader import Reader
 from glyphsmith.text.metrics import score
 
 POOLED = ("plates", "codes", "amounts", "meters", "plates-whole")

@@ -160,7 +160,7 @@ def test_the_demo_learns_to_read_its_crops(cli, tmp_path):
 def test_reading_a_crop_loads_only_what_it_needs(digit_run, digits):
     command = [sys.executable, "-X", "importtime", "-m", "glyphsmith", "read", digit_run, images_of(digits)[0]]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert "glyphsmith.pipeline.reader" in imported
+    assert "glyphsmith.pipeline.pipeline" in imported
     unneeded = ("glyphsmith.data", "core.settings.schema", "rapidfuzz", "PIL", "detection", "documents", "concurrent")
     assert [name for name in unneeded if name in imported] == []
 

@@ -9,13 +9,10 @@ from crops import draw
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from glyphsmith.document.reading import Reading
 from glyphsmith.media.rectangles import Rectangle, cut_level, inverted, looking_at, view
 from glyphsmith.modelfile.detector import Channel, DetectorSpec
-from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.pipeline.detection import search, whole
+from glyphsmith.pipeline.detection import search
 from glyphsmith.pipeline.detection.cells import Find, finds_in
-from glyphsmith.pipeline.detection.whole import WholeReading
 from glyphsmith.training.tasks.detection.patches import Scene, Variety, patch_of, strip_of
 from glyphsmith.training.tasks.detection.targets import targets_for
 
@@ -102,20 +99,3 @@ def test_two_lines_that_look_like_one_at_a_small_size_are_not_found_again(monkey
     monkeypatch.setattr(search, "finds_in", lambda _: next(by_scale))
     found = search.first_look(None, np.zeros((200, 400, 3), np.uint8), [0.5, 1])
     assert [find.rectangle.y for find in found] == [100, 120]
-
-
-@pytest.mark.parametrize(
-    ("readings", "expected"),
-    [
-        ([("AB12", 0.5), ("A812", 0.3), ("A812", 0.4)], ("A812", 24 * 0.9)),
-        ([("AB12", 0.5), ("A812", 0.6), ("AB12", 0.2)], ("AB12", 24)),
-        ([("AB12", 0.5), ("A812", 0.1), ("B12", 0.99)], ("AB12", 24)),
-        ([("AB12", 0.95), ("A812", 0.99), ("A812", 0.99)], ("AB12", 24)),
-    ],
-)
-def test_other_cuts_of_a_doubtful_text_vote_but_cannot_shorten_it(readings, expected, monkeypatch):
-    model, answers = ModelFile("mini"), (Reading(*pair) for pair in readings)
-    monkeypatch.setattr(whole, "search", lambda *_: [Find(Rectangle(50, 30, 70, 24, 0), 8, 10)])
-    monkeypatch.setattr(whole, "read_crops", lambda decoder, graph, crops, options: [next(answers) for _ in crops])
-    (found,) = WholeReading(model.spec, model.detector).candidates(np.zeros((60, 100, 3), np.uint8), None, None)
-    assert (found.reading.text, found.rectangle.height) == (expected[0], pytest.approx(expected[1]))

@@ -26,7 +26,7 @@ from glyphsmith.formats.writers import write_pages
 from glyphsmith.formats.writers.markup import bounds_of
 from glyphsmith.media.documents import Document
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.pipeline.layout.reader import PageReader
+from glyphsmith.pipeline.layout import embedded_text
 from glyphsmith.pipeline.layout.words import spans_of
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.text.direction import to_visual
@@ -221,15 +221,14 @@ def test_a_stopped_job_goes_on_and_leaves_corrected_files_alone(cli, tmp_path, m
     BOOK[0].save(tmp_path / "scans" / "a.png")
     save_book(tmp_path / "scans" / "b.tif")
     command = ("read", "mini", "scans", "--whole", "--to", "text", "--out", "out")
-    read, last = PageReader.read, np.asarray(BOOK[2])
+    last = np.asarray(BOOK[2])
 
-    def stopping(self, scan):
-        if np.array_equal(scan.pixels[:, :, 0], last):
+    def stopping(batch):
+        if any(np.array_equal(state.pixels[:, :, 0], last) for state in batch.states):
             raise KeyboardInterrupt
-        return read(self, scan)
 
     with monkeypatch.context() as patch:
-        patch.setattr(PageReader, "read", stopping)
+        patch.setattr(embedded_text, "extract", stopping)
         cli(*command, status=130)
     (tmp_path / "out" / "a.txt").write_text("corrected")
     assert "Read 1 page, after 3 " in cli(*command).stderr
@@ -365,7 +364,7 @@ def test_known_lines_of_page_are_filled_in_or_go_to_another_format_in_their_orde
 
 @pytest.mark.parametrize("cause", ["reading", "finding", "order"])
 def test_eval_tells_the_causes_of_a_pages_errors(cause, layout, cli, tmp_path):
-    regions = [{"text": line.text, "points": line.outline} for line in layout.lines]
+    regions = [{"text": line.text, "points": line.points} for line in layout.lines]
     if cause == "reading":
         regions[0]["text"] = LINES[0].replace("seven", "eight")
     page_of().save(tmp_path / "a.png")
@@ -376,7 +375,7 @@ def test_eval_tells_the_causes_of_a_pages_errors(cause, layout, cli, tmp_path):
     assert [getattr(pages, own) for own in ("reading", "finding", "order") if getattr(pages, own)] == [pages.cer]
     assert getattr(pages, cause) == pages.cer
     assert f"Page CER {pages.cer:.2%}" in cli("eval", "mini", ".", "--whole", "--report", "r.html").stdout
-    assert "from the order" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "from reading order" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 def test_the_service_takes_pages_and_gives_documents(tmp_path):

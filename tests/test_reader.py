@@ -69,8 +69,8 @@ def test_one_bad_image_does_not_stop_the_rest(digit_run):
     assert "does not exist" in bad.error
     with pytest.raises(glyphsmith.GlyphsmithError, match=r"absent\.png: the file does not exist"):
         reader.read("absent.png")
-    with pytest.raises(glyphsmith.GlyphsmithError, match="several images"):
-        list(reader.read_many("absent.png"))
+    with pytest.raises(glyphsmith.GlyphsmithError, match=r"Found no image at absent\.png"):
+        reader.read_many("absent.png")
 
 
 def test_an_endless_input_streams_in_order(digit_run, digits):

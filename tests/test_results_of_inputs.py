@@ -18,7 +18,7 @@ from PIL import Image
 from test_documents import layout_of, save_book, valid, written
 
 import glyphsmith
-from glyphsmith.pipeline.layout.reader import PageReader
+from glyphsmith.pipeline.layout import embedded_text
 
 
 @pytest.fixture
@@ -157,14 +157,13 @@ def test_an_input_that_changes_during_the_job_is_named_and_gives_no_file(change,
     (tmp_path / "s").mkdir()
     book, other = save_book(tmp_path / "s/a.pdf", resolution=200), save_book(tmp_path / "other.pdf", resolution=100)
     page_of().save(tmp_path / "s/b.png")
-    read, changes = PageReader.read, [book.unlink if change == "removed" else lambda: other.replace(book)]
+    changes = [book.unlink if change == "removed" else lambda: other.replace(book)]
 
-    def meanwhile(self, scan):
+    def meanwhile(batch):
         while changes:
             changes.pop()()
-        return read(self, scan)
 
-    monkeypatch.setattr(PageReader, "read", meanwhile)
+    monkeypatch.setattr(embedded_text, "extract", meanwhile)
     said = cli("read", "mini", "s", "--whole", "--to", "pdf", "--out", "out", status=3).stderr
     assert "a.pdf: it was changed or removed during the job" in said
     assert [file.name for file in tmp_path.glob("out/*.pdf")] == ["b.pdf"]

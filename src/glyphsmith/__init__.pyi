@@ -37,12 +37,13 @@ from .jobs.export import export as export
 from .jobs.info import info as info
 from .jobs.migrate import Migration as Migration
 from .jobs.migrate import migrate as migrate
+from .jobs.read import Reader as Reader
 from .jobs.render import render as render
 from .jobs.shrink import shrink as shrink
 from .jobs.train import train as train
+from .jobs.transcribe import Transcription as Transcription
 from .jobs.watch import EventStream as EventStream
 from .jobs.watch import watch as watch
-from .pipeline.reader import Reader as Reader
 from .pipeline.tracking.voting import Event as Event
 from .text.metrics import Scores as Scores
 from .web.label import label as label

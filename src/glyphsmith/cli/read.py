@@ -1,12 +1,10 @@
 import json
 import os
 import sys
-from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -15,12 +13,6 @@ from glyphsmith.cli.starting import loading_quickly
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log, printable
 from glyphsmith.core.page_formats import PageFormat
-
-if TYPE_CHECKING:
-    from glyphsmith.document.reading import ReadOptions
-    from glyphsmith.jobs.transcribe.drawings import Drawings
-    from glyphsmith.media.loading import Box
-    from glyphsmith.modelfile.opening import ModelFile
 
 _MOST_HINTS = 5
 _CORNERS = ["x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4"]
@@ -57,12 +49,10 @@ def command(
     # It would search every installed package for them.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     with loading_quickly():
-        from glyphsmith.document.reading import ReadOptions
-        from glyphsmith.media.finding import find_images
+        from glyphsmith.jobs.read import Files, Reader
         from glyphsmith.media.loading import parse_box
         from glyphsmith.modelfile.opening import ModelFile
         from glyphsmith.pipeline.decoding.constraints import constraint_from
-        from glyphsmith.pipeline.reader import reads_whole
 
     if as_json and as_csv:
         raise RefusedError("--json and --csv are two formats for the same output. Choose one.")
@@ -77,122 +67,31 @@ def command(
     box = None if crop is None else parse_box(crop)
     constraint = constraint_from(allow, pattern, lexicon)
     opened = ModelFile(model, provider=provider).constrained(constraint, language_model)
-    options = ReadOptions(top, characters, reads_whole(opened.spec, whole))
+    reader = Reader(opened, whole=whole)
     if to and out:
-        raise typer.Exit(_write_pages(opened, paths, to, out, options.whole))
-    if draw and not options.whole:
-        raise RefusedError("--draw shows the regions of whole images, and this model reads crops. Add --whole.")
-    files = _scans_at(paths) if options.whole else find_images(paths)
-    if all(file.suffix.lower() == ".xml" for file in files):
-        raise RefusedError(
-            "The lines of ALTO and PAGE are read into files. Add `--to alto --out FOLDER`, or another format."
-        )
+        raise typer.Exit(MET_UNUSABLE_INPUT if reader.transcribe(paths, out, to=to).problems else 0)
+    files = Files(paths, reader.whole)
+    has_pages = files.page_count > len(files.paths)
+    readings = reader.read_many(
+        files,
+        crop=box,
+        top=top,
+        characters=characters,
+        min_confidence=min_confidence,
+        draw=draw,
+        # On a terminal, the readings themselves show the progress.
+        progress=has_pages and not sys.stdout.isatty(),
+    )
     columns = ["file", "text", "confidence", "error"]
     if opened.spec.constraint:
         columns.append("constraint")
     if min_confidence is not None:
         columns.append("review")
-    if options.whole:
+    if reader.whole:
         columns += _CORNERS
-        if has_pages := any(map(_has_pages, files)):
-            columns.append("page")
-        drawings = _drawings_in(draw, files, paths) if draw else None
-        rows = _rows_of_whole_images(opened, files, box, options, min_confidence, drawings, has_pages)
-    else:
-        rows = _rows_of_crops(opened, files, box, options, min_confidence)
-    raise typer.Exit(_print(rows, as_json, columns if as_csv else None))
-
-
-def _write_pages(model: "ModelFile", paths: list[str], to: PageFormat, out: Path, whole: bool) -> int:
-    from glyphsmith.jobs.transcribe import transcribe
-
-    totals = transcribe(model, paths, to, out, whole)
-    earlier = f", after {totals.earlier:,} that had been read before" if totals.earlier else ""
-    kept = f" It had {totals.kept:,} already." if totals.kept else ""
-    log.info(
-        "Read %s%s, and wrote %s in %s.%s",
-        count(totals.read, "page"),
-        earlier,
-        count(totals.written, "file"),
-        out,
-        kept,
-    )
-    if totals.failed:
-        log.warning("Files, pages or lines that could not be read: %s. They are named above.", f"{totals.failed:,}")
-    return MET_UNUSABLE_INPUT if totals.failed else 0
-
-
-def _scans_at(paths: list[str]) -> list[Path]:
-    from glyphsmith.core.outputs import results_of
-    from glyphsmith.media.finding import find_images
-
-    return find_images(paths, pdf=True, is_result=results_of("read"))
-
-
-def _drawings_in(folder: Path, files: list[Path], paths: list[str]) -> "Drawings":
-    from glyphsmith.jobs.transcribe.drawings import Drawings
-    from glyphsmith.media.finding import root_of
-
-    return Drawings(folder, files, root_of(paths))
-
-
-def _has_pages(file: Path) -> bool:
-    from glyphsmith.pipeline.documents import count_pages
-
-    return count_pages(file) > 1
-
-
-def _rows_of_crops(
-    model: "ModelFile", files: list[Path], box: "Box | None", options: "ReadOptions", min_confidence: float | None
-) -> Iterator[dict[str, Any]]:
-    from glyphsmith.document.reading import as_fields
-    from glyphsmith.pipeline.reader import Reader
-
-    readings = Reader(model, whole=False).read_many(files, crop=box, top=options.top, characters=options.characters)
-    return (
-        {"file": str(file), **as_fields(reading, options, min_confidence)}
-        for file, reading in zip(files, readings, strict=True)
-    )
-
-
-def _rows_of_whole_images(
-    model: "ModelFile",
-    files: list[Path],
-    box: "Box | None",
-    options: "ReadOptions",
-    min_confidence: float | None,
-    drawings: "Drawings | None",
-    has_pages: bool,
-) -> Iterator[dict[str, Any]]:
-    """What is to be refused is refused at once, before the first is asked for."""
-    from glyphsmith.document.reading import as_fields
-    from glyphsmith.pipeline.documents import Sheet, count_pages, sheets_of
-    from glyphsmith.pipeline.reader import Reader
-
-    reader, waiting = Reader(model, whole=True), deque[Sheet]()
-
-    def images() -> Iterator[Any]:
-        for sheet in sheets_of(files):
-            waiting.append(sheet)
-            yield sheet.for_reader(box)
-
-    def rows() -> Iterator[dict[str, Any]]:
-        progress: AbstractContextManager[Callable[[], None]] = nullcontext(lambda: None)
-        # On a terminal, the readings themselves show the progress.
-        if has_pages and not sys.stdout.isatty():
-            from glyphsmith.core.console import page_progress
-
-            progress = page_progress(sum(map(count_pages, files)))
-        with progress as advance:
-            for reading in reader.read_many(images(), crop=box, top=options.top, characters=options.characters):
-                sheet = waiting.popleft()
-                if drawings and not reading.error:
-                    drawings.write(sheet, reading.regions)
-                page = {"page": sheet.page} if sheet.page else {}
-                yield {"file": str(sheet.file), **page, **as_fields(reading, options, min_confidence)}
-                advance()
-
-    return rows()
+    if has_pages:
+        columns.append("page")
+    raise typer.Exit(_print((reading.to_dict() for reading in readings), as_json, columns if as_csv else None))
 
 
 def _print(rows: Iterator[dict[str, Any]], as_json: bool, csv_columns: list[str] | None) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from glyphsmith.core.errors import ImageError
-from glyphsmith.document.given import page_of
+from glyphsmith.document.given import GivenImage, page_of
 from glyphsmith.document.page import Page
 from glyphsmith.media.documents import Document, may_have_pages
 from glyphsmith.media.loading import Box
@@ -35,7 +35,8 @@ def page_in(document: Document, number: int, name: str = "", box: Box | None = N
     """Decoded now, or else with an `error`."""
     shown = number if document.count > 1 else None
     try:
-        return page_of(document.scan(number), box, name=name, number=shown)
+        file = document.source if isinstance(document.source, Path) else None
+        return Page(name, GivenImage(document.scan(number), box, file), number=shown)
     except ImageError as error:
         # A new error, since this one's traceback would keep the page.
         return Page(name, number=shown, error=type(error)(str(error)))

@@ -2,7 +2,10 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.document.page import Page, Region
@@ -11,10 +14,11 @@ from glyphsmith.media.loading import Box, ImageSource, Scan, read_file
 
 @dataclass(slots=True)
 class GivenImage:
-    """With a `box`, only that part of it is to be read."""
+    """With a `box`, only that part of it is to be read. A decoded page may name the `document` that it is of."""
 
     source: ImageSource | Scan
     box: Box | None = None
+    document: Path | None = None
 
     @property
     def is_file(self) -> bool:
@@ -29,13 +33,29 @@ class GivenImage:
 
 
 def page_of(
-    image: ImageSource | Scan,
+    image: ImageSource | BinaryIO | Scan,
     box: Box | None = None,
     regions: Sequence[Region] = (),
     name: str = "",
     number: int | None = None,
 ) -> Page:
-    """A file's page is named by its path."""
+    """A file's page is named by its path. A file object is read now, from its start, as Pillow does."""
     if isinstance(image, str | os.PathLike):
         name = name or os.fspath(image)
+    elif hasattr(image, "read"):
+        return _page_of_file_object(image, box)
     return Page(name, GivenImage(image, box), regions, number=number)
+
+
+def _page_of_file_object(file: Any, box: Box | None) -> Page:
+    name = own if isinstance(own := getattr(file, "name", None), str) else ""
+    try:
+        # A stream from a socket or a pipe has no start to go back to.
+        with suppress(AttributeError, OSError):
+            file.seek(0)
+        if isinstance(content := file.read(), bytes):
+            return page_of(content, box, name=name)
+        cause = "it gives text"
+    except (OSError, ValueError) as error:
+        cause = str(error)
+    return Page(name, error=ImageError(f"the file object cannot be read ({cause}). Open it in binary mode, as `rb`."))

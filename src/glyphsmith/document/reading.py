@@ -1,43 +1,78 @@
-"""What a model read in one image, and how much of it the caller wants to know."""
+"""The public view of a page that was read, and how much of it the caller wants to know."""
 
-from dataclasses import asdict, dataclass, replace
+import sys
+from collections import deque
+from dataclasses import InitVar, asdict, dataclass, field, replace
 from typing import Any, Literal, Self
 
 from glyphsmith.core.errors import RefusedError
+from glyphsmith.document.given import GivenImage
 from glyphsmith.document.page import Character, Page, Region
 
 _MOST_TOP = 100
+# A notebook can show so many of the last images that were given in memory. It opens a file again.
+_MOST_IMAGES_KEPT = 8
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Without `search_further`, an image in which nothing is found is not searched again at other sizes."""
-
     top: int = 1
     characters: bool = False
     whole: bool = False
+    min_confidence: float | None = None
+    # A CTC network's frames, in each region's evidence.
     log_probs: bool = False
+    # An image in which nothing is found is searched again at other sizes.
     search_further: bool = True
+    # A page holds on to an image that was given in memory, and a `Reading` can show its picture.
+    keep_images: bool = False
 
     def __post_init__(self) -> None:
         if not 1 <= self.top <= _MOST_TOP:
             raise RefusedError(f"`top` cannot be {self.top}. Ask for 1 to {_MOST_TOP} readings.")
+        if not 0 <= (self.min_confidence or 0) <= 1:
+            raise RefusedError(f"`min_confidence` cannot be {self.min_confidence}. Give a number from 0 to 1.")
 
 
 PLAIN = ReadOptions()
 
 
+@dataclass(slots=True)
+class _Origin:
+    """What a reading needs in order to show itself, and is no part of its value."""
+
+    options: ReadOptions = PLAIN
+    is_whole: bool = False
+    image: GivenImage | None = None
+
+
+_with_images_in_memory = deque[_Origin]()
+
+
 @dataclass(frozen=True)
 class Reading:
-    """A text, or the name of a class. `confidence` is the probability that all of it is right.
+    """What a model read in one image. It is immutable.
 
-    `error` is set, by `Reader.read_many` alone, for an image that could not be read. `constraint` is set if
-    there is one: `met` by the text that the network would give anyway, `forced`, or `unmet` by any text that it
-    can give. With an error or `unmet`, the text is empty and the confidence 0.
-    `alternatives`, and the `characters` from left to right, are there if they were asked for. `hint` says why
-    the confidence was lowered, or what had to be guessed or passed over in the image.
+    >>> reading = reader.read("plate.jpg")
+    >>> reading.file, reading.text, round(reading.confidence, 2)
+    ('plate.jpg', 'AB 1234', 0.99)
 
-    A whole image has `regions`, in reading order, and its text is theirs, joined by newlines.
+    `text` is a text, or the name of a class. `confidence` is the probability that all of it is right.
+    `file` is the image's path, if it had one, and `page` counts from 1 in a file of several pages. Two readings are
+    equal if they say the same, wherever they come from.
+
+    `error` is set for an image that could not be read; `Reader.read` raises it instead. `constraint` is set if there
+    is one: `met` by the text that the network would give anyway, `forced`, or `unmet` by any text that it can give.
+    With an error or `unmet`, the text is empty and the confidence 0. `hint` says why the confidence was lowered, or
+    what had to be guessed or passed over in the image.
+
+    `alternatives`, and the `characters` from left to right, are there if they were asked for. `review` is set if a
+    `min_confidence` was given, and is true of a reading that is less sure, or has an error.
+
+    A whole image has `regions`, in reading order, and its text is theirs, joined by newlines. Each has `text`,
+    `confidence`, `points`, `constraint`, `alternatives` and `characters`.
+
+    In a notebook, a reading shows its picture with its regions. Of images in memory, only the last 8 are kept for that.
     """
 
     text: str
@@ -48,14 +83,58 @@ class Reading:
     constraint: Literal["met", "forced", "unmet"] | None = None
     hint: str | None = None
     regions: tuple[Region, ...] = ()
+    file: str | None = field(default=None, compare=False)
+    page: int | None = field(default=None, compare=False)
+    review: bool | None = None
+    _origin: InitVar[_Origin] = _Origin()  # noqa: RUF009 - It is never changed.
+
+    def __post_init__(self, _origin: _Origin) -> None:
+        vars(self)["_origin"] = _origin
 
     @classmethod
-    def of(cls, page: Page) -> Self:
-        if page.error:
-            return cls("", 0.0, str(page.error))
-        if crop := _crop_of(page):
-            return cls(crop.text, crop.confidence, None, crop.alternatives, crop.characters, crop.constraint, page.hint)
-        return cls(page.text, page.confidence, hint=page.hint, regions=tuple(page.regions))
+    def of(cls, page: Page, options: ReadOptions = PLAIN) -> Self:
+        """For Glyphsmith's own use."""
+        is_crop = len(page.regions) == 1 and not page.regions[0].points
+        own, regions = (page.regions[0], ()) if is_crop else (Region(page.text), tuple(page.regions))
+        error, least = str(page.error) if page.error else None, options.min_confidence
+        return cls(
+            own.text,
+            page.confidence,
+            error,
+            own.alternatives,
+            own.characters,
+            own.constraint,
+            page.hint,
+            regions,
+            page.name or None,
+            page.number,
+            None if least is None else bool(error) or page.confidence < least,
+            _origin_of(page, options, not is_crop),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `glyphsmith read --json` prints it.
+
+        >>> reader.read("plate.jpg").to_dict()
+        {'file': 'plate.jpg', 'text': 'AB 1234', 'confidence': 0.993182}
+        """
+        place = {key: value for key, value in (("file", self.file), ("page", self.page)) if value}
+        if self.error:
+            return place | {"error": self.error}
+        origin: _Origin = vars(self)["_origin"]
+        options = origin.options
+        if not (origin.is_whole or self.regions):
+            return place | _fields(self, options.min_confidence) | _details(self, options)
+        regions = [
+            _fields(own, options.min_confidence) | _details(own, options) | {"points": list(map(list, own.points))}
+            for own in self.regions
+        ]
+        return place | _fields(self, options.min_confidence) | {"regions": regions}
+
+    def _repr_html_(self) -> str:
+        from glyphsmith.document.notebook import html_of
+
+        return html_of(self, vars(self)["_origin"].image)
 
 
 @dataclass(frozen=True)
@@ -70,44 +149,50 @@ class Event:
     points: tuple[tuple[float, float], ...]
 
 
-def _crop_of(page: Page) -> Region | None:
-    """The region that fills the page, if it is a crop."""
-    return page.regions[0] if len(page.regions) == 1 and not page.regions[0].points else None
+def is_in_notebook() -> bool:
+    return "ipykernel" in sys.modules
+
+
+def _origin_of(page: Page, options: ReadOptions, is_whole: bool) -> _Origin:
+    origin, image = _Origin(options, is_whole), page.image
+    if options.keep_images and isinstance(image, GivenImage):
+        origin.image = GivenImage(image.document, image.box) if image.document else image
+        if not origin.image.is_file:
+            _with_images_in_memory.append(origin)
+            if len(_with_images_in_memory) > _MOST_IMAGES_KEPT:
+                _with_images_in_memory.popleft().image = None
+    return origin
 
 
 def fields_of(page: Page, options: ReadOptions = PLAIN, min_confidence: float | None = None) -> dict[str, Any]:
-    """For JSON, with no more than was asked for."""
-    return as_fields(Reading.of(page), replace(options, whole=not _crop_of(page)), min_confidence)
+    fields = Reading.of(page, replace(options, min_confidence=min_confidence)).to_dict()
+    return {key: value for key, value in fields.items() if key not in ("file", "page")}
 
 
 def as_fields(reading: Reading, options: ReadOptions = PLAIN, min_confidence: float | None = None) -> dict[str, Any]:
-    """For JSON, with no more than was asked for."""
-    if reading.error:
-        return {"error": reading.error}
-    if options.whole:
-        fields = _text_fields(reading, PLAIN, min_confidence)
-        fields["regions"] = [
-            _text_fields(region, options, min_confidence) | {"points": list(map(list, region.points))}
-            for region in reading.regions
-        ]
-        return fields
-    return _text_fields(reading, options, min_confidence)
+    origin = _Origin(replace(options, min_confidence=min_confidence), options.whole)
+    return replace(reading, _origin=origin).to_dict()
 
 
-def _text_fields(reading: Reading | Region, options: ReadOptions, min_confidence: float | None) -> dict[str, Any]:
-    fields = _rounded({"text": reading.text, "confidence": reading.confidence})
+def _fields(reading: Reading | Region, min_confidence: float | None) -> dict[str, Any]:
+    fields: dict[str, Any] = {"text": reading.text, "confidence": round(reading.confidence, 6)}
     if reading.constraint:
         fields["constraint"] = reading.constraint
     if isinstance(reading, Reading) and reading.hint:
         fields["hint"] = reading.hint
     if min_confidence is not None:
         fields["review"] = reading.confidence < min_confidence
-    if options.top > 1:
-        fields["alternatives"] = [_text_fields(other, PLAIN, None) for other in reading.alternatives]
-    if options.characters:
-        fields["characters"] = [_rounded(asdict(character)) for character in reading.characters]
     return fields
 
 
-def _rounded(fields: dict[str, Any]) -> dict[str, Any]:
-    return {key: round(value, 6) if isinstance(value, float) else value for key, value in fields.items()}
+def _details(reading: Reading | Region, options: ReadOptions) -> dict[str, Any]:
+    """No more than was asked for."""
+    details: dict[str, Any] = {}
+    if options.top > 1:
+        details["alternatives"] = [_fields(other, None) for other in reading.alternatives]
+    if options.characters:
+        details["characters"] = [
+            {key: round(value, 6) if isinstance(value, float) else value for key, value in asdict(character).items()}
+            for character in reading.characters
+        ]
+    return details

@@ -42,7 +42,7 @@ class PageState:
     detections: Sequence["Find"] = ()
     crops: Sequence[Pixels] = ()
 
-    def __init__(self, given: Page, most_pixels: int) -> None:
+    def __init__(self, given: Page, most_pixels: int, keep_image: bool) -> None:
         """It takes the image at once, since the caller may write the next one to the same file."""
         self.page = Page(given.name, listed_in=given.listed_in, line=given.line, number=given.number)
         self.given_regions, self.bytes_held, self._most_pixels = given.regions, 0, most_pixels
@@ -53,6 +53,8 @@ class PageState:
             self.fail(given.error)
         elif isinstance(image, GivenImage) and not image.is_file:
             self._source = image.source
+            if keep_image:
+                self.page.image = image
         else:
             self.page.image = image
             try:

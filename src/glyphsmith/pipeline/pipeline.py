@@ -101,6 +101,13 @@ class Pipeline:
         _refuse_views(model.spec)
         return cls(model, {"take": cutting.take_regions, "cut": cutting.cut_regions, "recognise": cutting.recognise})
 
+    @classmethod
+    def of_lines(cls, model: Model) -> Self:
+        """Reads the lines of pages that come as blocks of lines, as from ALTO or PAGE, and gives them their words."""
+        from glyphsmith.pipeline.layout.known_lines import cut_lines, lay_out_lines
+
+        return cls(model, {"cut": cut_lines, "recognise": cutting.recognise, "layout": lay_out_lines}, calibrated=True)
+
     def without(self, *names: str) -> Self:
         other = copy.copy(self)
         other.stages = self.stages.copy()
@@ -108,13 +115,24 @@ class Pipeline:
             del other.stages[name]
         return other
 
-    def read(self, pages: Iterable[Page], options: ReadOptions = PLAIN, *, single_threaded: bool = False) -> list[Page]:
-        """Together, on the calling thread. `single_threaded` keeps the networks on it too."""
-        return self._read([PageState(page, self._most_pixels) for page in pages], options, single_threaded)
+    def read(
+        self,
+        pages: Iterable[Page],
+        options: ReadOptions = PLAIN,
+        *,
+        single_threaded: bool = False,
+        is_stopped: Callable[[], bool] = lambda: False,
+    ) -> list[Page]:
+        """Together, on the calling thread. `single_threaded` keeps the networks on it too.
+
+        Before it decodes each image, it asks whether it `is_stopped`, and then gives no page at all.
+        """
+        states = [PageState(page, self._most_pixels, options.keep_images) for page in pages]
+        return self._read(states, options, single_threaded, None, is_stopped)
 
     def run(self, pages: Iterable[Page], options: ReadOptions = PLAIN) -> Iterator[Page]:
         """In order and in constant memory. Each of the model's threads decodes and reads a batch of its own."""
-        batches, threads = self._batches(pages), self.model.threads
+        batches, threads = self._batches(pages, options), self.model.threads
         first, second = next(batches, []), next(batches, [])
         batches = chain([first, second], batches)
         if not second or threads == 1:
@@ -128,10 +146,10 @@ class Pipeline:
         with closing(in_order(work, batches, threads, stopped.set)) as read:
             yield from chain.from_iterable(read)
 
-    def _batches(self, pages: Iterable[Page]) -> Iterator[list[PageState]]:
+    def _batches(self, pages: Iterable[Page], options: ReadOptions) -> Iterator[list[PageState]]:
         states, size = [], 0
         for taken, page in enumerate(pages):
-            states.append(state := PageState(page, self._most_pixels))
+            states.append(state := PageState(page, self._most_pixels, options.keep_images))
             state.prepare_to_wait()
             size += state.bytes_held
             if len(states) >= self._batch_size(taken) or size > _MOST_BYTES:

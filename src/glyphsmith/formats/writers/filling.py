@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 from lxml import etree
 
-from glyphsmith.data.segmentation import KnownLine
 from glyphsmith.document.page import Outline, Page, Region
 from glyphsmith.formats.writers.markup import for_xml, share
 
@@ -19,14 +18,15 @@ _AFTER_TEXT = ("TextStyle", "UserDefined", "Labels")
 _TAGGED_STRETCH = re.compile(r"\s*[^\s{}]+\s*\{[^{}]*\boffset:[^{}]*\}")
 
 
-def filled(file: Path, known: Sequence[KnownLine], page: Page) -> bytes:
-    """A line that could not be read keeps its text."""
+def filled(file: Path, known: Page, page: Page) -> bytes:
+    """`known` is what the file holds, and `page` what was read. A line that could not be read keeps its text."""
     tree = etree.fromstring(file.read_bytes(), etree.XMLParser(resolve_entities=False, strip_cdata=False)).getroottree()
     is_alto, elements = etree.QName(tree.getroot()).localname == "alto", list(tree.iter("{*}TextLine"))
     read = {line.name: line for line in page.lines}
-    for own in known:
-        if own.id in read:
-            (_fill_alto if is_alto else _fill_page)(elements[own.place], read[own.id], own.words)
+    for own in known.lines:
+        if own.name in read:
+            element, outlines = elements[own.listing.line or 0], [word.points for word in own.children]
+            (_fill_alto if is_alto else _fill_page)(element, read[own.name], outlines)
     _join_broken_words(list(tree.iter("{*}String")))
     for region in tree.iter("{*}TextRegion"):
         if region.find("{*}TextEquiv") is not None and (lines := region.findall("{*}TextLine")):

@@ -17,10 +17,10 @@ from glyphsmith.evaluation.calibrating import calibrated
 from glyphsmith.evaluation.comparison import compare_models, refuse_if_no_better, refuse_if_unreadable
 from glyphsmith.evaluation.language_model import gives_away_labels
 from glyphsmith.jobs.export.targets import as_own_file, home_of, refuse_to_replace
+from glyphsmith.media.loading import load_grey_or_rgb
 from glyphsmith.modelfile.metadata import DETECTOR, MODEL_FILE, RECOGNISER, assemble, is_model_file
 from glyphsmith.modelfile.opening import MINI, ModelFile, is_embedded
 from glyphsmith.modelfile.spec import Constraint, ModelSpec
-from glyphsmith.pipeline.crop import Crop
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.report.page import described
 from glyphsmith.training.runs.run_folder import RunFolder
@@ -264,7 +264,7 @@ def _as_int8(model: ModelFile, data: "RunData", max_loss: float) -> ModelFile:
     split, graphs = data.split, {}
     samples: Sequence[Page] = list(split.valid)
     chosen = split.measured[:: len(split.measured) // _CALIBRATION_CROPS + 1]
-    crops = [Crop.load(item.image.read(), model.spec).pixels for item in chosen]
+    crops = [model.spec.preprocessing.apply(load_grey_or_rgb(item.image.read())) for item in chosen]
     if split.images:
         trained = split.images.train[:: len(split.images.train) // _CALIBRATION_CROPS + 1]
         graphs[DETECTOR] = quantised_detector(model, (image.load() for image in trained[::4]))

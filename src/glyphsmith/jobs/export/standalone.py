@@ -12,7 +12,7 @@ from glyphsmith.jobs.export.targets import as_own_file, home_of, refuse_to_repla
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.modelfile.metadata import MODEL_FILE
 from glyphsmith.modelfile.opening import ModelFile, is_embedded
-from glyphsmith.pipeline.reader import reads_whole
+from glyphsmith.pipeline.pipeline import reads_whole
 from glyphsmith.standalone.building import standalone_graph
 from glyphsmith.standalone.checking import Example, GraphCheck
 from glyphsmith.standalone.site import Site

@@ -9,13 +9,14 @@ from pathlib import Path
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import shortened
 from glyphsmith.core.outputs import Outputs, refuse_inputs
-from glyphsmith.document.page import Region
-from glyphsmith.jobs.transcribe.memory import Memory
+from glyphsmith.document.files import count_pages
+from glyphsmith.document.given import GivenImage
+from glyphsmith.document.page import Page
+from glyphsmith.jobs.transcribe.cache import PageCache
 from glyphsmith.jobs.transcribe.names import MOST_NAME_BYTES, Entry, Names, numbered
 from glyphsmith.media.decoding import as_image
 from glyphsmith.media.loading import Scan, load_image
 from glyphsmith.output.drawing import drawn
-from glyphsmith.pipeline.documents import Sheet, count_pages
 
 
 class Drawings:
@@ -25,19 +26,23 @@ class Drawings:
         if folder.is_file():
             raise RefusedError(f"{folder} is a file. Give a folder for the drawings.")
         self._outputs = Outputs(folder, "read")
-        with closing(Memory(folder)) as memory:
+        with closing(PageCache(folder)) as cache:
             while True:
-                names = Names(folder, memory)
+                names = Names(folder, cache)
                 self._sources = {file: names.source_of(file) for file in files}
                 self._targets = dict(self._named(names, root))
                 self._claim(files)
                 if names.save():
                     break
 
-    def write(self, sheet: Sheet, regions: Sequence[Region]) -> None:
-        content, pixels = io.BytesIO(), sheet.scan.pixels if isinstance(sheet.scan, Scan) else load_image(sheet.file)
-        drawn(as_image(pixels).convert("RGB"), regions).save(content, "JPEG", quality=90)
-        self._outputs.write_many({self._targets[self._sources[sheet.file], sheet.page]: content.getvalue()})
+    def write(self, page: Page) -> Page:
+        """Of a page that has kept its image. It hands the page on."""
+        if isinstance(page.image, GivenImage) and not page.error:
+            source, content = page.image.source, io.BytesIO()
+            pixels = source.pixels if isinstance(source, Scan) else load_image(source)
+            drawn(as_image(pixels).convert("RGB"), page.regions).save(content, "JPEG", quality=90)
+            self._outputs.write_many({self._targets[self._sources[Path(page.name)], page.number]: content.getvalue()})
+        return page
 
     def _named(self, names: Names, root: Path) -> Iterator[tuple[tuple[str, int | None], Path]]:
         """Each drawing, by its input's source and its page."""

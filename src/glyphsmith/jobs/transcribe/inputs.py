@@ -12,9 +12,9 @@ from PIL import ExifTags
 
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.page_formats import PageFormat
-from glyphsmith.data.segmentation import SegmentationFile
+from glyphsmith.formats.parsers.known_lines import SegmentationFile
 from glyphsmith.formats.writers import FOR_ONE_PAGE, SUFFIXES
-from glyphsmith.jobs.transcribe.memory import Memory
+from glyphsmith.jobs.transcribe.cache import PageCache
 from glyphsmith.jobs.transcribe.names import Entry, Names, numbered
 from glyphsmith.media.decoding import open_header
 from glyphsmith.media.documents import Document
@@ -94,8 +94,8 @@ def _is_common(image: Path) -> bool:
 class Planner:
     """Gives each input its key, which stands for its content and for how it is read, and its results their names."""
 
-    def __init__(self, model: ModelFile, whole: bool, to: PageFormat, out: Path, memory: Memory) -> None:
-        self._to, self._out, self._memory, self.names = to, out, memory, Names(out, memory)
+    def __init__(self, model: ModelFile, whole: bool, to: PageFormat, out: Path, cache: PageCache) -> None:
+        self._to, self._out, self._cache, self.names = to, out, cache, Names(out, cache)
         self._gone, options = self.names.gone(), f"{model.spec.constraint} {whole}"
         self._method = _digest(model.content + f"{options} {model.spec.language is None}".encode())
         self._first_method = _digest(model.content + f"{options} 0.1.0".encode())
@@ -131,7 +131,7 @@ class Planner:
         entry = Entry(source, len(one.pages), one.state, digest)
         if before:
             entry = replace(entry, name=before.name, pages=max(before.pages, entry.pages), alias=before.alias)
-        if before.digest == first_key if before else self._memory.pages_read(one.file.resolve(), first_key):
+        if before.digest == first_key if before else self._cache.pages_read(one.file, first_key):
             entry = replace(entry, alias=(self._key(entry), first_key))
         return entry
 

@@ -12,7 +12,7 @@ from unicodedata import normalize
 
 from glyphsmith.core.files import append_whole, cannot_write, name_from, shortened
 from glyphsmith.formats.writers import SUFFIXES
-from glyphsmith.jobs.transcribe.memory import Memory
+from glyphsmith.jobs.transcribe.cache import PageCache
 from glyphsmith.media.finding import absolute
 
 FILE = ".glyphsmith-inputs.jsonl"
@@ -43,7 +43,7 @@ def numbered(name: str, page: int) -> str:
 
 
 class Names:
-    def __init__(self, folder: Path, memory: Memory) -> None:
+    def __init__(self, folder: Path, cache: PageCache) -> None:
         self._folder, self._file = folder, folder / FILE
         self._content = self._read()
         self._saved: dict[str, Entry] = {}
@@ -54,7 +54,7 @@ class Names:
                 # A folder from somebody else must not lead a result out of it.
                 if entry.name and not Path(entry.name).anchor and ".." not in Path(entry.name).parts:
                     self._saved[entry.name] = replace(entry, alias=entry.alias and (entry.alias[0], entry.alias[1]))
-        entries = self._saved.values() if self._content else self._from_cache(memory)
+        entries = self._saved.values() if self._content else self._from_cache(cache)
         self._by_source = {entry.source: entry for entry in entries}
 
     def source_of(self, file: Path) -> str:
@@ -116,9 +116,9 @@ class Names:
         except OSError as error:
             raise cannot_write(self._file, error) from error
 
-    def _from_cache(self, memory: Memory) -> Iterator[Entry]:
+    def _from_cache(self, cache: PageCache) -> Iterator[Entry]:
         """Release 0.1 kept no names. Its results are known by their key, and were named by some end of their path."""
-        for file, key, pages, outputs in memory.inputs():
+        for file, key, pages, outputs in cache.inputs():
             tails = (PurePosixPath(*file.parts[at:]) for at in range(1, len(file.parts)))
             for name in (str(own) for tail in tails for own in (tail, tail.with_suffix(""))):
                 entry = Entry(self.source_of(file), pages, "", key, name=name)

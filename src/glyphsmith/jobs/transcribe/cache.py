@@ -1,5 +1,6 @@
 """What a job has read and written so far, so that it can go on where it was stopped."""
 
+import json
 import os
 import sqlite3
 import zlib
@@ -8,14 +9,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from glyphsmith.core.errors import GlyphsmithError
 from glyphsmith.core.files import cannot_write
-from glyphsmith.core.layout import Layout
+from glyphsmith.document.page import Page, Region
 
 FILE = ".glyphsmith-pages.sqlite"
-_LAYOUT = TypeAdapter(Layout)
 _SETUP = (
     # A page that a power cut loses is only read again.
     "PRAGMA synchronous = NORMAL",
@@ -24,7 +22,7 @@ _SETUP = (
 )
 
 
-class Memory:
+class PageCache:
     """A `key` stands for an input's content and for how it is read. What was stored under another is out of date."""
 
     def __init__(self, folder: Path) -> None:
@@ -35,18 +33,18 @@ class Memory:
         if self._connection:
             self._connection.close()
 
-    def pages_read(self, name: Path, key: str) -> set[int]:
-        return {row[0] for row in self._ask("SELECT number FROM pages WHERE input = ? AND key = ?", bytes(name), key)}
+    def pages_read(self, file: Path, key: str) -> set[int]:
+        rows = self._ask("SELECT number FROM pages WHERE input = ? AND key = ?", bytes(file.resolve()), key)
+        return {number for (number,) in rows}
 
-    def layout(self, name: Path, number: int, key: str) -> Layout | None:
-        rows = self._ask(
-            "SELECT layout FROM pages WHERE input = ? AND number = ? AND key = ?", bytes(name), number, key
-        )
-        return _LAYOUT.validate_json(zlib.decompress(rows[0][0])) if rows else None
+    def page(self, file: Path, number: int, key: str) -> Page | None:
+        query = "SELECT layout FROM pages WHERE input = ? AND number = ? AND key = ?"
+        rows = self._ask(query, bytes(file.resolve()), number, key)
+        return _page_from(json.loads(zlib.decompress(rows[0][0]))) if rows else None
 
-    def keep(self, name: Path, number: int, key: str, layout: Layout) -> None:
-        content = zlib.compress(_LAYOUT.dump_json(layout))
-        self._run("REPLACE INTO pages VALUES (?, ?, ?, ?)", bytes(name), number, key, content)
+    def keep(self, file: Path, number: int, key: str, page: Page) -> None:
+        content = zlib.compress(json.dumps(_page_as_stored(page)).encode())
+        self._run("REPLACE INTO pages VALUES (?, ?, ?, ?)", bytes(file.resolve()), number, key, content)
 
     def is_written(self, output: Path, key: str) -> bool:
         name = bytes(output.relative_to(self._folder))
@@ -82,3 +80,25 @@ class Memory:
                 f"Cannot use {self._file}: {error}. Check its permissions and the free space. "
                 "If it is damaged, delete it, and the pages are read again."
             ) from error
+
+
+def _page_as_stored(page: Page) -> dict[str, Any]:
+    def word(own: Region) -> dict[str, Any]:
+        return {"text": own.text, "confidence": own.confidence, "outline": own.points}
+
+    def line(own: Region) -> dict[str, Any]:
+        return word(own) | {"id": own.name, "baseline": own.baseline, "words": list(map(word, own.children))}
+
+    blocks = [{"id": own.name, "outline": own.points, "lines": list(map(line, own.children))} for own in page.regions]
+    return {"width": page.width, "height": page.height, "blocks": blocks, "is_right_to_left": page.is_right_to_left}
+
+
+def _page_from(stored: dict[str, Any]) -> Page:
+    def region(own: dict[str, Any]) -> Region:
+        points, baseline = (tuple((x, y) for x, y in own.get(key, ())) for key in ("outline", "baseline"))
+        children = tuple(map(region, own.get("lines", own.get("words", ()))))
+        text, confidence = own.get("text", ""), own.get("confidence", 1.0)
+        return Region(text, confidence, points, children=children, baseline=baseline, name=own.get("id", ""))
+
+    blocks, is_right_to_left = list(map(region, stored["blocks"])), stored.get("is_right_to_left", False)
+    return Page(regions=blocks, width=stored["width"], height=stored["height"], is_right_to_left=is_right_to_left)

@@ -1,0 +1,262 @@
+"""`Reader`, the public way into the pipeline, and so `glyphsmith read`.
+
+What a crop does not need is imported late, so that reading one starts sooner.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+import numpy as np
+
+from glyphsmith.core.errors import ImageError, RefusedError
+from glyphsmith.core.files import PathLike
+from glyphsmith.core.page_formats import PageFormat
+from glyphsmith.document.given import page_of
+from glyphsmith.document.page import Page
+from glyphsmith.document.reading import Reading, ReadOptions, is_in_notebook
+from glyphsmith.media.finding import find_images, root_of
+from glyphsmith.media.loading import Box, ImageSource
+from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
+from glyphsmith.pipeline.pipeline import Pipeline
+
+if TYPE_CHECKING:
+    from glyphsmith.jobs.transcribe import Transcription
+
+
+class Reader:
+    """Reads crops or whole images with a model.
+
+    >>> reader = glyphsmith.Reader("run/model.onnx", pattern="[A-Z]{2} [0-9]{4}")
+    >>> reader.read("plate.jpg").text
+    'AB 1234'
+
+    `path` is a model file, a run folder, or the name of a built-in model: "mini" or "tiny". Make a reader once and
+    keep it. Threads of your own may share it.
+
+    A model that was trained with `whole` detects the texts in an image, and gives them as the reading's `regions`. Any
+    other takes each image for a crop of one text. `whole` overrides that; the built-in detector then finds the texts.
+
+    Readings keep to the characters in `allow`, match all of `pattern`, and are entries of `lexicon`, which is a
+    file or a list of texts. Any of the three takes the place of a constraint that is stored in the model.
+    Without `language_model`, a model that has one reads by its network alone.
+    `threads` follow the usable cores by default, up to 8. `provider` names one of ONNX Runtime's, such as "cuda".
+    """
+
+    def __init__(
+        self,
+        path: PathLike | ModelFile,
+        *,
+        allow: str | None = None,
+        pattern: str | None = None,
+        lexicon: Lexicon | None = None,
+        threads: int | None = None,
+        provider: str | None = None,
+        whole: bool | None = None,
+        language_model: bool = True,
+    ) -> None:
+        constraint = constraint_from(allow, pattern, lexicon)
+        model = path if isinstance(path, ModelFile) else ModelFile(path, threads, provider)
+        self._model = model.constrained(constraint, language_model)
+        self._pipeline = Pipeline.of(self._model, whole)
+
+    @property
+    def whole(self) -> bool:
+        """Whether it reads whole images, and not crops."""
+        return self._pipeline.whole
+
+    def read(
+        self,
+        image: ImageSource | BinaryIO,
+        *,
+        crop: Box | None = None,
+        top: int = 1,
+        characters: bool = False,
+        min_confidence: float | None = None,
+    ) -> Reading:
+        """Read one image. Raises `GlyphsmithError` if it cannot be loaded.
+
+        >>> reading = reader.read("plate.jpg", min_confidence=0.9)
+        >>> reading.text, reading.review
+        ('AB 1234', False)
+
+        An image is a path, the bytes of an image file, a file object in binary mode, a PIL image, or a uint8 array in
+        grey, RGB or RGBA. OpenCV's arrays are BGR, so convert them first.
+
+        `crop` is a box (x, y, width, height) to read instead of the whole image. With `top` above 1, a reading has
+        other likely ones as its `alternatives`. With `characters`, it has each one's confidence and position.
+        With `min_confidence`, its `review` says whether it is less sure than that.
+        """
+        return self._read_one(page_of(image, crop), _options(top, characters, min_confidence))
+
+    def read_many(
+        self,
+        images: "Iterable[ImageSource | BinaryIO] | PathLike | Files",
+        *,
+        crop: Box | None = None,
+        top: int = 1,
+        characters: bool = False,
+        min_confidence: float | None = None,
+        draw: PathLike | None = None,
+        progress: bool = False,
+    ) -> Iterator[Reading]:
+        """Yield a reading for each image, in order. The options are those of `read`.
+
+        >>> for reading in reader.read_many("photos/*.jpg"):
+        ...     print(reading.file, reading.error or reading.text)
+        >>> table["text"] = [reading.text for reading in reader.read_many(table["path"])]
+
+        `images` is a list, a column of a data frame or any other iterable, and gives exactly one reading for each.
+        Or it is one folder, glob or file, which is taken as by `glyphsmith read`: folders are searched recursively,
+        and a reader of whole images gives a reading for each page of a PDF or a TIFF.
+
+        An image that cannot be loaded gets a reading with `error` set, an empty text and a confidence of 0.
+        `draw` is a folder that gets a copy of each file with its regions. `progress` shows a bar.
+
+        It batches the images, on all its threads and in constant memory. To fill its batches, it takes 48 crops for
+        each thread, and 96 more, before it yields the first reading; or of whole images, one for each thread and two
+        more. For a live feed, such as a camera, use `read`.
+        """
+        options = _options(top, characters, min_confidence)
+        if draw and not self.whole:
+            raise RefusedError("--draw shows the regions of whole images, and this model reads crops. Add --whole.")
+        if isinstance(images, str | os.PathLike):
+            images = Files([os.fspath(images)], self.whole)
+        if isinstance(images, Files):
+            pages, total = images.pages(crop), images.page_count if progress else None
+        else:
+            _refuse_unless_several(images)
+            images = list(images) if draw else images
+            pages, total = (page_of(one, crop) for one in images), len(images) if isinstance(images, Sized) else None
+        if not draw:
+            return _readings(self._pipeline.run(pages, options), options, progress, total)
+        from glyphsmith.jobs.transcribe.drawings import Drawings
+
+        drawings = Drawings(Path(draw), *_files_and_root(images))
+        read = map(drawings.write, self._pipeline.run(pages, replace(options, keep_images=True)))
+        return _readings(read, options, progress, total)
+
+    def read_pages(
+        self,
+        document: PathLike | bytes | BinaryIO,
+        *,
+        top: int = 1,
+        characters: bool = False,
+        min_confidence: float | None = None,
+        progress: bool = False,
+    ) -> Iterator[Reading]:
+        """Yield a reading for each page of a PDF or a TIFF, in order. Any other image has one page.
+
+        >>> for reading in glyphsmith.Reader("mini", whole=True).read_pages("book.pdf"):
+        ...     print(reading.page, reading.text)
+
+        `document` is a path, bytes or a file object. A page that cannot be loaded gets a reading with `error` set.
+        A file that cannot be opened raises `GlyphsmithError`. The options are those of `read_many`.
+        """
+        from glyphsmith.document.files import pages_in
+        from glyphsmith.media.documents import Document, may_have_pages
+
+        if not self.whole:
+            raise RefusedError("Pages are whole images, and this reader reads crops. Make it with `whole=True`.")
+        given, options = page_of(document), _options(top, characters, min_confidence)
+        try:
+            if given.error:
+                raise given.error
+            source = Path(document) if isinstance(document, str | os.PathLike) else given.image.read()
+            opened = Document(source) if may_have_pages(source) else None
+        except ImageError as error:
+            raise ImageError(f"Cannot read {given.name or 'the file'}: {error}") from error
+        if not opened:
+            return iter([self._read_one(given, options)])
+        return _readings(self._pipeline.run(pages_in(opened, given.name), options), options, progress, opened.count)
+
+    def transcribe(
+        self, paths: PathLike | Iterable[PathLike], out: PathLike, *, to: PageFormat = "text", progress: bool = True
+    ) -> "Transcription":
+        """Write a file for each input into the folder `out`, as `glyphsmith read --to` does.
+
+        >>> done = glyphsmith.Reader("mini", whole=True).transcribe("scans", "searchable", to="pdf")
+        >>> done.written, done.problems
+        ([PosixPath('searchable/book.pdf')], [])
+
+        `paths` are images, PDFs, folders or globs; or ALTO and PAGE files, whose lines are then read where they are
+        drawn. `to` is "text", "alto", "page", "transkribus", "hocr" or "pdf". What cannot be read is listed in the
+        result's `problems`, and the rest goes on. A second call goes on where the first stopped, and keeps its files.
+        """
+        from glyphsmith.jobs.transcribe import transcribe
+
+        patterns = [paths] if isinstance(paths, str | os.PathLike) else paths
+        return transcribe(self._model, self.whole, [os.fspath(own) for own in patterns], Path(out), to, progress)
+
+    def _read_one(self, given: Page, options: ReadOptions) -> Reading:
+        (page,) = self._pipeline.read([given], options)
+        if page.error:
+            raise ImageError(f"Cannot read {page.name or 'the image'}: {page.error}") from page.error
+        return Reading.of(page, options)
+
+
+class Files:
+    """Those that files, folders and globs name. For whole images, PDFs are among them, and earlier results are not."""
+
+    def __init__(self, patterns: Sequence[str], whole: bool) -> None:
+        self.patterns, self._whole = patterns, whole
+        if whole:
+            from glyphsmith.core.outputs import results_of
+        self.paths = find_images(patterns, pdf=whole, is_result=results_of("read") if whole else None)
+        if all(path.suffix.lower() == ".xml" for path in self.paths):
+            raise RefusedError(
+                "The lines of ALTO and PAGE are read into files. Add `--to alto --out FOLDER`, or another format."
+            )
+
+    @cached_property
+    def page_count(self) -> int:
+        if not self._whole:
+            return len(self.paths)
+        from glyphsmith.document.files import count_pages
+
+        return sum(map(count_pages, self.paths))
+
+    def pages(self, box: Box | None) -> Iterator[Page]:
+        if not self._whole:
+            return (page_of(path, box) for path in self.paths)
+        from glyphsmith.document.files import pages_of
+
+        return pages_of(self.paths, box)
+
+
+def _options(top: int, characters: bool, min_confidence: float | None) -> ReadOptions:
+    return ReadOptions(top, characters, min_confidence=min_confidence, keep_images=is_in_notebook())
+
+
+def _readings(pages: Iterator[Page], options: ReadOptions, progress: bool, total: int | None) -> Iterator[Reading]:
+    if progress:
+        from glyphsmith.core.console import tracked
+
+        pages = tracked(pages, total, "images", always=True)
+    return (Reading.of(page, options) for page in pages)
+
+
+def _files_and_root(images: Files | Iterable[object]) -> tuple[list[Path], Path]:
+    if isinstance(images, Files):
+        return images.paths, root_of(images.patterns)
+    names = [os.fspath(image) if isinstance(image, str | os.PathLike) else "" for image in images]
+    if not all(names):
+        raise RefusedError("`draw` names each drawing after its file. Give the images by their paths.")
+    return list(map(Path, names)), root_of(names)
+
+
+def _refuse_unless_several(images: object) -> None:
+    if isinstance(images, np.ndarray):
+        # An array of several has four axes, or three if they are grey.
+        is_one = images.dtype.kind in "uifb" and images.ndim > 1 and images.shape[2:] in ((), (1,), (3,), (4,))
+    else:
+        # The method tells a PIL image, without the wait for importing Pillow.
+        is_one = isinstance(images, bytes | bytearray) or hasattr(images, "getbands") or hasattr(images, "read")
+    if is_one:
+        raise RefusedError("`read_many` takes several images. Put this one in a list, or call `read`.")
+    if hasattr(images, "columns"):
+        raise RefusedError('`read_many` takes one column of a data frame. Choose it, as in `table["path"]`.')
