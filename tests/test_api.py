@@ -34,7 +34,7 @@ def parameters_for(command):
     return {name: own for function in functions for name, own in inspect.signature(function).parameters.items()}
 
 
-@pytest.mark.parametrize("command", [name for name in COMMANDS if name != "read"])
+@pytest.mark.parametrize("command", COMMANDS)
 def test_every_option_is_a_parameter_with_the_same_default(command):
     parameters = parameters_for(command)
     for option in COMMANDS[command].params:

@@ -94,10 +94,10 @@ def test_a_reading_is_a_plain_value(crops):
 
 def test_transcribing_lists_its_files_and_problems_and_goes_on(pages, scans, tmp_path):
     out = tmp_path / "out"
-    done = pages.transcribe(scans, out, progress=False)
+    done = pages.transcribe(scans, out, to="text", progress=False)
     assert (done.pages_read, done.written, done.kept) == (4, [out / "a.txt", out / "b.txt"], [])
     assert [problem.partition(": ")[0] for problem in done.problems] == [str(scans / "c.png")]
-    again = pages.transcribe([scans / "a.png", scans / "b.tif"], out)
+    again = pages.transcribe([scans / "a.png", scans / "b.tif"], out, to="text")
     assert (again.pages_read, again.pages_read_before, again.kept, again.problems) == (0, 4, done.written, [])
     with pytest.raises(GlyphsmithError, match="no format `txt`"):
         pages.transcribe(scans, out, to="txt")

@@ -9,8 +9,8 @@ import logging
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cached_property
 from typing import Any, Self, TypeVar
@@ -213,11 +213,3 @@ def tracked(
                 progress.show(count / total, f"{count:,} of {total:,} {unit}  {left} left")
             else:
                 progress.show(None, f"{count:,} {unit}")
-
-
-@contextmanager
-def page_progress(total: int, done: int = 0) -> Iterator[Callable[[], Any]]:
-    """Gives what to call after each page."""
-    with showing_messages(True), closing(tracked(range(total + 1), total, "pages", done=done)) as pages:
-        next(pages)
-        yield lambda: next(pages, None)

@@ -2,7 +2,7 @@
 
 import sys
 from collections import deque
-from dataclasses import InitVar, asdict, dataclass, field, replace
+from dataclasses import InitVar, asdict, dataclass, field
 from typing import Any, Literal, Self
 
 from glyphsmith.core.errors import RefusedError
@@ -18,7 +18,6 @@ _MOST_IMAGES_KEPT = 8
 class ReadOptions:
     top: int = 1
     characters: bool = False
-    whole: bool = False
     min_confidence: float | None = None
     # A CTC network's frames, in each region's evidence.
     log_probs: bool = False
@@ -137,18 +136,6 @@ class Reading:
         return html_of(self, vars(self)["_origin"].image)
 
 
-@dataclass(frozen=True)
-class Event:
-    """A text that passed in a video, by the vote of so many `frames`. `points` are from the best of them."""
-
-    text: str
-    confidence: float
-    start: float
-    end: float
-    frames: int
-    points: tuple[tuple[float, float], ...]
-
-
 def is_in_notebook() -> bool:
     return "ipykernel" in sys.modules
 
@@ -162,16 +149,6 @@ def _origin_of(page: Page, options: ReadOptions, is_whole: bool) -> _Origin:
             if len(_with_images_in_memory) > _MOST_IMAGES_KEPT:
                 _with_images_in_memory.popleft().image = None
     return origin
-
-
-def fields_of(page: Page, options: ReadOptions = PLAIN, min_confidence: float | None = None) -> dict[str, Any]:
-    fields = Reading.of(page, replace(options, min_confidence=min_confidence)).to_dict()
-    return {key: value for key, value in fields.items() if key not in ("file", "page")}
-
-
-def as_fields(reading: Reading, options: ReadOptions = PLAIN, min_confidence: float | None = None) -> dict[str, Any]:
-    origin = _Origin(replace(options, min_confidence=min_confidence), options.whole)
-    return replace(reading, _origin=origin).to_dict()
 
 
 def _fields(reading: Reading | Region, min_confidence: float | None) -> dict[str, Any]:

@@ -175,7 +175,7 @@ class Reader:
         return _readings(self._pipeline.run(pages_in(opened, given.name), options), options, progress, opened.count)
 
     def transcribe(
-        self, paths: PathLike | Iterable[PathLike], out: PathLike, *, to: PageFormat = "text", progress: bool = True
+        self, paths: PathLike | Iterable[PathLike], out: PathLike, *, to: PageFormat, progress: bool = True
     ) -> "Transcription":
         """Write a file for each input into the folder `out`, as `glyphsmith read --to` does.
 

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
-from glyphsmith.document.reading import Reading
+from glyphsmith.document.given import page_of
+from glyphsmith.document.page import Page
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.pipeline.detection.whole import SURE
-from glyphsmith.pipeline.reader import Reader
+from glyphsmith.pipeline.detection.verification import SURE
+from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.standalone.running import StandaloneReader
 from glyphsmith.text.alphabet import normalise
 from glyphsmith.text.metrics import compare, score
@@ -48,10 +49,10 @@ class GraphCheck:
         if self.stored.spec != self.model.spec:
             log.info("What was left out of it %s", self._change(self._read_by(self.stored), texts))
 
-    def _read_by(self, model: ModelFile) -> list[Reading]:
-        return list(Reader(model, whole=self.whole).read_many(example.load() for example in self.examples))
+    def _read_by(self, model: ModelFile) -> list[Page]:
+        return list(Pipeline.of(model, self.whole).run(page_of(example.load()) for example in self.examples))
 
-    def _refuse_if_unlike(self, readings: list[Reading], texts: list[str], path: Path) -> None:
+    def _refuse_if_unlike(self, readings: list[Page], texts: list[str], path: Path) -> None:
         rows = [(compare(reading.text, text), reading) for reading, text in zip(readings, texts, strict=True)]
         words, other = max(1, sum(row.words for row, _ in rows)), sum(row.word_errors for row, _ in rows)
         tipped = min(_TIPPED_WORDS, sum(row.word_errors for row, reading in rows if reading.confidence < SURE))
@@ -67,7 +68,7 @@ class GraphCheck:
             f"Use the model through `glyphsmith serve`, or accept the difference with --max-loss {loss + 0.1:.1f}."
         )
 
-    def _change(self, before: list[Reading], after: list[str]) -> str:
+    def _change(self, before: list[Page], after: list[str]) -> str:
         labels, protocol = [example.label for example in self.examples], self.model.spec.protocol()
         old, new = (score(zip(labels, side, strict=True), protocol) for side in ([own.text for own in before], after))
         return (

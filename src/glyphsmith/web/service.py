@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, closing
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import PureWindowsPath
 from typing import Any, Literal, Self
@@ -17,7 +18,7 @@ from starlette.routing import Route
 from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError, RefusedError
 from glyphsmith.core.files import PathLike
 from glyphsmith.core.page_formats import PageFormat
-from glyphsmith.document.reading import ReadOptions, fields_of
+from glyphsmith.document.reading import Reading, ReadOptions
 from glyphsmith.jobs.info import facts_of
 from glyphsmith.media.loading import parse_box
 from glyphsmith.modelfile.opening import ModelFile, default_threads
@@ -226,11 +227,11 @@ def reading_app(
 
 async def _as_json(work: ReadRequest, upload: Upload, query: Options) -> Response:
     """Raises the first `ImageError` if nothing could be read."""
-    listed, errors = [], []
+    listed, errors, options = [], [], replace(work.options, min_confidence=query.min_confidence)
     for at, answers in enumerate(await work.answers(upload.contents)):
         for page, preview in answers:
-            fields: dict[str, Any] = {"file": upload.names[at] if upload.names else None, "page": page.number}
-            fields |= fields_of(page, work.options, query.min_confidence) | {"preview": preview}
+            fields: dict[str, Any] = {"file": upload.names[at] if upload.names else None}
+            fields |= replace(Reading.of(page, options), file=None).to_dict() | {"preview": preview}
             listed.append({key: value for key, value in fields.items() if value is not None})
             errors += [page.error] if page.error else []
     if len(errors) == len(listed):

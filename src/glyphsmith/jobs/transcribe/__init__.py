@@ -36,7 +36,7 @@ _MOST_HINTS = 5
 class Transcription(Record):
     """What `Reader.transcribe` did.
 
-    >>> done = reader.transcribe("scans", "texts")
+    >>> done = reader.transcribe("scans", "texts", to="text")
     >>> done.pages_read, len(done.written), done.problems
     (120, 3, ['scans/b.pdf#7: the page is damaged ...'])
 

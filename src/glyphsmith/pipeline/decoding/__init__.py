@@ -1,13 +1,11 @@
-"""From a network's output to text. Written once, in numpy, for validation and `Reader` alike."""
+"""From a network's output to text. Written once, in numpy, whether ONNX Runtime or torch runs the network."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from glyphsmith.document.reading import Reading, ReadOptions
 from glyphsmith.media.loading import Pixels
-from glyphsmith.modelfile.graph import Graph
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.pipeline.decoding.classes import ClassDecoder
 from glyphsmith.pipeline.decoding.ctc import CtcDecoder
@@ -24,18 +22,6 @@ _DECODERS: dict[str, type[Decoder]] = {"ctc": CtcDecoder, "class": ClassDecoder,
 
 def decoder_for(spec: ModelSpec) -> Decoder:
     return _DECODERS[spec.output](spec)
-
-
-def read_crops(
-    decoder: Decoder, graph: Graph, crops: Sequence[Pixels], options: ReadOptions, columns: int = BATCH_COLUMNS
-) -> list[Reading]:
-    readings: dict[int, Reading] = {}
-    for positions, batch in batches_of_equal_shape(crops, columns):
-        for at, one in zip(positions, decoder.read(graph, batch, options), strict=True):
-            readings[at] = Reading(
-                one.text, one.confidence, None, one.alternatives, one.characters, one.constraint, one.evidence.hint
-            )
-    return [readings[position] for position in range(len(crops))]
 
 
 def batches_of_equal_shape(crops: Sequence[Pixels], columns: int = BATCH_COLUMNS) -> Iterator[tuple[list[int], Pixels]]:
