@@ -17,7 +17,8 @@ from sets import listed, rows_of
 
 import glyphsmith
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.web.labelling.retraining import Retrainer
+from glyphsmith.web.labelling.folder_state import Decision
+from glyphsmith.web.labelling.models import Retrainer
 from glyphsmith.web.labelling.session import Session
 
 FIRST = 100
@@ -31,7 +32,7 @@ def corrections_in_order(folder: Path, truth: dict[str, str]) -> dict[str, int]:
     session.adopt(session.model)
     while offer := session.offer("typist"):
         corrections[offer.file] = Levenshtein.distance(str(offer.suggestion), truth[offer.file])
-        session.decide(offer.file, "label", truth[offer.file], None, offer.suggestion)
+        session.decide(Decision(offer.file, "label", truth[offer.file], None, offer.suggestion))
         if len(corrections) < len(truth):
             retrainer.train_if_due()
     return corrections

@@ -22,7 +22,8 @@ from sets import whole_rows_of
 from glyphsmith.evaluation.predictions import matched_by_overlap
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.web.labelling.retraining import Retrainer
+from glyphsmith.web.labelling.folder_state import Decision
+from glyphsmith.web.labelling.models import Retrainer
 from glyphsmith.web.labelling.session import Offer, Session, open_labels
 
 FIRST = 30
@@ -86,7 +87,7 @@ def main() -> None:
             label, work = corrected(session, offer, truth[offer.file], options.strict)
             works.append(work)
             print(row("so far", works), file=sys.stderr)
-            session.decide(offer.file, "label", list(label), None, offer.suggestion)
+            session.decide(Decision(offer.file, "label", list(label), None, offer.suggestion))
             if len(works) < len(truth):
                 retrainer.train_if_due()
     print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")

@@ -25,7 +25,7 @@ from glyphsmith.media.loading import Pixels, load_image
 from glyphsmith.media.video.sources import VideoSource
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.pipeline import Pipeline
-from glyphsmith.pipeline.tracking.frames import read_frames
+from glyphsmith.pipeline.tracking.frame_regions import read_frames
 from glyphsmith.pipeline.tracking.tracker import Tracker
 
 RATE, FRAMES, QUALITY = 25, 30, 30

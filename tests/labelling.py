@@ -10,7 +10,7 @@ from starlette.testclient import TestClient
 
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.web.access import AccessMiddleware
-from glyphsmith.web.labelling.final_model import FinalModel
+from glyphsmith.web.labelling.models import FinalModel
 from glyphsmith.web.labelling.routes import labelling_app
 from glyphsmith.web.labelling.session import Session, open_labels
 

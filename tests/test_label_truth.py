@@ -14,7 +14,7 @@ from PIL import Image
 from playwright.sync_api import expect
 from servers import started
 
-from glyphsmith.web.labelling import final_model
+from glyphsmith.web.labelling import models
 from glyphsmith.web.labelling.review import found_boxes_in, suspects_in
 from glyphsmith.web.labelling.session import open_labels
 
@@ -206,7 +206,7 @@ def test_the_port_and_the_identity_of_an_earlier_release_outlast_their_folder(cr
 
 def test_the_final_model_does_not_learn_from_unreadable_images(server, crops, monkeypatch):
     asked = []
-    monkeypatch.setattr(final_model, "train_apart", lambda arguments, *_: asked.append(arguments))
+    monkeypatch.setattr(models, "train_apart", lambda arguments, *_: asked.append(arguments))
     decide(server.start(crops), "000.png", text="4071")
     decide(server, "001.png", "unreadable")
     server.client.post("/api/train").raise_for_status()

@@ -19,10 +19,10 @@ from servers import started
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.web.labelling import retraining
-from glyphsmith.web.labelling.folder_state import FolderState
+from glyphsmith.web.labelling import models
+from glyphsmith.web.labelling.folder_state import Decision, FolderState
 from glyphsmith.web.labelling.label_file import ConflictError
-from glyphsmith.web.labelling.retraining import Retrainer
+from glyphsmith.web.labelling.models import Retrainer
 from glyphsmith.web.labelling.review import found_boxes_in, suspects_in
 from glyphsmith.web.labelling.routes import labelling_app
 from glyphsmith.web.labelling.session import Session, open_labels
@@ -62,16 +62,16 @@ def test_two_tabs_and_an_editor_lose_nothing(folder, mini):
     session = Session(folder, mini)
     first, second = (session.offer(tab).file for tab in "ab")
     assert first != second
-    session.decide(first, "label", "from a", None, None)
+    session.decide(Decision(first, "label", "from a", None, None))
     with pytest.raises(ConflictError, match='now is labelled "from a"'):
-        session.decide(first, "label", "from b", None, None)
+        session.decide(Decision(first, "label", "from b", None, None))
     stale = (folder / "labels.tsv").read_text()
-    session.decide(second, "label", "typed", None, None)
+    session.decide(Decision(second, "label", "typed", None, None))
     # An editor saves what it had loaded before that, with a change of its own.
     (folder / "labels.tsv").write_text(stale.replace("from a", "edited"))
     again = Session(folder, mini).offer("c", second)
     assert (again.label, again.suggestion) == (None, "typed")
-    session.decide(second, "label", "typed", None, None)
+    session.decide(Decision(second, "label", "typed", None, None))
     assert as_train_reads(folder) == {first: "edited", second: "typed"}
 
 
@@ -79,22 +79,22 @@ def test_a_decision_that_arrives_again_changes_nothing_even_after_a_restart(fold
     session = Session(folder, mini)
     first = ("000.png", "label", "first", None, None, "id-1")
     refused = ("000.png", "label", "refused", "second", None, "id-2")
-    session.decide(*first)
+    session.decide(Decision(*first))
     with pytest.raises(ConflictError):
-        session.decide(*refused)
-    session.decide("000.png", "label", "second", "first", None, "id-3")
+        session.decide(Decision(*refused))
+    session.decide(Decision("000.png", "label", "second", "first", None, "id-3"))
     with pytest.raises(ConflictError):
-        session.decide(*refused)
-    session.decide("000.png", "restore", None, "second", None, "id-4")
+        session.decide(Decision(*refused))
+    session.decide(Decision("000.png", "restore", None, "second", None, "id-4"))
     for own in (session, Session(folder, mini)):
-        assert (own.decide(*first), own.labels()) == ("first", {})
+        assert (own.decide(Decision(*first)), own.labels()) == ("first", {})
 
 
 def test_an_image_that_was_marked_unreadable_gets_its_other_columns_back(folder, mini):
     rows = "file\ttext\tcamera\n000.png\told\tgate\n001.png\tother\tyard\n"
     (folder / "labels.tsv").write_text(rows)
-    Session(folder, mini).decide("001.png", "unreadable", None, "other", None)
-    Session(folder, mini).decide("001.png", "label", "new", None, None)
+    Session(folder, mini).decide(Decision("001.png", "unreadable", None, "other", None))
+    Session(folder, mini).decide(Decision("001.png", "label", "new", None, None))
     assert (folder / "labels.tsv").read_text() == rows.replace("other", "new")
 
 
@@ -110,12 +110,12 @@ def test_skips_and_marks_are_no_labels_and_outlast_a_restart(folder, mini):
     for action in ("skip", "unreadable", "label", "label"):
         offer = session.offer("a")
         seen.append(offer.file)
-        session.decide(offer.file, action, offer.suggestion, None, offer.suggestion)
+        session.decide(Decision(offer.file, action, offer.suggestion, None, offer.suggestion))
     assert session.offer("a") is None
     assert list(as_train_reads(folder)) == seen[2:]
     with (folder / ".labelling.jsonl").open("a") as journal:
         journal.write('{"file": "half a li')
-    Session(folder, mini).decide(seen[3], "restore", None, as_train_reads(folder)[seen[3]], None)
+    Session(folder, mini).decide(Decision(seen[3], "restore", None, as_train_reads(folder)[seen[3]], None))
     later = Session(folder, mini)
     assert [later.offer(tab).file for tab in "ab"] == [seen[3], seen[0]]
     progress = later.progress()
@@ -169,14 +169,14 @@ def test_the_model_learns_from_the_labels(tmp_path, mini, monkeypatch):
     assert "Q" in session.model.spec.alphabet
 
     trainings = []
-    monkeypatch.setattr(retraining, "train_apart", lambda *given: trainings.append(given))
+    monkeypatch.setattr(models, "train_apart", lambda *given: trainings.append(given))
     later = Session(folder, mini)
     retrainer = Retrainer(later, "mini")
     assert later.offer("a").suggestion == "1Ж23"
-    later.decide("000.png", "label", "3210", later.labels()["000.png"], None)
+    later.decide(Decision("000.png", "label", "3210", later.labels()["000.png"], None))
     retrainer.train_if_due()
     assert not trainings
-    monkeypatch.setattr(retraining, "_IDLE_SECONDS", 0)
+    monkeypatch.setattr(models, "_IDLE_SECONDS", 0)
     retrainer.train_if_due()
     assert len(trainings) == 1
     assert FolderState(folder, whole=False).model(later.model) is None
@@ -192,7 +192,7 @@ def test_both_networks_learn_from_whole_images_and_from_the_unlabelled(scenes, t
         asked.append(arguments)
         return glyphsmith.train(**arguments, progress=False)
 
-    monkeypatch.setattr(retraining, "train_apart", train_here)
+    monkeypatch.setattr(models, "train_apart", train_here)
     retrainer = Retrainer(session, "mini")
     monkeypatch.setattr(retrainer, "budget_for", lambda _: QUICK | {"steps": 30})
     assert len(session.offer("a", "29.png").suggestion) == 2
@@ -247,7 +247,7 @@ def test_a_failure_to_learn_is_shown_and_tried_again_but_logged_once(folder, min
         raise RefusedError(causes.pop(0))
 
     monkeypatch.setattr(retrainer, "train_if_due", fail)
-    monkeypatch.setattr(retraining, "_SECONDS_BETWEEN_LOOKS", 0)
+    monkeypatch.setattr(models, "_SECONDS_BETWEEN_LOOKS", 0)
     with pytest.raises(SystemExit):
         retrainer.run()
     warnings = [record.message for record in caplog.records if record.levelname == "WARNING"]
@@ -266,7 +266,7 @@ def test_a_review_walks_through_an_audits_suspects_once(tmp_path, mini):
     for expected, answer in zip(rows, ("9912", "1234"), strict=False):
         offer = session.offer("a")
         assert (offer.file, offer.label, offer.suggestion) == expected
-        session.decide(offer.file, "label", answer, offer.label, None)
+        session.decide(Decision(offer.file, "label", answer, offer.label, None))
     assert Session(folder, mini, suspects_in(open_labels(folder, False), tmp_path / "audit.jsonl")).offer("a") is None
     assert list(as_train_reads(folder).values()) == ["1234", "5678", "9912"]
     with pytest.raises(RefusedError, match="audit --json"):
@@ -306,5 +306,5 @@ def test_a_box_that_train_could_not_use_is_refused(folder, mini):
     outside = {"text": "17", "points": [[500, 2], [530, 2], [530, 20], [500, 20]]}
     for label, cause in (([outside], "Box 1 .* outside"), ([{"text": "a\tb"}], "no tab"), ("17", "list of regions")):
         with pytest.raises(RefusedError, match=cause):
-            session.decide("000.png", "label", label, None, None)
+            session.decide(Decision("000.png", "label", label, None, None))
     assert not (folder / "labels.jsonl").exists()

@@ -76,7 +76,7 @@ def answers_to(app, bodies):
 
 
 def test_waiting_tiffs_hold_no_decoded_page_and_large_ones_take_turns(monkeypatch):
-    monkeypatch.setattr("glyphsmith.web.workers.MOST_WHOLE_PIXELS", 2 * 400 * 64)
+    monkeypatch.setattr("glyphsmith.web.work_queue.MOST_WHOLE_PIXELS", 2 * 400 * 64)
     tiffs, decoded, readers = [], [], []
     opening = TiffImagePlugin.TiffImageFile._open
     monkeypatch.setattr(TiffImagePlugin.TiffImageFile, "_open", lambda self: (tiffs.append(self), opening(self))[1])

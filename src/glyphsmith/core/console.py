@@ -136,14 +136,14 @@ _job_display: ContextVar[_Display | None] = ContextVar("display", default=None)
 
 
 @contextmanager
-def showing_messages(progress: bool, is_silent: bool = False) -> Iterator[Any]:
+def showing_messages(progress: bool, is_silent: bool = False) -> Iterator[None]:
     """Show the package's messages and progress. Without `progress`, only warnings. Nested jobs share one bar."""
     level = logging.ERROR if is_silent else logging.INFO if progress else logging.WARNING
     with _display() as display, also_logging_to(display):
         earlier, token = display.level, _job_display.set(display)
         display.setLevel(max(level, earlier))
         try:
-            yield None
+            yield
         finally:
             display.setLevel(earlier)
             _job_display.reset(token)

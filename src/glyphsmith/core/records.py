@@ -14,6 +14,8 @@ class Record(BaseModel):
 
 
 class Rollback(Record):
+    """Training collapsed at `step`, and went back to the weights of `to_step` with this lower `learning_rate`."""
+
     step: int
     to_step: int
     cause: str

@@ -22,10 +22,9 @@ from glyphsmith.core.messages import count, duration, is_address, log
 from glyphsmith.document.page import Region
 from glyphsmith.media.loading import Box
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.output.watching.pictures import EventPictures
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.pipeline.pipeline import Pipeline
-from glyphsmith.pipeline.tracking.frames import read_frames
+from glyphsmith.pipeline.tracking.frame_regions import read_frames
 from glyphsmith.pipeline.tracking.track import Glimpses
 from glyphsmith.pipeline.tracking.tracker import Passed, Tracker
 from glyphsmith.pipeline.tracking.voting import Event
@@ -33,7 +32,7 @@ from glyphsmith.pipeline.tracking.voting import Event
 if TYPE_CHECKING:
     from glyphsmith.media.video.frames import Frame
     from glyphsmith.media.video.sources import VideoSource
-    from glyphsmith.output.watching.recording import Recording
+    from glyphsmith.output.watching.pictures import EventPictures, Recording
 
 
 class EventStream(Iterator[Event]):
@@ -103,14 +102,15 @@ def watch(
         raise RefusedError("The model comes first, and then the source, as in `watch run 'rtsp://host/stream'`.")
     require_video("av")
     from glyphsmith.media.video.sources import VideoSource
-    from glyphsmith.output.watching.recording import Recording
+    from glyphsmith.output.watching.pictures import EventPictures, Recording
 
     opened = ModelFile(model, provider=provider).constrained(constraint_from(allow, pattern, lexicon), language_model)
     named, pipeline, stopping = VideoSource.of(str(source), not insecure), Pipeline.of(opened, whole), threading.Event()
     tracker = Tracker.for_model(opened, pipeline.whole, keeps_pictures=bool(pictures))
     with ExitStack() as stack:
         recording = stack.enter_context(closing(Recording(Path(video)))) if video else None
-        sender = stack.enter_context(closing(_Sender(min_confidence, pictures, mqtt)))
+        saved = EventPictures(Path(pictures)) if pictures else None
+        sender = stack.enter_context(closing(_Sender(min_confidence, saved, mqtt)))
         frames = read_frames(pipeline, _frames(named, stopping, tracker.glimpses, stack), crop)
         return EventStream(_events(frames, tracker, recording, sender, stack.pop_all()), stopping)
 
@@ -172,9 +172,8 @@ def _frames(
 class _Sender:
     """An event whose picture cannot be saved is given without it, and so are the rest."""
 
-    def __init__(self, min_confidence: float | None, pictures: PathLike | None, mqtt: str | None) -> None:
-        self._min_confidence = min_confidence
-        self._pictures = EventPictures(Path(pictures)) if pictures else None
+    def __init__(self, min_confidence: float | None, pictures: "EventPictures | None", mqtt: str | None) -> None:
+        self._min_confidence, self._pictures = min_confidence, pictures
         # What a failure or Ctrl-C leaves here goes with the last events.
         self._waiting: deque[Passed] = deque()
         self._publisher = None

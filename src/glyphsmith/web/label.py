@@ -11,9 +11,8 @@ from pathlib import Path
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike
 from glyphsmith.modelfile.opening import ModelFile, is_embedded
-from glyphsmith.web.labelling.final_model import FinalModel
 from glyphsmith.web.labelling.folder_state import FolderState
-from glyphsmith.web.labelling.retraining import Retrainer
+from glyphsmith.web.labelling.models import FinalModel, Retrainer
 from glyphsmith.web.labelling.review import found_boxes_in, suspects_in
 from glyphsmith.web.labelling.routes import labelling_app
 from glyphsmith.web.labelling.session import Session, open_labels

@@ -26,10 +26,10 @@ from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.pipeline.pipeline import Pipeline, reads_whole
 from glyphsmith.web.common import new_app
-from glyphsmith.web.reading import MOST_CROP_PIXELS, ReadRequest
+from glyphsmith.web.read_request import MOST_CROP_PIXELS, ReadRequest
 from glyphsmith.web.running import Server, listen
 from glyphsmith.web.uploads import InFlight, Limits, Upload
-from glyphsmith.web.workers import MOST_WHOLE_PIXELS, Workers
+from glyphsmith.web.work_queue import MOST_WHOLE_PIXELS, WorkQueue
 
 _BINARY = {"type": "string", "format": "binary"}
 _SEVERAL = {"type": "object", "properties": {"images": {"type": "array", "items": _BINARY}}}
@@ -170,7 +170,7 @@ def reading_app(
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         yield
-        await run_in_threadpool(workers.close)
+        await run_in_threadpool(queue.close)
 
     @lru_cache(_CACHED_PIPELINES)
     def pipeline_for(constraint: Constraint | None, whole: bool, layout: bool) -> Pipeline:
@@ -178,12 +178,12 @@ def reading_app(
         return Pipeline.of(model.constrained(constraint), whole, layout=layout, most_pixels=most_pixels)
 
     app, in_flight = new_app("read.html", lifespan=lifespan), InFlight(limits)
-    workers = Workers(threads or default_threads())
+    queue = WorkQueue(threads or default_threads())
     usual = pipeline_for(None, reads_whole(model.spec, whole), False)
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
-        return {"status": "ok", "waiting": workers.waiting}
+        return {"status": "ok", "waiting": queue.waiting}
 
     @app.get("/info")
     async def info() -> dict[str, Any]:
@@ -210,7 +210,7 @@ def reading_app(
             if constraint or query.to or is_whole != usual.whole:
                 pipeline = await run_in_threadpool(pipeline_for, constraint, is_whole, bool(query.to))
             has_left, most = request.is_disconnected, limits.images_in_request
-            work = ReadRequest(workers, has_left, pipeline, options, box, query.page, query.preview, most)
+            work = ReadRequest(queue, has_left, pipeline, options, box, query.page, query.preview, most)
             try:
                 return await (_as_file(work, upload, query, query.to) if query.to else _as_json(work, upload, query))
             except ImageError as error:

@@ -8,8 +8,11 @@ from fractions import Fraction
 from typing import Any
 
 import av
+import numpy as np
 from av.container import InputContainer
+from av.sidedata.sidedata import Type
 from av.stream import Discard, Disposition
+from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
 from glyphsmith.core.errors import GlyphsmithError, RefusedError, VideoError
@@ -17,12 +20,15 @@ from glyphsmith.core.messages import count
 from glyphsmith.media.loading import MOST_PIXELS, Pixels
 from glyphsmith.media.video.downloading import Client
 from glyphsmith.media.video.failures import FAILURES, cause_of
-from glyphsmith.media.video.showing import Screen
 
 _USUAL_RATE = 25
 # A file may end so much earlier than its header says, by rounding and by its last frame's length.
 _SLACK_SECONDS = 0.5
 _POLL_SECONDS = 0.005
+# Colour matrices, by their numbers in H.273. FFmpeg converts only from some.
+_UNSPECIFIED, _YCGCO, _CONVERTIBLE = 2, 8, (0, 1, 2, 4, 5, 6, 7, 9)
+_FULL_RANGE = 2
+_RGB_FROM_YCGCO = np.array([(1, 1, 1), (-1, 1, -1), (1, 0, -1)], np.float32)
 
 
 @dataclass(frozen=True)
@@ -144,3 +150,35 @@ class Video:
 
 def _area_of(stream: VideoStream) -> int:
     return stream.codec_context.width * stream.codec_context.height if stream.codec_context else 0
+
+
+class Screen:
+    """Gives a decoded picture as a player shows it: in RGB, with square pixels, and turned or mirrored."""
+
+    def __init__(self, pixel_aspect: Fraction) -> None:
+        self._pixel_aspect, self._converter = pixel_aspect, VideoReformatter()
+        self._matrices: dict[int, list[int]] = {}
+
+    def pixels_of(self, picture: av.VideoFrame) -> Pixels:
+        # A picture whose side data was looked at is freed late, so not every one is asked.
+        if picture.rotation not in self._matrices:
+            matrix = picture.side_data.get(Type.DISPLAYMATRIX)
+            found = np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]].tolist() if matrix else [1, 0, 0, 1]
+            self._matrices[picture.rotation] = found
+        right, down_by_x, right_by_y, down = self._matrices[picture.rotation]
+        pixels = self._rgb(picture)
+        if abs(down_by_x) > abs(right):
+            pixels, right, down = pixels.swapaxes(0, 1), right_by_y, down_by_x
+        return np.ascontiguousarray(pixels[:: -1 if down < 0 else 1, :: -1 if right < 0 else 1])
+
+    def _rgb(self, picture: av.VideoFrame) -> Pixels:
+        size, colours = (round(picture.width * self._pixel_aspect), picture.height), picture.colorspace
+        if colours not in _CONVERTIBLE:
+            # But for YCgCo, the others differ from the usual one only a little, and not in their lightness.
+            picture.colorspace = _UNSPECIFIED
+        if colours != _YCGCO:
+            return np.asarray(self._converter.reformat(picture, *size, "rgb24").to_ndarray(), np.uint8)
+        planes = self._converter.reformat(picture, *size, "yuv444p").to_ndarray()
+        black, gain = (0, 1) if picture.color_range == _FULL_RANGE else (16, 255 / 219)
+        rgb = gain * (np.moveaxis(planes, 0, -1) - np.array((black, 128, 128), np.float32)) @ _RGB_FROM_YCGCO
+        return np.asarray(rgb.clip(0, 255).round(), np.uint8)

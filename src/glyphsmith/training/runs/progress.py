@@ -14,7 +14,7 @@ _SAMPLES_SHOWN = 3
 
 
 class ProgressDisplay(Progress, Watcher):
-    def __init__(self, console: object = None) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self._loss: float | None = None
         self._samples: list[str] = []

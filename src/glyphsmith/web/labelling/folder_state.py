@@ -1,17 +1,77 @@
-"""What `label` keeps in a folder from one start to the next, besides its journal."""
+"""What `label` keeps in a folder from one start to the next, besides the labels."""
 
 import hashlib
 import json
 import os
 import secrets
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from glyphsmith.core.errors import GlyphsmithError
-from glyphsmith.core.files import write_whole
+from glyphsmith.core.files import append_whole, write_whole
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.web.labelling.labels import Label
+
+
+@dataclass(frozen=True)
+class Decision:
+    """As the browser sends it, and as the journal keeps it: the fields' names are part of both formats.
+
+    `was` is the label that the page showed, if any. `restore` puts `text` back, or no label if it is None.
+    """
+
+    file: str
+    action: Literal["label", "skip", "unreadable", "restore"]
+    text: Label | None = None
+    was: Label | None = None
+    suggested: Label | None = None
+    # By this, a decision that arrives again is known, and takes effect only once.
+    id: Annotated[str, Field(min_length=1, max_length=100)] | None = None
+    # Whether it was shown as a suspect, which may have been before a restart.
+    in_review: bool | None = None
+    # The row that left the label file, with all its columns.
+    removed_row: str | None = None
+
+
+class Journal:
+    """Every decision, in a file that only grows. It holds the skips and the unreadable marks, and a copy of each label.
+
+    `latest` has each file's last decision, the oldest first. `decided` has its last one that is no skip.
+    """
+
+    def __init__(self, folder: Path, whole: bool) -> None:
+        self._path = folder / (".labelling-whole.jsonl" if whole else ".labelling.jsonl")
+        self.latest: dict[str, Decision] = {}
+        self.decided: dict[str, Decision] = {}
+        self.removed_rows: dict[str, str] = {}
+        self.ids: set[str] = set()
+        content = self._path.read_bytes() if self._path.exists() else b""
+        for line in content.splitlines():
+            # A crash can leave half a line.
+            with suppress(ValueError, TypeError):
+                self._remember(Decision(**json.loads(line)))
+        # The next decision must not join such half a line.
+        self._line_break = "\n" if content and not content.endswith(b"\n") else ""
+
+    def add(self, decision: Decision) -> None:
+        append_whole(self._path, self._line_break + json.dumps(vars(decision), ensure_ascii=False) + "\n")
+        self._line_break = ""
+        self._remember(decision)
+
+    def _remember(self, decision: Decision) -> None:
+        self.latest.pop(decision.file, None)
+        self.latest[decision.file] = decision
+        if decision.action != "skip":
+            self.decided[decision.file] = decision
+        if decision.id:
+            self.ids.add(decision.id)
+        if decision.removed_row:
+            self.removed_rows[decision.file] = decision.removed_row
 
 
 class FolderState:

@@ -5,11 +5,11 @@ import shlex
 import subprocess
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from glyphsmith.core.errors import ImageError, RefusedError
@@ -17,10 +17,10 @@ from glyphsmith.media.encoding import as_jpeg, as_png
 from glyphsmith.pipeline.detection.search import LINES_OF_A_PAGE
 from glyphsmith.web.access import SINGLE_FILE_HEADERS
 from glyphsmith.web.common import limited_body, new_app
-from glyphsmith.web.labelling.final_model import FinalModel, TrainingStatus
+from glyphsmith.web.labelling.folder_state import Decision
 from glyphsmith.web.labelling.label_file import ConflictError
-from glyphsmith.web.labelling.labels import Label
-from glyphsmith.web.labelling.page_names import page_named
+from glyphsmith.web.labelling.labels import page_named
+from glyphsmith.web.labelling.models import FinalModel, TrainingStatus
 from glyphsmith.web.labelling.session import Session
 from glyphsmith.web.labelling.worklist import State
 
@@ -29,22 +29,7 @@ _MOST_BYTES = 2_000_000
 _LISTED_AT_ONCE = 50
 _LONGEST_SIDE = 5000
 
-_Body = TypeVar("_Body", bound=BaseModel)
-
-
-class Decision(BaseModel):
-    """`was` is the label that the page showed, if any. `restore` puts `text` back, or no label if it is null.
-
-    One that has an `id` takes effect once, however often it is sent.
-    """
-
-    file: str
-    action: Literal["label", "skip", "unreadable", "restore"]
-    text: Label | None = None
-    was: Label | None = None
-    suggested: Label | None = None
-    id: str | None = Field(None, min_length=1, max_length=100)
-    in_review: bool | None = None
+_Body = TypeVar("_Body")
 
 
 class DrawnBox(BaseModel):
@@ -111,14 +96,12 @@ def labelling_app(session: Session, final: FinalModel | None = None, options: Se
     @api.post("/decide")
     async def decide(request: Request) -> dict[str, Any]:
         """Answers only once the decision is on disk."""
-        own = await _body_as(Decision, request)
+        decision = await _body_as(Decision, request)
+        known(decision.file)
         try:
-            saved = await run_in_threadpool(
-                session.decide, known(own.file), own.action, own.text, own.was, own.suggested, own.id, own.in_review
-            )
+            return {"label": await run_in_threadpool(session.decide, decision)}
         except ConflictError as error:
             raise HTTPException(409, str(error)) from None
-        return {"label": saved}
 
     @api.post("/revisit")
     def revisit() -> dict[str, Any]:
@@ -150,7 +133,8 @@ def labelling_app(session: Session, final: FinalModel | None = None, options: Se
 
 
 async def _body_as(kind: type[_Body], request: Request) -> _Body:
+    body = b"".join([chunk async for chunk in limited_body(request, _MOST_BYTES)])
     try:
-        return kind.model_validate_json(b"".join([chunk async for chunk in limited_body(request, _MOST_BYTES)]))
+        return TypeAdapter(kind).validate_json(body)
     except ValidationError as error:
         raise HTTPException(422, f"This request cannot be used: {error.errors()[0]['msg']}. Reload the page.") from None

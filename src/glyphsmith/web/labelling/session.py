@@ -23,20 +23,21 @@ from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.text.alphabet import normalise
 from glyphsmith.text.direction import direction_for_model
-from glyphsmith.web.labelling.folder_state import FolderState
-from glyphsmith.web.labelling.journal import Journal, JournalEntry
+from glyphsmith.web.labelling.folder_state import Decision, FolderState, Journal
 from glyphsmith.web.labelling.label_file import ConflictError, LabelFile
 from glyphsmith.web.labelling.labels import (
     UNWRITABLE,
     Label,
+    file_and_page,
     is_model_labelled,
     json_regions,
     normalised,
+    page_named,
+    page_names,
     regions_of,
     texts_of,
 )
 from glyphsmith.web.labelling.list_file import ListFile
-from glyphsmith.web.labelling.page_names import file_and_page, page_named, page_names
 from glyphsmith.web.labelling.region_file import RegionFile
 from glyphsmith.web.labelling.worklist import State, Worklist
 
@@ -179,36 +180,23 @@ class Session:
             raise page.error
         return page.regions[0]
 
-    def decide(
-        self,
-        name: str,
-        action: str,
-        text: Label | None,
-        was: Label | None,
-        suggested: Label | None,
-        decision_id: str | None = None,
-        in_review: bool | None = None,
-    ) -> Label | None:
-        """The label that the image has afterwards. A decision whose id has been seen gets its first answer again.
-
-        `in_review` says whether it was shown as a suspect, which may have been before a restart.
-        """
-        was = normalised(was)
-        label = {"skip": was, "unreadable": None}.get(action, normalised(text))
+    def decide(self, decision: Decision) -> Label | None:
+        """The label that the image has afterwards. A decision whose id has been seen gets its first answer again."""
+        name, action, was = decision.file, decision.action, normalised(decision.was)
+        label = {"skip": was, "unreadable": None}.get(action, normalised(decision.text))
         with self._lock:
-            if decision_id in self._journal.ids:
+            if decision.id in self._journal.ids:
                 return label
-            if decision_id in self._refused:
-                raise self._refused[decision_id]
+            if decision.id in self._refused:
+                raise self._refused[decision.id]
             try:
                 removed_row = None if action == "skip" else self._save(name, action, label, was)
             except (ConflictError, RefusedError) as error:
-                if decision_id:
-                    self._refused[decision_id] = error
+                if decision.id:
+                    self._refused[decision.id] = error
                 raise
-            if in_review is None:
-                in_review = name in (self._suspects or ())
-            self._journal.add(JournalEntry(name, action, label, was, suggested, decision_id, in_review, removed_row))
+            in_review = name in (self._suspects or ()) if decision.in_review is None else decision.in_review
+            self._journal.add(replace(decision, text=label, was=was, in_review=in_review, removed_row=removed_row))
             self._catch_up()
             self._worklist.update(name)
             self._changed_at = time.monotonic()

@@ -24,7 +24,7 @@ from glyphsmith.media.encoding import as_jpeg
 from glyphsmith.media.loading import Box, Pixels, load_grey_or_rgb
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.web.uploads import Content
-from glyphsmith.web.workers import MOST_WHOLE_PIXELS, HasLeft, Workers
+from glyphsmith.web.work_queue import MOST_WHOLE_PIXELS, HasLeft, WorkQueue
 
 _Made = TypeVar("_Made")
 # Far more than a crop has, and quick to decode.
@@ -58,7 +58,7 @@ class _ReadBatch:
 class ReadRequest:
     """With a `number`, only that page of each file is read. There is room for `most_pages` in all."""
 
-    workers: Workers
+    queue: WorkQueue
     has_left: HasLeft
     pipeline: Pipeline
     options: ReadOptions
@@ -104,7 +104,7 @@ class ReadRequest:
         is_slow = self.options.top > 1 or self.pipeline.model.spec.constraint
         size = 1 if is_slow or not all(isinstance(own, bytes) for own in contents) else _MOST_CROPS_AT_ONCE
         given = [page_of(content, self.box) for content in contents]
-        pages = await self.workers.map(_ReadBatch(self.pipeline, self.options), given, self.has_left, size)
+        pages = await self.queue.map(_ReadBatch(self.pipeline, self.options), given, self.has_left, size)
 
         async def preview_of(content: Content) -> dict[str, Any]:
             return await self._in_turn(lambda: _preview_of(load_grey_or_rgb(content)), MOST_CROP_PIXELS)
@@ -117,10 +117,10 @@ class ReadRequest:
     async def _of_documents(self, contents: Sequence[Content]) -> list[list[PageAnswer]]:
         """As many are open at once as there are threads."""
         files, room = dict[int, list[PageAnswer]](), self.most_pages
-        for start in range(0, len(contents), self.workers.count):
+        for start in range(0, len(contents), self.queue.thread_count):
             with ExitStack() as stack:
                 opened = {}
-                for at, content in enumerate(contents[start : start + self.workers.count], start):
+                for at, content in enumerate(contents[start : start + self.queue.thread_count], start):
                     try:
                         document = stack.enter_context(await self._opened(content))
                         opened[at] = document, (numbers := self._numbers(document, room))
@@ -167,7 +167,7 @@ class ReadRequest:
     async def _in_turn(self, work: Callable[[], _Made], pixels: int) -> _Made:
         if await self.has_left():
             raise ClientDisconnect
-        return (await self.workers.map(lambda _: [work()], [None], self.has_left, pixels=pixels))[0]
+        return (await self.queue.map(lambda _: [work()], [None], self.has_left, pixels=pixels))[0]
 
 
 def _preview_of(pixels: Pixels) -> dict[str, Any]:

@@ -28,11 +28,11 @@ class _Turn:
     answer: asyncio.Future[Any]
 
 
-class Workers:
+class WorkQueue:
     """A turn needs a free thread, and room in memory for the pixels that it decodes."""
 
-    def __init__(self, count: int) -> None:
-        self.count, self._threads = count, list[threading.Thread]()
+    def __init__(self, thread_count: int) -> None:
+        self.thread_count, self._threads = thread_count, list[threading.Thread]()
         self._turns, self._changed = deque[_Turn](), threading.Condition()
         self._pixels_in_use, self._is_closing = 0, False
 
@@ -53,7 +53,7 @@ class Workers:
         turns = [_Turn(work, item, batch_size, pixels, loop.create_future()) for item in items]
         answers = [turn.answer for turn in turns]
         # Not before, since an app may be made in one process and run in another.
-        while len(self._threads) < self.count:
+        while len(self._threads) < self.thread_count:
             self._threads.append(threading.Thread(target=self._work, daemon=True))
             self._threads[-1].start()
         with self._changed:
