@@ -108,10 +108,10 @@ def test_waiting_requests_are_batched_and_a_full_queue_is_refused(monkeypatch):
     model, may_read, sizes = ModelFile("mini", threads=1), threading.Event(), []
     read = Pipeline.read
 
-    def held_back(pipeline, crops, options):
+    def held_back(pipeline, crops, options, **further):
         sizes.append(len(crops))
         may_read.wait(60)
-        return read(pipeline, crops, options)
+        return read(pipeline, crops, options, **further)
 
     monkeypatch.setattr(Pipeline, "read", held_back)
     app = reading_app(model, Limits(images_in_all=5), threads=1)

@@ -50,8 +50,8 @@ class _ReadBatch:
     pipeline: Pipeline
     options: ReadOptions
 
-    def __call__(self, pages: list[Page]) -> list[Page]:
-        return self.pipeline.read(pages, self.options)
+    def __call__(self, pages: list[Page], is_stopped: Callable[[], bool]) -> list[Page]:
+        return self.pipeline.read(pages, self.options, is_stopped=is_stopped)
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class ReadRequest:
         """A crop needs no opening, and shares its batch with those of other requests."""
         if self.number:
             raise RefusedError("`page` is for whole pages, and this reads crops. Add `whole=true`.")
-        # A search can take far longer than the network, and a batch is not dropped once it has begun.
+        # A search can take far longer than the network, and cannot be given up once it has begun.
         is_slow = self.options.top > 1 or self.pipeline.model.spec.constraint
         size = 1 if is_slow or not all(isinstance(own, bytes) for own in contents) else _MOST_CROPS_AT_ONCE
         given = [page_of(content, self.box) for content in contents]
@@ -167,7 +167,7 @@ class ReadRequest:
     async def _in_turn(self, work: Callable[[], _Made], pixels: int) -> _Made:
         if await self.has_left():
             raise ClientDisconnect
-        return (await self.queue.map(lambda _: [work()], [None], self.has_left, pixels=pixels))[0]
+        return (await self.queue.map(lambda *_: [work()], [None], self.has_left, pixels=pixels))[0]
 
 
 def _preview_of(pixels: Pixels) -> dict[str, Any]:

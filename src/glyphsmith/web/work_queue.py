@@ -14,6 +14,8 @@ from starlette.requests import ClientDisconnect
 _Item = TypeVar("_Item")
 _Made = TypeVar("_Made")
 HasLeft = Callable[[], Awaitable[bool]]
+# It gives an answer for each item, but may give up once its second argument says that nobody waits for any.
+_Work = Callable[[list[_Item], Callable[[], bool]], Sequence[_Made]]
 # Room for a phone's 50 megapixels. It also bounds all the pages that are being read at once.
 MOST_WHOLE_PIXELS = 52_000_000
 _SECONDS_BETWEEN_LOOKS = 0.2
@@ -21,11 +23,12 @@ _SECONDS_BETWEEN_LOOKS = 0.2
 
 @dataclass(eq=False)
 class _Turn:
-    work: Callable[[list[Any]], Sequence[Any]]
+    work: _Work[Any, Any]
     item: Any
     batch_size: int
     pixels: int
     answer: asyncio.Future[Any]
+    is_dropped: bool = False
 
 
 class WorkQueue:
@@ -42,7 +45,7 @@ class WorkQueue:
 
     async def map(
         self,
-        work: Callable[[list[_Item]], Sequence[_Made]],
+        work: _Work[_Item, _Made],
         items: Sequence[_Item],
         has_left: HasLeft,
         batch_size: int = 1,
@@ -80,8 +83,9 @@ class WorkQueue:
         self._is_closing = False
 
     def _drop(self, turns: Sequence[_Turn]) -> None:
-        """Those that still wait."""
         with self._changed:
+            for turn in turns:
+                turn.is_dropped = True
             for turn in set(turns).intersection(self._turns):
                 self._turns.remove(turn)
                 turn.answer.cancel()
@@ -89,18 +93,23 @@ class WorkQueue:
 
     def _work(self) -> None:
         while batch := self._next_batch():
-            try:
-                answers = batch[0].work([turn.item for turn in batch])
-            except Exception as error:  # The requests fail, and the thread goes on.
-                answers = [error] * len(batch)
-            # A second Ctrl-C closes the loop without waiting.
-            with suppress(RuntimeError):
-                batch[0].answer.get_loop().call_soon_threadsafe(_deliver, batch, answers)
-            if batch[0].pixels:
-                with self._changed:
-                    self._pixels_in_use -= batch[0].pixels
-                    self._changed.notify_all()
-            del batch, answers
+            self._do(batch)
+            # An idle thread would keep the files.
+            del batch
+
+    def _do(self, batch: list[_Turn]) -> None:
+        first = batch[0]
+        try:
+            answers = first.work([turn.item for turn in batch], lambda: all(turn.is_dropped for turn in batch))
+        except Exception as error:  # The requests fail, and the thread goes on.
+            answers = [error] * len(batch)
+        # A second Ctrl-C closes the loop without waiting.
+        with suppress(RuntimeError):
+            first.answer.get_loop().call_soon_threadsafe(_deliver, batch, answers)
+        if first.pixels:
+            with self._changed:
+                self._pixels_in_use -= first.pixels
+                self._changed.notify_all()
 
     def _next_batch(self) -> list[_Turn]:
         with self._changed:
@@ -119,5 +128,10 @@ class WorkQueue:
 
 
 def _deliver(batch: Sequence[_Turn], answers: Sequence[Any]) -> None:
-    for turn, answer in zip(batch, answers, strict=True):
-        (turn.answer.set_exception if isinstance(answer, Exception) else turn.answer.set_result)(answer)
+    for at, turn in enumerate(batch):
+        if turn.is_dropped:
+            turn.answer.cancel()
+        elif isinstance(answers[at], Exception):
+            turn.answer.set_exception(answers[at])
+        else:
+            turn.answer.set_result(answers[at])
