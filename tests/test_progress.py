@@ -40,6 +40,8 @@ def test_a_log_gets_lines_of_the_outer_loop_and_only_within_a_job_that_wants_the
             for _ in tracked("ab", 5, "pages", done=3):
                 list(tracked("xyz", 3, "lines"))
     assert [line.split("  ")[0] for line in capsys.readouterr().err.splitlines()] == ["4 of 5 pages", "5 of 5 pages"]
+    list(tracked("ab", None, "images", always=True))
+    assert capsys.readouterr().err.endswith("2 images\n")
 
 
 def test_training_in_a_notebook_shows_one_bar(outputs, words, tmp_path, capsys):

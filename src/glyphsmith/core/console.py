@@ -124,13 +124,6 @@ class _Display(logging.Handler):
         if not (self.screen.is_live and getattr(record, "plain_only", False)):
             self.screen.write(self.format(record), record.levelno >= logging.WARNING)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, failure: object, *_: object) -> None:
-        if "screen" in vars(self):
-            self.screen.end(has_succeeded=failure is None)
-
 
 _job_display: ContextVar[_Display | None] = ContextVar("display", default=None)
 
@@ -154,9 +147,15 @@ def _display() -> Iterator[_Display]:
     """The running job's, or else a new one."""
     if display := _job_display.get():
         yield display
-    else:
-        with _Display() as display:
-            yield display
+        return
+    display, has_succeeded = _Display(), False
+    try:
+        yield display
+        has_succeeded = True
+    finally:
+        # A job that had nothing to show has opened none.
+        if "screen" in vars(display):
+            display.screen.end(has_succeeded)
 
 
 class Progress:
@@ -186,7 +185,8 @@ class Progress:
         now = time.monotonic()
         if now - self._logged > _SECONDS_BETWEEN_LINES:
             self._logged = now
-            log.info("%s", status, extra=PLAIN_ONLY)
+            with also_logging_to(display):
+                log.info("%s", status, extra=PLAIN_ONLY)
         is_due = not self._is_drawn or now - self._drawn > _SECONDS_BETWEEN_REFRESHES
         if is_due and display.level <= logging.INFO and display.screen.is_live:
             self._drawn, self._is_drawn = now, True

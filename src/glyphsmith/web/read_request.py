@@ -167,7 +167,8 @@ class ReadRequest:
     async def _in_turn(self, work: Callable[[], _Made], pixels: int) -> _Made:
         if await self.has_left():
             raise ClientDisconnect
-        return (await self.queue.map(lambda *_: [work()], [None], self.has_left, pixels=pixels))[0]
+        made: list[_Made] = await self.queue.map(lambda *_: [work()], [None], self.has_left, pixels=pixels)
+        return made[0]
 
 
 def _preview_of(pixels: Pixels) -> dict[str, Any]:

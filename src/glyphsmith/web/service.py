@@ -202,7 +202,8 @@ def reading_app(
     async def read(request: Request) -> Response:
         """One image as the body gives one reading. Several as multipart, or several pages, give a list, in order."""
         query = Options.of(request.query_params)
-        box, options = parse_box(query.crop) if query.crop else None, ReadOptions(query.top, query.characters)
+        box = parse_box(query.crop) if query.crop else None
+        options = ReadOptions(query.top, query.characters, min_confidence=query.min_confidence)
         constraint = constraint_from(query.allow, query.pattern, query.lexicon)
         pipeline, is_whole = usual, usual.whole if query.whole is None else query.whole
         with closing(Upload(request, in_flight)) as upload:
@@ -227,11 +228,11 @@ def reading_app(
 
 async def _as_json(work: ReadRequest, upload: Upload, query: Options) -> Response:
     """Raises the first `ImageError` if nothing could be read."""
-    listed, errors, options = [], [], replace(work.options, min_confidence=query.min_confidence)
+    listed, errors = [], []
     for at, answers in enumerate(await work.answers(upload.contents)):
         for page, preview in answers:
             fields: dict[str, Any] = {"file": upload.names[at] if upload.names else None}
-            fields |= replace(Reading.of(page, options), file=None).to_dict() | {"preview": preview}
+            fields |= replace(Reading.of(page, work.options), file=None).to_dict() | {"preview": preview}
             listed.append({key: value for key, value in fields.items() if value is not None})
             errors += [page.error] if page.error else []
     if len(errors) == len(listed):
