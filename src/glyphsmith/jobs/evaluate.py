@@ -113,9 +113,9 @@ def evaluate(
 
     with showing_messages(progress):
         scoring = score_model(opened, [(dataset.name, dataset.rows) for dataset in datasets], protocol, whole)
-    _warn_of_mistakes(scoring)
-    causes = _root_causes(scoring, [page for dataset in datasets for page in dataset.pages])
-    next_steps = advice.next_steps(scoring, causes)
+        _warn_of_mistakes(scoring)
+        causes = _root_causes(scoring, [page for dataset in datasets for page in dataset.pages])
+        next_steps = advice.next_steps(scoring, causes)
 
     for file, scored in zip(result_files, scoring.sets, strict=False):
         outputs.write(file, predictions_text(file, scored.predictions))

@@ -127,8 +127,8 @@ def _which_network(scores: WholeScores, has_detector: bool, constrain: list[str]
         return [_for_pages(scores.pages)]
     if scores.misread >= of_detector:
         first = (
-            f"Help the recogniser: {count(scores.misread, 'text')} of {scores.misread + of_detector:,} mistakes were "
-            "detected and then misread. Check their labels, add images with such texts, or give a longer `--time`."
+            f"Help the recogniser: in {scores.misread:,} of {count(scores.misread + of_detector, 'mistake')}, a text "
+            "was detected and then misread. Check their labels, add images with such texts, or give a longer `--time`."
         )
     elif scores.false > scores.missed + scores.misplaced:
         first = (

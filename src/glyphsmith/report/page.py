@@ -124,8 +124,9 @@ def _coverage(predictions: Sequence[Prediction], things: str) -> dict[str, Any]:
 def _aligned(split: Split) -> dict[str, list[Card]]:
     """Some of the images whose texts were `matched` with boxes, `partly` matched and `unmatched`."""
     kinds: dict[str, list[Page]] = {"matched": [], "partly": [], "unmatched": []}
-    for number, regions in sorted(split.aligned.items()):
-        page, is_matched = split.aligned_page(number), any(region.points for region in regions)
+    # Of a few images, each is on both sides of the split.
+    for number in {(split.pages[at].name, split.pages[at].digest): at for at in sorted(split.aligned)}.values():
+        page, is_matched = split.aligned_page(number), any(region.points for region in split.aligned[number])
         kinds["unmatched" if not is_matched else "partly" if page.unaligned else "matched"].append(page)
     kinds["partly"].sort(key=lambda page: -sum(map(len, page.unaligned)))
     kinds["matched"].sort(key=lambda page: page.digest)

@@ -4,6 +4,7 @@ import math
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from glyphsmith.text.alphabet import normalise
 
@@ -51,6 +52,9 @@ class Protocol:
             return "".join(char for char in text if unicodedata.category(char)[0] in "LNM")
         return text
 
+    def words(self, text: str) -> list[str]:
+        return [word for word in map(self.apply, text.split()) if word]
+
     def agree(self, label: str, text: str) -> bool:
         return label == text or self.apply(label) == self.apply(text)
 
@@ -58,8 +62,7 @@ class Protocol:
 STRICT = Protocol()
 
 
-@dataclass(frozen=True)
-class Edits:
+class Edits(NamedTuple):
     """Between a label and its reading."""
 
     right: bool
@@ -78,15 +81,9 @@ def compare(label: str, text: str | None, protocol: Protocol = STRICT) -> Edits:
     right = text is not None and truth == reading
     if protocol.whole:
         return Edits(right, int(not right), 1, int(not right), 1)
-    true_words = [word for word in map(protocol.apply, label.split()) if word]
-    read_words = [word for word in map(protocol.apply, (text or "").split()) if word]
-    return Edits(
-        right=right,
-        character_errors=Levenshtein.distance(truth, reading),
-        characters=len(truth),
-        word_errors=Levenshtein.distance(true_words, read_words),
-        words=len(true_words),
-    )
+    true_words = protocol.words(label)
+    word_errors = 0 if text == label else Levenshtein.distance(true_words, protocol.words(text or ""))
+    return Edits(right, Levenshtein.distance(truth, reading), len(truth), word_errors, len(true_words))
 
 
 def score(pairs: Iterable[tuple[str, str | None]], protocol: Protocol = STRICT) -> Scores:
