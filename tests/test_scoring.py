@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from crops import SENTENCES, page_of
+from crops import SENTENCES, draw, page_of, random_labels
 
 import glyphsmith
 from glyphsmith.document.page import Evidence, Page, Region
@@ -72,3 +72,13 @@ def test_detections_after_the_first_are_doubted_as_far_as_that_saves_mistakes(la
     monkeypatch.setattr(Pipeline, "run", lambda _, pages: [read] * len(pages))
     images = [Page(regions=[at(50, "1"), at(150, "1")][:count]) for count in labelled]
     assert least <= fitted_odds(ModelFile("mini"), images) <= most
+
+
+def test_pairs_in_memory_are_scored_and_audited_with_their_pictures(tmp_path):
+    shown = random_labels(12)
+    pairs = [(draw(text), label) for text, label in zip(shown, ["0", *shown[1:]], strict=True)]
+    scores = glyphsmith.evaluate("mini", pairs, report=tmp_path / "report.html").pooled
+    options = {"steps": 3, "settings": {"batch_size": 4}, "progress": False}
+    worst = glyphsmith.audit(pairs, page=tmp_path / "audit.html", **options).suspects[0]
+    assert (scores.samples, scores.accuracy, worst.label, worst.text) == (12, 11 / 12, "0", shown[0])
+    assert all("<img" in (tmp_path / name).read_text(encoding="utf-8") for name in ("report.html", "audit.html"))

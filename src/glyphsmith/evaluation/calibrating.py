@@ -26,7 +26,7 @@ _MOST_IMAGES, _MOST_DETECTIONS = 150, 400
 
 
 def calibrated(model: ModelFile, settings: Settings, split: Split, is_hurried: bool = False) -> ModelFile:
-    """For the constraint that `model` has. In a hurry, it fits the confidence alone, and on fewer samples."""
+    """For the constraint that `model` has. A quick fit is of the confidence alone, on fewer samples."""
     protocol = model.spec.protocol(settings.ignore_case, settings.alnum)
     if split.train_crops:
         crops = _unseen(split.valid_crops, split.train_crops)

@@ -147,7 +147,11 @@ class Figures(Record):
 
 
 class Comparison(Record):
-    """What `shrink` returns: the figures of the model `before`, and of the smaller one `after`."""
+    """What `shrink` returns: the figures of the model `before`, and of the smaller one `after`.
+
+    >>> shrink("run", "small").after.scores.cer
+    0.004
+    """
 
     before: Figures
     after: Figures
@@ -177,7 +181,11 @@ class WholeSuspect(Suspect):
 
 
 class Audit(Record):
-    """What `audit` returns. `suspects` are all usable samples, the most suspect first, and `problems` the others."""
+    """What `audit` returns. `suspects` are all usable samples, the most suspect first, and `problems` the others.
+
+    >>> [suspect.file for suspect in audit("crops").suspects[:2]]
+    ['crops/17.png', 'crops/4.png']
+    """
 
     suspects: list[WholeSuspect | Suspect]
     problems: list[Problem]
@@ -186,6 +194,9 @@ class Audit(Record):
 
 class Summary(Record):
     """What `train` returns, with the fields of summary.json.
+
+    >>> train("crops", "run").after.accuracy
+    0.97
 
     `model` is the exported file. `after` has its validation scores, `before` those of the starting model, and `whole`
     more for whole images. If the run `is_undertrained`, the first of its `warnings` says why.

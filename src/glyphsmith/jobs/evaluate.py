@@ -48,6 +48,9 @@ class SetScores(Scores):
 class Evaluation(Record):
     """What `evaluate` returns, with the fields of `eval --json`.
 
+    >>> evaluate("run", "photos/test").whole.end_to_end.f1
+    0.95
+
     `sets` has the scores of each data set, and `pooled` those of all together. Whole images have more in `whole`.
     `acceptance` gives the confidence from which readings are 99% and 95% right. `problems` are the unusable rows.
     """
