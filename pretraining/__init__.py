@@ -1,1 +1,1 @@
-"""Training the embedded base, `mini`, on rendered text. docs/mini.md has the command."""
+"""Training the built-in models on rendered text. The manual's card for each has the command."""

@@ -1,4 +1,4 @@
-"""Pretrain the embedded detector on rendered scenes and pages, going on from where it stands.
+"""Pretrain the built-in detector on rendered scenes and pages, going on from where it stands.
 
 python -m pretraining.detector --minutes 60
 """
@@ -99,7 +99,7 @@ class DetectorTask(EndlessTask):
         """The error is 1 less the F1 of the boxes."""
         right = total = 0
         for scene in self._held_out:
-            found = [find.rectangle for find in search(network, scene.pixels, [1]) if find.score > 0]
+            found = [one.rectangle for one in search(network, scene.pixels, [1]) if one.score > 0]
             right += len(matched_by_overlap([text.rectangle for text in scene.texts], found))
             total += len(scene.texts) + len(found)
         rng = np.random.default_rng(0)

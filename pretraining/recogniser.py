@@ -130,8 +130,8 @@ class Recogniser:
             clip_norm=1,
             warmup_steps=100,
         )
-        embedded, position = EMBEDDED[MINI].with_stem(self.name), f"{self.name}-position.json"
-        return Schedule(embedded, position, settings, self._task, self._to_onnx, self.has_real_lines)
+        built_in, position = EMBEDDED[MINI].with_stem(self.name), f"{self.name}-position.json"
+        return Schedule(built_in, position, settings, self._task, self._to_onnx, self.has_real_lines)
 
     def _task(self, model: Path | None, first_step: int, machine: Machine) -> RecogniserTask:
         network, stream = Network(self.spec()), Stream(self.has_real_lines)

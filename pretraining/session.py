@@ -1,4 +1,4 @@
-"""One session of pretraining, for any of the embedded networks.
+"""One session of pretraining, for any of the built-in networks.
 
 On a CPU, each process renders its own batches and learns on one thread, which uses cores better than sharing
 threads does. With a GPU, the other cores render.
@@ -68,7 +68,7 @@ class EndlessTask(Task[Any, Any]):
 class Schedule:
     """How one network is pretrained. What lasts between sessions is its model file, and its position."""
 
-    embedded: Path
+    built_in: Path
     position_name: str
     settings: LoopSettings
     # From the model file so far, if there is one, and the step to go on from.
@@ -77,7 +77,7 @@ class Schedule:
     has_real_lines: bool = False
 
     def model(self, folder: Path | None) -> Path:
-        return folder / self.embedded.name if folder else self.embedded
+        return folder / self.built_in.name if folder else self.built_in
 
     def position(self, folder: Path | None) -> Position:
         file = (folder or materials.HOME) / self.position_name
@@ -131,7 +131,7 @@ def _use_one_thread() -> None:
 def main(schedule: Schedule, description: str | None) -> None:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--minutes", type=float, default=float("inf"), help="default: to the end of the schedule")
-    parser.add_argument("--out", type=Path, help="a folder for a model of your own; default: the embedded one")
+    parser.add_argument("--out", type=Path, help="a folder for a model of your own; default: the built-in one")
     parser.add_argument("--total-minutes", type=float, help="end the schedule by then, over all sessions together")
     parser.add_argument("--processes", type=int, default=min(8, usable_cores()), help="that learn, without a GPU")
     options = parser.parse_args()

@@ -24,7 +24,7 @@ def _wandering(length: int, cell: float, rng: Random) -> Canvas:
     return np.asarray(cv2.resize(coarse, (length, 1), interpolation=cv2.INTER_CUBIC)[0], dtype=np.float32)
 
 
-def _hurried(ink: Pixels, rng: Random) -> Pixels:
+def _scrawled(ink: Pixels, rng: Random) -> Pixels:
     """A font's small letters made flatter beside its tall ones, with an uneven pace, size and slant."""
     height, width = ink.shape
     density = ink.mean(axis=1)
@@ -88,7 +88,7 @@ def scrawled_font(ctx: DrawContext) -> Picture:
     typeset = ctx.typesetter({"hand": 1}, unevenness=rng.uniform(0.02, 0.07))
     typeset = replace(typeset, space=rng.uniform(0.2, 0.7), tracking=rng.triangular(-0.04, 0.06, 0))
     weight = rng.uniform(-0.7, 0.4)
-    return _on_paper(ctx, lambda row: effects.wobbled(_hurried(reweighted(typeset(row), weight), rng), rng, 1, 9))
+    return _on_paper(ctx, lambda row: effects.wobbled(_scrawled(reweighted(typeset(row), weight), rng), rng, 1, 9))
 
 
 def counter(ctx: DrawContext) -> Picture:

@@ -1,4 +1,4 @@
-"""`glyphsmith.shrink`: teaching a small network what a slow, accurate run has learned."""
+"""`glyphsmith.shrink`: distilling a slow, accurate run into a small network."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -18,6 +18,7 @@ from glyphsmith.core.machine import require_training
 from glyphsmith.core.messages import count, duration, list_names, log
 from glyphsmith.core.settings.config import given, load_settings
 from glyphsmith.core.settings.schema import DataSettings, Role, Settings, keys_with
+from glyphsmith.data.sources import Data, kept_in_run
 from glyphsmith.data.splitting import Split
 from glyphsmith.data.writing import write_folder
 from glyphsmith.document.page import Page
@@ -47,7 +48,7 @@ def shrink(
     steps: int | None = None,
     seed: int | None = None,
     unlabelled: PathLike | Iterable[PathLike] = (),
-    data: PathLike | Iterable[PathLike] = (),
+    data: Data = (),
     max_loss: float = 3.0,
     settings: Mapping[str, Any] | None = None,
     overwrite: bool = False,
@@ -58,9 +59,12 @@ def shrink(
     >>> shrink("accurate", "fast", unlabelled="more-crops").after.crops_per_second
     1480.3
 
-    A model for whole images hands on its detector, and `unlabelled` are then whole images too.
-    `data` says where the run's data is, if it has moved. A result that is no faster, or whose CER on validation
-    is more than `max_loss` points higher, is refused. The other arguments are as for `train`.
+    The result has `before` and `after`, each with `bytes`, `crops_per_second` and `scores`. A model that is no faster,
+    or whose CER on validation is more than `max_loss` points higher, is refused.
+
+    `unlabelled` names further images for the run's model to label. A model for whole images hands on its detector, and
+    they are then whole images too. `data` takes the place of the run's data, if that has moved. It and the other
+    arguments are as for `train`.
     """
     started, folder, teacher = monotonic(), RunFolder(Path(out)), ModelFile(run)
     asked = load_settings(None, settings, time=time, steps=steps, seed=seed)
@@ -71,7 +75,7 @@ def shrink(
     if size not in EMBEDDED:
         raise RefusedError(f"There is no size `{size}`. Give {' or '.join(EMBEDDED)}.")
     if folder.path.resolve() == teacher.path.resolve().parent:
-        raise RefusedError(f"{out} holds the model that is to teach. Give another folder with --out.")
+        raise RefusedError(f"{out} holds the model that is to be shrunk. Give another folder with --out.")
     folder.check_free(overwrite)
     folder.claim_pseudo_labels(())
     images = find_images(map(str, paths)) if (paths := as_paths(unlabelled)) else []
@@ -81,12 +85,12 @@ def shrink(
     from glyphsmith.training.runs.run_data import reload_data
     from glyphsmith.training.tasks.recognition.plan import height_for_budget
 
-    with showing_messages(progress):
+    with showing_messages(progress), kept_in_run(folder.path, data, ()) as (moved, _):
         small = ModelFile(EMBEDDED[size], threads=1).spec.architecture
         if _is_as_small(teacher.spec.architecture, small):
             remedy = "`export --int8`" if size == TINY else f"--size {TINY}"
             log.warning("%s has so small a network already that it is unlikely to get faster. Try %s.", run, remedy)
-        earlier = reload_data(RunFolder(Path(run)), as_paths(data), teacher.spec)
+        earlier = reload_data(RunFolder(Path(run)), moved, teacher.spec)
         split, protocol = earlier.split, earlier.protocol
         samples = split.valid_pages
         refuse_if_unreadable(teacher, samples, protocol)

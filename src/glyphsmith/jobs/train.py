@@ -15,6 +15,7 @@ from glyphsmith.core.machine import require_training
 from glyphsmith.core.messages import log
 from glyphsmith.core.settings.config import load_settings
 from glyphsmith.data.described_splits import with_splits
+from glyphsmith.data.sources import Data, kept_in_run
 from glyphsmith.evaluation.calibrating import calibrated
 from glyphsmith.evaluation.summary import Summary
 from glyphsmith.training.runs.request import TrainRequest
@@ -26,10 +27,10 @@ if TYPE_CHECKING:
 
 
 def train(
-    data: PathLike | Iterable[PathLike] = (),
+    data: Data = (),
     out: PathLike | None = None,
     *,
-    valid: PathLike | Iterable[PathLike] = (),
+    valid: Data = (),
     time: float | str | None = None,
     steps: int | None = None,
     seed: int | None = None,
@@ -44,42 +45,48 @@ def train(
     whole: bool = False,
     unlabelled: PathLike | Iterable[PathLike] = (),
 ) -> Summary:
-    """Train on labelled crops, and write model.onnx, a report and a summary to the folder `out`.
+    """Train a model, and write model.onnx, a report and a summary to the folder `out`.
 
     >>> summary = train("crops", "run", time="120s")
     >>> summary.model, summary.after.accuracy
     (PosixPath('run/model.onnx'), 0.97)
 
-    With `whole`, the data is whole images, and the model learns to find the texts as well as to read them.
-    Where a text has no box, the run finds one. `unlabelled` names folders or globs of further images,
-    from whose surest readings the run learns too.
-    `time` is in seconds, or a duration such as "5m". `base` is "none", "mini", "tiny", "ppocr-v6-small",
-    "resnet18" or a path. The named arguments win over `settings`, which win over the `config` file and then the
-    `recipe`; what is left open is derived from the data. `resume` goes on with the run in `out`, if there is one.
-    `devices` is how many processes train on this machine. Without `progress`, only warnings are printed.
+    `data` and `valid` are each a path, several paths, a data frame, or pairs of an image and its text. What is given in
+    memory is copied into the run folder. Without `valid`, a part of `data` is held out. The images are crops of one
+    text each, or with `whole` photographs or pages, in which the model also learns to detect the texts. Where a text
+    has no box, the run finds one. `unlabelled` names folders or globs of further images, to learn from by
+    pseudo-labels.
+
+    `time` is in seconds, or a duration such as "5m". With `steps` alone, the same `seed` gives the same model. `base`
+    is "none", "mini", "tiny", "ppocr-v6-small", "resnet18" or a path. The named arguments win over the dictionary
+    `settings`, which wins over the `config` file and then the `recipe`; what is left open is derived from the data.
+
+    `resume` goes on with the run in `out`, if there is one, and `overwrite` replaces it. On Ctrl-C or SIGTERM, the run
+    is saved first, and the signal is then passed on to your program. `devices` is how many processes train on this
+    machine. Under torchrun, every process calls `train` and gets the summary, which has the fields of summary.json.
+    Progress goes to standard error, or to one bar in a notebook. Without `progress`, only warnings are printed.
     """
     if out is None:
         raise RefusedError("No run folder was given. Name one with `out`.")
     config = None if config is None else Path(config)
-    paths = {"data": as_paths(data) or None, "valid": as_paths(valid) or None, "base": base and str(base)}
-    paths["unlabelled"] = as_paths(unlabelled) or None
-    chosen = load_settings(
-        config, settings, time=time, steps=steps, seed=seed, recipe=recipe, whole=whole or None, **paths
-    )
+    arguments = {"time": time, "steps": steps, "seed": seed, "base": base and str(base), "recipe": recipe}
     switches = {"resume": resume, "overwrite": overwrite, "progress": progress}
-    request = TrainRequest(settings=with_splits(chosen), config=config, out=Path(out), devices=devices, **switches)
-    request.refuse_if_mistaken()
-    require_training()
-    from glyphsmith.training.runs.launching import launch
+    with kept_in_run(Path(out), data, valid) as (data_paths, valid_paths):
+        paths = {"data": data_paths or None, "valid": valid_paths or None, "unlabelled": as_paths(unlabelled) or None}
+        asked = with_splits(load_settings(config, settings, whole=whole or None, **arguments, **paths))
+        request = TrainRequest(settings=asked, config=config, out=Path(out), devices=devices, **switches)
+        request.refuse_if_mistaken()
+        require_training()
+        from glyphsmith.training.runs.launching import launch
 
-    return launch(_train_in_team, request)
+        return launch(_train_in_team, request)
 
 
 def _train_in_team(request: TrainRequest, team: "Team") -> Summary:
     """What each process does. Most often there is only one."""
     from glyphsmith.training.engine.signals import Interruption
     from glyphsmith.training.runs.fitting import fit
-    from glyphsmith.training.runs.preparing import prepare, share_summary
+    from glyphsmith.training.runs.preparing import prepare
 
     with prepare(request, team) as run:
         if isinstance(run, Summary):
@@ -89,7 +96,7 @@ def _train_in_team(request: TrainRequest, team: "Team") -> Summary:
             fitted = fit(run, interruption)
             summary = _publish(run, fitted) if team.is_leader else None
             interruption.raise_if_signalled(team, has_finished=bool(fitted.state.ended_by))
-        summary = share_summary(summary, team)
+        summary, *_ = team.gather(summary, Summary | None)
     assert summary, "only an interrupted run has none"
     return summary
 

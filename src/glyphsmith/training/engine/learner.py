@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic
 
 import torch
@@ -69,7 +70,8 @@ class Learner(Generic[NetworkT]):
         self._norms = [module for module in self.network.modules() if isinstance(module, nn.BatchNorm2d)]
         self._live, self._averaged = (list(model.weights().values()) for model in (self.network, self.average))
         self._scaler = torch.amp.GradScaler(device.kind, enabled=device.precision == "float16")
-        self._optimiser = new_optimiser(self.network, settings, self._scaler.is_enabled(), self._task.rate_factors)
+        self._new_optimiser = partial(new_optimiser, self.network, settings, self._scaler.is_enabled())
+        self._optimiser = self._new_optimiser(task.rate_factors)
         self.steps_since_restart = 0
 
     def step(self, batches: Sequence[Any], rate: float, guidance: float) -> StepResult:
@@ -129,9 +131,7 @@ class Learner(Generic[NetworkT]):
         """Go back to `weights`, and forget the momentum that led away from them."""
         self.network.load_weights(weights)
         self.average.load_weights(weights)
-        self._optimiser = new_optimiser(
-            self.network, self._settings, self._scaler.is_enabled(), self._task.rate_factors
-        )
+        self._optimiser = self._new_optimiser(self._task.rate_factors)
         self.steps_since_restart = 0
 
     def state(self) -> dict[str, Weights]:

@@ -15,12 +15,11 @@ from glyphsmith.core.messages import log
 from glyphsmith.core.records import Rollback
 from glyphsmith.core.settings.schema import LoopSettings
 from glyphsmith.training.engine import schedule
-from glyphsmith.training.engine.collapse import CollapseDetector
 from glyphsmith.training.engine.cores import ThreadCount
 from glyphsmith.training.engine.devices import Device
 from glyphsmith.training.engine.learner import Learner, StepResult
 from glyphsmith.training.engine.signals import Interruption
-from glyphsmith.training.engine.state import State
+from glyphsmith.training.engine.state import CollapseDetector, State
 from glyphsmith.training.engine.task import NetworkT, Task, Validation
 from glyphsmith.training.engine.team import ALONE, Team
 from glyphsmith.training.nets.trainable import Weights
@@ -61,7 +60,7 @@ class Trainer(Generic[NetworkT]):
         self._task, self._settings, self._device, self._watchers, self._team = task, settings, device, watchers, team
         self._budget = schedule.Budget(settings.time, settings.steps)
         # The number of threads changes how sums are rounded, and a run of so many steps must be repeatable.
-        self._threads = ThreadCount() if settings.time else None
+        self._adapt_threads = ThreadCount().adapt if settings.time else lambda: None
         self._adapt_threads()
         self._learner = Learner(task, settings, device, team)
         self._best_weights = self._good_weights = self._learner.average.copy_weights()
@@ -121,10 +120,6 @@ class Trainer(Generic[NetworkT]):
         """On the CPU. The run cannot go on after this."""
         self._learner.average.load_weights(self._best_weights)
         return self._learner.average.cpu()
-
-    def _adapt_threads(self) -> None:
-        if self._threads:
-            self._threads.adapt()
 
     def _leaders_clock(self) -> float:
         """0 in the other processes, so that the team's sum is the leader's."""

@@ -46,7 +46,7 @@ class Team:
         if self.size == 1:
             return [value]
         adapter = TypeAdapter(kind)
-        sent, lengths = _as_tensor(json.dumps(adapter.dump_python(value)).encode()), [0] * self.size
+        sent, lengths = _as_tensor(json.dumps(adapter.dump_python(value), default=str).encode()), [0] * self.size
         lengths[self.rank] = len(sent)
         lengths = [int(length) for length in self.sum(lengths)]
         padded = [torch.zeros(max(lengths), dtype=torch.uint8) for _ in lengths]

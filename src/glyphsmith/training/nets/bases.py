@@ -54,7 +54,7 @@ class Base:
     # Set if it came from a model file, which reads faster than its network.
     file: Path | None = None
     # Another model, whose detector is taken in place of this one's.
-    finder: "Base | None" = None
+    detector_from: "Base | None" = None
 
     @property
     def fine_tuning(self) -> FineTuning:
@@ -106,12 +106,12 @@ def _path_of(name: str) -> Path:
 
 
 def with_detector_of(base: Base | None, path: Path) -> Base:
-    finder = load_base(str(path.absolute()))
-    if not (base and finder and finder.network.detector):
+    other = load_base(str(path.absolute()))
+    if not (base and other and other.network.detector):
         raise RefusedError(
             f"The setting `locator_base` needs a --base, and a model that was trained with --whole. Check {path}."
         )
-    return replace(base, finder=finder)
+    return replace(base, detector_from=other)
 
 
 def load_detector(path: Path = DETECTOR_FILE) -> DetectorNetwork:

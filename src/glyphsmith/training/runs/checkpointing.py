@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import InUseError
 from glyphsmith.core.messages import log
-from glyphsmith.core.settings.schema import Settings
+from glyphsmith.core.settings.schema import Role, Settings
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.opening import read_model_bytes
 from glyphsmith.modelfile.spec import ModelSpec
@@ -79,7 +79,8 @@ class Resumed:
 
     def is_extended_by(self, settings: Settings) -> bool:
         has_room = self.state.ended_by == "goal" and self.state.progress < 1
-        return self.identity.has_new_budget(settings) or (has_room and self.identity.has_new_goal(settings))
+        has_new_goal = has_room and self.identity.differs_in(Role.GOAL, settings)
+        return has_new_goal or self.identity.differs_in(Role.BUDGET, settings)
 
 
 class Checkpointer(Watcher):

@@ -170,11 +170,8 @@ class Identity(BaseModel):
         kept = {key: value for key, value in kept.items() if key not in _HARDWARE or key in self.asked}
         return load_settings(None, kept | {key: value for key, value in wanted.items() if key in _FREE})
 
-    def has_new_budget(self, settings: Settings) -> bool:
-        return any(getattr(settings, key) != self.settings.get(key) for key in _BUDGET)
-
-    def has_new_goal(self, settings: Settings) -> bool:
-        return any(getattr(settings, key) != self.settings.get(key) for key in _GOAL)
+    def differs_in(self, role: Role, settings: Settings) -> bool:
+        return any(getattr(settings, key) != self.settings.get(key) for key in keys_with(role))
 
 
 def as_stored(settings: Settings) -> dict[str, Any]:

@@ -36,18 +36,17 @@ _REQUEST_FILE, _LEADER_LOCK = "request.json", "leader.lock"
 _SECONDS_BETWEEN_LOOKS = 0.25
 _SECONDS_TO_EXIT = 5
 
+Training = Callable[[TrainRequest, Team], Summary]
 
-Part = Callable[[TrainRequest, Team], Summary]
 
-
-def launch(part: Part, request: TrainRequest) -> Summary:
-    """Do `part` in every process. Its module, when run with `python -m`, must call `follow`."""
+def launch(train: Training, request: TrainRequest) -> Summary:
+    """Call `train` in every process. Its module, when run with `python -m`, must call `follow`."""
     threads = torch.get_num_threads()
     # torch does not know of a container's quota.
     torch.set_num_threads(min(threads, usable_cores()))
     try:
-        with _team(request, part.__module__) as team:
-            return part(request, team)
+        with _team(request, train.__module__) as team:
+            return train(request, team)
     except InterruptedRunError as error:
         interruption = error
     finally:
@@ -114,14 +113,14 @@ def _end_with_leader(meeting: Path) -> None:
         os._exit(1)
 
 
-def follow(part: Part) -> None:
+def follow(train: Training) -> None:
     """The whole life of a process that the leader has started."""
     rank, meeting = int(sys.argv[1]), Path(sys.argv[2])
     request = TrainRequest(**json.loads(meeting.with_name(_REQUEST_FILE).read_text()))
     threading.Thread(target=_end_with_leader, args=[meeting], daemon=True).start()
     try:
         with joined_locally(rank, request.devices or 1, meeting) as team:
-            part(request, team)
+            train(request, team)
     except GlyphsmithError as error:
         # The leader meets the same refusals and signals, and says so itself.
         if error.exit_status == 1 and not isinstance(error, LostProcessError):

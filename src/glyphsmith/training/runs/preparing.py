@@ -118,7 +118,7 @@ def _new_network(plan: Plan, base: Base | None) -> Network:
             f"The network {plan.spec.architecture.name} cannot be built: {error}. Change its settings."
         ) from error
     if network.detector:
-        start = (base and (base.finder or base).network.detector) or load_detector()
+        start = (base and (base.detector_from or base).network.detector) or load_detector()
         network.detector.load_weights(start.weights())
     return network
 
@@ -138,7 +138,7 @@ def prepare(request: TrainRequest, team: Team) -> Iterator[Run | Summary]:
         if holds_run:
             stack.enter_context(folder.locked(patience))
         run = _run_for(request, folder, team)
-        summary = share_summary(_summary_if_finished(run) if team.is_leader else None, team)
+        summary, *_ = team.gather(_summary_if_finished(run) if team.is_leader else None, Summary | None)
         if summary or not team.is_leader:
             yield summary or run
             return
@@ -151,14 +151,6 @@ def prepare(request: TrainRequest, team: Team) -> Iterator[Run | Summary]:
         first_step = run.resumed.state.step if run.resumed else 0
         events = stack.enter_context(closing(Events(folder, run.network, run.plan.settings, first_step)))
         yield replace(run, plan=_with_exported_constraint(run, request), events=events)
-
-
-def share_summary(summary: Summary | None, team: Team) -> Summary | None:
-    """The leader's, in every process."""
-    if team.size == 1:
-        return summary
-    shared = team.from_leader(summary.model_dump_json().encode() if summary else b"")
-    return Summary.model_validate_json(shared) if shared else None
 
 
 def _run_for(request: TrainRequest, folder: RunFolder, team: Team) -> Run:

@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -28,9 +27,23 @@ class _LogFile(logging.FileHandler):
         """A full disk is reported once, by the next checkpoint. The terminal still has every message."""
 
 
-@dataclass(frozen=True)
 class RunFolder:
-    path: Path
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.model = path / MODEL_FILE
+        self.report = path / "report.html"
+        self.summary = path / "summary.json"
+        self.log = path / "train.log"
+        self.tensorboard = path / "tensorboard"
+        self.found_boxes = path / "found-boxes" / WHOLE_LABELS_FILE
+        # Crops that a teacher model has labelled, for `shrink`.
+        self.pseudo_labels = path / "model-labelled"
+        self.checkpoints = path / "checkpoints"
+        # Stands in for the best one, if another program had that open as the run ended.
+        self.final_checkpoint = self.checkpoints / "final.safetensors"
+        self._usual_config = path / "config.yaml"
+        # For when config.yaml has been edited, or is the run's own input.
+        self._spare_config = path / "config-used.yaml"
 
     @cached_property
     def outputs(self) -> Outputs:
@@ -48,42 +61,12 @@ class RunFolder:
         return outputs
 
     @property
-    def model(self) -> Path:
-        return self.path / MODEL_FILE
-
-    @property
-    def report(self) -> Path:
-        return self.path / "report.html"
-
-    @property
-    def summary(self) -> Path:
-        return self.path / "summary.json"
-
-    @property
     def config(self) -> Path:
         """The settings as they were used."""
         return self._spare_config if self.outputs.owns(self._spare_config) else self._usual_config
 
-    @property
-    def _usual_config(self) -> Path:
-        return self.path / "config.yaml"
-
-    @property
-    def _spare_config(self) -> Path:
-        """For when config.yaml has been edited, or is the run's own input."""
-        return self.path / "config-used.yaml"
-
-    @property
-    def checkpoints(self) -> Path:
-        return self.path / "checkpoints"
-
     def best_checkpoint(self, set_name: str | None = None) -> Path:
         return self.checkpoints / (f"best-{set_name}.safetensors" if set_name else "best.safetensors")
-
-    @property
-    def final_checkpoint(self) -> Path:
-        """Stands in for the best one, if another program had that open as the run ended."""
-        return self.checkpoints / "final.safetensors"
 
     def step_checkpoint(self, step: int) -> Path:
         return self.checkpoints / f"step-{step:08d}.safetensors"
@@ -96,25 +79,8 @@ class RunFolder:
     def _named_as_steps(self) -> list[Path]:
         return [path for path in self.checkpoints.glob("step-*") if _STEP_CHECKPOINT.fullmatch(path.name)]
 
-    @property
-    def pseudo_labels(self) -> Path:
-        """Crops that a teacher model has labelled, for `shrink`."""
-        return self.path / "model-labelled"
-
-    @property
-    def found_boxes(self) -> Path:
-        return self.path / "found-boxes" / WHOLE_LABELS_FILE
-
     def results(self, set_name: str) -> Path:
         return self.path / f"validation-{set_name}.jsonl"
-
-    @property
-    def tensorboard(self) -> Path:
-        return self.path / "tensorboard"
-
-    @property
-    def log(self) -> Path:
-        return self.path / "train.log"
 
     def stored_summary(self) -> Summary | None:
         """A run has one only once it has finished."""
@@ -135,15 +101,8 @@ class RunFolder:
         if self.path.exists() and not self.path.is_dir():
             raise RefusedError(f"{self.path} is a file. Give a folder for the run with --out.")
         is_run = bool(self.outputs.files())
-        usual = (
-            self.model,
-            self.report,
-            self.summary,
-            self._usual_config,
-            self.log,
-            self.checkpoints,
-            self.tensorboard,
-        )
+        files = self.model, self.report, self.summary, self._usual_config, self.log
+        usual = *files, self.checkpoints, self.tensorboard
         if not is_run and (taken := [entry.name for entry in usual if entry.exists() and not _is_empty_folder(entry)]):
             raise RefusedError(
                 f"{self.path} is not a run, but already has {', '.join(taken)}, which a run would replace. "
@@ -201,7 +160,7 @@ class RunFolder:
                 f"Another process is training in {self.path}. Wait for it or stop it, or give another --out."
             ) from None
         except OSError as error:
-            raise self._unwritable(error) from error
+            raise RefusedError(f"Cannot write in {self.path}: {error.strerror}. Give another --out.") from error
         try:
             yield
         finally:
@@ -223,9 +182,6 @@ class RunFolder:
             self.outputs.remove([self._spare_config])
         if not is_written:
             self.outputs.write(config, config_text)
-
-    def _unwritable(self, error: OSError) -> RefusedError:
-        return RefusedError(f"Cannot write in {self.path}: {error.strerror}. Give another --out.")
 
     @contextmanager
     def keeping_log(self) -> Iterator[None]:

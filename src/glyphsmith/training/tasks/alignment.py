@@ -44,7 +44,7 @@ class AlignmentRounds:
         if not self._waiting:
             return
         log.info("Looking for the texts of %s without boxes.", count(len(self._waiting), "image"))
-        state, base = self._state, base and (base.finder or base)
+        state, base = self._state, base and (base.detector_from or base)
         if not base or base.network.spec.output != "ctc":
             model: Model = ModelFile(MINI)
         else:

@@ -11,6 +11,7 @@ import numpy as np
 from glyphsmith.annotate.pseudo_labels import LabelledCopyError, pseudo_labelled, read_unlabelled
 from glyphsmith.core.messages import count, list_names, log
 from glyphsmith.data.splitting import Split
+from glyphsmith.document.page import Page
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.graph import Floats
 from glyphsmith.modelfile.spec import Constraint
@@ -30,6 +31,13 @@ _TEXTS_FOR_A_STEP, _FEWEST_IMAGES, _MOST_IMAGES = 2, 20, 1000
 _EPOCHS_BEFORE, _LATEST_START = 90, 0.45
 _REBALANCING = 0.7
 _FEWEST_FOR_LENGTH = 5
+_MOST_PSEUDO_FOR_EACH = 1.5
+
+
+def mixed(labelled: list[Page], pseudo_labelled: list[Page]) -> list[Page]:
+    """An epoch's pages. The labelled ones come up as often as it takes not to be drowned."""
+    repeats = round(len(pseudo_labelled) / _MOST_PSEUDO_FOR_EACH / max(1, len(labelled)))
+    return labelled * max(1, repeats) + pseudo_labelled
 
 
 class _RebalancedGraph(TorchGraph):

@@ -20,7 +20,7 @@ from glyphsmith.training.engine.team import Team
 from glyphsmith.training.nets.detector import DetectorNetwork
 from glyphsmith.training.tasks.detection.patches import Scene, Variety, Views, patch_of, strip_of
 from glyphsmith.training.tasks.plan import Plan
-from glyphsmith.training.tasks.recognition.batches import repeats_beside
+from glyphsmith.training.tasks.self_training import mixed
 
 _CACHE_BYTES = 600 << 20
 # Where more of the text has no box, what lies between the boxes is not learned as background.
@@ -42,11 +42,10 @@ class DetectorPart:
         self._weight = settings.batch_size / (2 * self._count)
         strength = min(1.0, settings.locator_augment)
         self._variety = Variety(1.7**settings.locator_augment, 20 * settings.locator_augment, 0.1 * strength)
-        self._embedded = OnnxGraph(read_model_bytes(DETECTOR_FILE), DETECTOR_FILE)
+        self._built_in = OnnxGraph(read_model_bytes(DETECTOR_FILE), DETECTOR_FILE)
 
     def take(self, labelled: Split, pseudo_labelled: Split) -> None:
-        images, further = labelled.boxed, pseudo_labelled.train_pages
-        images = images * repeats_beside(len(images), len(further)) + further
+        images = mixed(labelled.boxed, pseudo_labelled.train_pages)
         self._images = [images[index] for index in np.random.default_rng([self._seed, _ORDER]).permutation(len(images))]
         # An image that is there several times is loaded once.
         places = {id(image): place for place, image in enumerate(self._images)}
@@ -109,8 +108,8 @@ class DetectorPart:
         scales = [searched / scale for searched in scales_for(self._detector, image.width, image.height)]
         if sum(map(len, image.unaligned)) > _MOST_UNALIGNED * sum(map(len, image.texts)):
             return Scene(pixels, wanted, ignored, scales, knows_background=False)
-        # The embedded detector finds any text, so it shows what this one must learn to pass over.
+        # The built-in detector finds any text, so it shows what this one must learn to pass over.
         labelled = list(map(Rectangle.of, (*wanted, *ignored)))
-        found = (find.rectangle for find in first_look(self._embedded, pixels, scales))
+        found = (one.rectangle for one in first_look(self._built_in, pixels, scales))
         others = [other for other in found if not any(other.shared_area(box) > other.area / 4 for box in labelled)]
         return Scene(pixels, wanted, ignored, scales, others=others)

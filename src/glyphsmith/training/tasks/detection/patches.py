@@ -18,7 +18,7 @@ from glyphsmith.media.rectangles import Affine, Rectangle, inverted, looking_at,
 from glyphsmith.modelfile.graph import Floats
 from glyphsmith.pipeline.detection.search import STRIP_HEIGHT, STRIP_TEXT_HEIGHT
 from glyphsmith.training.nets.detector import DetectorNetwork
-from glyphsmith.training.tasks.detection.targets import locating_loss, targets_for
+from glyphsmith.training.tasks.detection.targets import detection_loss, targets_for
 
 PATCH_SIZE, STRIP_SIZE = (160, 160), (192, STRIP_HEIGHT)
 _SHARE_ROUND_A_TEXT, _SHARE_OF_OTHERS = 0.7, 0.35
@@ -68,7 +68,7 @@ class Views:
         images, targets = (
             torch.from_numpy(part).to(network.cells.weight.device) for part in (self.images, self.targets)
         )
-        return locating_loss(network(images), targets)
+        return detection_loss(network(images), targets)
 
 
 def patch_of(scene: Scene, variety: Variety, rng: np.random.Generator) -> tuple[Pixels, Floats]:
@@ -87,7 +87,7 @@ def patch_of(scene: Scene, variety: Variety, rng: np.random.Generator) -> tuple[
 
 
 def strip_of(scene: Scene, variety: Variety, rng: np.random.Generator) -> tuple[Pixels, Floats]:
-    """With the errors of a first search. Some show another place, as after a false find."""
+    """With the errors of a first search. Some show another place, as after a false detection."""
     text = Rectangle(0, 0, 1, STRIP_TEXT_HEIGHT / scene.scales[-1], 0)
     if scene.has_texts:
         text = _any_text(scene, rng)

@@ -81,7 +81,7 @@ def _for_cells(rectangle: Rectangle, along: np.ndarray, across: np.ndarray, size
     return values
 
 
-def locating_loss(maps: Tensor, targets: Tensor) -> Tensor:
+def detection_loss(maps: Tensor, targets: Tensor) -> Tensor:
     """Summed over the patches, and about 1 for a text that is found poorly."""
     score = Channel.SCORE
     total = functional.binary_cross_entropy_with_logits(

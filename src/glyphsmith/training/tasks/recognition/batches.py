@@ -25,14 +25,8 @@ from glyphsmith.training.tasks.recognition.learnable import columns_needed
 # Keeps the random streams apart.
 _ORDER, _WIDTH, _AUGMENT, _BLANK = range(4)
 _MOST_EMPTY_BATCHES = 20
-_MOST_PSEUDO_FOR_EACH = 1.5
 # Samples share a batch only if their widths differ less than this.
 _LIKE_WIDTHS = 1.5
-
-
-def repeats_beside(labelled: int, pseudo_labelled: int) -> int:
-    """How often each true label has to come up in a pass, not to be drowned."""
-    return max(1, round(pseudo_labelled / _MOST_PSEUDO_FOR_EACH / labelled))
 
 
 class Passes:
@@ -95,30 +89,15 @@ class Batches:
     `problems` gathers the samples that were not opened before the run, and turned out to be unusable.
     """
 
-    def __init__(
-        self,
-        crops: Crops,
-        plan: Plan,
-        held_out: Sequence[Page] = (),
-        team: Team = ALONE,
-        pseudo_labelled: Sequence[Page] = (),
-    ) -> None:
-        settings, labelled = plan.settings, len(crops)
-        repeats = repeats_beside(labelled, len(pseudo_labelled))
-        # Batches are made of places, each of which holds one of the crops.
-        self._indexes = np.concatenate(
-            [np.tile(np.arange(labelled), repeats), labelled + np.arange(len(pseudo_labelled))]
-        )
-        crops = crops.followed_by(pseudo_labelled) if pseudo_labelled else crops
+    def __init__(self, crops: Crops, plan: Plan, held_out: Sequence[Page] = (), team: Team = ALONE) -> None:
+        self._crops, self._plan, self._team, settings = crops, plan, team, plan.settings
         if crops.preprocessing.straighten:
             crops.measure_widths()
-        self._crops, self._plan, self._team = crops, plan, team
         self._needed = np.array([columns_needed(plan.spec, label) for label in crops.labels])
-        self._widths = np.maximum(crops.widths, self._needed)
-        widths = self._widths[self._indexes]
+        self._widths = widths = np.maximum(crops.widths, self._needed)
         if settings.shares:
             # Pseudo-labels go with the first source.
-            sources = np.array([item.source for item in crops.samples])[self._indexes]
+            sources = np.array([item.source for item in crops.samples])
             self._passes = [
                 Passes(np.flatnonzero(sources == source), widths, size, [settings.seed, _ORDER, source], True)
                 for source, size in enumerate(places_in_batch(settings.shares, settings.batch_size))
@@ -156,10 +135,10 @@ class Batches:
         plan, settings, team = self._plan, self._plan.settings, self._team
         spread = np.random.default_rng([settings.seed, _WIDTH, step]).uniform(-0.15, 0.1)
         jitter = float(np.exp(min(settings.augment, 1) * spread))
-        places = [place for passes in self._passes for place in passes.batch(step)]
+        indexes = [index for passes in self._passes for index in passes.batch(step)]
         # The process that gets the odd sample changes from step to step.
-        items = [self._item(step, place) for place in places[(team.rank + step) % team.size :: team.size]]
-        width = plan.spec.preprocessing.width or self._common_width(self._indexes[places].tolist(), jitter, items)
+        items = [self._item(step, index) for index in indexes[(team.rank + step) % team.size :: team.size]]
+        width = plan.spec.preprocessing.width or self._common_width(indexes, jitter, items)
         return Order(items, plan.spec.preprocessing, self._augmentation(step), jitter, width, self._held_out)
 
     def _augmentation(self, step: int) -> Augmentation:
@@ -177,21 +156,16 @@ class Batches:
         needed = max([int(self._needed[indexes].max()), *(item.needed for item in items)])
         return bucket_width(max(float(np.median(widths)) * jitter, needed))
 
-    def _item(self, step: int, place: int) -> Item:
-        index = int(self._indexes[place])
-        plan, settings, checked = self._plan, self._plan.settings, self._crops.samples[index]
-        label, seed = checked.text, (settings.seed, _AUGMENT, step, place)
-        number, width = step * len(self._indexes) + place, int(self._widths[index])
+    def _item(self, step: int, index: int) -> Item:
+        plan, settings, sample = self._plan, self._plan.settings, self._crops.samples[index]
+        label, seed = sample.text, (settings.seed, _AUGMENT, step, index)
+        number, width = step * len(self._crops) + index, int(self._widths[index])
         rng = np.random.default_rng([settings.seed, _BLANK, number]) if settings.blank_share else None
         if rng and rng.random() < settings.blank_share:
             blank = blank_crop(plan.spec.preprocessing.height, width, plan.spec.preprocessing.channels, rng)
             return Item(blank, plan.spec.blank_label, int(self._needed[index]), seed)
         if plan.mix and (rendered := plan.mix.stand_in(number, label, width, plan.spec)):
             return Item(*rendered, columns_needed(plan.spec, rendered[1]), seed)
-        is_cached = not settings.workers and checked.digest
-        return Item(
-            self._crops.for_training(index, seed) if is_cached else checked,
-            label,
-            int(self._needed[index]),
-            seed,
-        )
+        is_cached = not settings.workers and sample.digest
+        image = self._crops.for_training(index, seed) if is_cached else sample
+        return Item(image, label, int(self._needed[index]), seed)

@@ -1,9 +1,6 @@
 """Samples as the recogniser's input, loaded on demand and kept while they fit in memory."""
 
-import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Self
 
 import numpy as np
 
@@ -25,21 +22,27 @@ _SHARE_FROM_AFAR, _LEAST_DETAIL = 0.35, 0.55
 _SHARE_IN_VIDEO, _LEAST_DETAIL_IN_VIDEO = 0.35, 0.8
 
 
-@dataclass
-class _Cache:
-    crops: dict[int, Pixels] = field(default_factory=dict)
-    room: int = CACHE_BYTES
-
-
 class Crops:
-    """Of a box that is trained on, the surroundings are kept instead. Boxes that `are_scanned` met no camera."""
+    """Of a box that is trained on, the surroundings are kept instead. Boxes that `are_scanned` met no camera.
 
-    def __init__(self, samples: Sequence[Page], preprocessing: Preprocessing, are_scanned: bool = False) -> None:
+    What `earlier` ones have in memory of the same samples is taken over.
+    """
+
+    def __init__(
+        self,
+        samples: Sequence[Page],
+        preprocessing: Preprocessing,
+        are_scanned: bool = False,
+        earlier: "Crops | None" = None,
+    ) -> None:
         self.samples, self.preprocessing, self._are_scanned = samples, preprocessing, are_scanned
         self.labels = [item.text for item in samples]
         widths = {aspect: preprocessing.width_for(aspect) for aspect in {item.aspect for item in samples}}
         self.widths = np.array([widths[item.aspect] for item in samples])
-        self._cache = _Cache()
+        # By the samples' identities, since one may be there several times.
+        kept = earlier._cache if earlier else {}
+        self._cache: dict[int, Pixels] = {key: kept[key] for key in map(id, samples) if key in kept}
+        self._room = CACHE_BYTES - sum(pixels.nbytes for pixels in self._cache.values())
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -49,15 +52,6 @@ class Crops:
 
     def load(self, index: int) -> Pixels:
         return self.preprocessing.apply(load_grey_or_rgb(self.samples[index].image.read()))
-
-    def followed_by(self, samples: Sequence[Page]) -> Self:
-        """They share what is kept in memory, so this ends the use of any that followed before."""
-        for index in [index for index in self._cache.crops if index >= len(self)]:
-            self._cache.room += self._cache.crops.pop(index).nbytes
-        both, further = copy.copy(self), Crops(samples, self.preprocessing)
-        both.samples, both.labels = [*self.samples, *samples], self.labels + further.labels
-        both.widths = np.array([*self.widths, *further.widths])
-        return both
 
     def measure_widths(self) -> None:
         """How wide a straightened line is shows only once it is loaded."""
@@ -88,13 +82,12 @@ class Crops:
         return self.preprocessing.apply(cut_level(pixels, box.widened(*crop.margins), self.preprocessing.height))
 
     def _kept(self, index: int, load: Callable[[], Pixels]) -> Pixels:
-        if index in self._cache.crops:
-            return self._cache.crops[index]
+        if (key := id(self.samples[index])) in self._cache:
+            return self._cache[key]
         try:
             pixels = load()
         except ImageError as error:
             raise GlyphsmithError(f"{self.samples[index].name} changed during the run: {error}") from error
-        if pixels.nbytes <= self._cache.room:
-            self._cache.crops[index] = pixels
-            self._cache.room -= pixels.nbytes
+        if pixels.nbytes <= self._room:
+            self._cache[key], self._room = pixels, self._room - pixels.nbytes
         return pixels

@@ -18,6 +18,7 @@ from glyphsmith.training.tasks.detection.plan import are_pages
 from glyphsmith.training.tasks.plan import Plan
 from glyphsmith.training.tasks.recognition.batches import Batches
 from glyphsmith.training.tasks.recognition.crops import Crops
+from glyphsmith.training.tasks.self_training import mixed
 
 _MASKED_LOGIT = -1e4
 
@@ -34,18 +35,20 @@ class RecogniserPart:
         self._network, self._plan, self._team, self._problems = network, plan, team, problems
         self._negatives = negatives if plan.spec.reads_text else None
         self._piece_size = math.ceil(plan.settings.batch_size / team.size / plan.settings.accumulate)
-        self._crops = Crops([], plan.spec.preprocessing)
+        self._crops: Crops | None = None
         self._batches: Batches | None = None
 
     def take(self, labelled: Split, pseudo_labelled: Split) -> None:
-        plan = self._plan
-        if labelled.train_crops and labelled.train_crops is not self._crops.samples:
-            self._crops = Crops(labelled.train_crops, plan.spec.preprocessing, are_pages(labelled.boxed))
-            rendered = plan.mix.characters if plan.mix else ()
-            self._unseen = set(plan.settings.untaught or "").difference(rendered, *self._crops.labels)
+        plan, crops = self._plan, mixed(labelled.train_crops, pseudo_labelled.train_crops)
+        if not crops:
+            # Alignment has lost the few that there were.
+            return
         self.close()
-        self._batches = Batches(self._crops, plan, labelled.valid_crops, self._team, pseudo_labelled.train_crops)
+        self._crops = Crops(crops, plan.spec.preprocessing, are_pages(labelled.boxed), self._crops)
+        self._batches = Batches(self._crops, plan, labelled.valid_crops, self._team)
         self._batches.problems, self.steps_per_epoch = self._problems, self._batches.steps_per_epoch
+        rendered, labels = plan.mix.characters if plan.mix else (), (crop.text for crop in labelled.train_crops)
+        self._unseen = set(plan.settings.untaught or "").difference(rendered, *labels)
 
     def close(self) -> None:
         if self._batches:
