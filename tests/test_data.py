@@ -15,7 +15,7 @@ from glyphsmith.data import checking, splitting
 from glyphsmith.data.dataset import opened_for_training
 from glyphsmith.data.splitting import folds_by_hash, split_by_hash
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.training.runs.checkpointing import Resumed, newest_whole
+from glyphsmith.training.runs.checkpointing import Resumed
 from glyphsmith.training.runs.run_data import reload_data
 from glyphsmith.training.runs.run_folder import RunFolder
 
@@ -81,22 +81,22 @@ def test_the_split_is_stable_as_labels_are_added_and_reordered(digits):
     samples = check_data(digits).pages
     fewer = split_by_hash(samples[:100], 0.1)
     more = split_by_hash(random.Random(0).sample(samples, len(samples)), 0.1)
-    assert set(fewer.valid) < set(more.valid)
-    assert set(fewer.train) < set(more.train)
-    assert 8 <= len(more.valid) <= 35
+    assert set(fewer.valid_pages) < set(more.valid_pages)
+    assert set(fewer.train_pages) < set(more.train_pages)
+    assert 8 <= len(more.valid_pages) <= 35
 
 
 def test_identical_images_stay_on_one_side(digits, tmp_path):
     copy = shutil.copytree(digits, tmp_path / "copy")
     split = split_by_hash(check_data(digits).pages + check_data(copy).pages, 0.1)
-    assert len(split.train) + len(split.valid) == 400
+    assert len(split.train_pages) + len(split.valid_pages) == 400
     assert split.shared == 0
 
 
 @pytest.mark.parametrize(("share", "held_out"), [(1e-9, 1), (0.5, 30), (1 - 1e-9, 30)])
 def test_validation_is_never_empty_and_is_capped(digits, monkeypatch, share, held_out):
     monkeypatch.setattr(splitting, "MOST_HELD_OUT", 30)
-    assert len(split_by_hash(check_data(digits).pages, share).valid) == held_out
+    assert len(split_by_hash(check_data(digits).pages, share).valid_pages) == held_out
 
 
 def write_pages(folder, pages, lines=5):
@@ -116,7 +116,7 @@ def pages_of(samples):
 def test_a_run_holds_out_whole_pages_and_a_run_that_never_had_the_setting_keeps_its_split(tmp_path):
     def validated_pages_that_are_trained_on(run):
         split = reload_data(RunFolder(run), (), ModelFile(run).spec).split
-        return pages_of(split.train) & pages_of(split.valid)
+        return pages_of(split.train_pages) & pages_of(split.valid_pages)
 
     pages, run = write_pages(tmp_path / "pages", 30), tmp_path / "run"
     glyphsmith.train(pages, run, steps=0, progress=False)
@@ -125,7 +125,7 @@ def test_a_run_holds_out_whole_pages_and_a_run_that_never_had_the_setting_keeps_
     (run / "config.yaml").write_text(config.replace("split_pages: true\n", ""), "utf-8")
     assert validated_pages_that_are_trained_on(run)
 
-    identity = Resumed.from_bytes(newest_whole(RunFolder(run)), run).identity
+    identity = Resumed.newest(RunFolder(run)).identity
     assert identity.continued(Settings()).split_pages
     del identity.settings["split_pages"]
     assert not identity.continued(Settings()).split_pages
@@ -136,17 +136,17 @@ def test_a_pages_lines_stay_on_one_side_and_in_one_fold(tmp_path, caplog):
     caplog.clear()
     by_line, by_page = (split_by_hash(samples, 0.3, by_page=choice) for choice in (False, True))
     assert (by_line.by_page, by_page.by_page, caplog.text) == (False, True, "")
-    assert pages_of(by_line.train) & pages_of(by_line.valid)
-    assert not pages_of(by_page.train) & pages_of(by_page.valid)
-    assert 3 <= len(pages_of(by_page.valid)) <= 15
+    assert pages_of(by_line.train_pages) & pages_of(by_line.valid_pages)
+    assert not pages_of(by_page.train_pages) & pages_of(by_page.valid_pages)
+    assert 3 <= len(pages_of(by_page.valid_pages)) <= 15
     assert [(len(pages_of(fold)), len(fold)) for fold in folds_by_hash(samples, 3, by_page=True)] == [(10, 50)] * 3
 
 
 def test_a_page_keeps_its_side_as_lines_and_pages_are_added(tmp_path):
     samples = check_data(write_pages(tmp_path, 30)).pages
     fewer, more = (split_by_hash(part, 0.3, by_page=True) for part in (samples[:100:2], samples))
-    assert set(fewer.valid) < set(more.valid)
-    assert set(fewer.train) < set(more.train)
+    assert set(fewer.valid_pages) < set(more.valid_pages)
+    assert set(fewer.train_pages) < set(more.train_pages)
 
 
 def test_a_copy_of_a_line_goes_with_its_page(tmp_path):
@@ -177,5 +177,5 @@ def test_of_large_data_whole_pages_are_opened_so_that_none_is_on_both_sides(tmp_
     monkeypatch.setattr(checking, "OPENED_OF_LARGE", 100)
     (checked,) = opened_for_training([crops_of(write_pages(tmp_path, 50))], by_page=True, keep_together="none")
     split = split_by_hash(checked.pages, 0.1, by_page=True)
-    assert sum(not item.digest for item in split.train) == 150
-    assert not pages_of(split.train) & pages_of(split.valid)
+    assert sum(not item.digest for item in split.train_pages) == 150
+    assert not pages_of(split.train_pages) & pages_of(split.valid_pages)

@@ -1,12 +1,13 @@
 """Data frames and (image, text) pairs, wherever a job takes data."""
 
 import io
+import shutil
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from crops import draw, write_set
+from crops import draw, random_labels, write_set
 from loaded import crops_of
 from PIL import Image
 
@@ -130,3 +131,23 @@ def test_a_generator_may_use_one_buffer_and_is_taken_once(tmp_path):
 def test_mistaken_data_is_refused_with_its_remedy(data, cause):
     with pytest.raises(RefusedError, match=cause):
         glyphsmith.check(data)
+
+
+def test_a_run_keeps_a_copy_from_which_it_goes_on(tmp_path):
+    pairs, run = [(draw(label), label) for label in random_labels(16)], tmp_path / "run"
+    options = {"base": "none", "settings": {"height": 16, "batch_size": 4, "validations": 1}}
+    with pytest.raises(RefusedError, match="no column `mine`"):
+        glyphsmith.train(pairs, run, settings={"label_column": "mine"})
+    assert not run.exists()
+    glyphsmith.train(pairs[:12], run, valid=pairs[12:], steps=1, **options)
+    copies = sorted((run / "copied-data").iterdir())
+    with pytest.raises(RefusedError, match="already holds a run"):
+        glyphsmith.train(pairs[:12], run, valid=pairs[13:], steps=1, **options)
+    assert sorted((run / "copied-data").iterdir()) == copies
+    assert glyphsmith.train(out=run, resume=True, steps=2).train_samples == 12
+    assert (run / "validation-valid.jsonl").is_file()
+    shutil.rmtree(run / "copied-data")
+    assert glyphsmith.train(pairs[:12], run, valid=pairs[12:], resume=True, steps=2).train_samples == 12
+    result = glyphsmith.evaluate(run, pairs[12:], results=tmp_path / "results")
+    assert (result.sets[0].data, result.pooled.samples) == ("<data>", 4)
+    assert (tmp_path / "results" / "data.jsonl").is_file()

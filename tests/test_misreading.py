@@ -378,7 +378,7 @@ def test_copies_of_one_line_stay_on_one_side_of_the_split(tmp_path):
     data = [tmp_path / name for name in ("page", "alto", "pairs")]
     samples = [page for path in data for page in crops_of(path, opened="all").pages]
     for by_page in (False, True):
-        held_out = split_by_hash(samples, 0.4, by_page=by_page).valid
+        held_out = split_by_hash(samples, 0.4, by_page=by_page).valid_pages
         lines = [re.sub(r"\.(bin|nrm)", "", item.name) for item in held_out]
         assert {lines.count(line) for line in lines} == {2}
 

@@ -38,9 +38,7 @@ def photographs(text_of=lambda number: f"AB {1000 + number}", count=60):
 
 def sides(data, **values):
     split = load_data(Settings(data=[data], **{"valid_share": 0.3} | values))[0]
-    if split.images:
-        return [[image.texts[0] for image in side] for side in (split.images.train, split.images.valid)]
-    return [[item.text for item in side] for side in (split.train, split.valid)]
+    return [[page.texts[0] for page in side] for side in (split.train_pages, split.valid_pages)]
 
 
 def on_both_sides(data, **values):

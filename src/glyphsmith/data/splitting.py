@@ -1,17 +1,19 @@
-"""Holding samples out for validation, by a hash of the image, of the page that it was cut from, or of its group.
+"""Holding pages out for validation, by a hash of the image, of the page that it was cut from, or of its group.
 
-A sample's side follows from that hash, not from the seed or the order of the samples. So the split stays put as labels
-are added, and identical images stay together. Samples that are `relatives` go by the hash of one of them.
+A page's side follows from that hash, not from the seed or the order of the pages. So the split stays put as labels
+are added, and identical images stay together. Pages that are `relatives` go by the hash of one of them.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
+from typing import Any
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
-from glyphsmith.data.box_crops import BoxCrop, crops_of_boxes, is_found
+from glyphsmith.data.box_crops import BoxCrop, crops_of_boxes, is_aligned
 from glyphsmith.data.checking import digest_of, refuse_if_mostly_bad
 from glyphsmith.data.dataset import files_of
 from glyphsmith.data.relatives import KeepTogether, tie
@@ -27,98 +29,40 @@ MOST_HELD_OUT = 2000
 _HELD_OUT = "held-out"
 
 
-# What takes the place of a searched image's texts without boxes, by its number in `ImageSplit.all`.
+# What takes the place of an aligned page's texts without boxes, by its number in `Split.pages`.
 Alignment = dict[int, list[Region]]
-FoundBoxes = Alignment
 # The cause and remedy, or None for a crop that is fit.
 Objection = Callable[[Page], str | None]
 
 
 @dataclass(frozen=True)
-class ImageSplit:
-    """`train` and `valid` are as they were labelled."""
-
-    train: list[Page]
-    valid: list[Page]
-    found: FoundBoxes = field(default_factory=dict)
-
-    @cached_property
-    def all(self) -> list[Page]:
-        return self.train + self.valid
-
-    @property
-    def lacks_boxes(self) -> bool:
-        return any(image.unaligned for image in self.all)
-
-    @property
-    def numbers(self) -> tuple[range, range]:
-        """Of the training images, and of the validation images."""
-        return range(len(self.train)), range(len(self.train), len(self.all))
-
-    def placed(self, number: int) -> Page:
-        """With the boxes that were found."""
-        image = self.all[number]
-        if number not in self.found:
-            return image
-        return replace(image, regions=[box for box in image.regions if box.points] + self.found[number])
-
-    @cached_property
-    def boxed(self) -> list[Page]:
-        """The training images that can be learned from. One whose texts were not found is no background."""
-        images = map(self.placed, range(len(self.train)))
-        return [image for image in images if not image.regions or any(box.points for box in image.regions)]
-
-
-@dataclass(frozen=True)
 class Split:
-    """Validation sets that the user gave have `names`, in the order of their samples' `source`.
+    """The pages to train and to validate on, as they were labelled, and the crops that the recogniser gets of them.
 
-    `lost` are validation rows that cannot be read, each with the name of its set. They score as wrong.
-    `by_page` says that whole pages were held out. A run on whole `images` has their boxes as its samples.
+    Validation sets that the user gave have `names`, in the order of their pages' `source`. `lost` are validation rows
+    that cannot be read, each with the name of its set. They score as wrong. `by_page` says that all crops that were
+    cut from one page are on one side.
     """
 
-    train: list[Page]
-    valid: list[Page]
+    train_pages: list[Page]
+    valid_pages: list[Page]
     names: tuple[str, ...] = ()
     lost: tuple[tuple[str, Problem], ...] = ()
     by_page: bool = False
-    images: ImageSplit | None = None
     unlabelled: Unlabelled = field(default_factory=Unlabelled)
+    # Of whole images, for each side. Pages that are crops themselves have none.
+    box_crops: tuple[list[Page], list[Page]] | None = None
+    aligned: Alignment = field(default_factory=dict)
 
     @classmethod
-    def of(
-        cls, train: Sequence[Page], valid: Sequence[Page] = (), whole: bool = False
-    ) -> tuple["Split", list[Problem]]:
-        split = cls(list(train), list(valid))
+    def of(cls, pages: Sequence[Page], whole: bool) -> tuple["Split", list[Problem]]:
+        """With nothing held out."""
+        split = cls(list(pages), [])
         return split.with_boxes_cut() if whole else (split, [])
-
-    def with_boxes_cut(self) -> tuple["Split", list[Problem]]:
-        (usable, train_crops, problems), (_, valid_crops, more) = crops_of_boxes(self.train), crops_of_boxes(self.valid)
-        return replace(
-            self, train=train_crops, valid=valid_crops, images=ImageSplit(usable, self.valid)
-        ), problems + more
-
-    def subset(self, train: list[Page], valid: list[Page]) -> "Split":
-        if not self.whole:
-            return Split(train, valid)
-        crops: dict[int, list[Page]] = {id(page): [] for page in self.pages}
-        for crop in self.train + self.valid:
-            if isinstance(crop.image, BoxCrop):
-                crops[id(crop.image.page)].append(crop)
-        train_crops, valid_crops = ([crop for page in side for crop in crops[id(page)]] for side in (train, valid))
-        return Split(train_crops, valid_crops, images=ImageSplit(train, valid))
 
     @property
     def whole(self) -> bool:
-        return self.images is not None
-
-    @property
-    def train_pages(self) -> list[Page]:
-        return (self.images or self).train
-
-    @property
-    def valid_pages(self) -> list[Page]:
-        return (self.images or self).valid
+        return self.box_crops is not None
 
     @cached_property
     def pages(self) -> list[Page]:
@@ -126,103 +70,125 @@ class Split:
 
     @property
     def train_crops(self) -> list[Page]:
-        return self.train
+        return self.box_crops[0] if self.box_crops else self.train_pages
 
     @property
     def valid_crops(self) -> list[Page]:
-        return self.valid
+        return self.box_crops[1] if self.box_crops else self.valid_pages
+
+    # BEGIN until export has moved
+    valid = property(lambda self: self.valid_crops)
 
     @property
-    def aligned(self) -> Alignment:
-        return self.images.found if self.images else {}
+    def images(self) -> Any:
+        return self.whole and __import__("types").SimpleNamespace(train=self.train_pages, valid=self.valid_pages)
 
-    def aligned_page(self, number: int) -> Page:
-        return self.images.placed(number) if self.images else self.pages[number]
+    # END
+    @cached_property
+    def measured(self) -> list[Page]:
+        """The training crops whose sizes are known."""
+        return [crop for crop in self.train_crops if crop.digest] or self.train_crops
 
-    @property
-    def boxed(self) -> list[Page]:
-        return self.images.boxed if self.images else []
-
-    @property
-    def lacks_boxes(self) -> bool:
-        return bool(self.images and self.images.lacks_boxes)
-
-    def with_crops(self, train: list[Page], valid: list[Page]) -> "Split":
-        return replace(self, train=train, valid=valid)
-
-    def with_alignment(self, aligned: Alignment) -> "Split":
-        if not self.images:
-            return self
-        sides = []
-        for crops, numbers in zip((self.train, self.valid), self.images.numbers, strict=True):
-            pages = [replace(self.pages[number], regions=aligned[number]) for number in numbers if number in aligned]
-            with_boxes = [page for page in pages if any(box.points for box in page.regions)]
-            sides.append([crop for crop in crops if not is_found(crop)] + crops_of_boxes(with_boxes, True)[1])
-        return replace(self, train=sides[0], valid=sides[1], images=replace(self.images, found=aligned))
-
-    def leave_out(self, objection: Objection, is_readable: bool = True) -> tuple["Split", list[Problem]]:
-        """A validation crop stays as it is if the network can at least try to read it, and is otherwise `lost`."""
-        train, untrained = _sorted_out(self.train_crops, objection)
-        valid, unfit = _sorted_out(self.valid_crops, objection)
-        problems = [problem for _, problem in untrained]
-        refuse_if_mostly_bad(problems, len(train), "training samples")
-        problems = list(dict.fromkeys(problems + [problem for _, problem in unfit]))
-        if is_readable:
-            return self.with_crops(train, self.valid_crops), problems
-        if not valid:
-            raise RefusedError(f"None of the validation images can be used. The first is {unfit[0][1]}")
-        lost = (*self.lost, *((self.set_of(crop), problem) for crop, problem in unfit))
-        return replace(self.with_crops(train, valid), lost=lost), problems
-
-    def set_of(self, item: Page) -> str:
-        return self.names[item.source] if self.names else _HELD_OUT
+    @cached_property
+    def shared(self) -> int:
+        """How many validation images are trained on too."""
+        trained = {page.digest for page in self.train_pages}
+        return sum(page.digest in trained for page in self.valid_pages)
 
     @property
     def set_names(self) -> tuple[str, ...]:
         return self.names or (_HELD_OUT,)
 
-    def turned(self, degrees: int | None) -> "Split":
-        """With the sizes that the images have once they are turned."""
-        if degrees not in (90, 270):
-            return self
-        train, valid = (
-            [replace(item, width=item.height, height=item.width) for item in side] for side in (self.train, self.valid)
-        )
-        return replace(self, train=train, valid=valid)
-
-    def files(self) -> Iterator[str]:
-        """Those that the samples are read from."""
-        yield from files_of(item for item in (*self.train, *self.valid))
-        for image in self.images.all if self.images else ():
-            yield from (image.name, image.listed_in)
-        yield from self.unlabelled.files
+    def set_of(self, page: Page) -> str:
+        return self.names[page.source] if self.names else _HELD_OUT
 
     @property
     def validation_files(self) -> list[str]:
-        if self.images:
-            return [image.name for image in self.images.valid]
-        return [item.name for item in self.valid]
+        return [page.name for page in self.valid_pages]
+
+    def files(self) -> Iterator[str]:
+        """Those that it is read from."""
+        yield from files_of(chain(self.train_pages, self.valid_pages, *self.box_crops or ()))
+        yield from self.unlabelled.files
 
     def labels(self, with_valid: bool = False) -> list[str]:
-        """The training texts, also those whose boxes are yet to be found. Finding them does not change this."""
-        crops = self.train + self.valid if with_valid else self.train
-        if not self.images:
-            return [item.text for item in crops]
-        images = self.images.all if with_valid else self.images.train
-        given = [item.text for item in crops if not is_found(item)]
-        return given + [text for image in images for text in image.unaligned]
+        """The training texts, also those whose boxes are yet to be found. Alignment does not change this."""
+        crops = chain(self.train_crops, self.valid_crops if with_valid else ())
+        pages = chain(self.train_pages, self.valid_pages if with_valid else ()) if self.whole else ()
+        return [crop.text for crop in crops if not is_aligned(crop)] + [text for p in pages for text in p.unaligned]
+
+    @property
+    def lacks_boxes(self) -> bool:
+        return self.whole and any(page.unaligned for page in self.pages)
+
+    def aligned_page(self, number: int) -> Page:
+        """With the boxes that alignment has found."""
+        page = self.pages[number]
+        if number not in self.aligned:
+            return page
+        return replace(page, regions=[box for box in page.regions if box.points] + self.aligned[number])
 
     @cached_property
-    def measured(self) -> list[Page]:
-        """The training samples whose sizes are known."""
-        return [item for item in self.train if item.digest] or self.train
+    def boxed(self) -> list[Page]:
+        """The training pages that a detector can learn from. One whose texts were not found is no background."""
+        pages = map(self.aligned_page, range(len(self.train_pages) if self.whole else 0))
+        return [page for page in pages if not page.regions or any(box.points for box in page.regions)]
 
-    @cached_property
-    def shared(self) -> int:
-        """How many validation images are trained on too."""
-        sides = self.images or self
-        trained = {item.digest for item in sides.train}
-        return sum(item.digest in trained for item in sides.valid)
+    def with_crops(self, train: list[Page], valid: list[Page]) -> "Split":
+        if self.whole:
+            return replace(self, box_crops=(train, valid))
+        return replace(self, train_pages=train, valid_pages=valid)
+
+    def with_boxes_cut(self) -> tuple["Split", list[Problem]]:
+        """Of whole images. One that cannot be decoded is not trained on; in validation, its texts count as missed."""
+        usable, train, problems = crops_of_boxes(self.train_pages)
+        _, valid, more = crops_of_boxes(self.valid_pages)
+        return replace(self, train_pages=usable, box_crops=(train, valid)), problems + more
+
+    def with_alignment(self, aligned: Alignment) -> "Split":
+        """With crops of these boxes, in place of those of any earlier alignment."""
+        if not self.whole:
+            return self
+        found: tuple[list[Page], list[Page]] = [], []
+        for number, boxes in sorted(aligned.items()):
+            if any(box.points for box in boxes):
+                found[number >= len(self.train_pages)].append(replace(self.pages[number], regions=boxes))
+        train, valid = (
+            [crop for crop in crops if not is_aligned(crop)] + crops_of_boxes(pages, are_aligned=True)[1]
+            for crops, pages in zip((self.train_crops, self.valid_crops), found, strict=True)
+        )
+        return replace(self, box_crops=(train, valid), aligned=aligned)
+
+    def subset(self, train: list[Page], valid: list[Page]) -> "Split":
+        """Of some of its pages, whose boxes need not be cut again."""
+        if not self.whole:
+            return Split(train, valid)
+        crops = defaultdict(list)
+        for crop in self.train_crops + self.valid_crops:
+            if isinstance(crop.image, BoxCrop):
+                crops[crop.image.page].append(crop)
+        train_crops, valid_crops = ([crop for page in side for crop in crops[page]] for side in (train, valid))
+        return Split(train, valid, box_crops=(train_crops, valid_crops))
+
+    def turned(self, degrees: int | None) -> "Split":
+        """With the sizes that the crops have once they are turned."""
+        if degrees not in (90, 270):
+            return self
+        sides = self.train_crops, self.valid_crops
+        return self.with_crops(*([replace(c, width=c.height, height=c.width) for c in side] for side in sides))
+
+    def leave_out(self, objection: Objection, is_readable: bool = True) -> tuple["Split", list[Problem]]:
+        """A validation crop stays as it is if the network can at least try to read it, and is otherwise `lost`."""
+        train, untrained = _sorted_out(self.train_crops, objection)
+        valid, unfit = _sorted_out(self.valid_crops, objection)
+        refuse_if_mostly_bad([problem for _, problem in untrained], len(train), "training samples")
+        problems = list(dict.fromkeys(problem for _, problem in untrained + unfit))
+        if is_readable:
+            return self.with_crops(train, self.valid_crops), problems
+        if unfit and not valid:
+            raise RefusedError(f"None of the validation images can be used. The first is {unfit[0][1]}")
+        lost = (*self.lost, *((self.set_of(crop), problem) for crop, problem in unfit))
+        return replace(self.with_crops(train, valid), lost=lost), problems
 
 
 def _sorted_out(crops: list[Page], objection: Objection) -> tuple[list[Page], list[tuple[Page, Problem]]]:
@@ -231,42 +197,37 @@ def _sorted_out(crops: list[Page], objection: Objection) -> tuple[list[Page], li
     return fit, [(crop, crop.problem(cause)) for crop, cause in zip(crops, causes, strict=True) if cause]
 
 
-def _has_enough_pages(samples: Sequence[Page]) -> bool:
+def _has_enough_pages(pages: Sequence[Page]) -> bool:
     """Warns where there are pages, but too few. A group that the user gave decides in place of the page."""
-    lines = [item.cut_from for item in samples if item.cut_from and item.group is None]
-    pages = len(set(lines))
-    if pages < FEWEST_PAGES and len(lines) > pages:
+    lines = [page.cut_from for page in pages if page.cut_from and page.group is None]
+    scans = len(set(lines))
+    if scans < FEWEST_PAGES and len(lines) > scans:
         log.warning(
             "Lines were cut from only %s, and holding out whole pages takes %d, so single lines are held out. "
             "Lines of one page are alike: expect worse results on new pages.",
-            count(pages, "page"),
+            count(scans, "page"),
             FEWEST_PAGES,
         )
-    return pages >= FEWEST_PAGES
+    return scans >= FEWEST_PAGES
 
 
-def _keys(samples: Sequence[Page], by_page: bool, keep_together: KeepTogether) -> list[int | None]:
-    """The hash that decides each sample's side, or None for an image that has not been opened."""
+def _keys(pages: Sequence[Page], by_page: bool, keep_together: KeepTogether) -> list[int | None]:
+    """The hash that decides each page's side, or None for an image that has not been opened."""
     # A crop that is a copy of a page's line goes with that page.
-    page_of = {item.digest: item.cut_from for item in samples if by_page and item.cut_from}
+    page_of = {page.digest: page.cut_from for page in pages if by_page and page.cut_from}
     keys: list[int | None] = []
-    for item in samples:
-        unit = item.group
+    for page in pages:
+        unit = page.group
         if unit is None and by_page:
-            unit = item.cut_from or page_of.get(item.digest)
+            unit = page.cut_from or page_of.get(page.digest)
         keys.append(
-            (item.digest or None) if unit is None or not item.digest else digest_of(unit.encode(errors="replace"))
+            (page.digest or None) if unit is None or not page.digest else digest_of(unit.encode(errors="replace"))
         )
-    return tie(keys, list(samples), keep_together)
-
-
-def shares_codes(samples: Sequence[Page]) -> bool:
-    """Whether some stay together only for their texts."""
-    return _keys(samples, False, "codes") != _keys(samples, False, "copies")
+    return tie(keys, pages, keep_together)
 
 
 def split_by_hash(
-    samples: Sequence[Page],
+    pages: Sequence[Page],
     valid_share: float,
     wanted: int | None = None,
     *,
@@ -277,16 +238,16 @@ def split_by_hash(
 
     With `by_page`, all that was cut from one image stays on one side, if there are enough such images.
     """
-    if len({item.digest for item in samples} - {0}) < FEWEST_TO_SPLIT:
-        return Split(list(samples), [item for item in samples if item.digest])
-    by_page = by_page and _has_enough_pages(samples)
-    keys = _keys(samples, by_page, keep_together)
-    images = {(key, item.digest) for key, item in zip(keys, samples, strict=True) if key is not None}
+    if len({page.digest for page in pages} - {0}) < FEWEST_TO_SPLIT:
+        return Split(list(pages), [page for page in pages if page.digest])
+    by_page = by_page and _has_enough_pages(pages)
+    keys = _keys(pages, by_page, keep_together)
+    images = {(key, page.digest) for key, page in zip(keys, pages, strict=True) if key is not None}
     sizes = Counter(key for key, _ in images)
     unopened = keys.count(None)
     if len(sizes) == 1 and not unopened:
         raise RefusedError(
-            "All samples are in one group, or are copies of one image, so none can be held out. "
+            "All images are in one group, or are copies of one image, so none can be held out. "
             "Add data, name some with --valid, or unset `group_column`."
         )
     # The opened images stand for all, and half of them must stay to show what training will meet.
@@ -304,20 +265,20 @@ def split_by_hash(
         held_out.add(key)
         size += sizes[key]
     return Split(
-        train=[item for item, key in zip(samples, keys, strict=True) if key not in held_out],
-        valid=[item for item, key in zip(samples, keys, strict=True) if key in held_out],
+        [page for page, key in zip(pages, keys, strict=True) if key not in held_out],
+        [page for page, key in zip(pages, keys, strict=True) if key in held_out],
         by_page=by_page,
     )
 
 
 def folds_by_hash(
-    samples: Sequence[Page], folds: int, *, by_page: bool = False, keep_together: KeepTogether = "none"
+    pages: Sequence[Page], folds: int, *, by_page: bool = False, keep_together: KeepTogether = "none"
 ) -> list[list[Page]]:
     """Of about equal size. What `split_by_hash` keeps on one side stays in one fold."""
-    keys = [key or 0 for key in _keys(samples, by_page and _has_enough_pages(samples), keep_together)]
+    keys = [key or 0 for key in _keys(pages, by_page and _has_enough_pages(pages), keep_together)]
     fold_of = {key: place % folds for place, key in enumerate(sorted(set(keys)))}
     if len(fold_of) < FEWEST_TO_SPLIT:
         raise RefusedError(
             f"Labels are judged by the others, so this takes {FEWEST_TO_SPLIT} or more images or groups. Add some."
         )
-    return [[item for item, key in zip(samples, keys, strict=True) if fold_of[key] == fold] for fold in range(folds)]
+    return [[page for page, key in zip(pages, keys, strict=True) if fold_of[key] == fold] for fold in range(folds)]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glyphsmith.core.errors import ImageError
-from glyphsmith.media.loading import Pixels, load_image
+from glyphsmith.media.loading import Pixels, load_grey_or_rgb, load_image
 from glyphsmith.media.rectangles import Rectangle
 
 Outline = tuple[tuple[float, float], ...]
@@ -225,9 +225,12 @@ class Page:
         if text != self.text:
             self.regions = (Region(text),)
 
-    def load(self) -> Pixels:
-        """Upright and in RGB. Raises `ImageError`."""
-        return load_image(self.image.read(), page=self.number)
+    def load(self, keep_grey: bool = False) -> Pixels:
+        """Upright, and in RGB unless it is stored in grey and is to stay so. Raises `ImageError`."""
+        # An image that is cut from another has its pixels, without being encoded and decoded.
+        if cut := getattr(self.image, "cut", None):
+            return np.asarray(cut())
+        return (load_grey_or_rgb if keep_grey else load_image)(self.image.read(), page=self.number)
 
     def problem(self, cause: str, label: str | None = None) -> Problem:
         """It costs the page's whole text, or else the given `label`."""

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from glyphsmith.core.errors import GlyphsmithError, ImageError
-from glyphsmith.data.box_crops import BoxCrop
+from glyphsmith.data.box_crops import MARGINS, BoxCrop
 from glyphsmith.document.page import Page
 from glyphsmith.media.augmentation import as_in_a_video
-from glyphsmith.media.loading import Pixels, load_grey_or_rgb
+from glyphsmith.media.loading import Pixels
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.media.rectangles import Rectangle, cut_level, resized
 from glyphsmith.training.tasks.recognition.hyperparameters import CACHE_BYTES
@@ -51,7 +51,7 @@ class Crops:
         return self._kept(index, lambda: self.load(index))
 
     def load(self, index: int) -> Pixels:
-        return self.preprocessing.apply(load_grey_or_rgb(self.samples[index].image.read()))
+        return self.preprocessing.apply(self.samples[index].load(keep_grey=True))
 
     def measure_widths(self) -> None:
         """How wide a straightened line is shows only once it is loaded."""
@@ -65,21 +65,21 @@ class Crops:
         if not isinstance(crop, BoxCrop):
             return self[index]
         text, rng = crop.rectangle, np.random.default_rng([*seed, 1])
-        left, right = rng.normal(0, _END_ERROR, 2).clip(-crop.margins[0] - 0.1, 0.5) * text.height
+        left, right = rng.normal(0, _END_ERROR, 2).clip(-MARGINS[0] - 0.1, 0.5) * text.height
         top, bottom = rng.normal(0, _SIDE_ERROR, 2).clip(-0.15, 0.2) * text.height
         angle = rng.normal(0, min(_MOST_ANGLE_ERROR, 0.2 * text.height / text.length))
         length, height = max(text.length / 2, text.length + left + right), text.height + top + bottom
         box = Rectangle(text.x + (right - left) / 2, text.y + (bottom - top) / 2, length, height, angle)
-        pixels = self._kept(index, crop.pixels)
+        pixels = self._kept(index, crop.surroundings)
         if not self._are_scanned and (chance := rng.random()) < _SHARE_FROM_AFAR + _SHARE_IN_VIDEO:
             is_in_video = chance < _SHARE_IN_VIDEO
             detail = rng.uniform(_LEAST_DETAIL_IN_VIDEO if is_in_video else _LEAST_DETAIL, 1)
-            scale = detail * self.samples[index].height / text.widened(*crop.margins).height
+            scale = detail * self.samples[index].height / text.widened(*MARGINS).height
             if scale < 1:
                 pixels, box = resized(pixels, scale), box.moved(scale * np.eye(2, 3))
             if is_in_video:
                 pixels = as_in_a_video(pixels, rng)
-        return self.preprocessing.apply(cut_level(pixels, box.widened(*crop.margins), self.preprocessing.height))
+        return self.preprocessing.apply(cut_level(pixels, box.widened(*MARGINS), self.preprocessing.height))
 
     def _kept(self, index: int, load: Callable[[], Pixels]) -> Pixels:
         if (key := id(self.samples[index])) in self._cache:
