@@ -21,7 +21,7 @@ def batches(monkeypatch):
     seen, step = [], Learner.step
 
     def watched(self, parts, *schedule):
-        seen.append([label for part in parts for label in part.labels])
+        seen.append([label for part in parts for batch in part.values() for label in batch.labels])
         return step(self, parts, *schedule)
 
     monkeypatch.setattr(Learner, "step", watched)
