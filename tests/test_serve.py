@@ -167,6 +167,8 @@ def test_python_serves_in_the_background_even_beside_an_event_loop():
     server, answer = asyncio.run(as_in_a_notebook())
     assert (answer["text"], answer["constraint"]) == ("1234", "met")
     glyphsmith.serve("mini", port=server.port, wait=False).stop()
+    with pytest.raises(RefusedError, match="no port 80000"):
+        glyphsmith.serve("mini", port=80000, wait=False)
 
 
 def test_the_app_can_be_mounted_in_another():

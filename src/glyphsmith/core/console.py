@@ -67,7 +67,7 @@ class _Terminal:
 
 
 class _Notebook:
-    """One output for the whole job: a bar, with the messages folded beneath it. It needs no widget extension."""
+    """One output for the whole job: a bar, the latest message, and the others folded. It needs no widgets."""
 
     is_live = True
 
@@ -91,7 +91,7 @@ class _Notebook:
         shown, lines = (html.escape("\n".join(part)) for part in ([status, *details], self._lines))
         markup = f'<pre><progress{value} style="width: 16em"></progress>  {shown}</pre>'
         if lines:
-            markup += f"<details><summary>Log</summary><pre>{lines}</pre></details>"
+            markup += f"<details><summary>{html.escape(self._lines[-1])}</summary><pre>{lines}</pre></details>"
         content = {"text/html": markup, "text/plain": "\n".join([*self._lines, status])}
         if self._output:
             self._output.update(content, raw=True)

@@ -100,6 +100,8 @@ def watch(
     # The usual message would repeat the address, which may hold a password.
     if is_address(os.fspath(model)):
         raise RefusedError("The model comes first, and then the source, as in `watch run 'rtsp://host/stream'`.")
+    if min_confidence is not None and not 0 <= min_confidence <= 1:
+        raise RefusedError(f"`min_confidence` cannot be {min_confidence}. Give a number from 0 to 1.")
     require_video("av")
     from glyphsmith.media.video.sources import VideoSource
     from glyphsmith.output.watching.pictures import EventPictures, Recording

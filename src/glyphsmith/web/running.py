@@ -131,11 +131,14 @@ def token_for(address: str, given: str | None) -> str | None:
 
 
 def listen(host: str, port: int, token: str | None, allow_host: str | Iterable[str]) -> Listener:
+    # The system would take what is left of a larger one.
+    if not 0 <= port <= 65535:
+        raise RefusedError(f"There is no port {port}. Give one up to 65535, or 0 for a free one.")
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         token = token_for(str(address[0]), token)
         bound = socket.create_server(address, family=family, backlog=2048)
-    except (OSError, UnicodeError, OverflowError) as error:
+    except (OSError, UnicodeError) as error:
         cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
         raise RefusedError(f"Cannot listen on {host}, port {port}: {cause}. Give another --host or --port.") from error
     # asyncio sets this only for sockets that it made. Without it, each small answer waits for an acknowledgement.

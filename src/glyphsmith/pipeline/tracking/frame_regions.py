@@ -34,10 +34,10 @@ def read_frames(
         if frame is None:
             yield None, []
             continue
-        x, y, width, height = box or (0, 0, *frame.pixels.shape[1::-1])
         (page,) = pipeline.read([page_of(frame.pixels, box)], _QUICK)
         if page.error:
             raise RefusedError(str(page.error).replace("the image", "the video's frames", 1))
+        x, y, width, height = box or (0, 0, page.width, page.height)
         is_due = frame.seconds - searched_at >= _THOROUGH_SECONDS or frame.seconds - found_at < _THOROUGH_SECONDS
         if is_due and not page.regions and further_scales(spec.detector or DetectorSpec(), width, height):
             (page,), searched_at = pipeline.read([page_of(frame.pixels, box)]), frame.seconds
