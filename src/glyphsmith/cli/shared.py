@@ -84,12 +84,12 @@ def print_whole_scores(scores: "WholeScores") -> None:
         print(f"Page CER {cer}, WER {wer}.")
         if pages.cer_on_true_lines is not None:
             print(
-                f"Of the CER, {pages.reading:.2%} comes from reading, {pages.finding:.2%} from detection and "
+                f"Of the CER, {pages.reading:.2%} comes from recognition, {pages.finding:.2%} from detection and "
                 f"{pages.order:.2%} from the order. On the labelled lines it is {pages.cer_on_true_lines:.2%}."
             )
         print()
     rows = [[f"{scores.images:,} images", "precision", "recall", "F1"]]
-    for name, rates in (("image to text", scores.end_to_end), ("detection alone", scores.finding)):
+    for name, rates in (("end to end", scores.end_to_end), ("detection alone", scores.finding)):
         if rates:
             precision = with_interval(rates.precision, rates.precision_interval)
             rows.append([name, precision, with_interval(rates.recall, rates.recall_interval), f"{rates.f1:.1%}"])
