@@ -26,7 +26,7 @@ from glyphsmith.training.nets.network import Network
 from glyphsmith.training.tasks import budget
 from glyphsmith.training.tasks.plan import derive_plan
 from glyphsmith.training.tasks.recognition.batches import Batches, Crops
-from glyphsmith.training.tasks.recognition.widths import fit_widths
+from glyphsmith.training.tasks.recognition.input_shape import fit_widths
 
 CPU = Device("cpu", "float32")
 
@@ -230,7 +230,8 @@ def test_few_labels_that_no_font_can_draw_are_trained_on_alone(tmp_path):
 def test_mini_gets_more_rows_for_small_text_that_has_the_detail_and_the_time(tmp_path, size, time, height):
     labels = random_labels(8, length=9)
     data = write_set(tmp_path / "data", labels, [draw(label, size) for label in labels])
-    assert plan_for(data, load_base("mini"), time=time)[0].spec.preprocessing.height == height
+    for pace in (2, 200):
+        assert plan_for(data, load_base("mini"), time=time, steps_a_second=pace)[0].spec.preprocessing.height == height
 
 
 @pytest.mark.parametrize(

@@ -82,8 +82,9 @@ def shrink(
     require_training()
 
     from glyphsmith.training.engine.schedule import Budget
+    from glyphsmith.training.nets.network import ENCODERS
     from glyphsmith.training.runs.run_data import reload_data
-    from glyphsmith.training.tasks.recognition.plan import height_for_budget
+    from glyphsmith.training.tasks.recognition.input_shape import affords_height, height_for
 
     with showing_messages(progress), kept_in_run(folder.path, data, ()) as (moved, _):
         small = ModelFile(EMBEDDED[size], threads=1).spec.architecture
@@ -111,7 +112,8 @@ def shrink(
         if not (asked.base or asked.recipe):
             student["base"] = size
             # Counted as labels, the teacher's crops would make a tall input look too costly for small text.
-            student.setdefault("height", height_for_budget(small.name, split, Budget(left, asked.steps)))
+            can_afford = affords_height(Budget(left, asked.steps), sum(len(crop.text) for crop in split.train_crops))
+            student.setdefault("height", height_for(split.measured, ENCODERS[small.name].traits, can_afford))
         summary = train(out=out, settings=student, overwrite=overwrite, progress=progress)
         log.info("Took %s. On the %d validation images:", duration(monotonic() - started), len(samples))
         comparison = compare_models(teacher, ModelFile(summary.model), samples, protocol)

@@ -23,10 +23,10 @@ _TIMED_SECONDS, _HEIGHT, _WIDTH = 0.15, 32, 128
 
 @dataclass(frozen=True)
 class Work:
-    """About so many `steps` of `mini`, by this hardware. It `is_timed` if it has a time limit."""
+    """What the `budget` buys on this hardware: about so many `steps` of `mini`."""
 
+    budget: Budget
     steps: float
-    is_timed: bool
     processes: int
     is_on_gpu: bool
 
@@ -53,7 +53,7 @@ def work_in(budget: Budget, device: Device, team: Team) -> Work:
     steps = math.inf if budget.steps is None else budget.steps
     if budget.seconds:
         steps = min(steps, budget.seconds / max(team.gather(seconds_per_step(device))))
-    return Work(steps, budget.seconds is not None, team.size, device.kind != "cpu")
+    return Work(budget, steps, team.size, device.kind != "cpu")
 
 
 def seconds_per_step(device: Device) -> float:

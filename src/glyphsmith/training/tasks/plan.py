@@ -1,6 +1,6 @@
 """From a request to a plan: every setting that was left open follows from the data, the base and the budget."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from glyphsmith.core.errors import RefusedError
@@ -16,7 +16,7 @@ from glyphsmith.training.engine.schedule import Budget
 from glyphsmith.training.engine.team import ALONE, Team
 from glyphsmith.training.nets.bases import Base
 from glyphsmith.training.tasks.budget import Work, budget_for, work_in
-from glyphsmith.training.tasks.detection.plan import RECOGNISERS_SHARE, frozen_recogniser, with_detector
+from glyphsmith.training.tasks.detection.plan import frozen_recogniser, with_detector
 from glyphsmith.training.tasks.recognition.hyperparameters import hyperparameters_for, regime_for
 from glyphsmith.training.tasks.recognition.mixing import Mix, mix_for, unasked_mix
 from glyphsmith.training.tasks.recognition.model_shape import derive_spec, further_characters, settings_of
@@ -48,8 +48,7 @@ def derive_plan(
     budget, detector = budget_for(settings, split), spec.detector if spec else None
     work = work_in(Budget(None, 0) if spec else budget, device, team)
     if split.train_crops:
-        share = RECOGNISERS_SHARE if split.whole else 1
-        spec, mix, derived = _recogniser(settings, split, base, replace(work, steps=share * work.steps), spec)
+        spec, mix, derived = _recogniser(settings, split, base, work, spec)
     else:
         spec, mix, derived = frozen_recogniser(settings, base, spec), None, {"warmup_steps": _WARMUP_STEPS}
     if split.whole:

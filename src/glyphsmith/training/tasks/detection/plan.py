@@ -21,8 +21,6 @@ from glyphsmith.pipeline.detection.search import LINES_OF_A_PAGE
 from glyphsmith.training.nets.bases import Base
 from glyphsmith.training.tasks.budget import Work
 
-# Of a run's time, the recogniser gets about this much.
-RECOGNISERS_SHARE = 0.55
 # In the detector's pixels. Each leaves room for a camera that stands a third nearer or further.
 _SMALL_TEXT, _USUAL_TEXT, _LARGE_TEXT = 9, 14, 42
 # The boxes of a page's lines overlap, so the lines lie closer than their height.

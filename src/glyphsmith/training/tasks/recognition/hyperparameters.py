@@ -7,7 +7,7 @@ benchmarks/ablation.py measures what each rule gains.
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from glyphsmith.training.nets.bases import Base, FineTuning
 from glyphsmith.training.nets.network import ENCODERS
 from glyphsmith.training.tasks.budget import Work
 from glyphsmith.training.tasks.recognition.crooked_lines import as_straightened
+from glyphsmith.training.tasks.recognition.input_shape import affords_height
 
 CACHE_BYTES = 1 << 30
 # At a repetition of 1, each step has so many labelled characters. The run neither underfits nor memorises them.
@@ -31,6 +32,8 @@ _RATE_BY_REPETITION = (0.177, 2.44, 16, 64), (2, 0.7, 0.7, 1 / 3)
 _FEW_CHARACTERS, _REPETITION_FOR_MIX = 2000, 20
 # In labelled crops, for how often a run will meet the same ones.
 _WORTH_OF_UNLABELLED, _MOST_UNLABELLED_FOR_EACH = 0.2, 30
+# Of a run's time, the recogniser gets about this much beside a detector.
+_SHARE_BESIDE_DETECTOR = 0.55
 _SHORT_RUN_STEPS = 2400
 _BLANK_SHARE, _MOST_BLANK_SHARE = 0.02, 0.1
 _SIDES = re.compile(
@@ -52,10 +55,7 @@ class Regime:
     repetition: float
     # So few, and met so often, that it needs rendered look-alikes beside them.
     has_few_labels: bool
-
-    @property
-    def can_afford_height(self) -> bool:
-        return self.steps_per_character >= 0.5
+    can_afford_height: bool
 
     @property
     def dropout(self) -> float:
@@ -64,8 +64,9 @@ class Regime:
 
 
 def regime_for(settings: Settings, split: Split, base: Base | None, work: Work) -> Regime:
-    characters = sum(map(len, split.labels()))
-    steps_per_character = work.steps / max(1, characters)
+    characters, share = max(1, sum(map(len, split.labels()))), _SHARE_BESIDE_DETECTOR if split.whole else 1
+    work = replace(work, steps=share * work.steps)
+    steps_per_character, can_afford_height = work.steps / characters, affords_height(work.budget, characters / share)
     # A recipe brings its own network, which the base's settings would not suit.
     fine_tuning = base.fine_tuning if base and not settings.recipe else FineTuning()
     can_read = base is not None and settings.warm_start == "whole"
@@ -75,13 +76,14 @@ def regime_for(settings: Settings, split: Split, base: Base | None, work: Work) 
         has_few_labels = characters <= _FEW_CHARACTERS and repetition >= _REPETITION_FOR_MIX
         unlabelled_for_each = split.unlabelled.found / len(split.train_pages)
         repetition /= 1 + _WORTH_OF_UNLABELLED * min(_MOST_UNLABELLED_FOR_EACH, unlabelled_for_each)
-    return Regime(base, fine_tuning, can_read, work, steps_per_character, repetition, has_few_labels)
+    return Regime(base, fine_tuning, can_read, work, steps_per_character, repetition, has_few_labels, can_afford_height)
 
 
 def hyperparameters_for(settings: Settings, split: Split, spec: ModelSpec, regime: Regime) -> dict[str, Any]:
     traits, labels, work = ENCODERS[spec.architecture.name].traits, split.labels(), regime.work
     # Short runs gain most from many small steps. Longer ones can afford smoother gradients, unless they count steps.
-    growth = work.batch_scale * (float(np.clip(math.sqrt(work.steps / _SHORT_RUN_STEPS), 1, 4)) if work.is_timed else 1)
+    length = work.steps / _SHORT_RUN_STEPS if work.budget.seconds else 1
+    growth = work.batch_scale * min(4, math.sqrt(max(1, length)))
     measured, _ = as_straightened(split.measured, spec.preprocessing)
     typical_width = float(np.median([spec.preprocessing.width_for(item.aspect) for item in measured]))
     batch_size = given(settings).get("batch_size") or max(2, round(traits.batch_columns * growth / typical_width))

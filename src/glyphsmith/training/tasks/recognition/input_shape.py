@@ -1,21 +1,25 @@
 """Deriving a model's preprocessing: its input's height, and either one width or a rule for widths."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.config import given
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.document.page import Page
-from glyphsmith.media.preprocessing import DEFAULT_MAX_WIDTH, Preprocessing
+from glyphsmith.media.preprocessing import DEFAULT_MAX_WIDTH, WIDTH_STEP, Preprocessing
 from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.training.engine.schedule import Budget
 from glyphsmith.training.nets.network import ENCODERS
 from glyphsmith.training.nets.parts import Encoder, Traits
 from glyphsmith.training.tasks.recognition.crooked_lines import are_crooked_lines, as_straightened
 from glyphsmith.training.tasks.recognition.learnable import columns_needed
-from glyphsmith.training.tasks.recognition.widths import Floats, fit_widths
+
+Floats = NDArray[np.float64]
 
 # OpenCV warps at most 32,766 columns, and this is the last width bucket below that.
 _WIDEST = 30720
@@ -28,6 +32,12 @@ _COMPACT_ASPECT, _MOST_STRETCH_IF_COMPACT = 3, 1.4
 # Straightening enlarges a line, which then has more columns than it needs. The stretch takes some of them back.
 _LEAST_FOR_ENLARGED = 0.8
 _LONGEST_SHORT_LABEL = "0123456789abcdef"
+# The typical label gets this many times the frames that it needs. With less, runs of one character
+# lose the blanks between them, and a denser crop than training saw could not be read.
+_SLACK = 2.1
+_NARROWEST = 2 * WIDTH_STEP
+# The most crowded labels may double the cost of reading if they are this share of all, and add less if they are fewer.
+_SHARE_TO_DOUBLE = 0.05
 
 
 def input_for(
@@ -39,11 +49,9 @@ def input_for(
 ) -> Preprocessing:
     """A free width still needs `with_fitted_widths`."""
     traits, takes_any_colour = encoder.traits, "colours" in encoder.options_for({})
-    values: dict[str, Any] = {"colour": traits.colour, "height": height_for(train, traits, can_afford_height)}
     # A threshold is a level of plain grey.
-    values["clearest_grey"] = traits.clearest_grey and not settings.threshold
-    if inherited:
-        values |= inherited.model_dump(include=_CHOSEN)
+    values: dict[str, Any] = {"colour": traits.colour, "clearest_grey": traits.clearest_grey and not settings.threshold}
+    values |= inherited.model_dump(include=_CHOSEN) if inherited else {}
     is_height_open = not (settings.height or (inherited and (inherited.width or len(traits.heights) == 1)))
     # The earlier run may have had no need of more rows, or no time for them.
     least_height = inherited.height if inherited else 0
@@ -83,6 +91,11 @@ def input_for(
 def _character_aspects(train: Sequence[Page]) -> Floats:
     """For each crop, its width for each character over its height."""
     return np.array([item.aspect / max(1, len(item.text)) for item in train])
+
+
+def affords_height(budget: Budget, characters: float) -> bool:
+    """The height sets what reading costs, so it follows the budget as it was given, and not this machine's pace."""
+    return characters <= (40 * budget.seconds if budget.seconds else 2 * (budget.steps or 0))
 
 
 def height_for(train: Sequence[Page], traits: Traits, can_afford_height: bool) -> int:
@@ -161,3 +174,43 @@ def with_fitted_widths(
     stretch, min_width = fit_widths(natural, needed, preferred, settings.stretch, settings.min_width, short)
     max_width = min(_WIDEST, max(DEFAULT_MAX_WIDTH, 2 * longest))
     return spec.preprocessing.model_copy(update={"stretch": stretch, "min_width": min_width, "max_width": max_width})
+
+
+def fit_widths(
+    natural: Floats, needed: Floats, preferred: float, stretch: float | None, min_width: int | None, short: int
+) -> tuple[float, int]:
+    """The cheapest stretch and minimum width for crops of `natural` widths whose labels need `needed` columns.
+
+    The stretch is at least `preferred`, and a value that is given is kept. The minimum width is at most `short`,
+    since it distorts every shorter crop. A few labels far denser than the rest, most likely wrong ones, may not
+    widen every crop by much; the run names those.
+    """
+    density = needed / natural
+    least = max(preferred, _SLACK * float(np.median(density)))
+    plausible = density <= min(3 * np.quantile(density, 0.9), np.quantile(density, 0.99))
+    for_all, for_plausible = (
+        _cheapest(natural[chosen], needed[chosen], least, stretch, min_width, short)
+        for chosen in (np.ones_like(plausible), plausible)
+    )
+    left_out = np.mean(needed > _widths(natural, *for_plausible))
+    allowed = (1 + min(1, left_out / _SHARE_TO_DOUBLE)) * _widths(natural, *for_plausible).sum()
+    return for_all if _widths(natural, *for_all).sum() <= allowed else for_plausible
+
+
+def _cheapest(
+    natural: Floats, needed: Floats, least: float, stretch: float | None, min_width: int | None, short: int
+) -> tuple[float, int]:
+    """A higher minimum width takes care of more short crops, and leaves less for the stretch to do."""
+    is_short = needed <= short
+    if stretch is not None:
+        return stretch, min_width or int(needed[is_short & (natural * stretch < needed)].max(initial=_NARROWEST))
+    floors = np.unique(np.append(needed[is_short], 0).clip(min=_NARROWEST)).astype(int).tolist()
+    options = [
+        (math.ceil(100 * float((needed / natural)[needed > floor].max(initial=least))) / 100, floor)
+        for floor in ([min_width] if min_width else floors)
+    ]
+    return min(options, key=lambda option: float(_widths(natural, *option).sum()))
+
+
+def _widths(natural: Floats, stretch: float, min_width: int) -> Floats:
+    return np.maximum(natural * stretch, min_width)
