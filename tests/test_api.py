@@ -4,9 +4,11 @@ import dataclasses
 import inspect
 import typing
 from functools import reduce
+from unittest.mock import create_autospec
 
 import pytest
 import typer
+from typer.testing import CliRunner
 
 import glyphsmith
 from glyphsmith.cli.commands import program_for
@@ -27,6 +29,7 @@ RENAMED = {
 PRINTING = {"as_json", "as_csv"}
 # Python writes no page unless it is asked to, and `constraint` is the opposite of its option.
 OTHER_DEFAULTS = {("audit", "page"), ("export", "no_constraint")}
+VALUES = {"assignments": "key=value", "crop": "1,1,1,1"}
 
 
 def parameters_for(command):
@@ -49,6 +52,21 @@ def test_every_option_is_a_parameter_with_the_same_default(command):
             and (command, option.name) not in OTHER_DEFAULTS
         ):
             assert str(option.default) == str(None if default == () else default), option.opts[0]
+
+
+@pytest.mark.parametrize("command", [name for name in COMMANDS if name != "read"])
+def test_a_command_passes_every_option_on_to_its_function(command, monkeypatch):
+    (name,) = FUNCTIONS.get(command, [command])
+    options = [option for option in COMMANDS[command].params if option.name not in PRINTING]
+    function = create_autospec(getattr(glyphsmith, name), side_effect=typer.Exit)
+    monkeypatch.setattr(glyphsmith, name, function)
+    words = [command]
+    for option in options:
+        words += [option.opts[0]] * option.opts[0].startswith("--")
+        words += [] if getattr(option, "is_flag", False) else [VALUES.get(option.name, "1")]
+    assert CliRunner().invoke(program_for(), words).exit_code == 0
+    passed = inspect.signature(function).bind(*function.call_args.args, **function.call_args.kwargs).arguments
+    assert [own.name for own in options if passed.keys().isdisjoint([own.name, *RENAMED.get(own.name, ())])] == []
 
 
 def types_in(annotation, found):

@@ -137,7 +137,7 @@ def test_the_service_drops_the_work_of_a_client_that_has_left():
 
 
 def test_a_connection_with_half_a_header_is_closed():
-    impatient = "from glyphsmith.web import connections; connections.HEADER_SECONDS = 2"
+    impatient = "from glyphsmith.web import server; server.HEADER_SECONDS = 2"
     with (
         started("serve", "mini", "--port", 0, prelude=impatient) as (_, url),
         connected(url) as first,

@@ -22,7 +22,7 @@ from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.web.labelling import models
 from glyphsmith.web.labelling.folder_state import Decision, FolderState
 from glyphsmith.web.labelling.label_file import ConflictError
-from glyphsmith.web.labelling.models import Retrainer
+from glyphsmith.web.labelling.models import FinalModel, Retrainer
 from glyphsmith.web.labelling.review import found_boxes_in, suspects_in
 from glyphsmith.web.labelling.routes import labelling_app
 from glyphsmith.web.labelling.session import Session, open_labels
@@ -119,13 +119,14 @@ def test_skips_and_marks_are_no_labels_and_outlast_a_restart(folder, mini):
     later = Session(folder, mini)
     assert [later.offer(tab).file for tab in "ab"] == [seen[3], seen[0]]
     progress = later.progress()
-    assert (progress.labelled, progress.skipped, progress.unreadable, progress.right) == (1, 1, 1, 1)
+    assert [progress[key] for key in ("labelled", "skipped", "unreadable", "right")] == [1, 1, 1, 1]
 
 
 def test_the_routes_serve_no_file_outside_the_folder(folder, mini, tmp_path):
     draw("1").save(tmp_path / "outside.png")
     (folder / "link.png").symlink_to(tmp_path / "outside.png")
-    app = labelling_app(Session(folder, mini))
+    session = Session(folder, mini)
+    app = labelling_app(session, FinalModel(session, "mini", tmp_path / "run"))
     (folder / "003.png").unlink()
     (folder / "003.png").symlink_to(tmp_path / "outside.png")
 

@@ -17,7 +17,7 @@ import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.pipeline import Pipeline
-from glyphsmith.web.running import token_for
+from glyphsmith.web.server import token_for
 from glyphsmith.web.service import Limits, reading_app
 
 TOKEN = "a-token-for-this-test"

@@ -106,5 +106,5 @@ def test_a_folder_that_was_being_labelled_goes_on_where_it_was(tmp_path):
     session = Session(Path(shutil.copytree(STORED / "version-1-labelling", tmp_path / "crops")), ModelFile("mini"))
     progress = session.progress()
     assert session.labels() == {"000.png": "17", "001.png": "80"}
-    assert (progress.skipped, progress.unreadable, progress.right, progress.suggested) == (1, 1, 1, 2)
+    assert [progress[key] for key in ("skipped", "unreadable", "right", "suggested")] == [1, 1, 1, 2]
     assert [session.offer(tab).file for tab in "ab"] == ["004.png", "002.png"]

@@ -47,6 +47,6 @@ from .jobs.watch import watch as watch
 from .pipeline.tracking.voting import Event as Event
 from .text.metrics import Scores as Scores
 from .web.label import label as label
-from .web.running import Server as Server
+from .web.server import Server as Server
 from .web.service import asgi_app as asgi_app
 from .web.service import serve as serve

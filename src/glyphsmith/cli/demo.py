@@ -6,7 +6,7 @@ import typer
 
 import glyphsmith
 from glyphsmith.cli.evaluate import print_evaluation
-from glyphsmith.cli.shared import Steps, Time, print_columns
+from glyphsmith.cli.shared import Steps, Time, call, print_columns
 
 _READINGS_SHOWN = 8
 
@@ -20,7 +20,7 @@ def command(
     """Render some images, train on them, and show what the model reads."""
     from glyphsmith.jobs.demo import PREDICTIONS_FILE
 
-    result = glyphsmith.demo(out, time=time, steps=steps, whole=whole)
+    result = call(glyphsmith.demo, locals())
     lines = (out / PREDICTIONS_FILE).read_text(encoding="utf-8").splitlines()[:_READINGS_SHOWN]
     rows = [[row["file"], row["label"], row["text"], f"{row['confidence'] or 0:.3f}"] for row in map(json.loads, lines)]
     print_columns([["unseen image" if whole else "unseen crop", "label", "read", "confidence"], *rows])

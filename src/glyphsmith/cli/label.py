@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 import glyphsmith
-from glyphsmith.cli.shared import AllowedHosts, Host, Token
+from glyphsmith.cli.shared import AllowedHosts, Host, Token, call
 
 
 def command(
@@ -28,17 +28,4 @@ def command(
     browser: Annotated[bool, typer.Option(help="Open the page, if started from a terminal.")] = True,
 ) -> None:
     """Label crops or whole images on a local page, with a model that learns from you."""
-    glyphsmith.label(
-        folder,
-        whole=whole,
-        model=model,
-        review=review,
-        suspects=suspects,
-        found_boxes=found_boxes,
-        out=out,
-        port=port,
-        host=host,
-        token=token,
-        allow_host=allow_host or (),
-        browser=browser,
-    )
+    call(glyphsmith.label, locals())

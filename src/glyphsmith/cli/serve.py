@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 import glyphsmith
-from glyphsmith.cli.shared import Allow, AllowedHosts, Host, Lexicon, Model, Pattern, Provider, Token, Whole
+from glyphsmith.cli.shared import Allow, AllowedHosts, Host, Lexicon, Model, Pattern, Provider, Token, Whole, call
 
 
 def command(
@@ -19,15 +19,4 @@ def command(
     whole: Whole = None,
 ) -> None:
     """Read images over HTTP: POST /read, or drop one on its page."""
-    glyphsmith.serve(
-        model,
-        port=port,
-        host=host,
-        token=token,
-        allow_host=allow_host or (),
-        allow=allow,
-        pattern=pattern,
-        lexicon=lexicon,
-        provider=provider,
-        whole=whole,
-    )
+    call(glyphsmith.serve, locals())

@@ -1,7 +1,9 @@
 """Arguments and output that several commands have in common."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -10,6 +12,8 @@ from glyphsmith.core.messages import printable
 
 if TYPE_CHECKING:
     from glyphsmith.evaluation.summary import WholeScores
+
+_Result = TypeVar("_Result")
 
 MET_UNUSABLE_INPUT = 3
 DATA_HELP = "Labelled images: a folder, a label file or a glob, in any known format."
@@ -52,6 +56,14 @@ LanguageModel = Annotated[
 Allow = Annotated[str | None, typer.Option(metavar="CHARS", help="Give only these characters.")]
 Pattern = Annotated[str | None, typer.Option(metavar="REGEX", help="Give only texts that match all of this.")]
 Lexicon = Annotated[Path | None, typer.Option(metavar="FILE", help="Give only texts that are lines of this file.")]
+
+
+def call(function: Callable[..., _Result], options: dict[str, Any]) -> _Result:
+    """Calls a command's public function, whose parameters are named as its options are. Tests hold them to that."""
+    given = options | {"settings": settings_from(options.get("assignments"), options.get("data_format"))}
+    return function(
+        **{name: given[name] for name in inspect.signature(function).parameters if given.get(name) is not None}
+    )
 
 
 def settings_from(assignments: list[str] | None, data_format: str | None) -> dict[str, str]:

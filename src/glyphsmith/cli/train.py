@@ -12,9 +12,9 @@ from glyphsmith.cli.shared import (
     Seed,
     Steps,
     Time,
+    call,
     print_columns,
     print_whole_scores,
-    settings_from,
     with_interval,
 )
 from glyphsmith.core.messages import printable
@@ -54,23 +54,7 @@ def command(
     """Train on labelled crops or whole images, and write RUN/model.onnx."""
     from glyphsmith.training.runs.request import is_leader
 
-    summary = glyphsmith.train(
-        data or (),
-        out,
-        valid=valid or (),
-        time=time,
-        steps=steps,
-        seed=seed,
-        base=base,
-        config=config,
-        settings=settings_from(assignments, data_format),
-        overwrite=overwrite,
-        recipe=recipe,
-        resume=resume,
-        devices=devices,
-        whole=whole,
-        unlabelled=unlabelled or (),
-    )
+    summary = call(glyphsmith.train, locals())
     if not is_leader():
         return
     if summary.whole:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import glyphsmith
-from glyphsmith.cli.shared import Allow, LanguageModel, Lexicon, Model, Pattern, Provider, Whole
+from glyphsmith.cli.shared import Allow, LanguageModel, Lexicon, Model, Pattern, Provider, Whole, call
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import printable
 
@@ -40,22 +40,7 @@ def command(
     # The usual message would repeat the arguments, and an address may hold a password.
     if context.args:
         raise RefusedError("Give one MODEL and then one SOURCE, as in `glyphsmith watch run 'rtsp://host/stream'`.")
-    events = glyphsmith.watch(
-        model,
-        source,
-        crop=None if crop is None else parse_box(crop),
-        allow=allow,
-        pattern=pattern,
-        lexicon=lexicon,
-        min_confidence=min_confidence,
-        pictures=pictures,
-        video=video,
-        mqtt=mqtt,
-        insecure=insecure,
-        provider=provider,
-        whole=whole,
-        language_model=language_model,
-    )
+    events = call(glyphsmith.watch, locals() | {"crop": None if crop is None else parse_box(crop)})
     with events:
         try:
             _print(events, as_json)

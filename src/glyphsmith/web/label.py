@@ -16,7 +16,7 @@ from glyphsmith.web.labelling.models import FinalModel, Retrainer
 from glyphsmith.web.labelling.review import found_boxes_in, suspects_in
 from glyphsmith.web.labelling.routes import labelling_app
 from glyphsmith.web.labelling.session import Session, open_labels
-from glyphsmith.web.running import Server, listen
+from glyphsmith.web.server import Server, listen
 
 
 def label(

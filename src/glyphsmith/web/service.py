@@ -27,7 +27,7 @@ from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.pipeline.pipeline import Pipeline, reads_whole
 from glyphsmith.web.common import new_app
 from glyphsmith.web.read_request import MOST_CROP_PIXELS, ReadRequest
-from glyphsmith.web.running import Server, listen
+from glyphsmith.web.server import Server, listen
 from glyphsmith.web.uploads import InFlight, Limits, Upload
 from glyphsmith.web.work_queue import MOST_WHOLE_PIXELS, WorkQueue
 

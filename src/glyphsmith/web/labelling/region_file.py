@@ -28,16 +28,8 @@ from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
 from glyphsmith.media.cutting import Point
 from glyphsmith.text.transcripts import MOST_CHARACTERS
 from glyphsmith.web.labelling.label_file import Contents, LabelFile, lines_with_ends, other_label_files, without_end
-from glyphsmith.web.labelling.labels import (
-    Label,
-    RegionJson,
-    check_text,
-    json_regions,
-    normalised,
-    page_name,
-    record_of,
-    regions_of,
-)
+from glyphsmith.web.labelling.labels import Label, RegionJson, check_text, json_regions, normalised, regions_of
+from glyphsmith.web.labelling.page_names import page_name, record_of
 
 _REGIONS_KEY = re.compile(r'"regions"\s*:\s*')
 

@@ -12,15 +12,15 @@ from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from starlette.concurrency import run_in_threadpool
 
-from glyphsmith.core.errors import ImageError, RefusedError
+from glyphsmith.core.errors import ImageError
 from glyphsmith.media.encoding import as_jpeg, as_png
 from glyphsmith.pipeline.detection.search import LINES_OF_A_PAGE
 from glyphsmith.web.access import SINGLE_FILE_HEADERS
 from glyphsmith.web.common import limited_body, new_app
 from glyphsmith.web.labelling.folder_state import Decision
 from glyphsmith.web.labelling.label_file import ConflictError
-from glyphsmith.web.labelling.labels import page_named
-from glyphsmith.web.labelling.models import FinalModel, TrainingStatus
+from glyphsmith.web.labelling.models import FinalModel
+from glyphsmith.web.labelling.page_names import page_named
 from glyphsmith.web.labelling.session import Session
 from glyphsmith.web.labelling.worklist import State
 
@@ -37,7 +37,7 @@ class DrawnBox(BaseModel):
     points: tuple[tuple[float, float], ...] = Field(min_length=4, max_length=4)
 
 
-def labelling_app(session: Session, final: FinalModel | None = None, options: Sequence[str] = ()) -> FastAPI:
+def labelling_app(session: Session, final: FinalModel, options: Sequence[str] = ()) -> FastAPI:
     """`options` are those that `label` must be given again, besides the folder and --whole, to go on after a stop."""
     words = ["glyphsmith", "label", str(session.folder), *["--whole"] * session.whole, *options]
     command = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
@@ -64,12 +64,12 @@ def labelling_app(session: Session, final: FinalModel | None = None, options: Se
             "labels": session.file.path.name,
             "whole": session.whole,
             "lines_of_a_page": LINES_OF_A_PAGE,
-            "can_train": final is not None,
+            "can_train": True,
         }
 
     @api.get("/progress")
     def progress() -> dict[str, Any]:
-        return asdict(session.progress()) | {"training": asdict(final.training() if final else TrainingStatus())}
+        return session.progress() | {"training": asdict(final.training())}
 
     @api.get("/crop")
     def crop(tab: str, file: str | None = None, besides: str | None = None) -> dict[str, Any]:
@@ -90,8 +90,7 @@ def labelling_app(session: Session, final: FinalModel | None = None, options: Se
 
     @api.get("/images")
     def images(state: State | None = None, search: str = "", start: Annotated[int, Query(ge=0)] = 0) -> dict[str, Any]:
-        total, listed = session.listing(state, search, slice(start, start + _LISTED_AT_ONCE))
-        return {"total": total, "images": list(map(asdict, listed))}
+        return session.listing(state, search, slice(start, start + _LISTED_AT_ONCE))
 
     @api.post("/decide")
     async def decide(request: Request) -> dict[str, Any]:
@@ -117,14 +116,12 @@ def labelling_app(session: Session, final: FinalModel | None = None, options: Se
 
     @api.post("/train")
     def train() -> dict[str, Any]:
-        if final is None:
-            raise RefusedError("This server trains no model. Run `glyphsmith train` on the folder.")
         final.start()
         return progress()
 
     @app.get("/report")
     def report() -> Response:
-        if not (final and final.report and final.report.is_file()):
+        if not (final.report and final.report.is_file()):
             raise HTTPException(404, "There is no report yet. Train the final model first.")
         return FileResponse(final.report, headers=SINGLE_FILE_HEADERS)
 

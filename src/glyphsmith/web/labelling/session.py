@@ -11,6 +11,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from random import Random
+from typing import Any, get_args
 
 from glyphsmith.annotate.proposals import lacks_text, ranked, with_texts
 from glyphsmith.core.errors import ImageError, RefusedError
@@ -28,16 +29,14 @@ from glyphsmith.web.labelling.label_file import ConflictError, LabelFile
 from glyphsmith.web.labelling.labels import (
     UNWRITABLE,
     Label,
-    file_and_page,
     is_model_labelled,
     json_regions,
     normalised,
-    page_named,
-    page_names,
     regions_of,
     texts_of,
 )
 from glyphsmith.web.labelling.list_file import ListFile
+from glyphsmith.web.labelling.page_names import file_and_page, page_named, page_names
 from glyphsmith.web.labelling.region_file import RegionFile
 from glyphsmith.web.labelling.worklist import State, Worklist
 
@@ -62,31 +61,6 @@ class Offer:
     confidences: Sequence[float | None] = ()
     size: Point | None = None
     is_suspect: bool = False
-
-
-@dataclass(frozen=True)
-class LabellingProgress:
-    """`right` of the last `suggested` labels were accepted as the model gave them. The later `moment` is the truer."""
-
-    total: int
-    labelled: int
-    skipped: int
-    unreadable: int
-    left: int
-    right: int
-    suggested: int
-    status: str
-    review: str | None
-    has_label_file: bool
-    moment: float
-
-
-@dataclass(frozen=True)
-class ListedImage:
-    file: str
-    state: State
-    text: str | None
-    boxes_without_text: int
 
 
 class Session:
@@ -202,27 +176,24 @@ class Session:
             self._changed_at = time.monotonic()
         return label
 
-    def progress(self) -> LabellingProgress:
+    def progress(self) -> dict[str, Any]:
+        """`right` of the last `suggested` labels were accepted as they came. The later `moment` is the truer."""
         with self._lock:
             self._catch_up()
             entries = (entry for entry in reversed(self._journal.latest.values()) if not entry.in_review)
             judged = (entry for entry in entries if entry.action == "label" and entry.suggested is not None)
             recent, counts = list(islice(judged, _RECENT)), self._worklist.counts
-            return LabellingProgress(
-                total=counts.total(),
-                labelled=counts["labelled"],
-                skipped=counts["skipped"],
-                unreadable=counts["unreadable"],
-                left=counts["left"],
-                right=sum(entry.text == entry.suggested for entry in recent),
-                suggested=len(recent),
-                status=self.status,
-                review=self.review,
-                has_label_file=self.file.path.exists(),
-                moment=time.time(),
-            )
+            return {state: counts[state] for state in get_args(State)} | {
+                "total": counts.total(),
+                "right": sum(entry.text == entry.suggested for entry in recent),
+                "suggested": len(recent),
+                "status": self.status,
+                "review": self.review,
+                "has_label_file": self.file.path.exists(),
+                "moment": time.time(),
+            }
 
-    def listing(self, state: State | None, search: str, shown: slice) -> tuple[int, list[ListedImage]]:
+    def listing(self, state: State | None, search: str, shown: slice) -> dict[str, Any]:
         """How many images are in this state and have `search` in their names or labels, and some of them, by name."""
         with self._lock:
             self._catch_up()
@@ -233,9 +204,10 @@ class Session:
         def text_of(name: str) -> str | None:
             return " / ".join(texts_of(labels[name])) if name in labels else None
 
-        def listed(name: str) -> ListedImage:
+        def listed(name: str) -> dict[str, Any]:
             text, lacking = text_of(name), sum(map(lacks_text, regions_of(labels.get(name))))
-            return ListedImage(name, states[name], text and text[:_MOST_LISTED_CHARACTERS], lacking)
+            text = text and text[:_MOST_LISTED_CHARACTERS]
+            return {"file": name, "state": states[name], "text": text, "boxes_without_text": lacking}
 
         search = normalise(search).casefold()
         names = [
@@ -244,7 +216,7 @@ class Session:
             if state in (None, own)
             and (search in normalise(name).casefold() or search in (text_of(name) or "").casefold())
         ]
-        return len(names), list(map(listed, names[shown]))
+        return {"total": len(names), "images": list(map(listed, names[shown]))}
 
     def revisit_skipped(self) -> None:
         with self._lock:

@@ -65,7 +65,7 @@ async function answerFor(entry, query) {
     return await call(`read?${query}&preview=true`, { method: "POST", body: entry.file });
   } catch (error) {
     entry.hasFailed = true;
-    // Sending the same again cannot mend these.
+    // Sending the same again cannot help with these.
     const remedy = [413, 415].includes(error.status) ? "" : null;
     throw Object.assign(new Error(worded(error)), { remedy: offerOfWhole(entry, error.message) ?? remedy });
   }
@@ -91,10 +91,10 @@ onFiles((files) => {
   results.add(files.map((entry) => ({ ...entry, pattern, whole: whole || /\.pdf$/i.test(entry.name) })));
 });
 try {
-  const [{ whole, locator, file, alphabet, output }, { token }] = await Promise.all([facts, call("token")]);
+  const [{ whole, locator: detector, file, alphabet, output }, { token }] = await Promise.all([facts, call("token")]);
   const authorization = token ? ` -H "Authorization: Bearer ${token}"` : "";
   byId("example").textContent = `curl${authorization} --data-binary @image.jpg ${new URL("read", location.href)}`;
-  byId("whole").checked = whole ?? locator !== null;
+  byId("whole").checked = whole ?? detector !== null;
   byId("model").textContent = `${file}, ${alphabet.length} ${output === "class" ? "classes" : "characters"}`;
 } catch (error) {
   setText(byId("dropped"), worded(error));

@@ -123,7 +123,7 @@ export class Desk {
 
   #doubtAboutRegions() {
     const lacking = this.editor.pointAtLackingTexts();
-    if (lacking) return `${counted(lacking, "box has", "boxes have")} no text, and would teach only where to look.`;
+    if (lacking) return `${counted(lacking, "box has", "boxes have")} no text, and would train only the detector.`;
     const { file, label, suggestion } = this.#shown.offer;
     const isLost = (draft) => ![this.#version, label, suggestion].some((other) => same(draft, other));
     return this.drafts.of(file).some(isLost) && "This drops the corrections that you made under Other version.";
@@ -177,7 +177,7 @@ export class Desk {
         if (!(error instanceof Refusal)) throw error;
         if (!isWanted()) return;
         if (error.status === 404) return this.#next(error.message);
-        // The label file cannot be read, until someone has mended it.
+        // The label file cannot be read, until someone has repaired it.
         setTimeout(() => isWanted() && this.#load(file), PAUSE);
         return this.#say(error.message);
       } finally {
