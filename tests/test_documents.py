@@ -27,7 +27,7 @@ from glyphsmith.formats.writers.markup import bounds_of
 from glyphsmith.media.documents import Document
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.layout import embedded_text
-from glyphsmith.pipeline.layout.words import spans_of
+from glyphsmith.pipeline.layout.lines import spans_of
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.text.direction import to_visual
 from glyphsmith.web.service import Limits, reading_app

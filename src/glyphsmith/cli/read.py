@@ -2,6 +2,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,6 +11,7 @@ import typer
 
 from glyphsmith.cli.shared import MET_UNUSABLE_INPUT, Allow, LanguageModel, Lexicon, Model, Pattern, Provider, Whole
 from glyphsmith.cli.starting import loading_quickly
+from glyphsmith.core.console import showing_messages
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log, printable
 from glyphsmith.core.page_formats import PageFormat
@@ -72,15 +74,10 @@ def command(
         raise typer.Exit(MET_UNUSABLE_INPUT if reader.transcribe(paths, out, to=to).problems else 0)
     files = Files(paths, reader.whole)
     has_pages = files.page_count > len(files.paths)
+    # On a terminal, the readings themselves show the progress.
+    progress = has_pages and not sys.stdout.isatty()
     readings = reader.read_many(
-        files,
-        crop=box,
-        top=top,
-        characters=characters,
-        min_confidence=min_confidence,
-        draw=draw,
-        # On a terminal, the readings themselves show the progress.
-        progress=has_pages and not sys.stdout.isatty(),
+        files, crop=box, top=top, characters=characters, min_confidence=min_confidence, draw=draw, progress=progress
     )
     columns = ["file", "text", "confidence", "error"]
     if opened.spec.constraint:
@@ -91,7 +88,10 @@ def command(
         columns += _CORNERS
     if has_pages:
         columns.append("page")
-    raise typer.Exit(_print((reading.to_dict() for reading in readings), as_json, columns if as_csv else None))
+    # Warnings then appear above the bar.
+    with showing_messages(True) if progress else nullcontext():
+        status = _print((reading.to_dict() for reading in readings), as_json, columns if as_csv else None)
+    raise typer.Exit(status)
 
 
 def _print(rows: Iterator[dict[str, Any]], as_json: bool, csv_columns: list[str] | None) -> int:

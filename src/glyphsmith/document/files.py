@@ -35,7 +35,7 @@ def page_in(document: Document, number: int, name: str = "", box: Box | None = N
     """Decoded now, or else with an `error`."""
     shown = number if document.count > 1 else None
     try:
-        file = document.source if isinstance(document.source, Path) else None
+        file = str(document.source) if isinstance(document.source, Path) else None
         return Page(name, GivenImage(document.scan(number), box, file), number=shown)
     except ImageError as error:
         # A new error, since this one's traceback would keep the page.

@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from glyphsmith.core.errors import ImageError
@@ -16,16 +15,13 @@ from glyphsmith.media.loading import Box, ImageSource, Scan, read_file
 class GivenImage:
     """With a `box`, only that part of it is to be read. A decoded page may name the `document` that it is of."""
 
+    # A path is a `str`.
     source: ImageSource | Scan
     box: Box | None = None
-    document: Path | None = None
-
-    @property
-    def is_file(self) -> bool:
-        return isinstance(self.source, str | os.PathLike)
+    document: str | None = None
 
     def read(self) -> bytes:
-        if isinstance(self.source, str | os.PathLike):
+        if isinstance(self.source, str):
             return read_file(self.source)
         if isinstance(self.source, bytes):
             return self.source
@@ -41,7 +37,8 @@ def page_of(
 ) -> Page:
     """A file's page is named by its path. A file object is read now, from its start, as Pillow does."""
     if isinstance(image, str | os.PathLike):
-        name = name or os.fspath(image)
+        image = os.fspath(image)
+        name = name or image
     elif hasattr(image, "read"):
         return _page_of_file_object(image, box)
     return Page(name, GivenImage(image, box), regions, number=number)

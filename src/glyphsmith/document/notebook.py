@@ -1,7 +1,6 @@
 """A reading as a notebook shows it: its picture with its regions, above its texts."""
 
 import base64
-import os
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -54,7 +53,7 @@ def _picture(reading: "Reading", image: GivenImage) -> str:
 
 def _pixels_of(reading: "Reading", image: GivenImage) -> Pixels:
     source = image.source
-    if isinstance(source, str | os.PathLike) and may_have_pages(Path(source)):
+    if isinstance(source, str) and may_have_pages(Path(source)):
         with Document(Path(source)) as document:
             source = document.scan(min(reading.page or 1, document.count))
     pixels = source.pixels if isinstance(source, Scan) else load_image(source)

@@ -3,6 +3,7 @@
 import sys
 from collections import deque
 from dataclasses import InitVar, asdict, dataclass, field
+from functools import lru_cache
 from typing import Any, Literal, Self
 
 from glyphsmith.core.errors import RefusedError
@@ -45,7 +46,7 @@ class _Origin:
     image: GivenImage | None = None
 
 
-_with_images_in_memory = deque[_Origin]()
+_origin_without_image, _with_images_in_memory = lru_cache(_Origin), deque[_Origin]()
 
 
 @dataclass(frozen=True)
@@ -85,10 +86,10 @@ class Reading:
     file: str | None = field(default=None, compare=False)
     page: int | None = field(default=None, compare=False)
     review: bool | None = None
-    _origin: InitVar[_Origin] = _Origin()  # noqa: RUF009 - It is never changed.
+    _origin: InitVar[_Origin] = _Origin()  # noqa: RUF009 - Only one with an image is ever changed.
 
     def __post_init__(self, _origin: _Origin) -> None:
-        vars(self)["_origin"] = _origin
+        object.__setattr__(self, "_origin", _origin)
 
     @classmethod
     def of(cls, page: Page, options: ReadOptions = PLAIN) -> Self:
@@ -141,13 +142,13 @@ def is_in_notebook() -> bool:
 
 
 def _origin_of(page: Page, options: ReadOptions, is_whole: bool) -> _Origin:
-    origin, image = _Origin(options, is_whole), page.image
-    if options.keep_images and isinstance(image, GivenImage):
-        origin.image = GivenImage(image.document, image.box) if image.document else image
-        if not origin.image.is_file:
-            _with_images_in_memory.append(origin)
-            if len(_with_images_in_memory) > _MOST_IMAGES_KEPT:
-                _with_images_in_memory.popleft().image = None
+    if not (options.keep_images and isinstance(image := page.image, GivenImage)):
+        return _origin_without_image(options, is_whole)
+    origin = _Origin(options, is_whole, GivenImage(image.document, image.box) if image.document else image)
+    if not (image.document or isinstance(image.source, str)):
+        _with_images_in_memory.append(origin)
+        if len(_with_images_in_memory) > _MOST_IMAGES_KEPT:
+            _with_images_in_memory.popleft().image = None
     return origin
 
 

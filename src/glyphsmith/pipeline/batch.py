@@ -21,7 +21,6 @@ from glyphsmith.pipeline.decoding.decoder import Decoder
 
 if TYPE_CHECKING:
     from glyphsmith.pipeline.detection.cells import Find
-    from glyphsmith.pipeline.layout.embedded_text import EmbeddedLine
 
 # A larger file does not wait its turn in memory.
 _MOST_WAITING_BYTES = 32 << 20
@@ -36,7 +35,7 @@ class PageState:
     origin, stretch = (0, 0), (1.0, 1.0)
     # A page of a PDF or a TIFF says more of itself than its pixels do.
     scan: Scan | None = None
-    embedded_lines: Sequence["EmbeddedLine"] = ()
+    embedded_lines: Sequence[Region] = ()
     is_blank = False
     # A detection for each of the page's regions, and the recogniser's input for each.
     detections: Sequence["Find"] = ()
@@ -51,7 +50,7 @@ class PageState:
         self._source: ImageSource | Scan | None = None
         if given.error:
             self.fail(given.error)
-        elif isinstance(image, GivenImage) and not image.is_file:
+        elif isinstance(image, GivenImage) and not isinstance(image.source, str):
             self._source = image.source
             if keep_image:
                 self.page.image = image

@@ -24,7 +24,6 @@ from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.pipeline import cutting
 from glyphsmith.pipeline.batch import PageBatch, PageState, Stage
 from glyphsmith.pipeline.decoding import BATCH_COLUMNS, BATCH_COLUMNS_IF_SMALL, decoder_for
-from glyphsmith.pipeline.turns import GraphBetweenTurns, turns_for
 
 # What a thread takes at once: enough to fill the recogniser's batches of equal shape, and little enough to stream.
 _MOST_CROPS, _MOST_WHOLE_IMAGES, _MOST_BYTES = 48, 8, 4 << 20
@@ -104,9 +103,10 @@ class Pipeline:
     @classmethod
     def of_lines(cls, model: Model) -> Self:
         """Reads the lines of pages that come as blocks of lines, as from ALTO or PAGE, and gives them their words."""
-        from glyphsmith.pipeline.layout.known_lines import cut_lines, lay_out_lines
+        from glyphsmith.pipeline.layout.stages import cut_known_lines, lay_out_known_lines
 
-        return cls(model, {"cut": cut_lines, "recognise": cutting.recognise, "layout": lay_out_lines}, calibrated=True)
+        stages: dict[str, Stage] = {"cut": cut_known_lines, "recognise": cutting.recognise}
+        return cls(model, stages | {"layout": lay_out_known_lines}, calibrated=True)
 
     def without(self, *names: str) -> Self:
         other = copy.copy(self)
@@ -141,7 +141,8 @@ class Pipeline:
             return
         from glyphsmith.core.threads import in_order
 
-        stopped, turns = threading.Event(), None if self.whole else turns_for(threads)
+        # Half of them at a time, since large crops take long calls, which do gain from several threads.
+        stopped, turns = threading.Event(), None if self.whole else threading.Semaphore((threads + 1) // 2)
         work = partial(self._read, options=options, single_threaded=True, turns=turns, is_stopped=stopped.is_set)
         with closing(in_order(work, batches, threads, stopped.set)) as read:
             yield from chain.from_iterable(read)
@@ -178,7 +179,7 @@ class Pipeline:
             self.model.spec,
             # Words are placed by their characters.
             replace(options, characters=True) if "layout" in self.stages else options,
-            GraphBetweenTurns(recogniser, turns) if turns else recogniser,
+            _BetweenTurns(recogniser, turns) if turns else recogniser,
             partial(self.model.graph, DETECTOR, single_threaded=single_threaded),
             self._decoder,
             self._trial_decoder,
@@ -198,6 +199,27 @@ class Pipeline:
                     batch.states = [state for state in batch.states if not state.page.error]
                     stage(batch)
         return pages
+
+
+class _BetweenTurns:
+    """A graph for a thread that holds one of the `turns`. Another thread may have it while the network runs.
+
+    The work before and after is many short calls to numpy and OpenCV, each of which gives up Python's lock. Threads
+    that do it at the same time lose much of their time in waking each other.
+    """
+
+    def __init__(self, graph: Graph, turns: threading.Semaphore) -> None:
+        self._graph, self._turns = graph, turns
+
+    def __getattr__(self, method: str) -> Any:
+        return partial(self._out_of_turn, getattr(self._graph, method))
+
+    def _out_of_turn(self, method: Callable[..., Any], *inputs: object) -> Any:
+        self._turns.release()
+        try:
+            return method(*inputs)
+        finally:
+            self._turns.acquire()
 
 
 def _for_crops(layout: bool) -> dict[str, Stage]:

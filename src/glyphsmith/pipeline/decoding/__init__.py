@@ -33,4 +33,4 @@ def batches_of_equal_shape(crops: Sequence[Pixels], columns: int = BATCH_COLUMNS
         size = max(1, columns // width)
         for start in range(0, len(positions), size):
             chosen = positions[start : start + size]
-            yield chosen, np.stack([crops[position] for position in chosen])
+            yield chosen, np.array([crops[position] for position in chosen])

@@ -29,32 +29,35 @@ def _states_of(sequences: Sequence[Ids]) -> NDArray[np.intp]:
 
 def probabilities_of(log_probs: Floats, sequences: Sequence[Ids]) -> list[float]:
     """Each sequence's probability, summed over all its alignments: CTC's forward algorithm, for a whole batch."""
-    all_states = _states_of(sequences)
+    states = _states_of(sequences)
     # One crop's frames may serve all the sequences.
-    crops, rows = np.arange(len(log_probs))[:, None], np.arange(len(sequences))[:, None]
-    ends = np.array([2 * len(ids) + 2 for ids in sequences])[:, None]
-    band = np.arange(min(_BAND, all_states.shape[1]))
-    states, starts, reached = all_states[:, : len(band)], np.zeros_like(ends), np.zeros((len(sequences), len(band)))
+    crops, ends = np.arange(len(log_probs))[:, None], [2 * len(ids) + 2 for ids in sequences]
+    reached = np.zeros((len(sequences), min(_BAND, states.shape[1])))
     reached[:, 2] = 1
-    is_whole = len(band) == all_states.shape[1]
-    at_once = max(_FRAMES_AT_ONCE, _MOST_NUMBERS // states.size) if is_whole else _FRAMES_AT_ONCE
-    for first in range(0, log_probs.shape[1], at_once):
-        if not is_whole:
+    if states.shape[1] <= _BAND:
+        at_once = max(_FRAMES_AT_ONCE, _MOST_NUMBERS // states.size)
+        for first in range(0, log_probs.shape[1], at_once):
+            _advance(reached, states, log_probs[:, first : first + at_once], crops)
+    else:
+        rows, band, lasts = np.arange(len(sequences))[:, None], np.arange(_BAND), np.array(ends)[:, None]
+        starts = np.zeros_like(lasts)
+        for first in range(0, log_probs.shape[1], _FRAMES_AT_ONCE):
             # The states past a text's end only carry on what has reached it.
-            reached[starts + band > ends] = 0
+            reached[starts + band > lasts] = 0
             moves = (reached.argmax(axis=1)[:, None] - _BAND // 2 + _FRAMES_AT_ONCE).clip(0)
-            moves = np.minimum(moves, (ends + 1 - _BAND).clip(0) - starts)
+            moves = np.minimum(moves, (lasts + 1 - _BAND).clip(0) - starts)
             starts += moves
             reached = np.pad(reached, ((0, 0), (0, _BAND)))[rows, band + moves]
-            states = all_states[rows, starts + band]
-        frames = log_probs[:, first : first + at_once].swapaxes(0, 1)
-        _advance(reached, states, np.exp(frames[:, crops, states], dtype=np.float64, order="C"))
-    is_end = (starts + band == ends) | (starts + band == ends - 1)
-    totals: list[float] = np.minimum(1, (reached * is_end).sum(axis=1)).tolist()
-    return totals
+            _advance(reached, states[rows, starts + band], log_probs[:, first : first + _FRAMES_AT_ONCE], crops)
+        ends = (lasts - starts).ravel().tolist()
+    # A text ends in its last symbol, or in the blank after that.
+    return [min(sum(row[end - 1 : end + 1], 0.0), 1.0) for row, end in zip(reached.tolist(), ends, strict=True)]
 
 
-def _advance(reached: NDArray[np.float64], states: NDArray[np.intp], emissions: NDArray[np.float64]) -> None:
+def _advance(
+    reached: NDArray[np.float64], states: NDArray[np.intp], log_probs: Floats, crops: NDArray[np.intp]
+) -> None:
+    emissions = np.exp(log_probs.swapaxes(0, 1)[:, crops, states], dtype=np.float64, order="C")
     # The first two states of each row part it from the one before, so that all can shift as one flat array.
     emissions[:, :, :2] = 0
     # A NaN would spread to the next row.

@@ -1,7 +1,7 @@
 """Decoding CTC frames: by the likeliest class of each, or by a search."""
 
 import math
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby
 
 import numpy as np
@@ -22,10 +22,11 @@ class CtcDecoder(Decoder):
 
     def decode(self, log_probs: Floats, options: ReadOptions = PLAIN) -> list[Region]:
         """Take the likeliest class of each frame in (batch, frames, classes), merge repeats and drop blanks."""
-        # Frames at the end that are certainly blank change nothing. So are those of a row without text.
-        used = log_probs[:, : np.flatnonzero(log_probs[:, :, 0].any(axis=0)).max(initial=0) + 1]
-        best = used.argmax(axis=2).tolist()
-        texts = [tuple(symbol for symbol, _ in groupby(row) if symbol) for row in best]
+        used = log_probs
+        if not log_probs[0, -1, 0]:
+            # Frames at the end that are certainly blank change nothing. So are those of a row without text.
+            used = log_probs[:, : np.flatnonzero(log_probs[:, :, 0].any(axis=0)).max(initial=0) + 1]
+        texts = [tuple([symbol for symbol, _ in groupby(row) if symbol]) for row in used.argmax(axis=2).tolist()]
         if self._has_language_alone:
             width = max(self._spec.beam_width, self._guide.beam_width)
             for row in np.flatnonzero(used.max(axis=2).sum(axis=1) <= math.log(UNBEATABLE_BY_LANGUAGE)):
@@ -38,7 +39,7 @@ class CtcDecoder(Decoder):
             for frames, ids, probability in zip(log_probs, texts, probabilities_of(used, texts), strict=True)
         ]
 
-    @property
+    @cached_property
     def _has_language_alone(self) -> bool:
         return self._spec.language is not None and self._spec.constraint is None
 

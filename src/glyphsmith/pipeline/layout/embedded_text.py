@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 from unicodedata import bidirectional
 
 import cv2
@@ -12,12 +11,10 @@ import numpy as np
 
 from glyphsmith.core.page_formats import ASCENT
 from glyphsmith.document.page import Character, Region
-from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import Rectangle, covered_share
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.pipeline.batch import PageBatch
 from glyphsmith.pipeline.detection.order import reading_order
-from glyphsmith.pipeline.layout.stages import within
 from glyphsmith.text.alphabet import normalise
 from glyphsmith.text.direction import Direction, to_logical
 
@@ -32,33 +29,6 @@ _MIRRORED, _UNTURNED = str.maketrans("()[]{}", ")(][}{"), str.maketrans(")]}", "
 _FACING_AWAY = re.compile(r"(?<!\S)[)\]}](?=\w)|(?<=\S)[(\[{](?![^\s.,:;!?\u060c])")
 
 
-class EmbeddedLine(NamedTuple):
-    """Its words run from left to right, as do their letters."""
-
-    text: str
-    rectangle: Rectangle
-    words: list[_Word]
-
-    def as_region(self, characters: bool) -> Region:
-        spelled: list[Character] = []
-        for text, word in self.words if characters else ():
-            start = self.rectangle.local(np.array(word[:2]))[0] - word.length / 2
-            for at, char in enumerate(" " + text if spelled else text, -bool(spelled)):
-                along = start + word.length * (at + 0.5) / len(text)
-                spelled.append(Character(char, 1.0, float(np.clip(along / self.rectangle.length + 0.5, 0, 1))))
-        return replace(Region.at(self.rectangle), text=self.text, characters=tuple(spelled))
-
-    def as_line(self, image: Pixels, is_right_to_left: bool) -> Region:
-        """With a baseline and words."""
-        left, words = self.words[::-1] if is_right_to_left else self.words.copy(), []
-        for text in self.text.split(" "):
-            own = next((word for word in left if _letters(word[0]) == _letters(text)), left[0])
-            left.remove(own)
-            words.append(Region(text, 1.0, within(own[1].corners(), image)))
-        baseline = within(self.rectangle.path((ASCENT - 0.5) * self.rectangle.height), image)
-        return Region(self.text, 1.0, within(self.rectangle.corners(), image), children=tuple(words), baseline=baseline)
-
-
 def extract(batch: PageBatch) -> None:
     """It leaves to the model the page as a viewer shows it, without those lines."""
     spec = batch.spec
@@ -68,11 +38,12 @@ def extract(batch: PageBatch) -> None:
         if scan.words and scan.without_words is not None and _wants_all_text(spec):
             rows = list(_rows([(word.text, word.rectangle) for word in scan.words]))
             visuals = [" ".join(text for text, _ in words) for _, words in rows]
-            usual = "visual" if spec.direction == "visual" else _direction_of(visuals)
-            state.embedded_lines = [
-                EmbeddedLine(_as_typed(visual, _direction_of([visual]) if usual == "ltr" else usual), *row)
-                for visual, row in zip(visuals, rows, strict=True)
-            ]
+            usual, lines = "visual" if spec.direction == "visual" else _direction_of(visuals), []
+            for visual, (rectangle, words) in zip(visuals, rows, strict=True):
+                text = _as_typed(visual, _direction_of([visual]) if usual == "ltr" else usual)
+                line = replace(Region.at(rectangle), text=text)
+                lines.append(_in_detail(line, words, usual) if batch.options.characters else line)
+            state.embedded_lines = lines
             state.pixels, state.is_blank = scan.without_words, not np.ptp(scan.without_words)
             state.page.is_right_to_left = usual == "rtl"
         # A model with a detector of its own has learned from the pixels as they are stored.
@@ -89,10 +60,27 @@ def merge(batch: PageBatch) -> None:
         page, places = state.page, np.array([line.rectangle[:5] for line in lines])
         # Visible text may lie on a scan of the same words.
         read = [region for region in page.regions if covered_share(region.rectangle, places) < 0.5]
-        both = read + [line.as_region(batch.options.characters) for line in lines]
+        both = [*read, *lines]
         rectangles, texts = [region.rectangle for region in both], [region.text for region in both]
         order = reading_order(rectangles, texts, page.is_right_to_left, batch.detector_spec.order)
         page.regions, page.confidence = [both[at] for at in order], page.confidence if read else 1.0
+
+
+def _in_detail(line: Region, words: list[_Word], direction: Direction) -> Region:
+    """With characters, words and a baseline. The given `words` run from left to right, as do their letters."""
+    rectangle, characters = line.rectangle, list[Character]()
+    for text, word in words:
+        start = rectangle.local(np.array(word[:2]))[0] - word.length / 2
+        for at, char in enumerate(" " + text if characters else text, -bool(characters)):
+            along = start + word.length * (at + 0.5) / len(text)
+            characters.append(Character(char, 1.0, min(max(float(along / rectangle.length + 0.5), 0.0), 1.0)))
+    left, children = words[::-1] if direction == "rtl" else words.copy(), []
+    for text in line.text.split(" "):
+        own = next((word for word in left if _letters(word[0]) == _letters(text)), left[0])
+        left.remove(own)
+        children.append(Region(text, points=Region.at(own[1]).points))
+    baseline = tuple((x, y) for x, y in rectangle.path((ASCENT - 0.5) * rectangle.height).round(1).tolist())
+    return replace(line, characters=tuple(characters), children=tuple(children), baseline=baseline)
 
 
 def _wants_all_text(spec: ModelSpec) -> bool:

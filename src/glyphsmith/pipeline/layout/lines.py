@@ -1,15 +1,24 @@
-"""Where each word of a line lies, from where the network saw its characters."""
+"""A line's outline, baseline and words, from its rectangle and from where the network saw its characters."""
 
 import math
+from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
+import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 from rapidfuzz.distance import Indel
 
-from glyphsmith.document.page import Region
+from glyphsmith.document.page import Outline, Region
+from glyphsmith.media.loading import Pixels
+from glyphsmith.media.rectangles import Rectangle, cut_level
 from glyphsmith.text.alphabet import normalise
 from glyphsmith.text.direction import Direction, of_lines, to_visual
+
+_PROFILE_HEIGHT = 32
+# In text heights, past the first and the last word.
+_SPARE = 0.2
 
 
 class Span(NamedTuple):
@@ -19,6 +28,41 @@ class Span(NamedTuple):
     confidence: float
     start: float
     end: float
+
+
+def line_of(region: Region, place: Rectangle, margin: float, image: Pixels, direction: Direction) -> Region:
+    """With an outline, a baseline and words. Its crop reached `margin` heights past each end of `place`."""
+    seen, spans, words = place.widened(margin, 0).length, spans_of(region, direction), []
+    for span in spans:
+        word = place.between((span.start - 0.5) * seen, (span.end - 0.5) * seen)
+        top, bottom = word.path(-word.height / 2), word.path(word.height / 2)
+        words.append(Region(span.text, span.confidence, within([top[0], top[-1], bottom[-1], bottom[0]], image)))
+    if spans:
+        # A detection may run on over blank paper.
+        start, end = min(span.start for span in spans) - 0.5, max(span.end for span in spans) - 0.5
+        spare = _SPARE * place.height
+        place = place.between(max(-seen / 2, start * seen - spare), min(seen / 2, end * seen + spare))
+    outline = np.concatenate([place.path(-place.height / 2), place.path(place.height / 2)[::-1]])
+    baseline = place.path(_baseline_of(place, image))
+    return replace(region, points=within(outline, image), baseline=within(baseline, image), children=tuple(words))
+
+
+def within(points: ArrayLike, image: Pixels) -> Outline:
+    return tuple((x, y) for x, y in np.clip(np.reshape(points, (-1, 2)), 0, image.shape[1::-1]).round(1).tolist())
+
+
+def _baseline_of(line: Rectangle, image: Pixels) -> float:
+    """In pixels below the middle: where the band ends that most strokes cross."""
+    cut = cut_level(image, line, _PROFILE_HEIGHT)
+    if cut.shape[1] < 2:
+        return line.height / 2
+    strokes = cv2.absdiff(cut[:, 1:], cut[:, :-1]).reshape(len(cut), -1).mean(axis=1)
+    strokes -= strokes.min()
+    # The neighbouring lines show at the top and the bottom.
+    peak = int(np.argmax(strokes * np.hanning(len(strokes))))
+    below = np.flatnonzero(strokes[peak:] < 0.45 * strokes[peak])
+    row = peak + below[0] if len(below) else len(strokes)
+    return float((row / len(strokes) - 0.5) * line.height)
 
 
 def spans_of(line: Region, direction: Direction) -> list[Span]:
