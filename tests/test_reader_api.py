@@ -4,6 +4,7 @@ import dataclasses
 import gc
 import io
 import pickle
+import re
 import sys
 import weakref
 
@@ -68,12 +69,23 @@ def test_a_folder_gives_what_the_command_prints(pages, scans, cli, tmp_path):
 
 
 def test_a_list_gives_exactly_one_reading_for_each_entry(crops, pages, scans, tmp_path):
-    column = np.array([str(scans / "b.tif"), float("nan"), str(scans), str(scans / "a.png")], object)
+    column = np.array([str(scans / "b.tif"), float("nan"), None, str(scans / "a.png")], object)
     assert [bool(reading.error) for reading in pages.read_many(column)] == [True, True, True, False]
     with pytest.raises(GlyphsmithError, match="one column"):
         crops.read_many(type("Table", (list,), {"columns": ["path"]})(["path"]))
     with pytest.raises(GlyphsmithError, match="by their paths"):
         pages.read_many([draw("1")], draw=tmp_path / "drawn")
+
+
+def test_a_box_may_have_fractions_and_an_argument_of_the_wrong_kind_is_refused(crops):
+    image = draw("4071")
+    assert crops.read(image, crop=np.array([0.2, 0, image.width - 0.3, image.height])) == crops.read(image)
+    for box in ("1,2,30,20", (1, 2, 3), 7):
+        with pytest.raises(GlyphsmithError, match="not a box"):
+            crops.read_many([image], crop=box)
+    for constraint in ({"allow": ["1"]}, {"pattern": re.compile("1")}, {"lexicon": [1, 2]}):
+        with pytest.raises(GlyphsmithError, match="string"):
+            glyphsmith.Reader("tiny", **constraint)
 
 
 def test_review_is_set_by_a_least_confidence(crops):

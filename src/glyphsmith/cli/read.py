@@ -72,12 +72,12 @@ def command(
     reader = Reader(opened, whole=whole)
     if to and out:
         raise typer.Exit(MET_UNUSABLE_INPUT if reader.transcribe(paths, out, to=to).problems else 0)
-    files = Files(paths, reader.whole)
+    files = Files(paths, reader.whole, box)
     has_pages = files.page_count > len(files.paths)
     # On a terminal, the readings themselves show the progress.
     progress = has_pages and not sys.stdout.isatty()
     readings = reader.read_many(
-        files, crop=box, top=top, characters=characters, min_confidence=min_confidence, draw=draw, progress=progress
+        files, top=top, characters=characters, min_confidence=min_confidence, draw=draw, progress=progress
     )
     columns = ["file", "text", "confidence", "error"]
     if opened.spec.constraint:

@@ -6,7 +6,6 @@ What a crop does not need is imported late, so that reading one starts sooner.
 import os
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -19,7 +18,7 @@ from glyphsmith.document.given import page_of
 from glyphsmith.document.page import Page
 from glyphsmith.document.reading import Reading, ReadOptions, is_in_notebook
 from glyphsmith.media.finding import find_images, root_of
-from glyphsmith.media.loading import Box, ImageSource
+from glyphsmith.media.loading import Box, ImageSource, as_box
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.pipeline.pipeline import Pipeline
@@ -91,7 +90,7 @@ class Reader:
         other likely ones as its `alternatives`. With `characters`, it has each one's confidence and position.
         With `min_confidence`, its `review` says whether it is less sure than that.
         """
-        return self._read_one(page_of(image, crop), _options(top, characters, min_confidence))
+        return self._read_one(page_of(image, as_box(crop)), _options(top, characters, min_confidence))
 
     def read_many(
         self,
@@ -121,13 +120,13 @@ class Reader:
         each thread, and 96 more, before it yields the first reading; or of whole images, one for each thread and two
         more. For a live feed, such as a camera, use `read`.
         """
-        options = _options(top, characters, min_confidence)
+        crop, options = as_box(crop), _options(top, characters, min_confidence)
         if draw and not self.whole:
             raise RefusedError("--draw shows the regions of whole images, and this model reads crops. Add --whole.")
         if isinstance(images, str | os.PathLike):
-            images = Files([os.fspath(images)], self.whole)
+            images = Files([os.fspath(images)], self.whole, crop)
         if isinstance(images, Files):
-            pages, total = images.pages(crop), images.page_count if progress else None
+            pages, total = images.pages, images.page_count
         else:
             _refuse_unless_several(images)
             images = list(images) if draw else images
@@ -202,30 +201,21 @@ class Reader:
 class Files:
     """Those that files, folders and globs name. For whole images, PDFs are among them, and earlier results are not."""
 
-    def __init__(self, patterns: Sequence[str], whole: bool) -> None:
-        self.patterns, self._whole = patterns, whole
+    def __init__(self, patterns: Sequence[str], whole: bool, box: Box | None) -> None:
         if whole:
             from glyphsmith.core.outputs import results_of
-        self.paths = find_images(patterns, pdf=whole, is_result=results_of("read") if whole else None)
+            from glyphsmith.document.files import count_pages, pages_of
+
+            self.paths = find_images(patterns, pdf=True, is_result=results_of("read"))
+            self.page_count, self.pages = sum(map(count_pages, self.paths)), pages_of(self.paths, box)
+        else:
+            self.paths = find_images(patterns)
+            self.page_count, self.pages = len(self.paths), (page_of(path, box) for path in self.paths)
+        self.patterns = patterns
         if all(path.suffix.lower() == ".xml" for path in self.paths):
             raise RefusedError(
                 "The lines of ALTO and PAGE are read into files. Add `--to alto --out FOLDER`, or another format."
             )
-
-    @cached_property
-    def page_count(self) -> int:
-        if not self._whole:
-            return len(self.paths)
-        from glyphsmith.document.files import count_pages
-
-        return sum(map(count_pages, self.paths))
-
-    def pages(self, box: Box | None) -> Iterator[Page]:
-        if not self._whole:
-            return (page_of(path, box) for path in self.paths)
-        from glyphsmith.document.files import pages_of
-
-        return pages_of(self.paths, box)
 
 
 def _options(top: int, characters: bool, min_confidence: float | None) -> ReadOptions:

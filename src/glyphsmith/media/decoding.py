@@ -156,7 +156,7 @@ def as_image(source: object) -> Image.Image:
                 "Give uint8 grey, RGB or RGBA, as (height, width) or (height, width, channels)."
             )
         return Image.fromarray(source[:, :, 0] if source.shape[2:] == (1,) else source)
-    raise ImageError(f"a {type(source).__name__} is not an image. Give a path, bytes, a PIL image or an array.")
+    raise ImageError(f"this {type(source).__name__} is not an image. Give a path, bytes, a PIL image or an array.")
 
 
 def _to_grey_or_rgb(image: Image.Image) -> Pixels:

@@ -70,9 +70,8 @@ def find_images(
     """
     found = {pattern: _expand(pattern, pdf, xml, is_result) for pattern in dict.fromkeys(patterns)}
     if not any(found.values()):
-        raise RefusedError(
-            f"Found no image at {', '.join(found)}. Give image files, folders of them, or a glob such as '*.png'."
-        )
+        where = f"at {', '.join(found)}" if found else "in an empty list"
+        raise RefusedError(f"Found no image {where}. Give image files, folders of them, or a glob such as '*.png'.")
     return [path for pattern, paths in found.items() for path in paths or [Path(pattern)]]
 
 

@@ -149,6 +149,17 @@ def parse_box(text: str) -> Box:
     return x, y, width, height
 
 
+def as_box(numbers: Any) -> Box | None:
+    """A caller's `crop`. Fractions, as a detector gives them, are rounded."""
+    if numbers is None:
+        return None
+    try:
+        x, y, width, height = (int(round(number)) for number in numbers)  # noqa: RUF046 - numpy's may stay floats.
+    except (TypeError, ValueError, OverflowError):
+        raise RefusedError(f"The crop {numbers!r} is not a box. Give four numbers: (x, y, width, height).") from None
+    return x, y, width, height
+
+
 def cut_box(pixels: Pixels, box: Box) -> Pixels:
     x, y, width, height = box
     if min(x, y) < 0 or min(width, height) < 1 or x + width > pixels.shape[1] or y + height > pixels.shape[0]:

@@ -47,23 +47,24 @@ class PageState:
         self.given_regions, self.bytes_held, self._most_pixels = given.regions, 0, most_pixels
         image = given.image
         self._box = image.box if isinstance(image, GivenImage) else None
-        self._source: ImageSource | Scan | None = None
+        # The image, until it is decoded.
+        self._waiting: list[ImageSource | Scan] = []
         if given.error:
             self.fail(given.error)
         elif isinstance(image, GivenImage) and not isinstance(image.source, str):
-            self._source = image.source
+            self._waiting = [image.source]
             if keep_image:
                 self.page.image = image
         else:
             self.page.image = image
             try:
-                self._source = image.read()
+                self._waiting = [image.read()]
             except ImageError as error:
                 self.fail(error)
 
     def prepare_to_wait(self) -> None:
         """For a thread, while the caller may fill its array again. A file of a usual size is left to that thread."""
-        source = self._source
+        source = self._waiting[0] if self._waiting else None
         if isinstance(source, bytes) and len(source) <= _MOST_WAITING_BYTES:
             self.bytes_held = len(source)
             return
@@ -74,11 +75,10 @@ class PageState:
 
     def load(self) -> None:
         """The first stage of every pipeline."""
-        source, self._source = self._source, None
-        if source is None:
+        if not self._waiting:
             return
         try:
-            pixels = self._decoded(source)
+            pixels = self._decoded(self._waiting.pop())
             self.pixels = cut_box(pixels, self._box) if self._box else pixels
         except ImageError as error:
             self.fail(error)

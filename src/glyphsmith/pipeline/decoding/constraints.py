@@ -23,9 +23,14 @@ def constraint_from(allow: str | None, pattern: str | None, lexicon: Lexicon | N
     """`lexicon` is a file with an entry on each line, or the entries themselves."""
     if (allow, pattern, lexicon) == (None, None, None):
         return None
+    for name, value, example in (("allow", allow, "0123456789"), ("pattern", pattern, "[A-Z]{2}[0-9]+")):
+        if not isinstance(value, str | None):
+            raise RefusedError(f'`{name}` must be one string, such as "{example}".')
     words = None
     if lexicon is not None:
-        lines = lines_of(read_text(Path(lexicon))) if isinstance(lexicon, str | os.PathLike) else lexicon
+        lines = lines_of(read_text(Path(lexicon))) if isinstance(lexicon, str | os.PathLike) else list(lexicon)
+        if others := [line for line in lines if not isinstance(line, str)]:
+            raise RefusedError(f"The lexicon has {others[0]!r}, which is no text. Give each entry as a string.")
         if not (words := tuple(dict.fromkeys(filter(None, (normalise(line.strip()) for line in lines))))):
             raise RefusedError("The lexicon is empty. Give a file with one word or phrase on each line.")
     return Constraint(allow=allow and normalise(allow), pattern=pattern and normalise(pattern), lexicon=words)
