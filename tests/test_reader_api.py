@@ -72,7 +72,7 @@ def test_a_list_gives_exactly_one_reading_for_each_entry(crops, pages, scans, tm
     column = np.array([str(scans / "b.tif"), float("nan"), None, str(scans / "a.png")], object)
     assert [bool(reading.error) for reading in pages.read_many(column)] == [True, True, True, False]
     with pytest.raises(GlyphsmithError, match="one column"):
-        crops.read_many(type("Table", (list,), {"columns": ["path"]})(["path"]))
+        crops.read_many(type("Table", (list,), {"columns": ["path"], "shape": (1, 1)})(["path"]))
     with pytest.raises(GlyphsmithError, match="by their paths"):
         pages.read_many([draw("1")], draw=tmp_path / "drawn")
 

@@ -73,7 +73,7 @@ def command(
     if to and out:
         raise typer.Exit(MET_UNUSABLE_INPUT if reader.transcribe(paths, out, to=to).problems else 0)
     files = Files(paths, reader.whole, box)
-    has_pages = files.page_count > len(files.paths)
+    has_pages = len(files) > len(files.paths)
     # On a terminal, the readings themselves show the progress.
     progress = has_pages and not sys.stdout.isatty()
     readings = reader.read_many(

@@ -3,6 +3,7 @@
 What a crop does not need is imported late, so that reading one starts sooner.
 """
 
+import io
 import os
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import replace
@@ -126,11 +127,12 @@ class Reader:
         if isinstance(images, str | os.PathLike):
             images = Files([os.fspath(images)], self.whole, crop)
         if isinstance(images, Files):
-            pages, total = images.pages, images.page_count
+            pages = images.pages
         else:
             _refuse_unless_several(images)
             images = list(images) if draw else images
-            pages, total = (page_of(one, crop) for one in images), len(images) if isinstance(images, Sized) else None
+            pages = (page_of(one, crop) for one in images)
+        total = len(images) if isinstance(images, Sized) else None
         if not draw:
             return _readings(self._pipeline.run(pages, options), options, progress, total)
         from glyphsmith.jobs.transcribe.drawings import Drawings
@@ -207,15 +209,19 @@ class Files:
             from glyphsmith.document.files import count_pages, pages_of
 
             self.paths = find_images(patterns, pdf=True, is_result=results_of("read"))
-            self.page_count, self.pages = sum(map(count_pages, self.paths)), pages_of(self.paths, box)
+            self._count, self.pages = sum(map(count_pages, self.paths)), pages_of(self.paths, box)
         else:
             self.paths = find_images(patterns)
-            self.page_count, self.pages = len(self.paths), (page_of(path, box) for path in self.paths)
+            self._count, self.pages = len(self.paths), (page_of(path, box) for path in self.paths)
         self.patterns = patterns
         if all(path.suffix.lower() == ".xml" for path in self.paths):
             raise RefusedError(
                 "The lines of ALTO and PAGE are read into files. Add `--to alto --out FOLDER`, or another format."
             )
+
+    def __len__(self) -> int:
+        """In pages."""
+        return self._count
 
 
 def _options(top: int, characters: bool, min_confidence: float | None) -> ReadOptions:
@@ -245,8 +251,8 @@ def _refuse_unless_several(images: object) -> None:
         is_one = images.dtype.kind in "uifb" and images.ndim > 1 and images.shape[2:] in ((), (1,), (3,), (4,))
     else:
         # The method tells a PIL image, without the wait for importing Pillow.
-        is_one = isinstance(images, bytes | bytearray) or hasattr(images, "getbands") or hasattr(images, "read")
+        is_one = isinstance(images, bytes | bytearray | io.IOBase) or hasattr(images, "getbands")
     if is_one:
         raise RefusedError("`read_many` takes several images. Put this one in a list, or call `read`.")
-    if hasattr(images, "columns"):
+    if hasattr(images, "columns") and hasattr(images, "shape"):
         raise RefusedError('`read_many` takes one column of a data frame. Choose it, as in `table["path"]`.')

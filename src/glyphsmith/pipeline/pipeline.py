@@ -4,7 +4,6 @@ Whether an image is a crop or a whole image is decided here, by the stages that 
 imported late, so that reading a crop starts sooner.
 """
 
-import copy
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, nullcontext
@@ -108,13 +107,6 @@ class Pipeline:
         stages: dict[str, Stage] = {"cut": cut_known_lines, "recognise": cutting.recognise}
         return cls(model, stages | {"layout": lay_out_known_lines}, calibrated=True)
 
-    def without(self, *names: str) -> Self:
-        other = copy.copy(self)
-        other.stages = self.stages.copy()
-        for name in names:
-            del other.stages[name]
-        return other
-
     def read(
         self,
         pages: Iterable[Page],
@@ -125,7 +117,7 @@ class Pipeline:
     ) -> list[Page]:
         """Together, on the calling thread. `single_threaded` keeps the networks on it too.
 
-        Before it decodes each image, it asks whether it `is_stopped`, and then gives no page at all.
+        Before each image and each stage, it asks whether it `is_stopped`, and then gives no page at all.
         """
         states = [PageState(page, self._most_pixels, options.keep_images) for page in pages]
         return self._read(states, options, single_threaded, None, is_stopped)
@@ -196,6 +188,8 @@ class Pipeline:
                 size += state.bytes_held
             with turns or nullcontext():
                 for stage in self.stages.values():
+                    if is_stopped():
+                        return []
                     batch.states = [state for state in batch.states if not state.page.error]
                     stage(batch)
         return pages
