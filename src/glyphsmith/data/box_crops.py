@@ -8,7 +8,7 @@ from glyphsmith.core.errors import ImageError
 from glyphsmith.core.machine import usable_cores
 from glyphsmith.core.threads import in_order
 from glyphsmith.data.checking import digest_of
-from glyphsmith.document.page import Page, Problem, Region
+from glyphsmith.document.page import OneText, Page, Problem
 from glyphsmith.formats.spool import Spool, Spooled
 from glyphsmith.media.encoding import as_png
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
@@ -87,4 +87,4 @@ def _crop(place: int, image: BoxCrop) -> Page:
     # Not of the crop's pixels, which may differ a little between machines.
     digest = digest_of(f"{page.digest} {place}".encode())
     name = f"{page.name}#{place + 1}"
-    return Page(name, image, (Region(box.text),), page.listed_in, page.line, None, *size, digest, page.source)
+    return Page(name, image, OneText(box.text), page.listed_in, page.line, None, *size, digest, page.source)

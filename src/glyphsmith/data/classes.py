@@ -10,7 +10,7 @@ from glyphsmith.document.page import Page, Region, Row
 from glyphsmith.formats.columns import NO_TEXTS
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.parsers.shape_texts import are_codes_or_many
-from glyphsmith.formats.regions import with_text
+from glyphsmith.formats.regions import regions_in, with_text
 
 _LEAST_USES = 3
 
@@ -49,7 +49,7 @@ def _of_classes(rows: Iterable[Row], wanted: Sequence[str], source: str, context
 def _with_true_texts(rows: Iterable[Row], source: str, context: Context) -> Iterator[Row]:
     names: Counter[str] = Counter()
     for row in rows:
-        for region in row.regions if isinstance(row, Page) else ():
+        for region in regions_in(row):
             if _may_be_class(region, context):
                 names[region.text] += 1
         yield row

@@ -10,7 +10,7 @@ import numpy as np
 
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.data.label_rules import LabelRules
-from glyphsmith.document.page import Listing, Page, Problem, Region, Row
+from glyphsmith.document.page import OneText, Page, Problem, Region, Row
 from glyphsmith.formats.columns import TO_IGNORE_BOXES, unusable_box
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.marks import restore_marked
@@ -23,7 +23,6 @@ from glyphsmith.media.loading import Pixels, load_image
 PAGE_GROUP = "page"
 # How far a box's size may be from its image's, for the image to be that very box.
 _ROUNDING = 2
-_PLAIN = Listing()
 
 
 def as_crops(listed: Iterable[Row], context: Context, rules: LabelRules) -> Iterator[Row]:
@@ -42,18 +41,11 @@ def cut_crops(listed: Iterable[Row], context: Context) -> Iterator[Row]:
     """A region without points takes its whole image, which then stays unopened."""
     cutter = _Cutter(context)
     for row in listed:
-        if isinstance(row, Problem) or _is_crop(row):
+        # Most rows are crops as they come.
+        if isinstance(row, Problem) or (type(row.regions) is OneText and not row.number):
             yield row
         else:
             yield from filter(None, (cutter.crop_of(row, region) for region in row.regions))
-
-
-def _is_crop(page: Page) -> bool:
-    """As most rows are, which are then taken as they come."""
-    if len(page.regions) != 1 or page.number:
-        return False
-    (region,) = page.regions
-    return not (region.points or region.ignored) and region.listing == _PLAIN
 
 
 class _Decoded(NamedTuple):
@@ -80,7 +72,7 @@ class _Cutter:
             return Problem(file, line, listing.fault, "" if region.ignored else region.text)
         if region.ignored or not listing.has_text:
             return None
-        uncut = Page(page.name, page.image, (Region(region.text),), file, line, group=group, copy_key=page.copy_key)
+        uncut = Page(page.name, page.image, OneText(region.text), file, line, group=group, copy_key=page.copy_key)
         if not region.points:
             if listing.box_columns:
                 self._context.note(f"Rows of {file} that have no box are taken to label their whole image.")

@@ -1,6 +1,8 @@
 """A data set: labelled pages, whether crops or whole images, and the rows that give none."""
 
+import gc
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -20,7 +22,7 @@ from glyphsmith.document.page import Page, Problem, Row
 from glyphsmith.formats.context import Context, NoTextsError
 from glyphsmith.formats.discovery import discover
 from glyphsmith.formats.parsers import tables
-from glyphsmith.formats.regions import UNREADABLE, with_text
+from glyphsmith.formats.regions import UNREADABLE, regions_in, with_text
 
 _MOST_NOTES_SHOWN = 5
 
@@ -51,7 +53,7 @@ class Dataset:
 
     def labels(self) -> list[str]:
         """Each of its texts. A crop's may be empty, but a box without one has no label."""
-        return [r.text for page in self.pages for r in page.regions if not r.ignored and (r.text or not r.points)]
+        return [text for page in self.pages for text in page.texts] if self.whole else [p.text for p in self.pages]
 
     def files(self) -> Iterator[str]:
         return files_of(self.rows)
@@ -117,7 +119,8 @@ def _load(source: Source, context: Context, keep_outside_charset: bool, quiet: b
     name, (format_name, listed) = str(source), listed_pages(source, context)
     listed = choose_classes(map(_with_unreadable_ignored, listed), name, context)
     rules = LabelRules(context, keep_outside_charset)
-    rows = list(map(_nameable, (as_whole_images if context.whole else as_crops)(listed, context, rules)))
+    with _without_collection():
+        rows = list(map(_nameable, (as_whole_images if context.whole else as_crops)(listed, context, rules)))
     notes = list(dict.fromkeys(map(_spelled_out, context.notes + rules.notes())))
     dataset = Dataset(name, format_name, notes, rows, context.whole, context.has_boxes)
     if dataset.has_boxes and not (dataset.whole or dataset.pages or any(row.label for row in dataset.problems)):
@@ -140,6 +143,18 @@ def _load(source: Source, context: Context, keep_outside_charset: bool, quiet: b
     return dataset
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Pages have no cycles. Looking for some, again and again, would take a third of the time for a long list."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def _opened(dataset: Dataset, chosen: Sequence[Page]) -> Dataset:
     if dataset.whole:
         return dataset
@@ -150,10 +165,10 @@ def _opened(dataset: Dataset, chosen: Sequence[Page]) -> Dataset:
 
 def _with_unreadable_ignored(row: Row) -> Row:
     """People bring this mark from ICDAR to every tool that draws boxes."""
-    if isinstance(row, Page) and UNREADABLE in [region.text for region in row.regions]:
+    if (regions := regions_in(row)) and isinstance(row, Page):
         row.regions = [
             replace(with_text(region, None), ignored=True) if region.text == UNREADABLE and region.points else region
-            for region in row.regions
+            for region in regions
         ]
     return row
 

@@ -113,9 +113,11 @@ class Split:
 
     def labels(self, with_valid: bool = False) -> list[str]:
         """The training texts, also those whose boxes are yet to be found. Alignment does not change this."""
-        crops = chain(self.train_crops, self.valid_crops if with_valid else ())
-        pages = chain(self.train_pages, self.valid_pages if with_valid else ()) if self.whole else ()
-        return [crop.text for crop in crops if not is_aligned(crop)] + [text for p in pages for text in p.unaligned]
+        crops = self.train_crops + self.valid_crops if with_valid else self.train_crops
+        if not self.whole:
+            return [crop.text for crop in crops]
+        unaligned = [text for page in (self.pages if with_valid else self.train_pages) for text in page.unaligned]
+        return [crop.text for crop in crops if not is_aligned(crop)] + unaligned
 
     @property
     def lacks_boxes(self) -> bool:

@@ -5,7 +5,7 @@ A photograph or a scan has a region for each text. A crop is a page whose one re
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple, Protocol, Self
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -120,6 +120,27 @@ class Region:
         )
 
 
+class OneText(Sequence[Region]):
+    """The regions of a labelled crop: one, with only a text. A run may hold millions, so it is kept small."""
+
+    __slots__ = ("text",)
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __len__(self) -> int:
+        return 1
+
+    def __getitem__(self, index: Any) -> Any:
+        return (Region(self.text),)[index]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"OneText({self.text!r})"
+
+
 @dataclass(frozen=True, slots=True)
 class Problem:
     """A row that cannot be used. `label` is what an evaluation counts as misread."""
@@ -194,6 +215,8 @@ class Page:
     @property
     def text(self) -> str:
         """Its texts, a line each."""
+        if type(self.regions) is OneText:
+            return self.regions.text
         if len(self.regions) == 1 and not self.regions[0].ignored:
             return self.regions[0].text
         return "\n".join(self.texts)
@@ -223,7 +246,7 @@ class Page:
     def relabel(self, text: str) -> None:
         """Of a crop."""
         if text != self.text:
-            self.regions = (Region(text),)
+            self.regions = OneText(text)
 
     def load(self, keep_grey: bool = False) -> Pixels:
         """Upright, and in RGB unless it is stored in grey and is to stay so. Raises `ImageError`."""

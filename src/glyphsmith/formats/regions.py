@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from glyphsmith.core.errors import ImageError
-from glyphsmith.document.page import Listing, Region
+from glyphsmith.document.page import Listing, OneText, Problem, Region, Row
 from glyphsmith.media.cutting import Point
 from glyphsmith.media.quads import Direction, clockwise
 
@@ -74,3 +74,8 @@ def scale_of(stated: Point | None, size: Point) -> Point:
     if stated is not FRACTIONS and not has_same_shape(stated, size):
         raise ImageError("the image has another shape than the page that was labelled. Check its rotation.")
     return size[0] / stated[0], size[1] / stated[1]
+
+
+def regions_in(row: Row) -> Sequence[Region]:
+    """Those that may have a box or a class."""
+    return () if isinstance(row, Problem) or type(row.regions) is OneText else row.regions

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import glimpse, head_of
-from glyphsmith.document.page import Page, Problem, Region, Row
+from glyphsmith.document.page import OneText, Page, Problem, Row
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.folders import label_folders
 from glyphsmith.formats.foreign import row_of_boxes
@@ -71,7 +71,7 @@ def read_pairs(images: Sequence[Path], source: Path, context: Context) -> Iterat
             yield Problem(str(file), None, str(error))
             continue
         # a.bin.png and a.nrm.png are one line.
-        yield Page(str(image), ImageFile(str(image)), (Region(text),), str(file), copy_key=str(file))
+        yield Page(str(image), ImageFile(str(image)), OneText(text), str(file), copy_key=str(file))
     paired = {folded(str(absolute(file))) for file in files.values()}
     for file in walk(source).others if source.is_dir() else []:
         if is_text_file(file) and folded(str(absolute(file))) not in paired:
@@ -141,7 +141,7 @@ def _rows(images: Sequence[Path], labels: dict[Path, str], cause: str) -> Iterat
     for image in images:
         name = str(image)
         if image in labels:
-            yield Page(name, ImageFile(name), (Region(labels[image]),), name)
+            yield Page(name, ImageFile(name), OneText(labels[image]), name)
         else:
             yield Problem(name, None, cause)
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import glimpse, lines_of
-from glyphsmith.document.page import Page, Problem, Region, Row
+from glyphsmith.document.page import OneText, Page, Problem, Row
 from glyphsmith.formats.columns import Columns, choose_columns, find_box_columns, is_known_name, is_label_name
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.image_paths import IMAGE_SUFFIX, ImageFile, PathRule, looks_like_image, path_rule_for
@@ -145,7 +145,7 @@ def _crops(crops: list[tuple[_Record, Any]], file: Path, context: Context) -> It
             continue
         page = _page(find_image(name), record, file, line)
         group = page.group if group_key is None else fields.get(group_key)
-        page.regions, page.group = (Region(label),), str(group) if group else None
+        page.regions, page.group = OneText(label), str(group) if group else None
         if columns.box:
             page.regions = (listed(label, category=_text(fields, class_key)),)
             values = [fields.get(columns.names[index]) for index in columns.box.indexes]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import glimpse, lines_of
-from glyphsmith.document.page import Page, Problem, Region, Row
+from glyphsmith.document.page import OneText, Page, Problem, Row
 from glyphsmith.formats.columns import is_known_name
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.image_paths import IMAGE_SUFFIX, PathRule
@@ -108,7 +108,7 @@ def parse(rows: list[Line], layout: Layout, shared_lines: set[int], listed_in: s
                 cause = f"the line has more than {width} columns. Remove the rest, or quote the text."
                 yield Problem(listed_in, number, f"{image.path}: {cause}", text or "")
                 continue
-        row = Page(image.path, image, (listed(None) if text is None else Region(text),), listed_in, number)
+        row = Page(image.path, image, [listed(None)] if text is None else OneText(text), listed_in, number)
         if columns.group is not None:
             row.group = cells[columns.group].strip() or None
         if number in shared_lines:

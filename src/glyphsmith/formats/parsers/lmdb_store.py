@@ -8,7 +8,7 @@ from threading import Lock
 import lmdb
 
 from glyphsmith.core.errors import ImageError, RefusedError
-from glyphsmith.document.page import Page, Problem, Region, Row
+from glyphsmith.document.page import OneText, Page, Problem, Row
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.marks import marks_in
 
@@ -84,6 +84,6 @@ def read(file: Path, context: Context) -> Iterator[Row]:
                 except UnicodeDecodeError:
                     yield Problem(listed_in, None, f"{name}: the label is not UTF-8. Give --set encoding=NAME.")
                 else:
-                    yield Page(name, LmdbImage(resolved, number), (Region(text),), listed_in)
+                    yield Page(name, LmdbImage(resolved, number), OneText(text), listed_in)
     except (lmdb.Error, OSError) as error:
         raise RefusedError(f"{file} is not a whole LMDB database ({error}). Copy it again.") from error

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from glyphsmith.core.files import glimpse, lines_of
-from glyphsmith.document.page import Page, Problem, Region, Row
+from glyphsmith.document.page import OneText, Page, Problem, Row
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.image_paths import path_rule_for
 
@@ -46,6 +46,6 @@ def read(file: Path, context: Context) -> Iterator[Row]:
     for number, name in names.items():
         if match := NAME.search(name):
             image = find_image(name)
-            yield Page(image.path, image, (Region(match["label"]),), listed_in, number)
+            yield Page(image.path, image, OneText(match["label"]), listed_in, number)
         else:
             yield Problem(listed_in, number, f"{name} is not named like 12_Word_345.jpg. Rename or remove it.")

@@ -17,7 +17,7 @@ import numpy as np
 from glyphsmith._version import __version__
 from glyphsmith.core.errors import GlyphsmithError, ImageError, RefusedError
 from glyphsmith.core.files import read_text, write_whole
-from glyphsmith.document.page import Page, Problem, Region, Row, StoredImage
+from glyphsmith.document.page import OneText, Page, Problem, Row, StoredImage
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.parsers.tfrecord_framing import (
     RecordError,
@@ -118,7 +118,7 @@ def read(file: Path, context: Context) -> Iterator[Row]:
             cause = f"record {number:,}, at byte offset {offset}: {trouble or image}"
             yield Problem(listed_in, None, cause, label or "")
         else:
-            yield Page(f"{listed_in}#{number}", image, (Region(label),), listed_in, group=group)
+            yield Page(f"{listed_in}#{number}", image, OneText(label), listed_in, group=group)
 
 
 def _cached_index(file: Path, variant: str, scan: Callable[[], list[Any]]) -> list[Any]:
