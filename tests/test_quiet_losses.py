@@ -135,7 +135,7 @@ def bilingual(tmp_path_factory):
 def test_some_hebrew_labels_turn_their_own_lines_and_not_the_page(bilingual, tmp_path):
     data = write_set(tmp_path / "data", ["של-12", "one", "two"], ["12-MW", "one", "two"])
     facts = glyphsmith.info(glyphsmith.train(data, tmp_path / "run", **UNTRAINED).model)
-    assert (facts["direction"], facts["format_version"]) == ("mixed", 4)
+    assert (facts["direction"], facts["format_version"]) == ("mixed", 5)
     reader = glyphsmith.Reader(bilingual)
     assert reader.read(draw("12-MW")).text == "של-12"
     both = scene([("first", (60, 40, 0)), ("second", (250, 40, 0))], size=(320, 80))
@@ -210,7 +210,7 @@ def test_a_standalone_graph_keeps_those_marks_too(straightening):
         stamped((215, 215, 255), [(255, 255, 20), (255, 255, 255)]),
     ):
         rgb = load_image(image)
-        expected = straightening.graph.log_probs(straightening.spec.preprocessing.apply(rgb)[None])
+        expected = straightening.graph().log_probs(straightening.spec.preprocessing.apply(rgb)[None])
         assert np.abs(np.exp(graph.run(None, {"crops": rgb[None]})[0]) - np.exp(expected)).max() < 0.1
 
 

@@ -1,6 +1,7 @@
 """Runs that survive a crash, a full disk and a second process."""
 
 import errno
+import json
 import os
 import shutil
 import signal
@@ -18,6 +19,7 @@ from glyphsmith.training.engine import loop
 from glyphsmith.training.engine.learner import Learner
 from glyphsmith.training.nets.checkpoint import Checkpoint
 from glyphsmith.training.runs.run_folder import RunFolder
+from glyphsmith.training.tasks.history import History
 
 SETTINGS = {"batch_size": 4, "validations": 3, "checkpoint_steps": 4}
 OPTIONS = {"base": "none", "steps": 24, "settings": SETTINGS}
@@ -235,3 +237,16 @@ def test_accumulated_pieces_give_the_whole_batchs_update(words, tmp_path):
         glyphsmith.train(words, run, recipe="classifier", steps=3, settings=settings | {"accumulate": pieces})
         ends.append(weights_of(checkpoints_of(run)[-1]))
     torch.testing.assert_close(*ends)
+
+
+def test_a_history_keeps_the_released_names_of_its_boxes_and_pseudo_labels():
+    box = {"text": "7", "corners": [[0, 0], [9, 0], [9, 4], [0, 4]], "ignored": False, "is_model_labelled": True}
+    crop = {"file": "a.png", "text": "12", "width": 9, "height": 4, "boxes": []}
+    rounds = {"done": 1, "first_step": 3, "opened": 2, "unreadable": 0, "copies": 0}
+    stored = {"history": [], "problems": [], "left_new": []}
+    stored["rounds"] = rounds | {"labels": [crop, crop | {"text": "", "boxes": [box]}]}
+    stored["placed"] = {"done": 2, "looked_at": 5, "boxes": {"4": [box]}}
+    history = History(**stored)
+    assert [page.text for page in history.self_training.labels] == ["12", "7"]
+    assert history.alignment.boxes[4][0].points[2] == (9, 4)
+    assert json.loads(json.dumps(history.model_dump(by_alias=True))) == stored

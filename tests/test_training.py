@@ -14,11 +14,12 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import Role, keys_with
 from glyphsmith.training.engine.learner import Learner
 from glyphsmith.training.tasks.recognition.batches import Batches
+from glyphsmith.training.tasks.recognition.part import RecogniserPart
 
 
 def test_a_run_folder_holds_versioned_files(digit_run):
     assert json.loads((digit_run / "summary.json").read_text(encoding="utf-8"))["format_version"] == 1
-    assert glyphsmith.info(digit_run)["format_version"] == 1
+    assert glyphsmith.info(digit_run)["format_version"] == 5
     config = yaml.safe_load((digit_run / "config.yaml").read_text(encoding="utf-8"))
     assert config["format_version"] == 1
     derived = {*keys_with(Role.DERIVED), "device", "base", "alphabet", "height", "stretch"}
@@ -67,12 +68,8 @@ def test_shuffled_labels_get_a_plain_warning_first(tmp_path, capsys):
 def test_no_label_is_too_long(tmp_path, monkeypatch):
     labels = [random_labels(1, length=length)[0] for length in (1, 25, 26, 120)]
     data = write_set(tmp_path / "data", labels, [*labels[:3], draw(labels[3], (2400, 32))])
-    trained, step = set(), Learner.step
-    monkeypatch.setattr(
-        Learner,
-        "step",
-        lambda self, batch, *schedule: trained.update(*(part.labels for part in batch)) or step(self, batch, *schedule),
-    )
+    trained, loss = set(), RecogniserPart.loss
+    monkeypatch.setattr(RecogniserPart, "loss", lambda *given: trained.update(given[1].labels) or loss(*given))
     summary = glyphsmith.train(data, tmp_path / "run", steps=6, settings={"validations": 1})
     assert trained - {""} == set(labels)
     assert summary.rollbacks == []

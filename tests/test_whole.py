@@ -117,12 +117,9 @@ def test_its_texts_are_found_at_their_own_size_in_a_far_larger_image(whole_run):
 def test_the_file_is_small_and_still_a_model_of_crops(whole_run):
     model = onnx.load(whole_run / "model.onnx")
     spec = json.loads(next(entry.value for entry in model.metadata_props if entry.key == "glyphsmith"))
-    assert ("detector" in spec, [entry.name for entry in model.graph.input]) == (False, ["crops"])
+    assert spec["detector"]["empty_confidence"] == ModelFile(whole_run).detector.empty_confidence
+    assert [entry.name for entry in model.graph.input] == ["crops"]
     assert glyphsmith.info(whole_run)["bytes"] < 5e6
-    detector = ModelFile(whole_run).detector
-    for confidence, version in ((0.5, 2), (None, 1)):
-        stored = json.loads(detector.model_copy(update={"empty_confidence": confidence}).model_dump_json())
-        assert (stored["format_version"], "empty_confidence" in stored) == (version, version == 2)
     reading = glyphsmith.Reader(whole_run, whole=False).read(scene([("2816", (34, 14, 0))], size=(68, 28)))
     assert (reading.text, reading.regions) == ("2816", ())
 

@@ -25,7 +25,7 @@ from glyphsmith.training.tasks.validation import Validator
 Pass = dict[str, Any]
 
 
-class Part(Protocol):
+class TaskPart(Protocol):
     """What one head learns from, and its loss. The methods with a `batch` or a `step` are as in `Task`."""
 
     steps_per_epoch: int
@@ -52,7 +52,7 @@ class ModelTask(Task[Network, Pass]):
         self._alignment = AlignmentRounds(split, plan.settings, team, history.alignment)
         self._self_training = SelfTraining(split, plan, team, history.self_training) if split.unlabelled.files else None
 
-        self._parts: dict[str, Part] = {}
+        self._parts: dict[str, TaskPart] = {}
         negatives = None
         if network.detector:
             self._parts[DETECTOR] = detector = DetectorPart(network.detector, plan, team)
