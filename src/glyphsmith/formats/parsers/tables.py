@@ -53,7 +53,8 @@ def read(table: Table, context: Context) -> Iterator[Row]:
         if type(label) is int:
             label = classes.get(label) if classes else str(label)
         if not isinstance(label, str) and not (context.whole and label is None):
-            yield Problem(listed_in, None, f"{name}: `{label_key}` holds no text. Store the label as a string.")
+            remedy = "Fill the cell in, or drop the row" if label is None else "Store the label as a string"
+            yield Problem(listed_in, None, f"{name}: `{label_key}` holds no text. {remedy}.")
             continue
         if isinstance(image, bytes):
             image = context.spool.add(image, once=repeats_images)
@@ -62,7 +63,9 @@ def read(table: Table, context: Context) -> Iterator[Row]:
         elif isinstance(image, str):
             image = path_rule()(image)
         elif not isinstance(image, Spooled | ImageFile):
-            yield Problem(listed_in, None, f"{name}: `{image_key}` holds no image. Store its bytes there.", label or "")
+            yield Problem(
+                listed_in, None, f"{name}: `{image_key}` holds no image. Give its path or bytes.", label or ""
+            )
             continue
         group, category = (None if cells.get(key) is None else str(cells[key]) for key in (group_key, class_key))
         name = image.path if isinstance(image, ImageFile) else name
