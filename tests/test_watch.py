@@ -99,6 +99,8 @@ def test_python_can_end_a_watch_early_and_loses_no_text_that_is_in_view(tmp_path
 def test_python_is_refused_before_it_asks_for_an_event():
     with pytest.raises(glyphsmith.GlyphsmithError, match="no video at absent"):
         glyphsmith.watch("mini", "absent.mp4")
+    with pytest.raises(glyphsmith.GlyphsmithError, match="not a box"):
+        glyphsmith.watch("mini", "absent.mp4", crop=(1, 2, 3))
     with pytest.raises(glyphsmith.GlyphsmithError, match="from 0 to 1"):
         glyphsmith.watch("mini", "absent.mp4", min_confidence=90)
     with pytest.raises(glyphsmith.GlyphsmithError, match="model comes first") as refused:

@@ -20,7 +20,7 @@ from glyphsmith.core.files import PathLike
 from glyphsmith.core.machine import require_video
 from glyphsmith.core.messages import count, duration, is_address, log
 from glyphsmith.document.page import Region
-from glyphsmith.media.loading import Box
+from glyphsmith.media.loading import Box, as_box
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.pipeline.pipeline import Pipeline
@@ -102,6 +102,7 @@ def watch(
         raise RefusedError("The model comes first, and then the source, as in `watch run 'rtsp://host/stream'`.")
     if min_confidence is not None and not 0 <= min_confidence <= 1:
         raise RefusedError(f"`min_confidence` cannot be {min_confidence}. Give a number from 0 to 1.")
+    box = as_box(crop)
     require_video("av")
     from glyphsmith.media.video.sources import VideoSource
     from glyphsmith.output.watching.pictures import EventPictures, Recording
@@ -113,7 +114,7 @@ def watch(
         recording = stack.enter_context(closing(Recording(Path(video)))) if video else None
         saved = EventPictures(Path(pictures)) if pictures else None
         sender = stack.enter_context(closing(_Sender(min_confidence, saved, mqtt)))
-        frames = read_frames(pipeline, _frames(named, stopping, tracker.glimpses, stack), crop)
+        frames = read_frames(pipeline, _frames(named, stopping, tracker.glimpses, stack), box)
         return EventStream(_events(frames, tracker, recording, sender, stack.pop_all()), stopping)
 
 
