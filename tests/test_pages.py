@@ -223,3 +223,11 @@ def test_records_keep_regions_that_lack_a_text_or_a_box_or_are_ignored(folder):
     assert (crop.name, crop.text) == (f"{folder / 'scan.png'}#2", "B")
     assert no_text.message.startswith("record 1 has no single text")
     assert two_texts.message.startswith("record 3 has no single text")
+
+
+def test_the_text_of_a_whole_image_is_not_the_label_of_each_of_its_boxes(folder):
+    regions = [{"points": UPRIGHT, "text": "A"}, {"points": TURNED}]
+    put(folder, {"labels.jsonl": json_lines({"file": "scan.png", "text": "A B", "regions": regions})})
+    crop, untranscribed = crops_of(folder).rows
+    assert crop.text == "A"
+    assert "has no single text" in untranscribed.message

@@ -10,24 +10,12 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import head_of
 from glyphsmith.core.outputs import Outputs
 from glyphsmith.core.settings.schema import DataSettings
+from glyphsmith.formats import guessing
 from glyphsmith.formats.folders import label_folders, refuse_several_splits
 from glyphsmith.formats.foreign import refuse_foreign
-from glyphsmith.formats.guessing import (
-    WHAT_DATA_IS,
-    by_images,
-    gives_labels,
-    is_image,
-    named_crops,
-    plain_texts,
-    text_files,
-    without_label_file,
-)
+from glyphsmith.formats.guessing import is_image
 from glyphsmith.formats.parsers import ppocrlabel, workbook, yolo
-from glyphsmith.formats.parsers.beside_images import (
-    is_text_file,
-    text_files_of,
-    transcripts_among,
-)
+from glyphsmith.formats.parsers.beside_images import is_text_file, text_files_of, transcripts_among
 from glyphsmith.formats.parsers.boxes import BOX_FORMATS
 from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
 from glyphsmith.formats.parsers.list_layout import LABELS_FILE
@@ -70,8 +58,8 @@ def discover(path: Path, settings: DataSettings, whole: bool = False) -> list[Fo
     except OSError as error:
         raise RefusedError(f"Cannot read {error.filename or path}: {error.strerror}. Check its permissions.") from error
     if not found:
-        raise RefusedError(f"There is no data at {path}. Give {WHAT_DATA_IS}.")
-    # These readers would make something of almost any file, and so miss its true name.
+        raise RefusedError(f"There is no data at {path}. Give {guessing.WHAT_DATA_IS}.")
+    # These parsers would make something of almost any file, and so miss its true name.
     refuse_foreign(part.files[0] for part in found if part.format in ("list", "json", "xml", "voc"))
     return found
 
@@ -81,7 +69,7 @@ def label_files_in(folder: Path) -> list[Path]:
     tree = walk(folder)
     found = by_format(tree.others, DataSettings())
     usable = [file for name, files in found.items() for file in files if name in _SHARDED or file.parent == folder]
-    plain = set(plain_texts(tree.images).values())
+    plain = set(guessing.plain_texts(tree.images).values())
     return usable + [file for file in tree.others if is_text_file(file) or file in plain]
 
 
@@ -103,7 +91,7 @@ def _matching(pattern: Path, settings: DataSettings, whole: bool) -> list[Found]
         # A glob that matches a folder of boxes or pages may well match that of their images too.
         boxes = {part.files[0].resolve(): part for part in found if part.format in (*BOX_FORMATS, *_PAGES)}
         others = (part for part in found if part.format not in (*BOX_FORMATS, *_PAGES))
-        return [*boxes.values(), *(part for part in others if not boxes or gives_labels(part))]
+        return [*boxes.values(), *(part for part in others if not boxes or guessing.gives_labels(part))]
     # Beside label files, a folder is most likely their images.
     unused = [folder for folder in folders if found[0].format in IMAGE_FORMATS or label_files_in(folder)]
     found[0].notes.extend(f"Passed over the folder {folder}, since {pattern} matches files too." for folder in unused)
@@ -122,8 +110,8 @@ def _among(files: Sequence[Path], settings: DataSettings, whole: bool, is_named:
         return [Found(settings.format, chosen)] if chosen else []
     found = by_format(_possible_lists(others, images, whole), settings)
     if not settings.format and _give_way(found) and (boxes := box_files(others)):
-        guessed = None if whole or found else by_images(images, others, settings)
-        if guessed and (settings.label_regex or gives_labels(guessed)):
+        guessed = None if whole or found else guessing.by_images(images, others, settings)
+        if guessed and (settings.label_regex or guessing.gives_labels(guessed)):
             return [_in_favour(guessed, boxes)]
         return [Found(name, chosen) for name, chosen in boxes.items()]
     if not found and not images:
@@ -132,16 +120,16 @@ def _among(files: Sequence[Path], settings: DataSettings, whole: bool, is_named:
         known = {file for chosen in found.values() for file in chosen}
         notes = passed_over([file for file in others if file not in known], "that hold no labels in a known format")
         return [Found(name, chosen, notes) for name, chosen in found.items()]
-    if guessed := by_images(images, others, settings, whole):
+    if guessed := guessing.by_images(images, others, settings, whole):
         return [guessed]
-    # The reader can say best what is wrong with a file that was named by itself.
+    # The parser can say best what is wrong with a file that was named by itself.
     return [Found(_BY_SUFFIX.get(files[0].suffix.lower(), "list"), others)] if is_named else []
 
 
 def _in_folder(folder: Path, settings: DataSettings, whole: bool) -> Found:
     wanted = settings.format or ("names" if settings.label_regex else None)
     if wanted in IMAGE_FORMATS:
-        return without_label_file(folder, walk(folder), wanted, whole)
+        return guessing.without_label_file(folder, walk(folder), wanted, whole)
     entries = sorted(folder.iterdir())
     beside = by_format(_possible_lists(entries, list(filter(is_image, entries)), whole), settings)
     standard, own = folder / LABELS_FILE, folder / WHOLE_LABELS_FILE
@@ -158,7 +146,7 @@ def _in_folder(folder: Path, settings: DataSettings, whole: bool) -> Found:
     everywhere = by_format(_possible_lists(_without_runs(tree.others, folder), tree.images, whole), settings)
     if _give_way(beside or everywhere) and (boxes := _boxes_of(folder, tree, settings, wanted)):
         # Crops that are named after their texts stay crops, whatever lies beside them.
-        if not (whole or wanted or everywhere) and (named := named_crops(folder, tree)):
+        if not (whole or wanted or everywhere) and (named := guessing.named_crops(folder, tree)):
             return _in_favour(named, boxes)
         found = _one_of(boxes, folder)
         return replace(found, notes=tree.notes + _rivals(everywhere, found.files))
@@ -169,7 +157,7 @@ def _in_folder(folder: Path, settings: DataSettings, whole: bool) -> Found:
     # Lists further down are data sets of their own, for the user to choose.
     if inner := sorted({str(file.parent) for files in everywhere.values() for file in files}):
         raise RefusedError(f"Found no labels in {folder}. These folders inside it have some: {', '.join(inner[:5])}.")
-    return without_label_file(folder, tree, wanted, whole)
+    return guessing.without_label_file(folder, tree, wanted, whole)
 
 
 def _without_runs(files: Sequence[Path], folder: Path) -> list[Path]:
@@ -201,7 +189,7 @@ def _apart(folder: Path, tree: Tree, settings: DataSettings) -> LabelFiles:
     if (
         (boxes := box_files(files, settings.format))
         or not files
-        or text_files(tree.others, tree.images, whole=True) & set(tree.others)
+        or guessing.text_files(tree.others, tree.images, whole=True) & set(tree.others)
     ):
         return boxes
     # A folder of pages may as well have images of its own.

@@ -15,8 +15,8 @@ from glyphsmith.document.page import Page, Problem, Region, Row
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.folders import image_folders
 from glyphsmith.formats.image_paths import ImageFile, PathRule, folded, path_rule_for
-from glyphsmith.formats.parsers import box_rows, coco, cvat, icdar, labelme, voc, yolo
-from glyphsmith.formats.parsers.shape_texts import take_texts
+from glyphsmith.formats.parsers import box_json, box_rows, box_xml, icdar, yolo
+from glyphsmith.formats.parsers.shapes import take_texts
 from glyphsmith.formats.regions import FRACTIONS
 from glyphsmith.formats.syntax import DAMAGE
 from glyphsmith.media.loading import has_image_suffix
@@ -34,10 +34,10 @@ class BoxFormat(NamedTuple):
 
 # In the order in which they are asked.
 BOX_FORMATS = {
-    "labelme": BoxFormat(labelme.recognises, labelme.parse, has_free_names=True),
-    "coco": BoxFormat(coco.recognises, coco.parse, is_per_image=False),
-    "cvat": BoxFormat(cvat.recognises, cvat.parse, is_per_image=False),
-    "voc": BoxFormat(voc.recognises, voc.parse, has_free_names=True),
+    "labelme": BoxFormat(box_json.is_labelme, box_json.parse_labelme, has_free_names=True),
+    "coco": BoxFormat(box_json.is_coco, box_json.parse_coco, is_per_image=False),
+    "cvat": BoxFormat(box_xml.is_cvat, box_xml.parse_cvat, is_per_image=False),
+    "voc": BoxFormat(box_xml.is_voc, box_xml.parse_voc, has_free_names=True),
     "yolo": BoxFormat(yolo.recognises, yolo.parse),
     "keras-yolo": BoxFormat(box_rows.is_keras_yolo, box_rows.parse_keras_yolo, is_per_image=False),
     "openalpr": BoxFormat(box_rows.is_openalpr, box_rows.parse_openalpr),
@@ -108,7 +108,7 @@ def _named_alike(pages: Sequence[Page], context: Context) -> Iterator[Page]:
         found = list(filter(ImageFile.exists, candidates))
         if len({Path(image.path).name for image in found}) > 1 and Path(name).stem != file.stem:
             context.note(f"{file} names {name}, but is taken to describe {found[0].path}, which is named like it.")
-        if not found and isinstance(page.image, labelme.Embedded):
+        if not found and isinstance(page.image, box_json.Embedded):
             yield replace(page, name=str(file))
         # An empty file without an image is no label file.
         elif found or page.regions or page.stated_size not in (None, FRACTIONS):

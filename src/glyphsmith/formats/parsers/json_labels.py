@@ -77,10 +77,8 @@ def _whole_images(rows: list[_Record], file: Path, context: Context) -> Iterator
     for number, (row, own) in enumerate(zip(rows, parts, strict=True), 1):
         record = row.fields
         if not (isinstance(record, dict) and isinstance(record.get(image_key), str)):
-            lacking = Problem(
-                str(file), row.line, f"record {number:,} names no image under `{image_key}`. Give it one."
-            )
-            yield record if isinstance(record, Problem) else lacking
+            cause = f"record {number:,} names no image under `{image_key}`. Give it one."
+            yield record if isinstance(record, Problem) else Problem(str(file), row.line, cause)
             continue
         image = find_image(record[image_key])
         page = _page(image, record, file, row.line)
@@ -111,8 +109,7 @@ def _page(image: ImageFile, record: dict[str, Any], file: Path, line: int | None
 
 def _regions_of(record: dict[str, Any]) -> list[dict[Any, Any]]:
     """Each with its record's other keys. A record that lists no regions is one itself."""
-    key = next((key for key in _REGION_KEYS if isinstance(record.get(key), list)), None)
-    if key is None:
+    if not (key := _regions_key(record)):
         return [record]
     shared = _without_regions(record)
     if len(record[key]) > 1:
@@ -121,6 +118,10 @@ def _regions_of(record: dict[str, Any]) -> list[dict[Any, Any]]:
     # What is no record can only be a region's text or its outline.
     parts = [p if isinstance(p, dict) else {"text" if isinstance(p, str) else "points": p} for p in record[key]]
     return [shared | (_with_corners(part) if key == "instances" else part) for part in parts]
+
+
+def _regions_key(record: Any) -> str | None:
+    return next((key for key in _REGION_KEYS if isinstance(record, dict) and isinstance(record.get(key), list)), None)
 
 
 def _without_regions(record: dict[str, Any]) -> dict[str, Any]:
@@ -156,22 +157,21 @@ def _crops(crops: list[tuple[_Record, Any]], file: Path, context: Context) -> It
 def _crops_in(row: _Record, file: Path, context: Context) -> list[_Record]:
     """One for each labelled part of an image. MMOCR calls them instances."""
     record = row.fields
-    key = next((key for key in _REGION_KEYS if isinstance(record, dict) and key in record), None)
-    if key is None or not isinstance(record[key], list):
+    if not (key := _regions_key(record)):
         return [row]
-    shared, parts = {name: value for name, value in record.items() if name != key}, record[key]
-    wanted = [part for part in parts if not _is_ignored(part)]
+    parts = _regions_of(record)
+    wanted = [part for part, own in zip(parts, record[key], strict=True) if not _is_ignored(own)]
     if not wanted or len(wanted) < len(parts):
         context.note(f"Passed over the images without {key} in {file}, and {key} that are marked `ignore`.")
-    if not all(isinstance(part, dict) for part in parts):
-        return [_Record(row.line, shared)]
-    # Several texts without boxes give the whole image no one label.
-    lacks_label = len(wanted) > 1 and not all(find_box_columns(list(part)) for part in wanted)
-    if wanted and (lacks_label or len(wanted) < len(parts)):
+    if not all(isinstance(part, dict) for part in record[key]):
+        return [_Record(row.line, _without_regions(record))]
+    if 0 < len(wanted) < len(parts):
         context.has_boxes |= any(find_box_columns(list(part)) for part in parts)
-    if lacks_label:
-        return [_Record(row.line, {**shared, "text": None})]
-    return [_Record(row.line, shared | (_with_corners(part) if key == "instances" else part)) for part in wanted]
+    # Several texts without boxes give the whole image no one label.
+    if len(wanted) > 1 and not all(boxes := [find_box_columns(list(part)) for part in wanted]):
+        context.has_boxes |= any(boxes)
+        wanted = [_without_regions(record) | {"text": None}]
+    return [_Record(row.line, part) for part in wanted]
 
 
 def _is_ignored(region: Any) -> bool:
