@@ -440,3 +440,8 @@ def test_convert_cuts_crops_unless_it_is_told_to_keep_the_boxes(tmp_path, cli):
     assert (tmp_path / "whole" / "0000001.png").read_bytes() == (tmp_path / "data/images/img_1.png").read_bytes()
     for arguments in (["a.lmdb"], ["a", "--to", "parquet"]):
         assert "Only a folder" in cli("convert", "data", *arguments, "--whole", status=2).stderr
+
+
+def test_a_box_without_a_text_is_written_with_null(tmp_path):
+    glyphsmith.convert(with_regions(tmp_path / "data", {"points": LEVEL}), tmp_path / "out", whole=True)
+    assert '{"text": null, "points"' in (tmp_path / "out" / "labels.jsonl").read_text()

@@ -98,7 +98,7 @@ def whole_label_rows(named: Iterable[tuple[str, Page]]) -> str:
 
 
 def _region(box: Region) -> dict[str, Any]:
-    region: dict[str, Any] = {"text": box.text}
+    region: dict[str, Any] = {"text": box.text or None}
     if box.points:
         region["points"] = [[int(value) if value % 1 == 0 else float(value) for value in point] for point in box.points]
     if box.ignored:
