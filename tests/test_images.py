@@ -10,7 +10,7 @@ from PIL import Image
 import glyphsmith
 from glyphsmith.core.errors import ImageError
 from glyphsmith.media.augmentation import Augmentation, as_in_a_video
-from glyphsmith.media.contrast import clearest_grey
+from glyphsmith.media.contrast import contrast_preserving_greys
 from glyphsmith.media.loading import load_image
 from glyphsmith.media.preprocessing import Preprocessing, bucket_width
 
@@ -126,12 +126,12 @@ def test_a_video_frame_loses_its_grain_and_keeps_its_shape_and_colour(size, colo
     "grey", [np.asarray(draw("4071")), np.full((1, 1), 77, np.uint8), np.zeros((9, 900), np.uint8)]
 )
 def test_the_clearest_grey_of_an_image_without_colour_is_that_image(grey):
-    np.testing.assert_array_equal(clearest_grey(np.dstack([grey] * 3)), grey)
+    np.testing.assert_array_equal(contrast_preserving_greys([np.dstack([grey] * 3)])[0], grey)
 
 
 @given(*[st.tuples(*[st.integers(0, 255)] * 3)] * 2)
 def test_the_clearest_grey_parts_any_two_colours(ink, ground):
-    grey = clearest_grey(np.where(INK[:, :, None], ink, ground).astype(np.uint8)).astype(int)
+    grey = contrast_preserving_greys([np.where(INK[:, :, None], ink, ground).astype(np.uint8)])[0].astype(int)
     gaps = np.subtract(ink, ground)
     # Colours of exactly one brightness give the iteration nothing to start from.
     assume(abs(gaps @ (299, 587, 114)) > 0)

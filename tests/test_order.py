@@ -12,7 +12,7 @@ from glyphsmith.document.page import Page, Region
 from glyphsmith.evaluation.order_rules import rules_for
 from glyphsmith.media.rectangles import Rectangle, looking_at
 from glyphsmith.modelfile.detector import OrderRules
-from glyphsmith.pipeline.detection.cells import Find
+from glyphsmith.pipeline.detection.cells import Detection
 from glyphsmith.pipeline.detection.gutters import parted_at_gutters
 from glyphsmith.pipeline.detection.order import reading_order
 from glyphsmith.pipeline.layout.blocks import blocks_of
@@ -106,15 +106,15 @@ def test_blocks_end_with_a_heading_or_a_column():
     assert [len(lines) for lines in blocks_of(PAGES["a heading and a footer"])] == [1, 15, 15, 1]
 
 
-def test_a_find_is_parted_at_a_gutter_unless_ink_crosses_it():
+def test_a_detection_is_parted_at_a_gutter_unless_ink_crosses_it():
     left, right = column(0, range(1, 8), 200), column(212, range(1, 8), 200)
     image = np.full((160, 412, 1), 255, np.uint8)
     image[:, 0:200:4] = image[:, 212::4] = 0
-    finds = [Find(own, 5, 1) for own in (*left[:3], *left[4:], *right[:3], *right[4:], text(0, 4, 412))]
-    ends = [(own.x - own.length / 2, own.x + own.length / 2) for own, _, _ in parted_at_gutters(finds, image)[12:]]
+    detections = [Detection(own, 5, 1) for own in (*left[:3], *left[4:], *right[:3], *right[4:], text(0, 4, 412))]
+    ends = [(own.x - own.length / 2, own.x + own.length / 2) for own, _, _ in parted_at_gutters(detections, image)[12:]]
     assert np.abs(np.array(ends) - [(0, 198), (211, 412)]).max() < 4
     image[70:90, 200:212:4] = 0
-    assert parted_at_gutters(finds, image) == finds
+    assert parted_at_gutters(detections, image) == detections
 
 
 def test_curved_lines_are_read_straight():

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -19,38 +20,37 @@ from trained import TINY
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.tracing import each, when
 from glyphsmith.media.loading import load_image
 from glyphsmith.media.preprocessing import Preprocessing
-from glyphsmith.media.rectangles import Rectangle, looking_at
+from glyphsmith.media.rectangles import Rectangle, cut_level, looking_at, resized
 from glyphsmith.modelfile.detector import OrderRules
 from glyphsmith.modelfile.graph import open_session
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import Constraint, LanguageModel
-from glyphsmith.pipeline.detection.cells import Find
+from glyphsmith.pipeline.decoding.alignment import probabilities_of
+from glyphsmith.pipeline.detection.cells import Detection
 from glyphsmith.pipeline.detection.gutters import parted_at_gutters
-from glyphsmith.pipeline.detection.order import reading_order
-from glyphsmith.standalone import gutters, order
-from glyphsmith.standalone.building import standalone_graph
-from glyphsmith.standalone.decoding import code_points
-from glyphsmith.standalone.geometry import Rectangles
-from glyphsmith.standalone.preprocessing import network_input
+from glyphsmith.pipeline.detection.order import order_by_lengths, reading_order
+from glyphsmith.pipeline.shapes import fineness
+from glyphsmith.standalone.building import standalone_graph, traced
+from glyphsmith.standalone.control import Rows
+from glyphsmith.standalone.decoding import code_points, decoded
 from glyphsmith.standalone.running import StandaloneReader
-from glyphsmith.standalone.values import BYTE, FLOAT, INT, new_scope
 from glyphsmith.text.direction import to_visual
 from glyphsmith.text.language import pack_shared_beginnings
 from glyphsmith.training.nets.checkpoint import Checkpoint
 
+IMAGE, ROW, TABLE = (np.uint8, [None, None, 3]), (np.float32, [5]), (np.float32, [None, 5])
+WHOLE_NUMBERS = np.int64, [None]
 
-def compiled(build, *kinds_and_ranks):
-    """A part of the graph, as a function of arrays."""
-    with new_scope() as scope:
-        inputs = [scope.new_value(*pair) for pair in kinds_and_ranks]
-        output = build(*inputs)
-        graph = scope.graph([value.described() for value in inputs], [output.described()])
-    model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 17)], ir_version=8)
-    session = open_session(model.SerializeToString(), Path("part"))
+
+def compiled(function, *types_and_shapes):
+    """Traced, and run by ONNX Runtime."""
+    inputs = {f"input{number}": pair for number, pair in enumerate(types_and_shapes)}
+    session = open_session(traced(lambda *given: [function(*given)], inputs, {"output": None}), Path("part"))
     return lambda *arrays: session.run(
-        None, {value.name: np.asarray(array, value.kind) for value, array in zip(inputs, arrays, strict=True)}
+        None, {name: np.asarray(array, inputs[name][0]) for name, array in zip(inputs, arrays, strict=True)}
     )[0]
 
 
@@ -80,6 +80,7 @@ def in_two_colours(size):
     [
         {},
         {"clearest_grey": True, "stretch": 0.8},
+        {"clearest_grey": True, "keep_marks": True, "crop_width": 301},
         {"colour": "rgb", "turn": 90},
         {"colour": "rgb", "width": 64, "views": 2, "crop_width": 40, "crop_height": 20},
         {"median_blur": 3, "gaussian_blur": 5, "turn": 180},
@@ -92,11 +93,11 @@ def in_two_colours(size):
 )
 def test_the_networks_input_is_that_of_reading(options):
     shape = Preprocessing(**{"colour": "grey", "height": 32, "stretch": 1, "min_width": 24, "max_width": 700} | options)
-    prepare = compiled(lambda image: network_input(image, shape), (BYTE, 3))
+    prepare = compiled(lambda image: shape.fitted(shape.turned(image)), IMAGE)
     for size in ((2, 1), (46, 13), (94, 24), (300, 20), (60, 70), (410, 97), (1500, 45)):
         colourful = np.stack([np.asarray(photograph("47", (1600, 100), seed).resize(size)) for seed in range(3)], 2)
         for image in (colourful, in_two_colours(size)):
-            ours, theirs = prepare(image)[0].astype(int), shape.apply(image)
+            ours, theirs = prepare(image).astype(int), shape.apply(image)
             assert ours.shape == theirs.shape
             # A pixel that rounds the other way may pass a threshold.
             assert np.quantile(np.abs(ours - theirs), 0.99) <= 1, size
@@ -115,7 +116,7 @@ def test_texts_come_in_the_order_in_which_they_are_typed(direction, text):
     alphabet = tuple(sorted(set(text + "א")))
     spec = ModelFile("mini").spec.model_copy(update={"alphabet": alphabet, "direction": direction})
     seen = [alphabet.index(char) + 1 for char in to_visual(text, direction)]
-    assert "".join(map(chr, compiled(lambda symbols: code_points(symbols, spec), (INT, 1))(seen))) == text + "\0"
+    assert "".join(map(chr, compiled(lambda symbols: code_points(symbols, spec), WHOLE_NUMBERS)(seen))) == text + "\0"
 
 
 @pytest.mark.parametrize(("drawn", "is_open"), [("7180", False), ("387180", True)])
@@ -131,8 +132,60 @@ def test_a_mix_of_directions_whose_order_is_open_is_doubted_as_in_reading(drawn,
     assert (region.confidence, reading.confidence == 0.5) == (pytest.approx(reading.confidence, abs=0.01), is_open)
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda image, text: resized(image, 8 / text.height),
+        lambda image, text: cut_level(image, text, 16),
+        lambda image, text: np.rint(100 * np.copy(fineness(image))),
+    ],
+    ids=["resized", "cut", "fineness"],
+)
+def test_images_are_resampled_as_opencv_does(step):
+    in_graph = compiled(lambda image, row: step(image, Rectangle(*row)), IMAGE, ROW)
+    for size in ((301, 203), (120, 85)):
+        image = load_image(photograph("47", (640, 480)).resize(size))
+        for row in ((100, 60, 70, 7, 0.1), (10, 80, 90, 25, 2), (150, 100, 250, 90, -0.4)):
+            ours, theirs = in_graph(image, row), step(image, Rectangle(*row))
+            assert ours.shape == theirs.shape
+            assert np.abs(ours - theirs.astype(int)).max() <= 1
+
+
+def test_a_texts_probability_is_that_of_reading():
+    spec, rng = ModelFile("mini").spec, np.random.default_rng(0)
+    symbols, probability = (
+        compiled(lambda log_probs, at=at: decoded(log_probs, spec)[at], (np.float32, [1, None, 4])) for at in (0, 1)
+    )
+    for frames in (1, 2, 9, 30):
+        log_probs = np.log(rng.dirichlet([0.3] * 4, (1, frames)), dtype=np.float32)
+        likeliest = tuple(symbol for symbol, _ in groupby(log_probs[0].argmax(axis=1).tolist()) if symbol)
+        assert tuple(symbols(log_probs)) == likeliest
+        assert probability(log_probs) == pytest.approx(probabilities_of(log_probs, [likeliest])[0], rel=1e-4)
+
+
+def with_a_change_from_outside(row):
+    def change():
+        row[0] = 1
+        return row
+
+    return when(row[1] > 0, change, row)
+
+
+@pytest.mark.parametrize(
+    ("step", "remedy"),
+    [
+        (lambda row: max(row[0], 1), "`clamp`"),
+        (lambda row: list(row[row > 0]), "`loop`"),
+        (with_a_change_from_outside, "Change a copy"),
+    ],
+)
+def test_what_cannot_be_traced_is_refused_rather_than_traced_wrongly(step, remedy):
+    with pytest.raises(TypeError, match=remedy):
+        compiled(step, ROW)
+
+
 def test_shared_areas_are_opencvs():
-    area = compiled(lambda own, many: Rectangles.of(own).shared_area(Rectangles.of(many)), (FLOAT, 1), (FLOAT, 2))
+    area = compiled(lambda own, many: Rectangle(*own).shared_area(Rectangle(*many.T)), ROW, TABLE)
     table = np.random.default_rng(0).uniform((3000, 3000, 5, 5, -4), (3060, 3060, 90, 30, 4), (40, 5))
     table[:10, 4] = 0
     for own in table:
@@ -151,9 +204,9 @@ def test_shared_areas_are_opencvs():
 )
 def test_the_reading_order_is_that_of_reading(is_right_to_left, rules):
     in_order = compiled(
-        lambda table, characters: order.reading_order(Rectangles.of(table), characters, is_right_to_left, rules),
-        (FLOAT, 2),
-        (FLOAT, 1),
+        lambda table, characters: order_by_lengths(Rows(Rectangle(*table.T)), characters, is_right_to_left, rules),
+        TABLE,
+        WHOLE_NUMBERS,
     )
     rng = np.random.default_rng(0)
     for page in PAGES.values():
@@ -165,15 +218,23 @@ def test_the_reading_order_is_that_of_reading(is_right_to_left, rules):
             assert in_order([own[:5] for own in texts], list(map(len, texts_for(texts)))).tolist() == expected
 
 
-@pytest.mark.parametrize(("has_ink_in_gutter", "finds"), [(False, 14), (True, 13)])
-def test_a_find_across_a_gutter_is_parted_as_in_reading(has_ink_in_gutter, finds):
+@pytest.mark.parametrize(("has_ink_in_gutter", "count"), [(False, 14), (True, 13)])
+def test_a_detection_across_a_gutter_is_parted_as_in_reading(has_ink_in_gutter, count):
     lines = [*(own for left in (0, 212) for own in column(left, (1, 2, 3, 5, 6, 7), 200)), *column(0, [4], 412)]
     image = np.full((160, 412, 3), 255, np.uint8)
     image[:, 0:200:4] = image[:, 212::4] = 0
     image[70:90, 200:212:4] = 0 if has_ink_in_gutter else 255
-    expected = [(*find.rectangle[:5], 5, 1) for find in parted_at_gutters([Find(own, 5, 1) for own in lines], image)]
-    parted = compiled(gutters.parted_at_gutters, (FLOAT, 2), (BYTE, 3))([(*own[:5], 5, 1) for own in lines], image)
-    assert len(parted) == finds
+
+    def in_graph(table, image):
+        detections = Rows(Detection(Rectangle(*table.T), 0 * table[:, 0] + 5, 0 * table[:, 0] + 1))
+        return each(fields, parted_at_gutters(detections, image))
+
+    def fields(detection):
+        return *detection.rectangle[:5], detection.score, detection.upright
+
+    expected = each(fields, parted_at_gutters([Detection(own, 5, 1) for own in lines], image))
+    parted = compiled(in_graph, TABLE, IMAGE)([own[:5] for own in lines], image)
+    assert len(parted) == count
     np.testing.assert_allclose(parted, expected, atol=0.1)
 
 
@@ -380,14 +441,14 @@ def test_the_cpp_example(example_inputs, tmp_path):
     assert texts_printed(tmp_path / "read", *example_inputs) == ["Harbour", "4071"]
 
 
-def test_no_loop_is_entered_for_no_rounds():
-    """OpenVINO would give the texts of the image before."""
+def test_the_graph_keeps_clear_of_what_openvino_gets_wrong():
+    """After a loop of no rounds it gives the texts of the image before, and an empty constant it takes for a number."""
 
-    def loops(graph, within):
-        for node in graph.node:
-            yield from [within] if node.op_type == "Loop" else []
-            for attribute in node.attribute:
-                yield from loops(attribute.g, attribute.name)
+    def graphs(graph, within):
+        yield graph, within
+        for attribute in (attribute for node in graph.node for attribute in node.attribute if attribute.HasField("g")):
+            yield from graphs(attribute.g, attribute.name)
 
-    graph = onnx.load_model_from_string(standalone_graph(ModelFile("mini"), whole=True)).graph
-    assert set(loops(graph, "main")) == {"then_branch"}
+    nested = list(graphs(onnx.load_model_from_string(standalone_graph(ModelFile("mini"), whole=True)).graph, "main"))
+    assert {within for graph, within in nested for node in graph.node if node.op_type == "Loop"} == {"then_branch"}
+    assert all(0 not in constant.dims for graph, _ in nested for constant in graph.initializer)

@@ -13,7 +13,7 @@ import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.media.loading import load_image
 from glyphsmith.media.preprocessing import Preprocessing
-from glyphsmith.media.straightening import Course, straightened
+from glyphsmith.media.straightening import Midline, straightened
 from glyphsmith.standalone.running import StandaloneReader
 from glyphsmith.training.nets.bases import load_base
 from glyphsmith.training.tasks.recognition.batches import Batches
@@ -53,10 +53,10 @@ def run(lines, tmp_path_factory):
 def test_a_line_comes_out_level_upright_and_close(slant, slope, is_light_on_dark):
     image = crooked(TEXT, slant, slope)
     band = straightened(pixels(ImageOps.invert(image) if is_light_on_dark else image))
-    course = Course.of(band)
+    midline = Midline.of(band)
     assert 32 <= len(band) < 40
-    assert abs(course.slant) < 0.15
-    assert np.abs(course.middles - len(band) / 2).max() < 4
+    assert abs(midline.slant) < 0.15
+    assert np.abs(midline.middles - len(band) / 2).max() < 4
 
 
 def test_setting_strokes_upright_keeps_a_full_stop_in_the_corner():
@@ -110,11 +110,11 @@ def test_training_sees_lines_as_wide_as_reading_does(lines):
     assert min(widths) <= batch.crops.shape[2] <= max(widths)
 
 
-def test_the_model_straightens_as_it_reads_and_says_so_to_older_releases(run, lines):
+def test_the_model_straightens_as_it_reads_and_its_file_says_so(run, lines):
     assert [reading.text for reading in glyphsmith.Reader(run).read_many(images_of(lines))] == LABELS
     metadata = {entry.key: entry.value for entry in onnx.load(run / "model.onnx").metadata_props}
     spec = json.loads(metadata["glyphsmith"])
-    assert (spec["format_version"], spec["preprocessing"]["straighten"]) == (4, True)
+    assert spec["preprocessing"]["straighten"]
     assert "too long" not in (run / "train.log").read_text(encoding="utf-8")
 
 

@@ -1,20 +1,19 @@
 """From a loaded image to a network's input.
 
 A crop is resized, never padded, to the nearest of a few widths. So its input depends on it alone,
-every frame shows real pixels, and crops of like shape can share a batch.
+every frame shows real pixels, and crops of like shape can share a batch. The standalone export traces this code.
 """
 
-import math
 from typing import Self
 
-import cv2
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.core.settings.values import Colour, KernelSize, Turn
-from glyphsmith.media import straightening
-from glyphsmith.media.contrast import clearest_grey
+from glyphsmith.core.tracing import clamp
+from glyphsmith.media import filters, straightening
+from glyphsmith.media.contrast import contrast_preserving_greys
 from glyphsmith.media.loading import Pixels
 
 WIDTH_STEP = 8
@@ -23,24 +22,14 @@ DEFAULT_MAX_WIDTH = 8192
 
 def bucket_width(width: float) -> int:
     """Round up to a multiple of 8, and from 128 on to one of eight widths per doubling."""
-    pixels = max(1, round(width))
-    step = max(WIDTH_STEP, 1 << max(0, pixels.bit_length() - 4))
-    return math.ceil(pixels / step) * step
+    pixels: int = clamp(round(width), 1)
+    step: int = clamp(2 ** pixels.bit_length() // 16, WIDTH_STEP)
+    return pixels + -pixels % step
 
 
 def turned(image: Pixels, degrees: int) -> Pixels:
     """Clockwise, by a multiple of 90."""
-    return np.ascontiguousarray(np.rot90(image, -degrees // 90)) if degrees else image
-
-
-def _resized(image: cv2.typing.MatLike, width: int, height: int) -> Pixels:
-    # Area averaging avoids aliasing, but only when it shrinks both ways. So shrink first, then enlarge.
-    rows, columns = image.shape[:2]
-    if width < columns or height < rows:
-        image = cv2.resize(image, (min(width, columns), min(height, rows)), interpolation=cv2.INTER_AREA)
-    if width >= columns or height >= rows:
-        image = cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
-    return np.asarray(image, dtype=np.uint8).reshape(height, width, -1)
+    return np.rot90(image, -degrees // 90).copy() if degrees else image
 
 
 class Preprocessing(BaseModel):
@@ -59,13 +48,14 @@ class Preprocessing(BaseModel):
     views: int = Field(1, gt=0)
     crop_width: int | None = Field(None, gt=0)
     crop_height: int | None = Field(None, gt=0)
+    # Contrast-preserving grey conversion.
     clearest_grey: bool = False
     threshold: int = Field(0, ge=0)
     median_blur: KernelSize = 0
     gaussian_blur: KernelSize = 0
     turn: Turn = 0
     straighten: bool = False
-    # Far marks survive straightening, and faint ones the clearest grey. Earlier models were trained without this.
+    # Far marks survive straightening, and faint ones the grey conversion. Earlier models were trained without this.
     keep_marks: bool = False
 
     @model_validator(mode="after")
@@ -79,18 +69,22 @@ class Preprocessing(BaseModel):
         return 1 if self.colour == "grey" else 3
 
     @property
-    def starts_with_clearest_grey(self) -> bool:
-        """Of the image as it comes."""
+    def starts_with_grey_conversion(self) -> bool:
+        """The contrast-preserving one, of the image as it comes."""
         return self.clearest_grey and self.views == 1 and not (self.turn or self.crop_width or self.crop_height)
+
+    @property
+    def starts_with_clearest_grey(self) -> bool:
+        return self.starts_with_grey_conversion
 
     def width_for(self, aspect: float) -> int:
         """Straightening can make a line wider than this."""
         if self.width:
             return self.width
         natural = aspect * self.height * self.stretch
-        width = min(max(natural, self.min_width), self.max_width)
+        width = clamp(natural, self.min_width, self.max_width)
         if self.most_widening:
-            width = min(width, natural * self.most_widening)
+            width = clamp(width, high=natural * self.most_widening)
         return bucket_width(width)
 
     def describe(self) -> str:
@@ -106,7 +100,7 @@ class Preprocessing(BaseModel):
         return ", ".join(parts + [f"{name.replace('_', ' ')} {value}" for name, value in steps.items()])
 
     def objection(self, image_width: int) -> str | None:
-        if image_width % self.views:
+        if self.views > 1 and image_width % self.views:
             return (
                 f"its width of {image_width} does not divide into {self.views} views. "
                 "Put views of one size side by side."
@@ -121,39 +115,43 @@ class Preprocessing(BaseModel):
         image = self.turned(image)
         if cause := self.objection(image.shape[1]):
             raise ImageError(cause)
+        return self.fitted(image)
+
+    def fitted(self, image: Pixels) -> Pixels:
+        """The network's input, from an image that is turned already."""
         if self.straighten:
             band = straightening.straightened(self.line_to_straighten(image), self.keep_marks)
-            return _resized(band, self.width_for(band.shape[1] / band.shape[0]), self.height)
+            return filters.stretched(band, self.width_for(band.shape[1] / band.shape[0]), self.height)
         width = self.width_for(image.shape[1] / image.shape[0]) // self.views
         if self.views == 1:
-            return _resized(self._filtered(image), width, self.height)
-        return np.hstack([_resized(self._filtered(view), width, self.height) for view in np.hsplit(image, self.views)])
+            return filters.stretched(self._filtered(image), width, self.height)
+        columns = image.shape[1] // self.views
+        views = (image[:, number * columns : (number + 1) * columns] for number in range(self.views))
+        return np.concatenate([filters.stretched(self._filtered(view), width, self.height) for view in views], axis=1)
 
     def line_to_straighten(self, image: Pixels) -> Pixels:
         line, rows = self._filtered(image), straightening.DETAIL * self.height
         width = round(line.shape[1] * rows / line.shape[0])
-        return _resized(line, min(max(width, straightening.FEWEST_COLUMNS), straightening.MOST_COLUMNS), rows)
+        return filters.stretched(line, clamp(width, straightening.FEWEST_COLUMNS, straightening.MOST_COLUMNS), rows)
 
-    def _filtered(self, image: Pixels) -> cv2.typing.MatLike:
-        source = self._in_colour(self._centre(image))
+    def _filtered(self, view: Pixels) -> Pixels:
+        if self.crop_height:
+            view = view[_middle(view.shape[0], self.crop_height)]
+        if self.crop_width:
+            view = view[:, _middle(view.shape[1], self.crop_width // self.views)]
+        if view.shape[2] > self.channels and self.clearest_grey:
+            view = contrast_preserving_greys([view], self.keep_marks)[0][:, :, None]
+        elif view.shape[2] != self.channels:
+            view = filters.converted(view, self.channels)
         if self.threshold:
-            source = cv2.threshold(source, self.threshold, 255, cv2.THRESH_BINARY)[1]
+            view = filters.thresholded(view, self.threshold)
         if self.median_blur:
-            source = cv2.medianBlur(source, self.median_blur)
+            view = filters.median_blurred(view, self.median_blur)
         if self.gaussian_blur:
-            source = cv2.GaussianBlur(source, (self.gaussian_blur, self.gaussian_blur), 0)
-        return source
+            view = filters.gaussian_blurred(view, self.gaussian_blur)
+        return view
 
-    def _in_colour(self, view: Pixels) -> cv2.typing.MatLike:
-        if view.shape[2] == self.channels:
-            return view
-        if self.colour == "rgb":
-            return cv2.cvtColor(view, cv2.COLOR_GRAY2RGB)
-        return clearest_grey(view, self.keep_marks) if self.clearest_grey else cv2.cvtColor(view, cv2.COLOR_RGB2GRAY)
 
-    def _centre(self, view: Pixels) -> Pixels:
-        height, width, _ = view.shape
-        rows = min(height, self.crop_height or height)
-        columns = min(width, self.crop_width // self.views if self.crop_width else width)
-        top, left = (height - rows) // 2, (width - columns) // 2
-        return view[top : top + rows, left : left + columns]
+def _middle(side: int, most: int) -> slice:
+    kept = clamp(side, high=most)
+    return slice((side - kept) // 2, (side + kept) // 2)

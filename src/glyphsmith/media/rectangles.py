@@ -1,6 +1,7 @@
 """Turned rectangles round texts, and views of an image through them.
 
 Pixels' edges lie at whole numbers, and the y axis points down, so a positive angle turns clockwise.
+The standalone export traces what detection uses of this, for rectangles without a bend.
 """
 
 import math
@@ -10,6 +11,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from glyphsmith.core.tracing import Array, array, atan2, clamp, cos, hypot, loop, remainder, sin, sqrt, traceable
+from glyphsmith.media import filters
 from glyphsmith.media.loading import Pixels
 
 Points = NDArray[np.float64]
@@ -17,7 +20,8 @@ Points = NDArray[np.float64]
 Affine = NDArray[np.float64]
 
 # OpenCV warps nothing wider.
-MOST_COLUMNS = 32_000
+_MOST_COLUMNS = 32_000
+_MOST_HALVINGS = 32
 
 
 class Rectangle(NamedTuple):
@@ -36,24 +40,18 @@ class Rectangle(NamedTuple):
     @classmethod
     def of(cls, corners: ArrayLike) -> Self:
         """From four corners, clockwise from the text's top left. A slanted box keeps its middle line."""
-        top_left, top_right, bottom_right, bottom_left = points = np.asarray(corners, np.float64)
-        run, rise = (top_right + bottom_right - top_left - bottom_left) / 2
+        top_left, top_right, bottom_right, bottom_left = points = array(corners, np.float64)
+        run, rise = ((top_right + bottom_right - top_left - bottom_left) / 2).tolist()
         across, down = (bottom_left + bottom_right - top_left - top_right) / 2
-        length = max(math.hypot(run, rise), 1e-6)
-        x, y = points.mean(axis=0)
-        return cls(float(x), float(y), length, abs(run * down - rise * across) / length, math.atan2(rise, run))
+        length = clamp(hypot(run, rise), 1e-6)
+        x, y = (points.sum(axis=0) / 4).tolist()
+        return cls(x, y, length, abs(run * down - rise * across) / length, atan2(rise, run))
 
     def corners(self) -> Points:
-        cos, sin = math.cos(self.angle) / 2, math.sin(self.angle) / 2
-        x, y, run, rise, back, down = (
-            self.x,
-            self.y,
-            cos * self.length,
-            sin * self.length,
-            sin * self.height,
-            cos * self.height,
-        )
-        return np.array(
+        x, y, length, height, angle, _ = self
+        half_cos, half_sin = cos(angle) / 2, sin(angle) / 2
+        run, rise, back, down = half_cos * length, half_sin * length, half_sin * height, half_cos * height
+        corners: Points = array(
             [
                 (x - run + back, y - rise - down),
                 (x + run + back, y + rise - down),
@@ -61,15 +59,17 @@ class Rectangle(NamedTuple):
                 (x - run - back, y - rise + down),
             ]
         )
+        return corners
 
     def axes(self) -> Points:
         """Unit vectors along the text, and from its top to its bottom."""
-        cos, sin = math.cos(self.angle), math.sin(self.angle)
-        return np.array([(cos, sin), (-sin, cos)])
+        run, rise = cos(self.angle), sin(self.angle)
+        axes: Points = array([(run, rise), (-rise, run)])
+        return axes
 
     def local(self, points: Points) -> Points:
         """How far each point lies along the text and below it, from its centre."""
-        return np.asarray((points - (self.x, self.y)) @ self.axes().T)
+        return (points - (self.x, self.y)) @ self.axes().T
 
     def around(self, points: Points) -> "Rectangle":
         """The smallest at the same angle that holds the points."""
@@ -85,7 +85,7 @@ class Rectangle(NamedTuple):
 
     def sag_at(self, along: ArrayLike) -> NDArray[np.float64]:
         if not self.bend:
-            return np.zeros(np.shape(along))
+            return np.zeros_like(along, np.float64)
         places, sags = np.array(self.bend).T
         return np.asarray(np.interp(np.asarray(along), places, sags))
 
@@ -109,14 +109,15 @@ class Rectangle(NamedTuple):
 
     def between(self, start: float, end: float) -> Self:
         """The part that lies so many pixels along the text from its centre."""
-        x, y = (self.x, self.y) + self.axes()[0] * (start + end) / 2
+        x, y = ((self.x, self.y) + self.axes()[0] * (start + end) / 2).tolist()
         bend = tuple((along - (start + end) / 2, below) for along, below in self.bend)
-        return self._replace(x=float(x), y=float(y), length=end - start, bend=bend)
+        return self._replace(x=x, y=y, length=end - start, bend=bend)
 
     def upside_down(self) -> Self:
         bend = tuple((-along, -below) for along, below in reversed(self.bend))
-        return self._replace(angle=math.remainder(self.angle + math.pi, math.tau), bend=bend)
+        return self._replace(angle=remainder(self.angle + math.pi, math.tau), bend=bend)
 
+    @traceable
     def shared_area(self, other: "Rectangle") -> float:
         reach = (self.length + self.height + other.length + other.height) / 2
         if math.hypot(self.x - other.x, self.y - other.y) > reach:
@@ -132,7 +133,8 @@ class Rectangle(NamedTuple):
     def overlap(self, other: "Rectangle") -> float:
         """Their intersection over their union."""
         shared = self.shared_area(other)
-        return shared / max(self.area + other.area - shared, 1e-9)
+        union: float = clamp(self.area + other.area - shared, 1e-9)
+        return shared / union
 
 
 def covered_share(text: Rectangle, others: Points, most_ratio: float = 2.5) -> float:
@@ -153,54 +155,50 @@ def covered_share(text: Rectangle, others: Points, most_ratio: float = 2.5) -> f
 
 
 def transformed(points: Points, matrix: Affine) -> Points:
-    return np.asarray(points @ matrix[:, :2].T + matrix[:, 2])
+    return points @ matrix[:, :2].T + matrix[:, 2]
 
 
+@traceable
 def inverted(matrix: Affine) -> Affine:
     return np.asarray(cv2.invertAffineTransform(matrix))
 
 
 def looking_at(x: float, y: float, angle: float, scale: float, size: tuple[int, int]) -> Affine:
     """Brings that point to the middle of a view of this width and height, and that angle level."""
-    cos, sin = scale * math.cos(angle), scale * math.sin(angle)
-    turn = np.array([(cos, sin), (-sin, cos)])
-    return np.column_stack([turn, np.array(size) / 2 - turn @ (x, y)])
+    turn = scale * Rectangle(x, y, 1, 1, angle).axes()
+    return np.column_stack([turn, array(size) / 2 - turn @ (x, y)])
 
 
-def view(image: Pixels, matrix: Affine, size: tuple[int, int], interpolation: int = cv2.INTER_LINEAR) -> Pixels:
+def view(image: Pixels, matrix: Affine, size: tuple[int, int], is_cubic: bool = False) -> Pixels:
     """The part of `image` that `matrix` brings into this width and height. Beyond its edges, they are drawn out."""
     width, height = size
-    seen = transformed(np.array([(0, 0), (width, 0), (width, height), (0, height)], float), inverted(matrix))
-    scale = math.sqrt(abs(matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[1, 0]))
-    limits = np.array(image.shape[1::-1])
-    left, top = np.clip(seen.min(axis=0) - 2 - 2 / scale, 0, limits - 1).astype(int).tolist()
-    right, bottom = np.clip(seen.max(axis=0) + 3 + 2 / scale, (left + 1, top + 1), limits).astype(int).tolist()
+    seen = transformed(array([(0, 0), (width, 0), (width, height), (0, height)], float), inverted(matrix))
+    scale = sqrt(abs(matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[1, 0]))
+    limits = array(image.shape[1::-1])
+    start = (seen.min(axis=0) - 2 - 2 / scale).clip(0, limits - 1).astype(int)
+    end = (seen.max(axis=0) + 3 + 2 / scale).clip(start + 1, limits).astype(int)
+    (left, top), (right, bottom) = start.tolist(), end.tolist()
     part, step = _halved_for(image[top:bottom, left:right], scale)
     turn = matrix[:, :2] * step
     # OpenCV counts from pixels' centres.
-    shift = matrix[:, :2] @ (left, top) + matrix[:, 2] + turn.sum(axis=1) / 2 - 0.5
-    warped = cv2.warpAffine(
-        part, np.column_stack([turn, shift]), size, flags=interpolation, borderMode=cv2.BORDER_REPLICATE
-    )
-    return np.asarray(warped, np.uint8).reshape(height, width, -1)
+    shift = matrix[:, :2] @ start + matrix[:, 2] + turn.sum(axis=1) / 2 - 0.5
+    return filters.warped(part, np.column_stack([turn, shift]), size, is_cubic)
 
 
 def resized(image: Pixels, scale: float) -> Pixels:
     """With the same sharpness as a `view` at that scale, and faster."""
     part, step = _halved_for(image, scale)
-    scale = max(scale * step, 1 / min(part.shape[:2]))
-    small = np.asarray(cv2.resize(part, None, fx=scale, fy=scale), np.uint8)
-    return small.reshape(*small.shape[:2], -1)
+    return filters.scaled(part, clamp(scale * step, 1 / clamp(part.shape[0], high=part.shape[1])))
 
 
 def _halved_for(image: Pixels, scale: float) -> tuple[Pixels, int]:
     """Averaged until sampling it at `scale` skips no pixels; and how many of the first pixels one of its own spans."""
-    step = 1
-    while scale * step < 0.5 and min(image.shape[:2]) > 1:
-        height, width = image.shape[0] // 2, image.shape[1] // 2
-        halved = cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
-        image, step = np.asarray(halved, np.uint8), 2 * step
-    return image, step
+
+    def is_too_fine(state: tuple[Pixels, int]) -> Array:
+        (height, width, _), step = state[0].shape, state[1]
+        return (scale * step < 0.5) & (height > 1) & (width > 1)
+
+    return loop(_MOST_HALVINGS, lambda _, state: (filters.halved(state[0]), 2 * state[1]), (image, 1), is_too_fine)
 
 
 def cut_level(image: Pixels, rectangle: Rectangle, least_height: float) -> Pixels:
@@ -208,14 +206,14 @@ def cut_level(image: Pixels, rectangle: Rectangle, least_height: float) -> Pixel
 
     A small text is enlarged in the same step that turns it, since each resampling blurs it.
     """
-    height = min(max(rectangle.height, least_height), 2 * least_height)
-    scale = min(height / rectangle.height, MOST_COLUMNS / rectangle.length)
-    size = max(1, round(rectangle.length * scale)), max(1, round(rectangle.height * scale))
-    room = math.ceil(scale * max((abs(below) for _, below in rectangle.bend), default=0))
+    height = clamp(rectangle.height, least_height, 2 * least_height)
+    scale = clamp(height / rectangle.height, high=_MOST_COLUMNS / rectangle.length)
+    size = clamp(round(rectangle.length * scale), 1), clamp(round(rectangle.height * scale), 1)
+    room = math.ceil(scale * max(abs(below) for _, below in rectangle.bend)) if rectangle.bend else 0
     seen = size[0], size[1] + 2 * room
     # What will be shrunk anyway gains nothing from the slower kernel.
-    kernel = cv2.INTER_LINEAR if height > 1.3 * least_height else cv2.INTER_CUBIC
-    cut = view(image, looking_at(rectangle.x, rectangle.y, rectangle.angle, scale, seen), seen, kernel)
+    is_cubic = height <= 1.3 * least_height
+    cut = view(image, looking_at(rectangle.x, rectangle.y, rectangle.angle, scale, seen), seen, is_cubic)
     if not room:
         return cut
     # By whole pixels, which blurs nothing.

@@ -1,10 +1,11 @@
 """From a network's probability for a text to the probability that the text is right."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
+
+from glyphsmith.core.tracing import clamp, exp, log
 
 # What is assumed before any sample is seen, and how far it may be off. A network that has met its training
 # crops many times is somewhat too sure. With few samples, or no mistake among them, the fit stays near this.
@@ -12,11 +13,12 @@ _PRIOR, _PRIOR_SPREAD = np.array([0.8, 0.0]), np.array([0.25, 1.0])
 _PRIOR_SAMPLES = 100
 _LEAST_SLOPE = 0.2
 # float32 cannot tell probabilities nearer to 1 apart.
-MOST_LOG_ODDS = 14.0
+_MOST_LOG_ODDS = 14.0
 
 
 def _log_odds(probability: float) -> float:
-    return min(MOST_LOG_ODDS, math.log(max(probability, 1e-200)) - math.log(max(1 - probability, 1e-200)))
+    log_odds: float = clamp(log(clamp(probability, 1e-200)) - log(clamp(1 - probability, 1e-200)), high=_MOST_LOG_ODDS)
+    return log_odds
 
 
 class Calibration(BaseModel):
@@ -34,12 +36,13 @@ class Calibration(BaseModel):
         return 1 - 1 / (self.samples + _PRIOR_SAMPLES)
 
     def apply(self, probability: float) -> float:
-        return self.ceiling / (1 + math.exp(min(700, -self.slope * _log_odds(probability) - self.bias)))
+        """The standalone export traces this."""
+        return self.ceiling / (1 + exp(clamp(-self.slope * _log_odds(probability) - self.bias, high=700)))
 
 
 def fit_calibration(probabilities: Sequence[float], are_right: Sequence[bool]) -> Calibration:
     """The likeliest curve under the prior, by Newton's method."""
-    inputs = np.array([[max(-MOST_LOG_ODDS, _log_odds(given)), 1] for given in probabilities]).reshape(-1, 2)
+    inputs = np.array([[max(-_MOST_LOG_ODDS, _log_odds(given)), 1] for given in probabilities]).reshape(-1, 2)
     targets, firmness, fitted = np.array(are_right, float), _PRIOR_SPREAD**-2, _PRIOR.copy()
     for _ in range(100):
         predicted = 1 / (1 + np.exp(-inputs @ fitted))

@@ -1,34 +1,41 @@
-"""From visual to logical order. `text/direction.py` searches for it, and these rules give what that usually finds."""
+"""From visual to logical order in a graph.
 
-from collections.abc import Sequence
-from unicodedata import bidirectional
+`text/direction.py` searches for it with python-bidi, which no graph can call. These rules give what it usually finds.
+"""
 
-from glyphsmith.standalone.values import BOOL, INT, Value, constant, count_to, where
+from collections.abc import Callable, Sequence
+from unicodedata import bidirectional, category
+
+import numpy as np
+
+from glyphsmith.core.tracing import Array, arange, array
+from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.pipeline.decoding.decoder import EITHER_ORDER
 from glyphsmith.text.direction import Direction
 
 _RIGHT_TO_LEFT, _DIGITS = ("R", "AL"), ("EN", "AN")
 
 
-def in_logical_order(symbols: Value, alphabet: Sequence[str], direction: Direction) -> Value:
+def in_logical_order(symbols: Array, alphabet: Sequence[str], direction: Direction) -> Array:
     """`symbols` end with a zero."""
     classes = ["", *(bidirectional(symbol[0]) for symbol in alphabet)]
     if direction == "visual" or not set(classes) & set(_RIGHT_TO_LEFT):
         return symbols
-    last = symbols.size() - 1
-    places = count_to(last + 1)
+    last = symbols.size - 1
+    places = arange(last + 1)
 
-    def has_class(*names: str, at: Value = places) -> Value:
+    def has_class(*names: str, at: Array = places) -> Array:
         """The places before the start and after the end both hold the zero."""
-        return constant([name in names for name in classes], BOOL)[symbols[at]]
+        return array([name in names for name in classes])[symbols[at]]
 
-    def nearest(is_wanted: Value) -> tuple[Value, Value]:
+    def nearest(is_wanted: Array) -> tuple[Array, Array]:
         """To the left and to the right, a place's own included."""
-        left = where(is_wanted[None] & (places[None] <= places[:, None]), places[None], -1).max()
-        return left, where(is_wanted[None] & (places[None] >= places[:, None]), places[None], last).min()
+        left = np.where(is_wanted & (places <= places[:, None]), places, -1).max(axis=1)
+        return left, np.where(is_wanted & (places >= places[:, None]), places, last).min(axis=1)
 
-    def mirrored(is_in_run: Value) -> Value:
+    def mirrored(is_in_run: Array) -> Array:
         """The places, with each run turned round."""
-        return where(is_in_run, sum(nearest(~is_in_run), -places), places)
+        return np.where(is_in_run, sum(nearest(~is_in_run), -places), places)
 
     left_letter, right_letter = nearest(has_class("L", *_RIGHT_TO_LEFT))
     left_other, right_other = nearest(~has_class("ET"))
@@ -49,5 +56,20 @@ def in_logical_order(symbols: Value, alphabet: Sequence[str], direction: Directi
     else:
         turned = has_class(*_RIGHT_TO_LEFT, at=left_letter) & has_class(*_RIGHT_TO_LEFT, at=right_letter)
         turned_back = turned & in_number
-    order = where(has_class(*_RIGHT_TO_LEFT).any(), mirrored(turned_back)[mirrored(turned)], places)
-    return symbols[order.to(INT)]
+    order = np.where(has_class(*_RIGHT_TO_LEFT).any(), mirrored(turned_back)[mirrored(turned)], places)
+    return symbols[order]
+
+
+def most_confidence(symbols: Array, spec: ModelSpec) -> Array:
+    """For each row. `read` searches for a second order that looks alike. This doubts any mix that may have one."""
+
+    def has(is_meant: Callable[[str], bool]) -> Array:
+        return array([False, *(is_meant(symbol[0]) for symbol in spec.alphabet)])[symbols].any(axis=-1)
+
+    if spec.direction == "visual" or not spec.reads_text:
+        return 1.0
+    is_mixed = has(lambda char: bidirectional(char) in _RIGHT_TO_LEFT)
+    is_mixed &= has(lambda char: bidirectional(char) in _DIGITS or category(char) in ("Ps", "Pe"))
+    if spec.direction != "ltr":
+        is_mixed &= has(lambda char: bidirectional(char) == "L")
+    return np.where(is_mixed, EITHER_ORDER, 1)

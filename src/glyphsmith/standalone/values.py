@@ -1,260 +1,208 @@
-"""Writing an ONNX graph as one would write numpy. Each operation on a `Value` adds a node to the open graph."""
+"""Stand-ins for numpy's arrays. Each operation on a `Value` adds nodes to the ONNX graph that is open.
 
+Every float is a float32 there, since some runtimes have no other.
+"""
+
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from onnx import helper, numpy_helper
 
-BOOL, BYTE, INT, FLOAT = (np.dtype(name) for name in ("bool", "uint8", "int64", "float32"))
-INT32 = np.dtype("int32")
-Kind: TypeAlias = np.dtype[Any]
-Operand: TypeAlias = "Value | float | Sequence[Any] | NDArray[Any]"
-_END = 2**62
+from glyphsmith.core.tracing import Array
+
+OPSET = 17
+# Of two types, the later one holds both.
+BOOL, BYTE, INT32, INT, FLOAT = _TYPES = [np.dtype(name) for name in ("bool", "uint8", "int32", "int64", "float32")]
+# None where a size is known only once the graph runs.
+Sizes: TypeAlias = Sequence[int | None]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# What takes the place of each of numpy's functions, and of each traceable one.
+VERSIONS: dict[Any, Callable[..., Any]] = {}
 
 
-@dataclass
+def version_of(*functions: Any) -> Callable[[_Function], _Function]:
+    def register(version: _Function) -> _Function:
+        VERSIONS.update(dict.fromkeys(functions, version))
+        return version
+
+    return register
+
+
+@dataclass(eq=False)
 class Scope:
-    """A graph, or the body of a loop or a branch. `outermost` holds the networks' weights, which all of them share."""
+    """A graph, or the body of a loop or a branch."""
 
-    numbers: Iterator[int]
-    outermost: "Scope | None" = None
+    outer: "Scope | None" = field(default_factory=lambda: _open.get(None))
     nodes: list[onnx.NodeProto] = field(default_factory=list)
-    constants: dict[object, onnx.TensorProto] = field(default_factory=dict)
+    constants: dict[str, onnx.TensorProto] = field(default_factory=dict)
+    # What has been computed here already, by its operator, inputs and attributes.
+    known: dict[object, list["Value"]] = field(default_factory=dict)
+    numbers: Iterator[int] = field(default_factory=count)
+
+    @property
+    def outermost(self) -> "Scope":
+        return self.outer.outermost if self.outer else self
 
     def new_name(self) -> str:
-        return f"v{next(self.numbers)}"
+        return f"v{next(self.outermost.numbers)}"
 
-    def new_value(self, kind: Kind, rank: int) -> "Value":
-        return Value(self.new_name(), kind, rank)
+    @contextmanager
+    def opened(self) -> Iterator["Scope"]:
+        token = _open.set(self)
+        try:
+            yield self
+        finally:
+            _open.reset(token)
 
     def graph(self, inputs: Sequence[onnx.ValueInfoProto], outputs: Sequence[onnx.ValueInfoProto]) -> onnx.GraphProto:
-        return helper.make_graph(self.nodes, f"g{next(self.numbers)}", inputs, outputs, list(self.constants.values()))
+        """Without the nodes that no output needs, which a runtime would run all the same."""
+        needed, nodes = {output.name for output in outputs}, []
+        for own in reversed(self.nodes):
+            if needed.intersection(own.output):
+                needed.update(_inputs_of(own))
+                nodes.append(own)
+        constants = [tensor for name, tensor in self.constants.items() if name in needed]
+        return helper.make_graph(nodes[::-1], self.new_name(), inputs, outputs, constants)
+
+
+def _inputs_of(node: onnx.NodeProto) -> Iterator[str]:
+    yield from node.input
+    for inner in (inner for attribute in node.attribute for inner in attribute.g.node):
+        yield from _inputs_of(inner)
 
 
 _open: ContextVar[Scope] = ContextVar("scope")
+open_scope = _open.get
 
 
-def open_scope() -> Scope:
-    return _open.get()
+@dataclass(eq=False)
+class Value(NDArrayOperatorsMixin):
+    """Its methods are numpy's functions of the same names."""
 
+    dtype: np.dtype[Any]
+    sizes: Sizes
+    name: str = field(default_factory=lambda: open_scope().new_name())
+    scope: Scope = field(default_factory=open_scope)
 
-@contextmanager
-def new_scope() -> Iterator[Scope]:
-    outer = _open.get(None)
-    token = _open.set(Scope(outer.numbers, outer.outermost or outer) if outer else Scope(count()))
-    try:
-        yield _open.get()
-    finally:
-        _open.reset(token)
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Array, **_: Any) -> Array:
+        return VERSIONS[ufunc if method == "__call__" else getattr(ufunc, method)](*inputs)
 
+    def __array_function__(self, function: Any, _: Any, arguments: Sequence[Any], options: dict[str, Any]) -> Array:
+        return VERSIONS[function](*arguments, **options)
 
-def constant(given: Operand, kind: Kind = FLOAT) -> "Value":
-    if isinstance(given, Value):
-        return given
-    scope, array = open_scope(), np.asarray(given, kind)
-    key = kind, array.shape, array.tobytes()
-    if key not in scope.constants:
-        scope.constants[key] = numpy_helper.from_array(array, scope.new_name())
-    return Value(scope.constants[key].name, kind, array.ndim)
+    def __getattr__(self, name: str) -> Array:
+        version = VERSIONS.get(name) or VERSIONS.get(getattr(np, name, None))
+        if version is None:
+            raise AttributeError(f"`{name}` cannot be traced. Add it to standalone/arrays.py.")
+        return version(self) if name in ("T", "shape", "size") else partial(version, self)
 
+    def __getitem__(self, keys: Any) -> Array:
+        return VERSIONS[operator.getitem](self, keys if isinstance(keys, tuple) else (keys,))
 
-def _kind_of(operands: Sequence[Operand]) -> Kind:
-    return next((operand.kind for operand in operands if isinstance(operand, Value)), FLOAT)
-
-
-def node(operator: str, inputs: Sequence["Value"], like: Sequence["Value"], **attributes: Any) -> list["Value"]:
-    """Its outputs have the types and the ranks of those in `like`."""
-    outputs = [open_scope().new_value(value.kind, value.rank) for value in like]
-    input_names, output_names = ([value.name for value in values] for values in (inputs, outputs))
-    open_scope().nodes.append(helper.make_node(operator, input_names, output_names, **attributes))
-    return outputs
-
-
-def op(
-    operator: str, *operands: Operand, gives: Kind | None = None, rank: int | None = None, **attributes: Any
-) -> "Value":
-    """Plain numbers take the type of the first `Value`. By default the result has that type, and the highest rank."""
-    kind = _kind_of(operands)
-    inputs = [constant(operand, kind) for operand in operands]
-    if rank is None:
-        rank = max(value.rank for value in inputs)
-    return node(operator, inputs, [Value("", gives or kind, rank)], **attributes)[0]
-
-
-def _binary(operator: str, gives: Kind | None = None, swap: bool = False) -> Callable[["Value", Operand], "Value"]:
-    def apply(own: "Value", other: Operand) -> "Value":
-        return op(operator, *((other, own) if swap else (own, other)), gives=gives)
-
-    return apply
-
-
-@dataclass(frozen=True, eq=False)
-class Value:
-    """Whole numbers are divided towards zero. OpenVINO has to be told the rank of what enters a loop."""
-
-    name: str
-    kind: Kind
-    rank: int
-
-    __add__ = __radd__ = _binary("Add")
-    __mul__ = __rmul__ = _binary("Mul")
-    __sub__, __rsub__ = _binary("Sub"), _binary("Sub", swap=True)
-    __truediv__, __rtruediv__ = _binary("Div"), _binary("Div", swap=True)
-    __matmul__, __mod__ = _binary("MatMul"), _binary("Mod")
-    __and__, __or__ = _binary("And"), _binary("Or")
-    __lt__, __le__ = _binary("Less", BOOL), _binary("LessOrEqual", BOOL)
-    __gt__, __ge__ = _binary("Greater", BOOL), _binary("GreaterOrEqual", BOOL)
-    equals = _binary("Equal", BOOL)
+    def __setitem__(self, keys: Any, new: Array) -> None:
+        if self.scope is not open_scope():
+            raise TypeError("A loop or a branch cannot change an array from outside it. Change a copy.")
+        self.name = VERSIONS[operator.setitem](self, keys if isinstance(keys, tuple) else (keys,), new).name
 
     def __bool__(self) -> bool:
-        raise TypeError("A value is known only when the graph runs. Use `where` or `branch`.")
+        raise TypeError("This is known only once the graph runs. Use `when`, `choose` or `clamp`.")
 
-    def __neg__(self) -> "Value":
-        return op("Neg", self)
+    def __len__(self) -> int:
+        if self.sizes[0] is None:
+            raise TypeError("This length is known only once the graph runs. Use `shape`, `length` or `loop`.")
+        return self.sizes[0]
 
-    def __invert__(self) -> "Value":
-        return op("Not", self)
+    def __iter__(self) -> Iterator[Array]:
+        return (self[place] for place in range(len(self)))
 
-    def __abs__(self) -> "Value":
-        return op("Abs", self)
+    def __round__(self) -> Array:
+        return op("Round", self).astype(INT)
 
-    def __getitem__(self, keys: Any) -> "Value":
-        """Slices and None, and indexes that are single numbers. The last key may be an array of indexes."""
-        value, axis = self, 0
-        for key in keys if isinstance(keys, tuple) else (keys,):
-            if key is None:
-                value = op("Unsqueeze", value, constant([axis], INT), rank=value.rank + 1)
-            elif not isinstance(key, slice):
-                value, axis = value.take(key, axis), axis - 1
-            elif key.start is not None or key.stop is not None:
-                start, stop = 0 if key.start is None else key.start, _END if key.stop is None else key.stop
-                value = op("Slice", value, *(vector(bound, kind=INT) for bound in (start, stop, axis)))
-            axis += 1
+    def __ceil__(self) -> Array:
+        return op("Ceil", self).astype(INT)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.sizes)
+
+    def described(self, shape: Sequence[int | str | None] | None = None) -> onnx.ValueInfoProto:
+        """By default with its rank alone, which OpenVINO has to be told of what enters a loop."""
+        kind = helper.np_dtype_to_tensor_dtype(self.dtype)
+        return helper.make_tensor_value_info(self.name, kind, shape or [None] * self.ndim)
+
+
+def narrowed(dtype: Any) -> np.dtype[Any]:
+    given: np.dtype[Any] = np.dtype(dtype)
+    return given if given in _TYPES else FLOAT if given.kind == "f" else INT
+
+
+def wider(*types: np.dtype[Any]) -> np.dtype[Any]:
+    return max(types, key=_TYPES.index)
+
+
+def is_traced(given: Any) -> bool:
+    return any(map(is_traced, given)) if isinstance(given, tuple | list) else isinstance(given, Value)
+
+
+def value_of(given: Array, dtype: Any = None) -> Array:
+    """Of a value, a constant, or nested sequences of numbers that may be either."""
+    if not is_traced(given):
+        scope, array = open_scope(), np.asarray(given)
+        array = array.astype(narrowed(dtype or array.dtype))
+        if not array.size:
+            # OpenVINO takes an empty constant for a single number.
+            return op("Expand", array.dtype.type(0), array.shape)
+        if (key := (array.dtype, array.shape, array.tobytes())) not in scope.known:
+            scope.known[key] = [new := Value(array.dtype, array.shape)]
+            scope.constants[new.name] = numpy_helper.from_array(array, new.name)
+        return replace(scope.known[key][0])
+    value = given if isinstance(given, Value) else VERSIONS[np.array](given)
+    if dtype is None or narrowed(dtype) == value.dtype:
         return value
-
-    def take(self, indexes: Operand, axis: int = -1) -> "Value":
-        places = constant(indexes, INT)
-        return op("Gather", self, places, axis=axis % self.rank, rank=self.rank - 1 + places.rank)
-
-    def parts(self, number: int) -> list["Value"]:
-        """Along the last axis."""
-        return [self.take(index) for index in range(number)]
-
-    def column(self) -> "Value":
-        """With a further axis of 1 at the end."""
-        return op("Unsqueeze", self, constant([self.rank], INT), rank=self.rank + 1)
-
-    def to(self, kind: Kind) -> "Value":
-        return self if kind == self.kind else op("Cast", self, gives=kind, to=helper.np_dtype_to_tensor_dtype(kind))
-
-    def size(self, axis: int = 0) -> "Value":
-        return op("Shape", self, gives=INT, rank=1).take(axis)
-
-    def reshape(self, *sizes: "Value | int") -> "Value":
-        return op("Reshape", self, vector(*sizes, kind=INT), rank=len(sizes))
-
-    def transpose(self, *axes: int) -> "Value":
-        return op("Transpose", self, perm=list(axes))
-
-    def clip(self, low: Operand, high: Operand) -> "Value":
-        return op("Min", op("Max", self, low), high)
-
-    def sum(self, axis: int = -1) -> "Value":
-        # ONNX Runtime 1.23 gives an empty tensor the wrong shape if the axis is negative.
-        return op("ReduceSum", self, constant([axis % self.rank], INT), keepdims=0, rank=self.rank - 1)
-
-    def max(self, axis: int = -1) -> "Value":
-        return op("ReduceMax", self, axes=[axis % self.rank], keepdims=0, rank=self.rank - 1)
-
-    def min(self, axis: int = -1) -> "Value":
-        return op("ReduceMin", self, axes=[axis % self.rank], keepdims=0, rank=self.rank - 1)
-
-    def argmax(self, axis: int = -1) -> "Value":
-        return op("ArgMax", self, gives=INT, axis=axis % self.rank, keepdims=0, rank=self.rank - 1)
-
-    def any(self, axis: int = -1) -> "Value":
-        return self.to(FLOAT).sum(axis) > 0
-
-    def places(self) -> "Value":
-        """Where a vector is true."""
-        return op("NonZero", self, gives=INT, rank=2)[0]
-
-    def largest(self, number: "Value | int") -> list["Value"]:
-        """So many along the last axis, the largest first, and their places. Equal ones keep their order."""
-        return node("TopK", [self, vector(number, kind=INT)], [self, replace(self, kind=INT)])
-
-    def described(self, shape: Sequence[int | str] | None = None) -> onnx.ValueInfoProto:
-        kind = helper.np_dtype_to_tensor_dtype(self.kind)
-        return helper.make_tensor_value_info(self.name, kind, shape or [None] * self.rank)
+    return op("Cast", value, to=helper.np_dtype_to_tensor_dtype(narrowed(dtype)))
 
 
-def vector(*numbers: Value | float, kind: Kind = FLOAT) -> Value:
-    if not any(isinstance(number, Value) for number in numbers):
-        return constant(numbers, kind)
-    return stack(*numbers)
+def alike(*operands: Array, as_numbers: bool = False) -> list[Array]:
+    """In one type that holds them all. Few operators can calculate with booleans or bytes."""
+    given = [value_of(own) if is_traced(own) else np.asarray(own) for own in operands]
+    # A constant that is whole takes any type of number.
+    types = [own.dtype if is_traced(own) else FLOAT for own in given if is_traced(own) or own.dtype.kind == "f"]
+    dtype = wider(BOOL, *types)
+    if dtype == BOOL and (as_numbers or any(own.dtype != BOOL for own in given)):
+        dtype = INT
+    return [value_of(own, FLOAT if dtype == BYTE and as_numbers else dtype) for own in given]
 
 
-def stack(*operands: Operand) -> Value:
-    """Along a new last axis."""
-    kind = _kind_of(operands)
-    return op("Concat", *(constant(operand, kind).column() for operand in operands), axis=-1)
+def node(name: str, *operands: Array, outputs: int = 1, **attributes: Any) -> list[Array]:
+    """ONNX infers the types and the sizes of its outputs."""
+    scope, inputs = open_scope(), [value_of(operand) for operand in operands]
+    names = [value.name for value in inputs]
+    if (key := (name, *names, str(attributes))) not in scope.known:
+        new = helper.make_node(name, names, [scope.new_name() for _ in range(outputs)], **attributes)
+        types = {value.name: value.described(value.sizes).type for value in inputs}
+        constants = {own: scope.constants[own] for own in names if own in scope.constants}
+        inferred = onnx.shape_inference.infer_node_outputs(onnx.defs.get_schema(name, OPSET), new, types, constants)
+        scope.nodes.append(new)
+        scope.known[key] = [value_like(inferred[output], output) for output in new.output]
+    return [replace(value) for value in scope.known[key]]
 
 
-def join(*operands: Operand, axis: int = 0) -> Value:
-    return op("Concat", *operands, axis=axis)
+def op(name: str, *operands: Array, sizes: Sizes | None = None, **attributes: Any) -> Array:
+    """With its `sizes` where they follow from an input's content, which ONNX cannot see."""
+    (result,) = node(name, *operands, **attributes)
+    return result if sizes is None else replace(result, sizes=tuple(sizes))
 
 
-def where(condition: Value, if_so: Operand, if_not: Operand) -> Value:
-    kind = _kind_of([if_so, if_not])
-    return op("Where", condition, constant(if_so, kind), constant(if_not, kind), gives=kind)
-
-
-def count_to(number: Value) -> Value:
-    return op("Range", 0, number, 1, rank=1)
-
-
-def zeros(*sizes: Value | int, kind: Kind = FLOAT) -> Value:
-    return op("Expand", constant(0, kind), vector(*sizes, kind=INT), rank=len(sizes))
-
-
-def _body(scope: Scope, inputs: Sequence[onnx.ValueInfoProto], results: Sequence[Value]) -> onnx.GraphProto:
-    # A body may not hand back a value from outside it.
-    return scope.graph(inputs, [op("Identity", result).described() for result in results])
-
-
-def branch(condition: Value, if_so: Callable[[], list[Value]], if_not: Callable[[], list[Value]]) -> list[Value]:
-    """Only one of the two is run."""
-    bodies = {}
-    for name, build in (("then_branch", if_so), ("else_branch", if_not)):
-        with new_scope() as scope:
-            results = build()
-            bodies[name] = _body(scope, [], results)
-    return node("If", [condition], results, **bodies)
-
-
-def loop(
-    times: Value | int, step: Callable[..., list[Value]], *state: Value, as_long_as: Callable[..., Value] | None = None
-) -> list[Value]:
-    """`step` takes the round's number and the state, and gives the next state. `as_long_as` takes the state."""
-
-    def goes_on(now: Sequence[Value]) -> Value:
-        return as_long_as(*now) if as_long_as else constant(True, BOOL)
-
-    def run() -> list[Value]:
-        with new_scope() as scope:
-            number, going = scope.new_value(INT, 0), scope.new_value(BOOL, 0)
-            before = [scope.new_value(value.kind, value.rank) for value in state]
-            after = step(number, *before)
-            inputs = [value.described() for value in (number, going, *before)]
-            body = _body(scope, inputs, [goes_on(after), *after])
-        return node("Loop", [constant(times, INT), constant(True, BOOL), *state], state, body=body)
-
-    # After a loop of no rounds, OpenVINO gives what an earlier one left, even of another image.
-    return branch((constant(times, INT) > 0) & goes_on(state), run, lambda: list(state))
+def value_like(described: onnx.TypeProto, name: str) -> Value:
+    sizes = tuple(own.dim_value if own.HasField("dim_value") else None for own in described.tensor_type.shape.dim)
+    return Value(helper.tensor_dtype_to_np_dtype(described.tensor_type.elem_type), sizes, name)

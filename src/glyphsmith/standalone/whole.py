@@ -1,185 +1,138 @@
-"""Reading a whole image, as in `pipeline/detection/whole.py`."""
+"""Reading a whole image in a graph, one text after the other.
 
-from typing import NamedTuple
+`pipeline/detection/judging.py` takes the same decisions for all the texts of many images at once, since the
+recogniser is much faster on batches. Both take their formulas from `pipeline/detection/verification.py`.
+"""
 
-from glyphsmith.modelfile.detector import DetectorSpec
-from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.pipeline.detection.search import LINES_OF_A_PAGE
-from glyphsmith.pipeline.detection.whole import (
-    FOR_NOTHING,
-    FOR_UPRIGHT,
-    MOST_AGAINST,
-    MOST_FOR,
-    OTHER_CUTS,
-    SURE,
-    USUAL_CHARACTER,
-    WIDEST_CHARACTER,
-)
-from glyphsmith.standalone.cells import SCORE, UPRIGHT
-from glyphsmith.standalone.decoding import (
-    calibrated,
-    code_points,
-    decoded,
-    most_confidence,
-    with_row,
-    without_outer_spaces,
-)
-from glyphsmith.standalone.geometry import Rectangles
-from glyphsmith.standalone.gutters import parted_at_gutters
-from glyphsmith.standalone.networks import Network
-from glyphsmith.standalone.order import reading_order
-from glyphsmith.standalone.pixels import cut_level
-from glyphsmith.standalone.preprocessing import network_input
-from glyphsmith.standalone.search import further_scales, scales_for, search
-from glyphsmith.standalone.values import (
-    BOOL,
-    FLOAT,
-    INT,
-    INT32,
-    Value,
-    branch,
-    constant,
-    count_to,
-    join,
-    loop,
-    op,
-    stack,
-    where,
-    zeros,
-)
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
-# A text is read as found, cut in each of the other ways, and upside down.
-_VOTERS = 1 + len(OTHER_CUTS)
+import numpy as np
+
+from glyphsmith.core.tracing import Array, arange, array, choose, empty_list, length, loop, when
+from glyphsmith.media.rectangles import Rectangle
+from glyphsmith.modelfile.metadata import DETECTOR
+from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.pipeline.cutting import crop_for
+from glyphsmith.pipeline.detection import cells, search
+from glyphsmith.pipeline.detection import verification as rules
+from glyphsmith.pipeline.detection.gutters import parted_at_gutters
+from glyphsmith.pipeline.detection.order import order_by_lengths
+from glyphsmith.standalone.control import Rows, Subgraph
+from glyphsmith.standalone.decoding import code_points, decoded, without_outer_spaces
+from glyphsmith.standalone.direction import most_confidence
+from glyphsmith.standalone.values import INT32, VERSIONS
+
+# A text is read as detected, cut in each of the other ways, and upside down.
+_VOTERS = 1 + len(rules.OTHER_CUTS)
+
+# A graph takes every line for straight, and searches an image in one piece.
+VERSIONS[cells.following] = lambda line, *_: line
+VERSIONS[search.in_tiles] = lambda detector, image: detector.maps(image[None])[0]
 
 
-class _Readings(NamedTuple):
-    """A row for each. `numbers` are the text's probability, or for a candidate its odds and then that."""
+class _Text(NamedTuple):
+    """One, or as the columns of a list, many. `odds` are that it is wanted."""
 
-    rectangles: Value
-    symbols: Value
-    numbers: Value
-
-    @classmethod
-    def none(cls, numbers: int) -> "_Readings":
-        return cls(zeros(0, 5), zeros(0, 1, kind=INT), zeros(0, numbers))
-
-    def with_one(self, rectangle: Value, symbols: Value, *numbers: Value) -> list[Value]:
-        return [
-            join(self.rectangles, rectangle[None]),
-            with_row(self.symbols, symbols),
-            join(self.numbers, stack(*numbers)[None]),
-        ]
+    rectangle: Rectangle
+    symbols: Array
+    probability: Array
+    odds: Array = 0.0
 
     @property
-    def probabilities(self) -> Value:
-        return self.numbers.take(-1)
+    def characters(self) -> Array:
+        return (self.symbols > 0).sum(axis=-1)
 
     @property
-    def lengths(self) -> Value:
-        return (self.symbols > 0).to(FLOAT).sum()
+    def support(self) -> Array:
+        return rules.reading_support(self.probability, self.characters)
+
+
+def _no_texts() -> Any:
+    return empty_list(_Text(Rectangle(0.0, 0.0, 0.0, 0.0, 0.0), np.zeros(1, int), 0.0))
 
 
 class WholeGraph:
-    def __init__(self, spec: ModelSpec, detector: DetectorSpec, reader: Network, finder: Network, image: Value) -> None:
-        self._spec, self._detector, self._reader, self._finder, self._image = spec, detector, reader, finder, image
+    def __init__(self, model: ModelFile, image: Array) -> None:
+        self._spec, self._detector_spec, self._image = model.spec, model.detector, image
+        self._recogniser = Subgraph(model.content)
+        self._detector: Any = SimpleNamespace(maps=Subgraph(model.graph_content(DETECTOR)))
 
-    def regions(self) -> list[Value]:
+    def regions(self) -> tuple[Array, ...]:
         """Their code points, confidences and corners."""
-        scales = scales_for(self._detector, self._image)
-        further = further_scales(self._detector, scales)
-
-        def look(number: Value, *_: Value) -> list[Value]:
-            (chosen,) = branch(number.equals(0), lambda: [scales], lambda: [further])
-            return self._kept(parted_at_gutters(search(self._finder, self._image, chosen), self._image))
-
-        kept = _Readings(*loop(2, look, *_Readings.none(2), as_long_as=lambda found, *_: found.size().equals(0)))
-        return branch(
-            kept.rectangles.size() > 0,
-            lambda: self._in_order(kept),
-            lambda: [zeros(0, 1, kind=INT32), zeros(0), zeros(0, 4, 2)],
+        size = self._image.shape[1::-1]
+        first, further = (
+            array(own(self._detector_spec, *size), float) for own in (search.scales_for, search.further_scales)
         )
 
-    def _in_order(self, kept: _Readings) -> list[Value]:
-        characters = constant([0, *map(len, self._spec.alphabet)])[kept.symbols].sum()
-        is_right_to_left = self._spec.direction == "rtl"
-        order = reading_order(Rectangles.of(kept.rectangles), characters, is_right_to_left, self._detector.order)
+        def look(number: int, _: Rows) -> Any:
+            detections = search.search(self._detector, self._image, when(number > 0, lambda: further, first))
+            return self._wanted(parted_at_gutters(detections, self._image))
 
-        def spell(number: Value, texts: Value) -> list[Value]:
-            symbols = kept.symbols[order[number]]
-            points = code_points(symbols[(symbols > 0).places()], self._spec)
-            return [with_row(texts, without_outer_spaces(points) if self._spec.reads_text else points)]
+        texts = loop(2, look, _no_texts(), lambda texts: length(texts) == 0)
+        nothing = np.zeros((0, 1), INT32), np.zeros(0), np.zeros((0, 4, 2))
+        return when(length(texts) > 0, lambda: self._in_order(texts), nothing)
 
-        (texts,) = loop(order.size(), spell, zeros(0, 1, kind=INT32))
-        odds, probabilities = kept.numbers[order].parts(2)
-        probabilities = op("Min", probabilities, most_confidence(kept.symbols[order], self._spec))
-        confidences = calibrated(odds / (1 + odds) * probabilities, self._detector.calibration)
-        return [texts, confidences, Rectangles.of(kept.rectangles[order]).corners()]
+    def _in_order(self, texts: Rows) -> tuple[Array, ...]:
+        spec, detector = self._spec, self._detector_spec
+        characters = array([0, *map(len, spec.alphabet)])[texts.columns.symbols].sum(axis=1)
+        rectangles: Any = Rows(texts.columns.rectangle)
+        rectangle, symbols, probability, odds = texts[
+            order_by_lengths(rectangles, characters, spec.direction == "rtl", detector.order)
+        ].columns
 
-    def _kept(self, finds: Value) -> list[Value]:
-        def judge(number: Value, *state: Value) -> list[Value]:
-            read, chosen = self._read(finds[number], may_vote=finds.size() < LINES_OF_A_PAGE)
-            rectangle, symbols = read.rectangles[chosen], read.symbols[chosen]
-            support = where(self._fills(read)[chosen], _support(read)[chosen], FOR_NOTHING)
-            odds = where(self._says_something(symbols), op("Exp", op("Min", finds[number, SCORE] + support, 50)), 0)
-            return _Readings(*state).with_one(rectangle, symbols, odds, read.probabilities[chosen])
+        def spell(at: int, done: Any) -> Any:
+            points = code_points(symbols[at][symbols[at] > 0], spec)
+            return done.with_one(without_outer_spaces(points) if spec.reads_text else points)
 
-        def likely() -> list[Value]:
-            odds, order = judged.numbers.take(0).largest(finds.size())
-            odds = odds * where(count_to(finds.size()) > 0, self._detector.further_odds, 1)
-            places = (odds >= 1).places()
-            numbers = stack(odds, judged.probabilities[order])
-            return [judged.rectangles[order[places]], judged.symbols[order[places]], numbers[places]]
+        spelt: Any = loop(odds.size, spell, empty_list(np.zeros(1, INT32)))
+        confidences = odds / (1 + odds) * np.minimum(probability, most_confidence(symbols, spec))
+        if detector.calibration:
+            confidences = detector.calibration.apply(confidences)
+        return spelt.columns, confidences, rectangle.corners()
 
-        judged = _Readings(*loop(finds.size(), judge, *_Readings.none(2)))
-        return branch(finds.size() > 0, likely, lambda: list(judged))
+    def _wanted(self, detections: Any) -> Any:
+        spec, detector, total = self._spec, self._detector_spec, length(detections)
+        is_text = array([False, *(bool(symbol.strip()) and symbol != spec.blank_label for symbol in spec.alphabet)])
 
-    def _read(self, find: Value, may_vote: Value) -> tuple[_Readings, Value]:
-        """The readings that were tried, and the place of the one to keep. One loop makes all, for a small file."""
-        own = Rectangles.of(find)
-        cuts = join(*(stack(*own.widened(*room))[None] for room in ((0, 0), *OTHER_CUTS)))
-        to_beat = FOR_UPRIGHT * find[UPRIGHT] + op("Cos", own.angle) / 2
+        def judge(at: int, judged: Any) -> Any:
+            text = self._best_reading(detections[at], may_vote=total < search.LINES_OF_A_PAGE)
+            fills = rules.fills(text.rectangle, text.characters, spec, detector)
+            odds = rules.odds_of(detections[at], choose(fills, text.support, rules.FOR_NOTHING))
+            return judged.with_one(text._replace(odds=np.where(is_text[text.symbols].any(), odds, 0)))
 
-        def attempt(_: Value, stage: Value, chosen: Value, *state: Value) -> list[Value]:
-            before, is_turned = _Readings(*state), stage.equals(_VOTERS)
-            cut = stack(*Rectangles.of(cuts[where(is_turned, chosen, stage)]).upside_down(is_turned))
-            read = _Readings(*before.with_one(cut, *self._read_one(Rectangles.of(cut))))
-            supports = _support(read)
-            is_lone = read.lengths[-1].equals(1) & read.lengths[chosen].equals(1)
-            if_turned = where(~is_lone & (supports[-1] > supports[chosen] + to_beat), supports.size() - 1, chosen)
-            chosen = where(is_turned, if_turned, _elected(read))
-            is_doubtful = may_vote & (read.lengths[0] > 0) & (read.probabilities[0] < SURE) & (find[SCORE] > 0)
-            stage = where(is_doubtful | is_turned, stage + 1, _VOTERS)
-            is_plainly_upright = stage.equals(_VOTERS) & (supports[chosen] + to_beat >= MOST_FOR)
-            return [stage + is_plainly_upright.to(INT), chosen, *read]
+        judged = loop(total, judge, _no_texts())
+        ranked = judged[np.argsort(-judged.columns.odds)].columns
+        odds = ranked.odds * np.where(arange(total) > 0, detector.further_odds, 1)
+        return Rows(ranked._replace(odds=odds))[np.flatnonzero(odds >= 1)]
 
-        start = constant(0, INT), constant(0, INT), *_Readings.none(1)
-        _, chosen, *read = loop(_VOTERS + 1, attempt, *start, as_long_as=lambda stage, *_: stage <= _VOTERS)
-        return _Readings(*read), chosen
+    def _best_reading(self, detection: cells.Detection, may_vote: Array) -> Any:
+        """One loop makes all the attempts, so that the file holds the recogniser once."""
+        cuts = Rows.of([detection.rectangle.widened(*room) for room in ((0, 0), *rules.OTHER_CUTS)])
+        bonus = rules.upright_bonus(detection)
 
-    def _read_one(self, rectangle: Rectangles) -> tuple[Value, Value]:
-        shape = self._spec.preprocessing.model_copy(update={"turn": 0})
-        crop = cut_level(self._image, rectangle.widened(*self._detector.margins), shape.height)
-        return decoded(self._reader(network_input(crop, shape)), self._spec)
+        def attempt(number: int, state: tuple[Array, Array, Any]) -> tuple[Array, Array, Any]:
+            stage, chosen, before = state
+            is_turned = stage == _VOTERS
+            cut = cuts[np.where(is_turned, chosen, stage)]
+            cut = choose(is_turned, cut.upside_down(), cut)
+            crop = crop_for(self._image, cut, self._detector_spec, self._spec.preprocessing)
+            tried = before.with_one(_Text(cut, *decoded(self._recogniser(crop[None]), self._spec)))
+            characters, supports = tried.columns.characters, tried.columns.support
+            is_lone = (characters[-1] == 1) & (characters[chosen] == 1)
+            if_turned = np.where(~is_lone & (supports[-1] > supports[chosen] + bonus), number, chosen)
+            chosen = np.where(is_turned, if_turned, _elected(tried.columns))
+            votes = may_vote & rules.needs_vote(detection, tried.columns.probability[0], characters[0])
+            stage = np.where(votes | is_turned, stage + 1, _VOTERS)
+            is_plainly_upright = (stage == _VOTERS) & (supports[chosen] + bonus >= rules.MOST_FOR)
+            return stage + is_plainly_upright, chosen, tried
 
-    def _says_something(self, symbols: Value) -> Value:
-        is_text = [bool(symbol.strip()) and symbol != self._spec.blank_label for symbol in self._spec.alphabet]
-        return constant([False, *is_text], BOOL)[symbols].any()
-
-    def _fills(self, read: _Readings) -> Value:
-        if not (self._spec.detector and self._spec.shapes):
-            return read.lengths >= 0
-        crops = Rectangles.of(read.rectangles).widened(*self._detector.margins)
-        return crops.length / crops.height <= WIDEST_CHARACTER * self._spec.shapes.character_aspects[1] * read.lengths
+        _, chosen, tried = loop(_VOTERS + 1, attempt, (0, 0, _no_texts()), lambda state: state[0] <= _VOTERS)
+        return tried[chosen]
 
 
-def _elected(read: _Readings) -> Value:
-    weights = where(read.lengths >= read.lengths[0], read.probabilities, 0)
-    differ = (~read.symbols[:, None].equals(read.symbols[None])).any()
-    votes = where(differ, 0, weights[None]).sum()
-    return where(votes >= votes.max(), weights, -1).argmax()
-
-
-def _support(read: _Readings) -> Value:
-    each = op("Pow", read.probabilities, 1 / op("Max", read.lengths, 1))
-    log_odds = op("Log", op("Max", each, 1e-9) / op("Max", 1 - each, 1e-9))
-    return where(read.lengths > 0, ((log_odds - USUAL_CHARACTER) / 2).clip(MOST_AGAINST, MOST_FOR), FOR_NOTHING)
+def _elected(voters: _Text) -> Array:
+    """Leaving a doubtful character out makes a reading surer, and no better."""
+    weights = np.where(voters.characters >= voters.characters[0], voters.probability, 0)
+    votes = np.where((voters.symbols[:, None] != voters.symbols).any(axis=-1), 0, weights).sum(axis=1)
+    return np.where(votes >= votes.max(), weights, -1).argmax()

@@ -2,35 +2,63 @@
 
 From each peak of the score, the cells lead along the middle line to both of its ends. All the cells on that line then
 vote on its place, height and angle. Lines that touch stay apart, since no cell leads from one to the other.
+The standalone export traces this code, but takes every line for straight.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-import cv2
 import numpy as np
 
+from glyphsmith.core.tracing import (
+    Array,
+    arange,
+    atan,
+    atan2,
+    choose,
+    clamp,
+    empty_list,
+    hypot,
+    length,
+    loop,
+    remainder,
+    traceable,
+    when,
+)
+from glyphsmith.media import filters
 from glyphsmith.media.rectangles import Points, Rectangle
 from glyphsmith.modelfile.detector import CELL, LEAST_HEIGHT, MOST_HEIGHT, REACH, USUAL_HEIGHT, Channel
 from glyphsmith.modelfile.graph import Floats
 
 # Log-odds. A weak peak may still turn out to be a text once it is read.
-LEAST_PEAK, LEAST_VOTER = -2.0, -3.0
-MOST_FINDS = 3000
-MOST_MOVES = 80
+_LEAST_PEAK, _LEAST_VOTER = -2.0, -3.0
+MOST_DETECTIONS = 3000
+_MOST_MOVES = 80
 # In text heights.
 _LEAST_CURVED, _LENGTH_FOR_A_TURN, _LEAST_SAG = 8, 10, 0.4
 
 
-class Find(NamedTuple):
+class Detection(NamedTuple):
     """`score` is the log-odds that it is wanted. `upright` falls from 1 to 0 as it may just as well be upside down."""
 
     rectangle: Rectangle
     score: float
     upright: float
 
+    @classmethod
+    def facing(cls, rectangle: Rectangle, score: float, upright: float) -> Self:
+        """With a negative `upright`, it is turned over."""
+        return cls(choose(upright < 0, rectangle.upside_down(), rectangle), score, clamp(abs(upright), high=1.0))
 
-class _Pieces(NamedTuple):
+
+Find = Detection
+
+
+def no_detections() -> list[Detection]:
+    return empty_list(Detection(Rectangle(0.0, 0.0, 0.0, 0.0, 0.0), 0.0, 0.0))
+
+
+class _Votes(NamedTuple):
     """What each of some cells says of its piece of a line, in pixels."""
 
     cells: Points
@@ -41,7 +69,7 @@ class _Pieces(NamedTuple):
     values: Floats
 
     @classmethod
-    def at(cls, maps: Floats, rows: np.ndarray, columns: np.ndarray) -> "_Pieces":
+    def at(cls, maps: Floats, rows: np.ndarray, columns: np.ndarray) -> Self:
         values = maps[:, rows, columns]
         limits = math.log(LEAST_HEIGHT / 2 / USUAL_HEIGHT), math.log(2 * MOST_HEIGHT / USUAL_HEIGHT)
         heights = USUAL_HEIGHT * np.exp(values[Channel.LOG_HEIGHT].clip(*limits))
@@ -51,101 +79,131 @@ class _Pieces(NamedTuple):
         axes = np.stack([np.cos(angles), np.sin(angles)], axis=1)
         return cls(cells, centres, values[Channel.HALF_LENGTH].clip(0.1, REACH) * heights, heights, axes, values)
 
+    def only(self, places: np.ndarray) -> Self:
+        return type(self)._make([*(field[places] for field in self[:-1]), self.values[:, places]])
 
-def finds_in(maps: Floats) -> list[Find]:
+
+def finds_in(maps: Floats) -> list[Detection]:
     """The likeliest first, for maps of (channels, rows, columns)."""
-    maps = np.nan_to_num(maps, nan=-20) if not np.isfinite(maps.sum()) else maps
     scores = maps[Channel.SCORE]
-    rows, columns = np.nonzero((scores > LEAST_PEAK) & (scores == cv2.dilate(scores, np.ones((3, 3), np.uint8))))
-    if not len(rows):
-        return []
-    order = np.argsort(-scores[rows, columns], kind="stable")[: 10 * MOST_FINDS]
-    peaks = _Pieces.at(maps, rows[order], columns[order])
-    backwards, forwards = np.split(_follow(maps, peaks), 2, axis=1)
-    finds: list[Find] = []
-    is_open = np.ones(len(order), bool)
-    while is_open.any() and len(finds) < MOST_FINDS:
-        peak = int(is_open.argmax())
-        trail = np.concatenate([backwards[::-1, peak], peaks.centres[peak, None], forwards[:, peak]])
-        (x, y), (run, rise) = ((trail[0] + trail[-1]) / 2).tolist(), (trail[-1] - trail[0]).tolist()
-        rough = Rectangle(x, y, math.hypot(run, rise), float(peaks.heights[peak]), math.atan2(rise, run))
-        if rough.length > _LEAST_CURVED * rough.height:
-            places = rough.local(trail)
-            if np.ptp(places[:, 1]) > _LEAST_SAG / 2 * rough.height:
-                rough = rough._replace(bend=tuple(sorted(set(map(tuple, places.tolist())))))
+    rows, columns = np.nonzero((scores > _LEAST_PEAK) & (scores == filters.dilated(scores, 3, 3)))
+
+    def from_peaks() -> list[Detection]:
+        order = np.argsort(-scores[rows, columns], kind="stable")[: 10 * MOST_DETECTIONS]
+        return _from_peaks(maps, _Votes.at(maps, rows[order], columns[order]))
+
+    return when(rows.size > 0, from_peaks, no_detections())
+
+
+def _from_peaks(maps: Floats, peaks: _Votes) -> list[Detection]:
+    """Each peak gives a detection, unless it lies on an earlier one."""
+    trails, total = _follow(maps, peaks), peaks.heights.size
+    ends = trails[-1]
+
+    def take_next(_: int, state: tuple[list[Detection], Array]) -> tuple[list[Detection], Array]:
+        detections, is_open = state
+        peak = is_open.argmax()
         is_open[peak] = False
-        if find := _voted(maps, rough):
-            finds.append(find)
-            found = find.rectangle
-            along, across = found.local(peaks.centres).T
-            is_open &= (np.abs(along) > found.length / 2) | (np.abs(across - found.sag_at(along)) > 0.4 * found.height)
-    return finds
+        first, last = ends[peak], ends[total + peak]
+        (x, y), (run, rise) = ((first + last) / 2).tolist(), (last - first).tolist()
+        straight = Rectangle(x, y, hypot(run, rise), peaks.heights[peak].item(), atan2(rise, run))
+        rough = following(straight, trails[:, peak], peaks.centres[peak], trails[:, total + peak])
+        votes = _votes_on(maps, rough)
+
+        def with_detection() -> tuple[list[Detection], Array]:
+            new = [_voted(votes, rough)]
+            line = new[0].rectangle
+            along, across = line.local(peaks.centres).T
+            is_off = (np.abs(along) > line.length / 2) | (np.abs(across - line.sag_at(along)) > 0.4 * line.height)
+            return detections + new, is_open & is_off
+
+        return when(votes.heights.size > 0, with_detection, state)
+
+    def goes_on(state: tuple[list[Detection], Array]) -> Array:
+        return state[1].any() & (length(state[0]) < MOST_DETECTIONS)
+
+    return loop(total, take_next, (no_detections(), peaks.heights > 0), goes_on)[0]
 
 
-def _follow(maps: Floats, peaks: _Pieces) -> Points:
+def _follow(maps: Floats, peaks: _Votes) -> Array:
     """(moves, ends, 2): the way from each peak to one end of its line, and then from each to the other end."""
-    headings, halves = np.concatenate([-peaks.axes, peaks.axes]), np.tile(peaks.half_lengths, 2)[:, None]
-    ends, heights = np.tile(peaks.centres, (2, 1)) + headings * halves, np.tile(peaks.heights, 2)
-    going, trail = np.arange(len(ends)), []
-    for _ in range(MOST_MOVES):
-        # A cell just inside the end so far knows best whether the line goes on.
-        places = ends[going] - headings[going] * np.minimum(heights[going, None], halves[going])
-        columns, rows = (places // CELL).astype(int).clip(0, np.array(maps.shape[:0:-1]) - 1).T
-        piece = _Pieces.at(maps, rows, columns)
-        agreement = (piece.axes * headings[going]).sum(axis=1)
-        heading = piece.axes * np.sign(agreement)[:, None]
-        end = piece.centres + heading * piece.half_lengths[:, None]
-        is_same_line = (np.abs(agreement) > 0.9) & (np.abs(np.log(piece.heights / heights[going])) < 0.5)
-        is_same_line &= piece.values[Channel.SCORE] > LEAST_VOTER
+    centres, halves, heights = (
+        np.concatenate([own, own]) for own in (peaks.centres, peaks.half_lengths, peaks.heights)
+    )
+    # A cell just inside the end so far knows best whether the line goes on.
+    insets, limits = np.minimum(heights, halves)[:, None], (maps.shape[2] - 1, maps.shape[1] - 1)
+
+    def move(_: int, state: tuple[Array, ...]) -> tuple[Array, ...]:
+        going, ends, headings, trails = state
+        end, heading = ends[going], headings[going]
+        places = end - heading * insets[going]
+        columns, rows = (places // CELL).astype(int).clip(0, limits).T
+        vote = _Votes.at(maps, rows, columns)
+        agreement = (vote.axes * heading).sum(axis=1)
+        new_heading = vote.axes * np.sign(agreement)[:, None]
+        new_end = vote.centres + new_heading * vote.half_lengths[:, None]
+        is_same_line = (np.abs(agreement) > 0.9) & (np.abs(np.log(vote.heights / heights[going])) < 0.5)
+        is_same_line &= vote.values[Channel.SCORE] > _LEAST_VOTER
         # A cell between two lines may speak for the other one.
-        run, rise = (piece.centres - places).T
-        is_same_line &= np.abs(run * heading[:, 1] - rise * heading[:, 0]) < 0.35 * piece.heights
-        gain = ((end - ends[going]) * heading).sum(axis=1)
-        ends[going[is_same_line]], headings[going[is_same_line]] = end[is_same_line], heading[is_same_line]
-        trail.append(ends.astype(np.float32))
-        going = going[is_same_line & (gain > 0.5 * piece.heights)]
-        if not len(going):
-            break
-    return np.array(trail, np.float64)
+        run, rise = (vote.centres - places).T
+        is_same_line &= np.abs(run * new_heading[:, 1] - rise * new_heading[:, 0]) < 0.35 * vote.heights
+        has_gained = ((new_end - end) * new_heading).sum(axis=1) > 0.5 * vote.heights
+        ends[going] = np.where(is_same_line[:, None], new_end, end)
+        headings[going] = np.where(is_same_line[:, None], new_heading, heading)
+        return going[is_same_line & has_gained], ends, headings, np.concatenate([trails, ends[None].astype(np.float32)])
+
+    headings = np.concatenate([-peaks.axes, peaks.axes])
+    ends = centres + headings * halves[:, None]
+    start = arange(heights.size), ends, headings, ends[None][:0].astype(np.float32)
+    return loop(_MOST_MOVES, move, start, lambda state: state[0].size > 0)[-1].astype(np.float64)
 
 
-def _voted(maps: Floats, rough: Rectangle) -> Find | None:
-    corners = (rough.unbent().corners() / CELL).clip(0, None)
+def _votes_on(maps: Floats, rough: Rectangle) -> _Votes:
+    corners = np.maximum(rough.unbent().corners() / CELL, 0)
     (left, top), (right, bottom) = corners.min(axis=0).astype(int), corners.max(axis=0).astype(int) + 1
-    rows, columns = np.nonzero(maps[Channel.SCORE, top:bottom, left:right] > LEAST_VOTER)
-    pieces = _Pieces.at(maps, rows + top, columns + left)
-    along, across = rough.local(pieces.centres).T
+    rows, columns = np.nonzero(maps[Channel.SCORE, top:bottom, left:right] > _LEAST_VOTER)
+    votes = _Votes.at(maps, rows + top, columns + left)
+    along, across = rough.local(votes.centres).T
     on_line = (np.abs(along) <= rough.length / 2 + 1) & (np.abs(across - rough.sag_at(along)) < 0.4 * rough.height)
-    on_line &= np.abs(np.log(pieces.heights / rough.height)) < 0.5
-    if not on_line.any():
-        return None
-    along, across, values = along[on_line], across[on_line], pieces.values[:, on_line]
-    weights = 1 / (1 + np.exp(-values[Channel.SCORE], dtype=np.float64))
+    return votes.only(np.flatnonzero(on_line & (np.abs(np.log(votes.heights / rough.height)) < 0.5)))
+
+
+def _voted(votes: _Votes, rough: Rectangle) -> Detection:
+    (along, across), scores = rough.local(votes.centres).T.copy(), votes.values[Channel.SCORE]
+    weights = 1 / (1 + np.exp(-scores, dtype=np.float64))
     weights /= weights.sum()
-    means = values @ weights
-    height = float(np.exp(np.log(pieces.heights[on_line]) @ weights))
+    means = votes.values @ weights
+    height = np.exp(np.log(votes.heights) @ weights).item()
 
     # A short text's angle is what its cells say. That of a long line follows from where they lie.
-    said = math.remainder(math.atan2(means[Channel.AXIS_SIN], means[Channel.AXIS_COS]) / 2 - rough.angle, math.pi)
+    said = remainder(atan2(means[Channel.AXIS_SIN], means[Channel.AXIS_COS]) / 2 - rough.angle, math.pi)
     middle, level = along @ weights, across @ weights
-    firmness = (1.5 * height) ** 2
-    slope = ((along - middle) * (across - level) @ weights + firmness * said) / (
-        (along - middle) ** 2 @ weights + firmness
-    )
+    offsets, firmness = along - middle, (1.5 * height) ** 2
+    slope = (offsets * (across - level) @ weights + firmness * said) / (offsets**2 @ weights + firmness)
 
-    places, ends = rough.local(pieces.cells[on_line])[:, 0], []
+    places, ends = rough.local(votes.cells)[:, 0], []
     for side in (-1, 1):
-        distances = np.abs(places - side * rough.length / 2) / (1.5 * height)
-        near = weights * np.exp(distances.min() ** 2 - distances**2)
-        ends.append((along + side * pieces.half_lengths[on_line]) @ near / near.sum())
+        squares = ((places - side * rough.length / 2) / (1.5 * height)) ** 2
+        near = weights * np.exp(squares.min() - squares)
+        ends.append((along + side * votes.half_lengths) @ near / near.sum())
     centre = (ends[0] + ends[1]) / 2
-    x, y = (rough.x, rough.y) + np.array([centre, level + slope * (centre - middle)]) @ rough.axes()
-    rectangle = Rectangle(x, y, max(0.2 * height, ends[1] - ends[0]), height, rough.angle + math.atan(slope))
+    x, y = (rough.x, rough.y) + (centre, level + slope * (centre - middle)) @ rough.axes()
+    line = Rectangle(x, y, clamp(ends[1] - ends[0], 0.2 * height), height, rough.angle + atan(slope))
     if rough.bend:
-        rectangle = _bent(rectangle, pieces.centres[on_line], weights)
-    upright = float(means[Channel.COS : Channel.SIN + 1] @ rectangle.axes()[0])
-    score = float(np.sort(values[Channel.SCORE])[-3:].mean())
-    return Find(rectangle if upright >= 0 else rectangle.upside_down(), score, min(1.0, abs(upright)))
+        line = _bent(line, votes.centres, weights)
+    upright = means[Channel.COS : Channel.SIN + 1] @ line.axes()[0]
+    return Detection.facing(line, np.sort(scores)[-3:].mean().item(), upright.item())
+
+
+@traceable
+def following(line: Rectangle, backwards: Points, peak: Points, forwards: Points) -> Rectangle:
+    """Bent along the trails from its peak, if it is long and they stray from its axis."""
+    if line.length <= _LEAST_CURVED * line.height:
+        return line
+    places = line.local(np.concatenate([backwards[::-1], peak[None], forwards]))
+    if np.ptp(places[:, 1]) <= _LEAST_SAG / 2 * line.height:
+        return line
+    return line._replace(bend=tuple(sorted(set(map(tuple, places.tolist())))))
 
 
 def _bent(line: Rectangle, centres: Points, weights: np.ndarray) -> Rectangle:

@@ -2,184 +2,228 @@
 
 A page is cut at its best gutter, and each part again. Headings that cross the gutter part it into bands, each of
 which has its columns in turn. A part without a gutter is read by rows.
+The standalone export traces this code. A graph cannot recurse, so each text carries the number of its part.
 """
 
-import math
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from glyphsmith.core.tracing import Array, arange, array, asin, choose, clamp, each, loop, when
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.detector import OrderRules
 
-Indexes = NDArray[np.intp]
-
 # Running text has lines of so many characters, or heights, and most of them fill their column.
-LINE_CHARACTERS, LINE_LENGTH, FULL_SHARE, FULL_LINE = 16, 14, 0.58, 0.8
-FEWEST_LINES, WORD_CHARACTERS = 3, 6
+_LINE_CHARACTERS, _LINE_LENGTH, _FULL_SHARE, _FULL_LINE = 16, 14, 0.58, 0.8
+_FEWEST_LINES, _WORD_CHARACTERS = 3, 6
 # In text heights. A box may overshoot its text by this much, into a gutter or even across it.
-OVERSHOOT = 0.7
+_OVERSHOOT = 0.7
 # In text heights too: a drop capital, the offset of two texts that are level, and the gap to a running title.
-INITIAL_HEIGHT, LEVEL, APART = 1.4, 0.6, 1.5
+_INITIAL_HEIGHT, _LEVEL, _APART = 1.4, 0.6, 1.5
 # Notes are fewer than the lines that they stand beside. The prices of a receipt are not.
-MOST_NOTES_FOR_A_LINE = 0.7
-MOST_GUTTERS_TRIED, PAGE_NUMBER_CHARACTERS = 24, 5
+_MOST_NOTES_FOR_A_LINE = 0.7
+_MOST_GUTTERS_TRIED, _PAGE_NUMBER_CHARACTERS = 24, 5
 _USUAL = OrderRules()
 
 
 def turn_of(rectangles: Sequence[Rectangle]) -> float:
     """The angle of the text that most others agree with. A mean would be swayed by a sideways one."""
-    lengths, angles = np.array([(text.length, text.angle) for text in rectangles]).T
+    lengths, angles = each(lambda text: (text.length, text.angle), rectangles).T
     # A PDF's table can have thousands of cells, and memory would grow with their square.
-    tried = angles[:: 1 + len(angles) // 500]
-    turn = tried[np.argmax(np.cos(tried[:, None] - angles).clip(0) ** 64 @ lengths)]
+    tried = angles[:: 1 + angles.size // 500]
+    turn: float = tried[(np.maximum(np.cos(tried[:, None] - angles), 0) ** 64 @ lengths).argmax()].item()
     alike = np.cos(angles - turn) > 0.95
-    return float(turn + math.asin(np.average(np.sin(angles[alike] - turn), weights=lengths[alike])))
+    return turn + asin((np.sin(angles[alike] - turn) * lengths[alike]).sum() / lengths[alike].sum())
 
 
 def reading_order(
-    rectangles: Sequence[Rectangle],
-    texts: Sequence[str],
-    is_right_to_left: bool = False,
-    rules: OrderRules = _USUAL,
+    rectangles: Sequence[Rectangle], texts: Sequence[str], is_right_to_left: bool = False, rules: OrderRules = _USUAL
 ) -> list[int]:
     """Columns of running text one after the other, and anything else by rows, however the image is turned."""
     if len(rectangles) < 2:
         return list(range(len(rectangles)))
-    page, order = _Page(rectangles, texts, is_right_to_left, rules), []
-    waiting = page.head_body_and_foot()[::-1]
-    while waiting:
-        part = waiting.pop()
-        if parts := page.cut_at_gutter(part):
-            waiting += reversed(parts)
-        else:
-            order += [index for row in page.rows(part) for index in row]
+    order: list[int] = order_by_lengths(rectangles, np.array(list(map(len, texts))), is_right_to_left, rules).tolist()
     return order
 
 
-class _Page:
-    """Level, and mirrored if it is read from the right."""
+def order_by_lengths(
+    rectangles: Sequence[Rectangle], characters: Array, is_right_to_left: bool, rules: OrderRules
+) -> Array:
+    """The same, for one or more texts of so many characters."""
+    texts = _Texts.of(rectangles, characters, is_right_to_left)
+    parts = _head_body_and_foot(texts, rules)
+    if rules.flow != "rows":
+        parts = _cut_at_gutters(texts, parts, rules)
+    return np.lexsort((texts.ys, texts.xs, _rows(texts, parts)))
 
-    def __init__(
-        self, rectangles: Sequence[Rectangle], texts: Sequence[str], is_right_to_left: bool, rules: OrderRules
-    ) -> None:
-        self._rules, turn = rules, turn_of(rectangles)
-        xs, ys, lengths, self._heights, angles = np.array([rectangle[:5] for rectangle in rectangles]).T
-        xs, self._ys = Rectangle(0, 0, 1, 1, turn).local(np.stack([xs, ys], axis=1)).T
-        self._xs = -xs if is_right_to_left else xs
-        self._lengths = np.maximum(lengths * np.abs(np.cos(angles - turn)), np.minimum(lengths, self._heights))
-        self._characters = np.array([len(text) for text in texts])
-        self._usual = float(np.median(np.repeat(self._heights, self._characters + 1)))
-        inset = np.minimum(OVERSHOOT * self._usual, self._lengths / 3)
-        self._starts, self._ends = self._xs - self._lengths / 2 + inset, self._xs + self._lengths / 2 - inset
+
+class _Texts(NamedTuple):
+    """Level, and mirrored if they are read from the right. All but the `usual` height have a number for each."""
+
+    xs: Array
+    ys: Array
+    lengths: Array
+    heights: Array
+    characters: Array
+    starts: Array
+    ends: Array
+    are_initials: Array
+    usual: float
+
+    @classmethod
+    def of(cls, rectangles: Sequence[Rectangle], characters: Array, is_right_to_left: bool) -> Self:
+        table, turn = each(lambda own: own[:5], rectangles), turn_of(rectangles)
+        (xs, ys), (lengths, heights, angles) = Rectangle(0, 0, 1, 1, turn).local(table[:, :2]).T, table[:, 2:].T
+        xs = -xs if is_right_to_left else xs
+        lengths = np.maximum(lengths * np.abs(np.cos(angles - turn)), np.minimum(lengths, heights))
+        usual = _weighted_median(heights, characters + 1)
+        inset = np.minimum(_OVERSHOOT * usual, lengths / 3)
         # A drop capital belongs to the first of the lines that it stands beside.
-        self._is_initial = (self._characters == 1) & (self._heights > INITIAL_HEIGHT * self._usual)
-        self._ys = self._ys - self._is_initial * (self._heights - self._usual) / 2
-        self._heights = np.where(self._is_initial, self._usual, self._heights)
+        are_initials = (characters == 1) & (heights > _INITIAL_HEIGHT * usual)
+        ys, heights = ys - are_initials * (heights - usual) / 2, np.where(are_initials, usual, heights)
+        starts, ends = xs - lengths / 2 + inset, xs + lengths / 2 - inset
+        return cls(xs, ys, lengths, heights, characters, starts, ends, are_initials, usual)
 
-    def head_body_and_foot(self) -> list[Indexes]:
-        """A row that stands apart at the top or the bottom, such as a running title, belongs to no column."""
-        body, head, foot, numbers = self.rows(np.arange(len(self._xs))), [], [], []
-        if len(body) > FEWEST_LINES:
-            if self._stands_apart(body[0], body[1], body[2]):
-                head = body.pop(0)
-            if self._stands_apart(body[-1], body[-2], body[-3]):
-                foot = body.pop()
-        if self._rules.page_numbers == "last" and len(body) > 1:
-            numbers = [index for index in head + body[0] if self._characters[index] <= PAGE_NUMBER_CHARACTERS]
-        parts = (head, [index for row in body for index in row], foot)
-        return [np.setdiff1d(part, numbers).astype(np.intp) for part in parts] + [np.array(numbers, np.intp)]
+    def only(self, places: Array) -> Self:
+        return type(self)._make([*(column[places] for column in self[:-1]), self.usual])
 
-    def _stands_apart(self, row: list[int], next_row: list[int], third_row: list[int]) -> bool:
-        gap, pitch = np.abs(np.diff([self._ys[some].mean() for some in (row, next_row, third_row)]))
-        return bool(gap > APART * max(pitch, self._usual))
 
-    def rows(self, part: Indexes) -> list[list[int]]:
-        rows: list[list[int]] = []
-        for index in part[np.argsort(self._ys[part], kind="stable")].tolist():
-            if rows and self._is_beside(index, rows[-1]):
-                rows[-1].append(index)
-            else:
-                rows.append([index])
-        return [sorted(row, key=self._xs.__getitem__) for row in rows]
+def _weighted_median(values: Array, counts: Array) -> Array:
+    order, total = np.argsort(values), counts.sum()
+    middle = np.searchsorted(counts[order].cumsum(), array([(total + 1) // 2, total // 2 + 1]))
+    return values[order[middle]].mean().item()
 
-    def _is_beside(self, index: int, row: list[int]) -> bool:
-        if self._ys[index] - self._ys[row[0]] > 0.5 * max(self._heights[index], self._heights[row[0]]):
-            return False
-        return not ((self._starts[row] < self._ends[index]) & (self._ends[row] > self._starts[index])).any()
 
-    def cut_at_gutter(self, part: Indexes) -> list[Indexes]:
-        """Empty if it has none."""
-        if self._rules.flow == "rows" or len(part) <= FEWEST_LINES:
-            return []
-        cuts = [self._cut(part, x) for x in self._gaps(part)]
-        strength, parts = max(cuts, key=lambda cut: cut[0], default=(0, []))
-        return [some for some in parts if len(some)] if strength else []
+def _head_body_and_foot(texts: _Texts, rules: OrderRules) -> Array:
+    """A row that stands apart at the top or the bottom, such as a running title, belongs to no column."""
+    rows = _rows(texts, np.zeros_like(texts.characters))
+    last = rows.max()
 
-    def _gaps(self, part: Indexes) -> list[float]:
-        """Where one text has ended and another is about to start, those with the most on both sides first."""
-        starts, ends = np.sort(self._starts[part]), np.sort(self._ends[part])
-        before = np.searchsorted(ends, starts)
-        ended, first = np.unique(before, return_index=True)
-        begun, ended = first[ended > 0], ended[ended > 0]
-        merits = 2 * np.minimum(ended, len(part) - begun) - (begun - ended)
-        gaps = (ends[ended - 1] + starts[begun]) / 2
-        return list(gaps[np.argsort(-merits, kind="stable")[:MOST_GUTTERS_TRIED]])
+    def stands_apart(*three: int) -> Array:
+        own, second, third = (texts.ys[rows == row].mean() for row in three)
+        return abs(own - second) > _APART * clamp(abs(second - third), texts.usual)
 
-    def _cut(self, part: Indexes, x: float) -> tuple[float, list[Indexes]]:
-        """How much speaks for a gutter at `x`, and the parts that it gives."""
-        crossing = (self._starts[part] < x) & (self._ends[part] > x)
-        sides, headings = part[~crossing], part[crossing]
+    def apart() -> tuple[int, int]:
+        return choose(stands_apart(0, 1, 2), 1, 0), choose(stands_apart(last, last - 1, last - 2), 1, 0)
+
+    heads, feet = when(last >= _FEWEST_LINES, apart, (0, 0))
+    parts = np.where(rows < heads, 0, np.where(rows > last - feet, 2, 1))
+    if rules.page_numbers == "first":
+        return parts
+    return np.where((rows <= heads) & (texts.characters <= _PAGE_NUMBER_CHARACTERS) & (last > heads + feet), 3, parts)
+
+
+def _rows(texts: _Texts, parts: Array) -> Array:
+    """The number of each text's row, counted through all the parts."""
+    downwards = np.lexsort((texts.ys, parts))
+    parts, ys, heights = (own[downwards].tolist() for own in (parts, texts.ys, texts.heights))
+    starts, ends = texts.starts[downwards], texts.ends[downwards]
+
+    def place(before: int, state: tuple[Array, int, int]) -> tuple[Array, int, int]:
+        (rows, row, first), at = state, before + 1
+        is_level = (parts[at] == parts[first]) & (ys[at] - ys[first] <= 0.5 * clamp(heights[at], heights[first]))
+        is_new = when(is_level, lambda: ((starts[first:at] < ends[at]) & (ends[first:at] > starts[at])).any(), True)
+        row, first = choose(is_new, (row + 1, at), (row, first))
+        rows[downwards[at]] = row
+        return rows, row, first
+
+    return loop(downwards.size - 1, place, (np.zeros_like(downwards), 0, 0))[0]
+
+
+def _cut_at_gutters(texts: _Texts, parts: Array, rules: OrderRules) -> Array:
+    """The parts anew, once none has a gutter left."""
+
+    def cut(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        parts, is_waiting = state
+        own = parts[is_waiting.argmax()]
+        members = np.flatnonzero(parts == own)
+        uncut = np.zeros_like(members)
+        pieces = when(members.size > _FEWEST_LINES, lambda: _at_best_gutter(texts.only(members), rules), uncut)
+        parts = np.where(parts > own, parts + pieces.max(), parts)
+        parts[members], is_waiting[members] = own + pieces, pieces.max() > 0
+        return parts, is_waiting
+
+    return loop(2 * parts.size, cut, (parts, parts >= 0), lambda state: state[1].any())[0]
+
+
+def _at_best_gutter(part: _Texts, rules: OrderRules) -> Array:
+    """The number of each text's piece. All are 0 if there is no gutter."""
+    # A gap lies where one text has ended and another is about to start. Those with the most on both sides come first.
+    starts, ends = np.sort(part.starts), np.sort(part.ends)
+    ended, begun = np.searchsorted(ends, starts), arange(starts.size)
+    is_gap = ended > np.concatenate([[0], ended[:-1]])
+    merits = 2 * np.minimum(ended, starts.size - begun) - (begun - ended)
+    gaps = ((ends[ended - 1] + starts) / 2)[np.lexsort((np.where(is_gap, -merits, np.inf),))]
+
+    def attempt(at: int, best: tuple[float, Array]) -> tuple[float, Array]:
+        cut = _cut(part, gaps[at], rules)
+        return choose(cut[0] > best[0], cut, best)
+
+    return loop(clamp(is_gap.sum(), high=_MOST_GUTTERS_TRIED), attempt, (0.0, np.zeros_like(begun)))[1]
+
+
+def _cut(part: _Texts, x: float, rules: OrderRules) -> tuple[float, Array]:
+    """How much speaks for a gutter at `x`, and the number of each text's piece."""
+    crosses, is_first = (part.starts < x) & (part.ends > x), part.xs < x
+
+    def between_headings() -> tuple[Array, Array]:
         # What crosses beside another text is a line of a column, with too long a box.
-        level = np.abs(self._ys[headings, None] - self._ys[sides]) < LEVEL * self._usual
-        across = (self._xs[headings, None] - x) * (self._xs[sides] - x) < 0
-        overlaid = (self._starts[sides] < self._ends[headings, None]) & (
-            self._ends[sides] > self._starts[headings, None]
-        )
-        overshoots = (level & across & overlaid).any(axis=1)
-        sides, headings = np.concatenate([sides, headings[overshoots]]), headings[~overshoots]
-        headings = headings[np.argsort(self._ys[headings], kind="stable")]
-        bands = np.searchsorted(self._ys[headings], self._ys[sides])
-        total, parts, plain = 0.0, list[Indexes](), list[int]()
-        for band in range(len(headings) + 1):
-            inside = sides[bands == band]
-            strength, both = self._columns(inside[self._xs[inside] < x], inside[self._xs[inside] >= x])
-            if strength:
-                total, parts, plain = total + strength, [*parts, np.array(plain, np.intp), *both], []
-            else:
-                plain += inside.tolist()
-            plain += headings[band : band + 1].tolist()
-        if total:
-            # Of two gutters, the one that fewer texts cross.
-            total /= 1 + len(headings) + int(overshoots.sum())
-        return total, [*parts, np.array(plain, np.intp)]
+        xs, ys, starts, ends = (own[crosses, None] for own in (part.xs, part.ys, part.starts, part.ends))
+        is_beside = (np.abs(ys - part.ys) < _LEVEL * part.usual) & ((xs - x) * (part.xs - x) < 0) & ~crosses
+        are_headings = ~(is_beside & (part.starts < ends) & (part.ends > starts)).any(axis=1)
+        in_column = ~crosses
+        in_column[crosses] = ~are_headings
+        return (are_headings[:, None] & (ys < part.ys)).sum(axis=0), in_column
 
-    def _columns(self, first: Indexes, second: Indexes) -> tuple[float, list[Indexes]]:
-        """How much speaks for reading one side after the other, and the two in their order."""
-        if not (len(first) and len(second)) or max(len(first), len(second)) < FEWEST_LINES:
-            return 0, []
-        are_running = self._is_running(first), self._is_running(second)
-        fewer = min(len(first), len(second))
-        if all(are_running) or (self._rules.flow == "columns" and fewer >= FEWEST_LINES):
-            return fewer, [first, second]
-        text, notes = (first, second) if are_running[0] else (second, first)
-        if not any(are_running) or self._rules.notes == "beside" or not self._are_notes(notes, text):
-            return 0, []
+    uncut = np.zeros_like(part.characters)
+    bands, in_column = when(crosses.any(), between_headings, (uncut, ~crosses))
+    inside = (bands == arange(bands.max() + 1)[:, None]) & in_column
+    firsts, seconds = inside & is_first, inside & ~is_first
+    left, right = firsts.sum(axis=1), seconds.sum(axis=1)
+    two_sided = np.flatnonzero((np.minimum(left, right) > 0) & (np.maximum(left, right) >= _FEWEST_LINES))
+
+    def cut_band(at: int, state: tuple[float, Array]) -> tuple[float, Array]:
+        (total, pieces), band = state, two_sided[at]
+        strength, second_leads = _columns(part, firsts[band], seconds[band], rules)
+        # Its two sides come between all that is above it and all that is below.
+        places = np.where(inside[band], np.where(is_first == second_leads, 2, 1), 3 * (bands >= band))
+        return choose(strength > 0, (total + strength, pieces + places), state)
+
+    total, pieces = loop(two_sided.size, cut_band, (0.0, uncut))
+    # Of two gutters, the one that fewer texts cross.
+    return total / (1 + crosses.sum()), pieces
+
+
+def _columns(part: _Texts, first: Array, second: Array, rules: OrderRules) -> tuple[float, Array]:
+    """How much speaks for reading one side after the other, and whether the second comes first."""
+    first_runs, second_runs = _is_running(part, first), _is_running(part, second)
+    left, right = first.sum(), second.sum()
+    fewer, are_columns = clamp(left, high=right), first_runs & second_runs
+    if rules.flow == "columns":
+        are_columns |= fewer >= _FEWEST_LINES
+
+    def with_notes() -> tuple[float, Array]:
+        text, notes = choose(first_runs, (first, second), (second, first))
         # Columns are parted before their notes.
-        return fewer / (len(first) + len(second)) / 10, [text, notes] if self._rules.notes == "after" else [notes, text]
+        strength = choose(_are_notes(part, notes, text), fewer / (left + right) / 10, 0.0)
+        return strength, second_runs if rules.notes == "after" else first_runs
 
-    def _is_running(self, side: Indexes) -> bool:
-        lengths, characters = self._lengths[side], self._characters[side]
-        full, most = np.sort(lengths)[len(side) * 4 // 5], np.sort(characters)[len(side) * 4 // 5]
-        if most < LINE_CHARACTERS and full < LINE_LENGTH * self._usual:
-            return False
-        # A ragged line falls short by up to a word, which in a narrow column is much.
-        least = full * min(FULL_LINE, 1 - WORD_CHARACTERS / max(most, LINE_CHARACTERS))
-        return bool(np.mean(lengths >= least) >= FULL_SHARE)
+    may_have_notes = rules.notes != "beside" and (first_runs | second_runs) & ~are_columns
+    return when(may_have_notes, with_notes, (choose(are_columns, fewer, 0.0), False))
 
-    def _are_notes(self, notes: Indexes, text: Indexes) -> bool:
-        ys = self._ys[text]
-        is_beside = (self._ys[notes] > ys.min() - self._usual / 2) & (self._ys[notes] < ys.max() + self._usual / 2)
-        is_few = len(text) >= FEWEST_LINES and len(notes) <= MOST_NOTES_FOR_A_LINE * len(text)
-        return is_few and bool(is_beside.any()) and not self._is_initial[notes].any()
+
+def _is_running(part: _Texts, side: Array) -> Array:
+    lengths, characters = part.lengths[side], part.characters[side]
+    full, most = np.sort(lengths)[lengths.size * 4 // 5], np.sort(characters)[lengths.size * 4 // 5]
+    # A ragged line falls short by up to a word, which in a narrow column is much.
+    least = full * clamp(1 - _WORD_CHARACTERS / clamp(most, _LINE_CHARACTERS), high=_FULL_LINE)
+    is_long = (most >= _LINE_CHARACTERS) | (full >= _LINE_LENGTH * part.usual)
+    return is_long & ((lengths >= least).sum() / lengths.size >= _FULL_SHARE)
+
+
+def _are_notes(part: _Texts, notes: Array, text: Array) -> Array:
+    lines, beside = part.ys[text], part.ys[notes]
+    is_beside = (beside > lines.min() - part.usual / 2) & (beside < lines.max() + part.usual / 2)
+    is_few = (lines.size >= _FEWEST_LINES) & (beside.size <= _MOST_NOTES_FOR_A_LINE * lines.size)
+    return is_few & is_beside.any() & ~part.are_initials[notes].any()

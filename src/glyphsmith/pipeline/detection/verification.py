@@ -7,7 +7,7 @@ from glyphsmith.core.tracing import Array, choose, clamp, cos, exp, log, power
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.pipeline.detection.cells import Find
+from glyphsmith.pipeline.detection.cells import Detection
 
 # What counts for reading a text the way up that the detector gives, if it is sure of that.
 _FOR_UPRIGHT = 1.5
@@ -28,12 +28,12 @@ def reading_support(probability: float, characters: int) -> float:
     return choose(characters > 0, support, FOR_NOTHING)
 
 
-def upright_bonus(detection: Find) -> float:
+def upright_bonus(detection: Detection) -> float:
     """The surer the detector is of which way is up, the more support a reading needs to turn a text over."""
     return _FOR_UPRIGHT * detection.upright + cos(detection.rectangle.angle) / 2
 
 
-def needs_vote(detection: Find, probability: float, characters: int) -> bool:
+def needs_vote(detection: Detection, probability: float, characters: int) -> bool:
     """Whether it is worth reading in the `OTHER_CUTS` too."""
     return (characters > 0) & (probability < SURE) & (detection.score > 0)
 
@@ -46,6 +46,6 @@ def fills(rectangle: Rectangle, characters: int, spec: ModelSpec, detector: Dete
     return crop.length / crop.height <= _WIDEST_CHARACTER * spec.shapes.character_aspects[1] * characters
 
 
-def odds_of(detection: Find, support: float) -> float:
+def odds_of(detection: Detection, support: float) -> float:
     """That it is a wanted text."""
     return exp(clamp(detection.score + support, high=50))
