@@ -20,7 +20,7 @@ from trained import TINY
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.tracing import each, when
+from glyphsmith.core.tracing import each, loop, when
 from glyphsmith.media.loading import load_image
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.media.rectangles import Rectangle, cut_level, looking_at, resized
@@ -177,6 +177,8 @@ def with_a_change_from_outside(row):
         (lambda row: max(row[0], 1), "`clamp`"),
         (lambda row: list(row[row > 0]), "`loop`"),
         (with_a_change_from_outside, "Change a copy"),
+        (lambda row: loop(5, lambda at, total: total + row[at], 0), "not its type"),
+        (np.tan, "Give it a version"),
     ],
 )
 def test_what_cannot_be_traced_is_refused_rather_than_traced_wrongly(step, remedy):

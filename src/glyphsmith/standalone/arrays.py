@@ -1,4 +1,4 @@
-"""numpy's functions in ONNX operators, as far as reading uses them."""
+"""numpy's functions in ONNX operators, as far as reading uses them. A method is listed as its function, or by name."""
 
 import math
 import operator
@@ -36,6 +36,7 @@ _ON_FLOATS = {
     np.arcsin: "Asin", np.arctan: "Atan", np.floor: "Floor", np.ceil: "Ceil", np.rint: "Round",
 }  # fmt: skip
 _ON_BOOLEANS = {np.bitwise_and: "And", np.bitwise_or: "Or", np.invert: "Not"}
+_ON_SINGLE_NUMBERS = "cos", "sin", "asin", "atan", "atan2", "sqrt", "exp", "log", "power"
 _END = 2**62
 
 
@@ -70,11 +71,10 @@ VERSIONS |= {
     "item": lambda value: value,
     "tolist": lambda value: value,
     "bit_length": lambda number: (number >= 2 ** np.arange(31)).sum(),
-    tracing.cos: np.cos, tracing.sin: np.sin, tracing.asin: np.arcsin, tracing.atan: np.arctan, tracing.sqrt: np.sqrt,
-    tracing.exp: np.exp, tracing.log: np.log, tracing.power: np.power, tracing.atan2: np.arctan2,
     tracing.hypot: lambda run, rise: np.sqrt(run * run + rise * rise),
     tracing.remainder: lambda number, period: number - period * np.rint(number / period),
-}  # fmt: skip
+}
+VERSIONS |= {getattr(tracing, name): getattr(np, name) for name in _ON_SINGLE_NUMBERS}
 
 
 @version_of(np.floor_divide)

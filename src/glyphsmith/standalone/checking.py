@@ -58,10 +58,8 @@ class GraphCheck:
         tipped = min(_TIPPED_WORDS, sum(row.word_errors for row, reading in rows if reading.confidence < SURE))
         if (loss := 100 * (other - tipped) / words) <= self.max_loss:
             return
-        lacks = ["takes every line for straight"] * self.whole + ["has no beam search"] * (
-            self.model.spec.beam_width > 1
-        )
-        cause = " and ".join(["It rounds differently", *lacks])
+        lacks = {"takes every line for straight": self.whole, "has no beam search": self.model.spec.beam_width > 1}
+        cause = " and ".join(["It rounds differently", *(lack for lack, applies in lacks.items() if applies)])
         raise RefusedError(
             f"The standalone graph disagrees with `read` on {other:,} of {count(words, 'word')}, so {path} was not "
             f"written. That {self._change(readings, texts)} {cause}. "

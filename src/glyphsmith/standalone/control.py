@@ -43,13 +43,13 @@ class Rows:
         return Rows(chosen) if isinstance(key, slice) or (is_traced(key) and key.ndim) else chosen
 
     def __add__(self, more: Any) -> "Rows":
-        return Rows(_mapped(stacked, self.columns, Rows.of(more).columns))
+        return Rows(_mapped(_stacked, self.columns, Rows.of(more).columns))
 
     def with_one(self, item: Any) -> "Rows":
         return self + Rows.of([item])
 
 
-def stacked(*tables: Array) -> Array:
+def _stacked(*tables: Array) -> Array:
     """One under the other. Short rows are filled up with zeros."""
     if tables[0].ndim == 2:
         width = np.maximum(*(own.shape[1] for own in tables))
@@ -91,8 +91,8 @@ def branch(condition: Array, if_so: Callable[[], Any], if_not: Callable[[], Any]
     """Only one of the two is run."""
     if not is_traced(condition):
         return if_so() if condition else if_not()
-    scopes, results = {"then_branch": Scope(), "else_branch": Scope()}, []
-    for scope, compute in zip(scopes.values(), (if_so, if_not), strict=True):
+    scopes, results = (Scope(), Scope()), []
+    for scope, compute in zip(scopes, (if_so, if_not), strict=True):
         with scope.opened():
             results.append(_mapped(value_of, compute()))
 
@@ -101,13 +101,10 @@ def branch(condition: Array, if_so: Callable[[], Any], if_not: Callable[[], Any]
         return Value(wider(one.dtype, other.dtype), sizes)
 
     outputs = _mapped(either, *results)
-    pairs = zip(scopes.items(), results, strict=True)
-    return _add(
-        "If",
-        [condition],
-        outputs,
-        **{name: _body(scope, [], _leaves(own), _leaves(outputs)) for (name, scope), own in pairs},
+    so, otherwise = (
+        _body(scope, [], _leaves(own), _leaves(outputs)) for scope, own in zip(scopes, results, strict=True)
     )
+    return _add("If", [condition], outputs, then_branch=so, else_branch=otherwise)
 
 
 @version_of(tracing.choose)
@@ -129,7 +126,11 @@ def _loop(
             number, going, before = Value(INT, ()), Value(BOOL, ()), new_state()
             inputs = [replace(own) for own in (number, going, *_leaves(before))]
             after = step(number, before)
-            results = [as_long_as(after), *_leaves(after)]
+            results = [value_of(own) for own in (as_long_as(after), *_leaves(after))]
+        for old, new in zip(inputs[1:], results, strict=True):
+            is_resized = any(size not in (None, now) for size, now in zip(old.sizes, new.sizes, strict=True))
+            if is_resized or wider(old.dtype, new.dtype) != old.dtype:
+                raise TypeError("A loop's state may change its length, but not its type or its other sizes.")
         return _add("Loop", [times, True, *_leaves(start)], new_state(), body=_body(scope, inputs, results, inputs[1:]))
 
     # After a loop of no rounds, OpenVINO gives what an earlier one left, even of another image.

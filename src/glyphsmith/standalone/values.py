@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 import onnx
@@ -26,8 +26,14 @@ BOOL, BYTE, INT32, INT, FLOAT = _TYPES = [np.dtype(name) for name in ("bool", "u
 Sizes: TypeAlias = Sequence[int | None]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
+
+class _Versions(dict[Any, Callable[..., Any]]):
+    def __missing__(self, function: Any) -> NoReturn:
+        raise TypeError(f"{function!r} cannot be traced. Give it a version in standalone/arrays.py or filters.py.")
+
+
 # What takes the place of each of numpy's functions, and of each traceable one.
-VERSIONS: dict[Any, Callable[..., Any]] = {}
+VERSIONS = _Versions()
 
 
 def version_of(*functions: Any) -> Callable[[_Function], _Function]:
@@ -101,9 +107,9 @@ class Value(NDArrayOperatorsMixin):
         return VERSIONS[function](*arguments, **options)
 
     def __getattr__(self, name: str) -> Array:
-        version = VERSIONS.get(name) or VERSIONS.get(getattr(np, name, None))
-        if version is None:
-            raise AttributeError(f"`{name}` cannot be traced. Add it to standalone/arrays.py.")
+        if name.startswith("_"):
+            raise AttributeError(name)
+        version = VERSIONS[name if name in VERSIONS else getattr(np, name)]
         return version(self) if name in ("T", "shape", "size") else partial(version, self)
 
     def __getitem__(self, keys: Any) -> Array:

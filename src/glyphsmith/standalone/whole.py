@@ -1,7 +1,7 @@
 """Reading a whole image in a graph, one text after the other.
 
-`pipeline/detection/judging.py` takes the same decisions for all the texts of many images at once, since the
-recogniser is much faster on batches. Both take their formulas from `pipeline/detection/verification.py`.
+`pipeline/detection/judging.py` takes the same decisions for all the texts of many images at once, which
+is faster. Both take their formulas from `pipeline/detection/verification.py`.
 """
 
 from types import SimpleNamespace
@@ -60,10 +60,8 @@ class WholeGraph:
 
     def regions(self) -> tuple[Array, ...]:
         """Their code points, confidences and corners."""
-        size = self._image.shape[1::-1]
-        first, further = (
-            array(own(self._detector_spec, *size), float) for own in (search.scales_for, search.further_scales)
-        )
+        given = self._detector_spec, self._image.shape[1], self._image.shape[0]
+        first, further = search.scales_for(*given), array(search.further_scales(*given), float)
 
         def look(number: int, _: Rows) -> Any:
             detections = search.search(self._detector, self._image, when(number > 0, lambda: further, first))
@@ -77,9 +75,8 @@ class WholeGraph:
         spec, detector = self._spec, self._detector_spec
         characters = array([0, *map(len, spec.alphabet)])[texts.columns.symbols].sum(axis=1)
         rectangles: Any = Rows(texts.columns.rectangle)
-        rectangle, symbols, probability, odds = texts[
-            order_by_lengths(rectangles, characters, spec.direction == "rtl", detector.order)
-        ].columns
+        order = order_by_lengths(rectangles, characters, spec.direction == "rtl", detector.order)
+        rectangle, symbols, probability, odds = texts[order].columns
 
         def spell(at: int, done: Any) -> Any:
             points = code_points(symbols[at][symbols[at] > 0], spec)

@@ -36,9 +36,8 @@ def parted_at_gutters(detections: list[Detection], image: Pixels) -> list[Detect
 def _parted(detections: list[Detection], lines: Array, image: Pixels) -> list[Detection]:
     """`lines` has a row for each, of a rectangle's first five fields."""
     centres, lengths, heights, angles = lines[:, :2], lines[:, 2:3], lines[:, 3:4], lines[:, 4]
-    axes, normals = (
-        np.stack(pair, axis=1) for pair in ((np.cos(angles), np.sin(angles)), (-np.sin(angles), np.cos(angles)))
-    )
+    axes = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    normals = axes[:, ::-1] * [-1, 1]
     starts, ends = centres - axes * lengths / 2, centres + axes * lengths / 2
     # For each line, how far the start of each other lies beyond its end, and below it.
     beyond, below = ((way @ starts.T - (way * ends).sum(axis=1, keepdims=True)) / heights for way in (axes, normals))

@@ -124,10 +124,8 @@ def _without_overlaps(detections: list[Detection], most_covered: float = math.in
     """
 
     def kept() -> list[Detection]:
-        corners, areas = (
-            each(lambda own: own.rectangle.corners(), detections),
-            each(lambda own: own.rectangle.area, detections),
-        )
+        corners = each(lambda own: own.rectangle.corners(), detections)
+        areas = each(lambda own: own.rectangle.area, detections)
         (left, top), (right, bottom) = corners.min(axis=1).T, corners.max(axis=1).T
 
         def is_free(at: int, near: Array) -> Array:
@@ -136,9 +134,8 @@ def _without_overlaps(detections: list[Detection], most_covered: float = math.in
             return ~is_on_one & (shared.sum() / most_covered <= areas[at])
 
         def consider(at: int, is_kept: Array) -> Array:
-            near = np.flatnonzero(
-                is_kept & (left < right[at]) & (right > left[at]) & (top < bottom[at]) & (bottom > top[at])
-            )
+            is_near = (left < right[at]) & (right > left[at]) & (top < bottom[at]) & (bottom > top[at])
+            near = np.flatnonzero(is_kept & is_near)
             is_kept[at] = when(near.size > 0, lambda: is_free(at, near), True)
             return is_kept
 
