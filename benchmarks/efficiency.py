@@ -19,7 +19,7 @@ from torch import Tensor, nn
 
 import glyphsmith
 from glyphsmith.core.settings.config import load_settings
-from glyphsmith.media.finding import images_in
+from glyphsmith.media.folders import images_in
 from glyphsmith.media.loading import load_grey_or_rgb
 from glyphsmith.training.engine.devices import choose_device
 from glyphsmith.training.nets.bases import load_base

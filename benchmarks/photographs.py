@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import glyphsmith
-from glyphsmith.media.finding import images_in
+from glyphsmith.media.folders import images_in
 
 
 def shares(reader: glyphsmith.Reader, folder: Path) -> tuple[float, float]:

@@ -20,9 +20,9 @@ from pathlib import Path
 import cv2
 
 from glyphsmith.core.outputs import Outputs
-from glyphsmith.data.records import _checksum, _example_class
-from glyphsmith.data.writing import write_lmdb
 from glyphsmith.document.page import Page, Region
+from glyphsmith.formats.parsers.tfrecord_framing import _checksum, _example_class
+from glyphsmith.formats.writers.labels import write_lmdb
 from glyphsmith.synth.fonts import Font, FontPicker
 from glyphsmith.synth.renderer import Renderer
 from glyphsmith.synth.texts import from_pattern

@@ -32,7 +32,7 @@ from speed import measure_engines
 from turns import CORES
 
 import glyphsmith
-from glyphsmith.media.finding import images_in
+from glyphsmith.media.folders import images_in
 
 CLIENTS, TIFF_CLIENTS, PDF_PAGES = 32, 20, 100
 LINE = "The harbour office opens at seven on weekdays"

@@ -17,7 +17,7 @@ from accuracy import measure, run_name
 import glyphsmith
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.dataset import load_datasets
-from glyphsmith.evaluation.comparison import measure_speeds
+from glyphsmith.evaluation.model_comparison import measure_speeds
 from glyphsmith.modelfile.opening import ModelFile
 
 MODELS = ("teacher", "default", "shrunk")

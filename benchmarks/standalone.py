@@ -25,7 +25,7 @@ from live import SIZE, traffic
 from playwright.sync_api import Page, sync_playwright
 
 import glyphsmith
-from glyphsmith.media.finding import find_images
+from glyphsmith.media.folders import find_images
 from glyphsmith.media.loading import load_image
 from glyphsmith.standalone.running import StandaloneReader
 from glyphsmith.text.alphabet import normalise

@@ -28,7 +28,7 @@ from glyphsmith.modelfile.metadata import DETECTOR
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.decoding.ctc import CtcDecoder
 from glyphsmith.pipeline.detection import search
-from glyphsmith.pipeline.detection.cells import Detection, finds_in
+from glyphsmith.pipeline.detection.cells import Detection, detections_in
 from glyphsmith.pipeline.detection.gutters import parted_at_gutters
 from glyphsmith.pipeline.detection.order import order_by_lengths
 from glyphsmith.pipeline.pipeline import Pipeline
@@ -109,7 +109,7 @@ def whole_trials(image: Pixels) -> Iterator[Trial]:
     yield shared("cutting one text", lambda own, row: cut_level(own, Rectangle(*row.tolist()), 32), image, table[0, :5])
     yield shared(
         "cells to rectangles",
-        lambda own: table_of(finds_in(own)),
+        lambda own: table_of(detections_in(own)),
         search.maps_of(detector, resized(image, scales[-1])).copy(),
     )
     yield shared("gutters", lambda own, pixels: table_of(parted_at_gutters(detections_of(own), pixels)), table, image)

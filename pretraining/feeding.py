@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
-from glyphsmith.data.loading import Batch
+from glyphsmith.data.batch_loader import Batch
 
 # While there are fewer, batches would come again too soon.
 FEWEST_REMEMBERED = 90

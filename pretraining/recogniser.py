@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from glyphsmith.core.settings.schema import LoopSettings
-from glyphsmith.data.loading import Batch
+from glyphsmith.data.batch_loader import Batch
 from glyphsmith.media.preprocessing import DEFAULT_MAX_WIDTH, Preprocessing
 from glyphsmith.modelfile.opening import EMBEDDED, MINI
 from glyphsmith.modelfile.spec import Architecture, ModelSpec

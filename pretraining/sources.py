@@ -23,8 +23,8 @@ from pyarrow import parquet
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.sample import Context
 from glyphsmith.document.page import Page
+from glyphsmith.formats.context import Context
 from glyphsmith.formats.parsers import page_xml
 from glyphsmith.formats.regions import scale_of
 from glyphsmith.media.cutting import cut_out

@@ -8,12 +8,12 @@ from random import Random
 import cv2
 import numpy as np
 
-from glyphsmith.data.loading import Batch
+from glyphsmith.data.batch_loader import Batch
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.preprocessing import bucket_width
 from glyphsmith.synth.blanks import blank_crop
-from glyphsmith.synth.context import DrawContext, Picture
-from glyphsmith.synth.fonts import FontPicker, UndrawableError
+from glyphsmith.synth.context import RenderContext, StyledCrop
+from glyphsmith.synth.fonts import FontPicker, UnrenderableError
 from glyphsmith.synth.styles import (
     clean_print,
     code,
@@ -60,7 +60,7 @@ _REAL_SHARES = {"hand": (13.0, 17.0), "print": (3.0, 1.5)}
 _FLAWS = {cut_close: 0.2, foreshortened: 0.1, from_few_pixels: 0.15}
 
 
-Style = Callable[[DrawContext], Picture]
+Style = Callable[[RenderContext], StyledCrop]
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,8 @@ class Part:
     fineness: float = 1
 
     def render(self, height: int, rng: Random) -> tuple[Pixels, str]:
-        """Raises `UndrawableError`."""
-        ctx = DrawContext(
+        """Raises `UnrenderableError`."""
+        ctx = RenderContext(
             self.texts(rng), rng.choice(self.layouts), round(height * self.fineness), "ltr", self.fonts, rng
         )
         grey = rng.choice(self.styles)(ctx).grey
@@ -181,7 +181,7 @@ class Stream:
             (part,) = rng.choices(parts, shares)
             try:
                 grey, label = part.render(height, rng)
-            except UndrawableError:
+            except UnrenderableError:
                 continue
             width = max(height * _input_aspect(grey, rng), _LEAST_COLUMNS * CtcHead.frames_needed(label))
             crops.append((width, grey, label))

@@ -9,12 +9,12 @@ import numpy as np
 
 from glyphsmith.media.loading import Canvas, Pixels
 from glyphsmith.synth import clutter, effects
-from glyphsmith.synth.context import DrawContext, Picture
+from glyphsmith.synth.context import RenderContext, StyledCrop
 from glyphsmith.synth.fonts import EM, Kind
 from glyphsmith.synth.ink import gathered, reweighted, scaled, stamp, trimmed
 from glyphsmith.synth.layouts import DrawRow
-from glyphsmith.synth.sheet import Sheet, View
 from glyphsmith.synth.styles import scanned_writing
+from glyphsmith.synth.surface import Surface, SurfaceView
 from pretraining.pen import Writer
 
 
@@ -47,31 +47,31 @@ def _sloping(ink: Pixels, rng: Random) -> Pixels:
     return np.asarray(cv2.warpAffine(ink, matrix, (width, height + math.ceil(abs(climb)))), dtype=np.uint8)
 
 
-def _crowding_lines(sheet: Sheet, rng: Random, reach: float = 0) -> None:
+def _crowding_lines(surface: Surface, rng: Random, reach: float = 0) -> None:
     """Lines above and below. Their tails and loops `reach` so far into the text's own height."""
-    _, top, _, bottom = sheet.window
-    height, width = sheet.text.shape
-    above = min(top + height * rng.uniform(0.15, 0.45), sheet.top + height * reach - 2) - height
-    below = max(bottom - height * rng.uniform(0.15, 0.45), sheet.bottom - height * reach + 2)
+    _, top, _, bottom = surface.window
+    height, width = surface.text.shape
+    above = min(top + height * rng.uniform(0.15, 0.45), surface.top + height * reach - 2) - height
+    below = max(bottom - height * rng.uniform(0.15, 0.45), surface.bottom - height * reach + 2)
     for y in (above, below):
         if rng.random() < 0.7:
-            stamp(sheet.clutter, np.roll(sheet.text, rng.randrange(width), axis=1), sheet.left, round(y))
+            stamp(surface.clutter, np.roll(surface.text, rng.randrange(width), axis=1), surface.left, round(y))
 
 
-def _on_paper(ctx: DrawContext, draw_row: DrawRow) -> Picture:
+def _on_paper(ctx: RenderContext, draw_row: DrawRow) -> StyledCrop:
     rng = ctx.rng
     is_sloping = ctx.chance(0.3)
-    sheet = ctx.sheet(
+    surface = ctx.surface(
         lambda row: _sloping(draw_row(row), rng) if is_sloping else draw_row(row),
         across=0.5,
         down=0.4 if ctx.chance(0.3) else 0.1,
     )
-    ctx.add_clutter(sheet, {clutter.ruling: 0.12})
+    ctx.add_clutter(surface, {clutter.ruling: 0.12})
     if ctx.chance(0.3):
-        _crowding_lines(sheet, rng, 0.25 if any(map(str.islower, ctx.text)) else 0)
+        _crowding_lines(surface, rng, 0.25 if any(map(str.islower, ctx.text)) else 0)
     if ctx.chance(0.08):
-        clutter.scratches(sheet, rng, count=1, thickest=1, level=rng.randint(60, 200))
-    view = ctx.view(sheet, tilt=0.1, slant=rng.triangular(-0.35, 1, 0.2), stretch=(0.75, 1.5))
+        clutter.scratches(surface, rng, count=1, thickest=1, level=rng.randint(60, 200))
+    view = ctx.view(surface, tilt=0.1, slant=rng.triangular(-0.35, 1, 0.2), stretch=(0.75, 1.5))
     picture = effects.faded(np.maximum(view.ink, view.clutter), rng, rng.uniform(0, 0.7), rng.uniform(2, 12))
     if ctx.chance(0.2):
         # Wet ink closes the loops.
@@ -79,11 +79,11 @@ def _on_paper(ctx: DrawContext, draw_row: DrawRow) -> Picture:
     return scanned_writing(ctx, picture, view)
 
 
-def penned(ctx: DrawContext) -> Picture:
+def penned(ctx: RenderContext) -> StyledCrop:
     return _on_paper(ctx, Writer(ctx.rng, ctx.typesetter({"hand": 1})))
 
 
-def scrawled_font(ctx: DrawContext) -> Picture:
+def scrawled_font(ctx: RenderContext) -> StyledCrop:
     rng = ctx.rng
     typeset = ctx.typesetter({"hand": 1}, unevenness=rng.uniform(0.02, 0.07))
     typeset = replace(typeset, space=rng.uniform(0.2, 0.7), tracking=rng.triangular(-0.04, 0.06, 0))
@@ -91,7 +91,7 @@ def scrawled_font(ctx: DrawContext) -> Picture:
     return _on_paper(ctx, lambda row: effects.wobbled(_scrawled(reweighted(typeset(row), weight), rng), rng, 1, 9))
 
 
-def counter(ctx: DrawContext) -> Picture:
+def counter(ctx: RenderContext) -> StyledCrop:
     """Digits on wheels. The last may have turned by up to two fifths, and shows a part of its neighbour."""
     rng = ctx.rng
     digits = {digit: trimmed(ctx.typesetter({"plain": 4, "mono": 1})(digit)) for digit in "0123456789"}
@@ -114,14 +114,14 @@ def counter(ctx: DrawContext) -> Picture:
             turns[rng.randrange(len(row))] = rng.uniform(-0.4, 0.4)
         return np.hstack([wheel(digit, turn) for digit, turn in zip(row, turns, strict=True)])
 
-    sheet = ctx.sheet(draw_row, across=0.5, down=0.3)
-    ctx.add_clutter(sheet, {clutter.frame: 0.7})
-    view = ctx.view(sheet, tilt=0.2, slant=rng.triangular(-0.15, 0.15))
+    surface = ctx.surface(draw_row, across=0.5, down=0.3)
+    ctx.add_clutter(surface, {clutter.frame: 0.7})
+    view = ctx.view(surface, tilt=0.2, slant=rng.triangular(-0.15, 0.15))
     picture = effects.over(view.clutter + effects.mottling(view.ink.shape, rng, 0.2 * rng.random()), view.ink)
     return _in_poor_light(ctx, picture, view.ink, 0.7 * view.row)
 
 
-def _lettering(ctx: DrawContext) -> DrawRow:
+def _lettering(ctx: RenderContext) -> DrawRow:
     """Bold, and at times with a large initial."""
     rng = ctx.rng
     kinds: dict[Kind, float] = {"plain": 8, "display": 8, "hand": 2, "old": 0.3}
@@ -137,16 +137,18 @@ def _lettering(ctx: DrawContext) -> DrawRow:
     return draw_row
 
 
-def shop_sign(ctx: DrawContext) -> Picture:
+def shop_sign(ctx: RenderContext) -> StyledCrop:
     """With other words close by."""
     rng = ctx.rng
-    sheet = ctx.sheet(_lettering(ctx), across=0.4, down=0.5 if ctx.chance(0.25) else 0.15)
-    ctx.add_clutter(sheet, {_crowding_lines: 0.3, clutter.neighbouring_letters: 0.25, clutter.frame: 0.08})
-    view = ctx.view(sheet, tilt=0.5 if ctx.chance(0.4) else 0.1, slant=rng.triangular(-0.4, 0.5, 0), stretch=(0.6, 1.5))
+    surface = ctx.surface(_lettering(ctx), across=0.4, down=0.5 if ctx.chance(0.25) else 0.15)
+    ctx.add_clutter(surface, {_crowding_lines: 0.3, clutter.neighbouring_letters: 0.25, clutter.frame: 0.08})
+    view = ctx.view(
+        surface, tilt=0.5 if ctx.chance(0.4) else 0.1, slant=rng.triangular(-0.4, 0.5, 0), stretch=(0.6, 1.5)
+    )
     return _painted(ctx, view)
 
 
-def sloping_sign(ctx: DrawContext) -> Picture:
+def sloping_sign(ctx: RenderContext) -> StyledCrop:
     """An upright box round a sloping word, whose corners show the lines above and below."""
     rng = ctx.rng
     ink = _lettering(ctx)(ctx.text)
@@ -161,15 +163,15 @@ def sloping_sign(ctx: DrawContext) -> Picture:
         return np.asarray(cv2.warpAffine(row, matrix, size.tolist()), dtype=np.uint8)
 
     left, top, right, bottom = (0.3 * rng.random() ** 2 for _ in range(4))
-    sheet = Sheet(sloping(ink), height, (left, top, right, bottom))
+    surface = Surface(sloping(ink), height, (left, top, right, bottom))
     for side in (-1, 1):
         if ctx.chance(0.35):
-            y = sheet.top + round(side * height * (1 + slope**2) * rng.uniform(1.4, 2))
-            stamp(sheet.clutter, sloping(np.roll(ink, rng.randrange(width), axis=1)), sheet.left, y)
-    return _painted(ctx, ctx.view(sheet, tilt=0.3, slant=rng.triangular(-0.2, 0.3, 0), stretch=(0.55, 1.2)))
+            y = surface.top + round(side * height * (1 + slope**2) * rng.uniform(1.4, 2))
+            stamp(surface.clutter, sloping(np.roll(ink, rng.randrange(width), axis=1)), surface.left, y)
+    return _painted(ctx, ctx.view(surface, tilt=0.3, slant=rng.triangular(-0.2, 0.3, 0), stretch=(0.55, 1.2)))
 
 
-def _painted(ctx: DrawContext, view: View) -> Picture:
+def _painted(ctx: RenderContext, view: SurfaceView) -> StyledCrop:
     """Letters in several tones, or with depth."""
     rng, ink, shape = ctx.rng, view.ink, view.ink.shape
     ground = view.clutter + 0.25 * rng.random() ** 2 * effects.roughness(shape, rng, rng.uniform(1, 4))
@@ -190,13 +192,13 @@ def _painted(ctx: DrawContext, view: View) -> Picture:
     return _in_poor_light(ctx, ground + ink * (tone - ground), ink, view.row)
 
 
-def _in_poor_light(ctx: DrawContext, picture: Canvas, ink: Canvas, row: float) -> Picture:
+def _in_poor_light(ctx: RenderContext, picture: Canvas, ink: Canvas, row: float) -> StyledCrop:
     rng = ctx.rng
     if ctx.chance(0.2):
         picture = effects.glared(picture, rng)
     picture = effects.softened(effects.unevenly_lit(picture, rng, 0.4 * rng.random() ** 2), rng, row, 0.06)
     grey = effects.to_grey(effects.grainy(picture, rng, 0.1), rng, light_ink=0.5, faintest=0.2)
-    return Picture(grey, ink, 1)
+    return StyledCrop(grey, ink, 1)
 
 
 def foreshortened(grey: Pixels, rng: Random) -> Pixels:

@@ -151,7 +151,7 @@ def test_the_report_and_the_summary_name_what_was_not_matched(aligned_run):
 
 
 def test_such_a_run_can_be_quantised(aligned_run, tmp_path, monkeypatch):
-    monkeypatch.setattr("glyphsmith.evaluation.comparison.measure_speeds", lambda *_: [100.0, 200.0])
+    monkeypatch.setattr("glyphsmith.evaluation.model_comparison.measure_speeds", lambda *_: [100.0, 200.0])
     small = glyphsmith.export(aligned_run, tmp_path / "small.onnx", int8=True, max_loss=10)
     assert b"QuantizeLinear" in ModelFile(small).graph_content(DETECTOR)
 

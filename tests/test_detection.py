@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from glyphsmith.media.rectangles import Rectangle, cut_level, inverted, looking_at, view
 from glyphsmith.modelfile.detector import Channel, DetectorSpec
 from glyphsmith.pipeline.detection import search
-from glyphsmith.pipeline.detection.cells import Find, finds_in
+from glyphsmith.pipeline.detection.cells import Detection, detections_in
 from glyphsmith.training.tasks.detection.patches import Scene, Variety, patch_of, strip_of
 from glyphsmith.training.tasks.detection.targets import targets_for
 
@@ -20,7 +20,7 @@ from glyphsmith.training.tasks.detection.targets import targets_for
 def found_in(targets):
     maps = targets[: len(Channel)].copy()
     maps[Channel.SCORE] = 12 * maps[Channel.SCORE] - 6
-    return [find.rectangle for find in finds_in(maps)]
+    return [find.rectangle for find in detections_in(maps)]
 
 
 def assert_found(texts, size=(640, 640)):
@@ -93,9 +93,9 @@ def test_a_strip_or_a_large_page_is_not_shrunk_until_it_cannot_be_read():
 
 
 def test_two_lines_that_look_like_one_at_a_small_size_are_not_found_again(monkeypatch):
-    lines = [Find(Rectangle(200, y, 300, 18, 0), 5, 1) for y in (100, 120)]
-    by_scale = iter([[Find(Rectangle(100, 55, 120, 10, 0), 2, 1)], lines])
+    lines = [Detection(Rectangle(200, y, 300, 18, 0), 5, 1) for y in (100, 120)]
+    by_scale = iter([[Detection(Rectangle(100, 55, 120, 10, 0), 2, 1)], lines])
     monkeypatch.setattr(search, "maps_of", lambda *_: None)
-    monkeypatch.setattr(search, "finds_in", lambda _: next(by_scale))
+    monkeypatch.setattr(search, "detections_in", lambda _: next(by_scale))
     found = search.first_look(None, np.zeros((200, 400, 3), np.uint8), [0.5, 1])
     assert [find.rectangle.y for find in found] == [100, 120]

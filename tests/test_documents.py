@@ -13,13 +13,12 @@ import pypdfium2
 import pytest
 from crops import SENTENCES, draw, page_of
 from fastapi.testclient import TestClient
+from loaded import whole_images_of
 from lxml import etree, html
 from PIL import Image, ImageFont
 from trained import json_lines
 
 import glyphsmith
-from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.whole_images import read_whole_set
 from glyphsmith.document import given
 from glyphsmith.document.page import Character, Page, Region
 from glyphsmith.formats.writers import write_pages
@@ -65,7 +64,7 @@ def texts_of_pdf(source):
 
 
 def labelled(path):
-    return [image.texts for image in read_whole_set(path, DataSettings()).images]
+    return [image.texts for image in whole_images_of(path).pages]
 
 
 @pytest.fixture(scope="module")

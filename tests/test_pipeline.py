@@ -16,7 +16,7 @@ from glyphsmith.modelfile.metadata import DETECTOR
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.batch import PageBatch
 from glyphsmith.pipeline.detection import judging
-from glyphsmith.pipeline.detection.cells import Find
+from glyphsmith.pipeline.detection.cells import Detection
 from glyphsmith.pipeline.pipeline import Networks, Pipeline
 
 
@@ -103,7 +103,7 @@ def test_a_page_that_was_read_keeps_no_pixels(model, whole):
 )
 def test_other_cuts_of_a_doubtful_text_vote_but_cannot_shorten_it(readings, expected, model, monkeypatch):
     answers = (Region(*pair) for pair in readings)
-    monkeypatch.setattr(judging, "search", lambda *_: [Find(Rectangle(50, 30, 70, 24, 0), 8, 10)])
+    monkeypatch.setattr(judging, "search", lambda *_: [Detection(Rectangle(50, 30, 70, 24, 0), 8, 10)])
     monkeypatch.setattr(PageBatch, "recognise", lambda _, crops, *__: [[next(answers) for _ in own] for own in crops])
     (page,) = Pipeline.of(model, whole=True).read([page_of(np.zeros((60, 100, 3), np.uint8))])
     (found,) = page.candidates

@@ -9,7 +9,7 @@ import torch
 from crops import draw
 
 import glyphsmith
-from glyphsmith.data.loading import Batch
+from glyphsmith.data.batch_loader import Batch
 from glyphsmith.synth.fonts import Font
 from glyphsmith.training.engine.devices import Device
 from glyphsmith.training.nets.bases import load_base

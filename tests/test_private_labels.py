@@ -30,7 +30,7 @@ RECORDS = [
 
 
 def unpacked(grams):
-    """As docs/model-format.md describes them."""
+    """As docs/reference/model-file.md describes them."""
     text = zlib.decompress(base64.b64decode(grams)).decode()
     return {text[start : start + 5].rstrip("\0")[::-1] + text[start + 5] for start in range(0, len(text), 7)}
 

@@ -14,15 +14,14 @@ import numpy as np
 import onnx
 import pytest
 from crops import draw, images_of, random_labels, write_set
+from loaded import crops_of
 from PIL import ExifTags, Image
 from PIL.PngImagePlugin import PngInfo
 from trained import TINY
 
 import glyphsmith
 from glyphsmith.core.errors import GlyphsmithError, RefusedError
-from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.source import read_source
-from glyphsmith.evaluation import comparison
+from glyphsmith.evaluation import model_comparison
 from glyphsmith.media.encoding import as_png
 from glyphsmith.media.loading import load_grey_or_rgb, load_image, read_file
 from glyphsmith.media.plain import decode_plain
@@ -170,7 +169,7 @@ def test_a_provider_that_is_not_there_is_refused():
 def speeds(monkeypatch):
     """The crops a second that the two models are taken to have."""
     figures = [100.0, 200.0]
-    monkeypatch.setattr(comparison, "measure_speeds", lambda *_: figures)
+    monkeypatch.setattr(model_comparison, "measure_speeds", lambda *_: figures)
     return figures
 
 
@@ -181,9 +180,9 @@ def test_each_model_gets_its_own_speed(digits, monkeypatch):
         clock.now += seconds_for_a_crop[model] * len(samples)
         return samples
 
-    monkeypatch.setattr(comparison, "time", SimpleNamespace(perf_counter=lambda: clock.now))
-    monkeypatch.setattr(comparison.Pipeline, "of", lambda model: SimpleNamespace(run=partial(run, model)))
-    speeds = comparison.measure_speeds(["slow", "fast"], read_source(digits, DataSettings()).rows)
+    monkeypatch.setattr(model_comparison, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    monkeypatch.setattr(model_comparison.Pipeline, "of", lambda model: SimpleNamespace(run=partial(run, model)))
+    speeds = model_comparison.measure_speeds(["slow", "fast"], crops_of(digits).rows)
     assert speeds == pytest.approx([100, 500])
 
 

@@ -13,11 +13,11 @@ from PIL import Image, features
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.synth.context import DrawContext
+from glyphsmith.synth.context import RenderContext
 from glyphsmith.synth.fonts import Font, FontPicker, system_fonts
 from glyphsmith.synth.layouts import LAYOUTS, arrange
 from glyphsmith.synth.renderer import STYLES, Renderer
-from glyphsmith.synth.sheet import Sheet
+from glyphsmith.synth.surface import Surface
 from glyphsmith.synth.texts import from_pattern
 from glyphsmith.synth.typesetting import Typesetter
 from glyphsmith.text.patterns import RandomMatches
@@ -82,19 +82,19 @@ def test_no_crop_clips_its_text(style, monkeypatch):
     """Ink just outside the crop is found by drawing the same view again on a larger canvas."""
     warp, outside = cv2.warpPerspective, []
 
-    def view(sheet, *arguments, original=Sheet.view, **options):
+    def view(surface, *arguments, original=Surface.view, **options):
         def spy(source, matrix, size):
             moved = np.array([[1, 0, 20], [0, 1, 20], [0, 0, 1]]) @ matrix
-            larger = warp(sheet.ink, moved, (size[0] + 40, size[1] + 40))
+            larger = warp(surface.ink, moved, (size[0] + 40, size[1] + 40))
             assert larger.any()
             larger[20:-20, 20:-20] = 0
             outside.append(int(larger.max()))
             return warp(source, matrix, size)
 
         monkeypatch.setattr(cv2, "warpPerspective", spy)
-        return original(sheet, *arguments, **options)
+        return original(surface, *arguments, **options)
 
-    monkeypatch.setattr(Sheet, "view", view)
+    monkeypatch.setattr(Surface, "view", view)
     texts = from_pattern(r"\d{1,8}" if style == "seven-segment" else r"[fjgQW1|]{1,6}( \w{3}){0,4}")
     renderer = Renderer(texts, FontPicker([Font()]), [style], LAYOUTS)
     for number in range(60):
@@ -195,7 +195,7 @@ def test_the_systems_fonts_are_found_and_damaged_ones_passed_over(tmp_path):
 
 def test_arabic_is_shaped_and_runs_from_the_right_or_is_refused(tmp_path):
     """Both outcomes are right. Which one is due depends on whether this machine has FriBiDi."""
-    ctx = DrawContext("با", "line", 48, "rtl", FontPicker([Font(write_font(tmp_path / "bars.ttf"))]), Random(0))
+    ctx = RenderContext("با", "line", 48, "rtl", FontPicker([Font(write_font(tmp_path / "bars.ttf"))]), Random(0))
     if not features.check("raqm"):
         with pytest.raises(RefusedError, match="FriBiDi"):
             ctx.typesetter({"plain": 1})(ctx.text)

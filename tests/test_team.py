@@ -12,12 +12,12 @@ import in_a_team
 import pytest
 import torch
 from crops import random_labels, without_boxes, write_set
+from loaded import crops_of
 from trained import TINY, checkpoints_of, weights_of
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import Settings
-from glyphsmith.data.checking import check_sets
 from glyphsmith.data.splitting import Split
 from glyphsmith.training.engine.devices import Device
 from glyphsmith.training.engine.team import Team
@@ -76,7 +76,7 @@ def test_two_processes_give_the_gradients_and_the_validation_of_one(swept, digit
 
 
 def test_the_processes_share_each_pass_without_overlap(digits):
-    samples = check_sets([digits], Settings())[0].samples
+    samples = crops_of(digits, opened="all").pages
     plan = derive_plan(Settings(batch_size=16, blank_share=0), Split(samples, samples), None, Device("cpu", "float32"))
     crops, seen = Crops(samples, plan.spec.preprocessing), Counter()
     for rank in range(3):

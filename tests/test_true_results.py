@@ -130,7 +130,7 @@ def test_a_stored_lexicon_outlives_later_exports_and_further_training(run, tmp_p
 
 def test_a_stored_lexicon_reaches_the_smaller_models(mini_run, tmp_path, monkeypatch):
     # Whether they are faster is not the question here.
-    monkeypatch.setattr("glyphsmith.evaluation.comparison.measure_speeds", lambda *_: [100.0, 200.0])
+    monkeypatch.setattr("glyphsmith.evaluation.model_comparison.measure_speeds", lambda *_: [100.0, 200.0])
     run, lexicon = shutil.copytree(mini_run, tmp_path / "run"), sorted(set(random_labels(200)))
     glyphsmith.export(run, lexicon=lexicon)
     assert lexicon_of(glyphsmith.export(run, int8=True, max_loss=100)) == lexicon

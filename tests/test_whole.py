@@ -153,7 +153,7 @@ def test_check_finds_a_stray_space_and_an_image_that_is_cut_off(tmp_path):
 
 
 def test_shrink_hands_the_detector_on_and_labels_the_texts_of_further_images(whole_run, scenes, tmp_path, monkeypatch):
-    monkeypatch.setattr("glyphsmith.evaluation.comparison.measure_speeds", lambda *_: [100.0, 200.0])
+    monkeypatch.setattr("glyphsmith.evaluation.model_comparison.measure_speeds", lambda *_: [100.0, 200.0])
     further = tmp_path / "further.png"
     Image.open(scenes / "0.png").convert("RGBA").save(further)
     options = {"size": "tiny", "steps": 2, "unlabelled": further, "max_loss": 100, "progress": False}
@@ -186,7 +186,7 @@ def test_the_service_gives_regions_unless_it_is_asked_not_to(whole_run, scenes):
 
 
 def test_export_writes_the_same_file_and_quantises_both_networks(whole_run, scenes, tmp_path, monkeypatch):
-    monkeypatch.setattr("glyphsmith.evaluation.comparison.measure_speeds", lambda *_: [100.0, 200.0])
+    monkeypatch.setattr("glyphsmith.evaluation.model_comparison.measure_speeds", lambda *_: [100.0, 200.0])
     run = shutil.copytree(whole_run, tmp_path / "run")
     assert glyphsmith.export(run, tmp_path / "again.onnx").read_bytes() == (run / "model.onnx").read_bytes()
     small = glyphsmith.export(run, int8=True, max_loss=10)

@@ -16,8 +16,8 @@ from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.modelfile.metadata import DETECTOR
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.pipeline.decoding.alignment import probabilities_of
-from glyphsmith.pipeline.detection.cells import Find
+from glyphsmith.pipeline.decoding.ctc_paths import probabilities_of
+from glyphsmith.pipeline.detection.cells import Detection
 from glyphsmith.pipeline.detection.search import first_look, scales_for, second_look
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.text.direction import to_visual
@@ -135,7 +135,7 @@ class Photograph:
         """A second look gives a better box, but takes too long for all the texts."""
         first = place.region.rectangle
         if first not in self._seen_again:
-            second = second_look(self._graph, self._pixels, Find(first, 0, 1)).rectangle
+            second = second_look(self._graph, self._pixels, Detection(first, 0, 1)).rectangle
             if math.cos(second.angle - first.angle) < 0:
                 second = second.upside_down()
             (self._seen_again[first],) = self._read([(second, place.prior)])

@@ -7,9 +7,9 @@ from dataclasses import replace
 from glyphsmith.annotate.alignment import points_within
 from glyphsmith.core.errors import ImageError
 from glyphsmith.data.checking import digest_of
-from glyphsmith.data.image_paths import ImageFile
 from glyphsmith.document.given import page_of
 from glyphsmith.document.page import Page, Region
+from glyphsmith.formats.image_paths import ImageFile
 from glyphsmith.media.encoding import as_png
 from glyphsmith.media.rectangles import Rectangle, cut_level
 from glyphsmith.modelfile.spec import ModelSpec

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import glyphsmith
-from glyphsmith.cli.shared import Assignments, Base, Data, Format, Seed, Steps, Time, print_columns, settings_from
+from glyphsmith.cli.shared import Assignments, Base, Data, Format, Seed, Steps, Time, call, print_columns
 from glyphsmith.core.messages import log, visible
 
 _MOST_SHOWN = 30
@@ -24,10 +24,7 @@ def command(
     assignments: Assignments = None,
 ) -> None:
     """Find the labels that are most likely wrong."""
-    settings = settings_from(assignments, data_format)
-    result = glyphsmith.audit(
-        data, time=time, steps=steps, seed=seed, base=base, page=page, settings=settings, whole=whole
-    )
+    result = call(glyphsmith.audit, locals())
     differing = [suspect for suspect in result.suspects if suspect.text != suspect.label]
     if as_json:
         for suspect in result.suspects:

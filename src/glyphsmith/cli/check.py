@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import glyphsmith
-from glyphsmith.cli.shared import MET_UNUSABLE_INPUT, Assignments, Data, Format, print_columns, settings_from
+from glyphsmith.cli.shared import MET_UNUSABLE_INPUT, Assignments, Data, Format, call, print_columns
 from glyphsmith.core.messages import count, list_characters, printable
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def command(
     assignments: Assignments = None,
 ) -> None:
     """Say what data holds, and what is wrong with it."""
-    result = glyphsmith.check(data, whole=whole, settings=settings_from(assignments, data_format))
+    result = call(glyphsmith.check, locals())
     if as_json:
         print(json.dumps(result.model_dump(), ensure_ascii=False))
     else:

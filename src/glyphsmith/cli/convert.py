@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 import glyphsmith
-from glyphsmith.cli.shared import DATA_HELP, MET_UNUSABLE_INPUT, Assignments, Format, settings_from
+from glyphsmith.cli.shared import DATA_HELP, MET_UNUSABLE_INPUT, Assignments, Format, call
 from glyphsmith.core.messages import count, printable
 
 
@@ -19,7 +19,7 @@ def command(
     assignments: Assignments = None,
 ) -> None:
     """Write data as a folder with labels.tsv, as LMDB or as Parquet."""
-    result = glyphsmith.convert(data, out, to=to, whole=whole, settings=settings_from(assignments, data_format))
+    result = call(glyphsmith.convert, locals())
     left_out = f" Left out {count(len(result.problems), 'row')}." if result.problems else ""
     print(f"Wrote {count(result.samples, 'image' if whole else 'sample')} to {printable(str(out))}.{left_out}")
     raise typer.Exit(MET_UNUSABLE_INPUT if result.problems else 0)

@@ -15,9 +15,9 @@ from glyphsmith.cli.shared import (
     Model,
     Pattern,
     Whole,
+    call,
     print_columns,
     print_whole_scores,
-    settings_from,
     with_interval,
 )
 from glyphsmith.core.messages import printable
@@ -48,21 +48,7 @@ def command(
     assignments: Assignments = None,
 ) -> None:
     """Score a model on labelled crops or whole images."""
-    result = glyphsmith.evaluate(
-        model,
-        data,
-        ignore_case=ignore_case,
-        alnum=alnum,
-        predictions=predictions,
-        results=results,
-        report=report,
-        whole=whole,
-        allow=allow,
-        pattern=pattern,
-        lexicon=lexicon,
-        language_model=language_model,
-        settings=settings_from(assignments, data_format),
-    )
+    result = call(glyphsmith.evaluate, locals())
     if as_json:
         print(result.model_dump_json())
     else:

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 import glyphsmith
-from glyphsmith.cli.shared import Allow, LanguageModel, Lexicon, MovedData, Pattern, Whole
+from glyphsmith.cli.shared import Allow, LanguageModel, Lexicon, MovedData, Pattern, Whole, call
 from glyphsmith.core.messages import printable
 
 
@@ -41,23 +41,5 @@ def command(
     whole: Whole = None,
 ) -> None:
     """Write a run's best model as one checked ONNX file, or as a site."""
-    path = glyphsmith.export(
-        run,
-        out,
-        overwrite=overwrite,
-        best_on=best_on,
-        allow=allow,
-        pattern=pattern,
-        lexicon=lexicon,
-        int8=int8,
-        data=data or (),
-        max_loss=max_loss,
-        rapidocr=rapidocr,
-        language_model=language_model,
-        constraint=not no_constraint,
-        standalone=standalone,
-        web=web,
-        runtime=runtime,
-        whole=whole,
-    )
+    path = call(glyphsmith.export, locals() | {"constraint": not no_constraint})
     print(printable(str(path)))

@@ -11,7 +11,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import printable
 
 if TYPE_CHECKING:
-    from glyphsmith.evaluation.summary import WholeScores
+    from glyphsmith.evaluation.scores import WholeScores
 
 _Result = TypeVar("_Result")
 
@@ -60,13 +60,13 @@ Lexicon = Annotated[Path | None, typer.Option(metavar="FILE", help="Give only te
 
 def call(function: Callable[..., _Result], options: dict[str, Any]) -> _Result:
     """Calls a command's public function, whose parameters are named as its options are. Tests hold them to that."""
-    given = options | {"settings": settings_from(options.get("assignments"), options.get("data_format"))}
+    given = options | {"settings": _settings_from(options.get("assignments"), options.get("data_format"))}
     return function(
         **{name: given[name] for name in inspect.signature(function).parameters if given.get(name) is not None}
     )
 
 
-def settings_from(assignments: list[str] | None, data_format: str | None) -> dict[str, str]:
+def _settings_from(assignments: list[str] | None, data_format: str | None) -> dict[str, str]:
     settings = {}
     for text in assignments or ():
         key, equals, value = text.partition("=")

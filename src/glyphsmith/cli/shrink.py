@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 import glyphsmith
-from glyphsmith.cli.shared import Assignments, MovedData, Seed, Steps, Time, print_columns, settings_from
+from glyphsmith.cli.shared import Assignments, MovedData, Seed, Steps, Time, call, print_columns
 
 
 def command(
@@ -23,19 +23,7 @@ def command(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a run that is already in RUN2.")] = False,
 ) -> None:
     """Distil a slow, accurate run into a small, fast model."""
-    result = glyphsmith.shrink(
-        run,
-        out,
-        size=size,
-        time=time,
-        steps=steps,
-        seed=seed,
-        unlabelled=unlabelled or (),
-        data=data or (),
-        max_loss=max_loss,
-        settings=settings_from(assignments, None),
-        overwrite=overwrite,
-    )
+    result = call(glyphsmith.shrink, locals())
     print_columns(
         [
             ["Before:", result.before.describe()],

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 import glyphsmith
+from glyphsmith.cli.shared import call
 from glyphsmith.core.messages import count as counted
 from glyphsmith.core.messages import printable
 
@@ -30,19 +31,6 @@ def command(
     size: Annotated[str | None, typer.Option(metavar="WxH", help="With --whole, the images' size.")] = None,
 ) -> None:
     """Render labelled crops from a word list, a text or a pattern."""
-    folder = glyphsmith.render(
-        out,
-        words=words,
-        text=text,
-        pattern=pattern,
-        count=count,
-        fonts=font or (),
-        styles=style or (),
-        layouts=layout or (),
-        height=height,
-        seed=seed,
-        whole=whole,
-        size=size,
-    )
+    folder = call(glyphsmith.render, locals() | {"fonts": font, "styles": style, "layouts": layout})
     written = f"{counted(count, 'image')} and labels.jsonl" if whole else f"{counted(count, 'crop')} and labels.tsv"
     print(f"Wrote {written} to {printable(str(folder))}.")

@@ -20,7 +20,7 @@ from glyphsmith.cli.shared import (
 from glyphsmith.core.messages import printable
 
 if TYPE_CHECKING:
-    from glyphsmith.evaluation.summary import Summary
+    from glyphsmith.evaluation.results import Summary
 
 
 def command(

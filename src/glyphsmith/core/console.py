@@ -84,7 +84,7 @@ class _Notebook:
             self.draw(*self._bar)
 
     def draw(self, share: float | None, status: str, details: Sequence[str]) -> None:
-        from IPython.display import display  # type: ignore[import-not-found]
+        from IPython.display import display
 
         self._bar = share, status, details
         value = "" if share is None else f' value="{share:.3f}"'

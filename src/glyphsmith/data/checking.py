@@ -8,7 +8,6 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 from glyphsmith.core.console import tracked
 from glyphsmith.core.errors import ImageError, RefusedError
@@ -102,10 +101,3 @@ def name_problems(problems: Sequence[Problem], rest_are_in: str) -> None:
         log.warning("%s", problem)
     if len(problems) > MOST_NAMED:
         log.warning("%s more rows cannot be used; %s lists them all.", f"{len(problems) - MOST_NAMED:,}", rest_are_in)
-
-
-def check_sets(paths: Any, settings: Any) -> Any:
-    """Until its callers have moved."""
-    from glyphsmith.data.dataset import load_datasets
-
-    return load_datasets(paths, settings)

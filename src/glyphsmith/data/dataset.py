@@ -13,7 +13,7 @@ from glyphsmith.core.messages import count, log
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.checking import choose_crops, open_crops, opened_share, refuse_if_mostly_bad
 from glyphsmith.data.classes import choose_classes
-from glyphsmith.data.cutting import PAGE_GROUP, as_crops
+from glyphsmith.data.crops import PAGE_GROUP, as_crops
 from glyphsmith.data.label_rules import LabelRules
 from glyphsmith.data.relatives import KeepTogether
 from glyphsmith.data.sources import Source
@@ -46,10 +46,6 @@ class Dataset:
     @cached_property
     def problems(self) -> list[Problem]:
         return [row for row in self.rows if isinstance(row, Problem)]
-
-    # Until their callers have moved.
-    samples = images = property(lambda self: self.pages)
-    path = property(lambda self: self.name)
 
     def labels(self) -> list[str]:
         """Each of its texts. A crop's may be empty, but a box without one has no label."""

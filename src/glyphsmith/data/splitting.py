@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
@@ -76,14 +75,6 @@ class Split:
     def valid_crops(self) -> list[Page]:
         return self.box_crops[1] if self.box_crops else self.valid_pages
 
-    # BEGIN until export has moved
-    valid = property(lambda self: self.valid_crops)
-
-    @property
-    def images(self) -> Any:
-        return self.whole and __import__("types").SimpleNamespace(train=self.train_pages, valid=self.valid_pages)
-
-    # END
     @cached_property
     def measured(self) -> list[Page]:
         """The training crops whose sizes are known."""

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from glyphsmith.core.console import tracked
 from glyphsmith.core.errors import ImageError, RefusedError
@@ -228,14 +228,3 @@ def _fits_only_stored(entries: Sequence[Page], header: Header) -> bool | None:
         for size in (header.stored_size, header.size)
     )
     return None if stored == upright else stored
-
-
-def check_whole_sets(paths: Any, settings: Any) -> Any:
-    """Until its callers have moved."""
-    from glyphsmith.data.dataset import load_datasets
-
-    return load_datasets(paths, settings, whole=True)
-
-
-def read_whole_set(path: Any, settings: Any) -> Any:
-    return check_whole_sets([path], settings)[0]

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glyphsmith.evaluation.predictions import Prediction
-from glyphsmith.evaluation.summary import Acceptance
+from glyphsmith.evaluation.results import Acceptance
 
 PRECISIONS = (0.99, 0.95)
 _DOUBT = 0.05

@@ -25,22 +25,22 @@ _MOST_LOWERED = 5
 _MOST_IMAGES, _MOST_DETECTIONS = 150, 400
 
 
-def calibrated(model: ModelFile, settings: Settings, split: Split, is_hurried: bool = False) -> ModelFile:
+def calibrated(model: ModelFile, settings: Settings, split: Split, is_quick: bool = False) -> ModelFile:
     """For the constraint that `model` has. A quick fit is of the confidence alone, on fewer samples."""
     protocol = model.spec.protocol(settings.ignore_case, settings.alnum)
     if split.train_crops:
         crops = _unseen(split.valid_crops, split.train_crops)
         model = model.changed(calibration=None, language=None, shapes=shapes_of(split, model.spec))
-        if settings.language_model and not is_hurried:
+        if settings.language_model and not is_quick:
             model = model.changed(language=fitted_language(model, settings, split, crops))
-        crops = crops[:: len(crops) // (_MOST_CROPS_IF_QUICK if is_hurried else _MOST_SAMPLES) + 1]
+        crops = crops[:: len(crops) // (_MOST_CROPS_IF_QUICK if is_quick else _MOST_SAMPLES) + 1]
         predicted = _predict(Pipeline.of(model, whole=False), crops, protocol)
         model = model.changed(calibration=_recogniser_curve(row for own in predicted for row in own))
     if split.whole and model.spec.detector:
-        if not is_hurried:
+        if not is_quick:
             model = _with_detector(model, further_odds=fitted_odds(model, split.boxed))
         images = _unseen(split.valid_pages, split.train_pages)
-        images = images[:: len(images) // (_MOST_IMAGES_IF_QUICK if is_hurried else _MOST_SAMPLES) + 1]
+        images = images[:: len(images) // (_MOST_IMAGES_IF_QUICK if is_quick else _MOST_SAMPLES) + 1]
         predicted = _predict(Pipeline.of(model), images, protocol)
         model = _with_detector(
             model,

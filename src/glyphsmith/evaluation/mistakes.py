@@ -31,7 +31,9 @@ def lacked_symbols(wrong: Iterable[Prediction], spec: ModelSpec, protocol: Proto
     """For each misread label that the model could never give, the characters or the class that it lacks."""
     known = {protocol.apply(symbol) for symbol in spec.alphabet} | {""}
     lacked = {
-        label: {symbol for symbol in ([label] if protocol.whole else label) if protocol.apply(symbol) not in known}
+        label: {
+            symbol for symbol in ([label] if protocol.are_classes else label) if protocol.apply(symbol) not in known
+        }
         for label in {row.label for row in wrong}
     }
     return {label: symbols for label, symbols in lacked.items() if symbols}
@@ -39,7 +41,7 @@ def lacked_symbols(wrong: Iterable[Prediction], spec: ModelSpec, protocol: Proto
 
 def differences(label: str, text: str, protocol: Protocol) -> tuple[Marked, Marked]:
     """Only what is scored is marked."""
-    if protocol.whole:
+    if protocol.are_classes:
         differs = not protocol.agree(label, text)
         return [(label, differs)], [(text, differs)]
     # Each scored character, with its place in the text as it was written.
@@ -63,7 +65,9 @@ def confusions(usable: Sequence[Prediction], protocol: Protocol) -> list[Confusi
     pairs: Counter[tuple[str, str]] = Counter()
     occurrences: Counter[str] = Counter()
     for row in usable:
-        label, text = ([side] if protocol.whole else list(protocol.apply(side)) for side in (row.label, row.text or ""))
+        label, text = (
+            [side] if protocol.are_classes else list(protocol.apply(side)) for side in (row.label, row.text or "")
+        )
         occurrences.update(label)
         for edit in Levenshtein.editops(label, text) if not row.right else ():
             was = "" if edit.tag == "insert" else label[edit.src_pos]

@@ -74,7 +74,7 @@ class Scoring:
         texts, boxes = Rates.of([page.texts for page in pages]), Rates.of([page.boxes for page in pages])
         on_boxes = _read_labelled_boxes(self.model, (page.labelled for page in pages))
         right = [(sum(self.protocol.agree(*pair) for pair in own), len(own)) for own in on_boxes]
-        are_pages = texts.labelled >= _LEAST_TEXTS_OF_A_PAGE * max(1, images) and not self.protocol.whole
+        are_pages = texts.labelled >= _LEAST_TEXTS_OF_A_PAGE * max(1, images) and not self.protocol.are_classes
         return WholeScores(
             images=images,
             end_to_end=texts if texts.labelled or not boxes.labelled else None,

@@ -29,7 +29,7 @@ from glyphsmith.formats.registry import (
     is_list_of_names,
 )
 from glyphsmith.formats.splits import TRAIN, parts_of, splits_in
-from glyphsmith.media.finding import Tree, passed_over, walk
+from glyphsmith.media.folders import Tree, passed_over, walk
 
 _PAGES = ("xml", "page", "alto")
 # One data set is often many files of these formats. Two lists are more likely two data sets.

@@ -18,7 +18,7 @@ from glyphsmith.formats.parsers.beside_images import (
 )
 from glyphsmith.formats.parsers.boxes import BOX_FORMATS
 from glyphsmith.formats.registry import FILE_FORMATS, Found, box_files
-from glyphsmith.media.finding import Tree, passed_over
+from glyphsmith.media.folders import Tree, passed_over
 from glyphsmith.media.loading import has_image_suffix
 
 _TRIED = 100

@@ -20,8 +20,8 @@ from glyphsmith.data.sources import Data, as_sources
 from glyphsmith.data.splitting import Split
 from glyphsmith.evaluation.causes import Cause, causes_in
 from glyphsmith.evaluation.predictions import Prediction
-from glyphsmith.evaluation.summary import Audit, Suspect, WholeSuspect
-from glyphsmith.report.page import render_page
+from glyphsmith.evaluation.results import Audit, Suspect, WholeSuspect
+from glyphsmith.report.html_pages import render_page
 from glyphsmith.report.pictures import prediction_card, shared_root
 
 # The score of a label that the network could not give at all.
@@ -77,7 +77,7 @@ def audit(
         ranked, protocol = cross_validate(split, chosen, start)
         ranked.sort(key=_suspicion, reverse=True)
         differing = [row for row in ranked if row.text != row.label]
-        causes = [] if whole or protocol.whole else causes_in([row.page for row in ranked], chosen)
+        causes = [] if whole or protocol.are_classes else causes_in([row.page for row in ranked], chosen)
         warnings = _warnings(causes, len(differing) > _WEAK_SHARE * len(ranked), bool(start and not start.is_general))
         for warning in warnings:
             log.warning("%s", warning)

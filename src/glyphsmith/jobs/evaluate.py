@@ -16,23 +16,22 @@ from glyphsmith.core.settings.config import load_data_settings
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.checking import name_problems
 from glyphsmith.data.dataset import load_datasets
-from glyphsmith.data.described_splits import TEST, VALID, parts_of
-from glyphsmith.data.naming import set_names
-from glyphsmith.data.sources import Data, as_sources, paths_among
+from glyphsmith.data.sources import Data, as_sources, paths_among, set_names
 from glyphsmith.document.page import Page, Problem
 from glyphsmith.evaluation.acceptance import acceptance
 from glyphsmith.evaluation.causes import Cause, causes_in
 from glyphsmith.evaluation.mistakes import lacked_symbols
 from glyphsmith.evaluation.predictions import score_predictions
+from glyphsmith.evaluation.results import Acceptance
 from glyphsmith.evaluation.scores import WholeScores
 from glyphsmith.evaluation.scoring import ScoredSet, Scoring, score_model
-from glyphsmith.evaluation.summary import Acceptance
+from glyphsmith.formats.splits import TEST, VALID, parts_of
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.output.tables import predictions_text
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.pipeline.pipeline import reads_whole
 from glyphsmith.report import advice
-from glyphsmith.report.page import render_report
+from glyphsmith.report.html_pages import render_report
 from glyphsmith.text.metrics import Protocol, Scores
 
 

@@ -18,7 +18,7 @@ from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.document.given import page_of
 from glyphsmith.document.page import Page
 from glyphsmith.document.reading import Reading, ReadOptions, is_in_notebook
-from glyphsmith.media.finding import find_images, root_of
+from glyphsmith.media.folders import find_images, root_of
 from glyphsmith.media.loading import Box, ImageSource, as_box
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
@@ -158,7 +158,7 @@ class Reader:
         `document` is a path, bytes or a file object. A page that cannot be loaded gets a reading with `error` set.
         A file that cannot be opened raises `GlyphsmithError`. The options are those of `read_many`.
         """
-        from glyphsmith.document.files import pages_in
+        from glyphsmith.document.multipage import pages_in
         from glyphsmith.media.documents import Document, may_have_pages
 
         if not self.whole:
@@ -206,7 +206,7 @@ class Files:
     def __init__(self, patterns: Sequence[str], whole: bool, box: Box | None) -> None:
         if whole:
             from glyphsmith.core.outputs import results_of
-            from glyphsmith.document.files import count_pages, pages_of
+            from glyphsmith.document.multipage import count_pages, pages_of
 
             self.paths = find_images(patterns, pdf=True, is_result=results_of("read"))
             self._count, self.pages = sum(map(count_pages, self.paths)), pages_of(self.paths, box)

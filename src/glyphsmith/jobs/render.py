@@ -15,8 +15,8 @@ from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
 from glyphsmith.formats.parsers.list_layout import LABELS_FILE
 from glyphsmith.formats.writers.labels import label_rows, whole_label_rows
 from glyphsmith.media.encoding import as_png
-from glyphsmith.synth.fonts import UndrawableError
-from glyphsmith.synth.renderer import Renderer, SynthOptions, explain_undrawable, make_renderer
+from glyphsmith.synth.fonts import UnrenderableError
+from glyphsmith.synth.renderer import Renderer, SynthOptions, explain_unrenderable, make_renderer
 from glyphsmith.synth.whole import pages_of, scenes_of, whole_files
 
 _MOST_NAMED = 5
@@ -105,7 +105,7 @@ def _crop_files(renderer: Renderer, count: int) -> Iterator[tuple[str, bytes, Pa
     while done < count:
         try:
             crop = renderer.render(next(numbers))
-        except UndrawableError as error:
+        except UnrenderableError as error:
             skipped[str(error)] += 1
             continue
         yield f"{done:0{len(str(count))}}.png", as_png(crop.pixels), Page(regions=[Region(crop.label)])
@@ -113,5 +113,5 @@ def _crop_files(renderer: Renderer, count: int) -> Iterator[tuple[str, bytes, Pa
     if skipped:
         examples = [text for text, _ in skipped.most_common(_MOST_NAMED)]
         log.warning(
-            "Rendered other texts in place of %s. %s", f"{skipped.total():,}", explain_undrawable(renderer, examples)
+            "Rendered other texts in place of %s. %s", f"{skipped.total():,}", explain_unrenderable(renderer, examples)
         )

@@ -20,12 +20,12 @@ from glyphsmith.core.settings.config import given, load_settings
 from glyphsmith.core.settings.schema import DataSettings, Role, Settings, keys_with
 from glyphsmith.data.sources import Data, kept_in_run
 from glyphsmith.data.splitting import Split
-from glyphsmith.data.writing import write_folder
 from glyphsmith.document.page import Page
-from glyphsmith.evaluation.comparison import compare_models, refuse_if_no_better, refuse_if_unreadable
-from glyphsmith.evaluation.summary import Comparison
+from glyphsmith.evaluation.model_comparison import compare_models, refuse_if_no_better, refuse_if_unreadable
+from glyphsmith.evaluation.results import ModelComparison
+from glyphsmith.formats.writers.labels import write_folder
 from glyphsmith.jobs.train import train
-from glyphsmith.media.finding import find_images
+from glyphsmith.media.folders import find_images
 from glyphsmith.modelfile.opening import EMBEDDED, MINI, TINY, ModelFile
 from glyphsmith.modelfile.spec import Architecture, ModelSpec
 from glyphsmith.pipeline.pipeline import Pipeline
@@ -53,7 +53,7 @@ def shrink(
     settings: Mapping[str, Any] | None = None,
     overwrite: bool = False,
     progress: bool = True,
-) -> Comparison:
+) -> ModelComparison:
     """Train "mini" or "tiny", by `size`, in the folder `out`, on the data of `run` and on crops that its model labels.
 
     >>> shrink("accurate", "fast", unlabelled="more-crops").after.crops_per_second

@@ -14,10 +14,10 @@ from glyphsmith.core.files import PathLike, as_paths
 from glyphsmith.core.machine import require_training
 from glyphsmith.core.messages import log
 from glyphsmith.core.settings.config import load_settings
-from glyphsmith.data.described_splits import with_splits
 from glyphsmith.data.sources import Data, kept_in_run
 from glyphsmith.evaluation.calibrating import calibrated
-from glyphsmith.evaluation.summary import Summary
+from glyphsmith.evaluation.results import Summary
+from glyphsmith.formats.splits import with_splits
 from glyphsmith.training.runs.request import TrainRequest
 
 if TYPE_CHECKING:
@@ -126,7 +126,7 @@ def _publish(run: "Run", fitted: "Fitted") -> Summary | None:
     model = model.constrained(run.plan.constraint)
     boxes = run.history.alignment.boxes
     run = replace(run, split=run.split.with_alignment(boxes) if is_interrupted else aligned_by(model, run.split, boxes))
-    model = calibrated(model, run.plan.settings, run.data.split, is_hurried=is_interrupted)
+    model = calibrated(model, run.plan.settings, run.data.split, is_quick=is_interrupted)
     if is_interrupted:
         publish_unscored(folder, model.to_bytes(), model.spec.constraint)
         log.warning("Saved step %d, and the best model so far as %s. %s", state.step, folder.model, HOW_TO_RESUME)

@@ -60,9 +60,6 @@ def contrast_preserving_greys(images: Sequence[Pixels], keep_marks: bool = False
     return [filters.mixed(image, mix) for image, mix in zip(images, mixes, strict=True)]
 
 
-clearest_greys = contrast_preserving_greys
-
-
 def _steps(sample: Pixels) -> Array:
     """Differences between neighbours, so that strokes count and a gradual tint does not."""
     # Large arrays of floats would come fresh from the system each time, which costs more than the arithmetic.

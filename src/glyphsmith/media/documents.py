@@ -12,7 +12,7 @@ from PIL import ExifTags, Image, ImageFile
 
 from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError
 from glyphsmith.core.machine import PDF_EXTRA
-from glyphsmith.media.decoding import MOST_PAGES, is_heic, is_pdf, open_header, page_frames
+from glyphsmith.media.image_formats import MOST_PAGES, is_heic, is_pdf, open_header, page_frames
 from glyphsmith.media.loading import MOST_PIXELS, Scan, load_grey_or_rgb, read_file
 
 if TYPE_CHECKING:

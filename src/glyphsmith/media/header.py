@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from PIL import ExifTags, Image
 
 from glyphsmith.media.cutting import Point
-from glyphsmith.media.decoding import is_heic, open_image
+from glyphsmith.media.image_formats import is_heic, open_image
 from glyphsmith.media.loading import MOST_PIXELS, Note, load_grey_or_rgb
 
 # Where a PNG can state an orientation. Pillow would decode all of it to look for one.

@@ -95,7 +95,7 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
 
 def _read_large(name: str, size: int) -> bytes:
     """A pipe's `size` is 0."""
-    from glyphsmith.media.decoding import refuse_if_no_image
+    from glyphsmith.media.image_formats import refuse_if_no_image
 
     content = io.BytesIO()
     with open(name, "rb") as file:  # noqa: PTH123
@@ -133,7 +133,7 @@ def load_grey_or_rgb(
         source = read_file(source)
     pixels = decode_plain(source, most_pixels) if isinstance(source, bytes) else None
     if pixels is None:
-        from glyphsmith.media.decoding import decode
+        from glyphsmith.media.image_formats import decode
 
         pixels = decode(source, most_pixels, page, note)
     return pixels if box is None else cut_box(pixels, box)

@@ -73,10 +73,6 @@ class Preprocessing(BaseModel):
         """The contrast-preserving one, of the image as it comes."""
         return self.clearest_grey and self.views == 1 and not (self.turn or self.crop_width or self.crop_height)
 
-    @property
-    def starts_with_clearest_grey(self) -> bool:
-        return self.starts_with_grey_conversion
-
     def width_for(self, aspect: float) -> int:
         """Straightening can make a line wider than this."""
         if self.width:

@@ -61,9 +61,6 @@ class Midline(NamedTuple):
         return cls(middles, band, clamp(slant, -_MOST_SLANT, _MOST_SLANT), is_stroke)
 
 
-Course = Midline
-
-
 def straightened(line: Pixels, keep_marks: bool = False) -> Pixels:
     """Only as high as its band."""
     midline, (_, width, channels) = Midline.of(line), line.shape

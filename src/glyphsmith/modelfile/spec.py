@@ -104,4 +104,4 @@ class ModelSpec(BaseModel):
 
     def protocol(self, ignore_case: bool = False, alnum: bool = False) -> Protocol:
         """How this model's readings are compared with labels."""
-        return Protocol(ignore_case, alnum, whole=not self.reads_text)
+        return Protocol(ignore_case, alnum, are_classes=not self.reads_text)

@@ -8,7 +8,7 @@ from random import Random
 from PIL import Image, ImageDraw, ImageFont
 
 from glyphsmith.document.page import Region
-from glyphsmith.synth.fonts import FontPicker, UndrawableError, system_fonts
+from glyphsmith.synth.fonts import FontPicker, UnrenderableError, system_fonts
 
 _SURE, _DOUBTFUL, _SURE_FROM = (0, 150, 60), (235, 100, 0), 0.9
 # With more regions than this, as on a page, their captions would hide each other.
@@ -37,7 +37,7 @@ def _font_for(text: str, size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageF
     """Looking through the system's fonts takes a while, so it is done only for a text that needs it."""
     try:
         path = None if text.isascii() else _fonts().pick(text + "0%", {"plain": 1}, Random(0)).path
-    except UndrawableError:
+    except UnrenderableError:
         path = None
     return ImageFont.truetype(path, size) if path else ImageFont.load_default(size)
 

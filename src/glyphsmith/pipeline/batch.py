@@ -20,7 +20,7 @@ from glyphsmith.pipeline.decoding import batches_of_equal_shape
 from glyphsmith.pipeline.decoding.decoder import Decoder
 
 if TYPE_CHECKING:
-    from glyphsmith.pipeline.detection.cells import Find
+    from glyphsmith.pipeline.detection.cells import Detection
 
 # A larger file does not wait its turn in memory.
 _MOST_WAITING_BYTES = 32 << 20
@@ -38,7 +38,7 @@ class PageState:
     embedded_lines: Sequence[Region] = ()
     is_blank = False
     # A detection for each of the page's regions, and the recogniser's input for each.
-    detections: Sequence["Find"] = ()
+    detections: Sequence["Detection"] = ()
     crops: Sequence[Pixels] = ()
 
     def __init__(self, given: Page, most_pixels: int, keep_image: bool) -> None:

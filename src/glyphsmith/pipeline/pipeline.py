@@ -20,7 +20,7 @@ from glyphsmith.modelfile.detector import DetectorGraph
 from glyphsmith.modelfile.graph import Graph
 from glyphsmith.modelfile.metadata import DETECTOR, RECOGNISER
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.pipeline import cutting
+from glyphsmith.pipeline import recognition
 from glyphsmith.pipeline.batch import PageBatch, PageState, Stage
 from glyphsmith.pipeline.decoding import BATCH_COLUMNS, BATCH_COLUMNS_IF_SMALL, decoder_for
 
@@ -97,14 +97,17 @@ class Pipeline:
     def of_regions(cls, model: Model) -> Self:
         """Reads the regions that each page comes with, in their order."""
         _refuse_views(model.spec)
-        return cls(model, {"take": cutting.take_regions, "cut": cutting.cut_regions, "recognise": cutting.recognise})
+        return cls(
+            model,
+            {"take": recognition.take_regions, "cut": recognition.cut_regions, "recognise": recognition.recognise},
+        )
 
     @classmethod
     def of_lines(cls, model: Model) -> Self:
         """Reads the lines of pages that come as blocks of lines, as from ALTO or PAGE, and gives them their words."""
         from glyphsmith.pipeline.layout.stages import cut_known_lines, lay_out_known_lines
 
-        stages: dict[str, Stage] = {"cut": cut_known_lines, "recognise": cutting.recognise}
+        stages: dict[str, Stage] = {"cut": cut_known_lines, "recognise": recognition.recognise}
         return cls(model, stages | {"layout": lay_out_known_lines}, calibrated=True)
 
     def read(
@@ -217,7 +220,11 @@ class _BetweenTurns:
 
 
 def _for_crops(layout: bool) -> dict[str, Stage]:
-    stages: dict[str, Stage] = {"cut": cutting.cut_whole_page, "recognise": cutting.recognise, "doubt": cutting.doubt}
+    stages: dict[str, Stage] = {
+        "cut": recognition.cut_whole_page,
+        "recognise": recognition.recognise,
+        "doubt": recognition.doubt,
+    }
     if layout:
         from glyphsmith.pipeline.layout.stages import lay_out_crop
 
@@ -234,8 +241,8 @@ def _for_whole_images(spec: ModelSpec, layout: bool) -> dict[str, Stage]:
     return {
         "extract": embedded_text.extract,
         "detect": judging.detect,
-        "cut": cutting.cut_regions,
-        "recognise": cutting.recognise,
+        "cut": recognition.cut_regions,
+        "recognise": recognition.recognise,
         "recut": judging.recut,
         "turn": judging.turn,
         "judge": judging.judge,

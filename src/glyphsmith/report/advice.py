@@ -85,7 +85,7 @@ def _from_misreadings(scoring: Scoring, has_causes: bool, constrain: list[str], 
     if has_causes:
         wrong = [row for row in wrong if trimmed(row.text or "") != trimmed(row.label) and not is_doubted(row.hint)]
     if lacked := lacked_symbols(wrong, scoring.model.spec, protocol):
-        kind, crops = "Classes" if protocol.whole else "Characters", sum(row.label in lacked for row in wrong)
+        kind, crops = "Classes" if protocol.are_classes else "Characters", sum(row.label in lacked for row in wrong)
         steps.append(
             f"{kind} that the model lacks: {list_names(sorted(set().union(*lacked.values())))}, "
             f"in {count(crops, 'label')}. If those labels are right, add such crops to the training data."

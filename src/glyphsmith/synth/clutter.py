@@ -8,83 +8,83 @@ import numpy as np
 
 from glyphsmith.media.loading import Pixels
 from glyphsmith.synth.ink import scaled, stamp
-from glyphsmith.synth.sheet import Sheet
+from glyphsmith.synth.surface import Surface
 
 
 def _level(rng: Random) -> tuple[int]:
     return (rng.randint(110, 255),)
 
 
-def neighbouring_rows(sheet: Sheet, rng: Random) -> None:
+def neighbouring_rows(surface: Surface, rng: Random) -> None:
     """The feet of the row above and the heads of the row below. Too little of either shows to be read."""
-    part = max(1, round(sheet.row * rng.uniform(0.15, 0.35)))
-    _, top, _, bottom = sheet.window
+    part = max(1, round(surface.row * rng.uniform(0.15, 0.35)))
+    _, top, _, bottom = surface.window
     for strip, y in (
-        (sheet.text[-part:], min(round(top), sheet.top - part + 2)),
-        (sheet.text[:part], max(round(bottom) - part, sheet.bottom - 2)),
+        (surface.text[-part:], min(round(top), surface.top - part + 2)),
+        (surface.text[:part], max(round(bottom) - part, surface.bottom - 2)),
     ):
         if rng.random() < 0.65:
-            stamp(sheet.clutter, np.roll(strip, rng.randrange(strip.shape[1]), axis=1), sheet.left, y)
+            stamp(surface.clutter, np.roll(strip, rng.randrange(strip.shape[1]), axis=1), surface.left, y)
 
 
-def neighbouring_letters(sheet: Sheet, rng: Random) -> None:
+def neighbouring_letters(surface: Surface, rng: Random) -> None:
     """A sliver of the next word, at the very edge."""
-    sliver = max(1, round(sheet.row * rng.uniform(0.04, 0.14)))
-    left, _, right, _ = sheet.window
+    sliver = max(1, round(surface.row * rng.uniform(0.04, 0.14)))
+    left, _, right, _ = surface.window
     if rng.random() < 0.5:
-        stamp(sheet.clutter, sheet.text[:, -sliver:], min(round(left), sheet.left - sliver - 3), sheet.top)
+        stamp(surface.clutter, surface.text[:, -sliver:], min(round(left), surface.left - sliver - 3), surface.top)
     else:
-        stamp(sheet.clutter, sheet.text[:, :sliver], max(round(right) - sliver, sheet.right + 3), sheet.top)
+        stamp(surface.clutter, surface.text[:, :sliver], max(round(right) - sliver, surface.right + 3), surface.top)
 
 
-def ruling(sheet: Sheet, rng: Random) -> None:
+def ruling(surface: Surface, rng: Random) -> None:
     """The line that was written on, or an underline."""
-    y = sheet.bottom + round(sheet.row * rng.uniform(-0.25, 0.12))
-    ends = (0, y + rng.randint(-2, 2)), (sheet.ink.shape[1], y + rng.randint(-2, 2))
-    cv2.line(sheet.clutter, *ends, _level(rng), rng.randint(1, 2), cv2.LINE_AA)
+    y = surface.bottom + round(surface.row * rng.uniform(-0.25, 0.12))
+    ends = (0, y + rng.randint(-2, 2)), (surface.ink.shape[1], y + rng.randint(-2, 2))
+    cv2.line(surface.clutter, *ends, _level(rng), rng.randint(1, 2), cv2.LINE_AA)
 
 
-def frame(sheet: Sheet, rng: Random) -> None:
+def frame(surface: Surface, rng: Random) -> None:
     """A border somewhere in the margins, with a rim or a whole surround beyond it."""
-    left, top, right, bottom = (round(margin * rng.uniform(0.7, 1.2)) + 3 for margin in sheet.margins)
-    x0, y0, x1, y1 = sheet.left - left, sheet.top - top, sheet.right + right, sheet.bottom + bottom
+    left, top, right, bottom = (round(margin * rng.uniform(0.7, 1.2)) + 3 for margin in surface.margins)
+    x0, y0, x1, y1 = surface.left - left, surface.top - top, surface.right + right, surface.bottom + bottom
     rim = rng.randint(1, 4) if rng.random() < 0.6 else 60
-    border = np.zeros_like(sheet.clutter)
+    border = np.zeros_like(surface.clutter)
     cv2.rectangle(border, (x0 - rim, y0 - rim), (x1 + rim, y1 + rim), _level(rng), cv2.FILLED)
     cv2.rectangle(border, (x0, y0), (x1, y1), (0,), cv2.FILLED)
-    np.maximum(sheet.clutter, border, out=sheet.clutter)
+    np.maximum(surface.clutter, border, out=surface.clutter)
 
 
-def caption(sheet: Sheet, words: Pixels, rng: Random, side: str) -> None:
+def caption(surface: Surface, words: Pixels, rng: Random, side: str) -> None:
     """Small print in the margin on one `side`: above, below or after. It is left out if there is no room."""
-    _, top, right, bottom = sheet.margins
-    room = {"above": top, "below": bottom, "after": sheet.row}[side]
-    scale = min(rng.uniform(0.16, 0.36) * sheet.row, 1.3 * room) / len(words)
+    _, top, right, bottom = surface.margins
+    room = {"above": top, "below": bottom, "after": surface.row}[side]
+    scale = min(rng.uniform(0.16, 0.36) * surface.row, 1.3 * room) / len(words)
     if side == "after":
         scale = min(scale, 1.4 * right / words.shape[1])
     if scale * len(words) < 4:
         return
     small = scaled(words, scale, scale)
     spare = round(rng.random() * max(0.0, room - len(small)))
-    x = sheet.left + round(rng.triangular() * (sheet.text.shape[1] - small.shape[1]))
+    x = surface.left + round(rng.triangular() * (surface.text.shape[1] - small.shape[1]))
     places = {
-        "above": (x, sheet.top - 2 - spare - len(small)),
-        "below": (x, sheet.bottom + 2 + spare),
-        "after": (sheet.right + 3, sheet.top + spare),
+        "above": (x, surface.top - 2 - spare - len(small)),
+        "below": (x, surface.bottom + 2 + spare),
+        "after": (surface.right + 3, surface.top + spare),
     }
-    stamp(sheet.clutter, small, *places[side])
+    stamp(surface.clutter, small, *places[side])
 
 
-def fittings(sheet: Sheet, rng: Random) -> None:
+def fittings(surface: Surface, rng: Random) -> None:
     """Bolts and stickers, above and below the text."""
     for _ in range(rng.randint(1, 4)):
-        size = max(1, round(sheet.row * rng.uniform(0.04, 0.14)))
-        x, away = rng.randrange(sheet.ink.shape[1]), size + 1 + round(sheet.row * rng.uniform(0, 0.3))
-        y = sheet.top - away if rng.random() < 0.5 else sheet.bottom + away
+        size = max(1, round(surface.row * rng.uniform(0.04, 0.14)))
+        x, away = rng.randrange(surface.ink.shape[1]), size + 1 + round(surface.row * rng.uniform(0, 0.3))
+        y = surface.top - away if rng.random() < 0.5 else surface.bottom + away
         if rng.random() < 0.6:
-            cv2.circle(sheet.clutter, (x, y), size, _level(rng), cv2.FILLED, cv2.LINE_AA)
+            cv2.circle(surface.clutter, (x, y), size, _level(rng), cv2.FILLED, cv2.LINE_AA)
         else:
-            cv2.rectangle(sheet.clutter, (x - 2 * size, y - size), (x + 2 * size, y + size), _level(rng), cv2.FILLED)
+            cv2.rectangle(surface.clutter, (x - 2 * size, y - size), (x + 2 * size, y + size), _level(rng), cv2.FILLED)
 
 
 def emblem(row: int, rng: Random) -> Pixels:
@@ -97,12 +97,12 @@ def emblem(row: int, rng: Random) -> Pixels:
     return badge
 
 
-def scratches(sheet: Sheet, rng: Random, count: int, thickest: int, level: int = 255) -> None:
+def scratches(surface: Surface, rng: Random, count: int, thickest: int, level: int = 255) -> None:
     """Curved strokes across the text."""
-    height, width = sheet.ink.shape
+    height, width = surface.ink.shape
     for _ in range(count):
         x = np.linspace(rng.uniform(-0.2, 0.5) * width, rng.uniform(0.5, 1.2) * width, 12)
         y = np.linspace(rng.uniform(0, height), rng.uniform(0, height), 12)
         y += rng.uniform(0, 0.3) * height * np.sin(np.linspace(0, rng.uniform(1, 7), 12) + rng.uniform(0, math.tau))
         points = np.stack([x, y], axis=1).astype(np.int32)
-        cv2.polylines(sheet.clutter, [points], False, (level,), rng.randint(1, thickest), cv2.LINE_AA)
+        cv2.polylines(surface.clutter, [points], False, (level,), rng.randint(1, thickest), cv2.LINE_AA)

@@ -10,13 +10,13 @@ from string import ascii_lowercase
 from glyphsmith.media.loading import Canvas, Pixels
 from glyphsmith.synth.fonts import Font, FontPicker, Kind
 from glyphsmith.synth.layouts import DrawRow, arrange, partly_hidden, rotation_angle
-from glyphsmith.synth.sheet import Sheet, View
+from glyphsmith.synth.surface import Surface, SurfaceView
 from glyphsmith.synth.typesetting import Typesetter
 from glyphsmith.text.direction import Direction
 
 
 @dataclass(frozen=True)
-class Picture:
+class StyledCrop:
     """`ink` shows where the label lies, and `vividness`, from 0 to 1, how strong its colours may be."""
 
     grey: Pixels
@@ -30,7 +30,7 @@ def _caption_font() -> Font:
 
 
 @dataclass
-class DrawContext:
+class RenderContext:
     """One crop's text and random generator, with the steps that all styles share."""
 
     text: str
@@ -49,11 +49,11 @@ class DrawContext:
         """`value` for this share of the crops, and 0 for the rest."""
         return value if self.chance(share) else 0
 
-    def add_clutter(self, sheet: Sheet, shares: Mapping[Callable[[Sheet, Random], None], float]) -> None:
+    def add_clutter(self, surface: Surface, shares: Mapping[Callable[[Surface, Random], None], float]) -> None:
         """Adds each kind of clutter to its share of the crops."""
         for add, share in shares.items():
             if self.chance(share):
-                add(sheet, self.rng)
+                add(surface, self.rng)
 
     def typesetter(self, kinds: Mapping[Kind, float], tracking: float = 0, unevenness: float = 0) -> Typesetter:
         # The font is picked once, since several views show one object.
@@ -69,17 +69,19 @@ class DrawContext:
         font = self._font if self._font and self._font.covers(letters) else _caption_font()
         return Typesetter([font], "ltr", self.rng, self.rng.uniform(0, 0.2))(letters)
 
-    def sheet(self, draw_row: DrawRow, across: float, down: float, least_down: float = 0) -> Sheet:
+    def surface(self, draw_row: DrawRow, across: float, down: float, least_down: float = 0) -> Surface:
         """The text, with random margins of up to `across` and `down` rows. Narrow ones are the likeliest."""
         ink, row = arrange(self.text, draw_row, self.layout, self.rng)
         if self.layout == "partial-views":
             ink = partly_hidden(ink, self.view_number, len(self.text))
         left, right = (across * self.rng.random() ** 2 for _ in range(2))
         top, bottom = (least_down + (down - least_down) * self.rng.random() ** 1.5 for _ in range(2))
-        return Sheet(ink, row, (left, top, right, bottom))
+        return Surface(ink, row, (left, top, right, bottom))
 
-    def view(self, sheet: Sheet, *, tilt: float, slant: float = 0, stretch: tuple[float, float] = (0.8, 1.25)) -> View:
-        return sheet.view(
+    def view(
+        self, surface: Surface, *, tilt: float, slant: float = 0, stretch: tuple[float, float] = (0.8, 1.25)
+    ) -> SurfaceView:
+        return surface.view(
             self.height,
             self.rng,
             angle=rotation_angle(self.layout, self.rng),

@@ -203,7 +203,7 @@ def _system_folders() -> Iterator[Path]:
         yield from (Path(os.environ.get("XDG_DATA_HOME") or home / ".local/share", "fonts"), home / ".fonts")
 
 
-class UndrawableError(GlyphsmithError):
+class UnrenderableError(GlyphsmithError):
     """The fonts or the style lack a character of the text."""
 
 
@@ -232,7 +232,7 @@ class FontPicker:
                 font = candidates.pop(rng.randrange(len(candidates)))
                 if font.covers(text):
                     return font
-        raise UndrawableError(text)
+        raise UnrenderableError(text)
 
     def _claiming(self, char: str) -> frozenset[int]:
         if char not in self._claims:

@@ -13,7 +13,7 @@ from glyphsmith.media.loading import Canvas, Pixels
 from glyphsmith.media.rectangles import Rectangle, looking_at, view
 from glyphsmith.synth import effects
 from glyphsmith.synth.backdrops import backdrop, photographed
-from glyphsmith.synth.fonts import EM, Kind, UndrawableError
+from glyphsmith.synth.fonts import EM, Kind, UnrenderableError
 from glyphsmith.synth.ink import reweighted, scaled, stamp, trimmed
 from glyphsmith.synth.renderer import Renderer
 from glyphsmith.synth.scenes import RenderedScene
@@ -124,7 +124,7 @@ class _Compositor:
         words = self._lines.texts(rng).split()
         while len(" ".join(words)) < min(LONGEST, room / em / self._stretch / 0.42):
             words += self._lines.texts(rng).split()
-        with suppress(UndrawableError):
+        with suppress(UnrenderableError):
             ink = self._set(" ".join(words))
             # As many words as fit, judging by the width of them all.
             fitting = len(" ".join(words)) * room / (ink.shape[1] * scale)

@@ -14,15 +14,15 @@ from glyphsmith.core.messages import list_characters, log
 from glyphsmith.core.settings.values import Colour
 from glyphsmith.media.loading import Pixels
 from glyphsmith.synth import styles
-from glyphsmith.synth.context import DrawContext, Picture
+from glyphsmith.synth.context import RenderContext, StyledCrop
 from glyphsmith.synth.displays import SEGMENT_CHARACTERS
 from glyphsmith.synth.effects import coloured
-from glyphsmith.synth.fonts import Font, FontPicker, UndrawableError, named_fonts, system_fonts
+from glyphsmith.synth.fonts import Font, FontPicker, UnrenderableError, named_fonts, system_fonts
 from glyphsmith.synth.layouts import LAYOUTS, VIEWS
 from glyphsmith.synth.texts import Lookalikes, Texts, from_pattern, from_running_text, from_word_list
 from glyphsmith.text.direction import Direction, direction_of
 
-STYLES: dict[str, Callable[[DrawContext], Picture]] = {
+STYLES: dict[str, Callable[[RenderContext], StyledCrop]] = {
     "print": styles.clean_print,
     "old-print": styles.old_print,
     "receipt": styles.receipt,
@@ -61,30 +61,30 @@ class Renderer:
     seed: int = 0
 
     def render(self, number: int) -> Rendered:
-        """Raises `UndrawableError`, with the text, if none of the styles can render this number's text."""
+        """Raises `UnrenderableError`, with the text, if none of the styles can render this number's text."""
         rng = Random(f"{self.seed}/{number}")
-        ctx = DrawContext(self.texts(rng), rng.choice(self.layouts), self.height, self.direction, self.fonts, rng)
+        ctx = RenderContext(self.texts(rng), rng.choice(self.layouts), self.height, self.direction, self.fonts, rng)
         view_count = VIEWS if ctx.layout in _MULTI_VIEW_LAYOUTS else 1
         for style in _shuffled(self.styles, rng):
             try:
                 views = [self._view(ctx, style, view) for view in range(view_count)]
-            except UndrawableError:
+            except UnrenderableError:
                 continue
             return Rendered(_side_by_side(views), ctx.text)
-        raise UndrawableError(ctx.text)
+        raise UnrenderableError(ctx.text)
 
-    def _view(self, ctx: DrawContext, style: str, number: int) -> Pixels:
+    def _view(self, ctx: RenderContext, style: str, number: int) -> Pixels:
         ctx.view_number = number
         picture = STYLES[style](ctx)
         return coloured(picture.grey, picture.ink, ctx.rng, picture.vividness) if self.colour == "rgb" else picture.grey
 
 
-def rendered_picture(ctx: DrawContext, styles: Sequence[str]) -> tuple[str, Picture]:
-    """In any of the styles that can render it, with that style's name. Raises `UndrawableError`."""
+def rendered_picture(ctx: RenderContext, styles: Sequence[str]) -> tuple[str, StyledCrop]:
+    """In any of the styles that can render it, with that style's name. Raises `UnrenderableError`."""
     for style in _shuffled(styles, ctx.rng):
-        with suppress(UndrawableError):
+        with suppress(UnrenderableError):
             return style, STYLES[style](ctx)
-    raise UndrawableError(ctx.text)
+    raise UnrenderableError(ctx.text)
 
 
 def _shuffled(styles: Sequence[str], rng: Random) -> list[str]:
@@ -134,20 +134,20 @@ def make_renderer(options: SynthOptions, *, height: int, colour: Colour, seed: i
         direction=direction_of(trial),
         seed=seed,
     )
-    undrawable = []
+    unrenderable = []
     for number in range(_TRIAL_TEXTS):
         try:
             renderer.render(number)
-        except UndrawableError as error:
-            undrawable.append(str(error))
-    if 2 * len(undrawable) > _TRIAL_TEXTS:
-        raise RefusedError(f"Most of the texts cannot be rendered. {explain_undrawable(renderer, undrawable)}")
+        except UnrenderableError as error:
+            unrenderable.append(str(error))
+    if 2 * len(unrenderable) > _TRIAL_TEXTS:
+        raise RefusedError(f"Most of the texts cannot be rendered. {explain_unrenderable(renderer, unrenderable)}")
     if options.fonts:
         _name_lacking_fonts(fonts.fonts, trial)
     return renderer
 
 
-def explain_undrawable(renderer: Renderer, texts: Sequence[str]) -> str:
+def explain_unrenderable(renderer: Renderer, texts: Sequence[str]) -> str:
     examples = "For example, " + ", ".join(f'"{text}"' for text in list(dict.fromkeys(texts))[:3])
     if set(renderer.styles) == {"seven-segment"}:
         lacking = list_characters(sorted(set("".join(texts)) - SEGMENT_CHARACTERS), most=20)
@@ -161,7 +161,7 @@ def explain_undrawable(renderer: Renderer, texts: Sequence[str]) -> str:
     return f"{examples}. {cause}. Install a font that has them, or name one."
 
 
-def drawable(texts: Sequence[str], fonts: FontPicker) -> list[str]:
+def renderable(texts: Sequence[str], fonts: FontPicker) -> list[str]:
     """Without the characters that no font has, such as the one Chinese character of a plate."""
     lacking = dict.fromkeys(map(ord, fonts.lacking("".join(texts))))
     return [text.translate(lacking) for text in texts]
@@ -169,7 +169,7 @@ def drawable(texts: Sequence[str], fonts: FontPicker) -> list[str]:
 
 def _texts(options: SynthOptions, fonts: FontPicker) -> Texts:
     if options.labels:
-        kept = drawable(options.labels, fonts)
+        kept = renderable(options.labels, fonts)
         # With too little left, the trial says which characters are lacking.
         is_enough = 2 * sum(map(len, kept)) > sum(map(len, options.labels))
         return Lookalikes(kept if is_enough else options.labels)

@@ -13,8 +13,8 @@ from glyphsmith.media.loading import Canvas, Pixels
 from glyphsmith.media.rectangles import Rectangle, inverted, looking_at, transformed
 from glyphsmith.synth import effects
 from glyphsmith.synth.backdrops import any_colour, backdrop, photographed
-from glyphsmith.synth.context import DrawContext
-from glyphsmith.synth.fonts import UndrawableError
+from glyphsmith.synth.context import RenderContext
+from glyphsmith.synth.fonts import UnrenderableError
 from glyphsmith.synth.renderer import Renderer, rendered_picture
 
 # These are things in themselves. The others may be painted on whatever is behind them.
@@ -73,8 +73,8 @@ class _Stage:
         rows = layout if layout in ("two-row", "curved") else "line"
         # Rendered at least as large as it will be, with room for its margins.
         rendered_height = min(128, max(24, round(height * (3 if rows == "two-row" else 1.6))))
-        ctx = DrawContext(text, rows, rendered_height, renderer.direction, renderer.fonts, rng)
-        with suppress(UndrawableError):
+        ctx = RenderContext(text, rows, rendered_height, renderer.direction, renderer.fonts, rng)
+        with suppress(UnrenderableError):
             style, picture = rendered_picture(ctx, renderer.styles)
             if (inked := _round_ink(picture.ink)) is None:
                 return None

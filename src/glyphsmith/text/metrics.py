@@ -33,12 +33,12 @@ class Scores:
 class Protocol:
     """What is compared. Strict unless an option is set: case, spaces and punctuation all count.
 
-    With `whole`, a label is the name of a class: one symbol, which is right or wrong.
+    With `are_classes`, a label is the name of a class: one symbol, which is right or wrong.
     """
 
     ignore_case: bool = False
     alnum: bool = False
-    whole: bool = False
+    are_classes: bool = False
 
     @property
     def name(self) -> str:
@@ -79,7 +79,7 @@ def compare(label: str, text: str | None, protocol: Protocol = STRICT) -> Edits:
 
     truth, reading = protocol.apply(label), protocol.apply(text or "")
     right = text is not None and truth == reading
-    if protocol.whole:
+    if protocol.are_classes:
         return Edits(right, int(not right), 1, int(not right), 1)
     true_words = protocol.words(label)
     word_errors = 0 if text == label else Levenshtein.distance(true_words, protocol.words(text or ""))

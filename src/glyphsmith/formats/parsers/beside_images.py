@@ -12,7 +12,7 @@ from glyphsmith.formats.folders import label_folders
 from glyphsmith.formats.foreign import row_of_boxes
 from glyphsmith.formats.image_paths import ImageFile, existing, folded
 from glyphsmith.formats.parsers import mjsynth
-from glyphsmith.media.finding import absolute, walk
+from glyphsmith.media.folders import absolute, walk
 from glyphsmith.text.alphabet import normalise
 
 TEXT_SUFFIX, _TRANSCRIPT_SUFFIX = ".gt.txt", ".txt"

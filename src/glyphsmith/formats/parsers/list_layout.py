@@ -78,7 +78,7 @@ class Dialect:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ListLayout:
     dialect: Dialect
     header: list[str]
     columns: Columns
@@ -91,7 +91,7 @@ class Layout:
 
 def detect_layout(
     file: Path, lines: list[Line], context: Context, known: Dialect | None = None
-) -> tuple[Layout, list[Line]] | None:
+) -> tuple[ListLayout, list[Line]] | None:
     """The layout and the rows that it applies to, or None where there is no row."""
     settings, texts = context.settings, [line for _, line in lines]
     header: list[str] = []
@@ -115,7 +115,7 @@ def detect_layout(
     wants_rest = settings.label_column == _REST
     takes_rest = wants_rest or (len(columns.names) == 2 and columns.image == 0 and dialect.separator != "\t")
     padding = _padding(file, header, rows, dialect.separator, context) if takes_rest and not wants_rest else ""
-    return Layout(dialect, header, columns, find_image, takes_rest, padding), rows
+    return ListLayout(dialect, header, columns, find_image, takes_rest, padding), rows
 
 
 def quoted(cell: str) -> str:

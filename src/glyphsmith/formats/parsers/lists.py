@@ -15,7 +15,7 @@ from glyphsmith.formats.columns import is_known_name
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.image_paths import IMAGE_SUFFIX, PathRule
 from glyphsmith.formats.parsers import label_studio, mjsynth
-from glyphsmith.formats.parsers.list_layout import LABELS_FILE, LINES_JUDGED, Layout, Line, detect_layout
+from glyphsmith.formats.parsers.list_layout import LABELS_FILE, LINES_JUDGED, Line, ListLayout, detect_layout
 from glyphsmith.formats.regions import listed
 
 _CORNERS = re.compile(rf"{IMAGE_SUFFIX}(, ?-?[0-9]+){{8}}\s*$", re.M)
@@ -56,7 +56,7 @@ def read(file: Path, context: Context) -> Iterator[Row]:
     return layout_and_rows(text, file, context)[1]
 
 
-def layout_and_rows(text: str, file: Path, context: Context) -> tuple[Layout | None, Iterator[Row]]:
+def layout_and_rows(text: str, file: Path, context: Context) -> tuple[ListLayout | None, Iterator[Row]]:
     """What `file` would give, if it held `text`."""
     lines = [(number, line) for number, line in enumerate(lines_of(text), 1) if line.strip(' \t,;|"\x1a')]
     if not lines:
@@ -73,7 +73,9 @@ def layout_and_rows(text: str, file: Path, context: Context) -> tuple[Layout | N
     return layout, parse(rows, layout, shared_lines, str(file), context)
 
 
-def parse(rows: list[Line], layout: Layout, shared_lines: set[int], listed_in: str, context: Context) -> Iterator[Row]:
+def parse(
+    rows: list[Line], layout: ListLayout, shared_lines: set[int], listed_in: str, context: Context
+) -> Iterator[Row]:
     """The rows that come from one of the `shared_lines` are copies of one crop."""
     dialect, columns, width = layout.dialect, layout.columns, len(layout.columns.names)
     label = columns.label
@@ -121,7 +123,7 @@ def parse(rows: list[Line], layout: Layout, shared_lines: set[int], listed_in: s
         yield row
 
 
-def _label_is_rest(line: str, cells: list[str], layout: Layout) -> bool:
+def _label_is_rest(line: str, cells: list[str], layout: ListLayout) -> bool:
     """Of a line with more than two cells. Whoever quotes a name or a label has marked where the label ends."""
     if not layout.takes_rest or not layout.dialect.quoting:
         return layout.takes_rest

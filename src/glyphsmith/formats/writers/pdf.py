@@ -19,8 +19,8 @@ from glyphsmith.core.page_formats import POINTS_PER_INCH
 from glyphsmith.document.page import Page
 from glyphsmith.formats.writers.hidden_text import HiddenText
 from glyphsmith.formats.writers.old_text import make_way
-from glyphsmith.media.decoding import as_image, open_image
 from glyphsmith.media.documents import Document, stated_dpi
+from glyphsmith.media.image_formats import as_image, open_image
 from glyphsmith.media.loading import Scan, read_file
 
 # Cameras and screenshots state 72 or 96, whatever they show.

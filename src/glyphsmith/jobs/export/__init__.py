@@ -14,15 +14,15 @@ from glyphsmith.core.outputs import refuse_inputs
 from glyphsmith.core.settings.config import load_settings
 from glyphsmith.document.page import Page
 from glyphsmith.evaluation.calibrating import calibrated
-from glyphsmith.evaluation.comparison import compare_models, refuse_if_no_better, refuse_if_unreadable
 from glyphsmith.evaluation.language_model import gives_away_labels
+from glyphsmith.evaluation.model_comparison import compare_models, refuse_if_no_better, refuse_if_unreadable
 from glyphsmith.jobs.export.targets import as_own_file, home_of, refuse_to_replace
 from glyphsmith.media.loading import load_grey_or_rgb
 from glyphsmith.modelfile.metadata import DETECTOR, MODEL_FILE, RECOGNISER, assemble, is_model_file
 from glyphsmith.modelfile.opening import MINI, ModelFile, is_embedded
 from glyphsmith.modelfile.spec import Constraint, ModelSpec
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
-from glyphsmith.report.page import described
+from glyphsmith.report.html_pages import described
 from glyphsmith.training.runs.run_folder import RunFolder
 
 if TYPE_CHECKING:
@@ -262,14 +262,14 @@ def _as_int8(model: ModelFile, data: "RunData", max_loss: float) -> ModelFile:
     from glyphsmith.training.export.int8 import quantised, quantised_detector
 
     split, graphs = data.split, {}
-    samples: Sequence[Page] = list(split.valid)
+    samples: Sequence[Page] = list(split.valid_crops)
     chosen = split.measured[:: len(split.measured) // _CALIBRATION_CROPS + 1]
     crops = [model.spec.preprocessing.apply(load_grey_or_rgb(item.image.read())) for item in chosen]
-    if split.images:
-        trained = split.images.train[:: len(split.images.train) // _CALIBRATION_CROPS + 1]
+    if split.whole:
+        trained = split.train_pages[:: len(split.train_pages) // _CALIBRATION_CROPS + 1]
         graphs[DETECTOR] = quantised_detector(model, (image.load() for image in trained[::4]))
         # One more miss among a few validation images would look like a large loss.
-        samples = split.images.valid + trained
+        samples = split.valid_pages + trained
     if crops:
         graphs[RECOGNISER] = quantised(model.content, model.spec, crops)
     small = ModelFile(model.path, content=assemble(model.spec, model.graphs() | graphs))

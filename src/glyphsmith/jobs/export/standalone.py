@@ -78,9 +78,9 @@ class StandaloneExport:
                 raise
             log.warning("%s", error)
             return []
-        if self._whole and split.images:
-            return [Example(image.load, "\n".join(image.texts)) for image in split.images.valid[:_MOST_WHOLE_IMAGES]]
-        return [Example(partial(_load, item), item.text) for item in split.valid[:_MOST_CROPS]]
+        if self._whole and split.whole:
+            return [Example(image.load, "\n".join(image.texts)) for image in split.valid_pages[:_MOST_WHOLE_IMAGES]]
+        return [Example(partial(_load, item), item.text) for item in split.valid_crops[:_MOST_CROPS]]
 
 
 def _load(sample: Page) -> Pixels:

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.data.charsets import is_named, load_charset
 from glyphsmith.jobs.migrate.draft import Draft, Rule, as_list, is_true
+from glyphsmith.text.charsets import is_named, load_charset
 
 _DEFAULT_REGEX = ".*?(?=_)"
 _DEFAULT_HELD_OUT = 1000

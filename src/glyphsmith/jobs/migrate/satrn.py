@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.data.charsets import is_named
 from glyphsmith.jobs.migrate.draft import NO_CHECKPOINTS, USE_OUT, Draft, Rule, as_list, is_true
+from glyphsmith.text.charsets import is_named
 
 _NETWORKS: dict[str, tuple[str, dict[str, Any]]] = {
     "SATRN": ("satrn", {}),

@@ -9,12 +9,12 @@ from pathlib import Path
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import shortened
 from glyphsmith.core.outputs import Outputs, refuse_inputs
-from glyphsmith.document.files import count_pages
 from glyphsmith.document.given import GivenImage
+from glyphsmith.document.multipage import count_pages
 from glyphsmith.document.page import Page
 from glyphsmith.jobs.transcribe.cache import PageCache
 from glyphsmith.jobs.transcribe.names import MOST_NAME_BYTES, Entry, Names, numbered
-from glyphsmith.media.decoding import as_image
+from glyphsmith.media.image_formats import as_image
 from glyphsmith.media.loading import Scan, load_image
 from glyphsmith.output.drawing import drawn
 

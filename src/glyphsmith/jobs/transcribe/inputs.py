@@ -16,8 +16,8 @@ from glyphsmith.formats.parsers.known_lines import SegmentationFile
 from glyphsmith.formats.writers import FOR_ONE_PAGE, SUFFIXES
 from glyphsmith.jobs.transcribe.cache import PageCache
 from glyphsmith.jobs.transcribe.names import Entry, Names, numbered
-from glyphsmith.media.decoding import open_header
 from glyphsmith.media.documents import Document
+from glyphsmith.media.image_formats import open_header
 from glyphsmith.modelfile.opening import ModelFile
 
 # What the tools for ALTO and PAGE open.

@@ -13,7 +13,7 @@ from unicodedata import normalize
 from glyphsmith.core.files import append_whole, cannot_write, name_from, shortened
 from glyphsmith.formats.writers import SUFFIXES
 from glyphsmith.jobs.transcribe.cache import PageCache
-from glyphsmith.media.finding import absolute
+from glyphsmith.media.folders import absolute
 
 FILE = ".glyphsmith-inputs.jsonl"
 # A file's name has 255 bytes, and a result adds a page's number and a suffix.

@@ -10,7 +10,7 @@ from glyphsmith.document.page import Character, Region
 from glyphsmith.document.reading import PLAIN, ReadOptions
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.graph import Floats, Graph
-from glyphsmith.pipeline.decoding.alignment import frames_of, probabilities_of
+from glyphsmith.pipeline.decoding.ctc_paths import frames_of, probabilities_of
 from glyphsmith.pipeline.decoding.ctc_search import likeliest, search
 from glyphsmith.pipeline.decoding.decoder import UNBEATABLE_BY_LANGUAGE, CropOutput, Decoder, Found
 from glyphsmith.pipeline.decoding.guides import Ids

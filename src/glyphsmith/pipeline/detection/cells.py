@@ -51,9 +51,6 @@ class Detection(NamedTuple):
         return cls(choose(upright < 0, rectangle.upside_down(), rectangle), score, clamp(abs(upright), high=1.0))
 
 
-Find = Detection
-
-
 def no_detections() -> list[Detection]:
     return empty_list(Detection(Rectangle(0.0, 0.0, 0.0, 0.0, 0.0), 0.0, 0.0))
 
@@ -83,7 +80,7 @@ class _Votes(NamedTuple):
         return type(self)._make([*(field[places] for field in self[:-1]), self.values[:, places]])
 
 
-def finds_in(maps: Floats) -> list[Detection]:
+def detections_in(maps: Floats) -> list[Detection]:
     """The likeliest first, for maps of (channels, rows, columns)."""
     scores = maps[Channel.SCORE]
     rows, columns = np.nonzero((scores > _LEAST_PEAK) & (scores == filters.dilated(scores, 3, 3)))

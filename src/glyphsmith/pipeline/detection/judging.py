@@ -10,7 +10,6 @@ from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.pipeline.batch import PageBatch, PageState
-from glyphsmith.pipeline.cutting import crop_for, cut_regions, read_at, recognise
 from glyphsmith.pipeline.decoding.decoder import Decoder
 from glyphsmith.pipeline.detection.gutters import parted_at_gutters
 from glyphsmith.pipeline.detection.order import reading_order, turn_of
@@ -25,6 +24,7 @@ from glyphsmith.pipeline.detection.verification import (
     reading_support,
     upright_bonus,
 )
+from glyphsmith.pipeline.recognition import crop_for, cut_regions, read_at, recognise
 
 _LINES_TRIED = 2
 # Meeting a pattern or a lexicon unforced speaks for a text.

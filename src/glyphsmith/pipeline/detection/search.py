@@ -29,7 +29,7 @@ from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import inverted, looking_at, resized, view
 from glyphsmith.modelfile.detector import CELL, SIDE_STEP, USUAL_HEIGHT, Channel, DetectorGraph, DetectorSpec
 from glyphsmith.modelfile.graph import Floats
-from glyphsmith.pipeline.detection.cells import MOST_DETECTIONS, Detection, finds_in, no_detections
+from glyphsmith.pipeline.detection.cells import MOST_DETECTIONS, Detection, detections_in, no_detections
 
 STRIP_HEIGHT, STRIP_TEXT_HEIGHT = 64, 22
 # In text heights. A longer line's height and angle are averages over many cells already.
@@ -79,7 +79,7 @@ def search(graph: DetectorGraph, image: Pixels, scales: Sequence[float]) -> list
 
 def first_look(graph: DetectorGraph, image: Pixels, scales: Sequence[float]) -> list[Detection]:
     def look(at: int, state: tuple[list[Detection], Array]) -> tuple[list[Detection], Array]:
-        seen, back = finds_in(maps_of(graph, resized(image, scales[at]))), np.eye(2, 3) / scales[at]
+        seen, back = detections_in(maps_of(graph, resized(image, scales[at]))), np.eye(2, 3) / scales[at]
         moved = flat_map(lambda own: [own._replace(rectangle=own.rectangle.moved(back))], seen)
         return state[0] + moved, np.concatenate([state[1], each(_rank, seen)])
 
@@ -95,7 +95,7 @@ def second_look(graph: DetectorGraph, image: Pixels, detection: Detection) -> De
     scale = STRIP_TEXT_HEIGHT / first.height
     size = SIDE_STEP * math.ceil((first.length * scale + 3 * STRIP_TEXT_HEIGHT) / SIDE_STEP), STRIP_HEIGHT
     matrix = looking_at(first.x, first.y, first.angle, scale, size)
-    expected, seen = first.moved(matrix), finds_in(maps_of(graph, view(image, matrix, size)))
+    expected, seen = first.moved(matrix), detections_in(maps_of(graph, view(image, matrix, size)))
     overlaps = each(lambda other: expected.overlap(other.rectangle), seen)
 
     def confirmed() -> Detection:

@@ -9,7 +9,7 @@ import numpy as np
 from glyphsmith.core.messages import duration, log
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.splitting import Split
-from glyphsmith.evaluation.summary import Point
+from glyphsmith.evaluation.results import ValidationPoint
 from glyphsmith.media.loading import Pixels
 from glyphsmith.training.engine.devices import choose_device, limited_memory
 from glyphsmith.training.engine.loop import Trainer, Watcher
@@ -102,7 +102,7 @@ class _Recorder(Watcher):
         self._history = history
 
     def validated(self, state: State, validation: Validation) -> None:
-        point = Point(
+        point = ValidationPoint(
             step=state.step,
             seconds=round(state.seconds, 2),
             learning_rate=state.rate,

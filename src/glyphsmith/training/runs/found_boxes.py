@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from glyphsmith.core.files import name_from
-from glyphsmith.data.image_paths import ImageFile
 from glyphsmith.data.splitting import Split
-from glyphsmith.data.writing import whole_label_rows
+from glyphsmith.formats.image_paths import ImageFile
+from glyphsmith.formats.writers.labels import whole_label_rows
 from glyphsmith.training.runs.run_folder import RunFolder
 
 

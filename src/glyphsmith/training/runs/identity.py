@@ -19,9 +19,9 @@ from glyphsmith.core.settings.schema import (
     keys_with,
     with_earlier_defaults,
 )
-from glyphsmith.data.charsets import is_named
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page
+from glyphsmith.text.charsets import is_named
 from glyphsmith.training.engine.team import Team
 from glyphsmith.training.nets.bases import is_path
 

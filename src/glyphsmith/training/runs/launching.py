@@ -22,7 +22,7 @@ from filelock import FileLock, Timeout
 from glyphsmith.core.errors import GlyphsmithError
 from glyphsmith.core.machine import usable_cores
 from glyphsmith.core.messages import printable
-from glyphsmith.evaluation.summary import Summary
+from glyphsmith.evaluation.results import Summary
 from glyphsmith.training.engine.devices import choose_device
 from glyphsmith.training.engine.joining import LostProcessError, joined, joined_locally
 from glyphsmith.training.engine.signals import InterruptedRunError

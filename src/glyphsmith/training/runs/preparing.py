@@ -22,7 +22,7 @@ from glyphsmith.core.settings.schema import FROM_NOTHING, Role, Settings, keys_w
 from glyphsmith.data.splitting import Split
 from glyphsmith.data.unlabelled import list_unlabelled
 from glyphsmith.document.page import Problem
-from glyphsmith.evaluation.summary import Summary
+from glyphsmith.evaluation.results import Summary
 from glyphsmith.evaluation.survey import Survey
 from glyphsmith.modelfile.metadata import MODEL_FILE
 from glyphsmith.modelfile.opening import MINI

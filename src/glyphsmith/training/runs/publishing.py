@@ -3,12 +3,12 @@
 import shlex
 from collections.abc import Callable
 
+from glyphsmith.evaluation.results import Summary
 from glyphsmith.evaluation.scoring import Scoring
-from glyphsmith.evaluation.summary import Summary
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.output.tables import predictions_text
-from glyphsmith.report.page import described, render_page, render_report
+from glyphsmith.report.html_pages import described, render_page, render_report
 from glyphsmith.training.runs.run_data import RunData
 from glyphsmith.training.runs.run_folder import RunFolder
 from glyphsmith.training.runs.summarising import score_run, scored_fields

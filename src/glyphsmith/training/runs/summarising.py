@@ -11,8 +11,8 @@ from glyphsmith.core.settings.schema import FROM_NOTHING
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page, Problem
 from glyphsmith.evaluation.acceptance import acceptance
+from glyphsmith.evaluation.results import AlignmentSummary, PseudoLabelSummary, Summary, ValidationSetScores
 from glyphsmith.evaluation.scoring import Scoring, score_model
-from glyphsmith.evaluation.summary import FoundBoxesUse, SetResult, Summary, UnlabelledUse
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import Constraint, ModelSpec
 from glyphsmith.pipeline.decoding.constraints import guide_for
@@ -98,21 +98,21 @@ def summarise(run: Run, fitted: Fitted, scoring: Scoring) -> Summary:
         protocol=run.data.protocol.name,
         ended_by=state.ended_by or "budget",
         sets=[
-            SetResult(name=name, after=scoring.scores(name), best=best.scores, best_step=best.step)
+            ValidationSetScores(name=name, after=scoring.scores(name), best=best.scores, best_step=best.step)
             for name, best in state.set_bests.items()
         ],
         exported_as=plan.settings.export_as and _export_as(plan.settings.export_as, run.folder.model, scored["after"]),
         left_new=history.left_new,
-        found_boxes=FoundBoxesUse.of(split) if split.aligned else None,
+        found_boxes=AlignmentSummary.of(split) if split.aligned else None,
         unlabelled=_unlabelled_use(run, fitted),
     )
 
 
-def _unlabelled_use(run: Run, fitted: Fitted) -> UnlabelledUse | None:
+def _unlabelled_use(run: Run, fitted: Fitted) -> PseudoLabelSummary | None:
     unlabelled, rounds = run.data.split.unlabelled, fitted.history.self_training
     if not unlabelled.found:
         return None
-    return UnlabelledUse(
+    return PseudoLabelSummary(
         found=unlabelled.found,
         opened=min(rounds.opened, len(unlabelled.files)),
         unreadable=rounds.unreadable,

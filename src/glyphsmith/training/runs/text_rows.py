@@ -8,8 +8,8 @@ import numpy as np
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.core.messages import log
-from glyphsmith.data.image_paths import ImageFile
 from glyphsmith.data.splitting import Split
+from glyphsmith.formats.image_paths import ImageFile
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.decoding import batches_of_equal_shape

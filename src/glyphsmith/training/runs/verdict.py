@@ -65,7 +65,7 @@ def _main_error(scoring: Scoring) -> tuple[float, str]:
     if whole and (rates := whole.end_to_end or whole.finding):
         return 1 - rates.f1, f"F1 {rates.f1:.0%}"
     cer = score(((trimmed(row.label), trimmed(row.text or "")) for row in scoring.usable), scoring.protocol).cer
-    return cer, f"{cer:.0%} wrong" if scoring.protocol.whole else f"CER {cer:.0%}"
+    return cer, f"{cer:.0%} wrong" if scoring.protocol.are_classes else f"CER {cer:.0%}"
 
 
 def about_learning(scoring: Scoring, *, kept_start: bool, memorised: bool, stronger_base: str | None) -> list[str]:
@@ -79,7 +79,7 @@ def about_learning(scoring: Scoring, *, kept_start: bool, memorised: bool, stron
         if error >= _USELESS_ON_WHOLE:
             cause = "Check in report.html that the boxes and texts belong to their images"
             return [f"{useless} {cause}, and give it longer with --time."]
-    elif scoring.protocol.whole and error > _WEAK_CER:
+    elif scoring.protocol.are_classes and error > _WEAK_CER:
         remedy = "Add images, and check their folders in report.html." if memorised else "Give it longer with --time."
         return [f"Many images get the wrong class ({error:.0%}). {remedy}{stronger_start}"]
     elif error > 0 and error >= min(_USELESS_CER, 0.85 * _cer_of_guessing(labels, texts)):

@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, PlainSerializer, PlainValidator, TypeAdapter
 
-from glyphsmith.data.image_paths import ImageFile
 from glyphsmith.document.page import Page, Problem, Region
 from glyphsmith.document.stored import StoredRegion
-from glyphsmith.evaluation.summary import Point
+from glyphsmith.evaluation.results import ValidationPoint
+from glyphsmith.formats.image_paths import ImageFile
 
 _REGIONS = TypeAdapter(list[StoredRegion])
 
@@ -47,7 +47,7 @@ class SelfTrainingState(BaseModel):
 
 
 class History(BaseModel):
-    points: list[Point] = Field([], alias="history")
+    points: list[ValidationPoint] = Field([], alias="history")
     # The samples that turned out to be unusable, in any process, up to the last validation.
     problems: list[Problem] = []
     # The weights that a warm start did not supply.

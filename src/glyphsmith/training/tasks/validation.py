@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import torch
 
-from glyphsmith.data.loading import Batch
+from glyphsmith.data.batch_loader import Batch
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page, Region
 from glyphsmith.document.stored import StoredRegion

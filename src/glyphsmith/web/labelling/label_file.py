@@ -13,12 +13,12 @@ from filelock import FileLock
 
 from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.core.files import append_whole, marked_encoding, read_text, write_whole
-from glyphsmith.data.box_files import box_files
-from glyphsmith.data.discovery import label_files_beside, label_files_in
 from glyphsmith.document.page import Region
+from glyphsmith.formats.discovery import label_files_beside, label_files_in
 from glyphsmith.formats.parsers.beside_images import transcripts_among
+from glyphsmith.formats.registry import box_files
 from glyphsmith.media.cutting import Point
-from glyphsmith.media.finding import walk
+from glyphsmith.media.folders import walk
 from glyphsmith.web.labelling.labels import Label, texts_of
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")

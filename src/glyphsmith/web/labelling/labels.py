@@ -8,7 +8,7 @@ import re
 from typing import Any
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.data.source import MOST_LABEL_CHARACTERS
+from glyphsmith.data.label_rules import MOST_LABEL_CHARACTERS
 from glyphsmith.document.page import Page, Region
 from glyphsmith.text.alphabet import normalise
 

@@ -10,14 +10,14 @@ from pathlib import Path
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import list_names
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.columns import Columns
-from glyphsmith.data.cutting import cut_crops
-from glyphsmith.data.image_paths import PathRule, existing
-from glyphsmith.data.sample import Context
-from glyphsmith.data.writing import label_rows
+from glyphsmith.data.crops import cut_crops
 from glyphsmith.document.page import Page, Region
+from glyphsmith.formats.columns import Columns
+from glyphsmith.formats.context import Context
+from glyphsmith.formats.image_paths import PathRule, existing
 from glyphsmith.formats.parsers import lists
-from glyphsmith.formats.parsers.list_layout import LABELS_FILE, LINES_JUDGED, Dialect, Layout, quoted
+from glyphsmith.formats.parsers.list_layout import LABELS_FILE, LINES_JUDGED, Dialect, ListLayout, quoted
+from glyphsmith.formats.writers.labels import label_rows
 from glyphsmith.media.cutting import Point
 from glyphsmith.text.alphabet import normalise
 from glyphsmith.web.labelling.label_file import (
@@ -36,7 +36,7 @@ _LINES_THAT_DECIDE = 3 * LINES_JUDGED
 
 @dataclass(kw_only=True)
 class _List(Contents):
-    layout: Layout
+    layout: ListLayout
 
 
 class ListFile(LabelFile):
@@ -66,7 +66,7 @@ class ListFile(LabelFile):
     def _parse(self, text: str) -> _List:
         context = Context(DataSettings())
         layout, rows = lists.layout_and_rows(text, self.path, context)
-        standard = Layout(Dialect("\t", False), [], Columns(["", ""], 0, 1), PathRule(str(self.folder)), False, "")
+        standard = ListLayout(Dialect("\t", False), [], Columns(["", ""], 0, 1), PathRule(str(self.folder)), False, "")
         contents = _List(lines_with_ends(text), layout=layout or standard)
         for row in cut_crops(rows, context):
             if isinstance(row, Page) and row.line:
@@ -180,7 +180,7 @@ def _is_one_row(row: str, dialect: Dialect) -> bool:
     return all(cell.lstrip(" ").startswith('"') and cell.endswith('"') for cell in broken)
 
 
-def _label_span(row: str, layout: Layout) -> tuple[int, int]:
+def _label_span(row: str, layout: ListLayout) -> tuple[int, int]:
     dialect, column = layout.dialect, layout.columns.label or 0
     cells = _raw_cells(row, dialect)
     start = sum(len(cell) + 1 for cell in cells[:column])
@@ -194,12 +194,12 @@ def _label_span(row: str, layout: Layout) -> tuple[int, int]:
     return start, end
 
 
-def _label_of(row: str, layout: Layout) -> str:
+def _label_of(row: str, layout: ListLayout) -> str:
     start, end = _label_span(row, layout)
     return row[start:end]
 
 
-def _with_label(row: str, cell: str, layout: Layout) -> str:
+def _with_label(row: str, cell: str, layout: ListLayout) -> str:
     start, end = _label_span(row, layout)
     return row[:start] + cell + row[end:]
 

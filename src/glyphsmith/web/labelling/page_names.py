@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from glyphsmith.document.files import count_pages
 from glyphsmith.document.given import page_of
+from glyphsmith.document.multipage import count_pages
 from glyphsmith.document.page import Page, Region
 
 # An image file's own name ends with its suffix, so it never matches.

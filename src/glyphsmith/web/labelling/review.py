@@ -11,7 +11,7 @@ import numpy as np
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import lines_of, read_text
-from glyphsmith.evaluation.summary import Suspect, WholeSuspect
+from glyphsmith.evaluation.results import Suspect, WholeSuspect
 from glyphsmith.jobs.audit import audit
 from glyphsmith.training.runs.run_folder import RunFolder
 from glyphsmith.web.labelling.label_file import LabelFile, lines_with_ends

@@ -16,10 +16,10 @@ from typing import Any, get_args
 from glyphsmith.annotate.proposals import lacks_text, ranked, with_texts
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.messages import list_names, log
-from glyphsmith.data.orientation import read_header
 from glyphsmith.document.page import Outline, Page, Region
 from glyphsmith.media.cutting import Point
-from glyphsmith.media.finding import images_in
+from glyphsmith.media.folders import images_in
+from glyphsmith.media.header import read_header
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.text.alphabet import normalise

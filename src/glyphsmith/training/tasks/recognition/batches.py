@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from glyphsmith.core.errors import GlyphsmithError
 from glyphsmith.core.messages import log
+from glyphsmith.data.batch_loader import MOST_WIDTH_RATIO, Batch, Item, Order, Workers, fill
 from glyphsmith.data.checking import MOST_NAMED
-from glyphsmith.data.loading import MOST_WIDTH_RATIO, Batch, Item, Order, fill
-from glyphsmith.data.workers import Workers
 from glyphsmith.document.page import Page, Problem
 from glyphsmith.media.augmentation import Augmentation
 from glyphsmith.media.preprocessing import bucket_width

@@ -11,10 +11,10 @@ from glyphsmith.core.errors import ImageError
 from glyphsmith.document.page import Page
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.preprocessing import Preprocessing
-from glyphsmith.media.straightening import Course
+from glyphsmith.media.straightening import Midline
 
 _MOST_MEASURED = 100
-# Shorter texts have too few strokes to show their course, and often lie among other things.
+# Shorter texts have too few strokes to show their midline, and often lie among other things.
 _LEAST_LENGTH, _LEAST_ASPECT = 12, 4
 _FULL_BAND, _UPRIGHT_SLANT, _LEAST_CROOKED = 0.75, 0.25, 0.25
 
@@ -26,8 +26,8 @@ def are_crooked_lines(train: Sequence[Page], shape: Preprocessing) -> bool:
         return False
     are_crooked = []
     for _, line in _lines(train, shape):
-        course = Course.of(line)
-        are_crooked.append(course.band < _FULL_BAND * len(line) or abs(course.slant) > _UPRIGHT_SLANT)
+        midline = Midline.of(line)
+        are_crooked.append(midline.band < _FULL_BAND * len(line) or abs(midline.slant) > _UPRIGHT_SLANT)
     return sum(are_crooked) > _LEAST_CROOKED * len(are_crooked)
 
 
@@ -35,7 +35,7 @@ def as_straightened(train: Sequence[Page], shape: Preprocessing) -> tuple[list[P
     """Some of them, each only as high as its band; and the share of its height that a typical one keeps."""
     if not shape.straighten:
         return list(train), 1.0
-    bands = [(item, Course.of(line).band / len(line)) for item, line in _lines(train, shape)]
+    bands = [(item, Midline.of(line).band / len(line)) for item, line in _lines(train, shape)]
     if not bands:
         return list(train), 1.0
     cut = [replace(item, height=math.ceil(item.height * share)) for item, share in bands]

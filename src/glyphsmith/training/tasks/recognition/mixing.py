@@ -11,8 +11,8 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.synth.fonts import UndrawableError
-from glyphsmith.synth.renderer import Renderer, SynthOptions, drawable, make_renderer
+from glyphsmith.synth.fonts import UnrenderableError
+from glyphsmith.synth.renderer import Renderer, SynthOptions, make_renderer, renderable
 from glyphsmith.synth.texts import Lookalikes
 from glyphsmith.text.alphabet import characters_of
 from glyphsmith.text.direction import of_lines, to_logical, to_visual
@@ -36,8 +36,8 @@ class Mix:
         """A network forgets the characters that it is never shown, so look-alikes take in its whole alphabet."""
         if not self._has_own_texts:
             fonts = self._renderer.fonts
-            self.characters = characters_of(drawable(alphabet, fonts))
-            self._renderer = replace(self._renderer, texts=Lookalikes(drawable(labels, fonts), self.characters))
+            self.characters = characters_of(renderable(alphabet, fonts))
+            self._renderer = replace(self._renderer, texts=Lookalikes(renderable(labels, fonts), self.characters))
 
     def stand_in(self, number: int, label: str, columns: int, spec: ModelSpec) -> tuple[Pixels, str] | None:
         """A crop and its label in place of the real one, or None to keep that. `number` seeds the choice."""
@@ -60,7 +60,7 @@ class Mix:
         )
         try:
             pixels = renderer.render(number).pixels
-        except UndrawableError:
+        except UnrenderableError:
             return None
         fitted = np.asarray(cv2.resize(pixels, (columns, shape.height)), dtype=np.uint8)
         return fitted.reshape(shape.height, columns, shape.channels), text

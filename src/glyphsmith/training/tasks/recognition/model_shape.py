@@ -6,11 +6,11 @@ from typing import Any
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.config import given
 from glyphsmith.core.settings.schema import InputSettings, NetworkSettings, Role, Settings, keys_with
-from glyphsmith.data.charsets import load_charset
 from glyphsmith.data.splitting import Split
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.modelfile.spec import Architecture, ModelSpec, OutputKind
 from glyphsmith.text.alphabet import NO_CLASS, characters_of
+from glyphsmith.text.charsets import load_charset
 from glyphsmith.text.direction import Direction, direction_for_model
 from glyphsmith.text.unseen import likely_unseen, rest_of_script
 from glyphsmith.training.nets.network import COMPACT, ENCODERS, options_for

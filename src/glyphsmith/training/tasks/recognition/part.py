@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from glyphsmith.data.loading import Batch
+from glyphsmith.data.batch_loader import Batch
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Problem
 from glyphsmith.media.loading import Pixels

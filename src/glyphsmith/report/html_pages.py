@@ -18,8 +18,8 @@ from glyphsmith.document.page import Page
 from glyphsmith.evaluation.acceptance import acceptance, cuts
 from glyphsmith.evaluation.mistakes import by_length, confusions, lacked_symbols
 from glyphsmith.evaluation.predictions import Prediction
+from glyphsmith.evaluation.results import Summary
 from glyphsmith.evaluation.scoring import Scoring
-from glyphsmith.evaluation.summary import Summary
 from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.report import advice, charts
 from glyphsmith.report.pictures import Card, alignment_card, attention_maps, prediction_card, shared_root
@@ -103,7 +103,7 @@ def _about_crops(scoring: Scoring, wrong: Sequence[Prediction], may_doubt_labels
         "suspects": suspects,
         "worst": worst[:_MOST_MISTAKES],
         "confusions": confusions(scoring.usable, protocol)[:_MOST_CONFUSIONS],
-        "lengths": {} if protocol.whole else by_length(scoring.predictions, protocol),
+        "lengths": {} if protocol.are_classes else by_length(scoring.predictions, protocol),
         "attention": [(row, maps) for row in mapped if (maps := attention_maps(model, row.page))],
     }
 
@@ -165,7 +165,9 @@ def _usage(model: str, given: Mapping[str, Any]) -> dict[str, str]:
 def _training_curves(summary: Summary, scoring: Scoring) -> list[charts.Chart]:
     history, protocol = summary.history, scoring.protocol
     wrong = "Texts missed or misread" if scoring.whole else "Crops misread"
-    errors = {} if protocol.whole else {"Character error rate": [(point.step, 100 * point.cer) for point in history]}
+    errors = (
+        {} if protocol.are_classes else {"Character error rate": [(point.step, 100 * point.cer) for point in history]}
+    )
     errors[wrong] = [(point.step, 100 * (1 - point.accuracy)) for point in history]
     losses = {
         "Validation": [(point.step, point.valid_loss) for point in history],
@@ -173,5 +175,5 @@ def _training_curves(summary: Summary, scoring: Scoring) -> list[charts.Chart]:
     }
     return [
         charts.line_chart("Validation errors", errors, summary.best_step, unit="%"),
-        charts.line_chart("Loss" if protocol.whole else "Loss for each character", losses, summary.best_step),
+        charts.line_chart("Loss" if protocol.are_classes else "Loss for each character", losses, summary.best_step),
     ]

@@ -8,8 +8,8 @@ from itertools import cycle, islice
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import log
 from glyphsmith.document.page import Page
+from glyphsmith.evaluation.results import ModelComparison, ModelFigures
 from glyphsmith.evaluation.scoring import score_model
-from glyphsmith.evaluation.summary import Comparison, Figures
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.text.metrics import Protocol
@@ -34,16 +34,16 @@ def refuse_if_unreadable(model: ModelFile, samples: Sequence[Page], protocol: Pr
         )
 
 
-def compare_models(before: ModelFile, after: ModelFile, samples: Sequence[Page], protocol: Protocol) -> Comparison:
+def compare_models(before: ModelFile, after: ModelFile, samples: Sequence[Page], protocol: Protocol) -> ModelComparison:
     models = [before, after]
     scored = [score_model(model, [("", samples)], protocol).scores() for model in models]
     first, second = (
-        Figures(bytes=len(model.content), crops_per_second=speed, scores=scores)
+        ModelFigures(bytes=len(model.content), crops_per_second=speed, scores=scores)
         for model, scores, speed in zip(models, scored, measure_speeds(models, samples), strict=True)
     )
     for name, figures in (("Before", first), ("After", second)):
         log.info("%s: %s.", name, figures.describe())
-    return Comparison(before=first, after=second)
+    return ModelComparison(before=first, after=second)
 
 
 def measure_speeds(models: Sequence[ModelFile], samples: Sequence[Page]) -> list[float]:
@@ -63,7 +63,7 @@ def _speed(model: ModelFile, samples: Sequence[Page]) -> float:
     return sum(1 for _ in Pipeline.of(model).run(samples)) / (time.perf_counter() - started)
 
 
-def refuse_if_no_better(comparison: Comparison, max_loss: float, remedy: str) -> None:
+def refuse_if_no_better(comparison: ModelComparison, max_loss: float, remedy: str) -> None:
     """`max_loss` is in points of CER."""
     before, after = comparison.before, comparison.after
     figures = f"Before: {before.describe()}. After: {after.describe()}."

@@ -16,7 +16,7 @@ _LEAST_MARGIN = 1.5
 
 
 @dataclass(frozen=True)
-class View:
+class SurfaceView:
     """The label's ink and the clutter, from 0 to 1, at the crop's size. `row` is the text's size there, in pixels."""
 
     ink: Canvas
@@ -24,7 +24,7 @@ class View:
     row: float
 
 
-class Sheet:
+class Surface:
     """`margins` (left, top, right, bottom) are in rows, and the view always takes in all of them."""
 
     def __init__(self, ink: Pixels, row: int, margins: tuple[float, float, float, float]) -> None:
@@ -40,7 +40,7 @@ class Sheet:
         left, top, right, bottom = self.margins
         return self.left - left, self.top - top, self.right + right, self.bottom + bottom
 
-    def view(self, height: int, rng: Random, *, angle: float, slant: float, stretch: float, tilt: float) -> View:
+    def view(self, height: int, rng: Random, *, angle: float, slant: float, stretch: float, tilt: float) -> SurfaceView:
         """`slant` shears, `stretch` widens, and `tilt` is about how far each corner strays, in rows."""
         left, top, right, bottom = self.window
         corners = [(left, top), (right, top), (right, bottom), (left, bottom)]
@@ -68,4 +68,4 @@ class Sheet:
 
         ink = warped(self.ink)
         clutter = warped(self.clutter) if self.clutter.any() else np.zeros_like(ink)
-        return View(ink, clutter, self.row * scale * min(1.0, stretch))
+        return SurfaceView(ink, clutter, self.row * scale * min(1.0, stretch))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.document.page import Region
-from glyphsmith.media.contrast import clearest_greys
+from glyphsmith.media.contrast import contrast_preserving_greys
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.media.rectangles import Rectangle, cut_level
@@ -36,9 +36,11 @@ def cut_regions(batch: PageBatch) -> None:
 def cut_whole_page(batch: PageBatch) -> None:
     """Each page is a crop of one text."""
     shape, images = batch.spec.preprocessing, [state.pixels for state in batch.states]
-    if shape.starts_with_clearest_grey and (coloured := [at for at, own in enumerate(images) if own.shape[2] == 3]):
+    if shape.starts_with_grey_conversion and (coloured := [at for at, own in enumerate(images) if own.shape[2] == 3]):
         # That is quicker for many at once.
-        for at, grey in zip(coloured, clearest_greys([images[at] for at in coloured], shape.keep_marks), strict=True):
+        for at, grey in zip(
+            coloured, contrast_preserving_greys([images[at] for at in coloured], shape.keep_marks), strict=True
+        ):
             images[at] = grey[:, :, None]
     for state, image in zip(batch.states, images, strict=True):
         try:

@@ -8,13 +8,13 @@ from glyphsmith.core.messages import count
 from glyphsmith.core.records import Ending, Record, Rollback
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Problem
-from glyphsmith.evaluation.scores import WholeScores as WholeScores
+from glyphsmith.evaluation.scores import WholeScores
 from glyphsmith.text.metrics import Scores
 
 FORMAT_VERSION = 1
 
 
-class Point(Record):
+class ValidationPoint(Record):
     """One validation of a run. With several validation sets, `sets` has the exact match on each.
 
     Losses are for each character, and the training loss is the mean since the point before.
@@ -30,7 +30,7 @@ class Point(Record):
     sets: dict[str, float] = {}
 
 
-class SetResult(Record):
+class ValidationSetScores(Record):
     """One of several validation sets: the exported file's scores (`after`), and those of its `best` checkpoint."""
 
     name: str
@@ -61,7 +61,7 @@ class Acceptance(Record):
         return f"No confidence is high enough to vouch for {aim} on these samples."
 
 
-class UnlabelledUse(Record):
+class PseudoLabelSummary(Record):
     """Of the files that were `found`, the run `opened` these, and in its last round pseudo-labelled those `taught`.
 
     `is_in_model` is false if the model that was kept had learned from the labels alone.
@@ -88,7 +88,7 @@ class UnlabelledUse(Record):
         return f"{counts} They did not help, so the model was kept without them."
 
 
-class FoundBoxesUse(Record):
+class AlignmentSummary(Record):
     """How far a run aligned the texts that had no boxes.
 
     Of the `images` with such texts, it `searched` these, and in the `unmatched` ones found no box.
@@ -132,7 +132,7 @@ class FoundBoxesUse(Record):
         return said
 
 
-class Figures(Record):
+class ModelFigures(Record):
     """A model file's size in `bytes`, its speed on this machine, and its `scores`."""
 
     bytes: int
@@ -146,15 +146,15 @@ class Figures(Record):
         )
 
 
-class Comparison(Record):
+class ModelComparison(Record):
     """What `shrink` returns: the figures of the model `before`, and of the smaller one `after`.
 
     >>> shrink("run", "small").after.scores.cer
     0.004
     """
 
-    before: Figures
-    after: Figures
+    before: ModelFigures
+    after: ModelFigures
 
 
 class Suspect(Record):
@@ -218,13 +218,13 @@ class Summary(Record):
     rollbacks: list[Rollback]
     problems: list[Problem]
     validation_files: list[str]
-    history: list[Point]
+    history: list[ValidationPoint]
     network: str = ""
     parameters: int = 0
     processes: int = 1
     protocol: str = "strict"
     ended_by: Ending = "budget"
-    sets: list[SetResult] = []
+    sets: list[ValidationSetScores] = []
     exported_as: Path | None = None
     left_new: list[str] = []
     acceptance: list[Acceptance] = []
@@ -232,5 +232,5 @@ class Summary(Record):
     next_steps: list[str] = []
     is_undertrained: bool = False
     whole: WholeScores | None = None
-    unlabelled: UnlabelledUse | None = None
-    found_boxes: FoundBoxesUse | None = None
+    unlabelled: PseudoLabelSummary | None = None
+    found_boxes: AlignmentSummary | None = None

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from glyphsmith.formats.registry import box_files as box_files

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from glyphsmith.data.sources import set_names as set_names

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from glyphsmith.media.header import read_header as read_header

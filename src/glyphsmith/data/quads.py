@@ -1,4 +1,0 @@
-"""Moved."""
-
-from glyphsmith.media.quads import Quad as Quad
-from glyphsmith.media.quads import quad_of as quad_of

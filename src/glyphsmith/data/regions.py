@@ -1,3 +1,0 @@
-"""Moved."""
-
-from glyphsmith.media.quads import clockwise as clockwise

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from glyphsmith.data.loading import Workers as Workers
