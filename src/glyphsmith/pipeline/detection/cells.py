@@ -62,7 +62,6 @@ class _Votes(NamedTuple):
     centres: Points
     half_lengths: np.ndarray
     heights: np.ndarray
-    axes: Points
     values: Floats
 
     @classmethod
@@ -72,9 +71,11 @@ class _Votes(NamedTuple):
         heights = USUAL_HEIGHT * np.exp(values[Channel.LOG_HEIGHT].clip(*limits))
         cells = (np.stack([columns, rows], axis=1) + 0.5) * CELL
         centres = cells + (values[Channel.ACROSS : Channel.DOWN + 1] * heights).T
-        angles = np.arctan2(values[Channel.AXIS_SIN], values[Channel.AXIS_COS]) / 2
-        axes = np.stack([np.cos(angles), np.sin(angles)], axis=1)
-        return cls(cells, centres, values[Channel.HALF_LENGTH].clip(0.1, REACH) * heights, heights, axes, values)
+        return cls(cells, centres, values[Channel.HALF_LENGTH].clip(0.1, REACH) * heights, heights, values)
+
+    def axes(self) -> Points:
+        angles = np.arctan2(self.values[Channel.AXIS_SIN], self.values[Channel.AXIS_COS]) / 2
+        return np.stack([np.cos(angles), np.sin(angles)], axis=1)
 
     def only(self, places: np.ndarray) -> Self:
         return type(self)._make([*(field[places] for field in self[:-1]), self.values[:, places]])
@@ -136,8 +137,9 @@ def _follow(maps: Floats, peaks: _Votes) -> Array:
         places = end - heading * insets[going]
         columns, rows = (places // CELL).astype(int).clip(0, limits).T
         vote = _Votes.at(maps, rows, columns)
-        agreement = (vote.axes * heading).sum(axis=1)
-        new_heading = vote.axes * np.sign(agreement)[:, None]
+        axes = vote.axes()
+        agreement = (axes * heading).sum(axis=1)
+        new_heading = axes * np.sign(agreement)[:, None]
         new_end = vote.centres + new_heading * vote.half_lengths[:, None]
         is_same_line = (np.abs(agreement) > 0.9) & (np.abs(np.log(vote.heights / heights[going])) < 0.5)
         is_same_line &= vote.values[Channel.SCORE] > _LEAST_VOTER
@@ -149,7 +151,7 @@ def _follow(maps: Floats, peaks: _Votes) -> Array:
         headings[going] = np.where(is_same_line[:, None], new_heading, heading)
         return going[is_same_line & has_gained], ends, headings, np.concatenate([trails, ends[None].astype(np.float32)])
 
-    headings = np.concatenate([-peaks.axes, peaks.axes])
+    headings = np.concatenate([-peaks.axes(), peaks.axes()])
     ends = centres + headings * halves[:, None]
     start = arange(heights.size), ends, headings, ends[None][:0].astype(np.float32)
     return loop(_MOST_MOVES, move, start, lambda state: state[0].size > 0)[-1].astype(np.float64)
