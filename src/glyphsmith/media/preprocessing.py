@@ -84,7 +84,7 @@ class Preprocessing(BaseModel):
         return bucket_width(width)
 
     def describe(self) -> str:
-        parts = [f"clearest {self.colour}" if self.clearest_grey else self.colour]
+        parts = [f"contrast-preserving {self.colour}" if self.clearest_grey else self.colour]
         if self.width:
             parts.append(f"{self.width}x{self.height}")
         else:

@@ -197,7 +197,9 @@ def node(name: str, *operands: Array, outputs: int = 1, **attributes: Any) -> li
         new = helper.make_node(name, names, [scope.new_name() for _ in range(outputs)], **attributes)
         types = {value.name: value.described(value.sizes).type for value in inputs}
         constants = {own: scope.constants[own] for own in names if own in scope.constants}
-        inferred = onnx.shape_inference.infer_node_outputs(onnx.defs.get_schema(name, OPSET), new, types, constants)
+        # onnx 1.17 infers nothing for LessOrEqual and GreaterOrEqual.
+        schema = onnx.defs.get_schema(name.removesuffix("OrEqual"), OPSET)
+        inferred = onnx.shape_inference.infer_node_outputs(schema, new, types, constants)
         scope.nodes.append(new)
         scope.known[key] = [value_like(inferred[output], output) for output in new.output]
     return [replace(value) for value in scope.known[key]]
