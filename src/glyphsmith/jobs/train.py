@@ -4,26 +4,21 @@ What needs torch is imported late, so that a mistaken request is refused at once
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, as_paths
 from glyphsmith.core.machine import require_training
-from glyphsmith.core.messages import log
 from glyphsmith.core.settings.config import load_settings
 from glyphsmith.data.sources import Data, kept_in_run
-from glyphsmith.evaluation.calibrating import calibrated
 from glyphsmith.evaluation.results import Summary
 from glyphsmith.formats.splits import with_splits
+from glyphsmith.modelfile.opening import as_base_name
 from glyphsmith.training.runs.request import TrainRequest
 
 if TYPE_CHECKING:
     from glyphsmith.training.engine.team import Team
-    from glyphsmith.training.runs.fitting import Fitted
-    from glyphsmith.training.runs.preparing import Run
 
 
 def train(
@@ -69,7 +64,7 @@ def train(
     if out is None:
         raise RefusedError("No run folder was given. Name one with `out`.")
     config = None if config is None else Path(config)
-    arguments = {"time": time, "steps": steps, "seed": seed, "base": base and str(base), "recipe": recipe}
+    arguments = {"time": time, "steps": steps, "seed": seed, "base": as_base_name(base), "recipe": recipe}
     switches = {"resume": resume, "overwrite": overwrite, "progress": progress}
     with kept_in_run(Path(out), data, valid) as (data_paths, valid_paths):
         paths = {"data": data_paths or None, "valid": valid_paths or None, "unlabelled": as_paths(unlabelled) or None}
@@ -85,6 +80,7 @@ def train(
 def _train_in_team(request: TrainRequest, team: "Team") -> Summary:
     """What each process does. Most often there is only one."""
     from glyphsmith.training.engine.signals import Interruption
+    from glyphsmith.training.runs.finishing import finish
     from glyphsmith.training.runs.fitting import fit
     from glyphsmith.training.runs.preparing import prepare
 
@@ -94,48 +90,11 @@ def _train_in_team(request: TrainRequest, team: "Team") -> Summary:
         # Ctrl-C and SIGTERM wait until the run has been saved.
         with Interruption() as interruption:
             fitted = fit(run, interruption)
-            summary = _publish(run, fitted) if team.is_leader else None
+            summary = finish(run, fitted) if team.is_leader else None
             interruption.raise_if_signalled(team, has_finished=bool(fitted.state.ended_by))
         summary, *_ = team.gather(summary, Summary | None)
     assert summary, "only an interrupted run has none"
     return summary
-
-
-def _publish(run: "Run", fitted: "Fitted") -> Summary | None:
-    """An interrupted run gets its best model so far, and no summary."""
-    from glyphsmith.annotate.alignment import aligned_by
-    from glyphsmith.training.export.parity import checked_model
-    from glyphsmith.training.nets.checkpoint import Checkpoint
-    from glyphsmith.training.runs.checkpointing import save_final
-    from glyphsmith.training.runs.fitting import HOW_TO_RESUME
-    from glyphsmith.training.runs.found_boxes import write_found_boxes
-    from glyphsmith.training.runs.publishing import publish, publish_unscored
-    from glyphsmith.training.runs.summarising import summarise
-    from glyphsmith.training.runs.text_rows import rows_needed
-
-    folder, state, is_interrupted = run.folder, fitted.state, not fitted.state.ended_by
-    if is_interrupted and folder.report.exists() and folder.model.exists():
-        kept = f"{folder.model} is still the finished run's; `glyphsmith export` writes the best model so far."
-        log.warning("Saved step %d. %s %s", state.step, kept, HOW_TO_RESUME)
-        return None
-    model = checked_model(fitted.best, fitted.probes, folder.model)
-    rows = run.plan.settings.text_rows or (not is_interrupted and rows_needed(model, run.data.split))
-    if rows and rows < model.spec.text_rows:
-        fitted.best.keep_rows(rows)
-        model = checked_model(fitted.best, fitted.probes, folder.model)
-    model = model.constrained(run.plan.constraint)
-    boxes = run.history.alignment.boxes
-    run = replace(run, split=run.split.with_alignment(boxes) if is_interrupted else aligned_by(model, run.split, boxes))
-    model = calibrated(model, run.plan.settings, run.data.split, is_quick=is_interrupted)
-    if is_interrupted:
-        publish_unscored(folder, model.to_bytes(), model.spec.constraint)
-        log.warning("Saved step %d, and the best model so far as %s. %s", state.step, folder.model, HOW_TO_RESUME)
-        return None
-    save_final(folder, Checkpoint(model.spec, state.best.step, fitted.best.copy_weights(), fitted.probes))
-    if run.events:
-        run.events.add_graph(model.content)
-    write_found_boxes(folder, run.data.split)
-    return publish(folder, model, run.data, partial(summarise, run, fitted))
 
 
 if __name__ == "__main__":

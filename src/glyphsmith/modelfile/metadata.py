@@ -21,11 +21,11 @@ RECOGNISER, DETECTOR = "recogniser", "detector"
 _GRAPH_KEYS = {DETECTOR: "glyphsmith.locator_graph"}
 # The format gives these parts of the manifest under keys of their own too. Before version 5, they stand only there.
 _PARTS = {
-    "glyphsmith.shapes": (None, "shapes"),
-    "glyphsmith.text_rows": (None, "text_rows"),
-    "glyphsmith.locator": (None, "detector"),
-    "glyphsmith.most_widening": ("preprocessing", "most_widening"),
-    "glyphsmith.keep_marks": ("preprocessing", "keep_marks"),
+    "glyphsmith.shapes": "shapes",
+    "glyphsmith.text_rows": "text_rows",
+    "glyphsmith.locator": "detector",
+    "glyphsmith.most_widening": "most_widening",
+    "glyphsmith.keep_marks": "keep_marks",
 }
 _LOCATOR_VERSION = 2
 # The name of a constant that only a graph for RapidOCR has. Such a file has no manifest to be known by.
@@ -39,8 +39,8 @@ def to_metadata(spec: ModelSpec, graphs: Mapping[str, bytes]) -> dict[str, str]:
     keys = {name: _GRAPH_KEYS[name] for name in graphs}
     manifest: dict[str, Any] = spec.model_dump(mode="json") | {"format_version": FORMAT_VERSION, "graphs": keys}
     entries = {MANIFEST_KEY: manifest}
-    for key, (section, field) in _PARTS.items():
-        if part := manifest.get(section or "", manifest)[field]:
+    for key, field in _PARTS.items():
+        if part := _section(manifest, field)[field]:
             entries[key] = {"format_version": _LOCATOR_VERSION, **part} if field == "detector" else part
     metadata = {key: json.dumps(entry, ensure_ascii=False, separators=(",", ":")) for key, entry in entries.items()}
     return metadata | {keys[name]: base64.b64encode(content).decode() for name, content in graphs.items()}
@@ -78,12 +78,16 @@ def _manifest(metadata: Mapping[str, str], path: Path) -> dict[str, Any]:
         return manifest
     if manifest["architecture"]["name"] == "mini":
         manifest["text_rows"] = 2
-    for key, (section, field) in _PARTS.items():
+    for key, field in _PARTS.items():
         if key in metadata:
-            manifest.get(section or "", manifest)[field] = json.loads(metadata[key])
+            _section(manifest, field)[field] = json.loads(metadata[key])
     if detector := manifest.get("detector"):
         check_format_version(detector.pop("format_version"), _LOCATOR_VERSION, path)
     return manifest | {"graphs": {DETECTOR: _GRAPH_KEYS[DETECTOR]} if detector else {}}
+
+
+def _section(manifest: dict[str, Any], field: str) -> Any:
+    return manifest if field in ModelSpec.model_fields else manifest["preprocessing"]
 
 
 def _damaged(path: Path) -> RefusedError:

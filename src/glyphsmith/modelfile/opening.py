@@ -31,6 +31,13 @@ def is_embedded(name: str | os.PathLike[str]) -> bool:
     return isinstance(name, str) and name in EMBEDDED
 
 
+def as_base_name(base: str | os.PathLike[str] | None) -> str | None:
+    """As a setting, which is text, and in which `Path("tiny")` must stay the user's own."""
+    if base is None or isinstance(base, str):
+        return base
+    return os.path.join(os.curdir, base) if is_embedded(os.fspath(base)) else os.fspath(base)  # noqa: PTH118
+
+
 def find_model(path: str | os.PathLike[str]) -> Path:
     """The model file that `path` names: itself, the one in a run folder, or an embedded one."""
     if is_embedded(path):

@@ -16,7 +16,7 @@ from glyphsmith.document.page import Page
 from glyphsmith.evaluation.calibrating import calibrated
 from glyphsmith.evaluation.language_model import gives_away_labels
 from glyphsmith.evaluation.model_comparison import compare_models, refuse_if_no_better, refuse_if_unreadable
-from glyphsmith.jobs.export.targets import as_own_file, home_of, refuse_to_replace
+from glyphsmith.jobs.export.targets import Target, home_of
 from glyphsmith.media.loading import load_grey_or_rgb
 from glyphsmith.modelfile.metadata import DETECTOR, MODEL_FILE, RECOGNISER, assemble, is_model_file
 from glyphsmith.modelfile.opening import MINI, ModelFile, is_embedded
@@ -24,11 +24,6 @@ from glyphsmith.modelfile.spec import Constraint, ModelSpec
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.report.html_pages import described
 from glyphsmith.training.runs.run_folder import RunFolder
-
-if TYPE_CHECKING:
-    from glyphsmith.training.runs.run_data import RunData
-
-_CALIBRATION_CROPS = 100
 
 
 def export(
@@ -85,10 +80,10 @@ def export(
 
         full = _finished_model(run, best_on, data)
         plain = _without_search(full, "A standalone graph", language_model, constraint)
-        job = StandaloneExport(run, plain, full, data, whole, max_loss)
+        graph = StandaloneExport(run, plain, full, data, whole, max_loss)
         if web is not None:
-            return job.write_site(Path(web), None if runtime is None else Path(runtime))
-        return job.write_graph(out, best_on, overwrite)
+            return graph.write_site(Path(web), None if runtime is None else Path(runtime))
+        return graph.write_graph(out, best_on, overwrite)
     if whole is not None:
         raise RefusedError(
             "--whole and --no-whole are for --standalone and --web. Other files are told when they read."
@@ -116,51 +111,19 @@ def export(
     else:
         folder = RunFolder(given)
         source, usual = _best_checkpoint(folder, best_on), folder.model.with_stem(folder.model.stem + variant)
-    target = usual if out is None else Path(out)
-    run_file = as_own_file(target, usual, folder)
-    refuse_inputs([target], [source, *data, *([lexicon] if isinstance(lexicon, str | os.PathLike) else [])])
-    refuse_to_replace(
-        target, run_file, folder, overwrite or (run_file == folder.model == usual), is_named=out is not None
-    )
+    target = Target(out, usual, folder, is_run=not folder.path.is_file())
+    inputs = [source, *data, *([lexicon] if isinstance(lexicon, str | os.PathLike) else [])]
+    target.claim(inputs, overwrite or target.run_file == folder.model == usual)
     require_training()
-    from glyphsmith.training.export.parity import checked_model
-    from glyphsmith.training.nets.checkpoint import Checkpoint
-    from glyphsmith.training.runs.run_data import reload_data
+    from glyphsmith.jobs.export.checkpoint import CheckpointExport
 
-    checkpoint, stored = Checkpoint.load(source), folder.stored_model()
-    model = checked_model(checkpoint.network(source), checkpoint.probes, target)
-    # With the same weights, model.onnx has what was fitted last.
-    if stored and assemble(stored.spec, model.graphs()) == stored.to_bytes():
-        model = stored
-    fitted = model.spec
-    stored_constraint = stored.spec.constraint if stored else None
-    wanted = asked or stored_constraint or checkpoint.spec.constraint or _constraint_in_settings(folder)
-    model = model.changed(constraint=wanted)
+    job = CheckpointExport(source, target, data)
+    model = job.constrained(asked)
     if rapidocr:
-        model = _without_search(model, "RapidOCR", language_model, constraint)
-    run_data = reload_data(folder, data, fitted) if int8 or data else None
-    lacks_fit = None in (fitted.calibration, fitted.shapes) or (
-        fitted.detector and fitted.detector.empty_confidence is None
-    )
-    if language_model and not rapidocr and gives_away_labels(fitted):
-        log.warning("The run's language model holds whole labels. It is made anew from the run's data, or left out.")
-        model, lacks_fit = model.changed(language=None), True
-    if not rapidocr and (lacks_fit or wanted != fitted.constraint):
-        run_data = run_data or _data_if_there(folder, fitted)
-        if run_data:
-            model = calibrated(model, run_data.settings, run_data.split)
-    model = model.constrained(None, language_model)
-    if int8 and run_data:
-        model = _as_int8(model, run_data, max_loss)
-    content = _for_rapidocr(model) if rapidocr else model.to_bytes()
-
-    if run_file is None:
-        write_whole(target, content)
-    elif run_file != folder.model:
-        folder.outputs.write(run_file, content)
-    elif not (stored and stored.to_bytes() == content):
-        _replace_model(folder, model, content, None if rapidocr else checkpoint.step, run_data)
-    return target
+        job.write_for_rapidocr(_without_search(model, "RapidOCR", language_model, constraint))
+    else:
+        job.write(model, language_model, max_loss if int8 else None)
+    return target.path
 
 
 def _without_search(model: ModelFile, user: str, language_model: bool, constraint: bool) -> ModelFile:
@@ -178,14 +141,6 @@ def _without_search(model: ModelFile, user: str, language_model: bool, constrain
     return model.changed(language=None, constraint=None)
 
 
-def _for_rapidocr(model: ModelFile) -> bytes:
-    from glyphsmith.standalone.building import with_preprocessing
-    from glyphsmith.training.export.rapidocr import for_rapidocr
-
-    is_straightened = model.spec.preprocessing.straighten and model.spec.output == "ctc"
-    return for_rapidocr(with_preprocessing(model) if is_straightened else model.content, model.spec)
-
-
 def _refuse_for_standalone(constraint: Constraint | None, is_other_format: bool, has_two_targets: bool) -> None:
     if constraint:
         raise RefusedError(
@@ -200,7 +155,7 @@ def _refuse_for_standalone(constraint: Constraint | None, is_other_format: bool,
 def _finished_model(run: PathLike, best_on: str | None, data: list[Path]) -> ModelFile:
     """A model file as it is, or else what `export` would write."""
     given = Path(run)
-    is_unfinished = run != MINI and given.is_dir() and not (given / MODEL_FILE).is_file()
+    is_unfinished = not is_embedded(run) and given.is_dir() and not (given / MODEL_FILE).is_file()
     if not (best_on or is_unfinished or given.suffix == ".safetensors"):
         return ModelFile(run)
     with TemporaryDirectory() as scratch:
@@ -216,64 +171,3 @@ def _best_checkpoint(folder: RunFolder, best_on: str | None) -> Path:
     remedy = f"Choose from: {', '.join(names)}." if names else "Only a run with several --valid sets has these."
     remedy = remedy if best_on else "Give the run folder that `glyphsmith train` wrote."
     raise RefusedError(f"There is no checkpoint at {source}. {remedy}")
-
-
-def _constraint_in_settings(folder: RunFolder) -> Constraint | None:
-    """A run that was killed has it nowhere else."""
-    if folder.model.exists() or not folder.config.is_file():
-        return None
-    settings = load_settings(folder.config, {})
-    return constraint_from(settings.allow, settings.pattern, settings.lexicon)
-
-
-def _data_if_there(folder: RunFolder, spec: ModelSpec) -> "RunData | None":
-    from glyphsmith.training.runs.run_data import reload_data
-
-    try:
-        return reload_data(folder, (), spec)
-    except RefusedError as error:
-        if spec.calibration is None:
-            log.warning("The model's confidence is not calibrated. %s", error)
-        return None
-
-
-def _replace_model(
-    folder: RunFolder, model: ModelFile, content: bytes, step: int | None, data: "RunData | None"
-) -> None:
-    """It is scored again if the summary describes the weights of this `step`, and the same crops are there."""
-    from glyphsmith.training.runs.publishing import UNSCORED, publish, publish_unscored, rescored
-
-    folder.outputs.claim(folder.report)
-    summary = folder.stored_summary() if folder.outputs.owns(folder.summary) else None
-    if summary and step == summary.best_step:
-        data = data or _data_if_there(folder, model.spec)
-        crops = [Path(name).name for name in summary.validation_files]
-        if data and crops == [Path(name).name for name in data.split.validation_files]:
-            for name in data.split.set_names:
-                folder.outputs.claim(folder.results(name))
-            publish(folder, model, data, lambda scoring: rescored(summary, data, scoring))
-            return
-    publish_unscored(folder, content, model.spec.constraint)
-    if folder.report.exists():
-        log.warning("%s Score it with `glyphsmith eval --report`.", UNSCORED)
-
-
-def _as_int8(model: ModelFile, data: "RunData", max_loss: float) -> ModelFile:
-    from glyphsmith.training.export.int8 import quantised, quantised_detector
-
-    split, graphs = data.split, {}
-    samples: Sequence[Page] = list(split.valid_crops)
-    chosen = split.measured[:: len(split.measured) // _CALIBRATION_CROPS + 1]
-    crops = [model.spec.preprocessing.apply(load_grey_or_rgb(item.image.read())) for item in chosen]
-    if split.whole:
-        trained = split.train_pages[:: len(split.train_pages) // _CALIBRATION_CROPS + 1]
-        graphs[DETECTOR] = quantised_detector(model, (image.load() for image in trained[::4]))
-        # One more miss among a few validation images would look like a large loss.
-        samples = split.valid_pages + trained
-    if crops:
-        graphs[RECOGNISER] = quantised(model.content, model.spec, crops)
-    small = ModelFile(model.path, content=assemble(model.spec, model.graphs() | graphs))
-    refuse_if_unreadable(model, samples, data.protocol)
-    comparison = compare_models(model, small, samples, data.protocol)
-    refuse_if_no_better(comparison, max_loss, "Keep the float model, or try `glyphsmith shrink`.")
-    return small

@@ -4,12 +4,9 @@ from functools import partial
 from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.files import PathLike, write_whole
+from glyphsmith.core.files import PathLike
 from glyphsmith.core.messages import log
-from glyphsmith.core.outputs import refuse_inputs
-from glyphsmith.document.page import Page
-from glyphsmith.jobs.export.targets import as_own_file, home_of, refuse_to_replace
-from glyphsmith.media.loading import Pixels, load_grey_or_rgb
+from glyphsmith.jobs.export.targets import Target, home_of
 from glyphsmith.modelfile.metadata import MODEL_FILE
 from glyphsmith.modelfile.opening import ModelFile, is_embedded
 from glyphsmith.pipeline.pipeline import reads_whole
@@ -42,18 +39,12 @@ class StandaloneExport:
         folder = self._folder
         source = folder.model if self._is_folder else self._given
         usual = source.with_name("-".join(filter(None, [source.stem, best_on, "standalone.onnx"])))
-        target = usual if out is None else Path(out)
-        refuse_inputs([target], [self._given, folder.model, *self._data])
-        run_file = as_own_file(target, usual, folder) if folder.config.is_file() else None
-        if run_file == folder.model:
-            raise RefusedError(f"{target} is the name of the run's own model. Give another, or leave --out unset.")
-        refuse_to_replace(target, run_file, folder, overwrite, is_named=out is not None)
-        graph = self._checked_graph(target)
-        if run_file:
-            folder.outputs.write(run_file, graph)
-        else:
-            write_whole(target, graph)
-        return target
+        target = Target(out, usual, folder, is_run=folder.config.is_file())
+        if target.run_file == folder.model:
+            raise RefusedError(f"{target.path} is the name of the run's own model. Give another, or leave --out unset.")
+        target.claim([self._given, folder.model, *self._data], overwrite)
+        target.write(self._checked_graph(target.path))
+        return target.path
 
     def write_site(self, target: Path, runtime: Path | None) -> Path:
         site = Site(target, runtime)
@@ -78,10 +69,7 @@ class StandaloneExport:
                 raise
             log.warning("%s", error)
             return []
-        if self._whole and split.whole:
-            return [Example(image.load, "\n".join(image.texts)) for image in split.valid_pages[:_MOST_WHOLE_IMAGES]]
-        return [Example(partial(_load, item), item.text) for item in split.valid_crops[:_MOST_CROPS]]
-
-
-def _load(sample: Page) -> Pixels:
-    return load_grey_or_rgb(sample.image.read())
+        pages = (
+            split.valid_pages[:_MOST_WHOLE_IMAGES] if self._whole and split.whole else split.valid_crops[:_MOST_CROPS]
+        )
+        return [Example(partial(page.load, keep_grey=True), page.text) for page in pages]

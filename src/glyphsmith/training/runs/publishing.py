@@ -6,7 +6,6 @@ from collections.abc import Callable
 from glyphsmith.evaluation.results import Summary
 from glyphsmith.evaluation.scoring import Scoring
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.output.tables import predictions_text
 from glyphsmith.report.html_pages import described, render_page, render_report
 from glyphsmith.training.runs.run_data import RunData
@@ -17,9 +16,19 @@ UNSCORED = "The file model.onnx has been replaced, and the new one has not been 
 _STALE_SUMMARY = f"{UNSCORED} The figures in summary.json are those of the model before."
 
 
-def publish(folder: RunFolder, model: ModelFile, data: RunData, summarise: Callable[[Scoring], Summary]) -> Summary:
-    """Write the model, score the written file, and write its readings, its report and its summary."""
-    publish_unscored(folder, model.to_bytes(), model.spec.constraint)
+def publish(
+    folder: RunFolder,
+    model: ModelFile,
+    data: RunData | None = None,
+    summarise: Callable[[Scoring], Summary] | None = None,
+    content: bytes | None = None,
+) -> Summary | None:
+    """Write the model, or the `content` that was made of it. With `data`, score the written file and report on it."""
+    # The old scores go first, so that nothing is ever left to describe the old model as if it were the new.
+    _withdraw_scores(folder, model)
+    folder.outputs.write(folder.model, content or model.to_bytes())
+    if not (data and summarise):
+        return None
     scoring = score_run(ModelFile(folder.model), data)
     summary = summarise(scoring)
     for scored in scoring.sets:
@@ -31,17 +40,15 @@ def publish(folder: RunFolder, model: ModelFile, data: RunData, summarise: Calla
     return summary
 
 
-def publish_unscored(folder: RunFolder, content: bytes, constraint: Constraint | None) -> None:
-    """The old scores go first, so that nothing is ever left to describe the old model as if it were the new."""
+def _withdraw_scores(folder: RunFolder, model: ModelFile) -> None:
     folder.outputs.remove(folder.path.glob(folder.results("*").name))
     if folder.outputs.owns(folder.report):
         values = {"model": str(folder.model), "quoted_model": shlex.quote(str(folder.model)), "problems": []}
-        page = render_page("unscored.html", why=UNSCORED, constraint=described(constraint), **values)
+        page = render_page("unscored.html", why=UNSCORED, constraint=described(model.spec.constraint), **values)
         folder.outputs.write(folder.report, page)
     if folder.outputs.owns(folder.summary) and (summary := folder.stored_summary()):
         warnings = [_STALE_SUMMARY, *_lasting_warnings(summary)]
         _write_summary(folder, summary.model_copy(update={"warnings": warnings, "acceptance": []}))
-    folder.outputs.write(folder.model, content)
 
 
 def rescored(summary: Summary, data: RunData, scoring: Scoring) -> Summary:
