@@ -1,26 +1,17 @@
 """`glyphsmith.export`: a model file from a run's checkpoint."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.files import PathLike, as_paths, write_whole
+from glyphsmith.core.files import PathLike, as_paths
 from glyphsmith.core.machine import require_training
-from glyphsmith.core.messages import log
-from glyphsmith.core.outputs import refuse_inputs
-from glyphsmith.core.settings.config import load_settings
-from glyphsmith.document.page import Page
-from glyphsmith.evaluation.calibrating import calibrated
-from glyphsmith.evaluation.language_model import gives_away_labels
-from glyphsmith.evaluation.model_comparison import compare_models, refuse_if_no_better, refuse_if_unreadable
 from glyphsmith.jobs.export.targets import Target, home_of
-from glyphsmith.media.loading import load_grey_or_rgb
-from glyphsmith.modelfile.metadata import DETECTOR, MODEL_FILE, RECOGNISER, assemble, is_model_file
-from glyphsmith.modelfile.opening import MINI, ModelFile, is_embedded
-from glyphsmith.modelfile.spec import Constraint, ModelSpec
+from glyphsmith.modelfile.metadata import MODEL_FILE, is_model_file
+from glyphsmith.modelfile.opening import ModelFile, is_embedded
+from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.report.html_pages import described
 from glyphsmith.training.runs.run_folder import RunFolder
