@@ -26,7 +26,7 @@ from glyphsmith.media.straightening import straightened
 from glyphsmith.modelfile.graph import open_session
 from glyphsmith.modelfile.metadata import DETECTOR
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.pipeline.decoding.ctc import CtcDecoder
+from glyphsmith.pipeline.decoding import CtcDecoder
 from glyphsmith.pipeline.detection import search
 from glyphsmith.pipeline.detection.cells import Detection, detections_in
 from glyphsmith.pipeline.detection.gutters import parted_at_gutters

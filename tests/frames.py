@@ -4,8 +4,8 @@ import numpy as np
 
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.modelfile.spec import Architecture, ModelSpec
+from glyphsmith.pipeline.decoding import CtcDecoder
 from glyphsmith.pipeline.decoding.constraints import constraint_from
-from glyphsmith.pipeline.decoding.ctc import CtcDecoder
 
 
 def decoder(alphabet, allow=None, pattern=None, lexicon=None, direction="ltr", **fields):

@@ -20,10 +20,10 @@ from trained import json_lines
 
 import glyphsmith
 from glyphsmith.document import given
+from glyphsmith.document.multipage import Document
 from glyphsmith.document.page import Character, Page, Region
 from glyphsmith.formats.writers import write_pages
 from glyphsmith.formats.writers.markup import bounds_of
-from glyphsmith.media.documents import Document
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.layout import embedded_text
 from glyphsmith.pipeline.layout.lines import spans_of
@@ -277,8 +277,8 @@ def test_bad_files_and_pages_are_named_while_the_rest_go_on(cli, tmp_path):
 
 @pytest.mark.parametrize("name", ["book.pdf", "book.tif"])
 def test_too_many_pages_are_refused(name, tmp_path, monkeypatch):
-    for module in ("documents", "decoding"):
-        monkeypatch.setattr(f"glyphsmith.media.{module}.MOST_PAGES", 2)
+    for module in ("document.multipage", "media.image_formats"):
+        monkeypatch.setattr(f"glyphsmith.{module}.MOST_PAGES", 2)
     with pytest.raises(glyphsmith.GlyphsmithError, match=r"pages.* Split it"):
         glyphsmith.Reader("mini", whole=True).read_pages(save_book(tmp_path / name))
 

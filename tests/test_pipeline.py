@@ -14,10 +14,10 @@ from glyphsmith.document.reading import ReadOptions
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.metadata import DETECTOR
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.pipeline.batch import PageBatch
 from glyphsmith.pipeline.detection import judging
 from glyphsmith.pipeline.detection.cells import Detection
 from glyphsmith.pipeline.pipeline import Networks, Pipeline
+from glyphsmith.pipeline.stages import PageBatch
 
 
 @pytest.fixture(scope="module")

@@ -22,7 +22,7 @@ from trained import TINY
 import glyphsmith
 from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.evaluation import model_comparison
-from glyphsmith.media.encoding import as_png
+from glyphsmith.media.image_formats import as_png
 from glyphsmith.media.loading import load_grey_or_rgb, load_image, read_file
 from glyphsmith.media.plain import decode_plain
 from glyphsmith.media.preprocessing import Preprocessing

@@ -28,7 +28,7 @@ from glyphsmith.modelfile.detector import OrderRules
 from glyphsmith.modelfile.graph import open_session
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import Constraint, LanguageModel
-from glyphsmith.pipeline.decoding.ctc_paths import probabilities_of
+from glyphsmith.pipeline.decoding.ctc import probabilities_of
 from glyphsmith.pipeline.detection.cells import Detection
 from glyphsmith.pipeline.detection.gutters import parted_at_gutters
 from glyphsmith.pipeline.detection.order import order_by_lengths, reading_order

@@ -23,7 +23,7 @@ from trained import json_lines
 from videos import DISPLAY, PASSWORD, RATE, display, stopped, texts_in, watching
 
 from benchmarks.streams import camera, free_port, write_video
-from glyphsmith.media.encoding import as_jpeg
+from glyphsmith.media.image_formats import as_jpeg
 
 
 @contextmanager

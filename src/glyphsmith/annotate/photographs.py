@@ -16,7 +16,7 @@ from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.modelfile.metadata import DETECTOR
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.pipeline.decoding.ctc_paths import probabilities_of
+from glyphsmith.pipeline.decoding.ctc import probabilities_of
 from glyphsmith.pipeline.detection.cells import Detection
 from glyphsmith.pipeline.detection.search import first_look, scales_for, second_look
 from glyphsmith.pipeline.pipeline import Pipeline

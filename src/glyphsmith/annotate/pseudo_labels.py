@@ -10,7 +10,7 @@ from glyphsmith.data.checking import digest_of
 from glyphsmith.document.given import page_of
 from glyphsmith.document.page import Page, Region
 from glyphsmith.formats.image_paths import ImageFile
-from glyphsmith.media.encoding import as_png
+from glyphsmith.media.image_formats import as_png
 from glyphsmith.media.rectangles import Rectangle, cut_level
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.pipeline.pipeline import Pipeline

@@ -9,7 +9,7 @@ import numpy as np
 from glyphsmith.document.given import page_of
 from glyphsmith.document.page import Page, Region
 from glyphsmith.document.reading import ReadOptions
-from glyphsmith.media.encoding import as_png
+from glyphsmith.media.image_formats import as_png
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.preprocessing import turned
 from glyphsmith.pipeline.pipeline import Pipeline

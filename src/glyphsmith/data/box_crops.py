@@ -10,7 +10,7 @@ from glyphsmith.core.threads import in_order
 from glyphsmith.data.checking import digest_of
 from glyphsmith.document.page import OneText, Page, Problem
 from glyphsmith.formats.spool import Spool, Spooled
-from glyphsmith.media.encoding import as_png
+from glyphsmith.media.image_formats import as_png
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.rectangles import Rectangle, cut_level
 

@@ -16,7 +16,7 @@ from glyphsmith.formats.context import Context
 from glyphsmith.formats.marks import restore_marked
 from glyphsmith.formats.regions import scale_of
 from glyphsmith.media.cutting import Point, cut_out
-from glyphsmith.media.encoding import as_png
+from glyphsmith.media.image_formats import as_png
 from glyphsmith.media.loading import Pixels, load_image
 
 # The value of `group_column` that makes a group of each page.

@@ -16,7 +16,7 @@ from glyphsmith.document.page import Region
 from glyphsmith.formats.columns import find_box_columns, is_label_name
 from glyphsmith.formats.parsers.tables import Cells, Table
 from glyphsmith.formats.spool import Spool, Spooled
-from glyphsmith.media.encoding import as_png
+from glyphsmith.media.image_formats import as_png
 from glyphsmith.media.loading import load_grey_or_rgb
 
 

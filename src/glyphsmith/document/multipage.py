@@ -1,13 +1,157 @@
 """Files as a stream of pages: one for a plain image, and one for each page of a PDF or a TIFF."""
 
+import io
+import math
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, Self
 
-from glyphsmith.core.errors import ImageError
+from PIL import ExifTags, Image, ImageFile
+
+from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError
+from glyphsmith.core.machine import PDF_EXTRA
 from glyphsmith.document.given import GivenImage, page_of
 from glyphsmith.document.page import Page
-from glyphsmith.media.documents import Document, may_have_pages
-from glyphsmith.media.loading import Box
+from glyphsmith.media.image_formats import MOST_PAGES, is_heic, is_pdf, open_header, page_frames
+from glyphsmith.media.loading import MOST_PIXELS, Box, Scan, load_grey_or_rgb, read_file
+
+if TYPE_CHECKING:
+    from glyphsmith.media.pdf import PdfPages
+    from glyphsmith.media.pdf_text import PageText
+
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_HEAD_BYTES = 1024
+# A4 at 300 dots an inch.
+_USUAL_PIXELS = 8_700_000
+
+
+def stated_dpi(image: Image.Image) -> tuple[float, float] | None:
+    """Across and down the upright image. A ratio without a unit counts too."""
+    # The loader says what is wrong with a damaged header.
+    with suppress(Exception):
+        across, down = map(float, image.info.get("dpi") or image.info["resolution"])
+        return (down, across) if image.getexif().get(ExifTags.Base.Orientation, 1) > 4 else (across, down)
+    return None
+
+
+def may_have_pages(source: Path | bytes) -> bool:
+    head = _head_of(source)
+    return is_pdf(head) or head.startswith(_TIFF_STARTS)
+
+
+def _head_of(source: Path | bytes) -> bytes:
+    if isinstance(source, bytes):
+        return source[:_HEAD_BYTES]
+    # What is read of a pipe is gone.
+    with suppress(OSError, ValueError):
+        if source.is_file():
+            with source.open("rb") as file:
+                return file.read(_HEAD_BYTES)
+    return b""
+
+
+class Document:
+    """Raises `ImageError`, here and for each page. What is left of a TIFF that is cut short is one bad page.
+
+    `page_pixels` is about what its largest page takes, and is known before any is decoded.
+    """
+
+    def __init__(self, source: Path | bytes, most_pixels: int = MOST_PIXELS) -> None:
+        self.source, self._most_pixels, self._open = source, most_pixels, ExitStack()
+        self._pdf: PdfPages | None = None
+        self._tiff: ImageFile.ImageFile | None = None
+        self.count, self._frames, self.page_pixels = 1, [0], _USUAL_PIXELS
+        head = _head_of(source)
+        try:
+            if is_pdf(head):
+                if not find_spec("pypdfium2"):
+                    raise NotAnImageError(f"a PDF needs pypdfium2. {PDF_EXTRA}")
+                from glyphsmith.media import pdf
+
+                self._pdf = pdf.PdfPages(source)
+                self._open.callback(self._pdf.close)
+                self.count = self._pdf.count
+            elif head.startswith(_TIFF_STARTS):
+                self._open_tiff()
+            elif head:
+                self._measure_image(head)
+            if self.count > MOST_PAGES:
+                raise ImageSizeError(f"the file has {self.count:,} pages, and may have {MOST_PAGES:,}. Split it.")
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._open.close()
+
+    @property
+    def is_pdf(self) -> bool:
+        return self._pdf is not None
+
+    @property
+    def is_one_image(self) -> bool:
+        return self.count == 1 and not self.is_pdf
+
+    def scan(self, number: int) -> Scan:
+        """From 1."""
+        notes: list[str] = []
+        if self._pdf:
+            pixels, words, rest = self._pdf.draw(number, self._most_pixels)
+            return Scan(pixels, notes, words=words, without_words=rest)
+        if self._tiff is None:
+            content = self.source if isinstance(self.source, bytes) else read_file(self.source)
+            return Scan(load_grey_or_rgb(content, most_pixels=self._most_pixels, note=notes.append), notes)
+        if (frame := self._frames[number - 1]) < 0:
+            raise ImageError("the file is damaged or cut short from this page on. Replace it with a whole copy.")
+        if self._tiff.tell() == frame and not self._tiff.tile:
+            # Pillow decodes a frame only once.
+            self._tiff = Image.open(self._file, formats=["TIFF"])
+        try:
+            self._tiff.seek(frame)
+            dpi = stated_dpi(self._tiff)
+            return Scan(load_grey_or_rgb(self._tiff, most_pixels=self._most_pixels, note=notes.append), notes, dpi)
+        finally:
+            # It would keep the decoded page until the next.
+            self._tiff.im = None  # type: ignore[assignment]
+
+    def text(self, number: int, width: int, height: int) -> "PageText | None":
+        """What a PDF's page holds, shown or hidden, in a picture of this size."""
+        return self._pdf.text(number, width, height) if self._pdf else None
+
+    @cached_property
+    def _file(self) -> BinaryIO:
+        source = self.source
+        return io.BytesIO(source) if isinstance(source, bytes) else self._open.enter_context(source.open("rb"))
+
+    def _measure_image(self, head: bytes) -> None:
+        # The loader says what is wrong with it.
+        with suppress(Exception):
+            self.page_pixels = self._most_pixels if is_heic(head) else math.prod(open_header(self._file).size)
+
+    def _open_tiff(self) -> None:
+        frames: list[int] = []
+        try:
+            tiff = Image.open(self._file, formats=["TIFF"])
+            for frame in page_frames(tiff):
+                self.page_pixels = max(self.page_pixels if frames else 0, tiff.width * tiff.height)
+                frames.append(frame)
+        except ImageError:
+            raise
+        except Exception:  # Pillow raises many types on damaged data.
+            # Without a whole page, the loader says what is wrong.
+            if frames:
+                frames.append(-1)
+        if frames:
+            self._tiff, self._frames, self.count = tiff, frames, len(frames)
 
 
 def pages_of(files: Iterable[Path], box: Box | None = None) -> Iterator[Page]:

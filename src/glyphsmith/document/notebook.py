@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.document.given import GivenImage
-from glyphsmith.media.documents import Document, may_have_pages
-from glyphsmith.media.encoding import as_jpeg
+from glyphsmith.document.multipage import Document, may_have_pages
+from glyphsmith.media.image_formats import as_jpeg
 from glyphsmith.media.loading import Pixels, Scan, cut_box, load_image
 
 if TYPE_CHECKING:

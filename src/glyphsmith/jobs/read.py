@@ -158,8 +158,7 @@ class Reader:
         `document` is a path, bytes or a file object. A page that cannot be loaded gets a reading with `error` set.
         A file that cannot be opened raises `GlyphsmithError`. The options are those of `read_many`.
         """
-        from glyphsmith.document.multipage import pages_in
-        from glyphsmith.media.documents import Document, may_have_pages
+        from glyphsmith.document.multipage import Document, may_have_pages, pages_in
 
         if not self.whole:
             raise RefusedError("Pages are whole images, and this reader reads crops. Make it with `whole=True`.")

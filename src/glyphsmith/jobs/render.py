@@ -14,7 +14,7 @@ from glyphsmith.document.page import Page, Region
 from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
 from glyphsmith.formats.parsers.list_layout import LABELS_FILE
 from glyphsmith.formats.writers.labels import label_rows, whole_label_rows
-from glyphsmith.media.encoding import as_png
+from glyphsmith.media.image_formats import as_png
 from glyphsmith.synth.fonts import UnrenderableError
 from glyphsmith.synth.renderer import Renderer, SynthOptions, explain_unrenderable, make_renderer
 from glyphsmith.synth.whole import pages_of, scenes_of, whole_files

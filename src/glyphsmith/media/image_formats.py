@@ -181,3 +181,20 @@ def _flatten(image: Image.Image) -> Image.Image:
     light = float((grey * opacity).sum()) > 127 * float(opacity.sum())
     is_paper = float(opacity.mean()) > 0.75
     return Image.alpha_composite(Image.new("RGBA", image.size, "white" if light == is_paper else "black"), image)
+
+
+_LONGEST_JPEG_SIDE = 65_500
+
+
+def as_png(pixels: Pixels) -> bytes:
+    content = io.BytesIO()
+    Image.fromarray(pixels).save(content, "PNG", compress_level=1)
+    return content.getvalue()
+
+
+def as_jpeg(pixels: Pixels, longest_side: int | None = None) -> bytes:
+    """To be looked at."""
+    image, content = Image.fromarray(pixels), io.BytesIO()
+    image.thumbnail((longest_side or _LONGEST_JPEG_SIDE,) * 2)
+    image.save(content, "JPEG", quality=92)
+    return content.getvalue()

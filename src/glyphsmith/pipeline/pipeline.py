@@ -20,9 +20,9 @@ from glyphsmith.modelfile.detector import DetectorGraph
 from glyphsmith.modelfile.graph import Graph
 from glyphsmith.modelfile.metadata import DETECTOR, RECOGNISER
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.pipeline import recognition
-from glyphsmith.pipeline.batch import PageBatch, PageState, Stage
+from glyphsmith.pipeline import stages as recognition
 from glyphsmith.pipeline.decoding import BATCH_COLUMNS, BATCH_COLUMNS_IF_SMALL, decoder_for
+from glyphsmith.pipeline.stages import PageBatch, PageState, Stage
 
 # What a thread takes at once: enough to fill the recogniser's batches of equal shape, and little enough to stream.
 _MOST_CROPS, _MOST_WHOLE_IMAGES, _MOST_BYTES = 48, 8, 4 << 20

@@ -19,8 +19,7 @@ from glyphsmith.evaluation.predictions import Prediction
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.rectangles import looking_at, resized, transformed, view
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.pipeline.decoding import decoder_for
-from glyphsmith.pipeline.decoding.steps import StepsDecoder
+from glyphsmith.pipeline.decoding import StepsDecoder, decoder_for
 from glyphsmith.text.metrics import Protocol
 
 _LARGEST = (1200, 96)

@@ -10,7 +10,7 @@ import numpy as np
 
 from glyphsmith.core.tracing import Array, arange, array
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.pipeline.decoding.decoder import EITHER_ORDER
+from glyphsmith.pipeline.decoding import EITHER_ORDER
 from glyphsmith.text.direction import Direction
 
 _RIGHT_TO_LEFT, _DIGITS = ("R", "AL"), ("EN", "AN")

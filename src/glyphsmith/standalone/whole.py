@@ -17,7 +17,7 @@ from glyphsmith.pipeline.detection import cells, search
 from glyphsmith.pipeline.detection import verification as rules
 from glyphsmith.pipeline.detection.gutters import parted_at_gutters
 from glyphsmith.pipeline.detection.order import order_by_lengths
-from glyphsmith.pipeline.recognition import crop_for
+from glyphsmith.pipeline.stages import crop_for
 from glyphsmith.standalone.control import Rows, Subgraph
 from glyphsmith.standalone.decoding import code_points, decoded, without_outer_spaces
 from glyphsmith.standalone.direction import most_confidence

@@ -6,7 +6,7 @@ from functools import partial
 from random import Random
 
 from glyphsmith.document.page import Page
-from glyphsmith.media.encoding import as_jpeg
+from glyphsmith.media.image_formats import as_jpeg
 from glyphsmith.synth.pages import PageRenderer
 from glyphsmith.synth.renderer import Renderer
 from glyphsmith.synth.scenes import SceneRenderer

@@ -16,11 +16,11 @@ from glyphsmith.core.errors import ImageError, ImageSizeError, RefusedError
 from glyphsmith.core.machine import require_pdf
 from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.document.given import page_of
+from glyphsmith.document.multipage import Document
 from glyphsmith.document.page import Page
 from glyphsmith.document.reading import ReadOptions
 from glyphsmith.formats.writers import FOR_ONE_PAGE, write_pages
-from glyphsmith.media.documents import Document
-from glyphsmith.media.encoding import as_jpeg
+from glyphsmith.media.image_formats import as_jpeg
 from glyphsmith.media.loading import Box, Pixels, load_grey_or_rgb
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.web.uploads import Content

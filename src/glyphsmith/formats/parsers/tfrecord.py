@@ -27,7 +27,7 @@ from glyphsmith.formats.parsers.tfrecord_framing import (
     starts_with_record,
 )
 from glyphsmith.formats.syntax import parse_json
-from glyphsmith.media.encoding import as_png
+from glyphsmith.media.image_formats import as_png
 from glyphsmith.text.alphabet import NO_CLASS
 from glyphsmith.text.charsets import Charset, load_charset
 

@@ -16,10 +16,10 @@ from PIL import ExifTags, Image
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.core.page_formats import POINTS_PER_INCH
+from glyphsmith.document.multipage import Document, stated_dpi
 from glyphsmith.document.page import Page
 from glyphsmith.formats.writers.hidden_text import HiddenText
 from glyphsmith.formats.writers.old_text import make_way
-from glyphsmith.media.documents import Document, stated_dpi
 from glyphsmith.media.image_formats import as_image, open_image
 from glyphsmith.media.loading import Scan, read_file
 

@@ -17,14 +17,13 @@ from glyphsmith.core.outputs import Outputs, refuse_inputs, results_of
 from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.core.records import Record
 from glyphsmith.document.given import page_of
-from glyphsmith.document.multipage import page_in
+from glyphsmith.document.multipage import Document, page_in
 from glyphsmith.document.page import Page
 from glyphsmith.formats.parsers.known_lines import SegmentationFile
 from glyphsmith.formats.writers import SUFFIXES, write_pages
 from glyphsmith.formats.writers.filling import filled
 from glyphsmith.jobs.transcribe.cache import PageCache
 from glyphsmith.jobs.transcribe.inputs import Input, Planner
-from glyphsmith.media.documents import Document
 from glyphsmith.media.folders import find_images, root_of
 from glyphsmith.media.image_formats import as_image
 from glyphsmith.modelfile.opening import ModelFile

@@ -12,11 +12,11 @@ from PIL import ExifTags
 
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.page_formats import PageFormat
+from glyphsmith.document.multipage import Document
 from glyphsmith.formats.parsers.known_lines import SegmentationFile
 from glyphsmith.formats.writers import FOR_ONE_PAGE, SUFFIXES
 from glyphsmith.jobs.transcribe.cache import PageCache
 from glyphsmith.jobs.transcribe.names import Entry, Names, numbered
-from glyphsmith.media.documents import Document
 from glyphsmith.media.image_formats import open_header
 from glyphsmith.modelfile.opening import ModelFile
 

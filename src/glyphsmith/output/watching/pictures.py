@@ -13,7 +13,7 @@ from PIL import Image
 from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.core.files import cannot_write, write_quickly
 from glyphsmith.document.page import Region
-from glyphsmith.media.encoding import as_jpeg
+from glyphsmith.media.image_formats import as_jpeg
 from glyphsmith.media.loading import Pixels
 from glyphsmith.output.drawing import drawn
 

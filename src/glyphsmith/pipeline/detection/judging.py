@@ -9,8 +9,7 @@ from glyphsmith.document.page import Page, Region
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.pipeline.batch import PageBatch, PageState
-from glyphsmith.pipeline.decoding.decoder import Decoder
+from glyphsmith.pipeline.decoding import Decoder
 from glyphsmith.pipeline.detection.gutters import parted_at_gutters
 from glyphsmith.pipeline.detection.order import reading_order, turn_of
 from glyphsmith.pipeline.detection.search import LINES_OF_A_PAGE, further_scales, scales_for, search
@@ -24,7 +23,7 @@ from glyphsmith.pipeline.detection.verification import (
     reading_support,
     upright_bonus,
 )
-from glyphsmith.pipeline.recognition import crop_for, cut_regions, read_at, recognise
+from glyphsmith.pipeline.stages import PageBatch, PageState, crop_for, cut_regions, read_at, recognise
 
 _LINES_TRIED = 2
 # Meeting a pattern or a lexicon unforced speaks for a text.

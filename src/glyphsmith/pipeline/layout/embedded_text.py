@@ -13,8 +13,8 @@ from glyphsmith.core.page_formats import ASCENT
 from glyphsmith.document.page import Character, Region
 from glyphsmith.media.rectangles import Rectangle, covered_share
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.pipeline.batch import PageBatch
 from glyphsmith.pipeline.detection.order import reading_order
+from glyphsmith.pipeline.stages import PageBatch
 from glyphsmith.text.alphabet import normalise
 from glyphsmith.text.direction import Direction, to_logical
 

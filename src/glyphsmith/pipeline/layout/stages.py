@@ -11,10 +11,9 @@ from glyphsmith.media.loading import Pixels
 from glyphsmith.media.quads import quad_of
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.pipeline.batch import PageBatch
 from glyphsmith.pipeline.layout.blocks import block_of, blocks_of
 from glyphsmith.pipeline.layout.lines import line_of, within
-from glyphsmith.pipeline.recognition import crop_for
+from glyphsmith.pipeline.stages import PageBatch, crop_for
 
 
 def lay_out(batch: PageBatch) -> None:

@@ -14,8 +14,8 @@ from glyphsmith.media.loading import Pixels, cut_box
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.decoding import batches_of_equal_shape
-from glyphsmith.pipeline.decoding.ctc_paths import probabilities_of
-from glyphsmith.pipeline.recognition import crop_for
+from glyphsmith.pipeline.decoding.ctc import probabilities_of
+from glyphsmith.pipeline.stages import crop_for
 from glyphsmith.text.alphabet import Alphabet
 from glyphsmith.text.direction import to_visual
 

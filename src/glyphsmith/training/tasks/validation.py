@@ -14,8 +14,7 @@ from glyphsmith.document.page import Page, Region
 from glyphsmith.document.stored import StoredRegion
 from glyphsmith.evaluation.predictions import PageComparison, Prediction, compare_pages, score_predictions
 from glyphsmith.evaluation.scores import Rates
-from glyphsmith.pipeline.decoding import batches_of_equal_shape, decoder_for
-from glyphsmith.pipeline.decoding.decoder import Decoder
+from glyphsmith.pipeline.decoding import Decoder, batches_of_equal_shape, decoder_for
 from glyphsmith.pipeline.pipeline import Networks, Pipeline
 from glyphsmith.text.metrics import Protocol
 from glyphsmith.training.engine.task import Result, Validation

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from glyphsmith.core.errors import ImageError
-from glyphsmith.media.encoding import as_jpeg, as_png
+from glyphsmith.media.image_formats import as_jpeg, as_png
 from glyphsmith.pipeline.detection.search import LINES_OF_A_PAGE
 from glyphsmith.web.access import SINGLE_FILE_HEADERS
 from glyphsmith.web.common import limited_body, new_app

@@ -1,7 +1,8 @@
 """What the stages work on: a batch of pages, each with its pixels and with what earlier stages have made of them."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
@@ -12,12 +13,15 @@ from glyphsmith.core.errors import ImageError
 from glyphsmith.document.given import GivenImage
 from glyphsmith.document.page import Page, Region
 from glyphsmith.document.reading import ReadOptions
+from glyphsmith.media.contrast import contrast_preserving_greys
 from glyphsmith.media.loading import ImageSource, Pixels, Scan, cut_box, load_grey_or_rgb
+from glyphsmith.media.preprocessing import Preprocessing
+from glyphsmith.media.rectangles import Rectangle, cut_level
 from glyphsmith.modelfile.detector import DetectorGraph, DetectorSpec
 from glyphsmith.modelfile.graph import Graph
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.pipeline.decoding import batches_of_equal_shape
-from glyphsmith.pipeline.decoding.decoder import Decoder
+from glyphsmith.pipeline.decoding import Decoder, batches_of_equal_shape
+from glyphsmith.pipeline.shapes import DOUBT, ImageShape
 
 if TYPE_CHECKING:
     from glyphsmith.pipeline.detection.cells import Detection
@@ -144,3 +148,65 @@ class PageBatch:
 
 
 Stage = Callable[[PageBatch], None]
+
+
+def crop_for(image: Pixels, rectangle: Rectangle, detector: DetectorSpec, shape: Preprocessing) -> Pixels:
+    """The recogniser's input for a text."""
+    crop = cut_level(image, rectangle.widened(*detector.margins), shape.height)
+    # The detector has turned it level already.
+    return (shape.model_copy(update={"turn": 0}) if shape.turn else shape).apply(crop)
+
+
+def take_regions(batch: PageBatch) -> None:
+    """Those that each page came with, in place of detections."""
+    for state in batch.states:
+        state.page.regions = state.given_regions
+
+
+def cut_regions(batch: PageBatch) -> None:
+    detector, shape = batch.detector_spec, batch.spec.preprocessing
+    for state in batch.states:
+        state.crops = [crop_for(state.pixels, region.rectangle, detector, shape) for region in state.page.regions]
+
+
+def cut_whole_page(batch: PageBatch) -> None:
+    """Each page is a crop of one text."""
+    shape, images = batch.spec.preprocessing, [state.pixels for state in batch.states]
+    if shape.starts_with_grey_conversion and (coloured := [at for at, own in enumerate(images) if own.shape[2] == 3]):
+        # That is quicker for many at once.
+        for at, grey in zip(
+            coloured, contrast_preserving_greys([images[at] for at in coloured], shape.keep_marks), strict=True
+        ):
+            images[at] = grey[:, :, None]
+    for state, image in zip(batch.states, images, strict=True):
+        try:
+            state.crops = [shape.apply(image)]
+        except ImageError as error:
+            state.fail(error)
+
+
+def recognise(batch: PageBatch) -> None:
+    """Regions that have a place keep it. A crop has none."""
+    for state, read in zip(batch.states, batch.recognise([state.crops for state in batch.states]), strict=True):
+        page = state.page
+        page.regions = list(map(read_at, page.regions, read)) if page.regions else read
+        page.confidence = math.prod([region.confidence for region in read])
+
+
+def read_at(place: Region, read: Region) -> Region:
+    evidence = read.evidence._replace(rectangle=place.rectangle)
+    return replace(read, points=place.points, baseline=place.baseline, name=place.name, evidence=evidence)
+
+
+def doubt(batch: PageBatch) -> None:
+    """A crop that is unlike the training crops loses confidence. Its hints say why it lost any."""
+    spec = batch.spec
+    for state in batch.states:
+        page, (region,) = state.page, state.page.regions
+        if region.evidence.hint:
+            page.hints = region.evidence.hint, *page.hints
+        shape = ImageShape.of(state.pixels, spec.shapes, spec.preprocessing)
+        if hint := shape.hint(spec, state.crops[0], spec.count_symbols(region.text)):
+            others = tuple(replace(other, confidence=DOUBT * other.confidence) for other in region.alternatives)
+            page.confidence, page.hints = DOUBT * region.confidence, (hint, *page.hints)
+            page.regions = [replace(region, confidence=page.confidence, alternatives=others)]
