@@ -38,9 +38,11 @@ def traced_once():
 
     from glyphsmith.training.export import graph
 
-    trace, traced = graph.trace, {}
+    trace, traced = graph._trace, {}
 
     def trace_or_fill(network, example, inputs, outputs):
+        if isinstance(network, graph._Branch):
+            return trace(network, example, inputs, outputs)
         spec = getattr(network, "spec", None)
         key = repr((network, spec and (spec.architecture, spec.text_rows), example[0].shape, inputs))
         if key not in traced:
@@ -51,7 +53,7 @@ def traced_once():
         return model
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(graph, "trace", trace_or_fill)
+        patch.setattr(graph, "_trace", trace_or_fill)
         yield
 
 
