@@ -11,7 +11,7 @@ import numpy as np
 from glyphsmith.data.batch_loader import Batch
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.preprocessing import bucket_width
-from glyphsmith.synth.blanks import blank_crop
+from glyphsmith.synth.backdrops import blank_crop
 from glyphsmith.synth.context import RenderContext, StyledCrop
 from glyphsmith.synth.fonts import FontPicker, UnrenderableError
 from glyphsmith.synth.styles import (

@@ -18,9 +18,9 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.document.reading import ReadOptions
 from glyphsmith.modelfile.calibration import Calibration
 from glyphsmith.modelfile.spec import LanguageModel
+from glyphsmith.text.generalising import shared_pattern
 from glyphsmith.text.language import CharacterModel, pack_grams
 from glyphsmith.text.patterns import compile_pattern
-from glyphsmith.text.shapes import shared_pattern
 
 
 def test_a_pattern_picks_the_digit_and_a_blank_is_flagged():

@@ -9,7 +9,7 @@ from crops import SENTENCES, page_of
 
 import glyphsmith
 from glyphsmith.document.page import Page, Region
-from glyphsmith.evaluation.order_rules import rules_for
+from glyphsmith.evaluation.calibrating import rules_for
 from glyphsmith.media.rectangles import Rectangle, looking_at
 from glyphsmith.modelfile.detector import OrderRules
 from glyphsmith.pipeline.detection.cells import Detection

@@ -10,7 +10,7 @@ import glyphsmith
 from glyphsmith.document.page import Evidence, Page, Region
 from glyphsmith.evaluation.calibrating import fitted_odds
 from glyphsmith.evaluation.predictions import compare_pages
-from glyphsmith.evaluation.scores import Counts, Rates
+from glyphsmith.evaluation.results import Counts, Rates
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.pipeline import Pipeline

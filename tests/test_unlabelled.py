@@ -16,7 +16,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data import unlabelled
 from glyphsmith.synth.texts import Lookalikes
-from glyphsmith.text.unseen import likely_unseen
+from glyphsmith.text.generalising import likely_unseen
 from glyphsmith.training.nets.bases import load_base
 from glyphsmith.training.nets.checkpoint import Checkpoint
 from glyphsmith.training.nets.network import TorchGraph

@@ -11,7 +11,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import printable
 
 if TYPE_CHECKING:
-    from glyphsmith.evaluation.scores import WholeScores
+    from glyphsmith.evaluation.results import WholeScores
 
 _Result = TypeVar("_Result")
 

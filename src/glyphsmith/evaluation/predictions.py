@@ -7,7 +7,7 @@ from typing import Literal, Self
 from rapidfuzz.distance import Levenshtein
 
 from glyphsmith.document.page import Page, Region
-from glyphsmith.evaluation.scores import Counts
+from glyphsmith.evaluation.results import Counts
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.text.metrics import Protocol, Scores, score
 from glyphsmith.text.transcripts import broken_like, is_transcript

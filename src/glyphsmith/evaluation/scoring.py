@@ -15,7 +15,7 @@ from glyphsmith.evaluation.predictions import (
     compare_pages,
     score_predictions,
 )
-from glyphsmith.evaluation.scores import PageScores, Rates, WholeScores
+from glyphsmith.evaluation.results import PageScores, Rates, WholeScores
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.pipeline import Pipeline

@@ -22,8 +22,7 @@ from glyphsmith.evaluation.acceptance import acceptance
 from glyphsmith.evaluation.causes import Cause, causes_in
 from glyphsmith.evaluation.mistakes import lacked_symbols
 from glyphsmith.evaluation.predictions import score_predictions
-from glyphsmith.evaluation.results import Acceptance
-from glyphsmith.evaluation.scores import WholeScores
+from glyphsmith.evaluation.results import Acceptance, WholeScores
 from glyphsmith.evaluation.scoring import ScoredSet, Scoring, score_model
 from glyphsmith.formats.splits import TEST, VALID, parts_of
 from glyphsmith.modelfile.opening import ModelFile

@@ -13,7 +13,7 @@ def info(model: str | os.PathLike[str]) -> dict[str, Any]:
     >>> info("run")["alphabet"]
     ['0', '1', '2', ...]
     """
-    from glyphsmith.evaluation.language_model import gives_away_labels
+    from glyphsmith.evaluation.calibrating import gives_away_labels
 
     opened = ModelFile(model)
     if gives_away_labels(opened.spec):

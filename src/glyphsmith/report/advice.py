@@ -7,7 +7,7 @@ from glyphsmith.core.messages import count, list_names
 from glyphsmith.evaluation.causes import Cause
 from glyphsmith.evaluation.mistakes import confusions, lacked_symbols
 from glyphsmith.evaluation.predictions import Prediction
-from glyphsmith.evaluation.scores import PageScores, WholeScores
+from glyphsmith.evaluation.results import PageScores, WholeScores
 from glyphsmith.evaluation.scoring import Scoring
 from glyphsmith.modelfile.opening import EMBEDDED
 from glyphsmith.pipeline.shapes import is_doubted

@@ -6,8 +6,7 @@ from pathlib import Path
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import log
 from glyphsmith.core.settings.config import load_settings
-from glyphsmith.evaluation.calibrating import calibrated
-from glyphsmith.evaluation.language_model import gives_away_labels
+from glyphsmith.evaluation.calibrating import calibrated, gives_away_labels
 from glyphsmith.evaluation.model_comparison import compare_models, refuse_if_no_better, refuse_if_unreadable
 from glyphsmith.jobs.export.targets import Target
 from glyphsmith.media.loading import load_grey_or_rgb

@@ -17,8 +17,8 @@ from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import Constraint, ModelSpec
 from glyphsmith.pipeline.decoding.constraints import guide_for
 from glyphsmith.report import advice
+from glyphsmith.text.generalising import shared_pattern
 from glyphsmith.text.metrics import Scores
-from glyphsmith.text.shapes import shared_pattern
 from glyphsmith.training.runs.fitting import Fitted
 from glyphsmith.training.runs.preparing import Run
 from glyphsmith.training.runs.run_data import RunData

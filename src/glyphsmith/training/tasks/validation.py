@@ -13,7 +13,7 @@ from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page, Region
 from glyphsmith.document.stored import StoredRegion
 from glyphsmith.evaluation.predictions import PageComparison, Prediction, compare_pages, score_predictions
-from glyphsmith.evaluation.scores import Rates
+from glyphsmith.evaluation.results import Rates
 from glyphsmith.pipeline.decoding import Decoder, batches_of_equal_shape, decoder_for
 from glyphsmith.pipeline.pipeline import Networks, Pipeline
 from glyphsmith.text.metrics import Protocol

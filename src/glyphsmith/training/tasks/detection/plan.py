@@ -11,9 +11,7 @@ from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.box_crops import MARGINS
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page
-from glyphsmith.evaluation.calibrating import odds_by_counts
-from glyphsmith.evaluation.language_model import gives_away_labels
-from glyphsmith.evaluation.order_rules import rules_for
+from glyphsmith.evaluation.calibrating import gives_away_labels, odds_by_counts, rules_for
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.modelfile.spec import ModelSpec

@@ -15,7 +15,7 @@ from glyphsmith.data.checking import MOST_NAMED
 from glyphsmith.document.page import Page, Problem
 from glyphsmith.media.augmentation import Augmentation
 from glyphsmith.media.preprocessing import bucket_width
-from glyphsmith.synth.blanks import blank_crop
+from glyphsmith.synth.backdrops import blank_crop
 from glyphsmith.training.engine.team import ALONE, Team
 from glyphsmith.training.tasks.plan import Plan
 from glyphsmith.training.tasks.recognition.crops import Crops

@@ -12,7 +12,7 @@ from glyphsmith.modelfile.spec import Architecture, ModelSpec, OutputKind
 from glyphsmith.text.alphabet import NO_CLASS, characters_of
 from glyphsmith.text.charsets import load_charset
 from glyphsmith.text.direction import Direction, direction_for_model
-from glyphsmith.text.unseen import likely_unseen, rest_of_script
+from glyphsmith.text.generalising import likely_unseen, rest_of_script
 from glyphsmith.training.nets.network import COMPACT, ENCODERS, options_for
 from glyphsmith.training.tasks.recognition.hyperparameters import Regime
 from glyphsmith.training.tasks.recognition.input_shape import input_for, refuse_overlong, with_fitted_widths
