@@ -1,3 +1,4 @@
+import base64
 import json
 import shutil
 
@@ -13,6 +14,7 @@ from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.core.settings.recipes import RECIPES
 from glyphsmith.media.loading import load_image
 from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.pipeline.decoding import decoder_for
 from glyphsmith.training.export import parity
 from glyphsmith.training.nets.bases import load_base
@@ -58,7 +60,7 @@ def test_the_file_alone_reads_as_the_checkpoint_does(tmp_path, cli):
 
 def test_one_export_runs_at_any_batch_and_width(run):
     onnx.checker.check_model(run / "model.onnx")
-    graph, network = ModelFile(run).graph, best_network(run)
+    graph, network = ModelFile(run).graph(), best_network(run)
     spec = network.spec
     for batch in (1, 3):
         for width in (8, 33, 2048):
@@ -99,7 +101,7 @@ def test_export_repeats_the_runs_file_and_spares_other_files(digit_run, tmp_path
     ("content", "message"),
     [
         (b"junk", "not a whole checkpoint"),
-        (safetensors.torch.save({"a": torch.ones(1)}, {"format_version": "2"}), "Upgrade"),
+        (safetensors.torch.save({"a": torch.ones(1)}, {"format_version": "99"}), "Upgrade"),
     ],
     ids=["damaged", "newer"],
 )
@@ -108,3 +110,18 @@ def test_an_unusable_checkpoint_is_refused(tmp_path, content, message):
     (tmp_path / "checkpoints" / "best.safetensors").write_bytes(content)
     with pytest.raises(RefusedError, match=message):
         glyphsmith.export(tmp_path)
+
+
+def test_the_manifest_has_all_of_the_spec_and_names_the_further_graphs(whole_run):
+    stored = {entry.key: entry.value for entry in onnx.load(whole_run / "model.onnx").metadata_props}
+    manifest = json.loads(stored["glyphsmith"])
+    assert manifest.keys() == {*ModelSpec.model_fields, "graphs"}
+    assert (manifest["format_version"], list(manifest["graphs"])) == (5, ["detector"])
+    detector = onnx.load_model_from_string(base64.b64decode(stored[manifest["graphs"]["detector"]]))
+    assert [entry.name for entry in detector.graph.input] == ["images"]
+    # The keys of their own that the format gives.
+    assert manifest["graphs"]["detector"] == "glyphsmith.locator_graph"
+    assert json.loads(stored["glyphsmith.locator"]) == {"format_version": 2, **manifest["detector"]}
+    assert json.loads(stored["glyphsmith.shapes"]) == manifest["shapes"]
+    assert json.loads(stored["glyphsmith.text_rows"]) == manifest["text_rows"]
+    assert json.loads(stored["glyphsmith.keep_marks"]) is manifest["preprocessing"]["keep_marks"] is True

@@ -3,6 +3,7 @@
 import json
 import shutil
 import string
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from crops import draw, images_of, random_labels, write_set
 from PIL import Image
 
 import glyphsmith
-from glyphsmith.modelfile.opening import EMBEDDED, ModelFile
+from glyphsmith.modelfile.opening import EMBEDDED, ModelFile, as_base_name
 from glyphsmith.text.metrics import score
 from glyphsmith.training.nets.bases import load_base
 from glyphsmith.training.nets.network import Network
@@ -110,14 +111,15 @@ def test_tiny_reads_with_no_training_and_a_run_from_it_stays_small(digits, tmp_p
     assert summary.model.stat().st_size < 0.6e6
 
 
-def test_a_users_own_model_that_is_called_tiny_keeps_its_name(digit_run, tmp_path, monkeypatch, caplog):
+@pytest.mark.parametrize("name", ["mini", "tiny"])
+def test_only_the_bare_name_means_a_built_in_model(name, digit_run, tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "tiny").mkdir()
-    assert ModelFile("tiny").path == EMBEDDED["tiny"]
-    shutil.copy(digit_run / "model.onnx", "tiny")
-    assert glyphsmith.info("tiny")["alphabet"] == list(string.digits)
-    assert not load_base("tiny").is_general
-    assert "your own model" in caplog.text
+    shutil.copy(digit_run / "model.onnx", name)
+    assert ModelFile(name).path == EMBEDDED[name]
+    assert f"write ./{name}" in caplog.text
+    for own in (f"./{name}", Path(name)):
+        assert glyphsmith.info(own)["alphabet"] == list(string.digits)
+        assert not load_base(as_base_name(own)).is_general
 
 
 def test_one_row_of_text_does_not_pay_for_a_second_and_training_on_brings_it_back(tmp_path):

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import yaml
@@ -11,6 +12,7 @@ from trained import checkpoints_of, json_lines
 import glyphsmith
 from glyphsmith.core.settings.config import load_settings
 from glyphsmith.media.loading import load_image
+from glyphsmith.modelfile.metadata import DETECTOR
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.training.export.parity import check_parity
 from glyphsmith.training.nets.bases import load_base
@@ -39,14 +41,28 @@ def test_a_model_of_version_4_keeps_marks_mixes_directions_and_reads_as_it_did()
     assert_reads_as_it_did(STORED / "version-4", STORED / "version-4")
 
 
+@pytest.mark.parametrize("version", [4, 5])
+def test_a_model_and_a_checkpoint_keep_their_detector(version, tmp_path):
+    run = STORED / f"version-{version}-whole"
+    again = glyphsmith.export(run / "checkpoints" / "best.safetensors", tmp_path / "again.onnx")
+    image = np.random.default_rng(0).integers(0, 256, (1, 64, 96, 3), np.uint8)
+    stored, exported = ModelFile(run), ModelFile(again)
+    assert (stored.spec.format_version, exported.spec.format_version) == (version, 5)
+    assert stored.detector == exported.detector
+    assert (stored.detector.further_odds, stored.detector.empty_confidence, stored.detector.sizes) == (0.5, 0.25, (96,))
+    np.testing.assert_allclose(stored.graph(DETECTOR).maps(image), exported.graph(DETECTOR).maps(image), atol=1e-5)
+    for model in (run, again):
+        assert_reads_as_it_did(model, STORED / "version-4", whole=False)
+
+
 @pytest.fixture(params=["version-1"])
 def run(request, tmp_path):
     return Path(shutil.copytree(STORED / request.param, tmp_path / "run"))
 
 
-def assert_reads_as_it_did(model, run):
+def assert_reads_as_it_did(model, run, whole=None):
     for row in readings_in(run):
-        reading = glyphsmith.Reader(model).read(run / row["file"])
+        reading = glyphsmith.Reader(model, whole=whole).read(run / row["file"])
         assert (reading.text, reading.confidence) == (row["text"], pytest.approx(row["confidence"], abs=1e-3))
 
 

@@ -5,7 +5,6 @@ import re
 import shlex
 import shutil
 
-import numpy as np
 import pytest
 from crops import draw, photograph, random_labels, write_set
 from folders import copy_without_record, put, words_on
@@ -157,17 +156,3 @@ def test_int8_is_not_judged_on_data_that_the_model_cannot_read(mini_run, tmp_pat
     data = write_set(tmp_path / "data", labels, random_labels(12))
     with pytest.raises(GlyphsmithError, match="reads 0% of these crops"):
         glyphsmith.export(mini_run, tmp_path / "small.onnx", int8=True, data=data)
-
-
-def test_a_model_that_earlier_releases_would_read_otherwise_has_a_version_that_they_refuse(mini_run):
-    facts = glyphsmith.info(mini_run)
-    assert (facts["format_version"], facts["preprocessing"]["keep_marks"]) == (4, True)
-
-
-def test_a_model_that_needs_nothing_new_stays_in_the_first_format_version(digit_run):
-    import onnx
-
-    stored = {entry.key: entry.value for entry in onnx.load(digit_run / "model.onnx").metadata_props}
-    spec = json.loads(stored["glyphsmith"])
-    assert (spec["format_version"], "shapes" in spec, "turn" in spec["preprocessing"]) == (1, False, False)
-    assert np.allclose(json.loads(stored["glyphsmith.shapes"])["heights"], 32)
