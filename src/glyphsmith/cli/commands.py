@@ -1,7 +1,7 @@
-"""The program's commands, each of which is a module here."""
+"""The program's commands, and what is refused before any of them is parsed."""
 
 from collections.abc import Callable, Sequence
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
@@ -10,12 +10,13 @@ from glyphsmith._version import __version__
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import is_address
 
-# In the order of the help.
-_COMMANDS = (
-    "train", "read", "eval", "label", "serve", "watch", "check", "audit", "convert", "info", "export", "shrink",
-    "synth", "migrate", "demo",
-)  # fmt: skip
-_MODULES = {"eval": "evaluate"}
+# In the order of the help, each with its module and function.
+_COMMANDS = {
+    "train": "training:train", "read": "read:command", "eval": "training:evaluate", "label": "servers:label",
+    "serve": "servers:serve", "watch": "watch:watch", "check": "data:check", "audit": "data:audit",
+    "convert": "data:convert", "info": "models:info", "export": "models:export", "shrink": "models:shrink",
+    "synth": "data:synth", "migrate": "training:migrate", "demo": "training:demo",
+}  # fmt: skip
 _PARSING = {"watch": {"allow_extra_args": True}, "migrate": {"ignore_unknown_options": True}}
 
 
@@ -38,8 +39,7 @@ def program_for(arguments: Sequence[str] = (), on_parsed: Callable[[], None] = l
         on_parsed()
 
     for name in [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS:
-        module = import_module(f"glyphsmith.cli.{_MODULES.get(name, name)}")
-        app.command(name, context_settings=_PARSING.get(name))(module.command)
+        app.command(name, context_settings=_PARSING.get(name))(resolve_name(f"glyphsmith.cli.{_COMMANDS[name]}"))
     return app
 
 

@@ -3,15 +3,12 @@
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import printable
-
-if TYPE_CHECKING:
-    from glyphsmith.evaluation.results import WholeScores
 
 _Result = TypeVar("_Result")
 
@@ -34,16 +31,6 @@ Base = Annotated[
     ),
 ]
 Provider = Annotated[str | None, typer.Option(metavar="NAME", help="An ONNX Runtime provider, such as cuda.")]
-MovedData = Annotated[
-    list[Path] | None, typer.Option("--data", metavar="DATA", help="Labelled crops, in place of the run's. Repeatable.")
-]
-Host = Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen. Any but loopback needs a token.")]
-Token = Annotated[
-    str | None, typer.Option(metavar="TEXT", envvar="GLYPHSMITH_TOKEN", help="Required of callers. Made if needed.")
-]
-AllowedHosts = Annotated[
-    list[str] | None, typer.Option(metavar="NAME", help="Another host name to answer to. Repeatable.")
-]
 Whole = Annotated[
     bool | None,
     typer.Option(
@@ -76,37 +63,9 @@ def _settings_from(assignments: list[str] | None, data_format: str | None) -> di
     return settings | ({"format": data_format} if data_format else {})
 
 
-def with_interval(value: float, interval: tuple[float, float] | None, decimals: int = 1) -> str:
-    if interval is None:
-        return f"{value:.{decimals}%}"
-    return f"{value:.{decimals}%} ({100 * interval[0]:.{decimals}f}-{100 * interval[1]:.{decimals}f})"
-
-
 def print_columns(rows: list[list[str]]) -> None:
     """Aligned columns that are never cut or wrapped, whatever the terminal's width."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
-
-
-def print_whole_scores(scores: "WholeScores") -> None:
-    if pages := scores.pages:
-        cer, wer = with_interval(pages.cer, pages.cer_interval, 2), with_interval(pages.wer, pages.wer_interval)
-        print(f"Page CER {cer}, WER {wer}.")
-        if pages.cer_on_true_lines is not None:
-            print(
-                f"Of the CER, {pages.reading:.2%} comes from recognition, {pages.finding:.2%} from detection and "
-                f"{pages.order:.2%} from the order. On the labelled lines it is {pages.cer_on_true_lines:.2%}."
-            )
-        print()
-    rows = [[f"{scores.images:,} images", "precision", "recall", "F1"]]
-    for name, rates in (("end to end", scores.end_to_end), ("detection alone", scores.finding)):
-        if rates:
-            precision = with_interval(rates.precision, rates.precision_interval)
-            rows.append([name, precision, with_interval(rates.recall, rates.recall_interval), f"{rates.f1:.1%}"])
-    if scores.on_true_boxes is not None:
-        rows.append(
-            ["reading the labelled boxes", "", with_interval(scores.on_true_boxes, scores.on_true_boxes_interval), ""]
-        )
-    print_columns(rows)

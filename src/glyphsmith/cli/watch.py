@@ -1,3 +1,5 @@
+"""The command that follows the texts in a video."""
+
 import json
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +12,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import printable
 
 
-def command(
+def watch(
     context: typer.Context,
     model: Model,
     source: Annotated[
