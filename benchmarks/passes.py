@@ -21,11 +21,11 @@ import numpy as np
 from sets import labelled_images
 from streams import write_video
 
+from glyphsmith.jobs.watch import read_frames
 from glyphsmith.media.loading import Pixels, load_image
 from glyphsmith.media.video.sources import VideoSource
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.pipeline import Pipeline
-from glyphsmith.pipeline.tracking.frame_regions import read_frames
 from glyphsmith.pipeline.tracking.tracker import Tracker
 
 RATE, FRAMES, QUALITY = 25, 30, 30

@@ -10,16 +10,17 @@ from starlette.testclient import TestClient
 
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.web.access import AccessMiddleware
+from glyphsmith.web.label import labelling_app
 from glyphsmith.web.labelling.models import FinalModel
-from glyphsmith.web.labelling.routes import labelling_app
 from glyphsmith.web.labelling.session import Session, open_labels
 
-# So that no test waits long for a glance to pass, or for a hung server to be noticed.
+# So that no test waits long for a glance to pass, or for a hung server to be noticed. The longest timeout
+# stays: a box is read with it and never asked for again, so on a busy machine its text would not come.
 FAST_CLOCK = """{
     const [now, later, timeout] = [performance.now.bind(performance), setTimeout, AbortSignal.timeout];
     performance.now = () => 20 * now();
     window.setTimeout = (act, pause, ...rest) => later(act, pause / 10, ...rest);
-    AbortSignal.timeout = (pause) => timeout.call(AbortSignal, pause / 10);
+    AbortSignal.timeout = (pause) => timeout.call(AbortSignal, pause < 60_000 ? pause / 10 : pause);
 }"""
 # The second picture is the one that the page fetches ahead.
 COUNT_PICTURES = """{

@@ -19,12 +19,12 @@ from servers import started
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.web.label import labelling_app
 from glyphsmith.web.labelling import models
 from glyphsmith.web.labelling.folder_state import Decision, FolderState
 from glyphsmith.web.labelling.label_file import ConflictError
 from glyphsmith.web.labelling.models import FinalModel, Retrainer
 from glyphsmith.web.labelling.review import found_boxes_in, suspects_in
-from glyphsmith.web.labelling.routes import labelling_app
 from glyphsmith.web.labelling.session import Session, open_labels
 
 QUICK = {"batch_size": 4, "validations": 1}

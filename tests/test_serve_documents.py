@@ -6,6 +6,7 @@ import io
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import numpy as np
@@ -92,6 +93,25 @@ def test_waiting_tiffs_hold_no_decoded_page_and_large_ones_take_turns(monkeypatc
     answers = answers_to(reading_app(ModelFile("mini", threads=1), threads=4, whole=True), [book("TIFF")] * 8)
     assert [len(answer.json()) for answer in answers] == [2] * 8
     assert np.max(decoded) <= 2
+
+
+def test_a_crop_does_not_wait_behind_pages(monkeypatch):
+    has_begun, may_end, read = threading.Event(), threading.Event(), Pipeline.read
+
+    def held_back(pipeline, *given, **further):
+        if pipeline.whole:
+            has_begun.set()
+            assert may_end.wait(20)
+        return read(pipeline, *given, **further)
+
+    monkeypatch.setattr(Pipeline, "read", held_back)
+    draw("4071").save(crop := io.BytesIO(), "PNG")
+    with TestClient(reading_app(ModelFile("mini", threads=1), threads=1)) as own, ThreadPoolExecutor() as pool:
+        pages = pool.submit(own.post, "/read?whole=true", content=book("TIFF"))
+        assert has_begun.wait(60)
+        assert own.post("/read", content=crop.getvalue()).json()["text"] == "4071"
+        may_end.set()
+        assert [row["text"] for row in pages.result().json()] == LINES
 
 
 def test_a_long_upload_is_awaited_while_it_keeps_coming():

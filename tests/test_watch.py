@@ -33,8 +33,7 @@ from benchmarks.streams import camera, free_port, listening, write_video
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.media.image_formats import as_jpeg
 from glyphsmith.media.loading import parse_box
-from glyphsmith.media.video.live import LiveFrames
-from glyphsmith.media.video.sources import VideoSource
+from glyphsmith.media.video.sources import LiveFrames, VideoSource
 from glyphsmith.output.watching.mqtt import Publisher
 
 

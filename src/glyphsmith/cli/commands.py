@@ -12,8 +12,8 @@ from glyphsmith.core.messages import is_address
 
 # In the order of the help, each with its module and function.
 _COMMANDS = {
-    "train": "training:train", "read": "read:command", "eval": "training:evaluate", "label": "servers:label",
-    "serve": "servers:serve", "watch": "watch:watch", "check": "data:check", "audit": "data:audit",
+    "train": "training:train", "read": "read:command", "eval": "training:evaluate", "label": "running:label",
+    "serve": "running:serve", "watch": "running:watch", "check": "data:check", "audit": "data:audit",
     "convert": "data:convert", "info": "models:info", "export": "models:export", "shrink": "models:shrink",
     "synth": "data:synth", "migrate": "training:migrate", "demo": "training:demo",
 }  # fmt: skip

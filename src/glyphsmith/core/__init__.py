@@ -1,1 +1,1 @@
-"""What every other package builds on: errors, files, settings and results."""
+"""What every other package builds on: errors, files, settings and progress."""

@@ -113,7 +113,7 @@ def partial_start(path: Path) -> str:
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Replace `path` in one step, so that a crash leaves the old content or the new, never a part."""
     partial = path.with_name(f"{partial_start(path)}.{os.getpid()}.partial")
-    try:
+    with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("w+b") as file:
@@ -123,15 +123,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             _with_retries(lambda: partial.replace(path), path)
         finally:
             partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise cannot_write(path, error) from error
 
 
 def delete(path: Path) -> None:
-    try:
+    with writing_to(path):
         _with_retries(lambda: path.unlink(missing_ok=True), path)
-    except OSError as error:
-        raise cannot_write(path, error) from error
 
 
 def _with_retries(change: Callable[[], object], path: Path) -> None:
@@ -151,13 +147,19 @@ def _with_retries(change: Callable[[], object], path: Path) -> None:
 
 def append_whole(path: Path, text: bytes | str) -> None:
     """On disk when this returns. If the disk is full, no part of `text` is left behind."""
+    with writing_to(path), path.open("ab", buffering=0) as file:
+        content = as_bytes(text)
+        if (written := file.write(content)) < len(content):
+            file.truncate(file.tell() - written)
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Gives a failure its cause and a remedy."""
     try:
-        with path.open("ab", buffering=0) as file:
-            content = as_bytes(text)
-            if (written := file.write(content)) < len(content):
-                file.truncate(file.tell() - written)
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-            os.fsync(file.fileno())
+        yield
     except OSError as error:
         raise cannot_write(path, error) from error
 

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,7 +10,8 @@ from pathlib import Path
 from glyphsmith.core.errors import RefusedError
 
 _TRAINING_MODULES = ("torch", "onnx", "safetensors", "tensorboardX", "huggingface_hub")
-PDF_EXTRA = 'Install the `pdf` extra: pip install ".[pdf]" in a clone of Glyphsmith.'
+_INSTALL = 'Install the `{0}` extra: pip install ".[{0}]" in a clone of Glyphsmith.'
+PDF_EXTRA = _INSTALL.format("pdf")
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
@@ -36,22 +37,18 @@ def _quotas() -> Iterator[float]:
 
 
 def require_training() -> None:
-    """Names the extra, where a missing import would give a traceback."""
-    if missing := [name for name in _TRAINING_MODULES if find_spec(name) is None]:
-        raise RefusedError(
-            f"Training and export need {', '.join(missing)}, which this environment lacks. "
-            'Install the `train` extra: pip install ".[train]" in a clone of Glyphsmith.'
-        )
+    _require("Training and export need", _TRAINING_MODULES, "train")
 
 
 def require_pdf() -> None:
-    if find_spec("pikepdf") is None:
-        raise RefusedError(f"Writing a PDF needs pikepdf, which this environment lacks. {PDF_EXTRA}")
+    _require("Writing a PDF needs", ["pikepdf"], "pdf")
 
 
 def require_video(module: str) -> None:
-    if find_spec(module) is None:
-        raise RefusedError(
-            f"`watch` needs the package {module}, which this environment lacks. "
-            'Install the `video` extra: pip install ".[video]" in a clone of Glyphsmith.'
-        )
+    _require("`watch` needs the package", [module], "video")
+
+
+def _require(need: str, modules: Sequence[str], extra: str) -> None:
+    """Names the extra, where a missing import would give a traceback."""
+    if missing := [name for name in modules if find_spec(name) is None]:
+        raise RefusedError(f"{need} {', '.join(missing)}, which this environment lacks. {_INSTALL.format(extra)}")

@@ -14,23 +14,13 @@ from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
+from glyphsmith.core import files
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.files import (
-    PathLike,
-    append_whole,
-    as_bytes,
-    cannot_write,
-    delete,
-    partial_start,
-    replacing,
-    write_quickly,
-    write_whole,
-)
+from glyphsmith.core.files import PathLike
 
 RECORD = ".glyphsmith-written.jsonl"
 # In place of a digest: the file is known by its name alone; or it has been deleted.
 _BY_NAME, _GONE = "any", "gone"
-_HEAD_BYTES = 16384
 _PREDICTIONS = re.compile(
     rb'\{"data": ".*", "file": ".*", "label": ".*", "text": .*, "confidence": .*, "right": \w+, "error": .*\}\n'
     rb"|\xef\xbb\xbfdata,file,label,text,confidence,right,error\r\n"
@@ -55,8 +45,8 @@ def is_page(head: bytes) -> bool:
 def has_signature(path: Path, signature: Signature) -> bool:
     if path.is_symlink() or not path.is_file():
         return False
-    with suppress(OSError), path.open("rb") as file:
-        return signature(file.read(_HEAD_BYTES))
+    with suppress(OSError):
+        return signature(files.head_of(path))
     return False
 
 
@@ -136,17 +126,17 @@ class Outputs:
 
     def write(self, path: Path, content: bytes | str, by_name: bool = False) -> None:
         """`by_name` is for a file that has its own checksum, and stays the command's own when it is damaged."""
-        data = as_bytes(content)
+        data = files.as_bytes(content)
         self.claim(path)
         self._add(path, _BY_NAME if by_name else hashlib.sha256(data).hexdigest())
         self._save()
-        write_whole(path, data)
+        files.write_whole(path, data)
 
     @contextmanager
     def writing(self, path: Path) -> Iterator[BinaryIO]:
         """For a file that may be too large for memory."""
         self.claim(path)
-        with replacing(path) as file:
+        with files.replacing(path) as file:
             yield file
             file.seek(0)
             self._add(path, hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]
@@ -159,7 +149,7 @@ class Outputs:
             self._add(path, hashlib.sha256(content).hexdigest() if self._record else _BY_NAME)
         self._save()
         for path, content in contents.items():
-            write_quickly(path, content)
+            files.write_quickly(path, content)
 
     def reserve(self, path: Path) -> Path:
         """For a file that other code writes, or that grows."""
@@ -171,7 +161,7 @@ class Outputs:
     def remove(self, paths: Iterable[Path]) -> None:
         """Those of them that are the command's own, and the folders that this leaves empty."""
         for path in list(filter(self.owns, paths)):
-            delete(path)
+            files.delete(path)
             self._add(path, _GONE)
             if path.parent != self.folder:
                 with suppress(OSError):
@@ -180,12 +170,12 @@ class Outputs:
 
     def remove_partials(self) -> None:
         """What a killed process was in the middle of writing."""
-        starts = {path.with_name(partial_start(path)) for path in self.recorded()}
+        starts = {path.with_name(files.partial_start(path)) for path in self.recorded()}
         for folder in {start.parent for start in starts}:
             for partial in folder.glob(".*.partial"):
                 named = re.fullmatch(r"(.+)\.[0-9]+\.partial", partial.name)
                 if named and folder / named[1] in starts:
-                    delete(partial)
+                    files.delete(partial)
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self.folder).as_posix()
@@ -211,16 +201,14 @@ class Outputs:
     def _save(self) -> None:
         if not (self._record and self._unsaved):
             return
-        try:
+        with files.writing_to(self.folder):
             self.folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise cannot_write(self.folder, error) from error
         self._refresh()
         text = "".join(line + "\n" for line in self._unsaved)
         # A crash can leave half a line, which the next must not join.
         if self._record.exists() and self._record.stat().st_size > self._bytes_read:
             text = "\n" + text
-        append_whole(self._record, text)
+        files.append_whole(self._record, text)
         self._unsaved = []
 
     def _refresh(self) -> None:

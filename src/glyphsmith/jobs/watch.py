@@ -4,6 +4,7 @@ What needs PyAV or the MQTT client is imported late, so that the error for a mis
 """
 
 import json
+import math
 import os
 import sys
 import threading
@@ -11,7 +12,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -19,20 +20,28 @@ from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.core.files import PathLike
 from glyphsmith.core.machine import require_video
 from glyphsmith.core.messages import count, duration, is_address, log
+from glyphsmith.document.given import page_of
 from glyphsmith.document.page import Region
+from glyphsmith.document.reading import ReadOptions
 from glyphsmith.media.loading import Box, as_box
+from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
+from glyphsmith.pipeline.detection.search import further_scales
 from glyphsmith.pipeline.pipeline import Pipeline
-from glyphsmith.pipeline.tracking.frame_regions import read_frames
-from glyphsmith.pipeline.tracking.track import Glimpses
 from glyphsmith.pipeline.tracking.tracker import Passed, Tracker
 from glyphsmith.pipeline.tracking.voting import Event
 
 if TYPE_CHECKING:
     from glyphsmith.media.video.frames import Frame
     from glyphsmith.media.video.sources import VideoSource
+    from glyphsmith.output.watching.mqtt import Publisher
     from glyphsmith.output.watching.pictures import EventPictures, Recording
+
+# In an image of an unusual size that seems empty, the pipeline searches at further sizes, which takes several times as
+# long. Most frames are empty. So it does that only this often, and for this long after it has found something so.
+_THOROUGH_SECONDS = 0.5
+_QUICK = ReadOptions(search_further=False)
 
 
 class EventStream(Iterator[Event]):
@@ -113,9 +122,14 @@ def watch(
     with ExitStack() as stack:
         recording = stack.enter_context(closing(Recording(Path(video)))) if video else None
         saved = EventPictures(Path(pictures)) if pictures else None
-        sender = stack.enter_context(closing(_Sender(min_confidence, saved, mqtt)))
-        frames = read_frames(pipeline, _frames(named, stopping, tracker.glimpses, stack), box)
-        return EventStream(_events(frames, tracker, recording, sender, stack.pop_all()), stopping)
+        sender = _Sender(min_confidence, saved)
+        if mqtt:
+            require_video("paho")
+            from glyphsmith.output.watching.mqtt import Publisher
+
+            sender.publisher = stack.enter_context(closing(Publisher(mqtt)))
+        frames = read_frames(pipeline, _frames(named, stopping, tracker, stack), box)
+        return EventStream(_events(frames, tracker, recording, sender, stopping, stack.pop_all()), stopping)
 
 
 def _events(
@@ -123,6 +137,7 @@ def _events(
     tracker: Tracker,
     recording: "Recording | None",
     sender: "_Sender",
+    stopping: threading.Event,
     stack: ExitStack,
 ) -> Iterator[Event]:
     """However it ends, the texts that are still in view are given first."""
@@ -133,6 +148,8 @@ def _events(
                 yield from sender.send(passed)
                 if frame and recording:
                     recording.add(frame.seconds, frame.pixels, regions)
+                if stopping.is_set():
+                    break
         finally:
             for event in sender.send(tracker.finish()):
                 # An iterator that has been dropped can yield no more.
@@ -141,77 +158,80 @@ def _events(
 
 
 def _frames(
-    source: "VideoSource", stopping: threading.Event, glimpses: Glimpses, stack: ExitStack
+    source: "VideoSource", stopping: threading.Event, tracker: Tracker, stack: ExitStack
 ) -> Iterator["Frame | None"]:
-    """It opens the source at once."""
-    from glyphsmith.media.video.live import LiveFrames
+    """It opens the source at once. Closing the `stack` says what was read of it."""
+    from glyphsmith.media.video.sources import LiveFrames
 
-    video, started, read = source.open(), time.monotonic(), 0
+    video, started = source.open(), time.monotonic()
     live = None if video.is_recording else LiveFrames(source, video, stopping)
     frames = live.frames() if live else stack.enter_context(closing(video)).all_frames()
     if live:
         log.info("Watching %s. Press Ctrl-C to stop.", source.name)
 
-    def counted() -> Iterator["Frame | None"]:
-        nonlocal read
-        for frame in frames:
-            read += frame is not None
-            yield frame
-            if stopping.is_set():
-                return
-
+    @stack.callback
     def summarise() -> None:
         dropped = f", and dropped {live.dropped:,} to keep up" if live else ""
-        log.info("Read %s in %s%s.", count(read, "frame"), duration(time.monotonic() - started), dropped)
-        if glimpses.count:
-            texts = ", ".join(f'"{text}"' for text in glimpses.latest)
-            log.info("Seen too briefly for an event: %s, ending with %s.", count(glimpses.count, "text"), texts)
+        log.info("Read %s in %s%s.", count(tracker.frames, "frame"), duration(time.monotonic() - started), dropped)
+        if tracker.glimpses.count:
+            texts = ", ".join(f'"{text}"' for text in tracker.glimpses.latest)
+            log.info("Seen too briefly for an event: %s, ending with %s.", count(tracker.glimpses.count, "text"), texts)
 
-    stack.callback(summarise)
-    stack.callback(frames.close)
-    return counted()
+    return stack.enter_context(closing(frames))
 
 
+def read_frames(
+    pipeline: Pipeline, frames: Iterable["Frame | None"], box: Box | None = None
+) -> Iterator[tuple["Frame | None", list[Region]]]:
+    """One at a time, so that none waits for the next. A crop's region gets the corners of its box."""
+    spec, has_hinted = pipeline.model.spec, False
+    searched_at = found_at = -math.inf
+    for frame in frames:
+        if frame is None:
+            yield None, []
+            continue
+        (page,) = pipeline.read([page_of(frame.pixels, box)], _QUICK)
+        if page.error:
+            raise RefusedError(str(page.error).replace("the image", "the video's frames", 1))
+        x, y, width, height = box or (0, 0, page.width, page.height)
+        is_due = frame.seconds - searched_at >= _THOROUGH_SECONDS or frame.seconds - found_at < _THOROUGH_SECONDS
+        if is_due and not page.regions and further_scales(spec.detector or DetectorSpec(), width, height):
+            (page,), searched_at = pipeline.read([page_of(frame.pixels, box)]), frame.seconds
+            if page.regions:
+                found_at = frame.seconds
+        if page.hint and not has_hinted:
+            has_hinted = True
+            log.warning("For a frame, %s", page.hint)
+        corners = ((x, y), (x + width, y), (x + width, y + height), (x, y + height))
+        texts = (region for region in page.regions if region.text.strip() and region.text != spec.blank_label)
+        yield frame, [replace(region, points=region.points or corners) for region in texts]
+
+
+@dataclass
 class _Sender:
     """An event whose picture cannot be saved is given without it, and so are the rest."""
 
-    def __init__(self, min_confidence: float | None, pictures: "EventPictures | None", mqtt: str | None) -> None:
-        self._min_confidence, self._pictures = min_confidence, pictures
-        # What a failure or Ctrl-C leaves here goes with the last events.
-        self._waiting: deque[Passed] = deque()
-        self._publisher = None
-        if mqtt:
-            require_video("paho")
-            from glyphsmith.output.watching.mqtt import Publisher
-
-            self._publisher = Publisher(mqtt)
+    min_confidence: float | None
+    pictures: "EventPictures | None"
+    publisher: "Publisher | None" = None
+    # What a failure or Ctrl-C leaves here goes with the last events.
+    _waiting: deque[Passed] = field(default_factory=deque)
 
     def send(self, passed: Iterable[Passed]) -> Iterator[Event]:
         self._waiting += passed
         failure = None
         while self._waiting:
             event, picture = self._waiting[0]
-            if self._min_confidence is not None:
-                event = replace(event, review=event.confidence < self._min_confidence)
+            if self.min_confidence is not None:
+                event = replace(event, review=event.confidence < self.min_confidence)
             try:
-                if self._pictures and picture is not None:
-                    event = replace(event, picture=self._pictures.save(picture))
+                if self.pictures and picture is not None:
+                    event = replace(event, picture=self.pictures.save(picture))
             except GlyphsmithError as error:
-                self._pictures, failure = None, error
+                self.pictures, failure = None, error
             self._waiting.popleft()
-            if self._publisher:
-                self._publisher.publish(json.dumps(event.to_dict()))
+            if self.publisher:
+                self.publisher.publish(json.dumps(event.to_dict()))
             yield event
         if failure:
             raise failure
-
-    def close(self) -> None:
-        if self._publisher:
-            earlier = sys.exception()
-            try:
-                self._publisher.close()
-            except GlyphsmithError:
-                # Only the last error is shown.
-                if isinstance(earlier, GlyphsmithError):
-                    log.warning("%s", earlier)
-                raise

@@ -3,28 +3,33 @@
 import asyncio
 import base64
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, BinaryIO, NamedTuple, TypeVar
+from pathlib import PureWindowsPath
+from typing import Any, BinaryIO, NamedTuple, Self, TypeVar, cast
 
+from fastapi import HTTPException
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from starlette.datastructures import QueryParams
 from starlette.requests import ClientDisconnect
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import JSONResponse, Response, StreamingResponse
 
-from glyphsmith.core.errors import ImageError, ImageSizeError, RefusedError
+from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError, RefusedError
 from glyphsmith.core.machine import require_pdf
 from glyphsmith.core.page_formats import PageFormat
-from glyphsmith.document.given import page_of
-from glyphsmith.document.multipage import Document
+from glyphsmith.document.given import GivenImage, page_of
+from glyphsmith.document.multipage import Document, page_in
 from glyphsmith.document.page import Page
-from glyphsmith.document.reading import ReadOptions
+from glyphsmith.document.reading import Reading, ReadOptions
 from glyphsmith.formats.writers import FOR_ONE_PAGE, write_pages
 from glyphsmith.media.image_formats import as_jpeg
-from glyphsmith.media.loading import Box, Pixels, load_grey_or_rgb
+from glyphsmith.media.loading import Box, Scan, load_grey_or_rgb
 from glyphsmith.pipeline.pipeline import Pipeline
-from glyphsmith.web.uploads import Content
-from glyphsmith.web.work_queue import MOST_WHOLE_PIXELS, HasLeft, WorkQueue
+from glyphsmith.web.uploads import Content, Upload
+from glyphsmith.web.work_queue import MOST_WHOLE_PIXELS, WorkQueue
 
 _Made = TypeVar("_Made")
 # Far more than a crop has, and quick to decode.
@@ -36,9 +41,36 @@ _MEDIA_TYPES = {
     "hocr": "text/vnd.hocr+html; charset=utf-8",
     "pdf": "application/pdf",
 }
+_STATUSES = {NotAnImageError: 415, ImageSizeError: 413}
+_NOT_WITH_TO = {"crop", "top", "characters", "min_confidence", "preview"}
 
 
-class PageAnswer(NamedTuple):
+class Options(BaseModel):
+    """As for `glyphsmith read`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    allow: str | None = None
+    pattern: str | None = Field(None, max_length=1000)
+    lexicon: list[str] | None = Field(None, description="An entry. Repeat it for each.")
+    crop: str | None = Field(None, description="X,Y,W,H")
+    min_confidence: float | None = Field(None, ge=0, le=1)
+    top: int = Field(1, ge=1, le=20)
+    characters: bool = False
+    whole: bool | None = None
+    page: int | None = Field(None, ge=1, description="Only this page of a PDF or a TIFF.")
+    preview: bool = Field(False, description="Add a small picture of each image or page, as it was read.")
+    to: PageFormat | None = Field(None, description="Answer with a file in this format.")
+
+    @classmethod
+    def of(cls, query: QueryParams) -> Self:
+        try:
+            return cls.model_validate({**query, "lexicon": query.getlist("lexicon") or None})
+        except ValidationError as error:
+            raise RequestValidationError(error.errors()) from None
+
+
+class _Answer(NamedTuple):
     page: Page
     preview: dict[str, Any] | None = None
 
@@ -54,31 +86,56 @@ class _ReadBatch:
         return self.pipeline.read(pages, self.options, is_stopped=is_stopped)
 
 
-@dataclass(frozen=True)
+@dataclass
 class ReadRequest:
-    """With a `number`, only that page of each file is read. There is room for `most_pages` in all."""
+    """`crops` is the queue for reading crops, and `pages` the one for all work that takes longer."""
 
-    queue: WorkQueue
-    has_left: HasLeft
-    pipeline: Pipeline
-    options: ReadOptions
+    query: Options
     box: Box | None
-    number: int | None
-    wants_previews: bool
-    most_pages: int
+    upload: Upload
+    pipeline: Pipeline
+    crops: WorkQueue
+    pages: WorkQueue
 
-    async def answers(self, contents: Sequence[Content]) -> list[list[PageAnswer]]:
-        """For each file, its pages."""
-        return await (self._of_documents if self.pipeline.whole else self._of_crops)(contents)
+    def __post_init__(self) -> None:
+        self._options = ReadOptions(self.query.top, self.query.characters, min_confidence=self.query.min_confidence)
+        self._has_left = self.upload.request.is_disconnected
 
-    async def written(self, content: Content, name: str, to: PageFormat) -> Response:
+    async def response(self) -> Response:
+        try:
+            return await (self._as_file(self.query.to) if self.query.to else self._as_json())
+        except ImageError as error:
+            name = self.upload.names[0] if self.upload.names else "the image"
+            raise HTTPException(_STATUSES.get(type(error), 422), f"Cannot read {name}: {error}") from None
+
+    async def _as_json(self) -> Response:
+        """Raises the first `ImageError` if nothing could be read."""
+        names, listed, errors = self.upload.names, [], []
+        for at, answers in enumerate(await (self._of_documents() if self.pipeline.whole else self._of_crops())):
+            for page, preview in answers:
+                fields: dict[str, Any] = {"file": names[at] if names else None}
+                fields |= replace(Reading.of(page, self._options), file=None).to_dict() | {"preview": preview}
+                listed.append({key: value for key, value in fields.items() if value is not None})
+                errors += [page.error] if page.error else []
+        if len(errors) == len(listed):
+            raise errors[0]
+        return JSONResponse(listed if names or len(listed) > 1 else listed[0])
+
+    async def _as_file(self, to: PageFormat) -> Response:
         """Pages that could not be read are listed in a header. Raises `ImageError`."""
+        content, *others = self.upload.contents
+        if others or self.query.model_dump(exclude_defaults=True).keys() & _NOT_WITH_TO:
+            raise RefusedError(
+                "`to` takes one file, and none of `crop`, `top`, `characters`, `min_confidence` and `preview`."
+            )
         if to == "pdf":
             require_pdf()
+        # A client may send a path, with either kind of slash.
+        name = PureWindowsPath(*self.upload.names).name or "image"
         with closing(await self._opened(content)) as document, ExitStack() as unless_sent:
             if document.is_pdf and not self.pipeline.whole:
                 raise RefusedError("A PDF has whole pages, and this reads crops. Add `whole=true`.")
-            numbers = self._numbers(document, self.most_pages)
+            numbers = self._numbers(document, self.upload.limits.images_in_request)
             if to in FOR_ONE_PAGE and len(numbers) > 1:
                 raise RefusedError(f"This format holds one page, and the file has {len(numbers):,}. Add `page=1`.")
             pages = {at: own.page for at, own in zip(numbers, await self._read(document, numbers), strict=True)}
@@ -96,37 +153,34 @@ class ReadRequest:
             headers["glyphsmith-unread-pages"] = ", ".join(map(str, errors))
         return StreamingResponse(_chunks_of(file), headers=headers, media_type=_MEDIA_TYPES.get(to, "application/xml"))
 
-    async def _of_crops(self, contents: Sequence[Content]) -> list[list[PageAnswer]]:
+    async def _of_crops(self) -> list[list[_Answer]]:
         """A crop needs no opening, and shares its batch with those of other requests."""
-        if self.number:
+        if self.query.page:
             raise RefusedError("`page` is for whole pages, and this reads crops. Add `whole=true`.")
+        contents = self.upload.contents
         # A search can take far longer than the network, and cannot be given up once it has begun.
-        is_slow = self.options.top > 1 or self.pipeline.model.spec.constraint
+        is_slow = self.query.top > 1 or self.pipeline.model.spec.constraint
         size = 1 if is_slow or not all(isinstance(own, bytes) for own in contents) else _MOST_CROPS_AT_ONCE
         given = [page_of(content, self.box) for content in contents]
-        pages = await self.queue.map(_ReadBatch(self.pipeline, self.options), given, self.has_left, size)
+        pages = await self.crops.map(_ReadBatch(self.pipeline, self._options), given, self._has_left, size)
+        if not self.query.preview:
+            return [[_Answer(page)] for page in pages]
+        previews = (partial(_with_preview, *pair) for pair in zip(pages, given, strict=True))
+        return [[await self._in_turn(preview, MOST_CROP_PIXELS)] for preview in previews]
 
-        async def preview_of(content: Content) -> dict[str, Any]:
-            return await self._in_turn(lambda: _preview_of(load_grey_or_rgb(content)), MOST_CROP_PIXELS)
-
-        return [
-            [PageAnswer(page, await preview_of(content) if self.wants_previews and not page.error else None)]
-            for page, content in zip(pages, contents, strict=True)
-        ]
-
-    async def _of_documents(self, contents: Sequence[Content]) -> list[list[PageAnswer]]:
+    async def _of_documents(self) -> list[list[_Answer]]:
         """As many are open at once as there are threads."""
-        files, room = dict[int, list[PageAnswer]](), self.most_pages
-        for start in range(0, len(contents), self.queue.thread_count):
+        contents, files, room = self.upload.contents, dict[int, list[_Answer]](), self.upload.limits.images_in_request
+        for start in range(0, len(contents), self.pages.thread_count):
             with ExitStack() as stack:
                 opened = {}
-                for at, content in enumerate(contents[start : start + self.queue.thread_count], start):
+                for at, content in enumerate(contents[start : start + self.pages.thread_count], start):
                     try:
                         document = stack.enter_context(await self._opened(content))
                         opened[at] = document, (numbers := self._numbers(document, room))
                         room -= len(numbers)
                     except ImageError as error:
-                        files[at] = [PageAnswer(Page(error=error))]
+                        files[at] = [_Answer(Page(error=error))]
                 # None may be closed while another's failure leaves it being read.
                 read = await asyncio.gather(*(self._read(*own) for own in opened.values()), return_exceptions=True)
                 for at, answers in zip(opened, read, strict=True):
@@ -139,9 +193,10 @@ class ReadRequest:
         return await self._in_turn(lambda: Document(content, MOST_WHOLE_PIXELS), 0)
 
     def _numbers(self, document: Document, room: int) -> range:
-        if self.number and self.number > document.count:
-            raise ImageError(f"it has no page {self.number:,}, only {document.count:,}. Ask for one of those.")
-        numbers = range(self.number or 1, (self.number or document.count) + 1)
+        wanted = self.query.page
+        if wanted and wanted > document.count:
+            raise ImageError(f"it has no page {wanted:,}, only {document.count:,}. Ask for one of those.")
+        numbers = range(wanted or 1, (wanted or document.count) + 1)
         if len(numbers) > room:
             raise ImageSizeError(
                 f"it has {document.count:,} pages, and there is room for {room:,}. "
@@ -149,32 +204,32 @@ class ReadRequest:
             )
         return numbers
 
-    async def _read(self, document: Document, numbers: range) -> list[PageAnswer]:
+    async def _read(self, document: Document, numbers: range) -> list[_Answer]:
         """Each page takes a turn of its own, so that a long file holds up no other."""
 
-        def read(number: int) -> PageAnswer:
-            stated = number if document.count > 1 else None
-            try:
-                scan = document.scan(number)
-            except ImageError as error:
-                # A new error, since this one's traceback would keep the page.
-                return PageAnswer(Page(number=stated, error=type(error)(str(error))))
-            (page,) = self.pipeline.read([page_of(scan, self.box, number=stated)], self.options)
-            return PageAnswer(page, _preview_of(scan.pixels) if self.wants_previews and not page.error else None)
+        def read(number: int) -> _Answer:
+            given = page_in(document, number, box=self.box)
+            (page,) = self.pipeline.read([given], self._options)
+            return _with_preview(page, given) if self.query.preview else _Answer(page)
 
         return [await self._in_turn(partial(read, number), document.page_pixels) for number in numbers]
 
     async def _in_turn(self, work: Callable[[], _Made], pixels: int) -> _Made:
-        if await self.has_left():
+        if await self._has_left():
             raise ClientDisconnect
-        made: list[_Made] = await self.queue.map(lambda *_: [work()], [None], self.has_left, pixels=pixels)
+        made: list[_Made] = await self.pages.map(lambda *_: [work()], [None], self._has_left, pixels=pixels)
         return made[0]
 
 
-def _preview_of(pixels: Pixels) -> dict[str, Any]:
+def _with_preview(read: Page, given: Page) -> _Answer:
+    if read.error:
+        return _Answer(read)
+    source = cast(GivenImage, given.image).source
+    pixels = source.pixels if isinstance(source, Scan) else load_grey_or_rgb(source)
     height, width, channels = pixels.shape
     jpeg = as_jpeg(pixels[:, :, 0] if channels == 1 else pixels, _PREVIEW_SIDE)
-    return {"url": "data:image/jpeg;base64," + base64.b64encode(jpeg).decode(), "width": width, "height": height}
+    url = "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
+    return _Answer(read, {"url": url, "width": width, "height": height})
 
 
 def _chunks_of(file: BinaryIO) -> Iterator[bytes]:

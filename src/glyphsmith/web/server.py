@@ -8,10 +8,9 @@ import re
 import secrets
 import socket
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from concurrent import futures
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from typing import Any, Self
 
 import uvicorn
@@ -34,25 +33,30 @@ _MOST_DISCARDED_BYTES = 1_000_000_000
 _QUIET_SECONDS = 2.0
 
 
-@dataclass(frozen=True)
 class Listener:
-    socket: socket.socket
-    token: str | None
-    names: Sequence[str]
+    """A bound socket, with the `token` that its callers need and the host `names` that they may ask for."""
 
-    @property
-    def port(self) -> int:
-        return int(self.socket.getsockname()[1])
-
-    @property
-    def url(self) -> str:
-        host, port, *_ = self.socket.getsockname()
-        if ipaddress.ip_address(host).is_unspecified:
-            host = socket.gethostname()
-        if ":" in host:
-            host = f"[{host}]"
+    def __init__(self, host: str, port: int, token: str | None, allow_host: str | Iterable[str]) -> None:
+        # The system would take what is left of a larger one.
+        if not 0 <= port <= 65535:
+            raise RefusedError(f"There is no port {port}. Give one up to 65535, or 0 for a free one.")
+        try:
+            family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+            self.token = token_for(str(address[0]), token)
+            self.socket = socket.create_server(address, family=family, backlog=2048)
+        except (OSError, UnicodeError) as error:
+            cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+            raise RefusedError(
+                f"Cannot listen on {host}, port {port}: {cause}. Give another --host or --port."
+            ) from error
+        # asyncio sets this only for sockets that it made. Without it, each small answer waits for an acknowledgement.
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        names = [allow_host] if isinstance(allow_host, str) else allow_host
+        self.names = [*names, host, *([socket.gethostname()] if self.token else [])]
+        bound, self.port, *_ = self.socket.getsockname()
+        shown = socket.gethostname() if ipaddress.ip_address(bound).is_unspecified else bound
         query = f"?token={self.token}" if self.token else ""
-        return f"http://{host}:{port}/{query}"
+        self.url = f"http://{f'[{shown}]' if ':' in shown else shown}:{self.port}/{query}"
 
 
 class Server:
@@ -134,23 +138,6 @@ def token_for(address: str, given: str | None) -> str | None:
     if given is not None and not re.fullmatch(r"[A-Za-z0-9._~-]{16,200}", given):
         raise RefusedError("A token must be 16 or more letters, digits, - or _. Leave it unset to have one made.")
     return given or (None if ipaddress.ip_address(address).is_loopback else secrets.token_urlsafe(24))
-
-
-def listen(host: str, port: int, token: str | None, allow_host: str | Iterable[str]) -> Listener:
-    # The system would take what is left of a larger one.
-    if not 0 <= port <= 65535:
-        raise RefusedError(f"There is no port {port}. Give one up to 65535, or 0 for a free one.")
-    try:
-        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        token = token_for(str(address[0]), token)
-        bound = socket.create_server(address, family=family, backlog=2048)
-    except (OSError, UnicodeError) as error:
-        cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
-        raise RefusedError(f"Cannot listen on {host}, port {port}: {cause}. Give another --host or --port.") from error
-    # asyncio sets this only for sockets that it made. Without it, each small answer waits for an acknowledgement.
-    bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    names = [allow_host] if isinstance(allow_host, str) else allow_host
-    return Listener(bound, token, [*names, host, *([socket.gethostname()] if token else [])])
 
 
 class HeaderTimeoutProtocol(H11Protocol):

@@ -2,23 +2,16 @@
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, closing
-from dataclasses import replace
 from functools import lru_cache
-from pathlib import PureWindowsPath
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from fastapi import FastAPI, HTTPException, Request
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse, Response
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from fastapi import FastAPI, Request
+from fastapi.responses import Response
+from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import QueryParams
 from starlette.routing import Route
 
-from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError, RefusedError
 from glyphsmith.core.files import PathLike
-from glyphsmith.core.page_formats import PageFormat
-from glyphsmith.document.reading import Reading, ReadOptions
 from glyphsmith.jobs.info import facts_of
 from glyphsmith.media.loading import parse_box
 from glyphsmith.modelfile.opening import ModelFile, default_threads
@@ -26,8 +19,8 @@ from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.pipeline.pipeline import Pipeline, reads_whole
 from glyphsmith.web.common import new_app
-from glyphsmith.web.read_request import MOST_CROP_PIXELS, ReadRequest
-from glyphsmith.web.server import Server, listen
+from glyphsmith.web.read_request import MOST_CROP_PIXELS, Options, ReadRequest
+from glyphsmith.web.server import Listener, Server
 from glyphsmith.web.uploads import InFlight, Limits, Upload
 from glyphsmith.web.work_queue import MOST_WHOLE_PIXELS, WorkQueue
 
@@ -41,41 +34,8 @@ _BODY = {
         "multipart/form-data": {"schema": _SEVERAL},
     },
 }
-_STATUSES = {NotAnImageError: 415, ImageSizeError: 413}
 _CACHED_PIPELINES = 16
 _USUAL_LIMITS = Limits()
-_NOT_WITH_TO = {"crop", "top", "characters", "min_confidence", "preview"}
-
-
-class Options(BaseModel):
-    """As for `glyphsmith read`."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    allow: str | None = None
-    pattern: str | None = Field(None, max_length=1000)
-    lexicon: list[str] | None = Field(None, description="An entry. Repeat it for each.")
-    crop: str | None = Field(None, description="X,Y,W,H")
-    min_confidence: float | None = Field(None, ge=0, le=1)
-    top: int = Field(1, ge=1, le=20)
-    characters: bool = False
-    whole: bool | None = None
-    page: int | None = Field(None, ge=1, description="Only this page of a PDF or a TIFF.")
-    preview: bool = Field(False, description="Add a small picture of each image or page, as it was read.")
-    to: PageFormat | None = Field(None, description="Answer with a file in this format.")
-
-    @classmethod
-    def of(cls, query: QueryParams) -> Self:
-        try:
-            return cls.model_validate({**query, "lexicon": query.getlist("lexicon") or None})
-        except ValidationError as error:
-            raise RequestValidationError(error.errors()) from None
-
-    @classmethod
-    def parameters(cls) -> list[dict[str, Any]]:
-        """For OpenAPI."""
-        fields = cls.model_json_schema()["properties"]
-        return [{"name": name, "in": "query", "schema": schema} for name, schema in fields.items()]
 
 
 class ReadRegion(BaseModel):
@@ -139,7 +99,7 @@ def serve(
     further host names to answer to. The other arguments are as for `Reader`, and apply to requests without their own.
     """
     app = asgi_app(model, allow=allow, pattern=pattern, lexicon=lexicon, provider=provider, whole=whole)
-    server = Server(app, listen(host, port, token, allow_host), "POST images to /read at this address, or open it.")
+    server = Server(app, Listener(host, port, token, allow_host), "POST images to /read at this address, or open it.")
     return server.wait() if wait else server
 
 
@@ -170,7 +130,8 @@ def reading_app(
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         yield
-        await run_in_threadpool(queue.close)
+        for queue in queues:
+            await run_in_threadpool(queue.close)
 
     @lru_cache(_CACHED_PIPELINES)
     def pipeline_for(constraint: Constraint | None, whole: bool, layout: bool) -> Pipeline:
@@ -178,12 +139,13 @@ def reading_app(
         return Pipeline.of(model.constrained(constraint), whole, layout=layout, most_pixels=most_pixels)
 
     app, in_flight = new_app("read.html", lifespan=lifespan), InFlight(limits)
-    queue = WorkQueue(threads or default_threads())
+    # Each has its own threads, so that no crop waits behind a page.
+    queues = crops, pages = [WorkQueue(threads or default_threads()) for _ in range(2)]
     usual = pipeline_for(None, reads_whole(model.spec, whole), False)
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
-        return {"status": "ok", "waiting": queue.waiting}
+        return {"status": "ok", "waiting": crops.waiting + pages.waiting}
 
     @app.get("/info")
     async def info() -> dict[str, Any]:
@@ -203,47 +165,19 @@ def reading_app(
         """One image as the body gives one reading. Several as multipart, or several pages, give a list, in order."""
         query = Options.of(request.query_params)
         box = parse_box(query.crop) if query.crop else None
-        options = ReadOptions(query.top, query.characters, min_confidence=query.min_confidence)
         constraint = constraint_from(query.allow, query.pattern, query.lexicon)
         pipeline, is_whole = usual, usual.whole if query.whole is None else query.whole
         with closing(Upload(request, in_flight)) as upload:
             await upload.receive(limits.body_bytes if is_whole else limits.body_bytes_of_crops)
             if constraint or query.to or is_whole != usual.whole:
                 pipeline = await run_in_threadpool(pipeline_for, constraint, is_whole, bool(query.to))
-            has_left, most = request.is_disconnected, limits.images_in_request
-            work = ReadRequest(queue, has_left, pipeline, options, box, query.page, query.preview, most)
-            try:
-                return await (_as_file(work, upload, query, query.to) if query.to else _as_json(work, upload, query))
-            except ImageError as error:
-                name = upload.names[0] if upload.names else "the image"
-                raise HTTPException(_STATUSES.get(type(error), 422), f"Cannot read {name}: {error}") from None
+            return await ReadRequest(query, box, upload, pipeline, crops, pages).response()
 
     # The plain route answers, since FastAPI's own adds to the cost of each request. That one is for OpenAPI.
     app.router.routes.insert(0, Route("/read", read, methods=["POST"]))
     problems: dict[int | str, Any] = {status: {"model": ErrorBody} for status in (400, 408, 413, 415, 422, 503)}
-    inputs = {"parameters": Options.parameters(), "requestBody": _BODY}
+    schemas = Options.model_json_schema()["properties"]
+    parameters = [{"name": name, "in": "query", "schema": schema} for name, schema in schemas.items()]
+    inputs = {"parameters": parameters, "requestBody": _BODY}
     app.post("/read", response_model=Read | list[Read], responses=problems, openapi_extra=inputs)(read)
     return app
-
-
-async def _as_json(work: ReadRequest, upload: Upload, query: Options) -> Response:
-    """Raises the first `ImageError` if nothing could be read."""
-    listed, errors = [], []
-    for at, answers in enumerate(await work.answers(upload.contents)):
-        for page, preview in answers:
-            fields: dict[str, Any] = {"file": upload.names[at] if upload.names else None}
-            fields |= replace(Reading.of(page, work.options), file=None).to_dict() | {"preview": preview}
-            listed.append({key: value for key, value in fields.items() if value is not None})
-            errors += [page.error] if page.error else []
-    if len(errors) == len(listed):
-        raise errors[0]
-    return JSONResponse(listed if upload.names or len(listed) > 1 else listed[0])
-
-
-async def _as_file(work: ReadRequest, upload: Upload, query: Options, to: PageFormat) -> Response:
-    if len(upload.contents) > 1 or query.model_dump(exclude_defaults=True).keys() & _NOT_WITH_TO:
-        raise RefusedError(
-            "`to` takes one file, and none of `crop`, `top`, `characters`, `min_confidence` and `preview`."
-        )
-    # A client may send a path, with either kind of slash.
-    return await work.written(upload.contents[0], PureWindowsPath(*upload.names).name or "image", to)

@@ -50,7 +50,7 @@ class Upload:
     """One request's files, and its place in the queue, until it is closed. It has `names` if it is multipart."""
 
     def __init__(self, request: Request, in_flight: InFlight) -> None:
-        self._request, self._in_flight, self._limits = request, in_flight, in_flight.limits
+        self.request, self._in_flight, self.limits = request, in_flight, in_flight.limits
         self._images = self._size = 0
         self._open = ExitStack()
         self.names: list[str] = []
@@ -64,25 +64,25 @@ class Upload:
     async def receive(self, most_bytes: int) -> None:
         self._take(1, 0)
         chunks = self._chunks(most_bytes)
-        if self._request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        if self.request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
             await self._receive_parts(chunks)
         else:
             self.contents.append(await self._kept(chunks))
 
     def _take(self, images: int, size: int) -> None:
-        held, limits = self._in_flight, self._limits
+        held, limits = self._in_flight, self.limits
         if held.images + images > limits.images_in_all or held.size + size > limits.bytes_in_all:
             raise HTTPException(503, "The queue is full. Try again in a moment.", {"retry-after": "1"})
         held.images, held.size = held.images + images, held.size + size
         self._images, self._size = self._images + images, self._size + size
 
     async def _chunks(self, most_bytes: int) -> AsyncGenerator[bytes, None]:
-        async for chunk in limited_body(self._request, most_bytes, self._limits.body_seconds):
+        async for chunk in limited_body(self.request, most_bytes, self.limits.body_seconds):
             self._take(0, len(chunk))
             yield chunk
 
     async def _receive_parts(self, chunks: AsyncGenerator[bytes, None]) -> None:
-        parser = _Parser(self._request.headers, chunks, max_files=self._limits.images_in_request)
+        parser = _Parser(self.request.headers, chunks, max_files=self.limits.images_in_request)
         try:
             form = await parser.parse()
         except (MultiPartException, ValueError) as error:

@@ -1,11 +1,16 @@
-"""Decoding an open video's frames."""
+"""Decoding an open video's frames, and saying why a video cannot be read.
+
+The errors' own messages are never shown, since they hold the whole address.
+"""
 
 import time
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from fractions import Fraction
+from ssl import SSLCertVerificationError
 from typing import Any
+from urllib.error import HTTPError, URLError
 
 import av
 import numpy as np
@@ -19,7 +24,6 @@ from glyphsmith.core.errors import GlyphsmithError, RefusedError, VideoError
 from glyphsmith.core.messages import count
 from glyphsmith.media.loading import MOST_PIXELS, Pixels
 from glyphsmith.media.video.downloading import Client
-from glyphsmith.media.video.failures import FAILURES, cause_of
 
 _USUAL_RATE = 25
 # A file may end so much earlier than its header says, by rounding and by its last frame's length.
@@ -29,6 +33,12 @@ _POLL_SECONDS = 0.005
 _UNSPECIFIED, _YCGCO, _CONVERTIBLE = 2, 8, (0, 1, 2, 4, 5, 6, 7, 9)
 _FULL_RANGE = 2
 _RGB_FROM_YCGCO = np.array([(1, 1, 1), (-1, 1, -1), (1, 0, -1)], np.float32)
+FAILURES = (av.FFmpegError, OSError)
+SILENCE = (av.ExitError, TimeoutError)
+TRUST = "To trust a camera's own certificate, name its file in SSL_CERT_FILE. --insecure leaves it unchecked."
+_ACCOUNT = "Check the user name and password. Write / ? # in them as %2F %3F %23."
+_PATH = "Check the path in its address."
+_NO_VIDEO = "It is not a video, or its index is missing, as in an MP4 that was cut off."
 
 
 @dataclass(frozen=True)
@@ -68,7 +78,7 @@ class Video:
             for other in container.streams:
                 other.discard = Discard.default if other is stream else Discard.all
         self._interval = float(1 / (stream.average_rate or stream.guessed_rate or _USUAL_RATE))
-        self.pixels_of = Screen(stream.sample_aspect_ratio or Fraction(1)).pixels_of
+        self.pixels_of = _Screen(stream.sample_aspect_ratio or Fraction(1)).pixels_of
         self.damaged, self.seconds, self._reached = 0, 0.0, 0.0
         self.close = stack.pop_all().close
 
@@ -152,7 +162,7 @@ def _area_of(stream: VideoStream) -> int:
     return stream.codec_context.width * stream.codec_context.height if stream.codec_context else 0
 
 
-class Screen:
+class _Screen:
     """Gives a decoded picture as a player shows it: in RGB, with square pixels, and turned or mirrored."""
 
     def __init__(self, pixel_aspect: Fraction) -> None:
@@ -182,3 +192,29 @@ class Screen:
         black, gain = (0, 1) if picture.color_range == _FULL_RANGE else (16, 255 / 219)
         rgb = gain * (np.moveaxis(planes, 0, -1) - np.array((black, 128, 128), np.float32)) @ _RGB_FROM_YCGCO
         return np.asarray(rgb.clip(0, 255).round(), np.uint8)
+
+
+def cause_of(error: BaseException) -> str:
+    match error:
+        case HTTPError():
+            return f"the server answered with status {error.code}"
+        case URLError(reason=Exception() as reason):
+            return cause_of(reason)
+        case SSLCertVerificationError():
+            return f"its certificate is not trusted ({error.verify_message.rstrip('.')})"
+        case av.ExitError() | TimeoutError():
+            return "it did not answer in time"
+    return str(getattr(error, "strerror", None) or "the connection broke").rstrip(".")
+
+
+def remedy_for(error: BaseException) -> str | None:
+    match error:
+        case HTTPError(code=401 | 403) | av.HTTPUnauthorizedError() | av.HTTPForbiddenError():
+            return _ACCOUNT
+        case HTTPError(code=404) | av.HTTPNotFoundError():
+            return _PATH
+        case URLError(reason=SSLCertVerificationError()):
+            return TRUST
+        case av.InvalidDataError() | av.EOFError():
+            return _NO_VIDEO
+    return None

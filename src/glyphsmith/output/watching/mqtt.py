@@ -1,5 +1,6 @@
 """Publishing events to an MQTT broker."""
 
+import sys
 import threading
 from queue import Empty, SimpleQueue
 from urllib.parse import SplitResult, unquote, urlsplit
@@ -25,11 +26,11 @@ class Publisher:
         try:
             url = urlsplit(address)
             host, port = url.hostname, url.port or _PORTS[url.scheme]
+            # A slash in a password would put a part of it in the host, and the rest in the topic.
+            if not host or url.scheme not in _PORTS or "@" in url.path or "?" in address or "#" in address:
+                raise ValueError
         except (ValueError, KeyError):
             raise RefusedError(f"The broker's address cannot be understood. {_FORM}") from None
-        # A slash in a password would put a part of it in the host, and the rest in the topic.
-        if not host or url.scheme not in _PORTS or "@" in url.path or "?" in address or "#" in address:
-            raise RefusedError(f"The broker's address cannot be understood. {_FORM}")
         self._name, self._topic = f"{host}:{port}", unquote(url.path).strip("/") or _TOPIC
         if set(self._topic) & set("+#"):
             raise RefusedError("A topic to publish to cannot hold + or #. Give one such as gate/plates.")
@@ -108,6 +109,9 @@ class Publisher:
         self._client.disconnect()
         self._client.loop_stop()
         if lost := self._lost + self._waiting:
+            # Only the last error is shown.
+            if isinstance(earlier := sys.exception(), GlyphsmithError):
+                log.warning("%s", earlier)
             remedy = (
                 f"Allow this account to publish to {self._topic}." if self._refusal else "Check that it is running."
             )

@@ -140,11 +140,8 @@ class Ballot:
     def absorb(self, later: "Ballot") -> None:
         for text, votes in later.by_text.items():
             self._count(text, votes)
-        self.frames, self.start, self.end = (
-            self.frames + later.frames,
-            min(self.start, later.start),
-            max(self.end, later.end),
-        )
+        self.frames += later.frames
+        self.start, self.end = min(self.start, later.start), max(self.end, later.end)
         self.evidence += later.evidence
         self._keep_best(later._best)
 
@@ -166,18 +163,17 @@ class Ballot:
     def result(self, by_characters: bool, likelihood: Likelihood | None) -> tuple[Event, Pixels | None]:
         """With the best picture. Frames are too much alike to be surer together than the surest is alone."""
         weights = {text: votes.weight for text, votes in self.by_text.items()}
-        text = voted_by_characters(weights) if by_characters else self.leader
+        text = _voted_by_characters(weights) if by_characters else self.leader
         if likelihood and _least_share(text, weights) < _CLEAR_SHARE:
             crops = [sighting.crop for sighting in self._best if sighting.crop is not None]
             text = likelihood.likeliest([text, *weights], crops, [sighting.weight for sighting in self._best])
         share = _least_share(text, weights) if by_characters else weights[text] / sum(weights.values())
         best = self.by_text.get(text, self.by_text[self.leader]).best
-        return Event(
-            text, share * best.region.confidence, self.start, self.end, self.frames, best.region.points
-        ), best.picture
+        event = Event(text, share * best.region.confidence, self.start, self.end, self.frames, best.region.points)
+        return event, best.picture
 
 
-def voted_by_characters(weights: Mapping[str, float]) -> str:
+def _voted_by_characters(weights: Mapping[str, float]) -> str:
     pivot = min(weights, key=lambda text: sum(weights[other] * Levenshtein.distance(text, other) for other in weights))
     return "".join(max(votes, key=votes.__getitem__) for votes in _votes_by_place(pivot, weights)) or pivot
 

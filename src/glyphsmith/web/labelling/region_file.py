@@ -27,8 +27,16 @@ from glyphsmith.media.cutting import Point
 from glyphsmith.media.quads import clockwise, quad_of
 from glyphsmith.text.transcripts import MOST_CHARACTERS
 from glyphsmith.web.labelling.label_file import Contents, LabelFile, lines_with_ends, other_label_files, without_end
-from glyphsmith.web.labelling.labels import Label, RegionJson, check_text, json_regions, normalised, regions_of
-from glyphsmith.web.labelling.page_names import page_name, record_of
+from glyphsmith.web.labelling.labels import (
+    Label,
+    RegionJson,
+    check_text,
+    json_regions,
+    normalised,
+    page_name,
+    record_of,
+    regions_of,
+)
 
 _REGIONS_KEY = re.compile(r'"regions"\s*:\s*')
 

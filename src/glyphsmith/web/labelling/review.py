@@ -15,8 +15,7 @@ from glyphsmith.evaluation.results import Suspect, WholeSuspect
 from glyphsmith.jobs.audit import audit
 from glyphsmith.training.runs.run_folder import RunFolder
 from glyphsmith.web.labelling.label_file import LabelFile, lines_with_ends
-from glyphsmith.web.labelling.labels import Label, RegionJson, is_model_labelled
-from glyphsmith.web.labelling.page_names import file_and_page, page_name
+from glyphsmith.web.labelling.labels import Label, RegionJson, file_and_page, is_model_labelled, page_name
 from glyphsmith.web.labelling.region_file import records_in
 
 

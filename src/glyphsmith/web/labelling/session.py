@@ -29,14 +29,16 @@ from glyphsmith.web.labelling.label_file import ConflictError, LabelFile
 from glyphsmith.web.labelling.labels import (
     UNWRITABLE,
     Label,
+    file_and_page,
     is_model_labelled,
     json_regions,
     normalised,
+    page_named,
+    page_names,
     regions_of,
     texts_of,
 )
 from glyphsmith.web.labelling.list_file import ListFile
-from glyphsmith.web.labelling.page_names import file_and_page, page_named, page_names
 from glyphsmith.web.labelling.region_file import RegionFile
 from glyphsmith.web.labelling.worklist import State, Worklist
 
