@@ -1,4 +1,4 @@
-"""`glyphsmith.label`: starting the labelling page of a folder, and its routes, which serve only that folder's images."""
+"""`glyphsmith.label`: starting a folder's labelling page, and its routes, which serve only that folder's images."""
 
 import os
 import shlex
@@ -100,7 +100,7 @@ def label(
         elif review or suspects:
             to_review = suspects_in(file, Path(suspects) if suspects else None)
         session = Session(folder, opened, to_review, file)
-        session.kept.keep_port(listener.port)
+        session.kept.keep_address(port=listener.port)
         final = FinalModel(session, base, out)
         stack.callback(final.stop)
         if to_review is None:

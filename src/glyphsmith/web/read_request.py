@@ -4,7 +4,7 @@ import asyncio
 import base64
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PureWindowsPath
@@ -132,7 +132,7 @@ class ReadRequest:
             require_pdf()
         # A client may send a path, with either kind of slash.
         name = PureWindowsPath(*self.upload.names).name or "image"
-        with closing(await self._opened(content)) as document, ExitStack() as unless_sent:
+        with await self._opened(content) as document, ExitStack() as unless_sent:
             if document.is_pdf and not self.pipeline.whole:
                 raise RefusedError("A PDF has whole pages, and this reads crops. Add `whole=true`.")
             numbers = self._numbers(document, self.upload.limits.images_in_request)

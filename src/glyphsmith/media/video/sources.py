@@ -4,6 +4,7 @@ No message shows more of an address than its host.
 """
 
 import errno
+import os
 import re
 import ssl
 import sys
@@ -13,7 +14,6 @@ from collections import deque
 from collections.abc import Generator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import av
@@ -70,7 +70,7 @@ class VideoSource:
             return cls(_host_of(scheme, rest), f"{scheme}://{rest}", checks_certificates=checks_certificates)
         if given.startswith(("/dev/video", "/dev/v4l/")):
             return cls(given, given, format="v4l2")
-        if _is_file(given):
+        if os.path.isfile(given):  # noqa: PTH113 - `Path` raises for a name that is too long.
             # Without the prefix, FFmpeg takes what stands before a colon for a protocol.
             return cls(given, f"file:{given}", is_file=True)
         if given.isdecimal() or given.startswith("video="):
@@ -167,13 +167,6 @@ def _host_of(scheme: str, rest: str) -> str:
     if re.search("[/?#]", account) or not re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?", host):
         return f"the {scheme} address"
     return f"{scheme}://{host}"
-
-
-def _is_file(name: str) -> bool:
-    try:
-        return Path(name).is_file()
-    except OSError:  # Too long for a file's name.
-        return False
 
 
 class LiveFrames:

@@ -113,7 +113,7 @@ class Tracker:
                 ended.append(earlier)
         return ended
 
-    def _has_left(self, track: _Track, seconds: float) -> bool:
+    def _has_left(self, track: "_Track", seconds: float) -> bool:
         return seconds - track.last.seconds >= _GONE_SECONDS and self.frames - track.last.number >= _GONE_FRAMES
 
     def _edge_factor(self, box: Rectangle, picture: Pixels | None) -> float:

@@ -87,18 +87,18 @@ class FolderState:
 
     def identity(self) -> str:
         """It differs for a copy of the folder, and for other images that are later put in its place."""
-        address = self._address()
-        if not isinstance(address.get("mark"), str):
-            address["mark"] = secrets.token_hex(8)
-        self._keep_address(address)
-        return _digest(os.fsencode(self._home.resolve()) + address["mark"].encode())
+        if not isinstance(mark := self._address().get("mark"), str):
+            mark = secrets.token_hex(8)
+        self.keep_address(mark=mark)
+        return _digest(os.fsencode(self._home.resolve()) + mark.encode())
 
     def port(self) -> int | None:
         port = self._address().get("port")
         return port if isinstance(port, int) and 0 < port < 1 << 16 else None
 
-    def keep_port(self, port: int) -> None:
-        self._keep_address(self._address() | {"port": port})
+    def keep_address(self, **changes: object) -> None:
+        if (address := self._address() | changes) != _read(self._address_file):
+            write_whole(self._address_file, json.dumps(address))
 
     def model(self, base: ModelFile) -> tuple[ModelFile, dict[str, Label]] | None:
         """The last one that was trained from this base, with the labels that it learned."""
@@ -118,10 +118,6 @@ class FolderState:
     def _address(self) -> dict[str, Any]:
         # Earlier releases kept it beside the model.
         return _read(self._address_file) or _read(self._home / "folder.json") | _read(self._home / "address.json")
-
-    def _keep_address(self, address: dict[str, Any]) -> None:
-        if address != _read(self._address_file):
-            write_whole(self._address_file, json.dumps(address))
 
 
 def _read(file: Path) -> dict[str, Any]:

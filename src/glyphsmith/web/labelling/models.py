@@ -102,7 +102,8 @@ class Retrainer(threading.Thread):
         if labels == tried:
             return False
         changes = sum(labels.get(name) != tried.get(name) for name in labels.keys() | tried.keys())
-        if changes < min(_NEW_SHARE * len(tried), _MOST_NEW) and self._session.idle_seconds < _IDLE_SECONDS:
+        is_idle = time.monotonic() - self._session.decided_at >= _IDLE_SECONDS
+        if changes < min(_NEW_SHARE * len(tried), _MOST_NEW) and not is_idle:
             return False
         return sum(len(texts_of(label)) for label in labels.values()) >= _FIRST_TEXTS
 

@@ -90,12 +90,8 @@ class Session:
         self._worklist = Worklist(order, self._state_of)
         # A copy of a refused decision may still be on its way, and must not take effect when its cause has gone.
         self._refused: dict[str, ConflictError | RefusedError] = {}
-        self._changed_at = time.monotonic()
+        self.decided_at = time.monotonic()
         self._lock = threading.Lock()
-
-    @property
-    def idle_seconds(self) -> float:
-        return time.monotonic() - self._changed_at
 
     def has(self, name: str) -> bool:
         # Checked again each time: the image may have been replaced by a link since.
@@ -175,7 +171,7 @@ class Session:
             self._journal.add(replace(decision, text=label, was=was, in_review=in_review, removed_row=removed_row))
             self._catch_up()
             self._worklist.update(name)
-            self._changed_at = time.monotonic()
+            self.decided_at = time.monotonic()
         return label
 
     def progress(self) -> dict[str, Any]:
