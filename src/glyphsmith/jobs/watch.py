@@ -11,10 +11,10 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.core.files import PathLike
@@ -44,7 +44,7 @@ _THOROUGH_SECONDS = 0.5
 _QUICK = ReadOptions(search_further=False)
 
 
-class EventStream(Iterator[Event]):
+class EventStream(Iterator[Event], AbstractContextManager["EventStream"]):
     """The iterator that `watch` returns. Leaving its `with` block closes it.
 
     >>> with watch("run", "rtsp://camera.local/stream") as events:
@@ -67,9 +67,6 @@ class EventStream(Iterator[Event]):
         self.stop()
         for _ in self._events:
             pass
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()

@@ -10,7 +10,7 @@ import socket
 import threading
 from collections.abc import Iterable
 from concurrent import futures
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from typing import Any, Self
 
 import uvicorn
@@ -59,7 +59,7 @@ class Listener:
         self.url = f"http://{f'[{shown}]' if ':' in shown else shown}:{self.port}/{query}"
 
 
-class Server:
+class Server(AbstractContextManager["Server"]):
     """What `serve` and `label` return. Leaving its `with` block stops it, and so does the end of your program.
 
     >>> with serve("run", port=0, wait=False) as server:
@@ -115,9 +115,6 @@ class Server:
         while not futures.wait([self._ended], _SECONDS_BETWEEN_LOOKS).done:
             pass
         self._ended.result()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.stop()

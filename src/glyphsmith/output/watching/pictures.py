@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from av.video.stream import VideoStream
 from PIL import Image
 
 from glyphsmith.core.errors import GlyphsmithError, RefusedError
-from glyphsmith.core.files import cannot_write, write_quickly
+from glyphsmith.core.files import write_quickly, writing_to
 from glyphsmith.document.page import Region
 from glyphsmith.media.image_formats import as_jpeg
 from glyphsmith.media.loading import Pixels
@@ -38,15 +39,11 @@ class EventPictures:
         while True:
             self._number += 1
             path = self._folder / f"{self._number:06}.jpg"
-            try:
-                # Another camera may share the folder, so the name is taken in one step.
+            # Another camera may share the folder, so the name is taken in one step.
+            with writing_to(path), suppress(FileExistsError):
                 path.touch(exist_ok=False)
-            except FileExistsError:
-                continue
-            except OSError as error:
-                raise cannot_write(path, error) from error
-            write_quickly(path, content)
-            return path
+                write_quickly(path, content)
+                return path
 
 
 class Recording:
