@@ -1,4 +1,4 @@
-"""A set of the service's threads. Requests take turns, and none waits for company: a batch is whatever has queued up."""
+"""The service's threads. Requests take turns, and none waits for company: a batch is whatever has queued up."""
 
 import asyncio
 import threading
