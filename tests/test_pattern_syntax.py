@@ -1,11 +1,12 @@
 """The less common parts of Python's syntax mean the same in `--pattern`."""
 
 import re
+from random import Random
 
 import pytest
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.text.patterns import RandomMatches, compile_pattern
+from glyphsmith.text.patterns import compile_pattern, random_matches
 
 
 @pytest.mark.parametrize(
@@ -33,5 +34,5 @@ def test_what_no_automaton_can_follow_is_refused(pattern):
 
 
 def test_random_texts_draw_on_what_a_set_lists_however_it_is_written():
-    (characters,) = RandomMatches(r"[\u0430-\N{CYRILLIC SMALL LETTER VE}é\xfc1-]").sets
-    assert "".join(characters.choices) == "-1éüабв"
+    match = random_matches(r"[\u0430-\N{CYRILLIC SMALL LETTER VE}é\xfc1-]")
+    assert "".join(sorted({match(Random(seed)) for seed in range(100)})) == "-1éüабв"

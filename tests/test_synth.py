@@ -20,7 +20,7 @@ from glyphsmith.synth.renderer import STYLES, Renderer
 from glyphsmith.synth.surface import Surface
 from glyphsmith.synth.texts import from_pattern
 from glyphsmith.synth.typesetting import Typesetter
-from glyphsmith.text.patterns import RandomMatches
+from glyphsmith.text.patterns import random_matches
 
 # Glyphs are bars, told apart by their heights. None is a glyph without an outline.
 BARS = {"A": 700, "B": 500, "C": None, "ب": 200, "ا": 700}
@@ -155,8 +155,8 @@ def test_a_patterns_labels_match_it(parts):
 
 @pytest.mark.parametrize("pattern", ["a{1,4}", "a|bc|def|", "[a-d]", "(?i)[ab]"])
 def test_a_patterns_alternatives_are_equally_likely(pattern):
-    matches, rng = RandomMatches(pattern), Random(0)
-    counts = Counter(matches.sample(rng) for _ in range(2000))
+    matches, rng = random_matches(pattern), Random(0)
+    counts = Counter(matches(rng) for _ in range(2000))
     assert list(counts.values()) == pytest.approx([500] * 4, abs=70)
 
 

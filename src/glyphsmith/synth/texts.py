@@ -9,7 +9,7 @@ from random import Random
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import read_text
 from glyphsmith.text.alphabet import characters_of, normalise
-from glyphsmith.text.patterns import RandomMatches
+from glyphsmith.text.patterns import random_matches
 
 # Gives a label: never empty, in NFC, with single spaces and none at its ends.
 Texts = Callable[[Random], str]
@@ -70,11 +70,11 @@ def from_running_text(path: Path) -> Texts:
 
 
 def from_pattern(pattern: str) -> Texts:
-    matches = RandomMatches(pattern)
+    matches = random_matches(pattern)
 
     def match(rng: Random) -> str:
         for _ in range(_PATTERN_TRIES):
-            text = matches.sample(rng)
+            text = matches(rng)
             if len(text) <= LONGEST and text == tidy(text) and _is_visible(text):
                 return text
         raise RefusedError(
