@@ -6,8 +6,8 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-from glyphsmith.synth.layouts import LAYOUTS
 from glyphsmith.synth.renderer import STYLES, SynthOptions, make_renderer
+from glyphsmith.synth.typesetting import LAYOUTS
 
 WIDTH, HEIGHT, GAP, CAPTION = 1000, 44, 4, 120
 WORDS = "Harbour|Market|OPEN|Library|garden|EXIT|Bakery|STATION|north|Hotel"

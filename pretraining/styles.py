@@ -9,12 +9,11 @@ import numpy as np
 
 from glyphsmith.media.loading import Canvas, Pixels
 from glyphsmith.synth import clutter, effects
-from glyphsmith.synth.context import RenderContext, StyledCrop
+from glyphsmith.synth.context import RenderContext, StyledCrop, Surface, SurfaceView
 from glyphsmith.synth.fonts import EM, Kind
 from glyphsmith.synth.ink import gathered, reweighted, scaled, stamp, trimmed
-from glyphsmith.synth.layouts import DrawRow
 from glyphsmith.synth.styles import scanned_writing
-from glyphsmith.synth.surface import Surface, SurfaceView
+from glyphsmith.synth.typesetting import RenderRow
 from pretraining.pen import Writer
 
 
@@ -58,11 +57,11 @@ def _crowding_lines(surface: Surface, rng: Random, reach: float = 0) -> None:
             stamp(surface.clutter, np.roll(surface.text, rng.randrange(width), axis=1), surface.left, round(y))
 
 
-def _on_paper(ctx: RenderContext, draw_row: DrawRow) -> StyledCrop:
+def _on_paper(ctx: RenderContext, render_row: RenderRow) -> StyledCrop:
     rng = ctx.rng
     is_sloping = ctx.chance(0.3)
     surface = ctx.surface(
-        lambda row: _sloping(draw_row(row), rng) if is_sloping else draw_row(row),
+        lambda row: _sloping(render_row(row), rng) if is_sloping else render_row(row),
         across=0.5,
         down=0.4 if ctx.chance(0.3) else 0.1,
     )
@@ -107,34 +106,34 @@ def counter(ctx: RenderContext) -> StyledCrop:
             stamp(ink, glyph, x, y)
         return np.pad(ink, ((0, 0), (0, divider)), constant_values=level)
 
-    def draw_row(row: str) -> Pixels:
+    def render_row(row: str) -> Pixels:
         turns = [rng.gauss(0, 0.04) for _ in row]
         turns[-1] = rng.uniform(-0.4, 0.4)
         if ctx.chance(0.2):
             turns[rng.randrange(len(row))] = rng.uniform(-0.4, 0.4)
         return np.hstack([wheel(digit, turn) for digit, turn in zip(row, turns, strict=True)])
 
-    surface = ctx.surface(draw_row, across=0.5, down=0.3)
+    surface = ctx.surface(render_row, across=0.5, down=0.3)
     ctx.add_clutter(surface, {clutter.frame: 0.7})
     view = ctx.view(surface, tilt=0.2, slant=rng.triangular(-0.15, 0.15))
     picture = effects.over(view.clutter + effects.mottling(view.ink.shape, rng, 0.2 * rng.random()), view.ink)
     return _in_poor_light(ctx, picture, view.ink, 0.7 * view.row)
 
 
-def _lettering(ctx: RenderContext) -> DrawRow:
+def _lettering(ctx: RenderContext) -> RenderRow:
     """Bold, and at times with a large initial."""
     rng = ctx.rng
     kinds: dict[Kind, float] = {"plain": 8, "display": 8, "hand": 2, "old": 0.3}
     typeset = ctx.typesetter(kinds, rng.triangular(-0.08, 0.15, 0), ctx.sometimes(rng.uniform(0, 0.08), 0.2))
     weight, initial = rng.uniform(0, 0.9), 1 + ctx.sometimes(rng.uniform(0.15, 0.6), 0.25)
 
-    def draw_row(row: str) -> Pixels:
+    def render_row(row: str) -> Pixels:
         if initial == 1 or not (len(row) > 2 and row.isalpha() and row.isupper()):
             return reweighted(typeset(row), weight)
         first, rest = scaled(typeset(row[0]), initial, initial), typeset(row[1:])
         return reweighted(gathered([(first, 0, -len(first)), (rest, first.shape[1] + EM // 24, -len(rest))]), weight)
 
-    return draw_row
+    return render_row
 
 
 def shop_sign(ctx: RenderContext) -> StyledCrop:

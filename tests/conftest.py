@@ -16,7 +16,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 import glyphsmith
-from glyphsmith.synth.serials import serial_files
+from glyphsmith.jobs.demo import serial_files
 
 # Tests run in several processes, and torch's threads slow badly when they share cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -15,11 +15,9 @@ import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.synth.context import RenderContext
 from glyphsmith.synth.fonts import Font, FontPicker, system_fonts
-from glyphsmith.synth.layouts import LAYOUTS, arrange
 from glyphsmith.synth.renderer import STYLES, Renderer
-from glyphsmith.synth.surface import Surface
 from glyphsmith.synth.texts import from_pattern
-from glyphsmith.synth.typesetting import Typesetter
+from glyphsmith.synth.typesetting import LAYOUTS, Typesetter, arrange
 from glyphsmith.text.patterns import random_matches
 
 # Glyphs are bars, told apart by their heights. None is a glyph without an outline.
@@ -82,7 +80,7 @@ def test_no_crop_clips_its_text(style, monkeypatch):
     """Ink just outside the crop is found by drawing the same view again on a larger canvas."""
     warp, outside = cv2.warpPerspective, []
 
-    def view(surface, *arguments, original=Surface.view, **options):
+    def view(ctx, surface, original=RenderContext.view, **options):
         def spy(source, matrix, size):
             moved = np.array([[1, 0, 20], [0, 1, 20], [0, 0, 1]]) @ matrix
             larger = warp(surface.ink, moved, (size[0] + 40, size[1] + 40))
@@ -92,9 +90,9 @@ def test_no_crop_clips_its_text(style, monkeypatch):
             return warp(source, matrix, size)
 
         monkeypatch.setattr(cv2, "warpPerspective", spy)
-        return original(surface, *arguments, **options)
+        return original(ctx, surface, **options)
 
-    monkeypatch.setattr(Surface, "view", view)
+    monkeypatch.setattr(RenderContext, "view", view)
     texts = from_pattern(r"\d{1,8}" if style == "seven-segment" else r"[fjgQW1|]{1,6}( \w{3}){0,4}")
     renderer = Renderer(texts, FontPicker([Font()]), [style], LAYOUTS)
     for number in range(60):

@@ -1,21 +1,34 @@
-"""`glyphsmith.demo`: the whole job, on images that it renders itself."""
+"""`glyphsmith.demo`: the whole job, on made-up serial numbers that need only the font that comes with Pillow."""
 
+import io
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike
 from glyphsmith.core.machine import require_training
 from glyphsmith.core.outputs import OutputFiles, Outputs, is_predictions
 from glyphsmith.core.settings.config import load_settings
+from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
+from glyphsmith.formats.parsers.list_layout import LABELS_FILE
+from glyphsmith.formats.writers.labels import label_rows, whole_label_rows
 from glyphsmith.jobs.evaluate import Evaluation, evaluate
 from glyphsmith.jobs.train import train
-from glyphsmith.synth.serials import serial_files, serial_scene_files
+from glyphsmith.synth.fonts import Font, FontPicker
+from glyphsmith.synth.renderer import Renderer
+from glyphsmith.synth.scenes import scenes_of, whole_files
+from glyphsmith.synth.texts import from_pattern
 from glyphsmith.training.runs.run_folder import RunFolder
 
 PREDICTIONS_FILE = "predictions.jsonl"
 # Marks a demo's folder that has no record of its files.
 _MARKER = ".glyphsmith-demo"
 _DEFAULT_STEPS, _DEFAULT_WHOLE_STEPS = 150, 300
+_LETTERS = list("ABCEFHKLMNPRTXZ")
+_PATTERN = f"[{''.join(_LETTERS)}]{{2}}-[0-9]{{3,4}}"
 
 
 def demo(
@@ -60,3 +73,44 @@ def demo(
         folder / "train", folder / "run", time=time, steps=steps, overwrite=True, progress=progress, whole=whole
     )
     return evaluate(summary.model, folder / "test", predictions=folder / PREDICTIONS_FILE, progress=progress)
+
+
+def _serial(rng: np.random.Generator) -> str:
+    return f"{''.join(rng.choice(_LETTERS, 2))}{rng.choice(['-', ' '])}{rng.integers(100, 100_000)}"
+
+
+def _crop(text: str, rng: np.random.Generator) -> Image.Image:
+    font = ImageFont.load_default(size=int(rng.integers(24, 32)))
+    paper, ink = tuple(rng.integers(160, 256, 3).tolist()), tuple(rng.integers(0, 90, 3).tolist())
+    image = Image.new("RGB", (round(font.getlength(text) + rng.integers(14, 30)), 44), paper)
+    pen = ImageDraw.Draw(image)
+    pen.text((image.width / 2, 22 + rng.uniform(-2, 2)), text, ink, font, anchor="mm", stroke_width=rng.uniform(0, 0.7))
+    ends = [(0, int(rng.integers(44))), (image.width, int(rng.integers(44)))]
+    pen.line(ends, tuple(rng.integers(90, 200, 3).tolist()))
+    image = image.rotate(rng.uniform(-3, 3), Image.Resampling.BICUBIC, fillcolor=paper)
+    blurred = np.asarray(image.filter(ImageFilter.GaussianBlur(rng.uniform(0, 1))))
+    return Image.fromarray((blurred + rng.normal(0, 6, blurred.shape)).clip(0, 255).astype(np.uint8))
+
+
+def serial_files(folder: Path, count: int, seed: int) -> dict[Path, bytes]:
+    """The content of the images and of their labels.tsv."""
+    rng = np.random.default_rng(seed)
+    labels = {folder / f"{index:04}.png": _serial(rng) for index in range(count)}
+    files = {}
+    for path, label in labels.items():
+        content = io.BytesIO()
+        _crop(label, rng).save(content, "PNG")
+        files[path] = content.getvalue()
+    files[folder / LABELS_FILE] = label_rows([(path.name, label) for path, label in labels.items()]).encode()
+    return files
+
+
+def serial_scene_files(folder: Path, count: int, seed: int) -> dict[Path, bytes]:
+    """The content of the images and of their labels.jsonl. The numbers are on stickers, among other words."""
+    numbers = Renderer(
+        from_pattern(_PATTERN), FontPicker([Font()]), ["print"], ("line",) * 3 + ("rotated",), 36, seed=seed
+    )
+    scenes = replace(scenes_of(numbers, (480, 360)), heights=(20, 36), panel_share=1)
+    rendered = list(whole_files(scenes.render, count))
+    labels = whole_label_rows((name, page) for name, _, page in rendered)
+    return {folder / name: content for name, content, _ in rendered} | {folder / WHOLE_LABELS_FILE: labels.encode()}

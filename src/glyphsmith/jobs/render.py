@@ -16,8 +16,9 @@ from glyphsmith.formats.parsers.list_layout import LABELS_FILE
 from glyphsmith.formats.writers.labels import label_rows, whole_label_rows
 from glyphsmith.media.image_formats import as_png
 from glyphsmith.synth.fonts import UnrenderableError
+from glyphsmith.synth.pages import pages_of
 from glyphsmith.synth.renderer import Renderer, SynthOptions, explain_unrenderable, make_renderer
-from glyphsmith.synth.whole import pages_of, scenes_of, whole_files
+from glyphsmith.synth.scenes import scenes_of, whole_files
 
 _MOST_NAMED = 5
 _LEAST_SIDE, _MOST_SIDE = 128, 6000
@@ -73,7 +74,7 @@ def render(
     with showing_messages(progress):
         renderer = make_renderer(options, height=height, colour="rgb", seed=seed)
         if whole:
-            files = whole_files((scenes_of if text is None else pages_of)(renderer, sides), count)
+            files = whole_files((scenes_of if text is None else pages_of)(renderer, sides).render, count)
         else:
             files = _crop_files(renderer, count)
         named = []

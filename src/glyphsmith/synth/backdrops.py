@@ -14,15 +14,14 @@ from numpy.typing import NDArray
 from glyphsmith.media.loading import Pixels
 from glyphsmith.synth import effects
 
-Colour = tuple[float, float, float]
+Rgb = tuple[float, ...]
 
 _PLAIN_SHARE = 0.15
 
 
-def any_colour(rng: Random, vividness: float = 1) -> Colour:
-    grey, reach = rng.uniform(0, 255), 130 * vividness * rng.random() ** 2
-    red, green, blue = (min(255, max(0, grey + reach * rng.uniform(-1, 1))) for _ in range(3))
-    return red, green, blue
+def any_colour(rng: Random) -> Rgb:
+    grey, reach = rng.uniform(0, 255), 130 * rng.random() ** 2
+    return tuple(min(255, max(0, grey + reach * rng.uniform(-1, 1))) for _ in range(3))
 
 
 def backdrop(width: int, height: int, rng: Random) -> Pixels:
@@ -33,10 +32,9 @@ def backdrop(width: int, height: int, rng: Random) -> Pixels:
         return _textured(canvas, rng) if rng.random() < 0.7 else canvas
     busyness, size = rng.random() ** 1.5, math.sqrt(width * height)
 
-    def colour() -> Colour:
+    def colour() -> Rgb:
         shade = rng.gauss(0, 25)
-        red, green, blue = (part + shade for part in rng.choice(palette))
-        return red, green, blue
+        return tuple(part + shade for part in rng.choice(palette))
 
     for reach in sorted((size / 3 * 0.03 ** rng.random() ** 0.6 for _ in range(6 + int(160 * busyness))), reverse=True):
         _add_shape(canvas, (rng.uniform(0, width), rng.uniform(0, height)), reach, colour(), rng)
@@ -68,7 +66,7 @@ def _far_off(canvas: Pixels, rng: Random) -> Pixels:
     return np.asarray(cv2.warpAffine(small, turn, (width, height), borderMode=cv2.BORDER_WRAP), np.uint8)
 
 
-def _surface(canvas: Pixels, colour: Colour, rng: Random) -> Pixels:
+def _surface(canvas: Pixels, colour: Rgb, rng: Random) -> Pixels:
     """Rust, asphalt, leaves or grained wood."""
     height, width, _ = canvas.shape
     field = effects.roughness((height, width), rng, rng.uniform(1.2, 5), rng.choice((1, 1, 8 ** rng.random())))
@@ -90,7 +88,7 @@ def _ragged(canvas: Pixels, rng: Random) -> Pixels:
 
 
 def _add_shape(
-    canvas: Pixels, centre: tuple[float, float], reach: float, colour: Colour, rng: Random, most_outline: int = 3
+    canvas: Pixels, centre: tuple[float, float], reach: float, colour: Rgb, rng: Random, most_outline: int = 3
 ) -> None:
     kind, angle = rng.random(), rng.choice((0, 90, rng.gauss(0, 10), rng.uniform(0, 180)))
     box = centre, (2 * reach, max(1, 2 * reach * rng.random() ** 1.5)), angle
@@ -107,7 +105,7 @@ def _add_shape(
         cv2.fillPoly(canvas, [corners.astype(np.int32)], colour, cv2.LINE_AA)
 
 
-def _add_row(canvas: Pixels, colour: Colour, other: Colour, rng: Random) -> None:
+def _add_row(canvas: Pixels, colour: Rgb, other: Rgb, rng: Random) -> None:
     """Equal bars, squares or dots, in one row or several."""
     x, y, size = rng.uniform(0, canvas.shape[1]), rng.uniform(0, canvas.shape[0]), 5 * 9 ** rng.random()
     degrees, broad = rng.choice((0, 90, rng.gauss(0, 12), rng.uniform(0, 180))), size * rng.uniform(0.1, 1.2)
@@ -125,7 +123,7 @@ def _add_row(canvas: Pixels, colour: Colour, other: Colour, rng: Random) -> None
                 cv2.drawContours(canvas, [cv2.boxPoints(box).astype(np.int32)], 0, shade, thickness, cv2.LINE_AA)
 
 
-def _add_dial(canvas: Pixels, colour: Colour, other: Colour, rng: Random) -> None:
+def _add_dial(canvas: Pixels, colour: Rgb, other: Rgb, rng: Random) -> None:
     """A wheel, a gauge or a lamp."""
     x, y, radius = rng.randrange(canvas.shape[1]), rng.randrange(canvas.shape[0]), round(8 * 12 ** rng.random())
     cv2.circle(canvas, (x, y), radius, other, cv2.FILLED, cv2.LINE_AA)
@@ -139,17 +137,15 @@ def _add_dial(canvas: Pixels, colour: Colour, other: Colour, rng: Random) -> Non
         cv2.line(canvas, ends[0], ends[1], colour, 1 + radius // 40, cv2.LINE_AA)
 
 
-def _add_foliage(canvas: Pixels, colour: Colour, other: Colour, rng: Random) -> None:
+def _add_foliage(canvas: Pixels, colour: Rgb, other: Rgb, rng: Random) -> None:
     """Leaves, gravel or a crowd."""
     x, y, spread = rng.uniform(0, canvas.shape[1]), rng.uniform(0, canvas.shape[0]), 15 * 6 ** rng.random()
     reach, flatness = 2 * 4 ** rng.random(), rng.uniform(0.2, 1)
     for _ in range(rng.randint(40, 200)):
         share, shade = rng.random(), rng.gauss(0, 30)
-        red, green, blue = (
-            share * ours + (1 - share) * theirs + shade for ours, theirs in zip(colour, other, strict=True)
-        )
+        mixed = tuple(share * ours + (1 - share) * theirs + shade for ours, theirs in zip(colour, other, strict=True))
         centre = rng.gauss(x, spread), rng.gauss(y, spread * flatness)
-        _add_shape(canvas, centre, reach * rng.uniform(0.5, 1.5), (red, green, blue), rng)
+        _add_shape(canvas, centre, reach * rng.uniform(0.5, 1.5), mixed, rng)
 
 
 def _textured(canvas: Pixels, rng: Random) -> Pixels:
@@ -165,10 +161,8 @@ def photographed(canvas: Pixels, rng: Random) -> Pixels:
     picture = cv2.multiply(canvas, cv2.merge([light] * 3), dtype=cv2.CV_8U)
     if rng.random() < 0.4:
         picture = cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.4, 0.9))
-    if rng.random() < 0.5:
-        _, content = cv2.imencode(".jpg", picture, (cv2.IMWRITE_JPEG_QUALITY, rng.randint(40, 90)))
-        return np.asarray(cv2.imdecode(content, cv2.IMREAD_COLOR), np.uint8)
-    return np.asarray(picture, np.uint8)
+    pixels = np.asarray(picture, np.uint8)
+    return effects.compressed(pixels, rng, (40, 90)) if rng.random() < 0.5 else pixels
 
 
 def blank_crop(height: int, width: int, channels: int, rng: np.random.Generator) -> Pixels:

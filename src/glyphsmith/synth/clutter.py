@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from glyphsmith.media.loading import Pixels
+from glyphsmith.synth.context import Surface
 from glyphsmith.synth.ink import scaled, stamp
-from glyphsmith.synth.surface import Surface
 
 
 def _level(rng: Random) -> tuple[int]:

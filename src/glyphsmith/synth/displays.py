@@ -1,6 +1,5 @@
 """Seven-segment and dot-matrix characters, rendered without a font."""
 
-from dataclasses import dataclass
 from random import Random
 
 import cv2
@@ -96,24 +95,17 @@ class SegmentDisplay:
         return gathered(pieces)
 
 
-@dataclass(frozen=True)
-class DotMatrix:
+def dotted(text: str, radius: float, ghost: float, typesetter: Typesetter | None) -> Pixels:
     """Five by seven dots; or, with `typesetter`, any text that a font has, on a finer grid."""
-
-    radius: float
-    ghost: float
-    typesetter: Typesetter | None
-
-    def __call__(self, text: str) -> Pixels:
-        if self.typesetter:
-            coarse = scaled(self.typesetter(text), 1 / 3, 1 / 3)
-            # By the boldest stroke, so that a light font keeps its lines.
-            lit, pitch = coarse > 0.3 * coarse.max(), _DOT_PITCH * 2 // 3
-        else:
-            rows = np.array([[int(row, 32) for row in _DOTS[char]] for char in text]).T
-            # The shift adds an empty column after each character.
-            lit, pitch = ((rows[:, :, None] << 1 >> np.arange(5, -1, -1)) & 1).reshape(7, -1), _DOT_PITCH
-        offsets = np.arange(pitch) - (pitch - 1) / 2
-        dot = (0.5 + self.radius * pitch - np.hypot(offsets, offsets[:, None])).clip(0, 1)
-        ink = np.kron(np.where(lit, 255, 255 * self.ghost), dot).astype(np.uint8)
-        return trimmed(ink, len(ink))
+    if typesetter:
+        coarse = scaled(typesetter(text), 1 / 3, 1 / 3)
+        # By the boldest stroke, so that a light font keeps its lines.
+        lit, pitch = coarse > 0.3 * coarse.max(), _DOT_PITCH * 2 // 3
+    else:
+        rows = np.array([[int(row, 32) for row in _DOTS[char]] for char in text]).T
+        # The shift adds an empty column after each character.
+        lit, pitch = ((rows[:, :, None] << 1 >> np.arange(5, -1, -1)) & 1).reshape(7, -1), _DOT_PITCH
+    offsets = np.arange(pitch) - (pitch - 1) / 2
+    dot = (0.5 + radius * pitch - np.hypot(offsets, offsets[:, None])).clip(0, 1)
+    ink = np.kron(np.where(lit, 255, 255 * ghost), dot).astype(np.uint8)
+    return trimmed(ink, len(ink))

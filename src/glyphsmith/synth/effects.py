@@ -154,9 +154,9 @@ def to_grey(picture: Canvas, rng: Random, *, light_ink: float, faintest: float) 
     return np.asarray(cv2.convertScaleAbs(picture, alpha=gain, beta=offset), dtype=np.uint8)
 
 
-def compressed(grey: Pixels, rng: Random) -> Pixels:
-    _, content = cv2.imencode(".jpg", grey, (cv2.IMWRITE_JPEG_QUALITY, rng.randint(35, 85)))
-    return np.asarray(cv2.imdecode(content, cv2.IMREAD_GRAYSCALE), dtype=np.uint8)
+def compressed(pixels: Pixels, rng: Random, qualities: tuple[int, int] = (35, 85)) -> Pixels:
+    _, content = cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, rng.randint(*qualities)))
+    return np.asarray(cv2.imdecode(content, cv2.IMREAD_UNCHANGED), dtype=np.uint8)
 
 
 def coloured(grey: Pixels, ink: Canvas, rng: Random, vividness: float) -> Pixels:

@@ -85,10 +85,10 @@ class Font:
 
     def glyph(self, char: str) -> Stamp:
         if char not in self._glyphs:
-            self._glyphs[char] = self.draw(char if char in self._mapped else "")
+            self._glyphs[char] = self.render(char if char in self._mapped else "")
         return self._glyphs[char]
 
-    def draw(self, text: str, direction: Direction | None = None) -> Stamp:
+    def render(self, text: str, direction: Direction | None = None) -> Stamp:
         """With kerning and shaping, which costs some twenty times as much as placing cached glyphs."""
         face = _face(self.path)
         left, top, right, bottom = map(int, face.getbbox(text, anchor="ls", direction=direction))
@@ -132,7 +132,7 @@ class Font:
 
     @cached_property
     def _missing_glyph(self) -> Pixels:
-        return self.draw("\U0010fffd").ink
+        return self.render("\U0010fffd").ink
 
     @cached_property
     def _has_capitals_only(self) -> bool:

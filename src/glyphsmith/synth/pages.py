@@ -63,6 +63,11 @@ class PageRenderer:
         return RenderedScene(photographed(view(page.printed(), skew, self.size), rng), texts)
 
 
+def pages_of(renderer: Renderer, size: tuple[int, int] | None) -> PageRenderer:
+    """`renderer.height` is about that of a line with the space round it."""
+    return PageRenderer(renderer, size or (900, 1200), (0.38 * renderer.height, 0.62 * renderer.height), renderer.seed)
+
+
 class _Compositor:
     def __init__(self, lines: Renderer, ink: Pixels, em: float, rng: Random) -> None:
         self._lines, self._ink, self._em, self._rng = lines, ink, em, rng

@@ -18,8 +18,8 @@ from glyphsmith.synth.context import RenderContext, StyledCrop
 from glyphsmith.synth.displays import SEGMENT_CHARACTERS
 from glyphsmith.synth.effects import coloured
 from glyphsmith.synth.fonts import Font, FontPicker, UnrenderableError, named_fonts, system_fonts
-from glyphsmith.synth.layouts import LAYOUTS, VIEWS
 from glyphsmith.synth.texts import Lookalikes, Texts, from_pattern, from_running_text, from_word_list
+from glyphsmith.synth.typesetting import LAYOUTS, VIEWS
 from glyphsmith.text.direction import Direction, direction_of
 
 STYLES: dict[str, Callable[[RenderContext], StyledCrop]] = {
@@ -64,32 +64,23 @@ class Renderer:
         """Raises `UnrenderableError`, with the text, if none of the styles can render this number's text."""
         rng = Random(f"{self.seed}/{number}")
         ctx = RenderContext(self.texts(rng), rng.choice(self.layouts), self.height, self.direction, self.fonts, rng)
-        view_count = VIEWS if ctx.layout in _MULTI_VIEW_LAYOUTS else 1
-        for style in _shuffled(self.styles, rng):
-            try:
-                views = [self._view(ctx, style, view) for view in range(view_count)]
-            except UnrenderableError:
-                continue
-            return Rendered(_side_by_side(views), ctx.text)
-        raise UnrenderableError(ctx.text)
+        style, crop = in_any_style(ctx, self.styles)
+        views = [self._pixels(crop, rng)]
+        while ctx.layout in _MULTI_VIEW_LAYOUTS and len(views) < VIEWS:
+            ctx.view_number = len(views)
+            views.append(self._pixels(STYLES[style](ctx), rng))
+        return Rendered(_side_by_side(views), ctx.text)
 
-    def _view(self, ctx: RenderContext, style: str, number: int) -> Pixels:
-        ctx.view_number = number
-        picture = STYLES[style](ctx)
-        return coloured(picture.grey, picture.ink, ctx.rng, picture.vividness) if self.colour == "rgb" else picture.grey
+    def _pixels(self, crop: StyledCrop, rng: Random) -> Pixels:
+        return coloured(crop.grey, crop.ink, rng, crop.vividness) if self.colour == "rgb" else crop.grey
 
 
-def rendered_picture(ctx: RenderContext, styles: Sequence[str]) -> tuple[str, StyledCrop]:
-    """In any of the styles that can render it, with that style's name. Raises `UnrenderableError`."""
-    for style in _shuffled(styles, ctx.rng):
+def in_any_style(ctx: RenderContext, styles: Sequence[str]) -> tuple[str, StyledCrop]:
+    """One of the styles that can render it, and the crop. Raises `UnrenderableError`."""
+    for style in dict.fromkeys(ctx.rng.sample(styles, len(styles))):
         with suppress(UnrenderableError):
             return style, STYLES[style](ctx)
     raise UnrenderableError(ctx.text)
-
-
-def _shuffled(styles: Sequence[str], rng: Random) -> list[str]:
-    """Each once. One that is named twice is twice as likely to come first."""
-    return list(dict.fromkeys(rng.sample(styles, len(styles))))
 
 
 def _side_by_side(views: Sequence[Pixels]) -> Pixels:
@@ -124,16 +115,8 @@ def make_renderer(options: SynthOptions, *, height: int, colour: Colour, seed: i
     trial = [texts(rng) for _ in range(_TRIAL_TEXTS)]
     # Whoever names fonts wants to see them, and segments and dots need none.
     fitting = [style for style in STYLES if not (options.fonts and style in ("seven-segment", "dot-matrix"))]
-    renderer = Renderer(
-        texts=texts,
-        fonts=fonts,
-        styles=options.styles or fitting,
-        layouts=options.layouts or ("line",),
-        height=height,
-        colour=colour,
-        direction=direction_of(trial),
-        seed=seed,
-    )
+    layouts = options.layouts or ("line",)
+    renderer = Renderer(texts, fonts, options.styles or fitting, layouts, height, colour, direction_of(trial), seed)
     unrenderable = []
     for number in range(_TRIAL_TEXTS):
         try:

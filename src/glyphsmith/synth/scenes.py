@@ -1,6 +1,7 @@
 """Whole pictures with labelled texts in them, as a camera might meet them. One follows from the seed and its number."""
 
 import math
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from random import Random
@@ -8,20 +9,25 @@ from random import Random
 import cv2
 import numpy as np
 
-from glyphsmith.document.page import Region
+from glyphsmith.document.page import Page, Region
+from glyphsmith.media.image_formats import as_jpeg
 from glyphsmith.media.loading import Canvas, Pixels
 from glyphsmith.media.rectangles import Rectangle, inverted, looking_at, transformed
 from glyphsmith.synth import effects
 from glyphsmith.synth.backdrops import any_colour, backdrop, photographed
 from glyphsmith.synth.context import RenderContext
 from glyphsmith.synth.fonts import UnrenderableError
-from glyphsmith.synth.renderer import Renderer, rendered_picture
+from glyphsmith.synth.renderer import Renderer, in_any_style
+from glyphsmith.synth.texts import from_pattern
 
 # These are things in themselves. The others may be painted on whatever is behind them.
 _PANELS = ("plate", "seven-segment", "dot-matrix", "receipt")
 _PANEL_SHARE, _TRIES = 0.35, 12
 # In degrees, for each layout that turns a text.
 _TILTS = {"rotated": 45, "any-angle": 180}
+_OTHER_WORDS = "[A-Z]?[a-z]{3,9}"
+# In text heights: about what the longest text needs, with its margins.
+_ROOM_FOR_A_CHARACTER = 0.9
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,20 @@ class RenderedScene:
 
     pixels: Pixels
     texts: list[Region]
+
+    def label(self) -> Page:
+        height, width, _ = self.pixels.shape
+
+        def inside(x: float, y: float) -> tuple[float, float]:
+            return min(max(0, x), width), min(max(0, y), height)
+
+        return Page(regions=[text.moved(inside) for text in self.texts])
+
+
+def whole_files(render: Callable[[int], RenderedScene], count: int) -> Iterator[tuple[str, bytes, Page]]:
+    """The name, content and label of each image of a labelled folder."""
+    for number, scene in enumerate(map(render, range(count))):
+        yield f"{number:0{len(str(count))}}.jpg", as_jpeg(scene.pixels), scene.label()
 
 
 @dataclass(frozen=True)
@@ -51,16 +71,31 @@ class SceneRenderer:
 
     def render(self, number: int) -> RenderedScene:
         rng = Random(f"scene/{self.seed}/{number}")
-        stage = _Stage(backdrop(*self.size, rng), rng)
+        scenery = _Scenery(backdrop(*self.size, rng), rng)
         count = 0 if rng.random() < self.empty_share else rng.randint(*self.counts)
-        texts = [stage.add(rng.choice(self.wanted), self.heights, self.panel_share) for _ in range(count)]
-        for _ in range(rng.randint(0, 3) if self.others else 0):
-            assert self.others
-            stage.add(self.others, (self.heights[0] / 2, self.heights[1]), _PANEL_SHARE)
-        return RenderedScene(photographed(stage.canvas, rng), list(filter(None, texts)))
+        texts = [scenery.add(rng.choice(self.wanted), self.heights, self.panel_share) for _ in range(count)]
+        if self.others:
+            for _ in range(rng.randint(0, 3)):
+                scenery.add(self.others, (self.heights[0] / 2, self.heights[1]), _PANEL_SHARE)
+        return RenderedScene(photographed(scenery.canvas, rng), list(filter(None, texts)))
 
 
-class _Stage:
+def scenes_of(renderer: Renderer, size: tuple[int, int] | None) -> SceneRenderer:
+    """`renderer.height` is that of the largest texts, as far as they fit."""
+    width, height = size or (640, 480)
+    rng = Random(renderer.seed)
+    trial = [renderer.texts(rng) for _ in range(100)]
+    most = min(renderer.height, height / 4, width / (_ROOM_FOR_A_CHARACTER * max(map(len, trial)) + 2))
+    others = None
+    # Unlabelled words would contradict labelled ones that look the same.
+    if not any(char.islower() for text in trial for char in text) and not renderer.fonts.lacking("az"):
+        others = replace(
+            renderer, texts=from_pattern(_OTHER_WORDS), styles=("sign",), layouts=("line",), direction="ltr"
+        )
+    return SceneRenderer((renderer,), (width, height), heights=(0.4 * most, most), others=others, seed=renderer.seed)
+
+
+class _Scenery:
     def __init__(self, canvas: Pixels, rng: Random) -> None:
         self.canvas, self._rng = canvas, rng
         self._taken: list[Rectangle] = []
@@ -75,8 +110,8 @@ class _Stage:
         rendered_height = min(128, max(24, round(height * (3 if rows == "two-row" else 1.6))))
         ctx = RenderContext(text, rows, rendered_height, renderer.direction, renderer.fonts, rng)
         with suppress(UnrenderableError):
-            style, picture = rendered_picture(ctx, renderer.styles)
-            if (inked := _round_ink(picture.ink)) is None:
+            style, picture = in_any_style(ctx, renderer.styles)
+            if (inked := _around_ink(picture.ink)) is None:
                 return None
             scale = height * (2 if rows == "two-row" else 1) / inked.height
             if (place := self._room_for(picture.ink, scale, layout)) is None:
@@ -147,7 +182,7 @@ class _Stage:
         area[:] = cv2.blendLinear(moved, np.ascontiguousarray(area), shares, 1 - shares)
 
 
-def _round_ink(ink: Canvas) -> Rectangle | None:
+def _around_ink(ink: Canvas) -> Rectangle | None:
     """A style tilts its text a little, which shows only in a long one."""
     points = cv2.findNonZero((ink > 0.4 * ink.max()).astype(np.uint8))
     if points is None:

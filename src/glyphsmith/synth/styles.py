@@ -6,20 +6,19 @@ import numpy as np
 
 from glyphsmith.media.loading import Canvas, Pixels
 from glyphsmith.synth import clutter, effects
-from glyphsmith.synth.context import RenderContext, StyledCrop
-from glyphsmith.synth.displays import DOT_CHARACTERS, SEGMENT_CHARACTERS, DotMatrix, SegmentDisplay
+from glyphsmith.synth.context import RenderContext, StyledCrop, SurfaceView
+from glyphsmith.synth.displays import DOT_CHARACTERS, SEGMENT_CHARACTERS, SegmentDisplay, dotted
 from glyphsmith.synth.fonts import Kind, UnrenderableError
 from glyphsmith.synth.ink import gathered, reweighted
-from glyphsmith.synth.layouts import DrawRow
-from glyphsmith.synth.surface import SurfaceView
+from glyphsmith.synth.typesetting import RenderRow
 
 _HANDS: dict[Kind, float] = {"hand": 1}
 
 
 def clean_print(ctx: RenderContext) -> StyledCrop:
     rng = ctx.rng
-    draw_row = ctx.typesetter({"plain": 8, "mono": 1, "display": 1}, rng.triangular(-0.05, 0.1, 0))
-    surface = ctx.surface(draw_row, across=0.6, down=0.7 if ctx.chance(0.2) else 0.25)
+    render_row = ctx.typesetter({"plain": 8, "mono": 1, "display": 1}, rng.triangular(-0.05, 0.1, 0))
+    surface = ctx.surface(render_row, across=0.6, down=0.7 if ctx.chance(0.2) else 0.25)
     ctx.add_clutter(surface, {clutter.neighbouring_rows: 0.2, clutter.ruling: 0.08})
     view = ctx.view(surface, tilt=0.1, slant=ctx.sometimes(rng.uniform(0, 0.25), 0.1))
     picture = effects.softened(np.maximum(view.ink, view.clutter), rng, view.row, 0.045)
@@ -36,8 +35,7 @@ def old_print(ctx: RenderContext) -> StyledCrop:
     typeset = ctx.typesetter({"old": 3, "plain": 1}, rng.uniform(-0.04, 0.03), rng.uniform(0, 0.04))
     weight = rng.uniform(-0.1, 0.7)
     surface = ctx.surface(lambda row: reweighted(typeset(row), weight), across=0.5, down=0.2)
-    if ctx.chance(0.3):
-        clutter.neighbouring_rows(surface, rng)
+    ctx.add_clutter(surface, {clutter.neighbouring_rows: 0.3})
     view = ctx.view(surface, tilt=0.1, stretch=(0.75, 1.2))
     picture = effects.faded(np.maximum(view.ink, view.clutter), rng, rng.uniform(0, 0.6), rng.uniform(1.5, 5))
     if ctx.chance(0.5):
@@ -56,8 +54,7 @@ def old_print(ctx: RenderContext) -> StyledCrop:
 def receipt(ctx: RenderContext) -> StyledCrop:
     rng = ctx.rng
     surface = ctx.surface(ctx.typesetter({"mono": 3, "plain": 1}, rng.uniform(-0.04, 0.08)), across=0.6, down=0.35)
-    if ctx.chance(0.3):
-        clutter.neighbouring_rows(surface, rng)
+    ctx.add_clutter(surface, {clutter.neighbouring_rows: 0.3})
     if ctx.chance(0.2):
         clutter.scratches(surface, rng, count=1, thickest=3, level=60)
     view = ctx.view(surface, tilt=0.15, stretch=(0.6, 1.2))
@@ -81,10 +78,10 @@ def handwriting(ctx: RenderContext) -> StyledCrop:
         typeset = replace(typeset, joined=True)
     weight, reach = rng.uniform(-0.7, 0.4), rng.uniform(0.5, 2.2)
 
-    def draw_row(row: str) -> Pixels:
+    def render_row(row: str) -> Pixels:
         return effects.wobbled(reweighted(typeset(row), weight), rng, reach, reach * 4 + 5)
 
-    surface = ctx.surface(draw_row, across=0.5, down=0.5 if ctx.chance(0.3) else 0.15)
+    surface = ctx.surface(render_row, across=0.5, down=0.5 if ctx.chance(0.3) else 0.15)
     ctx.add_clutter(surface, {clutter.neighbouring_rows: 0.35, clutter.ruling: 0.15})
     view = ctx.view(surface, tilt=0.2, slant=rng.triangular(-0.4, 0.7, 0), stretch=(0.75, 1.6))
     # The pen's pressure varies.
@@ -156,7 +153,7 @@ def plate(ctx: RenderContext) -> StyledCrop:
     typeset = replace(typeset, space=rng.uniform(0.3, 0.6))
     weight, has_emblem, is_whole = rng.uniform(0, 0.7), ctx.chance(0.3), ctx.chance(0.5)
 
-    def draw_row(row: str) -> Pixels:
+    def render_row(row: str) -> Pixels:
         left, space, right = row.partition(" ")
         if not (space and has_emblem and row.isascii()):
             return reweighted(typeset(row), weight)
@@ -166,12 +163,12 @@ def plate(ctx: RenderContext) -> StyledCrop:
         return gathered([(first, 0, 0), (badge, x, (len(first) - len(badge)) // 2), (second, x + len(badge) + 3, 0)])
 
     if is_whole:
-        surface = ctx.surface(draw_row, across=0.7, down=0.65, least_down=0.3)
+        surface = ctx.surface(render_row, across=0.7, down=0.65, least_down=0.3)
         for side in ("above", "below"):
             if ctx.chance(0.8):
                 clutter.caption(surface, ctx.small_print(14), rng, side)
     else:
-        surface = ctx.surface(draw_row, across=0.6, down=0.3)
+        surface = ctx.surface(render_row, across=0.6, down=0.3)
     ctx.add_clutter(surface, {clutter.frame: 0.7, clutter.fittings: 0.6})
     view = ctx.view(surface, tilt=0.3, slant=rng.triangular(-0.3, 0.3), stretch=(0.5, 0.9) if is_whole else (0.6, 1.2))
     ground = view.clutter * rng.uniform(0.6, 1.2) + effects.mottling(view.ink.shape, rng, 0.1 * rng.random())
@@ -183,14 +180,13 @@ def plate(ctx: RenderContext) -> StyledCrop:
     return _photographed(ctx, effects.over(ground, ink), view, blur=0.07, glare=0.2, light_ink=0.4)
 
 
-def _display(ctx: RenderContext, draw_row: DrawRow, slant: float) -> StyledCrop:
+def _display(ctx: RenderContext, render_row: RenderRow, slant: float) -> StyledCrop:
     rng = ctx.rng
-    surface = ctx.surface(draw_row, across=2 if ctx.chance(0.4) else 0.5, down=0.45)
+    surface = ctx.surface(render_row, across=2 if ctx.chance(0.4) else 0.5, down=0.45)
     for side, share in (("after", 0.4), ("below", 0.25), ("above", 0.15)):
         if ctx.chance(share):
             clutter.caption(surface, ctx.small_print(4), rng, side)
-    if ctx.chance(0.5):
-        clutter.frame(surface, rng)
+    ctx.add_clutter(surface, {clutter.frame: 0.5})
     if ctx.chance(0.15):
         clutter.scratches(surface, rng, count=2, thickest=1, level=110)
     view = ctx.view(surface, tilt=0.25, slant=slant, stretch=(0.75, 1.6))
@@ -215,8 +211,8 @@ def dot_matrix(ctx: RenderContext) -> StyledCrop:
     rng = ctx.rng
     has_dots = DOT_CHARACTERS.issuperset(ctx.text)
     typeset = None if has_dots else ctx.typesetter({"plain": 1, "mono": 1}, tracking=0.08)
-    ghost = ctx.sometimes(rng.uniform(0.03, 0.15), 0.35)
-    return _display(ctx, DotMatrix(rng.uniform(0.36 if has_dots else 0.5, 0.65), ghost, typeset), 0)
+    ghost, radius = ctx.sometimes(rng.uniform(0.03, 0.15), 0.35), rng.uniform(0.36 if has_dots else 0.5, 0.65)
+    return _display(ctx, lambda row: dotted(row, radius, ghost, typeset), 0)
 
 
 def code(ctx: RenderContext) -> StyledCrop:
