@@ -25,8 +25,8 @@ from glyphsmith.document.page import Character, Page, Region
 from glyphsmith.formats.writers import write_pages
 from glyphsmith.formats.writers.markup import bounds_of
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.pipeline.layout import embedded_text
-from glyphsmith.pipeline.layout.lines import spans_of
+from glyphsmith.pipeline import embedded_text
+from glyphsmith.pipeline.layout import spans_of
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.text.direction import to_visual
 from glyphsmith.web.service import Limits, reading_app

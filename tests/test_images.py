@@ -11,7 +11,7 @@ import glyphsmith
 from glyphsmith.core.errors import ImageError
 from glyphsmith.media.augmentation import Augmentation, as_in_a_video
 from glyphsmith.media.contrast import contrast_preserving_greys
-from glyphsmith.media.loading import load_image
+from glyphsmith.media.loading import load_grey_or_rgb, load_image
 from glyphsmith.media.preprocessing import Preprocessing, bucket_width
 
 INK = np.asarray(draw("4071")) < 128
@@ -90,7 +90,7 @@ def test_an_unusable_image_names_its_cause(source, cause):
 
 def test_too_many_pixels_are_refused():
     with pytest.raises(ImageError, match="1 to 100 pixels"):
-        load_image(saved(GREY), most_pixels=100)
+        load_grey_or_rgb(saved(GREY), most_pixels=100)
 
 
 @given(st.integers(1, 30720))

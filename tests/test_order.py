@@ -15,7 +15,7 @@ from glyphsmith.modelfile.detector import OrderRules
 from glyphsmith.pipeline.detection.cells import Detection
 from glyphsmith.pipeline.detection.gutters import parted_at_gutters
 from glyphsmith.pipeline.detection.order import reading_order
-from glyphsmith.pipeline.layout.blocks import blocks_of
+from glyphsmith.pipeline.layout import blocks_of
 
 
 def text(left, row, length, height=18):

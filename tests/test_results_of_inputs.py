@@ -18,7 +18,7 @@ from PIL import Image
 from test_documents import layout_of, save_book, valid, written
 
 import glyphsmith
-from glyphsmith.pipeline.layout import embedded_text
+from glyphsmith.pipeline import embedded_text
 
 
 @pytest.fixture

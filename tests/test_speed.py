@@ -23,8 +23,7 @@ import glyphsmith
 from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.evaluation import model_comparison
 from glyphsmith.media.image_formats import as_png
-from glyphsmith.media.loading import load_grey_or_rgb, load_image, read_file
-from glyphsmith.media.plain import decode_plain
+from glyphsmith.media.loading import decode_plain, load_grey_or_rgb, load_image, read_file
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.modelfile.graph import OnnxGraph
 from glyphsmith.training.export import int8
@@ -83,8 +82,9 @@ def test_the_quick_decoder_leaves_transparency_and_orientation_to_pillow():
 def test_a_grey_image_gives_the_same_input_with_one_channel_as_with_three(options):
     usual = {"colour": "grey", "height": 32, "stretch": 1, "min_width": 8, "max_width": 999}
     shape, content = Preprocessing(**usual | options), saved_noise("L", "PNG")
-    for box in (None, (3, 2, 30, 11), (0, 0, 1, 1)):
-        assert np.array_equal(shape.apply(load_grey_or_rgb(content, box)), shape.apply(load_image(content, box)))
+    grey, rgb = load_grey_or_rgb(content), load_image(content)
+    for part in (np.s_[:], np.s_[2:13, 3:33], np.s_[:1, :1]):
+        assert np.array_equal(shape.apply(grey[part]), shape.apply(rgb[part]))
 
 
 def test_colour_crops_are_read_alike_together_and_alone():

@@ -96,7 +96,7 @@ def command(
 
 def _print(rows: Iterator[dict[str, Any]], as_json: bool, csv_columns: list[str] | None) -> int:
     """Returns the exit status."""
-    from glyphsmith.output.spreadsheet import csv_line
+    from glyphsmith.output.tables import csv_line
 
     if csv_columns:
         print(csv_line(csv_columns).removesuffix("\r\n"))

@@ -1,4 +1,4 @@
-"""Files as a stream of pages: one for a plain image, and one for each page of a PDF or a TIFF."""
+"""A file as pages: a PDF, a TIFF, or any other image as its only page. One page is in memory at a time."""
 
 import io
 import math
@@ -7,60 +7,36 @@ from contextlib import ExitStack, suppress
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, Self
+from typing import TYPE_CHECKING, BinaryIO
 
 from PIL import ExifTags, Image, ImageFile
 
 from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError
+from glyphsmith.core.files import head_of
 from glyphsmith.core.machine import PDF_EXTRA
 from glyphsmith.document.given import GivenImage, page_of
 from glyphsmith.document.page import Page
 from glyphsmith.media.image_formats import MOST_PAGES, is_heic, is_pdf, open_header, page_frames
-from glyphsmith.media.loading import MOST_PIXELS, Box, Scan, load_grey_or_rgb, read_file
+from glyphsmith.media.loading import MOST_PIXELS, Box, Scan, load_grey_or_rgb
 
 if TYPE_CHECKING:
     from glyphsmith.media.pdf import PdfPages
     from glyphsmith.media.pdf_text import PageText
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_HEAD_BYTES = 1024
 # A4 at 300 dots an inch.
 _USUAL_PIXELS = 8_700_000
 
 
-def stated_dpi(image: Image.Image) -> tuple[float, float] | None:
-    """Across and down the upright image. A ratio without a unit counts too."""
-    # The loader says what is wrong with a damaged header.
-    with suppress(Exception):
-        across, down = map(float, image.info.get("dpi") or image.info["resolution"])
-        return (down, across) if image.getexif().get(ExifTags.Base.Orientation, 1) > 4 else (across, down)
-    return None
-
-
-def may_have_pages(source: Path | bytes) -> bool:
-    head = _head_of(source)
-    return is_pdf(head) or head.startswith(_TIFF_STARTS)
-
-
-def _head_of(source: Path | bytes) -> bytes:
-    if isinstance(source, bytes):
-        return source[:_HEAD_BYTES]
-    # What is read of a pipe is gone.
-    with suppress(OSError, ValueError):
-        if source.is_file():
-            with source.open("rb") as file:
-                return file.read(_HEAD_BYTES)
-    return b""
-
-
-class Document:
+class Document(ExitStack):
     """Raises `ImageError`, here and for each page. What is left of a TIFF that is cut short is one bad page.
 
     `page_pixels` is about what its largest page takes, and is known before any is decoded.
     """
 
     def __init__(self, source: Path | bytes, most_pixels: int = MOST_PIXELS) -> None:
-        self.source, self._most_pixels, self._open = source, most_pixels, ExitStack()
+        super().__init__()
+        self.source, self._most_pixels = source, most_pixels
         self._pdf: PdfPages | None = None
         self._tiff: ImageFile.ImageFile | None = None
         self.count, self._frames, self.page_pixels = 1, [0], _USUAL_PIXELS
@@ -72,26 +48,19 @@ class Document:
                 from glyphsmith.media import pdf
 
                 self._pdf = pdf.PdfPages(source)
-                self._open.callback(self._pdf.close)
+                self.callback(self._pdf.close)
                 self.count = self._pdf.count
             elif head.startswith(_TIFF_STARTS):
                 self._open_tiff()
             elif head:
-                self._measure_image(head)
+                # The loader says what is wrong with it.
+                with suppress(Exception):
+                    self.page_pixels = most_pixels if is_heic(head) else math.prod(open_header(self._file).size)
             if self.count > MOST_PAGES:
                 raise ImageSizeError(f"the file has {self.count:,} pages, and may have {MOST_PAGES:,}. Split it.")
         except BaseException:
             self.close()
             raise
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._open.close()
 
     @property
     def is_pdf(self) -> bool:
@@ -101,15 +70,28 @@ class Document:
     def is_one_image(self) -> bool:
         return self.count == 1 and not self.is_pdf
 
+    def pages(self, name: str, box: Box | None = None) -> Iterator[Page]:
+        """It closes the document."""
+        with self:
+            for number in range(1, self.count + 1):
+                yield self.page(number, name, box)
+
+    def page(self, number: int, name: str = "", box: Box | None = None) -> Page:
+        """Decoded now, or else with an `error`."""
+        shown, file = number if self.count > 1 else None, str(self.source) if isinstance(self.source, Path) else None
+        try:
+            return Page(name, GivenImage(self.scan(number), box, file), number=shown)
+        except ImageError as error:
+            # A new error, since this one's traceback would keep the page.
+            return Page(name, number=shown, error=type(error)(str(error)))
+
     def scan(self, number: int) -> Scan:
         """From 1."""
         notes: list[str] = []
         if self._pdf:
-            pixels, words, rest = self._pdf.draw(number, self._most_pixels)
-            return Scan(pixels, notes, words=words, without_words=rest)
+            return self._pdf.scan(number, self._most_pixels)
         if self._tiff is None:
-            content = self.source if isinstance(self.source, bytes) else read_file(self.source)
-            return Scan(load_grey_or_rgb(content, most_pixels=self._most_pixels, note=notes.append), notes)
+            return Scan(load_grey_or_rgb(self.source, self._most_pixels, note=notes.append), notes)
         if (frame := self._frames[number - 1]) < 0:
             raise ImageError("the file is damaged or cut short from this page on. Replace it with a whole copy.")
         if self._tiff.tell() == frame and not self._tiff.tile:
@@ -118,7 +100,7 @@ class Document:
         try:
             self._tiff.seek(frame)
             dpi = stated_dpi(self._tiff)
-            return Scan(load_grey_or_rgb(self._tiff, most_pixels=self._most_pixels, note=notes.append), notes, dpi)
+            return Scan(load_grey_or_rgb(self._tiff, self._most_pixels, note=notes.append), notes, dpi)
         finally:
             # It would keep the decoded page until the next.
             self._tiff.im = None  # type: ignore[assignment]
@@ -130,12 +112,7 @@ class Document:
     @cached_property
     def _file(self) -> BinaryIO:
         source = self.source
-        return io.BytesIO(source) if isinstance(source, bytes) else self._open.enter_context(source.open("rb"))
-
-    def _measure_image(self, head: bytes) -> None:
-        # The loader says what is wrong with it.
-        with suppress(Exception):
-            self.page_pixels = self._most_pixels if is_heic(head) else math.prod(open_header(self._file).size)
+        return io.BytesIO(source) if isinstance(source, bytes) else self.enter_context(source.open("rb"))
 
     def _open_tiff(self) -> None:
         frames: list[int] = []
@@ -154,44 +131,45 @@ class Document:
             self._tiff, self._frames, self.count = tiff, frames, len(frames)
 
 
+page_in = Document.page
+
+
 def pages_of(files: Iterable[Path], box: Box | None = None) -> Iterator[Page]:
     """A file that cannot be opened is one page with an `error`."""
     for file in files:
-        if not may_have_pages(file):
-            yield page_of(file, box)
-            continue
         try:
-            document = Document(file)
+            pages = Document(file).pages(str(file), box) if may_have_pages(file) else [page_of(file, box)]
         except ImageError as error:
-            yield Page(str(file), error=error)
-            continue
-        yield from pages_in(document, str(file), box)
-
-
-def pages_in(document: Document, name: str, box: Box | None = None) -> Iterator[Page]:
-    """It closes the document."""
-    with document:
-        for number in range(1, document.count + 1):
-            yield page_in(document, number, name, box)
-
-
-def page_in(document: Document, number: int, name: str = "", box: Box | None = None) -> Page:
-    """Decoded now, or else with an `error`."""
-    shown = number if document.count > 1 else None
-    try:
-        file = str(document.source) if isinstance(document.source, Path) else None
-        return Page(name, GivenImage(document.scan(number), box, file), number=shown)
-    except ImageError as error:
-        # A new error, since this one's traceback would keep the page.
-        return Page(name, number=shown, error=type(error)(str(error)))
+            pages = [Page(str(file), error=error)]
+        yield from pages
 
 
 def count_pages(file: Path) -> int:
     """A file that cannot be opened counts as one bad page."""
-    if not may_have_pages(file):
-        return 1
-    try:
-        with Document(file) as document:
+    if may_have_pages(file):
+        with suppress(ImageError), Document(file) as document:
             return document.count
-    except ImageError:
-        return 1
+    return 1
+
+
+def may_have_pages(source: Path | bytes) -> bool:
+    head = _head_of(source)
+    return is_pdf(head) or head.startswith(_TIFF_STARTS)
+
+
+def stated_dpi(image: Image.Image) -> tuple[float, float] | None:
+    """Across and down the upright image. A ratio without a unit counts too."""
+    # The loader says what is wrong with a damaged header.
+    with suppress(Exception):
+        across, down = map(float, image.info.get("dpi") or image.info["resolution"])
+        return (down, across) if image.getexif().get(ExifTags.Base.Orientation, 1) > 4 else (across, down)
+    return None
+
+
+def _head_of(source: Path | bytes) -> bytes:
+    if isinstance(source, bytes):
+        return source
+    with suppress(OSError, ValueError):
+        # What is read of a pipe is gone.
+        return head_of(source) if source.is_file() else b""
+    return b""

@@ -36,8 +36,8 @@ def _picture(reading: "Reading", image: GivenImage) -> str:
         pixels = _pixels_of(reading, image)
     except ImageError:
         return ""
-    height, width, channels = pixels.shape
-    jpeg = base64.b64encode(as_jpeg(pixels[:, :, 0] if channels == 1 else pixels, _LONGEST_SIDE)).decode()
+    height, width, _ = pixels.shape
+    jpeg = base64.b64encode(as_jpeg(pixels, _LONGEST_SIDE)).decode()
     outlines = "".join(
         f'<polygon points="{" ".join(f"{x},{y}" for x, y in region.points)}" vector-effect="non-scaling-stroke">'
         f"<title>{escape(region.text)}</title></polygon>"

@@ -158,7 +158,7 @@ class Reader:
         `document` is a path, bytes or a file object. A page that cannot be loaded gets a reading with `error` set.
         A file that cannot be opened raises `GlyphsmithError`. The options are those of `read_many`.
         """
-        from glyphsmith.document.multipage import Document, may_have_pages, pages_in
+        from glyphsmith.document.multipage import Document, may_have_pages
 
         if not self.whole:
             raise RefusedError("Pages are whole images, and this reader reads crops. Make it with `whole=True`.")
@@ -172,7 +172,7 @@ class Reader:
             raise ImageError(f"Cannot read {given.name or 'the file'}: {error}") from error
         if not opened:
             return iter([self._read_one(given, options)])
-        return _readings(self._pipeline.run(pages_in(opened, given.name), options), options, progress, opened.count)
+        return _readings(self._pipeline.run(opened.pages(given.name), options), options, progress, opened.count)
 
     def transcribe(
         self, paths: PathLike | Iterable[PathLike], out: PathLike, *, to: PageFormat, progress: bool = True

@@ -1,4 +1,4 @@
-"""From a file's bytes to one picture, with Pillow: its format, its page, its range of values and its transparency."""
+"""Between a file's bytes and one picture, with Pillow: its format, page, range of values and transparency."""
 
 import io
 import math
@@ -22,6 +22,7 @@ _ALL_PAGES = "`glyphsmith read --whole` and `Reader.read_pages` read all its pag
 _FULL_SCALES = (1, 255, 4095, 65535)
 _FEWEST_LEVELS = 32
 _JUDGED_PIXELS = _BAND_PIXELS = 1_000_000
+_LONGEST_JPEG_SIDE = 65_500
 
 
 def decode(source: object, most_pixels: int, page: int | None, note: Note | None) -> Pixels:
@@ -183,18 +184,15 @@ def _flatten(image: Image.Image) -> Image.Image:
     return Image.alpha_composite(Image.new("RGBA", image.size, "white" if light == is_paper else "black"), image)
 
 
-_LONGEST_JPEG_SIDE = 65_500
-
-
 def as_png(pixels: Pixels) -> bytes:
     content = io.BytesIO()
-    Image.fromarray(pixels).save(content, "PNG", compress_level=1)
+    as_image(pixels).save(content, "PNG", compress_level=1)
     return content.getvalue()
 
 
 def as_jpeg(pixels: Pixels, longest_side: int | None = None) -> bytes:
     """To be looked at."""
-    image, content = Image.fromarray(pixels), io.BytesIO()
+    image, content = as_image(pixels), io.BytesIO()
     image.thumbnail((longest_side or _LONGEST_JPEG_SIDE,) * 2)
     image.save(content, "JPEG", quality=92)
     return content.getvalue()

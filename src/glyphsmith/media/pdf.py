@@ -15,9 +15,8 @@ from pypdfium2 import raw
 
 from glyphsmith.core.errors import ImageError, ImageSizeError
 from glyphsmith.core.page_formats import POINTS_PER_INCH
-from glyphsmith.media.loading import Pixels
+from glyphsmith.media.loading import Pixels, Scan
 from glyphsmith.media.pdf_text import PageText, paints, text_of
-from glyphsmith.media.pdf_words import PdfWord
 
 # In pixels for a point.
 _USUAL_SCALE, _FINE_SCALE = 200 / POINTS_PER_INCH, 300 / POINTS_PER_INCH
@@ -46,8 +45,8 @@ class PdfPages:
         with _LOCK:
             self._document.close()
 
-    def draw(self, number: int, most_pixels: int) -> tuple[Pixels, list[PdfWord], Pixels]:
-        """The page, those of its own words that need no model, and the page without them."""
+    def scan(self, number: int, most_pixels: int) -> Scan:
+        """With those of its own words that need no model."""
         with self._page(number) as (page, _):
             objects = list(page.get_objects())
             images = [own for own in objects if own.type == raw.FPDF_PAGEOBJ_IMAGE]
@@ -66,7 +65,7 @@ class PdfPages:
             if rest.min() == 255:
                 for image in images:
                     image.get_bitmap()
-            return pixels, words, rest
+            return Scan(pixels, [], words=words, without_words=rest)
 
     def text(self, number: int, width: int, height: int) -> PageText:
         """All that the page holds, in a picture of this size. Its `total` leaves out the text of form fields."""

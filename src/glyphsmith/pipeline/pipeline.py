@@ -10,7 +10,7 @@ from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.document.page import Page
@@ -19,10 +19,19 @@ from glyphsmith.media.loading import MOST_PIXELS
 from glyphsmith.modelfile.detector import DetectorGraph
 from glyphsmith.modelfile.graph import Graph
 from glyphsmith.modelfile.metadata import DETECTOR, RECOGNISER
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.pipeline import stages as recognition
 from glyphsmith.pipeline.decoding import BATCH_COLUMNS, BATCH_COLUMNS_IF_SMALL, decoder_for
-from glyphsmith.pipeline.stages import PageBatch, PageState, Stage
+from glyphsmith.pipeline.stages import (
+    PageBatch,
+    PageState,
+    Stage,
+    cut_regions,
+    cut_whole_page,
+    doubt,
+    recognise,
+    take_regions,
+)
 
 # What a thread takes at once: enough to fill the recogniser's batches of equal shape, and little enough to stream.
 _MOST_CROPS, _MOST_WHOLE_IMAGES, _MOST_BYTES = 48, 8, 4 << 20
@@ -32,17 +41,6 @@ _IMAGES_TO_GROW = 16
 _MOST_DECODED_BYTES = 8 << 20
 
 
-class Model(Protocol):
-    """What a pipeline runs on: a `ModelFile`, or `Networks`."""
-
-    spec: ModelSpec
-    threads: int
-    is_small: bool
-
-    def graph(self, name: str, *, single_threaded: bool) -> Any:
-        """A `Graph` for the recogniser, and a `DetectorGraph` for the detector."""
-
-
 @dataclass
 class Networks:
     """A model that is still in training."""
@@ -50,11 +48,13 @@ class Networks:
     spec: ModelSpec
     recogniser: Graph
     detector: DetectorGraph | None = None
-    threads: int = 1
-    is_small: bool = False
+    threads, is_small = 1, False
 
-    def graph(self, name: str, *, single_threaded: bool = False) -> Graph | DetectorGraph | None:
+    def graph(self, name: str, *, single_threaded: bool = False) -> Any:
         return self.detector if name == DETECTOR else self.recogniser
+
+
+Model = ModelFile | Networks
 
 
 def reads_whole(spec: ModelSpec, whole: bool | None) -> bool:
@@ -75,11 +75,7 @@ class Pipeline:
     ) -> None:
         """The recogniser's calibration is for crops. A detected text has its own, which covers the detection too."""
         self.model, self.stages, self.whole, self._most_pixels = model, stages, whole, most_pixels
-        spec = model.spec if calibrated else model.spec.model_copy(update={"calibration": None})
-        self._decoder = self._trial_decoder = decoder_for(spec)
-        if spec.language and "turn" in stages:
-            # A language model takes longest over what is no text.
-            self._trial_decoder = decoder_for(spec.model_copy(update={"language": None}))
+        self._decoder = decoder_for(model.spec if calibrated else model.spec.model_copy(update={"calibration": None}))
 
     @classmethod
     def of(
@@ -97,33 +93,22 @@ class Pipeline:
     def of_regions(cls, model: Model) -> Self:
         """Reads the regions that each page comes with, in their order."""
         _refuse_views(model.spec)
-        return cls(
-            model,
-            {"take": recognition.take_regions, "cut": recognition.cut_regions, "recognise": recognition.recognise},
-        )
+        return cls(model, {"take": take_regions, "cut": cut_regions, "recognise": recognise})
 
     @classmethod
     def of_lines(cls, model: Model) -> Self:
         """Reads the lines of pages that come as blocks of lines, as from ALTO or PAGE, and gives them their words."""
-        from glyphsmith.pipeline.layout.stages import cut_known_lines, lay_out_known_lines
+        from glyphsmith.pipeline.layout import cut_known_lines, lay_out_known_lines
 
-        stages: dict[str, Stage] = {"cut": cut_known_lines, "recognise": recognition.recognise}
-        return cls(model, stages | {"layout": lay_out_known_lines}, calibrated=True)
+        stages: dict[str, Stage] = {"cut": cut_known_lines, "recognise": recognise, "layout": lay_out_known_lines}
+        return cls(model, stages, calibrated=True)
 
     def read(
-        self,
-        pages: Iterable[Page],
-        options: ReadOptions = PLAIN,
-        *,
-        single_threaded: bool = False,
-        is_stopped: Callable[[], bool] = lambda: False,
+        self, pages: Iterable[Page], options: ReadOptions = PLAIN, *, is_stopped: Callable[[], bool] = lambda: False
     ) -> list[Page]:
-        """Together, on the calling thread. `single_threaded` keeps the networks on it too.
-
-        Before each image and each stage, it asks whether it `is_stopped`, and then gives no page at all.
-        """
+        """Together, on the calling thread. Once it `is_stopped`, it gives no page at all."""
         states = [PageState(page, self._most_pixels, options.keep_images) for page in pages]
-        return self._read(states, options, single_threaded, None, is_stopped)
+        return self._read(states, options, is_stopped=is_stopped)
 
     def run(self, pages: Iterable[Page], options: ReadOptions = PLAIN) -> Iterator[Page]:
         """In order and in constant memory. Each of the model's threads decodes and reads a batch of its own."""
@@ -177,7 +162,6 @@ class Pipeline:
             _BetweenTurns(recogniser, turns) if turns else recogniser,
             partial(self.model.graph, DETECTOR, single_threaded=single_threaded),
             self._decoder,
-            self._trial_decoder,
             BATCH_COLUMNS_IF_SMALL if self.model.is_small else BATCH_COLUMNS,
         )
         while states:
@@ -220,29 +204,25 @@ class _BetweenTurns:
 
 
 def _for_crops(layout: bool) -> dict[str, Stage]:
-    stages: dict[str, Stage] = {
-        "cut": recognition.cut_whole_page,
-        "recognise": recognition.recognise,
-        "doubt": recognition.doubt,
-    }
+    stages: dict[str, Stage] = {"cut": cut_whole_page, "recognise": recognise, "doubt": doubt}
     if layout:
-        from glyphsmith.pipeline.layout.stages import lay_out_crop
+        from glyphsmith.pipeline.layout import lay_out_crop
 
         stages["layout"] = lay_out_crop
     return stages
 
 
 def _for_whole_images(spec: ModelSpec, layout: bool) -> dict[str, Stage]:
+    from glyphsmith.pipeline import embedded_text
     from glyphsmith.pipeline.detection import judging
-    from glyphsmith.pipeline.layout import embedded_text
-    from glyphsmith.pipeline.layout.stages import lay_out
+    from glyphsmith.pipeline.layout import lay_out
 
     _refuse_views(spec)
     return {
         "extract": embedded_text.extract,
         "detect": judging.detect,
-        "cut": recognition.cut_regions,
-        "recognise": recognition.recognise,
+        "cut": cut_regions,
+        "recognise": recognise,
         "recut": judging.recut,
         "turn": judging.turn,
         "judge": judging.judge,

@@ -1,4 +1,7 @@
-"""What the stages work on: a batch of pages, each with its pixels and with what earlier stages have made of them."""
+"""What a stage works on, and the stages that every pipeline has: load each page, cut it, and recognise the crops.
+
+A stage is a function of a `PageBatch`. It fills in each page, and leaves what later stages need in the page's state.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -44,6 +47,8 @@ class PageState:
     # A detection for each of the page's regions, and the recogniser's input for each.
     detections: Sequence["Detection"] = ()
     crops: Sequence[Pixels] = ()
+    # The image, until it is decoded.
+    _waiting: Any = None
 
     def __init__(self, given: Page, most_pixels: int, keep_image: bool) -> None:
         """It takes the image at once, since the caller may write the next one to the same file."""
@@ -51,24 +56,22 @@ class PageState:
         self.given_regions, self.bytes_held, self._most_pixels = given.regions, 0, most_pixels
         image = given.image
         self._box = image.box if isinstance(image, GivenImage) else None
-        # The image, until it is decoded.
-        self._waiting: list[ImageSource | Scan] = []
         if given.error:
             self.fail(given.error)
         elif isinstance(image, GivenImage) and not isinstance(image.source, str):
-            self._waiting = [image.source]
+            self._waiting = image.source
             if keep_image:
                 self.page.image = image
         else:
             self.page.image = image
             try:
-                self._waiting = [image.read()]
+                self._waiting = image.read()
             except ImageError as error:
                 self.fail(error)
 
     def prepare_to_wait(self) -> None:
         """For a thread, while the caller may fill its array again. A file of a usual size is left to that thread."""
-        source = self._waiting[0] if self._waiting else None
+        source = self._waiting
         if isinstance(source, bytes) and len(source) <= _MOST_WAITING_BYTES:
             self.bytes_held = len(source)
             return
@@ -79,10 +82,11 @@ class PageState:
 
     def load(self) -> None:
         """The first stage of every pipeline."""
-        if not self._waiting:
+        source, self._waiting = self._waiting, None
+        if self.page.error or self.page.width:
             return
         try:
-            pixels = self._decoded(self._waiting.pop())
+            pixels = self._decoded(source)
             self.pixels = cut_box(pixels, self._box) if self._box else pixels
         except ImageError as error:
             self.fail(error)
@@ -107,7 +111,7 @@ class PageState:
         if isinstance(source, np.ndarray) and _is_grey_or_rgb(source) and source[..., 0].size <= self._most_pixels:
             return np.ascontiguousarray(source)
         notes: list[str] = []
-        pixels = load_grey_or_rgb(source, None, self._most_pixels, page=self.page.number, note=notes.append)
+        pixels = load_grey_or_rgb(source, self._most_pixels, page=self.page.number, note=notes.append)
         self.page.hints = tuple(notes)
         return pixels
 
@@ -127,8 +131,6 @@ class PageBatch:
     # It is opened only if a stage asks for it.
     detector: Callable[[], DetectorGraph]
     decoder: Decoder
-    # For readings that are only compared.
-    trial_decoder: Decoder
     columns: int
 
     @property
@@ -174,9 +176,8 @@ def cut_whole_page(batch: PageBatch) -> None:
     shape, images = batch.spec.preprocessing, [state.pixels for state in batch.states]
     if shape.starts_with_grey_conversion and (coloured := [at for at, own in enumerate(images) if own.shape[2] == 3]):
         # That is quicker for many at once.
-        for at, grey in zip(
-            coloured, contrast_preserving_greys([images[at] for at in coloured], shape.keep_marks), strict=True
-        ):
+        greys = contrast_preserving_greys([images[at] for at in coloured], shape.keep_marks)
+        for at, grey in zip(coloured, greys, strict=True):
             images[at] = grey[:, :, None]
     for state, image in zip(batch.states, images, strict=True):
         try:

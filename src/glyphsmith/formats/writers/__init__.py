@@ -8,9 +8,7 @@ from glyphsmith.core.files import as_bytes
 from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.document.multipage import Document
 from glyphsmith.document.page import Page
-from glyphsmith.formats.writers.alto import alto_of
-from glyphsmith.formats.writers.hocr import write_hocr
-from glyphsmith.formats.writers.page_xml import page_xml_of
+from glyphsmith.formats.writers.markup import alto_of, page_xml_of, write_hocr
 
 SUFFIXES = {"text": ".txt", "alto": ".xml", "page": ".xml", "transkribus": ".xml", "hocr": ".hocr", "pdf": ".pdf"}
 # PAGE can hold only one page, and the tools that take ALTO expect no more.

@@ -18,10 +18,9 @@ from glyphsmith.core.errors import ImageError
 from glyphsmith.core.page_formats import POINTS_PER_INCH
 from glyphsmith.document.multipage import Document, stated_dpi
 from glyphsmith.document.page import Page
-from glyphsmith.formats.writers.hidden_text import HiddenText
-from glyphsmith.formats.writers.old_text import make_way
+from glyphsmith.formats.writers.text_layer import HiddenText, make_way
 from glyphsmith.media.image_formats import as_image, open_image
-from glyphsmith.media.loading import Scan, read_file
+from glyphsmith.media.loading import Pixels, read_file
 
 # Cameras and screenshots state 72 or 96, whatever they show.
 _DPI_OF_SCREENS = (72, 96)
@@ -104,7 +103,7 @@ def _add_scan(pdf: pikepdf.Pdf, document: Document, number: int) -> None:
         if stored.format in ("JPEG", "MPO") and stored.mode in ("L", "RGB") and orientation in _TURNS:
             image, turn = _image(pdf, content, Name.DCTDecode, stored, 8), _TURNS[orientation]
     if image is None:
-        image = _lossless(pdf, scan)
+        image = _lossless(pdf, scan.pixels)
     # The page is turned as a whole, after it is measured.
     across, down = _true_dpi(dpi)[:: -1 if turn % 180 else 1]
     size = POINTS_PER_INCH * np.array([int(image.Width) / across, int(image.Height) / down])
@@ -125,13 +124,11 @@ def _true_dpi(stated: tuple[float, float] | None) -> tuple[float, float]:
     return _USUAL_DPI * stated[0] / finest, _USUAL_DPI * stated[1] / finest
 
 
-def _lossless(pdf: pikepdf.Pdf, scan: Scan) -> pikepdf.Object:
-    pixels = scan.pixels
+def _lossless(pdf: pikepdf.Pdf, pixels: Pixels) -> pikepdf.Object:
     image = as_image(pixels)
     if image.mode == "L" and not any(image.histogram()[1:255]):
-        return _image(
-            pdf, zlib.compress(np.packbits(pixels[:, :, 0] > 0, axis=1).tobytes()), Name.FlateDecode, image, 1
-        )
+        bits = np.packbits(pixels[:, :, 0] > 0, axis=1)
+        return _image(pdf, zlib.compress(bits.tobytes()), Name.FlateDecode, image, 1)
     # Each pixel's difference from the one before packs far better.
     differences = np.diff(pixels, axis=1, prepend=np.uint8(0))
     stream = _image(pdf, zlib.compress(differences.tobytes(), 3), Name.FlateDecode, image, 8)

@@ -17,13 +17,13 @@ from glyphsmith.core.outputs import Outputs, refuse_inputs, results_of
 from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.core.records import Record
 from glyphsmith.document.given import page_of
-from glyphsmith.document.multipage import Document, page_in
+from glyphsmith.document.multipage import Document
 from glyphsmith.document.page import Page
 from glyphsmith.formats.parsers.known_lines import SegmentationFile
 from glyphsmith.formats.writers import SUFFIXES, write_pages
 from glyphsmith.formats.writers.filling import filled
-from glyphsmith.jobs.transcribe.cache import PageCache
 from glyphsmith.jobs.transcribe.inputs import Input, Planner
+from glyphsmith.jobs.transcribe.ledger import PageCache
 from glyphsmith.media.folders import find_images, root_of
 from glyphsmith.media.image_formats import as_image
 from glyphsmith.modelfile.opening import ModelFile
@@ -49,12 +49,6 @@ class Transcription(Record):
     kept: list[Path]
     problems: list[str]
 
-    def describe(self, out: Path) -> str:
-        before = f", after {self.pages_read_before:,} that had been read before" if self.pages_read_before else ""
-        kept = f" It had {len(self.kept):,} already." if self.kept else ""
-        pages, files = count(self.pages_read, "page"), count(len(self.written), "file")
-        return f"Read {pages}{before}, and wrote {files} in {out}.{kept}"
-
 
 def transcribe(
     model: ModelFile, whole: bool, patterns: Sequence[str], out: Path, to: PageFormat, progress: bool
@@ -68,11 +62,12 @@ def transcribe(
     with showing_messages(progress), closing(PageCache(out)) as cache:
         job = _Transcriber(model, whole, to, Outputs(out, "read"), cache)
         done = job.run(job.plan(patterns))
-        log.info("%s", done.describe(out))
-        if done.problems:
-            log.warning(
-                "Files, pages or lines that could not be read: %s. They are named above.", f"{len(done.problems):,}"
-            )
+        before = f", after {done.pages_read_before:,} that had been read before" if done.pages_read_before else ""
+        kept = f" It had {len(done.kept):,} already." if done.kept else ""
+        pages, files = count(done.pages_read, "page"), count(len(done.written), "file")
+        log.info("Read %s%s, and wrote %s in %s.%s", pages, before, files, out, kept)
+        if problems := len(done.problems):
+            log.warning("Files, pages or lines that could not be read: %s. They are named above.", f"{problems:,}")
     return done
 
 
@@ -158,25 +153,22 @@ class _Transcriber:
             return
         with document:
             for number in numbers:
-                if one.has_changed():
-                    yield Page(error=ImageError("it has changed."))
-                elif one.has_known_lines:
-                    yield self._with_known_lines(one.file, document, number)
-                elif document.is_pdf and not self._whole:
-                    yield Page(
-                        error=ImageError("it is a PDF, and this model reads crops. Add --whole to find its lines.")
-                    )
-                else:
-                    yield page_in(document, number)
+                try:
+                    yield self._page(one, document, number)
+                except ImageError as error:
+                    yield Page(error=error)
 
-    def _with_known_lines(self, file: Path, document: Document, number: int) -> Page:
-        try:
-            scan, known = document.scan(number), SegmentationFile(file)
-            lines, self._bad_lines[file] = known.page(scan.pixels.shape[1], scan.pixels.shape[0])
-            if not (lines.regions or self._bad_lines[file]):
-                raise ImageError(f"the file has no lines. To find them, read {known.image} itself.")
-        except ImageError as error:
-            return Page(error=error)
+    def _page(self, one: Input, document: Document, number: int) -> Page:
+        if one.has_changed():
+            raise ImageError("it has changed.")
+        if not one.has_known_lines:
+            if document.is_pdf and not self._whole:
+                raise ImageError("it is a PDF, and this model reads crops. Add --whole to find its lines.")
+            return document.page(number)
+        scan, known = document.scan(number), SegmentationFile(one.file)
+        lines, self._bad_lines[one.file] = known.page(scan.pixels.shape[1], scan.pixels.shape[0])
+        if not (lines.regions or self._bad_lines[one.file]):
+            raise ImageError(f"the file has no lines. To find them, read {known.image} itself.")
         return page_of(replace(scan, notes=scan.notes + known.notes), regions=lines.regions)
 
     def _take(self, one: Input, number: int, page: Page) -> None:
@@ -187,7 +179,7 @@ class _Transcriber:
                 self._report(problem)
             return
         if one.has_known_lines:
-            for cause in (*self._bad_lines.pop(one.file), *(line.evidence.hint for line in page.rejected)):
+            for cause in (*self._bad_lines.pop(one.file), *(line.evidence.hint for line in page.candidates)):
                 self._report(f"{name}: {cause}")
         for hint in page.hints:
             self._hints += 1

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,8 +11,7 @@ from glyphsmith.core.outputs import Outputs, refuse_inputs
 from glyphsmith.document.given import GivenImage
 from glyphsmith.document.multipage import count_pages
 from glyphsmith.document.page import Page
-from glyphsmith.jobs.transcribe.cache import PageCache
-from glyphsmith.jobs.transcribe.names import MOST_NAME_BYTES, Entry, Names, numbered
+from glyphsmith.jobs.transcribe.ledger import MOST_NAME_BYTES, Entry, Names, numbered
 from glyphsmith.media.image_formats import as_image
 from glyphsmith.media.loading import Scan, load_image
 from glyphsmith.output.drawing import drawn
@@ -26,14 +24,17 @@ class Drawings:
         if folder.is_file():
             raise RefusedError(f"{folder} is a file. Give a folder for the drawings.")
         self._outputs = Outputs(folder, "read")
-        with closing(PageCache(folder)) as cache:
-            while True:
-                names = Names(folder, cache)
-                self._sources = {file: names.source_of(file) for file in files}
-                self._targets = dict(self._named(names, root))
-                self._claim(files)
-                if names.save():
-                    break
+        while True:
+            names = Names(folder)
+            self._sources = {file: names.source_of(file) for file in files}
+            self._targets = dict(self._named(names, root))
+            if len(set(self._targets.values())) < len(self._targets):
+                raise RefusedError("Two images would get the same drawing, such as a.png and a.png.jpg. Rename one.")
+            refuse_inputs(self._targets.values(), files)
+            for target in self._targets.values():
+                self._outputs.claim(target)
+            if names.save():
+                break
 
     def write(self, page: Page) -> Page:
         """Of a page that has kept its image. It hands the page on."""
@@ -61,10 +62,3 @@ class Drawings:
             else:
                 is_jpeg = name.lower().endswith((".jpg", ".jpeg"))
                 yield (entry.source, None), plain.with_name(name if is_jpeg else f"{name}.jpg")
-
-    def _claim(self, files: Sequence[Path]) -> None:
-        if len(set(self._targets.values())) < len(self._targets):
-            raise RefusedError("Two images would get the same drawing, such as a.png and a.png.jpg. Rename one.")
-        refuse_inputs(self._targets.values(), files)
-        for target in self._targets.values():
-            self._outputs.claim(target)

@@ -15,8 +15,7 @@ from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.document.multipage import Document
 from glyphsmith.formats.parsers.known_lines import SegmentationFile
 from glyphsmith.formats.writers import FOR_ONE_PAGE, SUFFIXES
-from glyphsmith.jobs.transcribe.cache import PageCache
-from glyphsmith.jobs.transcribe.names import Entry, Names, numbered
+from glyphsmith.jobs.transcribe.ledger import Entry, Names, PageCache, numbered
 from glyphsmith.media.image_formats import open_header
 from glyphsmith.modelfile.opening import ModelFile
 
@@ -95,7 +94,7 @@ class Planner:
     """Gives each input its key, which stands for its content and for how it is read, and its results their names."""
 
     def __init__(self, model: ModelFile, whole: bool, to: PageFormat, out: Path, cache: PageCache) -> None:
-        self._to, self._out, self._cache, self.names = to, out, cache, Names(out, cache)
+        self._to, self._out, self._cache, self.names = to, out, cache, Names(out)
         self._gone, options = self.names.gone(), f"{model.spec.constraint} {whole}"
         self._method = _digest(model.content + f"{options} {model.spec.language is None}".encode())
         self._first_method = _digest(model.content + f"{options} 0.1.0".encode())

@@ -1,10 +1,11 @@
-"""From what a user allows to the guide that keeps a search within it."""
+"""What steers a search from one symbol to the next: what a user allows, a language model, or both."""
 
 import math
 import os
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import lru_cache
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 from unicodedata import bidirectional
@@ -23,10 +24,12 @@ from glyphsmith.text.patterns import Automaton, compile_pattern
 
 Ids = tuple[int, ...]
 Factors = NDArray[np.float64]
+Lexicon = PathLike | Iterable[str]
 
 _CACHED_NUMBERS = 2_000_000
 # A lexicon up to this size is scored word by word, which is exact and costs no more than a search.
 _FEW_WORDS = 200
+_SEE_INFO = "`glyphsmith info` shows what it has."
 
 
 class Guide:
@@ -124,6 +127,20 @@ class LexiconGuide(Guide):
         return tuple(self._alphabet.encode(self._words[bisect_left(self._words, state)][len(state) :]))
 
 
+class ClassGuide(Guide):
+    """A classifier's text is one symbol, and has no end."""
+
+    def __init__(self, alphabet: Alphabet, allowed: Container[str]) -> None:
+        super().__init__(alphabet)
+        self._allowed = allowed
+
+    def _factors(self, state: None) -> Factors:
+        return np.array([name in self._allowed for name in self._alphabet.characters], float)
+
+    def log_weight(self, ids: Ids) -> float:
+        return 0.0 if self.factors(None)[ids[0]] else -math.inf
+
+
 class LanguageGuide(Guide):
     """A language model, on top of what another guide allows."""
 
@@ -131,11 +148,8 @@ class LanguageGuide(Guide):
         super().__init__(alphabet)
         self._language, self._within = language, within
         self._model = CharacterModel(language.grams, alphabet.characters)
-        self.start, self.beam_width, self.texts = (
-            (self._model.start, within.start),
-            max(8, within.beam_width),
-            within.texts,
-        )
+        self.start = self._model.start, within.start
+        self.beam_width, self.texts = max(8, within.beam_width), within.texts
 
     def _factors(self, state: tuple[str, Any]) -> Factors:
         likelihoods = self._model.following(state[0]) ** self._language.weight * math.exp(self._language.bonus)
@@ -149,11 +163,6 @@ class LanguageGuide(Guide):
 
     def completion(self, state: tuple[str, Any]) -> Ids:
         return self._within.completion(state[1])
-
-
-Lexicon = PathLike | Iterable[str]
-
-_SEE_INFO = "`glyphsmith info` shows what it has."
 
 
 def constraint_from(allow: str | None, pattern: str | None, lexicon: Lexicon | None) -> Constraint | None:
@@ -174,44 +183,42 @@ def constraint_from(allow: str | None, pattern: str | None, lexicon: Lexicon | N
 
 
 def guide_for(spec: ModelSpec) -> Guide:
-    alphabet, constraint = Alphabet(spec.alphabet), spec.constraint
-    if constraint is None:
-        return Guide(alphabet)
+    alphabet = Alphabet(spec.alphabet)
+    if not spec.reads_text:
+        return ClassGuide(alphabet, set(_allowed_classes(spec)))
+    guide = _guide_within(spec.constraint, alphabet, spec) if spec.constraint else Guide(alphabet)
+    return LanguageGuide(alphabet, spec.language, guide) if spec.language else guide
+
+
+def _guide_within(constraint: Constraint, alphabet: Alphabet, spec: ModelSpec) -> Guide:
     allowed = [char for char in spec.alphabet if constraint.allow is None or char in constraint.allow]
     if not allowed:
         raise RefusedError(f"The model has none of the allowed characters. {_SEE_INFO}")
     pattern = ".*" if constraint.pattern is None else constraint.pattern
     automaton = compile_pattern(pattern, allowed)
     if constraint.lexicon is None:
-        is_order_free = constraint.pattern is None
-        return PatternGuide(
-            alphabet, automaton if is_order_free else _in_visual_order(automaton, pattern, allowed, spec)
-        )
-    known = set(spec.alphabet)
-    words = _usable(constraint.lexicon, [word for word in constraint.lexicon if known.issuperset(word)])
+        if constraint.pattern is not None:
+            automaton = _in_visual_order(automaton, pattern, allowed, spec)
+        return PatternGuide(alphabet, automaton)
+    words = _usable(constraint.lexicon, set(spec.alphabet).issuperset)
     if (constraint.allow, constraint.pattern) != (None, None) and not (words := list(filter(automaton.accepts, words))):
         raise RefusedError("No entry of the lexicon fits the pattern and the allowed characters. Widen one of them.")
     return LexiconGuide(alphabet, [to_visual(word, spec.direction) for word in words])
 
 
-def allowed_classes(spec: ModelSpec) -> list[bool]:
+def _allowed_classes(spec: ModelSpec) -> Sequence[str]:
     if (constraint := spec.constraint) is None:
-        return [True] * len(spec.alphabet)
+        return spec.alphabet
     if constraint.lexicon is None or (constraint.allow, constraint.pattern) != (None, None):
         raise RefusedError("A classifier gives whole names, not characters. List the allowed classes in a lexicon.")
-    known = set(spec.alphabet)
-    names = set(_usable(constraint.lexicon, [name for name in constraint.lexicon if name in known]))
-    return [name in names for name in spec.alphabet]
+    return _usable(constraint.lexicon, set(spec.alphabet).__contains__)
 
 
-def _usable(lexicon: Sequence[str], usable: list[str]) -> list[str]:
-    if not usable:
+def _usable(lexicon: Sequence[str], can_give: Callable[[str], bool]) -> list[str]:
+    if not (usable := list(filter(can_give, lexicon))):
         raise RefusedError(f"The model can give no entry of the lexicon, such as `{lexicon[0]}`. {_SEE_INFO}")
-    if len(usable) < len(lexicon):
-        kept = set(usable)
-        log.warning(
-            "Lexicon entries that the model cannot give: %s.", list_names([w for w in lexicon if w not in kept], 5)
-        )
+    if others := list(filterfalse(can_give, lexicon)):
+        log.warning("Lexicon entries that the model cannot give: %s.", list_names(others, 5))
     return usable
 
 

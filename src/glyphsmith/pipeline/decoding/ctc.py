@@ -1,4 +1,4 @@
-"""Where a text lies in CTC frames: summed over all its alignments, or in the likeliest one."""
+"""Algorithms over CTC frames: a text's probability, where its symbols lie, and prefix beam search within a guide."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -19,6 +19,11 @@ _BAND = 160
 _FRAMES_AT_ONCE = 16
 # The emissions of so many frames and states are held at a time.
 _MOST_NUMBERS = 1 << 16
+# A frame whose blank is surer than this starts no symbol, unless a constraint may need one.
+_SURE_BLANK = 0.9999
+# The quick search passes over symbols that are less likely, and over prefixes that are this far behind the best.
+_LEAST_SYMBOL, _LEAST_PREFIX = 2e-2, 3e-2
+_Chain = tuple[()] | tuple[int, Any]
 
 
 def _states_of(sequences: Sequence[Ids]) -> NDArray[np.intp]:
@@ -79,21 +84,20 @@ def frames_of(log_probs: Floats, ids: Ids) -> list[int]:
     runs = [(symbol, list(run)) for symbol, run in groupby(range(len(best)), best.__getitem__) if symbol]
     if tuple(symbol for symbol, _ in runs) == ids:
         return [max(run, key=sureness.__getitem__) for _, run in runs]
-    states = np.zeros(2 * len(ids) + 1, dtype=np.intp)
-    states[1::2] = ids
+    states = _states_of([ids])[0, 2:]
     skips = np.where(states != np.pad(states, (2, 0))[:-2], 0, -np.inf)
     reached, choices = np.full(len(states) + 2, -np.inf), []
-    reached[2] = likeliest = 0
+    reached[2] = leader = 0
     for frame in np.nan_to_num(log_probs):
         # Far from the likeliest state, as in `probabilities_of`, nothing is followed.
-        first = min(max(0, likeliest - _BAND // 2), max(0, len(states) - _BAND))
+        first = min(max(0, leader - _BAND // 2), max(0, len(states) - _BAND))
         last = min(first + _BAND, len(states))
         near = reached[first : last + 2]
         ways = np.stack([near[2:], near[1:-1], near[:-2] + skips[first:last]])
         choices.append((first, ways.argmax(axis=0).astype(np.int8)))
         near[2:] = ways.max(axis=0) + frame[states[first:last]]
         near[:2] = -np.inf
-        likeliest = max(likeliest, first + int(near[2:].argmax()))
+        leader = max(leader, first + int(near[2:].argmax()))
     state, frames = len(states) - 1 - int(reached[-2] > reached[-1]), [-1] * len(ids)
     for number in reversed(range(len(choices))):
         place, symbol = state // 2, states[state]
@@ -102,13 +106,6 @@ def frames_of(log_probs: Floats, ids: Ids) -> list[int]:
         first, steps_back = choices[number]
         state -= int(steps_back[min(max(state - first, 0), len(steps_back) - 1)])
     return frames
-
-
-# A frame whose blank is surer than this starts no symbol, unless a constraint may need one.
-_SURE_BLANK = 0.9999
-# The quick search passes over symbols that are less likely, and over prefixes that are this far behind the best.
-_LEAST_SYMBOL, _LEAST_PREFIX = 2e-2, 3e-2
-_Chain = tuple[()] | tuple[int, Any]
 
 
 class _Prefixes:

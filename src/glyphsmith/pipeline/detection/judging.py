@@ -84,7 +84,7 @@ def turn(batch: PageBatch) -> None:
     # A few long lines tell which way is up for all that run their way.
     alike = {state: _running_alike(state.page.regions, places) for state, places in doubtful.items()}
     trials = [(state, at) for state, places in alike.items() for at in places[:_LINES_TRIED]]
-    turned = {state for state, _, _ in better(trials, batch.trial_decoder)}
+    turned = {state for state, _, _ in better(trials, batch.decoder.without_language)}
     left = [(state, at) for state, own in doubtful.items() for at in own if state in turned or at not in alike[state]]
     for state, at, region in better(left, batch.decoder):
         _put(state, at, region)
@@ -122,11 +122,10 @@ def select(batch: PageBatch) -> None:
         page = state.page
         page.candidates = [_calibrated(region, batch) for region in page.candidates]
         page.regions = _wanted_in(page)
-        page.confidence = math.prod(region.confidence for region in page.regions)
-        if not page.regions:
-            # A dark or blurred text leaves no candidate to be doubted.
-            page.confidence = batch.detector_spec.empty_confidence or 0.0
-        page.confidence *= math.prod(1 - region.evidence.wanted for region in page.rejected)
+        # A dark or blurred text leaves no candidate to be doubted.
+        right = [region.confidence for region in page.regions] or [batch.detector_spec.empty_confidence or 0.0]
+        unwanted = [1 - region.evidence.wanted for region in page.candidates if not region.evidence.is_wanted]
+        page.confidence = math.prod(right) * math.prod(unwanted)
 
 
 def order(batch: PageBatch) -> None:

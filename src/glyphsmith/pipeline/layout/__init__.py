@@ -1,1 +1,0 @@
-"""From the lines of a page to its layout: blocks, baselines and words."""
