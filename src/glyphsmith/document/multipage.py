@@ -131,9 +131,6 @@ class Document(ExitStack):
             self._tiff, self._frames, self.count = tiff, frames, len(frames)
 
 
-page_in = Document.page
-
-
 def pages_of(files: Iterable[Path], box: Box | None = None) -> Iterator[Page]:
     """A file that cannot be opened is one page with an `error`."""
     for file in files:

@@ -21,7 +21,7 @@ from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError, 
 from glyphsmith.core.machine import require_pdf
 from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.document.given import GivenImage, page_of
-from glyphsmith.document.multipage import Document, page_in
+from glyphsmith.document.multipage import Document
 from glyphsmith.document.page import Page
 from glyphsmith.document.reading import Reading, ReadOptions
 from glyphsmith.formats.writers import FOR_ONE_PAGE, write_pages
@@ -208,7 +208,7 @@ class ReadRequest:
         """Each page takes a turn of its own, so that a long file holds up no other."""
 
         def read(number: int) -> _Answer:
-            given = page_in(document, number, box=self.box)
+            given = document.page(number, box=self.box)
             (page,) = self.pipeline.read([given], self._options)
             return _with_preview(page, given) if self.query.preview else _Answer(page)
 
@@ -226,8 +226,8 @@ def _with_preview(read: Page, given: Page) -> _Answer:
         return _Answer(read)
     source = cast(GivenImage, given.image).source
     pixels = source.pixels if isinstance(source, Scan) else load_grey_or_rgb(source)
-    height, width, channels = pixels.shape
-    jpeg = as_jpeg(pixels[:, :, 0] if channels == 1 else pixels, _PREVIEW_SIDE)
+    height, width, _ = pixels.shape
+    jpeg = as_jpeg(pixels, _PREVIEW_SIDE)
     url = "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
     return _Answer(read, {"url": url, "width": width, "height": height})
 
