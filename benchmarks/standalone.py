@@ -27,7 +27,7 @@ from playwright.sync_api import Page, sync_playwright
 import glyphsmith
 from glyphsmith.media.folders import find_images
 from glyphsmith.media.loading import load_image
-from glyphsmith.standalone.running import StandaloneReader
+from glyphsmith.standalone.checking import StandaloneReader
 from glyphsmith.text.alphabet import normalise
 
 GRAPH = "model-standalone.onnx"

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -228,3 +229,9 @@ def test_eval_writes_the_report_for_any_data(digit_run, tmp_path):
         "Using the model",
     ):
         assert f"<h2>{heading}</h2>" in page
+
+
+def test_an_audit_takes_a_path_named_like_a_built_in_model_for_the_users_own(digits, tmp_path):
+    (tmp_path / "tiny").write_bytes(b"no model")
+    with pytest.raises(RefusedError, match="tiny"):
+        glyphsmith.audit(digits, base=Path("tiny"), steps=2)

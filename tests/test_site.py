@@ -16,7 +16,7 @@ from servers import served
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.standalone import runtime
+from glyphsmith.standalone.site import runtime_files
 
 PACKAGE = EXAMPLES / "node_modules" / "onnxruntime-web"
 export_mini = partial(glyphsmith.export, "mini", language_model=False)
@@ -161,7 +161,7 @@ def test_a_site_is_written_again_but_never_over_other_files(tmp_path):
 
 def test_the_runtime_is_the_pinned_one_or_the_users_own(sites, tmp_path, monkeypatch):
     (archive,) = sites.glob("cache/glyphsmith/*.tgz")
-    assert runtime.runtime_files(archive) == runtime.runtime_files(PACKAGE)
+    assert runtime_files(archive) == runtime_files(PACKAGE)
     forged = tmp_path / "onnxruntime-web" / "-" / archive.name
     forged.parent.mkdir(parents=True)
     forged.write_bytes(archive.read_bytes()[:1000])

@@ -34,9 +34,9 @@ from glyphsmith.pipeline.detection.gutters import parted_at_gutters
 from glyphsmith.pipeline.detection.order import order_by_lengths, reading_order
 from glyphsmith.pipeline.shapes import fineness
 from glyphsmith.standalone.building import standalone_graph, traced
+from glyphsmith.standalone.checking import StandaloneReader
 from glyphsmith.standalone.control import Rows
 from glyphsmith.standalone.decoding import code_points, decoded
-from glyphsmith.standalone.running import StandaloneReader
 from glyphsmith.text.direction import to_visual
 from glyphsmith.text.language import pack_shared_beginnings
 from glyphsmith.training.nets.checkpoint import Checkpoint

@@ -14,7 +14,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.media.loading import load_image
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.media.straightening import Midline, straightened
-from glyphsmith.standalone.running import StandaloneReader
+from glyphsmith.standalone.checking import StandaloneReader
 from glyphsmith.training.nets.bases import load_base
 from glyphsmith.training.tasks.recognition.batches import Batches
 

@@ -1,4 +1,4 @@
-"""Fitting what a model does after its networks: its language model, which detections it keeps, and its confidence."""
+"""Fitting what a model does after its networks: language model, odds of detections, reading order and confidence."""
 
 from collections.abc import Iterable, Sequence
 from itertools import product
@@ -34,6 +34,17 @@ _FALSE_FOR_A_MISS = 5
 _MOST_LOWERED = 5
 _MOST_IMAGES, _MOST_DETECTIONS = 150, 400
 
+_MOST_LABELS = 50_000
+# Each weight, and the bonus for each character that keeps it from preferring short texts. The weakest come first.
+_STRENGTHS = ((0.3, 0.7), (0.5, 1.6), (0.7, 2.2))
+# Enough to tell the strengths apart, in a few seconds.
+_TRIAL_CHARACTERS = 5000
+_LEAST_LANGUAGE_GAIN, _LEAST_ERRORS_SAVED = 0.03, 3
+
+_MOST_LINES, _MOST_PAGES = 2000, 40
+# Labels have slips of their own, which one rule or another suits by chance.
+_LEAST_ORDER_GAIN = 0.15
+
 
 def calibrated(model: ModelFile, settings: Settings, split: Split, is_quick: bool = False) -> ModelFile:
     """For the constraint that `model` has. A quick fit is of the confidence alone, on fewer samples."""
@@ -42,7 +53,7 @@ def calibrated(model: ModelFile, settings: Settings, split: Split, is_quick: boo
         crops = _unseen(split.valid_crops, split.train_crops)
         model = model.changed(calibration=None, language=None, shapes=shapes_of(split, model.spec))
         if settings.language_model and not is_quick:
-            model = model.changed(language=fitted_language(model, settings, split, crops))
+            model = model.changed(language=_fitted_language(model, settings, split, crops))
         crops = crops[:: len(crops) // (_MOST_CROPS_IF_QUICK if is_quick else _MOST_SAMPLES) + 1]
         predicted = _predict(Pipeline.of(model, whole=False), crops, protocol)
         model = model.changed(calibration=_recogniser_curve(row for own in predicted for row in own))
@@ -163,15 +174,7 @@ def _after_the_first(candidates: Sequence[Region], labels: Sequence[Region]) -> 
     ]
 
 
-_MOST_LINES = 50_000
-# Each weight, and the bonus for each character that keeps it from preferring short texts. The weakest come first.
-_STRENGTHS = ((0.3, 0.7), (0.5, 1.6), (0.7, 2.2))
-# Enough to tell the strengths apart, in a few seconds.
-_TRIAL_CHARACTERS = 5000
-_LEAST_GAIN, _LEAST_ERRORS_SAVED = 0.03, 3
-
-
-def fitted_language(
+def _fitted_language(
     model: ModelFile, settings: Settings, split: Split, held_out: Sequence[Page]
 ) -> LanguageModel | None:
     labels = _own_labels(settings, split)
@@ -182,7 +185,7 @@ def fitted_language(
 
     def errors(language: LanguageModel | None) -> int:
         pairs = zip(trial, Pipeline.of(model.changed(language=language), whole=False).run(trial), strict=True)
-        return sum(compare(sample.text, reading.text, protocol).character_errors for sample, reading in pairs)
+        return sum(compare(crop.text, reading.text, protocol).character_errors for crop, reading in pairs)
 
     best, fewest = None, errors(None)
     plain = fewest
@@ -194,7 +197,7 @@ def fitted_language(
         if (now := errors(language)) >= fewest:
             break
         best, fewest = language, now
-    if plain - fewest < max(_LEAST_ERRORS_SAVED, _LEAST_GAIN * plain):
+    if plain - fewest < max(_LEAST_ERRORS_SAVED, _LEAST_LANGUAGE_GAIN * plain):
         log.info("A language model of the labels did not win on validation, so the model has none.")
         return None
     log.info(
@@ -212,7 +215,7 @@ def _own_labels(settings: Settings, split: Split) -> list[str]:
         if any(Path(file).resolve().is_relative_to(path.resolve()) for path in settings.train_only)
     }
     labels = [sample.text for sample in samples if sample.listed_in not in made]
-    return labels[:: len(labels) // _MOST_LINES + 1]
+    return labels[:: len(labels) // _MOST_LABELS + 1]
 
 
 def gives_away_labels(spec: ModelSpec) -> bool:
@@ -222,18 +225,13 @@ def gives_away_labels(spec: ModelSpec) -> bool:
     return spec.language != ModelFile(MINI, threads=1).spec.language
 
 
-_MOST_ORDERED_LINES, _MOST_PAGES = 2000, 40
-# Labels have slips of their own, which one rule or another suits by chance.
-_LEAST_ORDER_GAIN = 0.15
-
-
 def rules_for(images: Sequence[Page], is_right_to_left: bool) -> OrderRules:
     """Those that misplace the fewest characters. A usual rule stays unless another does clearly better."""
     pages, lines = [], 0
     several = [image for image in images if len(image.texts) > 1]
     for image in several[:: len(several) // _MOST_PAGES + 1]:
         boxes = [(Rectangle.of(box.points), box.text) for box in image.regions if box.points and box.text]
-        if lines < _MOST_ORDERED_LINES:
+        if lines < _MOST_LINES:
             pages.append(([rectangle for rectangle, _ in boxes], [text for _, text in boxes]))
             lines += len(boxes)
 

@@ -1,7 +1,7 @@
 """Faults in data that neither more time nor more labels would repair, found by looking at some of it."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -38,49 +38,34 @@ class Cause:
     """`spoils_all` if it leaves the model no chance of reading the data well. Otherwise it concerns some rows."""
 
     advice: str
-    spoils_all: bool
+    spoils_all: bool = False
 
 
 def causes_in(samples: Sequence[Page], settings: Settings) -> list[Cause]:
-    labels = [sample.text for sample in samples]
-    advice = _in_images(samples, settings)
-    return ([Cause(advice, spoils_all=True)] if advice else []) + causes_in_labels(labels, settings)
+    causes = [Cause(advice, spoils_all=True)] if (advice := _in_images(samples, settings)) else []
+    return [*causes, *causes_in_labels([sample.text for sample in samples], settings)]
 
 
-def causes_in_labels(labels: Sequence[str], settings: Settings) -> list[Cause]:
-    found = [(_in_order(labels, settings), True), (_in_ends(labels), False), (_in_unseen(labels), False)]
-    return [Cause(advice, spoils_all) for advice, spoils_all in found if advice]
-
-
-def _in_ends(labels: Sequence[str]) -> str | None:
-    if not (spaced := [label for label in labels if label != trimmed(label)]):
-        return None
-    return (
-        f'Spaces stand at the ends of {count(len(spaced), "label")}, such as "{visible(spaced[0][:60])}". '
-        "No image shows them, so such crops count as misread. Remove them, or give `--set trim_labels=true`."
-    )
-
-
-def _in_unseen(labels: Sequence[str]) -> str | None:
+def causes_in_labels(labels: Sequence[str], settings: Settings) -> Iterator[Cause]:
+    if settings.direction != "visual" and 2 * sum(map(has_lone_rtl_letters, labels)) > len(labels):
+        yield Cause(
+            "The labels have single right-to-left letters among digits, and are taken to be in logical order, in which "
+            "the digits around such a letter change places. If they give the characters from left to right as they "
+            "stand, as on plates, train with `--set direction=visual`.",
+            spoils_all=True,
+        )
+    if spaced := [label for label in labels if label != trimmed(label)]:
+        yield Cause(
+            f'Spaces stand at the ends of {count(len(spaced), "label")}, such as "{visible(spaced[0][:60])}". '
+            "No image shows them, so such crops count as misread. Remove them, or give `--set trim_labels=true`."
+        )
     inner = set().union(*(trimmed(label) for label in labels if not label.isprintable()))
     # Private-use characters are real glyphs in transcriptions of old print.
-    if not (unseen := sorted(char for char in inner if category(char) in _UNSEEN and char not in f" {_JOINERS}")):
-        return None
-    return (
-        f"Labels have characters that leave no mark, or look like a plain space: {list_characters(unseen)}. "
-        "A model cannot see them. Remove them from the labels, or type a plain space."
-    )
-
-
-def _in_order(labels: Sequence[str], settings: Settings) -> str | None:
-    codes = list(filter(has_lone_rtl_letters, labels))
-    if settings.direction == "visual" or 2 * len(codes) <= len(labels):
-        return None
-    return (
-        "The labels have single right-to-left letters among digits, and are taken to be in logical order, in which "
-        "the digits around such a letter change places. If they give the characters from left to right as they "
-        "stand, as on plates, train with `--set direction=visual`."
-    )
+    if unseen := sorted(char for char in inner if category(char) in _UNSEEN and char not in f" {_JOINERS}"):
+        yield Cause(
+            f"Labels have characters that leave no mark, or look like a plain space: {list_characters(unseen)}. "
+            "A model cannot see them. Remove them from the labels, or type a plain space."
+        )
 
 
 def _in_images(samples: Sequence[Page], settings: Settings) -> str | None:
@@ -103,7 +88,7 @@ def _in_images(samples: Sequence[Page], settings: Settings) -> str | None:
         return (
             "The images look like whole photographs or pages, and a model reads crops that hold one text and little "
             "else. Cut the texts out, or add their boxes to the labels, as the columns `x`, `y`, `w` and `h`. "
-            "With boxes, `train --whole` also learns to find them."
+            "With boxes, `train --whole` also learns to detect them."
         )
     aspects = [image.shape[1] / image.shape[0] for image, label in pairs if len(label) >= _LEAST_LENGTH]
     if 2 * len(aspects) > len(pairs) and statistics.median(aspects) < _TALL_ASPECT:

@@ -52,10 +52,8 @@ def measure_speeds(models: Sequence[ModelFile], samples: Sequence[Page]) -> list
     counts = [min(_MOST_TIMED, math.ceil(speed * _ROUND_SECONDS)) for speed in speeds]
     count = max(min(len(samples), 32), round(math.sqrt(min(counts) * max(counts))))
     timed = list(islice(cycle(samples), count))
-    return [
-        max(rounds)
-        for rounds in zip(*([_speed(model, timed) for model in models] for _ in range(_ROUNDS)), strict=True)
-    ]
+    rounds = [[_speed(model, timed) for model in models] for _ in range(_ROUNDS)]
+    return list(map(max, *rounds))
 
 
 def _speed(model: ModelFile, samples: Sequence[Page]) -> float:

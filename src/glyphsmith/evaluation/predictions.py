@@ -1,7 +1,12 @@
-"""Comparing what was read in a page with its labels. A crop is the case of one region without points."""
+"""Comparing what was read in a page with its labels, and finding what the mistakes have in common.
 
+A crop is the case of one region without points.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Literal, Self
 
 from rapidfuzz.distance import Levenshtein
@@ -9,12 +14,17 @@ from rapidfuzz.distance import Levenshtein
 from glyphsmith.document.page import Page, Region
 from glyphsmith.evaluation.results import Counts
 from glyphsmith.media.rectangles import Rectangle
+from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.text.metrics import Protocol, Scores, score
 from glyphsmith.text.transcripts import broken_like, is_transcript
 
 # The intersection over the union from which a box counts as detected, and from which a region is an attempt at it.
 _DETECTED_FROM, TRIED_FROM = 0.5, 0.2
 _NO_BOXES = Counts()
+_MOST_LENGTH_ROWS = 8
+
+# A text in pieces, each with whether it differs from the other text.
+Marked = list[tuple[str, bool]]
 
 
 # Not frozen, since that triples the time to make a million.
@@ -162,3 +172,76 @@ def _paired(merits: Iterable[tuple[float, int, int]]) -> dict[int, int]:
 
 def score_predictions(predictions: Iterable[Prediction], protocol: Protocol) -> Scores:
     return score(((row.label, row.text) for row in predictions), protocol)
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """An empty side means a character that was added or missed. `occurrences` are of `label` in all labels."""
+
+    label: str
+    text: str
+    times: int
+    occurrences: int
+
+
+def lacked_symbols(wrong: Iterable[Prediction], spec: ModelSpec, protocol: Protocol) -> dict[str, set[str]]:
+    """For each misread label that the model could never give, the characters or the class that it lacks."""
+    known = {protocol.apply(symbol) for symbol in spec.alphabet} | {""}
+    lacked = {}
+    for label in {row.label for row in wrong}:
+        symbols = [label] if protocol.are_classes else label
+        if unknown := {symbol for symbol in symbols if protocol.apply(symbol) not in known}:
+            lacked[label] = unknown
+    return lacked
+
+
+def differences(label: str, text: str, protocol: Protocol) -> tuple[Marked, Marked]:
+    """Only what is scored is marked."""
+    if protocol.are_classes:
+        differs = not protocol.agree(label, text)
+        return [(label, differs)], [(text, differs)]
+    # Each scored character, with its place in the text as it was written.
+    ours, theirs = (
+        [(place, scored) for place, char in enumerate(side) for scored in protocol.apply(char)]
+        for side in (label, text)
+    )
+    edits = Levenshtein.editops([char for _, char in ours], [char for _, char in theirs])
+    in_label = {ours[edit.src_pos][0] for edit in edits if edit.tag != "insert"}
+    in_text = {theirs[edit.dest_pos][0] for edit in edits if edit.tag != "delete"}
+    return _marked(label, in_label), _marked(text, in_text)
+
+
+def _marked(text: str, places: set[int]) -> Marked:
+    runs = groupby(enumerate(text), key=lambda pair: pair[0] in places)
+    return [("".join(char for _, char in run), differs) for differs, run in runs]
+
+
+def confusions(usable: Sequence[Prediction], protocol: Protocol) -> list[Confusion]:
+    """The commonest first."""
+    pairs: Counter[tuple[str, str]] = Counter()
+    occurrences: Counter[str] = Counter()
+    for row in usable:
+        label, text = (
+            [side] if protocol.are_classes else list(protocol.apply(side)) for side in (row.label, row.text or "")
+        )
+        occurrences.update(label)
+        for edit in Levenshtein.editops(label, text) if not row.right else ():
+            was = "" if edit.tag == "insert" else label[edit.src_pos]
+            pairs[was, "" if edit.tag == "delete" else text[edit.dest_pos]] += 1
+    return [Confusion(label, text, times, occurrences[label]) for (label, text), times in pairs.most_common()]
+
+
+def by_length(predicted: Sequence[Prediction], protocol: Protocol) -> dict[str, Scores]:
+    """Scores for each length of label, or for spans of lengths if there are many."""
+    lengths = sorted(len(row.label) for row in predicted)
+    is_few = len(set(lengths)) <= _MOST_LENGTH_ROWS
+    ends = {lengths[(len(lengths) - 1) * part // _MOST_LENGTH_ROWS] for part in range(1, _MOST_LENGTH_ROWS + 1)}
+    ends = set(lengths) if is_few else ends
+    groups = defaultdict(list)
+    for row in predicted:
+        groups[min(end for end in ends if end >= len(row.label))].append(row)
+    spans = {}
+    for end, rows in sorted(groups.items()):
+        start = min(len(row.label) for row in rows)
+        spans[f"{start} to {end}" if start < end else str(end)] = score_predictions(rows, protocol)
+    return spans

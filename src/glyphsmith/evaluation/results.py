@@ -1,4 +1,4 @@
-"""What `train`, `shrink` and `audit` return. A `Summary` is also the content of summary.json."""
+"""What scoring, `train`, `shrink` and `audit` return. A `Summary` is also the content of summary.json."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +10,8 @@ from glyphsmith.core.records import Ending, Record, Rollback
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Problem
 from glyphsmith.text.metrics import Interval, Scores, share_interval
+
+FORMAT_VERSION = 1
 
 
 class Counts(NamedTuple):
@@ -83,9 +85,6 @@ class WholeScores(Record):
     misread: int
     pages: PageScores | None = None
     on_true_boxes_interval: Interval | None = None
-
-
-FORMAT_VERSION = 1
 
 
 class ValidationPoint(Record):

@@ -21,6 +21,7 @@ from glyphsmith.data.splitting import Split
 from glyphsmith.evaluation.causes import Cause, causes_in
 from glyphsmith.evaluation.predictions import Prediction
 from glyphsmith.evaluation.results import Audit, Suspect, WholeSuspect
+from glyphsmith.modelfile.opening import as_base_name
 from glyphsmith.report.html_pages import render_page
 from glyphsmith.report.pictures import prediction_card, shared_root
 
@@ -54,7 +55,7 @@ def audit(
     """
     sources = as_sources(data)
     chosen = load_settings(
-        None, settings, time=time, steps=steps, seed=seed, base=base and str(base), whole=whole or None
+        None, settings, time=time, steps=steps, seed=seed, base=as_base_name(base), whole=whole or None
     )
     if not sources or chosen.valid or chosen.shares:
         raise RefusedError("An audit takes labelled data, and no `valid` or `shares`. Name every set as DATA.")

@@ -20,8 +20,7 @@ from glyphsmith.data.sources import Data, as_sources, paths_among, set_names
 from glyphsmith.document.page import Page, Problem
 from glyphsmith.evaluation.acceptance import acceptance
 from glyphsmith.evaluation.causes import Cause, causes_in
-from glyphsmith.evaluation.mistakes import lacked_symbols
-from glyphsmith.evaluation.predictions import score_predictions
+from glyphsmith.evaluation.predictions import lacked_symbols, score_predictions
 from glyphsmith.evaluation.results import Acceptance, WholeScores
 from glyphsmith.evaluation.scoring import ScoredSet, Scoring, score_model
 from glyphsmith.formats.splits import TEST, VALID, parts_of

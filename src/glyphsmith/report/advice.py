@@ -5,8 +5,7 @@ from collections.abc import Callable, Container, Sequence
 
 from glyphsmith.core.messages import count, list_names
 from glyphsmith.evaluation.causes import Cause
-from glyphsmith.evaluation.mistakes import confusions, lacked_symbols
-from glyphsmith.evaluation.predictions import Prediction
+from glyphsmith.evaluation.predictions import Prediction, confusions, lacked_symbols
 from glyphsmith.evaluation.results import PageScores, WholeScores
 from glyphsmith.evaluation.scoring import Scoring
 from glyphsmith.modelfile.opening import EMBEDDED
@@ -43,7 +42,7 @@ def root_causes(scoring: Scoring, look_at_data: Callable[[], Sequence[Cause]]) -
             f"Of the {count(len(scoring.predictions), 'row')}, {len(unusable):,} could not be used, and count as "
             f"wrong. Repair those first. The first is {error if error.startswith(file) else f'{file}: {error}'}"
         )
-        causes.append(Cause(advice, spoils_all=False))
+        causes.append(Cause(advice))
     doubted = [row for row in wrong if is_doubted(row.hint)]
     if 2 * len(doubted) > len(wrong) and not any(cause.spoils_all for cause in causes):
         advice = f"Most misread images are unlike the training crops. For {doubted[0].file}, {doubted[0].hint}"
@@ -65,14 +64,12 @@ def next_steps(
     # Then the details of the mistakes say nothing, and would point the wrong way.
     if any(cause.spoils_all for cause in causes):
         return steps
-    constrain = (
-        [
+    constrain = []
+    if pattern and not spec.constraint:
+        constrain.append(
             "The labels share a shape. If all your texts have it, it corrects readings and rules out other texts: "
             f"give `--pattern {shlex.quote(pattern)}` to `read`, or to `export` to store it."
-        ]
-        if pattern and not spec.constraint
-        else []
-    )
+        )
     if scoring.whole:
         steps += _which_network(scoring.whole, spec.detector is not None, constrain)
     else:

@@ -5,7 +5,7 @@ import re
 import shlex
 import unicodedata
 from collections.abc import Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -16,8 +16,7 @@ from glyphsmith.core.messages import count, duration, visible
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page
 from glyphsmith.evaluation.acceptance import acceptance, cuts
-from glyphsmith.evaluation.mistakes import by_length, confusions, lacked_symbols
-from glyphsmith.evaluation.predictions import Prediction
+from glyphsmith.evaluation.predictions import Prediction, by_length, confusions, lacked_symbols
 from glyphsmith.evaluation.results import Summary
 from glyphsmith.evaluation.scoring import Scoring
 from glyphsmith.modelfile.spec import Constraint
@@ -31,19 +30,6 @@ _CURVE_POINTS = 200
 _MOST_ENTRIES = 20
 
 
-def render_page(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(version=__version__, frame=charts, **values)
-
-
-@cache
-def _environment() -> Environment:
-    environment = Environment(loader=PackageLoader("glyphsmith.report"), autoescape=True, undefined=StrictUndefined)
-    environment.filters.update(
-        percent="{:.1%}".format, count=count, duration=duration, prose=_prose, shown=_shown, visible=visible
-    )
-    return environment
-
-
 def _prose(message: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
@@ -52,6 +38,16 @@ def _shown(symbol: str) -> str:
     """A space or a lone mark would leave nothing to see."""
     is_unseen = len(symbol) == 1 and unicodedata.category(symbol)[0] in "CMZ"
     return "space" if symbol == " " else f"U+{ord(symbol):04X}" if is_unseen else symbol
+
+
+_TEMPLATES = Environment(loader=PackageLoader("glyphsmith.report"), autoescape=True, undefined=StrictUndefined)
+_TEMPLATES.filters.update(
+    percent="{:.1%}".format, count=count, duration=duration, prose=_prose, shown=_shown, visible=visible
+)
+
+
+def render_page(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render(version=__version__, frame=charts, **values)
 
 
 def render_report(

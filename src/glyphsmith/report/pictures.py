@@ -14,8 +14,7 @@ from PIL import Image
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.document.page import Page, Region
-from glyphsmith.evaluation.mistakes import Marked, differences
-from glyphsmith.evaluation.predictions import Prediction
+from glyphsmith.evaluation.predictions import Marked, Prediction, differences
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.rectangles import looking_at, resized, transformed, view
 from glyphsmith.modelfile.opening import ModelFile

@@ -1,1 +1,1 @@
-"""One ONNX graph from pixels to text. Each module repeats a part of `media` or `reading` in standard operators."""
+"""One ONNX graph from pixels to text, made by tracing the steps of reading. Start at `building`."""

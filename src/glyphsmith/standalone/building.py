@@ -1,29 +1,40 @@
 """A model as one graph: an image goes in, and its texts, confidences and corners come out."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 
 from glyphsmith._version import __version__
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.tracing import Array, array, graph_versions
+from glyphsmith.core.tracing import Array, arange, array, choose, empty_list, graph_versions, length, loop, when
+from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.graph import INPUT_NAME, OUTPUT_NAME, STANDALONE_INPUT, STANDALONE_OUTPUTS
-from glyphsmith.modelfile.metadata import STANDALONE_MARK
+from glyphsmith.modelfile.metadata import DETECTOR, STANDALONE_MARK
 from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.pipeline.detection import cells, search
+from glyphsmith.pipeline.detection import verification as rules
+from glyphsmith.pipeline.detection.gutters import parted_at_gutters
+from glyphsmith.pipeline.detection.order import order_by_lengths
 from glyphsmith.pipeline.shapes import DOUBT, ImageShape
+from glyphsmith.pipeline.stages import crop_for
 from glyphsmith.standalone import filters  # noqa: F401 (It registers its versions.)
-from glyphsmith.standalone.control import Subgraph
-from glyphsmith.standalone.decoding import code_points, decoded
-from glyphsmith.standalone.direction import most_confidence
-from glyphsmith.standalone.values import BYTE, OPSET, VERSIONS, Scope, Value, narrowed, value_of
-from glyphsmith.standalone.whole import WholeGraph
+from glyphsmith.standalone.control import Rows, Subgraph
+from glyphsmith.standalone.decoding import code_points, decoded, most_confidence, without_outer_spaces
+from glyphsmith.standalone.values import BYTE, INT32, OPSET, VERSIONS, Scope, Value, narrowed, value_of
 
 # A name stands for a size that may be any.
 Shape = Sequence[int | str | None]
 _OUTPUT_SHAPES: list[Shape] = [["regions", "length"], ["regions"], ["regions", 4, 2]]
 _IR_VERSION = 8
+# A text is read as detected, cut in each of the other ways, and upside down.
+_VOTERS = 1 + len(rules.OTHER_CUTS)
+
+# A graph takes every line for straight, and searches an image in one piece.
+VERSIONS[cells.following] = lambda line, *_: line
+VERSIONS[search.in_tiles] = lambda detector, image: detector.maps(image[None])[0]
 
 
 def traced(
@@ -59,7 +70,7 @@ def standalone_graph(model: ModelFile, whole: bool) -> bytes:
     if any(node.domain for node in onnx.load_model_from_string(model.content).graph.node):
         raise RefusedError(f"{model.path} has operators that are not standard. Export from the run's model.onnx.")
     return traced(
-        lambda image: WholeGraph(model, image).regions() if whole else _region_of_crop(model, image),
+        lambda image: _WholeGraph(model, image).regions() if whole else _region_of_crop(model, image),
         {STANDALONE_INPUT: (BYTE, ["height", "width", 3])},
         dict(zip(STANDALONE_OUTPUTS, _OUTPUT_SHAPES, strict=True)),
         producer_name=STANDALONE_MARK,
@@ -86,3 +97,109 @@ def _region_of_crop(model: ModelFile, image: Array) -> list[Array]:
     doubts = array(ImageShape.of(image, spec.shapes, shape).doubts(spec, crop, symbols.size))
     corners = array(image.shape[1::-1], float) * np.roll([(0, 0), (1, 0), (1, 1), (0, 1)], shape.turn // 90, axis=0)
     return [own[None] for own in (code_points(symbols, spec), confidence * np.where(doubts.any(), DOUBT, 1), corners)]
+
+
+class _Text(NamedTuple):
+    """One, or as the columns of a list, many. `odds` are that it is wanted."""
+
+    rectangle: Rectangle
+    symbols: Array
+    probability: Array
+    odds: Array = 0.0
+
+    @property
+    def characters(self) -> Array:
+        return (self.symbols > 0).sum(axis=-1)
+
+    @property
+    def support(self) -> Array:
+        return rules.reading_support(self.probability, self.characters)
+
+
+def _no_texts() -> Any:
+    return empty_list(_Text(Rectangle(0.0, 0.0, 0.0, 0.0, 0.0), np.zeros(1, int), 0.0))
+
+
+class _WholeGraph:
+    """It reads one text after the other. `detection/judging.py` decides the same, but faster, for many at once."""
+
+    def __init__(self, model: ModelFile, image: Array) -> None:
+        self._spec, self._detector_spec, self._image = model.spec, model.detector, image
+        self._recogniser = Subgraph(model.content)
+        self._detector: Any = SimpleNamespace(maps=Subgraph(model.graph_content(DETECTOR)))
+
+    def regions(self) -> tuple[Array, ...]:
+        """Their code points, confidences and corners."""
+        given = self._detector_spec, self._image.shape[1], self._image.shape[0]
+        first, further = search.scales_for(*given), array(search.further_scales(*given), float)
+
+        def look(number: int, _: Rows) -> Any:
+            detections = search.search(self._detector, self._image, when(number > 0, lambda: further, first))
+            return self._wanted(parted_at_gutters(detections, self._image))
+
+        texts = loop(2, look, _no_texts(), lambda texts: length(texts) == 0)
+        nothing = np.zeros((0, 1), INT32), np.zeros(0), np.zeros((0, 4, 2))
+        return when(length(texts) > 0, lambda: self._in_order(texts), nothing)
+
+    def _in_order(self, texts: Rows) -> tuple[Array, ...]:
+        spec, detector = self._spec, self._detector_spec
+        characters = array([0, *map(len, spec.alphabet)])[texts.columns.symbols].sum(axis=1)
+        rectangles: Any = Rows(texts.columns.rectangle)
+        order = order_by_lengths(rectangles, characters, spec.direction == "rtl", detector.order)
+        rectangle, symbols, probability, odds = texts[order].columns
+
+        def spell(at: int, done: Any) -> Any:
+            points = code_points(symbols[at][symbols[at] > 0], spec)
+            return done.with_one(without_outer_spaces(points) if spec.reads_text else points)
+
+        spelt: Any = loop(odds.size, spell, empty_list(np.zeros(1, INT32)))
+        confidences = odds / (1 + odds) * np.minimum(probability, most_confidence(symbols, spec))
+        if detector.calibration:
+            confidences = detector.calibration.apply(confidences)
+        return spelt.columns, confidences, rectangle.corners()
+
+    def _wanted(self, detections: Any) -> Any:
+        spec, detector, total = self._spec, self._detector_spec, length(detections)
+        is_text = array([False, *(bool(symbol.strip()) and symbol != spec.blank_label for symbol in spec.alphabet)])
+
+        def judge(at: int, judged: Any) -> Any:
+            text = self._best_reading(detections[at], may_vote=total < search.LINES_OF_A_PAGE)
+            fills = rules.fills(text.rectangle, text.characters, spec, detector)
+            odds = rules.odds_of(detections[at], choose(fills, text.support, rules.FOR_NOTHING))
+            return judged.with_one(text._replace(odds=np.where(is_text[text.symbols].any(), odds, 0)))
+
+        judged = loop(total, judge, _no_texts())
+        ranked = judged[np.argsort(-judged.columns.odds)].columns
+        odds = ranked.odds * np.where(arange(total) > 0, detector.further_odds, 1)
+        return Rows(ranked._replace(odds=odds))[np.flatnonzero(odds >= 1)]
+
+    def _best_reading(self, detection: cells.Detection, may_vote: Array) -> Any:
+        """One loop makes all the attempts, so that the file holds the recogniser once."""
+        cuts = Rows.of([detection.rectangle.widened(*room) for room in ((0, 0), *rules.OTHER_CUTS)])
+        bonus = rules.upright_bonus(detection)
+
+        def attempt(number: int, state: tuple[Array, Array, Any]) -> tuple[Array, Array, Any]:
+            stage, chosen, before = state
+            is_turned = stage == _VOTERS
+            cut = cuts[np.where(is_turned, chosen, stage)]
+            cut = choose(is_turned, cut.upside_down(), cut)
+            crop = crop_for(self._image, cut, self._detector_spec, self._spec.preprocessing)
+            tried = before.with_one(_Text(cut, *decoded(self._recogniser(crop[None]), self._spec)))
+            characters, supports = tried.columns.characters, tried.columns.support
+            is_lone = (characters[-1] == 1) & (characters[chosen] == 1)
+            if_turned = np.where(~is_lone & (supports[-1] > supports[chosen] + bonus), number, chosen)
+            chosen = np.where(is_turned, if_turned, _elected(tried.columns))
+            votes = may_vote & rules.needs_vote(detection, tried.columns.probability[0], characters[0])
+            stage = np.where(votes | is_turned, stage + 1, _VOTERS)
+            is_plainly_upright = (stage == _VOTERS) & (supports[chosen] + bonus >= rules.MOST_FOR)
+            return stage + is_plainly_upright, chosen, tried
+
+        _, chosen, tried = loop(_VOTERS + 1, attempt, (0, 0, _no_texts()), lambda state: state[0] <= _VOTERS)
+        return tried[chosen]
+
+
+def _elected(voters: _Text) -> Array:
+    """Leaving a doubtful character out makes a reading surer, and no better."""
+    weights = np.where(voters.characters >= voters.characters[0], voters.probability, 0)
+    votes = np.where((voters.symbols[:, None] != voters.symbols).any(axis=-1), 0, weights).sum(axis=1)
+    return np.where(votes >= votes.max(), weights, -1).argmax()

@@ -1,23 +1,42 @@
-"""Whether a standalone graph reads as `Reader` does."""
+"""Running a standalone graph, and checking that it reads as `Reader` does."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
 from glyphsmith.document.given import page_of
-from glyphsmith.document.page import Page
+from glyphsmith.document.page import Page, Region
 from glyphsmith.media.loading import Pixels
+from glyphsmith.modelfile.graph import STANDALONE_INPUT, STANDALONE_OUTPUTS, open_session
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.detection.verification import SURE
 from glyphsmith.pipeline.pipeline import Pipeline
-from glyphsmith.standalone.running import StandaloneReader
 from glyphsmith.text.alphabet import normalise
 from glyphsmith.text.metrics import compare, score
 
 # Rounding tips a doubtful character now and then, which among a few validation images would be a large share.
 _TIPPED_WORDS = 1
+
+
+class StandaloneReader:
+    """It uses the graph as a program in any language would."""
+
+    def __init__(self, content: bytes, path: Path, threads: int = 1) -> None:
+        """`path` is only for error messages."""
+        self._session = open_session(content, path, threads)
+
+    def read(self, image: Pixels) -> list[Region]:
+        """Of grey or RGB."""
+        rgb = np.ascontiguousarray(np.broadcast_to(image, (*image.shape[:2], 3)))
+        outputs = (output.tolist() for output in self._session.run(STANDALONE_OUTPUTS, {STANDALONE_INPUT: rgb}))
+        return [
+            Region("".join(chr(code) for code in codes if code), confidence, tuple(map(tuple, points)))
+            for codes, confidence, points in zip(*outputs, strict=True)
+        ]
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,17 @@
 `pipeline/decoding/` does this for a whole batch and in float64, several times as fast, and can search as well.
 """
 
+from collections.abc import Callable, Sequence
+from unicodedata import bidirectional, category
+
 import numpy as np
 
 from glyphsmith.core.tracing import Array, arange, array, loop
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.standalone.direction import in_logical_order
+from glyphsmith.pipeline.decoding import EITHER_ORDER
+from glyphsmith.text.direction import Direction
+
+_RIGHT_TO_LEFT, _DIGITS = ("R", "AL"), ("EN", "AN")
 
 
 def decoded(log_probs: Array, spec: ModelSpec) -> tuple[Array, Array]:
@@ -42,10 +48,69 @@ def code_points(symbols: Array, spec: ModelSpec) -> Array:
         row[: len(symbol)] = list(map(ord, symbol))
     symbols = np.concatenate([symbols, [0]])
     if spec.reads_text:
-        symbols = in_logical_order(symbols, spec.alphabet, spec.direction)
+        symbols = _in_logical_order(symbols, spec.alphabet, spec.direction)
     return array(table)[symbols].reshape(-1)
 
 
 def without_outer_spaces(points: Array) -> Array:
     is_ink = (points > 0) & (points != ord(" "))
     return np.where((is_ink.cumsum() > 0) & (is_ink[::-1].cumsum()[::-1] > 0), points, 0)
+
+
+def _in_logical_order(symbols: Array, alphabet: Sequence[str], direction: Direction) -> Array:
+    """`symbols` end with a zero. No graph can call python-bidi, so rules give what `to_logical` usually finds."""
+    classes = ["", *(bidirectional(symbol[0]) for symbol in alphabet)]
+    if direction == "visual" or not set(classes) & set(_RIGHT_TO_LEFT):
+        return symbols
+    last = symbols.size - 1
+    places = arange(last + 1)
+
+    def has_class(*names: str, at: Array = places) -> Array:
+        """The places before the start and after the end both hold the zero."""
+        return array([name in names for name in classes])[symbols[at]]
+
+    def nearest(is_wanted: Array) -> tuple[Array, Array]:
+        """To the left and to the right, a place's own included."""
+        left = np.where(is_wanted & (places <= places[:, None]), places, -1).max(axis=1)
+        return left, np.where(is_wanted & (places >= places[:, None]), places, last).min(axis=1)
+
+    def mirrored(is_in_run: Array) -> Array:
+        """The places, with each run turned round."""
+        return np.where(is_in_run, sum(nearest(~is_in_run), -places), places)
+
+    left_letter, right_letter = nearest(has_class("L", *_RIGHT_TO_LEFT))
+    left_other, right_other = nearest(~has_class("ET"))
+    following = (places + 1).clip(0, last)
+    # After Arabic letters, a sum or a share is not kept together as it is after Hebrew ones.
+    is_european = ~has_class("AL", at=right_letter)
+    in_number = has_class(*_DIGITS) | (
+        has_class(*_DIGITS, at=places - 1)
+        & has_class(*_DIGITS, at=following)
+        & (has_class("CS") | (has_class("ES") & is_european & has_class("EN", at=following)))
+    )
+    in_number |= has_class("ET") & is_european & (has_class("EN", at=left_other) | has_class("EN", at=right_other))
+
+    if direction != "ltr":
+        _, next_sign = nearest(has_class("L", *_RIGHT_TO_LEFT) | in_number)
+        in_phrase = has_class("L", at=left_letter) & (has_class("L", at=next_sign) | in_number[next_sign])
+        turned, turned_back = places < last, in_number | in_phrase
+    else:
+        turned = has_class(*_RIGHT_TO_LEFT, at=left_letter) & has_class(*_RIGHT_TO_LEFT, at=right_letter)
+        turned_back = turned & in_number
+    order = np.where(has_class(*_RIGHT_TO_LEFT).any(), mirrored(turned_back)[mirrored(turned)], places)
+    return symbols[order]
+
+
+def most_confidence(symbols: Array, spec: ModelSpec) -> Array:
+    """For each row. `read` searches for a second order that looks alike. This doubts any mix that may have one."""
+
+    def has(is_meant: Callable[[str], bool]) -> Array:
+        return array([False, *(is_meant(symbol[0]) for symbol in spec.alphabet)])[symbols].any(axis=-1)
+
+    if spec.direction == "visual" or not spec.reads_text:
+        return 1.0
+    is_mixed = has(lambda char: bidirectional(char) in _RIGHT_TO_LEFT)
+    is_mixed &= has(lambda char: bidirectional(char) in _DIGITS or category(char) in ("Ps", "Pe"))
+    if spec.direction != "ltr":
+        is_mixed &= has(lambda char: bidirectional(char) == "L")
+    return np.where(is_mixed, EITHER_ORDER, 1)

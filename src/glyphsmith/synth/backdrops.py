@@ -1,4 +1,4 @@
-"""Pictures of nothing in particular, to put texts on.
+"""Pictures of nothing in particular: backdrops to put texts on, and blank crops.
 
 Shapes of every size that hide each other have the statistics of photographs. Rows of bars, dots and rings are added,
 since fences, windows, grilles and dials are what passes for text. So do rough surfaces and far-off detail.
@@ -130,11 +130,9 @@ def _add_dial(canvas: Pixels, colour: Rgb, other: Rgb, rng: Random) -> None:
     cv2.circle(canvas, (x, y), radius, colour, rng.randint(1, 2 + radius // 8), cv2.LINE_AA)
     spokes, inner = rng.randint(3, 40), rng.uniform(0, 0.85)
     for angle in np.linspace(0, math.tau, spokes, endpoint=False) + rng.random():
-        ends = [
-            (round(x + reach * math.cos(angle)), round(y + reach * math.sin(angle)))
-            for reach in (inner * radius, radius)
-        ]
-        cv2.line(canvas, ends[0], ends[1], colour, 1 + radius // 40, cv2.LINE_AA)
+        cos, sin = math.cos(angle), math.sin(angle)
+        start, end = ((round(x + reach * cos), round(y + reach * sin)) for reach in (inner * radius, radius))
+        cv2.line(canvas, start, end, colour, 1 + radius // 40, cv2.LINE_AA)
 
 
 def _add_foliage(canvas: Pixels, colour: Rgb, other: Rgb, rng: Random) -> None:
@@ -166,6 +164,7 @@ def photographed(canvas: Pixels, rng: Random) -> Pixels:
 
 
 def blank_crop(height: int, width: int, channels: int, rng: np.random.Generator) -> Pixels:
+    """A flat or shaded surface, with more or less noise, edges and patches."""
     canvas = np.full((height, width, channels), rng.uniform(0, 255)) + rng.normal(0, 20, channels)
     shapes = rng.integers(1, 5)
     if rng.random() < 0.4:

@@ -49,10 +49,8 @@ class PageRenderer:
         if page.style == "receipt" or rng.random() < 0.12:
             page.form(left, top, room, bottom)
         else:
-            count, gutter = (
-                min(rng.choice((1, 1, 2, 2, 3)), max(1, int(room / em / 11))),
-                em * rng.triangular(1, 3.5, 1.3),
-            )
+            count = min(rng.choice((1, 1, 2, 2, 3)), max(1, int(room / em / 11)))
+            gutter = em * rng.triangular(1, 3.5, 1.3)
             column = (room + gutter) / count
             for place in range(count)[:: -1 if self.lines.direction == "rtl" else 1]:
                 page.column(left + place * column, top, column - gutter, bottom)
@@ -144,9 +142,8 @@ class _Compositor:
             x = round(left + (column or room) - indent - width if self._lines.direction == "rtl" else left + indent)
             top = round(y - height / 2 + (rng.gauss(0, 0.06 * em) if self._is_written else 0))
             stamp(self._ink, ink, x, top)
-            self.texts.append(
-                replace(Region.at(Rectangle(x + width / 2, top + height / 2, width, height, 0)), text=text)
-            )
+            place = Rectangle(x + width / 2, top + height / 2, width, height, 0)
+            self.texts.append(replace(Region.at(place), text=text))
 
     def _set(self, text: str) -> Pixels:
         rng, lines = self._rng, self._lines
@@ -164,9 +161,8 @@ class _Compositor:
         edge = len(rim) * rng.uniform(0.3, 0.8) + effects.roughness((1, rim.shape[1]), rng, 3) * rng.uniform(0.2, 1.5)
         depth = np.arange(len(rim))[:, None] - edge
         rim += rng.uniform(0, 0.8) * np.exp(-((depth / rng.uniform(0.5, 2)) ** 2))
-        rim += (-depth).clip(0, 1) * (
-            rng.uniform(-0.2, 1) + effects.roughness(rim.shape, rng, 1, 12) * 0.2 * rng.random()
-        )
+        beyond = rng.uniform(-0.2, 1) + effects.roughness(rim.shape, rng, 1, 12) * 0.2 * rng.random()
+        rim += (-depth).clip(0, 1) * beyond
 
     def printed(self) -> Pixels:
         rng, ink = self._rng, self._ink.astype(np.float32) / np.float32(255)

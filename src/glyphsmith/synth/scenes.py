@@ -119,7 +119,10 @@ class _Scenery:
             matrix = inverted(looking_at(place.x, place.y, place.angle, 1 / scale, picture.ink.shape[::-1]))
             if style in _PANELS or rng.random() < panel_share:
                 surface = effects.coloured(picture.grey, picture.ink, rng, picture.vividness)
-                self._paste(surface, self._panel(picture.ink.shape, style), matrix)
+                cover = np.ones_like(picture.ink)
+                if style not in _PANELS and rng.random() < 0.5:
+                    cover[[0, -1]], cover[:, [0, -1]] = 0.3, 0.3
+                self._paste(surface, cover, matrix)
             else:
                 self._paint(picture.ink, place, matrix)
             return replace(Region.at(inked.moved(matrix)), text=text)
@@ -144,12 +147,6 @@ class _Scenery:
                 self._taken.append(place)
                 return place
         return None
-
-    def _panel(self, shape: tuple[int, ...], style: str) -> Canvas:
-        cover = np.ones(shape, np.float32)
-        if style not in _PANELS and self._rng.random() < 0.5:
-            cover[[0, -1]], cover[:, [0, -1]] = 0.3, 0.3
-        return cover
 
     def _paint(self, ink: Canvas, place: Rectangle, matrix: np.ndarray) -> None:
         """In a colour that stands out, on ground that has been calmed enough to read it."""

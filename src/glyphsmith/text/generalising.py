@@ -1,4 +1,4 @@
-"""Finding a pattern that nearly all labels follow."""
+"""What labels suggest about the texts to come: a pattern that they follow, and characters that they happen to lack."""
 
 import re
 import string
@@ -13,6 +13,14 @@ _LEAST_SHARE = 0.98
 _LONGEST = 24
 _CLASSES = ("0-9", "A-Z", "a-z")
 _MOST_LISTED = 6
+
+_KINDS = (string.digits, string.ascii_uppercase, string.ascii_lowercase)
+# The small letters of Latin, Cyrillic and Greek.
+_SCRIPTS = (string.ascii_lowercase, "абвгдеёжзийклмнопрстуфхцчшщъыьэюя", "αβγδεζηθικλμνξοπρςστυφχψω")
+_LEAST_SHARE_OF_SCRIPT = 0.1
+# Codes that have these digits mostly avoid the letters that look like them.
+_TAKEN_FOR = {"O": "0", "o": "0", "I": "1", "l": "1"}
+_FEWEST_SEEN_ONCE, _LEAST_SHARE_OF_LABELS = 2, 0.02
 
 
 def shared_pattern(labels: Sequence[str]) -> str | None:
@@ -59,15 +67,6 @@ def _repeated(part: str, counts: Sequence[int]) -> str:
     if min(counts) < max(counts):
         return f"{part}{{{min(counts)},{max(counts)}}}"
     return part if counts[0] == 1 else f"{part}{{{counts[0]}}}"
-
-
-_KINDS = (string.digits, string.ascii_uppercase, string.ascii_lowercase)
-# The small letters of Latin, Cyrillic and Greek.
-_SCRIPTS = (string.ascii_lowercase, "абвгдеёжзийклмнопрстуфхцчшщъыьэюя", "αβγδεζηθικλμνξοπρςστυφχψω")
-_LEAST_SHARE_OF_SCRIPT = 0.1
-# Codes that have these digits mostly avoid the letters that look like them.
-_TAKEN_FOR = {"O": "0", "o": "0", "I": "1", "l": "1"}
-_FEWEST_SEEN_ONCE, _LEAST_SHARE_OF_LABELS = 2, 0.02
 
 
 def rest_of_script(labels: Sequence[str], known: Collection[str]) -> list[str]:

@@ -3,21 +3,12 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, write_whole
 from glyphsmith.core.outputs import has_signature, refuse_inputs, refuse_to_overwrite
 from glyphsmith.core.records import Record
-from glyphsmith.core.settings.config import read_yaml
 from glyphsmith.core.settings.recipes import RECIPES
-from glyphsmith.jobs.migrate import captcha_trainer, flags, satrn
-from glyphsmith.jobs.migrate.draft import Draft
-
-_USAGE = (
-    "Give SATRN's YAML file; captcha_trainer's config.yaml and model.yaml; "
-    "or attention-ocr, aon or classifier followed by its flags."
-)
+from glyphsmith.jobs.migrate import flags, yaml_files
 
 
 class Migration(Record):
@@ -45,7 +36,7 @@ def migrate(
     if system in flags.SYSTEMS:
         draft = flags.SYSTEMS[system](flags.parse(words))
     else:
-        draft = _from_files([Path(word) for word in words])
+        draft = yaml_files.translate([Path(word) for word in words])
     config = draft.to_yaml()
     if out is not None:
         write_whole(Path(out), config)
@@ -54,27 +45,3 @@ def migrate(
 
 def _is_config(path: Path) -> bool:
     return path.suffix in (".yaml", ".yml") or has_signature(path, lambda head: b"format_version:" in head)
-
-
-def _from_files(files: list[Path]) -> Draft:
-    for file in files:
-        if not file.is_file():
-            raise RefusedError(f"There is no file {file}. {_USAGE}")
-    if not files:
-        raise RefusedError(_USAGE)
-    values = {key: value for file in files for key, value in _flattened(read_yaml(file)).items()}
-    if "network" in values and len(files) == 1:
-        return satrn.translate(values, files[0])
-    if any(key.startswith(("System.", "NeuralNet.", "Model.")) for key in values):
-        return captcha_trainer.translate(values)
-    raise RefusedError(f"Cannot tell whose settings {files[0]} holds. {_USAGE}")
-
-
-def _flattened(values: dict[Any, Any], prefix: str = "", depth: int = 3) -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in values.items():
-        if isinstance(value, dict) and depth > 1 and key != "CharReplace":
-            flat |= _flattened(value, f"{prefix}{key}.", depth - 1)
-        else:
-            flat[f"{prefix}{key}"] = value
-    return flat
