@@ -9,10 +9,10 @@ from trained import QUICK
 
 import glyphsmith
 from glyphsmith.document.page import Page, Region
+from glyphsmith.evaluation.advice import next_steps
 from glyphsmith.evaluation.predictions import compare_pages
 from glyphsmith.evaluation.scoring import ScoredSet, Scoring
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.report.advice import next_steps
 from glyphsmith.report.charts import line_chart
 from glyphsmith.text.metrics import STRICT
 from glyphsmith.training.runs.verdict import about_learning

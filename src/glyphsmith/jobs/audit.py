@@ -18,7 +18,7 @@ from glyphsmith.data.checking import name_problems
 from glyphsmith.data.dataset import load_datasets
 from glyphsmith.data.sources import Data, as_sources
 from glyphsmith.data.splitting import Split
-from glyphsmith.evaluation.causes import Cause, causes_in
+from glyphsmith.evaluation.advice import Cause, causes_in
 from glyphsmith.evaluation.predictions import Prediction
 from glyphsmith.evaluation.results import Audit, Suspect, WholeSuspect
 from glyphsmith.modelfile.opening import as_base_name

@@ -12,7 +12,7 @@ from glyphsmith.core.settings.schema import DataSettings, Settings
 from glyphsmith.data.dataset import Dataset, load_datasets
 from glyphsmith.data.sources import Data, Source, as_sources
 from glyphsmith.document.page import Row
-from glyphsmith.evaluation.causes import causes_in, causes_in_labels
+from glyphsmith.evaluation.advice import causes_in, causes_in_labels
 from glyphsmith.evaluation.survey import Survey, survey, survey_boxes
 from glyphsmith.formats.context import NoTextsError
 from glyphsmith.formats.splits import all_parts_of

@@ -18,8 +18,9 @@ from glyphsmith.data.checking import name_problems
 from glyphsmith.data.dataset import load_datasets
 from glyphsmith.data.sources import Data, as_sources, paths_among, set_names
 from glyphsmith.document.page import Page, Problem
+from glyphsmith.evaluation import advice
 from glyphsmith.evaluation.acceptance import acceptance
-from glyphsmith.evaluation.causes import Cause, causes_in
+from glyphsmith.evaluation.advice import Cause, causes_in
 from glyphsmith.evaluation.predictions import lacked_symbols, score_predictions
 from glyphsmith.evaluation.results import Acceptance, WholeScores
 from glyphsmith.evaluation.scoring import ScoredSet, Scoring, score_model
@@ -28,7 +29,6 @@ from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.output.tables import predictions_text
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.pipeline.pipeline import reads_whole
-from glyphsmith.report import advice
 from glyphsmith.report.html_pages import render_report
 from glyphsmith.text.metrics import Protocol, Scores
 

@@ -15,12 +15,13 @@ from glyphsmith._version import __version__
 from glyphsmith.core.messages import count, duration, visible
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page
+from glyphsmith.evaluation import advice
 from glyphsmith.evaluation.acceptance import acceptance, cuts
 from glyphsmith.evaluation.predictions import Prediction, by_length, confusions, lacked_symbols
 from glyphsmith.evaluation.results import Summary
 from glyphsmith.evaluation.scoring import Scoring
 from glyphsmith.modelfile.spec import Constraint
-from glyphsmith.report import advice, charts
+from glyphsmith.report import charts
 from glyphsmith.report.pictures import Card, alignment_card, attention_maps, prediction_card, shared_root
 from glyphsmith.text.metrics import compare
 

@@ -1,6 +1,6 @@
 """Running a standalone graph, and checking that it reads as `Reader` does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +8,6 @@ import numpy as np
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
-from glyphsmith.document.given import page_of
 from glyphsmith.document.page import Page, Region
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.graph import STANDALONE_INPUT, STANDALONE_OUTPUTS, open_session
@@ -40,19 +39,13 @@ class StandaloneReader:
 
 
 @dataclass(frozen=True)
-class Example:
-    load: Callable[[], Pixels]
-    label: str
-
-
-@dataclass(frozen=True)
 class GraphCheck:
     """`model` is the `stored` one without what the user has agreed to leave out. `max_loss` is in percent."""
 
     model: ModelFile
     stored: ModelFile
     whole: bool
-    examples: Sequence[Example]
+    examples: Sequence[Page]
     max_loss: float
 
     def run(self, content: bytes, path: Path) -> None:
@@ -69,7 +62,7 @@ class GraphCheck:
             log.info("What was left out of it %s", self._change(self._read_by(self.stored), texts))
 
     def _read_by(self, model: ModelFile) -> list[Page]:
-        return list(Pipeline.of(model, self.whole).run(page_of(example.load()) for example in self.examples))
+        return list(Pipeline.of(model, self.whole).run(self.examples))
 
     def _refuse_if_unlike(self, readings: list[Page], texts: list[str], path: Path) -> None:
         rows = [(compare(reading.text, text), reading) for reading, text in zip(readings, texts, strict=True)]
@@ -86,7 +79,7 @@ class GraphCheck:
         )
 
     def _change(self, before: list[Page], after: list[str]) -> str:
-        labels, protocol = [example.label for example in self.examples], self.model.spec.protocol()
+        labels, protocol = [example.text for example in self.examples], self.model.spec.protocol()
         old, new = (score(zip(labels, side, strict=True), protocol) for side in ([own.text for own in before], after))
         return (
             f"takes the CER from {old.cer:.2%} to {new.cer:.2%}, "

@@ -1,17 +1,17 @@
 """Exporting a standalone graph, alone or within a site."""
 
-from functools import partial
 from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike
 from glyphsmith.core.messages import log
+from glyphsmith.document.page import Page
 from glyphsmith.jobs.export.targets import Target, home_of
 from glyphsmith.modelfile.metadata import MODEL_FILE
 from glyphsmith.modelfile.opening import ModelFile, is_embedded
 from glyphsmith.pipeline.pipeline import reads_whole
 from glyphsmith.standalone.building import standalone_graph
-from glyphsmith.standalone.checking import Example, GraphCheck
+from glyphsmith.standalone.checking import GraphCheck
 from glyphsmith.standalone.site import Site
 from glyphsmith.training.runs.run_data import reload_data
 from glyphsmith.training.runs.run_folder import RunFolder
@@ -56,7 +56,7 @@ class StandaloneExport:
         GraphCheck(self._model, self._stored, self._whole, self._examples(), self._max_loss).run(graph, target)
         return graph
 
-    def _examples(self) -> list[Example]:
+    def _examples(self) -> list[Page]:
         """The run's validation images, or those that it would hold out of the given data."""
         if not (self._data or self._folder.config.is_file()):
             return []
@@ -69,7 +69,6 @@ class StandaloneExport:
                 raise
             log.warning("%s", error)
             return []
-        pages = (
-            split.valid_pages[:_MOST_WHOLE_IMAGES] if self._whole and split.whole else split.valid_crops[:_MOST_CROPS]
-        )
-        return [Example(partial(page.load, keep_grey=True), page.text) for page in pages]
+        if self._whole and split.whole:
+            return split.valid_pages[:_MOST_WHOLE_IMAGES]
+        return split.valid_crops[:_MOST_CROPS]

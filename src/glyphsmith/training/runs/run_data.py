@@ -14,7 +14,7 @@ from glyphsmith.data.dataset import Dataset, load_datasets, opened_for_training
 from glyphsmith.data.sources import set_names
 from glyphsmith.data.splitting import Split, split_by_hash
 from glyphsmith.document.page import Page, Problem
-from glyphsmith.evaluation.causes import Cause, causes_in
+from glyphsmith.evaluation.advice import Cause, causes_in
 from glyphsmith.evaluation.survey import Survey, survey
 from glyphsmith.modelfile.opening import MINI, ModelFile
 from glyphsmith.modelfile.spec import ModelSpec

@@ -10,13 +10,13 @@ from glyphsmith.core.messages import count, log
 from glyphsmith.core.settings.schema import FROM_NOTHING
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page, Problem
+from glyphsmith.evaluation import advice
 from glyphsmith.evaluation.acceptance import acceptance
 from glyphsmith.evaluation.results import AlignmentSummary, PseudoLabelSummary, Summary, ValidationSetScores
 from glyphsmith.evaluation.scoring import Scoring, score_model
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import Constraint, ModelSpec
 from glyphsmith.pipeline.decoding.constraints import guide_for
-from glyphsmith.report import advice
 from glyphsmith.text.generalising import shared_pattern
 from glyphsmith.text.metrics import Scores
 from glyphsmith.training.runs.fitting import Fitted
