@@ -9,7 +9,7 @@ from glyphsmith.core.settings.schema import ALL_CLASSES
 from glyphsmith.document.page import Page, Region, Row
 from glyphsmith.formats.columns import NO_TEXTS
 from glyphsmith.formats.context import Context
-from glyphsmith.formats.parsers.shapes import are_codes_or_many
+from glyphsmith.formats.parsers.boxes import are_codes_or_many
 from glyphsmith.formats.regions import regions_in, with_text
 
 _LEAST_USES = 3

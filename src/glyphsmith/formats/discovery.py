@@ -10,15 +10,13 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import head_of
 from glyphsmith.core.outputs import Outputs
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.formats import guessing
-from glyphsmith.formats.folders import label_folders, refuse_several_splits
+from glyphsmith.formats import LABELS_FILE, WHOLE_LABELS_FILE, guessing
 from glyphsmith.formats.foreign import refuse_foreign
 from glyphsmith.formats.guessing import is_image
-from glyphsmith.formats.parsers import ppocrlabel, workbook, yolo
+from glyphsmith.formats.image_paths import label_folders
+from glyphsmith.formats.parsers import ppocrlabel, workbook
 from glyphsmith.formats.parsers.beside_images import is_text_file, text_files_of, transcripts_among
 from glyphsmith.formats.parsers.boxes import BOX_FORMATS
-from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
-from glyphsmith.formats.parsers.list_layout import LABELS_FILE
 from glyphsmith.formats.registry import (
     FILE_FORMATS,
     IMAGE_FORMATS,
@@ -28,7 +26,7 @@ from glyphsmith.formats.registry import (
     by_format,
     is_list_of_names,
 )
-from glyphsmith.formats.splits import TRAIN, parts_of, splits_in
+from glyphsmith.formats.splits import TRAIN, is_description, parts_of, refuse_several_splits, splits_in
 from glyphsmith.media.folders import Tree, passed_over, walk
 
 _PAGES = ("xml", "page", "alto")
@@ -47,7 +45,7 @@ def discover(path: Path, settings: DataSettings, whole: bool = False) -> list[Fo
             found[0].notes.append(f"Passed over the other splits of {path}. To use one, name its folder: {others}.")
         elif path.is_dir():
             found = [_in_folder(path, settings, whole)]
-        elif path.is_file() and yolo.is_description(path) and settings.format in (None, "yolo"):
+        elif path.is_file() and is_description(path) and settings.format in (None, "yolo"):
             found = [_in_folder(path.parent, settings.model_copy(update={"format": "yolo"}), whole)]
         elif path.is_file():
             found = _among([path], settings, whole, is_named=True)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.formats.folders import SPLIT_WORD, refuse_several_splits
 from glyphsmith.formats.foreign import refuse_foreign
 from glyphsmith.formats.parsers import workbook
 from glyphsmith.formats.parsers.beside_images import (
@@ -18,6 +17,7 @@ from glyphsmith.formats.parsers.beside_images import (
 )
 from glyphsmith.formats.parsers.boxes import BOX_FORMATS
 from glyphsmith.formats.registry import FILE_FORMATS, Found, box_files
+from glyphsmith.formats.splits import SPLIT_WORD, refuse_several_splits
 from glyphsmith.media.folders import Tree, passed_over
 from glyphsmith.media.loading import has_image_suffix
 

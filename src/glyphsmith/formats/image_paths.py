@@ -11,12 +11,23 @@ from urllib.parse import unquote
 
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.formats.context import Context
+from glyphsmith.formats.splits import split_of
+from glyphsmith.media.folders import absolute
 from glyphsmith.media.loading import SUFFIXES, has_image_suffix, read_file
 from glyphsmith.text.alphabet import normalise
 
 IMAGE_SUFFIX = rf"(?i:\.(?:{'|'.join(sorted(suffix[1:] for suffix in SUFFIXES))}))"
 _IMAGE_NAME = re.compile(rf"[^\t]*{IMAGE_SUFFIX} *")
 _IMAGE_FOLDERS = ("images", "imgs", "img", "image")
+# Folders of images that lie apart from their labels, and of those labels, start or end with such a word.
+_OF_IMAGES, _OF_LABELS = (
+    re.compile(rf"^({words})s?(?![a-z])|({words})s?$", re.I)
+    for words in (
+        "image|img|photo|picture|scan|jpe?g|png|tiff?",
+        "label|annotation|gt|alto|^page|xml|txt|transcript(ion)?",
+    )
+)
+_FOLDERS_JUDGED = 3
 _NAMES_TRIED = 20
 _DEEPEST = 100
 
@@ -199,3 +210,24 @@ def _are_equal(first: ImageFile, second: ImageFile) -> bool:
 
 def _as_prefix(folder: Path) -> str:
     return "" if folder == Path() else str(folder)
+
+
+def image_folders(labels: Path) -> list[Path]:
+    """For labels/train that is images/train, for Annotations it is JPEGImages, and for alto it is jpg."""
+    return _counterparts(labels, _OF_LABELS, _OF_IMAGES)
+
+
+def label_folders(images: Path) -> list[Path]:
+    return _counterparts(images, _OF_IMAGES, _OF_LABELS)
+
+
+def _counterparts(folder: Path, ours: re.Pattern[str], theirs: re.Pattern[str]) -> list[Path]:
+    whole = absolute(folder)
+    found = [
+        other / whole.relative_to(part)
+        for part in [whole, *whole.parents][:_FOLDERS_JUDGED]
+        if ours.search(part.name)
+        for other in sorted(part.parent.glob("*/"))
+        if other != part and theirs.search(other.name) and split_of(other.name) in (None, split_of(part.name))
+    ]
+    return [path if folder.is_absolute() else Path(os.path.relpath(path)) for path in found if path.is_dir()]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,10 +9,12 @@ from glyphsmith.core.files import HEAD_BYTES, glimpse, head_of, lines_of
 from glyphsmith.core.outputs import is_predictions, is_summary
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.document.page import Row
+from glyphsmith.formats import LABELS_FILE
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.image_paths import looks_like_image
 from glyphsmith.formats.parsers import (
     beside_images,
+    box_rows,
     json_labels,
     lists,
     lmdb_store,
@@ -24,17 +25,14 @@ from glyphsmith.formats.parsers import (
     table_copy,
     tfrecord,
     workbook,
-    yolo,
 )
 from glyphsmith.formats.parsers.beside_images import is_text_file
 from glyphsmith.formats.parsers.boxes import BOX_FORMATS, read_boxes
-from glyphsmith.formats.parsers.list_layout import LABELS_FILE
+from glyphsmith.formats.syntax import Recognises
 
 
 class FileFormat(NamedTuple):
-    """`recognises` judges by a file's name and its first bytes."""
-
-    recognises: Callable[[Path, bytes], bool]
+    recognises: Recognises
     read: Callable[[Path, Context], Iterator[Row]]
 
 
@@ -45,8 +43,8 @@ FILE_FORMATS = {
     "tfrecord": FileFormat(tfrecord.recognises, tfrecord.read),
     "workbook": FileFormat(workbook.recognises, workbook.read),
     "xml": FileFormat(page_xml.recognises, page_xml.read),
-    "page": FileFormat(partial(page_xml.has_root, "PcGts"), page_xml.read),
-    "alto": FileFormat(partial(page_xml.has_root, "alto"), page_xml.read),
+    "page": FileFormat(page_xml.is_page, page_xml.read),
+    "alto": FileFormat(page_xml.is_alto, page_xml.read),
     "table": FileFormat(table_copy.recognises, table_copy.read),
     "ppocrlabel": FileFormat(ppocrlabel.recognises, ppocrlabel.read),
     "json": FileFormat(json_labels.recognises, json_labels.read),
@@ -120,7 +118,7 @@ def box_files(files: Iterable[Path], wanted: str | None = None) -> LabelFiles:
     found: LabelFiles = {}
     blank = []
     for file in files:
-        if is_text_file(file) or file.name in yolo.CLASS_FILES or not file.is_file():
+        if is_text_file(file) or file.name in box_rows.CLASS_FILES or not file.is_file():
             continue
         head = head_of(file)
         if name := next((name for name, kind in asked.items() if kind.recognises(file, head)), None):

@@ -1,5 +1,7 @@
-"""The splits of an export: those that a data.yaml names, as Ultralytics writes it, or Roboflow's folders."""
+"""The splits of a data set: by the names of its parts, by a data.yaml as Ultralytics writes it, or as Roboflow's."""
 
+import glob
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
@@ -10,16 +12,51 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import log
 from glyphsmith.core.settings.config import read_yaml
 from glyphsmith.core.settings.schema import Settings
-from glyphsmith.formats.folders import DESCRIPTION
-from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
-from glyphsmith.formats.parsers.list_layout import LABELS_FILE
-from glyphsmith.formats.parsers.yolo import is_description
+from glyphsmith.formats import LABELS_FILE, WHOLE_LABELS_FILE
 
 TRAIN, VALID, TEST = "train", "val", "test"
-# It is in each of Roboflow's exports, whatever their format.
-_ROBOFLOW_FILE = "README.roboflow.txt"
+SPLIT_WORD = re.compile(r"(?<![a-z])(train|test|val|dev|eval)(s|ing|id|idation|uation)?(?![a-z])", re.I)
+# The second is in each of Roboflow's exports, whatever their format.
+_DESCRIPTION, _ROBOFLOW_FILE = "data.yaml", "README.roboflow.txt"
 # A path, or data from memory.
 _Source = TypeVar("_Source")
+
+
+def split_of(name: str) -> str | None:
+    """The last such word is the most particular: training/MJ_test is for testing."""
+    words = SPLIT_WORD.findall(name)
+    return words[-1][0].lower() if words else None
+
+
+def refuse_several_splits(folder: Path, paths: Sequence[Path]) -> None:
+    """Taken together, test data would be trained on."""
+    splits: dict[str, list[Path]] = {}
+    for path in paths:
+        if split := split_of(str(path)):
+            splits.setdefault(split, []).append(path)
+    if len(splits) > 1:
+        examples = " and ".join(sorted(str(split[0]) for split in splits.values()))
+        pattern = _glob_for(folder, splits.get("train") or next(iter(splits.values())))
+        raise RefusedError(
+            f"{folder} holds several splits, such as {examples}. "
+            f"Name the folder or file of one, or give a glob such as '{pattern}'."
+        )
+
+
+def _glob_for(folder: Path, paths: Sequence[Path]) -> Path:
+    """One that matches the split of these `paths`, which count from `folder`."""
+    parts = paths[0].parts
+    depth = max(place for place, part in enumerate(parts) if SPLIT_WORD.search(part))
+    word = "".join(SPLIT_WORD.findall(parts[depth])[-1])
+    above = [
+        glob.escape(part) if all(path.parts[place : place + 1] == (part,) for path in paths) else "*"
+        for place, part in enumerate(parts[:depth])
+    ]
+    return Path(glob.escape(str(folder)), *above, f"*{word}*")
+
+
+def is_description(file: Path) -> bool:
+    return file.suffix.lower() in (".yaml", ".yml")
 
 
 def splits_in(path: object) -> dict[str, list[Path]]:
@@ -54,10 +91,7 @@ def parts_of(paths: Sequence[_Source], *splits: str) -> list[_Source | Path]:
 
 
 def all_parts_of(paths: Sequence[_Source]) -> list[_Source | Path]:
-    parts: list[_Source | Path] = []
-    for path in paths:
-        parts += chain(*found.values()) if (found := splits_in(path)) else [path]
-    return parts
+    return [part for path in paths for part in list(chain(*splits_in(path).values())) or [path]]
 
 
 def with_splits(settings: Settings) -> Settings:
@@ -78,8 +112,8 @@ def _description_of(path: Path) -> tuple[Path, dict[str, Any]]:
         if is_description(path) and path.is_file():
             return path.parent, read_yaml(path)
         if not any((path / name).exists() for name in (LABELS_FILE, WHOLE_LABELS_FILE)):
-            if (path / DESCRIPTION).is_file():
-                return path, read_yaml(path / DESCRIPTION)
+            if (path / _DESCRIPTION).is_file():
+                return path, read_yaml(path / _DESCRIPTION)
             if (path / _ROBOFLOW_FILE).is_file():
                 return path, {TRAIN: "train", VALID: "valid", TEST: "test"}
     return path, {}

@@ -1,7 +1,8 @@
-"""The JSON and the XML of label files."""
+"""Telling a label file by its first bytes, and parsing its JSON or its XML."""
 
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
@@ -10,13 +11,25 @@ import numpy as np
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
-from glyphsmith.document.page import Problem
+from glyphsmith.core.errors import ImageError
+from glyphsmith.core.files import glimpse
+
+# Whether a file is of a format, by its name and its first bytes.
+Recognises = Callable[[Path, bytes], bool]
 
 MOST_NESTING = 100
 # What a parser meets in a document of another shape than it expects.
 DAMAGE = (AttributeError, LookupError, TypeError, ValueError, OverflowError)
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
+
+
+class DamagedFileError(ImageError):
+    """It costs its own images, and not the data set."""
+
+    def __init__(self, cause: str, line: int | None = None) -> None:
+        super().__init__(cause)
+        self.line = line
 
 
 class Object(dict[str, Any]):
@@ -41,6 +54,11 @@ _DECODER, _MARKING_DECODER = (
 )
 
 
+def signature(suffixes: str, pattern: str = "") -> Recognises:
+    """For files with one of the `suffixes`, whose start has the `pattern`."""
+    return lambda file, head: file.suffix.lower()[1:] in suffixes.split() and bool(re.search(pattern, glimpse(head)))
+
+
 def parse_json(text: str, marks_decimals: bool = False) -> Any:
     """Numbers stay as they were written, and nothing is lost to a repeated key. Raises `json.JSONDecodeError`."""
     if text.count("[") + text.count("{") > MOST_NESTING:
@@ -50,8 +68,8 @@ def parse_json(text: str, marks_decimals: bool = False) -> Any:
     return (_MARKING_DECODER if marks_decimals else _DECODER).decode(text)
 
 
-def parse_xml(file: Path) -> Element | Problem:
-    """Without its namespaces, and without expanding entities."""
+def parse_xml(file: Path) -> Element:
+    """Without its namespaces, and without expanding entities. Raises `DamagedFileError`."""
     depth = 0
     try:
         with file.open("rb") as content:
@@ -62,9 +80,9 @@ def parse_xml(file: Path) -> Element | Problem:
                 # Each version of a format has its own namespace.
                 element.tag = element.tag.rpartition("}")[2]
     except DefusedXmlException:
-        return Problem(str(file), None, "the file declares XML entities, which are not expanded. Write them out.")
+        raise DamagedFileError("the file declares XML entities, which are not expanded. Write them out.") from None
     except (ParseError, ValueError, LookupError, OSError) as error:
-        line = getattr(error, "position", [None])[0]
-        return Problem(str(file), line, f"this is not XML that can be read ({error}). Correct it, or export it again.")
+        cause = f"this is not XML that can be read ({error}). Correct it, or export it again."
+        raise DamagedFileError(cause, getattr(error, "position", [None])[0]) from None
     root: Element = element
     return root

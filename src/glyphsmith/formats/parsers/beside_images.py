@@ -8,9 +8,8 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import glimpse, head_of
 from glyphsmith.document.page import OneText, Page, Problem, Row
 from glyphsmith.formats.context import Context
-from glyphsmith.formats.folders import label_folders
 from glyphsmith.formats.foreign import row_of_boxes
-from glyphsmith.formats.image_paths import ImageFile, existing, folded
+from glyphsmith.formats.image_paths import ImageFile, existing, folded, label_folders
 from glyphsmith.formats.parsers import mjsynth
 from glyphsmith.media.folders import absolute, walk
 from glyphsmith.text.alphabet import normalise

@@ -11,14 +11,13 @@ from typing import Any, NamedTuple
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import glimpse, lines_of
 from glyphsmith.document.page import OneText, Page, Problem, Row
+from glyphsmith.formats import WHOLE_LABELS_FILE as WHOLE_LABELS_FILE
 from glyphsmith.formats.columns import Columns, choose_columns, find_box_columns, is_known_name, is_label_name
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.image_paths import IMAGE_SUFFIX, ImageFile, PathRule, looks_like_image, path_rule_for
 from glyphsmith.formats.parsers import label_studio
 from glyphsmith.formats.regions import IGNORING_KEYS, is_set, listed
 from glyphsmith.formats.syntax import Object, parse_json
-
-WHOLE_LABELS_FILE = "labels.jsonl"
 
 _RECORDS_JUDGED = 100
 _STRINGS_TRIED = 10

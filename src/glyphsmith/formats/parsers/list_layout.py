@@ -10,12 +10,12 @@ from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import DataSettings
+from glyphsmith.formats import LABELS_FILE as LABELS_FILE
 from glyphsmith.formats.columns import Columns, choose_columns, find_box_columns, is_known_name
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.foreign import row_of_boxes
 from glyphsmith.formats.image_paths import IMAGE_SUFFIX, PathRule, looks_like_image, path_rule_for
 
-LABELS_FILE = "labels.tsv"
 LINES_JUDGED = 100
 
 _SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "bar": "|", "space": " "}

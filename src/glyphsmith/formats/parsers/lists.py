@@ -11,11 +11,12 @@ from pathlib import Path
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import glimpse, lines_of
 from glyphsmith.document.page import OneText, Page, Problem, Row
+from glyphsmith.formats import LABELS_FILE
 from glyphsmith.formats.columns import is_known_name
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.image_paths import IMAGE_SUFFIX, PathRule
 from glyphsmith.formats.parsers import label_studio, mjsynth
-from glyphsmith.formats.parsers.list_layout import LABELS_FILE, LINES_JUDGED, Line, ListLayout, detect_layout
+from glyphsmith.formats.parsers.list_layout import LINES_JUDGED, Line, ListLayout, detect_layout
 from glyphsmith.formats.regions import listed
 
 _CORNERS = re.compile(rf"{IMAGE_SUFFIX}(, ?-?[0-9]+){{8}}\s*$", re.M)

@@ -1,17 +1,16 @@
 """PPOCRLabel's Label.txt: on each line a photograph's name, a tab, and its transcribed boxes as JSON."""
 
 import math
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from glyphsmith.core.files import glimpse, lines_of
+from glyphsmith.core.files import lines_of
 from glyphsmith.document.page import Page, Problem, Region, Row
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.image_paths import path_rule_for
 from glyphsmith.formats.regions import UNREADABLE, listed, top_edge, with_facts
-from glyphsmith.formats.syntax import DAMAGE, parse_json
+from glyphsmith.formats.syntax import DAMAGE, parse_json, signature
 from glyphsmith.media.quads import clockwise
 
 # The marks for a box that cannot be read, and for one that is still to be transcribed.
@@ -21,9 +20,7 @@ _TALL = 1.5
 # It keeps these lists beside Label.txt: which photographs are done, and the crops that it has cut.
 STATE_FILE, CROPS_FILE = "fileState.txt", "rec_gt.txt"
 
-
-def recognises(file: Path, head: bytes) -> bool:
-    return file.suffix.lower() == ".txt" and bool(re.search(r'\t\[\{.*"(transcription|points)"', glimpse(head)))
+recognises = signature("txt", r'\t\[\{.*"(transcription|points)"')
 
 
 def read(file: Path, context: Context) -> Iterator[Row]:

@@ -10,11 +10,11 @@ from typing import Any, NoReturn
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.document.page import Page, Row
 from glyphsmith.formats.context import Context
-from glyphsmith.formats.folders import split_of
 from glyphsmith.formats.parsers import lists
 from glyphsmith.formats.parsers.list_layout import LINES_JUDGED, Dialect, Line, detect_layout, quoted
 from glyphsmith.formats.parsers.shown_cells import UNCLEAR, Place, Shown, shown_cells
 from glyphsmith.formats.regions import with_facts, with_text
+from glyphsmith.formats.splits import split_of
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 

@@ -17,10 +17,10 @@ from PIL import Image
 
 from glyphsmith.core.outputs import Outputs
 from glyphsmith.document.page import Page, Region
+from glyphsmith.formats import LABELS_FILE, WHOLE_LABELS_FILE
 from glyphsmith.formats.marks import digest_text, marks, original_of
 from glyphsmith.formats.parsers import lmdb_store
-from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
-from glyphsmith.formats.parsers.list_layout import LABELS_FILE, is_from_spreadsheet, quoted
+from glyphsmith.formats.parsers.list_layout import is_from_spreadsheet, quoted
 from glyphsmith.media.image_formats import is_heic
 
 Entries = Iterable[tuple[Page, bytes]]

@@ -1,32 +1,36 @@
-"""Boxes in JSON: COCO and LabelMe."""
+"""The formats of object detection that are trees of JSON or XML: COCO, LabelMe, CVAT for images, and Pascal VOC."""
 
 import base64
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import Element
 
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.files import glimpse, read_text
 from glyphsmith.document.page import Page, Problem, Region, Row
 from glyphsmith.formats.context import Context
-from glyphsmith.formats.parsers.shapes import between, points, shape, sized, stated_size
-from glyphsmith.formats.syntax import DAMAGE, DecimalNumber, parse_json
+from glyphsmith.formats.regions import between, coordinate, points, shape, sized, stated_size, turned
+from glyphsmith.formats.syntax import DAMAGE, DecimalNumber, parse_json, parse_xml, signature
 from glyphsmith.media.cutting import Point
 
-_COCO_OPENING = re.compile(r'\s*\{.*?"(images|annotations|categories|licenses|imgs|anns|cats)"\s*:\s*[\[{]', re.S)
+_opens_like_coco = signature(
+    "json", r'(?s)^\s*\{.*?"(images|annotations|categories|licenses|imgs|anns|cats)"\s*:\s*[\[{]'
+)
 _COCO_NEEDED = (r'"(images|imgs)"\s*:\s*[\[{]', r'"(annotations|anns)"\s*:\s*[\[{]', r'"(image_id|categories)"\s*:')
 # Early versions put the image before the shapes. Within a list of records, neither key tells anything.
-_LABELME_OPENING = re.compile(
-    r'\s*\{(?:(?!\[\s*\{).)*?("imageData"\s*:|"shapes"\s*:\s*\[.*?"(imagePath|points)")', re.S
+is_labelme = signature(
+    "json", r'(?s)^\s*\{(?:(?!\[\s*\{).)*?("imageData"\s*:|"shapes"\s*:\s*\[.*?"(imagePath|points)")'
 )
+is_cvat = signature("xml", r"(?s)<annotations\b.*<(version|meta|image)\b")
+is_voc = signature("xml", r"(?s)<annotation\b.*<(filename|size|object)\b")
 
 
 def is_coco(file: Path, head: bytes) -> bool:
-    if file.suffix.lower() != ".json" or not _COCO_OPENING.match(glimpse(head)):
+    if not _opens_like_coco(file, head):
         return False
     # Its first list may be long, and looks like any list of records.
     text = glimpse(file.read_bytes())
@@ -35,9 +39,7 @@ def is_coco(file: Path, head: bytes) -> bool:
 
 def parse_coco(file: Path, context: Context) -> Iterator[Row]:
     """One JSON file that lists the images, and apart from them their annotations. COCO-Text shortens the keys."""
-    if isinstance(document := _load(file, context, marks_decimals=True), Problem):
-        yield document
-        return
+    document = parse_json(context.read_text(file), marks_decimals=True)
     classes = {str(item.get("id")): item.get("name") for item in _coco_records(document, "categories")}
     # Label Studio states an image's size as it is stored, though its boxes are drawn on the upright one.
     has_true_sizes = not (isinstance(info := document.get("info"), dict) and info.get("contributor") == "Label Studio")
@@ -98,19 +100,12 @@ class Embedded:
             raise ImageError("the image is missing, and its copy in the label file is damaged. Put it back.") from None
 
 
-def is_labelme(file: Path, head: bytes) -> bool:
-    return file.suffix.lower() == ".json" and bool(_LABELME_OPENING.match(glimpse(head)))
-
-
 def parse_labelme(file: Path, context: Context) -> Iterator[Row]:
     """A JSON file for each image, with its shapes and often a copy of the image."""
-    if isinstance(document := _load(file, context), Problem):
-        yield document
-        return
+    document = parse_json(context.read_text(file))
     size = stated_size(document.get("imageWidth"), document.get("imageHeight"))
-    page = Page(
-        str(document.get("imagePath") or ""), regions=list(map(_labelme_shape, document["shapes"])), stated_size=size
-    )
+    shapes = list(map(_labelme_shape, document["shapes"]))
+    page = Page(str(document.get("imagePath") or ""), regions=shapes, stated_size=size)
     if document.get("imageData"):
         page.image = Embedded(file, context.settings.encoding)
     yield page
@@ -132,9 +127,56 @@ def _labelme_outline(fields: dict[str, Any]) -> list[Point]:
     return between(numbers) if kind in ("rectangle", "mask") and len(numbers) == 4 else points(numbers)
 
 
-def _load(file: Path, context: Context, marks_decimals: bool = False) -> Any:
-    """Or a `Problem`."""
-    try:
-        return parse_json(context.read_text(file), marks_decimals)
-    except json.JSONDecodeError as error:
-        return Problem(str(file), error.lineno, f"this is not JSON ({error.msg}). Correct it, or export it again.")
+def parse_cvat(file: Path, context: Context) -> Iterator[Page]:
+    """One XML file with each image's boxes and polygons."""
+    root = parse_xml(file)
+    if root.find("track") is not None:
+        raise RefusedError(f"{file} holds the tracks of a video. Export it again as CVAT for images.")
+    if len(subsets := {image.get("subset", "") for image in root.findall("image")}) > 1:
+        context.note(f"The subsets of {file} are taken together: {', '.join(sorted(subsets))}. Export one to use it.")
+    in_folders = {subset for subset in subsets if subset and (file.parent / "images" / subset).is_dir()}
+    for image in root.findall("image"):
+        name = f"{image.get('subset')}/" * (image.get("subset") in in_folders) + image.get("name", "")
+        shapes = [_cvat_shape(element) for element in image if element.tag != "tag"]
+        yield Page(name, regions=shapes, stated_size=stated_size(image.get("width"), image.get("height")))
+
+
+def _cvat_shape(element: Element) -> Region:
+    attributes = {item.get("name", ""): item.text or "" for item in element.findall("attribute")}
+    if rotation := element.get("rotation"):
+        attributes["rotation"] = rotation
+    return shape(element.get("label"), attributes, partial(_cvat_outline, element))
+
+
+def _cvat_outline(element: Element) -> list[Point]:
+    if element.tag == "box":
+        return between(map(element.get, ("xtl", "ytl", "xbr", "ybr")))
+    if element.tag == "mask":
+        return sized(map(element.get, ("left", "top", "width", "height")))
+    if element.tag != "polygon":
+        raise ValueError(f"it is drawn as {element.tag}, not as a box, a polygon or a mask")
+    return points(re.split("[,;]", element.attrib["points"]))
+
+
+def parse_voc(file: Path, context: Context) -> Iterator[Page]:
+    """An XML file for each image, with its objects."""
+    root = parse_xml(file)
+    size = stated_size(root.findtext("size/width"), root.findtext("size/height"))
+    shapes = list(map(_voc_shape, root.findall("object")))
+    yield Page(root.findtext("filename", "").strip(), regions=shapes, stated_size=size)
+
+
+def _voc_shape(item: Element) -> Region:
+    """Scripts give an object further elements, and CVAT a list of attributes."""
+    attributes = {part.tag: (part.text or "").strip() for part in item if not len(part)}
+    for part in item.findall("attributes/attribute"):
+        attributes[part.findtext("name", "").strip()] = part.findtext("value", "").strip()
+    return shape(attributes.pop("name", None), attributes, partial(_voc_outline, item))
+
+
+def _voc_outline(item: Element) -> list[Point]:
+    # roLabelImg keeps its angle below half a turn, so that does not say which way up the text is.
+    if (box := item.find("robndbox")) is not None:
+        level = sized(map(box.findtext, ("cx", "cy", "w", "h")), is_centred=True)
+        return turned(level, coordinate(box.findtext("angle") or 0))
+    return between(item.findtext(f"bndbox/{key}") for key in ("xmin", "ymin", "xmax", "ymax"))
