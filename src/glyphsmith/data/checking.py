@@ -34,10 +34,6 @@ def refuse_if_mostly_bad(problems: Sequence[Problem], usable: int, what: str) ->
         )
 
 
-def opened_share(rows: int) -> float:
-    return OPENED_OF_LARGE / rows if rows > LARGE else 1.0
-
-
 def open_crops(rows: list[Row], chosen: Sequence[Page], name: str) -> tuple[list[Row], list[str]]:
     """The rows, with the notes on the images. The `chosen` crops get their sizes and digests, and others a guess."""
     notes: list[str] = []
@@ -50,9 +46,9 @@ def open_crops(rows: list[Row], chosen: Sequence[Page], name: str) -> tuple[list
     return rows, notes
 
 
-def choose_crops(crops: list[Page], share: float, by_page: bool, keep_together: KeepTogether) -> list[Page]:
-    """By a hash of each group, page or name, so that the choice holds as data is added. Relatives go together."""
-    if share >= 1 or not crops:
+def choose_crops(crops: list[Page], rows: int, by_page: bool, keep_together: KeepTogether) -> list[Page]:
+    """Those to open, in a run of so many `rows`. It goes by hashes, so it holds as data is added."""
+    if rows <= LARGE or not crops:
         return crops
     keys = []
     for crop in crops:
@@ -61,7 +57,7 @@ def choose_crops(crops: list[Page], share: float, by_page: bool, keep_together: 
         keys.append(zlib.crc32((crop.group or page or file_name).encode(errors="replace")))
     if keep_together != "none":
         keys = [key or 0 for key in tie(keys, crops, keep_together)]
-    last = heapq.nsmallest(max(100, round(share * len(crops))), keys)[-1]
+    last = heapq.nsmallest(max(100, round(OPENED_OF_LARGE / rows * len(crops))), keys)[-1]
     return [crop for crop, key in zip(crops, keys, strict=True) if key <= last]
 
 

@@ -32,7 +32,8 @@ def as_crops(listed: Iterable[Row], context: Context, rules: LabelRules) -> Iter
             yield row
             continue
         text, fault = rules.apply(row.text)
-        row.relabel(text)
+        if text != row.text:
+            row.regions = OneText(text)
         restore_marked(row)
         yield row.problem(fault) if fault else row
 

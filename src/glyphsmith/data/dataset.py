@@ -11,18 +11,16 @@ from typing import Literal
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.data.checking import choose_crops, open_crops, opened_share, refuse_if_mostly_bad
-from glyphsmith.data.classes import choose_classes
+from glyphsmith.data.checking import choose_crops, open_crops, refuse_if_mostly_bad
 from glyphsmith.data.crops import PAGE_GROUP, as_crops
-from glyphsmith.data.label_rules import LabelRules
+from glyphsmith.data.label_rules import LabelRules, wanted_regions
 from glyphsmith.data.relatives import KeepTogether
 from glyphsmith.data.sources import Source
 from glyphsmith.data.whole_images import as_whole_images
 from glyphsmith.document.page import Page, Problem, Row
 from glyphsmith.formats.context import Context, NoTextsError
 from glyphsmith.formats.discovery import discover
-from glyphsmith.formats.parsers import tables
-from glyphsmith.formats.regions import UNREADABLE, regions_in, with_text
+from glyphsmith.formats.parsers.tables import Table, read_table
 
 _MOST_NOTES_SHOWN = 5
 
@@ -84,8 +82,8 @@ def load_datasets(
 
 def opened_for_training(datasets: Sequence[Dataset], by_page: bool, keep_together: KeepTogether) -> list[Dataset]:
     """Of large data, most crops stay unopened. The arguments are those of the split that follows."""
-    share = opened_share(sum(len(dataset.rows) for dataset in datasets))
-    return [_opened(dataset, choose_crops(dataset.pages, share, by_page, keep_together)) for dataset in datasets]
+    rows = sum(len(dataset.rows) for dataset in datasets)
+    return [_opened(dataset, choose_crops(dataset.pages, rows, by_page, keep_together)) for dataset in datasets]
 
 
 def files_of(rows: Iterable[Row]) -> Iterator[str]:
@@ -102,8 +100,8 @@ def files_of(rows: Iterable[Row]) -> Iterator[str]:
 
 def listed_pages(source: Source, context: Context) -> tuple[str, Iterator[Row]]:
     """Its format, and its pages as the label files have them. Those are parsed as the pages are taken."""
-    if isinstance(source, tables.Table):
-        return "table", tables.read(source, context)
+    if isinstance(source, Table):
+        return "table", read_table(source, context)
     found = discover(source, context.settings, context.whole)
     context.notes += [note for part in found for note in part.notes]
     context.has_boxes = any(part.has_boxes for part in found)
@@ -113,10 +111,10 @@ def listed_pages(source: Source, context: Context) -> tuple[str, Iterator[Row]]:
 
 def _load(source: Source, context: Context, keep_outside_charset: bool, quiet: bool) -> Dataset:
     name, (format_name, listed) = str(source), listed_pages(source, context)
-    listed = choose_classes(map(_with_unreadable_ignored, listed), name, context)
     rules = LabelRules(context, keep_outside_charset)
     with _without_collection():
-        rows = list(map(_nameable, (as_whole_images if context.whole else as_crops)(listed, context, rules)))
+        wanted = wanted_regions(listed, name, context)
+        rows = list(map(_nameable, (as_whole_images if context.whole else as_crops)(wanted, context, rules)))
     notes = list(dict.fromkeys(map(_spelled_out, context.notes + rules.notes())))
     dataset = Dataset(name, format_name, notes, rows, context.whole, context.has_boxes)
     if dataset.has_boxes and not (dataset.whole or dataset.pages or any(row.label for row in dataset.problems)):
@@ -157,16 +155,6 @@ def _opened(dataset: Dataset, chosen: Sequence[Page]) -> Dataset:
     rows, notes = open_crops(dataset.rows, chosen, dataset.name)
     _log_notes(notes)
     return replace(dataset, rows=rows, notes=dataset.notes + notes)
-
-
-def _with_unreadable_ignored(row: Row) -> Row:
-    """People bring this mark from ICDAR to every tool that draws boxes."""
-    if (regions := regions_in(row)) and isinstance(row, Page):
-        row.regions = [
-            replace(with_text(region, None), ignored=True) if region.text == UNREADABLE and region.points else region
-            for region in regions
-        ]
-    return row
 
 
 def _nameable(row: Row) -> Row:

@@ -243,11 +243,6 @@ class Page:
     def aspect(self) -> float:
         return self.width / self.height
 
-    def relabel(self, text: str) -> None:
-        """Of a crop."""
-        if text != self.text:
-            self.regions = OneText(text)
-
     def load(self, keep_grey: bool = False) -> Pixels:
         """Upright, and in RGB unless it is stored in grey and is to stay so. Raises `ImageError`."""
         # An image that is cut from another has its pixels, without being encoded and decoded.

@@ -11,10 +11,9 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.document.page import Page
 from glyphsmith.formats.context import NoTextsError
-from glyphsmith.formats.regions import IGNORING_KEYS, coordinate, is_set, top_edge
+from glyphsmith.formats.regions import IGNORING_KEYS, coordinate, is_set, sized, top_edge
 from glyphsmith.formats.syntax import parse_json
 from glyphsmith.media.cutting import Point
-from glyphsmith.media.quads import rectangle
 
 TO_IGNORE_BOXES = "If the images are crops already, give --set boxes=ignore."
 # The value of `label_column` for boxes that have no texts.
@@ -101,11 +100,9 @@ class BoxColumns:
             )
         left, top, third, fourth = numbers
         width, height = (third, fourth) if meaning != "xyxy" else (third - left, fourth - top)
-        if meaning == "centre":
-            left, top = left - width / 2, top - height / 2
         if min(width, height) <= 0:
             raise ValueError("it has no area")
-        return rectangle(left, top, width, height)
+        return sized([left, top, width, height], is_centred=meaning == "centre")
 
 
 @dataclass(frozen=True)

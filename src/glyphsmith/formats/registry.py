@@ -18,11 +18,9 @@ from glyphsmith.formats.parsers import (
     json_labels,
     lists,
     lmdb_store,
-    mjsynth,
     page_xml,
-    parquet,
     ppocrlabel,
-    table_copy,
+    tables,
     tfrecord,
     workbook,
 )
@@ -39,16 +37,16 @@ class FileFormat(NamedTuple):
 # In the order in which they are asked.
 FILE_FORMATS = {
     "lmdb": FileFormat(lmdb_store.recognises, lmdb_store.read),
-    "parquet": FileFormat(parquet.recognises, parquet.read),
+    "parquet": FileFormat(tables.is_parquet, tables.read_parquet),
     "tfrecord": FileFormat(tfrecord.recognises, tfrecord.read),
     "workbook": FileFormat(workbook.recognises, workbook.read),
     "xml": FileFormat(page_xml.recognises, page_xml.read),
     "page": FileFormat(page_xml.is_page, page_xml.read),
     "alto": FileFormat(page_xml.is_alto, page_xml.read),
-    "table": FileFormat(table_copy.recognises, table_copy.read),
+    "table": FileFormat(tables.is_copy, tables.read_copy),
     "ppocrlabel": FileFormat(ppocrlabel.recognises, ppocrlabel.read),
     "json": FileFormat(json_labels.recognises, json_labels.read),
-    "mjsynth": FileFormat(mjsynth.recognises, mjsynth.read),
+    "mjsynth": FileFormat(lists.is_mjsynth, lists.read_mjsynth),
     "list": FileFormat(lists.recognises, lists.read),
 }
 # These have no file of labels, and are given the images.

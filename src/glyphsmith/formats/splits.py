@@ -91,7 +91,10 @@ def parts_of(paths: Sequence[_Source], *splits: str) -> list[_Source | Path]:
 
 
 def all_parts_of(paths: Sequence[_Source]) -> list[_Source | Path]:
-    return [part for path in paths for part in list(chain(*splits_in(path).values())) or [path]]
+    parts: list[_Source | Path] = []
+    for path in paths:
+        parts += chain(*found.values()) if (found := splits_in(path)) else [path]
+    return parts
 
 
 def with_splits(settings: Settings) -> Settings:

@@ -10,7 +10,7 @@ from glyphsmith.document.page import OneText, Page, Problem, Row
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.foreign import row_of_boxes
 from glyphsmith.formats.image_paths import ImageFile, existing, folded, label_folders
-from glyphsmith.formats.parsers import mjsynth
+from glyphsmith.formats.parsers.lists import MJSYNTH_NAME
 from glyphsmith.media.folders import absolute, walk
 from glyphsmith.text.alphabet import normalise
 
@@ -54,10 +54,23 @@ def text_files_of(images: Sequence[Path], plain: bool = False) -> dict[Path, Pat
     return found
 
 
+def text_files(files: Sequence[Path], images: Sequence[Path], whole: bool) -> set[Path]:
+    texts = {*filter(is_text_file, files), *(transcripts_among(files, images) if whole else ())}
+    # A few images tell whether their texts lie in a neighbouring folder.
+    if not texts and text_files_of(images[:: len(images) // _JUDGED + 1], whole):
+        return set(text_files_of(images, whole).values())
+    return texts
+
+
 def read_pairs(images: Sequence[Path], source: Path, context: Context) -> Iterator[Row]:
     files = text_files_of(images, context.whole) or text_files_of(images, plain=True)
-    if not context.settings.format:
-        _refuse_boxes(files)
+    if not context.settings.format and (example := row_of_boxes_in(files)):
+        first = next(file for file in files.values() if not is_text_file(file))
+        raise RefusedError(
+            f"Files such as {first} seem to hold boxes in a format that Glyphsmith does not read, "
+            f"as in `{example}`. Export them as COCO, Pascal VOC or YOLO, or write them as a labels.jsonl. "
+            "If the numbers are the images' texts, give --format pairs."
+        )
     if apart := next((file.parent for image, file in files.items() if file.parent != image.parent), None):
         context.layouts.append(f"texts in {apart}")
     for image in images:
@@ -81,16 +94,6 @@ def row_of_boxes_in(files: dict[Path, Path]) -> str | None:
     """Of images' text files. A .gt.txt is always a text, but detectors keep their boxes in a plain .txt."""
     plain = [pair for pair in list(files.items())[:: len(files) // _JUDGED + 1] if not is_text_file(pair[1])]
     return row_of_boxes([(ImageFile(str(image)), glimpse(head_of(file))) for image, file in plain])
-
-
-def _refuse_boxes(files: dict[Path, Path]) -> None:
-    if example := row_of_boxes_in(files):
-        first = next(file for file in files.values() if not is_text_file(file))
-        raise RefusedError(
-            f"Files such as {first} seem to hold boxes in a format that Glyphsmith does not read, "
-            f"as in `{example}`. Export them as COCO, Pascal VOC or YOLO, or write them as a labels.jsonl. "
-            "If the numbers are the images' texts, give --format pairs."
-        )
 
 
 def read_classes(images: Sequence[Path], source: Path, context: Context) -> Iterator[Row]:
@@ -130,9 +133,10 @@ def are_named_by(texts: dict[Path, Path]) -> bool:
 
 
 def _customary_labels(images: Sequence[Path]) -> dict[Path, str]:
-    is_mjsynth = all(mjsynth.NAME.search(image.name) for image in images)
+    is_mjsynth = all(MJSYNTH_NAME.search(image.name) for image in images)
     is_mjsynth = is_mjsynth and not all(image.stem.replace("_", "").isdecimal() for image in images)
-    return {image: label for image in images if (label := _by_custom(image, is_mjsynth))}
+    named = (image for image in images if not _MACHINE_NAME.fullmatch(image.stem))
+    return {image: label for image in named if (label := image.stem.split("_")[1 if is_mjsynth else 0])}
 
 
 def _rows(images: Sequence[Path], labels: dict[Path, str], cause: str) -> Iterator[Row]:
@@ -149,12 +153,6 @@ def _by_regex(image: Path, pattern: str) -> str | None:
     if not (match := re.search(pattern, normalise(image.name))):
         return None
     return match["label"] if "label" in match.re.groupindex else match[min(1, match.re.groups)]
-
-
-def _by_custom(image: Path, is_mjsynth: bool) -> str | None:
-    if _MACHINE_NAME.fullmatch(image.stem):
-        return None
-    return image.stem.split("_")[1 if is_mjsynth else 0]
 
 
 def _doubt(labels: Sequence[str], images: int) -> str | None:

@@ -21,6 +21,7 @@ from glyphsmith.media.cutting import Point
 
 _BLANK = " \t,\x1a"
 _NUMBER = r"-?[0-9]+(?:\.[0-9]+)?"
+
 _DOTA_CORNERS = rf"\s*(?:{_NUMBER}[ \t]+){{8}}"
 _DOTA_HEADING = r"(imagesource|gsd):.*"
 # A further number could as well be a corner, and a quoted text is ICDAR's.
@@ -29,7 +30,8 @@ _OPENALPR_ROW = re.compile(rf"([^\t]+){IMAGE_SUFFIX}(\t{_NUMBER}){{4}}\t[^\t]*")
 # Two corners and a class's number.
 _KERAS_BOX = rf"{IMAGE_SUFFIX} (?:{_NUMBER},){{4}}[0-9]+(?!\S)"
 _KERAS_ROW = re.compile(rf"(.+?{IMAGE_SUFFIX})(?: (.*))?")
-# The form of 2015 and later, and that of 2013.
+
+# ICDAR's form of 2015 and later, and that of 2013.
 _FOUR_CORNERS = re.compile(rf"\s*((?:{_NUMBER}\s*,\s*){{7}}{_NUMBER})\s*(?:,(.*))?")
 _TWO_CORNERS = re.compile(rf"\s*((?:{_NUMBER}[, \t]+){{3}}{_NUMBER})(?:[, \t]+(.*))?")
 # Marks show where the text starts, so there may be any number of corners. CVAT quotes it, and CTW1500 has ####.
@@ -38,6 +40,7 @@ _FURTHER_CORNERS = re.compile(rf"(?:\s*{_NUMBER}[, \t]+{_NUMBER}(?:[, \t]+|$))+"
 # Before the text, MLT names its script, and RCTW says whether it is difficult.
 _SCRIPT = re.compile("(?:Arabic|Bangla|Chinese|Hindi|Japanese|Korean|Latin|Mixed|None|null|Symbols),(.*)")
 _DIFFICULTY = re.compile('([01]),"(.*)"')
+
 # A class, four fractions, and then whatever further numbers.
 _YOLO_ROW = re.compile(
     r"[ \t]*[0-9]+(\.0*(e\+00)?)?([ \t]+-?([01]?[.,][0-9]+(e\+00)?|[01]|[0-9]([.,][0-9]+)?e-[0-9]+)){4}"

@@ -66,7 +66,10 @@ def read(file: Path, context: Context) -> Iterator[Row]:
 
 
 class SegmentationFile:
-    """A file whose lines are to be read where they are drawn. Raises `ImageError`. `notes` say what had to be guessed."""
+    """A file whose lines are to be read where they are drawn. Raises `ImageError`.
+
+    `notes` say what had to be guessed.
+    """
 
     def __init__(self, file: Path) -> None:
         if (root := parse_xml(file)).tag not in ("alto", "PcGts"):

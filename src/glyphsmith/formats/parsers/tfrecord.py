@@ -17,6 +17,7 @@ import numpy as np
 from glyphsmith._version import __version__
 from glyphsmith.core.errors import GlyphsmithError, ImageError, RefusedError
 from glyphsmith.core.files import read_text, write_whole
+from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.document.page import OneText, Page, Problem, Row, StoredImage
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.parsers.tfrecord_framing import (
@@ -88,7 +89,6 @@ def recognises(file: Path, head: bytes) -> bool:
 
 def read(file: Path, context: Context) -> Iterator[Row]:
     settings, listed_in = context.settings, str(file)
-    keys, encoding = (settings.label_column,) if settings.label_column else _TEXT_KEYS, settings.encoding or "utf-8"
     # A compressed shard cannot be read from the middle, so its images are kept as they pass.
     kept: dict[int, StoredImage | ImageError] = {}
 
@@ -101,10 +101,9 @@ def read(file: Path, context: Context) -> Iterator[Row]:
     try:
         with file.open("rb") as shard:
             if is_compressed(shard.peek(_HEAD_BYTES)):
-                index = list(_scan(io.BufferedReader(Unpacked(shard)), keys, encoding, settings.group_column, keep))
+                index = list(_scan(io.BufferedReader(Unpacked(shard)), settings, keep))
             else:
-                variant = repr((_INDEX_VERSION, keys, encoding, settings.group_column))
-                index = _cached_index(file, variant, lambda: list(_scan(shard, keys, encoding, settings.group_column)))
+                index = _cached_index(file, shard, settings)
     except OSError as error:
         raise RefusedError(f"Cannot read {file}: {error.strerror}. Check its permissions.") from error
     charset, classes = cache(lambda: _charset(file, context)), cache(lambda: _class_names(file))
@@ -121,19 +120,20 @@ def read(file: Path, context: Context) -> Iterator[Row]:
             yield Page(f"{listed_in}#{number}", image, OneText(label), listed_in, group=group)
 
 
-def _cached_index(file: Path, variant: str, scan: Callable[[], list[Any]]) -> list[Any]:
-    """So that the next run need not read a large shard again. `variant` names whatever else `scan` depends on."""
+def _cached_index(file: Path, shard: IO[bytes], settings: DataSettings) -> list[Any]:
+    """So that the next run need not read a large shard again."""
     stat = file.stat()
     if stat.st_size < _LEAST_BYTES_CACHED:
-        return scan()
+        return list(_scan(shard, settings))
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "glyphsmith", "indexes")
     # Named by the path alone, so that a changed file replaces its old index.
     path = folder / f"{hashlib.sha256(os.fsencode(file.resolve())).hexdigest()[:32]}.json"
+    variant = [_INDEX_VERSION, settings.label_column, settings.encoding, settings.group_column]
     stamp = [__version__, variant, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
     with suppress(OSError, ValueError, KeyError, TypeError):
         if (stored := json.loads(path.read_bytes()))["stamp"] == stamp:
             return list(stored["index"])
-    index = scan()
+    index = list(_scan(shard, settings))
     # Without a cache the next run is only slower.
     with suppress(GlyphsmithError):
         write_whole(path, json.dumps({"stamp": stamp, "index": index}))
@@ -141,11 +141,7 @@ def _cached_index(file: Path, variant: str, scan: Callable[[], list[Any]]) -> li
 
 
 def _scan(
-    shard: IO[bytes],
-    keys: tuple[str, ...],
-    encoding: str,
-    group_key: str | None,
-    keep: Callable[[int, Any], None] | None = None,
+    shard: IO[bytes], settings: DataSettings, keep: Callable[[int, Any], None] = lambda *_: None
 ) -> Iterator[tuple[Any, ...]]:
     """For each record: its offset, what is wrong with it, its text or class number, its codes and its group."""
     while True:
@@ -153,7 +149,7 @@ def _scan(
         try:
             if (features := next_example(shard)) is None:
                 return
-            text, codes = _text_and_codes(features, next((key for key in keys if key in features), keys[0]), encoding)
+            text, codes = _text_and_codes(features, settings)
         except RecordError as error:
             yield offset, f"{error}. Copy the shard again.", None, None, None
             if error.is_final:
@@ -163,21 +159,21 @@ def _scan(
         except ValueError as error:
             yield offset, str(error), None, None, None
         else:
-            if keep:
-                keep(offset, features)
-            group = _first(features, group_key) if group_key else None
+            keep(offset, features)
+            group = _first(features, settings.group_column) if settings.group_column else None
             yield offset, None, text, codes, None if group is None else repr(group)
 
 
-def _text_and_codes(features: Any, key: str, encoding: str) -> tuple[str | int | None, str | None]:
+def _text_and_codes(features: Any, settings: DataSettings) -> tuple[str | int | None, str | None]:
     """The codes are text too, which takes an eighth of the memory of a list."""
+    key = settings.label_column or next((key for key in _TEXT_KEYS if key in features), _TEXT_KEYS[0])
     if key in features and len(texts := features[key].bytes_list.value) > 1:
         raise ValueError(f"it has {len(texts)} texts under `{key}`. Write its label as one text.")
     if key in features and len(numbers := features[key].int64_list.value) > 1:
         return None, " ".join(map(str, numbers))
     text = _first(features, key)
     if isinstance(text, bytes):
-        text = text.decode(encoding)
+        text = text.decode(settings.encoding or "utf-8")
         if key == "text/string":
             text = "".join(text.removesuffix(_SATRN_END).split(_SATRN_JOINER))
     if "image/class" not in features:
