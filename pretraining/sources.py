@@ -27,8 +27,8 @@ from glyphsmith.document.page import Page
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.parsers import page_xml
 from glyphsmith.formats.regions import scale_of
-from glyphsmith.media.cutting import cut_out
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
+from glyphsmith.media.outlines import cut_out
 from pretraining.corpus import ALPHABET
 from pretraining.materials import FOLDER, HOME
 

@@ -34,7 +34,7 @@ import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.document.page import Region
 from glyphsmith.media.loading import load_image
-from glyphsmith.media.quads import quad_of
+from glyphsmith.media.outlines import quad_of
 
 ROW = "0 0.3 0.25 0.4 0.3\n"
 

@@ -15,9 +15,9 @@ from glyphsmith.formats.columns import TO_IGNORE_BOXES, unusable_box
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.marks import restore_marked
 from glyphsmith.formats.regions import scale_of
-from glyphsmith.media.cutting import Point, cut_out
 from glyphsmith.media.image_formats import as_png
 from glyphsmith.media.loading import Pixels, load_image
+from glyphsmith.media.outlines import Point, cut_out
 
 # The value of `group_column` that makes a group of each page.
 PAGE_GROUP = "page"

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise, repeat
 from typing import Literal
 
 from glyphsmith.document.page import Page
@@ -44,17 +45,21 @@ def tie(keys: Sequence[int | None], pages: Sequence[Page], keep_together: KeepTo
 
 def _sharing_a_code(keys: Sequence[int | None], pages: Sequence[Page]) -> Iterator[set[int]]:
     """Words recur, but a plate, a serial number or a reading seldom does unless it is the same one."""
-    texts = {
-        (text, key)
-        for key, page in zip(keys, pages, strict=True)
-        # A group that the user gave says what belongs together.
-        if key is not None and page.group is None
-        for text in page.text.split("\n")
-    }
-    uses, texts_of = Counter(text for text, _ in texts), Counter(key for _, key in texts)
-    showing = defaultdict(set)
+
+    def shown() -> Iterator[tuple[str, int]]:
+        for key, page in zip(keys, pages, strict=True):
+            # A group that the user gave says what belongs together.
+            if key is not None and page.group is None:
+                yield from zip(page.text.split("\n"), repeat(key))
+
+    # Only those that recur are kept in sets, which for a million would take 200 MB.
+    codes = sorted(text for text, _ in shown() if len(text) >= _SHORTEST_CODE and _DIGIT.search(text))
+    recurring = {code for code, following in pairwise(codes) if code == following}
+    sharing = {key for text, key in shown() if text in recurring}
+    texts = {(text, key) for text, key in shown() if key in sharing}
+    texts_of, showing = Counter(key for _, key in texts), defaultdict(set)
     for text, key in texts:
-        if uses[text] > 1 and texts_of[key] <= _MOST_CODES and len(text) >= _SHORTEST_CODE and _DIGIT.search(text):
+        if text in recurring and texts_of[key] <= _MOST_CODES:
             showing[text].add(key)
     return (showing[text] for text in sorted(showing))
 

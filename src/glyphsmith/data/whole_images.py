@@ -16,9 +16,8 @@ from glyphsmith.formats.columns import NO_TEXTS
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.image_paths import ImageFile, existing
 from glyphsmith.formats.regions import FRACTIONS, has_same_shape, scale_of, with_facts, with_text
-from glyphsmith.media.cutting import Point
 from glyphsmith.media.header import Header, read_header
-from glyphsmith.media.quads import angle_of, quad_of
+from glyphsmith.media.outlines import Point, angle_of, quad_of
 
 # Texts that are so few, and each on so many boxes, look like the names of classes.
 _FEW_TEXTS, _MANY_USES = 5, 3

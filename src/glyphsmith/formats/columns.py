@@ -13,7 +13,7 @@ from glyphsmith.document.page import Page
 from glyphsmith.formats.context import NoTextsError
 from glyphsmith.formats.regions import IGNORING_KEYS, coordinate, is_set, sized, top_edge
 from glyphsmith.formats.syntax import parse_json
-from glyphsmith.media.cutting import Point
+from glyphsmith.media.outlines import Point
 
 TO_IGNORE_BOXES = "If the images are crops already, give --set boxes=ignore."
 # The value of `label_column` for boxes that have no texts.

@@ -12,8 +12,7 @@ from typing import Any
 from glyphsmith.core.errors import ImageError
 from glyphsmith.document.page import Listing, OneText, Problem, Region, Row
 from glyphsmith.formats.syntax import DAMAGE
-from glyphsmith.media.cutting import Point
-from glyphsmith.media.quads import Direction, clockwise, rectangle
+from glyphsmith.media.outlines import Direction, Point, clockwise, rectangle
 
 # The size of an image whose outlines are fractions of its sides, whatever its shape.
 FRACTIONS = (1.0, 1.0)

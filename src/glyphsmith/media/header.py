@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from PIL import ExifTags, Image
 
-from glyphsmith.media.cutting import Point
 from glyphsmith.media.image_formats import is_heic, open_image
 from glyphsmith.media.loading import MOST_PIXELS, Note, load_grey_or_rgb
+from glyphsmith.media.outlines import Point
 
 # Where a PNG can state an orientation. Pillow would decode all of it to look for one.
 _PNG_TURNING = (b"eXIf", b"tEXtexif", b"Raw profile", b"XML:")

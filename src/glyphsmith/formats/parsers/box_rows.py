@@ -17,7 +17,7 @@ from glyphsmith.formats.context import Context
 from glyphsmith.formats.image_paths import IMAGE_SUFFIX
 from glyphsmith.formats.regions import FRACTIONS, between, coordinate, points, shape, sized, top_edge, with_facts
 from glyphsmith.formats.splits import is_description
-from glyphsmith.media.cutting import Point
+from glyphsmith.media.outlines import Point
 
 _BLANK = " \t,\x1a"
 _NUMBER = r"-?[0-9]+(?:\.[0-9]+)?"

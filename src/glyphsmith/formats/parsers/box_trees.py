@@ -15,7 +15,7 @@ from glyphsmith.document.page import Page, Problem, Region, Row
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.regions import between, coordinate, points, shape, sized, stated_size, turned
 from glyphsmith.formats.syntax import DAMAGE, DecimalNumber, parse_json, parse_xml, signature
-from glyphsmith.media.cutting import Point
+from glyphsmith.media.outlines import Point
 
 _opens_like_coco = signature(
     "json", r'(?s)^\s*\{.*?"(images|annotations|categories|licenses|imgs|anns|cats)"\s*:\s*[\[{]'

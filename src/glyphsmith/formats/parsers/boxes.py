@@ -26,7 +26,7 @@ from glyphsmith.formats.parsers import box_rows, box_trees
 from glyphsmith.formats.regions import FRACTIONS, UNREADABLE, with_text
 from glyphsmith.formats.syntax import DAMAGE, DamagedFileError, Recognises
 from glyphsmith.media.loading import has_image_suffix
-from glyphsmith.media.quads import quad_of
+from glyphsmith.media.outlines import quad_of
 
 # What the formats call a shape's class, for `label_column` to name it by.
 _CLASS = "class"

@@ -19,8 +19,7 @@ from glyphsmith.formats.context import Context
 from glyphsmith.formats.image_paths import IMAGE_SUFFIX, path_rule_for
 from glyphsmith.formats.regions import listed
 from glyphsmith.formats.syntax import DAMAGE, parse_json
-from glyphsmith.media.cutting import Point
-from glyphsmith.media.quads import rectangle
+from glyphsmith.media.outlines import Point, rectangle
 
 # Keys by which the start of an export is known, though its first image's name may come much later.
 SIGNATURE = re.compile(r'"(original_width|annotation_id|completed_by)"\s*:')

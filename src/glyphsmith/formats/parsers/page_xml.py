@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
-from operator import itemgetter
 from pathlib import Path
 from typing import Literal
 from xml.etree.ElementTree import Element
@@ -18,8 +17,7 @@ from glyphsmith.formats.context import Context
 from glyphsmith.formats.image_paths import ImageFile, existing, image_folders, path_rule_for
 from glyphsmith.formats.regions import listed, scale_of
 from glyphsmith.formats.syntax import DamagedFileError, parse_xml, signature
-from glyphsmith.media.cutting import Point
-from glyphsmith.media.quads import rectangle
+from glyphsmith.media.outlines import Point, rectangle
 
 _BOX = ("HPOS", "VPOS", "WIDTH", "HEIGHT")
 _ANGLES = ("ROTATION", "orientation", "readingOrientation")
@@ -51,8 +49,7 @@ def read(file: Path, context: Context) -> Iterator[Row]:
             regions.append(listed(text or None, name=name, fault=fault))
     if not context.whole and (untranscribed := sum(not region.text for region in regions)):
         context.note(f"Lines in {file} that have no text, and are passed over: {untranscribed:,}.")
-    size, unit = _size_of(page), (root.findtext(".//MeasurementUnit") or "").strip()
-    if size is None and _has_other_unit(root):
+    if (size := _size_of(page)) is None and (unit := _other_unit(root)):
         cause = f"the file measures in {unit}, and does not say how large its page is. Give Page a WIDTH and a HEIGHT."
         for region in regions:
             if region.text:
@@ -79,7 +76,7 @@ class SegmentationFile:
         if not image.exists() or image.doubt:
             raise ImageError(image.doubt or f"its image {image.path} is not there. Put it beside the file.")
         self._page, self._size = page, _size_of(page)
-        if self._size is None and _has_other_unit(root):
+        if self._size is None and _other_unit(root):
             raise ImageError("the file does not measure in pixels, and has no size. Give Page a WIDTH and a HEIGHT.")
         self.format: Literal["alto", "page"] = "alto" if root.tag == "alto" else "page"
         self.image, self.notes = Path(existing(image.path) or image.path), context.notes
@@ -102,7 +99,7 @@ class SegmentationFile:
 
         parents = {child: parent for parent in self._page.iter() for child in parent}
         places = {line: place for place, line in enumerate(self._page.iter("TextLine"))}
-        lines, causes, uses = [], [], Counter(map(_id_of, places))
+        lines, causes, uses = {}, [], Counter(map(_id_of, places))
         for line, turned in _lines_in_order(self._page):
             name = _id_of(line)
             if not name or uses[name] > 1:
@@ -115,13 +112,12 @@ class SegmentationFile:
                 continue
             words = tuple(Region(points=outline_if_any(word)) for word in line if word.tag in ("String", "Word"))
             listing = Listing(direction=(ends[0], ends[1]) if ends else None, line=places[line])
-            lines.append(
-                (parents[line], Region(points=outline, children=words, baseline=baseline, name=name, listing=listing))
-            )
+            lines[line] = Region(points=outline, children=words, baseline=baseline, name=name, listing=listing)
         blocks = []
-        for block, members in groupby(lines, itemgetter(0)):
+        for block, members in groupby(lines, parents.__getitem__):
             name = _id_of(block) or f"block_at_{places[block.findall('TextLine')[0]] + 1}"
-            blocks.append(Region(points=outline_if_any(block), children=tuple(line for _, line in members), name=name))
+            own = tuple(lines[line] for line in members)
+            blocks.append(Region(points=outline_if_any(block), children=own, name=name))
         return Page(str(self.image), regions=blocks, width=width, height=height), causes
 
 
@@ -135,8 +131,8 @@ def _id_of(element: Element) -> str | None:
     return element.get("ID") or element.get("id")
 
 
-def _has_other_unit(root: Element) -> bool:
-    return (root.findtext(".//MeasurementUnit") or "").strip() in ("mm10", "inch1200")
+def _other_unit(root: Element) -> str | None:
+    return unit if (unit := root.findtext(".//MeasurementUnit", "").strip()) in ("mm10", "inch1200") else None
 
 
 def _lines_in_order(page: Element) -> list[tuple[Element, Element]]:

@@ -11,7 +11,7 @@ from glyphsmith.formats.context import Context
 from glyphsmith.formats.image_paths import path_rule_for
 from glyphsmith.formats.regions import UNREADABLE, listed, top_edge, with_facts
 from glyphsmith.formats.syntax import DAMAGE, parse_json, signature
-from glyphsmith.media.quads import clockwise
+from glyphsmith.media.outlines import clockwise
 
 # The marks for a box that cannot be read, and for one that is still to be transcribed.
 _UNREADABLE, _UNTRANSCRIBED = (UNREADABLE, "*", "NULL", "无法识别"), ("", "TEMPORARY", "待识别")
