@@ -120,7 +120,7 @@ def test_a_generator_may_use_one_buffer_and_is_taken_once(tmp_path):
         ([(PHOTO, "A"), "folder"], "Item 2 of <data>"),
         (["folder", (PHOTO, "A")], "only pairs"),
         ([(PHOTO / 255, "A")], "Item 1 .* uint8"),
-        ([(io.StringIO("x"), "A")], "'rb'"),
+        ([(io.StringIO("x"), "A")], "binary mode"),
         ([(PHOTO, [{"text": "A", "bbox": LEVEL}])], "region that cannot be used"),
         (pl.LazyFrame({"image": ["a.png"]}), "collect"),
         (pd.DataFrame([["a.png", "A", "B"]], columns=["image", "text", "text"]), "several columns"),
