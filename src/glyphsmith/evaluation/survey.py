@@ -10,7 +10,7 @@ from glyphsmith.core.messages import count
 from glyphsmith.core.records import Record
 from glyphsmith.data.dataset import Dataset
 from glyphsmith.document.page import Page, Problem
-from glyphsmith.media.quads import LEVEL, angle_of, sides_of
+from glyphsmith.media.outlines import LEVEL, angle_of, sides_of
 
 # Fewer examples than this are seldom enough to learn a character from, and are often slips of the keyboard.
 RARE = 5

@@ -21,7 +21,7 @@ from glyphsmith.data.checking import name_problems
 from glyphsmith.data.dataset import Dataset, load_datasets
 from glyphsmith.data.sources import Data, as_sources
 from glyphsmith.document.page import Page, Problem
-from glyphsmith.formats.parsers.parquet import require_pyarrow
+from glyphsmith.formats.parsers.tables import require_pyarrow
 from glyphsmith.formats.writers.labels import WRITERS, write_whole_folder
 from glyphsmith.media.loading import load_image
 

@@ -12,8 +12,7 @@ from glyphsmith.core.files import PathLike
 from glyphsmith.core.machine import require_training
 from glyphsmith.core.outputs import OutputFiles, Outputs, is_predictions
 from glyphsmith.core.settings.config import load_settings
-from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
-from glyphsmith.formats.parsers.list_layout import LABELS_FILE
+from glyphsmith.formats import LABELS_FILE, WHOLE_LABELS_FILE
 from glyphsmith.formats.writers.labels import label_rows, whole_label_rows
 from glyphsmith.jobs.evaluate import Evaluation, evaluate
 from glyphsmith.jobs.train import train

@@ -11,8 +11,7 @@ from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, as_paths, write_quickly, write_whole
 from glyphsmith.core.messages import log
 from glyphsmith.document.page import Page, Region
-from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
-from glyphsmith.formats.parsers.list_layout import LABELS_FILE
+from glyphsmith.formats import LABELS_FILE, WHOLE_LABELS_FILE
 from glyphsmith.formats.writers.labels import label_rows, whole_label_rows
 from glyphsmith.media.image_formats import as_png
 from glyphsmith.synth.fonts import UnrenderableError

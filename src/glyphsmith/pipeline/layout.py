@@ -13,9 +13,8 @@ from rapidfuzz.distance import Indel
 
 from glyphsmith.core.errors import ImageError
 from glyphsmith.document.page import Character, Evidence, Outline, Region
-from glyphsmith.media.cutting import cut_out
 from glyphsmith.media.loading import Pixels
-from glyphsmith.media.quads import quad_of
+from glyphsmith.media.outlines import cut_out, quad_of
 from glyphsmith.media.rectangles import Rectangle, cut_level
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.pipeline.detection.order import turn_of

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import glimpse, lines_of
 from glyphsmith.document.page import OneText, Page, Problem, Row
-from glyphsmith.formats import WHOLE_LABELS_FILE as WHOLE_LABELS_FILE
 from glyphsmith.formats.columns import Columns, choose_columns, find_box_columns, is_known_name, is_label_name
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.image_paths import IMAGE_SUFFIX, ImageFile, PathRule, looks_like_image, path_rule_for

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import DataSettings
-from glyphsmith.formats import LABELS_FILE as LABELS_FILE
+from glyphsmith.formats import LABELS_FILE
 from glyphsmith.formats.columns import Columns, choose_columns, find_box_columns, is_known_name
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.foreign import row_of_boxes

@@ -19,7 +19,7 @@ from glyphsmith.core.records import Record
 from glyphsmith.document.given import page_of
 from glyphsmith.document.multipage import Document
 from glyphsmith.document.page import Page
-from glyphsmith.formats.parsers.known_lines import SegmentationFile
+from glyphsmith.formats.parsers.page_xml import SegmentationFile
 from glyphsmith.formats.writers import SUFFIXES, write_pages
 from glyphsmith.formats.writers.filling import filled
 from glyphsmith.jobs.transcribe.inputs import Input, Planner

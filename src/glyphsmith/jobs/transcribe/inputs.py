@@ -13,7 +13,7 @@ from PIL import ExifTags
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.document.multipage import Document
-from glyphsmith.formats.parsers.known_lines import SegmentationFile
+from glyphsmith.formats.parsers.page_xml import SegmentationFile
 from glyphsmith.formats.writers import FOR_ONE_PAGE, SUFFIXES
 from glyphsmith.jobs.transcribe.ledger import Entry, Names, PageCache, numbered
 from glyphsmith.media.image_formats import open_header

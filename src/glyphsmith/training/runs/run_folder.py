@@ -14,7 +14,7 @@ from glyphsmith.core.files import PathLike
 from glyphsmith.core.messages import MessageFormatter, also_logging_to, log
 from glyphsmith.core.outputs import Outputs, first_input, refuse_inputs
 from glyphsmith.evaluation.results import Summary
-from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
+from glyphsmith.formats import WHOLE_LABELS_FILE
 from glyphsmith.modelfile.metadata import MODEL_FILE
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.training.runs.unrecorded_run import PSEUDO_LABEL_FILE, adopt_pseudo_labels, adopt_run

@@ -17,8 +17,8 @@ from glyphsmith.document.page import Region
 from glyphsmith.formats.discovery import label_files_beside, label_files_in
 from glyphsmith.formats.parsers.beside_images import transcripts_among
 from glyphsmith.formats.registry import box_files
-from glyphsmith.media.cutting import Point
 from glyphsmith.media.folders import walk
+from glyphsmith.media.outlines import Point
 from glyphsmith.web.labelling.labels import Label, texts_of
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")

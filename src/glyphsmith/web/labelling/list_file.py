@@ -12,13 +12,14 @@ from glyphsmith.core.messages import list_names
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.crops import cut_crops
 from glyphsmith.document.page import Page, Region
+from glyphsmith.formats import LABELS_FILE
 from glyphsmith.formats.columns import Columns
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.image_paths import PathRule, existing
 from glyphsmith.formats.parsers import lists
-from glyphsmith.formats.parsers.list_layout import LABELS_FILE, LINES_JUDGED, Dialect, ListLayout, quoted
+from glyphsmith.formats.parsers.list_layout import LINES_JUDGED, Dialect, ListLayout, quoted
 from glyphsmith.formats.writers.labels import label_rows
-from glyphsmith.media.cutting import Point
+from glyphsmith.media.outlines import Point
 from glyphsmith.text.alphabet import normalise
 from glyphsmith.web.labelling.label_file import (
     Contents,

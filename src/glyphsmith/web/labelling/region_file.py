@@ -18,13 +18,12 @@ from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.checking import name_problems
 from glyphsmith.data.dataset import load_datasets
 from glyphsmith.document.page import Region
+from glyphsmith.formats import WHOLE_LABELS_FILE
 from glyphsmith.formats.columns import find_box_columns
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.image_paths import ImageFile, existing, path_rule_for
-from glyphsmith.formats.parsers.json_labels import WHOLE_LABELS_FILE
 from glyphsmith.formats.writers.labels import whole_label_rows
-from glyphsmith.media.cutting import Point
-from glyphsmith.media.quads import clockwise, quad_of
+from glyphsmith.media.outlines import Point, clockwise, quad_of
 from glyphsmith.text.transcripts import MOST_CHARACTERS
 from glyphsmith.web.labelling.label_file import Contents, LabelFile, lines_with_ends, other_label_files, without_end
 from glyphsmith.web.labelling.labels import (

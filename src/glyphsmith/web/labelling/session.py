@@ -17,9 +17,9 @@ from glyphsmith.annotate.proposals import lacks_text, ranked, with_texts
 from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.messages import list_names, log
 from glyphsmith.document.page import Outline, Page, Region
-from glyphsmith.media.cutting import Point
 from glyphsmith.media.folders import images_in
 from glyphsmith.media.header import read_header
+from glyphsmith.media.outlines import Point
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.text.alphabet import normalise

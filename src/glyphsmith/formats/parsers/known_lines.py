@@ -1,1 +1,0 @@
-from glyphsmith.formats.parsers.page_xml import SegmentationFile as SegmentationFile

@@ -1,1 +1,0 @@
-from glyphsmith.media.outlines import *  # noqa: F403
