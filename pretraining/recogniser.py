@@ -15,7 +15,6 @@ from glyphsmith.data.batch_loader import Batch
 from glyphsmith.media.preprocessing import DEFAULT_MAX_WIDTH, Preprocessing
 from glyphsmith.modelfile.opening import EMBEDDED, MINI
 from glyphsmith.modelfile.spec import Architecture, ModelSpec
-from glyphsmith.pipeline.decoding import decoder_for
 from glyphsmith.text.metrics import score
 from glyphsmith.training.engine.task import Result, Validation
 from glyphsmith.training.export.graph import to_onnx
@@ -24,7 +23,7 @@ from glyphsmith.training.nets.mini import MiniEncoder
 from glyphsmith.training.nets.network import Network
 from glyphsmith.training.nets.trainable import Weights
 from glyphsmith.training.nets.transfer import transfer
-from glyphsmith.training.tasks.validation import mean_loss, read_batch
+from glyphsmith.training.tasks.validation import mean_loss, read_crops
 from pretraining.corpus import ALPHABET
 from pretraining.feeding import FEWEST_REMEMBERED, from_workers, joined, repeated, varied
 from pretraining.one_script import OneScriptNetwork
@@ -72,9 +71,9 @@ class RecogniserTask(EndlessTask):
         return sum(map(self.network.head.length, batch.labels))
 
     def validate(self, network: Network, step: int) -> Validation:
-        decoder = decoder_for(network.spec)
+        crops = [crop for batch in self._held_out for crop in batch.crops]
         labels = [label for batch in self._held_out for label in batch.labels]
-        readings = [reading for batch in self._held_out for reading in read_batch(network, decoder, batch)]
+        readings = list(read_crops(network, zip(crops, labels, strict=True)))
         examples = [(label, reading.text) for label, reading in zip(labels, readings, strict=True)]
         loss, scores = mean_loss(network, zip(labels, readings, strict=True)), score(examples, network.spec.protocol())
         result = Result(step, loss, scores.cer, scores.accuracy, asdict(scores))

@@ -22,12 +22,10 @@ from glyphsmith.core.files import write_whole
 from glyphsmith.core.machine import usable_cores
 from glyphsmith.core.settings.schema import LoopSettings
 from glyphsmith.training.engine.devices import Device, choose_device
-from glyphsmith.training.engine.joining import joined_locally
-from glyphsmith.training.engine.loop import Trainer, Watcher
+from glyphsmith.training.engine.loop import State, Trainer, Watcher
 from glyphsmith.training.engine.schedule import Budget
-from glyphsmith.training.engine.state import State
 from glyphsmith.training.engine.task import Task
-from glyphsmith.training.engine.team import ALONE, Team
+from glyphsmith.training.engine.team import ALONE, Team, joined_locally
 from glyphsmith.training.nets.trainable import Weights
 from glyphsmith.training.runs.checkpointing import Interval
 from glyphsmith.training.runs.progress import ProgressDisplay

@@ -26,7 +26,7 @@ from glyphsmith.synth.styles import (
     sign,
 )
 from glyphsmith.synth.texts import Texts
-from glyphsmith.training.nets.ctc import CtcHead
+from glyphsmith.training.nets.heads import CtcHead
 from pretraining import corpus
 from pretraining.materials import load_fonts
 from pretraining.real_lines import RealLines

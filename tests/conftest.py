@@ -199,7 +199,7 @@ class CrashError(Exception):
 @pytest.fixture
 def crash_at(monkeypatch):
     """Runs `glyphsmith.train` and makes it fail just before the given step."""
-    from glyphsmith.training.tasks.recognition.batches import Batches
+    from glyphsmith.training.tasks.recognition.part import Batches
 
     def run(step, *arguments, **options):
         batch = Batches.batch

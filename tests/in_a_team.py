@@ -6,10 +6,15 @@ import signal
 import sys
 from pathlib import Path
 
+import torch
+from test_loop import CPU, Keeper, QuadrantTask, points_and_quadrants
 from trained import TINY
 
 import glyphsmith
-from glyphsmith.training.tasks.recognition.batches import Batches
+from glyphsmith.core.settings.schema import LoopSettings
+from glyphsmith.training.engine.loop import State, Trainer
+from glyphsmith.training.engine.team import joined
+from glyphsmith.training.tasks.recognition.part import Batches
 
 # Stages that are frozen hold all of mini's batch norms, and so normalise with fixed statistics.
 ONE_STEP = {"frozen_stages": 7, "optimiser": "sgd", "learning_rate": 1, "clip_norm": 0, "batch_size": 7}
@@ -36,7 +41,43 @@ def sweep(words, digits, scenes, few):
     chosen = {"batch_size": 4, "valid_samples": 2, "validations": 1, "synth_share": 0}
     summary = glyphsmith.train(few, "unlabelled", unlabelled=digits, steps=3, settings=chosen, progress=False)
     results["unlabelled"] = summary.unlabelled.taught
+    results["resumes exactly"] = resumes_exactly_across_a_review()
     Path(f"results-{os.environ['RANK']}.json").write_text(json.dumps(results))
+
+
+class Reviewing(QuadrantTask):
+    """Each process has points of its own. At step 4, they all scale their loss by what their networks make of one."""
+
+    def __init__(self, team):
+        super().__init__()
+        self.network.body.insert(3, torch.nn.BatchNorm2d(16))
+        self.team, self.scale = team, 1
+
+    def batches(self, step):
+        return [points_and_quadrants(1 + 2 * step + self.team.rank, 16)]
+
+    def loss(self, batch, guidance):
+        return self.scale * super().loss(batch, guidance)
+
+    def is_review_due(self, step, progress):
+        return step == 4
+
+    def review(self, network, step, progress):
+        (self.scale,) = self.team.sum([network(torch.ones(1, 2)).detach().abs().sum().item()])
+
+
+def resumes_exactly_across_a_review():
+    """As from a checkpoint, every process goes on from the leader's tensors."""
+    settings, whole, rest = LoopSettings(steps=6, validations=1, clip_norm=0), Keeper(), Keeper()
+    with joined(int(os.environ["RANK"]), 2, int(os.environ["RANK"]), 2) as team:
+        trainer = Trainer(Reviewing(team), settings, CPU, [whole], team)
+        trainer.begin()
+        trainer.run()
+        team.copy_from_leader(tensor for group in whole.tensors[3].values() for tensor in group.values())
+        trainer = Trainer(Reviewing(team), settings, CPU, [rest], team)
+        trainer.resume(State(**whole.states[3]), whole.tensors[3])
+        trainer.run()
+    return all(torch.equal(weight, rest.tensors[6][""][name]) for name, weight in whole.tensors[6][""].items())
 
 
 def lose_a_worker(words):

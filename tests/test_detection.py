@@ -13,8 +13,7 @@ from glyphsmith.media.rectangles import Rectangle, cut_level, inverted, looking_
 from glyphsmith.modelfile.detector import Channel, DetectorSpec
 from glyphsmith.pipeline.detection import search
 from glyphsmith.pipeline.detection.cells import Detection, detections_in
-from glyphsmith.training.tasks.detection.patches import Scene, Variety, patch_of, strip_of
-from glyphsmith.training.tasks.detection.targets import targets_for
+from glyphsmith.training.tasks.detection.patches import Scene, Variety, patch_of, strip_of, targets_for
 
 
 def found_in(targets):

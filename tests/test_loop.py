@@ -11,9 +11,8 @@ from torch.nn import functional
 from glyphsmith.core.settings.schema import LoopSettings
 from glyphsmith.training.engine import loop
 from glyphsmith.training.engine.devices import Device
-from glyphsmith.training.engine.loop import Trainer, Watcher
+from glyphsmith.training.engine.loop import CollapseDetector, State, Trainer, Watcher
 from glyphsmith.training.engine.schedule import rate_factor
-from glyphsmith.training.engine.state import CollapseDetector, State
 from glyphsmith.training.engine.task import Result, Task, Validation
 from glyphsmith.training.nets.trainable import Trainable
 

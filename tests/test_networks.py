@@ -15,9 +15,9 @@ from glyphsmith.modelfile.spec import Architecture, ModelSpec
 from glyphsmith.pipeline.decoding import decoder_for
 from glyphsmith.training.export.parity import checked_model
 from glyphsmith.training.nets.bases import load_base
+from glyphsmith.training.nets.classifier import resnet18
+from glyphsmith.training.nets.crnn import Sru
 from glyphsmith.training.nets.network import ENCODERS, Network, TorchGraph, options_for
-from glyphsmith.training.nets.recurrent import Sru
-from glyphsmith.training.nets.resnet import resnet18
 
 SMALL_SATRN = {"hidden_size": 32, "filter_size": 32, "encoder_layers": 1, "decoder_layers": 2, "attention_heads": 2}
 STEPPERS = [

@@ -25,8 +25,8 @@ from glyphsmith.training.nets.bases import load_base
 from glyphsmith.training.nets.network import Network
 from glyphsmith.training.tasks import budget
 from glyphsmith.training.tasks.plan import derive_plan
-from glyphsmith.training.tasks.recognition.batches import Batches, Crops
 from glyphsmith.training.tasks.recognition.input_shape import fit_widths
+from glyphsmith.training.tasks.recognition.part import Batches, Crops
 
 CPU = Device("cpu", "float32")
 

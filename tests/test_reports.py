@@ -15,7 +15,7 @@ from glyphsmith.evaluation.scoring import ScoredSet, Scoring
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.report.charts import line_chart
 from glyphsmith.text.metrics import STRICT
-from glyphsmith.training.runs.verdict import about_learning
+from glyphsmith.training.runs.summarising import about_learning
 
 
 def test_sets_are_scored_alone_and_pooled_and_bad_rows_count_as_wrong(digit_run, tmp_path):

@@ -19,7 +19,7 @@ from glyphsmith.training.engine import loop
 from glyphsmith.training.engine.learner import Learner
 from glyphsmith.training.nets.checkpoint import Checkpoint
 from glyphsmith.training.runs.run_folder import RunFolder
-from glyphsmith.training.tasks.history import History
+from glyphsmith.training.tasks.task import History
 
 SETTINGS = {"batch_size": 4, "validations": 3, "checkpoint_steps": 4}
 OPTIONS = {"base": "none", "steps": 24, "settings": SETTINGS}
@@ -249,4 +249,5 @@ def test_a_history_keeps_the_released_names_of_its_boxes_and_pseudo_labels():
     history = History(**stored)
     assert [page.text for page in history.self_training.labels] == ["12", "7"]
     assert history.alignment.boxes[4][0].points[2] == (9, 4)
+    stored["rounds"]["traits"] = None
     assert json.loads(json.dumps(history.model_dump(by_alias=True))) == stored

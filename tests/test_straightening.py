@@ -16,7 +16,7 @@ from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.media.straightening import Midline, straightened
 from glyphsmith.standalone.checking import StandaloneReader
 from glyphsmith.training.nets.bases import load_base
-from glyphsmith.training.tasks.recognition.batches import Batches
+from glyphsmith.training.tasks.recognition.part import Batches
 
 SHAPE = Preprocessing(colour="grey", height=32, stretch=1, min_width=16, max_width=8192, straighten=True)
 TEXT = "little hills in Illinois hold hidden mines"

@@ -22,8 +22,8 @@ from glyphsmith.data.splitting import Split
 from glyphsmith.training.engine.devices import Device
 from glyphsmith.training.engine.team import Team
 from glyphsmith.training.tasks.plan import derive_plan
-from glyphsmith.training.tasks.recognition.batches import Batches
 from glyphsmith.training.tasks.recognition.crops import Crops
+from glyphsmith.training.tasks.recognition.part import Batches
 
 
 def torchrun(folder, *arguments):
@@ -73,6 +73,10 @@ def test_two_processes_give_the_gradients_and_the_validation_of_one(swept, digit
     together = json.loads((swept / "one-step" / "summary.json").read_text(encoding="utf-8"))
     assert together["before"]["samples"] == alone.before.samples
     assert together["history"][0]["valid_loss"] == pytest.approx(alone.history[0].valid_loss, rel=1e-4)
+
+
+def test_a_resumed_team_reviews_as_an_uninterrupted_one_does(swept):
+    assert json.loads((swept / "results-0.json").read_text())["resumes exactly"]
 
 
 def test_the_processes_share_each_pass_without_overlap(digits):

@@ -13,8 +13,7 @@ import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import Role, keys_with
 from glyphsmith.training.engine.learner import Learner
-from glyphsmith.training.tasks.recognition.batches import Batches
-from glyphsmith.training.tasks.recognition.part import RecogniserPart
+from glyphsmith.training.tasks.recognition.part import Batches, RecogniserPart
 
 
 def test_a_run_folder_holds_versioned_files(digit_run):

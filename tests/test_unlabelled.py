@@ -8,6 +8,7 @@ from random import Random
 import numpy as np
 import pytest
 from crops import draw, random_labels, write_set
+from loaded import crops_of
 from PIL import Image
 from trained import checkpoints_of, same_weights
 
@@ -15,14 +16,18 @@ import glyphsmith
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data import unlabelled
+from glyphsmith.data.splitting import Split
 from glyphsmith.synth.texts import Lookalikes
 from glyphsmith.text.generalising import likely_unseen
+from glyphsmith.training.engine.devices import Device
+from glyphsmith.training.engine.team import ALONE
 from glyphsmith.training.nets.bases import load_base
 from glyphsmith.training.nets.checkpoint import Checkpoint
 from glyphsmith.training.nets.network import TorchGraph
+from glyphsmith.training.tasks.plan import derive_plan
 from glyphsmith.training.tasks.recognition.mixing import mix_for
 from glyphsmith.training.tasks.recognition.part import RecogniserPart
-from glyphsmith.training.tasks.self_training import _RebalancedGraph
+from glyphsmith.training.tasks.reviews import SelfTraining, SelfTrainingState, _RebalancedGraph
 from glyphsmith.training.tasks.task import ModelTask
 
 QUICK = {"batch_size": 6, "validations": 1, "synth_share": 0}
@@ -156,3 +161,13 @@ def test_a_place_without_images_is_refused(data, tmp_path):
     with pytest.raises(RefusedError, match="no unlabelled image at"):
         glyphsmith.train(data, tmp_path / "run", unlabelled=tmp_path / "nowhere")
     assert not (tmp_path / "run").exists()
+
+
+def test_a_resumed_teacher_goes_by_the_labels_that_its_run_began_with(digits):
+    """Alignment adds labels as a run goes on."""
+    pages = crops_of(digits, opened="all").pages
+    plan, state = derive_plan(Settings(), Split(pages, pages), None, Device("cpu", "float32")), SelfTrainingState()
+    first = SelfTraining(Split(pages[:3], []), plan, ALONE, state)
+    resumed = SelfTraining(Split(pages, []), plan, ALONE, SelfTrainingState(**state.model_dump()))
+    afresh = SelfTraining(Split(pages, []), plan, ALONE, SelfTrainingState())
+    assert first._spec.constraint == resumed._spec.constraint != afresh._spec.constraint

@@ -9,8 +9,7 @@ from random import Random
 from time import monotonic
 from typing import Any
 
-from glyphsmith.annotate.pseudo_labels import LabelledCopyError, read_unlabelled, sure_crops
-from glyphsmith.annotate.recombining import recombined
+from glyphsmith.annotate.pseudo_labels import LabelledCopyError, read_unlabelled, recombined, sure_crops
 from glyphsmith.core.console import showing_messages, tracked
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, as_paths

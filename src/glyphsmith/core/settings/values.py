@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -50,28 +51,13 @@ def _regex(pattern: str) -> str:
     return pattern
 
 
-def _device(name: str) -> str:
-    if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", name):
-        raise ValueError("give cpu, cuda, cuda:N or mps")
-    return name
+def _must(is_valid: Callable[[Any], object], remedy: str) -> AfterValidator:
+    def checked(value: Any) -> Any:
+        if not is_valid(value):
+            raise ValueError(remedy)
+        return value
 
-
-def _odd(size: int) -> int:
-    if size and size % 2 == 0:
-        raise ValueError("give an odd number of pixels, or 0 for none")
-    return size
-
-
-def _quarter_turns(degrees: int) -> int:
-    if degrees % 90:
-        raise ValueError("give 0, 90, 180 or 270 degrees clockwise")
-    return degrees % 360
-
-
-def _model_name(path: Path) -> Path:
-    if path.suffix != ".onnx":
-        raise ValueError("give a file name that ends in .onnx")
-    return path
+    return AfterValidator(checked)
 
 
 Paths = Annotated[tuple[Path, ...], BeforeValidator(_as_list)]
@@ -87,10 +73,12 @@ Duration = Annotated[float, BeforeValidator(_seconds), Field(gt=0)]
 Characters = Annotated[str, Field(min_length=1), AfterValidator(_distinct_characters)]
 Encoding = Annotated[str, AfterValidator(_encoding)]
 Regex = Annotated[str, AfterValidator(_regex)]
-DeviceName = Annotated[str, AfterValidator(_device)]
-KernelSize = Annotated[int, Field(ge=0, le=99), AfterValidator(_odd)]
-Turn = Annotated[int, AfterValidator(_quarter_turns)]
-ModelName = Annotated[Path, AfterValidator(_model_name)]
+DeviceName = Annotated[str, _must(re.compile(r"cpu|mps|cuda(:\d+)?").fullmatch, "give cpu, cuda, cuda:N or mps")]
+_ODD = _must(lambda size: size % 2 or not size, "give an odd number of pixels, or 0 for none")
+KernelSize = Annotated[int, Field(ge=0, le=99), _ODD]
+_QUARTER_TURNS = _must(lambda degrees: degrees % 90 == 0, "give 0, 90, 180 or 270 degrees clockwise")
+Turn = Annotated[int, _QUARTER_TURNS, AfterValidator(lambda degrees: degrees % 360)]
+ModelName = Annotated[Path, _must(lambda path: path.suffix == ".onnx", "give a file name that ends in .onnx")]
 Colour = Literal["grey", "rgb"]
 AugmentationStyle = Literal["text", "street", "photo"]
 OptimiserName = Literal["adamw", "muon", "adam", "sgd", "momentum", "nesterov", "adadelta", "adagrad", "rmsprop"]

@@ -2,37 +2,92 @@
 
 import copy
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
-from functools import partial
 from typing import Any, Generic
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, nn, optim
 from torch.nn.parallel import DistributedDataParallel
 
 from glyphsmith.core.settings.schema import LoopSettings
 from glyphsmith.training.engine.devices import Device
-from glyphsmith.training.engine.optimisers import new_optimiser, optimiser_state, restore_optimiser
 from glyphsmith.training.engine.task import NetworkT, Task
 from glyphsmith.training.engine.team import Team
 from glyphsmith.training.nets.trainable import Weights
 
+_MUON_MOMENTUM = 0.95
+# The published coefficients of Muon's Newton-Schulz iteration.
+_LINEAR, _CUBIC, _QUINTIC = 3.4445, -4.7750, 2.0315
+# Gives an orthogonal update about the size of AdamW's, so that one rate serves both.
+_LIKE_ADAM = 0.2
 # The average spans about the last tenth of the steps so far. It needs no knowledge of the run's length,
 # and forgets the starting weights at once.
 _AVERAGE_POWER = 9
 
 
-@dataclass(frozen=True)
-class StepResult:
-    """This process's summed loss, and the norm of the whole team's gradient.
+def _orthogonalised(update: Tensor) -> Tensor:
+    matrix = update.reshape(len(update), -1)
+    is_tall = matrix.shape[0] > matrix.shape[1]
+    wide = (matrix.T if is_tall else matrix) / (matrix.norm() + 1e-7)
+    for _ in range(5):
+        square = wide @ wide.T
+        wide = torch.addmm(wide, torch.addmm(square, square, square, beta=_CUBIC, alpha=_QUINTIC), wide, beta=_LINEAR)
+    return torch.reshape(wide.T if is_tall else wide, update.shape) * (_LIKE_ADAM * math.sqrt(max(matrix.shape)))
 
-    The loss is NaN, and nothing was learned, if the gradient was not finite.
+
+def _is_hidden_matrix(weight: Tensor) -> bool:
+    """Not a first layer, a depthwise kernel or a score, which are too thin for orthogonality to mean much."""
+    return weight.ndim > 1 and min(weight.shape[:2]) > 8
+
+
+class Muon(optim.AdamW):
+    """Momentum, with each matrix's update made orthogonal, in groups that have `orthogonal` set. Others get AdamW.
+
+    torch's own Muon takes no convolution kernels, and works in bfloat16, which most CPUs only emulate.
     """
 
-    loss: float
-    gradient_norm: float
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        groups = self.param_groups
+        for group in (group for group in groups if group["orthogonal"]):
+            for matrix in group["params"]:
+                if not self.state[matrix]:
+                    # AdamW expects a count of steps in any state that it loads.
+                    self.state[matrix].update(momentum=torch.zeros_like(matrix), step=torch.zeros(()))
+                momentum = self.state[matrix]["momentum"].lerp_(matrix.grad, 1 - _MUON_MOMENTUM)
+                update = _orthogonalised(matrix.grad.lerp(momentum, _MUON_MOMENTUM))
+                matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"])
+        self.param_groups = [group for group in groups if not group["orthogonal"]]
+        try:
+            super().step()
+        finally:
+            self.param_groups = groups
+
+
+def _optimiser_for(groups: list[dict[str, Any]], settings: LoopSettings, may_overflow: bool) -> optim.Optimizer:
+    """Constants are TensorFlow's, whose rates users bring along."""
+    momentum, betas = settings.momentum, (0.9, settings.beta2)
+    match settings.optimiser:
+        case "adamw":
+            return optim.AdamW(groups, betas=betas, fused=True)
+        case "muon":
+            # A fused optimiser is trusted to skip float16's overflows itself, which Muon's own update does not.
+            return Muon(groups, betas=betas, fused=not may_overflow)
+        case "adam":
+            return optim.Adam(groups, betas=betas, fused=True)
+        case "sgd":
+            return optim.SGD(groups)
+        case "momentum" | "nesterov":
+            return optim.SGD(groups, momentum=momentum, nesterov=settings.optimiser == "nesterov")
+        case "adadelta":
+            return optim.Adadelta(groups, rho=0.95, eps=1e-8)
+        case "adagrad":
+            return optim.Adagrad(groups, initial_accumulator_value=0.1)
+        case "rmsprop":
+            # TensorFlow adds 1e-10 under the root, and torch adds outside it.
+            return optim.RMSprop(groups, alpha=0.9, eps=1e-5, momentum=momentum)
 
 
 class _Loss(nn.Module):
@@ -70,15 +125,30 @@ class Learner(Generic[NetworkT]):
         self._norms = [module for module in self.network.modules() if isinstance(module, nn.BatchNorm2d)]
         self._live, self._averaged = (list(model.weights().values()) for model in (self.network, self.average))
         self._scaler = torch.amp.GradScaler(device.kind, enabled=device.precision == "float16")
-        self._new_optimiser = partial(new_optimiser, self.network, settings, self._scaler.is_enabled())
-        self._optimiser = self._new_optimiser(task.rate_factors)
+        self._restart_optimiser()
+
+    def _restart_optimiser(self) -> None:
+        """Each group has a `factor` for its rate."""
+        settings, members = self._settings, defaultdict(list)
+        decayed, outputs = set(self.network.decayed()), set(self.network.output_layer().parameters())
+        factors = {weight: factor for part, factor in self._task.rate_factors.items() for weight in part.parameters()}
+        for weight in self._trained:
+            factor = settings.output_rate_factor if weight in outputs else factors.get(weight, 1.0)
+            decay = settings.weight_decay if weight in decayed else 0.0
+            orthogonal = settings.optimiser == "muon" and weight not in outputs and _is_hidden_matrix(weight)
+            members[factor, decay, orthogonal].append(weight)
+        groups = [
+            {"params": weights, "factor": factor, "weight_decay": decay, "orthogonal": orthogonal}
+            for (factor, decay, orthogonal), weights in members.items()
+        ]
+        self._optimiser = _optimiser_for(groups, settings, self._scaler.is_enabled())
         self.steps_since_restart = 0
 
-    def step(self, batches: Sequence[Any], rate: float, guidance: float) -> StepResult:
-        with self._device.quick_products():
-            return self._step(batches, rate, guidance)
+    def step(self, batches: Sequence[Any], rate: float, guidance: float) -> tuple[float, float]:
+        """This process's summed loss, and the norm of the whole team's gradient.
 
-    def _step(self, batches: Sequence[Any], rate: float, guidance: float) -> StepResult:
+        The loss is NaN, and nothing was learned, if the gradient was not finite.
+        """
         self._optimiser.zero_grad()
         *others, last = batches or [None]
         loss = sum(self._backward(batch, guidance, is_last=False) for batch in others)
@@ -87,7 +157,7 @@ class Learner(Generic[NetworkT]):
         norm = float(nn.utils.clip_grad_norm_(self._trained, self._settings.clip_norm or math.inf))
         # Under float16 an overflow is routine: the scaler skips that step and lowers its scale.
         if not self._scaler.is_enabled() and not math.isfinite(norm):
-            return StepResult(math.nan, norm)
+            return math.nan, norm
         for group in self._optimiser.param_groups:
             group["lr"] = rate * group["factor"]
         self._scaler.step(self._optimiser)
@@ -97,7 +167,7 @@ class Learner(Generic[NetworkT]):
         for averaged, live in zip(self._averaged, self._live, strict=True):
             averaged.lerp_(live, share)
         self.steps_since_restart += 1
-        return StepResult(loss, norm)
+        return loss, norm
 
     def _backward(self, batch: Any, guidance: float, is_last: bool) -> float:
         module = self._loss
@@ -109,7 +179,10 @@ class Learner(Generic[NetworkT]):
         return float(loss.detach())
 
     def share_statistics(self) -> None:
-        """Each process has gathered batch norm's statistics from its own samples. The leader's count."""
+        """Each process has gathered batch norm's statistics from its own samples. The leader's count.
+
+        A checkpoint holds only those, so this must come before anything reads with the averaged network.
+        """
         self._team.copy_from_leader(
             statistics
             for model in (self.network, self.average)
@@ -131,15 +204,19 @@ class Learner(Generic[NetworkT]):
         """Go back to `weights`, and forget the momentum that led away from them."""
         self.network.load_weights(weights)
         self.average.load_weights(weights)
-        self._optimiser = self._new_optimiser(self._task.rate_factors)
-        self.steps_since_restart = 0
+        self._restart_optimiser()
 
     def state(self) -> dict[str, Weights]:
         scaler = {key: torch.tensor(value, dtype=torch.float64) for key, value in self._scaler.state_dict().items()}
+        optimiser = {
+            f"{name}/{key}": value.to("cpu", copy=True).contiguous()
+            for name, weight in self.network.named_parameters()
+            for key, value in self._optimiser.state.get(weight, {}).items()
+        }
         return {
             "": self.average.copy_weights(),
             "live": self.network.copy_weights(),
-            "optimiser": optimiser_state(self._optimiser, self.network),
+            "optimiser": optimiser,
             "scaler": scaler,
             "count": {"steps_since_restart": torch.tensor(self.steps_since_restart)},
         }
@@ -147,7 +224,14 @@ class Learner(Generic[NetworkT]):
     def restore(self, state: dict[str, Weights]) -> None:
         self.average.load_weights(state[""])
         self.network.load_weights(state["live"])
-        restore_optimiser(self._optimiser, self.network, state.get("optimiser", {}))
+        for full_name, tensor in state.get("optimiser", {}).items():
+            name, _, key = full_name.partition("/")
+            weight = self.network.get_parameter(name)
+            # Fused kernels walk raw memory, so a tensor must be laid out as its weight is.
+            laid_out = torch.empty_like(weight).copy_(tensor) if tensor.ndim else tensor.clone()
+            self._optimiser.state[weight][key] = laid_out
+        # Loading moves each count of steps to the device where its optimiser wants it.
+        self._optimiser.load_state_dict(self._optimiser.state_dict())
         if "scaler" in state and self._scaler.is_enabled():
             fresh = self._scaler.state_dict()
             self._scaler.load_state_dict({key: type(fresh[key])(state["scaler"][key].item()) for key in fresh})

@@ -5,25 +5,32 @@ summed loss, the whole validation, and the leader's clock.
 """
 
 import math
+import statistics
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Generic
 
 import numpy as np
+from pydantic import BaseModel, Field
 
 from glyphsmith.core.messages import log
-from glyphsmith.core.records import Rollback
+from glyphsmith.core.records import Ending, Rollback
 from glyphsmith.core.settings.schema import LoopSettings
 from glyphsmith.training.engine import schedule
 from glyphsmith.training.engine.cores import ThreadCount
 from glyphsmith.training.engine.devices import Device
-from glyphsmith.training.engine.learner import Learner, StepResult
+from glyphsmith.training.engine.learner import Learner
 from glyphsmith.training.engine.signals import Interruption
-from glyphsmith.training.engine.state import CollapseDetector, State
-from glyphsmith.training.engine.task import NetworkT, Task, Validation
+from glyphsmith.training.engine.task import NetworkT, Result, Task, Validation
 from glyphsmith.training.engine.team import ALONE, Team
 from glyphsmith.training.nets.trainable import Weights
 
+# The loss is judged over this many steps.
+_WINDOW = 15
+# Losses for each target. Guessing among ten to a hundred choices costs about 2.5 to 5.
+_LEARNING_LOSS = 1.0
+_WILD_LOSS = 30.0
 _RATE_AFTER_ROLLBACK = 0.25
 # By then the rate is a millionth of what it was, so the rate is not the cause.
 _MOST_ROLLBACKS = 10
@@ -31,10 +38,78 @@ _MOST_ROLLBACKS = 10
 _TRAINING_PER_VALIDATION = 10
 
 
+@dataclass
+class CollapseDetector:
+    """Notices that training has gone wrong."""
+
+    recent: list[float] = field(default_factory=list)
+    lowest: float = math.inf
+
+    def check_step(self, loss: float) -> str | None:
+        """What went wrong, judging by the training loss."""
+        if not math.isfinite(loss):
+            return "the loss or its gradient is not a finite number"
+        self.recent = [*self.recent, loss][-_WINDOW:]
+        if len(self.recent) < _WINDOW:
+            return None
+        self.lowest = min(self.lowest, statistics.fmean(self.recent))
+        # Batches of like width can be all easy or all hard. A collapse spoils the easy ones too.
+        easy = sorted(self.recent)[_WINDOW // 4]
+        if easy > 2 * self.lowest + _LEARNING_LOSS:
+            return f"the training loss jumped from {self.lowest:.2f} to {easy:.2f}"
+        return None
+
+    def check_validation(self, now: Result, best: Result) -> str | None:
+        """What went wrong, judging by validation. This also sees a collapse in the very first steps."""
+        if not now.loss < max(_WILD_LOSS, 2 * best.loss):
+            return f"the validation loss is {now.loss:.3g}"
+        # A small validation set can swing this far by chance, so the training loss must agree.
+        is_lost = not self.recent or statistics.median(self.recent) > _LEARNING_LOSS
+        if is_lost and now.error > max(0.6, best.error + 0.3) and now.loss > best.loss:
+            return f"the validation error rose from {best.error:.0%} to {now.error:.0%}"
+        return None
+
+
+class State(BaseModel):
+    """All that the loop has to remember besides tensors. Data order and random numbers follow from the seed.
+
+    The fields' names are part of the checkpoint format.
+    """
+
+    step: int = 0
+    seconds: float = 0.0
+    # The step and time from which the schedule runs. A larger budget starts it anew.
+    since: tuple[int, float] = (0, 0.0)
+    progress: float = 0.0
+    ended_by: Ending | None = None
+
+    peak_rate: float
+    rate: float = 0.0
+    # Of the steps since the last validation.
+    loss_sum: float = 0.0
+    loss_count: int = 0
+    guard: CollapseDetector = Field(default_factory=CollapseDetector)
+    # The last step that validated without trouble, to which a collapse goes back.
+    good_step: int = 0
+
+    start: Result
+    best: Result
+    set_bests: dict[str, Result]
+    validations_due: int = 0
+    validation_seconds: float = 0.0
+    validated_at: float = 0.0
+
+    rollbacks: list[Rollback] = []
+
+    @property
+    def train_loss(self) -> float | None:
+        return self.loss_sum / self.loss_count if self.loss_count else None
+
+
 class Watcher:
     """Displays, records or saves a run. Override what you need."""
 
-    def stepped(self, state: State, result: StepResult, batches: Sequence[Any]) -> None:
+    def stepped(self, state: State, loss: float, gradient_norm: float, batches: Sequence[Any]) -> None:
         """The loss is for each target. The network still holds the step's gradients, after clipping."""
 
     def validated(self, state: State, validation: Validation) -> None:
@@ -104,6 +179,7 @@ class Trainer(Generic[NetworkT]):
             if not trouble and ((is_review_due and self._task.review_is_risky) or self._is_validation_due()):
                 trouble = self._validate()
             if not trouble and is_review_due and not state.ended_by:
+                self._learner.share_statistics()
                 self._task.review(self._learner.average, state.step, state.progress)
             if trouble:
                 self._roll_back(trouble)
@@ -139,10 +215,11 @@ class Trainer(Generic[NetworkT]):
         seed = np.random.SeedSequence([settings.seed, state.step, self._team.rank]).generate_state(1)[0]
         self._device.seed(int(seed))
         batches = task.batches(state.step)
-        result = learner.step(batches, state.rate, guidance)
+        with self._device.quick_products():
+            loss, gradient_norm = learner.step(batches, state.rate, guidance)
 
         # One exchange for all of them, since each takes a round trip.
-        figures = [result.loss, sum(map(task.count_targets, batches)), self._leaders_clock(), *interruption.flags()]
+        figures = [loss, sum(map(task.count_targets, batches)), self._leaders_clock(), *interruption.flags()]
         loss, targets, state.seconds, *flags = self._team.sum(figures)
         is_signalled = interruption.adopt(flags)
         state.step += 1
@@ -152,7 +229,7 @@ class Trainer(Generic[NetworkT]):
             return None, is_signalled
         state.loss_sum, state.loss_count = state.loss_sum + loss / targets, state.loss_count + 1
         for watcher in self._watchers:
-            watcher.stepped(state, StepResult(loss / targets, result.gradient_norm), batches)
+            watcher.stepped(state, loss / targets, gradient_norm, batches)
         return state.guard.check_step(loss / targets), is_signalled
 
     def _is_validation_due(self) -> bool:

@@ -1,17 +1,40 @@
-"""The processes that train one model together. They exchange tensors, bytes and JSON, never pickles."""
+"""The processes that train one model together: how they meet, what they exchange, and how they end if one is lost.
+
+They exchange tensors, bytes and JSON, never pickles.
+"""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+import os
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
 import torch
 from pydantic import TypeAdapter
 from torch import Tensor, distributed
 
+from glyphsmith.core.errors import GlyphsmithError
+from glyphsmith.core.machine import usable_cores
+
 _Item = TypeVar("_Item")
 _Value = TypeVar("_Value")
+_LOST = (
+    "Another process of this run has ended or cannot be reached; its own output says why. "
+    "Go on from the last checkpoint with --resume."
+)
+_BEAT_SECONDS = 1.0
+# A machine that loses power closes no connection, and is missed only by its silence.
+_SILENCE = timedelta(seconds=60)
+# For the main thread to notice by itself and unwind. A GPU's collective never notices.
+_GRACE_SECONDS = 10.0
+_WORKING, _DONE, _FAILED = range(3)
 
 
 @dataclass(frozen=True)
@@ -46,12 +69,7 @@ class Team:
         if self.size == 1:
             return [value]
         adapter = TypeAdapter(kind)
-        sent, lengths = _as_tensor(json.dumps(adapter.dump_python(value), default=str).encode()), [0] * self.size
-        lengths[self.rank] = len(sent)
-        lengths = [int(length) for length in self.sum(lengths)]
-        padded = [torch.zeros(max(lengths), dtype=torch.uint8) for _ in lengths]
-        distributed.all_gather(padded, torch.cat([sent, padded[0][len(sent) :]]), group=self.group)
-        received = (part[:length].numpy().tobytes() for part, length in zip(padded, lengths, strict=True))
+        received = self._exchange(json.dumps(adapter.dump_python(value), default=str).encode())
         return [adapter.validate_python(json.loads(content)) for content in received]
 
     def map(
@@ -62,13 +80,15 @@ class Team:
         return [shares[place % self.size][place // self.size] for place in range(len(items))]
 
     def from_leader(self, content: bytes) -> bytes:
-        if self.size == 1:
-            return content
-        length = int(self.sum([len(content) if self.is_leader else 0])[0])
-        shared = _as_tensor(content) if self.is_leader else torch.zeros(length, dtype=torch.uint8)
-        if length:
-            distributed.broadcast(shared, 0, group=self.group)
-        return shared.numpy().tobytes()
+        return content if self.size == 1 else self._exchange(content if self.is_leader else b"")[0]
+
+    def _exchange(self, content: bytes) -> list[bytes]:
+        lengths = self.sum([len(content) if rank == self.rank else 0 for rank in range(self.size)])
+        buffers = [bytearray(content if rank == self.rank else int(length)) for rank, length in enumerate(lengths)]
+        for rank, buffer in enumerate(buffers):
+            if buffer:
+                distributed.broadcast(torch.frombuffer(buffer, dtype=torch.uint8), rank, group=self.group)
+        return list(map(bytes, buffers))
 
     def copy_from_leader(self, tensors: Iterable[Tensor]) -> None:
         if self.size == 1:
@@ -82,5 +102,90 @@ class Team:
 ALONE = Team()
 
 
-def _as_tensor(content: bytes) -> Tensor:
-    return torch.from_numpy(np.frombuffer(content, np.uint8).copy())
+class LostProcessError(GlyphsmithError):
+    pass
+
+
+class _Heartbeat(threading.Thread):
+    def __init__(self) -> None:
+        super().__init__(daemon=True)
+        self._group = distributed.new_group(backend="gloo", timeout=_SILENCE)
+        self._status = _WORKING
+        self._leaving, self.has_lost = threading.Event(), threading.Event()
+
+    def run(self) -> None:
+        status = torch.tensor(_WORKING)
+        try:
+            while status == _WORKING:
+                self._leaving.wait(_BEAT_SECONDS)
+                status = torch.tensor(self._status)
+                distributed.all_reduce(status, distributed.ReduceOp.MAX, self._group)
+        except RuntimeError:
+            status = torch.tensor(_FAILED)
+        if status == _FAILED and self._status == _WORKING:
+            self.has_lost.set()
+            if not self._leaving.wait(_GRACE_SECONDS):
+                print(f"Error: {_LOST}", file=sys.stderr, flush=True)
+                os._exit(1)
+
+    def leave(self, status: int) -> None:
+        self._status = status
+        self._leaving.set()
+        self.join(3 * _BEAT_SECONDS)
+
+
+def _fresh_store(rank: int, size: int) -> Any:
+    """An unused part of torchrun's store, which outlives a restart and still holds the dead processes' addresses.
+
+    Restart counts differ between machines, so the leader draws a prefix. Each process asks for it under
+    a new random name, and so cannot be given an old answer.
+    """
+    store = next(distributed.rendezvous("env://", rank, size))[0]  # type: ignore[attr-defined]
+    prefix = uuid.uuid4().hex
+    if rank:
+        store.set(f"glyphsmith/asks/{rank}", prefix)
+        prefix = store.get(f"glyphsmith/answers/{prefix}").decode()
+        store.set(f"{prefix}/has/{rank}", "yes")
+    waiting, deadline = [] if rank else list(range(1, size)), time.monotonic() + store.timeout.total_seconds()
+    while waiting := [other for other in waiting if not store.check([f"{prefix}/has/{other}"])]:
+        if time.monotonic() > deadline:
+            raise RuntimeError(f"process {waiting[0]} did not answer")
+        for other in waiting:
+            store.set(f"glyphsmith/answers/{store.get(f'glyphsmith/asks/{other}').decode()}", prefix)
+        time.sleep(0.05)
+    return distributed.PrefixStore(prefix, store)  # type: ignore[attr-defined]
+
+
+@contextmanager
+def joined(rank: int, size: int, local_rank: int, local_size: int, store: Any = None) -> Iterator[Team]:
+    """Without a `store`, the processes meet as torchrun's environment variables say."""
+    starts_group = not distributed.is_initialized()
+    if starts_group:
+        try:
+            distributed.init_process_group("gloo", store=store or _fresh_store(rank, size), rank=rank, world_size=size)
+        except (RuntimeError, ValueError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise GlyphsmithError(
+                f"This process cannot join the others ({cause}). Check that all machines can reach each other, "
+                "and name the network interface in GLOO_SOCKET_IFNAME."
+            ) from error
+    group = distributed.new_group(backend="gloo")
+    heartbeat, status = _Heartbeat(), _FAILED
+    heartbeat.start()
+    try:
+        yield Team(rank, size, local_rank, local_size, group)
+        status = _DONE
+    except RuntimeError as error:
+        if heartbeat.has_lost.wait(3 * _BEAT_SECONDS):
+            raise LostProcessError(_LOST) from error
+        raise
+    finally:
+        heartbeat.leave(status)
+        if starts_group:
+            distributed.destroy_process_group()
+
+
+def joined_locally(rank: int, size: int, meeting: Path) -> AbstractContextManager[Team]:
+    """For processes that share one machine's cores. They meet through a new file."""
+    torch.set_num_threads(max(1, min(torch.get_num_threads(), usable_cores() // size)))
+    return joined(rank, size, rank, size, distributed.FileStore(str(meeting), size))  # type: ignore[attr-defined]

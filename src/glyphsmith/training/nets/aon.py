@@ -5,12 +5,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.training.nets.layers import column_centres, map_shape, planes, scaled, standardise
-from glyphsmith.training.nets.parts import Encoder, Traits
-from glyphsmith.training.nets.steps import RecurrentHead
+from glyphsmith.training.nets.heads import RecurrentHead
+from glyphsmith.training.nets.parts import Encoder, Traits, column_centres, map_shape, planes, scaled, standardise
 
 # The features pass a tanh, and are too small to give a sure answer as they are.
 _SPOTTING_GAIN = 3
+_TOWER_PADDINGS = ((1, 0), (0, 1), (1, 0), (0, 0), (0, 0))
+_FIRST_CLUE = 3.0
 
 
 class AttentionGruHead(RecurrentHead):
@@ -56,10 +57,6 @@ class AttentionGruHead(RecurrentHead):
         reset, keep = torch.split((gate_inputs + self.gates(state) + 1).sigmoid(), self.state_size, dim=1)
         state = keep * state + (1 - keep) * (new_inputs + self.candidate(reset * state)).tanh()
         return self.classifier(state), state, weights
-
-
-_TOWER_PADDINGS = ((1, 0), (0, 1), (1, 0), (0, 0), (0, 0))
-_FIRST_CLUE = 3.0
 
 
 def _unit(inputs: int, outputs: int) -> nn.Sequential:
@@ -127,12 +124,12 @@ class AonEncoder(Encoder):
         )
         side = map_shape(self.base, colours, height, width)[1]
         self.tower = _tower(coarse, wide, side, pool_columns)
-        self._places = map_shape(self.tower, coarse, side, side)[2]
-        self.feature_size = hidden_size // 2 * 2
+        places = map_shape(self.tower, coarse, side, side)[2]
+        self.feature_size, self.across = hidden_size // 2 * 2, column_centres(1, places)
         self.lstms = nn.ModuleList(
             nn.LSTM(wide, hidden_size // 2, batch_first=True, bidirectional=True) for _ in range(1 if single_seq else 2)
         )
-        self.clues = None if single_seq else _Clues(coarse, wide, side, self._places)
+        self.clues = None if single_seq else _Clues(coarse, wide, side, places)
 
     def stages(self) -> list[nn.Module]:
         return [self.base, *self.tower]
@@ -147,9 +144,6 @@ class AonEncoder(Encoder):
         down = self._in_context(1, both[maps.shape[0] :])
         directions = torch.stack([across, across.flip(1), down, down.flip(1)], dim=3)
         return torch.tanh((directions * self.clues(maps)[:, :, None]).sum(dim=3))
-
-    def across(self) -> Tensor:
-        return column_centres(1, self._places)
 
     def _columns(self, maps: Tensor) -> Tensor:
         return self.tower(maps).mean(dim=2).transpose(1, 2)

@@ -1,42 +1,15 @@
 """The classifier: four plain convolutions and two hidden layers, or ResNet-18, and one class for a whole image."""
 
-from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from glyphsmith.core.settings.schema import RESNET18
-from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.training.nets.layers import cross_entropy, map_shape, planes, scaled
-from glyphsmith.training.nets.parts import Encoder, Head, Options, Traits
-from glyphsmith.training.nets.resnet import resnet18
+from glyphsmith.training.nets.heads import ClassHead
+from glyphsmith.training.nets.parts import Encoder, Traits, map_shape, planes, scaled, shortcut
 
-
-class ClassHead(Head):
-    output = "class"
-
-    def __init__(self, feature_size: int, spec: ModelSpec, *, label_smoothing: float = 0) -> None:
-        super().__init__(feature_size, spec)
-        self.symbols = list(spec.alphabet)
-        self._rows = {name: row for row, name in enumerate(spec.alphabet)}
-        self._smoothing = label_smoothing
-        self.classifier = nn.Linear(feature_size, len(self.symbols))
-
-    def length(self, label: str) -> int:
-        return 1
-
-    def knows(self, label: str) -> bool:
-        return label in self._rows
-
-    def forward(self, features: Tensor) -> Tensor:
-        """(batch, 1, features) to log-probabilities (batch, classes)."""
-        return functional.log_softmax(self.classifier(features[:, 0].float()), dim=1)
-
-    def loss(self, features: Tensor, labels: Sequence[str], guidance: float = 0) -> Tensor:
-        targets = torch.tensor([self._rows[label] for label in labels], device=features.device)
-        return cross_entropy(self.classifier(features[:, 0]), targets, self._smoothing)
+_IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class _Standardise(nn.Module):
@@ -61,12 +34,37 @@ def _plain(colours: int, scale: float, batch_norm: bool) -> nn.Sequential:
     return nn.Sequential(_Standardise(), *stages)
 
 
+class _BasicBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+        super().__init__()
+        self.conv1, self.bn1 = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs)
+        self.conv2, self.bn2 = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False), nn.BatchNorm2d(outputs)
+        self.downsample = shortcut(inputs, outputs, stride)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return torch.relu(self.bn2(self.conv2(self.bn1(self.conv1(maps)).relu())) + self.downsample(maps))
+
+
+class _ImageNetScale(nn.Module):
+    def forward(self, pixels: Tensor) -> Tensor:
+        mean, deviation = (pixels.new_tensor(values)[:, None, None] for values in (_IMAGENET_MEAN, _IMAGENET_DEVIATION))
+        return (pixels / 255 - mean) / deviation
+
+
+def resnet18() -> nn.Sequential:
+    """From pixels, grey or RGB, to 512 maps. Its weights have the names that timm and torchvision use."""
+    layers = nn.Sequential()
+    layers.scale = _ImageNetScale()
+    layers.conv1, layers.bn1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False), nn.BatchNorm2d(64)
+    layers.act1, layers.maxpool = nn.ReLU(True), nn.MaxPool2d(3, 2, 1)
+    for number, (inputs, outputs) in enumerate([(64, 64), (64, 128), (128, 256), (256, 512)], 1):
+        first = _BasicBlock(inputs, outputs, stride=outputs // inputs)
+        layers.add_module(f"layer{number}", nn.Sequential(first, _BasicBlock(outputs, outputs)))
+    return layers
+
+
 class ClassifierEncoder(Encoder):
     traits = Traits(ClassHead, "rgb", heights=(48,), batch_columns=1024, learning_rate=1e-3)
-
-    @classmethod
-    def stronger_base(cls, options: Options) -> str | None:
-        return None if options.get("cnn") == RESNET18 else RESNET18
 
     def __init__(
         self,
@@ -89,7 +87,7 @@ class ClassifierEncoder(Encoder):
             self.feature_size = channels
             self.hidden = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(dropout))
             return
-        self.feature_size = hidden_size
+        self.feature_size, self.stronger_base = hidden_size, RESNET18
         self.hidden = nn.Sequential(
             nn.Flatten(),
             nn.Dropout(dropout),
@@ -106,5 +104,4 @@ class ClassifierEncoder(Encoder):
         return [weight for weight in self.hidden.parameters() if weight.ndim > 1] or super().decayed()
 
     def forward(self, crops: Tensor) -> Tensor:
-        features: Tensor = self.hidden(self.backbone(planes(crops)))
-        return features[:, None]
+        return self.hidden(self.backbone(planes(crops)))[:, None]

@@ -7,7 +7,7 @@ from torch.nn import functional
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.detector import Channel, DetectorSpec
 from glyphsmith.modelfile.graph import Floats
-from glyphsmith.training.nets.layers import Residual, convolution, planes
+from glyphsmith.training.nets.parts import Residual, convolution, planes
 from glyphsmith.training.nets.trainable import Trainable
 
 # About one cell in a hundred lies on a text.

@@ -14,16 +14,15 @@ from glyphsmith.modelfile.graph import Floats, Step, Symbols
 from glyphsmith.modelfile.opening import MINI
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.training.nets.aon import AonEncoder
+from glyphsmith.training.nets.attention_ocr import ViewsEncoder
 from glyphsmith.training.nets.classifier import ClassifierEncoder
-from glyphsmith.training.nets.compact import CompactEncoder
 from glyphsmith.training.nets.crnn import CrnnEncoder
 from glyphsmith.training.nets.detector import DetectorNetwork
-from glyphsmith.training.nets.inception import ViewsEncoder
-from glyphsmith.training.nets.mini import MiniEncoder
+from glyphsmith.training.nets.heads import StepsHead
+from glyphsmith.training.nets.mini import CompactEncoder, MiniEncoder
 from glyphsmith.training.nets.parts import Encoder, Options
 from glyphsmith.training.nets.ppocr import PpocrEncoder
 from glyphsmith.training.nets.satrn import SatrnEncoder
-from glyphsmith.training.nets.steps import StepsHead
 from glyphsmith.training.nets.trainable import Trainable, Weights
 
 COMPACT = "compact"
@@ -55,7 +54,7 @@ class Network(Trainable):
         self.encoder.text_rows = spec.text_rows
         self.head = encoder.traits.head(self.encoder.feature_size, spec, **encoder.traits.head.options_for(options))
         if isinstance(self.head, StepsHead):
-            self.head.across = self.encoder.across()
+            self.head.across = self.encoder.across
         self.detector = DetectorNetwork(spec.detector) if spec.detector else None
 
     def forward(self, crops: Tensor, labels: Sequence[str] | None = None, guidance: float = 0) -> Tensor:
@@ -113,9 +112,8 @@ class TorchGraph:
         self._network, self._device = network.eval(), next(network.parameters()).device
 
     def _encoded(self, crops: Pixels) -> Tensor:
-        features: Tensor = self._network.encoder(torch.from_numpy(crops).to(self._device))
-        self.features = features
-        return features
+        self.features = self._network.encoder(torch.from_numpy(crops).to(self._device))
+        return self.features
 
     @torch.no_grad()
     def log_probs(self, crops: Pixels) -> Floats:

@@ -1,4 +1,4 @@
-"""What every encoder and every head provides. The trainer knows nothing else about a network."""
+"""What networks are made of: what every encoder and every head provides, and the layers that several of them share."""
 
 import inspect
 from abc import ABC, abstractmethod
@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import torch
 from torch import Tensor, nn
 
 from glyphsmith.core.settings.values import Colour
@@ -92,8 +93,6 @@ class Traits:
     most_at_once: int = 4096
     # Its frames cross the crop once for each row of text that it can read.
     text_rows: int = 1
-    # The base to recommend when it reads poorly.
-    stronger_base: str | None = None
 
 
 class Encoder(Part):
@@ -107,15 +106,15 @@ class Encoder(Part):
     feature_size: int
     # How many of its traits' rows it gives.
     text_rows = 1
+    # For a head that attends: where along the text each position lies, from 0 to 1.
+    across: Tensor
+    # The base to recommend when it reads poorly.
+    stronger_base: str | None = None
 
     @classmethod
     def columns_for(cls, frames: int, options: Options) -> int:
         """The narrowest input that gives so many frames."""
         return frames * cls.traits.frame_width
-
-    @classmethod
-    def stronger_base(cls, options: Options) -> str | None:
-        return cls.traits.stronger_base
 
     @abstractmethod
     def stages(self) -> list[nn.Module]:
@@ -125,10 +124,65 @@ class Encoder(Part):
         """The weights that weight decay acts on."""
         return [parameter for parameter in self.parameters() if parameter.ndim > 1]
 
-    def across(self) -> Tensor:
-        """For a head that attends: where along the text each position lies, from 0 to 1."""
-        raise NotImplementedError
-
     def as_map(self, attention: Tensor) -> Tensor:
         """(batch, positions) to (batch, rows, columns) over the crop. Empty if the positions lie on no grid."""
         return attention[:, None, :0]
+
+
+def convolution(inputs: int, outputs: int, stride: tuple[int, int] = (1, 1), kernel: int = 3) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(True)
+    )
+
+
+class Residual(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.branch = convolution(channels, channels)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps + self.branch(maps)
+
+
+def shortcut(inputs: int, outputs: int, stride: int) -> nn.Module:
+    """The way round a ResNet's block."""
+    if inputs == outputs and stride == 1:
+        return nn.Identity()
+    return nn.Sequential(nn.Conv2d(inputs, outputs, 1, stride, bias=False), nn.BatchNorm2d(outputs))
+
+
+def scaled(channels: int, scale: float) -> int:
+    """In multiples of 2, since the published sizes are."""
+    return 2 * max(2, round(channels * scale / 2))
+
+
+@torch.no_grad()
+def map_shape(layers: nn.Module, colours: int, height: int, width: int) -> tuple[int, int, int]:
+    """The channels, rows and columns that convolutions make of an input of this size."""
+    try:
+        _, channels, rows, columns = layers.eval()(torch.zeros(1, colours, height, width)).shape
+    except RuntimeError:
+        rows = columns = 0
+    layers.train()
+    # Batch norm needs two values, even from a batch of one.
+    if rows * columns < 2:
+        raise ValueError(f"an input of {width}x{height} is too small for it")
+    return channels, rows, columns
+
+
+def column_centres(rows: int, columns: int) -> Tensor:
+    """For each cell of a grid, row by row, from 0 to 1."""
+    return ((torch.arange(columns) + 0.5) / columns).repeat(rows)
+
+
+def planes(crops: Tensor) -> Tensor:
+    """uint8 (batch, height, width, channels) to floats (batch, channels, height, width), from 0 to 255."""
+    return crops.permute(0, 3, 1, 2).float()
+
+
+def standardise(crops: Tensor) -> Tensor:
+    """uint8 (batch, height, width, channels) to (batch, channels, height, width), each crop with unit contrast."""
+    pixels = planes(crops)
+    centred = pixels - pixels.mean((2, 3), keepdim=True)
+    # The added variance keeps a blank crop's faint noise from being blown up into strokes.
+    return centred * torch.rsqrt((centred * centred).mean((2, 3), keepdim=True) + 4)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from glyphsmith.training.nets.ctc import CtcHead
+from glyphsmith.training.nets.heads import CtcHead
 from glyphsmith.training.nets.parts import Encoder, Traits
 
 # For each block: its output channels, and whether it has squeeze-and-excitation.
@@ -65,7 +65,7 @@ class _Block(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         maps = self.excitation(self.depthwise(maps))
-        mixed: Tensor = self.project(functional.gelu(self.expand(maps)))
+        mixed = self.project(functional.gelu(self.expand(maps)))
         return maps + mixed if self._is_residual else mixed
 
 
@@ -101,9 +101,8 @@ class _AttentionLayer(nn.Module):
         projected = self.query_key_value(self.attention_norm(frames))
         query, key, value = projected.reshape(frames.shape[0], -1, 3, _HEADS, head_size).permute(2, 0, 3, 1, 4).unbind()
         weights = (query * head_size**-0.5 @ key.transpose(2, 3)).softmax(dim=3)
-        attended: Tensor = frames + self.attention_output((weights @ value).transpose(1, 2).flatten(2))
-        changed: Tensor = self.mlp(self.mlp_norm(attended))
-        return attended + changed
+        attended = frames + self.attention_output((weights @ value).transpose(1, 2).flatten(2))
+        return attended + self.mlp(self.mlp_norm(attended))
 
 
 class PpocrEncoder(Encoder):
@@ -140,6 +139,5 @@ class PpocrEncoder(Encoder):
         columns = functional.avg_pool2d(maps.mean(2, keepdim=True), (1, 2))
         main = self.reduce(columns)
         main = main + self.local(main)
-        features: Tensor = self.norm(self.attention(main[:, :, 0].transpose(1, 2).float()))
-        skipped: Tensor = self.skip(columns)[:, :, 0].transpose(1, 2)
-        return features + skipped
+        features = self.norm(self.attention(main[:, :, 0].transpose(1, 2).float()))
+        return features + self.skip(columns)[:, :, 0].transpose(1, 2)

@@ -1,6 +1,7 @@
 """The checkpoints of a run: when they are written, which are kept, and which one a run goes on from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -15,15 +16,14 @@ from glyphsmith.core.settings.schema import Role, Settings
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.opening import read_model_bytes
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.training.engine.loop import Watcher
-from glyphsmith.training.engine.state import State
+from glyphsmith.training.engine.loop import State, Watcher
 from glyphsmith.training.engine.team import ALONE, Team
 from glyphsmith.training.nets.checkpoint import Checkpoint, DamagedError
 from glyphsmith.training.nets.trainable import Weights
 from glyphsmith.training.runs.identity import Identity
 from glyphsmith.training.runs.run_folder import RunFolder
-from glyphsmith.training.tasks.history import History
 from glyphsmith.training.tasks.plan import Plan
+from glyphsmith.training.tasks.task import History
 
 # Half of the minute that a crash may cost, which leaves room for a slow step or validation.
 _DEFAULT_SECONDS = 30.0
@@ -33,9 +33,7 @@ class Interval:
     """Every so many steps, or seconds, or both."""
 
     def __init__(self, steps: int | None, seconds: float | None, default_seconds: float) -> None:
-        self._steps, self._seconds = steps, seconds
-        if not (steps or seconds):
-            self._seconds = default_seconds
+        self._steps, self._seconds = steps, seconds if steps or seconds else default_seconds
         self._last: float | None = None
 
     def is_due(self, state: State, anyway: bool = False) -> bool:
@@ -104,8 +102,9 @@ class Checkpointer(Watcher):
             "state": state.model_dump() | self._history.model_dump(by_alias=True),
         }
         # This one first. After a crash in between, the resumed run writes the best models from it.
-        whole = Checkpoint(self._plan.spec, state.step, flat, self._probes, run, state.seconds)
-        self._save(self._folder.step_checkpoint(state.step), whole)
+        with self._unless_in_use(path := self._folder.step_checkpoint(state.step)):
+            whole = Checkpoint(self._plan.spec, state.step, flat, self._probes, run, state.seconds)
+            self._folder.outputs.write(path, whole.to_bytes(), by_name=True)
         if state.best.step != self._best_step:
             self._unsaved[self._folder.best_checkpoint()] = state.best.step, groups["best"]
             self._best_step = state.best.step
@@ -113,33 +112,29 @@ class Checkpointer(Watcher):
             if best.step == state.step:
                 self._unsaved[self._folder.best_checkpoint(name)] = best.step, groups[""]
         for path, (step, weights) in list(self._unsaved.items()):
-            if self._save(path, Checkpoint(self._plan.spec, step, weights, self._probes)):
+            with self._unless_in_use(path):
+                model = Checkpoint(self._plan.spec, step, weights, self._probes)
+                self._folder.outputs.write(path, model.to_bytes(), by_name=True)
                 del self._unsaved[path]
         self._prune()
-
-    def _save(self, path: Path, checkpoint: Checkpoint) -> bool:
-        try:
-            self._folder.outputs.write(path, checkpoint.to_bytes(), by_name=True)
-        except InUseError as error:
-            self._warn(path, error)
-            return False
-        return True
 
     def _prune(self) -> None:
         hours, periods = self._plan.settings.keep_checkpoint_hours, {0}
         for path in self._folder.step_checkpoints()[: -self._plan.settings.keep_checkpoints]:
             period = int(_seconds_of(path) / 3600 / hours) if hours else 0
             if period in periods:
-                try:
+                with self._unless_in_use(path):
                     self._folder.outputs.remove([path])
-                except InUseError as error:
-                    self._warn(path, error)
             periods.add(period)
 
-    def _warn(self, path: Path, error: InUseError) -> None:
-        if path not in self._in_use:
-            self._in_use.add(path)
-            log.warning("%s The run goes on, and tries again at its next checkpoint.", error)
+    @contextmanager
+    def _unless_in_use(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except InUseError as error:
+            if path not in self._in_use:
+                self._in_use.add(path)
+                log.warning("%s The run goes on, and tries again at its next checkpoint.", error)
 
 
 def save_final(folder: RunFolder, final: Checkpoint) -> None:

@@ -12,11 +12,12 @@ from glyphsmith.core.settings.config import given
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.splitting import Split, folds_by_hash
 from glyphsmith.evaluation.predictions import Prediction, boxes_with_texts, compare_pages
+from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.text.metrics import Protocol
 from glyphsmith.training.nets.bases import Base
 from glyphsmith.training.nets.network import Network
 from glyphsmith.training.runs.fitting import train_network
-from glyphsmith.training.tasks.validation import pipeline_of, predict_crops
+from glyphsmith.training.tasks.validation import as_model, predict_crops
 
 # With more folds each model sees more labels, but for less time.
 _FOLDS = 3
@@ -59,7 +60,7 @@ def _predict(network: Network, fold: Split) -> Iterator[Prediction]:
     if not fold.whole:
         yield from on_crops
         return
-    for page, read in zip(fold.valid_pages, pipeline_of(network).run(fold.valid_pages), strict=True):
+    for page, read in zip(fold.valid_pages, Pipeline.of(as_model(network)).run(fold.valid_pages), strict=True):
         yield from [replace(next(on_crops), page=page, labelled=box) for box in boxes_with_texts(page)]
         predictions = compare_pages(page, read, protocol).predictions
         yield from (row for row in predictions if not (row.labelled and row.labelled.points))

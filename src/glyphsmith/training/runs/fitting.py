@@ -12,20 +12,17 @@ from glyphsmith.data.splitting import Split
 from glyphsmith.evaluation.results import ValidationPoint
 from glyphsmith.media.loading import Pixels
 from glyphsmith.training.engine.devices import choose_device, limited_memory
-from glyphsmith.training.engine.loop import Trainer, Watcher
+from glyphsmith.training.engine.loop import State, Trainer, Watcher
 from glyphsmith.training.engine.signals import Interruption
-from glyphsmith.training.engine.state import State
 from glyphsmith.training.engine.task import Validation
 from glyphsmith.training.nets.bases import Base
 from glyphsmith.training.nets.network import Network
 from glyphsmith.training.runs.checkpointing import Checkpointer
-from glyphsmith.training.runs.overview import log_overview
 from glyphsmith.training.runs.preparing import Run, set_up
-from glyphsmith.training.runs.progress import ProgressDisplay
-from glyphsmith.training.tasks.history import History
+from glyphsmith.training.runs.progress import ProgressDisplay, log_overview
 from glyphsmith.training.tasks.plan import Plan
 from glyphsmith.training.tasks.recognition.crops import Crops
-from glyphsmith.training.tasks.task import ModelTask
+from glyphsmith.training.tasks.task import History, ModelTask
 
 HOW_TO_RESUME = "To go on, give the same command with --resume."
 _PROBES = 16
@@ -37,7 +34,6 @@ class Fitted:
 
     best: Network
     state: State
-    history: History
     epochs: float
     probes: Sequence[Pixels]
     warnings: list[str]
@@ -76,7 +72,7 @@ def fit(run: Run, interruption: Interruption) -> Fitted:
                 )
             raise
     state = trainer.state
-    return Fitted(trainer.best_network(), state, history, state.step / task.steps_per_epoch, probes, warnings)
+    return Fitted(trainer.best_network(), state, state.step / task.steps_per_epoch, probes, warnings)
 
 
 def train_network(

@@ -11,22 +11,20 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import torch
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from glyphsmith.core.errors import GlyphsmithError
 from glyphsmith.core.machine import usable_cores
 from glyphsmith.core.messages import printable
 from glyphsmith.evaluation.results import Summary
 from glyphsmith.training.engine.devices import choose_device
-from glyphsmith.training.engine.joining import LostProcessError, joined, joined_locally
 from glyphsmith.training.engine.signals import InterruptedRunError
-from glyphsmith.training.engine.team import ALONE, Team
+from glyphsmith.training.engine.team import ALONE, LostProcessError, Team, joined, joined_locally
 from glyphsmith.training.runs.request import TrainRequest, torchrun_size
 
 # Processes of one machine need not listen on the network.
@@ -101,16 +99,9 @@ def _following(module: str, rank: int, meeting: Path) -> Iterator[None]:
 
 def _end_with_leader(meeting: Path) -> None:
     """Its lock is freed however it ends. On Windows, waiting on a pipe instead can hang the loading of libraries."""
-    lock = FileLock(meeting.with_name(_LEADER_LOCK))
-    while True:
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            time.sleep(_SECONDS_BETWEEN_LOOKS)
-            continue
-        except OSError:
-            pass
-        os._exit(1)
+    with suppress(OSError):
+        FileLock(meeting.with_name(_LEADER_LOCK)).acquire(poll_interval=_SECONDS_BETWEEN_LOOKS)
+    os._exit(1)
 
 
 def follow(train: Training) -> None:

@@ -43,10 +43,10 @@ from glyphsmith.training.runs.run_data import (
 )
 from glyphsmith.training.runs.run_folder import RunFolder
 from glyphsmith.training.runs.tensorboard import Events
-from glyphsmith.training.tasks.alignment import AlignmentRounds
-from glyphsmith.training.tasks.history import History
 from glyphsmith.training.tasks.plan import Plan, derive_plan
 from glyphsmith.training.tasks.recognition.learnable import keep_learnable
+from glyphsmith.training.tasks.reviews import AlignmentRounds
+from glyphsmith.training.tasks.task import History
 
 # After a restart, the last leader may still be ending on another machine.
 _LOCK_SECONDS_UNDER_TORCHRUN = 45

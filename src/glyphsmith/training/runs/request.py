@@ -3,17 +3,14 @@
 import os
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict
-
 from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.records import Record
 from glyphsmith.core.settings.recipes import with_recipe
 from glyphsmith.core.settings.schema import Role, Settings, keys_with
 from glyphsmith.training.runs.run_folder import RunFolder
 
 
-class TrainRequest(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class TrainRequest(Record):
     settings: Settings
     # The file that some of them came from.
     config: Path | None

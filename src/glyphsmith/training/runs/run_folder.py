@@ -3,23 +3,39 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.files import PathLike
+from glyphsmith.core.files import PathLike, as_bytes
 from glyphsmith.core.messages import MessageFormatter, also_logging_to, log
-from glyphsmith.core.outputs import Outputs, first_input, refuse_inputs
+from glyphsmith.core.outputs import (
+    Outputs,
+    first_input,
+    has_signature,
+    is_page,
+    is_predictions,
+    is_summary,
+    refuse_inputs,
+)
+from glyphsmith.core.settings.config import read_yaml
 from glyphsmith.evaluation.results import Summary
 from glyphsmith.formats import WHOLE_LABELS_FILE
-from glyphsmith.modelfile.metadata import MODEL_FILE
+from glyphsmith.modelfile.metadata import MODEL_FILE, is_model_file
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.training.runs.unrecorded_run import PSEUDO_LABEL_FILE, adopt_pseudo_labels, adopt_run
 
-_STEP_CHECKPOINT = re.compile(r"step-([0-9]{8,})\.safetensors")
+_STEP_CHECKPOINT = re.compile(r"step-[0-9]{8,}\.safetensors")
+# A run states every setting, where `migrate` and people state a few.
+_ALWAYS_STATED = {"format_version", "data", "valid", "valid_share", "seed", "batch_size", "device", "workers"}
+_LOG_LINE = re.compile(rb"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3} Found [\d,]+ samples? in ")
+_STEP = re.compile(r"step-[0-9]{8,}\.(safetensors|damaged)")
+_EVENTS = re.compile(r"events\.out\.tfevents\.[0-9]+\..*\.[0-9]{19}")
+_PSEUDO_LABEL_FILE = re.compile(r"[0-9]{7}\.\w+|labels\.tsv")
 
 
 class _LogFile(logging.FileHandler):
@@ -50,14 +66,16 @@ class RunFolder:
         """Everything that is written or deleted here goes through this."""
         outputs = Outputs(self.path, "train")
         if not outputs.recorded():
-            adopt_run(outputs)
+            _adopt_run(outputs)
         return outputs
 
     @cached_property
     def pseudo_label_outputs(self) -> Outputs:
         outputs = Outputs(self.path, "shrink")
-        if not outputs.recorded():
-            adopt_pseudo_labels(outputs, self.pseudo_labels)
+        # Without a record, the run's settings can still show that `shrink` made them.
+        trained_on = () if outputs.recorded() else _settings_in(self.path).get("train_only") or ()
+        if any(Path(str(path)).name == self.pseudo_labels.name for path in trained_on):
+            outputs.adopt(path for path in self.pseudo_labels.glob("*") if _PSEUDO_LABEL_FILE.fullmatch(path.name))
         return outputs
 
     @property
@@ -73,8 +91,8 @@ class RunFolder:
 
     def step_checkpoints(self) -> list[Path]:
         """The run's own, the oldest first."""
-        found = {path: int(match[1]) for path in self._named_as_steps() if (match := _STEP_CHECKPOINT.match(path.name))}
-        return sorted(filter(self.outputs.owns, found), key=found.__getitem__)
+        own = filter(self.outputs.owns, self._named_as_steps())
+        return sorted(own, key=lambda path: int(path.stem.removeprefix("step-")))
 
     def _named_as_steps(self) -> list[Path]:
         return [path for path in self.checkpoints.glob("step-*") if _STEP_CHECKPOINT.fullmatch(path.name)]
@@ -137,7 +155,7 @@ class RunFolder:
         refuse_inputs(ours, inputs)
         in_the_way = [self.pseudo_labels] if self.pseudo_labels.is_file() else []
         for path in set(self.pseudo_labels.glob("*")) - ours:
-            if not ours or PSEUDO_LABEL_FILE.fullmatch(path.name) or path.name == "lexicon.txt":
+            if not ours or _PSEUDO_LABEL_FILE.fullmatch(path.name) or path.name == "lexicon.txt":
                 in_the_way.append(path)
         if in_the_way:
             raise RefusedError(
@@ -148,29 +166,23 @@ class RunFolder:
     def _all_but_config(self) -> list[Path]:
         return [path for path in self.outputs.files() if path not in (self._usual_config, self._spare_config)]
 
-    @contextmanager
-    def locked(self, patience_seconds: float) -> Iterator[None]:
+    def locked(self, patience_seconds: float) -> AbstractContextManager[object]:
         """The system lets go of the lock however this process ends."""
-        lock = FileLock(self.path / ".lock")
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire(timeout=patience_seconds)
+            return FileLock(self.path / ".lock").acquire(timeout=patience_seconds)
         except Timeout:
             raise RefusedError(
                 f"Another process is training in {self.path}. Wait for it or stop it, or give another --out."
             ) from None
         except OSError as error:
             raise RefusedError(f"Cannot write in {self.path}: {error.strerror}. Give another --out.") from error
-        try:
-            yield
-        finally:
-            lock.release()
 
     def start(self, config_text: str, given_config: Path | None, is_new: bool) -> None:
         """Remove the files that no longer hold, and write the settings."""
         given = [given_config] if given_config else []
         config = self._usual_config
-        is_written = config.is_file() and config.read_bytes() == config_text.encode(errors="backslashreplace")
+        is_written = config.is_file() and config.read_bytes() == as_bytes(config_text)
         if not is_written and (first_input([config], given) or not self.outputs.may_write(config)):
             refuse_inputs([self._spare_config], given)
             self.outputs.claim(self._spare_config)
@@ -197,3 +209,48 @@ class RunFolder:
 
 def _is_empty_folder(path: Path) -> bool:
     return path.is_dir() and not any(path.iterdir())
+
+
+def _adopt_run(outputs: Outputs) -> None:
+    """Know the files of a run that has no record of them, by their names and their content together.
+
+    Such a folder was written by version 0.1.0 before it kept records, or was copied without its hidden files.
+    """
+    folder = outputs.folder
+    settings = _settings_in(folder)
+    names = [name for name in settings.get("valid_names") or () if isinstance(name, str) and "/" not in name]
+    bests = [folder / "checkpoints" / f"best{name}.safetensors" for name in ("", *(f"-{name}" for name in names))]
+    bests = [path for path in bests if has_signature(path, _is_checkpoint)]
+    steps = [path for path in folder.glob("checkpoints/step-*") if _STEP.fullmatch(path.name)]
+    # The newest may be damaged past knowing, and must still be set aside. One that has been set aside can stay.
+    steps = [path for path in steps if path.suffix == ".safetensors" or has_signature(path, _is_checkpoint)]
+    logs = [path for path in [folder / "train.log"] if has_signature(path, lambda head: bool(_LOG_LINE.match(head)))]
+    signatures = {folder / "report.html": is_page, folder / "summary.json": is_summary}
+    signatures |= {folder / f"validation-{name}.jsonl": is_predictions for name in names or ["held-out"]}
+    results = [path for path, signature in signatures.items() if has_signature(path, signature)]
+    # A config and a model are often copied into a project of the user's own.
+    has_trained = logs or bests or any(has_signature(path, _is_checkpoint) for path in steps)
+    if not ((folder / "config.yaml").is_file() and has_trained):
+        return
+    variants = product(("", *(f"-{name}" for name in names)), ("", "-int8"), ("", "-rapidocr"))
+    models = [folder / f"model{''.join(parts)}.onnx" for parts in variants]
+    events = [path for path in folder.glob("tensorboard/*") if _EVENTS.fullmatch(path.name)]
+    outputs.adopt([*results, *filter(is_model_file, models), *([folder / "config.yaml"] if settings else [])])
+    outputs.adopt([*bests, *steps, *logs, *events], by_name=True)
+
+
+def _settings_in(folder: Path) -> dict[str, Any]:
+    """Empty unless its config.yaml looks as a run writes it."""
+    config = folder / "config.yaml"
+    if not has_signature(config, lambda head: head.startswith(b"format_version:") and b"\n#" not in head):
+        return {}
+    try:
+        settings = read_yaml(config)
+    except RefusedError:
+        return {}
+    return settings if settings.keys() >= _ALWAYS_STATED else {}
+
+
+def _is_checkpoint(head: bytes) -> bool:
+    """The metadata comes first, in any order, and a long alphabet or history can fill the head."""
+    return b'"__metadata__"' in head and any(key in head for key in (b'"glyphsmith":', b'{\\"identity\\"'))

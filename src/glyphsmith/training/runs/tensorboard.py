@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,11 @@ from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.proto.graph_pb2 import GraphDef
 
-from glyphsmith.core.files import cannot_write
+from glyphsmith.core.files import writing_to
 from glyphsmith.core.messages import printable
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.modelfile.metadata import RECOGNISER
-from glyphsmith.training.engine.learner import StepResult
-from glyphsmith.training.engine.loop import Watcher
-from glyphsmith.training.engine.state import State
+from glyphsmith.training.engine.loop import State, Watcher
 from glyphsmith.training.engine.task import Validation
 from glyphsmith.training.nets.trainable import Trainable
 from glyphsmith.training.runs.checkpointing import Interval
@@ -37,7 +35,7 @@ class Events(Watcher):
         self._folder, self._network = folder, network
         self._interval = Interval(settings.summary_steps, settings.summary_seconds, _DEFAULT_SECONDS)
         self._first_step = first_step
-        with self._writing():
+        with writing_to(self._folder):
             folder.mkdir(parents=True, exist_ok=True)
             # Absolute, because tensorboardX takes a path such as "s3:run" for a remote store.
             self._file = EventsWriter(str(folder.absolute() / "events"), suffix := f".{time.time_ns()}")
@@ -53,10 +51,10 @@ class Events(Watcher):
         with suppress(OSError):
             self._file.close()
 
-    def stepped(self, state: State, result: StepResult, batches: Sequence[Any]) -> None:
+    def stepped(self, state: State, loss: float, gradient_norm: float, batches: Sequence[Any]) -> None:
         if not self._interval.is_due(state, anyway=state.step == self._first_step + 1):
             return
-        figures = {"loss": result.loss, "learning_rate": state.rate, "gradient_norm": result.gradient_norm}
+        figures = {"loss": loss, "learning_rate": state.rate, "gradient_norm": gradient_norm}
         entries = [summary.scalar(f"step/{name}", value) for name, value in figures.items()]
         for name, weight in self._network.named_parameters():
             for kind, values in (("weights", weight), ("gradients", weight.grad)):
@@ -98,16 +96,9 @@ class Events(Watcher):
         self._write(step, summary=summary.Summary(value=[value for entry in entries for value in entry.value]))
 
     def _write(self, step: int, **content: Any) -> None:
-        with self._writing():
+        with writing_to(self._folder):
             self._file.write_event(Event(wall_time=time.time(), step=step, **content))
             self._file.flush()
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise cannot_write(self._folder, error) from error
 
 
 def _nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:

@@ -4,25 +4,37 @@ from itertools import zip_longest
 from typing import Any, Protocol
 
 import torch
+from pydantic import BaseModel, Field
 from torch import Tensor
 
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page, Problem
+from glyphsmith.evaluation.results import ValidationPoint
 from glyphsmith.modelfile.metadata import DETECTOR, RECOGNISER
 from glyphsmith.training.engine.task import Task, Validation
 from glyphsmith.training.engine.team import Team
 from glyphsmith.training.nets.network import Network
-from glyphsmith.training.tasks.alignment import AlignmentRounds
 from glyphsmith.training.tasks.detection.part import DetectorPart
-from glyphsmith.training.tasks.history import History
 from glyphsmith.training.tasks.plan import Plan
 from glyphsmith.training.tasks.recognition.learnable import can_learn
 from glyphsmith.training.tasks.recognition.part import RecogniserPart
-from glyphsmith.training.tasks.self_training import SelfTraining
+from glyphsmith.training.tasks.reviews import AlignmentRounds, AlignmentState, SelfTraining, SelfTrainingState
 from glyphsmith.training.tasks.validation import Validator
 
 # What goes through the network in one pass: a batch for each part that has one, by the part's name.
 Pass = dict[str, Any]
+
+
+class History(BaseModel):
+    """What a run remembers besides the loop's state. A checkpoint stores each field by its name or its alias."""
+
+    points: list[ValidationPoint] = Field([], alias="history")
+    # The samples that turned out to be unusable, in any process, up to the last validation.
+    problems: list[Problem] = []
+    # The weights that a warm start did not supply.
+    left_new: list[str] = []
+    self_training: SelfTrainingState = Field(default_factory=SelfTrainingState, alias="rounds")
+    alignment: AlignmentState = Field(default_factory=AlignmentState, alias="placed")
 
 
 class TaskPart(Protocol):

@@ -1,21 +1,24 @@
 """Scoring a network on the held-out pages, as the exported model would read them."""
 
 import math
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import asdict
-from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import torch
+from torch import Tensor
 
-from glyphsmith.data.batch_loader import Batch
 from glyphsmith.data.splitting import Split
+from glyphsmith.document.given import page_of
 from glyphsmith.document.page import Page, Region
 from glyphsmith.document.stored import StoredRegion
 from glyphsmith.evaluation.predictions import PageComparison, Prediction, compare_pages, score_predictions
 from glyphsmith.evaluation.results import Rates
-from glyphsmith.pipeline.decoding import Decoder, batches_of_equal_shape, decoder_for
+from glyphsmith.media.loading import Pixels
+from glyphsmith.pipeline.decoding import batches_of_equal_shape
 from glyphsmith.pipeline.pipeline import Networks, Pipeline
+from glyphsmith.pipeline.stages import PageBatch, Stage, recognise
 from glyphsmith.text.metrics import Protocol
 from glyphsmith.training.engine.task import Result, Validation
 from glyphsmith.training.engine.team import Team
@@ -37,39 +40,48 @@ class CropReading(NamedTuple):
     loss: float | None
 
 
-def pipeline_of(network: Network) -> Pipeline:
-    return Pipeline.of(Networks(network.spec, TorchGraph(network), network.detector))
+def as_model(network: Network) -> Networks:
+    return Networks(network.spec, TorchGraph(network), network.detector)
 
 
 def predict_crops(network: Network, pages: Sequence[Page], protocol: Protocol) -> list[Prediction]:
     """Each with the `loss` of its label."""
     crops, predictions = Crops(pages, network.spec.preprocessing), []
-    for page, (text, confidence, loss) in zip(pages, _read_crops(network, crops, range(len(pages))), strict=True):
+    readings = read_crops(network, map(crops.labelled, range(len(pages))))
+    for page, (text, confidence, loss) in zip(pages, readings, strict=True):
         predictions += compare_pages(page, Page(regions=[Region(text, confidence)]), protocol).predictions
         predictions[-1].loss = math.inf if loss is None else loss
     return predictions
 
 
-def _read_crops(network: Network, crops: Crops, indexes: Sequence[int]) -> list[CropReading]:
-    """As the pipeline would, but from crops that are kept preprocessed, and with their loss from the same pass."""
-    decoder, read = decoder_for(network.spec), dict[int, CropReading]()
-    for start in range(0, len(indexes), _WINDOW):
-        window = indexes[start : start + _WINDOW]
-        for positions, stacked in batches_of_equal_shape([crops[index] for index in window]):
-            chosen = [window[position] for position in positions]
-            batch = Batch(stacked, [crops.labels[index] for index in chosen])
-            read.update(zip(chosen, read_batch(network, decoder, batch), strict=True))
-    return [read[index] for index in indexes]
+def read_crops(network: Network, labelled: Iterator[tuple[Pixels, str]]) -> Iterator[CropReading]:
+    """Preprocessed ones, always in float32 as the exported model will run. One pass gives the reading and the loss."""
+    graph = TorchGraph(network)
+    stages: dict[str, Stage] = {"cut": _take_preprocessed, "recognise": recognise}
+    pipeline = Pipeline(Networks(network.spec, graph), stages, whole=False, calibrated=True)
+    while window := list(islice(labelled, _WINDOW)):
+        read = {}
+        # Each of these is one call of the network, whose features the graph then holds.
+        for positions, alike in batches_of_equal_shape([crop for crop, _ in window]):
+            pages = pipeline.read(map(page_of, alike))
+            losses = _losses(network, graph.features, [window[at][1] for at in positions], alike.shape[2])
+            for row, (at, page) in enumerate(zip(positions, pages, strict=True)):
+                read[at] = CropReading(page.text, page.confidence, losses.get(row))
+        yield from map(read.__getitem__, range(len(window)))
+
+
+def _take_preprocessed(batch: PageBatch) -> None:
+    for state in batch.states:
+        state.crops = [state.pixels]
 
 
 @torch.no_grad()
-def read_batch(network: Network, decoder: Decoder, batch: Batch) -> list[CropReading]:
-    """Always in float32, as the exported model will run."""
-    graph, head, labels, width = TorchGraph(network), network.head, batch.labels, batch.crops.shape[2]
-    regions, losses = decoder.read(graph, batch.crops), {}
-    if rows := [row for row, label in enumerate(labels) if head.knows(label) and has_room(network.spec, label, width)]:
-        losses = dict(zip(rows, head.loss(graph.features[rows], [labels[row] for row in rows]).tolist(), strict=True))
-    return [CropReading(one.text, one.confidence, losses.get(row)) for row, one in enumerate(regions)]
+def _losses(network: Network, features: Tensor, labels: Sequence[str], width: int) -> dict[int, float]:
+    """By row, of the labels that the network could give at all."""
+    head = network.head
+    rows = [row for row, label in enumerate(labels) if head.knows(label) and has_room(network.spec, label, width)]
+    losses = head.loss(features[rows], [labels[row] for row in rows]).tolist() if rows else []
+    return dict(zip(rows, losses, strict=True))
 
 
 def mean_loss(network: Network, readings: Iterable[tuple[str, CropReading]]) -> float:
@@ -87,10 +99,10 @@ class Validator:
 
     def validate(self, network: Network, step: int) -> Validation:
         split, team, crops = self._split, self._team, self.crops
-        readings = team.map(partial(_read_crops, network, crops), range(len(crops)), CropReading)
+        readings = team.map(lambda own: read_crops(network, map(crops.labelled, own)), range(len(crops)), CropReading)
         if split.whole:
             stride = len(split.valid_pages) // _MOST_WHOLE_IMAGES + 1
-            pages, lost, pipeline = split.valid_pages[::stride], split.lost[::stride], pipeline_of(network)
+            pages, lost, pipeline = split.valid_pages[::stride], split.lost[::stride], Pipeline.of(as_model(network))
             read = team.map(lambda own: (list(page.regions) for page in pipeline.run(own)), pages, list[StoredRegion])
         else:
             pages, lost, read = split.valid_crops, split.lost, [[Region(reading.text)] for reading in readings]

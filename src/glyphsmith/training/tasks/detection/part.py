@@ -20,7 +20,7 @@ from glyphsmith.training.engine.team import Team
 from glyphsmith.training.nets.detector import DetectorNetwork
 from glyphsmith.training.tasks.detection.patches import Scene, Variety, Views, patch_of, strip_of
 from glyphsmith.training.tasks.plan import Plan
-from glyphsmith.training.tasks.self_training import mixed
+from glyphsmith.training.tasks.reviews import mixed
 
 _CACHE_BYTES = 600 << 20
 # Where more of the text has no box, what lies between the boxes is not learned as background.

@@ -50,6 +50,9 @@ class Crops:
     def __getitem__(self, index: int) -> Pixels:
         return self._kept(index, lambda: self.load(index))
 
+    def labelled(self, index: int) -> tuple[Pixels, str]:
+        return self[index], self.labels[index]
+
     def load(self, index: int) -> Pixels:
         return self.preprocessing.apply(self.samples[index].load(keep_grey=True))
 
