@@ -24,7 +24,7 @@ from glyphsmith.synth.texts import from_pattern
 from glyphsmith.training.engine.task import Result, Validation
 from glyphsmith.training.export.graph import detector_to_onnx
 from glyphsmith.training.nets.bases import load_detector
-from glyphsmith.training.nets.detector import DetectorNetwork
+from glyphsmith.training.nets.network import DetectorNetwork
 from glyphsmith.training.nets.trainable import Weights
 from glyphsmith.training.tasks.detection.patches import Scene, Variety, Views, patch_of, strip_of
 from pretraining import corpus, materials

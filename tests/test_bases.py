@@ -14,7 +14,7 @@ from huggingface_hub import constants
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.training.nets import hub
+from glyphsmith.training.nets import published as hub
 from glyphsmith.training.nets.bases import load_base
 from glyphsmith.training.nets.network import Network
 from glyphsmith.training.nets.transfer import transfer

@@ -11,7 +11,7 @@ import torch
 
 import glyphsmith
 from glyphsmith.core import machine
-from glyphsmith.training.engine import cores
+from glyphsmith.training.engine import devices
 
 VERSION_1 = {"cpu,cpuacct/cpu.cfs_period_us": "100000"}
 
@@ -64,17 +64,17 @@ def test_training_keeps_to_a_containers_quota_and_gives_torch_its_threads_back(
 
 def test_a_timed_run_takes_the_cores_that_are_free(container, four_threads, digits, tmp_path, monkeypatch):
     container("0::/", {})
-    monkeypatch.setattr(cores, "cores_obtained", lambda threads: min(threads, 1.4))
+    monkeypatch.setattr(devices, "cores_obtained", lambda threads: min(threads, 1.4))
     summary = glyphsmith.train(digits, tmp_path / "run", time=60, steps=1, progress=False, settings={"device": "cpu"})
     assert summary.device.startswith("cpu (1 thread)")
 
 
 def test_threads_follow_the_load_down_and_up_again(four_threads, monkeypatch):
-    monkeypatch.setattr(cores, "time", SimpleNamespace(monotonic=itertools.count(step=10).__next__))
-    count, taken = cores.ThreadCount(), []
+    monkeypatch.setattr(devices, "time", SimpleNamespace(monotonic=itertools.count(step=10).__next__))
+    count, taken = devices.ThreadCount(), []
     for others in (0, 1, 2, 8, 0):
         # A fair scheduler shares four cores among all that want one.
-        monkeypatch.setattr(cores, "cores_obtained", lambda threads, n=others: threads * min(1, 4 / (threads + n)))
+        monkeypatch.setattr(devices, "cores_obtained", lambda threads, n=others: threads * min(1, 4 / (threads + n)))
         count.adapt()
         taken.append(torch.get_num_threads())
     assert taken == [4, 3, 2, 1, 4]

@@ -11,7 +11,7 @@ from crops import draw, random_labels, write_set
 
 import glyphsmith
 from glyphsmith.core.errors import GlyphsmithError, RefusedError
-from glyphsmith.core.settings.recipes import RECIPES
+from glyphsmith.core.settings.config import RECIPES
 from glyphsmith.media.loading import load_image
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import ModelSpec

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.settings.recipes import with_recipe
+from glyphsmith.core.settings.config import with_recipe
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.dataset import load_datasets
 from glyphsmith.data.splitting import Split

@@ -11,7 +11,7 @@ from trained import TINY, json_lines, same_weights, weights_of
 
 import glyphsmith
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.settings.recipes import RECIPES
+from glyphsmith.core.settings.config import RECIPES
 from glyphsmith.synth.backdrops import blank_crop
 from glyphsmith.training.nets.bases import load_base
 

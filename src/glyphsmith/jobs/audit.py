@@ -12,8 +12,7 @@ from glyphsmith.core.files import PathLike
 from glyphsmith.core.machine import require_training
 from glyphsmith.core.messages import log
 from glyphsmith.core.outputs import OutputFiles, is_page
-from glyphsmith.core.settings.config import load_settings
-from glyphsmith.core.settings.recipes import with_recipe
+from glyphsmith.core.settings.config import load_settings, with_recipe
 from glyphsmith.data.checking import name_problems
 from glyphsmith.data.dataset import load_datasets
 from glyphsmith.data.sources import Data, as_sources
@@ -63,7 +62,7 @@ def audit(
     if page is not None:
         outputs.claim(Path(page), is_page)
     require_training()
-    from glyphsmith.training.runs.cross_validation import cross_validate
+    from glyphsmith.training.runs.fitting import cross_validate
     from glyphsmith.training.runs.preparing import choose_start
 
     with showing_messages(progress):

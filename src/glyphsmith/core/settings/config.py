@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import check_format_version
-from glyphsmith.core.settings.schema import DataSettings, Settings
+from glyphsmith.core.settings.schema import RESNET18, DataSettings, Settings
 
 FORMAT_VERSION = 1
 
@@ -98,3 +98,32 @@ def _read_config(path: Path) -> dict[str, Any]:
 def config_text(settings: Settings, only_given: bool = False) -> str:
     values = {"format_version": FORMAT_VERSION, **settings.model_dump(mode="json", exclude_unset=only_given)}
     return yaml.dump(values, Dumper=_TextDumper, sort_keys=False, allow_unicode=True, width=10**6)
+
+
+CLASSIFIER = "classifier"
+RECIPES = {file.stem: file for file in sorted(Path(__file__).with_name("recipes").glob("*.yaml"))}
+
+_DEFAULT_SIZE = "cpu"
+
+
+def with_recipe(settings: Settings) -> Settings:
+    """The recipe fills in what was left open."""
+    chosen = given(settings)
+    if settings.base == RESNET18:
+        chosen = {"recipe": CLASSIFIER, "size": RESNET18} | chosen
+    if (name := chosen.get("recipe")) is None:
+        if settings.size:
+            raise RefusedError("`size` is the size of a recipe, and there is none. Add --recipe, or leave it unset.")
+        return settings
+    if name not in RECIPES:
+        raise RefusedError(f"There is no recipe `{name}`. Choose from: {', '.join(RECIPES)}.")
+    sizes, size = read_yaml(RECIPES[name]), chosen.get("size", _DEFAULT_SIZE)
+    if size not in sizes:
+        raise RefusedError(f"The recipe {name} has no size `{size}`. Choose from: {', '.join(sizes)}.")
+    values = dict(sizes[size])
+    if "like" in values:
+        values = sizes[values.pop("like")] | values
+    if settings.colour == "rgb" or settings.threshold:
+        # The recipe's way to make grey must not get a user's choice refused, or shift the level of a threshold.
+        values.pop("clearest_grey", None)
+    return load_settings(None, values | chosen | {"size": size})

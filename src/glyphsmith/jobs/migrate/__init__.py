@@ -7,7 +7,7 @@ from pathlib import Path
 from glyphsmith.core.files import PathLike, write_whole
 from glyphsmith.core.outputs import has_signature, refuse_inputs, refuse_to_overwrite
 from glyphsmith.core.records import Record
-from glyphsmith.core.settings.recipes import RECIPES
+from glyphsmith.core.settings.config import RECIPES
 from glyphsmith.jobs.migrate import flags, yaml_files
 
 

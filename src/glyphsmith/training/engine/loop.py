@@ -18,8 +18,7 @@ from glyphsmith.core.messages import log
 from glyphsmith.core.records import Ending, Rollback
 from glyphsmith.core.settings.schema import LoopSettings
 from glyphsmith.training.engine import schedule
-from glyphsmith.training.engine.cores import ThreadCount
-from glyphsmith.training.engine.devices import Device
+from glyphsmith.training.engine.devices import Device, ThreadCount
 from glyphsmith.training.engine.learner import Learner
 from glyphsmith.training.engine.signals import Interruption
 from glyphsmith.training.engine.task import NetworkT, Result, Task, Validation

@@ -20,8 +20,7 @@ from glyphsmith.modelfile.graph import (
     STEP_OUTPUTS,
 )
 from glyphsmith.modelfile.metadata import DETECTOR, RECOGNISER, assemble
-from glyphsmith.training.nets.detector import DetectorNetwork
-from glyphsmith.training.nets.network import Network, begin, take_step
+from glyphsmith.training.nets.network import DetectorNetwork, Network, begin, take_step
 
 OPSET = 17
 

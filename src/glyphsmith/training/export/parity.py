@@ -14,8 +14,7 @@ from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.pipeline.decoding import batches_of_equal_shape
 from glyphsmith.training.export.graph import to_onnx
-from glyphsmith.training.nets.detector import DetectorNetwork
-from glyphsmith.training.nets.network import Network, TorchGraph
+from glyphsmith.training.nets.network import DetectorNetwork, Network, TorchGraph
 
 # In probability, for any class of any frame. Rounding gives about a hundredth of this.
 _MOST_DIFFERENCE = 2e-3

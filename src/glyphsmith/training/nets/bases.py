@@ -13,12 +13,9 @@ from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.modelfile.graph import not_a_model
 from glyphsmith.modelfile.metadata import DETECTOR, MANIFEST_KEY, graphs_in, refuse_if_for_others, spec_in
 from glyphsmith.modelfile.opening import DETECTOR_FILE, EMBEDDED, MINI, TINY, find_model, is_embedded, read_model_bytes
-from glyphsmith.training.nets import hub
 from glyphsmith.training.nets.checkpoint import SUFFIX, Checkpoint
-from glyphsmith.training.nets.detector import DetectorNetwork
-from glyphsmith.training.nets.network import Network, restore_network
-from glyphsmith.training.nets.ppocr_weights import import_ppocr
-from glyphsmith.training.nets.resnet_weights import import_resnet18, is_resnet18
+from glyphsmith.training.nets.network import DetectorNetwork, Network, restore_network
+from glyphsmith.training.nets.published import BY_NAME, download, import_ppocr, import_resnet18, is_resnet18
 from glyphsmith.training.nets.trainable import Weights
 
 _PUBLISHED_FILES = ("inference.onnx", "model.safetensors")
@@ -65,7 +62,7 @@ class Base:
 
 
 def is_path(name: str) -> bool:
-    return name != FROM_NOTHING and name not in hub.BY_NAME and not is_embedded(name)
+    return name != FROM_NOTHING and name not in BY_NAME and not is_embedded(name)
 
 
 def load_base(name: str) -> Base | None:
@@ -74,7 +71,7 @@ def load_base(name: str) -> Base | None:
     path = _path_of(name)
     if not path.exists():
         raise RefusedError(
-            f"There is no base `{name}`. Give {', '.join([*EMBEDDED, *hub.BY_NAME])}, {FROM_NOTHING}, "
+            f"There is no base `{name}`. Give {', '.join([*EMBEDDED, *BY_NAME])}, {FROM_NOTHING}, "
             "or the path of a run, a model file or a checkpoint."
         )
     path = next((path / file for file in _PUBLISHED_FILES if (path / file).is_file()), None) or find_model(path)
@@ -100,8 +97,8 @@ def load_base(name: str) -> Base | None:
 
 
 def _path_of(name: str) -> Path:
-    if name in hub.BY_NAME:
-        return hub.download(hub.BY_NAME[name])
+    if name in BY_NAME:
+        return download(BY_NAME[name])
     return find_model(name) if is_embedded(name) else Path(name)
 
 

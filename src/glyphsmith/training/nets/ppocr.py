@@ -1,7 +1,7 @@
 """The encoder of PaddlePaddle's PP-OCRv6 small recogniser.
 
 Modules are declared in the order in which the published graph uses their weights,
-because `ppocr_weights.py` pairs the two by order and shape.
+because `published.py` pairs the two by order and shape.
 """
 
 from typing import Self

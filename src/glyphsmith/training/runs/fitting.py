@@ -1,16 +1,23 @@
 """The second part of a run: the training loop, with its display, its records and its checkpoints."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 
-from glyphsmith.core.messages import duration, log
+from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import count, duration, log
+from glyphsmith.core.settings.config import given
 from glyphsmith.core.settings.schema import Settings
-from glyphsmith.data.splitting import Split
+from glyphsmith.data.splitting import Split, folds_by_hash
+from glyphsmith.evaluation.predictions import Prediction, boxes_with_texts, compare_pages
 from glyphsmith.evaluation.results import ValidationPoint
 from glyphsmith.media.loading import Pixels
+from glyphsmith.pipeline.pipeline import Pipeline
+from glyphsmith.text.metrics import Protocol
 from glyphsmith.training.engine.devices import choose_device, limited_memory
 from glyphsmith.training.engine.loop import State, Trainer, Watcher
 from glyphsmith.training.engine.signals import Interruption
@@ -23,6 +30,7 @@ from glyphsmith.training.runs.progress import ProgressDisplay, log_overview
 from glyphsmith.training.tasks.plan import Plan
 from glyphsmith.training.tasks.recognition.crops import Crops
 from glyphsmith.training.tasks.task import History, ModelTask
+from glyphsmith.training.tasks.validation import as_model, predict_crops
 
 HOW_TO_RESUME = "To go on, give the same command with --resume."
 _PROBES = 16
@@ -117,3 +125,50 @@ def _probes(valid: Crops) -> Sequence[Pixels]:
         return []
     by_width = np.argsort(valid.widths, kind="stable")
     return [valid[int(by_width[rank])] for rank in np.unique(np.linspace(0, len(valid) - 1, _PROBES).astype(int))]
+
+
+# With more folds each model sees more labels, but for less time.
+_FOLDS = 3
+_SECONDS_FOR_CROPS, _SECONDS_FOR_WHOLE_IMAGES = 120, 360
+# A fold's model only needs to be seen to learn, so little of its time goes on validation.
+_VALIDATED_CROPS, _VALIDATED_IMAGES = 40, 4
+
+
+def cross_validate(split: Split, settings: Settings, base: Base | None) -> tuple[list[Prediction], Protocol]:
+    """For the training pages, with how to compare readings and labels. A crop's label, and a box's, has its `loss`."""
+    if split.whole and not any(page.texts for page in split.train_pages):
+        raise RefusedError("No box has a text, so there is no label to judge. Add texts.")
+    settings = _for_one_fold(settings, _SECONDS_FOR_WHOLE_IMAGES if split.whole else _SECONDS_FOR_CROPS)
+    folds = folds_by_hash(split.train_pages, _FOLDS, by_page=settings.split_pages, keep_together=settings.keep_together)
+    predictions: list[Prediction] = []
+    with torch.random.fork_rng(devices=[]):
+        for number, fold in enumerate(folds, 1):
+            log.info("Model %d of %d, which is to judge %s.", number, len(folds), count(len(fold), "image"))
+            others = [page for other in folds if other is not fold for page in other]
+            watched = split.subset(others, fold[:_VALIDATED_IMAGES] if split.whole else fold)
+            # The last weights: choosing the best by the labels that are judged would let them sway their own judge.
+            network, _, used = train_network(settings, watched, base, _VALIDATED_CROPS)
+            predictions += _predict(network, split.subset([], fold) if split.whole else used)
+            for _, problem in used.lost:
+                log.warning("%s", problem)
+    return predictions, network.spec.protocol()
+
+
+def _for_one_fold(settings: Settings, default_seconds: float) -> Settings:
+    """The budget is for all the folds together."""
+    seconds = default_seconds if settings.time is None and settings.steps is None else settings.time
+    budget = {"time": seconds and seconds / _FOLDS, "steps": settings.steps and math.ceil(settings.steps / _FOLDS)}
+    return settings.model_copy(update=budget | {"validations": given(settings).get("validations", 1)})
+
+
+def _predict(network: Network, fold: Split) -> Iterator[Prediction]:
+    """A box is read where it is labelled. Texts without a box, and texts without a label, have to be detected."""
+    protocol = network.spec.protocol()
+    on_crops = iter(predict_crops(network, fold.valid_crops, protocol))
+    if not fold.whole:
+        yield from on_crops
+        return
+    for page, read in zip(fold.valid_pages, Pipeline.of(as_model(network)).run(fold.valid_pages), strict=True):
+        yield from [replace(next(on_crops), page=page, labelled=box) for box in boxes_with_texts(page)]
+        predictions = compare_pages(page, read, protocol).predictions
+        yield from (row for row in predictions if not (row.labelled and row.labelled.points))

@@ -16,8 +16,7 @@ from glyphsmith.core.console import showing_messages
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike
 from glyphsmith.core.messages import log
-from glyphsmith.core.settings.config import config_text, given, load_settings
-from glyphsmith.core.settings.recipes import CLASSIFIER, with_recipe
+from glyphsmith.core.settings.config import CLASSIFIER, config_text, given, load_settings, with_recipe
 from glyphsmith.core.settings.schema import FROM_NOTHING, Role, Settings, keys_with
 from glyphsmith.data.splitting import Split
 from glyphsmith.data.unlabelled import list_unlabelled

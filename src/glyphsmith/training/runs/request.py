@@ -5,7 +5,7 @@ from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.records import Record
-from glyphsmith.core.settings.recipes import with_recipe
+from glyphsmith.core.settings.config import with_recipe
 from glyphsmith.core.settings.schema import Role, Settings, keys_with
 from glyphsmith.training.runs.run_folder import RunFolder
 

@@ -10,8 +10,7 @@ import torch
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.splitting import Split
 from glyphsmith.media.augmentation import Augmentation
-from glyphsmith.training.engine.cores import cores_obtained
-from glyphsmith.training.engine.devices import Device
+from glyphsmith.training.engine.devices import Device, cores_obtained
 from glyphsmith.training.engine.schedule import Budget
 from glyphsmith.training.engine.team import Team
 from glyphsmith.training.nets.mini import MiniEncoder

@@ -17,7 +17,7 @@ from glyphsmith.modelfile.opening import DETECTOR_FILE, read_model_bytes
 from glyphsmith.pipeline.detection.search import STRIP_TEXT_HEIGHT, first_look, scales_for
 from glyphsmith.pipeline.stages import crop_for
 from glyphsmith.training.engine.team import Team
-from glyphsmith.training.nets.detector import DetectorNetwork
+from glyphsmith.training.nets.network import DetectorNetwork
 from glyphsmith.training.tasks.detection.patches import Scene, Variety, Views, patch_of, strip_of
 from glyphsmith.training.tasks.plan import Plan
 from glyphsmith.training.tasks.reviews import mixed

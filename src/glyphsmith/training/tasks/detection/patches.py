@@ -19,7 +19,7 @@ from glyphsmith.media.rectangles import Affine, Rectangle, inverted, looking_at,
 from glyphsmith.modelfile.detector import CELL, LEAST_HEIGHT, MOST_HEIGHT, REACH, USUAL_HEIGHT, Channel
 from glyphsmith.modelfile.graph import Floats
 from glyphsmith.pipeline.detection.search import STRIP_HEIGHT, STRIP_TEXT_HEIGHT
-from glyphsmith.training.nets.detector import DetectorNetwork
+from glyphsmith.training.nets.network import DetectorNetwork
 
 PATCH_SIZE, STRIP_SIZE = (160, 160), (192, STRIP_HEIGHT)
 _SHARE_ROUND_A_TEXT, _SHARE_OF_OTHERS = 0.7, 0.35

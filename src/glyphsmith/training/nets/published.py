@@ -1,6 +1,8 @@
-"""Building PP-OCRv6 small in torch from its published ONNX file."""
+"""Downloading a base that the user named: the only time that Glyphsmith touches the network."""
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +11,67 @@ import onnx
 import torch
 import yaml
 from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.settings.schema import PPOCR
+from glyphsmith.core.messages import log
+from glyphsmith.core.settings.config import CLASSIFIER
+from glyphsmith.core.settings.schema import PPOCR, RESNET18
 from glyphsmith.media.preprocessing import DEFAULT_MAX_WIDTH, Preprocessing
 from glyphsmith.modelfile.graph import open_session
 from glyphsmith.modelfile.spec import Architecture, ModelSpec
-from glyphsmith.training.nets.network import Network
+from glyphsmith.training.nets.network import Network, options_for, restore_network
+
+
+@dataclass(frozen=True)
+class HubModel:
+    repository: str
+    revision: str
+    # Each file's SHA-256.
+    files: Mapping[str, str]
+
+
+PPOCR_V6_SMALL = HubModel(
+    "PaddlePaddle/PP-OCRv6_small_rec_onnx",
+    "b8f84f0b80c529de40b4fbb3544b84fa7233a513",
+    {
+        "inference.onnx": "5435fd747c9e0efe15a96d0b378d5bd157e9492ed8fd80edf08f30d02fa24634",
+        "inference.yml": "ab078671bb49f06228eadccd34f1bb501e157f7a047095ffb943ba81512c77d1",
+    },
+)
+
+_TIMM_RESNET18 = HubModel(
+    "timm/resnet18.a1_in1k",
+    "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    {"model.safetensors": "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"},
+)
+
+BY_NAME = {PPOCR: PPOCR_V6_SMALL, RESNET18: _TIMM_RESNET18}
+
+
+def download(model: HubModel) -> Path:
+    """The folder, in the hub's cache, that holds the model's verified files."""
+    from huggingface_hub import hf_hub_download
+
+    log.info("Fetching %s from the Hugging Face hub, or from its cache.", model.repository)
+    for name, expected in model.files.items():
+        try:
+            path = Path(hf_hub_download(model.repository, name, revision=model.revision))
+        except Exception as error:  # The hub client passes on its HTTP library's errors as well as its own.
+            cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
+            raise RefusedError(
+                f"Cannot download {name} from {model.repository} ({cause}). Check the connection; or save "
+                f"{' and '.join(model.files)} from https://huggingface.co/{model.repository} in one folder, "
+                "and give that folder as --base."
+            ) from error
+        if hashlib.sha256(path.read_bytes()).hexdigest() != expected:
+            raise RefusedError(
+                f"{name} from {model.repository} does not have the published checksum. "
+                f"Delete {path.resolve()} and try again."
+            )
+    return path.parent
+
 
 ALPHABET_FILE = "inference.yml"
 
@@ -104,3 +160,30 @@ def _check_agreement(network: Network, model: onnx.ModelProto, path: Path) -> No
         ours = network(torch.from_numpy(crops)).exp().numpy()
     if ours.shape != theirs.shape or not np.abs(ours - theirs).max() <= _MOST_DIFFERENCE:
         raise _other_network(path, "the same weights give other results")
+
+
+_SIDE = 224
+
+
+def is_resnet18(path: Path) -> bool:
+    try:
+        with safe_open(path, framework="pt") as file:
+            names = set(file.keys())
+    except (OSError, SafetensorError):
+        return False
+    return {"layer4.1.conv2.weight", "fc.weight", "fc.bias"} <= names and "layer4.2.conv1.weight" not in names
+
+
+def import_resnet18(path: Path) -> Network:
+    published = load_file(path)
+    options = options_for(CLASSIFIER, {"cnn": RESNET18, "colours": 3, "height": _SIDE, "width": _SIDE})
+    spec = ModelSpec(
+        architecture=Architecture(name=CLASSIFIER, options=options),
+        output="class",
+        alphabet=tuple(f"ImageNet class {number}" for number in range(len(published["fc.bias"]))),
+        direction="ltr",
+        preprocessing=Preprocessing(colour="rgb", height=_SIDE, width=_SIDE, stretch=1, min_width=1, max_width=_SIDE),
+    )
+    weights = {f"encoder.backbone.{name}": tensor for name, tensor in published.items()}
+    weights |= {f"head.classifier.{part}": published[f"fc.{part}"] for part in ("weight", "bias")}
+    return restore_network(spec, weights, path)
