@@ -131,11 +131,8 @@ def _name(row: dict[str, Any]) -> str:
 def _lines(row: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """One for each text and each of its alternatives. An image without regions still has one."""
     for text in row.get("regions") or [row]:
-        place = {
-            "file": row["file"],
-            "page": row.get("page"),
-            **dict(zip(_CORNERS, chain(*text.get("points", ())), strict=False)),
-        }
+        corners = dict(zip(_CORNERS, chain(*text.get("points", ())), strict=False))
+        place = {"file": row["file"], "page": row.get("page"), **corners}
         for fields in (text, *text.get("alternatives", ())):
             yield place | fields
 
@@ -143,9 +140,8 @@ def _lines(row: dict[str, Any]) -> Iterator[dict[str, Any]]:
 def _cells(fields: dict[str, Any]) -> list[str]:
     cells = [printable(_name(fields)), printable(fields["text"]), f"{fields['confidence']:.3f}"]
     if _CORNERS[0] in fields:
-        cells.append(
-            " ".join(f"{fields[x]:.0f},{fields[y]:.0f}" for x, y in zip(_CORNERS[::2], _CORNERS[1::2], strict=True))
-        )
+        pairs = zip(_CORNERS[::2], _CORNERS[1::2], strict=True)
+        cells.append(" ".join(f"{fields[x]:.0f},{fields[y]:.0f}" for x, y in pairs))
     marks = []
     if fields.get("constraint") in ("forced", "unmet"):
         marks.append(fields["constraint"])

@@ -120,25 +120,17 @@ class Region:
         )
 
 
+@dataclass(slots=True)
 class OneText(Sequence[Region]):
-    """The regions of a labelled crop: one, with only a text. A run may hold millions, so it is kept small."""
+    """The regions of a labelled crop: one, with only a text. A run may hold millions, and a `Region` is larger."""
 
-    __slots__ = ("text",)
-
-    def __init__(self, text: str) -> None:
-        self.text = text
+    text: str
 
     def __len__(self) -> int:
         return 1
 
     def __getitem__(self, index: Any) -> Any:
         return (Region(self.text),)[index]
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sequence) and list(self) == list(other)
-
-    def __repr__(self) -> str:
-        return f"OneText({self.text!r})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -215,11 +207,7 @@ class Page:
     @property
     def text(self) -> str:
         """Its texts, a line each."""
-        if type(self.regions) is OneText:
-            return self.regions.text
-        if len(self.regions) == 1 and not self.regions[0].ignored:
-            return self.regions[0].text
-        return "\n".join(self.texts)
+        return self.regions.text if type(self.regions) is OneText else "\n".join(self.texts)
 
     @property
     def unaligned(self) -> list[str]:
@@ -230,10 +218,6 @@ class Page:
     def lines(self) -> list[Region]:
         """Of a page whose regions are blocks."""
         return [line for block in self.regions for line in block.children]
-
-    @property
-    def rejected(self) -> list[Region]:
-        return [region for region in self.candidates if not region.evidence.is_wanted]
 
     @property
     def hint(self) -> str | None:

@@ -3,7 +3,6 @@
 import sys
 from collections import deque
 from dataclasses import InitVar, asdict, dataclass, field
-from functools import lru_cache
 from typing import Any, Literal, Self
 
 from glyphsmith.core.errors import RefusedError
@@ -46,7 +45,7 @@ class _Origin:
     image: GivenImage | None = None
 
 
-_origin_without_image, _with_images_in_memory = lru_cache(_Origin), deque[_Origin]()
+_with_images_in_memory = deque[_Origin]()
 
 
 @dataclass(frozen=True)
@@ -143,7 +142,7 @@ def is_in_notebook() -> bool:
 
 def _origin_of(page: Page, options: ReadOptions, is_whole: bool) -> _Origin:
     if not (options.keep_images and isinstance(image := page.image, GivenImage)):
-        return _origin_without_image(options, is_whole)
+        return _Origin(options, is_whole)
     origin = _Origin(options, is_whole, GivenImage(image.document, image.box) if image.document else image)
     if not (image.document or isinstance(image.source, str)):
         _with_images_in_memory.append(origin)

@@ -1,1 +1,1 @@
-"""Loading, preprocessing and augmenting crops."""
+"""Images, PDFs and videos: finding, decoding, cutting and preprocessing them."""

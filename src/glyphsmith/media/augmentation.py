@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from glyphsmith.core.settings.values import AugmentationStyle
+from glyphsmith.media import filters
 from glyphsmith.media.loading import Canvas, Pixels
 
 # Some crops pass unchanged, so that the network also meets exactly what it will be asked to read.
@@ -36,7 +37,7 @@ class Augmentation:
     def _view(self, crop: Pixels, width: int, rng: np.random.Generator) -> Pixels:
         height = len(crop)
         if self.strength == 0 or rng.random() < _SHARE_UNCHANGED:
-            crop = _resized(crop, width, height)
+            crop = filters.interpolated(crop, width, height)
         elif self.style == "text":
             crop = _augment_text(crop, width, self.strength, rng)
         else:
@@ -44,12 +45,8 @@ class Augmentation:
         if self.rotation:
             crop = _rotated(crop, math.radians(rng.normal(0, self.rotation)))
         if self.quarter_turns and rng.random() < self.quarter_turns:
-            crop = _resized(np.rot90(crop, int(rng.integers(4))), width, height)
+            crop = filters.interpolated(np.rot90(crop, int(rng.integers(4))), width, height)
         return crop[:, ::-1] if self.flip and rng.random() < 0.5 else crop
-
-
-def _resized(crop: Pixels, width: int, height: int) -> Pixels:
-    return np.asarray(cv2.resize(crop, (width, height)), dtype=np.uint8).reshape(height, width, -1)
 
 
 def _rotated(crop: Pixels, angle: float) -> Pixels:

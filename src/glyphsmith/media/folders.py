@@ -4,7 +4,7 @@ import glob
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import filterfalse, takewhile
 from pathlib import Path
 
@@ -50,17 +50,15 @@ def walk(folder: Path) -> Tree:
                 waiting.append(path)
             elif entry.is_dir(follow_symlinks=False):
                 waiting.appendleft(path)
-            elif has_image_suffix(entry.name):
-                tree.images.append(path)
             else:
-                tree.others.append(path)
+                (tree.images if has_image_suffix(entry.name) else tree.others).append(path)
     tree.images.sort()
     tree.others.sort()
     return tree
 
 
 def find_images(
-    patterns: Iterable[str], pdf: bool = False, xml: bool = False, is_result: Callable[[Path], bool] | None = None
+    patterns: Iterable[str], pdf: bool = False, xml: bool = False, is_result: Callable[[Path], bool] = lambda _: False
 ) -> list[Path]:
     """A file is taken as named. Folders, searched recursively, and globs give their images in sorted order.
 
@@ -75,42 +73,30 @@ def find_images(
     return [path for pattern, paths in found.items() for path in paths or [Path(pattern)]]
 
 
-def _expand(pattern: str, pdf: bool, xml: bool, is_result: Callable[[Path], bool] | None) -> list[Path]:
+def _expand(pattern: str, pdf: bool, xml: bool, is_result: Callable[[Path], bool]) -> list[Path]:
     path = Path(pattern)
     if path.exists() and not path.is_dir():
         return [path]
-    tree = walk(path) if path.is_dir() else _matches(pattern)
-    if pdf and (documents := _with_suffix(tree.others, ".pdf")):
-        tree = Tree(sorted(tree.images + documents), sorted(set(tree.others) - set(documents)), tree.notes)
-    lines = _with_suffix(tree.others, ".xml") if xml else []
-    if not is_result:
-        return _images_of(tree) or lines
-    scans = _images_of(
-        replace(
-            tree, images=list(filterfalse(is_result, tree.images)), others=list(filterfalse(is_result, tree.others))
-        )
-    )
-    return scans or list(filterfalse(is_result, lines)) or lines or list(dict.fromkeys(tree.images))
+    # Path.glob takes no absolute pattern.
+    matches = [path] if path.is_dir() else sorted(map(Path, glob.glob(pattern, recursive=True)))  # noqa: PTH207
+    images, others, notes = list[Path](), list[Path](), list[str]()
+    for match in matches:
+        if match.is_dir():
+            tree = walk(match)
+            images += tree.images
+            others += tree.others
+            notes += tree.notes
+        else:
+            (images if has_image_suffix(match.name) else others).append(match)
+    if pdf and (documents := _with_suffix(others, ".pdf")):
+        images, others = sorted(images + documents), sorted(set(others) - set(documents))
+    lines = _with_suffix(others, ".xml") if xml else []
+    scans = _images_of(Tree(list(filterfalse(is_result, images)), list(filterfalse(is_result, others)), notes))
+    return scans or list(filterfalse(is_result, lines)) or lines or list(dict.fromkeys(images))
 
 
 def _with_suffix(files: Sequence[Path], suffix: str) -> list[Path]:
     return [file for file in dict.fromkeys(files) if file.suffix.lower() == suffix]
-
-
-def _matches(pattern: str) -> Tree:
-    found = Tree()
-    # Path.glob takes no absolute pattern.
-    for match in sorted(map(Path, glob.glob(pattern, recursive=True))):  # noqa: PTH207
-        if match.is_dir():
-            inner = walk(match)
-            found.images += inner.images
-            found.others += inner.others
-            found.notes += inner.notes
-        elif has_image_suffix(match.name):
-            found.images.append(match)
-        else:
-            found.others.append(match)
-    return found
 
 
 def root_of(patterns: Iterable[str]) -> Path:

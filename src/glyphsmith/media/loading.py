@@ -38,6 +38,7 @@ MOST_BYTES = 500_000_000
 # Beyond this size, a file's first bytes are looked at before the rest is loaded.
 _SMALL_BYTES = 1 << 22
 _HEAD_BYTES = 64
+_FOR_READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 SUFFIXES = frozenset(
     f".{name}"
     for name in (
@@ -92,9 +93,13 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
         is_file = stat.S_ISREG(status.st_mode)
         if is_file and status.st_size <= _SMALL_BYTES:
             # With the fewest calls to the system, since other threads wait at each.
-            with io.FileIO(name) as file:
-                content = file.read(status.st_size + 1)
-                return content if len(content) == status.st_size else content + file.readall()
+            descriptor = os.open(name, _FOR_READING)
+            try:
+                content = os.read(descriptor, status.st_size + 1)
+                is_whole = len(content) == status.st_size
+                return content if is_whole else content + io.FileIO(descriptor, closefd=False).readall()
+            finally:
+                os.close(descriptor)
         if not is_file and (has_image_suffix(name) or not stat.S_ISFIFO(status.st_mode)):
             raise ImageError("it is a folder, a pipe or a device, not a file. Correct its name.")
         return _read_large(name, status.st_size)

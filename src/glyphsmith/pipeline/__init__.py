@@ -1,1 +1,1 @@
-"""Reading crops with an exported model. Nothing here needs torch."""
+"""From images to pages that have been read, by stages. Nothing here needs torch."""

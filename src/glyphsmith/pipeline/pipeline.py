@@ -5,7 +5,7 @@ imported late, so that reading a crop starts sooner.
 """
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,17 +21,9 @@ from glyphsmith.modelfile.graph import Graph
 from glyphsmith.modelfile.metadata import DETECTOR, RECOGNISER
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.pipeline import stages as common
 from glyphsmith.pipeline.decoding import BATCH_COLUMNS, BATCH_COLUMNS_IF_SMALL, decoder_for
-from glyphsmith.pipeline.stages import (
-    PageBatch,
-    PageState,
-    Stage,
-    cut_regions,
-    cut_whole_page,
-    doubt,
-    recognise,
-    take_regions,
-)
+from glyphsmith.pipeline.stages import PageBatch, PageState, Stage
 
 # What a thread takes at once: enough to fill the recogniser's batches of equal shape, and little enough to stream.
 _MOST_CROPS, _MOST_WHOLE_IMAGES, _MOST_BYTES = 48, 8, 4 << 20
@@ -67,7 +59,7 @@ class Pipeline:
     def __init__(
         self,
         model: Model,
-        stages: dict[str, Stage],
+        stages: Mapping[str, Stage],
         *,
         whole: bool = True,
         calibrated: bool = False,
@@ -93,14 +85,14 @@ class Pipeline:
     def of_regions(cls, model: Model) -> Self:
         """Reads the regions that each page comes with, in their order."""
         _refuse_views(model.spec)
-        return cls(model, {"take": take_regions, "cut": cut_regions, "recognise": recognise})
+        return cls(model, {"take": common.take_regions, "cut": common.cut_regions, "recognise": common.recognise})
 
     @classmethod
     def of_lines(cls, model: Model) -> Self:
         """Reads the lines of pages that come as blocks of lines, as from ALTO or PAGE, and gives them their words."""
-        from glyphsmith.pipeline.layout import cut_known_lines, lay_out_known_lines
+        from glyphsmith.pipeline import layout
 
-        stages: dict[str, Stage] = {"cut": cut_known_lines, "recognise": recognise, "layout": lay_out_known_lines}
+        stages = {"cut": layout.cut_known_lines, "recognise": common.recognise, "layout": layout.lay_out_known_lines}
         return cls(model, stages, calibrated=True)
 
     def read(
@@ -128,21 +120,17 @@ class Pipeline:
             yield from chain.from_iterable(read)
 
     def _batches(self, pages: Iterable[Page], options: ReadOptions) -> Iterator[list[PageState]]:
-        states, size = [], 0
+        states, size, growth = [], 0, _IMAGES_TO_GROW * self.model.threads
         for taken, page in enumerate(pages):
             states.append(state := PageState(page, self._most_pixels, options.keep_images))
             state.prepare_to_wait()
             size += state.bytes_held
-            if len(states) >= self._batch_size(taken) or size > _MOST_BYTES:
+            most = min(_MOST_WHOLE_IMAGES, 1 + taken // growth) if self.whole else _MOST_CROPS
+            if len(states) >= most or size > _MOST_BYTES:
                 yield states
                 states, size = [], 0
         if states:
             yield states
-
-    def _batch_size(self, taken: int) -> int:
-        if not self.whole:
-            return _MOST_CROPS
-        return min(_MOST_WHOLE_IMAGES, 1 + taken // (_IMAGES_TO_GROW * self.model.threads))
 
     def _read(
         self,
@@ -204,7 +192,7 @@ class _BetweenTurns:
 
 
 def _for_crops(layout: bool) -> dict[str, Stage]:
-    stages: dict[str, Stage] = {"cut": cut_whole_page, "recognise": recognise, "doubt": doubt}
+    stages: dict[str, Stage] = {"cut": common.cut_whole_page, "recognise": common.recognise, "doubt": common.doubt}
     if layout:
         from glyphsmith.pipeline.layout import lay_out_crop
 
@@ -221,8 +209,8 @@ def _for_whole_images(spec: ModelSpec, layout: bool) -> dict[str, Stage]:
     return {
         "extract": embedded_text.extract,
         "detect": judging.detect,
-        "cut": cut_regions,
-        "recognise": recognise,
+        "cut": common.cut_regions,
+        "recognise": common.recognise,
         "recut": judging.recut,
         "turn": judging.turn,
         "judge": judging.judge,

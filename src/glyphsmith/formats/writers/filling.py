@@ -31,9 +31,7 @@ def filled(file: Path, known: Page, page: Page) -> bytes:
     for region in tree.iter("{*}TextRegion"):
         if region.find("{*}TextEquiv") is not None and (lines := region.findall("{*}TextLine")):
             texts = (_first_reading(line) for line in lines)
-            _set_text(
-                region, "\n".join("" if text is None else text.findtext("{*}Unicode", "") for text in texts), None
-            )
+            _set_text(region, "\n".join("" if text is None else text.findtext("{*}Unicode", "") for text in texts))
     return bytes(etree.tostring(tree, xml_declaration=True, encoding="UTF-8")) + b"\n"
 
 
@@ -99,7 +97,7 @@ def _first_reading(element: etree.ElementBase) -> etree.ElementBase | None:
     return min(readings, key=lambda reading: reading.get("index", "").strip().zfill(9), default=None)
 
 
-def _set_text(element: etree.ElementBase, text: str, confidence: float | None) -> None:
+def _set_text(element: etree.ElementBase, text: str, confidence: float | None = None) -> None:
     namespace = etree.QName(element).namespace
     if custom := element.get("custom"):
         element.set("custom", _TAGGED_STRETCH.sub("", custom).strip())

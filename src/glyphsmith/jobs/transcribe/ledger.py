@@ -18,7 +18,7 @@ from typing import Any
 from unicodedata import normalize
 
 from glyphsmith.core.errors import GlyphsmithError
-from glyphsmith.core.files import append_whole, cannot_write, name_from, shortened
+from glyphsmith.core.files import append_whole, name_from, shortened, writing_to
 from glyphsmith.document.page import Page, Region
 from glyphsmith.formats.writers import SUFFIXES
 from glyphsmith.media.folders import absolute
@@ -80,13 +80,12 @@ class PageCache:
     def _run(self, statement: str, *values: object) -> list[Any]:
         try:
             if not self._connection:
-                self._folder.mkdir(parents=True, exist_ok=True)
+                with writing_to(self._folder):
+                    self._folder.mkdir(parents=True, exist_ok=True)
                 self._connection = sqlite3.connect(self._file, timeout=60, isolation_level=None)
                 for step in _SETUP:
                     self._connection.execute(step)
             return self._connection.execute(statement, values).fetchall()
-        except OSError as error:
-            raise cannot_write(self._folder, error) from error
         except sqlite3.Error as error:
             raise GlyphsmithError(
                 f"Cannot use {self._file}: {error}. Check its permissions and the free space. "
@@ -197,19 +196,15 @@ class Names:
         if self._read() != self._content:
             return False
         if changed := [entry for entry in self._by_source.values() if self._saved.get(entry.name) != entry]:
-            try:
+            with writing_to(self._folder):
                 self._folder.mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise cannot_write(self._folder, error) from error
             lines = "".join(json.dumps(asdict(entry)) + "\n" for entry in changed)
             append_whole(self._file, lines if self._content[-1:] in b"\n" else "\n" + lines)
         return True
 
     def _read(self) -> bytes:
-        try:
+        with writing_to(self._file):
             return self._file.read_bytes() if self._file.exists() else b""
-        except OSError as error:
-            raise cannot_write(self._file, error) from error
 
     def _from_cache(self) -> Iterator[Entry]:
         """Release 0.1 kept no names. Its results are known by their key, and were named by some end of their path."""

@@ -9,7 +9,6 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import groupby
 from typing import Any, Literal
 
 import numpy as np
@@ -21,7 +20,7 @@ from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.graph import Floats, Graph, Step
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.pipeline.decoding.constraints import Ids, guide_for
-from glyphsmith.pipeline.decoding.ctc import frames_of, likeliest, probabilities_of, search
+from glyphsmith.pipeline.decoding.ctc import frames_of, greedy_texts, likeliest, probabilities_of, search
 from glyphsmith.text.alphabet import Alphabet, normalise
 from glyphsmith.text.direction import has_rtl_letters, is_order_open, to_logical, to_visual
 
@@ -122,12 +121,12 @@ class CtcDecoder(Decoder):
         return self.decode(graph.log_probs(crops), options)
 
     def decode(self, log_probs: Floats, options: ReadOptions = PLAIN) -> list[Region]:
-        """Take the likeliest class of each frame in (batch, frames, classes), merge repeats and drop blanks."""
+        """Of (batch, frames, classes)."""
         used = log_probs
         if not log_probs[0, -1, 0]:
             # Frames at the end that are certainly blank change nothing. So are those of a row without text.
             used = log_probs[:, : np.flatnonzero(log_probs[:, :, 0].any(axis=0)).max(initial=0) + 1]
-        texts = [tuple([symbol for symbol, _ in groupby(row) if symbol]) for row in used.argmax(axis=2).tolist()]
+        texts = greedy_texts(used)
         if self._has_language_alone:
             for row in np.flatnonzero(used.max(axis=2).sum(axis=1) <= math.log(_UNBEATABLE_BY_LANGUAGE)):
                 texts[row] = likeliest(used[row], self._guide, self._width)

@@ -19,6 +19,7 @@ _BAND = 160
 _FRAMES_AT_ONCE = 16
 # The emissions of so many frames and states are held at a time.
 _MOST_NUMBERS = 1 << 16
+_OVER_HALF = np.log(0.51)
 # A frame whose blank is surer than this starts no symbol, unless a constraint may need one.
 _SURE_BLANK = 0.9999
 # The quick search passes over symbols that are less likely, and over prefixes that are this far behind the best.
@@ -32,6 +33,15 @@ def _states_of(sequences: Sequence[Ids]) -> NDArray[np.intp]:
     for row, ids in zip(states, sequences, strict=True):
         row[3 : 2 * len(ids) + 2 : 2] = ids
     return states
+
+
+def greedy_texts(log_probs: Floats) -> list[Ids]:
+    """The likeliest class of each frame in (batch, frames, classes), with repeats merged and blanks dropped."""
+    # Most frames are blank, and one whose blank holds over half of the probability needs no look at its other classes.
+    is_open = log_probs[:, :, 0] < _OVER_HALF
+    best = np.zeros_like(is_open, np.intp)
+    best[is_open] = log_probs[is_open].argmax(axis=1)
+    return [tuple([symbol for symbol, _ in groupby(row) if symbol]) for row in best.tolist()]
 
 
 def probabilities_of(log_probs: Floats, sequences: Sequence[Ids]) -> list[float]:
@@ -73,8 +83,11 @@ def _advance(
     same, previous, skipped = flat[2:], flat[1:-1], flat[:-2]
     flat[:2] = 0
     may_skip = (symbols[2:] != symbols[:-2]).astype(float)
+    # In place, since new arrays would take a quarter of the time.
+    (arriving, skipping), add, multiply = np.empty((2, len(same))), np.add, np.multiply
     for frame in emissions.reshape(-1, flat.size)[:, 2:]:
-        np.multiply(frame, same + previous + may_skip * skipped, same)
+        add(add(same, previous, arriving), multiply(may_skip, skipped, skipping), arriving)
+        multiply(frame, arriving, same)
 
 
 def frames_of(log_probs: Floats, ids: Ids) -> list[int]:

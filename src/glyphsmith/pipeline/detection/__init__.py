@@ -1,1 +1,1 @@
-"""Finding the texts in a whole image, and reading them."""
+"""Detecting the texts in a whole image, judging them by their readings, and putting them in order."""

@@ -10,19 +10,10 @@ from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.pipeline.decoding import Decoder
+from glyphsmith.pipeline.detection import verification as rules
 from glyphsmith.pipeline.detection.gutters import parted_at_gutters
 from glyphsmith.pipeline.detection.order import reading_order, turn_of
 from glyphsmith.pipeline.detection.search import LINES_OF_A_PAGE, further_scales, scales_for, search
-from glyphsmith.pipeline.detection.verification import (
-    FOR_NOTHING,
-    MOST_FOR,
-    OTHER_CUTS,
-    fills,
-    needs_vote,
-    odds_of,
-    reading_support,
-    upright_bonus,
-)
 from glyphsmith.pipeline.stages import PageBatch, PageState, crop_for, cut_regions, read_at, recognise
 
 _LINES_TRIED = 2
@@ -37,8 +28,8 @@ def detect(batch: PageBatch, scales_of: Callable[[DetectorSpec, int, int], list[
     for state in batch.states:
         height, width, _ = state.pixels.shape
         scales = [] if state.is_blank else scales_of(batch.detector_spec, width, height)
-        found = search(batch.detector(), state.pixels, scales) if scales else []
-        state.detections = parted_at_gutters(found, state.pixels)
+        detections = search(batch.detector(), state.pixels, scales) if scales else []
+        state.detections = parted_at_gutters(detections, state.pixels)
         state.page.regions = [Region.at(detection.rectangle) for detection in state.detections]
 
 
@@ -49,9 +40,9 @@ def recut(batch: PageBatch) -> None:
         for state in batch.states
         if len(state.detections) < LINES_OF_A_PAGE
         for at, (detection, region) in enumerate(zip(state.detections, state.page.regions, strict=True))
-        if needs_vote(detection, region.confidence, _characters(region, batch.spec))
+        if rules.needs_vote(detection, region.confidence, _characters(region, batch.spec))
     ]
-    tried = _read_again(batch, doubtful, lambda rectangle: [rectangle.widened(*room) for room in OTHER_CUTS])
+    tried = _read_again(batch, doubtful, lambda rectangle: [rectangle.widened(*room) for room in rules.OTHER_CUTS])
     for (state, at), others in zip(doubtful, tried, strict=True):
         own = state.page.regions[at]
         # Leaving a doubtful character out makes a reading surer, and no better.
@@ -66,7 +57,7 @@ def turn(batch: PageBatch) -> None:
     """A text that reads better upside down is taken so."""
 
     def to_beat(state: PageState, at: int) -> float:
-        return _support(state.page.regions[at], batch.spec) + upright_bonus(state.detections[at])
+        return _support(state.page.regions[at], batch.spec) + rules.upright_bonus(state.detections[at])
 
     def better(places: list[_Place], decoder: Decoder) -> list[tuple[PageState, int, Region]]:
         tried = _read_again(batch, places, lambda rectangle: [rectangle.upside_down()], decoder)
@@ -79,7 +70,7 @@ def turn(batch: PageBatch) -> None:
         ]
 
     doubtful = {
-        state: [at for at in range(len(state.detections)) if to_beat(state, at) < MOST_FOR] for state in batch.states
+        own: [at for at in range(len(own.detections)) if to_beat(own, at) < rules.MOST_FOR] for own in batch.states
     }
     # A few long lines tell which way is up for all that run their way.
     alike = {state: _running_alike(state.page.regions, places) for state, places in doubtful.items()}
@@ -97,8 +88,9 @@ def judge(batch: PageBatch) -> None:
         judged = []
         for detection, region in zip(state.detections, state.page.regions, strict=True):
             if region.text != spec.blank_label and region.text.strip():
-                is_filled = fills(region.rectangle, _characters(region, spec), spec, batch.detector_spec)
-                judged.append((odds_of(detection, _support(region, spec) if is_filled else FOR_NOTHING), region))
+                is_filled = rules.fills(region.rectangle, _characters(region, spec), spec, batch.detector_spec)
+                support = _support(region, spec) if is_filled else rules.FOR_NOTHING
+                judged.append((rules.odds_of(detection, support), region))
         candidates: list[Region] = []
         for odds, region in sorted(judged, key=lambda pair: -pair[0]):
             if candidates:
@@ -144,8 +136,8 @@ def place(batch: PageBatch) -> None:
 
 def in_reading_order(regions: Sequence[Region], spec: ModelSpec) -> list[Region]:
     rectangles, texts = [region.rectangle for region in regions], [region.evidence.text for region in regions]
-    rules = (spec.detector or DetectorSpec()).order
-    return [regions[at] for at in reading_order(rectangles, texts, spec.direction == "rtl", rules)]
+    detector = spec.detector or DetectorSpec()
+    return [regions[at] for at in reading_order(rectangles, texts, spec.direction == "rtl", detector.order)]
 
 
 def _wanted_in(page: Page) -> list[Region]:
@@ -187,7 +179,7 @@ def _characters(region: Region, spec: ModelSpec) -> int:
 
 def _support(region: Region, spec: ModelSpec) -> float:
     """In log-odds."""
-    support = reading_support(region.confidence, _characters(region, spec))
+    support = rules.reading_support(region.confidence, _characters(region, spec))
     if not (region.text and region.constraint):
         return support
     if region.constraint == "forced":
