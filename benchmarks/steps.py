@@ -29,8 +29,8 @@ from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.decoding import CtcDecoder
 from glyphsmith.pipeline.detection import search
 from glyphsmith.pipeline.detection.cells import Detection, detections_in
-from glyphsmith.pipeline.detection.gutters import parted_at_gutters
 from glyphsmith.pipeline.detection.order import order_by_lengths
+from glyphsmith.pipeline.detection.search import parted_at_gutters
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.pipeline.shapes import ImageShape
 from glyphsmith.standalone.building import standalone_graph, traced

@@ -13,8 +13,8 @@ from glyphsmith.evaluation.calibrating import rules_for
 from glyphsmith.media.rectangles import Rectangle, looking_at
 from glyphsmith.modelfile.detector import OrderRules
 from glyphsmith.pipeline.detection.cells import Detection
-from glyphsmith.pipeline.detection.gutters import parted_at_gutters
 from glyphsmith.pipeline.detection.order import reading_order
+from glyphsmith.pipeline.detection.search import parted_at_gutters
 from glyphsmith.pipeline.layout import blocks_of
 
 

@@ -30,8 +30,8 @@ from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import Constraint, LanguageModel
 from glyphsmith.pipeline.decoding.ctc import probabilities_of
 from glyphsmith.pipeline.detection.cells import Detection
-from glyphsmith.pipeline.detection.gutters import parted_at_gutters
 from glyphsmith.pipeline.detection.order import order_by_lengths, reading_order
+from glyphsmith.pipeline.detection.search import parted_at_gutters
 from glyphsmith.pipeline.shapes import fineness
 from glyphsmith.standalone.building import standalone_graph, traced
 from glyphsmith.standalone.checking import StandaloneReader

@@ -16,8 +16,8 @@ from glyphsmith.modelfile.metadata import DETECTOR, STANDALONE_MARK
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.detection import cells, search
 from glyphsmith.pipeline.detection import verification as rules
-from glyphsmith.pipeline.detection.gutters import parted_at_gutters
 from glyphsmith.pipeline.detection.order import order_by_lengths
+from glyphsmith.pipeline.detection.search import parted_at_gutters
 from glyphsmith.pipeline.shapes import DOUBT, ImageShape
 from glyphsmith.pipeline.stages import crop_for
 from glyphsmith.standalone import filters  # noqa: F401 (It registers its versions.)

@@ -11,9 +11,8 @@ from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.pipeline.decoding import Decoder
 from glyphsmith.pipeline.detection import verification as rules
-from glyphsmith.pipeline.detection.gutters import parted_at_gutters
 from glyphsmith.pipeline.detection.order import reading_order, turn_of
-from glyphsmith.pipeline.detection.search import LINES_OF_A_PAGE, further_scales, scales_for, search
+from glyphsmith.pipeline.detection.search import LINES_OF_A_PAGE, further_scales, parted_at_gutters, scales_for, search
 from glyphsmith.pipeline.stages import PageBatch, PageState, crop_for, cut_regions, read_at, recognise
 
 _LINES_TRIED = 2
