@@ -26,7 +26,6 @@ from glyphsmith.media.image_formats import as_png
 from glyphsmith.media.loading import decode_plain, load_grey_or_rgb, load_image, read_file
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.modelfile.graph import OnnxGraph
-from glyphsmith.training.export import int8
 
 
 def saved_noise(mode, kind, **options):
@@ -209,7 +208,7 @@ def test_int8_prints_its_figures_and_a_damaged_or_slow_one_is_refused(
         key=lambda own: len(own.raw_data),
     )
     largest.raw_data = bytes(len(largest.raw_data))
-    monkeypatch.setattr(int8, "quantised", lambda *_: damaged.SerializeToString())
+    monkeypatch.setattr("glyphsmith.jobs.export.checkpoint.quantised", lambda *_: damaged.SerializeToString())
     with pytest.raises(RefusedError, match=r"loses \d+\.\d+ points"):
         glyphsmith.export(digit_run, tmp_path / "damaged.onnx", int8=True)
     assert [file.name for file in tmp_path.iterdir()] == ["int8.onnx"]
