@@ -1,1 +1,1 @@
-"""Predictions, their scores, and fitting a model's confidence to them."""
+"""Predictions, their scores, advice from them, and fitting a model's confidence to them."""

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from glyphsmith.evaluation.predictions import Prediction
 from glyphsmith.evaluation.results import Acceptance
 
-PRECISIONS = (0.99, 0.95)
+_PRECISIONS = (0.99, 0.95)
 _DOUBT = 0.05
 # More would make each test stricter, to gain under a hundredth of the readings.
 _MOST_TRIED = 100
@@ -50,7 +50,7 @@ def acceptance(predicted: Sequence[Prediction]) -> list[Acceptance]:
     """At the lowest threshold whose readings bear the precision out."""
     curve, results = cuts(predicted), []
     tried = list({math.ceil(_MOST_TRIED * cut.accepted / curve[-1].accepted): cut for cut in curve}.values())
-    for precision in PRECISIONS:
+    for precision in _PRECISIONS:
         allowed = _mistakes_allowed(tuple(sorted({cut.independent for cut in tried})), 1 - precision)
         passing = [cut for cut in tried if cut.wrong * cut.independent <= allowed[cut.independent] * cut.accepted]
         results.append(

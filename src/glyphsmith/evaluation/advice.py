@@ -1,4 +1,4 @@
-"""Faults in data that neither more time nor more labels would repair, found by looking at some of it."""
+"""What to repair or try next, from a look at the data and from a model's mistakes."""
 
 import shlex
 import statistics
@@ -36,10 +36,16 @@ _UNSEEN = ("Cc", "Cf", "Zs", "Zl", "Zp")
 # Joiners shape Arabic and Indic letters, and so belong in labels.
 _JOINERS = "\u200c\u200d"
 
+# A reading this sure that differs from its label is more likely right than the label is.
+_SUSPECT_CONFIDENCE = 0.9
+_FEW_EPOCHS = 10
+# With more read exactly than this, a fault that would spoil all the data cannot be there.
+_SPOILT_ACCURACY = 0.5
+
 
 @dataclass(frozen=True)
 class Cause:
-    """`spoils_all` if it leaves the model no chance of reading the data well. Otherwise it concerns some rows."""
+    """A fault in data that no more time or labels would repair. Unless it `spoils_all`, it is in some rows."""
 
     advice: str
     spoils_all: bool = False
@@ -125,13 +131,6 @@ def _cer_of(pairs: Sequence[tuple[Pixels, str]], degrees: int) -> float:
 @cache
 def _mini() -> Pipeline:
     return Pipeline.of(ModelFile(MINI, threads=1).changed(language=None))
-
-
-# A reading this sure that differs from its label is more likely right than the label is.
-_SUSPECT_CONFIDENCE = 0.9
-_FEW_EPOCHS = 10
-# With more read exactly than this, a fault that would spoil all the data cannot be there.
-_SPOILT_ACCURACY = 0.5
 
 
 def is_suspect(wrong: Prediction, impossible: Container[str]) -> bool:

@@ -1,7 +1,7 @@
 """Fitting what a model does after its networks: language model, odds of detections, reading order and confidence."""
 
 from collections.abc import Iterable, Sequence
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import get_args
 
@@ -56,7 +56,7 @@ def calibrated(model: ModelFile, settings: Settings, split: Split, is_quick: boo
             model = model.changed(language=_fitted_language(model, settings, split, crops))
         crops = crops[:: len(crops) // (_MOST_CROPS_IF_QUICK if is_quick else _MOST_SAMPLES) + 1]
         predicted = _predict(Pipeline.of(model, whole=False), crops, protocol)
-        model = model.changed(calibration=_recogniser_curve(row for own in predicted for row in own))
+        model = model.changed(calibration=_recogniser_curve(chain(*predicted)))
     if split.whole and model.spec.detector:
         if not is_quick:
             model = _with_detector(model, further_odds=fitted_odds(model, split.boxed))
@@ -66,12 +66,12 @@ def calibrated(model: ModelFile, settings: Settings, split: Split, is_quick: boo
         model = _with_detector(
             model,
             # Where no box has a text, only the false detections would be counted.
-            calibration=_detection_curve(predicted) if any(image.texts for image in images) else None,
+            calibration=_detection_curve(chain(*predicted)) if any(image.texts for image in images) else None,
             empty_confidence=_empty_confidence(split, images, predicted),
         )
         if split.train_crops and any(image.unaligned for image in images):
             # A text without a box has a crop only if it was aligned, which is to say read well.
-            model = model.changed(calibration=_recogniser_curve(row for own in predicted for row in _attempts(own)))
+            model = model.changed(calibration=_recogniser_curve(chain(*map(_attempts, predicted))))
     return model
 
 
@@ -101,8 +101,7 @@ def _recogniser_curve(predictions: Iterable[Prediction]) -> Calibration:
     )
 
 
-def _detection_curve(predicted: Sequence[list[Prediction]]) -> Calibration:
-    rows = (row for own in predicted for row in own)
+def _detection_curve(rows: Iterable[Prediction]) -> Calibration:
     return _curve(
         (row.read.evidence.probability, row.right) for row in rows if row.read and row.read.constraint != "forced"
     )

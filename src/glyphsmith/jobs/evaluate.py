@@ -18,9 +18,8 @@ from glyphsmith.data.checking import name_problems
 from glyphsmith.data.dataset import load_datasets
 from glyphsmith.data.sources import Data, as_sources, paths_among, set_names
 from glyphsmith.document.page import Page, Problem
-from glyphsmith.evaluation import advice
 from glyphsmith.evaluation.acceptance import acceptance
-from glyphsmith.evaluation.advice import Cause, causes_in
+from glyphsmith.evaluation.advice import Cause, causes_in, next_steps, root_causes
 from glyphsmith.evaluation.predictions import lacked_symbols, score_predictions
 from glyphsmith.evaluation.results import Acceptance, WholeScores
 from glyphsmith.evaluation.scoring import ScoredSet, Scoring, score_model
@@ -114,8 +113,7 @@ def evaluate(
     with showing_messages(progress):
         scoring = score_model(opened, [(dataset.name, dataset.rows) for dataset in datasets], protocol, whole)
         _warn_of_mistakes(scoring)
-        causes = _root_causes(scoring, [page for dataset in datasets for page in dataset.pages])
-        next_steps = advice.next_steps(scoring, causes)
+        steps = next_steps(scoring, _root_causes(scoring, [page for dataset in datasets for page in dataset.pages]))
 
     for file, scored in zip(result_files, scoring.sets, strict=False):
         outputs.write(file, predictions_text(file, scored.predictions))
@@ -123,7 +121,7 @@ def evaluate(
         outputs.write(Path(predictions), predictions_text(Path(predictions), scoring.predictions))
     if report is not None:
         given = {"allow": allow, "pattern": pattern, "lexicon": lexicon}
-        outputs.write(Path(report), render_report(scoring, next_steps, given=given))
+        outputs.write(Path(report), render_report(scoring, steps, given=given))
     return Evaluation(
         model=str(model),
         protocol=protocol.name,
@@ -131,7 +129,7 @@ def evaluate(
         pooled=_pooled("pooled", scoring.sets, protocol),
         problems=scoring.problems,
         acceptance=acceptance(scoring.predictions),
-        next_steps=next_steps,
+        next_steps=steps,
         whole=scoring.whole,
     )
 
@@ -165,7 +163,7 @@ def _warn_of_mistakes(scoring: Scoring) -> None:
 def _root_causes(scoring: Scoring, pages: Sequence[Page]) -> list[Cause]:
     spec = scoring.model.spec
     known = Settings(turn=spec.preprocessing.turn, views=spec.preprocessing.views, direction=spec.direction)
-    causes = advice.root_causes(scoring, lambda: causes_in(pages, known) if spec.reads_text else [])
+    causes = root_causes(scoring, lambda: causes_in(pages, known) if spec.reads_text else [])
     for cause in causes:
         log.warning("%s", cause.advice)
     return causes

@@ -1,1 +1,1 @@
-"""HTML pages and advice. They only render what was measured elsewhere."""
+"""HTML reports. They only show what was measured elsewhere."""

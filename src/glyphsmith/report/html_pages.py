@@ -15,8 +15,8 @@ from glyphsmith._version import __version__
 from glyphsmith.core.messages import count, duration, visible
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page
-from glyphsmith.evaluation import advice
 from glyphsmith.evaluation.acceptance import acceptance, cuts
+from glyphsmith.evaluation.advice import is_suspect
 from glyphsmith.evaluation.predictions import Prediction, by_length, confusions, lacked_symbols
 from glyphsmith.evaluation.results import Summary
 from glyphsmith.evaluation.scoring import Scoring
@@ -89,7 +89,7 @@ def _about_crops(scoring: Scoring, wrong: Sequence[Prediction], may_doubt_labels
     """The surest of the `wrong` come first."""
     model, protocol = scoring.model, scoring.protocol
     lacked = lacked_symbols(wrong, model.spec, protocol)
-    suspects = [row for row in wrong if may_doubt_labels and advice.is_suspect(row, lacked)][:_MOST_OF_A_KIND]
+    suspects = [row for row in wrong if may_doubt_labels and is_suspect(row, lacked)][:_MOST_OF_A_KIND]
     worst = sorted(
         (row for row in wrong if row not in suspects),
         key=lambda row: -compare(row.label, row.text, protocol).character_errors,

@@ -133,11 +133,11 @@ class _WholeGraph:
         given = self._detector_spec, self._image.shape[1], self._image.shape[0]
         first, further = search.scales_for(*given), array(search.further_scales(*given), float)
 
-        def look(number: int, _: Rows) -> Any:
+        def search_once(number: int, _: Rows) -> Any:
             detections = search.search(self._detector, self._image, when(number > 0, lambda: further, first))
             return self._wanted(parted_at_gutters(detections, self._image))
 
-        texts = loop(2, look, _no_texts(), lambda texts: length(texts) == 0)
+        texts = loop(2, search_once, _no_texts(), lambda texts: length(texts) == 0)
         nothing = np.zeros((0, 1), INT32), np.zeros(0), np.zeros((0, 4, 2))
         return when(length(texts) > 0, lambda: self._in_order(texts), nothing)
 

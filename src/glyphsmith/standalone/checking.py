@@ -45,16 +45,16 @@ class GraphCheck:
     model: ModelFile
     stored: ModelFile
     whole: bool
-    examples: Sequence[Page]
+    pages: Sequence[Page]
     max_loss: float
 
     def run(self, content: bytes, path: Path) -> None:
         """Logs its findings, and refuses a graph whose words, in their order, are not those of `read`."""
-        if not self.examples:
+        if not self.pages:
             log.warning("The graph was not checked, since there are no labelled images for it. Give some with --data.")
             return
         graph, readings = StandaloneReader(content, path, self.model.threads), self._read_by(self.model)
-        texts = [normalise("\n".join(region.text for region in graph.read(own.load()))) for own in self.examples]
+        texts = [normalise("\n".join(region.text for region in graph.read(own.load()))) for own in self.pages]
         self._refuse_if_unlike(readings, texts, path)
         same = sum(text == reading.text for text, reading in zip(texts, readings, strict=True))
         log.info("The graph reads %s of %s as Glyphsmith does.", f"{same:,}", count(len(texts), "validation image"))
@@ -62,7 +62,7 @@ class GraphCheck:
             log.info("What was left out of it %s", self._change(self._read_by(self.stored), texts))
 
     def _read_by(self, model: ModelFile) -> list[Page]:
-        return list(Pipeline.of(model, self.whole).run(self.examples))
+        return list(Pipeline.of(model, self.whole).run(self.pages))
 
     def _refuse_if_unlike(self, readings: list[Page], texts: list[str], path: Path) -> None:
         rows = [(compare(reading.text, text), reading) for reading, text in zip(readings, texts, strict=True)]
@@ -79,7 +79,7 @@ class GraphCheck:
         )
 
     def _change(self, before: list[Page], after: list[str]) -> str:
-        labels, protocol = [example.text for example in self.examples], self.model.spec.protocol()
+        labels, protocol = [page.text for page in self.pages], self.model.spec.protocol()
         old, new = (score(zip(labels, side, strict=True), protocol) for side in ([own.text for own in before], after))
         return (
             f"takes the CER from {old.cer:.2%} to {new.cer:.2%}, "

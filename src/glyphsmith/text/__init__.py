@@ -1,1 +1,1 @@
-"""Alphabets, text direction, patterns, n-grams and error rates."""
+"""Alphabets, text direction, patterns, n-grams, transcripts and error rates."""

@@ -15,7 +15,7 @@ from glyphsmith.text.alphabet import Alphabet
 
 ORDER = 6
 # Nothing is stored that stands in fewer different labels.
-FEWEST_LABELS = 3
+_FEWEST_LABELS = 3
 
 # Stands before a line and after it. No label has one.
 _EDGE = "\t"
@@ -52,7 +52,7 @@ def pack_shared_beginnings(labels: Iterable[str]) -> str:
     counts: Counter[str] = Counter()
     for words in copies.values():
         counts.update({word[:end] for word in words for end in range(2, len(word) + 1)})
-    shared = sorted((-count, beginning) for beginning, count in counts.items() if count >= FEWEST_LABELS)
+    shared = sorted((-count, beginning) for beginning, count in counts.items() if count >= _FEWEST_LABELS)
     # A row counts as often as it stands there: once more for each doubling of its labels.
     rows = [_row(beginning[-ORDER:], 1) for count, beginning in shared for _ in range(count.bit_length() - 1)]
     return _packed(rows[:_MOST_GRAMS])
