@@ -142,11 +142,7 @@ def _cells(fields: dict[str, Any]) -> list[str]:
     if _CORNERS[0] in fields:
         pairs = zip(_CORNERS[::2], _CORNERS[1::2], strict=True)
         cells.append(" ".join(f"{fields[x]:.0f},{fields[y]:.0f}" for x, y in pairs))
-    marks = []
-    if fields.get("constraint") in ("forced", "unmet"):
-        marks.append(fields["constraint"])
+    marks = [fields["constraint"]] if fields.get("constraint") in ("forced", "unmet") else []
     if fields.get("review"):
         marks.append("review")
-    if marks:
-        cells.append(", ".join(marks))
-    return cells
+    return [*cells, ", ".join(marks)] if marks else cells

@@ -41,8 +41,9 @@ class Document(ExitStack):
         self._tiff: ImageFile.ImageFile | None = None
         self.count, self._frames, self.page_pixels = 1, [0], _USUAL_PIXELS
         head = _head_of(source)
+        self.is_pdf = is_pdf(head)
         try:
-            if is_pdf(head):
+            if self.is_pdf:
                 if not find_spec("pypdfium2"):
                     raise NotAnImageError(f"a PDF needs pypdfium2. {PDF_EXTRA}")
                 from glyphsmith.media import pdf
@@ -61,14 +62,7 @@ class Document(ExitStack):
         except BaseException:
             self.close()
             raise
-
-    @property
-    def is_pdf(self) -> bool:
-        return self._pdf is not None
-
-    @property
-    def is_one_image(self) -> bool:
-        return self.count == 1 and not self.is_pdf
+        self.is_one_image = self.count == 1 and not self.is_pdf
 
     def pages(self, name: str, box: Box | None = None) -> Iterator[Page]:
         """It closes the document."""

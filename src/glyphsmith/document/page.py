@@ -185,7 +185,10 @@ class Page:
     copy_key: str | None = None
     # For a crop, a digest of the page or photograph that it was cut from.
     cut_from: str | None = None
-    # Of a reading: the probability that all of it is right, or else why its image could not be read.
+    # Until it is checked, its size in the units of its regions' points, where its label file states one.
+    stated_size: tuple[float, float] | None = None
+
+    # The rest is of a reading. The probability that all of it is right, or else why its image could not be read.
     confidence: float = 1.0
     error: ImageError | None = None
     # Why the confidence was lowered, and what had to be guessed or passed over in the image.
@@ -193,8 +196,6 @@ class Page:
     # All the texts that were detected, wanted or not, the likeliest of each search first.
     candidates: Sequence[Region] = field(default=(), repr=False)
     is_right_to_left: bool = False
-    # Until it is checked, its size in the units of its regions' points, where its label file states one.
-    stated_size: tuple[float, float] | None = None
 
     def __hash__(self) -> int:
         return hash(self.name)

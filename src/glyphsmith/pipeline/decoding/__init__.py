@@ -63,9 +63,9 @@ class Decoder(ABC):
     def _search(self, output: Any, width: int) -> _Texts:
         """With a beam of this width, in one crop's output."""
 
-    @abstractmethod
     def _spell(self, output: Any, ids: Ids) -> list[Character]:
-        """Of any text."""
+        """Of any text. The name of a class has none."""
+        return []
 
     def _text(self, ids: Ids) -> str:
         text = self._alphabet.decode(ids)
@@ -155,9 +155,6 @@ class ClassDecoder(Decoder):
     def _search(self, output: NDArray[np.float64], width: int) -> _Texts:
         best = np.argsort(-output * self._guide.factors(None), kind="stable")[:width]
         return {(index,): float(output[index]) for index in best.tolist()}
-
-    def _spell(self, output: NDArray[np.float64], ids: Ids) -> list[Character]:
-        return []
 
     def _text(self, ids: Ids) -> str:
         return self._spec.alphabet[ids[0]]

@@ -1,5 +1,6 @@
 """Searching an image for texts: once at each of the detector's sizes, and then a second look at each detection.
 
+Last, a detection is parted where it has run across a narrow gutter, which the lines above and below it leave clear.
 The standalone export traces this code, but takes no tiles.
 """
 
@@ -42,6 +43,14 @@ _SMALL_SIZE, _MOST_SCALE = 400, 4
 # A text can be found at two sizes that are this far apart.
 _SCALE_STEP = 2.5
 _MOST_COVERED = 0.6
+# For gutters, all in text heights.
+_LEAST_LINE, _WIDEST_GUTTER, _LEAST_CLEAR = 4, 3, 0.3
+_NEIGHBOURHOOD, _NEXT_ROW, _SAME_PLACE = 6, 1.6, 0.8
+_SAME_ROW, _LEAST_PART, _HEADING, _INSET, _OFF_PLACE = 0.7, 1.5, 1.3, 0.2, 0.3
+_FEWEST_ROWS, _MOST_ROUNDS = 3, 5
+_GUTTER_ROWS = 16
+# A column of pixels is clear if it has under this share of the contrast that the ink has.
+_CLEAR_SHARE, _INK_QUANTILE = 0.3, 0.9
 
 
 def scales_for(spec: DetectorSpec, width: int, height: int) -> list[float]:
@@ -170,16 +179,6 @@ def _tiles(side: int) -> Iterator[tuple[slice, slice, slice]]:
         yield slice(first, end + _CONTEXT), cells, slice((start - first) // CELL, (end - first) // CELL)
 
 
-# All in text heights.
-_LEAST_LINE, _WIDEST_GUTTER, _LEAST_CLEAR = 4, 3, 0.3
-_NEIGHBOURHOOD, _NEXT_ROW, _SAME_PLACE = 6, 1.6, 0.8
-_SAME_ROW, _LEAST_PART, _HEADING, _INSET, _OFF_PLACE = 0.7, 1.5, 1.3, 0.2, 0.3
-_FEWEST_ROWS, _MOST_ROUNDS = 3, 5
-_STRIP_HEIGHT = 16
-# A column of pixels is clear if it has under this share of the contrast that the ink has.
-_CLEAR_SHARE, _INK_QUANTILE = 0.3, 0.9
-
-
 def parted_at_gutters(detections: list[Detection], image: Pixels) -> list[Detection]:
     """Again and again, as long as a round leaves more than there were."""
 
@@ -231,7 +230,7 @@ def _parted_near(detection: Detection, place: float, image: Pixels) -> list[Dete
     """At the longest stretch without ink near that place, which is in text heights from its centre."""
     line = detection.rectangle
     window = line.between((place - 2) * line.height, (place + 2) * line.height).widened(0, -_INSET)
-    strip = cut_level(image, window, _STRIP_HEIGHT).mean(axis=2).astype(np.float32)
+    strip = cut_level(image, window, _GUTTER_ROWS).mean(axis=2).astype(np.float32)
     # Strokes that come and go within a letter's width, and not shadows.
     contrast = (filters.dilated(strip, 1, 3) + filters.dilated(-strip, 1, 3)).max(axis=0)
     is_clear = contrast < _CLEAR_SHARE * np.quantile(contrast, _INK_QUANTILE)
