@@ -163,8 +163,7 @@ def _image(given: Any, spool: Spool, where: str) -> Spooled | str | None:
                 raise page.error
             image = page.image.read()
         elif not isinstance(image, bytes | bytearray):
-            pixels = load_grey_or_rgb(image)
-            image = as_png(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
+            image = as_png(load_grey_or_rgb(image))
     except ImageError as error:
         raise RefusedError(f"{where} cannot be used: {error}") from error
     return spool.add(bytes(image), once=True)

@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.files import head_of
+from glyphsmith.core.files import HEAD_BYTES, glimpse, head_of, lines_of
 from glyphsmith.core.outputs import Outputs
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.formats import LABELS_FILE, WHOLE_LABELS_FILE
 from glyphsmith.formats.foreign import refuse_foreign
-from glyphsmith.formats.image_paths import label_folders
+from glyphsmith.formats.image_paths import label_folders, looks_like_image
 from glyphsmith.formats.parsers import ppocrlabel, workbook
 from glyphsmith.formats.parsers.beside_images import (
     are_named_by,
@@ -25,15 +25,7 @@ from glyphsmith.formats.parsers.beside_images import (
     transcripts_among,
 )
 from glyphsmith.formats.parsers.boxes import BOX_FORMATS
-from glyphsmith.formats.registry import (
-    FILE_FORMATS,
-    IMAGE_FORMATS,
-    Found,
-    LabelFiles,
-    box_files,
-    by_format,
-    is_list_of_names,
-)
+from glyphsmith.formats.registry import FILE_FORMATS, IMAGE_FORMATS, Found, LabelFiles, box_files, by_format
 from glyphsmith.formats.splits import SPLIT_WORD, TRAIN, is_description, parts_of, refuse_several_splits, splits_in
 from glyphsmith.media.folders import Tree, passed_over, walk
 from glyphsmith.media.loading import has_image_suffix
@@ -184,7 +176,17 @@ def _possible_lists(files: Sequence[Path], images: Sequence[Path], whole: bool) 
 
 def _give_way(found: LabelFiles) -> bool:
     """To any boxes. Detectors keep lists of their images' names, which hold no labels."""
-    return all(name in BOX_FORMATS or all(map(is_list_of_names, files)) for name, files in found.items())
+    return all(name in BOX_FORMATS or all(map(_is_list_of_names, files)) for name, files in found.items())
+
+
+def _is_list_of_names(file: Path) -> bool:
+    if file.suffix.lower() != ".txt":
+        return False
+    head = head_of(file)
+    lines = lines_of(glimpse(head))
+    # The last line of a long file's head is cut short.
+    whole_lines = lines[:-1] if len(head) == HEAD_BYTES else lines
+    return bool(whole_lines) and all(looks_like_image(line) and "," not in line for line in whole_lines if line.strip())
 
 
 def _apart(folder: Path, tree: Tree, settings: DataSettings) -> LabelFiles:

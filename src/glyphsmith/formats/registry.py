@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from glyphsmith.core.files import HEAD_BYTES, glimpse, head_of, lines_of
+from glyphsmith.core.files import glimpse, head_of
 from glyphsmith.core.outputs import is_predictions, is_summary
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.document.page import Row
 from glyphsmith.formats import LABELS_FILE
 from glyphsmith.formats.context import Context
-from glyphsmith.formats.image_paths import looks_like_image
 from glyphsmith.formats.parsers import (
     beside_images,
     box_rows,
@@ -128,13 +127,3 @@ def box_files(files: Iterable[Path], wanted: str | None = None) -> LabelFiles:
         if blank and (name in found or name == wanted):
             found[name] = sorted([*found.get(name, ()), *blank])
     return found
-
-
-def is_list_of_names(file: Path) -> bool:
-    if file.suffix.lower() != ".txt":
-        return False
-    head = head_of(file)
-    lines = lines_of(glimpse(head))
-    # The last line of a long file's head is cut short.
-    whole_lines = lines[:-1] if len(head) == HEAD_BYTES else lines
-    return bool(whole_lines) and all(looks_like_image(line) and "," not in line for line in whole_lines if line.strip())

@@ -9,7 +9,7 @@ from glyphsmith.core.files import lines_of
 from glyphsmith.document.page import Page, Problem, Region, Row
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.image_paths import path_rule_for
-from glyphsmith.formats.regions import UNREADABLE, listed, top_edge, with_facts
+from glyphsmith.formats.regions import UNREADABLE, listed
 from glyphsmith.formats.syntax import DAMAGE, parse_json, signature
 from glyphsmith.media.outlines import clockwise
 
@@ -30,10 +30,7 @@ def read(file: Path, context: Context) -> Iterator[Row]:
     passed_over = 0
     for number, (name, _, boxes) in rows.items():
         try:
-            regions = [
-                _whole_region(box, str(place), name) if context.whole else _region(box, str(place))
-                for place, box in enumerate(parse_json(boxes), 1)
-            ]
+            regions = [_region(box, place, name, context.whole) for place, box in enumerate(parse_json(boxes), 1)]
         except DAMAGE as error:
             yield Problem(str(file), number, f"{name[:200]}: its boxes are damaged ({error!r}). Save them again.")
             continue
@@ -47,37 +44,30 @@ def read(file: Path, context: Context) -> Iterator[Row]:
         )
 
 
-def _whole_region(box: Any, name: str, image: str) -> Region:
-    """It needs no transcription, and keeps its text if its points are damaged."""
-    fields = box if isinstance(box, dict) else {}
-    fields = fields | {"transcription": text if isinstance(text := fields.get("transcription"), str) else ""}
-    try:
-        region = _region(fields, name)
-    except DAMAGE as error:
-        fault = f"{image[:200]}#{name}: the box cannot be used ({error!r}). Draw it again."
-        return with_facts(_region(fields | {"points": []}, name), fault=fault)
-    # The box of a character or two is tall though it stands upright.
-    if region.listing.direction and len(region.text) <= 2:
-        return with_facts(region, direction=top_edge(region.points))
-    return region
-
-
-def _region(box: dict[str, Any], name: str) -> Region:
+def _region(box: Any, place: int, image: str, whole: bool) -> Region:
+    """In a whole image, it needs no transcription, and keeps its text if its points are damaged."""
+    if whole and not (isinstance(box, dict) and isinstance(box.get("transcription"), str)):
+        box = (box if isinstance(box, dict) else {}) | {"transcription": ""}
     # The tool leaves the difficult ones out of its own crops.
-    is_difficult, outline, direction = bool(box.get("difficult")), None, None
+    is_difficult, outline, direction, fault = bool(box.get("difficult")), None, None, None
     try:
         outline = [(float(x), float(y)) for x, y in box["points"]]
-        if not isinstance(text := box["transcription"], str):
+        if not isinstance(box["transcription"], str):
             raise TypeError("a transcription is not text")
-    except DAMAGE:
+    except DAMAGE as error:
         if is_difficult:
-            return listed(None, outline, name, ignored=True)
-        raise
+            return listed(None, outline, str(place), ignored=True)
+        if not whole:
+            raise
+        outline, fault = [], f"{image[:200]}#{place}: the box cannot be used ({error!r}). Draw it again."
+    text = None if box["transcription"] in _UNREADABLE + _UNTRANSCRIBED else box["transcription"]
     # Four points start at the box's top left, and are turned as the tool turns its own crops.
     if len(outline) == 4:
         first, second, third, fourth = clockwise(outline)
         width = max(math.dist(first, second), math.dist(third, fourth))
         height = max(math.dist(first, fourth), math.dist(second, third))
-        direction = first, fourth if height >= _TALL * width else second
-    ignored = is_difficult or text in _UNREADABLE
-    return listed(None if text in _UNREADABLE + _UNTRANSCRIBED else text, outline, name, ignored, direction=direction)
+        # The box of a character or two is tall though it stands upright.
+        is_short = whole and len(text or "") <= 2
+        direction = first, fourth if height >= _TALL * width and not is_short else second
+    ignored = is_difficult or box["transcription"] in _UNREADABLE
+    return listed(text, outline, str(place), ignored, direction=direction, fault=fault)

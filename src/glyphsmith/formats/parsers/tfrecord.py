@@ -78,7 +78,7 @@ def _from_raw(content: bytes, features: Any) -> bytes:
     width, height = _first(features, "image/width"), _first(features, "image/height")
     try:
         pixels = np.frombuffer(content, np.uint8).reshape((height, width, -1) if height else (-1, width, 3))
-        return as_png(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
+        return as_png(pixels)
     except (TypeError, ValueError, SystemError) as error:
         raise ImageError("its raw pixels do not fit its width and height. Write the image as PNG.") from error
 
