@@ -18,7 +18,7 @@ from glyphsmith.text.transcripts import MOST_CHARACTERS
 
 MOST_LABEL_CHARACTERS = 10_000
 
-_UNREADABLE = re.compile("[\t\n\r\x00\ud800-\udfff]")
+_NOT_PLAIN = re.compile("[\t\n\r\x00\ud800-\udfff]")
 _LINE_END = "Dropped the line break at the end of {}."
 _LEAST_USES = 3
 
@@ -50,7 +50,7 @@ class LabelRules:
         if len(text) > self._most:
             cause = f"the label has {len(text):,} characters, and the limit is {self._most:,}"
             return text[: self._most], f"{cause}. Cut the image into {self._pieces}."
-        if _UNREADABLE.search(text):
+        if _NOT_PLAIN.search(text):
             cause = "the label has a line break, a tab or a broken character"
             return text.encode(errors="replace").decode(), f"{cause}. Give one line of plain text."
         text = normalise(text)
