@@ -19,8 +19,8 @@ import numpy as np
 from glyphsmith.core.tracing import Array, array, each
 from glyphsmith.document.given import page_of
 from glyphsmith.media import filters
-from glyphsmith.media.contrast import contrast_preserving_greys
 from glyphsmith.media.loading import Pixels, load_image
+from glyphsmith.media.preprocessing import contrast_preserving_greys
 from glyphsmith.media.rectangles import Rectangle, cut_level, resized
 from glyphsmith.media.straightening import straightened
 from glyphsmith.modelfile.graph import open_session

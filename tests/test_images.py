@@ -10,9 +10,8 @@ from PIL import Image
 import glyphsmith
 from glyphsmith.core.errors import ImageError
 from glyphsmith.media.augmentation import Augmentation, as_in_a_video
-from glyphsmith.media.contrast import contrast_preserving_greys
 from glyphsmith.media.loading import load_grey_or_rgb, load_image
-from glyphsmith.media.preprocessing import Preprocessing, bucket_width
+from glyphsmith.media.preprocessing import Preprocessing, bucket_width, contrast_preserving_greys
 
 INK = np.asarray(draw("4071")) < 128
 GREY = Image.fromarray(np.where(INK, 0, 255).astype(np.uint8))

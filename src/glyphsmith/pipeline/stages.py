@@ -16,9 +16,8 @@ from glyphsmith.core.errors import ImageError
 from glyphsmith.document.given import GivenImage
 from glyphsmith.document.page import Page, Region
 from glyphsmith.document.reading import ReadOptions
-from glyphsmith.media.contrast import contrast_preserving_greys
 from glyphsmith.media.loading import ImageSource, Pixels, Scan, cut_box, load_grey_or_rgb
-from glyphsmith.media.preprocessing import Preprocessing
+from glyphsmith.media.preprocessing import Preprocessing, contrast_preserving_greys
 from glyphsmith.media.rectangles import Rectangle, cut_level
 from glyphsmith.modelfile.detector import DetectorGraph, DetectorSpec
 from glyphsmith.modelfile.graph import Graph

@@ -15,7 +15,7 @@ from glyphsmith.modelfile.graph import INPUT_NAME, OUTPUT_NAME, STANDALONE_INPUT
 from glyphsmith.modelfile.metadata import DETECTOR, STANDALONE_MARK
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.detection import cells, search
-from glyphsmith.pipeline.detection import verification as rules
+from glyphsmith.pipeline.detection import judging as rules
 from glyphsmith.pipeline.detection.order import order_by_lengths
 from glyphsmith.pipeline.detection.search import parted_at_gutters
 from glyphsmith.pipeline.shapes import DOUBT, ImageShape

@@ -12,7 +12,7 @@ from glyphsmith.document.page import Page, Region
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.graph import STANDALONE_INPUT, STANDALONE_OUTPUTS, open_session
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.pipeline.detection.verification import SURE
+from glyphsmith.pipeline.detection.judging import SURE
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.text.alphabet import normalise
 from glyphsmith.text.metrics import compare, score

@@ -7,7 +7,7 @@ import numpy as np
 
 from glyphsmith.core.tracing import Array, arange, array, clamp, when
 from glyphsmith.media import filters
-from glyphsmith.media.contrast import PLAIN_GREY
+from glyphsmith.media.preprocessing import PLAIN_GREY
 from glyphsmith.media.rectangles import Rectangle, inverted
 from glyphsmith.standalone.arrays import smallest
 from glyphsmith.standalone.control import branch

@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from glyphsmith.core.tracing import Array, choose, clamp, cos, exp, log, power
 from glyphsmith.document.page import Page, Region
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.pipeline.decoding import Decoder
-from glyphsmith.pipeline.detection import verification as rules
+from glyphsmith.pipeline.detection.cells import Detection
 from glyphsmith.pipeline.detection.order import reading_order, turn_of
 from glyphsmith.pipeline.detection.search import LINES_OF_A_PAGE, further_scales, parted_at_gutters, scales_for, search
 from glyphsmith.pipeline.stages import PageBatch, PageState, crop_for, cut_regions, read_at, recognise
@@ -39,9 +40,9 @@ def recut(batch: PageBatch) -> None:
         for state in batch.states
         if len(state.detections) < LINES_OF_A_PAGE
         for at, (detection, region) in enumerate(zip(state.detections, state.page.regions, strict=True))
-        if rules.needs_vote(detection, region.confidence, _characters(region, batch.spec))
+        if needs_vote(detection, region.confidence, _characters(region, batch.spec))
     ]
-    tried = _read_again(batch, doubtful, lambda rectangle: [rectangle.widened(*room) for room in rules.OTHER_CUTS])
+    tried = _read_again(batch, doubtful, lambda rectangle: [rectangle.widened(*room) for room in OTHER_CUTS])
     for (state, at), others in zip(doubtful, tried, strict=True):
         own = state.page.regions[at]
         # Leaving a doubtful character out makes a reading surer, and no better.
@@ -56,7 +57,7 @@ def turn(batch: PageBatch) -> None:
     """A text that reads better upside down is taken so."""
 
     def to_beat(state: PageState, at: int) -> float:
-        return _support(state.page.regions[at], batch.spec) + rules.upright_bonus(state.detections[at])
+        return _support(state.page.regions[at], batch.spec) + upright_bonus(state.detections[at])
 
     def better(places: list[_Place], decoder: Decoder) -> list[tuple[PageState, int, Region]]:
         tried = _read_again(batch, places, lambda rectangle: [rectangle.upside_down()], decoder)
@@ -68,9 +69,7 @@ def turn(batch: PageBatch) -> None:
             and _support(other, batch.spec) > to_beat(state, at)
         ]
 
-    doubtful = {
-        own: [at for at in range(len(own.detections)) if to_beat(own, at) < rules.MOST_FOR] for own in batch.states
-    }
+    doubtful = {own: [at for at in range(len(own.detections)) if to_beat(own, at) < MOST_FOR] for own in batch.states}
     # A few long lines tell which way is up for all that run their way.
     alike = {state: _running_alike(state.page.regions, places) for state, places in doubtful.items()}
     trials = [(state, at) for state, places in alike.items() for at in places[:_LINES_TRIED]]
@@ -87,9 +86,9 @@ def judge(batch: PageBatch) -> None:
         judged = []
         for detection, region in zip(state.detections, state.page.regions, strict=True):
             if region.text != spec.blank_label and region.text.strip():
-                is_filled = rules.fills(region.rectangle, _characters(region, spec), spec, batch.detector_spec)
-                support = _support(region, spec) if is_filled else rules.FOR_NOTHING
-                judged.append((rules.odds_of(detection, support), region))
+                is_filled = fills(region.rectangle, _characters(region, spec), spec, batch.detector_spec)
+                support = _support(region, spec) if is_filled else FOR_NOTHING
+                judged.append((odds_of(detection, support), region))
         candidates: list[Region] = []
         for odds, region in sorted(judged, key=lambda pair: -pair[0]):
             if candidates:
@@ -178,7 +177,7 @@ def _characters(region: Region, spec: ModelSpec) -> int:
 
 def _support(region: Region, spec: ModelSpec) -> float:
     """In log-odds."""
-    support = rules.reading_support(region.confidence, _characters(region, spec))
+    support = reading_support(region.confidence, _characters(region, spec))
     if not (region.text and region.constraint):
         return support
     if region.constraint == "forced":
@@ -197,3 +196,45 @@ def _calibrated(region: Region, batch: PageBatch) -> Region:
     # A margin can be read as a space.
     text = region.text if region.constraint or not batch.spec.reads_text else region.text.strip(" ")
     return replace(region, text=text, confidence=confidence, alternatives=others)
+
+
+# What counts for reading a text the way up that the detector gives, if it is sure of that.
+_FOR_UPRIGHT = 1.5
+# A reading that is less sure is tried again, cut with so many more text heights along and across.
+SURE, OTHER_CUTS = 0.9, ((0.1, 0.12), (-0.05, -0.05))
+# The log-odds of a character in a text that is read as usual, and how far a reading can sway the detector's score.
+_USUAL_CHARACTER, _MOST_AGAINST, MOST_FOR = 3.0, -3.0, 1.5
+FOR_NOTHING = _MOST_AGAINST - _FOR_UPRIGHT
+# Beside the widest of the training crops.
+_WIDEST_CHARACTER = 1.5
+
+
+def reading_support(probability: float, characters: int) -> float:
+    """In log-odds. What is no text, or not of the wanted kind, is read with little confidence."""
+    each = power(probability, 1 / clamp(characters, low=1))
+    log_odds = log(clamp(each, low=1e-9) / clamp(1 - each, low=1e-9))
+    support: float = clamp((log_odds - _USUAL_CHARACTER) / 2, _MOST_AGAINST, MOST_FOR)
+    return choose(characters > 0, support, FOR_NOTHING)
+
+
+def upright_bonus(detection: Detection) -> float:
+    """The surer the detector is of which way is up, the more support a reading needs to turn a text over."""
+    return _FOR_UPRIGHT * detection.upright + cos(detection.rectangle.angle) / 2
+
+
+def needs_vote(detection: Detection, probability: float, characters: int) -> bool:
+    """Whether it is worth reading in the `OTHER_CUTS` too."""
+    return (characters > 0) & (probability < SURE) & (detection.score > 0)
+
+
+def fills(rectangle: Rectangle, characters: int, spec: ModelSpec, detector: DetectorSpec) -> Array:
+    """In a text that it was trained to pass over, a recogniser may yet see a character or two, and be sure of them."""
+    if not (spec.detector and spec.shapes):
+        return True
+    crop = rectangle.widened(*detector.margins)
+    return crop.length / crop.height <= _WIDEST_CHARACTER * spec.shapes.character_aspects[1] * characters
+
+
+def odds_of(detection: Detection, support: float) -> float:
+    """That it is a wanted text."""
+    return exp(clamp(detection.score + support, high=50))
