@@ -1,17 +1,20 @@
-"""The public view of a page that was read, and how much of it the caller wants to know."""
+"""The public view of a page that was read, as an object, as JSON and in a notebook; and how much of it is wanted."""
 
-import sys
+import base64
 from collections import deque
 from dataclasses import InitVar, asdict, dataclass, field
+from pathlib import Path
 from typing import Any, Literal, Self
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.document.given import GivenImage
 from glyphsmith.document.page import Character, Page, Region
+from glyphsmith.media.loading import Scan, cut_box, load_image
 
 _MOST_TOP = 100
 # A notebook can show so many of the last images that were given in memory. It opens a file again.
 _MOST_IMAGES_KEPT = 8
+_LONGEST_SIDE = 900
 
 
 @dataclass(frozen=True)
@@ -131,13 +134,20 @@ class Reading:
         return place | _fields(self, options.min_confidence) | {"regions": regions}
 
     def _repr_html_(self) -> str:
-        from glyphsmith.document.notebook import html_of
+        """Its picture with its regions, above its texts."""
+        from html import escape
 
-        return html_of(self, vars(self)["_origin"].image)
-
-
-def is_in_notebook() -> bool:
-    return "ipykernel" in sys.modules
+        name = f"{self.file or ''}#{self.page}" if self.page else self.file
+        notes = "".join(f"<div>{escape(note)}</div>" for note in (name, self.error, self.hint) if note)
+        if self.error:
+            return notes
+        rows = "".join(
+            '<tr><td dir="auto" style="text-align: start; white-space: pre-wrap" '
+            f'class="tex2jax_ignore mathjax_ignore">{escape(own.text)}</td><td>{own.confidence:.1%}</td></tr>'
+            for own in self.regions or [self]
+        )
+        image = vars(self)["_origin"].image
+        return f"{notes}{_picture(self, image) if image else ''}<table>{rows}</table>"
 
 
 def _origin_of(page: Page, options: ReadOptions, is_whole: bool) -> _Origin:
@@ -173,3 +183,35 @@ def _details(reading: Reading | Region, options: ReadOptions) -> dict[str, Any]:
             for character in reading.characters
         ]
     return details
+
+
+def _picture(reading: Reading, image: GivenImage) -> str:
+    """Nothing, if its file is gone."""
+    from html import escape
+
+    from glyphsmith.document.multipage import Document, may_have_pages
+    from glyphsmith.media.image_formats import as_jpeg
+
+    source = image.source
+    try:
+        if isinstance(source, str) and may_have_pages(Path(source)):
+            with Document(Path(source)) as document:
+                source = document.scan(min(reading.page or 1, document.count))
+        pixels = source.pixels if isinstance(source, Scan) else load_image(source)
+        # Regions lie in the whole image.
+        pixels = cut_box(pixels, image.box) if image.box and not reading.regions else pixels
+    except ImageError:
+        return ""
+    height, width, _ = pixels.shape
+    jpeg = base64.b64encode(as_jpeg(pixels, _LONGEST_SIDE)).decode()
+    outlines = "".join(
+        f'<polygon points="{" ".join(f"{x},{y}" for x, y in region.points)}" vector-effect="non-scaling-stroke">'
+        f"<title>{escape(region.text)}</title></polygon>"
+        for region in reading.regions
+    )
+    shown = round(width * min(1, _LONGEST_SIDE / max(width, height)))
+    return (
+        f'<svg viewBox="0 0 {width} {height}" width="{shown}" style="max-width: 100%">'
+        f'<image href="data:image/jpeg;base64,{jpeg}" width="{width}" height="{height}"/>'
+        f'<g fill="#00963c" fill-opacity="0.1" stroke="#00963c" stroke-width="2">{outlines}</g></svg>'
+    )

@@ -5,6 +5,7 @@ What a crop does not need is imported late, so that reading one starts sooner.
 
 import io
 import os
+import sys
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +18,7 @@ from glyphsmith.core.files import PathLike
 from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.document.given import page_of
 from glyphsmith.document.page import Page
-from glyphsmith.document.reading import Reading, ReadOptions, is_in_notebook
+from glyphsmith.document.reading import Reading, ReadOptions
 from glyphsmith.media.folders import find_images, root_of
 from glyphsmith.media.loading import Box, ImageSource, as_box
 from glyphsmith.modelfile.opening import ModelFile
@@ -224,7 +225,8 @@ class Files:
 
 
 def _options(top: int, characters: bool, min_confidence: float | None) -> ReadOptions:
-    return ReadOptions(top, characters, min_confidence=min_confidence, keep_images=is_in_notebook())
+    """In a notebook, a reading shows its image."""
+    return ReadOptions(top, characters, min_confidence, keep_images="ipykernel" in sys.modules)
 
 
 def _readings(pages: Iterator[Page], options: ReadOptions, progress: bool, total: int | None) -> Iterator[Reading]:
