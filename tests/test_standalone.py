@@ -277,7 +277,7 @@ def test_a_runs_graph_is_standard_checked_and_alike_in_text_and_confidence(mini_
     assert "standalone graph" in cli("read", path, images_of(digits)[0], status=2).stderr
     assert "--overwrite" in cli("export", "run", "--standalone", status=2).stderr
     assert (
-        "is an input"
+        "the run's own model"
         in cli("export", "run", "--standalone", "--out", run / "model.onnx", "--overwrite", status=2).stderr
     )
     assert (run / "model.onnx").read_bytes() == (mini_run / "model.onnx").read_bytes()

@@ -167,8 +167,14 @@ VERSIONS |= {
     np.min: partial(_reduced, "ReduceMin"),
     np.mean: partial(_reduced, "ReduceMean"),
     np.any: lambda mask, axis=None: mask.astype(FLOAT).sum(axis) > 0,
-    np.argmax: lambda values, axis=0: op("ArgMax", values.astype(FLOAT), axis=axis % values.ndim, keepdims=0),
 }
+
+
+@version_of(np.argmax)
+def _argmax(values: Array, axis: int | None = None) -> Array:
+    if axis is None and values.ndim > 1:
+        raise TypeError("A traced `argmax` does not flatten. Give it an `axis`.")
+    return op("ArgMax", values.astype(FLOAT), axis=(axis or 0) % values.ndim, keepdims=0)
 
 
 def smallest(values: Array, number: Array, axis: int = -1) -> list[Array]:

@@ -100,7 +100,10 @@ class Value(NDArrayOperatorsMixin):
     name: str = field(default_factory=lambda: open_scope().new_name())
     scope: Scope = field(default_factory=open_scope)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Array, **_: Any) -> Array:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: Array, out: Any = None, dtype: Any = None
+    ) -> Array:
+        """Pixels are floats here, so `dtype` changes nothing. `a += b` gives a new value, and changes no alias."""
         return VERSIONS[ufunc if method == "__call__" else getattr(ufunc, method)](*inputs)
 
     def __array_function__(self, function: Any, _: Any, arguments: Sequence[Any], options: dict[str, Any]) -> Array:
