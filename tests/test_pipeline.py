@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from glyphsmith.document.reading import ReadOptions
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.metadata import DETECTOR
 from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.pipeline.decoding.ctc import greedy_texts
 from glyphsmith.pipeline.detection import judging
 from glyphsmith.pipeline.detection.cells import Detection
 from glyphsmith.pipeline.pipeline import Networks, Pipeline
@@ -108,3 +110,9 @@ def test_other_cuts_of_a_doubtful_text_vote_but_cannot_shorten_it(readings, expe
     (page,) = Pipeline.of(model, whole=True).read([page_of(np.zeros((60, 100, 3), np.uint8))])
     (found,) = page.candidates
     assert (found.text, found.rectangle.height) == (expected[0], pytest.approx(expected[1]))
+
+
+def test_passing_over_sure_blanks_gives_the_likeliest_class_of_every_frame():
+    log_probs = np.log(np.random.default_rng(0).dirichlet([1, 0.5, 0.5], (20, 30))).astype(np.float32)
+    merged = [tuple(symbol for symbol, _ in groupby(row) if symbol) for row in log_probs.argmax(axis=2)]
+    assert greedy_texts(log_probs) == merged

@@ -20,6 +20,24 @@ from glyphsmith.media.loading import Pixels
 WIDTH_STEP = 8
 DEFAULT_MAX_WIDTH = 8192
 
+# The rest are for the contrast-preserving grey conversion.
+PLAIN_GREY = np.array([0.299, 0.587, 0.114])
+# A mix that is fitted to a stamp or a highlighter would cancel faint ink beside it, unless each channel keeps a part.
+_LEAST_WEIGHTS = PLAIN_GREY / 2
+# Columns and rows. It is coarse, since images store colour at a lower resolution than brightness.
+_SAMPLE = (32, 16)
+_IDENTITY, _ONES = np.eye(3), np.ones(3, np.float32)
+# A crop has one colour if the mix explains this share of its contrast, and barely sees a step below the second.
+_ONE_COLOUR, _BARELY = 0.99, 0.35
+# The parts of a crop that are judged each alone: an upper and a lower half, each cut into this many.
+_PARTS_ACROSS = 16
+# A part has strokes if its contrast is this share of the strongest part's, and has lost them below the second share.
+_STROKES, _LOST = 0.3, 0.25
+# Every mix in steps of a sixth.
+_MIXES = np.array([mix for mix in product(range(-6, 7), repeat=3) if sum(map(abs, mix)) == 6 and sum(mix) >= 0]) / 6
+# Where it costs little, all text stays on one side of its ground.
+_MIX_MERITS = np.where(_MIXES.min(axis=1) < 0, 0.4, 1)
+
 
 def bucket_width(width: float) -> int:
     """Round up to a multiple of 8, and from 128 on to one of eight widths per doubling."""
@@ -154,28 +172,11 @@ def _middle(side: int, most: int) -> slice:
     return slice((side - kept) // 2, (side + kept) // 2)
 
 
-PLAIN_GREY = np.array([0.299, 0.587, 0.114])
-# A mix that is fitted to a stamp or a highlighter would cancel faint ink beside it, unless each channel keeps a part.
-_LEAST_WEIGHTS = PLAIN_GREY / 2
-# Columns and rows. It is coarse, since images store colour at a lower resolution than brightness.
-_SAMPLE = (32, 16)
-_IDENTITY, _ONES = np.eye(3), np.ones(3, np.float32)
-# A crop has one colour if the mix explains this share of its contrast, and barely sees a step below the second.
-_ONE_COLOUR, _BARELY = 0.99, 0.35
-# The parts of a crop that are judged each alone: an upper and a lower half, each cut into this many.
-_PARTS_ACROSS = 16
-# A part has strokes if its contrast is this share of the strongest part's, and has lost them below the second share.
-_STROKES, _LOST = 0.3, 0.25
-# Every mix in steps of a sixth.
-_MIXES = np.array([mix for mix in product(range(-6, 7), repeat=3) if sum(map(abs, mix)) == 6 and sum(mix) >= 0]) / 6
-# Where it costs little, all text stays on one side of its ground.
-_MIX_MERITS = np.where(_MIXES.min(axis=1) < 0, 0.4, 1)
-
-
 def contrast_preserving_greys(images: Sequence[Pixels], keep_marks: bool = False) -> list[Pixels]:
-    """RGB (height, width, 3) to (height, width). An image without colour stays as it is.
+    """RGB (height, width, 3) to (height, width), by the mix of colours in which a crop's strokes stand out most.
 
-    Each is judged alone. Small ones take a third of the time if they come together.
+    Plain grey loses text that differs in hue alone. An image without colour stays as it is. Each is judged alone, but
+    small ones take a third of the time if they come together.
     """
     samples = np.concatenate([filters.interpolated(image, *_SAMPLE) for image in images])
     steps = _steps(samples).astype(np.float32).reshape(len(images), -1, 3)

@@ -1,4 +1,7 @@
-"""The stages for a whole image: detect its texts, try them in other ways, and keep those that hold up when read."""
+"""The stages for a whole image: detect its texts, try them in other ways, and keep those that hold up when read.
+
+The standalone graph judges by the same formulas, so `reading_support` and the functions after it are traced.
+"""
 
 import math
 from collections import defaultdict
@@ -19,6 +22,15 @@ from glyphsmith.pipeline.stages import PageBatch, PageState, crop_for, cut_regio
 _LINES_TRIED = 2
 # Meeting a pattern or a lexicon unforced speaks for a text.
 _FOR_MEETING, _LEAST_FORCED = 1.0, 0.01
+# What counts for reading a text the way up that the detector gives, if it is sure of that.
+_FOR_UPRIGHT = 1.5
+# A reading that is less sure is tried again, cut with so many more text heights along and across.
+SURE, OTHER_CUTS = 0.9, ((0.1, 0.12), (-0.05, -0.05))
+# The log-odds of a character in a text that is read as usual, and how far a reading can sway the detector's score.
+_USUAL_CHARACTER, _MOST_AGAINST, MOST_FOR = 3.0, -3.0, 1.5
+FOR_NOTHING = _MOST_AGAINST - _FOR_UPRIGHT
+# Beside the widest of the training crops.
+_WIDEST_CHARACTER = 1.5
 
 # A region of some page, by its place among that page's.
 _Place = tuple[PageState, int]
@@ -196,17 +208,6 @@ def _calibrated(region: Region, batch: PageBatch) -> Region:
     # A margin can be read as a space.
     text = region.text if region.constraint or not batch.spec.reads_text else region.text.strip(" ")
     return replace(region, text=text, confidence=confidence, alternatives=others)
-
-
-# What counts for reading a text the way up that the detector gives, if it is sure of that.
-_FOR_UPRIGHT = 1.5
-# A reading that is less sure is tried again, cut with so many more text heights along and across.
-SURE, OTHER_CUTS = 0.9, ((0.1, 0.12), (-0.05, -0.05))
-# The log-odds of a character in a text that is read as usual, and how far a reading can sway the detector's score.
-_USUAL_CHARACTER, _MOST_AGAINST, MOST_FOR = 3.0, -3.0, 1.5
-FOR_NOTHING = _MOST_AGAINST - _FOR_UPRIGHT
-# Beside the widest of the training crops.
-_WIDEST_CHARACTER = 1.5
 
 
 def reading_support(probability: float, characters: int) -> float:
