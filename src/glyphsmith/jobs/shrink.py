@@ -26,7 +26,7 @@ from glyphsmith.formats.writers.labels import write_folder
 from glyphsmith.jobs.train import train
 from glyphsmith.media.folders import find_images
 from glyphsmith.modelfile.opening import EMBEDDED, MINI, TINY, ModelFile
-from glyphsmith.modelfile.spec import Architecture, ModelSpec
+from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.training.runs.run_folder import RunFolder
 
@@ -86,8 +86,8 @@ def shrink(
     from glyphsmith.training.tasks.recognition.input_shape import affords_height, height_for
 
     with showing_messages(progress), kept_in_run(folder.path, data, ()) as (moved, _):
-        small = ModelFile(EMBEDDED[size], threads=1).spec.architecture
-        if _is_as_small(teacher.spec.architecture, small):
+        large, small = teacher.spec.architecture, ModelFile(EMBEDDED[size], threads=1).spec.architecture
+        if large.name == small.name and large.options["feature_size"] <= small.options["feature_size"]:
             remedy = "`export --int8`" if size == TINY else f"--size {TINY}"
             log.warning("%s has so small a network already that it is unlikely to get faster. Try %s.", run, remedy)
         earlier = reload_data(RunFolder(Path(run)), moved, teacher.spec)
@@ -150,10 +150,6 @@ def _pseudo_labelled(
     made = list(islice(in_time(recombined(Pipeline.of(teacher, whole=False), split.measured, rng)), most))
     log.info("The teacher confirmed %s made from pieces of the training crops.", count(len(made), "crop"))
     return crops + made
-
-
-def _is_as_small(teacher: Architecture, small: Architecture) -> bool:
-    return teacher.name == small.name and bool(teacher.options["feature_size"] <= small.options["feature_size"])
 
 
 def _inherited(earlier: Settings, teacher: ModelSpec) -> dict[str, Any]:

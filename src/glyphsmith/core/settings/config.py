@@ -1,4 +1,4 @@
-"""Settings from a YAML file and from overrides, and back to a run's config.yaml."""
+"""Settings from a recipe, a YAML file and overrides, and back to a run's config.yaml."""
 
 import difflib
 from collections.abc import Mapping
@@ -13,8 +13,11 @@ from glyphsmith.core.files import check_format_version
 from glyphsmith.core.settings.schema import RESNET18, DataSettings, Settings
 
 FORMAT_VERSION = 1
+CLASSIFIER = "classifier"
+# A recipe is a network with the settings that go with it. Its file gives it in several sizes.
+RECIPES = {file.stem: file for file in sorted(Path(__file__).with_name("recipes").glob("*.yaml"))}
 
-_DERIVE = "auto"
+_DERIVE, _DEFAULT_SIZE = "auto", "cpu"
 
 _Schema = TypeVar("_Schema", bound=DataSettings)
 
@@ -98,12 +101,6 @@ def _read_config(path: Path) -> dict[str, Any]:
 def config_text(settings: Settings, only_given: bool = False) -> str:
     values = {"format_version": FORMAT_VERSION, **settings.model_dump(mode="json", exclude_unset=only_given)}
     return yaml.dump(values, Dumper=_TextDumper, sort_keys=False, allow_unicode=True, width=10**6)
-
-
-CLASSIFIER = "classifier"
-RECIPES = {file.stem: file for file in sorted(Path(__file__).with_name("recipes").glob("*.yaml"))}
-
-_DEFAULT_SIZE = "cpu"
 
 
 def with_recipe(settings: Settings) -> Settings:

@@ -397,3 +397,11 @@ class Settings(
 def keys_with(*roles: Role) -> list[str]:
     """The settings that have any of these roles."""
     return [key for key, field in Settings.model_fields.items() if any(role in field.metadata for role in roles)]
+
+
+# What a resumed run may change.
+FREE_ON_RESUME = {
+    *keys_with(Role.BUDGET, Role.GOAL, Role.CONSTRAINT, Role.LOCATION, Role.CHANGEABLE),
+    *MachineSettings.model_fields,
+    *RecordingSettings.model_fields,
+}

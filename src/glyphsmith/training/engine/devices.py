@@ -1,4 +1,4 @@
-"""The device that trains: choosing it and its precision, describing it, and its memory."""
+"""The hardware that trains: choosing a device and its precision, describing it, and sharing its memory and cores."""
 
 import os
 import platform
@@ -16,6 +16,14 @@ from glyphsmith.core.machine import usable_cores
 from glyphsmith.core.messages import count, log
 from glyphsmith.core.settings.values import Precision
 from glyphsmith.training.engine.team import ALONE, Team
+
+_SECONDS_BETWEEN_LOOKS = 3
+# A glance that shows a shortage is followed by more, since a moment's disturbance is no reason to give up a core.
+# Windows counts a process's time in steps of 16 ms.
+_GLANCE_SECONDS, _GLANCES = 0.16 if sys.platform == "win32" else 0.015, 6
+# Of the threads' time, the share that they must get.
+_ENOUGH = 0.85
+_NUMBERS_FOR_A_THREAD = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -146,17 +154,12 @@ def _fastest_precision(name: str) -> Precision:
     return "bfloat16" if name == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16") else "float32"
 
 
-_SECONDS_BETWEEN_LOOKS = 3
-# A glance that shows a shortage is followed by more, since a moment's disturbance is no reason to give up a core.
-# Windows counts a process's time in steps of 16 ms.
-_GLANCE_SECONDS, _GLANCES = 0.16 if sys.platform == "win32" else 0.015, 6
-# Of the threads' time, the share that they must get.
-_ENOUGH = 0.85
-_NUMBERS_FOR_A_THREAD = 1 << 18
-
-
 class ThreadCount:
-    """Keeps torch's number of threads at what the machine has room for, and at most at what it was."""
+    """Keeps torch's number of threads at what the machine has room for, and at most at what it was.
+
+    The threads wait for each other after every operation. If one of them shares its core with another program, each
+    wait lasts a turn of the scheduler, and a step takes some fifty times as long as on one thread.
+    """
 
     def __init__(self) -> None:
         self._most, self._due, self._has_told = torch.get_num_threads(), 0.0, False

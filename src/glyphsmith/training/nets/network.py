@@ -29,9 +29,25 @@ from glyphsmith.training.nets.trainable import Trainable, Weights
 # About one cell in a hundred lies on a text.
 _FIRST_SCORE = -4.5
 
+COMPACT = "compact"
+# A recipe trains the encoder of its own name.
+ENCODERS: dict[str, type[Encoder]] = {
+    COMPACT: CompactEncoder,
+    MINI: MiniEncoder,
+    PPOCR: PpocrEncoder,
+    "attention-ocr": ViewsEncoder,
+    "satrn": SatrnEncoder,
+    "aon": AonEncoder,
+    "crnn": CrnnEncoder,
+    "classifier": ClassifierEncoder,
+}
+
 
 class DetectorNetwork(Trainable):
-    """It works at an eighth of the image's size and less, and gives four cells for each place there."""
+    """A pyramid that says, for each cell of an image, where a wanted text lies.
+
+    It works at an eighth of the image's size and less, and gives four cells for each place there.
+    """
 
     def __init__(self, spec: DetectorSpec) -> None:
         super().__init__()
@@ -69,26 +85,8 @@ class DetectorNetwork(Trainable):
     def stages(self) -> list[nn.Module]:
         return list(self.fine)
 
-    def decayed(self) -> list[Tensor]:
-        return [weight for weight in self.parameters() if weight.ndim > 1]
-
     def output_layer(self) -> nn.Module:
         return self.cells
-
-
-COMPACT = "compact"
-
-# A recipe trains the encoder of its own name.
-ENCODERS: dict[str, type[Encoder]] = {
-    COMPACT: CompactEncoder,
-    MINI: MiniEncoder,
-    PPOCR: PpocrEncoder,
-    "attention-ocr": ViewsEncoder,
-    "satrn": SatrnEncoder,
-    "aon": AonEncoder,
-    "crnn": CrnnEncoder,
-    "classifier": ClassifierEncoder,
-}
 
 
 def options_for(name: str, values: Options) -> dict[str, Any]:

@@ -1,4 +1,7 @@
-"""Downloading a base that the user named: the only time that Glyphsmith touches the network."""
+"""The bases that others have published, PP-OCRv6 small and ResNet-18: downloading one, and building it in torch.
+
+That download, of a base that the user named, is the only time that training touches the network.
+"""
 
 import hashlib
 from collections.abc import Iterator, Mapping
@@ -49,6 +52,12 @@ _TIMM_RESNET18 = HubModel(
 
 BY_NAME = {PPOCR: PPOCR_V6_SMALL, RESNET18: _TIMM_RESNET18}
 
+_ALPHABET_FILE = "inference.yml"
+_PPOCR_INPUT = Preprocessing(colour="rgb", height=48, stretch=1, min_width=16, max_width=DEFAULT_MAX_WIDTH)
+_RESNET_INPUT = Preprocessing(colour="rgb", height=224, width=224, stretch=1, min_width=1, max_width=224)
+_RESHAPING = {"Identity", "Reshape", "Unsqueeze", "Squeeze"}
+_MOST_DIFFERENCE = 1e-3
+
 
 def download(model: HubModel) -> Path:
     """The folder, in the hub's cache, that holds the model's verified files."""
@@ -73,13 +82,6 @@ def download(model: HubModel) -> Path:
     return path.parent
 
 
-ALPHABET_FILE = "inference.yml"
-
-_PUBLISHED_INPUT = Preprocessing(colour="rgb", height=48, stretch=1, min_width=16, max_width=DEFAULT_MAX_WIDTH)
-_RESHAPING = {"Identity", "Reshape", "Unsqueeze", "Squeeze"}
-_MOST_DIFFERENCE = 1e-3
-
-
 def import_ppocr(model: onnx.ModelProto, path: Path) -> Network:
     """Copies of the file differ in their names, so weights are paired by order and shape, and the result is checked."""
     found = list(_weights_in_order_of_use(model.graph))
@@ -90,7 +92,7 @@ def import_ppocr(model: onnx.ModelProto, path: Path) -> Network:
         output="ctc",
         alphabet=(" ",) * (classes - 1),
         direction="ltr",
-        preprocessing=_PUBLISHED_INPUT,
+        preprocessing=_PPOCR_INPUT,
     )
     expected = Network(spec).weights()
     if [array.squeeze().shape for array in found] != [tensor.squeeze().shape for tensor in expected.values()]:
@@ -99,7 +101,7 @@ def import_ppocr(model: onnx.ModelProto, path: Path) -> Network:
     if len(characters) + 2 != classes:
         raise RefusedError(
             f"{path} has {classes:,} output classes, which does not fit its list of {len(characters):,} characters. "
-            f"Use the {ALPHABET_FILE} that was published with it."
+            f"Use the {_ALPHABET_FILE} that was published with it."
         )
     network = Network(spec.model_copy(update={"alphabet": (*characters, " ")})).eval()
     pairs = zip(expected.items(), found, strict=True)
@@ -134,7 +136,7 @@ def _characters(model: onnx.ModelProto, path: Path) -> list[str]:
         if entry.key == "character":
             # Not splitlines or strip: some entries are unusual spaces.
             return str(entry.value).removesuffix("\n").split("\n")
-    file = path.with_name(ALPHABET_FILE)
+    file = path.with_name(_ALPHABET_FILE)
     try:
         # The base loader leaves every entry a string, where others would make `~` null and `1` a number.
         listed = yaml.load(file.read_text(encoding="utf-8"), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
@@ -142,7 +144,7 @@ def _characters(model: onnx.ModelProto, path: Path) -> list[str]:
     except (OSError, ValueError, yaml.YAMLError, KeyError, TypeError) as error:
         raise RefusedError(
             f"{path} does not list its characters, and {file} is missing or has no PostProcess.character_dict. "
-            f"Put the {ALPHABET_FILE} that was published with the model beside it."
+            f"Put the {_ALPHABET_FILE} that was published with the model beside it."
         ) from error
 
 
@@ -162,9 +164,6 @@ def _check_agreement(network: Network, model: onnx.ModelProto, path: Path) -> No
         raise _other_network(path, "the same weights give other results")
 
 
-_SIDE = 224
-
-
 def is_resnet18(path: Path) -> bool:
     try:
         with safe_open(path, framework="pt") as file:
@@ -175,14 +174,14 @@ def is_resnet18(path: Path) -> bool:
 
 
 def import_resnet18(path: Path) -> Network:
-    published = load_file(path)
-    options = options_for(CLASSIFIER, {"cnn": RESNET18, "colours": 3, "height": _SIDE, "width": _SIDE})
+    published, side = load_file(path), _RESNET_INPUT.height
+    options = options_for(CLASSIFIER, {"cnn": RESNET18, "colours": 3, "height": side, "width": side})
     spec = ModelSpec(
         architecture=Architecture(name=CLASSIFIER, options=options),
         output="class",
         alphabet=tuple(f"ImageNet class {number}" for number in range(len(published["fc.bias"]))),
         direction="ltr",
-        preprocessing=Preprocessing(colour="rgb", height=_SIDE, width=_SIDE, stretch=1, min_width=1, max_width=_SIDE),
+        preprocessing=_RESNET_INPUT,
     )
     weights = {f"encoder.backbone.{name}": tensor for name, tensor in published.items()}
     weights |= {f"head.classifier.{part}": published[f"fc.{part}"] for part in ("weight", "bias")}

@@ -13,9 +13,9 @@ class Trainable(nn.Module, ABC):
     def stages(self) -> list[nn.Module]:
         """The parts that `frozen_stages` counts, from the input on."""
 
-    @abstractmethod
     def decayed(self) -> list[Tensor]:
         """The weights that weight decay acts on."""
+        return [weight for weight in self.parameters() if weight.ndim > 1]
 
     @abstractmethod
     def output_layer(self) -> nn.Module:

@@ -59,7 +59,7 @@ class Resumed:
     @classmethod
     def newest(cls, folder: RunFolder, team: Team = ALONE) -> Self | None:
         """The leader reads it for all."""
-        if not (content := team.from_leader(newest_whole(folder) if team.is_leader else b"")):
+        if not (content := team.from_leader(_newest_whole(folder) if team.is_leader else b"")):
             return None
         checkpoint = Checkpoint.from_bytes(content, path := folder.checkpoints)
         if not checkpoint.run:
@@ -156,7 +156,7 @@ def _seconds_of(path: Path) -> float:
         return 0.0
 
 
-def newest_whole(folder: RunFolder) -> bytes:
+def _newest_whole(folder: RunFolder) -> bytes:
     """The content of the checkpoint to go on from; empty if there is none yet. Damaged ones are set aside."""
     damaged: list[tuple[Path, DamagedError]] = []
     for path in reversed(folder.step_checkpoints()):

@@ -1,4 +1,4 @@
-"""The second part of a run: the training loop, with its display, its records and its checkpoints."""
+"""Fitting a network: in a run, with its display and its checkpoints; or in folds, to judge the labels themselves."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -14,26 +14,28 @@ from glyphsmith.core.settings.config import given
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.splitting import Split, folds_by_hash
 from glyphsmith.evaluation.predictions import Prediction, boxes_with_texts, compare_pages
-from glyphsmith.evaluation.results import ValidationPoint
 from glyphsmith.media.loading import Pixels
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.text.metrics import Protocol
 from glyphsmith.training.engine.devices import choose_device, limited_memory
-from glyphsmith.training.engine.loop import State, Trainer, Watcher
+from glyphsmith.training.engine.loop import State, Trainer
 from glyphsmith.training.engine.signals import Interruption
-from glyphsmith.training.engine.task import Validation
 from glyphsmith.training.nets.bases import Base
 from glyphsmith.training.nets.network import Network
 from glyphsmith.training.runs.checkpointing import Checkpointer
 from glyphsmith.training.runs.preparing import Run, set_up
 from glyphsmith.training.runs.progress import ProgressDisplay, log_overview
-from glyphsmith.training.tasks.plan import Plan
 from glyphsmith.training.tasks.recognition.crops import Crops
-from glyphsmith.training.tasks.task import History, ModelTask
+from glyphsmith.training.tasks.task import ModelTask
 from glyphsmith.training.tasks.validation import as_model, predict_crops
 
 HOW_TO_RESUME = "To go on, give the same command with --resume."
 _PROBES = 16
+# With more folds each model sees more labels, but for less time.
+_FOLDS = 3
+_SECONDS_FOR_CROPS, _SECONDS_FOR_WHOLE_IMAGES = 120, 360
+# A fold's model only needs to be seen to learn, so little of its time goes on validation.
+_VALIDATED_CROPS, _VALIDATED_IMAGES = 40, 4
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def fit(run: Run, interruption: Interruption) -> Fitted:
         ProgressDisplay() as display,
     ):
         probes = _probes(task.validator.crops or Crops(run.split.train_crops, plan.spec.preprocessing))
-        watchers = [_Recorder(history), display]
+        watchers = [history, display]
         if run.events:
             watchers += [run.events, Checkpointer(run.folder, plan, run.identity, history, probes)]
         try:
@@ -83,55 +85,12 @@ def fit(run: Run, interruption: Interruption) -> Fitted:
     return Fitted(trainer.best_network(), state, state.step / task.steps_per_epoch, probes, warnings)
 
 
-def train_network(
-    settings: Settings, split: Split, base: Base | None, most_validated: int
-) -> tuple[Network, Plan, Split]:
-    """Without a folder, and looking at about so many validation crops. The split is as the plan could use it.
-
-    These are the last weights: choosing the best would let the validation labels sway their own judge.
-    """
-    setup = set_up(settings, split, base, choose_device(settings.device, settings.precision))
-    plan, valid = setup.plan, setup.split.valid_crops
-    watched = setup.split.with_crops(setup.split.train_crops, valid[:: len(valid) // most_validated + 1])
-    task = ModelTask(setup.network, watched, plan, setup.team, setup.history)
-    with closing(task), ProgressDisplay() as display:
-        trainer = Trainer(task, plan.settings, plan.device, [display])
-        trainer.begin(seconds_spent=setup.seconds_spent)
-        trainer.run()
-    return trainer.last_network(), plan, setup.split
-
-
-class _Recorder(Watcher):
-    def __init__(self, history: History) -> None:
-        self._history = history
-
-    def validated(self, state: State, validation: Validation) -> None:
-        point = ValidationPoint(
-            step=state.step,
-            seconds=round(state.seconds, 2),
-            learning_rate=state.rate,
-            train_loss=state.train_loss,
-            valid_loss=validation.pooled.loss if validation.has_loss else None,
-            cer=validation.pooled.error,
-            accuracy=validation.pooled.accuracy,
-            sets={name: result.accuracy for name, result in validation.sets.items()},
-        )
-        self._history.points.append(point)
-
-
 def _probes(valid: Crops) -> Sequence[Pixels]:
     """From the narrowest to the widest."""
     if not valid:
         return []
     by_width = np.argsort(valid.widths, kind="stable")
     return [valid[int(by_width[rank])] for rank in np.unique(np.linspace(0, len(valid) - 1, _PROBES).astype(int))]
-
-
-# With more folds each model sees more labels, but for less time.
-_FOLDS = 3
-_SECONDS_FOR_CROPS, _SECONDS_FOR_WHOLE_IMAGES = 120, 360
-# A fold's model only needs to be seen to learn, so little of its time goes on validation.
-_VALIDATED_CROPS, _VALIDATED_IMAGES = 40, 4
 
 
 def cross_validate(split: Split, settings: Settings, base: Base | None) -> tuple[list[Prediction], Protocol]:
@@ -146,8 +105,7 @@ def cross_validate(split: Split, settings: Settings, base: Base | None) -> tuple
             log.info("Model %d of %d, which is to judge %s.", number, len(folds), count(len(fold), "image"))
             others = [page for other in folds if other is not fold for page in other]
             watched = split.subset(others, fold[:_VALIDATED_IMAGES] if split.whole else fold)
-            # The last weights: choosing the best by the labels that are judged would let them sway their own judge.
-            network, _, used = train_network(settings, watched, base, _VALIDATED_CROPS)
+            network, used = _fit_fold(settings, watched, base)
             predictions += _predict(network, split.subset([], fold) if split.whole else used)
             for _, problem in used.lost:
                 log.warning("%s", problem)
@@ -159,6 +117,20 @@ def _for_one_fold(settings: Settings, default_seconds: float) -> Settings:
     seconds = default_seconds if settings.time is None and settings.steps is None else settings.time
     budget = {"time": seconds and seconds / _FOLDS, "steps": settings.steps and math.ceil(settings.steps / _FOLDS)}
     return settings.model_copy(update=budget | {"validations": given(settings).get("validations", 1)})
+
+
+def _fit_fold(settings: Settings, split: Split, base: Base | None) -> tuple[Network, Split]:
+    """With the split as the plan could use it."""
+    setup = set_up(settings, split, base, choose_device(settings.device, settings.precision))
+    plan, valid = setup.plan, setup.split.valid_crops
+    watched = setup.split.with_crops(setup.split.train_crops, valid[:: len(valid) // _VALIDATED_CROPS + 1])
+    task = ModelTask(setup.network, watched, plan, setup.team, setup.history)
+    with closing(task), ProgressDisplay() as display:
+        trainer = Trainer(task, plan.settings, plan.device, [display])
+        trainer.begin(seconds_spent=setup.seconds_spent)
+        trainer.run()
+    # Choosing the best weights by the labels that are judged would let them sway their own judge.
+    return trainer.last_network(), setup.split
 
 
 def _predict(network: Network, fold: Split) -> Iterator[Prediction]:

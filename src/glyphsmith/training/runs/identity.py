@@ -11,14 +11,7 @@ from pydantic import BaseModel
 from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.messages import count, log
 from glyphsmith.core.settings.config import given, load_settings
-from glyphsmith.core.settings.schema import (
-    MachineSettings,
-    RecordingSettings,
-    Role,
-    Settings,
-    keys_with,
-    with_earlier_defaults,
-)
+from glyphsmith.core.settings.schema import FREE_ON_RESUME, Role, Settings, keys_with, with_earlier_defaults
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page
 from glyphsmith.text.charsets import is_named
@@ -26,19 +19,17 @@ from glyphsmith.training.engine.team import Team
 from glyphsmith.training.nets.bases import is_path
 
 _BUDGET, _GOAL, _HARDWARE = keys_with(Role.BUDGET), keys_with(Role.GOAL), keys_with(Role.HARDWARE)
-# What a resumed run may change.
-_FREE = {
-    *keys_with(Role.BUDGET, Role.GOAL, Role.CONSTRAINT, Role.LOCATION, Role.CHANGEABLE),
-    *MachineSettings.model_fields,
-    *RecordingSettings.model_fields,
-}
 # Rises when the same files of pages, boxes or pairs give other samples, or another split of them.
 _CUTTING = 3
 _REMEDY = "or start a new run from this one's model with --base and another --out."
 
 
 def _digest(parts: Iterable[object]) -> str:
-    return hashlib.sha256("\n".join(map(str, parts)).encode(errors="replace")).hexdigest()
+    """Of their lines, of which there may be a million."""
+    digest = hashlib.sha256()
+    for place, part in enumerate(parts):
+        digest.update((f"\n{part}" if place else str(part)).encode(errors="replace"))
+    return digest.hexdigest()
 
 
 class _Fingerprint(BaseModel):
@@ -141,7 +132,7 @@ class Identity(BaseModel):
     def _shared_settings(self) -> dict[str, Any]:
         """Those that all processes must have in common."""
         # The last two may be paths, which differ between machines.
-        may_differ = (_FREE - {*_BUDGET, *_GOAL}) | {"base", "charset"}
+        may_differ = (FREE_ON_RESUME - {*_BUDGET, *_GOAL}) | {"base", "charset"}
         return {key: value for key, value in self.settings.items() if key not in may_differ}
 
     def continued(self, asked: Settings) -> Settings:
@@ -152,7 +143,7 @@ class Identity(BaseModel):
         changes = [
             f"`{key}` was {was.get(key, 'unset')}, and is now {value}"
             for key, value in wanted.items()
-            if key not in _FREE and value not in (was.get(key), self.asked.get(key))
+            if key not in FREE_ON_RESUME and value not in (was.get(key), self.asked.get(key))
         ]
         if changes:
             raise RefusedError(
@@ -168,7 +159,7 @@ class Identity(BaseModel):
         has_budget = any(key in wanted and wanted[key] != self.settings.get(key) for key in _BUDGET)
         kept = {key: value for key, value in stored.items() if not (has_budget and key in _BUDGET)}
         kept = {key: value for key, value in kept.items() if key not in _HARDWARE or key in self.asked}
-        return load_settings(None, kept | {key: value for key, value in wanted.items() if key in _FREE})
+        return load_settings(None, kept | {key: value for key, value in wanted.items() if key in FREE_ON_RESUME})
 
     def differs_in(self, role: Role, settings: Settings) -> bool:
         return any(getattr(settings, key) != self.settings.get(key) for key in keys_with(role))

@@ -33,13 +33,7 @@ from glyphsmith.training.nets.transfer import Transfer, transfer
 from glyphsmith.training.runs.checkpointing import Resumed
 from glyphsmith.training.runs.identity import Identity, as_stored, with_absolute_paths
 from glyphsmith.training.runs.request import TrainRequest
-from glyphsmith.training.runs.run_data import (
-    RunData,
-    load_data,
-    read_training_sets,
-    refuse_empty_share,
-    within_charsets,
-)
+from glyphsmith.training.runs.run_data import RunData, load_data, read_training_sets, within_charsets
 from glyphsmith.training.runs.run_folder import RunFolder
 from glyphsmith.training.runs.tensorboard import Events
 from glyphsmith.training.tasks.plan import Plan, derive_plan
@@ -167,13 +161,21 @@ def _run_for(request: TrainRequest, folder: RunFolder, team: Team) -> Run:
     unlabelled = list_unlabelled(settings.unlabelled)
 
     setup = set_up(settings, replace(split, unlabelled=unlabelled), base, device, team, resumed)
-    refuse_empty_share(settings, setup.split)
+    _refuse_empty_share(settings, setup.split)
     identity = Identity.of(asked, setup.plan.settings, setup.split)
     if resumed:
         resumed.identity.refuse_other_data(identity, any(page.copy_key for page in setup.split.pages))
     identity.refuse_disagreement(team)
     problems += setup.left_out
     return Run(**vars(setup), folder=folder, survey=survey, problems=problems, identity=identity, resumed=resumed)
+
+
+def _refuse_empty_share(settings: Settings, split: Split) -> None:
+    if settings.shares and (emptied := set(range(len(settings.data))) - {crop.source for crop in split.train_crops}):
+        raise RefusedError(
+            f"All of {settings.data[min(emptied)]} was held out for validation or left out, so it cannot have a share. "
+            "Add samples to it, or name the validation data with --valid."
+        )
 
 
 def _first_settings(request: TrainRequest, folder: RunFolder) -> Settings:

@@ -50,13 +50,14 @@ class RunData:
 
 def reload_data(folder: RunFolder, paths: Sequence[Path], spec: ModelSpec) -> RunData:
     """An earlier run's, found again from its config.yaml. `paths` take the place of its training data."""
-    if not folder.config.is_file() and not paths:
+    config = folder.config if folder.config.is_file() else None
+    if not (config or paths):
         raise RefusedError(
             f"{folder.path} is not a run folder, so its data is unknown. Give labelled crops with --data."
         )
     elsewhere = {"data": paths, "shares": None, "valid": None} if paths else {}
-    settings = load_settings(folder.config if folder.config.is_file() else None, elsewhere)
-    if folder.config.is_file():
+    settings = load_settings(config, elsewhere)
+    if config:
         settings = settings.model_copy(update=with_earlier_defaults(given(settings)))
     settings = settings.model_copy(update={"whole": spec.detector is not None})
     try:
@@ -112,14 +113,6 @@ def within_charsets(split: Split, settings: Settings) -> tuple[Split, list[Probl
         split, outside = split.leave_out(lambda crop: alphabet.objection(crop.text, "alphabet"))
         problems += outside
     return split, problems
-
-
-def refuse_empty_share(settings: Settings, split: Split) -> None:
-    if settings.shares and (emptied := set(range(len(settings.data))) - {crop.source for crop in split.train_crops}):
-        raise RefusedError(
-            f"All of {settings.data[min(emptied)]} was held out for validation or left out, so it cannot have a share. "
-            "Add samples to it, or name the validation data with --valid."
-        )
 
 
 def _refuse_miscounts(settings: Settings) -> None:

@@ -11,6 +11,7 @@ from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page, Problem
 from glyphsmith.evaluation.results import ValidationPoint
 from glyphsmith.modelfile.metadata import DETECTOR, RECOGNISER
+from glyphsmith.training.engine.loop import State, Watcher
 from glyphsmith.training.engine.task import Task, Validation
 from glyphsmith.training.engine.team import Team
 from glyphsmith.training.nets.network import Network
@@ -25,7 +26,7 @@ from glyphsmith.training.tasks.validation import Validator
 Pass = dict[str, Any]
 
 
-class History(BaseModel):
+class History(BaseModel, Watcher):
     """What a run remembers besides the loop's state. A checkpoint stores each field by its name or its alias."""
 
     points: list[ValidationPoint] = Field([], alias="history")
@@ -35,6 +36,19 @@ class History(BaseModel):
     left_new: list[str] = []
     self_training: SelfTrainingState = Field(default_factory=SelfTrainingState, alias="rounds")
     alignment: AlignmentState = Field(default_factory=AlignmentState, alias="placed")
+
+    def validated(self, state: State, validation: Validation) -> None:
+        point = ValidationPoint(
+            step=state.step,
+            seconds=round(state.seconds, 2),
+            learning_rate=state.rate,
+            train_loss=state.train_loss,
+            valid_loss=validation.pooled.loss if validation.has_loss else None,
+            cer=validation.pooled.error,
+            accuracy=validation.pooled.accuracy,
+            sets={name: result.accuracy for name, result in validation.sets.items()},
+        )
+        self.points.append(point)
 
 
 class TaskPart(Protocol):
