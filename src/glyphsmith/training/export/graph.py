@@ -67,7 +67,7 @@ def detector_to_onnx(detector: DetectorNetwork) -> bytes:
 def _add_unused_weights(graph: onnx.GraphProto, network: Network) -> None:
     """Those for a second row of text. Training from this file needs them."""
     stored = {tensor.name for tensor in graph.initializer}
-    for name, weight in network.reader_weights().items():
+    for name, weight in network.recogniser_weights().items():
         if name not in stored:
             graph.initializer.append(onnx.numpy_helper.from_array(weight.numpy(), name))
 

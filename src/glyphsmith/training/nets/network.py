@@ -115,7 +115,7 @@ class Network(Trainable):
         """The weights for the others stay, for training that starts from this network."""
         self.spec, self.encoder.text_rows = self.spec.model_copy(update={"text_rows": rows}), rows
 
-    def reader_weights(self) -> Weights:
+    def recogniser_weights(self) -> Weights:
         return {name: weight for name, weight in self.weights().items() if not name.startswith("detector.")}
 
     def stages(self) -> list[nn.Module]:

@@ -32,10 +32,10 @@ class Transfer:
 @torch.no_grad()
 def transfer(base: Network, network: Network, part: str = "whole") -> Transfer:
     """`part` is `whole`, `backbone`, or `matching` for whatever has the same name and shape."""
-    fresh, offered = network.reader_weights(), _by_symbol(base, network)
+    fresh, offered = network.recogniser_weights(), _by_symbol(base, network)
     wanted = _backbone(network) if part == "backbone" else list(fresh)
     fitting = {name: offered[name] for name in wanted if name in offered and offered[name].shape == fresh[name].shape}
-    unused = [name for name in base.reader_weights() if name not in fitting]
+    unused = [name for name in base.recogniser_weights() if name not in fitting]
     misfits = [name for name in wanted if name not in fitting] or (unused if part == "whole" else [])
     if not fitting or (misfits and part != "matching"):
         raise RefusedError(
