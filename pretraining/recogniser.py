@@ -71,9 +71,10 @@ class RecogniserTask(EndlessTask):
         return sum(map(self.network.head.length, batch.labels))
 
     def validate(self, network: Network, step: int) -> Validation:
-        crops = [crop for batch in self._held_out for crop in batch.crops]
+        # Each batch has its own height.
+        batches = (zip(batch.crops, batch.labels, strict=True) for batch in self._held_out)
         labels = [label for batch in self._held_out for label in batch.labels]
-        readings = list(read_crops(network, zip(crops, labels, strict=True)))
+        readings = [reading for batch in batches for reading in read_crops(network, batch)]
         examples = [(label, reading.text) for label, reading in zip(labels, readings, strict=True)]
         loss, scores = mean_loss(network, zip(labels, readings, strict=True)), score(examples, network.spec.protocol())
         result = Result(step, loss, scores.cer, scores.accuracy, asdict(scores))
