@@ -13,8 +13,8 @@ from torch import Tensor
 
 from glyphsmith.core.settings.schema import LoopSettings
 from glyphsmith.evaluation.predictions import matched_by_overlap
-from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.modelfile.opening import DETECTOR_FILE
+from glyphsmith.modelfile.spec import DetectorSpec
 from glyphsmith.pipeline.detection.search import search
 from glyphsmith.synth.fonts import FontPicker
 from glyphsmith.synth.pages import PageRenderer

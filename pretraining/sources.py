@@ -21,7 +21,7 @@ import pyarrow as pa
 from PIL import Image
 from pyarrow import parquet
 
-from glyphsmith.core.errors import ImageError
+from glyphsmith.core.messages import ImageError
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.document.page import Page
 from glyphsmith.formats.context import Context

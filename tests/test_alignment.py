@@ -14,7 +14,7 @@ from trained import checkpoints_of, json_lines, same_weights
 import glyphsmith
 from glyphsmith.annotate.alignment import Hypothesis, with_trusted
 from glyphsmith.annotate.photographs import LabelEvidence, Photograph
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.document.page import Region
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.metadata import DETECTOR

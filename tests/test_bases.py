@@ -13,7 +13,7 @@ from crops import draw, random_labels, write_set
 from huggingface_hub import constants
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.training.nets import published as hub
 from glyphsmith.training.nets.bases import load_base
 from glyphsmith.training.nets.network import Network

@@ -31,7 +31,7 @@ from loaded import crops_of, whole_images_of
 from PIL import Image
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.document.page import Region
 from glyphsmith.media.loading import load_image
 from glyphsmith.media.outlines import quad_of

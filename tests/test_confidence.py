@@ -12,7 +12,7 @@ from PIL import ImageFilter
 from trained import QUICK, json_lines
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.document.page import Page, Region
 from glyphsmith.evaluation.acceptance import acceptance
 from glyphsmith.evaluation.predictions import Prediction

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from trained import TINY, json_lines
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.document.reading import ReadOptions
 from glyphsmith.modelfile.calibration import Calibration
 from glyphsmith.modelfile.spec import LanguageModel

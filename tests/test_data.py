@@ -9,7 +9,7 @@ from loaded import crops_of
 from PIL import Image
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data import checking, splitting
 from glyphsmith.data.dataset import opened_for_training

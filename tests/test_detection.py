@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from glyphsmith.media.rectangles import Rectangle, cut_level, inverted, looking_at, view
-from glyphsmith.modelfile.detector import Channel, DetectorSpec
+from glyphsmith.modelfile.spec import Channel, DetectorSpec
 from glyphsmith.pipeline.detection import search
 from glyphsmith.pipeline.detection.cells import Detection, detections_in
 from glyphsmith.training.tasks.detection.patches import Scene, Variety, patch_of, strip_of, targets_for

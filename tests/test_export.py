@@ -10,7 +10,7 @@ import torch
 from crops import draw, random_labels, write_set
 
 import glyphsmith
-from glyphsmith.core.errors import GlyphsmithError, RefusedError
+from glyphsmith.core.messages import GlyphsmithError, RefusedError
 from glyphsmith.core.settings.config import RECIPES
 from glyphsmith.media.loading import load_image
 from glyphsmith.modelfile.opening import ModelFile

@@ -15,7 +15,7 @@ from loaded import crops_of
 from shards import encoded, record
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 
 
 def labels_of(path, **settings):

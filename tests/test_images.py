@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import glyphsmith
-from glyphsmith.core.errors import ImageError
+from glyphsmith.core.messages import ImageError
 from glyphsmith.media.augmentation import Augmentation, as_in_a_video
 from glyphsmith.media.loading import load_grey_or_rgb, load_image
 from glyphsmith.media.preprocessing import Preprocessing, bucket_width, contrast_preserving_greys

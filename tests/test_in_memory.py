@@ -12,7 +12,7 @@ from loaded import crops_of
 from PIL import Image
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.dataset import load_datasets
 from glyphsmith.data.sources import as_sources, kept_in_run

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from loaded import crops_of, whole_images_of
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.web.labelling.list_file import ListFile
 from glyphsmith.web.labelling.region_file import RegionFile
 

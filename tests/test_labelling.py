@@ -17,7 +17,7 @@ from PIL import Image
 from servers import started
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.web.label import labelling_app
 from glyphsmith.web.labelling import models

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from loaded import crops_of
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.document.page import Page, Problem
 from glyphsmith.text.alphabet import normalise
 

@@ -11,7 +11,7 @@ from formats.workbooks import excel, open_document, zipped
 from PIL import Image
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 
 BOX = "0.3 0.25 0.4 0.3"
 CORNERS = [f"{x / 200} {y / 100}" for x, y in LEVEL]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from glyphsmith.text.metrics import Protocol, score
+from glyphsmith.text.metrics import ScoringProtocol, score
 
 
 def test_a_missing_space_is_an_error():
@@ -17,10 +17,10 @@ def test_rates_are_pooled_over_characters_and_words():
 @pytest.mark.parametrize(
     ("protocol", "name", "accuracy"),
     [
-        (Protocol(), "strict", 1 / 4),
-        (Protocol(ignore_case=True), "case ignored", 2 / 4),
-        (Protocol(alnum=True), "letters and digits only", 2 / 4),
-        (Protocol(True, True), "case ignored, letters and digits only", 1),
+        (ScoringProtocol(), "strict", 1 / 4),
+        (ScoringProtocol(ignore_case=True), "case ignored", 2 / 4),
+        (ScoringProtocol(alnum=True), "letters and digits only", 2 / 4),
+        (ScoringProtocol(True, True), "case ignored, letters and digits only", 1),
     ],
 )
 def test_looser_protocols_are_named(protocol, name, accuracy):

@@ -5,7 +5,7 @@ import yaml
 from trained import TINY, json_lines
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 
 SATRN = """
 network: {network}

@@ -11,7 +11,7 @@ import glyphsmith
 from glyphsmith.document.page import Page, Region
 from glyphsmith.evaluation.calibrating import rules_for
 from glyphsmith.media.rectangles import Rectangle, looking_at
-from glyphsmith.modelfile.detector import OrderRules
+from glyphsmith.modelfile.spec import OrderRules
 from glyphsmith.pipeline.detection.cells import Detection
 from glyphsmith.pipeline.detection.order import reading_order
 from glyphsmith.pipeline.detection.search import parted_at_gutters

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.text.patterns import compile_pattern, random_matches
 
 

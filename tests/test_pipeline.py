@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from crops import draw
 
-from glyphsmith.core.errors import ImageSizeError, NotAnImageError
+from glyphsmith.core.messages import ImageSizeError, NotAnImageError
 from glyphsmith.document.given import page_of
 from glyphsmith.document.page import Region
 from glyphsmith.document.reading import ReadOptions

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.settings.config import with_recipe
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.dataset import load_datasets

@@ -12,7 +12,7 @@ import pytest
 from crops import draw, write_scenes, write_set
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import LanguageModel
 from glyphsmith.text.language import pack_grams, pack_shared_beginnings

@@ -10,7 +10,7 @@ from crops import draw, images_of, write_set
 from trained import TINY, json_lines, same_weights, weights_of
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.settings.config import RECIPES
 from glyphsmith.synth.backdrops import blank_crop
 from glyphsmith.training.nets.bases import load_base

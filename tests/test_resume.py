@@ -14,7 +14,7 @@ from crops import draw
 from trained import TINY, checkpoints_of, same_weights, steps_kept, weights_of
 
 import glyphsmith
-from glyphsmith.core.errors import GlyphsmithError, RefusedError
+from glyphsmith.core.messages import GlyphsmithError, RefusedError
 from glyphsmith.training.engine import loop
 from glyphsmith.training.engine.learner import Learner
 from glyphsmith.training.nets.checkpoint import Checkpoint

@@ -10,7 +10,7 @@ from tensorboardX.proto.event_pb2 import Event
 from trained import TINY, json_lines, same_weights
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.media.augmentation import Augmentation
 from glyphsmith.media.preprocessing import Preprocessing
 

@@ -14,7 +14,7 @@ from glyphsmith.evaluation.results import Counts, Rates
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.pipeline import Pipeline
-from glyphsmith.text.metrics import STRICT, Protocol
+from glyphsmith.text.metrics import STRICT, ScoringProtocol
 
 
 def at(x, text="", **fields):
@@ -50,7 +50,7 @@ def test_texts_without_boxes_are_scored_and_the_detection_is_not():
 )
 def test_a_crop_has_one_prediction_however_unlike_its_label_the_reading_is(labels, text, kind):
     labelled, read = Page(regions=list(map(Region, labels))), Page(regions=[Region(text, 0.7)], hints=("odd",))
-    (row,) = compare_pages(labelled, read, Protocol(ignore_case=True)).predictions
+    (row,) = compare_pages(labelled, read, ScoringProtocol(ignore_case=True)).predictions
     assert (row.kind, row.label, row.text, row.confidence, row.hint) == (kind, "".join(labels), text, 0.7, "odd")
 
 

@@ -14,7 +14,7 @@ from servers import started
 from shards import encoded
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.web.server import token_for

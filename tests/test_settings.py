@@ -1,6 +1,6 @@
 import pytest
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.settings.config import config_text, load_settings
 from glyphsmith.core.settings.schema import Settings
 

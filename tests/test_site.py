@@ -15,7 +15,7 @@ from programs import EXAMPLES
 from servers import served
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.standalone.site import runtime_files
 
 PACKAGE = EXAMPLES / "node_modules" / "onnxruntime-web"

@@ -20,7 +20,7 @@ from PIL.PngImagePlugin import PngInfo
 from trained import TINY
 
 import glyphsmith
-from glyphsmith.core.errors import GlyphsmithError, RefusedError
+from glyphsmith.core.messages import GlyphsmithError, RefusedError
 from glyphsmith.evaluation import model_comparison
 from glyphsmith.media.image_formats import as_png
 from glyphsmith.media.loading import decode_plain, load_grey_or_rgb, load_image, read_file

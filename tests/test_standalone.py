@@ -19,15 +19,14 @@ from test_order import PAGES, column, texts_for
 from trained import TINY
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.tracing import each, loop, when
 from glyphsmith.media.loading import load_image
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.media.rectangles import Rectangle, cut_level, looking_at, resized
-from glyphsmith.modelfile.detector import OrderRules
 from glyphsmith.modelfile.graph import open_session
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.modelfile.spec import Constraint, LanguageModel
+from glyphsmith.modelfile.spec import Constraint, LanguageModel, OrderRules
 from glyphsmith.pipeline.decoding.ctc import probabilities_of
 from glyphsmith.pipeline.detection.cells import Detection
 from glyphsmith.pipeline.detection.order import order_by_lengths, reading_order

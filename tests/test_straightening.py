@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 from test_plan import plan_for
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.media.loading import load_image
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.media.straightening import Midline, straightened

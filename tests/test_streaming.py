@@ -9,7 +9,7 @@ from crops import draw, random_labels, write_set
 from shards import encoded, record
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.data import checking
 from glyphsmith.training.engine.learner import Learner
 from glyphsmith.training.nets.bases import load_base

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image, features
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.synth.context import RenderContext
 from glyphsmith.synth.fonts import Font, FontPicker, system_fonts
 from glyphsmith.synth.renderer import STYLES, Renderer

@@ -16,7 +16,7 @@ from loaded import crops_of
 from trained import TINY, checkpoints_of, weights_of
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.splitting import Split
 from glyphsmith.training.engine.devices import Device

@@ -10,7 +10,7 @@ from loaded import crops_of
 from shards import encoded, framed, masked_crc, record
 
 import glyphsmith
-from glyphsmith.core.errors import ImageError, RefusedError
+from glyphsmith.core.messages import ImageError, RefusedError
 from glyphsmith.document.page import Page, Problem
 from glyphsmith.formats.parsers import tfrecord
 from glyphsmith.media.loading import load_image

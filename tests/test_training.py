@@ -10,7 +10,7 @@ from crops import draw, images_of, random_labels, write_set
 from trained import same_weights, weights_of
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.settings.schema import Role, keys_with
 from glyphsmith.training.engine.learner import Learner
 from glyphsmith.training.tasks.recognition.part import Batches, RecogniserPart

@@ -13,7 +13,7 @@ from PIL import Image
 from trained import checkpoints_of, same_weights
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data import unlabelled
 from glyphsmith.data.splitting import Split

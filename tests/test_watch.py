@@ -30,7 +30,7 @@ from videos import DISPLAY, PASSWORD, RATE, display, frame_of, texts_in
 
 import glyphsmith
 from benchmarks.streams import camera, free_port, listening, write_video
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.media.image_formats import as_jpeg
 from glyphsmith.media.loading import parse_box
 from glyphsmith.media.video.sources import LiveFrames, VideoSource

@@ -13,7 +13,7 @@ from PIL import Image
 from trained import QUICK, TINY, json_lines, same_weights, weights_of
 
 import glyphsmith
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.metadata import DETECTOR
 from glyphsmith.modelfile.opening import ModelFile

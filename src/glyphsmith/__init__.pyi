@@ -1,5 +1,5 @@
 from ._version import __version__ as __version__
-from .core.errors import GlyphsmithError as GlyphsmithError
+from .core.messages import GlyphsmithError as GlyphsmithError
 from .core.records import Rollback as Rollback
 from .document.page import Character as Character
 from .document.page import Problem as Problem

@@ -15,7 +15,7 @@ import numpy as np
 
 from glyphsmith.annotate.photographs import LabelEvidence, Photograph, bare
 from glyphsmith.core.console import tracked
-from glyphsmith.core.errors import ImageError
+from glyphsmith.core.messages import ImageError
 from glyphsmith.core.threads import in_order
 from glyphsmith.data.splitting import Alignment, Split
 from glyphsmith.document.given import page_of

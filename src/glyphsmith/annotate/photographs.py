@@ -13,9 +13,8 @@ from glyphsmith.document.page import Region
 from glyphsmith.document.reading import ReadOptions
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import Rectangle
-from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.modelfile.metadata import DETECTOR
-from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.modelfile.spec import DetectorSpec, ModelSpec
 from glyphsmith.pipeline.decoding.ctc import probabilities_of
 from glyphsmith.pipeline.detection.cells import Detection
 from glyphsmith.pipeline.detection.search import first_look, scales_for, second_look

@@ -12,7 +12,7 @@ from random import Random
 import numpy as np
 
 from glyphsmith.annotate.alignment import points_within
-from glyphsmith.core.errors import ImageError
+from glyphsmith.core.messages import ImageError
 from glyphsmith.data.checking import digest_of
 from glyphsmith.document.given import page_of
 from glyphsmith.document.page import Page, Region

@@ -7,8 +7,7 @@ from typing import Annotated
 import typer
 
 from glyphsmith._version import __version__
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import is_address
+from glyphsmith.core.messages import RefusedError, is_address
 
 # In the order of the help, each with its module and function.
 _COMMANDS = {

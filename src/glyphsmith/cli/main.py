@@ -13,8 +13,7 @@ from contextlib import ExitStack, suppress
 from typing import NoReturn
 
 from glyphsmith.cli.starting import loading_quickly
-from glyphsmith.core.errors import UNSTOPPABLE_THREAD, GlyphsmithError
-from glyphsmith.core.messages import MessageFormatter, log, printable
+from glyphsmith.core.messages import UNSTOPPABLE_THREAD, GlyphsmithError, MessageFormatter, log, printable
 
 
 def _fail(message: str, status: int) -> NoReturn:

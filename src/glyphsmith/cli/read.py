@@ -12,8 +12,7 @@ import typer
 from glyphsmith.cli.shared import MET_UNUSABLE_INPUT, Allow, LanguageModel, Lexicon, Model, Pattern, Provider, Whole
 from glyphsmith.cli.starting import loading_quickly
 from glyphsmith.core.console import showing_messages
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import count, log, printable
+from glyphsmith.core.messages import RefusedError, count, log, printable
 from glyphsmith.core.page_formats import PageFormat
 
 _MOST_HINTS = 5

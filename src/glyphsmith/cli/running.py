@@ -8,8 +8,7 @@ import typer
 
 import glyphsmith
 from glyphsmith.cli.shared import Allow, LanguageModel, Lexicon, Model, Pattern, Provider, Whole, call
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import printable
+from glyphsmith.core.messages import RefusedError, printable
 
 Host = Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen. Any but loopback needs a token.")]
 Token = Annotated[

@@ -7,8 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import printable
+from glyphsmith.core.messages import RefusedError, printable
 
 _Result = TypeVar("_Result")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from glyphsmith._version import __version__
-from glyphsmith.core.errors import GlyphsmithError, RefusedError
+from glyphsmith.core.messages import GlyphsmithError, RefusedError
 
 PathLike = str | os.PathLike[str]
 HEAD_BYTES = 16384

@@ -7,7 +7,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 
 _TRAINING_MODULES = ("torch", "onnx", "safetensors", "tensorboardX", "huggingface_hub")
 _INSTALL = 'Install the `{0}` extra: pip install ".[{0}]" in a clone of Glyphsmith.'

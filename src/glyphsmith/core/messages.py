@@ -1,4 +1,4 @@
-"""The package's logger, and helpers that put users' text and figures into messages."""
+"""What Glyphsmith tells the user: errors, each with its cause and a remedy; the log; and the wording of both."""
 
 import logging
 import os
@@ -8,6 +8,42 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+
+# The name for a thread that may be waiting in a library when the program ends.
+UNSTOPPABLE_THREAD = "glyphsmith-unstoppable"
+
+
+class GlyphsmithError(Exception):
+    """A job could not be done. The command line prints the message and exits with `exit_status`."""
+
+    exit_status = 1
+
+
+class RefusedError(GlyphsmithError):
+    """The request was turned down before any work was done."""
+
+    exit_status = 2
+
+
+class ImageError(GlyphsmithError):
+    """One image cannot be used. The message leaves out its name, which the caller knows better."""
+
+    exit_status = 3
+
+
+class ImageSizeError(ImageError):
+    """An image has too many pixels, or none."""
+
+
+class NotAnImageError(ImageError):
+    """A file is empty, or in no known format."""
+
+
+class VideoError(GlyphsmithError):
+    """A video is damaged or cut off. What could be read of it has been."""
+
+    exit_status = 3
+
 
 log = logging.getLogger("glyphsmith")
 if log.level == logging.NOTSET:

@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from glyphsmith.core import files
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike
+from glyphsmith.core.messages import RefusedError
 
 RECORD = ".glyphsmith-written.jsonl"
 # In place of a digest: the file is known by its name alone; or it has been deleted.

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from glyphsmith.core.errors import GlyphsmithError, ImageError
+from glyphsmith.core.messages import GlyphsmithError, ImageError
 from glyphsmith.data.checking import digest_of
 from glyphsmith.document.page import Page, Problem
 from glyphsmith.media.augmentation import Augmentation
@@ -31,7 +31,7 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Item:
+class CropRequest:
     """A crop, or the sample to load it from. It gets at least `needed` columns, and `seed` decides its changes."""
 
     image: Pixels | Page
@@ -41,8 +41,8 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Order:
-    items: list[Item]
+class BatchRequest:
+    items: list[CropRequest]
     preprocessing: Preprocessing
     augmentation: Augmentation
     width_factor: float
@@ -52,33 +52,35 @@ class Order:
     held_out: frozenset[int]
 
 
-def fill(order: Order) -> tuple[list[Batch], list[Problem]]:
+def load_batch(request: BatchRequest) -> tuple[list[Batch], list[Problem]]:
     """The batch in one or more parts, and the samples that turned out to be unusable."""
-    loaded: list[tuple[Item, Pixels]] = []
+    loaded: list[tuple[CropRequest, Pixels]] = []
     problems = []
-    for item in order.items:
+    for item in request.items:
         if not isinstance(item.image, Page):
             loaded.append((item, item.image))
             continue
         try:
             content = item.image.image.read()
-            if order.held_out and digest_of(content) in order.held_out:
+            if request.held_out and digest_of(content) in request.held_out:
                 raise ImageError("it is a copy of a validation image, so it is not trained on. Remove one of them.")
-            loaded.append((item, order.preprocessing.apply(load_grey_or_rgb(content))))
+            loaded.append((item, request.preprocessing.apply(load_grey_or_rgb(content))))
         except ImageError as error:
             problems.append(item.image.problem(str(error)))
     widths = np.array([max(crop.shape[1], item.needed) for item, crop in loaded])
     parts, left = [], np.ones(len(loaded), bool)
     while left.any():
         alike = left & (widths <= MOST_WIDTH_RATIO * widths[left].min())
-        parts.append(_stack([loaded[index] for index in np.flatnonzero(alike)], float(np.median(widths[alike])), order))
+        typical_width = float(np.median(widths[alike]))
+        parts.append(_stack([loaded[index] for index in np.flatnonzero(alike)], typical_width, request))
         left &= ~alike
     return parts, problems
 
 
-def _stack(loaded: Sequence[tuple[Item, Pixels]], typical_width: float, order: Order) -> Batch:
-    width = order.width or bucket_width(max(typical_width * order.width_factor, *(item.needed for item, _ in loaded)))
-    crops = [order.augmentation.apply(crop, width, np.random.default_rng(item.seed)) for item, crop in loaded]
+def _stack(loaded: Sequence[tuple[CropRequest, Pixels]], typical_width: float, request: BatchRequest) -> Batch:
+    needed = max(item.needed for item, _ in loaded)
+    width = request.width or bucket_width(max(typical_width * request.width_factor, needed))
+    crops = [request.augmentation.apply(crop, width, np.random.default_rng(item.seed)) for item, crop in loaded]
     return Batch(np.stack(crops), [item.label for item, _ in loaded])
 
 
@@ -99,16 +101,16 @@ def _end_with_trainer() -> None:
 class Workers:
     """Always spawned, as on Windows and macOS. Each is sent only its batch, so memory does not grow with the data."""
 
-    def __init__(self, count: int, order_for: Callable[[int], Order]) -> None:
+    def __init__(self, count: int, request_for: Callable[[int], BatchRequest]) -> None:
         self._pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start)
-        self._ahead, self._order_for = count * _AHEAD_FOR_EACH_WORKER, order_for
+        self._ahead, self._request_for = count * _AHEAD_FOR_EACH_WORKER, request_for
         self._pending: dict[int, Future[tuple[list[Batch], list[Problem]]]] = {}
 
     def take(self, step: int) -> tuple[list[Batch], list[Problem]]:
         try:
             for coming in range(step, step + self._ahead):
                 if coming not in self._pending:
-                    self._pending[coming] = self._pool.submit(fill, self._order_for(coming))
+                    self._pending[coming] = self._pool.submit(load_batch, self._request_for(coming))
             return self._pending.pop(step).result()
         except BrokenProcessPool as error:
             raise GlyphsmithError(

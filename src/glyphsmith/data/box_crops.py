@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from glyphsmith.core.console import tracked
-from glyphsmith.core.errors import ImageError
 from glyphsmith.core.machine import usable_cores
+from glyphsmith.core.messages import ImageError
 from glyphsmith.core.threads import in_order
 from glyphsmith.data.checking import digest_of
 from glyphsmith.document.page import OneText, Page, Problem

@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from glyphsmith.core.console import tracked
-from glyphsmith.core.errors import ImageError, RefusedError
-from glyphsmith.core.messages import log
+from glyphsmith.core.messages import ImageError, RefusedError, log
 from glyphsmith.data.relatives import KeepTogether, tie
 from glyphsmith.document.page import Page, Problem, Row
 from glyphsmith.media.loading import load_grey_or_rgb

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glyphsmith.core.errors import ImageError, RefusedError
+from glyphsmith.core.messages import ImageError, RefusedError
 from glyphsmith.data.label_rules import LabelRules
 from glyphsmith.document.page import OneText, Page, Problem, Region, Row
 from glyphsmith.formats.columns import TO_IGNORE_BOXES, unusable_box

@@ -8,8 +8,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Literal
 
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import count, log
+from glyphsmith.core.messages import RefusedError, count, log
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.checking import choose_crops, open_crops, refuse_if_mostly_bad
 from glyphsmith.data.crops import PAGE_GROUP, as_crops

@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import count, list_names
+from glyphsmith.core.messages import RefusedError, count, list_names
 from glyphsmith.core.settings.schema import ALL_CLASSES
 from glyphsmith.document.page import Page, Region, Row
 from glyphsmith.formats.columns import NO_TEXTS

@@ -16,9 +16,8 @@ from typing import IO, Any, Protocol, TypeAlias
 import numpy as np
 from PIL import Image
 
-from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.files import PathLike, cannot_write, write_quickly
-from glyphsmith.core.messages import log
+from glyphsmith.core.messages import ImageError, RefusedError, log
 from glyphsmith.document.given import page_of
 from glyphsmith.document.page import Region
 from glyphsmith.formats.columns import find_box_columns, is_label_name

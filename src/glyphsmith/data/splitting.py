@@ -10,8 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import count, log
+from glyphsmith.core.messages import RefusedError, count, log
 from glyphsmith.data.box_crops import BoxCrop, crops_of_boxes, is_aligned
 from glyphsmith.data.checking import digest_of, refuse_if_mostly_bad
 from glyphsmith.data.dataset import files_of

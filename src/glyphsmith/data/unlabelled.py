@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import log
+from glyphsmith.core.messages import RefusedError, log
 from glyphsmith.data.checking import digest_of
 from glyphsmith.media.loading import has_image_suffix
 

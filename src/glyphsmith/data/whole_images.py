@@ -6,9 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from glyphsmith.core.console import tracked
-from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.files import lines_of
-from glyphsmith.core.messages import count, list_names
+from glyphsmith.core.messages import ImageError, RefusedError, count, list_names
 from glyphsmith.data.checking import digest_of
 from glyphsmith.data.label_rules import LabelRules
 from glyphsmith.document.page import Listing, Page, Problem, Region, Row
@@ -16,7 +15,7 @@ from glyphsmith.formats.columns import NO_TEXTS
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.image_paths import ImageFile, existing
 from glyphsmith.formats.regions import FRACTIONS, has_same_shape, scale_of, with_facts, with_text
-from glyphsmith.media.header import Header, read_header
+from glyphsmith.media.image_formats import Header, read_header
 from glyphsmith.media.outlines import Point, angle_of, quad_of
 
 # Texts that are so few, and each on so many boxes, look like the names of classes.

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from PIL import ExifTags, Image, ImageFile
 
-from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError
 from glyphsmith.core.files import head_of
 from glyphsmith.core.machine import PDF_EXTRA
+from glyphsmith.core.messages import ImageError, ImageSizeError, NotAnImageError
 from glyphsmith.document.given import GivenImage, page_of
 from glyphsmith.document.page import Page
 from glyphsmith.media.image_formats import MOST_PAGES, is_heic, is_pdf, open_header, page_frames

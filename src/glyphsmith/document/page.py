@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from glyphsmith.core.errors import ImageError
+from glyphsmith.core.messages import ImageError
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb, load_image
 from glyphsmith.media.rectangles import Rectangle
 

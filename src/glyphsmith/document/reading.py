@@ -6,7 +6,7 @@ from dataclasses import InitVar, asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from glyphsmith.core.errors import ImageError, RefusedError
+from glyphsmith.core.messages import ImageError, RefusedError
 from glyphsmith.document.given import GivenImage
 from glyphsmith.document.page import Character, Page, Region
 from glyphsmith.media.loading import Scan, cut_box, load_image

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from unicodedata import category
 
-from glyphsmith.core.errors import ImageError
-from glyphsmith.core.messages import count, list_characters, list_names, visible
+from glyphsmith.core.messages import ImageError, count, list_characters, list_names, visible
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.document.given import page_of
 from glyphsmith.document.page import Page
@@ -23,7 +22,7 @@ from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.pipeline.shapes import FINE, fineness, is_doubted, is_shaped_like_photograph
 from glyphsmith.text.alphabet import trimmed
 from glyphsmith.text.direction import has_lone_rtl_letters
-from glyphsmith.text.metrics import Protocol, score
+from glyphsmith.text.metrics import ScoringProtocol, score
 
 _LOOKED_AT = 12
 # Fewer characters may well stand in a tall crop.
@@ -31,7 +30,7 @@ _LEAST_LENGTH, _TALL_ASPECT = 3, 0.6
 _LEAST_PHOTO_SIDE = 160
 # `mini` reads something in a text whose CER is below this, and nothing in one that is turned the wrong way.
 _LEGIBLE_CER, _LEAST_GAIN = 0.6, 0.25
-_LOOSELY = Protocol(ignore_case=True, alnum=True)
+_LOOSELY = ScoringProtocol(ignore_case=True, alnum=True)
 _UNSEEN = ("Cc", "Cf", "Zs", "Zl", "Zp")
 # Joiners shape Arabic and Indic letters, and so belong in labels.
 _JOINERS = "\u200c\u200d"

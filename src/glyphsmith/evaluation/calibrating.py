@@ -14,15 +14,14 @@ from glyphsmith.document.page import Page, Region
 from glyphsmith.evaluation.predictions import TRIED_FROM, Prediction, compare_pages, matched_by_overlap
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.calibration import Calibration, fit_calibration
-from glyphsmith.modelfile.detector import OrderRules
 from glyphsmith.modelfile.opening import MINI, ModelFile
-from glyphsmith.modelfile.spec import LanguageModel, ModelSpec, Shapes
+from glyphsmith.modelfile.spec import LanguageModel, ModelSpec, OrderRules, Shapes
 from glyphsmith.pipeline.detection.order import reading_order
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.pipeline.shapes import is_doubted, measure_shapes
 from glyphsmith.text.direction import to_visual
 from glyphsmith.text.language import is_of_shared_beginnings, is_running_text, pack_shared_beginnings
-from glyphsmith.text.metrics import Protocol, compare
+from glyphsmith.text.metrics import ScoringProtocol, compare
 
 _MOST_SAMPLES, _MOST_CROPS_IF_QUICK, _MOST_IMAGES_IF_QUICK = 5000, 300, 30
 
@@ -84,7 +83,7 @@ def _unseen(valid: Sequence[Page], train: Sequence[Page]) -> list[Page]:
     return [page for page in valid if page.digest not in trained]
 
 
-def _predict(pipeline: Pipeline, pages: Sequence[Page], protocol: Protocol) -> list[list[Prediction]]:
+def _predict(pipeline: Pipeline, pages: Sequence[Page], protocol: ScoringProtocol) -> list[list[Prediction]]:
     return [compare_pages(*pair, protocol).predictions for pair in zip(pages, pipeline.run(pages), strict=True)]
 
 

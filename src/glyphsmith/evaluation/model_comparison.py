@@ -5,14 +5,13 @@ import time
 from collections.abc import Sequence
 from itertools import cycle, islice
 
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import log
+from glyphsmith.core.messages import RefusedError, log
 from glyphsmith.document.page import Page
 from glyphsmith.evaluation.results import ModelComparison, ModelFigures
 from glyphsmith.evaluation.scoring import score_model
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.pipeline import Pipeline
-from glyphsmith.text.metrics import Protocol
+from glyphsmith.text.metrics import ScoringProtocol
 
 # A smaller gain is within the noise of timing.
 _LEAST_GAIN = 1.05
@@ -20,7 +19,7 @@ _MOST_TRIED, _USELESS_CER, _LEAST_LINE_LENGTH = 200, 0.6, 12
 _ROUNDS, _ROUND_SECONDS, _MOST_TIMED = 3, 0.5, 2000
 
 
-def refuse_if_unreadable(model: ModelFile, samples: Sequence[Page], protocol: Protocol) -> None:
+def refuse_if_unreadable(model: ModelFile, samples: Sequence[Page], protocol: ScoringProtocol) -> None:
     """Where the first model reads nothing, a broken second one would seem to lose nothing."""
     samples = samples[:: len(samples) // _MOST_TRIED + 1]
     scores = score_model(model, [("", samples)], protocol).scores()
@@ -34,7 +33,9 @@ def refuse_if_unreadable(model: ModelFile, samples: Sequence[Page], protocol: Pr
         )
 
 
-def compare_models(before: ModelFile, after: ModelFile, samples: Sequence[Page], protocol: Protocol) -> ModelComparison:
+def compare_models(
+    before: ModelFile, after: ModelFile, samples: Sequence[Page], protocol: ScoringProtocol
+) -> ModelComparison:
     models = [before, after]
     scored = [score_model(model, [("", samples)], protocol).scores() for model in models]
     first, second = (

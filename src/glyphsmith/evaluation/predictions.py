@@ -15,7 +15,7 @@ from glyphsmith.document.page import Page, Region
 from glyphsmith.evaluation.results import Counts
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.spec import ModelSpec
-from glyphsmith.text.metrics import Protocol, Scores, score
+from glyphsmith.text.metrics import Scores, ScoringProtocol, score
 from glyphsmith.text.transcripts import broken_like, is_transcript
 
 # The intersection over the union from which a box counts as detected, and from which a region is an attempt at it.
@@ -94,7 +94,7 @@ class PageComparison:
         return Counts(labelled, given, sum(row.right for row in rows))
 
 
-def compare_pages(labelled: Page, read: Page, protocol: Protocol) -> PageComparison:
+def compare_pages(labelled: Page, read: Page, protocol: ScoringProtocol) -> PageComparison:
     """A text is right wherever its region lies. A region on a box whose text is unknown is neither right nor wrong."""
     regions = read.regions
     if len(regions) == 1 and not regions[0].points:
@@ -170,7 +170,7 @@ def _paired(merits: Iterable[tuple[float, int, int]]) -> dict[int, int]:
     return pairs
 
 
-def score_predictions(predictions: Iterable[Prediction], protocol: Protocol) -> Scores:
+def score_predictions(predictions: Iterable[Prediction], protocol: ScoringProtocol) -> Scores:
     return score(((row.label, row.text) for row in predictions), protocol)
 
 
@@ -184,7 +184,7 @@ class Confusion:
     occurrences: int
 
 
-def lacked_symbols(wrong: Iterable[Prediction], spec: ModelSpec, protocol: Protocol) -> dict[str, set[str]]:
+def lacked_symbols(wrong: Iterable[Prediction], spec: ModelSpec, protocol: ScoringProtocol) -> dict[str, set[str]]:
     """For each misread label that the model could never give, the characters or the class that it lacks."""
     known = {protocol.apply(symbol) for symbol in spec.alphabet} | {""}
     lacked = {}
@@ -195,7 +195,7 @@ def lacked_symbols(wrong: Iterable[Prediction], spec: ModelSpec, protocol: Proto
     return lacked
 
 
-def differences(label: str, text: str, protocol: Protocol) -> tuple[Marked, Marked]:
+def differences(label: str, text: str, protocol: ScoringProtocol) -> tuple[Marked, Marked]:
     """Only what is scored is marked."""
     if protocol.are_classes:
         differs = not protocol.agree(label, text)
@@ -216,7 +216,7 @@ def _marked(text: str, places: set[int]) -> Marked:
     return [("".join(char for _, char in run), differs) for differs, run in runs]
 
 
-def confusions(usable: Sequence[Prediction], protocol: Protocol) -> list[Confusion]:
+def confusions(usable: Sequence[Prediction], protocol: ScoringProtocol) -> list[Confusion]:
     """The commonest first."""
     pairs: Counter[tuple[str, str]] = Counter()
     occurrences: Counter[str] = Counter()
@@ -231,7 +231,7 @@ def confusions(usable: Sequence[Prediction], protocol: Protocol) -> list[Confusi
     return [Confusion(label, text, times, occurrences[label]) for (label, text), times in pairs.most_common()]
 
 
-def by_length(predicted: Sequence[Prediction], protocol: Protocol) -> dict[str, Scores]:
+def by_length(predicted: Sequence[Prediction], protocol: ScoringProtocol) -> dict[str, Scores]:
     """Scores for each length of label, or for spans of lengths if there are many."""
     lengths = sorted(len(row.label) for row in predicted)
     is_few = len(set(lengths)) <= _MOST_LENGTH_ROWS

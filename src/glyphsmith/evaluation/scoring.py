@@ -19,7 +19,7 @@ from glyphsmith.evaluation.results import PageScores, Rates, WholeScores
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.pipeline import Pipeline
-from glyphsmith.text.metrics import Protocol, Scores, score, share_interval
+from glyphsmith.text.metrics import Scores, ScoringProtocol, score, share_interval
 
 # Images with fewer texts on average are photographs, whose order means little.
 _LEAST_TEXTS_OF_A_PAGE = 2
@@ -41,7 +41,7 @@ class Scoring:
     """Only whole images keep their `comparisons`, since a crop's holds no more than its prediction."""
 
     model: ModelFile
-    protocol: Protocol
+    protocol: ScoringProtocol
     sets: list[ScoredSet]
     comparisons: list[PageComparison] | None = None
 
@@ -89,7 +89,7 @@ class Scoring:
 def score_model(
     model: ModelFile,
     sets: Iterable[tuple[str, Sequence[Page | Problem]]],
-    protocol: Protocol,
+    protocol: ScoringProtocol,
     whole: bool | None = None,
 ) -> Scoring:
     """Each set is a name and its rows. The images are streamed, and by default taken as the model was trained."""
@@ -112,7 +112,7 @@ def score_model(
 
 
 def _compare_rows(
-    pipeline: Pipeline, rows: Sequence[Page | Problem], protocol: Protocol, scored: ScoredSet
+    pipeline: Pipeline, rows: Sequence[Page | Problem], protocol: ScoringProtocol, scored: ScoredSet
 ) -> Iterator[PageComparison]:
     """It counts the set's images and problems as it goes."""
     readings = pipeline.run(row for row in rows if isinstance(row, Page))
@@ -141,7 +141,7 @@ def _read_labelled_boxes(model: ModelFile, pages: Iterable[Page]) -> list[list[t
 
 
 def _page_scores(
-    pages: Sequence[PageComparison], on_boxes: Sequence[list[tuple[str, str]]], protocol: Protocol
+    pages: Sequence[PageComparison], on_boxes: Sequence[list[tuple[str, str]]], protocol: ScoringProtocol
 ) -> PageScores:
     """Each cause's share is what it adds to the ones before."""
     labels, (texts, reordered) = [page.labelled.text for page in pages], zip(*map(_as_texts, pages), strict=True)

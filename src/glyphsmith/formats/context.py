@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import read_text
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.formats.spool import Spool
 from glyphsmith.text.charsets import Charset, load_charset

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import HEAD_BYTES, glimpse, head_of, lines_of
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.outputs import Outputs
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.formats import LABELS_FILE, WHOLE_LABELS_FILE

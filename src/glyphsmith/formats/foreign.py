@@ -6,10 +6,10 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.files import glimpse, head_of, lines_of
+from glyphsmith.core.messages import ImageError, RefusedError
 from glyphsmith.formats.image_paths import ImageFile
-from glyphsmith.media.header import read_header
+from glyphsmith.media.image_formats import read_header
 
 _EXPORT = "Export the labels as COCO, Pascal VOC or YOLO, or write them as a labels.jsonl"
 _FILES_TRIED, _IMAGES_TRIED = 200, 9

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
-from glyphsmith.core.errors import ImageError, RefusedError
+from glyphsmith.core.messages import ImageError, RefusedError
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.splits import split_of
 from glyphsmith.media.folders import absolute

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from glyphsmith.core.errors import ImageError
+from glyphsmith.core.messages import ImageError
 from glyphsmith.document.page import Listing, OneText, Problem, Region, Row
 from glyphsmith.formats.syntax import DAMAGE
 from glyphsmith.media.outlines import Direction, Point, clockwise, rectangle

@@ -8,8 +8,7 @@ from itertools import chain
 from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar
 
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import log
+from glyphsmith.core.messages import RefusedError, log
 from glyphsmith.core.settings.config import read_yaml
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.formats import LABELS_FILE, WHOLE_LABELS_FILE

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from glyphsmith.core.errors import GlyphsmithError, ImageError
+from glyphsmith.core.messages import GlyphsmithError, ImageError
 
 
 @dataclass(slots=True, unsafe_hash=True)

@@ -11,8 +11,8 @@ import numpy as np
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
-from glyphsmith.core.errors import ImageError
 from glyphsmith.core.files import glimpse
+from glyphsmith.core.messages import ImageError
 
 # Whether a file is of a format, by its name and its first bytes.
 Recognises = Callable[[Path, bytes], bool]

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from glyphsmith.core.console import showing_messages
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike
 from glyphsmith.core.machine import require_training
-from glyphsmith.core.messages import log
+from glyphsmith.core.messages import RefusedError, log
 from glyphsmith.core.outputs import OutputFiles, is_page
 from glyphsmith.core.settings.config import load_settings, with_recipe
 from glyphsmith.data.checking import name_problems

@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from glyphsmith.core.console import showing_messages, tracked
-from glyphsmith.core.errors import ImageError, RefusedError
-from glyphsmith.core.messages import log
+from glyphsmith.core.messages import ImageError, RefusedError, log
 from glyphsmith.core.settings.config import load_data_settings
 from glyphsmith.core.settings.schema import DataSettings, Settings
 from glyphsmith.data.dataset import Dataset, load_datasets

@@ -11,9 +11,8 @@ from typing import Any
 import lmdb
 
 from glyphsmith.core.console import showing_messages, tracked
-from glyphsmith.core.errors import GlyphsmithError, ImageError, RefusedError
 from glyphsmith.core.files import PathLike
-from glyphsmith.core.messages import log
+from glyphsmith.core.messages import GlyphsmithError, ImageError, RefusedError, log
 from glyphsmith.core.outputs import Outputs
 from glyphsmith.core.records import Record
 from glyphsmith.core.settings.config import load_data_settings

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike
 from glyphsmith.core.machine import require_training
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.outputs import OutputFiles, Outputs, is_predictions
 from glyphsmith.core.settings.config import load_settings
 from glyphsmith.formats import LABELS_FILE, WHOLE_LABELS_FILE

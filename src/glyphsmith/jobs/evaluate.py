@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from glyphsmith.core.console import showing_messages
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, as_paths
-from glyphsmith.core.messages import list_names, log
+from glyphsmith.core.messages import RefusedError, list_names, log
 from glyphsmith.core.outputs import OutputFiles, is_page, is_predictions
 from glyphsmith.core.records import Record
 from glyphsmith.core.settings.config import load_data_settings
@@ -29,7 +28,7 @@ from glyphsmith.output.tables import predictions_text
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.pipeline.pipeline import reads_whole
 from glyphsmith.report.html_pages import render_report
-from glyphsmith.text.metrics import Protocol, Scores
+from glyphsmith.text.metrics import Scores, ScoringProtocol
 
 
 @dataclass(frozen=True)
@@ -134,7 +133,7 @@ def evaluate(
     )
 
 
-def _pooled(name: str, sets: Sequence[ScoredSet], protocol: Protocol) -> SetScores:
+def _pooled(name: str, sets: Sequence[ScoredSet], protocol: ScoringProtocol) -> SetScores:
     predictions = [row for own in sets for row in own.predictions]
     return SetScores(
         **asdict(score_predictions(predictions, protocol)),

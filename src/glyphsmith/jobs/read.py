@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
-from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.files import PathLike
+from glyphsmith.core.messages import ImageError, RefusedError
 from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.document.given import page_of
 from glyphsmith.document.page import Page

@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from glyphsmith.core.console import showing_messages, tracked
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, as_paths, write_quickly, write_whole
-from glyphsmith.core.messages import log
+from glyphsmith.core.messages import RefusedError, log
 from glyphsmith.document.page import Page, Region
 from glyphsmith.formats import LABELS_FILE, WHOLE_LABELS_FILE
 from glyphsmith.formats.writers.labels import label_rows, whole_label_rows

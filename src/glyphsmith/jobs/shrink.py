@@ -11,10 +11,9 @@ from typing import Any
 
 from glyphsmith.annotate.pseudo_labels import LabelledCopyError, read_unlabelled, recombined, sure_crops
 from glyphsmith.core.console import showing_messages, tracked
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, as_paths
 from glyphsmith.core.machine import require_training
-from glyphsmith.core.messages import count, duration, list_names, log
+from glyphsmith.core.messages import RefusedError, count, duration, list_names, log
 from glyphsmith.core.settings.config import given, load_settings
 from glyphsmith.core.settings.schema import DataSettings, Role, Settings, keys_with
 from glyphsmith.data.sources import Data, kept_in_run

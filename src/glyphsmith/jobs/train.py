@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, as_paths
 from glyphsmith.core.machine import require_training
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.settings.config import load_settings
 from glyphsmith.data.sources import Data, kept_in_run
 from glyphsmith.evaluation.results import Summary

@@ -16,16 +16,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.core.files import PathLike
 from glyphsmith.core.machine import require_video
-from glyphsmith.core.messages import count, duration, is_address, log
+from glyphsmith.core.messages import GlyphsmithError, RefusedError, count, duration, is_address, log
 from glyphsmith.document.given import page_of
 from glyphsmith.document.page import Region
 from glyphsmith.document.reading import ReadOptions
 from glyphsmith.media.loading import Box, as_box
-from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.modelfile.spec import DetectorSpec
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.pipeline.detection.search import further_scales
 from glyphsmith.pipeline.pipeline import Pipeline

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from itertools import filterfalse, takewhile
 from pathlib import Path
 
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import list_names, log
+from glyphsmith.core.messages import RefusedError, list_names, log
 from glyphsmith.media.loading import has_image_suffix
 
 # Files that often lie beside images. Nobody takes them for one, so they are passed over without a note.

@@ -3,13 +3,16 @@
 import io
 import math
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
 
-from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError
-from glyphsmith.media.loading import Note, Pixels
+from glyphsmith.core.messages import ImageError, ImageSizeError, NotAnImageError
+from glyphsmith.media.loading import MOST_PIXELS, Note, Pixels, load_grey_or_rgb
+from glyphsmith.media.outlines import Point
 
 # Only raster formats that Pillow decodes itself: EPS, for one, would start Ghostscript.
 _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
@@ -23,6 +26,8 @@ _FULL_SCALES = (1, 255, 4095, 65535)
 _FEWEST_LEVELS = 32
 _JUDGED_PIXELS = _BAND_PIXELS = 1_000_000
 _LONGEST_JPEG_SIDE = 65_500
+# Where a PNG can state an orientation. Pillow would decode all of it to look for one.
+_PNG_TURNING = (b"eXIf", b"tEXtexif", b"Raw profile", b"XML:")
 
 
 def decode(source: object, most_pixels: int, page: int | None, note: Note | None) -> Pixels:
@@ -196,3 +201,47 @@ def as_jpeg(pixels: Pixels, longest_side: int | None = None) -> bytes:
     image.thumbnail((longest_side or _LONGEST_JPEG_SIDE,) * 2)
     image.save(content, "JPEG", quality=92)
     return content.getvalue()
+
+
+@dataclass(frozen=True)
+class Header:
+    """`size` is that of the upright image. `orientation` is EXIF's, from 1 to 8."""
+
+    size: tuple[int, int]
+    orientation: int = 1
+    has_pages: bool = False
+
+    @property
+    def stored_size(self) -> tuple[int, int]:
+        return self.size[::-1] if self.orientation > 4 else self.size
+
+    def upright(self, point: Point) -> Point:
+        """Where a point of the stored image lies once that is upright."""
+        x, y = point[::-1] if self.orientation > 4 else point
+        return (
+            self.size[0] - x if self.orientation in (2, 3, 6, 7) else x,
+            self.size[1] - y if self.orientation in (3, 4, 7, 8) else y,
+        )
+
+
+def read_header(content: bytes, page: int | None, note: Note) -> Header:
+    """Cameras' formats are decoded only if they seem to be cut short. Raises `ImageError`."""
+    orientation, has_pages = 1, False
+    # The loader says what is wrong with a damaged file, for which Pillow raises many types.
+    with suppress(Exception):
+        image = open_image(content, page, note)
+        has_pages = image.format == "TIFF" and getattr(image, "is_animated", False)
+        if image.format != "PNG" or any(mark in content for mark in _PNG_TURNING):
+            stated = image.getexif().get(ExifTags.Base.Orientation, 1)
+            orientation = int(stated) if stated in range(1, 9) else 1
+        if _seems_whole(image, content) and 0 < image.width * image.height <= MOST_PIXELS:
+            return Header(image.size[::-1] if orientation > 4 else image.size, orientation)
+    height, width, _ = load_grey_or_rgb(content, page=page, note=note).shape
+    return Header((width, height), orientation, has_pages)
+
+
+def _seems_whole(image: Image.Image, content: bytes) -> bool:
+    if image.format in ("JPEG", "MPO"):
+        # The mark of the end follows the last scan. An earlier one ends a thumbnail.
+        return content.find(b"\xff\xd9", content.rfind(b"\xff\xda")) > 0
+    return content[-8:-4] == b"IEND" if image.format == "PNG" else is_heic(content)

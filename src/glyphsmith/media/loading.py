@@ -17,7 +17,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from glyphsmith.core.errors import ImageError, ImageSizeError, RefusedError
+from glyphsmith.core.messages import ImageError, ImageSizeError, RefusedError
 
 if TYPE_CHECKING:
     from PIL import Image

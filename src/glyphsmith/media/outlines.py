@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import cv2
 import numpy as np
 
-from glyphsmith.core.errors import ImageError
+from glyphsmith.core.messages import ImageError
 from glyphsmith.media.loading import Pixels
 
 Point = tuple[float, float]

@@ -13,7 +13,7 @@ import numpy as np
 import pypdfium2
 from pypdfium2 import raw
 
-from glyphsmith.core.errors import ImageError, ImageSizeError
+from glyphsmith.core.messages import ImageError, ImageSizeError
 from glyphsmith.core.page_formats import POINTS_PER_INCH
 from glyphsmith.media.loading import Pixels, Scan
 from glyphsmith.media.pdf_text import PageText, paints, text_of

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from glyphsmith.core.errors import ImageError
+from glyphsmith.core.messages import ImageError
 from glyphsmith.core.settings.values import Colour, KernelSize, Turn
 from glyphsmith.core.tracing import Array, array, clamp, loop, picked, when
 from glyphsmith.media import filters, straightening

@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import check_format_version
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.modelfile.spec import FORMAT_VERSION, ModelSpec
 
 MODEL_FILE = "model.onnx"

@@ -6,13 +6,11 @@ import threading
 from pathlib import Path
 from typing import Self
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.machine import usable_cores
-from glyphsmith.core.messages import log
-from glyphsmith.modelfile.detector import DetectorSpec
+from glyphsmith.core.messages import RefusedError, log
 from glyphsmith.modelfile.graph import OnnxGraph, not_a_model
 from glyphsmith.modelfile.metadata import DETECTOR, MODEL_FILE, RECOGNISER, assemble, graphs_in, spec_in
-from glyphsmith.modelfile.spec import Constraint
+from glyphsmith.modelfile.spec import Constraint, DetectorSpec
 
 MINI, TINY = "mini", "tiny"
 EMBEDDED = {name: Path(__file__).parents[1] / f"{name}.onnx" for name in (MINI, TINY)}

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from rapidfuzz.distance import Indel
 
-from glyphsmith.core.errors import ImageError
+from glyphsmith.core.messages import ImageError
 from glyphsmith.document.page import Character, Evidence, Outline, Region
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.outlines import cut_out, quad_of

@@ -12,15 +12,14 @@ from functools import partial
 from itertools import chain
 from typing import Any, Self
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.document.page import Page
 from glyphsmith.document.reading import PLAIN, ReadOptions
 from glyphsmith.media.loading import MOST_PIXELS
-from glyphsmith.modelfile.detector import DetectorGraph
 from glyphsmith.modelfile.graph import Graph
 from glyphsmith.modelfile.metadata import DETECTOR, RECOGNISER
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.modelfile.spec import DetectorGraph, ModelSpec
 from glyphsmith.pipeline import stages as common
 from glyphsmith.pipeline.decoding import BATCH_COLUMNS, BATCH_COLUMNS_IF_SMALL, decoder_for
 from glyphsmith.pipeline.stages import PageBatch, PageState, Stage

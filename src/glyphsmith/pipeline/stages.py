@@ -12,16 +12,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from glyphsmith.core.errors import ImageError
+from glyphsmith.core.messages import ImageError
 from glyphsmith.document.given import GivenImage
 from glyphsmith.document.page import Page, Region
 from glyphsmith.document.reading import ReadOptions
 from glyphsmith.media.loading import ImageSource, Pixels, Scan, cut_box, load_grey_or_rgb
 from glyphsmith.media.preprocessing import Preprocessing, contrast_preserving_greys
 from glyphsmith.media.rectangles import Rectangle, cut_level
-from glyphsmith.modelfile.detector import DetectorGraph, DetectorSpec
 from glyphsmith.modelfile.graph import Graph
-from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.modelfile.spec import DetectorGraph, DetectorSpec, ModelSpec
 from glyphsmith.pipeline.decoding import Decoder, batches_of_equal_shape
 from glyphsmith.pipeline.shapes import DOUBT, ImageShape
 

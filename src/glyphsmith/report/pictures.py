@@ -12,14 +12,14 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from glyphsmith.core.errors import ImageError
+from glyphsmith.core.messages import ImageError
 from glyphsmith.document.page import Page, Region
 from glyphsmith.evaluation.predictions import Marked, Prediction, differences
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.rectangles import looking_at, resized, transformed, view
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.decoding import StepsDecoder, decoder_for
-from glyphsmith.text.metrics import Protocol
+from glyphsmith.text.metrics import ScoringProtocol
 
 _LARGEST = (1200, 96)
 _AROUND_BOXES, _LABELLED, _DETECTED = (420, 240), (0, 200, 80), (255, 120, 0)
@@ -37,7 +37,7 @@ class Card:
     note: str
 
 
-def prediction_card(protocol: Protocol, root: str, whole: bool, row: Prediction, note: str = "") -> Card:
+def prediction_card(protocol: ScoringProtocol, root: str, whole: bool, row: Prediction, note: str = "") -> Card:
     """Names are shown from the folder `root` on. The `note` is by default the confidence."""
     page, (label, text) = row.page, differences(row.label, row.text or "", protocol)
     note = note or (f"confidence {row.confidence:.1%}" if row.read else "not detected")

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 
 from glyphsmith._version import __version__
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.tracing import Array, arange, array, choose, empty_list, graph_versions, length, loop, when
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.graph import INPUT_NAME, OUTPUT_NAME, STANDALONE_INPUT, STANDALONE_OUTPUTS

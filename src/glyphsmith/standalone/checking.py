@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import count, log
+from glyphsmith.core.messages import RefusedError, count, log
 from glyphsmith.document.page import Page, Region
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.graph import STANDALONE_INPUT, STANDALONE_OUTPUTS, open_session

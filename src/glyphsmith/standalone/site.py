@@ -10,9 +10,8 @@ import urllib.request
 from http.client import HTTPException
 from pathlib import Path
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import write_whole
-from glyphsmith.core.messages import log
+from glyphsmith.core.messages import RefusedError, log
 from glyphsmith.core.outputs import Outputs
 from glyphsmith.modelfile.spec import ModelSpec
 

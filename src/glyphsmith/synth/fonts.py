@@ -21,7 +21,7 @@ from fontTools import agl
 from fontTools.ttLib import TTFont
 from PIL import Image, ImageDraw, ImageFont
 
-from glyphsmith.core.errors import GlyphsmithError, RefusedError
+from glyphsmith.core.messages import GlyphsmithError, RefusedError
 from glyphsmith.media.loading import Pixels
 from glyphsmith.text.direction import Direction
 

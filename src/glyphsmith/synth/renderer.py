@@ -9,8 +9,7 @@ from random import Random
 import cv2
 import numpy as np
 
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import list_characters, log
+from glyphsmith.core.messages import RefusedError, list_characters, log
 from glyphsmith.core.settings.values import Colour
 from glyphsmith.media.loading import Pixels
 from glyphsmith.synth import styles

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from random import Random
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import read_text
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.text.alphabet import characters_of, normalise
 from glyphsmith.text.patterns import random_matches
 

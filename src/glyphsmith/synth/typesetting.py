@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from PIL import features
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.media.loading import Pixels
 from glyphsmith.synth.fonts import EM, Font
 from glyphsmith.synth.ink import gathered, scaled, trimmed

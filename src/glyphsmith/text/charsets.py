@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from string import ascii_letters, ascii_lowercase, ascii_uppercase, digits
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import lines_of, read_text
-from glyphsmith.core.messages import list_characters
+from glyphsmith.core.messages import RefusedError, list_characters
 
 _ARITHMETIC = digits + "()+-×÷="
 _NAMED = {

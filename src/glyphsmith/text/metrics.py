@@ -30,7 +30,7 @@ class Scores:
 
 
 @dataclass(frozen=True)
-class Protocol:
+class ScoringProtocol:
     """What is compared. Strict unless an option is set: case, spaces and punctuation all count.
 
     With `are_classes`, a label is the name of a class: one symbol, which is right or wrong.
@@ -59,7 +59,7 @@ class Protocol:
         return label == text or self.apply(label) == self.apply(text)
 
 
-STRICT = Protocol()
+STRICT = ScoringProtocol()
 
 
 class Edits(NamedTuple):
@@ -72,7 +72,7 @@ class Edits(NamedTuple):
     words: int
 
 
-def compare(label: str, text: str | None, protocol: Protocol = STRICT) -> Edits:
+def compare(label: str, text: str | None, protocol: ScoringProtocol = STRICT) -> Edits:
     """`text` is None for a sample that could not be read, which is wrong whatever its label."""
     # Reading needs this module, but not this library, and should start quickly.
     from rapidfuzz.distance import Levenshtein
@@ -86,7 +86,7 @@ def compare(label: str, text: str | None, protocol: Protocol = STRICT) -> Edits:
     return Edits(right, Levenshtein.distance(truth, reading), len(truth), word_errors, len(true_words))
 
 
-def score(pairs: Iterable[tuple[str, str | None]], protocol: Protocol = STRICT) -> Scores:
+def score(pairs: Iterable[tuple[str, str | None]], protocol: ScoringProtocol = STRICT) -> Scores:
     """Score (label, reading) pairs."""
     rows = [compare(label, text, protocol) for label, text in pairs]
     if not rows:

@@ -16,7 +16,7 @@ from functools import cache, partial
 from itertools import chain, islice
 from random import Random
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 
 _ESCAPE = r"\\(?:x..|u....|U........|N\{[^}]*\}|[0-7]{1,3}|.)"
 _TOKEN = rf"""(?sx)

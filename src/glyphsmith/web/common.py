@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException as AnyHttpError
 from starlette.requests import ClientDisconnect
 
 from glyphsmith._version import __version__
-from glyphsmith.core.errors import GlyphsmithError, RefusedError
+from glyphsmith.core.messages import GlyphsmithError, RefusedError
 from glyphsmith.web.access import error_response
 
 BODY_SECONDS = 30

@@ -17,8 +17,8 @@ from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from starlette.concurrency import run_in_threadpool
 
-from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.files import PathLike
+from glyphsmith.core.messages import ImageError, RefusedError
 from glyphsmith.media.image_formats import as_jpeg, as_png
 from glyphsmith.modelfile.opening import ModelFile, is_embedded
 from glyphsmith.pipeline.detection.search import LINES_OF_A_PAGE

@@ -17,8 +17,8 @@ from starlette.datastructures import QueryParams
 from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
-from glyphsmith.core.errors import ImageError, ImageSizeError, NotAnImageError, RefusedError
 from glyphsmith.core.machine import require_pdf
+from glyphsmith.core.messages import ImageError, ImageSizeError, NotAnImageError, RefusedError
 from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.document.given import GivenImage, page_of
 from glyphsmith.document.multipage import Document

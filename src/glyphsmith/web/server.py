@@ -17,8 +17,7 @@ import uvicorn
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from glyphsmith.core.errors import UNSTOPPABLE_THREAD, RefusedError
-from glyphsmith.core.messages import log
+from glyphsmith.core.messages import UNSTOPPABLE_THREAD, RefusedError, log
 from glyphsmith.web.access import AccessMiddleware, error_response
 from glyphsmith.web.common import BODY_SECONDS
 

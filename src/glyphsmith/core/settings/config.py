@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import ValidationError
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import check_format_version
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.settings.schema import RESNET18, DataSettings, Settings
 
 FORMAT_VERSION = 1

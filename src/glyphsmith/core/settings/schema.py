@@ -49,11 +49,11 @@ class Role(Enum):
     WHOLE_ONLY = auto()
 
 
-class _Group(BaseModel):
+class _SettingsGroup(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
-class DataSettings(_Group):
+class DataSettings(_SettingsGroup):
     """How data is read, in every command."""
 
     format: str | None = None
@@ -87,7 +87,7 @@ class DataSettings(_Group):
     """A file or a name that gives the allowed characters. Labels with others are reported and left out."""
 
 
-class RunSettings(_Group):
+class RunSettings(_SettingsGroup):
     data: Annotated[values.Paths, Role.LOCATION, Role.SCORING] = ()
     """The data sets to train on."""
     train_only: Annotated[values.Paths, Role.LOCATION] = ()
@@ -108,7 +108,7 @@ class RunSettings(_Group):
     """Which of the base's weights to take: all, the backbone's, or those of the same name and shape."""
 
 
-class ValidationSettings(_Group):
+class ValidationSettings(_SettingsGroup):
     valid: Annotated[values.Paths, Role.LOCATION, Role.SCORING] = ()
     """The data sets to validate on, which are scored separately and pooled. Default: a split of `data`."""
     valid_names: Annotated[values.SetNames, Role.SCORING] = ()
@@ -127,7 +127,7 @@ class ValidationSettings(_Group):
     """Compares only letters, digits and combining marks in validation scores."""
 
 
-class InputSettings(_Group):
+class InputSettings(_SettingsGroup):
     """What becomes the model's preprocessing."""
 
     turn: values.Turn | None = None
@@ -159,7 +159,7 @@ class InputSettings(_Group):
     """The odd kernel size of a Gaussian blur, which comes after the median blur. 0 is off."""
 
 
-class OutputSettings(_Group):
+class OutputSettings(_SettingsGroup):
     alphabet: Annotated[values.Characters | None, Role.TEXT_ONLY] = None
     """The characters that the model can read. Labels with others are reported and left out. Default: derived."""
     untaught: Annotated[str | None, Role.TEXT_ONLY] = None
@@ -187,7 +187,7 @@ class OutputSettings(_Group):
     """Gives a model of text lines a language model, if that improves its validation score."""
 
 
-class NetworkSettings(_Group):
+class NetworkSettings(_SettingsGroup):
     """Arguments of the encoders' and heads' constructors, by name."""
 
     channel_scale: float | None = Field(None, gt=0, le=4)
@@ -235,7 +235,7 @@ class NetworkSettings(_Group):
     """`classifier`: adds batch normalisation after each convolution. Published: `false`."""
 
 
-class LoopSettings(_Group):
+class LoopSettings(_SettingsGroup):
     """All that the training loop needs, whatever its task."""
 
     time: Annotated[values.Duration | None, Role.BUDGET] = None
@@ -295,7 +295,7 @@ class LoopSettings(_Group):
         return any(getattr(self, key) is not None for key in keys_with(Role.GOAL))
 
 
-class BatchSettings(_Group):
+class BatchSettings(_SettingsGroup):
     """What a training batch holds."""
 
     batch_size: Annotated[int, Role.DERIVED] = Field(1, ge=1)
@@ -331,7 +331,7 @@ class BatchSettings(_Group):
     """The layouts to render, as for `synth`."""
 
 
-class DetectorSettings(_Group):
+class DetectorSettings(_SettingsGroup):
     """For a run on whole images."""
 
     locator_base: Annotated[Path | None, Role.WHOLE_ONLY, Role.LOCATION] = None
@@ -346,7 +346,7 @@ class DetectorSettings(_Group):
     """How far the detector's patches are scaled and turned. 0 is off."""
 
 
-class RecordingSettings(_Group):
+class RecordingSettings(_SettingsGroup):
     checkpoint_seconds: values.Duration | None = None
     """The time between checkpoints. Default: 30, unless `checkpoint_steps` is set."""
     checkpoint_steps: int | None = Field(None, ge=1)
@@ -363,7 +363,7 @@ class RecordingSettings(_Group):
     """A name for a copy of the model, where `{accuracy}` becomes 9750 for 97.50%. It replaces no file."""
 
 
-class MachineSettings(_Group):
+class MachineSettings(_SettingsGroup):
     device: Annotated[values.DeviceName | None, Role.HARDWARE] = None
     """Where training runs. `cuda:N` chooses one GPU. Default: the first available of `cuda`, `mps` and `cpu`."""
     precision: Annotated[values.Precision | None, Role.HARDWARE] = None

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import glimpse, head_of
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.document.page import OneText, Page, Problem, Row
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.foreign import row_of_boxes

@@ -10,8 +10,8 @@ from typing import Any
 
 import yaml
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import glimpse, head_of, lines_of
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.document.page import Page, Problem, Region, Row
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.image_paths import IMAGE_SUFFIX

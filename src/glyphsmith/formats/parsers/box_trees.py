@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.files import glimpse, read_text
+from glyphsmith.core.messages import ImageError, RefusedError
 from glyphsmith.document.page import Page, Problem, Region, Row
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.regions import between, coordinate, points, shape, sized, stated_size, turned

@@ -15,8 +15,7 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import list_names
+from glyphsmith.core.messages import RefusedError, list_names
 from glyphsmith.core.settings.schema import ALL_CLASSES
 from glyphsmith.document.page import Listing, Page, Problem, Region, Row
 from glyphsmith.formats.columns import NO_TEXTS, is_label_name

@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import glimpse, lines_of
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.document.page import OneText, Page, Problem, Row
 from glyphsmith.formats.columns import Columns, choose_columns, find_box_columns, is_known_name, is_label_name
 from glyphsmith.formats.context import Context

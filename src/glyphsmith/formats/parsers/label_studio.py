@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.document.page import Page, Problem, Region, Row
 from glyphsmith.formats.columns import choose_columns
 from glyphsmith.formats.context import Context

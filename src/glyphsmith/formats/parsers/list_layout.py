@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.formats import LABELS_FILE
 from glyphsmith.formats.columns import Columns, choose_columns, find_box_columns, is_known_name

@@ -8,8 +8,8 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import glimpse, lines_of
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.document.page import OneText, Page, Problem, Row
 from glyphsmith.formats import LABELS_FILE
 from glyphsmith.formats.columns import is_known_name

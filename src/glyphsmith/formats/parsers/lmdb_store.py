@@ -7,7 +7,7 @@ from threading import Lock
 
 import lmdb
 
-from glyphsmith.core.errors import ImageError, RefusedError
+from glyphsmith.core.messages import ImageError, RefusedError
 from glyphsmith.document.page import OneText, Page, Problem, Row
 from glyphsmith.formats.context import Context
 from glyphsmith.formats.marks import marks_in

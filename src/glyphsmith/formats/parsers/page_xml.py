@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 from xml.etree.ElementTree import Element
 
-from glyphsmith.core.errors import ImageError
+from glyphsmith.core.messages import ImageError
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.document.page import Listing, Outline, Page, Problem, Region, Row
 from glyphsmith.formats.context import Context

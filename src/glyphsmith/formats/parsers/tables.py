@@ -8,8 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import as_bytes, check_format_version
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.document.page import Page, Problem, Row
 from glyphsmith.formats.columns import choose_columns, find_box_columns
 from glyphsmith.formats.context import Context

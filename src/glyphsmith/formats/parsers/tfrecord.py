@@ -15,8 +15,8 @@ from typing import IO, Any
 import numpy as np
 
 from glyphsmith._version import __version__
-from glyphsmith.core.errors import GlyphsmithError, ImageError, RefusedError
 from glyphsmith.core.files import read_text, write_whole
+from glyphsmith.core.messages import GlyphsmithError, ImageError, RefusedError
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.document.page import OneText, Page, Problem, Row, StoredImage
 from glyphsmith.formats.context import Context

@@ -14,7 +14,7 @@ import pikepdf
 from pikepdf import Name
 from PIL import ExifTags, Image
 
-from glyphsmith.core.errors import ImageError
+from glyphsmith.core.messages import ImageError
 from glyphsmith.core.page_formats import POINTS_PER_INCH
 from glyphsmith.document.multipage import Document, stated_dpi
 from glyphsmith.document.page import Page

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, as_paths
 from glyphsmith.core.machine import require_training
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.jobs.export.targets import Target, home_of
 from glyphsmith.modelfile.metadata import MODEL_FILE, is_model_file
 from glyphsmith.modelfile.opening import ModelFile, is_embedded

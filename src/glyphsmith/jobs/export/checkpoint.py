@@ -3,8 +3,7 @@
 from functools import cached_property, partial
 from pathlib import Path
 
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import log
+from glyphsmith.core.messages import RefusedError, log
 from glyphsmith.core.settings.config import load_settings
 from glyphsmith.evaluation.calibrating import calibrated, gives_away_labels
 from glyphsmith.evaluation.model_comparison import compare_models, refuse_if_no_better, refuse_if_unreadable

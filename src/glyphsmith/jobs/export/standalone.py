@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike
-from glyphsmith.core.messages import log
+from glyphsmith.core.messages import RefusedError, log
 from glyphsmith.document.page import Page
 from glyphsmith.jobs.export.targets import Target, home_of
 from glyphsmith.modelfile.metadata import MODEL_FILE

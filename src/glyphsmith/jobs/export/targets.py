@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, write_whole
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.outputs import refuse_inputs, refuse_to_overwrite
 from glyphsmith.modelfile.metadata import is_model_file
 from glyphsmith.training.runs.run_folder import RunFolder

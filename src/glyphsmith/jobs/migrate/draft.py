@@ -8,8 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import printable
+from glyphsmith.core.messages import RefusedError, printable
 from glyphsmith.core.settings.config import config_text, load_settings
 
 NO_CHECKPOINTS = "TensorFlow checkpoints are not imported. Train afresh, or give a Glyphsmith model as --base."

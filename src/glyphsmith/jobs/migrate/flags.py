@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.jobs.migrate.draft import NO_CHECKPOINTS, USE_OUT, USE_RESUME, Draft, Rule, is_true
 
 _SWITCHES = {

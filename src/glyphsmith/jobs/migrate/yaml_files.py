@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.settings.config import read_yaml
 from glyphsmith.jobs.migrate.draft import NO_CHECKPOINTS, USE_OUT, Draft, Rule, as_list, is_true
 from glyphsmith.text.charsets import is_named, load_charset

@@ -9,10 +9,9 @@ from itertools import groupby
 from pathlib import Path
 
 from glyphsmith.core.console import showing_messages, tracked
-from glyphsmith.core.errors import ImageError, RefusedError
 from glyphsmith.core.files import name_from
 from glyphsmith.core.machine import require_pdf
-from glyphsmith.core.messages import count, log
+from glyphsmith.core.messages import ImageError, RefusedError, count, log
 from glyphsmith.core.outputs import Outputs, refuse_inputs, results_of
 from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.core.records import Record

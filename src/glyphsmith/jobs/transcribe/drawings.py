@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import shortened
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.outputs import Outputs, refuse_inputs
 from glyphsmith.document.given import GivenImage
 from glyphsmith.document.multipage import count_pages

@@ -10,7 +10,7 @@ from typing import Self
 
 from PIL import ExifTags
 
-from glyphsmith.core.errors import ImageError, RefusedError
+from glyphsmith.core.messages import ImageError, RefusedError
 from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.document.multipage import Document
 from glyphsmith.formats.parsers.page_xml import SegmentationFile

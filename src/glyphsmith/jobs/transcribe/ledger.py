@@ -17,8 +17,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from unicodedata import normalize
 
-from glyphsmith.core.errors import GlyphsmithError
 from glyphsmith.core.files import append_whole, name_from, shortened, writing_to
+from glyphsmith.core.messages import GlyphsmithError
 from glyphsmith.document.page import Page, Region
 from glyphsmith.formats.writers import SUFFIXES
 from glyphsmith.media.folders import absolute

@@ -20,8 +20,7 @@ from av.stream import Discard, Disposition
 from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
-from glyphsmith.core.errors import GlyphsmithError, RefusedError, VideoError
-from glyphsmith.core.messages import count
+from glyphsmith.core.messages import GlyphsmithError, RefusedError, VideoError, count
 from glyphsmith.media.loading import MOST_PIXELS, Pixels
 from glyphsmith.media.video.downloading import Client
 

@@ -19,8 +19,7 @@ from typing import Any
 import av
 from av.container import InputContainer
 
-from glyphsmith.core.errors import UNSTOPPABLE_THREAD, GlyphsmithError, RefusedError
-from glyphsmith.core.messages import log
+from glyphsmith.core.messages import UNSTOPPABLE_THREAD, GlyphsmithError, RefusedError, log
 from glyphsmith.media.video.downloading import Client, Download
 from glyphsmith.media.video.frames import FAILURES, SILENCE, TRUST, Frame, Video, cause_of, remedy_for
 

@@ -9,8 +9,7 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from glyphsmith.core.errors import GlyphsmithError, RefusedError
-from glyphsmith.core.messages import count, log
+from glyphsmith.core.messages import GlyphsmithError, RefusedError, count, log
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _TOPIC = "glyphsmith/events"

@@ -11,8 +11,8 @@ from av.container import OutputContainer
 from av.video.stream import VideoStream
 from PIL import Image
 
-from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.core.files import write_quickly, writing_to
+from glyphsmith.core.messages import GlyphsmithError, RefusedError
 from glyphsmith.document.page import Region
 from glyphsmith.media.image_formats import as_jpeg
 from glyphsmith.media.loading import Pixels

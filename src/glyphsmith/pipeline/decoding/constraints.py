@@ -13,9 +13,8 @@ from unicodedata import bidirectional
 import numpy as np
 from numpy.typing import NDArray
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, lines_of, read_text
-from glyphsmith.core.messages import list_names, log
+from glyphsmith.core.messages import RefusedError, list_names, log
 from glyphsmith.modelfile.spec import Constraint, LanguageModel, ModelSpec
 from glyphsmith.text.alphabet import Alphabet, normalise
 from glyphsmith.text.direction import to_visual

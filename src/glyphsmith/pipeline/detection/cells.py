@@ -27,8 +27,8 @@ from glyphsmith.core.tracing import (
 )
 from glyphsmith.media import filters
 from glyphsmith.media.rectangles import Points, Rectangle
-from glyphsmith.modelfile.detector import CELL, LEAST_HEIGHT, MOST_HEIGHT, REACH, USUAL_HEIGHT, Channel
 from glyphsmith.modelfile.graph import Floats
+from glyphsmith.modelfile.spec import CELL, LEAST_HEIGHT, MOST_HEIGHT, REACH, USUAL_HEIGHT, Channel
 
 # Log-odds. A weak peak may still turn out to be a text once it is read.
 _LEAST_PEAK, _LEAST_VOTER = -2.0, -3.0

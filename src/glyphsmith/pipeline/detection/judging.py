@@ -11,8 +11,7 @@ from dataclasses import replace
 from glyphsmith.core.tracing import Array, choose, clamp, cos, exp, log, power
 from glyphsmith.document.page import Page, Region
 from glyphsmith.media.rectangles import Rectangle
-from glyphsmith.modelfile.detector import DetectorSpec
-from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.modelfile.spec import DetectorSpec, ModelSpec
 from glyphsmith.pipeline.decoding import Decoder
 from glyphsmith.pipeline.detection.cells import Detection
 from glyphsmith.pipeline.detection.order import reading_order, turn_of

@@ -12,7 +12,7 @@ import numpy as np
 
 from glyphsmith.core.tracing import Array, arange, array, asin, choose, clamp, each, loop, when
 from glyphsmith.media.rectangles import Rectangle
-from glyphsmith.modelfile.detector import OrderRules
+from glyphsmith.modelfile.spec import OrderRules
 
 # Running text has lines of so many characters, or heights, and most of them fill their column.
 _LINE_CHARACTERS, _LINE_LENGTH, _FULL_SHARE, _FULL_LINE = 16, 14, 0.58, 0.8

@@ -28,8 +28,8 @@ from glyphsmith.core.tracing import (
 from glyphsmith.media import filters
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import Points, cut_level, inverted, looking_at, resized, view
-from glyphsmith.modelfile.detector import CELL, SIDE_STEP, USUAL_HEIGHT, Channel, DetectorGraph, DetectorSpec
 from glyphsmith.modelfile.graph import Floats
+from glyphsmith.modelfile.spec import CELL, SIDE_STEP, USUAL_HEIGHT, Channel, DetectorGraph, DetectorSpec
 from glyphsmith.pipeline.detection.cells import MOST_DETECTIONS, Detection, detections_in, no_detections
 
 STRIP_HEIGHT, STRIP_TEXT_HEIGHT = 64, 22

@@ -11,9 +11,8 @@ from dataclasses import dataclass
 
 import torch
 
-from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.core.machine import usable_cores
-from glyphsmith.core.messages import count, log
+from glyphsmith.core.messages import GlyphsmithError, RefusedError, count, log
 from glyphsmith.core.settings.values import Precision
 from glyphsmith.training.engine.team import ALONE, Team
 

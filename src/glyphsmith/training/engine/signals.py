@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from types import FrameType
 from typing import Any, Self
 
-from glyphsmith.core.errors import GlyphsmithError
-from glyphsmith.core.messages import log
+from glyphsmith.core.messages import GlyphsmithError, log
 from glyphsmith.training.engine.team import Team
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)

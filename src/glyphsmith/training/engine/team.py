@@ -20,8 +20,8 @@ import torch
 from pydantic import TypeAdapter
 from torch import Tensor, distributed
 
-from glyphsmith.core.errors import GlyphsmithError
 from glyphsmith.core.machine import usable_cores
+from glyphsmith.core.messages import GlyphsmithError
 
 _Item = TypeVar("_Item")
 _Value = TypeVar("_Value")

@@ -10,7 +10,6 @@ import torch
 from onnx import TensorProto, helper
 from torch import Tensor, nn
 
-from glyphsmith.modelfile.detector import SIDE_STEP
 from glyphsmith.modelfile.graph import (
     DETECTOR_INPUT,
     DETECTOR_OUTPUT,
@@ -20,6 +19,7 @@ from glyphsmith.modelfile.graph import (
     STEP_OUTPUTS,
 )
 from glyphsmith.modelfile.metadata import DETECTOR, RECOGNISER, assemble
+from glyphsmith.modelfile.spec import SIDE_STEP
 from glyphsmith.training.nets.network import DetectorNetwork, Network, begin, take_step
 
 OPSET = 17

@@ -10,14 +10,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import resized
-from glyphsmith.modelfile.detector import SIDE_STEP
 from glyphsmith.modelfile.graph import DETECTOR_INPUT, INPUT_NAME
 from glyphsmith.modelfile.metadata import DETECTOR
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.modelfile.spec import SIDE_STEP, ModelSpec
 from glyphsmith.pipeline.detection.search import scales_for
 
 _MOST_SIDE = 768

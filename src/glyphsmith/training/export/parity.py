@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from glyphsmith.core.errors import GlyphsmithError
+from glyphsmith.core.messages import GlyphsmithError
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import resized
 from glyphsmith.modelfile.graph import Floats, Graph

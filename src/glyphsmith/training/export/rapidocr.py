@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import onnx.parser
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.media.preprocessing import WIDTH_STEP
 from glyphsmith.media.straightening import DETAIL
 from glyphsmith.modelfile.graph import INPUT_NAME, OUTPUT_NAME

@@ -7,12 +7,12 @@ import onnx
 import torch
 from google.protobuf.message import DecodeError
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.settings.schema import FROM_NOTHING, PPOCR
-from glyphsmith.modelfile.detector import DetectorSpec
 from glyphsmith.modelfile.graph import not_a_model
 from glyphsmith.modelfile.metadata import DETECTOR, MANIFEST_KEY, graphs_in, refuse_if_for_others, spec_in
 from glyphsmith.modelfile.opening import DETECTOR_FILE, EMBEDDED, MINI, TINY, find_model, is_embedded, read_model_bytes
+from glyphsmith.modelfile.spec import DetectorSpec
 from glyphsmith.training.nets.checkpoint import SUFFIX, Checkpoint
 from glyphsmith.training.nets.network import DetectorNetwork, Network, restore_network
 from glyphsmith.training.nets.published import BY_NAME, download, import_ppocr, import_resnet18, is_resnet18

@@ -11,8 +11,8 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import check_format_version
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.metadata import spec_in, to_metadata
 from glyphsmith.modelfile.opening import read_model_bytes

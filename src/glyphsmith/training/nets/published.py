@@ -17,8 +17,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
 
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import log
+from glyphsmith.core.messages import RefusedError, log
 from glyphsmith.core.settings.config import CLASSIFIER
 from glyphsmith.core.settings.schema import PPOCR, RESNET18
 from glyphsmith.media.preprocessing import DEFAULT_MAX_WIDTH, Preprocessing

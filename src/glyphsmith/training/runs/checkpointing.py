@@ -9,9 +9,8 @@ from typing import Self
 
 from safetensors import SafetensorError, safe_open
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import InUseError
-from glyphsmith.core.messages import log
+from glyphsmith.core.messages import RefusedError, log
 from glyphsmith.core.settings.schema import Role, Settings
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.opening import read_model_bytes

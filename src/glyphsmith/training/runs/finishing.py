@@ -10,9 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from glyphsmith.annotate.alignment import aligned_by
-from glyphsmith.core.errors import ImageError
 from glyphsmith.core.files import name_from
-from glyphsmith.core.messages import log
+from glyphsmith.core.messages import ImageError, log
 from glyphsmith.data.splitting import Split
 from glyphsmith.evaluation.calibrating import calibrated
 from glyphsmith.evaluation.results import Summary

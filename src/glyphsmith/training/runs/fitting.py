@@ -8,15 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import count, duration, log
+from glyphsmith.core.messages import RefusedError, count, duration, log
 from glyphsmith.core.settings.config import given
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.splitting import Split, folds_by_hash
 from glyphsmith.evaluation.predictions import Prediction, boxes_with_texts, compare_pages
 from glyphsmith.media.loading import Pixels
 from glyphsmith.pipeline.pipeline import Pipeline
-from glyphsmith.text.metrics import Protocol
+from glyphsmith.text.metrics import ScoringProtocol
 from glyphsmith.training.engine.devices import choose_device, limited_memory
 from glyphsmith.training.engine.loop import State, Trainer
 from glyphsmith.training.engine.signals import Interruption
@@ -93,7 +92,7 @@ def _probes(valid: Crops) -> Sequence[Pixels]:
     return [valid[int(by_width[rank])] for rank in np.unique(np.linspace(0, len(valid) - 1, _PROBES).astype(int))]
 
 
-def cross_validate(split: Split, settings: Settings, base: Base | None) -> tuple[list[Prediction], Protocol]:
+def cross_validate(split: Split, settings: Settings, base: Base | None) -> tuple[list[Prediction], ScoringProtocol]:
     """For the training pages, with how to compare readings and labels. A crop's label, and a box's, has its `loss`."""
     if split.whole and not any(page.texts for page in split.train_pages):
         raise RefusedError("No box has a text, so there is no label to judge. Add texts.")

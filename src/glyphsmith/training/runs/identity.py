@@ -8,8 +8,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import count, log
+from glyphsmith.core.messages import RefusedError, count, log
 from glyphsmith.core.settings.config import given, load_settings
 from glyphsmith.core.settings.schema import FREE_ON_RESUME, Role, Settings, keys_with, with_earlier_defaults
 from glyphsmith.data.splitting import Split

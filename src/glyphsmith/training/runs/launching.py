@@ -18,9 +18,8 @@ from pathlib import Path
 import torch
 from filelock import FileLock
 
-from glyphsmith.core.errors import GlyphsmithError
 from glyphsmith.core.machine import usable_cores
-from glyphsmith.core.messages import printable
+from glyphsmith.core.messages import GlyphsmithError, printable
 from glyphsmith.evaluation.results import Summary
 from glyphsmith.training.engine.devices import choose_device
 from glyphsmith.training.engine.signals import InterruptedRunError

@@ -13,9 +13,8 @@ from pathlib import Path
 import torch
 
 from glyphsmith.core.console import showing_messages
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike
-from glyphsmith.core.messages import log
+from glyphsmith.core.messages import RefusedError, log
 from glyphsmith.core.settings.config import CLASSIFIER, config_text, given, load_settings, with_recipe
 from glyphsmith.core.settings.schema import FROM_NOTHING, Role, Settings, keys_with
 from glyphsmith.data.splitting import Split

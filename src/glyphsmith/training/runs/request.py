@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.records import Record
 from glyphsmith.core.settings.config import with_recipe
 from glyphsmith.core.settings.schema import Role, Settings, keys_with

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from glyphsmith.annotate.alignment import aligned_by
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.settings.config import given, load_settings
 from glyphsmith.core.settings.schema import DataSettings, Settings, with_earlier_defaults
 from glyphsmith.data.dataset import Dataset, load_datasets, opened_for_training
@@ -19,7 +19,7 @@ from glyphsmith.evaluation.survey import Survey, survey
 from glyphsmith.modelfile.opening import MINI, ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.text.charsets import Charset, load_charset
-from glyphsmith.text.metrics import Protocol
+from glyphsmith.text.metrics import ScoringProtocol
 from glyphsmith.training.runs.run_folder import RunFolder
 from glyphsmith.training.tasks.detection.plan import are_pages
 from glyphsmith.training.tasks.recognition.learnable import keep_learnable
@@ -37,7 +37,7 @@ class RunData:
     split: Split
 
     @property
-    def protocol(self) -> Protocol:
+    def protocol(self) -> ScoringProtocol:
         return self.spec.protocol(self.settings.ignore_case, self.settings.alnum)
 
     @cached_property

@@ -11,9 +11,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import PathLike, as_bytes
-from glyphsmith.core.messages import MessageFormatter, also_logging_to, log
+from glyphsmith.core.messages import MessageFormatter, RefusedError, also_logging_to, log
 from glyphsmith.core.outputs import (
     Outputs,
     first_input,

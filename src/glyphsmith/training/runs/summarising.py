@@ -5,9 +5,8 @@ from itertools import count as counting
 from pathlib import Path
 from typing import Any
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import write_whole
-from glyphsmith.core.messages import count, duration, log
+from glyphsmith.core.messages import RefusedError, count, duration, log
 from glyphsmith.core.settings.schema import FROM_NOTHING
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page, Problem

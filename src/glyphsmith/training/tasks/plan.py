@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.settings.config import given
 from glyphsmith.core.settings.schema import Role, Settings, keys_with
 from glyphsmith.data.splitting import Split

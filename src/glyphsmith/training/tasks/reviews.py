@@ -19,8 +19,7 @@ from pydantic import BaseModel, PlainSerializer, PlainValidator, TypeAdapter
 from glyphsmith.annotate.alignment import Aligner, Hypothesis, affordable, unaligned_pages, with_trusted
 from glyphsmith.annotate.pseudo_labels import LabelledCopyError, pseudo_labelled, read_unlabelled
 from glyphsmith.core.console import tracked
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import count, list_names, log
+from glyphsmith.core.messages import RefusedError, count, list_names, log
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page, Region

@@ -19,7 +19,7 @@ from glyphsmith.media.loading import Pixels
 from glyphsmith.pipeline.decoding import batches_of_equal_shape
 from glyphsmith.pipeline.pipeline import Networks, Pipeline
 from glyphsmith.pipeline.stages import PageBatch, Stage, recognise
-from glyphsmith.text.metrics import Protocol
+from glyphsmith.text.metrics import ScoringProtocol
 from glyphsmith.training.engine.task import Result, Validation
 from glyphsmith.training.engine.team import Team
 from glyphsmith.training.nets.network import Network, TorchGraph
@@ -44,7 +44,7 @@ def as_model(network: Network) -> Networks:
     return Networks(network.spec, TorchGraph(network), network.detector)
 
 
-def predict_crops(network: Network, pages: Sequence[Page], protocol: Protocol) -> list[Prediction]:
+def predict_crops(network: Network, pages: Sequence[Page], protocol: ScoringProtocol) -> list[Prediction]:
     """Each with the `loss` of its label."""
     crops, predictions = Crops(pages, network.spec.preprocessing), []
     readings = read_crops(network, map(crops.labelled, range(len(pages))))
@@ -128,7 +128,7 @@ class Validator:
         )
 
 
-def _result(step: int, loss: float, pages: Sequence[PageComparison], protocol: Protocol) -> Result:
+def _result(step: int, loss: float, pages: Sequence[PageComparison], protocol: ScoringProtocol) -> Result:
     """Where no box has a text, the error and the accuracy are those of the detection."""
     predictions = [row for page in pages for row in page.predictions]
     scores = score_predictions(predictions, protocol)

@@ -12,8 +12,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from glyphsmith.core.errors import GlyphsmithError
 from glyphsmith.core.files import append_whole, write_whole
+from glyphsmith.core.messages import GlyphsmithError
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.web.labelling.labels import Label
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.core.files import append_whole, marked_encoding, read_text, write_whole
+from glyphsmith.core.messages import GlyphsmithError, RefusedError
 from glyphsmith.document.page import Region
 from glyphsmith.formats.discovery import label_files_beside, label_files_in
 from glyphsmith.formats.parsers.beside_images import transcripts_among

@@ -12,7 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.data.label_rules import MOST_LABEL_CHARACTERS
 from glyphsmith.document.given import page_of
 from glyphsmith.document.multipage import count_pages

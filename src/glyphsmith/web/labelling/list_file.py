@@ -7,8 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from glyphsmith.core.errors import RefusedError
-from glyphsmith.core.messages import list_names
+from glyphsmith.core.messages import RefusedError, list_names
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.crops import cut_crops
 from glyphsmith.document.page import Page, Region

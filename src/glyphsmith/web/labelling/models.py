@@ -11,10 +11,9 @@ from pathlib import Path
 from random import Random
 from typing import Any, Literal
 
-from glyphsmith.core.errors import GlyphsmithError, RefusedError
 from glyphsmith.core.files import write_whole
 from glyphsmith.core.machine import require_training, usable_cores
-from glyphsmith.core.messages import count, duration, log
+from glyphsmith.core.messages import GlyphsmithError, RefusedError, count, duration, log
 from glyphsmith.core.settings.config import load_settings
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.text.alphabet import characters_of

@@ -11,9 +11,8 @@ from typing import Any
 
 from pydantic import BaseModel, FiniteFloat, StrictBool, ValidationError
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import name_from
-from glyphsmith.core.messages import log
+from glyphsmith.core.messages import RefusedError, log
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.data.checking import name_problems
 from glyphsmith.data.dataset import load_datasets

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.files import lines_of, read_text
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.evaluation.results import Suspect, WholeSuspect
 from glyphsmith.jobs.audit import audit
 from glyphsmith.training.runs.run_folder import RunFolder

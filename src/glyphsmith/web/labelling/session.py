@@ -14,11 +14,10 @@ from random import Random
 from typing import Any, get_args
 
 from glyphsmith.annotate.proposals import lacks_text, ranked, with_texts
-from glyphsmith.core.errors import ImageError, RefusedError
-from glyphsmith.core.messages import list_names, log
+from glyphsmith.core.messages import ImageError, RefusedError, list_names, log
 from glyphsmith.document.page import Outline, Page, Region
 from glyphsmith.media.folders import images_in
-from glyphsmith.media.header import read_header
+from glyphsmith.media.image_formats import read_header
 from glyphsmith.media.outlines import Point
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.pipeline import Pipeline

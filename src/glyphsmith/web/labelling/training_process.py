@@ -18,7 +18,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from glyphsmith.core.errors import GlyphsmithError
+from glyphsmith.core.messages import GlyphsmithError
 
 _SECONDS_BETWEEN_LOOKS = 0.1
 _NICENESS = 10

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from glyphsmith.core.errors import GlyphsmithError, ImageError
+from glyphsmith.core.messages import GlyphsmithError, ImageError
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page
 from glyphsmith.media.loading import Pixels

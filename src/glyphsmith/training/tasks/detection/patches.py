@@ -16,8 +16,8 @@ from torch.nn import functional
 
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import Affine, Rectangle, inverted, looking_at, transformed, view
-from glyphsmith.modelfile.detector import CELL, LEAST_HEIGHT, MOST_HEIGHT, REACH, USUAL_HEIGHT, Channel
 from glyphsmith.modelfile.graph import Floats
+from glyphsmith.modelfile.spec import CELL, LEAST_HEIGHT, MOST_HEIGHT, REACH, USUAL_HEIGHT, Channel
 from glyphsmith.pipeline.detection.search import STRIP_HEIGHT, STRIP_TEXT_HEIGHT
 from glyphsmith.training.nets.network import DetectorNetwork
 

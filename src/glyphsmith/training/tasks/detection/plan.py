@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.box_crops import MARGINS
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page
 from glyphsmith.evaluation.calibrating import gives_away_labels, odds_by_counts, rules_for
 from glyphsmith.media.rectangles import Rectangle
-from glyphsmith.modelfile.detector import DetectorSpec
-from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.modelfile.spec import DetectorSpec, ModelSpec
 from glyphsmith.pipeline.detection.search import LINES_OF_A_PAGE
 from glyphsmith.training.nets.bases import Base
 from glyphsmith.training.tasks.budget import Work

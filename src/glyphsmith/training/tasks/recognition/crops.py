@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from glyphsmith.core.errors import GlyphsmithError, ImageError
+from glyphsmith.core.messages import GlyphsmithError, ImageError
 from glyphsmith.data.box_crops import MARGINS, BoxCrop
 from glyphsmith.document.page import Page
 from glyphsmith.media.augmentation import as_in_a_video

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from glyphsmith.core.errors import RefusedError
 from glyphsmith.core.machine import usable_cores
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.settings.config import given
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.splitting import Split
@@ -21,8 +21,7 @@ from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.training.nets.bases import Base, FineTuning
 from glyphsmith.training.nets.network import ENCODERS
 from glyphsmith.training.tasks.budget import Work
-from glyphsmith.training.tasks.recognition.crooked_lines import as_straightened
-from glyphsmith.training.tasks.recognition.input_shape import affords_height
+from glyphsmith.training.tasks.recognition.input_shape import affords_height, as_straightened
 
 CACHE_BYTES = 1 << 30
 # At a repetition of 1, each step has so many labelled characters. The run neither underfits nor memorises them.

@@ -1,22 +1,25 @@
 """Deriving a model's preprocessing: its input's height, and either one width or a rule for widths."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import ImageError, RefusedError
 from glyphsmith.core.settings.config import given
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.document.page import Page
+from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.preprocessing import DEFAULT_MAX_WIDTH, WIDTH_STEP, Preprocessing
+from glyphsmith.media.straightening import Midline
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.training.engine.schedule import Budget
 from glyphsmith.training.nets.network import ENCODERS
 from glyphsmith.training.nets.parts import Encoder, Traits
-from glyphsmith.training.tasks.recognition.crooked_lines import are_crooked_lines, as_straightened
 from glyphsmith.training.tasks.recognition.learnable import columns_needed
 
 Floats = NDArray[np.float64]
@@ -38,6 +41,10 @@ _SLACK = 2.1
 _NARROWEST = 2 * WIDTH_STEP
 # The most crowded labels may double the cost of reading if they are this share of all, and add less if they are fewer.
 _SHARE_TO_DOUBLE = 0.05
+_MOST_MEASURED = 100
+# Shorter texts have too few strokes to show their midline, and often lie among other things.
+_LEAST_LENGTH, _LEAST_ASPECT = 12, 4
+_FULL_BAND, _UPRIGHT_SLANT, _LEAST_CROOKED = 0.75, 0.25, 0.25
 
 
 def input_for(
@@ -79,7 +86,7 @@ def input_for(
     if shape.straighten and shape.views > 1:
         raise RefusedError("`straighten` is for one line of text, not for several `views`. Leave it unset.")
     is_open = settings.straighten is None and not (settings.recipe or settings.whole)
-    if is_open and not shape.width and shape.views == 1 and are_crooked_lines(train, shape):
+    if is_open and not shape.width and shape.views == 1 and _are_crooked_lines(train, shape):
         shape = shape.model_copy(update={"straighten": True})
     if shape.straighten and is_height_open:
         # Text that was small in its crop no longer is.
@@ -214,3 +221,33 @@ def _cheapest(
 
 def _widths(natural: Floats, stretch: float, min_width: int) -> Floats:
     return np.maximum(natural * stretch, min_width)
+
+
+def _are_crooked_lines(train: Sequence[Page], shape: Preprocessing) -> bool:
+    """Whether many lean, or leave much of their height empty. Others would only be blurred, and read more slowly."""
+    length, aspect = np.median([(len(item.text), item.aspect) for item in train], axis=0)
+    if length < _LEAST_LENGTH or aspect < _LEAST_ASPECT:
+        return False
+    are_crooked = []
+    for _, line in _lines(train, shape):
+        midline = Midline.of(line)
+        are_crooked.append(midline.band < _FULL_BAND * len(line) or abs(midline.slant) > _UPRIGHT_SLANT)
+    return sum(are_crooked) > _LEAST_CROOKED * len(are_crooked)
+
+
+def as_straightened(train: Sequence[Page], shape: Preprocessing) -> tuple[list[Page], float]:
+    """Some of them, each only as high as its band; and the share of its height that a typical one keeps."""
+    if not shape.straighten:
+        return list(train), 1.0
+    bands = [(item, Midline.of(line).band / len(line)) for item, line in _lines(train, shape)]
+    if not bands:
+        return list(train), 1.0
+    cut = [replace(item, height=math.ceil(item.height * share)) for item, share in bands]
+    return cut, float(np.median([share for _, share in bands]))
+
+
+def _lines(train: Sequence[Page], shape: Preprocessing) -> Iterator[tuple[Page, Pixels]]:
+    for item in train[:: math.ceil(len(train) / _MOST_MEASURED)]:
+        # Training names the images that cannot be read.
+        with suppress(ImageError):
+            yield item, shape.line_to_straighten(shape.turned(load_grey_or_rgb(item.image.read())))

@@ -7,7 +7,7 @@ from random import Random
 import cv2
 import numpy as np
 
-from glyphsmith.core.errors import RefusedError
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.spec import ModelSpec

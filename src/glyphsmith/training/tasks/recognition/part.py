@@ -12,9 +12,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from glyphsmith.core.errors import GlyphsmithError
-from glyphsmith.core.messages import log
-from glyphsmith.data.batch_loader import MOST_WIDTH_RATIO, Batch, Item, Order, Workers, fill
+from glyphsmith.core.messages import GlyphsmithError, log
+from glyphsmith.data.batch_loader import MOST_WIDTH_RATIO, Batch, BatchRequest, CropRequest, Workers, load_batch
 from glyphsmith.data.checking import MOST_NAMED
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page, Problem
@@ -120,7 +119,7 @@ class Batches:
         digests = {item.digest for item in crops.samples}
         unseen = (item.digest for item in held_out if 0 in digests and item.digest not in digests)
         self._held_out = frozenset(digest for digest in unseen if digest)
-        self._workers = Workers(settings.workers, self._order) if settings.workers else None
+        self._workers = Workers(settings.workers, self._request) if settings.workers else None
         self.problems: dict[Problem, None] = {}
         self._empty_batches = 0
 
@@ -130,7 +129,7 @@ class Batches:
 
     def batch(self, step: int) -> list[Batch]:
         """In parts of like width: mostly one, and none if all its samples were unusable."""
-        parts, problems = self._workers.take(step) if self._workers else fill(self._order(step))
+        parts, problems = self._workers.take(step) if self._workers else load_batch(self._request(step))
         for problem in problems:
             if problem not in self.problems and len(self.problems) < MOST_NAMED:
                 log.warning("%s", problem)
@@ -143,7 +142,7 @@ class Batches:
             raise GlyphsmithError(f"The training images can no longer be read. The last was {problems[-1]}")
         return parts
 
-    def _order(self, step: int) -> Order:
+    def _request(self, step: int) -> BatchRequest:
         plan, settings, team = self._plan, self._plan.settings, self._team
         spread = np.random.default_rng([settings.seed, _WIDTH, step]).uniform(-0.15, 0.1)
         jitter = float(np.exp(min(settings.augment, 1) * spread))
@@ -151,7 +150,7 @@ class Batches:
         # The process that gets the odd sample changes from step to step.
         items = [self._item(step, index) for index in indexes[(team.rank + step) % team.size :: team.size]]
         width = plan.spec.preprocessing.width or self._common_width(indexes, jitter, items)
-        return Order(items, plan.spec.preprocessing, self._augmentation(step), jitter, width, self._held_out)
+        return BatchRequest(items, plan.spec.preprocessing, self._augmentation(step), jitter, width, self._held_out)
 
     def _augmentation(self, step: int) -> Augmentation:
         settings, views = self._plan.settings, self._plan.spec.preprocessing.views
@@ -161,26 +160,26 @@ class Batches:
             turns = min(1.0, step / settings.guide_steps) ** 2 if settings.guide_steps else 1.0
         return Augmentation(settings.augment, settings.augmentation, settings.rotation, turns, settings.flip, views)
 
-    def _common_width(self, indexes: list[int], jitter: float, items: Sequence[Item]) -> int | None:
+    def _common_width(self, indexes: list[int], jitter: float, items: Sequence[CropRequest]) -> int | None:
         widths, are_known = self._widths[indexes], all(self._crops.samples[at].digest for at in indexes)
         if not are_known or widths.max() > MOST_WIDTH_RATIO * widths.min():
             return None
         needed = max([int(self._needed[indexes].max()), *(item.needed for item in items)])
         return bucket_width(max(float(np.median(widths)) * jitter, needed))
 
-    def _item(self, step: int, index: int) -> Item:
+    def _item(self, step: int, index: int) -> CropRequest:
         plan, settings, sample = self._plan, self._plan.settings, self._crops.samples[index]
         label, seed = sample.text, (settings.seed, _AUGMENT, step, index)
         number, width = step * len(self._crops) + index, int(self._widths[index])
         rng = np.random.default_rng([settings.seed, _BLANK, number]) if settings.blank_share else None
         if rng and rng.random() < settings.blank_share:
             blank = blank_crop(plan.spec.preprocessing.height, width, plan.spec.preprocessing.channels, rng)
-            return Item(blank, plan.spec.blank_label, int(self._needed[index]), seed)
+            return CropRequest(blank, plan.spec.blank_label, int(self._needed[index]), seed)
         if plan.mix and (rendered := plan.mix.stand_in(number, label, width, plan.spec)):
-            return Item(*rendered, columns_needed(plan.spec, rendered[1]), seed)
+            return CropRequest(*rendered, columns_needed(plan.spec, rendered[1]), seed)
         is_cached = not settings.workers and sample.digest
         image = self._crops.for_training(index, seed) if is_cached else sample
-        return Item(image, label, int(self._needed[index]), seed)
+        return CropRequest(image, label, int(self._needed[index]), seed)
 
 
 class RecogniserPart:
