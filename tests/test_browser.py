@@ -214,7 +214,7 @@ def test_a_chosen_folder_is_read_in_order_under_its_paths(screen, url, tmp_path)
 
 def test_a_report_on_whole_images_has_intervals_and_thresholds_and_no_word_of_crops(page, whole_run):
     page.goto((whole_run / "report.html").as_uri())
-    scores = page.get_by_role("row", name="From image to text")
+    scores = page.get_by_role("row", name="End to end")
     expect(scores).to_contain_text(re.compile(r"(%\s\(\d+\.\d% to \d+\.\d%\).*){2}", re.DOTALL))
     expect(page.get_by_role("row", name=re.compile("^any"))).to_contain_text(re.compile(r"\(\d of \d wrong\)"))
     assert "crop" not in page.inner_text("body").replace(str(whole_run), "")

@@ -4,6 +4,7 @@ Whether an image is a crop or a whole image is decided here, by the stages that 
 imported late, so that reading a crop starts sooner.
 """
 
+import operator
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, nullcontext
@@ -141,15 +142,17 @@ class Pipeline:
     ) -> list[Page]:
         """It empties `states` as it goes, which frees their pixels."""
         pages, recogniser = [own.page for own in states], self.model.graph(RECOGNISER, single_threaded=single_threaded)
+        out_of_turn = partial(_out_of_turn, turns) if turns else operator.call
         batch = PageBatch(
             [],
             self.model.spec,
             # Words are placed by their characters.
             replace(options, characters=True) if "layout" in self.stages else options,
-            _BetweenTurns(recogniser, turns) if turns else recogniser,
+            _BetweenTurns(recogniser, out_of_turn) if turns else recogniser,
             partial(self.model.graph, DETECTOR, single_threaded=single_threaded),
             self._decoder,
             BATCH_COLUMNS_IF_SMALL if self.model.is_small else BATCH_COLUMNS,
+            out_of_turn,
         )
         while states:
             batch.states, size = [], 0
@@ -169,25 +172,26 @@ class Pipeline:
         return pages
 
 
-class _BetweenTurns:
-    """A graph for a thread that holds one of the `turns`. Another thread may have it while the network runs.
+def _out_of_turn(turns: threading.Semaphore, work: Callable[..., Any], *inputs: object) -> Any:
+    """Another thread may have this one's turn during a long call, such as a network's.
 
     The work before and after is many short calls to numpy and OpenCV, each of which gives up Python's lock. Threads
     that do it at the same time lose much of their time in waking each other.
     """
+    turns.release()
+    try:
+        return work(*inputs)
+    finally:
+        turns.acquire()
 
-    def __init__(self, graph: Graph, turns: threading.Semaphore) -> None:
-        self._graph, self._turns = graph, turns
+
+@dataclass
+class _BetweenTurns:
+    graph: Graph
+    out_of_turn: Callable[..., Any]
 
     def __getattr__(self, method: str) -> Any:
-        return partial(self._out_of_turn, getattr(self._graph, method))
-
-    def _out_of_turn(self, method: Callable[..., Any], *inputs: object) -> Any:
-        self._turns.release()
-        try:
-            return method(*inputs)
-        finally:
-            self._turns.acquire()
+        return partial(self.out_of_turn, getattr(self.graph, method))
 
 
 def _for_crops(layout: bool) -> dict[str, Stage]:

@@ -130,6 +130,8 @@ class PageBatch:
     detector: Callable[[], DetectorGraph]
     decoder: Decoder
     columns: int
+    # Calls a function that takes long, and lets other threads work meanwhile.
+    out_of_turn: Callable[..., Any]
 
     @property
     def detector_spec(self) -> DetectorSpec:
@@ -172,16 +174,25 @@ def cut_regions(batch: PageBatch) -> None:
 def cut_whole_page(batch: PageBatch) -> None:
     """Each page is a crop of one text."""
     shape, images = batch.spec.preprocessing, [state.pixels for state in batch.states]
-    if shape.starts_with_grey_conversion and (coloured := [at for at, own in enumerate(images) if own.shape[2] == 3]):
+    coloured = [at for at, own in enumerate(images) if own.shape[2] == 3 and shape.starts_with_grey_conversion]
+    if coloured:
         # That is quicker for many at once.
         greys = contrast_preserving_greys([images[at] for at in coloured], shape.keep_marks)
         for at, grey in zip(coloured, greys, strict=True):
             images[at] = grey[:, :, None]
-    for state, image in zip(batch.states, images, strict=True):
-        try:
-            state.crops = [shape.apply(image)]
-        except ImageError as error:
-            state.fail(error)
+
+    def preprocess() -> None:
+        for state, image in zip(batch.states, images, strict=True):
+            try:
+                state.crops = [shape.apply(image)]
+            except ImageError as error:
+                state.fail(error)
+
+    # Scanned lines are large enough to gain from several threads.
+    if shape.straighten or not coloured:
+        batch.out_of_turn(preprocess)
+    else:
+        preprocess()
 
 
 def recognise(batch: PageBatch) -> None:
