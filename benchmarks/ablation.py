@@ -1,6 +1,6 @@
 """Train with a derived default and with a fixed value in its place, and print what the derived one gains.
 
-    python benchmarks/ablation.py SETS --characters 800 --fixed augment=1 dropout=0.1,channel_dropout=0
+    python benchmarks/ablation.py SETS --characters 140 --fixed learning_rate=0.001 synth_share=0
 
 SETS is as for accuracy.py, but only train/ is used. Half of it is held out, and each seed draws its labels from the
 rest. Few labels and few steps stand in for a long run that meets its labels as often. Finished runs are not repeated.

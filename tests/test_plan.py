@@ -145,25 +145,23 @@ def test_a_gpu_is_taken_when_torch_reports_one(monkeypatch, capability, has_mps,
 def test_mini_is_more_careful_the_more_often_it_meets_its_labels(digits):
     short, usual, ample = (plan_for(digits, load_base("mini"), time=time)[0] for time in (1, 10, 120))
     assert short.settings.learning_rate > usual.settings.learning_rate > ample.settings.learning_rate
-    assert short.settings.augment < usual.settings.augment < ample.settings.augment == 1.5
-    assert 0 == short.settings.dropout < usual.settings.dropout < ample.spec.architecture.options["dropout"]
-    tall = plan_for(digits, load_base("mini"), time=120, height=48, dropout=0.3)[0].settings
-    assert (ample.settings.channel_dropout, tall.channel_dropout, tall.dropout) == (0.2, 0, 0.3)
     assert [plan.settings.synth_share for plan in (short, usual, ample)] == [0, 0, 0.3]
     assert plan_for(digits, load_base("mini"), time=120, synth_share=0)[0].mix is None
     assert plan_for(digits, time=120)[0].mix is None
 
 
-def test_augmentation_grows_with_repetition_up_to_a_limit(tmp_path):
-    data = write_set(tmp_path / "data", random_labels(15, length=10))
-    plans = [plan_for(data, load_base("mini"), steps=steps, synth_share=0)[0] for steps in (1, 20, 2000)]
-    assert [plan.settings.augment for plan in plans] == [0.6, 1, 1.5]
+def test_a_run_does_not_inherit_the_dropout_of_its_base(digits, tmp_path):
+    glyphsmith.train(digits, tmp_path / "run", base="tiny", steps=0, settings={"dropout": 0.3, "channel_dropout": 0.2})
+    base = load_base(str(tmp_path / "run"))
+    usual, chosen = plan_for(digits, base)[0].settings, plan_for(digits, base, dropout=0.2)[0].settings
+    assert (usual.dropout, usual.channel_dropout, usual.augment, chosen.dropout) == (0.1, 0, 1, 0.2)
+    assert base.fine_tuning == load_base("tiny").fine_tuning != load_base("mini").fine_tuning
 
 
 def test_a_time_limit_counts_for_the_steps_that_this_machine_makes_in_it(digits):
     def derived(**budget):
         settings = plan_for(digits, load_base("mini"), **budget)[0].settings
-        return settings.learning_rate, settings.augment, settings.dropout, settings.batch_size
+        return settings.learning_rate, settings.batch_size
 
     assert derived(time=1, steps_a_second=80) == derived(time=8, steps_a_second=10) == derived(steps=80)
     assert derived(time=1, steps_a_second=10) != derived(steps=80) == derived(steps=80, time=3600)
@@ -191,19 +189,11 @@ def test_the_pace_is_that_of_the_fastest_step_after_the_first(monkeypatch):
     assert torch.get_num_threads() == threads
 
 
-def test_tiny_learns_at_a_higher_rate_and_keeps_its_channels(digits):
+def test_tiny_learns_at_a_higher_rate(digits):
     short, ample = (plan_for(digits, load_base("tiny"), time=time)[0].settings for time in (1, 120))
     larger = plan_for(digits, load_base("mini"), time=120)[0].settings
     assert short.learning_rate == 0.004
     assert ample.learning_rate == pytest.approx(3 * larger.learning_rate, rel=0.05)
-    assert (ample.dropout, ample.channel_dropout) == (0.2, 0)
-
-
-def test_a_model_that_was_trained_from_a_base_is_fine_tuned_like_that_base(digits, tmp_path):
-    glyphsmith.train(digits, tmp_path / "run", base="tiny", steps=0)
-    assert (
-        load_base(str(tmp_path / "run")).fine_tuning == load_base("tiny").fine_tuning != load_base("mini").fine_tuning
-    )
 
 
 def test_only_a_short_run_from_ppocr_freezes_stages(digits, ppocr_file):

@@ -196,9 +196,9 @@ class NetworkSettings(_SettingsGroup):
     """The size of the decoder, the RNN or the hidden layers. Published: 256 for `attention-ocr`, 512 for `satrn` and
     `aon`, 64 for `crnn`, 200 for `classifier`."""
     dropout: float | None = Field(None, ge=0, lt=1)
-    """The dropout rate. Published: 0.1 for `satrn`, 0 for `classifier`. Default: derived for `mini`."""
+    """The dropout rate. Published: 0.1 for `satrn`, 0 for `classifier`. Default: 0.1 for `mini` and `tiny`."""
     channel_dropout: float | None = Field(None, ge=0, lt=1)
-    """The dropout rate on whole channels of the convolutions of `mini` and `tiny`. Default: derived."""
+    """The dropout rate on whole channels of the convolutions of `mini` and `tiny`. Default: 0."""
     label_smoothing: float | None = Field(None, ge=0, lt=1)
     """For every recipe but `crnn`. The loss shown is not smoothed. Published: 0.1 for `attention-ocr`, else 0."""
     spotting: bool | None = None

@@ -1,6 +1,6 @@
 """Where training starts: nothing, an embedded base, PP-OCRv6 small, ResNet-18, or an earlier model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import onnx
@@ -28,17 +28,19 @@ class FineTuning:
 
     rate_factor: float = 1
     most_rate_factor: float = 2
-    # Whether it is quick enough to meet its labels many times over, so that regularisation has to suit the budget.
+    # Whether it is quick enough to meet its labels many times over, so that the rate has to suit the budget.
     follows_repetition: bool = False
-    drops_channels: bool = False
+    # They replace those that the base was trained with.
+    options: dict[str, float] = field(default_factory=dict)
     # Early stages that already see strokes well. A short run does better to spend their share on more steps.
     frozen_stages: int = 0
 
 
+_DROPOUT = {"dropout": 0.1, "channel_dropout": 0.0}
 _FINE_TUNING = {
-    MINI: FineTuning(follows_repetition=True, drops_channels=True),
-    # It has to give up much of what it knows to make room for the labels, and has no channels to spare.
-    TINY: FineTuning(rate_factor=3, most_rate_factor=4, follows_repetition=True),
+    MINI: FineTuning(follows_repetition=True, options=_DROPOUT),
+    # It has to give up much of what it knows to make room for the labels.
+    TINY: FineTuning(rate_factor=3, most_rate_factor=4, follows_repetition=True, options=_DROPOUT),
     PPOCR: FineTuning(frozen_stages=4),
 }
 

@@ -1,6 +1,6 @@
-"""How a recogniser is trained: its batches, learning rate and regularisation.
+"""How a recogniser is trained: its batches, learning rate and augmentation.
 
-Most of it follows from the run's repetition, which says how often it will meet the same labels.
+A base's rate follows from the run's repetition, which says how often it will meet the same labels.
 benchmarks/ablation.py measures what each rule gains.
 """
 
@@ -26,7 +26,7 @@ from glyphsmith.training.tasks.recognition.input_shape import affords_height, as
 CACHE_BYTES = 1 << 30
 # At a repetition of 1, each step has so many labelled characters. The run neither underfits nor memorises them.
 _CHARACTERS_PER_STEP = 7.5
-# Repetitions, and the factor for the rate at each. Where it is level, dropout grows instead.
+# Repetitions, and the factor for the rate at each.
 _RATE_BY_REPETITION = (0.177, 2.44, 16, 64), (2, 0.7, 0.7, 1 / 3)
 _FEW_CHARACTERS, _REPETITION_FOR_MIX = 2000, 20
 # In labelled crops, for how often a run will meet the same ones.
@@ -55,11 +55,6 @@ class Regime:
     # So few, and met so often, that it needs rendered look-alikes beside them.
     has_few_labels: bool
     can_afford_height: bool
-
-    @property
-    def dropout(self) -> float:
-        """It only slows a network that has no time to memorise its labels."""
-        return round(float(np.interp(math.log2(self.repetition), (-0.5, 3.5), (0, 0.2))), 2)
 
 
 def regime_for(settings: Settings, split: Split, base: Base | None, work: Work) -> Regime:
@@ -124,9 +119,9 @@ def _rate_factor(regime: Regime, labels: Sequence[str], growth: float) -> float:
 
 
 def _augment(regime: Regime, spec: ModelSpec) -> float:
-    """A network that will see each crop many times needs more variety not to memorise them."""
+    """A new network that will see each crop many times needs more variety not to memorise them."""
     if regime.base:
-        return round(float(np.clip(regime.repetition**0.25, 0.6, 1.5)), 1)
+        return 1.0
     if spec.output == "steps":
         # These learn slowly, and variety only holds back one that will see each crop a few times.
         return round(math.log10(np.clip(5 * regime.steps_per_character * regime.work.batch_scale, 1, 10)), 1)

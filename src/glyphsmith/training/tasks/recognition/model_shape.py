@@ -104,12 +104,7 @@ def _refuse_foreign(settings: Settings, name: str, output: OutputKind) -> None:
 def _options(
     name: str, settings: Settings, shape: Preprocessing, model: ModelSpec | None, regime: Regime
 ) -> dict[str, Any]:
-    options = dict(model.architecture.options if model else {})
-    if regime.fine_tuning.follows_repetition:
-        # Finding small text among other things, as in a tall input or a loose box, takes all the channels.
-        is_cluttered = settings.whole or shape.height > ENCODERS[name].traits.heights[0]
-        drops_channels = regime.fine_tuning.drops_channels and not is_cluttered
-        options |= {"dropout": regime.dropout, "channel_dropout": regime.dropout if drops_channels else 0.0}
+    options = (model.architecture.options if model else {}) | regime.fine_tuning.options
     chosen = {key: value for key, value in given(settings).items() if key in NetworkSettings.model_fields}
     chosen |= {"colours": shape.channels, "height": shape.height, "width": shape.width}
     return options_for(name, options | chosen)
