@@ -2,7 +2,7 @@
 
     python benchmarks/quick.py SETS...
 
-The folders hold the data sets that docs/benchmarks.md lists. This takes about ten minutes on 2 idle cores.
+The folders hold the data sets that docs/benchmarks.md lists. This takes five to ten minutes on 2 idle cores.
 All checks but the first count steps, so their results do not depend on the machine's speed or load.
 """
 
@@ -41,7 +41,7 @@ def _labels(data: Path, run: Path, has_boxes: bool) -> Path:
 
 @dataclass(frozen=True)
 class Check:
-    """The `floor` lies well below what other seeds give, since another CPU's rounding acts like another seed."""
+    """The `floor` leaves room for a third more errors at least, since another CPU's rounding acts like another seed."""
 
     data: str
     budget: Budget
@@ -51,17 +51,17 @@ class Check:
 
 
 CHECKS = {
-    "timed": Check("plates", "10s", crops, 0.98),
-    "crops": Check("amounts", 600, crops, 0.955),
-    "tall-crops": Check("meters", 600, crops, 0.88),
-    "few-labels": Check("codes", 400, partial(crops, labels=25), 0.95),
-    "tiny": Check("plates", 500, partial(crops, base="tiny"), 0.975),
-    "lines": Check("early-print", 400, crops, 0.965),
-    "new-script": Check("arabic", 500, crops, 0.9),
-    "photographs": Check("cars", 500, photographs, 0.65, "F1"),
-    "photographs-without-boxes": Check("water-meters", 600, partial(photographs, has_boxes=False), 0.85, "F1"),
-    "pages": Check("pages-print", 300, scans, 0.92),
-    "pages-without-boxes": Check("pages-print", 300, partial(scans, has_boxes=False), 0.85),
+    "timed": Check("plates", "10s", crops, 0.985),
+    "crops": Check("amounts", 600, crops, 0.965),
+    "tall-crops": Check("meters", 600, crops, 0.92),
+    "few-labels": Check("codes", 400, partial(crops, labels=25), 0.96),
+    "tiny": Check("plates", 500, partial(crops, base="tiny"), 0.98),
+    "lines": Check("early-print", 400, crops, 0.975),
+    "new-script": Check("arabic", 500, crops, 0.97),
+    "photographs": Check("cars", 500, photographs, 0.72, "F1"),
+    "photographs-without-boxes": Check("water-meters", 600, partial(photographs, has_boxes=False), 0.94, "F1"),
+    "pages": Check("pages-print", 300, scans, 0.93),
+    "pages-without-boxes": Check("pages-print", 300, partial(scans, has_boxes=False), 0.93),
 }
 
 
