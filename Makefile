@@ -4,7 +4,7 @@ READY := .venv/.ready
 PROGRAMS := .venv/.programs
 PYTEST := $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
 
-.PHONY: demo test test-all test-versions benchmarks benchmarks-quick docs setup lint format mini tiny medium detector browser
+.PHONY: demo test test-all test-versions benchmarks benchmarks-quick docs setup lint format mini tiny medium detector scorers browser
 
 demo: $(READY)
 	$(BIN)/glyphsmith demo --whole
@@ -25,7 +25,7 @@ benchmarks: $(READY)
 benchmarks-quick: $(READY)
 	$(BIN)/python benchmarks/quick.py $(SETS) $(OPTIONS)
 
-mini tiny medium detector: $(READY)
+mini tiny medium detector scorers: $(READY)
 	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[train,pretrain]"
 	$(BIN)/python -m pretraining.$@ $(OPTIONS)
 

@@ -26,13 +26,13 @@ from glyphsmith.media.straightening import straightened
 from glyphsmith.modelfile.graph import open_session
 from glyphsmith.modelfile.metadata import DETECTOR
 from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.pipeline.confidence.shapes import photograph_likeness
 from glyphsmith.pipeline.decoding import CtcDecoder
 from glyphsmith.pipeline.detection import search
 from glyphsmith.pipeline.detection.cells import Detection, detections_in
 from glyphsmith.pipeline.detection.order import order_by_lengths
 from glyphsmith.pipeline.detection.search import parted_at_gutters
 from glyphsmith.pipeline.pipeline import Pipeline
-from glyphsmith.pipeline.shapes import ImageShape
 from glyphsmith.standalone.building import standalone_graph, traced
 from glyphsmith.standalone.control import Rows
 from glyphsmith.standalone.decoding import decoded
@@ -102,9 +102,7 @@ def whole_trials(image: Pixels) -> Iterator[Trial]:
     spec, detector = MODEL.spec, MODEL.graph(DETECTOR)
     scales = search.scales_for(MODEL.detector, image.shape[1], image.shape[0])
     table = table_of(search.search(detector, image, scales)).astype(np.float32)
-    yield shared(
-        "shape doubts", lambda own: array(ImageShape.of(own, spec.shapes, spec.preprocessing).is_photograph), image
-    )
+    yield shared("telling a photograph", lambda own: array(photograph_likeness(own, spec, False)), image)
     yield shared("scaling", lambda own: resized(own, scales[0]), image)
     yield shared("cutting one text", lambda own, row: cut_level(own, Rectangle(*row.tolist()), 32), image, table[0, :5])
     yield shared(

@@ -43,7 +43,7 @@ _SCALES = (0.2, 0.35, 0.5, 2.5) + (1,) * 20
 _LAYOUTS = ("line",) * 12 + ("rotated", "rotated", "any-angle")
 
 
-def _renderers() -> tuple[SceneRenderer, PageRenderer]:
+def renderers(texts_in_a_scene: tuple[int, int] = (2, 14)) -> tuple[SceneRenderer, PageRenderer]:
     fonts, words = FontPicker(materials.load_fonts()), corpus.Corpus()
     kinds = [
         (6, words.word, ["sign", "sign", "sign", "print", "handwriting"]),
@@ -58,7 +58,7 @@ def _renderers() -> tuple[SceneRenderer, PageRenderer]:
     ]
     wanted = tuple(Renderer(texts, fonts, styles, _LAYOUTS) for share, texts, styles in kinds for _ in range(share))
     lines = Renderer(words.line, fonts, ["print"] * 4 + ["old-print", "old-print", "receipt"] + ["handwriting"] * 3)
-    return SceneRenderer(wanted, _SIZE, (2, 14), (8, 64), 0.08), PageRenderer(lines, _SIZE, (9, 30))
+    return SceneRenderer(wanted, _SIZE, texts_in_a_scene, (8, 64), 0.08), PageRenderer(lines, _SIZE, (9, 30))
 
 
 class DetectorTask(EndlessTask):
@@ -67,7 +67,7 @@ class DetectorTask(EndlessTask):
     def __init__(self, model: Path | None, first_step: int, machine: Machine) -> None:
         team = machine.team
         self.network = load_detector(model) if model else DetectorNetwork(DetectorSpec())
-        self._team, self._renderers = team, _renderers()
+        self._team, self._renderers = team, renderers()
         self._held_out = [self._render(Random(f"held out/{number}")) for number in range(_HELD_OUT)]
         self._rng = Random(f"{first_step}/{team.rank}")
         self._pool: deque[Scene] = deque(maxlen=_POOL)

@@ -140,10 +140,10 @@ class Stream:
         def having(script: corpus.Script) -> FontPicker:
             return FontPicker([font for font in fonts if font.claims(script.letter)])
 
-        self._parts = _latin_parts(having(corpus.LATIN))
+        self.parts = _latin_parts(having(corpus.LATIN))
         for script, share in ((corpus.CYRILLIC, 1), (corpus.GREEK, 0.5)):
             if (picker := having(script)).fonts:
-                self._parts += _other_parts(script, picker, share)
+                self.parts += _other_parts(script, picker, share)
         self._real = {
             held_out: [RealLines(kind, shares, held_out) for kind, shares in _REAL_SHARES.items() if has_real_lines]
             for held_out in (False, True)
@@ -158,7 +158,7 @@ class Stream:
         and meet batches of like shape in the same order.
         """
         shared, own = Random(seed), Random(f"{seed}/{process}")
-        rendered = [part for part in self._parts if not (one_row and "two-row" in part.layouts)]
+        rendered = [part for part in self.parts if not (one_row and "two-row" in part.layouts)]
         parts: list[Part | RealLines] = [*rendered, *self._real[held_out]]
         while True:
             batches = [batch for height in _POOL_HEIGHTS for batch in self._pool(parts, height, pixels, own)]

@@ -8,14 +8,14 @@ from glyphsmith.pipeline.decoding import CtcDecoder
 from glyphsmith.pipeline.decoding.constraints import constraint_from
 
 
-def decoder(alphabet, allow=None, pattern=None, lexicon=None, direction="ltr", **fields):
+def decoder(alphabet, allow=None, pattern=None, lexicon=None, check=None, direction="ltr", **fields):
     spec = ModelSpec(
         architecture=Architecture(name="compact"),
         output="ctc",
         alphabet=tuple(alphabet),
         direction=direction,
         preprocessing=Preprocessing(colour="grey", height=32, stretch=1, min_width=8, max_width=999),
-        constraint=constraint_from(allow, pattern, lexicon),
+        constraint=constraint_from(allow, pattern, lexicon, check),
         **fields,
     )
     return CtcDecoder(spec)

@@ -13,10 +13,9 @@ from trained import QUICK, json_lines
 
 import glyphsmith
 from glyphsmith.core.messages import RefusedError
-from glyphsmith.document.page import Page, Region
-from glyphsmith.evaluation.acceptance import acceptance
-from glyphsmith.evaluation.predictions import Prediction
+from glyphsmith.evaluation.acceptance import Answer, acceptance, coverage_of, threshold_for
 from glyphsmith.modelfile.calibration import fit_calibration
+from glyphsmith.modelfile.scorer import Scorer
 
 
 def test_one_doubtful_character_makes_the_whole_reading_doubtful():
@@ -73,30 +72,27 @@ def test_the_fit_stays_sensible_on_tiny_or_one_sided_data(probabilities, right):
     assert (confidences[0] < 1e-6, confidences[1] < 0.3, 0.5 < confidences[-1] < 1) == (True, True, True)
 
 
-def prediction(image, confidence, right):
-    return Prediction(Page(f"{image}.png"), Region(), Region(confidence=confidence), right)
-
-
-def predictions(*groups):
+def coverage(*groups):
     rows = [(confidence, right) for count, confidence, right in groups for _ in range(count)]
-    return [prediction(number, *row) for number, row in enumerate(rows)]
+    return coverage_of([Answer(*row, number) for number, row in enumerate(rows)], "crops")
 
 
 @pytest.mark.parametrize(
     ("groups", "thresholds", "said"),
     [
-        ([(298, 0.9, True)], [None, 0.9], "too few samples to vouch for 99% precision, which takes 299"),
+        ([(298, 0.9, True)], [None, 0.9], "99% precision. That takes about 299 labelled images, or 1 more"),
         ([(299, 0.9, True), (101, 0.2, False)], [0.9, 0.9], "At 99% precision, 75% of crops"),
         # Clopper and Pearson's bound allows 4 mistakes in 1,000 at 99%, and 38 at 95%.
         ([(996, 0.9, True), (4, 0.9, False)], [0.9, 0.9], "100% of crops"),
-        ([(995, 0.9, True), (5, 0.9, False)], [None, 0.9], "No confidence is high enough"),
+        ([(995, 0.9, True), (5, 0.9, False)], [None, 0.9], "about 1,584 labelled images, or 584 more"),
+        ([(980, 0.9, True), (20, 0.9, False)], [None, 0.9], "No confidence is high enough"),
         # Fewer, where a second threshold is a second chance.
         ([(500, 0.99999, True), (464, 0.6, True), (36, 0.6, False)], [0.9999, 0.6], "--min-confidence 0.9999"),
         ([(500, 0.99, True), (462, 0.6, True), (38, 0.6, False)], [0.99, 0.99], "50% of crops"),
     ],
 )
 def test_a_threshold_is_stated_only_when_a_lower_bound_bears_it_out(groups, thresholds, said):
-    found = acceptance(predictions(*groups))
+    found = acceptance(coverage(*groups))
     assert [own.threshold for own in found] == thresholds
     assert said in found[0].describe()
 
@@ -106,11 +102,12 @@ def simulated(chances_of_error, trials, texts_in_image=1):
     rng, images = np.random.default_rng(0), len(chances_of_error)
     confidences = np.linspace(0.999, 0.3, images).tolist()
     either = [
-        [[prediction(at, confidence, right)] * texts_in_image for right in (True, False)]
+        [[Answer(confidence, right, at)] * texts_in_image for right in (True, False)]
         for at, confidence in enumerate(confidences)
     ]
     for are_wrong in (rng.random((trials, images)) < chances_of_error).tolist():
-        yield acceptance([row for rows, is_wrong in zip(either, are_wrong, strict=True) for row in rows[is_wrong]])[1]
+        answers = [row for rows, is_wrong in zip(either, are_wrong, strict=True) for row in rows[is_wrong]]
+        yield acceptance(coverage_of(answers, "lines"))[1]
 
 
 @pytest.mark.parametrize(
@@ -138,7 +135,43 @@ def test_a_precision_that_holds_is_vouched_for_with_most_readings(chances_of_err
 def test_the_lines_of_a_few_pages_are_too_few_samples():
     (found,) = simulated(np.zeros(3), 1, texts_in_image=124)
     assert (found.threshold, found.samples) == (None, 3)
-    assert "59 or more images" in found.describe("texts")
+    assert "about 59 labelled images" in found.describe()
+
+
+@pytest.mark.parametrize(
+    ("groups", "said"),
+    [([(66, 0.9, True)], "Label 233 more.*valid_samples=299"), ([(380, 0.9, True), (20, 0.9, False)], "not 99% right")],
+)
+def test_a_precision_that_cannot_be_vouched_for_is_refused_with_what_it_needs(groups, said):
+    with pytest.raises(RefusedError, match=said):
+        threshold_for(Scorer(coverage=coverage(*groups)), 0.99)
+
+
+def test_a_run_with_300_labels_names_a_threshold_that_reading_then_uses(digit_run, tmp_path, cli):
+    data = write_set(tmp_path / "data", random_labels(300, seed=3))
+    summary = glyphsmith.train(data, tmp_path / "run", base=digit_run, steps=0, progress=False)
+    threshold = summary.acceptance[1].threshold
+    assert (len(summary.validation_files), threshold > 0) == (66, True)
+    draw("4071").filter(ImageFilter.GaussianBlur(4)).save(tmp_path / "blurred.png")
+    rows = json_lines(cli("read", "run", "blurred.png", data, "--json", "--precision", 0.95).stdout)
+    assert [row["review"] for row in rows] == [row["confidence"] < threshold for row in rows]
+    assert (rows[0]["review"], sum(row["review"] for row in rows) < 40) == (True, True)
+    with pytest.raises(RefusedError, match="Label 233 more"):
+        glyphsmith.Reader(summary.model).read(draw("4071"), precision=0.99)
+    for reader in (glyphsmith.Reader(summary.model, pattern="[0-9]+"), glyphsmith.Reader("mini")):
+        with pytest.raises(RefusedError, match="no stored thresholds"):
+            reader.read(draw("4071"), precision=0.95)
+
+
+def test_the_thresholds_of_whole_images_count_a_missed_text(whole_run, tmp_path, cli):
+    data = write_scenes(tmp_path / "data", 4, seed=2)
+    rows = json_lines((data / "labels.jsonl").read_text())
+    rows[0]["regions"].append({"text": "77", "points": [[200, 5], [230, 5], [230, 25], [200, 25]]})
+    (data / "labels.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    result = glyphsmith.evaluate(whole_run, data)
+    every = result.thresholds[-1]
+    assert (every.unit, every.threshold, every.accepted, every.wrong, result.whole.missed) == ("images", 0, 4, 1, 1)
+    assert "accepted images" in cli("eval", whole_run, data).stdout
 
 
 def test_crops_without_text_are_not_read_with_confidence(digit_run):

@@ -7,13 +7,10 @@ import pytest
 from crops import SENTENCES, draw, page_of, random_labels
 
 import glyphsmith
-from glyphsmith.document.page import Evidence, Page, Region
-from glyphsmith.evaluation.calibrating import fitted_odds
+from glyphsmith.document.page import Page, Region
 from glyphsmith.evaluation.predictions import compare_pages
 from glyphsmith.evaluation.results import Counts, Rates
 from glyphsmith.media.rectangles import Rectangle
-from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.text.metrics import STRICT, ScoringProtocol
 
 
@@ -62,16 +59,6 @@ def test_each_text_of_a_whole_image_that_cannot_be_decoded_counts_as_wrong(tmp_p
     result = glyphsmith.evaluate("mini", tmp_path, whole=True, report=tmp_path / "report.html")
     assert (result.pooled.unusable, result.whole.end_to_end.labelled, result.whole.end_to_end.recall) == (2, 2, 0)
     assert "2 rows could not be used" in (tmp_path / "report.html").read_text(encoding="utf-8")
-
-
-@pytest.mark.parametrize(
-    ("labelled", "least", "most"), [([1] * 40, 0.01, 0.03), ([2], 1, 1), ([1] * 20 + [2] * 3, 0.033, 0.2)]
-)
-def test_detections_after_the_first_are_doubted_as_far_as_that_saves_mistakes(labelled, least, most, monkeypatch):
-    read = Page(candidates=[at(x, evidence=Evidence(wanted=wanted)) for x, wanted in ((50, 0.999), (150, 0.97))])
-    monkeypatch.setattr(Pipeline, "run", lambda _, pages: [read] * len(pages))
-    images = [Page(regions=[at(50, "1"), at(150, "1")][:count]) for count in labelled]
-    assert least <= fitted_odds(ModelFile("mini"), images) <= most
 
 
 def test_pairs_in_memory_are_scored_and_audited_with_their_pictures(tmp_path):

@@ -27,11 +27,11 @@ from glyphsmith.media.rectangles import Rectangle, cut_level, looking_at, resize
 from glyphsmith.modelfile.graph import open_session
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import Constraint, LanguageModel, OrderRules
+from glyphsmith.pipeline.confidence.shapes import fineness
 from glyphsmith.pipeline.decoding.ctc import probabilities_of
 from glyphsmith.pipeline.detection.cells import Detection
 from glyphsmith.pipeline.detection.order import order_by_lengths, reading_order
 from glyphsmith.pipeline.detection.search import parted_at_gutters
-from glyphsmith.pipeline.shapes import fineness
 from glyphsmith.standalone.building import standalone_graph, traced
 from glyphsmith.standalone.checking import StandaloneReader
 from glyphsmith.standalone.control import Rows

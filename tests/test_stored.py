@@ -47,7 +47,7 @@ def test_a_model_and_a_checkpoint_keep_their_detector(version, tmp_path):
     again = glyphsmith.export(run / "checkpoints" / "best.safetensors", tmp_path / "again.onnx")
     image = np.random.default_rng(0).integers(0, 256, (1, 64, 96, 3), np.uint8)
     stored, exported = ModelFile(run), ModelFile(again)
-    assert (stored.spec.format_version, exported.spec.format_version) == (version, 5)
+    assert (stored.spec.format_version, exported.spec.format_version) == (version, 6)
     assert stored.detector == exported.detector
     assert (stored.detector.further_odds, stored.detector.empty_confidence, stored.detector.sizes) == (0.5, 0.25, (96,))
     np.testing.assert_allclose(stored.graph(DETECTOR).maps(image), exported.graph(DETECTOR).maps(image), atol=1e-5)

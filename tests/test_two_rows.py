@@ -8,7 +8,7 @@ from test_standalone import opened
 import glyphsmith
 from glyphsmith.media.loading import load_image
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.pipeline.shapes import measure_shapes
+from glyphsmith.pipeline.confidence.shapes import measure_shapes
 
 EIGHT_DIGITS = measure_shapes([(*draw("40715623").size, 8)])
 

@@ -5,7 +5,8 @@ from .document.page import Character as Character
 from .document.page import Problem as Problem
 from .document.page import Region as Region
 from .document.reading import Reading as Reading
-from .evaluation.results import Acceptance as Acceptance
+from .evaluation.acceptance import Acceptance as Acceptance
+from .evaluation.acceptance import ThresholdRow as ThresholdRow
 from .evaluation.results import AlignmentSummary as AlignmentSummary
 from .evaluation.results import Audit as Audit
 from .evaluation.results import ModelComparison as ModelComparison

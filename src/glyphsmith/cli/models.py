@@ -53,8 +53,11 @@ def info(
 
 
 def _decoding(facts: dict[str, Any]) -> list[list[str]]:
-    fitted, given = facts["calibration"], facts["constraint"] or {}
-    rows = [["Confidence", f"fitted to {count(fitted['samples'], 'held-out crop')}" if fitted else "the network's own"]]
+    fitted, given, said = facts["locator"] or facts, facts["constraint"] or {}, "the network's own"
+    if fitted["calibration"]:
+        said = f"fitted to {count(fitted['calibration']['samples'], 'held-out text')}"
+        said += ", and to spoilt copies" if fitted["scorer"] else "; `export` on its run fits it to spoilt copies too"
+    rows = [["Confidence", said]]
     if detector := facts["locator"]:
         sizes = " and ".join(f"{size:g}" for size in detector["sizes"])
         rows.append(["Detector", f"finds the texts in whole images, at a size of {sizes} pixels"])
@@ -76,6 +79,7 @@ def export(
     allow: shared.Allow = None,
     pattern: shared.Pattern = None,
     lexicon: shared.Lexicon = None,
+    check: shared.Check = None,
     int8: Annotated[bool, typer.Option("--int8", help="Quantise it, to RUN/model-int8.onnx by default.")] = False,
     data: MovedData = None,
     max_loss: Annotated[
@@ -92,6 +96,9 @@ def export(
         bool, typer.Option("--no-constraint", help="Leave a stored constraint out of a graph, a site or --rapidocr.")
     ] = False,
     standalone: Annotated[bool, typer.Option("--standalone", help="Write one graph from pixels to text.")] = False,
+    reasons: Annotated[
+        bool, typer.Option("--reasons", help="Let that graph give the image's confidence, and reasons for doubt.")
+    ] = False,
     web: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Write a site that reads in the browser.")] = None,
     runtime: Annotated[
         Path | None, typer.Option(metavar="PATH", help="A copy of onnxruntime-web for the site. Default: download.")

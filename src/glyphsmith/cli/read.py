@@ -9,13 +9,25 @@ from typing import Annotated, Any
 
 import typer
 
-from glyphsmith.cli.shared import MET_UNUSABLE_INPUT, Allow, LanguageModel, Lexicon, Model, Pattern, Provider, Whole
+from glyphsmith.cli.shared import (
+    MET_UNUSABLE_INPUT,
+    Allow,
+    Check,
+    LanguageModel,
+    Lexicon,
+    Model,
+    Pattern,
+    Precision,
+    Provider,
+    Whole,
+)
 from glyphsmith.cli.starting import loading_quickly
 from glyphsmith.core.console import showing_messages
 from glyphsmith.core.messages import RefusedError, count, log, printable
 from glyphsmith.core.page_formats import PageFormat
+from glyphsmith.document.reasons import WORDS
 
-_MOST_HINTS = 5
+_MOST_HINTS, _ROUTINE = 5, WORDS["ambiguous"]
 _CORNERS = ["x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4"]
 
 
@@ -28,9 +40,11 @@ def command(
     allow: Allow = None,
     pattern: Pattern = None,
     lexicon: Lexicon = None,
+    check: Check = None,
     min_confidence: Annotated[
         float | None, typer.Option(metavar="P", min=0, max=1, help="Mark less sure readings for review.")
     ] = None,
+    precision: Precision = None,
     top: Annotated[int, typer.Option(metavar="K", min=1, max=100, help="Give up to K likely readings.")] = 1,
     characters: Annotated[
         bool, typer.Option("--characters", help="With --json, give each character's confidence and position.")
@@ -62,11 +76,13 @@ def command(
     if bool(to) != bool(out):
         raise RefusedError("--to and --out go together, as in `--to text --out transcripts`. Give both.")
     for_printing = {"--json": as_json, "--csv": as_csv, "--crop": crop, "--draw": draw, "--top": top > 1}
-    for name, value in (for_printing | {"--min-confidence": min_confidence is not None}).items():
+    for name, value in (
+        for_printing | {"--min-confidence": min_confidence is not None, "--precision": precision}
+    ).items():
         if to and value:
             raise RefusedError(f"{name} does not apply to the files that --to writes. Leave one of them out.")
     box = None if crop is None else parse_box(crop)
-    constraint = constraint_from(allow, pattern, lexicon)
+    constraint = constraint_from(allow, pattern, lexicon, check)
     opened = ModelFile(model, provider=provider).constrained(constraint, language_model)
     reader = Reader(opened, whole=whole)
     if to and out:
@@ -76,17 +92,26 @@ def command(
     # On a terminal, the readings themselves show the progress.
     progress = has_pages and not sys.stdout.isatty()
     readings = reader.read_many(
-        files, top=top, characters=characters, min_confidence=min_confidence, draw=draw, progress=progress
+        files,
+        top=top,
+        characters=characters,
+        min_confidence=min_confidence,
+        precision=precision,
+        draw=draw,
+        progress=progress,
     )
     columns = ["file", "text", "confidence", "error"]
     if opened.spec.constraint:
         columns.append("constraint")
-    if min_confidence is not None:
+    is_reviewed = (min_confidence, precision) != (None, None)
+    if is_reviewed:
         columns.append("review")
     if reader.whole:
         columns += _CORNERS
     if has_pages:
         columns.append("page")
+    if is_reviewed:
+        columns.append("reasons")
     # Warnings then appear above the bar.
     with showing_messages(True) if progress else nullcontext():
         status = _print((reading.to_dict() for reading in readings), as_json, columns if as_csv else None)
@@ -104,7 +129,8 @@ def _print(rows: Iterator[dict[str, Any]], as_json: bool, csv_columns: list[str]
         if "error" in row:
             unusable += 1
             log.warning("%s: %s", _name(row), row["error"])
-        if "hint" in row:
+        # A doubtful character is no news.
+        if row.get("hint", _ROUTINE) != _ROUTINE:
             hinted += 1
             if hinted <= _MOST_HINTS:
                 log.warning("%s: %s", _name(row), row["hint"])
@@ -133,7 +159,7 @@ def _lines(row: dict[str, Any]) -> Iterator[dict[str, Any]]:
         corners = dict(zip(_CORNERS, chain(*text.get("points", ())), strict=False))
         place = {"file": row["file"], "page": row.get("page"), **corners}
         for fields in (text, *text.get("alternatives", ())):
-            yield place | fields
+            yield place | fields | {"reasons": " ".join(fields.get("reasons", ()))}
 
 
 def _cells(fields: dict[str, Any]) -> list[str]:

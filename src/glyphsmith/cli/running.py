@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import glyphsmith
-from glyphsmith.cli.shared import Allow, LanguageModel, Lexicon, Model, Pattern, Provider, Whole, call
+from glyphsmith.cli.shared import Allow, Check, LanguageModel, Lexicon, Model, Pattern, Precision, Provider, Whole, call
 from glyphsmith.core.messages import RefusedError, printable
 
 Host = Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen. Any but loopback needs a token.")]
@@ -28,6 +28,7 @@ def serve(
     allow: Allow = None,
     pattern: Pattern = None,
     lexicon: Lexicon = None,
+    check: Check = None,
     provider: Provider = None,
     whole: Whole = None,
 ) -> None:
@@ -70,9 +71,11 @@ def watch(
     allow: Allow = None,
     pattern: Pattern = None,
     lexicon: Lexicon = None,
+    check: Check = None,
     min_confidence: Annotated[
         float | None, typer.Option(metavar="P", min=0, max=1, help="Mark less sure events for review.")
     ] = None,
+    precision: Precision = None,
     pictures: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Save each event's best frame here.")] = None,
     video: Annotated[Path | None, typer.Option(metavar="FILE", help="Write an MP4 or MKV with the regions.")] = None,
     mqtt: Annotated[

@@ -42,6 +42,13 @@ LanguageModel = Annotated[
 Allow = Annotated[str | None, typer.Option(metavar="CHARS", help="Give only these characters.")]
 Pattern = Annotated[str | None, typer.Option(metavar="REGEX", help="Give only texts that match all of this.")]
 Lexicon = Annotated[Path | None, typer.Option(metavar="FILE", help="Give only texts that are lines of this file.")]
+Check = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Give only texts whose check digit holds: iso6346, iban, vin, luhn..."),
+]
+Precision = Annotated[
+    float | None, typer.Option(metavar="P", help="Mark readings for review, so that this share of the rest is right.")
+]
 
 
 def call(function: Callable[..., _Result], options: dict[str, Any]) -> _Result:

@@ -1,6 +1,7 @@
 """The commands that train a model and score it."""
 
 import json
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated
 
@@ -20,7 +21,7 @@ def train(
     data: Annotated[list[Path] | None, typer.Argument(metavar="DATA", help=DATA_HELP)] = None,
     whole: Annotated[bool, typer.Option("--whole", help="The data is whole images: train a detector too.")] = False,
     valid: Annotated[
-        list[Path] | None, typer.Option(metavar="DATA", help="Validate on this, not on a tenth of DATA. Repeatable.")
+        list[Path] | None, typer.Option(metavar="DATA", help="Validate on this, not on a part of DATA. Repeatable.")
     ] = None,
     unlabelled: Annotated[
         list[Path] | None, typer.Option(metavar="PATH", help="Learn from these images without labels too. Repeatable.")
@@ -29,6 +30,7 @@ def train(
     steps: shared.Steps = None,
     seed: shared.Seed = None,
     base: shared.Base = None,
+    check: shared.Check = None,
     recipe: Annotated[
         str | None, typer.Option(metavar="NAME", help="Another network: attention-ocr, satrn, aon, crnn or classifier.")
     ] = None,
@@ -57,8 +59,7 @@ def train(
         print(summary.found_boxes.describe())
     if summary.unlabelled:
         print(summary.unlabelled.describe())
-    things = "texts" if summary.whole else "crops"
-    for line in (*(level.describe(things) for level in summary.acceptance), *summary.next_steps):
+    for line in (*(level.describe() for level in summary.acceptance), *summary.next_steps):
         print(printable(line))
     copies = [["Copy:", str(summary.exported_as)]] if summary.exported_as else []
     print_columns([["Model:", str(summary.model)], *copies, ["Report:", str(out / "report.html")]])
@@ -81,6 +82,7 @@ def evaluate(
     allow: shared.Allow = None,
     pattern: shared.Pattern = None,
     lexicon: shared.Lexicon = None,
+    check: shared.Check = None,
     language_model: shared.LanguageModel = True,
     data_format: shared.Format = None,
     assignments: shared.Assignments = None,
@@ -91,8 +93,9 @@ def evaluate(
         print(result.model_dump_json())
     else:
         _print_evaluation(result)
+        _print_thresholds(result.thresholds)
         for level in result.acceptance:
-            print(level.describe("texts" if result.whole else "crops"))
+            print(level.describe())
         for step in result.next_steps if result.whole else ():
             print(printable(step))
     raise typer.Exit(MET_UNUSABLE_INPUT if result.problems else 0)
@@ -159,6 +162,20 @@ def _print_evaluation(result: "glyphsmith.Evaluation") -> None:
     print(f"Scoring: {result.protocol}. In brackets, the 95% confidence interval.")
     if result.problems:
         print(f"Unusable samples, scored as wrong: {len(result.problems):,}.")
+
+
+def _print_thresholds(thresholds: "list[glyphsmith.ThresholdRow]") -> None:
+    for unit, rows in groupby(thresholds, lambda row: row.unit):
+        cells = [
+            [
+                f"{row.threshold:g} or more" if row.threshold else "any",
+                f"{row.accepted:,} ({row.accepted / row.total:.1%})",
+                f"{row.wrong:,} ({row.wrong / max(1, row.accepted):.1%})",
+            ]
+            for row in rows
+        ]
+        print()
+        print_columns([["confidence", f"accepted {unit}", "wrong among them"], *cells])
 
 
 def _print_whole_scores(scores: "glyphsmith.WholeScores") -> None:

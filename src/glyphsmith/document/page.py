@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glyphsmith.core.messages import ImageError
+from glyphsmith.document.reasons import Reason, in_words
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb, load_image
 from glyphsmith.media.rectangles import Rectangle
 
@@ -26,11 +27,20 @@ class Character:
     position: float | None
 
 
+class Clues(NamedTuple):
+    """The detector's `score` for a text and the `support` of its reading, and whether the image has a likelier one."""
+
+    score: float
+    support: float
+    is_further: bool
+
+
 class Evidence(NamedTuple):
     """What a region that was read rests on, for calibration, alignment and pseudo-labels.
 
     `text` and `confidence` are as the recogniser gave them, with a `hint` if it lowered the latter. `log_probs` are a
-    CTC network's frames, if they were asked for. `wanted` is the probability that it is a text to be read at all.
+    CTC network's frames, if they were asked for. `wanted` is the probability that it is a text to be read at all, which
+    follows from its `clues`. `measures` are what the scorer sees of it.
     """
 
     text: str = ""
@@ -39,6 +49,8 @@ class Evidence(NamedTuple):
     log_probs: NDArray[np.float32] | None = None
     rectangle: Rectangle | None = None
     wanted: float = 1.0
+    clues: Clues | None = None
+    measures: NDArray[np.float64] | None = None
 
     @property
     def is_wanted(self) -> bool:
@@ -75,7 +87,7 @@ class Region:
 
     `confidence` is the probability that it is a wanted text, and is read right. `points` run clockwise from the
     text's top left, in the pixels of the upright image. `alternatives`, and the `characters` from left to right, are
-    there if they were asked for. `constraint` is as in `Reading`.
+    there if they were asked for. `constraint` and `reasons` are as in `Reading`.
     """
 
     text: str = ""
@@ -84,6 +96,7 @@ class Region:
     alternatives: tuple["Region", ...] = ()
     characters: tuple[Character, ...] = ()
     constraint: Literal["met", "forced", "unmet"] | None = None
+    reasons: tuple[Reason, ...] = ()
     # A block's lines, or a line's words.
     children: tuple["Region", ...] = field(default=(), repr=False)
     # From left to right, whatever the script.
@@ -191,8 +204,11 @@ class Page:
     # The rest is of a reading. The probability that all of it is right, or else why its image could not be read.
     confidence: float = 1.0
     error: ImageError | None = None
-    # Why the confidence was lowered, and what had to be guessed or passed over in the image.
+    # Why it is doubted, if it is; and what had to be guessed or passed over in the image.
+    reasons: tuple[Reason, ...] = ()
     hints: tuple[str, ...] = ()
+    # What the scorer sees of a whole image in which no text is read.
+    measures: NDArray[np.float64] | None = field(default=None, repr=False, compare=False)
     # All the texts that were detected, wanted or not, the likeliest of each search first.
     candidates: Sequence[Region] = field(default=(), repr=False)
     is_right_to_left: bool = False
@@ -222,7 +238,7 @@ class Page:
 
     @property
     def hint(self) -> str | None:
-        return " Also, ".join(self.hints) or None
+        return in_words(self.reasons, self.hints)
 
     @property
     def aspect(self) -> float:

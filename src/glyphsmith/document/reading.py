@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 from glyphsmith.core.messages import ImageError, RefusedError
 from glyphsmith.document.given import GivenImage
 from glyphsmith.document.page import Character, Page, Region
+from glyphsmith.document.reasons import SURE, Reason
 from glyphsmith.media.loading import Scan, cut_box, load_image
 
 _MOST_TOP = 100
@@ -24,6 +25,8 @@ class ReadOptions:
     min_confidence: float | None = None
     # A CTC network's frames, in each region's evidence.
     log_probs: bool = False
+    # All that the scorer sees, in the evidence of each region and each candidate.
+    measures: bool = False
     # An image in which nothing is found is searched again at other sizes.
     search_further: bool = True
     # A page holds on to an image that was given in memory, and a `Reading` can show its picture.
@@ -34,6 +37,10 @@ class ReadOptions:
             raise RefusedError(f"`top` cannot be {self.top}. Ask for 1 to {_MOST_TOP} readings.")
         if not 0 <= (self.min_confidence or 0) <= 1:
             raise RefusedError(f"`min_confidence` cannot be {self.min_confidence}. Give a number from 0 to 1.")
+
+    @property
+    def sure_from(self) -> float:
+        return SURE if self.min_confidence is None else self.min_confidence
 
 
 PLAIN = ReadOptions()
@@ -65,14 +72,16 @@ class Reading:
 
     `error` is set for an image that could not be read; `Reader.read` raises it instead. `constraint` is set if there
     is one: `met` by the text that the network would give anyway, `forced`, or `unmet` by any text that it can give.
-    With an error or `unmet`, the text is empty and the confidence 0. `hint` says why the confidence was lowered, or
-    what had to be guessed or passed over in the image.
+    With an error or `unmet`, the text is empty and the confidence 0.
+
+    A reading below `min_confidence`, or else below 0.9, has `reasons`: codes such as `cut_off` and `too_dark`. `hint`
+    gives them in words, and says what had to be guessed or passed over in the image.
 
     `alternatives`, and the `characters` from left to right, are there if they were asked for. `review` is set if a
     `min_confidence` was given, and is true of a reading that is less sure, or has an error.
 
     A whole image has `regions`, in reading order, and its text is theirs, joined by newlines. Each has `text`,
-    `confidence`, `points`, `constraint`, `alternatives` and `characters`.
+    `confidence`, `points`, `constraint`, `reasons`, `alternatives` and `characters`.
 
     In a notebook, a reading shows its picture with its regions. Of images in memory, only the last 8 are kept for that.
     """
@@ -88,6 +97,7 @@ class Reading:
     file: str | None = field(default=None, compare=False)
     page: int | None = field(default=None, compare=False)
     review: bool | None = None
+    reasons: tuple[Reason, ...] = ()
     _origin: InitVar[_Origin] = _Origin()  # noqa: RUF009 - Only one with an image is ever changed.
 
     def __post_init__(self, _origin: _Origin) -> None:
@@ -111,6 +121,7 @@ class Reading:
             page.name or None,
             page.number,
             None if least is None else bool(error) or page.confidence < least,
+            page.reasons,
             _origin_of(page, options, not is_crop),
         )
 
@@ -165,6 +176,8 @@ def _fields(reading: Reading | Region, min_confidence: float | None) -> dict[str
     fields: dict[str, Any] = {"text": reading.text, "confidence": round(reading.confidence, 6)}
     if reading.constraint:
         fields["constraint"] = reading.constraint
+    if reading.reasons:
+        fields["reasons"] = list(reading.reasons)
     if isinstance(reading, Reading) and reading.hint:
         fields["hint"] = reading.hint
     if min_confidence is not None:

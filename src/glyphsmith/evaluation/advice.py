@@ -12,14 +12,15 @@ from glyphsmith.core.messages import ImageError, count, list_characters, list_na
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.document.given import page_of
 from glyphsmith.document.page import Page
+from glyphsmith.document.reasons import in_words
 from glyphsmith.evaluation.predictions import Prediction, confusions, lacked_symbols
 from glyphsmith.evaluation.results import PageScores, WholeScores
 from glyphsmith.evaluation.scoring import Scoring
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.preprocessing import turned
 from glyphsmith.modelfile.opening import EMBEDDED, MINI, ModelFile
+from glyphsmith.pipeline.confidence.shapes import fineness, is_shaped_like_photograph
 from glyphsmith.pipeline.pipeline import Pipeline
-from glyphsmith.pipeline.shapes import FINE, fineness, is_doubted, is_shaped_like_photograph
 from glyphsmith.text.alphabet import trimmed
 from glyphsmith.text.direction import has_lone_rtl_letters
 from glyphsmith.text.metrics import ScoringProtocol, score
@@ -27,7 +28,7 @@ from glyphsmith.text.metrics import ScoringProtocol, score
 _LOOKED_AT = 12
 # Fewer characters may well stand in a tall crop.
 _LEAST_LENGTH, _TALL_ASPECT = 3, 0.6
-_LEAST_PHOTO_SIDE = 160
+_LEAST_PHOTO_SIDE, _LEAST_FINENESS = 160, 1.7
 # `mini` reads something in a text whose CER is below this, and nothing in one that is turned the wrong way.
 _LEGIBLE_CER, _LEAST_GAIN = 0.6, 0.25
 _LOOSELY = ScoringProtocol(ignore_case=True, alnum=True)
@@ -38,6 +39,7 @@ _JOINERS = "\u200c\u200d"
 # A reading this sure that differs from its label is more likely right than the label is.
 _SUSPECT_CONFIDENCE = 0.9
 _FEW_EPOCHS = 10
+_OF_ANOTHER_KIND = {"whole_image", "two_rows", "unlike_training"}
 # With more read exactly than this, a fault that would spoil all the data cannot be there.
 _SPOILT_ACCURACY = 0.5
 
@@ -119,7 +121,7 @@ def _is_photograph(image: Pixels) -> bool:
     is_large = min(width, height) >= _LEAST_PHOTO_SIDE and height < 2.5 * width
     if not (is_large and is_shaped_like_photograph(width, height)):
         return False
-    return min(width, height) >= 2 * _LEAST_PHOTO_SIDE or fineness(image) > FINE
+    return min(width, height) >= 2 * _LEAST_PHOTO_SIDE or fineness(image) > _LEAST_FINENESS
 
 
 def _cer_of(pairs: Sequence[tuple[Pixels, str]], degrees: int) -> float:
@@ -130,6 +132,10 @@ def _cer_of(pairs: Sequence[tuple[Pixels, str]], degrees: int) -> float:
 @cache
 def _mini() -> Pipeline:
     return Pipeline.of(ModelFile(MINI, threads=1).changed(language=None))
+
+
+def _is_unfit(row: Prediction) -> bool:
+    return not _OF_ANOTHER_KIND.isdisjoint(row.reasons)
 
 
 def is_suspect(wrong: Prediction, impossible: Container[str]) -> bool:
@@ -156,9 +162,10 @@ def root_causes(scoring: Scoring, look_at_data: Callable[[], Sequence[Cause]]) -
             f"wrong. Repair those first. The first is {error if error.startswith(file) else f'{file}: {error}'}"
         )
         causes.append(Cause(advice))
-    doubted = [row for row in wrong if is_doubted(row.hint)]
+    doubted = [row for row in wrong if _is_unfit(row)]
     if 2 * len(doubted) > len(wrong) and not any(cause.spoils_all for cause in causes):
-        advice = f"Most misread images are unlike the training crops. For {doubted[0].file}, {doubted[0].hint}"
+        advice = f"Most misread images are unlike the training crops. For {doubted[0].file}, "
+        advice += in_words(doubted[0].reasons) or ""
         causes.append(Cause(advice, spoils_all=2 * len(wrong) > len(scoring.usable)))
     if wrong and any(scoring.model.content == file.read_bytes() for file in EMBEDDED.values()):
         advice = (
@@ -170,10 +177,19 @@ def root_causes(scoring: Scoring, look_at_data: Callable[[], Sequence[Cause]]) -
 
 
 def next_steps(
-    scoring: Scoring, causes: Sequence[Cause] = (), pattern: str | None = None, epochs: float | None = None
+    scoring: Scoring,
+    causes: Sequence[Cause] = (),
+    pattern: str | None = None,
+    epochs: float | None = None,
+    check: str | None = None,
 ) -> list[str]:
-    """`causes` are the root causes, and `pattern` is one that the labels share."""
+    """`causes` are the root causes. `pattern` is one that the labels share, and `check` one that they all pass."""
     steps, spec = [cause.advice for cause in causes], scoring.model.spec
+    if check and not (spec.constraint and spec.constraint.check):
+        steps.append(
+            f"All the labels pass the check `{check}`. If all your texts do, it catches and repairs misreadings: "
+            f"give `--check {check}` to `read`, or to `export` to store it."
+        )
     # Then the details of the mistakes say nothing, and would point the wrong way.
     if any(cause.spoils_all for cause in causes):
         return steps
@@ -193,7 +209,7 @@ def next_steps(
 def _from_misreadings(scoring: Scoring, has_causes: bool, constrain: list[str], epochs: float | None) -> list[str]:
     steps, wrong, protocol = [], scoring.wrong, scoring.protocol
     if has_causes:
-        wrong = [row for row in wrong if trimmed(row.text or "") != trimmed(row.label) and not is_doubted(row.hint)]
+        wrong = [row for row in wrong if trimmed(row.text or "") != trimmed(row.label) and not _is_unfit(row)]
     if lacked := lacked_symbols(wrong, scoring.model.spec, protocol):
         kind, crops = "Classes" if protocol.are_classes else "Characters", sum(row.label in lacked for row in wrong)
         steps.append(

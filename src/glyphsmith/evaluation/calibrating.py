@@ -1,7 +1,7 @@
-"""Fitting what a model does after its networks: language model, odds of detections, reading order and confidence."""
+"""Fitting what a model does after its networks: its language model, its reading order and its confidence."""
 
-from collections.abc import Iterable, Sequence
-from itertools import chain, product
+from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import get_args
 
@@ -10,28 +10,24 @@ from rapidfuzz.distance import Indel
 from glyphsmith.core.messages import log
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.splitting import Split
-from glyphsmith.document.page import Page, Region
-from glyphsmith.evaluation.predictions import TRIED_FROM, Prediction, compare_pages, matched_by_overlap
+from glyphsmith.document.page import Page
+from glyphsmith.evaluation.acceptance import thinned
+from glyphsmith.evaluation.predictions import Prediction, compare_pages
+from glyphsmith.evaluation.scorer_fitting import calibration_for, expected_of, fitted_for_crops, fitted_for_whole
+from glyphsmith.evaluation.scoring import score_model
+from glyphsmith.evaluation.trials import Trial, trials_of
 from glyphsmith.media.rectangles import Rectangle
-from glyphsmith.modelfile.calibration import Calibration, fit_calibration
 from glyphsmith.modelfile.opening import MINI, ModelFile
 from glyphsmith.modelfile.spec import LanguageModel, ModelSpec, OrderRules, Shapes
+from glyphsmith.pipeline.confidence.shapes import measure_shapes
 from glyphsmith.pipeline.detection.order import reading_order
 from glyphsmith.pipeline.pipeline import Pipeline
-from glyphsmith.pipeline.shapes import is_doubted, measure_shapes
 from glyphsmith.text.direction import to_visual
 from glyphsmith.text.language import is_of_shared_beginnings, is_running_text, pack_shared_beginnings
 from glyphsmith.text.metrics import ScoringProtocol, compare
 
-_MOST_SAMPLES, _MOST_CROPS_IF_QUICK, _MOST_IMAGES_IF_QUICK = 5000, 300, 30
-
-# With either odds, a second text that is as clear as the first is still read, though no training image had one.
-_LEAST_BY_COUNTS, _LEAST_FITTED = 0.08, 0.01
-# A false detection can be seen and struck out, and a missed text cannot. New images also score lower than trained ones.
-_FALSE_FOR_A_MISS = 5
-# The detector is sure of every text that it was trained on, so those images cannot show what doubt would cost.
-_MOST_LOWERED = 5
-_MOST_IMAGES, _MOST_DETECTIONS = 150, 400
+# A second text that is as clear as the first is still read, though no training image had one.
+_LEAST_FURTHER_ODDS = 0.08
 
 _MOST_LABELS = 50_000
 # Each weight, and the bonus for each character that keeps it from preferring short texts. The weakest come first.
@@ -50,27 +46,34 @@ def calibrated(model: ModelFile, settings: Settings, split: Split, is_quick: boo
     protocol = model.spec.protocol(settings.ignore_case, settings.alnum)
     if split.train_crops:
         crops = _unseen(split.valid_crops, split.train_crops)
-        model = model.changed(calibration=None, language=None, shapes=shapes_of(split, model.spec))
+        expected = expected_of(_with_own_labels(settings, split), model.spec)
+        unfitted = {"calibration": None, "empty_confidence": None, "language": None, "borrowed_detector": None}
+        model = model.changed(**unfitted, shapes=shapes_of(split, model.spec), scorer=expected)
         if settings.language_model and not is_quick:
             model = model.changed(language=_fitted_language(model, settings, split, crops))
-        crops = crops[:: len(crops) // (_MOST_CROPS_IF_QUICK if is_quick else _MOST_SAMPLES) + 1]
-        predicted = _predict(Pipeline.of(model, whole=False), crops, protocol)
-        model = model.changed(calibration=_recogniser_curve(chain(*predicted)))
+        sides = ([(crop, ()) for crop in side] for side in (split.measured, crops))
+        trials = trials_of(Pipeline.of(model, whole=False), *sides, is_quick=is_quick)
+        model = model.changed(**dict(fitted_for_crops(model.spec, trials, protocol)))
     if split.whole and model.spec.detector:
-        if not is_quick:
-            model = _with_detector(model, further_odds=fitted_odds(model, split.boxed))
-        images = _unseen(split.valid_pages, split.train_pages)
-        images = images[:: len(images) // (_MOST_IMAGES_IF_QUICK if is_quick else _MOST_SAMPLES) + 1]
-        predicted = _predict(Pipeline.of(model), images, protocol)
-        model = _with_detector(
-            model,
-            # Where no box has a text, only the false detections would be counted.
-            calibration=_detection_curve(chain(*predicted)) if any(image.texts for image in images) else None,
-            empty_confidence=_empty_confidence(split, images, predicted),
-        )
-        if split.train_crops and any(image.unaligned for image in images):
-            # A text without a box has a crop only if it was aligned, which is to say read well.
-            model = model.changed(calibration=_recogniser_curve(chain(*map(_attempts, predicted))))
+        model = _with_fitted_detector(model, split, protocol, is_quick)
+    held_out = [] if is_quick else _unseen(split.valid_pages, split.train_pages)
+    coverage = thinned(score_model(model, [("", held_out)], protocol).coverages()[0])
+    return model.changed(**dict(model.spec.with_coverage(None if is_quick else coverage)))
+
+
+def _with_fitted_detector(model: ModelFile, split: Split, protocol: ScoringProtocol, is_quick: bool) -> ModelFile:
+    examples = [(page, split.aligned_page(number).regions) for number, page in enumerate(split.pages)]
+    trained, digests = examples[: len(split.train_pages)], {page.digest for page in split.train_pages}
+    expected = expected_of(list(map(split.aligned_page, range(len(trained)))), model.spec)
+    unfitted = {"calibration": None, "further_odds": odds_by_counts(split.boxed), "scorer": expected}
+    model = model.changed(detector=model.detector.model_copy(update=unfitted))
+    held_out = [own for own in examples if own[0].digest not in digests]
+    trials = trials_of(Pipeline.of(model), trained, held_out, is_quick=is_quick)
+    model = model.changed(detector=fitted_for_whole(model.spec, trials, protocol))
+    if split.train_crops and any(page.unaligned for page, _ in held_out):
+        # A text without a box has a crop only if it was aligned, which is to say read well.
+        attempts = (row for own in trials if own.kind == "held_out" for row in _attempts(own, protocol))
+        model = model.changed(calibration=calibration_for(attempts, alone=True))
     return model
 
 
@@ -83,99 +86,27 @@ def _unseen(valid: Sequence[Page], train: Sequence[Page]) -> list[Page]:
     return [page for page in valid if page.digest not in trained]
 
 
-def _predict(pipeline: Pipeline, pages: Sequence[Page], protocol: ScoringProtocol) -> list[list[Prediction]]:
-    return [compare_pages(*pair, protocol).predictions for pair in zip(pages, pipeline.run(pages), strict=True)]
-
-
-def _with_detector(model: ModelFile, **changes: object) -> ModelFile:
-    return model.changed(detector=model.detector.model_copy(update=changes))
-
-
-def _recogniser_curve(predictions: Iterable[Prediction]) -> Calibration:
-    """For the network's own probability, where no constraint and no image's shape has lowered it."""
-    return _curve(
-        (row.read.evidence.confidence, row.right)
-        for row in predictions
-        if row.read and row.read.constraint in (None, "met") and not is_doubted(row.hint)
-    )
-
-
-def _detection_curve(rows: Iterable[Prediction]) -> Calibration:
-    return _curve(
-        (row.read.evidence.probability, row.right) for row in rows if row.read and row.read.constraint != "forced"
-    )
-
-
-def _curve(judged: Iterable[tuple[float, bool]]) -> Calibration:
-    pairs = list(judged)
-    return fit_calibration([probability for probability, _ in pairs], [is_right for _, is_right in pairs])
-
-
-def _attempts(of_image: list[Prediction]) -> list[Prediction]:
+def _attempts(trial: Trial, protocol: ScoringProtocol) -> list[Prediction]:
     """A region that is like no label may yet be an attempt at one, if a label is left without a region."""
-    has_missed = any(row.kind == "missed" for row in of_image)
-    return [row for row in of_image if row.labelled or has_missed]
-
-
-def _empty_confidence(split: Split, images: Sequence[Page], predicted: Sequence[list[Prediction]]) -> float:
-    """That an image in which nothing is read has no text."""
-    pairs = zip(images, predicted, strict=True)
-    are_missed = [not any(row.read for row in own) for image, own in pairs if image.regions]
-    empty = sum(not image.regions for image in split.pages) / len(split.pages)
-    # Half a miss more, since a few images cannot show that there are none.
-    missed = (1 - empty) * (sum(are_missed) + 0.5) / (len(are_missed) + 1)
-    return round(empty / (empty + missed), 4)
+    rows = compare_pages(trial.labelled, trial.read, protocol).predictions
+    has_missed = any(row.kind == "missed" for row in rows)
+    return [row for row in rows if row.labelled or has_missed]
 
 
 def odds_by_counts(images: Sequence[Page]) -> float:
-    """The detector's `further_odds`: how far to trust an image's detections after its likeliest one.
+    """The detector's `further_odds` before they are fitted: about the share of the images with a text that have two.
 
     It learns mostly from patches round texts, so it is too ready to take a look-alike for one more.
     """
-    return round(max(_LEAST_BY_COUNTS, _share_with_several(images)), 2)
-
-
-def _share_with_several(images: Sequence[Page]) -> float:
-    """Of the images with a text, about so many have another."""
     counts = [sum(not box.ignored for box in image.regions) for image in images]
-    return (sum(count > 1 for count in counts) + 1) / (sum(count > 0 for count in counts) + 1)
-
-
-def fitted_odds(model: ModelFile, images: Sequence[Page]) -> float:
-    """Lower than the counts give, as far as that saves mistakes in these images."""
-    boxed = [own for own in images[:: len(images) // _MOST_IMAGES + 1] if all(box.points for box in own.regions)]
-    further: list[tuple[float, bool]] = []
-    for image, read in zip(boxed, Pipeline.of(_with_detector(model, further_odds=1)).run(boxed), strict=True):
-        further += _after_the_first(read.candidates, image.regions)
-        if len(further) >= _MOST_DETECTIONS:
-            break
-
-    def cost(odds: float) -> int:
-        false = sum(not is_wanted for wanted, is_wanted in further if wanted >= 1 / (1 + odds))
-        missed = sum(is_wanted for wanted, is_wanted in further if wanted < 1 / (1 + odds))
-        return false + _FALSE_FOR_A_MISS * missed
-
-    choices, least = [odds_by_counts(images)], max(_LEAST_FITTED, _share_with_several(images) / _MOST_LOWERED)
-    while choices[-1] * 0.7 >= least:
-        choices.append(round(choices[-1] * 0.7, 4))
-    return min(choices, key=cost)
-
-
-def _after_the_first(candidates: Sequence[Region], labels: Sequence[Region]) -> list[tuple[float, bool]]:
-    """The probability that each is wanted, and whether it is."""
-    pairs = matched_by_overlap([box.rectangle for box in labels], [own.rectangle for own in candidates], TRIED_FROM)
-    label_of = {place: labels[at] for at, place in pairs.items()}
-    return [
-        (candidate.evidence.wanted, place in label_of)
-        for place, candidate in enumerate(candidates[1:], 1)
-        if place not in label_of or not label_of[place].ignored
-    ]
+    share = (sum(count > 1 for count in counts) + 1) / (sum(count > 0 for count in counts) + 1)
+    return round(max(_LEAST_FURTHER_ODDS, share), 2)
 
 
 def _fitted_language(
     model: ModelFile, settings: Settings, split: Split, held_out: Sequence[Page]
 ) -> LanguageModel | None:
-    labels = _own_labels(settings, split)
+    labels = [sample.text for sample in _with_own_labels(settings, split)]
     if not (model.spec.output == "ctc" and is_running_text(labels)):
         return None
     protocol = model.spec.protocol(settings.ignore_case, settings.alnum)
@@ -204,7 +135,7 @@ def _fitted_language(
     return best
 
 
-def _own_labels(settings: Settings, split: Split) -> list[str]:
+def _with_own_labels(settings: Settings, split: Split) -> list[Page]:
     """`train_only` sets are mostly made from the others, as by `shrink`, and would pass one label off as several."""
     samples = split.train_crops
     made = {
@@ -212,8 +143,8 @@ def _own_labels(settings: Settings, split: Split) -> list[str]:
         for file in {sample.listed_in for sample in samples}
         if any(Path(file).resolve().is_relative_to(path.resolve()) for path in settings.train_only)
     }
-    labels = [sample.text for sample in samples if sample.listed_in not in made]
-    return labels[:: len(labels) // _MOST_LABELS + 1]
+    own = [sample for sample in samples if sample.listed_in not in made]
+    return own[:: len(own) // _MOST_LABELS + 1]
 
 
 def gives_away_labels(spec: ModelSpec) -> bool:

@@ -12,6 +12,7 @@ from typing import Literal, Self
 from rapidfuzz.distance import Levenshtein
 
 from glyphsmith.document.page import Page, Region
+from glyphsmith.document.reasons import Reason, in_words
 from glyphsmith.evaluation.results import Counts
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.spec import ModelSpec
@@ -40,6 +41,7 @@ class Prediction:
     is_off_box: bool = False
     # Why the page could not be used.
     error: str | None = None
+    # What had to be guessed or passed over in the image.
     hint: str | None = None
     # The name of the page's data set.
     data: str = ""
@@ -64,6 +66,10 @@ class Prediction:
         return self.read.confidence if self.read else None
 
     @property
+    def reasons(self) -> tuple[Reason, ...]:
+        return self.read.reasons if self.read else ()
+
+    @property
     def kind(self) -> Literal["right", "misread", "misplaced", "missed", "false", "unusable"]:
         if not self.read:
             return "unusable" if self.error else "missed"
@@ -80,6 +86,8 @@ class PageComparison:
     regions: Sequence[Region]
     predictions: list[Prediction]
     boxes: Counts = _NO_BOXES
+    # Of a whole image that was read.
+    confidence: float | None = None
 
     @classmethod
     def unusable(cls, file: str, label: str, error: str) -> Self:
@@ -100,7 +108,8 @@ def compare_pages(labelled: Page, read: Page, protocol: ScoringProtocol) -> Page
     if len(regions) == 1 and not regions[0].points:
         label = labelled.regions[0] if labelled.regions else Region()
         right = protocol.agree(label.text, regions[0].text)
-        return PageComparison(labelled, regions, [Prediction(labelled, label, regions[0], right, hint=read.hint)])
+        hint = in_words((), read.hints)
+        return PageComparison(labelled, regions, [Prediction(labelled, label, regions[0], right, hint=hint)])
 
     labelled = _with_line_breaks(labelled, regions)
     labels = [label for label in labelled.regions if not label.ignored]
@@ -131,7 +140,7 @@ def compare_pages(labelled: Page, read: Page, protocol: ScoringProtocol) -> Page
     false = [at for at in left_over if not any(given[at].shared_area(box) > given[at].area / 2 for box in ignored)]
     predictions += [Prediction(labelled, None, regions[at]) for at in false]
     counts = Counts(len(boxes), len(pairs) + len(false), len(detected)) if all(boxes) else _NO_BOXES
-    return PageComparison(labelled, regions, predictions, counts)
+    return PageComparison(labelled, regions, predictions, counts, read.confidence)
 
 
 def boxes_with_texts(page: Page) -> list[Region]:

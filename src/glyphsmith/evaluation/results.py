@@ -9,6 +9,7 @@ from glyphsmith.core.messages import count
 from glyphsmith.core.records import Ending, Record, Rollback
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Problem
+from glyphsmith.evaluation.acceptance import Acceptance
 from glyphsmith.text.metrics import Interval, Scores, share_interval
 
 FORMAT_VERSION = 1
@@ -110,28 +111,6 @@ class ValidationSetScores(Record):
     after: Scores
     best: Scores
     best_step: int
-
-
-class Acceptance(Record):
-    """Readings from `threshold` up, a `share` of all, are right with at least this `precision`, by a lower bound.
-
-    Give the threshold as `min_confidence`. It is None if no confidence is high enough, or if the `samples`, which are
-    images, are fewer than `samples_needed`.
-    """
-
-    precision: float
-    threshold: float | None
-    share: float
-    samples: int
-    samples_needed: int
-
-    def describe(self, things: str = "crops") -> str:
-        aim = f"{self.precision:.0%} precision"
-        if self.threshold is not None:
-            return f"At {aim}, {self.share:.0%} of {things} can be accepted: `--min-confidence {self.threshold:g}`."
-        if self.samples < self.samples_needed:
-            return f"There are too few samples to vouch for {aim}, which takes {self.samples_needed} or more images."
-        return f"No confidence is high enough to vouch for {aim} on these samples."
 
 
 class PseudoLabelSummary(Record):
@@ -302,6 +281,7 @@ class Summary(Record):
     left_new: list[str] = []
     acceptance: list[Acceptance] = []
     suggested_pattern: str | None = None
+    suggested_check: str | None = None
     next_steps: list[str] = []
     is_undertrained: bool = False
     whole: WholeScores | None = None

@@ -2,12 +2,13 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from glyphsmith.core.console import tracked
 from glyphsmith.document.page import Page, Problem
+from glyphsmith.evaluation.acceptance import Answer, coverage_of
 from glyphsmith.evaluation.predictions import (
     PageComparison,
     Prediction,
@@ -18,6 +19,8 @@ from glyphsmith.evaluation.predictions import (
 from glyphsmith.evaluation.results import PageScores, Rates, WholeScores
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.modelfile.scorer import Coverage
+from glyphsmith.pipeline.detection.search import LINES_OF_A_PAGE
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.text.metrics import Scores, ScoringProtocol, score, share_interval
 
@@ -64,6 +67,22 @@ class Scoring:
 
     def scores(self, set_name: str | None = None) -> Scores:
         return score_predictions((row for row in self.predictions if set_name in (None, row.data)), self.protocol)
+
+    def coverages(self, without: Container[str] = ()) -> list[Coverage]:
+        """The first is the one to choose a threshold by. Pages are seldom right as a whole, so theirs is of lines."""
+        rows = [
+            Answer(row.confidence, row.right, (row.data, row.file))
+            for row in self.predictions
+            if row.file not in without
+        ]
+        if self.comparisons is None:
+            return [coverage_of(rows, "crops")]
+        pages = [own for own in self.comparisons if own.labelled.name not in without]
+        answers = [
+            Answer(own.confidence, all(row.right for row in own.predictions), at) for at, own in enumerate(pages)
+        ]
+        images = coverage_of(answers if any(own.labelled.texts for own in pages) else [], "images")
+        return [coverage_of(rows, "lines"), images] if len(rows) >= LINES_OF_A_PAGE * max(1, len(pages)) else [images]
 
     @cached_property
     def whole(self) -> WholeScores | None:

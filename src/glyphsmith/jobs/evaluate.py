@@ -1,6 +1,7 @@
 """Scoring a model file on labelled data."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -17,10 +18,10 @@ from glyphsmith.data.checking import name_problems
 from glyphsmith.data.dataset import load_datasets
 from glyphsmith.data.sources import Data, as_sources, paths_among, set_names
 from glyphsmith.document.page import Page, Problem
-from glyphsmith.evaluation.acceptance import acceptance
+from glyphsmith.evaluation.acceptance import Acceptance, ThresholdRow, acceptance, threshold_rows
 from glyphsmith.evaluation.advice import Cause, causes_in, next_steps, root_causes
 from glyphsmith.evaluation.predictions import lacked_symbols, score_predictions
-from glyphsmith.evaluation.results import Acceptance, WholeScores
+from glyphsmith.evaluation.results import WholeScores
 from glyphsmith.evaluation.scoring import ScoredSet, Scoring, score_model
 from glyphsmith.formats.splits import TEST, VALID, parts_of
 from glyphsmith.modelfile.opening import ModelFile
@@ -28,6 +29,7 @@ from glyphsmith.output.tables import predictions_text
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.pipeline.pipeline import reads_whole
 from glyphsmith.report.html_pages import render_report
+from glyphsmith.text.checks import Check
 from glyphsmith.text.metrics import Scores, ScoringProtocol
 
 
@@ -47,7 +49,8 @@ class Evaluation(Record):
     0.95
 
     `sets` has the scores of each data set, and `pooled` those of all together. Whole images have more in `whole`.
-    `acceptance` gives the confidence from which readings are 99% and 95% right. `problems` are the unusable rows.
+    `acceptance` gives the confidence from which readings are 99% and 95% right, and `thresholds` what some others
+    accept and let through. `problems` are the unusable rows.
     """
 
     model: str
@@ -56,6 +59,7 @@ class Evaluation(Record):
     pooled: SetScores
     problems: list[Problem]
     acceptance: list[Acceptance]
+    thresholds: list[ThresholdRow]
     next_steps: list[str]
     whole: WholeScores | None = None
 
@@ -72,6 +76,7 @@ def evaluate(
     allow: str | None = None,
     pattern: str | None = None,
     lexicon: Lexicon | None = None,
+    check: str | Check | None = None,
     settings: Mapping[str, Any] | None = None,
     whole: bool | None = None,
     language_model: bool = True,
@@ -85,8 +90,8 @@ def evaluate(
     `model` is a model file, its run folder, `mini` or `tiny`, and `data` is as for `train`. Scoring is strict unless
     `ignore_case` or `alnum` (letters and digits only) is set. `predictions` names a .jsonl or .csv file for every
     label with its reading, and `results` a folder for one such .jsonl for each set. `report` names an HTML file.
-    `allow`, `pattern`, `lexicon`, `whole` and `language_model` are as for `Reader`, and `settings` say how to read
-    the data. With `progress`, a long evaluation shows a bar.
+    `allow`, `pattern`, `lexicon`, `check`, `whole` and `language_model` are as for `Reader`, and `settings` say how
+    to read the data. With `progress`, a long evaluation shows a bar.
     """
     sources = parts_of(as_sources(data), TEST, VALID)
     if not sources:
@@ -95,7 +100,7 @@ def evaluate(
         raise RefusedError(f"Cannot tell the format of {predictions}. End its name in .jsonl or .csv.")
     if lexicon is not None and not isinstance(lexicon, str | os.PathLike):
         lexicon = list(lexicon)
-    constraint = constraint_from(allow, pattern, lexicon)
+    constraint = constraint_from(allow, pattern, lexicon, check)
     opened, data_settings = ModelFile(model).constrained(constraint, language_model), load_data_settings(settings)
     named = [file for file in (lexicon, data_settings.charset) if isinstance(file, str | os.PathLike)]
     inputs = [*paths_among(sources), opened.path, *named]
@@ -119,15 +124,17 @@ def evaluate(
     if predictions is not None:
         outputs.write(Path(predictions), predictions_text(Path(predictions), scoring.predictions))
     if report is not None:
-        given = {"allow": allow, "pattern": pattern, "lexicon": lexicon}
+        given = {"allow": allow, "pattern": pattern, "lexicon": lexicon, "check": check}
         outputs.write(Path(report), render_report(scoring, steps, given=given))
+    coverages = scoring.coverages()
     return Evaluation(
         model=str(model),
         protocol=protocol.name,
         sets=[_pooled(scored.name, [scored], protocol) for scored in scoring.sets],
         pooled=_pooled("pooled", scoring.sets, protocol),
         problems=scoring.problems,
-        acceptance=acceptance(scoring.predictions),
+        acceptance=acceptance(coverages[0]),
+        thresholds=[row for coverage in coverages if coverage.cuts for row in threshold_rows(coverage)],
         next_steps=steps,
         whole=scoring.whole,
     )
@@ -156,6 +163,8 @@ def _warn_of_mistakes(scoring: Scoring) -> None:
             log.warning("Labels %s, scored as wrong: %s.", cause, list_names(files, most=5))
     if hinted := [row for row in scoring.predictions if row.hint]:
         log.warning("Images with a hint: %s. The first is %s: %s", f"{len(hinted):,}", hinted[0].file, hinted[0].hint)
+    if reasons := Counter(reason for row in scoring.predictions for reason in row.reasons if reason != "ambiguous"):
+        log.info("Reasons for doubt: %s.", ", ".join(f"{reason} {times:,}" for reason, times in reasons.most_common()))
     name_problems(scoring.problems, rest_are_in="--json or --predictions")
 
 

@@ -24,6 +24,7 @@ from glyphsmith.media.loading import Box, ImageSource, as_box
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.pipeline.pipeline import Pipeline
+from glyphsmith.text.checks import Check
 
 if TYPE_CHECKING:
     from glyphsmith.jobs.transcribe import Transcription
@@ -43,7 +44,8 @@ class Reader:
     other takes each image for a crop of one text. `whole` overrides that; the built-in detector then finds the texts.
 
     Readings keep to the characters in `allow`, match all of `pattern`, and are entries of `lexicon`, which is a
-    file or a list of texts. Any of the three takes the place of a constraint that is stored in the model.
+    file or a list of texts. They pass `check`: the name of a check digit, such as "iso6346", or a function that says
+    whether a text is valid. Any of the four takes the place of a constraint that is stored in the model.
     Without `language_model`, a model that has one reads by its network alone.
     `threads` follow the usable cores by default, up to 8. `provider` names one of ONNX Runtime's, such as "cuda".
     """
@@ -55,12 +57,13 @@ class Reader:
         allow: str | None = None,
         pattern: str | None = None,
         lexicon: Lexicon | None = None,
+        check: str | Check | None = None,
         threads: int | None = None,
         provider: str | None = None,
         whole: bool | None = None,
         language_model: bool = True,
     ) -> None:
-        constraint = constraint_from(allow, pattern, lexicon)
+        constraint = constraint_from(allow, pattern, lexicon, check)
         model = path if isinstance(path, ModelFile) else ModelFile(path, threads, provider)
         self._model = model.constrained(constraint, language_model)
         self._pipeline = Pipeline.of(self._model, whole)
@@ -78,6 +81,7 @@ class Reader:
         top: int = 1,
         characters: bool = False,
         min_confidence: float | None = None,
+        precision: float | None = None,
     ) -> Reading:
         """Read one image. Raises `GlyphsmithError` if it cannot be loaded.
 
@@ -90,9 +94,10 @@ class Reader:
 
         `crop` is a box (x, y, width, height) to read instead of the whole image. With `top` above 1, a reading has
         other likely ones as its `alternatives`. With `characters`, it has each one's confidence and position.
-        With `min_confidence`, its `review` says whether it is less sure than that.
+        With `min_confidence`, its `review` says whether it is less sure than that. `precision` chooses that threshold,
+        by the run's validation images, so that at least this share of the other readings is right.
         """
-        return self._read_one(page_of(image, as_box(crop)), _options(top, characters, min_confidence))
+        return self._read_one(page_of(image, as_box(crop)), self._options(top, characters, min_confidence, precision))
 
     def read_many(
         self,
@@ -102,6 +107,7 @@ class Reader:
         top: int = 1,
         characters: bool = False,
         min_confidence: float | None = None,
+        precision: float | None = None,
         draw: PathLike | None = None,
         progress: bool = False,
     ) -> Iterator[Reading]:
@@ -122,7 +128,7 @@ class Reader:
         each thread, and 96 more, before it yields the first reading; or of whole images, one for each thread and two
         more. For a live feed, such as a camera, use `read`.
         """
-        crop, options = as_box(crop), _options(top, characters, min_confidence)
+        crop, options = as_box(crop), self._options(top, characters, min_confidence, precision)
         if draw and not self.whole:
             raise RefusedError("--draw shows the regions of whole images, and this model reads crops. Add --whole.")
         if isinstance(images, str | os.PathLike):
@@ -149,6 +155,7 @@ class Reader:
         top: int = 1,
         characters: bool = False,
         min_confidence: float | None = None,
+        precision: float | None = None,
         progress: bool = False,
     ) -> Iterator[Reading]:
         """Yield a reading for each page of a PDF or a TIFF, in order. Any other image has one page.
@@ -163,7 +170,7 @@ class Reader:
 
         if not self.whole:
             raise RefusedError("Pages are whole images, and this reader reads crops. Make it with `whole=True`.")
-        given, options = page_of(document), _options(top, characters, min_confidence)
+        given, options = page_of(document), self._options(top, characters, min_confidence, precision)
         try:
             if given.error:
                 raise given.error
@@ -192,6 +199,13 @@ class Reader:
 
         patterns = [paths] if isinstance(paths, str | os.PathLike) else paths
         return transcribe(self._model, self.whole, [os.fspath(own) for own in patterns], Path(out), to, progress)
+
+    def _options(
+        self, top: int, characters: bool, min_confidence: float | None, precision: float | None
+    ) -> ReadOptions:
+        """In a notebook, a reading shows its image."""
+        least = least_confidence(self._pipeline, min_confidence, precision)
+        return ReadOptions(top, characters, least, keep_images="ipykernel" in sys.modules)
 
     def _read_one(self, given: Page, options: ReadOptions) -> Reading:
         (page,) = self._pipeline.read([given], options)
@@ -224,9 +238,17 @@ class Files:
         return self._count
 
 
-def _options(top: int, characters: bool, min_confidence: float | None) -> ReadOptions:
-    """In a notebook, a reading shows its image."""
-    return ReadOptions(top, characters, min_confidence, keep_images="ipykernel" in sys.modules)
+def least_confidence(pipeline: Pipeline, min_confidence: float | None, precision: float | None) -> float | None:
+    """From which readings need no review, by whichever of the two is given."""
+    if precision is None:
+        return min_confidence
+    if min_confidence is not None:
+        raise RefusedError("--precision chooses the --min-confidence. Give one of them.")
+    from glyphsmith.evaluation.acceptance import threshold_for
+
+    return threshold_for(
+        (pipeline.model.spec.any_detector if pipeline.whole else pipeline.model.spec).scorer, precision
+    )
 
 
 def _readings(pages: Iterator[Page], options: ReadOptions, progress: bool, total: int | None) -> Iterator[Reading]:

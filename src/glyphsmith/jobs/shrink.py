@@ -165,7 +165,7 @@ def _constraint(teacher: ModelSpec, asked: Settings, folder: RunFolder) -> dict[
     constraint = teacher.constraint
     if constraint is None:
         return {}
-    settings: dict[str, Any] = {"allow": constraint.allow, "pattern": constraint.pattern}
+    settings: dict[str, Any] = {"allow": constraint.allow, "pattern": constraint.pattern, "check": constraint.check}
     if constraint.lexicon and not asked.lexicon:
         settings["lexicon"] = folder.pseudo_labels / "lexicon.txt"
         folder.pseudo_label_outputs.write(settings["lexicon"], "".join(f"{entry}\n" for entry in constraint.lexicon))

@@ -15,6 +15,7 @@ from glyphsmith.data.sources import Data, kept_in_run
 from glyphsmith.evaluation.results import Summary
 from glyphsmith.formats.splits import with_splits
 from glyphsmith.modelfile.opening import as_base_name
+from glyphsmith.text.checks import refuse_unstorable
 from glyphsmith.training.runs.request import TrainRequest
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ def train(
     steps: int | None = None,
     seed: int | None = None,
     base: PathLike | None = None,
+    check: str | None = None,
     recipe: str | None = None,
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -55,6 +57,7 @@ def train(
     `time` is in seconds, or a duration such as "5m". With `steps` alone, the same `seed` gives the same model. `base`
     is "none", "mini", "tiny", "ppocr-v6-small", "resnet18" or a path. The named arguments win over the dictionary
     `settings`, which wins over the `config` file and then the `recipe`; what is left open is derived from the data.
+    `check` names a check digit, such as "iso6346", which is stored in the model as its constraint.
 
     `resume` goes on with the run in `out`, if there is one, and `overwrite` replaces it. On Ctrl-C or SIGTERM, the run
     is saved first, and the signal is then passed on to your program. `devices` is how many processes train on this
@@ -65,10 +68,11 @@ def train(
         raise RefusedError("No run folder was given. Name one with `out`.")
     config = None if config is None else Path(config)
     arguments = {"time": time, "steps": steps, "seed": seed, "base": as_base_name(base), "recipe": recipe}
+    refuse_unstorable(check)
     switches = {"resume": resume, "overwrite": overwrite, "progress": progress}
     with kept_in_run(Path(out), data, valid) as (data_paths, valid_paths):
         paths = {"data": data_paths or None, "valid": valid_paths or None, "unlabelled": as_paths(unlabelled) or None}
-        asked = with_splits(load_settings(config, settings, whole=whole or None, **arguments, **paths))
+        asked = with_splits(load_settings(config, settings, whole=whole or None, check=check, **arguments, **paths))
         request = TrainRequest(settings=asked, config=config, out=Path(out), devices=devices, **switches)
         request.refuse_if_mistaken()
         require_training()

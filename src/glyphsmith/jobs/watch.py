@@ -20,16 +20,18 @@ from glyphsmith.core.files import PathLike
 from glyphsmith.core.machine import require_video
 from glyphsmith.core.messages import GlyphsmithError, RefusedError, count, duration, is_address, log
 from glyphsmith.document.given import page_of
-from glyphsmith.document.page import Region
+from glyphsmith.document.page import Page, Region
 from glyphsmith.document.reading import ReadOptions
+from glyphsmith.document.reasons import SURE, in_words
+from glyphsmith.jobs.read import least_confidence
 from glyphsmith.media.loading import Box, as_box
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.modelfile.spec import DetectorSpec
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.pipeline.detection.search import further_scales
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.pipeline.tracking.tracker import Passed, Tracker
 from glyphsmith.pipeline.tracking.voting import Event
+from glyphsmith.text.checks import Check
 
 if TYPE_CHECKING:
     from glyphsmith.media.video.frames import Frame
@@ -40,7 +42,8 @@ if TYPE_CHECKING:
 # In an image of an unusual size that seems empty, the pipeline searches at further sizes, which takes several times as
 # long. Most frames are empty. So it does that only this often, and for this long after it has found something so.
 _THOROUGH_SECONDS = 0.5
-_QUICK = ReadOptions(search_further=False)
+# A camera is taken to have failed when its frames have shown nothing for so long, for one of these reasons.
+_FAILING_SECONDS, _FAILURES = 2.0, ("too_dark", "washed_out", "blurred")
 
 
 class EventStream(Iterator[Event], AbstractContextManager["EventStream"]):
@@ -79,7 +82,9 @@ def watch(
     allow: str | None = None,
     pattern: str | None = None,
     lexicon: Lexicon | None = None,
+    check: str | Check | None = None,
     min_confidence: float | None = None,
+    precision: float | None = None,
     pictures: PathLike | None = None,
     video: PathLike | None = None,
     mqtt: str | None = None,
@@ -97,10 +102,10 @@ def watch(
     `source` is a file, a camera's number or a stream's address. A live source has no end, and is opened again whenever
     it breaks. On Ctrl-C or an error, such as a damaged file, the texts that are in view come before the exception.
 
-    `crop` is the box (x, y, width, height) to read in each frame. Events below `min_confidence` are marked for
-    `review`. `pictures` is a folder for each event's best frame, `video` a new .mp4 or .mkv with the regions drawn,
-    and `mqtt` an address such as "mqtt://host/topic" to publish to. `insecure` leaves the source's certificate
-    unchecked. The other arguments are as for `Reader`. It needs the `video` extra.
+    `crop` is the box (x, y, width, height) to read in each frame. Events below `min_confidence`, or the one for
+    `precision`, are marked for `review`. `pictures` is a folder for each event's best frame, `video` a new .mp4 or .mkv
+    with the regions drawn, and `mqtt` an address such as "mqtt://host/topic" to publish to. `insecure` leaves the
+    source's certificate unchecked. The other arguments are as for `Reader`. It needs the `video` extra.
     """
     # The usual message would repeat the address, which may hold a password.
     if is_address(os.fspath(model)):
@@ -112,8 +117,11 @@ def watch(
     from glyphsmith.media.video.sources import VideoSource
     from glyphsmith.output.watching.pictures import EventPictures, Recording
 
-    opened = ModelFile(model, provider=provider).constrained(constraint_from(allow, pattern, lexicon), language_model)
+    opened = ModelFile(model, provider=provider).constrained(
+        constraint_from(allow, pattern, lexicon, check), language_model
+    )
     named, pipeline, stopping = VideoSource.of(str(source), not insecure), Pipeline.of(opened, whole), threading.Event()
+    min_confidence = least_confidence(pipeline, min_confidence, precision)
     tracker = Tracker.for_model(opened, pipeline.whole, keeps_pictures=bool(pictures))
     with ExitStack() as stack:
         recording = stack.enter_context(closing(Recording(Path(video)))) if video else None
@@ -124,7 +132,7 @@ def watch(
             from glyphsmith.output.watching.mqtt import Publisher
 
             sender.publisher = stack.enter_context(closing(Publisher(mqtt)))
-        frames = read_frames(pipeline, _frames(named, stopping, tracker, stack), box)
+        frames = read_frames(pipeline, _frames(named, stopping, tracker, stack), box, min_confidence)
         return EventStream(_events(frames, tracker, recording, sender, stopping, stack.pop_all()), stopping)
 
 
@@ -177,30 +185,49 @@ def _frames(
 
 
 def read_frames(
-    pipeline: Pipeline, frames: Iterable["Frame | None"], box: Box | None = None
+    pipeline: Pipeline, frames: Iterable["Frame | None"], box: Box | None = None, sure_from: float | None = None
 ) -> Iterator[tuple["Frame | None", list[Region]]]:
     """One at a time, so that none waits for the next. A crop's region gets the corners of its box."""
-    spec, has_hinted = pipeline.model.spec, False
+    spec, health, thorough = pipeline.model.spec, _CameraHealth(), ReadOptions(min_confidence=sure_from)
+    quick = replace(thorough, search_further=False)
     searched_at = found_at = -math.inf
     for frame in frames:
         if frame is None:
             yield None, []
             continue
-        (page,) = pipeline.read([page_of(frame.pixels, box)], _QUICK)
+        (page,) = pipeline.read([page_of(frame.pixels, box)], quick)
         if page.error:
             raise RefusedError(str(page.error).replace("the image", "the video's frames", 1))
         x, y, width, height = box or (0, 0, page.width, page.height)
         is_due = frame.seconds - searched_at >= _THOROUGH_SECONDS or frame.seconds - found_at < _THOROUGH_SECONDS
-        if is_due and not page.regions and further_scales(spec.detector or DetectorSpec(), width, height):
-            (page,), searched_at = pipeline.read([page_of(frame.pixels, box)]), frame.seconds
+        if is_due and not page.regions and further_scales(spec.any_detector, width, height):
+            (page,), searched_at = pipeline.read([page_of(frame.pixels, box)], thorough), frame.seconds
             if page.regions:
                 found_at = frame.seconds
-        if page.hint and not has_hinted:
-            has_hinted = True
-            log.warning("For a frame, %s", page.hint)
+        health.note(page, frame.seconds)
         corners = ((x, y), (x + width, y), (x + width, y + height), (x, y + height))
         texts = (region for region in page.regions if region.text.strip() and region.text != spec.blank_label)
-        yield frame, [replace(region, points=region.points or corners) for region in texts]
+        yield frame, [replace(own, points=own.points or corners) for own in texts if "not_text" not in own.reasons]
+
+
+class _CameraHealth:
+    """No event tells of a camera that has failed, so it is warned of. A sound view without a text is no news."""
+
+    def __init__(self) -> None:
+        self._has_hinted, self._has_warned, self._failing_since = False, False, math.inf
+
+    def note(self, page: Page, seconds: float) -> None:
+        hint = in_words([own for own in page.reasons if own == "whole_image"], page.hints)
+        if hint and not self._has_hinted:
+            self._has_hinted = True
+            log.warning("For a frame, %s", hint)
+        failure = None if page.text.strip() else in_words(own for own in page.reasons if own in _FAILURES)
+        self._failing_since = min(self._failing_since, seconds) if failure else math.inf
+        if self._has_warned and not failure:
+            log.warning("At %s, the picture is back.", duration(seconds))
+        elif not self._has_warned and seconds - self._failing_since >= _FAILING_SECONDS:
+            log.warning("Since %s, nothing can be read: %s", duration(self._failing_since), failure)
+        self._has_warned = seconds - self._failing_since >= _FAILING_SECONDS
 
 
 @dataclass
@@ -220,6 +247,9 @@ class _Sender:
             event, picture = self._waiting[0]
             if self.min_confidence is not None:
                 event = replace(event, review=event.confidence < self.min_confidence)
+            if event.review or (event.review is None and event.confidence < SURE):
+                # The frames may disagree, though the best one is sure.
+                event = replace(event, reasons=event.reasons or ("ambiguous",))
             try:
                 if self.pictures and picture is not None:
                     event = replace(event, picture=self.pictures.save(picture))

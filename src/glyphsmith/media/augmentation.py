@@ -14,6 +14,8 @@ from glyphsmith.media.loading import Canvas, Pixels
 _SHARE_UNCHANGED = 0.1
 _INTERPOLATIONS = (cv2.INTER_LINEAR, cv2.INTER_NEAREST, cv2.INTER_CUBIC, cv2.INTER_AREA)
 _MOST_VIDEO_BLUR, _VIDEO_QUALITIES = 1.2, (20, 70)
+# In grey levels, as in a dark image that has been brightened.
+_SHARE_NOISY, _MOST_NOISE = 0.5, 18
 
 
 @dataclass(frozen=True)
@@ -61,10 +63,23 @@ def _rotated(crop: Pixels, angle: float) -> Pixels:
 
 
 def as_in_a_video(image: Pixels, rng: np.random.Generator) -> Pixels:
-    """Blurred and compressed. That is measured in the camera's pixels, so it is for an image at its own size."""
+    """Blurred, noisy and compressed. That is measured in the camera's pixels, so it is for an image at its own size."""
     sigma_x, sigma_y = rng.uniform(0.3, _MOST_VIDEO_BLUR, 2)
-    blurred = cv2.GaussianBlur(image, (0, 0), sigmaX=sigma_x, sigmaY=sigma_y)
-    _, content = cv2.imencode(".jpg", blurred, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(*_VIDEO_QUALITIES))))
+    seen = np.asarray(cv2.GaussianBlur(image, (0, 0), sigmaX=sigma_x, sigmaY=sigma_y), np.uint8).reshape(image.shape)
+    if rng.random() < _SHARE_NOISY:
+        seen = with_noise(seen, rng.uniform(0, _MOST_NOISE), rng)
+    return compressed(seen, int(rng.integers(*_VIDEO_QUALITIES)))
+
+
+def with_noise(image: Pixels, spread: float, rng: np.random.Generator) -> Pixels:
+    """`spread` is its standard deviation, in grey levels. Uniform noise is much quicker to make than normal noise."""
+    gain = spread * math.sqrt(12) / 255
+    noise = np.frombuffer(rng.bytes(image.size), np.uint8).reshape(image.shape)
+    return np.asarray(cv2.addWeighted(image, 1, noise, gain, -127.5 * gain), np.uint8).reshape(image.shape)
+
+
+def compressed(image: Pixels, quality: int) -> Pixels:
+    _, content = cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, quality))
     return np.asarray(cv2.imdecode(content, cv2.IMREAD_UNCHANGED), np.uint8).reshape(image.shape)
 
 

@@ -80,6 +80,11 @@ def mixed(image: Pixels, mix: Array) -> Array:
 
 
 @traceable
+def amplified(image: Pixels, gain: float, offset: float) -> Pixels:
+    return _image(cv2.addWeighted(image, gain, image, 0, offset))
+
+
+@traceable
 def thresholded(image: Pixels, threshold: int) -> Pixels:
     return _image(cv2.threshold(image, threshold, 255, cv2.THRESH_BINARY)[1])
 

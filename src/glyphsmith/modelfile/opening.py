@@ -107,8 +107,7 @@ class ModelFile:
 
     @property
     def detector(self) -> DetectorSpec:
-        """The model's own, or else the built-in one's."""
-        return self.spec.detector or DetectorSpec()
+        return self.spec.any_detector
 
     def changed(self, **fields: object) -> Self:
         """The same open network, with other values for fields of its spec."""
@@ -119,7 +118,11 @@ class ModelFile:
     def constrained(self, constraint: Constraint | None, language_model: bool = True) -> Self:
         """A constraint takes the place of the stored one. With None, that one stays."""
         language = self.spec.language if language_model else None
-        return self.changed(constraint=constraint or self.spec.constraint, language=language)
+        other = self.changed(constraint=constraint or self.spec.constraint, language=language)
+        if other.spec != self.spec:
+            # They were measured on other readings.
+            other.spec = other.spec.with_coverage(None)
+        return other
 
     def to_bytes(self) -> bytes:
         """With the spec as it is now."""

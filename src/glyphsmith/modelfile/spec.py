@@ -1,7 +1,8 @@
 """What a model file says about itself: everything, besides the graph, that reading or further training needs."""
 
+from collections.abc import Callable
 from enum import IntEnum
-from typing import Annotated, Any, Literal, Protocol
+from typing import Annotated, Any, Literal, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from glyphsmith._version import __version__
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.preprocessing import Preprocessing
 from glyphsmith.modelfile.calibration import Calibration
+from glyphsmith.modelfile.scorer import Coverage, Scorer
 from glyphsmith.text.alphabet import NO_CLASS
 from glyphsmith.text.direction import Direction
 from glyphsmith.text.metrics import ScoringProtocol
@@ -18,7 +20,7 @@ from glyphsmith.text.metrics import ScoringProtocol
 CELL, SIDE_STEP, REACH = 4, 32, 3.0
 # Of text, in the detector's pixels: the height that it sees best, and those that it can see at all.
 USUAL_HEIGHT, LEAST_HEIGHT, MOST_HEIGHT = 16.0, 5.5, 64.0
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 OutputKind = Literal["ctc", "class", "steps"]
 Span = tuple[float, float]
@@ -78,6 +80,10 @@ class DetectorSpec(BaseModel):
     order: OrderRules = OrderRules()
     calibration: Calibration | None = None
     empty_confidence: float | None = Field(None, ge=0, le=1)
+    scorer: Scorer | None = None
+
+
+_UNFITTED_DETECTOR = DetectorSpec()
 
 
 class DetectorGraph(Protocol):
@@ -97,13 +103,14 @@ class Architecture(BaseModel):
 
 
 class Constraint(BaseModel):
-    """A reading must keep to all that is set."""
+    """A reading must keep to all that is set. Only a `check` that has a name can be stored."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     allow: str | None = None
     pattern: str | None = None
     lexicon: tuple[str, ...] | None = Field(None, min_length=1)
+    check: str | Callable[[str], object] | None = None
 
 
 class LanguageModel(BaseModel):
@@ -130,14 +137,13 @@ class Shapes(BaseModel):
     median_height: float
     frame_height: float
 
-    def describe(self) -> str:
-        return "{:.0f} to {:.0f} pixels high and {:.1f} to {:.1f} times as wide".format(*self.heights, *self.aspects)
-
 
 class ModelSpec(BaseModel):
     """A classifier's `alphabet` holds the names of its classes. Only a `steps` model has a `max_length`.
 
     A CTC model's frames cross the crop once for each of its `text_rows`, from the top one down.
+    `calibration`, `empty_confidence` and `scorer` are for crops, and a detector has its own. A model without a
+    `detector` borrows the built-in one, and `borrowed_detector` has what was fitted for the two together.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -152,11 +158,29 @@ class ModelSpec(BaseModel):
     max_length: int = Field(0, ge=0, le=10_000)
     beam_width: int = Field(1, ge=1, le=100)
     calibration: Calibration | None = None
+    empty_confidence: float | None = Field(None, ge=0, le=1)
+    scorer: Scorer | None = None
     constraint: Constraint | None = None
     language: LanguageModel | None = None
     shapes: Shapes | None = None
     text_rows: int = Field(1, ge=1, le=16)
     detector: DetectorSpec | None = None
+    borrowed_detector: DetectorSpec | None = None
+
+    @property
+    def any_detector(self) -> DetectorSpec:
+        """The model's own, or else the built-in one's."""
+        return self.detector or self.borrowed_detector or _UNFITTED_DETECTOR
+
+    def with_detector_spec(self, detector: DetectorSpec) -> Self:
+        """In place of `any_detector`."""
+        return self.model_copy(update={"detector" if self.detector else "borrowed_detector": detector})
+
+    def with_coverage(self, coverage: Coverage | None) -> Self:
+        """Of the images that it was trained on: whole ones, or else crops."""
+        fitted = self.detector or self
+        changes = {"scorer": fitted.scorer and fitted.scorer.model_copy(update={"coverage": coverage})}
+        return self.model_copy(update={"detector": fitted.model_copy(update=changes)} if self.detector else changes)
 
     @property
     def reads_text(self) -> bool:

@@ -63,7 +63,9 @@ def merge(batch: PageBatch) -> None:
         both = [*read, *lines]
         rectangles, texts = [region.rectangle for region in both], [region.text for region in both]
         order = reading_order(rectangles, texts, page.is_right_to_left, batch.detector_spec.order)
-        page.regions, page.confidence = [both[at] for at in order], page.confidence if read else 1.0
+        page.regions = [both[at] for at in order]
+        if not read:
+            page.confidence, page.reasons = 1.0, ()
 
 
 def _in_detail(line: Region, words: list[_Word], direction: Direction) -> Region:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from rapidfuzz.distance import Indel
 
-from glyphsmith.core.messages import ImageError
+from glyphsmith.core.messages import ImageError, count
 from glyphsmith.document.page import Character, Evidence, Outline, Region
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.outlines import cut_out, quad_of
@@ -36,6 +36,15 @@ class _Span(NamedTuple):
     confidence: float
     start: float
     end: float
+
+
+def leave_out_non_text(batch: PageBatch) -> None:
+    """A document would pass it off as text, such as the edges of a book's leaves."""
+    for state in batch.states:
+        page = state.page
+        if others := sum("not_text" in line.reasons for line in page.regions):
+            page.regions = [line for line in page.regions if "not_text" not in line.reasons]
+            page.hints = *page.hints, f"left out {count(others, 'line')} in which there is surely no text."
 
 
 def lay_out(batch: PageBatch) -> None:

@@ -22,6 +22,7 @@ from glyphsmith.modelfile.metadata import DETECTOR, RECOGNISER
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import DetectorGraph, ModelSpec
 from glyphsmith.pipeline import stages as common
+from glyphsmith.pipeline.confidence.scoring import ReadingScorer
 from glyphsmith.pipeline.decoding import BATCH_COLUMNS, BATCH_COLUMNS_IF_SMALL, decoder_for
 from glyphsmith.pipeline.stages import PageBatch, PageState, Stage
 
@@ -68,6 +69,7 @@ class Pipeline:
         """The recogniser's calibration is for crops. A detected text has its own, which covers the detection too."""
         self.model, self.stages, self.whole, self._most_pixels = model, stages, whole, most_pixels
         self._decoder = decoder_for(model.spec if calibrated else model.spec.model_copy(update={"calibration": None}))
+        self._scorer = ReadingScorer(model.spec, whole)
 
     @classmethod
     def of(
@@ -151,6 +153,7 @@ class Pipeline:
             _BetweenTurns(recogniser, out_of_turn) if turns else recogniser,
             partial(self.model.graph, DETECTOR, single_threaded=single_threaded),
             self._decoder,
+            self._scorer,
             BATCH_COLUMNS_IF_SMALL if self.model.is_small else BATCH_COLUMNS,
             out_of_turn,
         )
@@ -195,7 +198,11 @@ class _BetweenTurns:
 
 
 def _for_crops(layout: bool) -> dict[str, Stage]:
-    stages: dict[str, Stage] = {"cut": common.cut_whole_page, "recognise": common.recognise, "doubt": common.doubt}
+    stages: dict[str, Stage] = {
+        "cut": common.cut_whole_page,
+        "recognise": common.recognise,
+        "score": common.score_crops,
+    }
     if layout:
         from glyphsmith.pipeline.layout import lay_out_crop
 
@@ -206,11 +213,12 @@ def _for_crops(layout: bool) -> dict[str, Stage]:
 def _for_whole_images(spec: ModelSpec, layout: bool) -> dict[str, Stage]:
     from glyphsmith.pipeline import embedded_text
     from glyphsmith.pipeline.detection import judging
-    from glyphsmith.pipeline.layout import lay_out
+    from glyphsmith.pipeline.layout import lay_out, leave_out_non_text
 
     _refuse_views(spec)
     return {
         "extract": embedded_text.extract,
+        "level": judging.level,
         "detect": judging.detect,
         "cut": common.cut_regions,
         "recognise": common.recognise,
@@ -221,7 +229,7 @@ def _for_whole_images(spec: ModelSpec, layout: bool) -> dict[str, Stage]:
         "select": judging.select,
         "order": judging.order,
         "merge": embedded_text.merge,
-        **({"layout": lay_out} if layout else {}),
+        **({"leave_out": leave_out_non_text, "layout": lay_out} if layout else {}),
         "place": judging.place,
     }
 

@@ -16,20 +16,21 @@ from glyphsmith.core.messages import ImageError
 from glyphsmith.document.given import GivenImage
 from glyphsmith.document.page import Page, Region
 from glyphsmith.document.reading import ReadOptions
+from glyphsmith.media.exposure import Exposure
 from glyphsmith.media.loading import ImageSource, Pixels, Scan, cut_box, load_grey_or_rgb
 from glyphsmith.media.preprocessing import Preprocessing, contrast_preserving_greys
 from glyphsmith.media.rectangles import Rectangle, cut_level
 from glyphsmith.modelfile.graph import Graph
 from glyphsmith.modelfile.spec import DetectorGraph, DetectorSpec, ModelSpec
+from glyphsmith.pipeline.confidence.measures import LOOKS, looks_of
+from glyphsmith.pipeline.confidence.scoring import ReadingScorer
 from glyphsmith.pipeline.decoding import Decoder, batches_of_equal_shape
-from glyphsmith.pipeline.shapes import DOUBT, ImageShape
 
 if TYPE_CHECKING:
     from glyphsmith.pipeline.detection.cells import Detection
 
 # A larger file does not wait its turn in memory.
 _MOST_WAITING_BYTES = 32 << 20
-_BUILT_IN_DETECTOR = DetectorSpec()
 
 
 class PageState:
@@ -38,6 +39,8 @@ class PageState:
     # Of the box that is to be read, if there is one. They start at `origin`, and are enlarged by `stretch`.
     pixels: Pixels
     origin, stretch = (0, 0), (1.0, 1.0)
+    # Of a whole image, whose `pixels` are levelled by it.
+    exposure: Exposure
     # A page of a PDF or a TIFF says more of itself than its pixels do.
     scan: Scan | None = None
     embedded_lines: Sequence[Region] = ()
@@ -129,14 +132,14 @@ class PageBatch:
     # It is opened only if a stage asks for it.
     detector: Callable[[], DetectorGraph]
     decoder: Decoder
+    scorer: ReadingScorer
     columns: int
     # Calls a function that takes long, and lets other threads work meanwhile.
     out_of_turn: Callable[..., Any]
 
     @property
     def detector_spec(self) -> DetectorSpec:
-        """The model's own, or else the built-in one's."""
-        return self.spec.detector or _BUILT_IN_DETECTOR
+        return self.spec.any_detector
 
     def recognise(self, crops: Sequence[Sequence[Pixels]], decoder: Decoder | None = None) -> list[list[Region]]:
         """Some crops of each page. One call of the network serves all that have one width, whatever their page."""
@@ -208,15 +211,25 @@ def read_at(place: Region, read: Region) -> Region:
     return replace(read, points=place.points, baseline=place.baseline, name=place.name, evidence=evidence)
 
 
-def doubt(batch: PageBatch) -> None:
-    """A crop that is unlike the training crops loses confidence. Its hints say why it lost any."""
-    spec = batch.spec
-    for state in batch.states:
-        page, (region,) = state.page, state.page.regions
+def score_crops(batch: PageBatch) -> None:
+    """The confidence of each, by all that speaks against its reading."""
+    spec, scorer, states = batch.spec, batch.scorer, batch.states
+    if not states:
+        return
+    regions, crops = [state.page.regions[0] for state in states], [state.crops[0] for state in states]
+    looks = np.empty((len(states), len(LOOKS)))
+    for positions, stacked in batches_of_equal_shape(crops, batch.columns):
+        looks[positions] = looks_of(stacked)
+    facts = [
+        scorer.facts_of(region).in_crop(spec.preprocessing.turned(state.pixels), crop, spec)
+        for state, region, crop in zip(states, regions, crops, strict=True)
+    ]
+    measures = np.concatenate([looks, facts], axis=1)
+    scored = scorer.score_crops(regions, measures, batch.options.sure_from)
+    for at, (state, region) in enumerate(zip(states, scored, strict=True)):
+        page = state.page
+        page.regions, page.confidence, page.reasons = [region], region.confidence, region.reasons
         if region.evidence.hint:
             page.hints = region.evidence.hint, *page.hints
-        shape = ImageShape.of(state.pixels, spec.shapes, spec.preprocessing)
-        if hint := shape.hint(spec, state.crops[0], spec.count_symbols(region.text)):
-            others = tuple(replace(other, confidence=DOUBT * other.confidence) for other in region.alternatives)
-            page.confidence, page.hints = DOUBT * region.confidence, (hint, *page.hints)
-            page.regions = [replace(region, confidence=page.confidence, alternatives=others)]
+        if batch.options.measures:
+            page.regions = [replace(region, evidence=region.evidence._replace(measures=measures[at]))]

@@ -15,18 +15,18 @@ from glyphsmith._version import __version__
 from glyphsmith.core.messages import count, duration, visible
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page
-from glyphsmith.evaluation.acceptance import acceptance, cuts
+from glyphsmith.evaluation.acceptance import acceptance, threshold_rows
 from glyphsmith.evaluation.advice import is_suspect
 from glyphsmith.evaluation.predictions import Prediction, by_length, confusions, lacked_symbols
 from glyphsmith.evaluation.results import Summary
 from glyphsmith.evaluation.scoring import Scoring
+from glyphsmith.modelfile.scorer import Coverage
 from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.report import charts
 from glyphsmith.report.pictures import Card, alignment_card, attention_maps, prediction_card, shared_root
 from glyphsmith.text.metrics import compare
 
 _MOST_MISTAKES, _MOST_OF_A_KIND, _MOST_CONFUSIONS, _MAPPED_CROPS = 12, 8, 10, 3
-_THRESHOLDS = (0.99, 0.95, 0.9, 0.8, 0.5, 0)
 _CURVE_POINTS = 200
 _MOST_ENTRIES = 20
 
@@ -63,21 +63,21 @@ def render_report(
     given = {key: value for key, value in (given or {}).items() if value is not None}
     # A model that has barely learned is no witness against a label.
     may_doubt_labels = not (summary and summary.is_undertrained)
-    wrong = sorted(scoring.wrong, key=lambda row: -(row.confidence or 0))
+    wrong, coverages = sorted(scoring.wrong, key=lambda row: -(row.confidence or 0)), scoring.coverages()
     return render_page(
         "report.html",
         wrong=wrong,
         most_of_a_kind=_MOST_OF_A_KIND,
         card=partial(prediction_card, scoring.protocol, shared_root(scoring.usable), bool(whole)),
         **({} if whole else _about_crops(scoring, wrong, may_doubt_labels)),
-        **_coverage(scoring.predictions, "texts" if whole else "crops"),
+        coverages=[(_coverage_chart(own), threshold_rows(own)) for own in coverages if own.cuts],
         **_usage(str(model.path), given),
         constraint=described(model.spec.constraint, given.get("lexicon")),
         spec=model.spec,
         scoring=scoring,
         summary=summary,
         may_doubt_labels=may_doubt_labels,
-        acceptance=summary.acceptance if summary else acceptance(scoring.predictions),
+        acceptance=summary.acceptance if summary else acceptance(coverages[0]),
         next_steps=next_steps,
         charts=_training_curves(summary, scoring) if summary else [],
         aligned=_aligned(split) if split else {},
@@ -105,17 +105,12 @@ def _about_crops(scoring: Scoring, wrong: Sequence[Prediction], may_doubt_labels
     }
 
 
-def _coverage(predictions: Sequence[Prediction], things: str) -> dict[str, Any]:
+def _coverage_chart(coverage: Coverage) -> charts.Chart:
     """What a threshold on the confidence accepts, and how much of that is wrong."""
-    curve = cuts(predictions)
-    thinned = curve[:: -max(1, len(curve) // _CURVE_POINTS)][::-1]
-    points = [(100 * cut.accepted / len(predictions), 100 * cut.wrong / cut.accepted) for cut in thinned]
-    return {
-        "coverage": charts.line_chart(
-            "Wrong among the accepted", {"Surest first": points}, unit="%", x_title=f"% of {things} accepted"
-        ),
-        "thresholds": {least: cut for least in _THRESHOLDS for cut in curve if cut.threshold >= least},
-    }
+    some = coverage.cuts[:: -max(1, len(coverage.cuts) // _CURVE_POINTS)][::-1]
+    points = [(100 * cut.accepted / coverage.total, 100 * cut.wrong / cut.accepted) for cut in some]
+    x_title = f"% of {coverage.unit} accepted"
+    return charts.line_chart("Wrong among the accepted", {"Surest first": points}, unit="%", x_title=x_title)
 
 
 def _aligned(split: Split) -> dict[str, list[Card]]:
@@ -141,6 +136,8 @@ def described(constraint: Constraint | None, lexicon_file: object = None) -> str
     if constraint.lexicon is not None:
         source = f" from `{lexicon_file}`" if isinstance(lexicon_file, str | os.PathLike) else ""
         parts.append(f"a lexicon of {count(len(constraint.lexicon), 'text')}{source}")
+    if check := constraint.check:
+        parts.append(f"the check `{check if isinstance(check, str) else getattr(check, '__name__', 'given')}`")
     return ", and ".join(parts)
 
 
@@ -153,6 +150,8 @@ def _usage(model: str, given: Mapping[str, Any]) -> dict[str, str]:
             joiner = "=" if str(value).startswith("-") else " "
             flags += f" --{key}{joiner}{shlex.quote(str(value))}"
             arguments += f", {key}={str(value)!r}"
+        elif callable(value):
+            arguments += f", {key}=your_function"
         else:
             flags += f" --{key} YOUR_LEXICON.txt"
             arguments += f", {key}={list(value)!r}" if len(value) <= _MOST_ENTRIES else f", {key}=your_lexicon"

@@ -54,7 +54,7 @@ VERSIONS |= {
     np.vdot: lambda one, other: (one * other).sum(),
     np.median: lambda values: np.quantile(values, 0.5),
     np.searchsorted: lambda ordered, values: (ordered < values[..., None]).sum(axis=-1),
-    np.cumsum: lambda values: op("CumSum", *alike(values, as_numbers=True), 0),
+    np.cumsum: lambda values, axis=0: op("CumSum", *alike(values, as_numbers=True), axis),
     np.maximum.accumulate: lambda values: np.where(np.tri(len(values), dtype=bool), values, -np.inf).max(axis=1),
     np.nonzero: lambda mask: tuple(op("NonZero", mask, sizes=(2, None))),
     np.flatnonzero: lambda mask: op("NonZero", mask, sizes=(1, None))[0],

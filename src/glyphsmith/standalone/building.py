@@ -10,24 +10,36 @@ import onnx
 from glyphsmith._version import __version__
 from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.tracing import Array, arange, array, choose, empty_list, graph_versions, length, loop, when
+from glyphsmith.document.reasons import REASONS, SURE
+from glyphsmith.media.exposure import Exposure
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.graph import INPUT_NAME, OUTPUT_NAME, STANDALONE_INPUT, STANDALONE_OUTPUTS
 from glyphsmith.modelfile.metadata import DETECTOR, STANDALONE_MARK
 from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.pipeline.confidence import measures
+from glyphsmith.pipeline.confidence.scoring import ReadingScorer
+from glyphsmith.pipeline.confidence.signs import of_image
 from glyphsmith.pipeline.detection import cells, search
 from glyphsmith.pipeline.detection import judging as rules
 from glyphsmith.pipeline.detection.order import order_by_lengths
 from glyphsmith.pipeline.detection.search import parted_at_gutters
-from glyphsmith.pipeline.shapes import DOUBT, ImageShape
 from glyphsmith.pipeline.stages import crop_for
 from glyphsmith.standalone import filters  # noqa: F401 (It registers its versions.)
-from glyphsmith.standalone.control import Rows, Subgraph
-from glyphsmith.standalone.decoding import code_points, decoded, most_confidence, without_outer_spaces
+from glyphsmith.standalone.control import Rows, Subgraph, branch
+from glyphsmith.standalone.decoding import (
+    code_points,
+    count_rarity,
+    decoded,
+    most_confidence,
+    text_facts,
+    without_outer_spaces,
+)
 from glyphsmith.standalone.values import BYTE, INT32, OPSET, VERSIONS, Scope, Value, narrowed, value_of
 
 # A name stands for a size that may be any.
 Shape = Sequence[int | str | None]
 _OUTPUT_SHAPES: list[Shape] = [["regions", "length"], ["regions"], ["regions", 4, 2]]
+_FOR_REASONS: dict[str, Shape] = {"image_confidence": [1], "reasons": [len(REASONS)]}
 _IR_VERSION = 8
 # A text is read as detected, cut in each of the other ways, and upside down.
 _VOTERS = 1 + len(rules.OTHER_CUTS)
@@ -61,7 +73,7 @@ def traced(
     return bytes(model.SerializeToString())
 
 
-def standalone_graph(model: ModelFile, whole: bool) -> bytes:
+def standalone_graph(model: ModelFile, whole: bool, reasons: bool = False) -> bytes:
     if model.spec.output == "steps":
         raise RefusedError(
             "A standalone graph holds a CTC model or a classifier, and this model has an attention decoder. "
@@ -69,10 +81,16 @@ def standalone_graph(model: ModelFile, whole: bool) -> bytes:
         )
     if any(node.domain for node in onnx.load_model_from_string(model.content).graph.node):
         raise RefusedError(f"{model.path} has operators that are not standard. Export from the run's model.onnx.")
+    outputs = dict(zip(STANDALONE_OUTPUTS, _OUTPUT_SHAPES, strict=True)) | (_FOR_REASONS if reasons else {})
+
+    def read(image: Array) -> list[Array]:
+        *regions, confidence, doubts = _WholeGraph(model, image).read() if whole else _read_crop(model, image)
+        return [*regions, confidence[None], (doubts & (confidence < SURE)).astype(BYTE)][: len(outputs)]
+
     return traced(
-        lambda image: _WholeGraph(model, image).regions() if whole else _region_of_crop(model, image),
+        read,
         {STANDALONE_INPUT: (BYTE, ["height", "width", 3])},
-        dict(zip(STANDALONE_OUTPUTS, _OUTPUT_SHAPES, strict=True)),
+        outputs,
         producer_name=STANDALONE_MARK,
         producer_version=__version__,
     )
@@ -88,23 +106,29 @@ def with_preprocessing(model: ModelFile) -> bytes:
     )
 
 
-def _region_of_crop(model: ModelFile, image: Array) -> list[Array]:
-    spec, shape = model.spec, model.spec.preprocessing
-    crop = shape.fitted(shape.turned(image))
+def _read_crop(model: ModelFile, image: Array) -> list[Array]:
+    """Its one region's code points, confidence and corners, and its own confidence and reasons."""
+    spec, shape, scorer = model.spec, model.spec.preprocessing, ReadingScorer(model.spec, whole=False)
+    crop = shape.fitted(turned := shape.turned(image))
     symbols, probability = decoded(Subgraph(model.content)(crop[None]), spec)
     confidence = spec.calibration.apply(probability) if spec.calibration else probability
     confidence = np.minimum(confidence, most_confidence(np.concatenate([symbols, [0]]), spec))
-    doubts = array(ImageShape.of(image, spec.shapes, shape).doubts(spec, crop, symbols.size))
+    points = code_points(symbols, spec)
+    facts = text_facts(points, probability, spec, scorer.stored).in_crop(turned, crop, spec)
+    seen = np.concatenate([measures.looks_of(crop[None])[0], array(facts, float)])
+    factor, reasons = choose(array(facts.is_blank), scorer.verdict("empty", seen), scorer.verdict("text", seen))
     corners = array(image.shape[1::-1], float) * np.roll([(0, 0), (1, 0), (1, 1), (0, 1)], shape.turn // 90, axis=0)
-    return [own[None] for own in (code_points(symbols, spec), confidence * np.where(doubts.any(), DOUBT, 1), corners)]
+    return [points[None], (factor * confidence)[None], corners[None], factor * confidence, reasons]
 
 
 class _Text(NamedTuple):
-    """One, or as the columns of a list, many. `odds` are that it is wanted."""
+    """One, or as the columns of a list, many. `score` is the detector's, and `odds` are that it is wanted."""
 
     rectangle: Rectangle
     symbols: Array
     probability: Array
+    looks: Array
+    score: Array
     odds: Array = 0.0
 
     @property
@@ -117,61 +141,83 @@ class _Text(NamedTuple):
 
 
 def _no_texts() -> Any:
-    return empty_list(_Text(Rectangle(0.0, 0.0, 0.0, 0.0, 0.0), np.zeros(1, int), 0.0))
+    return empty_list(_Text(Rectangle(0.0, 0.0, 0.0, 0.0, 0.0), np.zeros(1, int), 0.0, np.zeros(1), 0.0))
 
 
 class _WholeGraph:
     """It reads one text after the other. `detection/judging.py` decides the same, but faster, for many at once."""
 
     def __init__(self, model: ModelFile, image: Array) -> None:
-        self._spec, self._detector_spec, self._image = model.spec, model.detector, image
-        self._recogniser = Subgraph(model.content)
+        self._spec, self._detector_spec, self._scorer = (
+            model.spec,
+            model.detector,
+            ReadingScorer(model.spec, whole=True),
+        )
+        self._exposure = Exposure.of(image)
+        self._image, self._recogniser = self._exposure.levelled(image), Subgraph(model.content)
         self._detector: Any = SimpleNamespace(maps=Subgraph(model.graph_content(DETECTOR)))
 
-    def regions(self) -> tuple[Array, ...]:
-        """Their code points, confidences and corners."""
+    def read(self) -> list[Array]:
+        """Its regions' code points, confidences and corners, and its own confidence and reasons."""
         given = self._detector_spec, self._image.shape[1], self._image.shape[0]
         first, further = search.scales_for(*given), array(search.further_scales(*given), float)
 
-        def search_once(number: int, _: Rows) -> Any:
+        def search_once(number: int, state: tuple[Rows, Array]) -> Any:
             detections = search.search(self._detector, self._image, when(number > 0, lambda: further, first))
-            return self._wanted(parted_at_gutters(detections, self._image))
+            texts, none_left = self._wanted(parted_at_gutters(detections, self._image))
+            return texts, none_left * state[1]
 
-        texts = loop(2, search_once, _no_texts(), lambda texts: length(texts) == 0)
-        nothing = np.zeros((0, 1), INT32), np.zeros(0), np.zeros((0, 4, 2))
-        return when(length(texts) > 0, lambda: self._in_order(texts), nothing)
+        def if_empty() -> tuple[Array, ...]:
+            verdict = self._scorer.verdict("empty", measures.measures_if_empty(self._exposure))
+            return np.zeros((0, 1), INT32), np.zeros(0), np.zeros((0, 4, 2)), *verdict
 
-    def _in_order(self, texts: Rows) -> tuple[Array, ...]:
-        spec, detector = self._spec, self._detector_spec
+        texts, none_left = loop(2, search_once, (_no_texts(), 1.0), lambda state: length(state[0]) == 0)
+        *regions, confidence, reasons = branch(length(texts) > 0, lambda: self._scored(texts, none_left), if_empty)
+        return [*regions, confidence * none_left, reasons]
+
+    def _scored(self, texts: Rows, none_left: Array) -> tuple[Array, ...]:
+        """In reading order."""
+        spec, detector, scorer = self._spec, self._detector_spec, self._scorer
         characters = array([0, *map(len, spec.alphabet)])[texts.columns.symbols].sum(axis=1)
         rectangles: Any = Rows(texts.columns.rectangle)
-        order = order_by_lengths(rectangles, characters, spec.direction == "rtl", detector.order)
-        rectangle, symbols, probability, odds = texts[order].columns
+        texts = texts[order_by_lengths(rectangles, characters, spec.direction == "rtl", detector.order)]
+        rectangle, symbols, probability, _, _, odds = texts.columns
+        probability = np.minimum(probability, most_confidence(symbols, spec))
 
         def spell(at: int, done: Any) -> Any:
-            points = code_points(symbols[at][symbols[at] > 0], spec)
-            return done.with_one(without_outer_spaces(points) if spec.reads_text else points)
+            text = texts[at]
+            points = code_points(text.symbols[text.symbols > 0], spec)
+            facts = text_facts(points, probability[at], spec, scorer.stored)
+            seen = np.concatenate([text.looks, array(facts.in_image(text.rectangle, text.score, self._image), float)])
+            return done.with_one((without_outer_spaces(points) if spec.reads_text else points, seen))
 
-        spelt: Any = loop(odds.size, spell, empty_list(np.zeros(1, INT32)))
-        confidences = odds / (1 + odds) * np.minimum(probability, most_confidence(symbols, spec))
-        if detector.calibration:
-            confidences = detector.calibration.apply(confidences)
-        return spelt.columns, confidences, rectangle.corners()
+        spelt: Any = loop(odds.size, spell, empty_list((np.zeros(1, INT32), np.zeros(1))))
+        points, seen = spelt.columns
+        confidences, (factors, reasons) = odds / (1 + odds) * probability, scorer.verdict("text", seen)
+        confidences = factors * (detector.calibration.apply(confidences) if detector.calibration else confidences)
+        seen = measures.measures_of_texts(count_rarity(odds.size, scorer.stored), 1 - none_left)
+        factor, own = scorer.verdict("image", seen)
+        of_texts = reasons & (confidences < SURE)[:, None]
+        return points, confidences, rectangle.corners(), factor * _product(confidences), of_image(own, of_texts)
 
     def _wanted(self, detections: Any) -> Any:
+        """With the probability that none of the others is."""
         spec, detector, total = self._spec, self._detector_spec, length(detections)
         is_text = array([False, *(bool(symbol.strip()) and symbol != spec.blank_label for symbol in spec.alphabet)])
 
-        def judge(at: int, judged: Any) -> Any:
+        def judge(at: int, state: tuple[Any, Array]) -> Any:
             text = self._best_reading(detections[at], may_vote=total < search.LINES_OF_A_PAGE)
-            fills = rules.fills(text.rectangle, text.characters, spec, detector)
-            odds = rules.odds_of(detections[at], choose(fills, text.support, rules.FOR_NOTHING))
-            return judged.with_one(text._replace(odds=np.where(is_text[text.symbols].any(), odds, 0)))
+            fills, has_text = rules.fills(text.rectangle, text.characters, spec, detector), is_text[text.symbols].any()
+            support = choose(fills, text.support, rules.FOR_NOTHING)
+            odds = np.where(has_text, self._scorer.wanted_odds(text.score, support), 0)
+            rank = np.where(has_text, -text.score - support, 1e9)
+            return state[0].with_one(text._replace(odds=odds)), np.concatenate([state[1], rank[None]])
 
-        judged = loop(total, judge, _no_texts())
-        ranked = judged[np.argsort(-judged.columns.odds)].columns
+        judged, ranks = loop(total, judge, (_no_texts(), np.zeros(0)))
+        ranked = judged[np.argsort(ranks)].columns
         odds = ranked.odds * np.where(arange(total) > 0, detector.further_odds, 1)
-        return Rows(ranked._replace(odds=odds))[np.flatnonzero(odds >= 1)]
+        none_left = _product(np.where(odds < 1, 1 / (1 + odds), 1))
+        return Rows(ranked._replace(odds=odds))[np.flatnonzero(odds >= 1)], none_left
 
     def _best_reading(self, detection: cells.Detection, may_vote: Array) -> Any:
         """One loop makes all the attempts, so that the file holds the recogniser once."""
@@ -184,7 +230,10 @@ class _WholeGraph:
             cut = cuts[np.where(is_turned, chosen, stage)]
             cut = choose(is_turned, cut.upside_down(), cut)
             crop = crop_for(self._image, cut, self._detector_spec, self._spec.preprocessing)
-            tried = before.with_one(_Text(cut, *decoded(self._recogniser(crop[None]), self._spec)))
+            looks = measures.looks_before_levelling(crop, self._exposure)
+            tried = before.with_one(
+                _Text(cut, *decoded(self._recogniser(crop[None]), self._spec), looks, detection.score)
+            )
             characters, supports = tried.columns.characters, tried.columns.support
             is_lone = (characters[-1] == 1) & (characters[chosen] == 1)
             if_turned = np.where(~is_lone & (supports[-1] > supports[chosen] + bonus), number, chosen)
@@ -195,7 +244,12 @@ class _WholeGraph:
             return stage + is_plainly_upright, chosen, tried
 
         _, chosen, tried = loop(_VOTERS + 1, attempt, (0, 0, _no_texts()), lambda state: state[0] <= _VOTERS)
-        return tried[chosen]
+        return tried[chosen]._replace(looks=tried[0].looks)
+
+
+def _product(factors: Array) -> Array:
+    """With one more, since not every runtime can sum nothing."""
+    return np.exp(np.log(np.concatenate([np.maximum(factors, 1e-30), [1]])).sum())
 
 
 def _elected(voters: _Text) -> Array:

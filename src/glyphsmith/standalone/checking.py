@@ -8,10 +8,10 @@ import numpy as np
 
 from glyphsmith.core.messages import RefusedError, count, log
 from glyphsmith.document.page import Page, Region
+from glyphsmith.document.reasons import SURE
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.graph import STANDALONE_INPUT, STANDALONE_OUTPUTS, open_session
 from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.pipeline.detection.judging import SURE
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.text.alphabet import normalise
 from glyphsmith.text.metrics import compare, score

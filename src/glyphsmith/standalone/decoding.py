@@ -9,7 +9,9 @@ from unicodedata import bidirectional, category
 import numpy as np
 
 from glyphsmith.core.tracing import Array, arange, array, loop
+from glyphsmith.modelfile.scorer import Rarities, Scorer
 from glyphsmith.modelfile.spec import ModelSpec
+from glyphsmith.pipeline.confidence.measures import TextFacts, form_table
 from glyphsmith.pipeline.decoding import EITHER_ORDER
 from glyphsmith.text.direction import Direction
 
@@ -50,6 +52,33 @@ def code_points(symbols: Array, spec: ModelSpec) -> Array:
     if spec.reads_text:
         symbols = _in_logical_order(symbols, spec.alphabet, spec.direction)
     return array(table)[symbols].reshape(-1)
+
+
+def text_facts(points: Array, probability: Array, spec: ModelSpec, scorer: Scorer) -> TextFacts:
+    """Of a text's code points, as `ReadingScorer.facts_of` gives them."""
+    if not spec.reads_text:
+        return TextFacts(1, probability, 0.0, 0.0)
+    points = without_outer_spaces(points)
+    points, known = points[points > 0], form_table(spec.alphabet)
+    changes = [(point, ord(form) - point) for point, form in known.items()] or [(0, 0)]
+    own, shifts = np.array(changes, np.float32).T
+    form = points + ((points[:, None] == own) * shifts).sum(axis=1)
+    lengths = _rarity(array([points.size]), scorer.lengths, lambda length: [int(length)])
+    return TextFacts(points.size, probability, lengths, _rarity(form, scorer.forms, lambda key: list(map(ord, key))))
+
+
+def count_rarity(count: Array, scorer: Scorer) -> Array:
+    return _rarity(array([count]), scorer.counts, lambda key: [int(key)])
+
+
+def _rarity(numbers: Array, rarities: Rarities, numbers_of: Callable[[str], list[int]]) -> Array:
+    if not rarities.common:
+        return rarities.other
+    # With a zero after each, so that none matches a longer one.
+    width = 1 + max(len(numbers_of(key)) for key in rarities.common)
+    table = np.array([(numbers_of(key) + [0] * width)[:width] for key in rarities.common], np.float32)
+    is_same = ~(np.concatenate([numbers, np.zeros(width)])[:width] != table).any(axis=1)
+    return rarities.other + (is_same * (np.array(list(rarities.common.values())) - rarities.other)).sum()
 
 
 def without_outer_spaces(points: Array) -> Array:

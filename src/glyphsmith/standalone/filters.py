@@ -140,6 +140,11 @@ def _converted(image: Array, channels: int) -> Array:
     return _mixed(image, np.append(PLAIN_GREY, 0))[:, :, None]
 
 
+@version_of(filters.amplified)
+def _amplified(image: Array, gain: Array, offset: Array) -> Array:
+    return _like(image, (image * gain + offset).clip(0, 255))
+
+
 @version_of(filters.thresholded)
 def _thresholded(image: Array, threshold: int) -> Array:
     return np.where(image > threshold, 255.0, 0).astype(BYTE)

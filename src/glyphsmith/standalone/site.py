@@ -13,6 +13,7 @@ from pathlib import Path
 from glyphsmith.core.files import write_whole
 from glyphsmith.core.messages import RefusedError, log
 from glyphsmith.core.outputs import Outputs
+from glyphsmith.document.reasons import WORDS
 from glyphsmith.modelfile.spec import ModelSpec
 
 _STATIC = Path(__file__).with_name("static")
@@ -34,6 +35,7 @@ _PLACES = {
     "onnxruntime.js": "dist/ort.wasm.bundle.min.mjs",
     "onnxruntime.wasm": "dist/ort-wasm-simd-threaded.wasm",
 }
+_ONLY_CROPS = "the model reads one text that fills the image. Cut the text out first, or aim at it with the camera."
 _OWN_COPY = f"Get it with `npm pack onnxruntime-web@{RUNTIME_VERSION}`, and give that file with --runtime."
 
 
@@ -54,8 +56,9 @@ class Site:
         aspect = (spec.shapes.aspects[0] * spec.shapes.aspects[1]) ** 0.5 if spec.shapes else _USUAL_ASPECT
         if spec.preprocessing.turn % 180:
             aspect = 1 / aspect
-        facts = json.dumps({"whole": whole, "aspect": round(aspect, 2), "size": _camera_size(spec)}).encode()
-        for name, content in (self._files | {_GRAPH: graph, _FACTS: facts}).items():
+        hints = WORDS | {"whole_image": _ONLY_CROPS}
+        facts = json.dumps({"whole": whole, "aspect": round(aspect, 2), "size": _camera_size(spec), "hints": hints})
+        for name, content in (self._files | {_GRAPH: graph, _FACTS: facts.encode()}).items():
             self._outputs.write(self._outputs.folder / name, content)
 
 

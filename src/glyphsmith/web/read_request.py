@@ -25,6 +25,7 @@ from glyphsmith.document.multipage import Document
 from glyphsmith.document.page import Page
 from glyphsmith.document.reading import Reading, ReadOptions
 from glyphsmith.formats.writers import FOR_ONE_PAGE, write_pages
+from glyphsmith.jobs.read import least_confidence
 from glyphsmith.media.image_formats import as_jpeg
 from glyphsmith.media.loading import Box, Scan, load_grey_or_rgb
 from glyphsmith.pipeline.pipeline import Pipeline
@@ -42,7 +43,7 @@ _MEDIA_TYPES = {
     "pdf": "application/pdf",
 }
 _STATUSES = {NotAnImageError: 415, ImageSizeError: 413}
-_NOT_WITH_TO = {"crop", "top", "characters", "min_confidence", "preview"}
+_NOT_WITH_TO = {"crop", "top", "characters", "min_confidence", "precision", "preview"}
 
 
 class Options(BaseModel):
@@ -53,8 +54,10 @@ class Options(BaseModel):
     allow: str | None = None
     pattern: str | None = Field(None, max_length=1000)
     lexicon: list[str] | None = Field(None, description="An entry. Repeat it for each.")
+    check: str | None = Field(None, max_length=100, description="The name of a check digit, such as iso6346.")
     crop: str | None = Field(None, description="X,Y,W,H")
     min_confidence: float | None = Field(None, ge=0, le=1)
+    precision: float | None = Field(None, gt=0, lt=1, description="In place of min_confidence.")
     top: int = Field(1, ge=1, le=20)
     characters: bool = False
     whole: bool | None = None
@@ -98,7 +101,8 @@ class ReadRequest:
     pages: WorkQueue
 
     def __post_init__(self) -> None:
-        self._options = ReadOptions(self.query.top, self.query.characters, min_confidence=self.query.min_confidence)
+        least = least_confidence(self.pipeline, self.query.min_confidence, self.query.precision)
+        self._options = ReadOptions(self.query.top, self.query.characters, min_confidence=least)
         self._has_left = self.upload.request.is_disconnected
 
     async def response(self) -> Response:
@@ -126,7 +130,8 @@ class ReadRequest:
         content, *others = self.upload.contents
         if others or self.query.model_dump(exclude_defaults=True).keys() & _NOT_WITH_TO:
             raise RefusedError(
-                "`to` takes one file, and none of `crop`, `top`, `characters`, `min_confidence` and `preview`."
+                "`to` takes one file, and none of `crop`, `top`, `characters`, `min_confidence`, `precision` and "
+                "`preview`."
             )
         if to == "pdf":
             require_pdf()

@@ -12,12 +12,14 @@ from starlette.concurrency import run_in_threadpool
 from starlette.routing import Route
 
 from glyphsmith.core.files import PathLike
+from glyphsmith.document.reasons import Reason
 from glyphsmith.jobs.info import facts_of
 from glyphsmith.media.loading import parse_box
 from glyphsmith.modelfile.opening import ModelFile, default_threads
 from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.pipeline.pipeline import Pipeline, reads_whole
+from glyphsmith.text.checks import Check
 from glyphsmith.web.common import new_app
 from glyphsmith.web.read_request import MOST_CROP_PIXELS, Options, ReadRequest
 from glyphsmith.web.server import Listener, Server
@@ -45,6 +47,7 @@ class ReadRegion(BaseModel):
     confidence: float
     points: list[tuple[float, float]]
     constraint: Literal["met", "forced", "unmet"] | None = None
+    reasons: list[Reason] | None = None
     review: bool | None = None
 
 
@@ -64,6 +67,7 @@ class Read(BaseModel):
     text: str | None = None
     confidence: float | None = None
     constraint: Literal["met", "forced", "unmet"] | None = None
+    reasons: list[Reason] | None = None
     hint: str | None = None
     review: bool | None = None
     regions: list[ReadRegion] | None = None
@@ -85,6 +89,7 @@ def serve(
     allow: str | None = None,
     pattern: str | None = None,
     lexicon: Lexicon | None = None,
+    check: str | Check | None = None,
     provider: str | None = None,
     whole: bool | None = None,
     wait: bool = True,
@@ -98,7 +103,7 @@ def serve(
     `port` 0 picks a free one. Any `host` but loopback needs a `token`, which is made if none is given. `allow_host` are
     further host names to answer to. The other arguments are as for `Reader`, and apply to requests without their own.
     """
-    app = asgi_app(model, allow=allow, pattern=pattern, lexicon=lexicon, provider=provider, whole=whole)
+    app = asgi_app(model, allow=allow, pattern=pattern, lexicon=lexicon, check=check, provider=provider, whole=whole)
     server = Server(app, Listener(host, port, token, allow_host), "POST images to /read at this address, or open it.")
     return server.wait() if wait else server
 
@@ -109,6 +114,7 @@ def asgi_app(
     allow: str | None = None,
     pattern: str | None = None,
     lexicon: Lexicon | None = None,
+    check: str | Check | None = None,
     provider: str | None = None,
     whole: bool | None = None,
 ) -> FastAPI:
@@ -121,7 +127,7 @@ def asgi_app(
     """
     # The service has a thread for each core, and each runs the network alone.
     opened = ModelFile(model, threads=1, provider=provider)
-    return reading_app(opened.constrained(constraint_from(allow, pattern, lexicon)), whole=whole)
+    return reading_app(opened.constrained(constraint_from(allow, pattern, lexicon, check)), whole=whole)
 
 
 def reading_app(
@@ -165,7 +171,7 @@ def reading_app(
         """One image as the body gives one reading. Several as multipart, or several pages, give a list, in order."""
         query = Options.of(request.query_params)
         box = parse_box(query.crop) if query.crop else None
-        constraint = constraint_from(query.allow, query.pattern, query.lexicon)
+        constraint = constraint_from(query.allow, query.pattern, query.lexicon, query.check)
         pipeline, is_whole = usual, usual.whole if query.whole is None else query.whole
         with closing(Upload(request, in_flight)) as upload:
             await upload.receive(limits.body_bytes if is_whole else limits.body_bytes_of_crops)

@@ -116,7 +116,7 @@ class ValidationSettings(_SettingsGroup):
     valid_share: Annotated[float, Role.SCORING] = Field(0.1, gt=0, lt=1)
     """The share of the images that is held out, up to 2,000 of them."""
     valid_samples: Annotated[int | None, Role.SCORING] = Field(None, ge=1)
-    """The number of images that is held out, in place of a share."""
+    """The number of images that is held out, in place of a share. Default: at least 66 of 280 to 800 short texts."""
     split_pages: Annotated[bool, Role.DERIVED, Role.SCORING] = True
     """Holds out whole pages, where crops are cut from 10 or more. Default: `true`."""
     keep_together: Annotated[Literal["codes", "copies", "none"], Role.DERIVED, Role.SCORING] = "codes"
@@ -183,6 +183,8 @@ class OutputSettings(_SettingsGroup):
     """Stores a constraint in the model: readings match this regular expression."""
     lexicon: Annotated[Path | None, Role.CONSTRAINT] = None
     """Stores a constraint in the model: readings are lines of this file."""
+    check: Annotated[str | None, Role.CONSTRAINT] = None
+    """Stores a constraint in the model: readings pass the check digit of this name, such as `iso6346`."""
     language_model: Annotated[bool, Role.CHANGEABLE, Role.SCORING] = True
     """Gives a model of text lines a language model, if that improves its validation score."""
 

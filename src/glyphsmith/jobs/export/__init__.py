@@ -14,6 +14,7 @@ from glyphsmith.modelfile.opening import ModelFile, is_embedded
 from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.report.html_pages import described
+from glyphsmith.text.checks import refuse_unstorable
 from glyphsmith.training.runs.run_folder import RunFolder
 
 
@@ -26,6 +27,7 @@ def export(
     allow: str | None = None,
     pattern: str | None = None,
     lexicon: Lexicon | None = None,
+    check: str | None = None,
     int8: bool = False,
     data: PathLike | Iterable[PathLike] = (),
     max_loss: float = 0.5,
@@ -33,6 +35,7 @@ def export(
     language_model: bool = True,
     constraint: bool = True,
     standalone: bool = False,
+    reasons: bool = False,
     web: PathLike | None = None,
     runtime: PathLike | None = None,
     whole: bool | None = None,
@@ -43,14 +46,15 @@ def export(
     PosixPath('plates.onnx')
 
     `run` may also be any checkpoint file. `best_on` names one of several validation sets, whose own best model is
-    written instead. `allow`, `pattern` and `lexicon` are as for `Reader`, and are stored in the model, in place of
-    the constraint that the run's model has.
+    written instead. `allow`, `pattern`, `lexicon` and `check` are as for `Reader`, and are stored in the model, in
+    place of the constraint that the run's model has.
     `int8` quantises it with the run's crops, or those of `data`, and refuses a result that is no faster or
     whose CER is more than `max_loss` points higher. `rapidocr` writes it as RapidOCR's recogniser.
     Without `language_model`, the file has none.
 
     `standalone` writes one graph from pixels to text, by default RUN/model-standalone.onnx. `web` is a folder for a
     static site that reads with such a graph; `runtime` is a copy of onnxruntime-web for it, in place of a download.
+    With `reasons`, the graph also gives the image's confidence and why it is doubted, as a site's always does.
     For these two, `run` may be a model file as well, and `whole` is as for `Reader`. A graph is refused if more than
     `max_loss` percent of its words differ from `Reader`'s. Neither it nor RapidOCR can use a language model or a
     stored constraint, so a model that has one is refused unless `language_model` or `constraint` is false.
@@ -58,12 +62,15 @@ def export(
     The file is checked against the torch network on real crops first. Any existing file other than
     the run's own model.onnx is replaced only with `overwrite`. If that one changes, so does the run's report.
     """
-    asked = constraint_from(allow, pattern, lexicon)
+    refuse_unstorable(check)
+    asked = constraint_from(allow, pattern, lexicon, check)
     if rapidocr and asked:
         raise RefusedError("RapidOCR does its own decoding, and would ignore a constraint. Leave one of them out.")
     given, data = Path(run), as_paths(data)
     if runtime is not None and web is None:
         raise RefusedError("Only a site needs --runtime. Add --web FOLDER, or leave it out.")
+    if reasons and not (standalone or web):
+        raise RefusedError("--reasons adds outputs to a standalone graph. Add --standalone, or leave it out.")
     if standalone or web is not None:
         _refuse_for_standalone(asked, int8 or rapidocr, has_two_targets=web is not None and out is not None)
         require_training()
@@ -74,7 +81,7 @@ def export(
         graph = StandaloneExport(run, plain, full, data, whole, max_loss)
         if web is not None:
             return graph.write_site(Path(web), None if runtime is None else Path(runtime))
-        return graph.write_graph(out, best_on, overwrite)
+        return graph.write_graph(out, best_on, overwrite, reasons)
     if whole is not None:
         raise RefusedError(
             "--whole and --no-whole are for --standalone and --web. Other files are told when they read."

@@ -39,7 +39,7 @@ class CheckpointExport:
         if not (asked or own or self._folder.model.exists()) and self._folder.config.is_file():
             # A run that was killed has it nowhere else.
             settings = load_settings(self._folder.config, {})
-            own = constraint_from(settings.allow, settings.pattern, settings.lexicon)
+            own = constraint_from(settings.allow, settings.pattern, settings.lexicon, settings.check)
         return self._model.changed(constraint=asked or own)
 
     def write_for_rapidocr(self, model: ModelFile) -> None:
@@ -51,9 +51,8 @@ class CheckpointExport:
         fitted = self._model.spec
         # Data that was named, or that int8 needs, must be there.
         data = self._data if self._paths or int8_max_loss is not None else None
-        lacks_fit = None in (fitted.calibration, fitted.shapes) or (
-            fitted.detector and fitted.detector.empty_confidence is None
-        )
+        scorer = (fitted.detector or fitted).scorer
+        lacks_fit = not (scorer and scorer.coverage)
         if language_model and gives_away_labels(fitted):
             log.warning(
                 "The run's language model holds whole labels. It is made anew from the run's data, or left out."

@@ -34,7 +34,7 @@ class StandaloneExport:
         else:
             self._folder = RunFolder(home_of(given) or model.path)
 
-    def write_graph(self, out: PathLike | None, best_on: str | None, overwrite: bool) -> Path:
+    def write_graph(self, out: PathLike | None, best_on: str | None, overwrite: bool, reasons: bool) -> Path:
         folder = self._folder
         source = folder.model if self._is_folder else self._given
         usual = source.with_name("-".join(filter(None, [source.stem, best_on, "standalone.onnx"])))
@@ -42,16 +42,16 @@ class StandaloneExport:
         if target.run_file == folder.model:
             raise RefusedError(f"{target.path} is the name of the run's own model. Give another, or leave --out unset.")
         target.claim([self._given, folder.model, *self._data], overwrite)
-        target.write(self._checked_graph(target.path))
+        target.write(self._checked_graph(target.path, reasons))
         return target.path
 
     def write_site(self, target: Path, runtime: Path | None) -> Path:
         site = Site(target, runtime)
-        site.write(self._checked_graph(target), self._model.spec, self._whole)
+        site.write(self._checked_graph(target, reasons=True), self._model.spec, self._whole)
         return target
 
-    def _checked_graph(self, target: Path) -> bytes:
-        graph = standalone_graph(self._model, self._whole)
+    def _checked_graph(self, target: Path, reasons: bool) -> bytes:
+        graph = standalone_graph(self._model, self._whole, reasons)
         GraphCheck(self._model, self._stored, self._whole, self._examples(), self._max_loss).run(graph, target)
         return graph
 

@@ -22,6 +22,7 @@ from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.pipeline.decoding.constraints import Ids, guide_for
 from glyphsmith.pipeline.decoding.ctc import frames_of, greedy_texts, likeliest, probabilities_of, search
 from glyphsmith.text.alphabet import Alphabet, normalise
+from glyphsmith.text.checks import check_named
 from glyphsmith.text.direction import has_rtl_letters, is_order_open, to_logical, to_visual
 
 # Texts with the network's probability for each.
@@ -35,6 +36,14 @@ BATCH_COLUMNS = 2048
 BATCH_COLUMNS_IF_SMALL = 4608
 # No search can better a text that holds over half of all the probability. A language model seldom betters this.
 _UNBEATABLE, _UNBEATABLE_BY_LANGUAGE = 0.5, 0.95
+# A check digit lets one wrong text in ten pass. So many of the likeliest texts are tried against it.
+_CHANCE_OF_PASSING, _CHECKED_TEXTS = 0.1, 32
+# A network is too sure of what a text is not, which this power on its probabilities makes up for.
+_TEMPERING = 0.8
+# The probability that it overlooked the true text altogether, and that the image shows one which fails the check.
+_OVERLOOKED, _TRULY_INVALID = 0.02, 0.01
+# A less likely repair is a guess that only looks valid.
+_LEAST_REPAIR = 0.01
 EITHER_ORDER = 0.5
 _OPEN_ORDER = "the confidence is at most a half, since this mix of directions looks the same if typed in another order."
 
@@ -45,6 +54,10 @@ class Decoder(ABC):
         self._width = max(spec.beam_width, self._guide.beam_width)
         # A greedy text that is no likelier than this is searched past.
         self._beatable = _UNBEATABLE_BY_LANGUAGE if spec.language else _UNBEATABLE if spec.beam_width > 1 else -1
+        check = spec.constraint.check if spec.constraint else None
+        self._check = check_named(check) if isinstance(check, str) else check
+        if self._check:
+            self._width, self._beatable = max(self._width, _CHECKED_TEXTS), _UNBEATABLE_BY_LANGUAGE
         self._may_reorder = spec.reads_text and has_rtl_letters("".join(spec.alphabet))
         # A lexicon tells in which order its entries are typed.
         entries = (self._may_reorder and spec.constraint and spec.constraint.lexicon) or ()
@@ -76,12 +89,16 @@ class Decoder(ABC):
     def _region(self, output: Any, best: Ids, probability: float, options: ReadOptions) -> Region:
         """From one crop's output and its greedy text. Asking for more never changes the reading itself."""
         spec, frames = self._spec, output if options.log_probs and self._spec.output == "ctc" else None
-        is_forced = spec.constraint is not None and self._guide.log_weight(best) == -math.inf
+        is_forced = spec.constraint is not None and not (
+            self._guide.log_weight(best) > -math.inf and self._passes(best)
+        )
         if is_forced or probability <= self._beatable:
-            ranked = self._ranked(self._search(output, self._width) | {best: probability})
+            ranked = self._ranked(self._search(output, self._width) | {best: probability}, best)
             if is_forced and not ranked:
                 return Region("", 0.0, constraint="unmet", evidence=Evidence("", 0.0, None, frames))
             best, probability = ranked[0] if ranked else (best, probability)
+        elif self._check:
+            probability /= probability + _CHANCE_OF_PASSING * (1 - probability)
         confidence, hint = spec.calibration.apply(probability) if spec.calibration else probability, None
         constraint: Literal["met", "forced"] | None = "met" if spec.constraint else None
         if is_forced:
@@ -91,7 +108,7 @@ class Decoder(ABC):
             confidence, hint = min(confidence, EITHER_ORDER), _OPEN_ORDER
         alternatives: tuple[Region, ...] = ()
         if options.top > 1:
-            ranked = self._ranked(self._search(output, max(self._width, 2 * options.top)))
+            ranked = self._ranked(self._search(output, max(self._width, 2 * options.top)), best)
             others = [pair for pair in ranked if pair[0] != best]
             # They share what the reading leaves, in the network's proportions.
             scale = (1 - confidence) / max(1 - probability, sum(share for _, share in others), 1e-12)
@@ -103,10 +120,22 @@ class Decoder(ABC):
     def _has_open_order(self, visual: str) -> bool:
         return visual not in self._as_typed and is_order_open(visual, self._spec.direction)
 
-    def _ranked(self, texts: _Texts) -> list[tuple[Ids, float]]:
+    def _passes(self, ids: Ids) -> bool:
+        return not self._check or bool(ids and self._check(self._text(ids)))
+
+    def _ranked(self, texts: _Texts, greedy: Ids) -> list[tuple[Ids, float]]:
         """The best first, without those that are impossible or not allowed."""
+        texts = self._given_check(texts, greedy) if self._check else texts
         scores = {ids: math.log(share) + self._guide.log_weight(ids) for ids, share in texts.items() if share}
         return [(ids, texts[ids]) for ids in sorted(scores, key=lambda ids: -scores[ids]) if scores[ids] > -math.inf]
+
+    def _given_check(self, texts: _Texts, greedy: Ids) -> _Texts:
+        """Those that pass, each with its probability given that the true text most likely does."""
+        valid = {ids: share**_TEMPERING for ids, share in texts.items() if self._passes(ids)}
+        unseen = max(0.0, 1 - sum(texts.values())) + _OVERLOOKED
+        invalid = sum(share for ids, share in texts.items() if ids not in valid)
+        total = sum(valid.values()) + _CHANCE_OF_PASSING * unseen + _TRULY_INVALID * invalid
+        return {ids: own / total for ids, own in valid.items() if own >= _LEAST_REPAIR * total or ids == greedy}
 
 
 class CtcDecoder(Decoder):

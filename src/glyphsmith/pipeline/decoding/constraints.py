@@ -17,6 +17,7 @@ from glyphsmith.core.files import PathLike, lines_of, read_text
 from glyphsmith.core.messages import RefusedError, list_names, log
 from glyphsmith.modelfile.spec import Constraint, LanguageModel, ModelSpec
 from glyphsmith.text.alphabet import Alphabet, normalise
+from glyphsmith.text.checks import Check, check_named
 from glyphsmith.text.direction import to_visual
 from glyphsmith.text.language import CharacterModel
 from glyphsmith.text.patterns import Automaton, compile_pattern
@@ -164,10 +165,16 @@ class LanguageGuide(Guide):
         return self._within.completion(state[1])
 
 
-def constraint_from(allow: str | None, pattern: str | None, lexicon: Lexicon | None) -> Constraint | None:
+def constraint_from(
+    allow: str | None, pattern: str | None, lexicon: Lexicon | None, check: str | Check | None
+) -> Constraint | None:
     """`lexicon` is a file with an entry on each line, or the entries themselves."""
-    if (allow, pattern, lexicon) == (None, None, None):
+    if all(own is None for own in (allow, pattern, lexicon, check)):
         return None
+    if isinstance(check, str):
+        check_named(check)
+    elif not (check is None or callable(check)):
+        raise RefusedError('`check` must be a name such as "iban", or a function that says whether a text is valid.')
     for name, value, example in (("allow", allow, "0123456789"), ("pattern", pattern, "[A-Z]{2}[0-9]+")):
         if not isinstance(value, str | None):
             raise RefusedError(f'`{name}` must be one string, such as "{example}".')
@@ -178,7 +185,8 @@ def constraint_from(allow: str | None, pattern: str | None, lexicon: Lexicon | N
             raise RefusedError(f"The lexicon has {others[0]!r}, which is no text. Give each entry as a string.")
         if not (words := tuple(dict.fromkeys(filter(None, (normalise(line.strip()) for line in lines))))):
             raise RefusedError("The lexicon is empty. Give a file with one word or phrase on each line.")
-    return Constraint(allow=allow and normalise(allow), pattern=pattern and normalise(pattern), lexicon=words)
+    allow, pattern = allow and normalise(allow), pattern and normalise(pattern)
+    return Constraint(allow=allow, pattern=pattern, lexicon=words, check=check)
 
 
 def guide_for(spec: ModelSpec) -> Guide:
@@ -208,7 +216,7 @@ def _guide_within(constraint: Constraint, alphabet: Alphabet, spec: ModelSpec) -
 def _allowed_classes(spec: ModelSpec) -> Sequence[str]:
     if (constraint := spec.constraint) is None:
         return spec.alphabet
-    if constraint.lexicon is None or (constraint.allow, constraint.pattern) != (None, None):
+    if constraint.lexicon is None or (constraint.allow, constraint.pattern, constraint.check) != (None,) * 3:
         raise RefusedError("A classifier gives whole names, not characters. List the allowed classes in a lexicon.")
     return _usable(constraint.lexicon, set(spec.alphabet).__contains__)
 

@@ -8,10 +8,16 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from glyphsmith.core.tracing import Array, choose, clamp, cos, exp, log, power
-from glyphsmith.document.page import Page, Region
+import numpy as np
+
+from glyphsmith.core.tracing import Array, choose, clamp, cos, log, power
+from glyphsmith.document.page import Clues, Evidence, Page, Region
+from glyphsmith.document.reasons import SURE
+from glyphsmith.media.exposure import Exposure
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.spec import DetectorSpec, ModelSpec
+from glyphsmith.pipeline.confidence.measures import looks_before_levelling, measures_if_empty
+from glyphsmith.pipeline.confidence.scoring import ReadingScorer
 from glyphsmith.pipeline.decoding import Decoder
 from glyphsmith.pipeline.detection.cells import Detection
 from glyphsmith.pipeline.detection.order import reading_order, turn_of
@@ -23,8 +29,8 @@ _LINES_TRIED = 2
 _FOR_MEETING, _LEAST_FORCED = 1.0, 0.01
 # What counts for reading a text the way up that the detector gives, if it is sure of that.
 _FOR_UPRIGHT = 1.5
-# A reading that is less sure is tried again, cut with so many more text heights along and across.
-SURE, OTHER_CUTS = 0.9, ((0.1, 0.12), (-0.05, -0.05))
+# A doubtful reading is tried again, cut with so many more text heights along and across.
+OTHER_CUTS = (0.1, 0.12), (-0.05, -0.05)
 # The log-odds of a character in a text that is read as usual, and how far a reading can sway the detector's score.
 _USUAL_CHARACTER, _MOST_AGAINST, MOST_FOR = 3.0, -3.0, 1.5
 FOR_NOTHING = _MOST_AGAINST - _FOR_UPRIGHT
@@ -33,6 +39,12 @@ _WIDEST_CHARACTER = 1.5
 
 # A region of some page, by its place among that page's.
 _Place = tuple[PageState, int]
+
+
+def level(batch: PageBatch) -> None:
+    for state in batch.states:
+        state.exposure = Exposure.of(state.pixels)
+        state.pixels = state.exposure.levelled(state.pixels)
 
 
 def detect(batch: PageBatch, scales_of: Callable[[DetectorSpec, int, int], list[float]] = scales_for) -> None:
@@ -91,21 +103,32 @@ def turn(batch: PageBatch) -> None:
 
 
 def judge(batch: PageBatch) -> None:
-    """How likely each text is to be wanted, by its detection and by its reading."""
-    spec = batch.spec
+    """How likely each text is to be wanted, by its detection and by its reading. Those that are get measured."""
+    spec, detector, scorer = batch.spec, batch.detector_spec, batch.scorer
     for state in batch.states:
         judged = []
-        for detection, region in zip(state.detections, state.page.regions, strict=True):
+        for detection, region, crop in zip(state.detections, state.page.regions, state.crops, strict=True):
             if region.text != spec.blank_label and region.text.strip():
-                is_filled = fills(region.rectangle, _characters(region, spec), spec, batch.detector_spec)
-                support = _support(region, spec) if is_filled else FOR_NOTHING
-                judged.append((odds_of(detection, support), region))
+                is_filled = fills(region.rectangle, _characters(region, spec), spec, detector)
+                judged.append((detection.score, _support(region, spec) if is_filled else FOR_NOTHING, region, crop))
         candidates: list[Region] = []
-        for odds, region in sorted(judged, key=lambda pair: -pair[0]):
-            if candidates:
-                odds *= batch.detector_spec.further_odds
-            candidates.append(replace(region, evidence=region.evidence._replace(wanted=odds / (1 + odds))))
+        for score, support, region, crop in sorted(judged, key=lambda own: -own[0] - own[1]):
+            evidence = weighed(
+                region.evidence._replace(clues=Clues(score, support, bool(candidates))), scorer, detector
+            )
+            if evidence.is_wanted or batch.options.measures:
+                facts = scorer.facts_of(region).in_image(region.rectangle, score, state.pixels)
+                evidence = evidence._replace(measures=np.append(looks_before_levelling(crop, state.exposure), facts))
+            candidates.append(replace(region, evidence=evidence))
         state.page.candidates = [*state.page.candidates, *candidates]
+
+
+def weighed(evidence: Evidence, scorer: ReadingScorer, detector: DetectorSpec) -> Evidence:
+    """With the probability that it is wanted."""
+    assert evidence.clues
+    score, support, is_further = evidence.clues
+    odds = scorer.wanted_odds(score, support) * (detector.further_odds if is_further else 1)
+    return evidence._replace(wanted=odds / (1 + odds))
 
 
 def search_further(batch: PageBatch) -> None:
@@ -118,15 +141,15 @@ def search_further(batch: PageBatch) -> None:
 
 
 def select(batch: PageBatch) -> None:
-    """A page's confidence is that all its regions are right, and that nothing else was wanted."""
+    """The wanted texts, and the confidence of each and of the page."""
+    scorer, sure_from = batch.scorer, batch.options.sure_from
     for state in batch.states:
         page = state.page
-        page.candidates = [_calibrated(region, batch) for region in page.candidates]
+        page.candidates = [scorer.score_text(region, sure_from) for region in page.candidates]
         page.regions = _wanted_in(page)
-        # A dark or blurred text leaves no candidate to be doubted.
-        right = [region.confidence for region in page.regions] or [batch.detector_spec.empty_confidence or 0.0]
-        unwanted = [1 - region.evidence.wanted for region in page.candidates if not region.evidence.is_wanted]
-        page.confidence = math.prod(right) * math.prod(unwanted)
+        is_measured = batch.options.measures or not page.regions
+        page.measures = measures_if_empty(state.exposure) if is_measured else None
+        scorer.score_image(page, sure_from)
 
 
 def order(batch: PageBatch) -> None:
@@ -145,7 +168,7 @@ def place(batch: PageBatch) -> None:
 
 def in_reading_order(regions: Sequence[Region], spec: ModelSpec) -> list[Region]:
     rectangles, texts = [region.rectangle for region in regions], [region.evidence.text for region in regions]
-    detector = spec.detector or DetectorSpec()
+    detector = spec.any_detector
     return [regions[at] for at in reading_order(rectangles, texts, spec.direction == "rtl", detector.order)]
 
 
@@ -197,18 +220,6 @@ def _support(region: Region, spec: ModelSpec) -> float:
     return support + _FOR_MEETING
 
 
-def _calibrated(region: Region, batch: PageBatch) -> Region:
-    evidence, calibration = region.evidence, batch.detector_spec.calibration
-    confidence = calibration.apply(evidence.probability) if calibration else evidence.probability
-    if region.constraint == "forced":
-        confidence = min(confidence, evidence.probability)
-    share = min(evidence.wanted, (1 - confidence) / max(1 - evidence.confidence, 1e-12))
-    others = tuple(replace(other, confidence=share * other.confidence) for other in region.alternatives)
-    # A margin can be read as a space.
-    text = region.text if region.constraint or not batch.spec.reads_text else region.text.strip(" ")
-    return replace(region, text=text, confidence=confidence, alternatives=others)
-
-
 def reading_support(probability: float, characters: int) -> float:
     """In log-odds. What is no text, or not of the wanted kind, is read with little confidence."""
     each = power(probability, 1 / clamp(characters, low=1))
@@ -233,8 +244,3 @@ def fills(rectangle: Rectangle, characters: int, spec: ModelSpec, detector: Dete
         return True
     crop = rectangle.widened(*detector.margins)
     return crop.length / crop.height <= _WIDEST_CHARACTER * spec.shapes.character_aspects[1] * characters
-
-
-def odds_of(detection: Detection, support: float) -> float:
-    """That it is a wanted text."""
-    return exp(clamp(detection.score + support, high=50))

@@ -10,6 +10,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from glyphsmith.document.page import Region
+from glyphsmith.document.reasons import Reason
 from glyphsmith.media.loading import Pixels, cut_box
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.opening import ModelFile
@@ -33,7 +34,7 @@ class Event:
 
     `confidence` ranks events, but is not calibrated. `start` and `end` are when it was first and last seen, in seconds.
     `points` are its corners in the best frame, which is saved as `picture` if `watch` was given `pictures`.
-    `review` says whether it is below `min_confidence`, if that was given.
+    `review` says whether it is below `min_confidence`, if that was given. `reasons` are as in `Reading`.
     """
 
     text: str
@@ -44,6 +45,7 @@ class Event:
     points: tuple[tuple[float, float], ...]
     review: bool | None = None
     picture: Path | None = None
+    reasons: tuple[Reason, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """As `watch --json` prints it."""
@@ -53,6 +55,7 @@ class Event:
             "end": round(self.end, 3),
             "points": list(map(list, self.points)),
             "picture": self.picture and str(self.picture),
+            "reasons": list(self.reasons) or None,
         }
         return {key: value for key, value in fields.items() if value is not None}
 
@@ -169,8 +172,8 @@ class Ballot:
             text = likelihood.likeliest([text, *weights], crops, [sighting.weight for sighting in self._best])
         share = _least_share(text, weights) if by_characters else weights[text] / sum(weights.values())
         best = self.by_text.get(text, self.by_text[self.leader]).best
-        event = Event(text, share * best.region.confidence, self.start, self.end, self.frames, best.region.points)
-        return event, best.picture
+        region, seen = best.region, (self.start, self.end, self.frames)
+        return Event(text, share * region.confidence, *seen, region.points, reasons=region.reasons), best.picture
 
 
 def _voted_by_characters(weights: Mapping[str, float]) -> str:

@@ -7,6 +7,11 @@ ort.env.wasm.numThreads = 1;
 
 // A larger image is shrunk to this, which is the most that a phone's canvas and memory can be relied on for.
 const MOST_PIXELS = 4096 * 4096;
+// In the order of the graph's output.
+export const REASONS = [
+  "whole_image", "two_rows", "too_dark", "washed_out", "too_small", "blurred", "cut_off", "nothing_found", "not_text",
+  "unusual_length", "missed_text", "constraint", "unknown_script", "unlike_training", "ambiguous",
+];
 
 export class Reader {
   #session;
@@ -23,13 +28,19 @@ export class Reader {
   }
 
   async read(image) {
+    return (await this.readImage(image)).regions;
+  }
+
+  async readImage(image) {
     const isReady = image instanceof ImageData && image.width * image.height <= MOST_PIXELS;
     const [pixels, scale] = isReady ? [image, 1] : await this.#pixelsOf(image);
     const input = asTensor(pixels);
     // A session runs one image at a time.
     const result = this.#turn.then(() => this.#session.run({ image: input }));
     this.#turn = result.catch(() => {});
-    return regionsOf(await result, scale);
+    const outputs = await result;
+    const reasons = outputs.reasons && REASONS.filter((_, place) => outputs.reasons.data[place]);
+    return { regions: regionsOf(outputs, scale), confidence: outputs.image_confidence?.data[0], reasons };
   }
 
   async close() {

@@ -1,13 +1,10 @@
 // The page: images that are chosen, dropped or pasted, and the camera.
 import { byId, element } from "./static/dom.js";
 import { onFiles } from "./static/files.js";
-import { line, note, outlines, shown } from "./static/readings.js";
+import { asSentence, line, note, outlines, shown } from "./static/readings.js";
 import { Results } from "./static/results.js";
 
 const PREVIEW_PIXELS = 1200;
-// The graph gives no more than this for an image that is unlike the model's crops.
-const DOUBTED = 0.1;
-const ONLY_CROPS = "This is probably misread. The model reads one text that fills the image, so cut the text out first, or aim at it with the camera.";
 const FILES = ["model.json", "model-standalone.onnx", "worker.js", "glyphsmith.js", "onnxruntime.js", "onnxruntime.wasm"];
 const CAMERA_PROBLEMS = {
   NotAllowedError: "The camera was not allowed. Allow it in the browser's settings for this site, and try again.",
@@ -32,7 +29,7 @@ async function read(bitmap) {
   const { data } = await answer;
   port1.close();
   if (data.error) throw new Error(data.error);
-  return data.regions;
+  return data;
 }
 
 // The browser's and the runtime's own messages name neither the file nor a remedy.
@@ -61,19 +58,19 @@ function previewOf(bitmap) {
 }
 
 async function readFile({ file }) {
-  const { whole } = await facts;
+  const { whole, hints } = await facts;
   const bitmap = await createImageBitmap(file, { colorSpaceConversion: "none" }).catch(() => {
     throw Object.assign(new Error("This browser cannot open it as an image. Save it as JPEG or PNG."), { remedy: "" });
   });
   const preview = previewOf(bitmap);
-  const regions = await read(bitmap).catch((cause) => {
+  const { regions, confidence, reasons } = await read(bitmap).catch((cause) => {
     console.error(cause);
     throw new Error("The model failed at this image, perhaps for lack of memory. Make it smaller, or reload the page.");
   });
-  const { text, confidence } = regions[0] ?? {};
-  const reading = whole ? { text: regions.map((region) => region.text).join("\n"), regions, preview } : { text, confidence, preview };
-  if (!whole && confidence <= DOUBTED) reading.hint = ONLY_CROPS;
-  return { readings: [reading], nodes: [shown(reading, note("bad", reading.hint ?? ""))] };
+  const text = regions.map((region) => region.text).join("\n");
+  const hint = reasons.map((reason) => hints[reason]).join(" Also, ");
+  const reading = { text, confidence, hint, preview, ...(whole && { regions }) };
+  return { readings: [reading], nodes: [shown(reading, note("bad", asSentence(hint)))] };
 }
 
 function showLive(regions, width, height) {
@@ -105,7 +102,7 @@ async function readCamera(stream) {
     const scale = Math.min(1, model.size / Math.sqrt(across * down));
     const size = { resizeWidth: Math.round(scale * across), resizeHeight: Math.round(scale * down) };
     const bitmap = await createImageBitmap(video, left, top, across, down, { ...size, resizeQuality: "medium" });
-    const regions = await read(bitmap);
+    const { regions } = await read(bitmap);
     for (const region of regions) region.points = region.points.map(([x, y]) => [left + x / scale, top + y / scale]);
     showLive(regions, width, height);
     frames += 1;

@@ -8,7 +8,7 @@ loading.catch(() => {});
 onmessage = async ({ data: image, ports: [port] }) => {
   try {
     const reader = await loading;
-    port.postMessage({ regions: image ? await reader.read(image) : [] });
+    port.postMessage(image ? await reader.readImage(image) : {});
   } catch (error) {
     port.postMessage({ error: String(error.message ?? error) });
   } finally {

@@ -32,7 +32,13 @@ from glyphsmith.training.nets.transfer import Transfer, transfer
 from glyphsmith.training.runs.checkpointing import Resumed
 from glyphsmith.training.runs.identity import Identity, as_stored, with_absolute_paths
 from glyphsmith.training.runs.request import TrainRequest
-from glyphsmith.training.runs.run_data import RunData, load_data, read_training_sets, within_charsets
+from glyphsmith.training.runs.run_data import (
+    RunData,
+    load_data,
+    read_training_sets,
+    with_enough_held_out,
+    within_charsets,
+)
 from glyphsmith.training.runs.run_folder import RunFolder
 from glyphsmith.training.runs.tensorboard import Events
 from glyphsmith.training.tasks.plan import Plan, derive_plan
@@ -156,6 +162,7 @@ def _run_for(request: TrainRequest, folder: RunFolder, team: Team) -> Run:
 
     datasets = read_training_sets(wanted)
     settings, base = (wanted, None) if resumed else choose_start(wanted, [dataset.format for dataset in datasets])
+    settings = settings if resumed else with_enough_held_out(settings, datasets)
     split, survey, problems = load_data(settings, datasets)
     unlabelled = list_unlabelled(settings.unlabelled)
 

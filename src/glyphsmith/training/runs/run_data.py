@@ -19,6 +19,7 @@ from glyphsmith.evaluation.survey import Survey, survey
 from glyphsmith.modelfile.opening import MINI, ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.text.charsets import Charset, load_charset
+from glyphsmith.text.language import is_running_text
 from glyphsmith.text.metrics import ScoringProtocol
 from glyphsmith.training.runs.run_folder import RunFolder
 from glyphsmith.training.tasks.detection.plan import are_pages
@@ -26,6 +27,8 @@ from glyphsmith.training.tasks.recognition.learnable import keep_learnable
 
 # Reading a whole image takes as long as reading many crops.
 _MOST_IMAGES_HELD_OUT = 300
+# A precision of 95% takes 59 right readings, and some more images may be doubted. Fewer images cannot spare so many.
+_ENOUGH_TO_VOUCH, _FOR_A_THRESHOLD = 66, range(280, 800)
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,18 @@ def read_training_sets(settings: Settings) -> list[Dataset]:
     """As far as their formats are known, before any crop is opened."""
     _refuse_miscounts(settings)
     return load_datasets(settings.data, settings, whole=settings.whole, keep_outside_charset=True, opened="none")
+
+
+def with_enough_held_out(settings: Settings, datasets: list[Dataset]) -> Settings:
+    """To vouch for a threshold, where the usual share may be too few. Running text is seldom right as a whole."""
+    if given(settings).keys() & {"valid_share", "valid_samples"} or settings.valid:
+        return settings
+    pages = _pages_of(datasets)
+    if len(pages) not in _FOR_A_THRESHOLD or is_running_text([text for page in pages for text in page.texts] or [""]):
+        return settings
+    return settings.model_copy(
+        update={"valid_samples": max(_ENOUGH_TO_VOUCH, round(settings.valid_share * len(pages)))}
+    )
 
 
 def load_data(settings: Settings, unopened: list[Dataset] | None = None) -> tuple[Split, Survey, list[Problem]]:

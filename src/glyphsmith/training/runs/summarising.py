@@ -18,6 +18,7 @@ from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import Constraint, ModelSpec
 from glyphsmith.pipeline.decoding.constraints import guide_for
 from glyphsmith.text.alphabet import trimmed
+from glyphsmith.text.checks import shared_check
 from glyphsmith.text.generalising import shared_pattern
 from glyphsmith.text.metrics import Scores, score
 from glyphsmith.training.runs.fitting import Fitted
@@ -48,15 +49,18 @@ def score_run(model: ModelFile, data: RunData) -> Scoring:
 def scored_fields(scoring: Scoring, data: RunData, epochs: float) -> dict[str, Any]:
     """The fields of a summary that follow from the model file."""
     pattern = _suggested_pattern(data.split, scoring.model.spec)
+    check = shared_check(data.split.labels(with_valid=True)) if scoring.model.spec.reads_text else None
+    causes = advice.root_causes(scoring, lambda: data.causes)
     # Nothing can be vouched for by images that were trained on.
     trained = {page.digest for page in data.split.train_pages}
     seen = {page.name for page in data.split.valid_pages if page.digest in trained}
     return {
         "after": scoring.scores(),
         "whole": scoring.whole,
-        "acceptance": acceptance([row for row in scoring.predictions if row.file not in seen]),
+        "acceptance": acceptance(scoring.coverages(without=seen)[0]),
         "suggested_pattern": pattern,
-        "next_steps": advice.next_steps(scoring, advice.root_causes(scoring, lambda: data.causes), pattern, epochs),
+        "suggested_check": check,
+        "next_steps": advice.next_steps(scoring, causes, pattern, epochs, check),
     }
 
 

@@ -55,7 +55,7 @@ def derive_plan(
         spec, for_detector = with_detector(settings, split, work, spec, detector)
         derived |= for_detector
 
-    constraint = constraint_from(settings.allow, settings.pattern, settings.lexicon)
+    constraint = constraint_from(settings.allow, settings.pattern, settings.lexicon, settings.check)
     # A constraint that cannot work is refused now, not after the training.
     decoder_for(spec.model_copy(update={"constraint": constraint}))
     asked = given(settings)

@@ -16,6 +16,7 @@ from typing import Any, get_args
 from glyphsmith.annotate.proposals import lacks_text, ranked, with_texts
 from glyphsmith.core.messages import ImageError, RefusedError, list_names, log
 from glyphsmith.document.page import Outline, Page, Region
+from glyphsmith.document.reasons import in_words
 from glyphsmith.media.folders import images_in
 from glyphsmith.media.image_formats import read_header
 from glyphsmith.media.outlines import Point
@@ -241,7 +242,9 @@ class Session:
         read = self._read_ahead.pop(page.name, None) or self._pipeline.read([page])[0]
         if read.error:
             return replace(offer, note=f"This cannot be read: {read.error}")
-        label, note = self.file.label_of(read.regions), read.hint and f"Note: {read.hint}"
+        # Whoever labels an image sees its quality, but not that it is of the wrong kind.
+        hint = in_words([own for own in read.reasons if own in ("whole_image", "two_rows")], read.hints)
+        label, note = self.file.label_of(read.regions), hint and f"Note: {hint}"
         confidences = [region.confidence for region in read.regions if region.points]
         return replace(offer, suggestion=label, confidence=read.confidence, note=note, confidences=confidences)
 

@@ -2,7 +2,7 @@
 import { call, send } from "./api.js";
 import { byId, element, setText } from "./dom.js";
 import { onFiles } from "./files.js";
-import { note, shown } from "./readings.js";
+import { asSentence, note, shown } from "./readings.js";
 import { Results, button, download } from "./results.js";
 
 // Others wait their turn, so that a large folder does not fill the server's queue.
@@ -22,7 +22,7 @@ const results = new Results(read, AT_ONCE);
 // The first sentence is the cause, and always stays.
 function forThisPage(message) {
   const sentences = message.split(/(?<=\.) (?=[A-Z`])/).filter((sentence, place) => !place || !FOR_PROGRAMS.test(sentence));
-  return sentences.join(" ").replace(/^./, (first) => first.toUpperCase());
+  return asSentence(sentences.join(" "));
 }
 
 const worded = (error) => BY_STATUS[error.status] ?? forThisPage(error.message);

@@ -2,37 +2,22 @@
 import { element, percent, shape } from "./dom.js";
 
 const SURE = 0.9;
-// Below this for its average character, a text is more guessed than read.
-const LEGIBLE = 0.85;
 const CONSTRAINTS = { forced: ", forced by the pattern", unmet: ", and no text fits the pattern" };
 
-const textsOf = (reading) => reading.regions ?? [reading];
 const isSure = ({ confidence }) => confidence >= SURE;
 const levelOf = (text) => (isSure(text) ? "sure" : "doubtful");
 
 export const note = (className, textContent) => element("span", { className, textContent });
 
-export const needsCheck = (reading) => !(reading.regions?.length ? reading.regions.every(isSure) : isSure(reading));
+export const asSentence = (hint) => hint.charAt(0).toUpperCase() + hint.slice(1);
+
+export const needsCheck = (reading) => !isSure(reading);
 
 export const outlines = (regions) => regions.map((region) => shape("polygon", { points: region.points.join(" "), class: levelOf(region) }));
 
 export function line(text) {
   const words = text.text.trim() ? element("bdi", { className: "text" }, text.text) : element("i", {}, "No text");
   return [words, " ", note(levelOf(text), `${percent(text.confidence)} sure${CONSTRAINTS[text.constraint] ?? ""}`)];
-}
-
-function isGuessed(texts) {
-  const characters = texts.reduce((sum, { text }) => sum + Math.max(1, [...text].length), 0);
-  const surprise = texts.reduce((sum, { confidence }) => sum - Math.log(Math.max(confidence, 1e-30)), 0);
-  return Math.exp(-surprise / characters) < LEGIBLE;
-}
-
-function warningFor(reading) {
-  if (reading.regions?.length === 0) {
-    return isSure(reading) ? "" : "If it has one, it may be too dark, blurred or small.";
-  }
-  if (reading.hint || !isGuessed(textsOf(reading))) return "";
-  return "This is probably misread. Check that it is upright and sharp, and like the images that the model learned from.";
 }
 
 function wholeImage({ preview, regions }) {
@@ -59,7 +44,6 @@ export function shown(reading, ...remarks) {
     const doubted = regions?.filter((region) => !isSure(region)).length;
     if (regions?.length === 0) head.append("No text was found. ");
     if (regions?.length > 1) head.append(`${doubted} of ${regions.length} texts ${doubted === 1 ? "is" : "are"} under ${100 * SURE}% sure. `);
-    head.append(note("bad", warningFor(reading)));
   }
   head.append(...remarks);
   const body = error ? [] : regions ? wholeImage(reading) : [element("img", { src: preview.url, alt: "" }), element("span", {}, ...line(reading))];

@@ -10,6 +10,7 @@ from torch import Tensor
 from glyphsmith.core.messages import GlyphsmithError, ImageError
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page
+from glyphsmith.media.exposure import Exposure
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import Rectangle, resized
 from glyphsmith.modelfile.graph import OnnxGraph
@@ -98,9 +99,10 @@ class DetectorPart:
         image = self._images[index]
         scale = self._kept_scale(image)
         try:
-            pixels = resized(image.load(), scale)
+            pixels = image.load()
         except ImageError as error:
             raise GlyphsmithError(f"{image.name} changed during the run: {error}") from error
+        pixels = resized(Exposure.of(pixels).levelled(pixels), scale)
         wanted, ignored = (
             scale * np.array([box.points for box in image.regions if box.points and box.ignored == is_ignored])
             for is_ignored in (False, True)

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from glyphsmith.media.augmentation import with_noise
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import Affine, Rectangle, inverted, looking_at, transformed, view
 from glyphsmith.modelfile.graph import Floats
@@ -25,6 +26,9 @@ PATCH_SIZE, STRIP_SIZE = (160, 160), (192, STRIP_HEIGHT)
 _SHARE_ROUND_A_TEXT, _SHARE_OF_OTHERS = 0.7, 0.35
 # A compact text may have two rows, of which the first search finds one.
 _SHARE_OF_ONE_ROW = 0.25
+# Dark, washed out or tinted. Levelling does not help such an image if it has one bright spot, such as a time stamp.
+_SHARE_IN_POOR_LIGHT, _LEAST_CONTRAST = 0.2, 0.07
+_MOST_NOISE = 25
 
 # After the channels come three weights: for the score, for the text's shape, and for its ends.
 _FOR_SCORE, _FOR_SHAPE, _FOR_ENDS = range(len(Channel), len(Channel) + 3)
@@ -159,16 +163,18 @@ def _with_plain_surround(pixels: Pixels, scene: Scene, matrix: Affine, rng: np.r
 def _other_looks(pixels: Pixels, rng: np.random.Generator) -> Pixels:
     """Another light, camera and focus."""
     saturation = 0.0 if rng.random() < 0.1 else rng.uniform(0.5, 1.3)
-    contrast = math.exp(rng.triangular(-0.9, 0, 0.5))
-    mix = (saturation * np.eye(3) + (1 - saturation) / 3) * contrast * rng.uniform(0.88, 1.12, (3, 1))
+    contrast, tint = math.exp(rng.triangular(-0.9, 0, 0.5)), rng.uniform(0.88, 1.12, (3, 1))
     offset = rng.uniform(40, 180) * (1 - contrast) + rng.triangular(-40, 0, 40)
-    changed = cv2.transform(pixels, np.column_stack([mix, np.full(3, offset)]))
+    if rng.random() < _SHARE_IN_POOR_LIGHT:
+        contrast, tint = math.exp(rng.uniform(math.log(_LEAST_CONTRAST), 0)), rng.uniform(0.5, 1.2, (3, 1))
+        offset = rng.choice((0, rng.uniform(0, 255))) * (1 - contrast)
+    mix = (saturation * np.eye(3) + (1 - saturation) / 3) * contrast * tint
+    changed = np.asarray(cv2.transform(pixels, np.column_stack([mix, np.full(3, offset)])), np.uint8)
     if rng.random() < 0.2:
-        changed = cv2.GaussianBlur(changed, (0, 0), rng.uniform(0.4, 1.1))
-    if rng.random() < 0.2:
-        level = int(rng.integers(4, 20))
-        changed = cv2.addWeighted(changed, 1, rng.integers(0, level, pixels.shape, np.uint8), 1, -level / 2)
-    return np.asarray(changed, np.uint8)
+        changed = np.asarray(cv2.GaussianBlur(changed, (0, 0), rng.uniform(0.4, 1.1)), np.uint8)
+    if rng.random() < 0.25:
+        changed = with_noise(changed, contrast * rng.triangular(1, 1, _MOST_NOISE), rng)
+    return changed
 
 
 def targets_for(

@@ -60,7 +60,8 @@ def frozen_recogniser(settings: Settings, base: Base | None, spec: ModelSpec | N
     spec = spec or (base.network.spec if base else None)
     if spec is None or settings.recipe:
         raise RefusedError("No box has a text, so the recogniser cannot be trained. Leave --base and --recipe unset.")
-    return spec.model_copy(update={"constraint": None, "language": None if gives_away_labels(spec) else spec.language})
+    language = None if gives_away_labels(spec) else spec.language
+    return spec.model_copy(update={"constraint": None, "language": language, "borrowed_detector": None})
 
 
 def are_pages(images: Sequence[Page]) -> bool:

@@ -1,0 +1,70 @@
+"""Fit the confidence of the built-in recognisers, on rendered images that they have never seen.
+
+python -m pretraining.scorers
+
+Run it after a recogniser or the detector has changed. It takes some minutes, and leaves the weights as they are.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count, islice
+from random import Random
+
+from glyphsmith.document.given import page_of
+from glyphsmith.document.page import Page, Region
+from glyphsmith.evaluation.scorer_fitting import fitted_for_crops, fitted_for_whole
+from glyphsmith.evaluation.trials import Example, trials_of
+from glyphsmith.media.image_formats import as_png
+from glyphsmith.media.loading import Pixels
+from glyphsmith.modelfile.opening import EMBEDDED, ModelFile
+from glyphsmith.pipeline.pipeline import Pipeline
+from glyphsmith.synth.fonts import UnrenderableError
+from pretraining import detector, materials
+from pretraining.stream import Stream
+
+_CROPS, _WHOLE_IMAGES, _PAGE_SHARE = 3000, 300, 0.1
+_LOWEST, _HIGHEST = 14, 96
+# A user's photograph has fewer texts than one that is made to teach the detector.
+_TEXTS_IN_A_SCENE = (1, 4)
+
+
+def _example(pixels: Pixels, regions: list[Region]) -> Example:
+    page: Page = page_of(as_png(pixels), regions=regions)
+    page.height, page.width = pixels.shape[:2]
+    return page, [own for own in regions if own.points]
+
+
+def crops() -> Iterator[Example]:
+    parts, rng = Stream().parts, Random("scorer")
+    while True:
+        (part,) = rng.choices(parts, [own.shares[0] for own in parts])
+        with suppress(UnrenderableError):
+            grey, text = part.render(round(math.exp(rng.uniform(math.log(_LOWEST), math.log(_HIGHEST)))), rng)
+            yield _example(grey[:, :, None], [Region(text)])
+
+
+def whole_images() -> Iterator[Example]:
+    (scenes, pages), rng = detector.renderers(_TEXTS_IN_A_SCENE), Random("scorer")
+    for seed in count():
+        scene = (pages if rng.random() < _PAGE_SHARE else scenes).render(seed)
+        if scene.texts:
+            yield _example(
+                scene.pixels, [Region(own.text, points=Region.at(own.rectangle).points) for own in scene.texts]
+            )
+
+
+def main() -> None:
+    materials.fetch()
+    of_crops, of_whole = list(islice(crops(), _CROPS)), list(islice(whole_images(), _WHOLE_IMAGES))
+    for name, file in EMBEDDED.items():
+        model = ModelFile(name).changed(calibration=None, empty_confidence=None, scorer=None, borrowed_detector=None)
+        spec, protocol = model.spec, model.spec.protocol()
+        borrowed = fitted_for_whole(spec, trials_of(Pipeline.of(model, True), [], of_whole), protocol)
+        spec = fitted_for_crops(spec, trials_of(Pipeline.of(model, False), [], of_crops), protocol)
+        file.write_bytes(model.changed(**dict(spec.with_detector_spec(borrowed))).to_bytes())
+        print(f"{name}: crops {spec.calibration}, whole images {borrowed.calibration}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""How sure a reading is, and why it is not."""
