@@ -166,7 +166,11 @@ def test_shuffled_labels_are_refused_before_any_training(scenes, tmp_path):
 
 def test_a_crashed_run_with_found_boxes_and_unlabelled_images_ends_with_the_same_weights(tmp_path, crash_at):
     data = without_boxes(write_scenes(tmp_path / "scenes", 3), tmp_path / "data")
-    pool = write_scenes(tmp_path / "pool", 2, seed=1)
+    pool = tmp_path / "pool"
+    pool.mkdir()
+    # With digits that the labels have.
+    for number in ("8465", "6844"):
+        scene([(number, (70, 45, 0))], size=(240, 180)).save(pool / f"{number}.png")
     shutil.copy(data / "0.png", pool / "copy.png")
     (pool / "junk.png").write_text("no image")
     options = OPTIONS | {

@@ -143,8 +143,8 @@ def test_a_pdfs_pages_can_be_judged_and_saved_from_the_top(service, use, tmp_pat
     shown = service.locator(".reading")
     expect(shown.locator("img")).to_have_count(4)
     for number, sentence in enumerate(SENTENCES[:2]):
-        expect(shown.nth(number)).to_have_text(re.compile(rf"^Page {number + 1}\. {sentence} \d+\.\d% sure$"))
-    expect(shown.nth(2)).to_contain_text("This is probably misread. Check that it is upright")
+        expect(shown.nth(number)).to_have_text(re.compile(rf"^Page {number + 1}\. .*{sentence} \d+\.\d% sure$"))
+    expect(shown.nth(2)).to_contain_text("The characters are unlike those that the model knows")
     expect(shown.nth(3)).to_contain_text("No text was found")
     offer = service.get_by_role("button", name="Text", exact=True)
     assert offer.bounding_box()["y"] < shown.first.bounding_box()["y"] < 800

@@ -185,7 +185,7 @@ def test_crops_without_text_are_not_read_with_confidence(digit_run):
 def test_finding_nothing_is_doubted_where_no_label_was_empty(is_trained, whole_run, tmp_path, cli):
     photo = scene([("4825", (70, 45, 0))], size=(240, 180))
     photo.filter(ImageFilter.GaussianBlur(30)).save(tmp_path / "blurred.png")
-    photo.point(lambda grey: grey // 128).save(tmp_path / "dark.png")
+    photo.point(lambda grey: grey // 250).save(tmp_path / "dark.png")
     result = cli("read", whole_run if is_trained else "mini", ".", "--whole", "--json", "--min-confidence", 0.1)
     assert [(row["text"], row["confidence"], row["review"]) for row in json_lines(result.stdout)] == [("", 0, True)] * 2
 

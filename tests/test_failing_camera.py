@@ -113,9 +113,9 @@ def test_letters_that_the_model_does_not_know_are_named():
 
 
 def test_a_document_leaves_out_what_is_surely_no_text(tmp_path, caplog):
-    page, rng = np.array(page_of(SENTENCES, (700, 900), left=250)), np.random.default_rng(1)
-    edges = rng.integers(80, 170, 10) + rng.integers(-40, 40, (200, 10))
-    page[50:850, 60:100] = edges.repeat(4, axis=0).repeat(4, axis=1)
+    page, rng = np.array(page_of(SENTENCES, (900, 1200), left=350)), np.random.default_rng(1)
+    edges = rng.integers(80, 170, 10) + rng.integers(-40, 40, (350, 10))
+    page[70:1120, 80:110] = edges.repeat(3, axis=0).repeat(3, axis=1)
     Image.fromarray(page).filter(ImageFilter.GaussianBlur(0.7)).save(tmp_path / "a.png")
     reader = glyphsmith.Reader("mini", whole=True)
     others = [own for own in reader.read(tmp_path / "a.png").regions if own.text not in SENTENCES]

@@ -112,13 +112,13 @@ def test_any_shape_is_preprocessed_and_augmented_repeatably(height, width, colou
 
 @pytest.mark.parametrize("colour", [(200,), (200, 40, 90)])
 @pytest.mark.parametrize("size", [(1, 1), (18, 70)])
-def test_a_video_frame_loses_its_grain_and_keeps_its_shape_and_colour(size, colour):
+def test_a_video_frame_loses_its_detail_and_keeps_its_shape_and_colour(size, colour):
     rng = np.random.default_rng(0)
-    image = (colour + rng.integers(-8, 9, (*size, 1))).astype(np.uint8)
-    changed = as_in_a_video(image, rng)
-    assert changed.shape == image.shape
-    assert changed.mean(axis=(0, 1)) == pytest.approx(image.mean(axis=(0, 1)), abs=6)
-    assert changed[:, :, 0].std() <= image[:, :, 0].std() / 2
+    image = (colour + 40 * (np.indices(size).sum(axis=0) % 2 - 0.5)[:, :, None]).astype(np.uint8)
+    frames = np.array([as_in_a_video(image, rng) for _ in range(20)])
+    assert frames.shape[1:] == image.shape
+    assert frames.mean(axis=(0, 1, 2)) == pytest.approx(image.mean(axis=(0, 1)), abs=6)
+    assert frames.mean(axis=0)[:, :, 0].std() <= image[:, :, 0].std() / 2
 
 
 @pytest.mark.parametrize(

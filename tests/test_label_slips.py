@@ -130,7 +130,7 @@ def test_no_text_asks_only_about_a_text_that_was_typed(page, server, crops):
 
 
 def test_typing_replaces_a_doubtful_suggestion_however_it_came_to_be_shown(page, server, tmp_path):
-    unclear = Image.blend(draw("4071", (68, 32)), draw("4871", (68, 32)), 0.5)
+    unclear = Image.blend(draw("4071", (68, 32)), draw("4871", (68, 32)), 0.48)
     person = Person(page, server.start(put(tmp_path / "crops", {"a.png": unclear})).url)
     person.look()
     suggestion = page.input_value("#text")

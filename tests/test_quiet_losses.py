@@ -10,7 +10,7 @@ from crops import SENTENCES, draw, page_of, random_labels, scene, write_scenes, 
 from folders import words_on
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import ImageDraw
+from PIL import Image, ImageDraw
 from test_direction import WORDS
 from test_mini import in_two_rows
 from test_plan import plan_for
@@ -68,8 +68,11 @@ def test_lost_rows_weigh_no_more_where_only_some_images_are_validated(tmp_path, 
     data, valid = write_scenes(tmp_path / "data", 2), write_scenes(tmp_path / "valid", 6, seed=1)
     for number in range(2):
         (valid / f"{number}.png").unlink()
+    # Without the words, which would count as false detections.
+    for file in valid.glob("*.png"):
+        Image.open(file).crop((0, 0, 240, 90)).save(file)
     summary = glyphsmith.train(data, tmp_path / "run", valid=valid, whole=True, **UNTRAINED)
-    assert summary.before.samples == pytest.approx(summary.after.samples / 2, abs=0.5)
+    assert (summary.before.samples, summary.after.samples) == (3, 6)
 
 
 def test_running_text_keeps_the_digits_and_letters_that_its_labels_lack(tmp_path):
@@ -135,7 +138,7 @@ def bilingual(tmp_path_factory):
 def test_some_hebrew_labels_turn_their_own_lines_and_not_the_page(bilingual, tmp_path):
     data = write_set(tmp_path / "data", ["של-12", "one", "two"], ["12-MW", "one", "two"])
     facts = glyphsmith.info(glyphsmith.train(data, tmp_path / "run", **UNTRAINED).model)
-    assert (facts["direction"], facts["format_version"]) == ("mixed", 5)
+    assert (facts["direction"], facts["format_version"]) == ("mixed", 6)
     reader = glyphsmith.Reader(bilingual)
     assert reader.read(draw("12-MW")).text == "של-12"
     both = scene([("first", (60, 40, 0)), ("second", (250, 40, 0))], size=(320, 80))

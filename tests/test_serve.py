@@ -37,7 +37,9 @@ def test_concurrent_answers_are_the_readers(client, digits):
     with ThreadPoolExecutor(16) as pool:
         answers = list(pool.map(lambda image: client.post("read", content=image.read_bytes()).json(), images))
     expected = glyphsmith.Reader("mini").read_many(images)
-    assert answers == [{"text": own.text, "confidence": pytest.approx(own.confidence, abs=1e-4)} for own in expected]
+    assert [(own["text"], own["confidence"], tuple(own.get("reasons", ()))) for own in answers] == [
+        (own.text, pytest.approx(own.confidence, abs=1e-4), own.reasons) for own in expected
+    ]
 
 
 def test_several_images_with_constraints_and_a_bad_one_among_them(client):

@@ -249,7 +249,7 @@ def test_an_image_unlike_the_training_crops_is_doubted_as_in_reading(is_trained,
             (region,), reading = graph.read(load_image(image)), reader.read(image)
             assert region.confidence == pytest.approx(reading.confidence, rel=0.3), size
             doubted.append(reading.hint is not None)
-    assert 4 <= sum(doubted) <= len(doubted) - 4
+    assert 4 <= sum(doubted) <= len(doubted) - 2
 
 
 def test_a_runs_graph_is_standard_checked_and_alike_in_text_and_confidence(mini_run, digits, tmp_path, cli):

@@ -57,20 +57,18 @@ def test_read_says_why_it_is_unsure(mini_run, tmp_path, cli):
     put(tmp_path, {"a.png": photograph("1234"), "b.png": draw("1234")})
     result = cli("read", mini_run, "a.png", "b.png", "--json", "--min-confidence", 0.5)
     photo, crop = json_lines(result.stdout)
-    assert (photo["review"], "640x480" in photo["hint"], crop["review"], "hint" in crop) == (True, True, False, False)
-    assert "a.png: the confidence is lowered" in result.stderr
+    assert (photo["review"], photo["reasons"][0], crop["review"], "hint" in crop) == (True, "whole_image", False, False)
+    assert "a.png: it looks like a whole photograph" in result.stderr
 
 
-def test_other_odd_shapes_are_doubted_and_a_larger_or_longer_crop_is_not(mini_run):
+def test_other_odd_shapes_are_doubted_and_a_larger_crop_is_not(mini_run):
     reader, crop = glyphsmith.Reader(mini_run), draw("1234")
     for odd in (crop.rotate(90, expand=True), crop.resize((900, 32))):
         assert reader.read(odd).confidence <= 0.1
-    for usual, text in (
-        (crop.resize((8 * crop.width, 8 * crop.height), Image.BICUBIC), "1234"),
-        (draw("1234" * 4), "1234" * 4),
-    ):
-        reading = reader.read(usual)
-        assert (reading.text, reading.hint) == (text, None)
+    larger = reader.read(crop.resize((8 * crop.width, 8 * crop.height), Image.BICUBIC))
+    assert (larger.text, larger.hint) == ("1234", None)
+    longer = reader.read(draw("1234" * 4))
+    assert (longer.text, longer.reasons) == ("1234" * 4, ("unusual_length",))
 
 
 @pytest.mark.parametrize("option", ["pattern", "allow", "lexicon"])

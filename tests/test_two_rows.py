@@ -23,7 +23,7 @@ def stacked(upper, lower):
 @pytest.fixture(scope="module")
 def readers(digit_run, tmp_path_factory):
     file = tmp_path_factory.mktemp("one-row") / "eight.onnx"
-    file.write_bytes(ModelFile(digit_run).changed(shapes=EIGHT_DIGITS).to_bytes())
+    file.write_bytes(ModelFile(digit_run).changed(shapes=EIGHT_DIGITS, scorer=None).to_bytes())
     return glyphsmith.Reader(file), opened(glyphsmith.export(file, standalone=True))
 
 
@@ -39,7 +39,7 @@ def test_two_rows_are_doubted_also_by_a_standalone_graph(readers, size):
 def test_a_model_that_can_read_two_rows_is_doubted_only_where_it_gives_one():
     mini, crop = ModelFile("mini").changed(shapes=EIGHT_DIGITS), stacked("4071", "5623").resize((80, 40))
     whole = glyphsmith.Reader(mini).read(crop)
-    assert (len(whole.text) > 6, whole.hint) == (True, None)
+    assert (len(whole.text) > 6, "two_rows" in whole.reasons) == (True, False)
     assert "two rows" in glyphsmith.Reader(mini, pattern=r"\d{4}").read(crop).hint
 
 

@@ -80,7 +80,10 @@ def test_read_prints_and_draws_regions(cli, tmp_path):
     scene([("Harbour", (100, 60, 0)), ("4071", (160, 160, 0))]).save(tmp_path / "in" / "a.png")
     scene([]).save(tmp_path / "in" / "b.jpg")
     first, second = json_lines(cli("read", "mini", "in", "--whole", "--json", "--draw", "drawn").stdout)
-    assert (list(first), first["text"]) == (["file", "text", "confidence", "regions"], "Harbour\n4071")
+    assert (first.keys() - {"reasons", "hint"}, first["text"]) == (
+        {"file", "text", "confidence", "regions"},
+        "Harbour\n4071",
+    )
     assert (list(first["regions"][0]), second["regions"]) == (["text", "confidence", "points"], [])
     rows = list(csv.DictReader(cli("read", "mini", "in", "--whole", "--csv").stdout.splitlines()))
     assert [row["text"] for row in rows] == ["Harbour", "4071", ""]

@@ -25,9 +25,9 @@ from glyphsmith.cli.starting import loading_quickly
 from glyphsmith.core.console import showing_messages
 from glyphsmith.core.messages import RefusedError, count, log, printable
 from glyphsmith.core.page_formats import PageFormat
-from glyphsmith.document.reasons import WORDS
+from glyphsmith.document.reasons import in_words, worth_a_warning
 
-_MOST_HINTS, _ROUTINE = 5, WORDS["ambiguous"]
+_MOST_HINTS = 5
 _CORNERS = ["x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4"]
 
 
@@ -129,8 +129,8 @@ def _print(rows: Iterator[dict[str, Any]], as_json: bool, csv_columns: list[str]
         if "error" in row:
             unusable += 1
             log.warning("%s: %s", _name(row), row["error"])
-        # A doubtful character is no news.
-        if row.get("hint", _ROUTINE) != _ROUTINE:
+        reasons = row.get("reasons", ())
+        if "hint" in row and (worth_a_warning(reasons, row["text"]) or row["hint"] != in_words(reasons)):
             hinted += 1
             if hinted <= _MOST_HINTS:
                 log.warning("%s: %s", _name(row), row["hint"])

@@ -53,3 +53,9 @@ WORDS: dict[Reason, str] = {
 def in_words(reasons: Iterable[Reason], notes: Iterable[str] = ()) -> str | None:
     """With the `notes` on what had to be guessed or passed over in the image."""
     return " Also, ".join([*map(WORDS.__getitem__, reasons), *notes]) or None
+
+
+def worth_a_warning(reasons: Iterable[Reason], text: str) -> list[Reason]:
+    """A doubtful character is no news, nor is a blank page, which has no contrast either."""
+    routine = {"ambiguous", "missed_text", "nothing_found"} | (set() if text.strip() else {"washed_out"})
+    return [reason for reason in reasons if reason not in routine]

@@ -99,8 +99,8 @@ def fitted_for_crops(spec: ModelSpec, trials: Sequence[Trial], protocol: Scoring
 
 
 def fitted_for_whole(spec: ModelSpec, trials: Sequence[Trial], protocol: ScoringProtocol) -> DetectorSpec:
-    """Each step changes what the next one sees."""
-    detector = _with_fitted_odds(spec.any_detector, trials)
+    """Each step changes what the next one sees. A borrowed detector is for any text, and learns no preference."""
+    detector = _with_fitted_odds(spec.detector, trials) if spec.detector else spec.any_detector
     judged = _judged_again(trials, spec.with_detector_spec(detector), protocol)
     scorer = _changed(detector.scorer or Scorer(), completeness=_completeness(judged))
     # Where no box has a text, only the false detections would be counted.
@@ -212,7 +212,8 @@ def _signs(subject: Subject, whole: bool, rows: Sequence[_Row], usual: Sequence[
         return confidences / (1 + odds), slopes[:, None] * excesses
 
     outcomes = [(row.is_right, _COUNTS_FOR[row.kind]) for row in rows]
-    weights = _likeliest(predict, outcomes, assumed, _PRIOR_SPREAD * assumed, _LEAST_SHARE * assumed)
+    least = assumed * [1 if kinds[name].is_firm else _LEAST_SHARE for name in weighing]
+    weights = _likeliest(predict, outcomes, assumed, _PRIOR_SPREAD * assumed, least)
     return signs | {
         name: _changed(sign, weight=weight) for (name, sign), weight in zip(weighing.items(), weights, strict=True)
     }

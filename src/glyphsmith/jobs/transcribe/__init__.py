@@ -18,7 +18,7 @@ from glyphsmith.core.records import Record
 from glyphsmith.document.given import page_of
 from glyphsmith.document.multipage import Document
 from glyphsmith.document.page import Page
-from glyphsmith.document.reasons import OF_THE_IMAGE, WORDS
+from glyphsmith.document.reasons import OF_THE_IMAGE, WORDS, worth_a_warning
 from glyphsmith.formats.parsers.page_xml import SegmentationFile
 from glyphsmith.formats.writers import SUFFIXES, write_pages
 from glyphsmith.formats.writers.filling import filled
@@ -181,7 +181,8 @@ class _Transcriber:
         if one.has_known_lines:
             for cause in (*self._bad_lines.pop(one.file), *(line.evidence.hint for line in page.candidates)):
                 self._report(f"{name}: {cause}")
-        for hint in (*(WORDS[own] for own in page.reasons if own in OF_THE_IMAGE), *page.hints):
+        faults = (WORDS[own] for own in worth_a_warning(page.reasons, page.text) if own in OF_THE_IMAGE)
+        for hint in (*faults, *page.hints):
             self._hints += 1
             if self._hints <= _MOST_HINTS:
                 log.warning("%s: %s", name, hint)

@@ -21,7 +21,7 @@ _TAIL, _FEWEST_FRAMES = 0.005, 0.02
 # So many times as high as nearly all training crops, or as the typical one.
 _LARGER, _FAR_LARGER = 1.2, 4
 # The factors by which a crop's aspect, and a character's, may lie outside the training crops'.
-_CROP_MARGIN, CHARACTER_MARGIN = 1.15, 1.3
+_CROP_MARGIN, _CHARACTER_MARGIN = 1.15, 1.3
 
 
 def measure_shapes(crops: Sequence[tuple[int, int, int]]) -> Shapes:
@@ -87,7 +87,7 @@ def row_gap(crop: Pixels, aspect: float, characters: int, spec: ModelSpec) -> fl
 
     # Two rows make an image compact.
     is_compact, (narrowest, widest) = aspect < spec.shapes.aspects[0] / _CROP_MARGIN, spec.shapes.character_aspects
-    most = choose(is_compact, narrowest / CHARACTER_MARGIN, widest * CHARACTER_MARGIN)
+    most = choose(is_compact, narrowest / _CHARACTER_MARGIN, widest * _CHARACTER_MARGIN)
     gap: float = when(aspect > most * characters, emptiness, 0.0)
     return gap
 

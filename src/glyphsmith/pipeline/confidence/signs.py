@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.tracing import Array
 from glyphsmith.document.reasons import OF_THE_IMAGE, REASONS, Reason
 from glyphsmith.modelfile.scorer import Sign, Subject
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.pipeline.confidence.measures import MEASURES
-from glyphsmith.pipeline.confidence.shapes import CHARACTER_MARGIN
 
 # In spreads: from where a sign is given as a reason, and beyond which it says no more.
 _NOTABLE, _MOST_EXCESS = 2, 5
@@ -23,13 +23,15 @@ HARMLESS = 1.0
 # The odds of a mistake that the signs start from.
 BASE_ODDS = 0.018
 _WEIGHT_IF_EMPTY = 0.8
+# A model without a scorer keeps its confidence unless its characters are so many times too wide or too narrow.
+_UNFITTED_MARGIN = 2.5
 
 
 class SignKind(NamedTuple):
     """`terms` has a factor for each measure that it is the sum of. A spread is at least `spread`.
 
     `weight` is what a fit starts from. A `limit` is what is usual in any image, for a model that has measured none.
-    With `is_fixed`, it holds for every model.
+    With `is_fixed`, it holds for every model. No spoilt copy shows a sign that `is_firm`, so no fit lowers its weight.
     """
 
     terms: Mapping[str, float]
@@ -38,6 +40,7 @@ class SignKind(NamedTuple):
     weight: float
     limit: float | None = None
     is_fixed: bool = False
+    is_firm: bool = False
 
 
 def _ratio(above: str, below: str, power: float = 1) -> dict[str, float]:
@@ -68,14 +71,15 @@ _OF_SIZE = {
 }
 _OF_TEXT = {
     "doubt": SignKind({"doubt": 1}, "ambiguous", 0.03, 0.3),
-    "garbled": SignKind({"doubt": 1}, "unknown_script", 0.1, 0, limit=0.35, is_fixed=True),
+    # One doubtful character can make a short text's mean doubt high, but not a long one's.
+    "garbled": SignKind({"log_doubt": 1, "characters": 0.4}, "unknown_script", 0.1, 0, limit=-0.3, is_fixed=True),
     "forced": SignKind({"is_forced": 1}, "constraint", 0.1, 0, limit=0, is_fixed=True),
     "rare_length": SignKind({"length_rarity": 1}, "unusual_length", 1, 0.7, limit=1, is_fixed=True),
     "rare_form": SignKind({"form_rarity": 1}, "unusual_length", 1, 0.7, limit=1, is_fixed=True),
 }
-_PHOTOGRAPH = {"photograph": SignKind({"photograph": 1}, "whole_image", 0.02, 1.5, limit=1.85, is_fixed=True)}
+_PHOTOGRAPH = {"photograph": SignKind({"photograph": 1}, "whole_image", 0.02, 1.5, 1.85, is_fixed=True, is_firm=True)}
 _OF_CROP = _PHOTOGRAPH | {
-    "two_rows": SignKind({"row_gap": 1}, "two_rows", 0.02, 1.5, limit=0.55, is_fixed=True),
+    "two_rows": SignKind({"row_gap": 1}, "two_rows", 0.02, 1.5, limit=0.55, is_fixed=True, is_firm=True),
     **{f"ink_at_{edge}": SignKind(_ratio(edge, "near_across", 0.5), "cut_off", 0.2, 0.3) for edge in ("first", "last")},
 }
 _OF_DETECTION = {
@@ -103,7 +107,7 @@ _FOLLOWS_FROM: dict[Reason, tuple[Reason, ...]] = {
     "cut_off": ("whole_image", "two_rows", "too_dark", "too_small", "blurred", "nothing_found"),
     "nothing_found": ("whole_image", "constraint"),
     "unusual_length": ("whole_image", "two_rows", "not_text", "constraint"),
-    "unknown_script": (*OF_THE_IMAGE, "not_text", "constraint"),
+    "unknown_script": (*(own for own in OF_THE_IMAGE if own != "cut_off"), "not_text", "constraint"),
     "unlike_training": (*OF_THE_IMAGE, "not_text", "unusual_length", "unknown_script"),
     "ambiguous": REASONS[:-1],
 }
@@ -128,7 +132,7 @@ def assumed_signs(subject: Subject, whole: bool, spec: ModelSpec) -> dict[str, S
     weighing = {"photograph", "two_rows"} | (set() if spec.detector else {"end_at_frame"})
     if spec.shapes and subject == "text" and not whole:
         narrowest, widest = (math.log(max(own, 1e-3)) for own in spec.shapes.character_aspects)
-        margin = 2 * math.log(CHARACTER_MARGIN)
+        margin = math.log(_UNFITTED_MARGIN)
         limits |= {"sparse": widest + margin, "crowded": margin - narrowest}
         limits["short"] = math.log(2 / max(spec.shapes.aspects[0], 1e-3))
         weighing |= {"sparse", "crowded", "short"}
@@ -153,6 +157,8 @@ class SignWeigher:
     """It works on a row of measures, or on many."""
 
     def __init__(self, signs: Mapping[str, Sign]) -> None:
+        if unknown := signs.keys() - _KINDS.keys():
+            raise RefusedError(f"The model's scorer is damaged: there is no sign {min(unknown)!r}. Export it again.")
         usual, spread, self._weights = np.array([(own.usual, own.spread, own.weight) for own in signs.values()]).T
         self._terms, self._offsets = terms_of(signs) / spread, usual / spread
         self._reasons = np.array([[_KINDS[name].reason == own for own in REASONS] for name in signs], np.float32)

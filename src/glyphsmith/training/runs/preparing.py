@@ -17,6 +17,7 @@ from glyphsmith.core.files import PathLike
 from glyphsmith.core.messages import RefusedError, log
 from glyphsmith.core.settings.config import CLASSIFIER, config_text, given, load_settings, with_recipe
 from glyphsmith.core.settings.schema import FROM_NOTHING, Role, Settings, keys_with
+from glyphsmith.data.dataset import opened_for_training
 from glyphsmith.data.splitting import Split
 from glyphsmith.data.unlabelled import list_unlabelled
 from glyphsmith.document.page import Problem
@@ -162,6 +163,7 @@ def _run_for(request: TrainRequest, folder: RunFolder, team: Team) -> Run:
 
     datasets = read_training_sets(wanted)
     settings, base = (wanted, None) if resumed else choose_start(wanted, [dataset.format for dataset in datasets])
+    datasets = opened_for_training(datasets, settings.split_pages, settings.keep_together)
     settings = settings if resumed else with_enough_held_out(settings, datasets)
     split, survey, problems = load_data(settings, datasets)
     unlabelled = list_unlabelled(settings.unlabelled)

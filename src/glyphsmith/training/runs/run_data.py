@@ -80,21 +80,20 @@ def read_training_sets(settings: Settings) -> list[Dataset]:
     return load_datasets(settings.data, settings, whole=settings.whole, keep_outside_charset=True, opened="none")
 
 
-def with_enough_held_out(settings: Settings, datasets: list[Dataset]) -> Settings:
+def with_enough_held_out(settings: Settings, opened: list[Dataset]) -> Settings:
     """To vouch for a threshold, where the usual share may be too few. Running text is seldom right as a whole."""
     if given(settings).keys() & {"valid_share", "valid_samples"} or settings.valid:
         return settings
-    pages = _pages_of(datasets)
-    if len(pages) not in _FOR_A_THRESHOLD or is_running_text([text for page in pages for text in page.texts] or [""]):
+    pages = _pages_of(opened)
+    images = len({page.digest for page in pages})
+    if images not in _FOR_A_THRESHOLD or is_running_text([text for page in pages for text in page.texts] or [""]):
         return settings
-    return settings.model_copy(
-        update={"valid_samples": max(_ENOUGH_TO_VOUCH, round(settings.valid_share * len(pages)))}
-    )
+    return settings.model_copy(update={"valid_samples": max(_ENOUGH_TO_VOUCH, round(settings.valid_share * images))})
 
 
-def load_data(settings: Settings, unopened: list[Dataset] | None = None) -> tuple[Split, Survey, list[Problem]]:
+def load_data(settings: Settings, opened: list[Dataset] | None = None) -> tuple[Split, Survey, list[Problem]]:
     """The problems are the survey's, and labels with characters that the run does not allow."""
-    train = opened_for_training(unopened or read_training_sets(settings), settings.split_pages, settings.keep_together)
+    train = opened or opened_for_training(read_training_sets(settings), settings.split_pages, settings.keep_together)
     # Groups only steer the split, so validation data need not have them.
     ungrouped = settings.model_copy(update={"group_column": None})
     valid = load_datasets(settings.valid, ungrouped, whole=settings.whole, keep_outside_charset=True)
