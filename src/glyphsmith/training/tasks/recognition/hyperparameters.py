@@ -119,13 +119,10 @@ def _rate_factor(regime: Regime, labels: Sequence[str], growth: float) -> float:
 
 
 def _augment(regime: Regime, spec: ModelSpec) -> float:
-    """A new network that will see each crop many times needs more variety not to memorise them."""
-    if regime.base:
+    """A new attention network learns slowly, and variety only holds back one that will see each crop a few times."""
+    if regime.base or spec.output != "steps":
         return 1.0
-    if spec.output == "steps":
-        # These learn slowly, and variety only holds back one that will see each crop a few times.
-        return round(math.log10(np.clip(5 * regime.steps_per_character * regime.work.batch_scale, 1, 10)), 1)
-    return 1.5 if regime.steps_per_character >= 0.2 else 1.0
+    return round(math.log10(np.clip(5 * regime.steps_per_character * regime.work.batch_scale, 1, 10)), 1)
 
 
 def _is_one_sided(name: str) -> bool:
