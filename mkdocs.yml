@@ -89,6 +89,7 @@ nav:
       - explanation/validation.md
       - explanation/defaults.md
       - explanation/whole-images.md
+      - explanation/confidence.md
   - Contributing:
       - development.md
       - explanation/architecture.md

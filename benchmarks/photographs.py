@@ -15,11 +15,10 @@ from glyphsmith.media.folders import images_in
 
 
 def shares(reader: glyphsmith.Reader, folder: Path) -> tuple[float, float]:
-    """Of the images that it is over 50% sure of, and of those that get a hint."""
-    readings = list(reader.read_many(images_in(folder)))
-    return float(np.mean([own.confidence > 0.5 for own in readings])), float(
-        np.mean([bool(own.hint) for own in readings])
-    )
+    """Of the images that it is over 50% sure of, and of those that it takes for whole ones."""
+    readings = reader.read_many(images_in(folder))
+    sure, whole = np.mean([(own.confidence > 0.5, "whole_image" in own.reasons) for own in readings], axis=0)
+    return float(sure), float(whole)
 
 
 def main() -> None:
@@ -29,7 +28,7 @@ def main() -> None:
     parser.add_argument("--side", default="test")
     options = parser.parse_args()
     sets = sorted(options.photographs.glob(f"*/{options.side}"))
-    print(f"| Model | {' | '.join(own.parent.name for own in sets)} | Own crops with a hint |")
+    print(f"| Model | {' | '.join(own.parent.name for own in sets)} | Own crops taken for photographs |")
     print("|---" * (len(sets) + 2) + "|")
     for run, _, crops in (pair.partition("=") for pair in options.runs):
         reader = glyphsmith.Reader(run)

@@ -1,6 +1,6 @@
 """Measure confidence, constraints, the audit and the language model, for docs/benchmarks.md.
 
-    python benchmarks/trust.py SETS confidence pattern lexicon audit language
+    python benchmarks/trust.py SETS confidence pattern lexicon check audit language
 
 SETS is as for accuracy.py, and has the sets that docs/benchmarks.md names. Runs under --out are not repeated.
 """
@@ -9,6 +9,7 @@ import argparse
 import logging
 import random
 import re
+import string
 import time
 from itertools import product
 from pathlib import Path
@@ -17,9 +18,11 @@ from typing import Any
 import cv2
 import numpy as np
 from sets import Rows, listed, rows_of, some_labels
+from stdnum import iso6346
 
 import glyphsmith
 from glyphsmith import Reader
+from glyphsmith.media.augmentation import with_noise
 from glyphsmith.media.loading import Pixels, load_image
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import Constraint
@@ -27,6 +30,7 @@ from glyphsmith.text.metrics import score
 
 POOLED = ("plates", "codes", "amounts", "meters", "plates-whole")
 PLATE = "[^0-9A-Z][A-Z][0-9A-Z]{5}"
+CONTAINER = "[A-Z]{4}[0-9]{7}"
 BLANKS = 200
 
 
@@ -113,6 +117,43 @@ def lexicon(sets: Path, out: Path) -> None:
     print(f"With 100,000 words: {spent.mean():.1f} ms a crop, and {spent[forced == 1].mean():.1f} where it searches.")
 
 
+def containers(folder: Path, count: int, seed: int) -> Path:
+    """Rendered numbers of ISO 6346."""
+    if not folder.exists():
+        rng, words = random.Random(seed), folder.with_suffix(".txt")
+        stems = [f"{''.join(rng.choices(string.ascii_uppercase, k=3))}U{rng.randrange(10**6):06}" for _ in range(count)]
+        words.parent.mkdir(parents=True, exist_ok=True)
+        words.write_text("".join(f"{stem}{iso6346.calc_check_digit(stem)}\n" for stem in stems))
+        glyphsmith.render(folder, words=words, count=count, styles=["sign", "print"], seed=seed, progress=False)
+    return folder
+
+
+def degraded(image: Path, rng: np.random.Generator) -> Pixels:
+    scale = rng.uniform(0.25, 0.6)
+    small = cv2.resize(load_image(image), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    return with_noise(np.asarray(cv2.GaussianBlur(small, (0, 0), rng.uniform(0.3, 0.9))), rng.uniform(0, 12), rng)
+
+
+def check(sets: Path, out: Path) -> None:
+    rows, rng = rows_of(containers(out / "containers-test", 1000, 0)), np.random.default_rng(0)
+    images, labels = [degraded(image, rng) for image, _ in rows], [label for _, label in rows]
+    train = containers(out / "containers-train", 600, 1)
+    runs = [trained(train, out / f"containers-{seed}", "30s", seed=seed) for seed in range(3)]
+    for model in ("mini", *runs):
+        plain = list(Reader(model, pattern=CONTAINER, language_model=False).read_many(images, top=3))
+        tops = [[own.text, *(other.text for other in own.alternatives)] for own in plain]
+        first_valid = [next(filter(iso6346.is_valid, own), "") for own in tops]
+        checked = list(Reader(model, pattern=CONTAINER, check="iso6346", language_model=False).read_many(images))
+        by_pattern, by_top, by_check = (
+            np.array([[own.text for own in plain], first_valid, [own.text for own in checked]]) == labels
+        )
+        is_sure = np.array([own.confidence >= 0.9 for own in checked])
+        print(
+            f"{Path(model).name}: {by_pattern.sum()} right by the pattern, {by_top.sum()} by the top three, and "
+            f"{by_check.sum()} by the check, which is sure of {is_sure.sum()}; {np.sum(is_sure & ~by_check)} are wrong."
+        )
+
+
 def audit(sets: Path, out: Path) -> None:
     for name in ("plates", "amounts"):
         rows, rng = rows_of(sets / name / "train"), random.Random(0)
@@ -138,7 +179,7 @@ def language(sets: Path, out: Path) -> None:
 
 
 def main() -> None:
-    trials = {trial.__name__: trial for trial in (confidence, pattern, lexicon, audit, language)}
+    trials = {trial.__name__: trial for trial in (confidence, pattern, lexicon, check, audit, language)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", metavar="SETS", type=Path)
     parser.add_argument("trials", nargs="+", choices=trials)

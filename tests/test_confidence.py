@@ -163,6 +163,13 @@ def test_a_run_with_300_labels_names_a_threshold_that_reading_then_uses(digit_ru
             reader.read(draw("4071"), precision=0.95)
 
 
+def test_copies_of_a_few_images_do_not_count_as_300(digit_run, tmp_path):
+    data = write_set(tmp_path / "data", random_labels(75, seed=3))
+    (data / "labels.tsv").write_text((data / "labels.tsv").read_text() * 4)
+    summary = glyphsmith.train(data, tmp_path / "run", base=digit_run, steps=0, progress=False)
+    assert len(set(summary.validation_files)) < 20
+
+
 def test_the_thresholds_of_whole_images_count_a_missed_text(whole_run, tmp_path, cli):
     data = write_scenes(tmp_path / "data", 4, seed=2)
     rows = json_lines((data / "labels.jsonl").read_text())

@@ -21,6 +21,7 @@ from glyphsmith.media.loading import load_image
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.graph import open_session
 from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.modelfile.scorer import Scorer, Sign
 
 STORED = Path(__file__).parent / "stored"
 PHOTO = scene([("4825", (70, 45, 0))], size=(240, 180))
@@ -143,6 +144,20 @@ def test_a_released_run_gets_the_scorer_from_export(digits, tmp_path):
     run = Path(shutil.copytree(STORED / "version-1", tmp_path / "run"))
     assert glyphsmith.info(run)["scorer"] is None
     assert glyphsmith.info(glyphsmith.export(run, data=digits))["scorer"]["lengths"]["common"] == {"4": 0}
+
+
+def test_a_scorer_with_an_unknown_sign_is_refused():
+    scorer = Scorer(signs={"text": {"foggy": Sign(usual=0, spread=1, weight=1)}})
+    with pytest.raises(glyphsmith.GlyphsmithError, match="no sign 'foggy'"):
+        glyphsmith.Reader(ModelFile("tiny").changed(scorer=scorer))
+
+
+def test_a_blank_page_is_no_news_but_a_black_one_is(tmp_path, cli):
+    for name, grey in (("blank", 255), ("black", 1)):
+        Image.new("L", (300, 400), grey).save(tmp_path / f"{name}.png")
+    for options in ((), ("--to", "text", "--out", "out")):
+        said = cli("read", "mini", "blank.png", "black.png", "--whole", *options).stderr
+        assert ("blank.png" in said, "black.png: the image is too dark" in said) == (False, True)
 
 
 def test_the_scorer_stores_no_form_that_only_one_label_has():

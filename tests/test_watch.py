@@ -68,6 +68,16 @@ def test_a_small_text_in_frames_of_an_unusual_size_is_followed_once_it_is_found(
     assert (event["text"], event["start"], event["frames"]) == ("2816", 0.5, 4)
 
 
+def test_an_empty_view_is_quiet_and_a_camera_that_goes_dark_is_warned_of_once(whole_run, tmp_path, cli):
+    view = frame_of(("market", (111, 133, 0)))
+    write_video(tmp_path / "empty.mp4", [view] * 3 * RATE, RATE)
+    quiet = cli("watch", whole_run, "empty.mp4")
+    assert (quiet.stdout, "Warning" in quiet.stderr) == ("", False)
+    write_video(tmp_path / "dark.mp4", [view] * RATE + [view // 250] * 4 * RATE + [view] * RATE, RATE)
+    first, second = (line for line in cli("watch", whole_run, "dark.mp4").stderr.splitlines() if "Warning" in line)
+    assert ("nothing can be read: the image is too dark" in first, "the picture is back" in second) == (True, True)
+
+
 def test_a_model_of_crops_follows_a_display_in_a_box(tmp_path, cli):
     write_video(tmp_path / "a.mkv", display("4071", "4072", "", "", "4072"), RATE)
     lines = cli("watch", "mini", "a.mkv", *DISPLAY, "--min-confidence", 1).stdout.splitlines()
