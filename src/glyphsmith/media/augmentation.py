@@ -14,8 +14,6 @@ from glyphsmith.media.loading import Canvas, Pixels
 _SHARE_UNCHANGED = 0.1
 _INTERPOLATIONS = (cv2.INTER_LINEAR, cv2.INTER_NEAREST, cv2.INTER_CUBIC, cv2.INTER_AREA)
 _MOST_VIDEO_BLUR, _VIDEO_QUALITIES = 1.2, (20, 70)
-# In grey levels, as in a dark image that has been brightened.
-_SHARE_NOISY, _MOST_NOISE = 0.5, 18
 
 
 @dataclass(frozen=True)
@@ -63,11 +61,9 @@ def _rotated(crop: Pixels, angle: float) -> Pixels:
 
 
 def as_in_a_video(image: Pixels, rng: np.random.Generator) -> Pixels:
-    """Blurred, noisy and compressed. That is measured in the camera's pixels, so it is for an image at its own size."""
+    """Blurred and compressed. That is measured in the camera's pixels, so it is for an image at its own size."""
     sigma_x, sigma_y = rng.uniform(0.3, _MOST_VIDEO_BLUR, 2)
     seen = np.asarray(cv2.GaussianBlur(image, (0, 0), sigmaX=sigma_x, sigmaY=sigma_y), np.uint8).reshape(image.shape)
-    if rng.random() < _SHARE_NOISY:
-        seen = with_noise(seen, rng.uniform(0, _MOST_NOISE), rng)
     return compressed(seen, int(rng.integers(*_VIDEO_QUALITIES)))
 
 
