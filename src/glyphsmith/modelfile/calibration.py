@@ -9,7 +9,7 @@ from glyphsmith.core.tracing import clamp, exp, log
 
 # What is assumed before any sample is seen, and how far it may be off. A network that has met its training
 # crops many times is somewhat too sure. With few samples, or no mistake among them, the fit stays near this.
-_PRIOR, _PRIOR_SPREAD = np.array([0.8, 0.0]), np.array([0.25, 1.0])
+_PRIOR, _PRIOR_SPREAD = np.array([0.85, 0.0]), np.array([0.2, 0.5])
 _PRIOR_SAMPLES = 100
 _LEAST_SLOPE = 0.2
 # float32 cannot tell probabilities nearer to 1 apart.
