@@ -55,6 +55,13 @@ def test_a_model_and_a_checkpoint_keep_their_detector(version, tmp_path):
         assert_reads_as_it_did(model, STORED / "version-4", whole=False)
 
 
+def test_a_model_of_version_6_scores_its_readings_as_it_did():
+    run = STORED / "version-6"
+    assert_reads_as_it_did(run, run)
+    readings = glyphsmith.Reader(run).read_many([run / row["file"] for row in readings_in(run)], precision=0.5)
+    assert [own.review for own in readings] == [row["review"] for row in readings_in(run)]
+
+
 @pytest.fixture(params=["version-1"])
 def run(request, tmp_path):
     return Path(shutil.copytree(STORED / request.param, tmp_path / "run"))

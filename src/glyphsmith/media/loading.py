@@ -11,7 +11,7 @@ import stat
 import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, Union, cast
 
 import cv2
 import numpy as np
@@ -177,32 +177,34 @@ def cut_box(pixels: Pixels, box: Box) -> Pixels:
 def decode_plain(content: bytes, most_pixels: int) -> Pixels | None:
     """Grey (height, width, 1) or RGB. None for a file with an orientation, transparency, another depth, or damage."""
     if content.startswith(_JPEG_START):
-        area = _jpeg_area(content)
+        area, is_colour_jpeg = _jpeg_frame(content)
     else:
-        content, area = _bare_png(content)
+        (content, area), is_colour_jpeg = _bare_png(content), False
     if not 0 < area <= most_pixels:
         return None
+    if is_colour_jpeg:
+        return cast("Pixels | None", cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB))
     pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None or (pixels.shape[2:] == (4,) and pixels[:, :, 3].min() < 255):
         return None
     return np.asarray(pixels[:, :, None] if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), np.uint8)
 
 
-def _jpeg_area(content: bytes) -> int:
-    """The number of pixels, or 0 if the file is not plain."""
-    offset, area = 2, 0
+def _jpeg_frame(content: bytes) -> tuple[int, bool]:
+    """The number of pixels, or 0 if the file is not plain; and whether they have colour."""
+    offset, area, has_colour = 2, 0, False
     while offset + 10 < len(content) and content[offset] == 0xFF:
         marker = content[offset + 1]
         if marker == _JPEG_SCAN:
             # OpenCV would fill the rest of a file that was cut short with grey.
-            return area if content.endswith(_JPEG_END) else 0
+            return area if content.endswith(_JPEG_END) else 0, has_colour
         length, bits, height, width, channels = struct.unpack_from(">HBHHB", content, offset + 2)
         if marker in _JPEG_FRAMES and not area and bits == 8 and channels in (1, 3):
-            area = width * height
+            area, has_colour = width * height, channels == 3
         elif marker not in _JPEG_HARMLESS:
             break
         offset += 2 + length
-    return 0
+    return 0, False
 
 
 def _bare_png(content: bytes) -> tuple[bytes, int]:

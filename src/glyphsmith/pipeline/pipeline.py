@@ -32,6 +32,8 @@ _MOST_CROPS, _MOST_WHOLE_IMAGES, _MOST_BYTES = 48, 8, 4 << 20
 _IMAGES_TO_GROW = 16
 # A batch ends early once its decoded images are this large.
 _MOST_DECODED_BYTES = 8 << 20
+# Files this small are decoded in less time than threads take to wake each other.
+_QUICK_BYTES = 4096
 
 
 @dataclass
@@ -157,15 +159,10 @@ class Pipeline:
             BATCH_COLUMNS_IF_SMALL if self.model.is_small else BATCH_COLUMNS,
             out_of_turn,
         )
+        decoding_turns = turns if all(own.bytes_held <= _QUICK_BYTES for own in states) else None
         while states:
-            batch.states, size = [], 0
-            while states and size <= _MOST_DECODED_BYTES:
-                if is_stopped():
-                    return []
-                batch.states.append(state := states.pop(0))
-                state.load()
-                state.page.is_right_to_left = batch.spec.direction == "rtl"
-                size += state.bytes_held
+            with decoding_turns or nullcontext():
+                batch.states = _take_loaded(states, batch.spec, is_stopped)
             with turns or nullcontext():
                 for stage in self.stages.values():
                     if is_stopped():
@@ -173,6 +170,16 @@ class Pipeline:
                     batch.states = [state for state in batch.states if not state.page.error]
                     stage(batch)
         return pages
+
+
+def _take_loaded(states: list[PageState], spec: ModelSpec, is_stopped: Callable[[], bool]) -> list[PageState]:
+    taken, size = [], 0
+    while states and size <= _MOST_DECODED_BYTES and not is_stopped():
+        taken.append(state := states.pop(0))
+        state.load()
+        state.page.is_right_to_left = spec.direction == "rtl"
+        size += state.bytes_held
+    return taken
 
 
 def _out_of_turn(turns: threading.Semaphore, work: Callable[..., Any], *inputs: object) -> Any:

@@ -22,7 +22,7 @@ from glyphsmith.media.preprocessing import Preprocessing, contrast_preserving_gr
 from glyphsmith.media.rectangles import Rectangle, cut_level
 from glyphsmith.modelfile.graph import Graph
 from glyphsmith.modelfile.spec import DetectorGraph, DetectorSpec, ModelSpec
-from glyphsmith.pipeline.confidence.measures import LOOKS, looks_of
+from glyphsmith.pipeline.confidence.measures import LOOKS, MEASURES, looks_of
 from glyphsmith.pipeline.confidence.scoring import ReadingScorer
 from glyphsmith.pipeline.decoding import Decoder, batches_of_equal_shape
 
@@ -217,14 +217,13 @@ def score_crops(batch: PageBatch) -> None:
     if not states:
         return
     regions, crops = [state.page.regions[0] for state in states], [state.crops[0] for state in states]
-    looks = np.empty((len(states), len(LOOKS)))
+    measures = np.empty((len(states), len(MEASURES)))
     for positions, stacked in batches_of_equal_shape(crops, batch.columns):
-        looks[positions] = looks_of(stacked)
-    facts = [
+        measures[positions, : len(LOOKS)] = looks_of(stacked)
+    measures[:, len(LOOKS) :] = [
         scorer.facts_of(region).in_crop(spec.preprocessing.turned(state.pixels), crop, spec)
         for state, region, crop in zip(states, regions, crops, strict=True)
     ]
-    measures = np.concatenate([looks, facts], axis=1)
     scored = scorer.score_crops(regions, measures, batch.options.sure_from)
     for at, (state, region) in enumerate(zip(states, scored, strict=True)):
         page = state.page

@@ -120,27 +120,30 @@ def measures_of_texts(count_rarity: float, left_out: float) -> Array:
 
 
 def _looks(images: Pixels, near: int) -> Array:
-    """In few calls, since for a single crop each costs more than its arithmetic."""
+    """In every other row, and in few calls, since for a single crop each costs more than its arithmetic."""
     count, height, width, channels = images.shape
-    grey = images[:, :, :, channels // 2].astype(np.float32)
-    far_across, far_down = clamp(_FAR * near, high=width // 2), min(_FAR * near, height // 2)
+    rows, far = height // (2 * near), clamp(_FAR * near, high=width // 2)
+    grey, below = (images[:, top : 2 * near * rows : 2 * near, :, channels // 2] for top in (0, near))
+    grey, far_rows = grey.astype(np.float32), min(_FAR // 2, rows // 2)
 
-    def mean_square(steps: Array) -> Array:
-        flat = steps.reshape(count, -1)
-        return np.vecdot(flat, flat) / flat.shape[1]
+    def sum_of_squares(steps: Array) -> Array:
+        flat = steps.reshape(count, 1, -1)
+        return np.vecdot(flat, flat)
 
-    columns = np.square(grey[:, :, near:] - grey[:, :, :-near]).sum(axis=1) / height
+    columns = np.ones(rows, np.float32) @ np.square(grey[:, :, near:] - grey[:, :, :-near])
     totals, wide = columns.cumsum(axis=1), clamp(_PLACE * near, high=(width - near) // 2)
-    places = (totals[:, wide:] - totals[:, :-wide]) / wide
+    places = totals[:, wide:] - totals[:, :-wide]
     third = clamp(places.shape[1] // 3, 1)
-    values = (
-        grey.sum(axis=(1, 2)) / (height * width),
-        totals[:, -1] / (width - near),
-        mean_square(grey[:, :, far_across:] - grey[:, :, :-far_across]),
-        mean_square(grey[:, near:] - grey[:, :-near]),
-        mean_square(grey[:, far_down:] - grey[:, :-far_down]),
-        totals[:, 1] / 2,
-        (columns[:, -1] + columns[:, -2]) / 2,
-        *(own.min(axis=1) for own in (places[:, :third], places[:, third - 1 : 2 * third], places[:, -third:])),
+    thirds = np.concatenate([places[:, :third], places[:, third - 1 : 2 * third - 1], places[:, -third:]], axis=1)
+    sums = (
+        grey.reshape(count, 1, -1).sum(axis=2),
+        totals[:, -1:],
+        sum_of_squares(grey[:, :, far:] - grey[:, :, :-far]),
+        sum_of_squares(below.astype(np.float32) - grey),
+        sum_of_squares(grey[:, far_rows:] - grey[:, : rows - far_rows]),
+        totals[:, 1:2],
+        columns[:, -2:-1] + columns[:, -1:],
+        thirds.reshape(count, 3, third).min(axis=2),
     )
-    return np.stack(values, axis=1)
+    in_a_row = (width, width - near, width - far, width, width * (1 - far_rows / rows), 2, 2, wide, wide, wide)
+    return np.concatenate(sums, axis=1) / array([rows * own for own in in_a_row], np.float32)

@@ -56,13 +56,14 @@ class ReadingScorer:
     def score_crops(self, regions: Sequence[Region], measures: Array, sure_from: float) -> list[Region]:
         """They come calibrated. Most stay as they are, which is quickest."""
         weigher, scored = self.weighers["text"], list(regions)
-        excesses = weigher.excesses(measures)
+        excesses, reasons = weigher.excesses(measures), None
         for at, (region, factor) in enumerate(zip(regions, weigher.soundness(excesses).tolist(), strict=True)):
             if not region.text.strip():
-                factor, reasons = self.verdict("empty", measures[at])
-                scored[at] = _lowered(region, float(factor), reasons, sure_from)
+                factor, own_reasons = self.verdict("empty", measures[at])
+                scored[at] = _lowered(region, float(factor), own_reasons, sure_from)
             elif factor * region.confidence < sure_from:
-                scored[at] = _lowered(region, factor, weigher.reasons(excesses[at]), sure_from)
+                reasons = reasons or weigher.reasons(excesses).tolist()
+                scored[at] = _lowered(region, factor, reasons[at], sure_from)
             elif factor < 1:
                 scored[at] = _lowered(region, factor, (), sure_from)
         return scored

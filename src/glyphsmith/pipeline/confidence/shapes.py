@@ -15,6 +15,7 @@ from glyphsmith.modelfile.spec import ModelSpec, Shapes, Span
 # No camera's picture is lower, or wider for its height.
 _LEAST_PHOTO_HEIGHT, _MOST_PHOTO_ASPECT = 80, 2.4
 _COARSE_HEIGHT, _FINE_HEIGHT = 24, 96
+_MEAN_OF_CHANNELS = np.array([1 / 3, 1 / 3, 1 / 3, 0])
 # A camera's long side over its short one. A crop that somebody cut seldom has just that shape.
 _FRAMES, _FRAME_MARGIN = (4 / 3, 3 / 2, 16 / 9), 0.005
 _TAIL, _FEWEST_FRAMES = 0.005, 0.02
@@ -95,7 +96,8 @@ def row_gap(crop: Pixels, aspect: float, characters: int, spec: ModelSpec) -> fl
 def fineness(image: Pixels) -> float:
     """How many times as much edge shows at four times the resolution: under 1.6 in a crop, over 2 in a photograph."""
     width = clamp(_FINE_HEIGHT * image.shape[1] // image.shape[0], 8)
-    fine = filters.averaged(image, width, _FINE_HEIGHT).astype(np.float32).mean(axis=2, keepdims=True)
+    plain = filters.mixed(image, _MEAN_OF_CHANNELS)[:, :, None] if image.shape[2] == 3 else image
+    fine = filters.averaged(plain, width, _FINE_HEIGHT).astype(np.float32)
     coarse = filters.averaged(fine, width // 4, _COARSE_HEIGHT)
     fine_edges, coarse_edges = (
         len(grey) * (_edges(grey, axis=0).mean().item() + _edges(grey, axis=1).mean().item()) for grey in (fine, coarse)

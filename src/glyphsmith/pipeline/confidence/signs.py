@@ -122,7 +122,7 @@ def kinds_for(subject: Subject, whole: bool) -> dict[str, SignKind]:
         return _OF_IMAGE
     # Where nothing is read, only the looks can show that the camera has failed.
     looks = {name: kind._replace(weight=_WEIGHT_IF_EMPTY) for name, kind in _OF_LOOKS.items()}
-    return looks | _BLANK | ({} if whole else _PHOTOGRAPH | {"forced": _OF_TEXT["forced"]})
+    return looks | _BLANK | ({} if whole else _PHOTOGRAPH | {name: _KINDS[name] for name in ("small", "forced")})
 
 
 def assumed_signs(subject: Subject, whole: bool, spec: ModelSpec) -> dict[str, Sign]:

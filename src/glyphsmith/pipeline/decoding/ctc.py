@@ -19,7 +19,7 @@ _BAND = 160
 _FRAMES_AT_ONCE = 16
 # The emissions of so many frames and states are held at a time.
 _MOST_NUMBERS = 1 << 16
-_OVER_HALF = np.log(0.51)
+_OVER_HALF, _FEW_NUMBERS = np.log(0.51), 1 << 15
 # A frame whose blank is surer than this starts no symbol, unless a constraint may need one.
 _SURE_BLANK = 0.9999
 # The quick search passes over symbols that are less likely, and over prefixes that are this far behind the best.
@@ -37,10 +37,13 @@ def _states_of(sequences: Sequence[Ids]) -> NDArray[np.intp]:
 
 def greedy_texts(log_probs: Floats) -> list[Ids]:
     """The likeliest class of each frame in (batch, frames, classes), with repeats merged and blanks dropped."""
-    # Most frames are blank, and one whose blank holds over half of the probability needs no look at its other classes.
-    is_open = log_probs[:, :, 0] < _OVER_HALF
-    best = np.zeros_like(is_open, np.intp)
-    best[is_open] = log_probs[is_open].argmax(axis=1)
+    if log_probs.size < _FEW_NUMBERS:
+        best = log_probs.argmax(axis=2)
+    else:
+        # Most frames are blank, and one whose blank holds over half of the probability needs no further look.
+        is_open = log_probs[:, :, 0] < _OVER_HALF
+        best = np.zeros_like(is_open, np.intp)
+        best[is_open] = log_probs[is_open].argmax(axis=1)
     return [tuple([symbol for symbol, _ in groupby(row) if symbol]) for row in best.tolist()]
 
 
