@@ -139,7 +139,7 @@ def check(sets: Path, out: Path) -> None:
     images, labels = [degraded(image, rng) for image, _ in rows], [label for _, label in rows]
     train = containers(out / "containers-train", 600, 1)
     runs = [trained(train, out / f"containers-{seed}", "30s", seed=seed) for seed in range(3)]
-    for model in ("mini", *runs):
+    for model in ("mini", *map(str, runs)):
         plain = list(Reader(model, pattern=CONTAINER, language_model=False).read_many(images, top=3))
         tops = [[own.text, *(other.text for other in own.alternatives)] for own in plain]
         first_valid = [next(filter(iso6346.is_valid, own), "") for own in tops]
