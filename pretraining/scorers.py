@@ -28,7 +28,7 @@ from glyphsmith.synth.fonts import UnrenderableError
 from pretraining import detector, materials
 from pretraining.stream import Stream
 
-_CROPS, _WHOLE_IMAGES, _PAGE_SHARE = 3000, 300, 0.1
+_CROPS, _WHOLE_IMAGES, _PAGE_SHARE = 3000, 400, 0.3
 _LOWEST, _HIGHEST = 14, 96
 _SHARE_TIGHT, _SHARE_LOOSE, _LEAST_LIGHT = 0.3, 0.4, 0.3
 # A user's photograph has fewer texts than one that is made to teach the detector.
@@ -71,8 +71,9 @@ def whole_images() -> Iterator[Example]:
 
 
 def _labelled(text: str, place: Rectangle) -> Region:
-    """Few users want a lone character or the finest print, so missing those does not make an image wrong."""
-    return Region(text, points=Region.at(place).points, ignored=len(text) == 1 or place.height < _LOWEST)
+    """Few users want a lone character or the finest print, and spaced-out characters are right with no spaces too."""
+    is_lone = all(len(word) == 1 for word in text.split())
+    return Region(text, points=Region.at(place).points, ignored=is_lone or place.height < _LOWEST)
 
 
 def _without_gaps(fitted: _Fitted) -> _Fitted:

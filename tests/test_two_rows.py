@@ -4,6 +4,7 @@ import pytest
 from crops import draw
 from PIL import Image
 from test_standalone import opened
+from test_stored import STORED
 
 import glyphsmith
 from glyphsmith.media.loading import load_image
@@ -21,9 +22,10 @@ def stacked(upper, lower):
 
 
 @pytest.fixture(scope="module")
-def readers(digit_run, tmp_path_factory):
+def readers(tmp_path_factory):
+    """Of a stored model, since what a new one makes of two rows depends on the CPU that trained it."""
     file = tmp_path_factory.mktemp("one-row") / "eight.onnx"
-    file.write_bytes(ModelFile(digit_run).changed(shapes=EIGHT_DIGITS, scorer=None).to_bytes())
+    file.write_bytes(ModelFile(STORED / "version-6").changed(shapes=EIGHT_DIGITS, scorer=None).to_bytes())
     return glyphsmith.Reader(file), opened(glyphsmith.export(file, standalone=True))
 
 
