@@ -13,14 +13,15 @@ from pathlib import Path
 
 from turns import CORES, measure, take_turns
 
+import glyphsmith
+from glyphsmith.media.folders import images_in
+
 _ROUNDS, _ROUND_SECONDS = 31, 0.4
 
 
 def read_in_turns(model: str, folder: Path, whole: bool) -> None:
-    import glyphsmith
-
     reader = glyphsmith.Reader(model, whole=whole)
-    files = sorted(str(own) for own in folder.rglob("*") if own.suffix in (".jpg", ".png"))
+    files = list(map(str, images_in(folder)))
 
     def read(some: Sequence[str]) -> list[str]:
         return [own.text for own in (reader.read_many(some) if len(some) > 1 else [reader.read(some[0])])]
