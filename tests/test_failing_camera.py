@@ -120,7 +120,7 @@ def test_a_document_leaves_out_what_is_surely_no_text(tmp_path, caplog):
     Image.fromarray(page).filter(ImageFilter.GaussianBlur(0.7)).save(tmp_path / "a.png")
     reader = glyphsmith.Reader("mini", whole=True)
     others = [own for own in reader.read(tmp_path / "a.png").regions if own.text not in SENTENCES]
-    assert {"not_text" in own.reasons for own in others} == {True}
+    assert {own.reasons for own in others} == {("not_text",), ("blurred", "not_text")}
     reader.transcribe(tmp_path / "a.png", tmp_path / "out", to="text")
     assert (tmp_path / "out" / "a.txt").read_text().splitlines() == SENTENCES
     assert "surely no text" in caplog.text

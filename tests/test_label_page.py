@@ -82,6 +82,7 @@ def test_a_fault_at_any_step_of_a_save_loses_nothing_and_is_told_truly(person, s
         server.mend()
         third = person.look()
         person.has_typed("third")
+        person.waits_until_saved()
         assert saved(folder) == {first: "first", second: "second"}
 
         person.page.keyboard.press("ArrowUp")

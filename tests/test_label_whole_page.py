@@ -155,7 +155,6 @@ def test_on_a_page_enter_goes_from_line_to_line(page, server, tmp_path):
     person = Person(page, server.start(folder, whole=True).url)
     person.has_texts(lines)
     person.press("Enter")
-    page.keyboard.press("End")
     page.keyboard.type("!")
     for _ in lines[1:-1]:
         page.keyboard.press("Enter")
