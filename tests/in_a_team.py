@@ -73,7 +73,7 @@ def resumes_exactly_across_a_review():
         trainer = Trainer(Reviewing(team), settings, CPU, [whole], team)
         trainer.begin()
         trainer.run()
-        team.copy_from_leader(tensor for group in whole.tensors[3].values() for tensor in group.values())
+        team.copy_from(0, (tensor for group in whole.tensors[3].values() for tensor in group.values()))
         trainer = Trainer(Reviewing(team), settings, CPU, [rest], team)
         trainer.resume(State(**whole.states[3]), whole.tensors[3])
         trainer.run()

@@ -14,7 +14,7 @@ from torch.nn.parallel import DistributedDataParallel
 from glyphsmith.core.settings.schema import LoopSettings
 from glyphsmith.training.engine.devices import Device
 from glyphsmith.training.engine.task import NetworkT, Task
-from glyphsmith.training.engine.team import Team
+from glyphsmith.training.engine.team import ALONE, Team
 from glyphsmith.training.nets.trainable import Weights
 
 _MUON_MOMENTUM = 0.95
@@ -48,17 +48,24 @@ class Muon(optim.AdamW):
     torch's own Muon takes no convolution kernels, and works in bfloat16, which most CPUs only emulate.
     """
 
+    # The processes that share out the matrices.
+    team = ALONE
+
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
-        groups = self.param_groups
-        for group in (group for group in groups if group["orthogonal"]):
-            for matrix in group["params"]:
-                if not self.state[matrix]:
-                    # AdamW expects a count of steps in any state that it loads.
-                    self.state[matrix].update(momentum=torch.zeros_like(matrix), step=torch.zeros(()))
-                momentum = self.state[matrix]["momentum"].lerp_(matrix.grad, 1 - _MUON_MOMENTUM)
+        groups, team = self.param_groups, self.team
+        matrices = [(matrix, group) for group in groups if group["orthogonal"] for matrix in group["params"]]
+        matrices.sort(key=lambda own: own[0].numel())
+        for place, (matrix, group) in enumerate(matrices):
+            if not self.state[matrix]:
+                # AdamW expects a count of steps in any state that it loads.
+                self.state[matrix].update(momentum=torch.zeros_like(matrix), step=torch.zeros(()))
+            momentum = self.state[matrix]["momentum"].lerp_(matrix.grad, 1 - _MUON_MOMENTUM)
+            if place % team.size == team.rank:
                 update = _orthogonalised(matrix.grad.lerp(momentum, _MUON_MOMENTUM))
                 matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"])
+        for rank in range(team.size):
+            team.copy_from(rank, (matrix for matrix, _ in matrices[rank :: team.size]))
         self.param_groups = [group for group in groups if not group["orthogonal"]]
         try:
             super().step()
@@ -142,6 +149,9 @@ class Learner(Generic[NetworkT]):
             for (factor, decay, orthogonal), weights in members.items()
         ]
         self._optimiser = _optimiser_for(groups, settings, self._scaler.is_enabled())
+        # A GPU is quicker to do them all than to wait for the others'.
+        if isinstance(self._optimiser, Muon) and self._device.kind == "cpu":
+            self._optimiser.team = self._team
         self.steps_since_restart = 0
 
     def step(self, batches: Sequence[Any], rate: float, guidance: float) -> tuple[float, float]:
@@ -183,12 +193,8 @@ class Learner(Generic[NetworkT]):
 
         A checkpoint holds only those, so this must come before anything reads with the averaged network.
         """
-        self._team.copy_from_leader(
-            statistics
-            for model in (self.network, self.average)
-            for name, statistics in model.named_buffers()
-            if name.endswith(("running_mean", "running_var"))
-        )
+        buffers = [*self.network.named_buffers(), *self.average.named_buffers()]
+        self._team.copy_from(0, (own for name, own in buffers if name.endswith(("running_mean", "running_var"))))
 
     def fix_statistics(self) -> None:
         """Normalise with the stored statistics from now on, as the exported model will.

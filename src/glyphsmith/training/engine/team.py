@@ -90,12 +90,12 @@ class Team:
                 distributed.broadcast(torch.frombuffer(buffer, dtype=torch.uint8), rank, group=self.group)
         return list(map(bytes, buffers))
 
-    def copy_from_leader(self, tensors: Iterable[Tensor]) -> None:
+    def copy_from(self, rank: int, tensors: Iterable[Tensor]) -> None:
         if self.size == 1:
             return
         for tensor in tensors:
             shared = tensor.cpu()
-            distributed.broadcast(shared, 0, group=self.group)
+            distributed.broadcast(shared, rank, group=self.group)
             tensor.copy_(shared)
 
 

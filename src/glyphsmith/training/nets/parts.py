@@ -13,6 +13,7 @@ from glyphsmith.core.settings.values import Colour
 from glyphsmith.modelfile.spec import ModelSpec, OutputKind
 from glyphsmith.text.alphabet import Alphabet
 from glyphsmith.text.direction import to_visual
+from glyphsmith.training.nets.winograd import QuickConvolution
 
 Options = Mapping[str, Any]
 
@@ -130,9 +131,13 @@ class Encoder(Part):
 
 
 def convolution(inputs: int, outputs: int, stride: tuple[int, int] = (1, 1), kernel: int = 3) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(True)
+    is_usual = (stride, kernel) == ((1, 1), 3)
+    layer = (
+        QuickConvolution(inputs, outputs)
+        if is_usual
+        else nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
     )
+    return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(True))
 
 
 class Residual(nn.Module):
