@@ -10,7 +10,7 @@ from crops import SENTENCES, page_of
 import glyphsmith
 from glyphsmith.document.page import Page, Region
 from glyphsmith.evaluation.calibrating import rules_for
-from glyphsmith.media.rectangles import Rectangle, looking_at
+from glyphsmith.media.rectangles import Rectangle, looking_at, view
 from glyphsmith.modelfile.spec import OrderRules
 from glyphsmith.pipeline.detection.cells import Detection
 from glyphsmith.pipeline.detection.order import reading_order
@@ -100,6 +100,36 @@ def test_the_labelled_pages_choose_the_rules(rules, texts):
     boxes = [Region(label, points=own.corners().tolist()) for label, own in zip(texts_for(texts), texts, strict=True)]
     assert rules_for([Page(regions=boxes, width=900, height=900)], False) == OrderRules(**rules)
     assert is_read_in_order(texts, **rules)
+
+
+def test_ragged_lines_are_columns_across_a_wide_gutter_but_prices_are_not():
+    verse = [[text(left + 20 * (row % 2), row, 170 + 47 * (row % 4)) for row in range(10)] for left in (0, 600)]
+    assert is_read_in_order([*verse[0], *verse[1]])
+    assert is_read_in_order([own for row, line in enumerate(verse[0]) for own in (line, text(600, row, 50))])
+
+
+def test_the_slanted_boxes_of_lone_digits_do_not_tilt_the_rows():
+    def row(number):
+        digits = (text(200 + 160 * place, 2 * number, 14)._replace(angle=0.25) for place in range(6))
+        return [text(0, 2 * number, 70), *digits]
+
+    assert is_read_in_order([own for number in range(8) for own in row(number)])
+
+
+@pytest.mark.parametrize("degrees", [0, 4, 90])
+@pytest.mark.parametrize(
+    ("below", "colour", "is_by_rows"), [(20, 90, True), (20, 215, True), (6, 90, False), (20, 235, False)]
+)
+def test_rules_between_the_rows_make_a_table_but_lined_paper_does_not(below, colour, is_by_rows, degrees):
+    cells = [text(left, 5 + 2 * row, 260) for row in range(6) for left in (60, 360)]
+    page = np.full((700, 700, 1), 235, np.uint8)
+    for own in cells:
+        cv2.line(page, (40, round(own.y) + below), (640, round(own.y) + below), (colour,), 2)
+    cv2.line(page, (340, 80), (340, 330), (colour,))
+    turn = looking_at(350, 350, math.radians(degrees), 1, (700, 700))
+    turned = [own.moved(turn) for own in cells]
+    order = reading_order(turned, texts_for(cells), image=view(page, turn, (700, 700)))
+    assert order == (list(range(12)) if is_by_rows else [*range(0, 12, 2), *range(1, 12, 2)])
 
 
 def test_blocks_end_with_a_heading_or_a_column():

@@ -99,7 +99,7 @@ class Aligner:
         (read,) = self._whole_pages.read([page_of(pixels)])
         lines = [line for line in read.candidates if line.evidence.wanted >= _LEAST_WANTED]
         lines = [line for line in lines if all(line.rectangle.overlap(other) < 0.5 for other in taken)]
-        lines = in_reading_order(lines, self._whole_pages.model.spec)
+        lines = in_reading_order(lines, self._whole_pages.model.spec, pixels)
         spans, labels = spans_of(transcript, [line.evidence.text for line in lines]), []
         outlines = [points_within(line, (read.width, read.height)) for line in lines]
         for at, text in pieces_of(transcript, spans):

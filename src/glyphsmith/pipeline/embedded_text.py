@@ -62,7 +62,7 @@ def merge(batch: PageBatch) -> None:
         read = [region for region in page.regions if covered_share(region.rectangle, places) < 0.5]
         both = [*read, *lines]
         rectangles, texts = [region.rectangle for region in both], [region.text for region in both]
-        order = reading_order(rectangles, texts, page.is_right_to_left, batch.detector_spec.order)
+        order = reading_order(rectangles, texts, page.is_right_to_left, batch.detector_spec.order, state.pixels)
         page.regions = [both[at] for at in order]
         if not read:
             page.confidence, page.reasons = 1.0, ()

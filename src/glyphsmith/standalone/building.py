@@ -13,7 +13,7 @@ from glyphsmith.core.tracing import Array, arange, array, choose, empty_list, gr
 from glyphsmith.document.reasons import REASONS, SURE
 from glyphsmith.media.exposure import Exposure
 from glyphsmith.media.rectangles import Rectangle
-from glyphsmith.modelfile.graph import INPUT_NAME, OUTPUT_NAME, STANDALONE_INPUT, STANDALONE_OUTPUTS
+from glyphsmith.modelfile.graph import INPUT_NAME, OPSET, OUTPUT_NAME, STANDALONE_INPUT, STANDALONE_OUTPUTS
 from glyphsmith.modelfile.metadata import DETECTOR, STANDALONE_MARK
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.confidence import measures
@@ -34,7 +34,7 @@ from glyphsmith.standalone.decoding import (
     text_facts,
     without_outer_spaces,
 )
-from glyphsmith.standalone.values import BYTE, INT32, OPSET, VERSIONS, Scope, Value, narrowed, value_of
+from glyphsmith.standalone.values import BYTE, INT32, VERSIONS, Scope, Value, narrowed, value_of
 
 # A name stands for a size that may be any.
 Shape = Sequence[int | str | None]
@@ -180,7 +180,7 @@ class _WholeGraph:
         spec, detector, scorer = self._spec, self._detector_spec, self._scorer
         characters = array([0, *map(len, spec.alphabet)])[texts.columns.symbols].sum(axis=1)
         rectangles: Any = Rows(texts.columns.rectangle)
-        texts = texts[order_by_lengths(rectangles, characters, spec.direction == "rtl", detector.order)]
+        texts = texts[order_by_lengths(rectangles, characters, spec.direction == "rtl", detector.order, self._image)]
         rectangle, symbols, probability, _, _, odds = texts.columns
         probability = np.minimum(probability, most_confidence(symbols, spec))
 

@@ -14,6 +14,7 @@ from glyphsmith.core.tracing import Array, choose, clamp, cos, log, power
 from glyphsmith.document.page import Clues, Evidence, Page, Region
 from glyphsmith.document.reasons import SURE
 from glyphsmith.media.exposure import Exposure
+from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.spec import DetectorSpec, ModelSpec
 from glyphsmith.pipeline.confidence.measures import looks_before_levelling, measures_if_empty
@@ -154,7 +155,7 @@ def select(batch: PageBatch) -> None:
 
 def order(batch: PageBatch) -> None:
     for state in batch.states:
-        state.page.regions = in_reading_order(state.page.regions, batch.spec)
+        state.page.regions = in_reading_order(state.page.regions, batch.spec, state.pixels)
 
 
 def place(batch: PageBatch) -> None:
@@ -166,10 +167,10 @@ def place(batch: PageBatch) -> None:
             page.candidates = [region.moved(state.in_image) for region in page.candidates]
 
 
-def in_reading_order(regions: Sequence[Region], spec: ModelSpec) -> list[Region]:
+def in_reading_order(regions: Sequence[Region], spec: ModelSpec, image: Pixels | None = None) -> list[Region]:
     rectangles, texts = [region.rectangle for region in regions], [region.evidence.text for region in regions]
     detector = spec.any_detector
-    return [regions[at] for at in reading_order(rectangles, texts, spec.direction == "rtl", detector.order)]
+    return [regions[at] for at in reading_order(rectangles, texts, spec.direction == "rtl", detector.order, image)]
 
 
 def _wanted_in(page: Page) -> list[Region]:

@@ -1,18 +1,22 @@
 """The order in which the texts of an image are read.
 
-A page is cut at its best gutter, and each part again. Headings that cross the gutter part it into bands, each of
-which has its columns in turn. A part without a gutter is read by rows.
+A page is cut at its best gutter, and each part again. Headings and rules that cross the gutter part it into bands,
+each of which has its columns in turn. A part without a gutter is read by rows.
 The standalone export traces this code. A graph cannot recurse, so each text carries the number of its part.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from glyphsmith.core.tracing import Array, arange, array, asin, choose, clamp, each, loop, when
+from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.spec import OrderRules
+from glyphsmith.pipeline.detection.ruling import rules_across
 
 # Running text has lines of so many characters, or heights, and most of them fill their column.
 _LINE_CHARACTERS, _LINE_LENGTH, _FULL_SHARE, _FULL_LINE = 16, 14, 0.58, 0.8
@@ -24,37 +28,60 @@ _INITIAL_HEIGHT, _LEVEL, _APART = 1.4, 0.6, 1.5
 # Notes are fewer than the lines that they stand beside. The prices of a receipt are not.
 _MOST_NOTES_FOR_A_LINE = 0.7
 _MOST_GUTTERS_TRIED, _PAGE_NUMBER_CHARACTERS = 24, 5
+# In text heights. Across so wide a gutter, lines of any length are columns, as on facing pages.
+_WIDE_GUTTER = 7
+# In text heights: the width in which a rule must show, and how near to a text's middle it is one that is written on.
+_RULE_LENGTH, _WRITTEN_ON = 1.5, 0.45
+# With so many of those, the paper is lined, and is no table.
+_LINED_SHARE = 0.4
 _USUAL = OrderRules()
+
+# For a part and a place along its lines, how far down each rule lies that crosses there.
+_RulesAt = Callable[["_Texts", float], Array]
 
 
 def turn_of(rectangles: Sequence[Rectangle]) -> float:
     """The angle of the text that most others agree with. A mean would be swayed by a sideways one."""
-    lengths, angles = each(lambda text: (text.length, text.angle), rectangles).T
+    lengths, heights, angles = each(lambda text: text[2:5], rectangles).T
+    # The box of a lone character may slant any way.
+    weights = lengths * (lengths / (heights + 1e-6) - 1).clip(0.02, 2)
     # A PDF's table can have thousands of cells, and memory would grow with their square.
     tried = angles[:: 1 + angles.size // 500]
-    turn: float = tried[(np.maximum(np.cos(tried[:, None] - angles), 0) ** 64 @ lengths).argmax()].item()
+    turn: float = tried[(np.maximum(np.cos(tried[:, None] - angles), 0) ** 64 @ weights).argmax()].item()
     alike = np.cos(angles - turn) > 0.95
-    return turn + asin((np.sin(angles[alike] - turn) * lengths[alike]).sum() / lengths[alike].sum())
+    return turn + asin((np.sin(angles[alike] - turn) * weights[alike]).sum() / weights[alike].sum())
 
 
 def reading_order(
-    rectangles: Sequence[Rectangle], texts: Sequence[str], is_right_to_left: bool = False, rules: OrderRules = _USUAL
+    rectangles: Sequence[Rectangle],
+    texts: Sequence[str],
+    is_right_to_left: bool = False,
+    rules: OrderRules = _USUAL,
+    image: Pixels | None = None,
 ) -> list[int]:
     """Columns of running text one after the other, and anything else by rows, however the image is turned."""
     if len(rectangles) < 2:
         return list(range(len(rectangles)))
-    order: list[int] = order_by_lengths(rectangles, np.array(list(map(len, texts))), is_right_to_left, rules).tolist()
+    characters = np.array(list(map(len, texts)))
+    order: list[int] = order_by_lengths(rectangles, characters, is_right_to_left, rules, image).tolist()
     return order
 
 
 def order_by_lengths(
-    rectangles: Sequence[Rectangle], characters: Array, is_right_to_left: bool, rules: OrderRules
+    rectangles: Sequence[Rectangle],
+    characters: Array,
+    is_right_to_left: bool,
+    rules: OrderRules,
+    image: Pixels | None = None,
 ) -> Array:
     """The same, for one or more texts of so many characters."""
-    texts = _Texts.of(rectangles, characters, is_right_to_left)
+    turn = turn_of(rectangles)
+    texts = _Texts.of(rectangles, characters, turn, is_right_to_left)
     parts = _head_body_and_foot(texts, rules)
     if rules.flow != "rows":
-        parts = _cut_at_gutters(texts, parts, rules)
+        has_tables = image is not None and rules.flow == "text"
+        rules_at = partial(_rules_at, image, turn, -1 if is_right_to_left else 1) if has_tables else None
+        parts = _cut_at_gutters(texts, parts, rules, rules_at)
     return np.lexsort((texts.ys, texts.xs, _rows(texts, parts)))
 
 
@@ -72,8 +99,8 @@ class _Texts(NamedTuple):
     usual: float
 
     @classmethod
-    def of(cls, rectangles: Sequence[Rectangle], characters: Array, is_right_to_left: bool) -> Self:
-        table, turn = each(lambda own: own[:5], rectangles), turn_of(rectangles)
+    def of(cls, rectangles: Sequence[Rectangle], characters: Array, turn: float, is_right_to_left: bool) -> Self:
+        table = each(lambda own: own[:5], rectangles)
         (xs, ys), (lengths, heights, angles) = Rectangle(0, 0, 1, 1, turn).local(table[:, :2]).T, table[:, 2:].T
         xs = -xs if is_right_to_left else xs
         lengths = np.maximum(lengths * np.abs(np.cos(angles - turn)), np.minimum(lengths, heights))
@@ -131,7 +158,16 @@ def _rows(texts: _Texts, parts: Array) -> Array:
     return loop(downwards.size - 1, place, (np.zeros_like(downwards), 0, 0))[0]
 
 
-def _cut_at_gutters(texts: _Texts, parts: Array, rules: OrderRules) -> Array:
+def _rules_at(image: Array, turn: float, way: int, part: _Texts, x: float) -> Array:
+    top, bottom = part.ys.min().item(), part.ys.max().item()
+    centre = (array([way * x, (top + bottom) / 2]) @ Rectangle(0, 0, 1, 1, turn).axes()).tolist()
+    gutter = Rectangle(centre[0], centre[1], bottom - top + 1, _RULE_LENGTH * part.usual + 1, turn + math.pi / 2)
+    ys = (top + bottom) / 2 + rules_across(image, gutter)
+    are_written_on = (np.abs(ys[:, None] - part.ys) < _WRITTEN_ON * part.heights).sum(axis=1) > 0
+    return ys[~are_written_on & (are_written_on.sum() <= _LINED_SHARE * ys.size)]
+
+
+def _cut_at_gutters(texts: _Texts, parts: Array, rules: OrderRules, rules_at: _RulesAt | None) -> Array:
     """The parts anew, once none has a gutter left."""
 
     def cut(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -139,7 +175,9 @@ def _cut_at_gutters(texts: _Texts, parts: Array, rules: OrderRules) -> Array:
         own = parts[is_waiting.argmax()]
         members = np.flatnonzero(parts == own)
         uncut = np.zeros_like(members)
-        pieces = when(members.size > _FEWEST_LINES, lambda: _at_best_gutter(texts.only(members), rules), uncut)
+        pieces = when(
+            members.size > _FEWEST_LINES, lambda: _at_best_gutter(texts.only(members), rules, rules_at), uncut
+        )
         parts = np.where(parts > own, parts + pieces.max(), parts)
         parts[members], is_waiting[members] = own + pieces, pieces.max() > 0
         return parts, is_waiting
@@ -147,7 +185,7 @@ def _cut_at_gutters(texts: _Texts, parts: Array, rules: OrderRules) -> Array:
     return loop(2 * parts.size, cut, (parts, parts >= 0), lambda state: state[1].any())[0]
 
 
-def _at_best_gutter(part: _Texts, rules: OrderRules) -> Array:
+def _at_best_gutter(part: _Texts, rules: OrderRules, rules_at: _RulesAt | None) -> Array:
     """The number of each text's piece. All are 0 if there is no gutter."""
     # A gap lies where one text has ended and another is about to start. Those with the most on both sides come first.
     starts, ends = np.sort(part.starts), np.sort(part.ends)
@@ -156,15 +194,17 @@ def _at_best_gutter(part: _Texts, rules: OrderRules) -> Array:
     merits = 2 * np.minimum(ended, starts.size - begun) - (begun - ended)
     gaps = ((ends[ended - 1] + starts) / 2)[np.lexsort((np.where(is_gap, -merits, np.inf),))]
 
-    def attempt(at: int, best: tuple[float, Array]) -> tuple[float, Array]:
-        cut = _cut(part, gaps[at], rules)
+    def attempt(at: int, best: tuple[float, Array, float]) -> tuple[float, Array, float]:
+        cut = *_cut(part, gaps[at], rules), gaps[at].item()
         return choose(cut[0] > best[0], cut, best)
 
-    return loop(clamp(is_gap.sum(), high=_MOST_GUTTERS_TRIED), attempt, (0.0, np.zeros_like(begun)))[1]
+    merit, pieces, x = loop(clamp(is_gap.sum(), high=_MOST_GUTTERS_TRIED), attempt, (0.0, np.zeros_like(begun), 0.0))
+    # Only now, since looking at the image takes longer.
+    return when(merit > 0, lambda: _cut(part, x, rules, rules_at(part, x))[1], pieces) if rules_at else pieces
 
 
-def _cut(part: _Texts, x: float, rules: OrderRules) -> tuple[float, Array]:
-    """How much speaks for a gutter at `x`, and the number of each text's piece."""
+def _cut(part: _Texts, x: float, rules: OrderRules, ruled: Array = None) -> tuple[float, Array]:
+    """How much speaks for a gutter at `x`, and the number of each text's piece. Rules cross it at `ruled`."""
     crosses, is_first = (part.starts < x) & (part.ends > x), part.xs < x
 
     def between_headings() -> tuple[Array, Array]:
@@ -178,6 +218,8 @@ def _cut(part: _Texts, x: float, rules: OrderRules) -> tuple[float, Array]:
 
     uncut = np.zeros_like(part.characters)
     bands, in_column = when(crosses.any(), between_headings, (uncut, ~crosses))
+    if ruled is not None:
+        bands = bands + (ruled[:, None] < part.ys).sum(axis=0)
     inside = (bands == arange(bands.max() + 1)[:, None]) & in_column
     firsts, seconds = inside & is_first, inside & ~is_first
     left, right = firsts.sum(axis=1), seconds.sum(axis=1)
@@ -200,8 +242,9 @@ def _columns(part: _Texts, first: Array, second: Array, rules: OrderRules) -> tu
     first_runs, second_runs = _is_running(part, first), _is_running(part, second)
     left, right = first.sum(), second.sum()
     fewer, are_columns = clamp(left, high=right), first_runs & second_runs
-    if rules.flow == "columns":
-        are_columns |= fewer >= _FEWEST_LINES
+    is_wide = part.starts[second].min() - part.ends[first].max() >= _WIDE_GUTTER * part.usual
+    stand_apart = rules.flow == "columns" or is_wide & _has_lines(part, first) & _has_lines(part, second)
+    are_columns |= stand_apart & (fewer >= _FEWEST_LINES)
 
     def with_notes() -> tuple[float, Array]:
         text, notes = choose(first_runs, (first, second), (second, first))
@@ -211,6 +254,10 @@ def _columns(part: _Texts, first: Array, second: Array, rules: OrderRules) -> tu
 
     may_have_notes = rules.notes != "beside" and (first_runs | second_runs) & ~are_columns
     return when(may_have_notes, with_notes, (choose(are_columns, fewer, 0.0), False))
+
+
+def _has_lines(part: _Texts, side: Array) -> Array:
+    return np.median(part.characters[side].astype(float)) >= _LINE_CHARACTERS
 
 
 def _is_running(part: _Texts, side: Array) -> Array:
