@@ -1,6 +1,8 @@
 import dataclasses
 import hashlib
 import shutil
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -9,12 +11,12 @@ import onnx
 import pytest
 import torch
 import yaml
-from crops import draw, random_labels, write_set
+from crops import draw, random_labels, scene, write_set
 from huggingface_hub import constants
 
 import glyphsmith
 from glyphsmith.core.messages import RefusedError
-from glyphsmith.training.nets import published as hub
+from glyphsmith.modelfile import published as hub
 from glyphsmith.training.nets.bases import load_base
 from glyphsmith.training.nets.network import Network
 from glyphsmith.training.nets.transfer import transfer
@@ -109,7 +111,7 @@ def test_another_network_is_refused(ppocr_file, tmp_path):
 @pytest.fixture
 def stand_in_hub(published, tmp_path, monkeypatch):
     """A hub on loopback. It serves the files in the dictionary that it yields, and answers 403 for any other."""
-    model = hub.PPOCR_V6_SMALL
+    model = hub.BY_NAME["ppocr-v6-small"]
     served = {name: (published / name).read_bytes() for name in model.files}
 
     class Handler(BaseHTTPRequestHandler):
@@ -147,6 +149,28 @@ def test_the_named_base_is_downloaded_once(stand_in_hub, tmp_path):
     assert load_base("ppocr-v6-small").is_general
 
 
+def test_ppocr_reads_by_its_name_like_any_other_model(stand_in_hub, tmp_path, cli):
+    draw("Harbour 47").save(tmp_path / "crop.png")
+    scene([("Gate 12", (200, 150, 0))], size=(640, 480)).save(tmp_path / "sign.png")
+    lines = cli("read", "ppocr-v6-small", "crop.png", "sign.png").stdout.splitlines()
+    assert [line.split("\t")[1] for line in lines] == ["Harbour 47", "Gate 12"]
+    assert {"東", "の"} <= set(glyphsmith.info("ppocr-v6-small")["alphabet"])
+    assert glyphsmith.Reader("ppocr-v6-small", allow="0123456789").read(draw("4O71")).text == "4071"
+    assert glyphsmith.evaluate("ppocr-v6-small", write_set(tmp_path / "data", random_labels(3))).pooled.accuracy == 1
+    assert glyphsmith.export("ppocr-v6-small", tmp_path / "alone.onnx", standalone=True).is_file()
+
+
+def test_a_saved_copy_of_ppocr_reads_without_torch(published, tmp_path):
+    draw("4071").save(tmp_path / "a.png")
+    script = (
+        "import sys, glyphsmith; print(glyphsmith.Reader(sys.argv[1]).read(sys.argv[2]).text, 'torch' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, published, tmp_path / "a.png"]).split() == [
+        b"4071",
+        b"False",
+    ]
+
+
 def test_a_download_with_another_checksum_is_refused(stand_in_hub):
     stand_in_hub["inference.onnx"] = b"something else"
     with pytest.raises(RefusedError, match="published checksum"):
@@ -155,5 +179,5 @@ def test_a_download_with_another_checksum_is_refused(stand_in_hub):
 
 def test_a_failed_download_says_how_to_go_on(stand_in_hub):
     stand_in_hub.clear()
-    with pytest.raises(RefusedError, match=r"Cannot download inference\.onnx .* give that folder as --base"):
+    with pytest.raises(RefusedError, match=r"Cannot download inference\.onnx .* give that folder in place of ppocr"):
         load_base("ppocr-v6-small")

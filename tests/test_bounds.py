@@ -153,7 +153,7 @@ def test_a_connection_with_half_a_header_is_closed():
         assert [client.recv(1) for client in (first, later, silent)] == [b""] * 3
 
 
-@pytest.mark.parametrize(("path", "status"), [("read", 413), ("read?top=0", 422), ("elsewhere", 404)])
+@pytest.mark.parametrize(("path", "status"), [("read?whole=false", 413), ("read?top=0", 422), ("elsewhere", 404)])
 def test_an_early_answer_reaches_a_client_that_sends_its_whole_body_first(server, path, status):
     with pytest.raises(urllib.error.HTTPError) as raised:
         urllib.request.build_opener(urllib.request.ProxyHandler({})).open(server + path, bytes(21_000_000), timeout=60)

@@ -179,6 +179,10 @@ def test_advice_is_what_can_be_done_on_the_page(service, use, tmp_path):
     result = service.locator(".result").first
     scene([("4071", (200, 150, 0))], size=(640, 480)).save(tmp_path / "photo.png")
     service.set_input_files("#files", [tmp_path / "photo.png"])
+    expect(result.locator(".regions .text")).to_have_text("4071")
+    service.check("#whole")
+    service.uncheck("#whole")
+    service.set_input_files("#files", [tmp_path / "photo.png"])
     expect(result).to_contain_text("looks like a whole photograph")
     assert "--" not in result.inner_text()
     use(result.get_by_role("button", name="Find the texts in it"))

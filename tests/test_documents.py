@@ -186,7 +186,7 @@ def test_a_file_of_several_pages_is_read_page_by_page(name, cli, tmp_path):
     table = csv.DictReader(cli("read", "mini", name, "--whole", "--csv").stdout.splitlines())
     assert [row["page"] for row in table] == ["1", "2", "3"]
     assert [own.text for own in glyphsmith.Reader("mini", whole=True).read_pages(book)] == LINES
-    assert "--whole" in cli("read", "mini", name, status=3).stderr
+    assert "--whole" in cli("read", "mini", name, "--no-whole", status=3).stderr
 
 
 @pytest.mark.parametrize("name", ["book.pdf", "book.tif"])

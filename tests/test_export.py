@@ -116,7 +116,7 @@ def test_the_manifest_has_all_of_the_spec_and_names_the_further_graphs(whole_run
     stored = {entry.key: entry.value for entry in onnx.load(whole_run / "model.onnx").metadata_props}
     manifest = json.loads(stored["glyphsmith"])
     assert manifest.keys() == {*ModelSpec.model_fields, "graphs"}
-    assert (manifest["format_version"], list(manifest["graphs"])) == (6, ["detector"])
+    assert (manifest["format_version"], list(manifest["graphs"])) == (7, ["detector"])
     detector = onnx.load_model_from_string(base64.b64decode(stored[manifest["graphs"]["detector"]]))
     assert [entry.name for entry in detector.graph.input] == ["images"]
     # The keys of their own that the format gives.

@@ -181,7 +181,7 @@ def test_linked_folders_are_followed_once(tmp_path, labels, cli):
     (tmp_path / "data" / "owl").symlink_to(tmp_path / "elsewhere")
     (tmp_path / "data" / "cat" / "up").symlink_to(tmp_path / "data")
     assert labels(tmp_path / "data") == ["cat", "dog", "owl"]
-    result = cli("read", "mini", put(tmp_path / "data", {"scan.pdf": "x", "labels.txt": ""}))
+    result = cli("read", "mini", put(tmp_path / "data", {"scan.pdf": "x", "labels.txt": ""}), "--no-whole")
     assert len(result.stdout.splitlines()) == 3
     assert re.findall(r"cat/up|scan\.pdf|labels\.txt", result.stderr) == ["cat/up", "scan.pdf"]
 

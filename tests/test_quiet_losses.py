@@ -138,7 +138,7 @@ def bilingual(tmp_path_factory):
 def test_some_hebrew_labels_turn_their_own_lines_and_not_the_page(bilingual, tmp_path):
     data = write_set(tmp_path / "data", ["של-12", "one", "two"], ["12-MW", "one", "two"])
     facts = glyphsmith.info(glyphsmith.train(data, tmp_path / "run", **UNTRAINED).model)
-    assert (facts["direction"], facts["format_version"]) == ("mixed", 6)
+    assert (facts["direction"], facts["format_version"]) == ("mixed", 7)
     reader = glyphsmith.Reader(bilingual)
     assert reader.read(draw("12-MW")).text == "של-12"
     both = scene([("first", (60, 40, 0)), ("second", (250, 40, 0))], size=(320, 80))

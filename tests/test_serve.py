@@ -59,7 +59,11 @@ def test_several_images_with_constraints_and_a_bad_one_among_them(client):
 def test_it_describes_itself(client):
     assert client.get("health").json()["status"] == "ok"
     limits = {"bytes": 500_000_000, "bytes_of_crops": 20_000_000, "pages": 256}
-    assert client.get("info").json() == glyphsmith.info("mini") | {"file": "mini.onnx", "limits": limits}
+    assert client.get("info").json() == glyphsmith.info("mini") | {
+        "file": "mini.onnx",
+        "general": True,
+        "limits": limits,
+    }
     assert "pattern" in [
         own["name"] for own in client.get("openapi.json").json()["paths"]["/read"]["post"]["parameters"]
     ]
@@ -77,9 +81,9 @@ def many_pixels():
         ({"content": b"junk"}, 415, "not an image"),
         ({"content": b""}, 415, "empty"),
         ({"content": encoded("12")[:-99]}, 422, "cannot be decoded"),
-        ({"content": many_pixels()}, 413, "6000x6000"),
-        ({"content": bytes(20_000_001)}, 413, "over 20 MB"),
-        ({"content": [bytes(10**6)] * 21}, 413, "over 20 MB"),
+        ({"content": many_pixels(), "params": {"whole": False}}, 413, "6000x6000"),
+        ({"content": bytes(20_000_001), "params": {"whole": False}}, 413, "over 20 MB"),
+        ({"content": [bytes(10**6)] * 21, "params": {"whole": False}}, 413, "over 20 MB"),
         ({"params": {"pattern": "[A-"}}, 400, "not a regular expression"),
         ({"params": {"pattern": ".*a.{40}"}}, 400, "too large"),
         ({"params": {"top": 0}}, 422, "`top`"),

@@ -257,7 +257,7 @@ def test_what_cannot_be_made_faster_or_exported_says_so(words, tmp_path):
     for job, message in (
         (lambda: glyphsmith.export(run, int8=True), "cannot be quantised"),
         (lambda: glyphsmith.export(run, rapidocr=True), "does not read by CTC"),
-        (lambda: glyphsmith.export("tiny", int8=True), "built-in model `tiny` has no run folder"),
+        (lambda: glyphsmith.export("tiny", int8=True), "model `tiny` has no run folder"),
         (lambda: glyphsmith.shrink(run, tmp_path / "small"), "from one view"),
         (lambda: glyphsmith.shrink("mini", tmp_path / "small"), "--data"),
         (lambda: glyphsmith.shrink("mini", tmp_path / "small", size="wee"), "mini or tiny"),

@@ -219,6 +219,20 @@ def test_the_reading_order_is_that_of_reading(is_right_to_left, rules):
             assert in_order([own[:5] for own in texts], list(map(len, texts_for(texts)))).tolist() == expected
 
 
+def test_a_ruled_table_is_read_by_rows_as_in_reading():
+    in_order = compiled(
+        lambda table, lengths, image: order_by_lengths(Rows(Rectangle(*table.T)), lengths, False, OrderRules(), image),
+        TABLE,
+        WHOLE_NUMBERS,
+        IMAGE,
+    )
+    cells = [own[:5] for row in range(2, 14, 2) for left in (20, 320) for own in column(left, [row])]
+    image = np.full((300, 600, 3), 240, np.uint8)
+    assert in_order(cells, [26] * 12, image).tolist() == [*range(0, 12, 2), *range(1, 12, 2)]
+    image[20::40] = 60
+    assert in_order(cells, [26] * 12, image).tolist() == list(range(12))
+
+
 @pytest.mark.parametrize(("has_ink_in_gutter", "count"), [(False, 14), (True, 13)])
 def test_a_detection_across_a_gutter_is_parted_as_in_reading(has_ink_in_gutter, count):
     lines = [*(own for left in (0, 212) for own in column(left, (1, 2, 3, 5, 6, 7), 200)), *column(0, [4], 412)]
@@ -243,7 +257,7 @@ def test_a_detection_across_a_gutter_is_parted_as_in_reading(has_ink_in_gutter, 
 def test_an_image_unlike_the_training_crops_is_doubted_as_in_reading(is_trained, digit_run, tmp_path):
     model = digit_run if is_trained else "mini"
     graph = opened(glyphsmith.export(model, tmp_path / "a.onnx", standalone=True, language_model=False))
-    reader, doubted = glyphsmith.Reader(model, language_model=False), []
+    reader, doubted = glyphsmith.Reader(model, language_model=False, whole=False), []
     for size in ((66, 32), (20, 70), (150, 100), (264, 128), (330, 170), (640, 480), (900, 30)):
         for image in (draw("4071", size), photograph("47", (640, 480)).resize(size), scene([], size)):
             (region,), reading = graph.read(load_image(image)), reader.read(image)

@@ -47,7 +47,7 @@ def test_a_model_and_a_checkpoint_keep_their_detector(version, tmp_path):
     again = glyphsmith.export(run / "checkpoints" / "best.safetensors", tmp_path / "again.onnx")
     image = np.random.default_rng(0).integers(0, 256, (1, 64, 96, 3), np.uint8)
     stored, exported = ModelFile(run), ModelFile(again)
-    assert (stored.spec.format_version, exported.spec.format_version) == (version, 6)
+    assert (stored.spec.format_version, exported.spec.format_version) == (version, 7)
     assert stored.detector == exported.detector
     assert (stored.detector.further_odds, stored.detector.empty_confidence, stored.detector.sizes) == (0.5, 0.25, (96,))
     np.testing.assert_allclose(stored.graph(DETECTOR).maps(image), exported.graph(DETECTOR).maps(image), atol=1e-5)
@@ -60,6 +60,15 @@ def test_a_model_of_version_6_scores_its_readings_as_it_did():
     assert_reads_as_it_did(run, run)
     readings = glyphsmith.Reader(run).read_many([run / row["file"] for row in readings_in(run)], precision=0.5)
     assert [own.review for own in readings] == [row["review"] for row in readings_in(run)]
+
+
+def test_a_model_of_version_7_straightens_only_long_crops_and_reads_as_it_did():
+    assert_reads_as_it_did(STORED / "version-7", STORED / "version-7")
+    shape = ModelFile(STORED / "version-7").spec.preprocessing
+    short, long = (load_image(STORED / "version-7" / name) for name in ("short.png", "long.png"))
+    for image, is_straightened in ((short, False), (long, True)):
+        alike = shape.model_copy(update={"straighten": is_straightened, "straighten_from": 0})
+        assert np.array_equal(shape.apply(image), alike.apply(image))
 
 
 @pytest.fixture(params=["version-1"])

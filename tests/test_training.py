@@ -18,7 +18,7 @@ from glyphsmith.training.tasks.recognition.part import Batches, RecogniserPart
 
 def test_a_run_folder_holds_versioned_files(digit_run):
     assert json.loads((digit_run / "summary.json").read_text(encoding="utf-8"))["format_version"] == 1
-    assert glyphsmith.info(digit_run)["format_version"] == 6
+    assert glyphsmith.info(digit_run)["format_version"] == 7
     config = yaml.safe_load((digit_run / "config.yaml").read_text(encoding="utf-8"))
     assert config["format_version"] == 1
     derived = {*keys_with(Role.DERIVED), "device", "base", "alphabet", "height", "stretch"}

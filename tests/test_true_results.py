@@ -48,7 +48,7 @@ def test_characters_of_a_second_colour_are_not_lost(ground, first, second):
 @pytest.mark.parametrize("size", [(640, 480), (360, 640), (1280, 600)])
 def test_a_whole_photograph_gets_a_low_confidence_and_a_hint(mini_run, size):
     for model in (mini_run, "mini"):
-        reading = glyphsmith.Reader(model).read(photograph("1234", size), top=3)
+        reading = glyphsmith.Reader(model, whole=False).read(photograph("1234", size), top=3)
         assert "whole photograph" in reading.hint
         assert max(own.confidence for own in (reading, *reading.alternatives)) <= 0.1
 

@@ -87,7 +87,7 @@ def command(
     reader = Reader(opened, whole=whole)
     if to and out:
         raise typer.Exit(MET_UNUSABLE_INPUT if reader.transcribe(paths, out, to=to).problems else 0)
-    files = Files(paths, reader.whole, box)
+    files = Files(paths, opened, whole, box)
     has_pages = len(files) > len(files.paths)
     # On a terminal, the readings themselves show the progress.
     progress = has_pages and not sys.stdout.isatty()
@@ -106,7 +106,7 @@ def command(
     is_reviewed = (min_confidence, precision) != (None, None)
     if is_reviewed:
         columns.append("review")
-    if reader.whole:
+    if reader.whole or draw:
         columns += _CORNERS
     if has_pages:
         columns.append("page")

@@ -14,7 +14,9 @@ _Result = TypeVar("_Result")
 MET_UNUSABLE_INPUT = 3
 DATA_HELP = "Labelled images: a folder, a label file or a glob, in any known format."
 
-Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model.onnx, its run folder, mini or tiny.")]
+Model = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A model.onnx, its run folder, mini, tiny or ppocr-v6-small.")
+]
 Data = Annotated[list[Path], typer.Argument(metavar="DATA", help=DATA_HELP)]
 Format = Annotated[str | None, typer.Option("--format", metavar="NAME", help="The data's format, if misjudged.")]
 Assignments = Annotated[
@@ -33,7 +35,8 @@ Provider = Annotated[str | None, typer.Option(metavar="NAME", help="An ONNX Runt
 Whole = Annotated[
     bool | None,
     typer.Option(
-        "--whole/--no-whole", help="Detect the texts in each image, or take it for a crop. Default: as trained."
+        "--whole/--no-whole",
+        help="Detect the texts in each image, or take it for a crop. Default: as trained, or by its looks.",
     ),
 ]
 LanguageModel = Annotated[

@@ -40,6 +40,10 @@ def require_training() -> None:
     _require("Training and export need", _TRAINING_MODULES, "train")
 
 
+def require_published() -> None:
+    _require("A published model needs", ["onnx", "huggingface_hub"], "published")
+
+
 def require_pdf() -> None:
     _require("Writing a PDF needs", ["pikepdf"], "pdf")
 

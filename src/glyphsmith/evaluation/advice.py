@@ -9,6 +9,7 @@ from functools import cache
 from unicodedata import category
 
 from glyphsmith.core.messages import ImageError, count, list_characters, list_names, visible
+from glyphsmith.core.model_names import MINI
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.document.given import page_of
 from glyphsmith.document.page import Page
@@ -18,7 +19,7 @@ from glyphsmith.evaluation.results import PageScores, WholeScores
 from glyphsmith.evaluation.scoring import Scoring
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.preprocessing import turned
-from glyphsmith.modelfile.opening import EMBEDDED, MINI, ModelFile
+from glyphsmith.modelfile.opening import EMBEDDED, ModelFile
 from glyphsmith.pipeline.confidence.shapes import fineness, is_shaped_like_photograph
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.text.alphabet import trimmed

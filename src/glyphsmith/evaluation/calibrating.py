@@ -1,13 +1,15 @@
 """Fitting what a model does after its networks: its language model, its reading order and its confidence."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from typing import get_args
 
 from rapidfuzz.distance import Indel
 
-from glyphsmith.core.messages import log
+from glyphsmith.core.messages import ImageError, log
+from glyphsmith.core.model_names import MINI
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page
@@ -17,7 +19,7 @@ from glyphsmith.evaluation.scorer_fitting import calibration_for, expected_of, f
 from glyphsmith.evaluation.scoring import score_model
 from glyphsmith.evaluation.trials import Trial, trials_of
 from glyphsmith.media.rectangles import Rectangle
-from glyphsmith.modelfile.opening import MINI, ModelFile
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import LanguageModel, ModelSpec, OrderRules, Shapes
 from glyphsmith.pipeline.confidence.shapes import measure_shapes
 from glyphsmith.pipeline.detection.order import reading_order
@@ -36,7 +38,7 @@ _STRENGTHS = ((0.3, 0.7), (0.5, 1.6), (0.7, 2.2))
 _TRIAL_CHARACTERS = 5000
 _LEAST_LANGUAGE_GAIN, _LEAST_ERRORS_SAVED = 0.03, 3
 
-_MOST_LINES, _MOST_PAGES = 2000, 40
+_MOST_LINES, _MOST_PAGES, _MOST_WITHOUT_COLUMNS = 2000, 40, 3
 # Labels have slips of their own, which one rule or another suits by chance.
 _LEAST_ORDER_GAIN = 0.15
 
@@ -156,25 +158,24 @@ def gives_away_labels(spec: ModelSpec) -> bool:
 
 def rules_for(images: Sequence[Page], is_right_to_left: bool) -> OrderRules:
     """Those that misplace the fewest characters. A usual rule stays unless another does clearly better."""
-    pages, lines = [], 0
+    fields, lines = OrderRules.model_fields, 0
+    choices = product(*(get_args(field.annotation) for field in fields.values()))
+    misplaced = {OrderRules(**dict(zip(fields, choice, strict=True))): 0 for choice in choices}
     several = [image for image in images if len(image.texts) > 1]
     for image in several[:: len(several) // _MOST_PAGES + 1]:
-        boxes = [(Rectangle.of(box.points), box.text) for box in image.regions if box.points and box.text]
-        if lines < _MOST_LINES:
-            pages.append(([rectangle for rectangle, _ in boxes], [text for _, text in boxes]))
-            lines += len(boxes)
-
-    def misplaced(rules: OrderRules) -> int:
-        total = 0
-        for rectangles, texts in pages:
-            order = reading_order(rectangles, texts, is_right_to_left, rules)
+        if lines >= _MOST_LINES:
+            break
+        boxes, pixels = [box for box in image.regions if box.points and box.text], None
+        rectangles, texts = [Rectangle.of(box.points) for box in boxes], [box.text for box in boxes]
+        lines += len(boxes)
+        with suppress(ImageError):
+            pixels = image.load(keep_grey=True) if len(boxes) > _MOST_WITHOUT_COLUMNS else None
+        for rules in misplaced:
+            order = reading_order(rectangles, texts, is_right_to_left, rules, pixels)
             moves = Indel.editops(list(range(len(texts))), order)
-            total += sum(len(texts[move.src_pos]) for move in moves if move.tag == "delete")
-        return total
+            misplaced[rules] += sum(len(texts[move.src_pos]) for move in moves if move.tag == "delete")
 
     def cost(rules: OrderRules) -> float:
-        return misplaced(rules) * (1 + _LEAST_ORDER_GAIN) ** len(rules.model_dump(exclude_defaults=True))
+        return misplaced[rules] * (1 + _LEAST_ORDER_GAIN) ** len(rules.model_dump(exclude_defaults=True))
 
-    fields = OrderRules.model_fields
-    choices = product(*(get_args(field.annotation) for field in fields.values()))
-    return min((OrderRules(**dict(zip(fields, choice, strict=True))) for choice in choices), key=cost)
+    return min(misplaced, key=cost)

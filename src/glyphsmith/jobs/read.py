@@ -22,12 +22,15 @@ from glyphsmith.document.reading import Reading, ReadOptions
 from glyphsmith.media.folders import find_images, root_of
 from glyphsmith.media.loading import Box, ImageSource, as_box
 from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.pipeline.choosing import pipeline_for, takes_pages
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
-from glyphsmith.pipeline.pipeline import Pipeline
+from glyphsmith.pipeline.pipeline import Pipeline, reads_whole
 from glyphsmith.text.checks import Check
 
 if TYPE_CHECKING:
     from glyphsmith.jobs.transcribe import Transcription
+
+_OF_DOCUMENTS = (".pdf", ".tif", ".tiff")
 
 
 class Reader:
@@ -37,11 +40,12 @@ class Reader:
     >>> reader.read("plate.jpg").text
     'AB 1234'
 
-    `path` is a model file, a run folder, or the name of a built-in model: "mini" or "tiny". Make a reader once and
-    keep it. Threads of your own may share it.
+    `path` is a model file, a run folder, or a name: "mini", "tiny" or "ppocr-v6-small". Make a reader once
+    and keep it. Threads of your own may share it.
 
-    A model that was trained with `whole` detects the texts in an image, and gives them as the reading's `regions`. Any
-    other takes each image for a crop of one text. `whole` overrides that; the built-in detector then finds the texts.
+    A model that was trained with `whole` detects the texts in an image, and gives them as the reading's `regions`. One
+    that was trained on crops takes each image for a crop of one text. A model that you give by its name judges each
+    image by its looks. `whole` overrides all three; a model without a detector then uses the built-in one.
 
     Readings keep to the characters in `allow`, match all of `pattern`, and are entries of `lexicon`, which is a
     file or a list of texts. They pass `check`: the name of a check digit, such as "iso6346", or a function that says
@@ -66,11 +70,12 @@ class Reader:
         constraint = constraint_from(allow, pattern, lexicon, check)
         model = path if isinstance(path, ModelFile) else ModelFile(path, threads, provider)
         self._model = model.constrained(constraint, language_model)
-        self._pipeline = Pipeline.of(self._model, whole)
+        self._pipeline = pipeline_for(self._model, whole)
+        self._whole = whole if self._model.is_general else self._pipeline.whole
 
     @property
     def whole(self) -> bool:
-        """Whether it reads whole images, and not crops."""
+        """Whether it takes every image for a whole one, and none for a crop."""
         return self._pipeline.whole
 
     def read(
@@ -97,7 +102,8 @@ class Reader:
         With `min_confidence`, its `review` says whether it is less sure than that. `precision` chooses that threshold,
         by the run's validation images, so that at least this share of the other readings is right.
         """
-        return self._read_one(page_of(image, as_box(crop)), self._options(top, characters, min_confidence, precision))
+        options = self._options(top, characters, min_confidence, precision)
+        return _read_one(self._pipeline, page_of(image, as_box(crop)), options)
 
     def read_many(
         self,
@@ -129,10 +135,10 @@ class Reader:
         more. For a live feed, such as a camera, use `read`.
         """
         crop, options = as_box(crop), self._options(top, characters, min_confidence, precision)
-        if draw and not self.whole:
+        if not (pipeline := self._pipeline.for_pages if draw else self._pipeline):
             raise RefusedError("--draw shows the regions of whole images, and this model reads crops. Add --whole.")
         if isinstance(images, str | os.PathLike):
-            images = Files([os.fspath(images)], self.whole, crop)
+            images = Files([os.fspath(images)], self._model, self._whole, crop)
         if isinstance(images, Files):
             pages = images.pages
         else:
@@ -141,11 +147,11 @@ class Reader:
             pages = (page_of(one, crop) for one in images)
         total = len(images) if isinstance(images, Sized) else None
         if not draw:
-            return _readings(self._pipeline.run(pages, options), options, progress, total)
+            return _readings(pipeline.run(pages, options), options, progress, total)
         from glyphsmith.jobs.transcribe.drawings import Drawings
 
         drawings = Drawings(Path(draw), *_files_and_root(images))
-        read = map(drawings.write, self._pipeline.run(pages, replace(options, keep_images=True)))
+        read = map(drawings.write, pipeline.run(pages, replace(options, keep_images=True)))
         return _readings(read, options, progress, total)
 
     def read_pages(
@@ -160,7 +166,7 @@ class Reader:
     ) -> Iterator[Reading]:
         """Yield a reading for each page of a PDF or a TIFF, in order. Any other image has one page.
 
-        >>> for reading in glyphsmith.Reader("mini", whole=True).read_pages("book.pdf"):
+        >>> for reading in glyphsmith.Reader("mini").read_pages("book.pdf"):
         ...     print(reading.page, reading.text)
 
         `document` is a path, bytes or a file object. A page that cannot be loaded gets a reading with `error` set.
@@ -168,7 +174,7 @@ class Reader:
         """
         from glyphsmith.document.multipage import Document, may_have_pages
 
-        if not self.whole:
+        if not (pipeline := self._pipeline.for_pages):
             raise RefusedError("Pages are whole images, and this reader reads crops. Make it with `whole=True`.")
         given, options = page_of(document), self._options(top, characters, min_confidence, precision)
         try:
@@ -179,15 +185,15 @@ class Reader:
         except ImageError as error:
             raise ImageError(f"Cannot read {given.name or 'the file'}: {error}") from error
         if not opened:
-            return iter([self._read_one(given, options)])
-        return _readings(self._pipeline.run(opened.pages(given.name), options), options, progress, opened.count)
+            return iter([_read_one(pipeline, given, options)])
+        return _readings(pipeline.run(opened.pages(given.name), options), options, progress, opened.count)
 
     def transcribe(
         self, paths: PathLike | Iterable[PathLike], out: PathLike, *, to: PageFormat, progress: bool = True
     ) -> "Transcription":
         """Write a file for each input into the folder `out`, as `glyphsmith read --to` does.
 
-        >>> done = glyphsmith.Reader("mini", whole=True).transcribe("scans", "searchable", to="pdf")
+        >>> done = glyphsmith.Reader("mini").transcribe("scans", "searchable", to="pdf")
         >>> done.written, done.problems
         ([PosixPath('searchable/book.pdf')], [])
 
@@ -198,7 +204,7 @@ class Reader:
         from glyphsmith.jobs.transcribe import transcribe
 
         patterns = [paths] if isinstance(paths, str | os.PathLike) else paths
-        return transcribe(self._model, self.whole, [os.fspath(own) for own in patterns], Path(out), to, progress)
+        return transcribe(self._model, self._whole, [os.fspath(own) for own in patterns], Path(out), to, progress)
 
     def _options(
         self, top: int, characters: bool, min_confidence: float | None, precision: float | None
@@ -207,25 +213,31 @@ class Reader:
         least = least_confidence(self._pipeline, min_confidence, precision)
         return ReadOptions(top, characters, least, keep_images="ipykernel" in sys.modules)
 
-    def _read_one(self, given: Page, options: ReadOptions) -> Reading:
-        (page,) = self._pipeline.read([given], options)
-        if page.error:
-            raise ImageError(f"Cannot read {page.name or 'the image'}: {page.error}") from page.error
-        return Reading.of(page, options)
+
+def _read_one(pipeline: Pipeline, given: Page, options: ReadOptions) -> Reading:
+    (page,) = pipeline.read([given], options)
+    if page.error:
+        raise ImageError(f"Cannot read {page.name or 'the image'}: {page.error}") from page.error
+    return Reading.of(page, options)
 
 
 class Files:
     """Those that files, folders and globs name. For whole images, PDFs are among them, and earlier results are not."""
 
-    def __init__(self, patterns: Sequence[str], whole: bool, box: Box | None) -> None:
-        if whole:
+    def __init__(self, patterns: Sequence[str], model: ModelFile, whole: bool | None, box: Box | None) -> None:
+        if takes_pages(model, whole):
             from glyphsmith.core.outputs import results_of
-            from glyphsmith.document.multipage import count_pages, pages_of
 
             self.paths = find_images(patterns, pdf=True, is_result=results_of("read"))
-            self._count, self.pages = sum(map(count_pages, self.paths)), pages_of(self.paths, box)
         else:
             self.paths = find_images(patterns)
+        # Looking into every file would slow the reading of crops.
+        has_documents = takes_pages(model, whole) and any(path.suffix.lower() in _OF_DOCUMENTS for path in self.paths)
+        if has_documents or reads_whole(model.spec, whole):
+            from glyphsmith.document.multipage import count_pages, pages_of
+
+            self._count, self.pages = sum(map(count_pages, self.paths)), pages_of(self.paths, box)
+        else:
             self._count, self.pages = len(self.paths), (page_of(path, box) for path in self.paths)
         self.patterns = patterns
         if all(path.suffix.lower() == ".xml" for path in self.paths):

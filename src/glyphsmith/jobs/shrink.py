@@ -14,6 +14,7 @@ from glyphsmith.core.console import showing_messages, tracked
 from glyphsmith.core.files import PathLike, as_paths
 from glyphsmith.core.machine import require_training
 from glyphsmith.core.messages import RefusedError, count, duration, list_names, log
+from glyphsmith.core.model_names import MINI, TINY
 from glyphsmith.core.settings.config import given, load_settings
 from glyphsmith.core.settings.schema import DataSettings, Role, Settings, keys_with
 from glyphsmith.data.sources import Data, kept_in_run
@@ -24,7 +25,7 @@ from glyphsmith.evaluation.results import ModelComparison
 from glyphsmith.formats.writers.labels import write_folder
 from glyphsmith.jobs.train import train
 from glyphsmith.media.folders import find_images
-from glyphsmith.modelfile.opening import EMBEDDED, MINI, TINY, ModelFile
+from glyphsmith.modelfile.opening import EMBEDDED, ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.training.runs.run_folder import RunFolder

@@ -120,6 +120,9 @@ def watch(
     opened = ModelFile(model, provider=provider).constrained(
         constraint_from(allow, pattern, lexicon, check), language_model
     )
+    if whole is None and opened.is_general:
+        # A tracker follows one kind of text throughout, and a camera's frame is a photograph.
+        whole = not box
     named, pipeline, stopping = VideoSource.of(str(source), not insecure), Pipeline.of(opened, whole), threading.Event()
     min_confidence = least_confidence(pipeline, min_confidence, precision)
     tracker = Tracker.for_model(opened, pipeline.whole, keeps_pictures=bool(pictures))

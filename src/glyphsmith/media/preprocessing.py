@@ -74,6 +74,8 @@ class Preprocessing(BaseModel):
     gaussian_blur: KernelSize = 0
     turn: Turn = 0
     straighten: bool = False
+    # Only a crop that is so many times as wide as high is straightened. Others are words, or have several rows.
+    straighten_from: float = Field(0, ge=0)
     # Far marks survive straightening, and faint ones the grey conversion. Earlier models were trained without this.
     keep_marks: bool = False
 
@@ -134,9 +136,16 @@ class Preprocessing(BaseModel):
 
     def fitted(self, image: Pixels) -> Pixels:
         """The network's input, from an image that is turned already."""
-        if self.straighten:
-            band = straightening.straightened(self.line_to_straighten(image), self.keep_marks)
-            return filters.stretched(band, self.width_for(band.shape[1] / band.shape[0]), self.height)
+        if self.straighten and self.straighten_from:
+            is_line = image.shape[1] >= self.straighten_from * image.shape[0]
+            return when(is_line, lambda: self._straightened(image), self._resized(image))
+        return self._straightened(image) if self.straighten else self._resized(image)
+
+    def _straightened(self, image: Pixels) -> Pixels:
+        band = straightening.straightened(self.line_to_straighten(image), self.keep_marks)
+        return filters.stretched(band, self.width_for(band.shape[1] / band.shape[0]), self.height)
+
+    def _resized(self, image: Pixels) -> Pixels:
         width = self.width_for(image.shape[1] / image.shape[0]) // self.views
         if self.views == 1:
             return filters.stretched(self._filtered(image), width, self.height)

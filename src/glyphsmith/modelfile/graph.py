@@ -15,6 +15,7 @@ from glyphsmith.core.messages import RefusedError
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.metadata import MODEL_FILE
 
+OPSET = 17
 INPUT_NAME = "crops"
 OUTPUT_NAME = "log_probs"
 # What a `steps` graph takes and gives besides those two.

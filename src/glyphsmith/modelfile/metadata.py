@@ -15,7 +15,7 @@ from glyphsmith.core.files import check_format_version
 from glyphsmith.core.messages import RefusedError
 from glyphsmith.modelfile.spec import FORMAT_VERSION, ModelSpec
 
-MODEL_FILE = "model.onnx"
+MODEL_FILE, PPOCR_FILE = "model.onnx", "inference.onnx"
 MANIFEST_KEY = "glyphsmith"
 RECOGNISER, DETECTOR = "recogniser", "detector"
 _GRAPH_KEYS = {DETECTOR: "glyphsmith.locator_graph"}

@@ -6,13 +6,22 @@ import threading
 from pathlib import Path
 from typing import Self
 
-from glyphsmith.core.machine import usable_cores
+from glyphsmith.core.machine import require_published, usable_cores
 from glyphsmith.core.messages import RefusedError, log
+from glyphsmith.core.model_names import MINI, PPOCR, TINY
 from glyphsmith.modelfile.graph import OnnxGraph, not_a_model
-from glyphsmith.modelfile.metadata import DETECTOR, MODEL_FILE, RECOGNISER, assemble, graphs_in, spec_in
+from glyphsmith.modelfile.metadata import (
+    DETECTOR,
+    MODEL_FILE,
+    PPOCR_FILE,
+    RECOGNISER,
+    assemble,
+    graphs_in,
+    is_model_file,
+    spec_in,
+)
 from glyphsmith.modelfile.spec import Constraint, DetectorSpec
 
-MINI, TINY = "mini", "tiny"
 EMBEDDED = {name: Path(__file__).parents[1] / f"{name}.onnx" for name in (MINI, TINY)}
 DETECTOR_FILE = EMBEDDED[MINI].with_name("detector.onnx")
 _BUILT_IN_GRAPHS = {DETECTOR: DETECTOR_FILE}
@@ -24,26 +33,33 @@ _MOST_THREADS = 8
 _SMALL_MODEL_BYTES, _MOST_THREADS_IF_SMALL = 6_000_000, 2
 
 
-def is_embedded(name: str | os.PathLike[str]) -> bool:
-    """Only the bare name means a built-in model. `./tiny` and `Path("tiny")` are the user's own."""
-    return isinstance(name, str) and name in EMBEDDED
+def is_model_name(name: str | os.PathLike[str]) -> bool:
+    """Only the bare name means a built-in or published model. `./tiny` and `Path("tiny")` are the user's own."""
+    return isinstance(name, str) and (name in EMBEDDED or name == PPOCR)
 
 
 def as_base_name(base: str | os.PathLike[str] | None) -> str | None:
     """As a setting, which is text, and in which `Path("tiny")` must stay the user's own."""
     if base is None or isinstance(base, str):
         return base
-    return os.path.join(os.curdir, base) if is_embedded(os.fspath(base)) else os.fspath(base)  # noqa: PTH118
+    return os.path.join(os.curdir, base) if is_model_name(os.fspath(base)) else os.fspath(base)  # noqa: PTH118
 
 
 def find_model(path: str | os.PathLike[str]) -> Path:
-    """The model file that `path` names: itself, the one in a run folder, or an embedded one."""
-    if is_embedded(path):
+    """The model file that `path` names: itself, the one in a run folder, or a built-in or published one."""
+    if is_model_name(path):
         if Path(path).is_file() or Path(path, MODEL_FILE).is_file():
             log.warning("`%s` is the built-in model. For your own of that name, write ./%s.", path, path)
-        return EMBEDDED[str(path)]
+        if path in EMBEDDED:
+            return EMBEDDED[str(path)]
+        require_published()
+        from glyphsmith.modelfile.published import download
+
+        path = download(PPOCR)
     given = Path(path)
     if given.is_dir() and not (given / MODEL_FILE).is_file():
+        if (given / PPOCR_FILE).is_file():
+            return given / PPOCR_FILE
         raise RefusedError(
             f"{given} holds no {MODEL_FILE}. Give a finished run or a model file. "
             "If this run was interrupted, `glyphsmith export` writes its best model so far."
@@ -63,8 +79,18 @@ def read_model_bytes(path: Path) -> bytes:
         raise RefusedError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
 
 
+def _from_ppocr(content: bytes, path: Path) -> bytes:
+    require_published()
+    from glyphsmith.modelfile.published import from_ppocr
+
+    return from_ppocr(content, path)
+
+
 class ModelFile:
-    """An open model: its spec, and its named graphs, ready to run. Threads may share one."""
+    """An open model: its spec, and its named graphs, ready to run. Threads may share one.
+
+    A built-in or published one `is_general`: it has met no images of the user's.
+    """
 
     def __init__(
         self,
@@ -78,6 +104,9 @@ class ModelFile:
             raise RefusedError(f"`threads` cannot be {threads}. Give 1 or more, or leave it unset.")
         self.path = Path(path) if content else find_model(path)
         self.content = content or read_model_bytes(self.path)
+        self.is_general = self.path in EMBEDDED.values()
+        if self.path.name == PPOCR_FILE and not (content or is_model_file(self.path)):
+            self.content, self.is_general = _from_ppocr(self.content, self.path), True
         self.threads = threads or default_threads()
         self.is_small = len(self.content) <= _SMALL_MODEL_BYTES
         self._provider, self._opening = provider, threading.Lock()

@@ -20,7 +20,7 @@ from glyphsmith.text.metrics import ScoringProtocol
 CELL, SIDE_STEP, REACH = 4, 32, 3.0
 # Of text, in the detector's pixels: the height that it sees best, and those that it can see at all.
 USUAL_HEIGHT, LEAST_HEIGHT, MOST_HEIGHT = 16.0, 5.5, 64.0
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 
 OutputKind = Literal["ctc", "class", "steps"]
 Span = tuple[float, float]

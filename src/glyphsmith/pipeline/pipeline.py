@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any, Self
 
@@ -34,6 +34,8 @@ _IMAGES_TO_GROW = 16
 _MOST_DECODED_BYTES = 8 << 20
 # Files this small are decoded in less time than threads take to wake each other.
 _QUICK_BYTES = 4096
+# Few crops are larger, and few photographs or pages smaller.
+_LARGE_BYTES = 64 << 10
 
 
 @dataclass
@@ -82,7 +84,7 @@ class Pipeline:
         With `layout`, a page's regions are blocks, whose children are lines, whose children are words.
         """
         whole = reads_whole(model.spec, whole)
-        stages = _for_whole_images(model.spec, layout) if whole else _for_crops(layout)
+        stages = _for_whole_images(model.spec, layout) if whole else stages_for_crops(layout)
         return cls(model, stages, whole=whole, calibrated=not whole, most_pixels=most_pixels)
 
     @classmethod
@@ -98,6 +100,11 @@ class Pipeline:
 
         stages = {"cut": layout.cut_known_lines, "recognise": common.recognise, "layout": layout.lay_out_known_lines}
         return cls(model, stages, calibrated=True)
+
+    @cached_property
+    def for_pages(self) -> "Pipeline | None":
+        """The one that reads a document's pages in its place, unless it reads only crops."""
+        return self if self.whole else None
 
     def read(
         self, pages: Iterable[Page], options: ReadOptions = PLAIN, *, is_stopped: Callable[[], bool] = lambda: False
@@ -129,7 +136,8 @@ class Pipeline:
             states.append(state := PageState(page, self._most_pixels, options.keep_images))
             state.prepare_to_wait()
             size += state.bytes_held
-            most = min(_MOST_WHOLE_IMAGES, 1 + taken // growth) if self.whole else _MOST_CROPS
+            may_be_whole = self.whole or (state.bytes_held > _LARGE_BYTES and self.for_pages)
+            most = min(_MOST_WHOLE_IMAGES, 1 + taken // growth) if may_be_whole else _MOST_CROPS
             if len(states) >= most or size > _MOST_BYTES:
                 yield states
                 states, size = [], 0
@@ -158,6 +166,7 @@ class Pipeline:
             self._scorer,
             BATCH_COLUMNS_IF_SMALL if self.model.is_small else BATCH_COLUMNS,
             out_of_turn,
+            single_threaded,
         )
         decoding_turns = turns if all(own.bytes_held <= _QUICK_BYTES for own in states) else None
         while states:
@@ -204,7 +213,7 @@ class _BetweenTurns:
         return partial(self.out_of_turn, getattr(self.graph, method))
 
 
-def _for_crops(layout: bool) -> dict[str, Stage]:
+def stages_for_crops(layout: bool) -> dict[str, Stage]:
     stages: dict[str, Stage] = {
         "cut": common.cut_whole_page,
         "recognise": common.recognise,

@@ -136,6 +136,8 @@ class PageBatch:
     columns: int
     # Calls a function that takes long, and lets other threads work meanwhile.
     out_of_turn: Callable[..., Any]
+    # Whether other threads read other batches, so that each runs its graphs alone.
+    single_threaded: bool = False
 
     @property
     def detector_spec(self) -> DetectorSpec:

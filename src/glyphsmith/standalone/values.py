@@ -18,8 +18,8 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from onnx import helper, numpy_helper
 
 from glyphsmith.core.tracing import Array
+from glyphsmith.modelfile.graph import OPSET
 
-OPSET = 17
 # Of two types, the later one holds both.
 BOOL, BYTE, INT32, INT, FLOAT = _TYPES = [np.dtype(name) for name in ("bool", "uint8", "int32", "int64", "float32")]
 # None where a size is known only once the graph runs.

@@ -20,7 +20,7 @@ from starlette.concurrency import run_in_threadpool
 from glyphsmith.core.files import PathLike
 from glyphsmith.core.messages import ImageError, RefusedError
 from glyphsmith.media.image_formats import as_jpeg, as_png
-from glyphsmith.modelfile.opening import ModelFile, is_embedded
+from glyphsmith.modelfile.opening import ModelFile, is_model_name
 from glyphsmith.pipeline.detection.search import LINES_OF_A_PAGE
 from glyphsmith.web.access import SINGLE_FILE_HEADERS
 from glyphsmith.web.common import limited_body, new_app
@@ -86,7 +86,7 @@ def label(
     options = ["--review"] * review + [str(word) for pair in pairs if pair[1] for word in pair]
     # A program that goes on may change its working directory.
     folder, out = (Path(path) if wait else Path(path).absolute() for path in (folder, out))
-    base = os.fspath(model if is_embedded(model) else Path(model).absolute())
+    base = os.fspath(model if is_model_name(model) else Path(model).absolute())
     whole, listener = whole or found_boxes is not None, None
     if not port and (last_port := FolderState(folder, whole).port()):
         with suppress(RefusedError):

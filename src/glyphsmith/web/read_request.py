@@ -3,7 +3,7 @@
 import asyncio
 import base64
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,13 +21,15 @@ from glyphsmith.core.machine import require_pdf
 from glyphsmith.core.messages import ImageError, ImageSizeError, NotAnImageError, RefusedError
 from glyphsmith.core.page_formats import PageFormat
 from glyphsmith.document.given import GivenImage, page_of
-from glyphsmith.document.multipage import Document
+from glyphsmith.document.multipage import Document, may_have_pages
 from glyphsmith.document.page import Page
 from glyphsmith.document.reading import Reading, ReadOptions
 from glyphsmith.formats.writers import FOR_ONE_PAGE, write_pages
 from glyphsmith.jobs.read import least_confidence
 from glyphsmith.media.image_formats import as_jpeg
 from glyphsmith.media.loading import Box, Scan, load_grey_or_rgb
+from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.pipeline.choosing import may_be_whole, pipeline_for
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.web.uploads import Content, Upload
 from glyphsmith.web.work_queue import MOST_WHOLE_PIXELS, WorkQueue
@@ -73,6 +75,18 @@ class Options(BaseModel):
             raise RequestValidationError(error.errors()) from None
 
 
+class Pipelines(NamedTuple):
+    """For the queue of crops, and for that of pages. A model that judges each image by its looks needs both."""
+
+    crops: Pipeline | None
+    pages: Pipeline
+
+    @classmethod
+    def of(cls, model: ModelFile, whole: bool | None, layout: bool) -> Self:
+        pages = pipeline_for(model, whole, layout=layout, most_pixels=MOST_WHOLE_PIXELS)
+        return cls(None if pages.whole else Pipeline.of(model, False, most_pixels=MOST_CROP_PIXELS), pages)
+
+
 class _Answer(NamedTuple):
     page: Page
     preview: dict[str, Any] | None = None
@@ -96,12 +110,12 @@ class ReadRequest:
     query: Options
     box: Box | None
     upload: Upload
-    pipeline: Pipeline
+    pipelines: Pipelines
     crops: WorkQueue
     pages: WorkQueue
 
     def __post_init__(self) -> None:
-        least = least_confidence(self.pipeline, self.query.min_confidence, self.query.precision)
+        least = least_confidence(self.pipelines.pages, self.query.min_confidence, self.query.precision)
         self._options = ReadOptions(self.query.top, self.query.characters, min_confidence=least)
         self._has_left = self.upload.request.is_disconnected
 
@@ -115,7 +129,7 @@ class ReadRequest:
     async def _as_json(self) -> Response:
         """Raises the first `ImageError` if nothing could be read."""
         names, listed, errors = self.upload.names, [], []
-        for at, answers in enumerate(await (self._of_documents() if self.pipeline.whole else self._of_crops())):
+        for at, answers in enumerate(await self._of_files()):
             for page, preview in answers:
                 fields: dict[str, Any] = {"file": names[at] if names else None}
                 fields |= replace(Reading.of(page, self._options), file=None).to_dict() | {"preview": preview}
@@ -138,7 +152,7 @@ class ReadRequest:
         # A client may send a path, with either kind of slash.
         name = PureWindowsPath(*self.upload.names).name or "image"
         with await self._opened(content) as document, ExitStack() as unless_sent:
-            if document.is_pdf and not self.pipeline.whole:
+            if document.is_pdf and not self.pipelines.pages.for_pages:
                 raise RefusedError("A PDF has whole pages, and this reads crops. Add `whole=true`.")
             numbers = self._numbers(document, self.upload.limits.images_in_request)
             if to in FOR_ONE_PAGE and len(numbers) > 1:
@@ -158,24 +172,36 @@ class ReadRequest:
             headers["glyphsmith-unread-pages"] = ", ".join(map(str, errors))
         return StreamingResponse(_chunks_of(file), headers=headers, media_type=_MEDIA_TYPES.get(to, "application/xml"))
 
-    async def _of_crops(self) -> list[list[_Answer]]:
-        """A crop needs no opening, and shares its batch with those of other requests."""
-        if self.query.page:
+    async def _of_files(self) -> list[list[_Answer]]:
+        contents, (for_crops, for_pages) = self.upload.contents, self.pipelines
+        if self.query.page and not for_pages.for_pages:
             raise RefusedError("`page` is for whole pages, and this reads crops. Add `whole=true`.")
+        if self.query.page or not for_crops:
+            return await self._of_documents(contents)
+        files = await self._of_crops(for_crops)
+        if for_pages.for_pages:
+            firsts = enumerate(answers[0].page for answers in files)
+            doubted = [at for at, own in firsts if own.error or may_be_whole(own) or may_have_pages(contents[at])]
+            for at, answers in zip(doubted, await self._of_documents([contents[at] for at in doubted]), strict=True):
+                files[at] = answers
+        return files
+
+    async def _of_crops(self, pipeline: Pipeline) -> list[list[_Answer]]:
+        """A crop needs no opening, and shares its batch with those of other requests."""
         contents = self.upload.contents
         # A search can take far longer than the network, and cannot be given up once it has begun.
-        is_slow = self.query.top > 1 or self.pipeline.model.spec.constraint
+        is_slow = self.query.top > 1 or pipeline.model.spec.constraint
         size = 1 if is_slow or not all(isinstance(own, bytes) for own in contents) else _MOST_CROPS_AT_ONCE
         given = [page_of(content, self.box) for content in contents]
-        pages = await self.crops.map(_ReadBatch(self.pipeline, self._options), given, self._has_left, size)
+        pages = await self.crops.map(_ReadBatch(pipeline, self._options), given, self._has_left, size)
         if not self.query.preview:
             return [[_Answer(page)] for page in pages]
         previews = (partial(_with_preview, *pair) for pair in zip(pages, given, strict=True))
         return [[await self._in_turn(preview, MOST_CROP_PIXELS)] for preview in previews]
 
-    async def _of_documents(self) -> list[list[_Answer]]:
+    async def _of_documents(self, contents: Sequence[Content]) -> list[list[_Answer]]:
         """As many are open at once as there are threads."""
-        contents, files, room = self.upload.contents, dict[int, list[_Answer]](), self.upload.limits.images_in_request
+        files, room = dict[int, list[_Answer]](), self.upload.limits.images_in_request
         for start in range(0, len(contents), self.pages.thread_count):
             with ExitStack() as stack:
                 opened = {}
@@ -214,7 +240,7 @@ class ReadRequest:
 
         def read(number: int) -> _Answer:
             given = document.page(number, box=self.box)
-            (page,) = self.pipeline.read([given], self._options)
+            (page,) = self.pipelines.pages.read([given], self._options)
             return _with_preview(page, given) if self.query.preview else _Answer(page)
 
         return [await self._in_turn(partial(read, number), document.page_pixels) for number in numbers]

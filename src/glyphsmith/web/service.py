@@ -17,14 +17,14 @@ from glyphsmith.jobs.info import facts_of
 from glyphsmith.media.loading import parse_box
 from glyphsmith.modelfile.opening import ModelFile, default_threads
 from glyphsmith.modelfile.spec import Constraint
+from glyphsmith.pipeline.choosing import takes_pages
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
-from glyphsmith.pipeline.pipeline import Pipeline, reads_whole
 from glyphsmith.text.checks import Check
 from glyphsmith.web.common import new_app
-from glyphsmith.web.read_request import MOST_CROP_PIXELS, Options, ReadRequest
+from glyphsmith.web.read_request import Options, Pipelines, ReadRequest
 from glyphsmith.web.server import Listener, Server
 from glyphsmith.web.uploads import InFlight, Limits, Upload
-from glyphsmith.web.work_queue import MOST_WHOLE_PIXELS, WorkQueue
+from glyphsmith.web.work_queue import WorkQueue
 
 _BINARY = {"type": "string", "format": "binary"}
 _SEVERAL = {"type": "object", "properties": {"images": {"type": "array", "items": _BINARY}}}
@@ -140,14 +140,13 @@ def reading_app(
             await run_in_threadpool(queue.close)
 
     @lru_cache(_CACHED_PIPELINES)
-    def pipeline_for(constraint: Constraint | None, whole: bool, layout: bool) -> Pipeline:
-        most_pixels = MOST_WHOLE_PIXELS if whole or layout else MOST_CROP_PIXELS
-        return Pipeline.of(model.constrained(constraint), whole, layout=layout, most_pixels=most_pixels)
+    def pipelines_for(constraint: Constraint | None, whole: bool | None, layout: bool) -> Pipelines:
+        return Pipelines.of(model.constrained(constraint), whole, layout)
 
     app, in_flight = new_app("read.html", lifespan=lifespan), InFlight(limits)
     # Each has its own threads, so that no crop waits behind a page.
     queues = crops, pages = [WorkQueue(threads or default_threads()) for _ in range(2)]
-    usual = pipeline_for(None, reads_whole(model.spec, whole), False)
+    usual = pipelines_for(None, whole, False)
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
@@ -162,7 +161,7 @@ def reading_app(
             "bytes_of_crops": limits.body_bytes_of_crops,
             "pages": limits.images_in_request,
         }
-        return facts_of(model) | {"file": model.path.name, "limits": most} | overridden
+        return facts_of(model) | {"file": model.path.name, "general": model.is_general, "limits": most} | overridden
 
     # The page asks for it. A server that has a token answers before this does.
     app.add_api_route("/token", lambda: {"token": None}, include_in_schema=False)
@@ -172,12 +171,12 @@ def reading_app(
         query = Options.of(request.query_params)
         box = parse_box(query.crop) if query.crop else None
         constraint = constraint_from(query.allow, query.pattern, query.lexicon, query.check)
-        pipeline, is_whole = usual, usual.whole if query.whole is None else query.whole
+        pipelines, is_whole = usual, whole if query.whole is None else query.whole
         with closing(Upload(request, in_flight)) as upload:
-            await upload.receive(limits.body_bytes if is_whole else limits.body_bytes_of_crops)
-            if constraint or query.to or is_whole != usual.whole:
-                pipeline = await run_in_threadpool(pipeline_for, constraint, is_whole, bool(query.to))
-            return await ReadRequest(query, box, upload, pipeline, crops, pages).response()
+            await upload.receive(limits.body_bytes if takes_pages(model, is_whole) else limits.body_bytes_of_crops)
+            if constraint or query.to or is_whole != whole:
+                pipelines = await run_in_threadpool(pipelines_for, constraint, is_whole, bool(query.to))
+            return await ReadRequest(query, box, upload, pipelines, crops, pages).response()
 
     # The plain route answers, since FastAPI's own adds to the cost of each request. That one is for OpenAPI.
     app.router.routes.insert(0, Route("/read", read, methods=["POST"]))

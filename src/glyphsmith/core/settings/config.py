@@ -10,7 +10,8 @@ from pydantic import ValidationError
 
 from glyphsmith.core.files import check_format_version
 from glyphsmith.core.messages import RefusedError
-from glyphsmith.core.settings.schema import RESNET18, DataSettings, Settings
+from glyphsmith.core.model_names import RESNET18
+from glyphsmith.core.settings.schema import DataSettings, Settings
 
 FORMAT_VERSION = 1
 CLASSIFIER = "classifier"

@@ -13,10 +13,6 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from glyphsmith.core.settings import values
 
-FROM_NOTHING = "none"
-PPOCR = "ppocr-v6-small"
-RESNET18 = "resnet18"
-
 # The value of `box_classes` that takes every box as it is labelled.
 ALL_CLASSES = ("all",)
 
@@ -373,7 +369,8 @@ class MachineSettings(_SettingsGroup):
     hardware has it, `float16` on an older CUDA GPU, otherwise `float32`."""
     workers: Annotated[int, Role.DERIVED, Role.HARDWARE] = Field(0, ge=0, le=60)
     """The number of processes that load data. It does not change the result. Default: 0 if the crops fit in memory,
-    otherwise one for every 8 cores, or every 2 with a GPU, from 1 to 8."""
+    otherwise one for every 8 cores, or every 2 with a GPU, from 1 to 8. With `whole`, the detector has as many again,
+    and the default is 0, or with a GPU one for every 3 cores, up to 6."""
     accumulate: Annotated[int, Role.DERIVED] = Field(1, ge=1)
     """Splits each batch into this many pieces, to save memory. Default: 1; for `satrn`, pieces of 32 samples."""
     gpu_memory: float | None = Field(None, gt=0, le=1)

@@ -10,7 +10,7 @@ from glyphsmith.core.machine import require_training
 from glyphsmith.core.messages import RefusedError
 from glyphsmith.jobs.export.targets import Target, home_of
 from glyphsmith.modelfile.metadata import MODEL_FILE, is_model_file
-from glyphsmith.modelfile.opening import ModelFile, is_embedded
+from glyphsmith.modelfile.opening import ModelFile, is_model_name
 from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.pipeline.decoding.constraints import Lexicon, constraint_from
 from glyphsmith.report.html_pages import described
@@ -90,9 +90,9 @@ def export(
         raise RefusedError(
             "--no-constraint is for --standalone, --web and --rapidocr. To free other files, give --pattern '.*'."
         )
-    if is_embedded(run) and not given.exists():
+    if is_model_name(run) and not given.exists():
         raise RefusedError(
-            f"The built-in model `{run}` has no run folder, so it can be exported only with --standalone or --web. "
+            f"The model `{run}` has no run folder, so it can be exported only with --standalone or --web. "
             "For another kind of file, train a model first."
         )
     if given.suffix == ".onnx" and is_model_file(given):
@@ -153,7 +153,7 @@ def _refuse_for_standalone(constraint: Constraint | None, is_other_format: bool,
 def _finished_model(run: PathLike, best_on: str | None, data: list[Path]) -> ModelFile:
     """A model file as it is, or else what `export` would write."""
     given = Path(run)
-    is_unfinished = not is_embedded(run) and given.is_dir() and not (given / MODEL_FILE).is_file()
+    is_unfinished = not is_model_name(run) and given.is_dir() and not (given / MODEL_FILE).is_file()
     if not (best_on or is_unfinished or given.suffix == ".safetensors"):
         return ModelFile(run)
     with TemporaryDirectory() as scratch:

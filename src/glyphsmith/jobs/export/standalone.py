@@ -7,7 +7,7 @@ from glyphsmith.core.messages import RefusedError, log
 from glyphsmith.document.page import Page
 from glyphsmith.jobs.export.targets import Target, home_of
 from glyphsmith.modelfile.metadata import MODEL_FILE
-from glyphsmith.modelfile.opening import ModelFile, is_embedded
+from glyphsmith.modelfile.opening import ModelFile, is_model_name
 from glyphsmith.pipeline.pipeline import reads_whole
 from glyphsmith.standalone.building import standalone_graph
 from glyphsmith.standalone.checking import GraphCheck
@@ -26,7 +26,7 @@ class StandaloneExport:
         self._stored, self._max_loss = stored, max_loss
         self._given = given = Path(run)
         self._model, self._data, self._whole = model, data, reads_whole(model.spec, whole)
-        self._is_folder = not is_embedded(run) and given.is_dir()
+        self._is_folder = not is_model_name(run) and given.is_dir()
         if given.name == MODEL_FILE:
             self._folder = RunFolder(given.parent)
         elif self._is_folder:

@@ -27,6 +27,7 @@ from glyphsmith.jobs.transcribe.ledger import PageCache
 from glyphsmith.media.folders import find_images, root_of
 from glyphsmith.media.image_formats import as_image
 from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.pipeline.choosing import pipeline_for, takes_pages
 from glyphsmith.pipeline.pipeline import Pipeline
 
 _MOST_HINTS = 5
@@ -51,7 +52,7 @@ class Transcription(Record):
 
 
 def transcribe(
-    model: ModelFile, whole: bool, patterns: Sequence[str], out: Path, to: PageFormat, progress: bool
+    model: ModelFile, whole: bool | None, patterns: Sequence[str], out: Path, to: PageFormat, progress: bool
 ) -> Transcription:
     if to not in SUFFIXES:
         raise RefusedError(f"There is no format `{to}`. Choose one of {', '.join(SUFFIXES)}.")
@@ -72,7 +73,9 @@ def transcribe(
 
 
 class _Transcriber:
-    def __init__(self, model: ModelFile, whole: bool, to: PageFormat, outputs: Outputs, cache: PageCache) -> None:
+    def __init__(
+        self, model: ModelFile, whole: bool | None, to: PageFormat, outputs: Outputs, cache: PageCache
+    ) -> None:
         self._model, self._whole, self._to, self._outputs, self._cache = model, whole, to, outputs, cache
         self._written, self._problems, self._pages_read, self._hints = list[Path](), list[str](), 0, 0
         # For each file of known lines, why some of them cannot be read.
@@ -140,7 +143,7 @@ class _Transcriber:
         """Exactly one page for each number."""
         for has_known_lines, some in groupby(unread, lambda pair: pair[0].has_known_lines):
             model = self._model
-            pipeline = Pipeline.of_lines(model) if has_known_lines else Pipeline.of(model, self._whole, layout=True)
+            pipeline = Pipeline.of_lines(model) if has_known_lines else pipeline_for(model, self._whole, layout=True)
             yield from pipeline.run(page for one, numbers in some for page in self._pages(one, numbers))
 
     def _pages(self, one: Input, numbers: list[int]) -> Iterator[Page]:
@@ -162,7 +165,7 @@ class _Transcriber:
         if one.has_changed():
             raise ImageError("it has changed.")
         if not one.has_known_lines:
-            if document.is_pdf and not self._whole:
+            if document.is_pdf and not takes_pages(self._model, self._whole):
                 raise ImageError("it is a PDF, and this model reads crops. Add --whole to find its lines.")
             return document.page(number)
         scan, known = document.scan(number), SegmentationFile(one.file)

@@ -93,11 +93,11 @@ def _is_common(image: Path) -> bool:
 class Planner:
     """Gives each input its key, which stands for its content and for how it is read, and its results their names."""
 
-    def __init__(self, model: ModelFile, whole: bool, to: PageFormat, out: Path, cache: PageCache) -> None:
+    def __init__(self, model: ModelFile, whole: bool | None, to: PageFormat, out: Path, cache: PageCache) -> None:
         self._to, self._out, self._cache, self.names = to, out, cache, Names(out)
         self._gone, options = self.names.gone(), f"{model.spec.constraint} {whole}"
         self._method = _digest(model.content + f"{options} {model.spec.language is None}".encode())
-        self._first_method = _digest(model.content + f"{options} 0.1.0".encode())
+        self._first_method = _digest(model.content + f"{model.spec.constraint} {bool(whole)} 0.1.0".encode())
 
     def inputs(self, files: Sequence[Path], root: Path) -> list[Input]:
         inputs, entries = [], {}

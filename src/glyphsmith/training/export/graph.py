@@ -14,6 +14,7 @@ from glyphsmith.modelfile.graph import (
     DETECTOR_INPUT,
     DETECTOR_OUTPUT,
     INPUT_NAME,
+    OPSET,
     OUTPUT_NAME,
     STEP_INPUTS,
     STEP_OUTPUTS,
@@ -21,8 +22,6 @@ from glyphsmith.modelfile.graph import (
 from glyphsmith.modelfile.metadata import DETECTOR, RECOGNISER, assemble
 from glyphsmith.modelfile.spec import SIDE_STEP
 from glyphsmith.training.nets.network import DetectorNetwork, Network, begin, take_step
-
-OPSET = 17
 
 # For each input or output, the names of its free axes.
 Axes = Mapping[str, Mapping[int, str]]

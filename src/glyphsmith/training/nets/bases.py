@@ -1,5 +1,6 @@
 """Where training starts: nothing, an embedded base, PP-OCRv6 small, ResNet-18, or an earlier model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -8,17 +9,18 @@ import torch
 from google.protobuf.message import DecodeError
 
 from glyphsmith.core.messages import RefusedError
-from glyphsmith.core.settings.schema import FROM_NOTHING, PPOCR
+from glyphsmith.core.model_names import FROM_NOTHING, MINI, PPOCR, TINY
 from glyphsmith.modelfile.graph import not_a_model
 from glyphsmith.modelfile.metadata import DETECTOR, MANIFEST_KEY, graphs_in, refuse_if_for_others, spec_in
-from glyphsmith.modelfile.opening import DETECTOR_FILE, EMBEDDED, MINI, TINY, find_model, is_embedded, read_model_bytes
+from glyphsmith.modelfile.opening import DETECTOR_FILE, EMBEDDED, find_model, is_model_name, read_model_bytes
+from glyphsmith.modelfile.published import BY_NAME, download
 from glyphsmith.modelfile.spec import DetectorSpec
 from glyphsmith.training.nets.checkpoint import SUFFIX, Checkpoint
 from glyphsmith.training.nets.network import DetectorNetwork, Network, restore_network
-from glyphsmith.training.nets.published import BY_NAME, download, import_ppocr, import_resnet18, is_resnet18
+from glyphsmith.training.nets.published import import_ppocr, import_resnet18, is_resnet18
 from glyphsmith.training.nets.trainable import Weights
 
-_PUBLISHED_FILES = ("inference.onnx", "model.safetensors")
+_RESNET_FILE = "model.safetensors"
 _TINY_FEATURES = 96
 
 
@@ -55,6 +57,10 @@ class Base:
     # Another model, whose detector is taken in place of this one's.
     detector_from: "Base | None" = None
 
+    def knows_script(self, labels: Sequence[str]) -> bool:
+        known, text = set(self.network.spec.alphabet), "".join(labels)
+        return 2 * sum(char in known for char in text) >= max(1, len(text))
+
     @property
     def fine_tuning(self) -> FineTuning:
         """A model that was trained from a base has that base's network, and so its settings."""
@@ -64,7 +70,7 @@ class Base:
 
 
 def is_path(name: str) -> bool:
-    return name != FROM_NOTHING and name not in BY_NAME and not is_embedded(name)
+    return name != FROM_NOTHING and name not in BY_NAME and not is_model_name(name)
 
 
 def load_base(name: str) -> Base | None:
@@ -76,7 +82,7 @@ def load_base(name: str) -> Base | None:
             f"There is no base `{name}`. Give {', '.join([*EMBEDDED, *BY_NAME])}, {FROM_NOTHING}, "
             "or the path of a run, a model file or a checkpoint."
         )
-    path = next((path / file for file in _PUBLISHED_FILES if (path / file).is_file()), None) or find_model(path)
+    path = path / _RESNET_FILE if (path / _RESNET_FILE).is_file() else find_model(path)
     if path.suffix == SUFFIX:
         if is_resnet18(path):
             return Base(import_resnet18(path), is_general=True)
@@ -100,8 +106,8 @@ def load_base(name: str) -> Base | None:
 
 def _path_of(name: str) -> Path:
     if name in BY_NAME:
-        return download(BY_NAME[name])
-    return find_model(name) if is_embedded(name) else Path(name)
+        return download(name)
+    return find_model(name) if is_model_name(name) else Path(name)
 
 
 def with_detector_of(base: Base | None, path: Path) -> Base:

@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from glyphsmith.core.settings.schema import RESNET18
+from glyphsmith.core.model_names import RESNET18
 from glyphsmith.training.nets.heads import ClassHead
 from glyphsmith.training.nets.parts import Encoder, Traits, map_shape, planes, scaled, shortcut
 

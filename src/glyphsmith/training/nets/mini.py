@@ -15,7 +15,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from glyphsmith.core.settings.schema import PPOCR
+from glyphsmith.core.model_names import PPOCR
 from glyphsmith.training.nets.heads import CtcHead
 from glyphsmith.training.nets.parts import Encoder, Options, Residual, Traits, convolution, standardise
 

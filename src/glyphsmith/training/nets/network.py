@@ -9,10 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from glyphsmith.core.messages import RefusedError
-from glyphsmith.core.settings.schema import PPOCR
+from glyphsmith.core.model_names import MINI, PPOCR
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.graph import Floats, Step, Symbols
-from glyphsmith.modelfile.opening import MINI
 from glyphsmith.modelfile.spec import Channel, DetectorSpec, ModelSpec
 from glyphsmith.training.nets.aon import AonEncoder
 from glyphsmith.training.nets.attention_ocr import ViewsEncoder

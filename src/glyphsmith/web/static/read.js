@@ -55,10 +55,10 @@ function offerOfFiles({ file }, query, formats) {
 
 async function answerFor(entry, query) {
   const { limits } = await facts;
-  const most = entry.whole ? limits.bytes : limits.bytes_of_crops;
+  const most = entry.whole !== false ? limits.bytes : limits.bytes_of_crops;
   if (entry.file.size > most) {
     const remedy = entry.file.size > limits.bytes ? "" : offerOfWhole(entry, "--whole");
-    const message = `It has ${(entry.file.size / 1e6).toFixed(1)} MB, and ${entry.whole ? "a file" : "a crop"} may have ${most / 1e6}. Split it, or make it smaller.`;
+    const message = `It has ${(entry.file.size / 1e6).toFixed(1)} MB, and ${entry.whole !== false ? "a file" : "a crop"} may have ${most / 1e6}. Split it, or make it smaller.`;
     throw Object.assign(new Error(message), { remedy });
   }
   try {
@@ -74,27 +74,29 @@ async function answerFor(entry, query) {
 async function read(entry) {
   // A file that failed is tried again with the pattern as it is now, which may have been the cause.
   const pattern = entry.hasFailed ? byId("pattern").value : entry.pattern;
-  const query = new URLSearchParams({ whole: entry.whole, ...(pattern && { pattern }) });
+  const query = new URLSearchParams({ ...(entry.whole !== null && { whole: entry.whole }), ...(pattern && { pattern }) });
   const readings = [await answerFor(entry, query)].flat();
   const nodes = readings.map((reading) => {
     const remark = reading.error ?? reading.hint;
     return shown(reading, ...(remark ? [note("bad", forThisPage(remark)), " ", offerOfWhole(entry, remark) ?? ""] : []));
   });
-  if (entry.whole && readings.some(({ text }) => text)) {
+  if (readings.some(({ text, regions }) => text && regions)) {
     nodes.unshift(offerOfFiles(entry, query, readings.length > 1 ? FORMATS : [...FORMATS, ...FOR_ONE_PAGE]));
   }
   return { readings, nodes };
 }
 
 onFiles((files) => {
-  const [pattern, whole] = [byId("pattern").value, byId("whole").checked];
-  results.add(files.map((entry) => ({ ...entry, pattern, whole: whole || /\.pdf$/i.test(entry.name) })));
+  const { checked, indeterminate: isLeftToModel } = byId("whole");
+  const [pattern, whole] = [byId("pattern").value, isLeftToModel ? null : checked];
+  results.add(files.map((entry) => ({ ...entry, pattern, whole: /\.pdf$/i.test(entry.name) || whole })));
 });
 try {
-  const [{ whole, locator: detector, file, alphabet, output }, { token }] = await Promise.all([facts, call("token")]);
+  const [{ whole, general, locator: detector, file, alphabet, output }, { token }] = await Promise.all([facts, call("token")]);
   const authorization = token ? ` -H "Authorization: Bearer ${token}"` : "";
   byId("example").textContent = `curl${authorization} --data-binary @image.jpg ${new URL("read", location.href)}`;
   byId("whole").checked = whole ?? detector !== null;
+  byId("whole").indeterminate = general && whole === undefined;
   byId("model").textContent = `${file}, ${alphabet.length} ${output === "class" ? "classes" : "characters"}`;
 } catch (error) {
   setText(byId("dropped"), worded(error));
