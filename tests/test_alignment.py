@@ -9,18 +9,26 @@ import pytest
 from crops import SENTENCES, page_of, scene, without_boxes, write_scenes
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from loaded import whole_images_of
 from trained import checkpoints_of, json_lines, same_weights
 
 import glyphsmith
 from glyphsmith.annotate.alignment import Hypothesis, with_trusted
 from glyphsmith.annotate.photographs import LabelEvidence, Photograph
 from glyphsmith.core.messages import RefusedError
+from glyphsmith.core.settings.schema import Settings
+from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Region
 from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.metadata import DETECTOR
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.pipeline import Pipeline
+from glyphsmith.synth import renderer
+from glyphsmith.synth.fonts import Font
 from glyphsmith.text.transcripts import broken_like, pieces_of, spans_of
+from glyphsmith.training.engine.devices import Device
+from glyphsmith.training.nets.bases import load_base
+from glyphsmith.training.runs.setting_up import set_up
 
 QUICK = {"batch_size": 4, "locator_patches": 2, "validations": 1, "synth_share": 0, "valid_samples": 3}
 OPTIONS = {"whole": True, "settings": QUICK, "progress": False}
@@ -201,3 +209,27 @@ def test_pages_are_learned_from_transcripts_that_skip_a_line(suffix, between, tm
     assert summary.whole.end_to_end.labelled == 10
     # The run inside the folder is no data.
     assert glyphsmith.check(data, whole=True).samples == 2
+
+
+def pages_without_boxes(folder, transcript):
+    folder.mkdir()
+    for number in range(3):
+        page_of().crop((number, 0, *page_of().size)).save(folder / f"{number}.png")
+        (folder / f"{number}.txt").write_text(transcript, encoding="utf-8")
+    return folder
+
+
+def test_a_base_that_cannot_read_the_script_learns_it_from_the_rendered_labels(mini_run, tmp_path, monkeypatch):
+    monkeypatch.setattr(renderer, "system_fonts", lambda: [Font()])
+    pages = whole_images_of(pages_without_boxes(tmp_path / "pages", "\n".join(SENTENCES[:3]))).pages
+    base, (split, _) = load_base(str(mini_run)), Split.of(pages, whole=True)
+    assert not base.knows_script(SENTENCES)
+    setup = set_up(Settings(whole=True, steps=600), split, base, Device("cpu", "float32"))
+    assert [crop.text for crop in setup.split.train_crops] == list(SENTENCES[:3]) * 3
+
+
+@pytest.mark.parametrize(("line", "package"), [("港の市場は七時に開きます", "cjk"), ("ბაზარი შვიდზე იხსნება", "core")])
+def test_without_a_font_for_that_script_the_package_is_named(line, package, tmp_path, monkeypatch):
+    monkeypatch.setattr(renderer, "system_fonts", lambda: [Font()])
+    with pytest.raises(RefusedError, match=f"cannot read the labels' script.*fonts-noto-{package}.*synth_fonts"):
+        glyphsmith.train(pages_without_boxes(tmp_path / "pages", f"{line}\n" * 9), tmp_path / "run", steps=9, **OPTIONS)

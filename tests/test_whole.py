@@ -91,7 +91,7 @@ def test_read_prints_and_draws_regions(cli, tmp_path):
     assert [line.count("\t") for line in cli("read", "mini", "in", "--whole").stdout.splitlines()] == [3, 3, 2]
     assert np.ptp(np.asarray(Image.open(tmp_path / "drawn" / "a.png.jpg")), axis=2).max() > 100
     assert "is an input" in cli("read", "mini", "in", "--whole", "--draw", "in", status=2).stderr
-    assert "Add --whole" in cli("read", "mini", "in", "--draw", "drawn", status=2).stderr
+    assert "Add --whole" in cli("read", "mini", "in", "--no-whole", "--draw", "drawn", status=2).stderr
 
 
 def test_a_run_learns_which_text_is_wanted_wherever_it_lies(whole_run):
@@ -111,6 +111,13 @@ def test_the_recogniser_is_shown_unwanted_texts_as_blank(scenes, tmp_path, monke
     blanks = [crop for batch in seen for crop, label in zip(batch.crops, batch.labels, strict=True) if not label]
     words = {own.text.lower() for own in glyphsmith.Reader("mini").read_many(blanks)}
     assert words & {"harbour", "market", "garden"}
+
+
+def test_workers_give_the_weights_of_no_workers(scenes, tmp_path):
+    for workers in (0, 1):
+        settings = QUICK | {"workers": workers}
+        glyphsmith.train(scenes, tmp_path / str(workers), whole=True, steps=4, settings=settings, progress=False)
+    assert same_weights(tmp_path / "0", tmp_path / "1")
 
 
 def test_its_texts_are_found_at_their_own_size_in_a_far_larger_image(whole_run):

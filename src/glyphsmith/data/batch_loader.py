@@ -1,18 +1,11 @@
-"""Loading and augmenting batches, in this process or in workers ahead of the trainer. Nothing here needs torch."""
+"""Loading and augmenting batches. Nothing here needs torch, so a worker process is soon ready for it."""
 
-import multiprocessing
-import os
-import signal
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from glyphsmith.core.messages import GlyphsmithError, ImageError
+from glyphsmith.core.messages import ImageError
 from glyphsmith.data.checking import digest_of
 from glyphsmith.document.page import Page, Problem
 from glyphsmith.media.augmentation import Augmentation
@@ -21,7 +14,6 @@ from glyphsmith.media.preprocessing import Preprocessing, bucket_width
 
 # Crops are resized to one width, so a batch whose natural widths differ more than this is cut into parts.
 MOST_WIDTH_RATIO = 2.0
-_AHEAD_FOR_EACH_WORKER = 3
 
 
 @dataclass(frozen=True)
@@ -32,9 +24,9 @@ class Batch:
 
 @dataclass(frozen=True)
 class CropRequest:
-    """A crop, or the sample to load it from. It gets at least `needed` columns, and `seed` decides its changes."""
+    """A crop, what cuts it, or its sample. It gets at least `needed` columns, and `seed` decides its changes."""
 
-    image: Pixels | Page
+    image: Pixels | Callable[[], Pixels] | Page
     label: str
     needed: int
     seed: tuple[int, ...]
@@ -58,7 +50,7 @@ def load_batch(request: BatchRequest) -> tuple[list[Batch], list[Problem]]:
     problems = []
     for item in request.items:
         if not isinstance(item.image, Page):
-            loaded.append((item, item.image))
+            loaded.append((item, item.image() if callable(item.image) else item.image))
             continue
         try:
             content = item.image.image.read()
@@ -82,41 +74,3 @@ def _stack(loaded: Sequence[tuple[CropRequest, Pixels]], typical_width: float, r
     width = request.width or bucket_width(max(typical_width * request.width_factor, needed))
     crops = [request.augmentation.apply(crop, width, np.random.default_rng(item.seed)) for item, crop in loaded]
     return Batch(np.stack(crops), [item.label for item, _ in loaded])
-
-
-def _start() -> None:
-    # Ctrl-C reaches every process of the terminal, and is the trainer's to answer.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    cv2.setNumThreads(1)
-    threading.Thread(target=_end_with_trainer, daemon=True).start()
-
-
-def _end_with_trainer() -> None:
-    """A trainer that was killed cannot dismiss its workers."""
-    if trainer := multiprocessing.parent_process():
-        trainer.join()
-        os._exit(1)
-
-
-class Workers:
-    """Always spawned, as on Windows and macOS. Each is sent only its batch, so memory does not grow with the data."""
-
-    def __init__(self, count: int, request_for: Callable[[int], BatchRequest]) -> None:
-        self._pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start)
-        self._ahead, self._request_for = count * _AHEAD_FOR_EACH_WORKER, request_for
-        self._pending: dict[int, Future[tuple[list[Batch], list[Problem]]]] = {}
-
-    def take(self, step: int) -> tuple[list[Batch], list[Problem]]:
-        try:
-            for coming in range(step, step + self._ahead):
-                if coming not in self._pending:
-                    self._pending[coming] = self._pool.submit(load_batch, self._request_for(coming))
-            return self._pending.pop(step).result()
-        except BrokenProcessPool as error:
-            raise GlyphsmithError(
-                "A worker process ended unexpectedly. In a Python script, call `train` under "
-                '`if __name__ == "__main__":`. Otherwise memory may have run out: try --set workers=0.'
-            ) from error
-
-    def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)

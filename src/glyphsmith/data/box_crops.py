@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from glyphsmith.core.console import tracked
 from glyphsmith.core.machine import usable_cores
 from glyphsmith.core.messages import ImageError
@@ -10,9 +12,11 @@ from glyphsmith.core.threads import in_order
 from glyphsmith.data.checking import digest_of
 from glyphsmith.document.page import OneText, Page, Problem
 from glyphsmith.formats.spool import Spool, Spooled
+from glyphsmith.media.augmentation import as_in_a_video
 from glyphsmith.media.image_formats import as_png
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
-from glyphsmith.media.rectangles import Rectangle, cut_level
+from glyphsmith.media.preprocessing import Preprocessing
+from glyphsmith.media.rectangles import Rectangle, cut_level, resized
 
 # Along and across a text, in its heights. They cover the detector's usual error.
 MARGINS = (0.2, 0.06)
@@ -20,6 +24,13 @@ MARGINS = (0.2, 0.06)
 _SURROUND = (0.9, 0.45)
 # In pixels. A smaller text is kept enlarged, so that cutting it again loses nothing.
 _TEXT_HEIGHT = 48
+# The detector's usual errors, as standard deviations in text heights: at each end, and at the top and the bottom.
+_END_ERROR, _SIDE_ERROR = 0.12, 0.05
+_MOST_ANGLE_ERROR = 0.04
+# So many crops keep only this much or more of their pixels along each side, as from a camera that stands further back.
+_SHARE_FROM_AFAR, _LEAST_DETAIL = 0.35, 0.55
+# So many more are blurred and compressed too. A recogniser that has met none is sure of its mistakes in such frames.
+_SHARE_IN_VIDEO, _LEAST_DETAIL_IN_VIDEO = 0.35, 0.8
 
 
 @dataclass(frozen=True)
@@ -41,6 +52,27 @@ class BoxCrop:
 
     def surroundings(self) -> Pixels:
         return load_grey_or_rgb(self.surround.read())
+
+
+def cut_anew(
+    pixels: Pixels, text: Rectangle, photographed_height: int | None, shape: Preprocessing, seed: tuple[int, ...]
+) -> Pixels:
+    """From its surroundings, with errors like the detector's. A box in a photograph has its height there."""
+    rng = np.random.default_rng([*seed, 1])
+    left, right = rng.normal(0, _END_ERROR, 2).clip(-MARGINS[0] - 0.1, 0.5) * text.height
+    top, bottom = rng.normal(0, _SIDE_ERROR, 2).clip(-0.15, 0.2) * text.height
+    angle = rng.normal(0, min(_MOST_ANGLE_ERROR, 0.2 * text.height / text.length))
+    length, height = max(text.length / 2, text.length + left + right), text.height + top + bottom
+    box = Rectangle(text.x + (right - left) / 2, text.y + (bottom - top) / 2, length, height, angle)
+    if photographed_height and (chance := rng.random()) < _SHARE_FROM_AFAR + _SHARE_IN_VIDEO:
+        is_in_video = chance < _SHARE_IN_VIDEO
+        detail = rng.uniform(_LEAST_DETAIL_IN_VIDEO if is_in_video else _LEAST_DETAIL, 1)
+        scale = detail * photographed_height / text.widened(*MARGINS).height
+        if scale < 1:
+            pixels, box = resized(pixels, scale), box.moved(scale * np.eye(2, 3))
+        if is_in_video:
+            pixels = as_in_a_video(pixels, rng)
+    return shape.apply(cut_level(pixels, box.widened(*MARGINS), shape.height))
 
 
 def is_aligned(crop: Page) -> bool:

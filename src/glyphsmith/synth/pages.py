@@ -41,7 +41,14 @@ class PageRenderer:
         rng = Random(f"page/{self.seed}/{number}")
         width, height = self.size
         em = self.ems[0] * math.pow(self.ems[1] / self.ems[0], rng.random())
-        page = _Compositor(self.lines, np.zeros((height, width), np.uint8), em, rng)
+        page = Compositor(self.lines, np.zeros((height, width), np.uint8), em, rng)
+        self.fill(page, em, rng)
+        skew = looking_at(width / 2, height / 2, math.radians(rng.triangular(-2, 2)), 1, self.size)
+        texts = [replace(Region.at(line.rectangle.moved(skew)), text=line.text) for line in page.texts]
+        return RenderedScene(photographed(view(page.printed(), skew, self.size), rng), texts)
+
+    def fill(self, page: "Compositor", em: float, rng: Random) -> None:
+        width, height = self.size
         left, right = (width * rng.uniform(0.04, 0.12) for _ in range(2))
         top, bottom, room = height * rng.uniform(0.04, 0.1), height * rng.uniform(0.88, 0.96), width - left - right
         if rng.random() < 0.4:
@@ -56,9 +63,6 @@ class PageRenderer:
                 page.column(left + place * column, top, column - gutter, bottom)
                 if place and rng.random() < 0.15:
                     page.rule((left + place * column - gutter / 2, top), (left + place * column - gutter / 2, bottom))
-        skew = looking_at(width / 2, height / 2, math.radians(rng.triangular(-2, 2)), 1, self.size)
-        texts = [replace(Region.at(line.rectangle.moved(skew)), text=line.text) for line in page.texts]
-        return RenderedScene(photographed(view(page.printed(), skew, self.size), rng), texts)
 
 
 def pages_of(renderer: Renderer, size: tuple[int, int] | None) -> PageRenderer:
@@ -66,16 +70,16 @@ def pages_of(renderer: Renderer, size: tuple[int, int] | None) -> PageRenderer:
     return PageRenderer(renderer, size or (900, 1200), (0.38 * renderer.height, 0.62 * renderer.height), renderer.seed)
 
 
-class _Compositor:
+class Compositor:
     def __init__(self, lines: Renderer, ink: Pixels, em: float, rng: Random) -> None:
-        self._lines, self._ink, self._em, self._rng = lines, ink, em, rng
+        self._lines, self.ink, self._em, self._rng = lines, ink, em, rng
         self.style = rng.choice(lines.styles)
         self.texts: list[Region] = []
         self._pictures: list[tuple[int, int, Pixels]] = []
         self._is_written = self.style == "handwriting"
-        self._leading = em * (rng.uniform(0.9, 1.7) if self._is_written else 1 + 0.7 * rng.random() ** 1.5)
+        self.leading = em * (rng.uniform(0.9, 1.7) if self._is_written else 1 + 0.7 * rng.random() ** 1.5)
         self._weight = rng.uniform(-0.6, 0.3) if self._is_written else rng.choice((0, 0, rng.uniform(0, 0.6)))
-        self._stretch = (
+        self.stretch = (
             rng.choice((1, rng.uniform(1, 1.8))) if self._is_written else rng.choice((1, 1, rng.uniform(0.75, 1)))
         )
         self._setter: Typesetter | None = None
@@ -83,8 +87,8 @@ class _Compositor:
     def heading(self, left: float, top: float, room: float) -> float:
         """Returns where the page goes on."""
         em = self._em * self._rng.uniform(1, 2.2)
-        self._line(left, top + em / 2, room * self._rng.uniform(0.3, 0.9), em, indent=room * self._rng.uniform(0, 0.1))
-        return top + em + self._leading * self._rng.uniform(0.6, 2)
+        self.line(left, top + em / 2, room * self._rng.uniform(0.3, 0.9), em, indent=room * self._rng.uniform(0, 0.1))
+        return top + em + self.leading * self._rng.uniform(0.6, 2)
 
     def column(self, left: float, top: float, room: float, bottom: float) -> None:
         rng, y, indent = self._rng, top + self._em / 2, 0.0
@@ -92,40 +96,56 @@ class _Compositor:
         while y < bottom:
             if rng.random() < 0.015 and (height := round(min(bottom - y, room * rng.uniform(0.3, 0.8)))) > 32:
                 self._pictures.append((round(left), round(y), backdrop(round(room), height, rng)))
-                y += height + self._leading
+                y += height + self.leading
                 continue
             ends_paragraph = rng.random() < 0.15
             share = rng.uniform(0.1, 0.9) if ends_paragraph else 1
-            self._line(left, y, share * room - indent, self._em, indent, is_justified and not ends_paragraph, room)
+            self.line(left, y, share * room - indent, self._em, indent, is_justified and not ends_paragraph, room)
             if is_ruled:
                 self.rule((left, y + 0.3 * self._em), (left + room, y + 0.3 * self._em))
             indent = rng.choice((0, self._em)) if ends_paragraph else 0
-            y += self._leading * (rng.choice((1, 1, 2)) if ends_paragraph else 1)
+            y += self.leading * (rng.choice((1, 1, 2)) if ends_paragraph else 1)
 
     def form(self, left: float, top: float, room: float, bottom: float) -> None:
         """Rows of separate fields."""
         rng = self._rng
         count, has_rules = max(1, min(rng.randint(2, 5), int(room / self._em / 6))), rng.random() < 0.5
-        leading = self._leading + (0.4 * self._em if has_rules else 0)
+        leading = self.leading + (0.4 * self._em if has_rules else 0)
         for y in np.arange(top + self._em, bottom, leading).tolist():
             for place in range(count)[:: -1 if self._lines.direction == "rtl" else 1]:
                 x = left + place * room / count
                 if rng.random() < 0.85:
-                    self._line(x, y, (room / count - 1.8 * self._em) * rng.uniform(0.2, 1), self._em)
+                    self.line(x, y, (room / count - 1.8 * self._em) * rng.uniform(0.2, 1), self._em)
                 if has_rules:
                     self.rule((x - 0.6 * self._em, y - leading / 2), (x - 0.6 * self._em, y + leading / 2))
             if has_rules:
                 self.rule((left - 0.6 * self._em, y + leading / 2), (left + room, y + leading / 2))
 
-    def rule(self, start: tuple[float, float], end: tuple[float, float]) -> None:
-        cv2.line(self._ink, (round(start[0]), round(start[1])), (round(end[0]), round(end[1])), (170,), 1)
+    def put(self, text: str, x: float, y: float, em: float, anchor: float = 0) -> Rectangle | None:
+        """`anchor` is the share of it that lies left of `x`. None if it cannot be rendered, or would leave the page."""
+        with suppress(UnrenderableError):
+            ink = scaled(self._set(text), self.stretch * em / EM, em / EM)
+            left, top = round(x - anchor * ink.shape[1]), round(y - len(ink) / 2)
+            if 0 <= left <= self.ink.shape[1] - ink.shape[1] and 0 <= top <= len(self.ink) - len(ink):
+                return self._stamped(ink, text, left, top)
+        return None
 
-    def _line(
+    def _stamped(self, ink: Pixels, text: str, left: int, top: int) -> Rectangle:
+        stamp(self.ink, ink, left, top)
+        height, width = ink.shape
+        place = Rectangle(left + width / 2, top + height / 2, width, height, 0)
+        self.texts.append(replace(Region.at(place), text=text))
+        return place
+
+    def rule(self, start: tuple[float, float], end: tuple[float, float]) -> None:
+        cv2.line(self.ink, (round(start[0]), round(start[1])), (round(end[0]), round(end[1])), (170,), 1)
+
+    def line(
         self, left: float, y: float, room: float, em: float, indent: float = 0, fills: bool = False, column: float = 0
     ) -> None:
-        rng, scale = self._rng, self._stretch * em / EM
+        rng, scale = self._rng, self.stretch * em / EM
         words = self._lines.texts(rng).split()
-        while len(" ".join(words)) < min(LONGEST, room / em / self._stretch / 0.42):
+        while len(" ".join(words)) < min(LONGEST, room / em / self.stretch / 0.42):
             words += self._lines.texts(rng).split()
         with suppress(UnrenderableError):
             ink = self._set(" ".join(words))
@@ -141,9 +161,7 @@ class _Compositor:
             height, width = ink.shape
             x = round(left + (column or room) - indent - width if self._lines.direction == "rtl" else left + indent)
             top = round(y - height / 2 + (rng.gauss(0, 0.06 * em) if self._is_written else 0))
-            stamp(self._ink, ink, x, top)
-            place = Rectangle(x + width / 2, top + height / 2, width, height, 0)
-            self.texts.append(replace(Region.at(place), text=text))
+            self._stamped(ink, text, x, top)
 
     def _set(self, text: str) -> Pixels:
         rng, lines = self._rng, self._lines
@@ -165,7 +183,7 @@ class _Compositor:
         rim += (-depth).clip(0, 1) * beyond
 
     def printed(self) -> Pixels:
-        rng, ink = self._rng, self._ink.astype(np.float32) / np.float32(255)
+        rng, ink = self._rng, self.ink.astype(np.float32) / np.float32(255)
         if self.style != "print":
             ink = effects.faded(ink, rng, rng.uniform(0, 0.6), rng.uniform(2, 12))
             # The other side of the leaf shows through.

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
+from unicodedata import east_asian_width
 
 import cv2
 import numpy as np
@@ -140,7 +141,9 @@ def explain_unrenderable(renderer: Renderer, texts: Sequence[str]) -> str:
         cause = f"Characters missing from {where}: {list_characters(missing, most=20)}"
     else:
         cause = "No single font has all the characters of such a text"
-    return f"{examples}. {cause}. Install a font that has them, or name one."
+    is_wide = any(east_asian_width(char) == "W" for char in missing or "".join(texts))
+    package = "fonts-noto-cjk" if is_wide else "fonts-noto-core"
+    return f"{examples}. {cause}. Install a font that has them, such as {package} on Debian and Ubuntu, or name one."
 
 
 def renderable(texts: Sequence[str], fonts: FontPicker) -> list[str]:

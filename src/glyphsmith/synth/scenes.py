@@ -19,6 +19,7 @@ from glyphsmith.synth.context import RenderContext
 from glyphsmith.synth.fonts import UnrenderableError
 from glyphsmith.synth.renderer import Renderer, in_any_style
 from glyphsmith.synth.texts import from_pattern
+from glyphsmith.synth.typesetting import STACKED
 
 # These are things in themselves. The others may be painted on whatever is behind them.
 _PANELS = ("plate", "seven-segment", "dot-matrix", "receipt")
@@ -68,10 +69,11 @@ class SceneRenderer:
     others: Renderer | None = None
     panel_share: float = _PANEL_SHARE
     seed: int = 0
+    ground: Callable[[int, int, Random], Pixels] = backdrop
 
     def render(self, number: int) -> RenderedScene:
         rng = Random(f"scene/{self.seed}/{number}")
-        scenery = _Scenery(backdrop(*self.size, rng), rng)
+        scenery = _Scenery(self.ground(*self.size, rng), rng)
         count = 0 if rng.random() < self.empty_share else rng.randint(*self.counts)
         texts = [scenery.add(rng.choice(self.wanted), self.heights, self.panel_share) for _ in range(count)]
         if self.others:
@@ -105,7 +107,7 @@ class _Scenery:
         rng = self._rng
         layout, text = rng.choice(renderer.layouts), renderer.texts(rng)
         height = heights[0] * math.pow(heights[1] / heights[0], rng.random())
-        rows = layout if layout in ("two-row", "curved") else "line"
+        rows = layout if layout in ("two-row", "curved", STACKED) else "line"
         # Rendered at least as large as it will be, with room for its margins.
         rendered_height = min(128, max(24, round(height * (3 if rows == "two-row" else 1.6))))
         ctx = RenderContext(text, rows, rendered_height, renderer.direction, renderer.fonts, rng)
@@ -131,10 +133,10 @@ class _Scenery:
     def _room_for(self, ink: Canvas, scale: float, layout: str) -> Rectangle | None:
         rng, (height, width, _) = self._rng, self.canvas.shape
         size = ink.shape[1] * scale, ink.shape[0] * scale
-        angle = rng.uniform(-1, 1) * _TILTS[layout] if layout in _TILTS else rng.gauss(0, 4)
+        angle = rng.uniform(-1, 1) * _TILTS[layout] if layout in _TILTS else rng.gauss(90 * (layout == STACKED), 4)
         for _ in range(_TRIES):
             place = Rectangle(rng.uniform(0, width), rng.uniform(0, height), *size, math.radians(angle))
-            if self._taken and layout not in _TILTS and rng.random() < 0.4:
+            if self._taken and layout not in _TILTS and _runs_like(self._taken[-1], layout) and rng.random() < 0.4:
                 # Close below another, as on a sign.
                 above = self._taken[-1]
                 shift = rng.uniform(-0.3, 0.3) * above.length, (above.height + size[1]) / 2 + 1
@@ -177,6 +179,10 @@ class _Scenery:
         moved = cv2.warpAffine(surface, move, area.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
         shares = cv2.warpAffine(cover.astype(np.float32), move, area.shape[1::-1])
         area[:] = cv2.blendLinear(moved, np.ascontiguousarray(area), shares, 1 - shares)
+
+
+def _runs_like(text: Rectangle, layout: str) -> bool:
+    return layout != STACKED or math.sin(text.angle) > 0.95
 
 
 def _around_ink(ink: Canvas) -> Rectangle | None:

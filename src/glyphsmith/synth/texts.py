@@ -50,12 +50,16 @@ def from_word_list(path: Path) -> Texts:
 
 
 def from_running_text(path: Path) -> Texts:
-    """Lines start and end at spaces, except where the script has none."""
-    longest = _LINE_LENGTHS[1]
-    words = [word for word in tidy(read_text(path)).split() if _is_visible(word)]
-    words = [word[start : start + longest] for word in words for start in range(0, len(word), longest)]
-    if not words:
+    if not _is_visible(text := read_text(path)):
         raise RefusedError(f"The text file {path} is empty. Give one with some text to cut lines from.")
+    return lines_from(text)
+
+
+def lines_from(running: str) -> Texts:
+    """They start and end at spaces, except where the script has none."""
+    longest = _LINE_LENGTHS[1]
+    words = [word for word in tidy(running).split() if _is_visible(word)]
+    words = [word[start : start + longest] for word in words for start in range(0, len(word), longest)]
 
     def line(rng: Random) -> str:
         start, length = rng.randrange(len(words)), rng.randint(*_LINE_LENGTHS)

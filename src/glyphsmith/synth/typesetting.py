@@ -22,6 +22,8 @@ RenderRow = Callable[[str], Pixels]
 
 LAYOUTS = ("line", "two-row", "curved", "rotated", "any-angle", "multi-view", "partial-views")
 VIEWS = 4
+# One character above the next. It lies on its side, as it does when it is cut out of an image, so no crop set has it.
+STACKED = "stacked"
 
 # Latin, Greek, Cyrillic, Armenian, Georgian, signs and CJK: each character has one shape and its own place.
 _BEYOND_SIMPLE_SCRIPTS = re.compile("[^\x00-\u058f\u10a0-\u10ff\u1e00-\u2bff\u2e00-\u9fff\uac00-\ud7a3\uff00-\uffef]")
@@ -85,7 +87,9 @@ class Typesetter:
 def arrange(text: str, render_row: RenderRow, layout: str, rng: Random) -> tuple[Pixels, int]:
     """The ink, and the height of one row in it."""
     if layout == "two-row" and (rows := _split(text, rng)):
-        return _stacked(render_row(rows[0]), render_row(rows[1]), rng)
+        return _in_two_rows(render_row(rows[0]), render_row(rows[1]), rng)
+    if layout == STACKED:
+        return (ink := _stacked(text, render_row, rng)), len(ink)
     ink = render_row(text)
     return _curved(ink, rng) if layout == "curved" else ink, len(ink)
 
@@ -110,13 +114,23 @@ def _split(text: str, rng: Random) -> tuple[str, str] | None:
     return text[:index], text[index:]
 
 
-def _stacked(upper: Pixels, lower: Pixels, rng: Random) -> tuple[Pixels, int]:
+def _in_two_rows(upper: Pixels, lower: Pixels, rng: Random) -> tuple[Pixels, int]:
     if rng.random() < 0.3:
         upper = scaled(upper, rng.uniform(0.8, 1.2), rng.uniform(0.65, 0.9))
     share = rng.choice((0, 0.5, 0.5, rng.random()))
     gap = round(len(lower) * rng.uniform(0.1, 0.4))
     pieces = [(upper, round(share * (lower.shape[1] - upper.shape[1])), 0), (lower, 0, len(upper) + gap)]
     return gathered(pieces), min(len(upper), len(lower))
+
+
+def _stacked(text: str, render_row: RenderRow, rng: Random) -> Pixels:
+    pieces, pen, gap = [], 0.0, EM * rng.uniform(0.06, 0.35)
+    for char in text:
+        if char != " ":
+            ink = np.ascontiguousarray(np.rot90(trimmed(render_row(char))))
+            pieces.append((ink, round(pen), -len(ink) // 2))
+        pen += gap + (EM * 0.45 if char == " " else ink.shape[1])
+    return gathered(pieces)
 
 
 def _curved(ink: Pixels, rng: Random) -> Pixels:

@@ -22,8 +22,9 @@ from glyphsmith.training.engine.signals import Interruption
 from glyphsmith.training.nets.bases import Base
 from glyphsmith.training.nets.network import Network
 from glyphsmith.training.runs.checkpointing import Checkpointer
-from glyphsmith.training.runs.preparing import Run, set_up
+from glyphsmith.training.runs.preparing import Run
 from glyphsmith.training.runs.progress import ProgressDisplay, log_overview
+from glyphsmith.training.runs.setting_up import set_up
 from glyphsmith.training.tasks.recognition.crops import Crops
 from glyphsmith.training.tasks.task import ModelTask
 from glyphsmith.training.tasks.validation import as_model, predict_crops

@@ -3,7 +3,6 @@
 All that can be refused comes before anything is written.
 """
 
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
@@ -15,8 +14,9 @@ import torch
 from glyphsmith.core.console import showing_messages
 from glyphsmith.core.files import PathLike
 from glyphsmith.core.messages import RefusedError, log
+from glyphsmith.core.model_names import FROM_NOTHING, MINI
 from glyphsmith.core.settings.config import CLASSIFIER, config_text, given, load_settings, with_recipe
-from glyphsmith.core.settings.schema import FROM_NOTHING, Role, Settings, keys_with
+from glyphsmith.core.settings.schema import Role, Settings, keys_with
 from glyphsmith.data.dataset import opened_for_training
 from glyphsmith.data.splitting import Split
 from glyphsmith.data.unlabelled import list_unlabelled
@@ -24,12 +24,9 @@ from glyphsmith.document.page import Problem
 from glyphsmith.evaluation.results import Summary
 from glyphsmith.evaluation.survey import Survey
 from glyphsmith.modelfile.metadata import MODEL_FILE
-from glyphsmith.modelfile.opening import MINI
-from glyphsmith.training.engine.devices import Device, choose_device
-from glyphsmith.training.engine.team import ALONE, Team
-from glyphsmith.training.nets.bases import Base, is_path, load_base, load_detector, with_detector_of
-from glyphsmith.training.nets.network import Network
-from glyphsmith.training.nets.transfer import Transfer, transfer
+from glyphsmith.training.engine.devices import choose_device
+from glyphsmith.training.engine.team import Team
+from glyphsmith.training.nets.bases import Base, is_path, load_base, with_detector_of
 from glyphsmith.training.runs.checkpointing import Resumed
 from glyphsmith.training.runs.identity import Identity, as_stored, with_absolute_paths
 from glyphsmith.training.runs.request import TrainRequest
@@ -38,32 +35,14 @@ from glyphsmith.training.runs.run_data import (
     load_data,
     read_training_sets,
     with_enough_held_out,
-    within_charsets,
 )
 from glyphsmith.training.runs.run_folder import RunFolder
+from glyphsmith.training.runs.setting_up import Setup, set_up
 from glyphsmith.training.runs.tensorboard import Events
-from glyphsmith.training.tasks.plan import Plan, derive_plan
-from glyphsmith.training.tasks.recognition.learnable import keep_learnable
-from glyphsmith.training.tasks.reviews import AlignmentRounds
-from glyphsmith.training.tasks.task import History
+from glyphsmith.training.tasks.plan import Plan
 
 # After a restart, the last leader may still be ending on another machine.
 _LOCK_SECONDS_UNDER_TORCHRUN = 45
-
-
-@dataclass(frozen=True)
-class Setup:
-    """All that training starts from, as one process sees it. The `split` lacks the samples that are `left_out`."""
-
-    plan: Plan
-    split: Split
-    left_out: list[Problem]
-    network: Network
-    transfer: Transfer | None
-    team: Team
-    history: History
-    # Of the budget, on the first alignment.
-    seconds_spent: float
 
 
 @dataclass(frozen=True)
@@ -81,45 +60,6 @@ class Run(Setup):
     @cached_property
     def data(self) -> RunData:
         return RunData(self.plan.settings, self.plan.spec, self.split)
-
-
-def set_up(
-    settings: Settings,
-    split: Split,
-    base: Base | None,
-    device: Device,
-    team: Team = ALONE,
-    resumed: Resumed | None = None,
-) -> Setup:
-    """The plan follows from the sizes of the boxes, so labels without any are aligned first."""
-    history, started = resumed.history if resumed else History(), time.monotonic()
-    data = split.turned(settings.turn)
-    if not resumed:
-        AlignmentRounds(data, settings, team, history.alignment).begin(base)
-    if history.alignment.boxes:
-        data, _ = within_charsets(data.with_alignment(history.alignment.boxes), settings)
-    seconds_spent = time.monotonic() - started
-    plan = derive_plan(settings, data, base, device, team, resumed.spec if resumed else None)
-    learnable, left_out = keep_learnable(data, plan.spec)
-    network = _new_network(plan, base)
-    taken = transfer(base.network, network, settings.warm_start) if base else None
-    if taken:
-        history.left_new = taken.left_new
-    return Setup(plan, learnable, left_out, network, taken, team, history, seconds_spent)
-
-
-def _new_network(plan: Plan, base: Base | None) -> Network:
-    plan.device.seed(plan.settings.seed)
-    try:
-        network = Network(plan.spec)
-    except ValueError as error:
-        raise RefusedError(
-            f"The network {plan.spec.architecture.name} cannot be built: {error}. Change its settings."
-        ) from error
-    if network.detector:
-        start = (base and (base.detector_from or base).network.detector) or load_detector()
-        network.detector.load_weights(start.weights())
-    return network
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from glyphsmith.annotate.alignment import aligned_by
 from glyphsmith.core.messages import RefusedError
+from glyphsmith.core.model_names import MINI
 from glyphsmith.core.settings.config import given, load_settings
 from glyphsmith.core.settings.schema import DataSettings, Settings, with_earlier_defaults
 from glyphsmith.data.dataset import Dataset, load_datasets, opened_for_training
@@ -16,7 +17,7 @@ from glyphsmith.data.splitting import Split, split_by_hash
 from glyphsmith.document.page import Page, Problem
 from glyphsmith.evaluation.advice import Cause, causes_in
 from glyphsmith.evaluation.survey import Survey, survey
-from glyphsmith.modelfile.opening import MINI, ModelFile
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.text.charsets import Charset, load_charset
 from glyphsmith.text.language import is_running_text

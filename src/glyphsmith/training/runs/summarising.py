@@ -7,7 +7,7 @@ from typing import Any
 
 from glyphsmith.core.files import write_whole
 from glyphsmith.core.messages import RefusedError, count, duration, log
-from glyphsmith.core.settings.schema import FROM_NOTHING
+from glyphsmith.core.model_names import FROM_NOTHING
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page, Problem
 from glyphsmith.evaluation import advice

@@ -20,6 +20,7 @@ from glyphsmith.annotate.alignment import Aligner, Hypothesis, affordable, unali
 from glyphsmith.annotate.pseudo_labels import LabelledCopyError, pseudo_labelled, read_unlabelled
 from glyphsmith.core.console import tracked
 from glyphsmith.core.messages import RefusedError, count, list_names, log
+from glyphsmith.core.model_names import MINI
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page, Region
@@ -27,7 +28,7 @@ from glyphsmith.document.stored import StoredRegion
 from glyphsmith.formats.image_paths import ImageFile
 from glyphsmith.media.loading import Pixels
 from glyphsmith.modelfile.graph import Floats
-from glyphsmith.modelfile.opening import MINI, ModelFile
+from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.modelfile.spec import Constraint
 from glyphsmith.pipeline.pipeline import Model, Networks, Pipeline
 from glyphsmith.training.engine.team import Team

@@ -1,4 +1,4 @@
-"""What the detector learns from: random views of labelled images, what it should give for each, and its loss.
+"""What the detector learns from: random views of labelled images, and what it should give for each.
 
 A *patch* is a part of an image as the first search meets it, most often round a text. A *strip* is the second look
 at one text: level, and at the height that the detector sees best.
@@ -10,9 +10,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
 
 from glyphsmith.media.augmentation import with_noise
 from glyphsmith.media.loading import Pixels
@@ -20,7 +17,6 @@ from glyphsmith.media.rectangles import Affine, Rectangle, inverted, looking_at,
 from glyphsmith.modelfile.graph import Floats
 from glyphsmith.modelfile.spec import CELL, LEAST_HEIGHT, MOST_HEIGHT, REACH, USUAL_HEIGHT, Channel
 from glyphsmith.pipeline.detection.search import STRIP_HEIGHT, STRIP_TEXT_HEIGHT
-from glyphsmith.training.nets.network import DetectorNetwork
 
 PATCH_SIZE, STRIP_SIZE = (160, 160), (192, STRIP_HEIGHT)
 _SHARE_ROUND_A_TEXT, _SHARE_OF_OTHERS = 0.7, 0.35
@@ -31,14 +27,13 @@ _SHARE_IN_POOR_LIGHT, _LEAST_CONTRAST = 0.2, 0.07
 _MOST_NOISE = 25
 
 # After the channels come three weights: for the score, for the text's shape, and for its ends.
-_FOR_SCORE, _FOR_SHAPE, _FOR_ENDS = range(len(Channel), len(Channel) + 3)
+FOR_SCORE, FOR_SHAPE, FOR_ENDS = range(len(Channel), len(Channel) + 3)
 # In text heights from the middle line. Nearer than the first is on it, and up to the second is neither on nor off.
 _ON_LINE, _NEAR_LINE = 0.22, 0.38
 # In pixels, so that even the smallest text has a cell on its line.
 _LEAST_REACH = 0.75 * CELL
 # A text that is this much too small or too large is left to another size of the image.
 _OUT_OF_SIGHT = 1.3
-_CELLS_FOR_A_TEXT = 40
 
 
 @dataclass(frozen=True)
@@ -78,12 +73,6 @@ class Views:
     @classmethod
     def of(cls, views: Sequence[tuple[Pixels, Floats]]) -> "Views":
         return cls(np.stack([image for image, _ in views]), np.stack([targets for _, targets in views]))
-
-    def loss(self, network: DetectorNetwork) -> Tensor:
-        images, targets = (
-            torch.from_numpy(part).to(network.cells.weight.device) for part in (self.images, self.targets)
-        )
-        return detection_loss(network(images), targets)
 
 
 def patch_of(scene: Scene, variety: Variety, rng: np.random.Generator) -> tuple[Pixels, Floats]:
@@ -182,8 +171,8 @@ def targets_for(
 ) -> Floats:
     """The channels and their weights for each cell of a patch of this width and height."""
     columns, rows = size[0] // CELL, size[1] // CELL
-    targets = np.zeros((_FOR_ENDS + 1, rows, columns), np.float32)
-    targets[_FOR_SCORE] = knows_background
+    targets = np.zeros((FOR_ENDS + 1, rows, columns), np.float32)
+    targets[FOR_SCORE] = knows_background
     cells = (np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), axis=2) + 0.5) * CELL
     # Where boxes overlap, as on a page, a cell belongs to the nearest middle line.
     nearest = np.full((rows, columns), np.inf)
@@ -198,7 +187,7 @@ def targets_for(
         beyond, off_line = np.abs(along) - rectangle.length / 2, np.abs(across)
         inside = (beyond <= max(0.2 * height, 2)) & (off_line <= max(height / 2, _LEAST_REACH))
         if not (is_wanted and LEAST_HEIGHT <= height <= MOST_HEIGHT):
-            targets[_FOR_SCORE][window][inside & (nearest[window] == np.inf)] = 0
+            targets[FOR_SCORE][window][inside & (nearest[window] == np.inf)] = 0
             continue
         distance = np.maximum(off_line, beyond + 0.3 * height) / height
         inside &= distance < nearest[window]
@@ -217,7 +206,7 @@ def _for_cells(rectangle: Rectangle, along: np.ndarray, across: np.ndarray, size
     ends = np.stack([start, end])[..., None] * forwards + (rectangle.x, rectangle.y)
     are_ends_seen = ((ends > -2) & (ends < np.array(size) + 2)).all(axis=(0, 2))
 
-    values = np.empty((_FOR_ENDS + 1, len(along)))
+    values = np.empty((FOR_ENDS + 1, len(along)))
     values[Channel.SCORE] = is_on_line
     offsets = np.outer(forwards, (start + end) / 2 - along) - np.outer(downwards, across)
     values[Channel.ACROSS], values[Channel.DOWN] = offsets / height
@@ -229,27 +218,7 @@ def _for_cells(rectangle: Rectangle, along: np.ndarray, across: np.ndarray, size
     weight = min(2.0, max(0.2, (USUAL_HEIGHT / height) ** 2))
     # A lone character has a cell or two, which would be drowned among a line's.
     for_length = min(5.0, max(1.0, 2.5 * height / rectangle.length))
-    values[_FOR_SCORE] = np.where(is_on_line, for_length, ~is_near_line)
-    values[_FOR_SHAPE] = weight * for_length * np.where(is_on_line, 1, 0.3)
-    values[_FOR_ENDS] = values[_FOR_SHAPE] * are_ends_seen
+    values[FOR_SCORE] = np.where(is_on_line, for_length, ~is_near_line)
+    values[FOR_SHAPE] = weight * for_length * np.where(is_on_line, 1, 0.3)
+    values[FOR_ENDS] = values[FOR_SHAPE] * are_ends_seen
     return values
-
-
-def detection_loss(maps: Tensor, targets: Tensor) -> Tensor:
-    """Summed over the patches, and about 1 for a text that is found poorly."""
-    score = Channel.SCORE
-    total = functional.binary_cross_entropy_with_logits(
-        maps[:, score], targets[:, score], targets[:, _FOR_SCORE], reduction="sum"
-    )
-    on_text = targets[:, _FOR_SHAPE] > 0
-    wanted, given = targets.permute(0, 2, 3, 1)[on_text].T, maps.permute(0, 2, 3, 1)[on_text].T
-    errors, cos, sin = given - wanted[: len(Channel)], wanted[Channel.COS], wanted[Channel.SIN]
-    along = errors[Channel.ACROSS] * cos + errors[Channel.DOWN] * sin
-    across = errors[Channel.DOWN] * cos - errors[Channel.ACROSS] * sin
-    ends = (along + errors[Channel.HALF_LENGTH]).abs() + (along - errors[Channel.HALF_LENGTH]).abs()
-    shape = 2 * across.abs() + 2 * errors[Channel.LOG_HEIGHT].abs()
-    shape += errors[Channel.AXIS_COS].abs() + errors[Channel.AXIS_SIN].abs()
-    # Squared, so that doubt about which way is up gives a short vector, and not a guess.
-    shape += (errors[Channel.COS].square() + errors[Channel.SIN].square()) / 2
-    total += (shape * wanted[_FOR_SHAPE] + ends * wanted[_FOR_ENDS] / 2).sum()
-    return torch.as_tensor(total / _CELLS_FOR_A_TEXT)

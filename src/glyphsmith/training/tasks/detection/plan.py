@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from glyphsmith.core.machine import usable_cores
 from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.box_crops import MARGINS
@@ -24,7 +25,7 @@ _SMALL_TEXT, _USUAL_TEXT, _LARGE_TEXT = 9, 14, 42
 _USUAL_LINE = 18
 _SIZE_STEP, _LEAST_SIZE, _MOST_ENLARGED = 3, 96, 1.5
 _PATCHES, _RATE, _VALIDATIONS = 4, 2e-3, 6
-_LINE_CHARACTERS = 40
+_LINE_CHARACTERS, _MOST_WORKERS = 40, 6
 
 
 def with_detector(
@@ -36,14 +37,12 @@ def with_detector(
         raise RefusedError(
             "With --whole, the recogniser gets one box at a time. Leave `views` and the `crop_` sizes unset."
         )
-    if settings.turn or settings.workers or (shape.turn and split.train_crops):
-        raise RefusedError(
-            "With --whole, texts are turned level by their boxes and cut in the training process. "
-            "Leave `turn` and `workers` unset."
-        )
+    if settings.turn or (shape.turn and split.train_crops):
+        raise RefusedError("With --whole, texts are turned level by their boxes. Leave `turn` unset.")
     detector = detector or detector_for(settings, split.boxed, spec.direction == "rtl")
     return spec.model_copy(update={"detector": detector}), {
-        "workers": 0,
+        # Each part has so many. A CPU is better spent on the networks.
+        "workers": min(_MOST_WORKERS, usable_cores() // 3 // work.processes or 1) if work.is_on_gpu else 0,
         "validations": _VALIDATIONS,
         "locator_sizes": detector.sizes,
         "locator_patches": settings.locator_patches or _PATCHES * work.batch_scale,

@@ -108,12 +108,10 @@ def _workers(split: Split, spec: ModelSpec, typical_width: float, is_on_gpu: boo
 
 def _rate_factor(regime: Regime, labels: Sequence[str], growth: float) -> float:
     """Larger batches bear a higher rate. A base's is low to keep what it knows, and falls with repetition."""
-    for_batch, base, text = math.sqrt(min(growth, 4)), regime.base, "".join(labels)
-    if base and regime.can_read and base.is_general:
-        known = set(base.network.spec.alphabet)
-        # In a new script, a base has little to lose.
-        if 2 * sum(char in known for char in text) < max(1, len(text)):
-            return 3 * for_batch
+    for_batch, base = math.sqrt(min(growth, 4)), regime.base
+    # In a new script, a base has little to lose.
+    if base and regime.can_read and base.is_general and not base.knows_script(labels):
+        return 3 * for_batch
     for_repetition = math.exp(np.interp(math.log(regime.repetition), *np.log(_RATE_BY_REPETITION)))
     return min(regime.fine_tuning.most_rate_factor, regime.fine_tuning.rate_factor * for_batch * for_repetition)
 

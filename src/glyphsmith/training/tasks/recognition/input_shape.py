@@ -27,7 +27,8 @@ Floats = NDArray[np.float64]
 # OpenCV warps at most 32,766 columns, and this is the last width bucket below that.
 _WIDEST = 30720
 # The rule for widths is fitted to each run's own labels. The rest is given, or taken over from an earlier run.
-_CHOSEN = Preprocessing.model_fields.keys() - {"stretch", "min_width", "max_width", "most_widening", "keep_marks"}
+_FITTED = {"stretch", "min_width", "max_width", "most_widening"}
+_CHOSEN = Preprocessing.model_fields.keys() - {*_FITTED, "keep_marks", "straighten_from"}
 # For each character of a long label, so that a decoder can tell neighbours apart.
 _LEAST_COLUMNS = 8
 _MOST_STRETCH, _LINE_CHARACTERS, _MOST_SQUEEZED = 1.5, 20, 0.75

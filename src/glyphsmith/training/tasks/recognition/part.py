@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from glyphsmith.core.messages import GlyphsmithError, log
-from glyphsmith.data.batch_loader import MOST_WIDTH_RATIO, Batch, BatchRequest, CropRequest, Workers, load_batch
+from glyphsmith.data.batch_loader import MOST_WIDTH_RATIO, Batch, BatchRequest, CropRequest, load_batch
 from glyphsmith.data.checking import MOST_NAMED
 from glyphsmith.data.splitting import Split
+from glyphsmith.data.workers import Workers
 from glyphsmith.document.page import Page, Problem
 from glyphsmith.media.augmentation import Augmentation
 from glyphsmith.media.loading import Pixels
@@ -36,8 +37,8 @@ _MOST_EMPTY_BATCHES = 20
 _LIKE_WIDTHS = 1.5
 _MASKED_LOGIT = -1e4
 
-# From a step and a width, a crop of a text that is not wanted, if there is one.
-Negatives = Callable[[int, int], Pixels | None]
+# For a width, a crop of a text that is not wanted, if there is one.
+Negatives = Callable[[int], Pixels | None]
 
 
 class Passes:
@@ -119,17 +120,16 @@ class Batches:
         digests = {item.digest for item in crops.samples}
         unseen = (item.digest for item in held_out if 0 in digests and item.digest not in digests)
         self._held_out = frozenset(digest for digest in unseen if digest)
-        self._workers = Workers(settings.workers, self._request) if settings.workers else None
+        self._workers = Workers(settings.workers, load_batch, self._request)
         self.problems: dict[Problem, None] = {}
         self._empty_batches = 0
 
     def close(self) -> None:
-        if self._workers:
-            self._workers.close()
+        self._workers.close()
 
     def batch(self, step: int) -> list[Batch]:
         """In parts of like width: mostly one, and none if all its samples were unusable."""
-        parts, problems = self._workers.take(step) if self._workers else load_batch(self._request(step))
+        parts, problems = self._workers.take(step)
         for problem in problems:
             if problem not in self.problems and len(self.problems) < MOST_NAMED:
                 log.warning("%s", problem)
@@ -177,7 +177,7 @@ class Batches:
             return CropRequest(blank, plan.spec.blank_label, int(self._needed[index]), seed)
         if plan.mix and (rendered := plan.mix.stand_in(number, label, width, plan.spec)):
             return CropRequest(*rendered, columns_needed(plan.spec, rendered[1]), seed)
-        is_cached = not settings.workers and sample.digest
+        is_cached = sample.digest and (plan.spec.detector or not settings.workers)
         image = self._crops.for_training(index, seed) if is_cached else sample
         return CropRequest(image, label, int(self._needed[index]), seed)
 
@@ -219,7 +219,7 @@ class RecogniserPart:
             for start in range(0, len(batch.labels), size)
         ]
         # A recogniser that has never met one would make a wanted text of it, and so confirm a false detection.
-        if pieces and self._negatives and (crop := self._negatives(step, pieces[-1].crops.shape[2])) is not None:
+        if pieces and self._negatives and (crop := self._negatives(pieces[-1].crops.shape[2])) is not None:
             last = pieces.pop()
             pieces.append(Batch(np.concatenate([last.crops, crop[None]]), [*last.labels, self._plan.spec.blank_label]))
         return pieces
