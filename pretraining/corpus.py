@@ -1,4 +1,4 @@
-"""What the pretraining crops say: words, lines, codes and numbers."""
+"""What the pretraining crops show: words, lines, codes and numbers. `labels.label_for` gives their labels."""
 
 import re
 import string
@@ -15,7 +15,7 @@ _WESTERN = "ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÐÑÒÓÔÕÖØÙÚÛÜÝÞßàáâ
 _CENTRAL = (
     "ĀāĂăĄąĆćĈĉĊċČčĎďđĒēĖėĘęĚěĜĝĞğĠġĢģĤĥĦħĪīĮįİıĴĵĶķĹĺĻļĽľŁłŃńŅņŇňŊŋŌōŐőŔŕŘřŚśŜŝŞşŠšȘșŢţŤťŦŧȚțŪūŬŭŮůŰűŲųŴŵŶŷŹźŻżŽžĐſ"
 )
-_SIGNS = "€£¥§°«»¡¿"
+_SIGNS = "€£¥₹§°«»¡¿•©®±½"
 _CYRILLIC = "абвгдеёжзийклмнопрстуфхцчшщъыьэюяєіїґўђјљњћџѓѕќ"
 _GREEK = "αβγδεζηθικλμνξοπρσςτυφχψωάέήίόύώϊϋ"
 
@@ -54,7 +54,23 @@ serial = from_pattern(r"[a-z0-9]{4,7}|[A-Za-z0-9]{4,8}|[A-Z0-9]{3,6}([-/.: ][A-Z
 short = from_pattern(r"\d|\d{2,3}|[1-9]\d?[A-D]?|[A-Za-z]|[A-Z]{2,3}")
 wheels = from_pattern(r"0{0,3}\d{3,5}|\d{4,8}")
 amount = from_pattern(r"[1-9]\d{1,5}|[1-9]\d{0,2}[.,]?\d{3}|[1-9]\d{0,2}[.,]?\d?00[.-]{0,2}|\d{1,4}[.,]\d\d")
-_figure = from_pattern(r"([-+] ?|[$€£] ?|x ?)?\d{1,3}[.,]\d\d|\d{1,2}|\d{1,2}%|\(\d{1,4}\)|\d{6,13}|[-+] ?\d{1,4}")
+stencilled = from_pattern(r"[A-Z]{4} ?\d{3,6}|\d\d[A-Z]\d|[A-Z]{3,6}|\d{3,7}|[A-Z0-9]{3,7}")
+figure = from_pattern(
+    r"([-+−–] ?|[$$€£₹] ?|x ?|±)?\d{1,3}[.,]\d\d|\d{1,2}|\d{1,2}[%½]|\(\d{1,3}(\.\d\d)?\)|\d{6,13}|[-+−] ?\d{1,4}"
+    r"|\d{0,2}[·.]\d{1,3}|\d{1,2}·\d{2,3}|\$\d{1,3}\.\d\d|\d{1,2}\.\d\d ?[-A-F*]|\d{3,5}"
+)
+moment = from_pattern(
+    r"([01]?\d/[0-3]?\d/(20)?[0-3]\d|[0-3]\d[-./][01]\d[-./](20)?[0-3]\d|20[0-3]\d-[01]\d-[0-3]\d)"
+    r"( [0-2]?\d:[0-5]\d(:[0-5]\d)?( ?[AP]M)?)?|[0-2]?\d:[0-5]\d(:[0-5]\d)?( ?([AP]M|[ap]m))?"
+    r"|[*X#]{4,9}\d{4}|\(\d{3}\) ?\d{3}-\d{4}"
+)
+filler = from_pattern(r"\.{5,30}|(\. ){4,14}\.|-{5,20}|(- ){4,9}-|={5,16}|_{5,12}")
+# Each stands round a word.
+_MARKS = (
+    *("_,", "_,", "_,", "_.", "_.") * 5,
+    *("_;", "_:", "_!", "_?", "_-", "(_)", "_)", "(_", "_'s", "_’s") * 2,
+    *('"_"', "“_”", "“_", "_.”", "‘_’", "_...", "_…", "_ -", "_ –", "_ —", "_ &", "_!!", "_®", "_/"),
+)
 _jumble = from_pattern(r"[!-~]{1,8}|[a-zA-Z]{1,3}|[A-Z0-9]{1,2}")
 
 
@@ -68,6 +84,7 @@ class Corpus:
             for language in script.languages
         }
         self._commonest = self._words[script.languages[0]]
+        self._borrowed = [word for word in load_words("en")[:20_000] if word.isascii() and word.isalpha()]
         self._languages = list(accumulate(_LANGUAGE_WEIGHTS.get(language, 1) for language in script.languages))
         self._with_letter: dict[str, list[str]] = defaultdict(list)
         for words in self._words.values():
@@ -94,7 +111,7 @@ class Corpus:
         words = self._commonest if rng.random() < 0.4 else self._language(rng)
         # Flatter than running text: signs and labels are mostly nouns and names.
         word = _cased(words[int(len(words) * rng.random() ** 2.5)], rng, capitals=0.45, initial=0.27)
-        return _punctuated(word, rng) if rng.random() < 0.1 else word
+        return _punctuated(word, rng) if rng.random() < 0.13 else word
 
     def phrase(self, rng: Random) -> str:
         return f"{self.word(rng)} {self.word(rng)}"
@@ -109,10 +126,12 @@ class Corpus:
                 continue
             # A rank that is even on a log scale follows Zipf's law.
             word = words[int(3 * (len(words) / 3) ** rng.random()) - 3]
+            if kind > 0.9 and self._script is not LATIN:
+                word = rng.choice(self._borrowed)
             if words is self._words.get("fr") and word in ("l", "d", "qu", "n", "s", "c", "j", "m"):
                 # The list has elided articles and pronouns as words of their own.
                 vowelled = (other for other in rng.choices(words[:3000], k=30) if other[0] in "aeéiouh")
-                word += "'" + next(vowelled, "un")
+                word += rng.choice("'’") + next(vowelled, "un")
             word = _cased(word, rng, capitals=1 if capitals else 0.01, initial=0.13 if parts else 0.35)
             parts.append(_punctuated(word, rng) if rng.random() < 0.15 else word)
         return " ".join(parts)
@@ -125,7 +144,10 @@ class Corpus:
             joint = rng.choice("__\\\\//.-@=|")
             return start + joint.join(names) + rng.choice(["", "", ".com", ".txt", "()", ">", "]", "}", ";", "_2"])
         name = _cased(" ".join(names), rng, capitals=0.55, initial=0.35) + rng.choice(["", "", ":", " :", " #", " *"])
-        return " ".join([name, *(rng.choice([_figure, _figure, number])(rng) for _ in range(rng.randint(1, 2)))])
+        if rng.random() < 0.12:
+            return name + rng.choice(["", " "]) + filler(rng) + rng.choice(["", f" {rng.randint(1, 400)}", figure(rng)])
+        values = [rng.choice([figure, figure, number, moment])(rng) for _ in range(rng.randint(1, 2))]
+        return " ".join([rng.choice(["", "", "", "", "", "• ", "- ", "1 ", "2 x ", "© "]) + name, *values])
 
     def old_line(self, rng: Random) -> str:
         """With the long s, where it does not end a word."""
@@ -155,7 +177,4 @@ def _cased(word: str, rng: Random, capitals: float, initial: float) -> str:
 
 
 def _punctuated(word: str, rng: Random) -> str:
-    marks = (
-        ["_,"] * 9 + ["_."] * 6 + ["_;", "_:", "_!", "_?", "_-", "(_)", '"_"', "_'s", "_...", "_ -", "_ &", "_)", "(_"]
-    )
-    return rng.choice(marks).replace("_", word)
+    return rng.choice(_MARKS).replace("_", word)

@@ -4,10 +4,12 @@ So workers render small batches, each is used several times, those of one shape 
 and the GPU itself varies every crop a little, so that none comes twice alike.
 """
 
+import pickle
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from itertools import islice
 from random import Random
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -19,45 +21,38 @@ from glyphsmith.data.batch_loader import Batch
 
 # While there are fewer, batches would come again too soon.
 FEWEST_REMEMBERED = 90
-# So many batches travel from a worker as one block of shared memory.
-_PARCEL = 90
 _VARIED_SHARE = 0.75
 
-_Parcel = tuple[Tensor, list[tuple[int, ...]], list[list[str]]]
+_Item = TypeVar("_Item")
 
 
-class _Parcels(IterableDataset[_Parcel]):
-    def __init__(self, render: Callable[[int], Iterator[Batch]]) -> None:
-        self._render = render
+class _Parcels(IterableDataset[Tensor]):
+    def __init__(self, render: Callable[[int], Iterator[_Item]], size: int) -> None:
+        self._render, self._size = render, size
 
-    def __iter__(self) -> Iterator[_Parcel]:
+    def __iter__(self) -> Iterator[Tensor]:
         worker = get_worker_info()
         assert worker
-        batches = self._render(worker.id)
-        while parcel := list(islice(batches, _PARCEL)):
-            pixels = torch.from_numpy(np.concatenate([batch.crops.ravel() for batch in parcel]))
-            yield pixels, [batch.crops.shape for batch in parcel], [batch.labels for batch in parcel]
+        items = self._render(worker.id)
+        while parcel := list(islice(items, self._size)):
+            yield torch.frombuffer(bytearray(pickle.dumps(parcel)), dtype=torch.uint8)
 
 
-def from_workers(render: Callable[[int], Iterator[Batch]], workers: int) -> Iterator[Batch]:
-    """Each worker renders with its own number. They are forked at once, and so share the fonts that are loaded."""
+def from_workers(render: Callable[[int], Iterator[_Item]], workers: int, parcel: int = 1) -> Iterator[_Item]:
+    """Each worker renders with its own number. They are forked at once, and so share the fonts that are loaded.
+
+    `parcel` items travel together, as one block of shared memory. Without workers, this process renders.
+    """
+    if not workers:
+        return render(0)
     loader = DataLoader(
-        _Parcels(render),
+        _Parcels(render, parcel),
         batch_size=None,
         num_workers=workers,
-        collate_fn=tuple,
         multiprocessing_context="fork",
         prefetch_factor=4,
     )
-    parcels = iter(loader)
-
-    def unpacked() -> Iterator[Batch]:
-        for pixels, shapes, labels in parcels:
-            parts = np.split(pixels.numpy(), np.cumsum([np.prod(shape) for shape in shapes[:-1]], dtype=int))
-            for part, shape, texts in zip(parts, shapes, labels, strict=True):
-                yield Batch(part.reshape(shape).copy(), texts)
-
-    return unpacked()
+    return (item for block in loader for item in pickle.loads(block.numpy().data))
 
 
 def repeated(batches: Iterator[Batch], times: int, seed: int, remembered: int) -> Iterator[Batch]:

@@ -20,10 +20,14 @@ HOME = Path(__file__).parent
 FOLDER = HOME / "materials"
 LANGUAGES = "ca cs da de en es fi fr hu is it lt lv nb nl pl pt ro sh sk sl sv tr".split()  # noqa: SIM905
 CYRILLIC_LANGUAGES, GREEK_LANGUAGES = ["ru", "uk", "bg", "mk"], ["el"]
+# The detector finds these too.
+OTHER_LANGUAGES = ["ar", "fa", "he", "hi", "bn", "ta", "zh", "ja", "ko"]
 
 _WORDS_PER_LANGUAGE = 40_000
-# Of a Google font, the Western European, Cyrillic and Greek parts in the regular and bold weights.
-_NPM_FILES = re.compile(r"package/(LICENSE|package\.json|files/.*-(latin|cyrillic|greek)-[47]00-\w+\.woff)")
+# Kinds of package that no recogniser is shown text in.
+_ICONS, _OTHER_SCRIPTS = "icons", "scripts"
+# Of a Google font, the Western European, Cyrillic and Greek parts in the regular, bold and black weights.
+_NPM_FILES = re.compile(r"package/(LICENSE|package\.json|files/.*-(latin|cyrillic|greek)-[479]00-\w+\.woff)")
 # Faces in these packages that show keys, inverted or illegible letters, or the wrong case.
 _ILLEGIBLE = re.compile(r"initials|hairline|biolinum_k|unifur|flatline|wargames|ocrb[ef]", re.I)
 
@@ -41,7 +45,7 @@ def fetch() -> None:
     """Get whatever is not there yet."""
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(_fetch_package, [package for package in packages() if not folder_of(package).exists()]))
-    for language in (*LANGUAGES, *CYRILLIC_LANGUAGES, *GREEK_LANGUAGES):
+    for language in (*LANGUAGES, *CYRILLIC_LANGUAGES, *GREEK_LANGUAGES, *OTHER_LANGUAGES):
         if not (file := FOLDER / "words" / f"{language}.txt").exists():
             import wordfreq
 
@@ -65,8 +69,16 @@ def _fetch_package(package: dict[str, Any]) -> None:
 
 
 def load_fonts() -> list[Font]:
+    return _fonts_of([own for own in packages() if own["kind"] not in (_ICONS, _OTHER_SCRIPTS)])
+
+
+def load_fonts_of_other_scripts() -> list[Font]:
+    return _fonts_of([own | {"kind": ""} for own in packages() if own["kind"] == _OTHER_SCRIPTS])
+
+
+def _fonts_of(chosen: list[dict[str, Any]]) -> list[Font]:
     fonts = []
-    for package in packages():
+    for package in chosen:
         for file in font_files(folder_of(package)):
             if file.is_symlink() or _ILLEGIBLE.search(file.name):
                 continue
@@ -77,6 +89,10 @@ def load_fonts() -> list[Font]:
             if not font.is_pictures:
                 fonts.append(font)
     return fonts
+
+
+def load_icons() -> Font:
+    return Font(font_files(folder_of(next(own for own in packages() if own["kind"] == _ICONS)))[0])
 
 
 def load_words(language: str) -> list[str]:

@@ -4,16 +4,16 @@ import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from glyphsmith.core.model_names import FROM_NOTHING, MINI
 from glyphsmith.core.settings.schema import LoopSettings
 from glyphsmith.data.batch_loader import Batch
 from glyphsmith.media.preprocessing import DEFAULT_MAX_WIDTH, Preprocessing
-from glyphsmith.modelfile.opening import EMBEDDED, MINI
+from glyphsmith.modelfile.opening import EMBEDDED
 from glyphsmith.modelfile.spec import Architecture, ModelSpec
 from glyphsmith.text.metrics import score
 from glyphsmith.training.engine.task import Result, Validation
@@ -25,8 +25,11 @@ from glyphsmith.training.nets.trainable import Weights
 from glyphsmith.training.nets.transfer import transfer
 from glyphsmith.training.tasks.validation import mean_loss, read_crops
 from pretraining.corpus import ALPHABET
+from pretraining.distilling import Teacher
 from pretraining.feeding import FEWEST_REMEMBERED, from_workers, joined, repeated, varied
+from pretraining.growing import grow
 from pretraining.one_script import OneScriptNetwork
+from pretraining.real_lines import LINE_ASPECT
 from pretraining.session import EndlessTask, Machine, Schedule
 from pretraining.spelling import spelling
 from pretraining.stream import Stream
@@ -35,10 +38,12 @@ _WORD_PIXELS = 32 * 128
 # The first steps have one row of text and are guided. That settles which of the network's looks reads a single row.
 GUIDED_STEPS = 200
 # A worker's batches are this small, so that its first ones are soon ready.
-_PIECE_WORDS = 48
+_PIECE_WORDS, _REPEATS_ON_GPU = 48, 5
 # Repeats are drawn from so many steps' worth of the latest new batches.
 _REMEMBERED_STEPS = 1500
-_HELD_OUT_BATCHES, _HELD_OUT_WORDS = 48, 24
+_HELD_OUT_BATCHES, _HELD_OUT_WORDS = 135, 24
+# Beside a teacher, the labels count for so much.
+_LABELS_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -47,11 +52,20 @@ class StepBatch(Batch):
 
 
 class RecogniserTask(EndlessTask):
+    network: Network
     # A typical batch's characters, so that each character weighs the same whatever its batch.
     loss_divisor = 500
 
-    def __init__(self, network: Network, rendered: Iterator[Batch], held_out: list[Batch]) -> None:
+    def __init__(
+        self,
+        network: Network,
+        rendered: Iterator[Batch],
+        held_out: list[Batch],
+        guided_steps: int,
+        teacher: Teacher | None,
+    ) -> None:
         self.network, self._rendered, self._held_out = network, rendered, held_out
+        self._guided_steps, self._teacher = guided_steps, teacher
 
     def batches(self, step: int) -> list[StepBatch]:
         batch = next(self._rendered)
@@ -61,11 +75,15 @@ class RecogniserTask(EndlessTask):
     def loss(self, batch: StepBatch, guidance: float) -> Tensor:
         """The guidance follows the step, since the loop's own would start again whenever pretraining is resumed."""
         crops = torch.from_numpy(batch.crops).to(next(self.network.parameters()).device)
-        features = self.network.encoder(crops if crops.is_cpu else varied(crops))
-        if batch.step < GUIDED_STEPS:
+        features = self.network.encoder(crops := crops if crops.is_cpu else varied(crops))
+        if batch.step < self._guided_steps:
             features = features[:, : features.shape[1] // self.network.spec.text_rows]
-        losses: Tensor = self.network.head.loss(features, batch.labels, max(0.0, 1 - batch.step / GUIDED_STEPS))
-        return losses.sum()
+            return self.network.head.loss(features, batch.labels, 1 - batch.step / self._guided_steps).sum()
+        loss = self.network.head.loss(features, batch.labels).sum()
+        if not self._teacher:
+            return loss
+        both = _LABELS_WEIGHT * loss + self._teacher.loss(crops, self.network.head(features))
+        return both + (loss - both).detach()
 
     def count_targets(self, batch: StepBatch) -> int:
         return sum(map(self.network.head.length, batch.labels))
@@ -83,7 +101,7 @@ class RecogniserTask(EndlessTask):
 
 @dataclass(frozen=True)
 class Recogniser:
-    """`options` are the encoder's. `batch_words` is the room in a batch, for all processes together.
+    """`options` are the encoder's. `batch_words` is the room in a batch, for all processes on a CPU together.
 
     Rendering a batch is slow, so each is learned from about `repeats` times.
     """
@@ -95,7 +113,10 @@ class Recogniser:
     learning_rate: float
     repeats: int
     has_language_model: bool = False
-    has_real_lines: bool = False
+    straightens_lines: bool = False
+    base: str = FROM_NOTHING
+    # A built-in recogniser to distil.
+    teacher: str | None = None
 
     def spec(self) -> ModelSpec:
         return ModelSpec(
@@ -115,6 +136,8 @@ class Recogniser:
                 max_width=DEFAULT_MAX_WIDTH,
                 clearest_grey=True,
                 keep_marks=True,
+                straighten=self.straightens_lines,
+                straighten_from=LINE_ASPECT * self.straightens_lines,
             ),
         )
 
@@ -131,22 +154,28 @@ class Recogniser:
             warmup_steps=100,
         )
         built_in, position = EMBEDDED[MINI].with_stem(self.name), f"{self.name}-position.json"
-        return Schedule(built_in, position, settings, self._task, self._to_onnx, self.has_real_lines)
+        return Schedule(built_in, position, settings, self._task, self._to_onnx, self.base)
 
-    def _task(self, model: Path | None, first_step: int, machine: Machine) -> RecogniserTask:
-        network, stream = Network(self.spec()), Stream(self.has_real_lines)
-        batches = self._batches(stream, first_step, machine)
-        # By character, so that the alphabet can grow between sessions.
-        if base := model and load_base(str(model)):
-            transfer(base.network, network)
+    def _task(self, model: str, first_step: int, machine: Machine) -> RecogniserTask:
+        network, stream, base = Network(self.spec()), Stream(), load_base(model)
+        guided_steps = 0 if base else GUIDED_STEPS
+        batches = self._batches(stream, first_step, guided_steps, machine)
+        if base:
+            # By character, so that the alphabet can grow too.
+            small = Network(network.spec.model_copy(update={"architecture": base.network.spec.architecture}))
+            transfer(base.network, small)
+            grow(small, network)
         held_out = list(islice(stream.batches(0, _HELD_OUT_WORDS * _WORD_PIXELS, held_out=True), _HELD_OUT_BATCHES))
-        return RecogniserTask(network, batches, held_out)
+        larger = self.teacher and load_base(self.teacher)
+        teacher = Teacher(larger.network, _REMEMBERED_STEPS + 1) if larger else None
+        return RecogniserTask(network, batches, held_out, guided_steps, teacher)
 
-    def _batches(self, stream: Stream, step: int, machine: Machine) -> Iterator[Batch]:
+    def _batches(self, stream: Stream, step: int, guided_steps: int, machine: Machine) -> Iterator[Batch]:
         team, workers, seed = machine.team, machine.workers, 1 + 2 * step
-        pieces = max(1, self.batch_words // team.size // _PIECE_WORDS) if workers else 1
-        pixels = self.batch_words * _WORD_PIXELS // team.size // pieces
-        guided = (GUIDED_STEPS - step) * pieces / self.repeats + 2 * FEWEST_REMEMBERED if step < GUIDED_STEPS else 0
+        words = self.batch_words * machine.batch_scale // team.size
+        pieces = max(1, words // _PIECE_WORDS) if workers else 1
+        pixels, repeats = words * _WORD_PIXELS // pieces, _REPEATS_ON_GPU if workers else self.repeats
+        guided = guided_steps * pieces / repeats + 2 * FEWEST_REMEMBERED if guided_steps else 0
         with_one_row = math.ceil(guided / max(1, workers))
 
         def render(worker: int) -> Iterator[Batch]:
@@ -154,8 +183,8 @@ class Recogniser:
             yield from islice(stream.batches(seed + 1, pixels, process, one_row=True), with_one_row)
             yield from stream.batches(seed, pixels, process)
 
-        rendered = from_workers(render, workers) if workers else render(0)
-        return joined(repeated(rendered, self.repeats, seed, _REMEMBERED_STEPS * pieces), pieces)
+        rendered = from_workers(render, workers, FEWEST_REMEMBERED)
+        return joined(repeated(rendered, repeats, seed, _REMEMBERED_STEPS * pieces), pieces)
 
     def _to_onnx(self, trained: Network, weights: Weights) -> bytes:
         language = spelling() if self.has_language_model else None

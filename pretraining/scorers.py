@@ -25,7 +25,9 @@ from glyphsmith.modelfile.opening import EMBEDDED, ModelFile
 from glyphsmith.modelfile.spec import DetectorSpec, ModelSpec
 from glyphsmith.pipeline.pipeline import Pipeline
 from glyphsmith.synth.fonts import UnrenderableError
-from pretraining import detector, materials
+from pretraining import session
+from pretraining.labels import label_for
+from pretraining.scenes import renderers
 from pretraining.stream import Stream
 
 _CROPS, _WHOLE_IMAGES, _PAGE_SHARE = 3000, 400, 0.3
@@ -43,7 +45,7 @@ def _example(pixels: Pixels, regions: list[Region]) -> Example:
 
 
 def crops() -> Iterator[Example]:
-    parts, rng = Stream().parts, Random("scorer")
+    parts, rng = Stream().parts(held_out=True), Random("scorer")
     while True:
         (part,) = rng.choices(parts, [own.shares[0] for own in parts])
         with suppress(UnrenderableError):
@@ -63,11 +65,11 @@ def _as_cut_by_anyone(grey: Pixels, rng: Random) -> Pixels:
 
 
 def whole_images() -> Iterator[Example]:
-    (scenes, pages), rng = detector.renderers(_TEXTS_IN_A_SCENE), Random("scorer")
+    (scenes, pages), rng = renderers(_TEXTS_IN_A_SCENE), Random("scorer")
     for seed in count():
         scene = (pages if rng.random() < _PAGE_SHARE else scenes).render(seed)
         if scene.texts:
-            yield _example(scene.pixels, [_labelled(own.text, own.rectangle) for own in scene.texts])
+            yield _example(scene.pixels, [_labelled(label_for(own.text), own.rectangle) for own in scene.texts])
 
 
 def _labelled(text: str, place: Rectangle) -> Region:
@@ -85,7 +87,7 @@ def _without_gaps(fitted: _Fitted) -> _Fitted:
 
 
 def main() -> None:
-    materials.fetch()
+    session.prepare()
     of_crops, of_whole = list(islice(crops(), _CROPS)), list(islice(whole_images(), _WHOLE_IMAGES))
     for name, file in EMBEDDED.items():
         model = ModelFile(name).changed(calibration=None, empty_confidence=None, scorer=None, borrowed_detector=None)

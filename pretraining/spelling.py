@@ -7,6 +7,7 @@ from glyphsmith.modelfile.spec import LanguageModel
 from glyphsmith.synth.texts import Texts
 from glyphsmith.text.language import pack_grams
 from pretraining import corpus
+from pretraining.labels import label_for
 
 # These give about as many n-grams as a language model keeps.
 _TEXTS = 50_000
@@ -31,5 +32,5 @@ def spelling() -> LanguageModel:
         corpus.short: 3,
     }
     rng = Random(0)
-    texts = [draw(rng) for draw in rng.choices(list(shares), list(shares.values()), k=_TEXTS)]
+    texts = [label_for(draw(rng)) for draw in rng.choices(list(shares), list(shares.values()), k=_TEXTS)]
     return LanguageModel(grams=pack_grams(texts), weight=_WEIGHT, bonus=_BONUS)

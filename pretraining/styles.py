@@ -14,6 +14,7 @@ from glyphsmith.synth.fonts import EM, Kind
 from glyphsmith.synth.ink import gathered, reweighted, scaled, stamp, trimmed
 from glyphsmith.synth.styles import scanned_writing
 from glyphsmith.synth.typesetting import RenderRow
+from pretraining.non_text import icon
 from pretraining.pen import Writer
 
 
@@ -191,38 +192,62 @@ def _painted(ctx: RenderContext, view: SurfaceView) -> StyledCrop:
     return _in_poor_light(ctx, ground + ink * (tone - ground), ink, view.row)
 
 
-def _in_poor_light(ctx: RenderContext, picture: Canvas, ink: Canvas, row: float) -> StyledCrop:
+def thermal(ctx: RenderContext) -> StyledCrop:
+    """A till's print: few dots to a character, narrow or of double width, and photographed."""
+    rng = ctx.rng
+    typeset = ctx.typesetter({"mono": 5, "plain": 1}, rng.uniform(-0.03, 0.1))
+    typeset = replace(typeset, space=rng.uniform(0.5, 0.9))
+    across, down, level = rng.uniform(0.4, 0.7), rng.uniform(0.4, 0.8), rng.uniform(0.3, 0.55)
+
+    def render_row(row: str) -> Pixels:
+        ink = typeset(row)
+        coarse = scaled(ink, across, down)
+        dots = np.where(coarse > level * coarse.max(), 255, 0).astype(np.uint8)
+        return np.asarray(cv2.resize(dots, ink.shape[::-1], interpolation=cv2.INTER_NEAREST), np.uint8)
+
+    surface = ctx.surface(render_row, across=0.5, down=0.3)
+    ctx.add_clutter(surface, {clutter.neighbouring_rows: 0.35})
+    stretch = (1.1, 1.8) if ctx.chance(0.1) else (0.5, 1)
+    view = ctx.view(surface, tilt=0.2, slant=rng.triangular(-0.2, 0.2), stretch=stretch)
+    picture = effects.faded(np.maximum(view.ink, view.clutter), rng, rng.uniform(0, 0.6), ctx.height, 1.5 / ctx.height)
+    picture += effects.mottling(picture.shape, rng, 0.08 * rng.random())
+    return _in_poor_light(ctx, picture, view.ink, view.row, light_ink=0.03)
+
+
+def on_screen(ctx: RenderContext) -> StyledCrop:
+    """A few pixels high, and at times behind an icon."""
+    rng = ctx.rng
+    typeset = ctx.typesetter({"plain": 6, "mono": 1})
+
+    def render_row(row: str) -> Pixels:
+        ink = typeset(row)
+        if not ctx.chance(0.2):
+            return ink
+        picture = icon(rng, round(EM * rng.uniform(0.7, 1.1)))
+        gap = round(EM * rng.uniform(0.25, 0.6))
+        x = -picture.shape[1] - gap if ctx.chance(0.8) else ink.shape[1] + gap
+        return gathered([(ink, 0, 0), (picture, x, (len(ink) - len(picture)) // 2)])
+
+    surface = ctx.surface(render_row, across=0.6, down=0.4)
+    ctx.add_clutter(surface, {clutter.frame: 0.15, clutter.ruling: 0.08, clutter.neighbouring_rows: 0.15})
+    view = replace(ctx, height=min(ctx.height, rng.randint(13, 26))).view(surface, tilt=0, stretch=(0.9, 1.1))
+    grey = effects.to_grey(np.maximum(view.ink, view.clutter), rng, light_ink=0.35, faintest=0.35)
+    return StyledCrop(effects.compressed(grey, rng, (50, 95)) if ctx.chance(0.25) else grey, view.ink, 0.5)
+
+
+def cell_walls(surface: Surface, rng: Random) -> None:
+    """A table's upright rules, which are no 1 and no bar."""
+    left, _, right, _ = surface.window
+    for x in (rng.uniform(left - 1, surface.left - 3), rng.uniform(surface.right + 3, right + 1)):
+        if rng.random() < 0.6:
+            ends = (round(x), 0), (round(x), len(surface.ink))
+            cv2.line(surface.clutter, *ends, (rng.randint(120, 255),), rng.randint(1, 3))
+
+
+def _in_poor_light(ctx: RenderContext, picture: Canvas, ink: Canvas, row: float, light_ink: float = 0.5) -> StyledCrop:
     rng = ctx.rng
     if ctx.chance(0.2):
         picture = effects.glared(picture, rng)
     picture = effects.softened(effects.unevenly_lit(picture, rng, 0.4 * rng.random() ** 2), rng, row, 0.06)
-    grey = effects.to_grey(effects.grainy(picture, rng, 0.1), rng, light_ink=0.5, faintest=0.2)
+    grey = effects.to_grey(effects.grainy(picture, rng, 0.1), rng, light_ink=light_ink, faintest=0.2)
     return StyledCrop(grey, ink, 1)
-
-
-def foreshortened(grey: Pixels, rng: Random) -> Pixels:
-    """Seen from one side, so that the far end is smaller."""
-    height, width = grey.shape
-    loss = height * rng.uniform(0.1, 0.45)
-    above = loss * rng.random()
-    corners = np.array([(0, 0), (width, 0), (width, height), (0, height)], np.float32)
-    seen = corners.copy()
-    top, bottom = rng.choice(((0, 3), (1, 2)))
-    seen[top, 1], seen[bottom, 1] = above, height - (loss - above)
-    matrix = cv2.getPerspectiveTransform(corners, seen)
-    return np.asarray(cv2.warpPerspective(grey, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE), np.uint8)
-
-
-def from_few_pixels(grey: Pixels, rng: Random) -> Pixels:
-    """A small, compressed picture that was enlarged again."""
-    height, width = grey.shape
-    scale = rng.uniform(0.55, 0.85)
-    small = cv2.resize(grey, (math.ceil(width * scale), math.ceil(height * scale)), interpolation=cv2.INTER_AREA)
-    return np.asarray(cv2.resize(effects.compressed(np.asarray(small, np.uint8), rng), (width, height)), np.uint8)
-
-
-def cut_close(grey: Pixels, rng: Random) -> Pixels:
-    """A box that was drawn too tightly, and takes a little off the text."""
-    height, width = grey.shape
-    top, bottom, left, right = (round(0.09 * min(height, width) * rng.random()) for _ in range(4))
-    return np.asarray(cv2.resize(grey[top : height - bottom, left : width - right], (width, height)), np.uint8)

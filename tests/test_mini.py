@@ -37,7 +37,14 @@ def test_it_is_small_and_covers_european_letters():
 
 @pytest.mark.parametrize(
     ("likeliest", "expected"),
-    [("Наrbоur", "Harbour"), ("Mocквa", "Москва"), ("AΘHNA", "ΑΘΗΝΑ"), ("ТО 47", "TO 47"), ("дом 5g", "дом 5g")],
+    [
+        ("Наrbоur", "Harbour"),
+        ("Mocквa", "Москва"),
+        ("AΘHNA", "ΑΘΗΝΑ"),
+        ("ТО 47", "TO 47"),
+        ("дом 5g", "дом 5g"),
+        ("новый iРhоnе и дом", "новый iPhone и дом"),
+    ],
 )
 def test_look_alikes_are_given_in_the_script_of_the_other_letters(likeliest, expected, monkeypatch):
     network = OneScriptNetwork(TINY.spec())
