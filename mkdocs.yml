@@ -83,6 +83,7 @@ nav:
           - models/mini.md
           - models/tiny.md
           - models/detector.md
+          - models/training-data.md
       - reference/glossary.md
   - Explanation:
       - benchmarks.md
