@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from random import Random
 
@@ -11,6 +12,7 @@ import cv2
 import numpy as np
 
 from glyphsmith.core.messages import ImageError
+from glyphsmith.core.model_names import TINY
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.document.page import Page, Region
 from glyphsmith.formats.context import Context
@@ -18,7 +20,11 @@ from glyphsmith.formats.parsers import page_xml
 from glyphsmith.formats.regions import scale_of
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.outlines import cut_out
-from glyphsmith.media.rectangles import Rectangle, cut_level
+from glyphsmith.media.rectangles import Rectangle, inverted, looking_at, transformed, view
+from glyphsmith.modelfile.metadata import DETECTOR
+from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.modelfile.spec import USUAL_HEIGHT, DetectorGraph
+from glyphsmith.pipeline.detection.search import first_look
 from pretraining.labels import plain_label
 from pretraining.sources import Row, Source, packed, sources, write_rows
 
@@ -30,7 +36,11 @@ _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png")
 # Of a source's pages, the detector gets about so many, with their usual line at most so high.
 _MOST_PAGES, _LINE_HEIGHT = 70, 30
 # A line that fills less of its rectangle is bent, and one with so many heights of empty paper is several texts.
-_LEAST_FILLED, _WIDEST_GAP = 0.55, 2.0
+_LEAST_FILLED, _WIDEST_GAP = 0.5, 2.0
+# In pixels, and in grey levels.
+_LEAST_SIDE, _LEAST_EDGE = 4, 6
+# What the detector finds with so high a score, and so many heights long, is a line of text.
+_SURE_SCORE, _LINE_ASPECT = 1, 4
 
 
 def prepare_all() -> None:
@@ -106,20 +116,49 @@ def _rectangles(pixels: Pixels, lines: list[Region]) -> tuple[list[Rectangle], l
     sides: tuple[list[Rectangle], list[Rectangle]] = [], []
     for line in lines:
         (left, top), (right, bottom) = line.baseline or ((0, 0), (1, 0))
-        points = np.array(line.points)
-        text = Rectangle(0, 0, 1, 1, math.atan2(bottom - top, right - left)).around(points)
-        if min(text.length, text.height) >= 2:
-            is_straight = cv2.contourArea(points.astype(np.float32)) >= _LEAST_FILLED * text.area
-            sides[not (line.text.strip() and is_straight and _longest_gap(pixels, text) < _WIDEST_GAP)].append(text)
-    return sides
+        outline = np.array(line.points)
+        loose = Rectangle(0, 0, 1, 1, math.atan2(bottom - top, right - left)).around(outline)
+        if min(loose.length, loose.height) < _LEAST_SIDE:
+            continue
+        is_straight = cv2.contourArea(outline.astype(np.float32)) >= _LEAST_FILLED * loose.area
+        tight = _round_its_ink(pixels, loose, outline) if line.text.strip() and is_straight else None
+        sides[tight is None].append(tight or loose)
+    return sides[0], sides[1] + _unlabelled_lines(pixels, [*sides[0], *sides[1]])
 
 
-def _longest_gap(pixels: Pixels, text: Rectangle) -> float:
-    """In its heights."""
-    strip = cut_level(pixels[:, :, None], text.widened(0, -0.2), 8)[:, :, 0]
-    edges = np.abs(np.diff(strip.astype(int), axis=1, prepend=strip[:, :1])).max(axis=0)
-    inked = np.flatnonzero(edges > 0.3 * np.quantile(edges, 0.95))
-    return float(np.diff(inked, prepend=0, append=len(edges)).max() / len(edges) * text.length / text.height)
+@cache
+def _detector() -> DetectorGraph:
+    return ModelFile(TINY, threads=1).graph(DETECTOR)
+
+
+def _unlabelled_lines(pixels: Pixels, labelled: list[Rectangle]) -> list[Rectangle]:
+    """Some pages are transcribed only in part, and the rest of their text is no background."""
+    scale = USUAL_HEIGHT / float(np.median([text.height for text in labelled] or [len(pixels)]))
+    found = first_look(_detector(), pixels[:, :, None], [min(1, scale)])
+    lines = (own for own, score, _ in found if score > _SURE_SCORE and own.length > _LINE_ASPECT * own.height)
+    return [line for line in lines if sum(map(line.shared_area, labelled)) < line.area / 2]
+
+
+def _round_its_ink(pixels: Pixels, loose: Rectangle, outline: np.ndarray) -> Rectangle | None:
+    """As a rendered text's box is. None if it has no ink, a wide gap, or a part of the next line."""
+    scale = _LINE_HEIGHT / loose.height
+    size = math.ceil(scale * loose.length), _LINE_HEIGHT
+    matrix = looking_at(loose.x, loose.y, loose.angle, scale, size)
+    inside = cv2.fillPoly(np.zeros(size[::-1], np.uint8), [transformed(outline, matrix).astype(np.int32)], (1,))
+    strip = cv2.blur(view(pixels[:, :, None], matrix, size), (1, 2)).astype(int)
+    # The sides of strokes, which ruled lines lack.
+    edges = np.abs(np.diff(strip, axis=1, prepend=strip[:, :1])) * inside
+    rows, columns = np.nonzero(edges > max(_LEAST_EDGE, 0.3 * np.quantile(edges, 0.99)))
+    if len(rows) < _LINE_HEIGHT:
+        return None
+    (top, bottom), (left, right) = np.quantile(rows, (0.002, 0.998)), (columns.min(), columns.max())
+    by_row, quarter = np.bincount(rows, minlength=_LINE_HEIGHT), _LINE_HEIGHT // 4
+    # A line's own ink thins out towards its top and its bottom.
+    has_neighbour = any(own[0] > own.min() + 0.2 * by_row.max() for own in (by_row[1:quarter], by_row[-2:-quarter:-1]))
+    if has_neighbour or np.diff(np.unique(columns)).max(initial=0) > _WIDEST_GAP * (bottom - top + 1):
+        return None
+    tight = Rectangle((left + right + 1) / 2, (top + bottom + 1) / 2, right - left + 1, bottom - top + 1, 0)
+    return tight.moved(inverted(matrix))
 
 
 def grey(pixels: Pixels) -> Pixels:

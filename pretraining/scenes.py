@@ -80,7 +80,11 @@ class Scenes:
                     (11, pages, _SCALES),
                     (10, sheet(pages.lines, _LARGE, layout=sheets.table), _SCALES_OF_TABLES),
                     (2, sheet(pages.lines, _SIZE, layout=sheets.contents), _SCALES),
-                    (1.5, sheet(pages.lines, _SIZE, layout=sheets.with_initials), _SCALES),
+                    (
+                        1.5,
+                        sheet(replace(pages.lines, styles=["print", "old-print"]), _SIZE, layout=sheets.with_initials),
+                        _SCALES,
+                    ),
                     *((4 / len(others), replace(pages, lines=own), _SCALES) for own in others),
                 )
             ),

@@ -102,8 +102,9 @@ def test_real_lines_are_cut_from_their_pages_and_held_out_by_page(letters):
         crop, label = real_lines.RealLines("print", (1, 1), held_out).render(32, Random(0))
         assert (len(crop), label, glyphsmith.Reader("mini").read(crop).text) == (32, text, text)
         page = real_pages.RealPages("print", [1])(Random(0), held_out)
-        assert np.allclose(page.wanted[0, 2], page.pixels.shape[1::-1], atol=1)
-        assert page.pixels.shape[1] == pytest.approx(draw(text).width, rel=0.1)
+        rows, columns = np.nonzero(page.pixels[:, :, 0] < 128)
+        corners = (columns.min(), rows.min()), (columns.max() + 1, rows.max() + 1)
+        assert np.allclose(page.wanted[0, ::2], corners, atol=2)
 
 
 def test_a_page_that_stands_in_a_benchmark_is_named(letters, tmp_path):
