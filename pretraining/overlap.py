@@ -16,7 +16,7 @@ from pathlib import Path
 from pretraining import cutting
 from pretraining.sources import read_rows, sources
 
-_LETTERS, _LEAST_SHARE = 24, 0.3
+_LETTERS, _LEAST_SHARE, _FEWEST_LINES = 24, 0.3, 2
 _LABEL_FILES = (".tsv", ".csv", ".jsonl", ".txt")
 
 
@@ -35,7 +35,7 @@ def shared_pages(folders: Sequence[Path]) -> Iterator[tuple[str, str, float]]:
             if len(letters := _letters(row["text"])) >= _LETTERS:
                 pages[row["page"]].append(letters[:_LETTERS] in known)
         for page, found in pages.items():
-            if (share := sum(found) / len(found)) >= _LEAST_SHARE:
+            if (share := sum(found) / len(found)) >= _LEAST_SHARE and sum(found) >= min(_FEWEST_LINES, len(found)):
                 yield source.repository, page, share
 
 
