@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from random import Random
 
@@ -12,7 +11,6 @@ import cv2
 import numpy as np
 
 from glyphsmith.core.messages import ImageError
-from glyphsmith.core.model_names import TINY
 from glyphsmith.core.settings.schema import DataSettings
 from glyphsmith.document.page import Page, Region
 from glyphsmith.formats.context import Context
@@ -21,10 +19,9 @@ from glyphsmith.formats.regions import scale_of
 from glyphsmith.media.loading import Pixels, load_grey_or_rgb
 from glyphsmith.media.outlines import cut_out
 from glyphsmith.media.rectangles import Rectangle, inverted, looking_at, transformed, view
-from glyphsmith.modelfile.metadata import DETECTOR
-from glyphsmith.modelfile.opening import ModelFile
-from glyphsmith.modelfile.spec import USUAL_HEIGHT, DetectorGraph
+from glyphsmith.modelfile.spec import USUAL_HEIGHT
 from glyphsmith.pipeline.detection.search import first_look
+from glyphsmith.training.tasks.detection.viewer import built_in_detector
 from pretraining.labels import plain_label
 from pretraining.sources import Row, Source, packed, sources, write_rows
 
@@ -126,15 +123,10 @@ def _rectangles(pixels: Pixels, lines: list[Region]) -> tuple[list[Rectangle], l
     return sides[0], sides[1] + _unlabelled_lines(pixels, [*sides[0], *sides[1]])
 
 
-@cache
-def _detector() -> DetectorGraph:
-    return ModelFile(TINY, threads=1).graph(DETECTOR)
-
-
 def _unlabelled_lines(pixels: Pixels, labelled: list[Rectangle]) -> list[Rectangle]:
     """Some pages are transcribed only in part, and the rest of their text is no background."""
     scale = USUAL_HEIGHT / float(np.median([text.height for text in labelled] or [len(pixels)]))
-    found = first_look(_detector(), pixels[:, :, None], [min(1, scale)])
+    found = first_look(built_in_detector(), pixels[:, :, None], [min(1, scale)])
     lines = (own for own, score, _ in found if score > _SURE_SCORE and own.length > _LINE_ASPECT * own.height)
     return [line for line in lines if sum(map(line.shared_area, labelled)) < line.area / 2]
 

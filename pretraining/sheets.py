@@ -96,11 +96,8 @@ def contents(page: Compositor, em: float, rng: Random) -> None:
     height, width = page.ink.shape
     left, right, has_leaders, look = 0.1 * width, width * rng.uniform(0.7, 0.95), rng.random() < 0.7, rng.random()
     for y in np.arange(2 * em, height - em, page.leading * rng.uniform(1, 1.4)).tolist():
-        before = len(page.texts)
-        page.line(left, y, (right - left) * rng.uniform(0.15, 0.7), em)
-        if len(page.texts) == before:
+        if not (title := page.line(left, y, (right - left) * rng.uniform(0.15, 0.7), em)):
             continue
-        title = page.texts[-1].rectangle
         if not has_leaders:
             stamp(page.ink, icon(Random(look), round(0.7 * em)), round(left - 1.4 * em), round(y - 0.35 * em))
         elif number := page.put(str(rng.randint(1, 400)), right, y, em, 1):
@@ -133,11 +130,9 @@ def _controls(page: Compositor, em: float, rng: Random) -> None:
             if has_icons:
                 stamp(page.ink, picture := icon(rng, round(own * rng.uniform(0.8, 1.2))), round(x), round(y - own / 2))
                 x += picture.shape[1] + own * rng.uniform(0.35, 0.8)
-            before, room = len(page.texts), min(width - x, own * rng.choice((3, 5, 8, 25)))
-            if room > 2 * own and not (has_icons and rng.random() < 0.3):
-                page.line(x, y, room, own)
-            if len(page.texts) > before:
-                text = page.texts[-1].rectangle
+            room = min(width - x, own * rng.choice((3, 5, 8, 25)))
+            has_text = room > 2 * own and not (has_icons and rng.random() < 0.3)
+            if has_text and (text := page.line(x, y, room, own)):
                 if has_frames:
                     cv2.polylines(page.ink, [text.widened(0.5, 0.35).corners().astype(np.int32)], True, (120,))
                 x += text.length

@@ -1,5 +1,5 @@
 """The names that stand for a model or a base, and for no path."""
 
-MEDIUM, MINI, TINY = "medium", "mini", "tiny"
+MINI, TINY = "mini", "tiny"
 PPOCR, RESNET18 = "ppocr-v6-small", "resnet18"
 FROM_NOTHING = "none"

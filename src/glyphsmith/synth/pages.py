@@ -142,7 +142,7 @@ class Compositor:
 
     def line(
         self, left: float, y: float, room: float, em: float, indent: float = 0, fills: bool = False, column: float = 0
-    ) -> None:
+    ) -> Rectangle | None:
         rng, scale = self._rng, self.stretch * em / EM
         words = self._lines.texts(rng).split()
         while len(" ".join(words)) < min(LONGEST, room / em / self.stretch / 0.42):
@@ -156,12 +156,13 @@ class Compositor:
             ink = self._set(text := " ".join(words))
             across = room / ink.shape[1]
             if across < 0.75 * scale:
-                return
+                return None
             ink = scaled(ink, across if across < scale or (fills and across < 1.3 * scale) else scale, em / EM)
             height, width = ink.shape
             x = round(left + (column or room) - indent - width if self._lines.direction == "rtl" else left + indent)
             top = round(y - height / 2 + (rng.gauss(0, 0.06 * em) if self._is_written else 0))
-            self._stamped(ink, text, x, top)
+            return self._stamped(ink, text, x, top)
+        return None
 
     def _set(self, text: str) -> Pixels:
         rng, lines = self._rng, self._lines

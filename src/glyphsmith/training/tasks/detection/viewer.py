@@ -111,11 +111,11 @@ class Viewer:
             return Scene(pixels, wanted, ignored, scales, knows_background=False)
         # The built-in detector finds any text, so it shows what this one must learn to pass over.
         labelled = list(map(Rectangle.of, (*wanted, *ignored)))
-        found = (one.rectangle for one in first_look(_built_in(), pixels, scales))
+        found = (one.rectangle for one in first_look(built_in_detector(), pixels, scales))
         others = [other for other in found if not any(other.shared_area(box) > other.area / 4 for box in labelled)]
         return Scene(pixels, wanted, ignored, scales, others=others)
 
 
 @cache
-def _built_in() -> OnnxGraph:
+def built_in_detector() -> OnnxGraph:
     return OnnxGraph(read_model_bytes(DETECTOR_FILE), DETECTOR_FILE)
