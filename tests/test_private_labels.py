@@ -13,7 +13,7 @@ from crops import draw, write_scenes, write_set
 
 import glyphsmith
 from glyphsmith.core.messages import RefusedError
-from glyphsmith.modelfile.opening import ModelFile
+from glyphsmith.modelfile.opening import EMBEDDED, ModelFile
 from glyphsmith.modelfile.spec import LanguageModel
 from glyphsmith.text.language import pack_grams, pack_shared_beginnings
 from glyphsmith.training.nets.checkpoint import Checkpoint
@@ -93,7 +93,7 @@ def test_export_makes_a_released_runs_language_model_anew(released, tmp_path):
 
 
 def test_info_tells_a_file_that_holds_whole_labels(released, run, caplog):
-    for model in (run, "mini", released):
+    for model in (run, *EMBEDDED, released):
         glyphsmith.info(model)
         assert ("holds whole labels" in caplog.text) == (model == released)
 

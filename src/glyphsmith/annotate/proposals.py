@@ -25,7 +25,8 @@ def with_texts(model: Model, page: Page) -> Page:
     """Each box that lacks a text gets its reading. The page's confidence is the least of theirs."""
     lacking = {at: region for at, region in enumerate(page.regions) if lacks_text(region)}
     boxes = [
-        own if len(own.points) == 4 else Region.at(_LEVEL.around(np.array(own.points))) for own in lacking.values()
+        own if len(own.points) == 4 else Region(points=Region.at(_LEVEL.around(np.array(own.points))).points)
+        for own in lacking.values()
     ]
     (read,) = Pipeline.of_regions(model).read([replace(page, regions=boxes)])
     regions = list(page.regions)

@@ -21,7 +21,7 @@ from glyphsmith.formats.image_paths import ImageFile
 from glyphsmith.media.image_formats import as_png
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.preprocessing import turned
-from glyphsmith.media.rectangles import Rectangle, cut_level
+from glyphsmith.media.rectangles import cut_level
 from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.pipeline.pipeline import Pipeline
 
@@ -62,7 +62,7 @@ def sure_crops(read: Page, spec: ModelSpec) -> list[Page]:
     if not (sure and spec.detector):
         return [replace(read, regions=[Region(region.text)]) for region in sure]
     pixels, height, margins = read.load(), spec.preprocessing.height, spec.detector.margins
-    cuts = [(cut_level(pixels, Rectangle.of(one.points).widened(*margins), height), one.text) for one in sure]
+    cuts = [(cut_level(pixels, one.rectangle.widened(*margins), height), one.text) for one in sure]
     return [page_of(as_png(cut), regions=[Region(text)]) for cut, text in cuts]
 
 

@@ -102,7 +102,7 @@ def _surrounds(page: Page) -> dict[int, tuple[bytes, Rectangle]] | Problem:
     surrounds = {}
     for place, box in enumerate(page.regions):
         if box.text and box.points and not box.ignored:
-            text = Rectangle.of(box.points)
+            text = box.rectangle
             around = text.widened(*_SURROUND)
             cut = cut_level(pixels, around, _TEXT_HEIGHT * around.height / text.height)
             height, width, _ = cut.shape
@@ -114,7 +114,7 @@ def _surrounds(page: Page) -> dict[int, tuple[bytes, Rectangle]] | Problem:
 
 def _crop(place: int, image: BoxCrop) -> Page:
     page, box = image.page, image.page.regions[place]
-    seen = Rectangle.of(box.points).widened(*MARGINS)
+    seen = box.rectangle.widened(*MARGINS)
     size = max(1, round(seen.length)), max(1, round(seen.height))
     # Not of the crop's pixels, which may differ a little between machines.
     digest = digest_of(f"{page.digest} {place}".encode())

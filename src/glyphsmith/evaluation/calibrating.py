@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from hashlib import sha256
 from itertools import product
 from pathlib import Path
 from typing import get_args
@@ -9,7 +10,6 @@ from typing import get_args
 from rapidfuzz.distance import Indel
 
 from glyphsmith.core.messages import ImageError, log
-from glyphsmith.core.model_names import MINI
 from glyphsmith.core.settings.schema import Settings
 from glyphsmith.data.splitting import Split
 from glyphsmith.document.page import Page
@@ -37,6 +37,8 @@ _STRENGTHS = ((0.3, 0.7), (0.5, 1.6), (0.7, 2.2))
 # Enough to tell the strengths apart, in a few seconds.
 _TRIAL_CHARACTERS = 5000
 _LEAST_LANGUAGE_GAIN, _LEAST_ERRORS_SAVED = 0.03, 3
+# The digests of those of every release, since a model that learned only boxes keeps its base's.
+_BUILT_IN_LANGUAGE_MODELS = {"8f9c57817580ef4e"}
 
 _MOST_LINES, _MOST_PAGES, _MOST_WITHOUT_COLUMNS = 2000, 40, 3
 # Labels have slips of their own, which one rule or another suits by chance.
@@ -150,10 +152,10 @@ def _with_own_labels(settings: Settings, split: Split) -> list[Page]:
 
 
 def gives_away_labels(spec: ModelSpec) -> bool:
-    """Earlier releases stored every n-gram of the labels. The built-in model's are of rendered texts."""
+    """Earlier releases stored every n-gram of the labels. A built-in model's are of rendered texts."""
     if spec.language is None or is_of_shared_beginnings(spec.language.grams):
         return False
-    return spec.language != ModelFile(MINI, threads=1).spec.language
+    return sha256(spec.language.grams.encode()).hexdigest()[:16] not in _BUILT_IN_LANGUAGE_MODELS
 
 
 def rules_for(images: Sequence[Page], is_right_to_left: bool) -> OrderRules:

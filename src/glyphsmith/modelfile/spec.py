@@ -24,6 +24,7 @@ FORMAT_VERSION = 7
 
 OutputKind = Literal["ctc", "class", "steps"]
 Span = tuple[float, float]
+_Margin = Annotated[float, Field(ge=0, le=1000)]
 
 
 class Channel(IntEnum):
@@ -64,6 +65,7 @@ class DetectorSpec(BaseModel):
 
     `trained_size` is the usual size of the training images. The built-in detector, which finds any text, has none.
     A text is cut out with `margins` along and across it, in text heights. `calibration` is for regions' confidences.
+    If it learned from loose boxes, a region's points lie `drawn_margins` beyond its text, as those did.
     `further_odds` scales the odds of every find but an image's likeliest. It is low where those were often false.
     `empty_confidence` is the probability that an image in which nothing is found has no text. Unmeasured, it is 0.
     """
@@ -76,6 +78,7 @@ class DetectorSpec(BaseModel):
     )
     trained_size: float | None = Field(None, gt=0)
     margins: tuple[float, float] = (0.25, 0.12)
+    drawn_margins: tuple[_Margin, _Margin] | None = None
     further_odds: float = Field(1.0, gt=0, le=1)
     order: OrderRules = OrderRules()
     calibration: Calibration | None = None

@@ -168,6 +168,16 @@ def take_regions(batch: PageBatch) -> None:
     """Those that each page came with, in place of detections."""
     for state in batch.states:
         state.page.regions = state.given_regions
+        if batch.detector_spec.drawn_margins:
+            state.page.regions = [_as_learned(region, state.pixels, batch) for region in state.given_regions]
+
+
+def _as_learned(region: Region, pixels: Pixels, batch: PageBatch) -> Region:
+    """A model that learned from tightened boxes reads the text inside a drawn one."""
+    from glyphsmith.pipeline.detection.drawn_boxes import text_in
+
+    text = region.evidence.rectangle or text_in(region.rectangle, pixels, batch.detector())
+    return replace(region, evidence=region.evidence._replace(rectangle=text))
 
 
 def cut_regions(batch: PageBatch) -> None:

@@ -198,7 +198,8 @@ class _WholeGraph:
         seen = measures.measures_of_texts(count_rarity(odds.size, scorer.stored), 1 - none_left)
         factor, own = scorer.verdict("image", seen)
         of_texts = reasons & (confidences < SURE)[:, None]
-        return points, confidences, rectangle.corners(), factor * _product(confidences), of_image(own, of_texts)
+        corners = (rectangle.widened(*detector.drawn_margins) if detector.drawn_margins else rectangle).corners()
+        return points, confidences, corners, factor * _product(confidences), of_image(own, of_texts)
 
     def _wanted(self, detections: Any) -> Any:
         """With the probability that none of the others is."""

@@ -17,7 +17,7 @@ from glyphsmith.core.settings import values
 ALL_CLASSES = ("all",)
 
 # What a run did whose stored settings lack the key, since its release did not have it.
-EARLIER_DEFAULTS = {"split_pages": False, "keep_together": "none"}
+EARLIER_DEFAULTS = {"split_pages": False, "keep_together": "none", "tighten_boxes": False}
 
 
 def with_earlier_defaults(stored: dict[str, Any]) -> dict[str, Any]:
@@ -332,6 +332,8 @@ class BatchSettings(_SettingsGroup):
 class DetectorSettings(_SettingsGroup):
     """For a run on whole images."""
 
+    tighten_boxes: Annotated[bool, Role.DERIVED, Role.SCORING, Role.WHOLE_ONLY] = False
+    """Trains on the level text inside each box. Default: `true` if texts fill at most two thirds of their boxes."""
     locator_base: Annotated[Path | None, Role.WHOLE_ONLY, Role.LOCATION] = None
     """A model whose detector the run starts from. Default: the base's detector, or else the built-in one."""
     locator_sizes: Annotated[values.Sizes, Role.WHOLE_ONLY] = ()

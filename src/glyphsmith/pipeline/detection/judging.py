@@ -16,7 +16,7 @@ from glyphsmith.document.reasons import SURE
 from glyphsmith.media.exposure import Exposure
 from glyphsmith.media.loading import Pixels
 from glyphsmith.media.rectangles import Rectangle
-from glyphsmith.modelfile.spec import DetectorSpec, ModelSpec
+from glyphsmith.modelfile.spec import DetectorSpec, ModelSpec, Span
 from glyphsmith.pipeline.confidence.measures import looks_before_levelling, measures_if_empty
 from glyphsmith.pipeline.confidence.scoring import ReadingScorer
 from glyphsmith.pipeline.decoding import Decoder
@@ -159,12 +159,20 @@ def order(batch: PageBatch) -> None:
 
 
 def place(batch: PageBatch) -> None:
-    """From the pixels that were searched to those of the image."""
+    """From the pixels that were searched to those of the image, and as loosely as the model's labels were drawn."""
     for state in batch.states:
         if (state.origin, state.stretch) != ((0, 0), (1, 1)):
             page = state.page
             page.regions = [region.moved(state.in_image) for region in page.regions]
             page.candidates = [region.moved(state.in_image) for region in page.candidates]
+        if margins := batch.detector_spec.drawn_margins:
+            state.page.regions = [own if own.children else _loosened(own, margins) for own in state.page.regions]
+
+
+def _loosened(region: Region, margins: Span) -> Region:
+    text = region.rectangle
+    points = Region.at(text.widened(*margins)).points
+    return replace(region, points=points, evidence=region.evidence._replace(rectangle=text))
 
 
 def in_reading_order(regions: Sequence[Region], spec: ModelSpec, image: Pixels | None = None) -> list[Region]:

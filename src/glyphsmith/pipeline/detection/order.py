@@ -243,7 +243,9 @@ def _columns(part: _Texts, first: Array, second: Array, rules: OrderRules) -> tu
     left, right = first.sum(), second.sum()
     fewer, are_columns = clamp(left, high=right), first_runs & second_runs
     is_wide = part.starts[second].min() - part.ends[first].max() >= _WIDE_GUTTER * part.usual
-    stand_apart = rules.flow == "columns" or is_wide & _has_lines(part, first) & _has_lines(part, second)
+    stand_apart = rules.flow == "columns" or when(
+        is_wide, lambda: _has_lines(part, first) & _has_lines(part, second), False
+    )
     are_columns |= stand_apart & (fewer >= _FEWEST_LINES)
 
     def with_notes() -> tuple[float, Array]:

@@ -12,7 +12,6 @@ from rapidfuzz.distance import Levenshtein
 from glyphsmith.document.page import Region
 from glyphsmith.document.reasons import Reason
 from glyphsmith.media.loading import Pixels, cut_box
-from glyphsmith.media.rectangles import Rectangle
 from glyphsmith.modelfile.opening import ModelFile
 from glyphsmith.pipeline.decoding import batches_of_equal_shape
 from glyphsmith.pipeline.decoding.ctc import probabilities_of
@@ -104,7 +103,7 @@ class Likelihood:
         """The network's input."""
         shape = self._model.spec.preprocessing
         if self._whole:
-            return crop_for(picture, Rectangle.of(region.points), self._model.detector, shape)
+            return crop_for(picture, region.rectangle, self._model.detector, shape)
         (left, top), _, (right, bottom), _ = ((round(x), round(y)) for x, y in region.points)
         return shape.apply(cut_box(picture, (left, top, right - left, bottom - top)))
 

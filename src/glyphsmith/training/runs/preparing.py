@@ -35,6 +35,7 @@ from glyphsmith.training.runs.run_data import (
     load_data,
     read_training_sets,
     with_enough_held_out,
+    with_tightening,
 )
 from glyphsmith.training.runs.run_folder import RunFolder
 from glyphsmith.training.runs.setting_up import Setup, set_up
@@ -104,7 +105,8 @@ def _run_for(request: TrainRequest, folder: RunFolder, team: Team) -> Run:
     datasets = read_training_sets(wanted)
     settings, base = (wanted, None) if resumed else choose_start(wanted, [dataset.format for dataset in datasets])
     datasets = opened_for_training(datasets, settings.split_pages, settings.keep_together)
-    settings = settings if resumed else with_enough_held_out(settings, datasets)
+    if not resumed:
+        settings = with_tightening(with_enough_held_out(settings, datasets), datasets, base)
     split, survey, problems = load_data(settings, datasets)
     unlabelled = list_unlabelled(settings.unlabelled)
 

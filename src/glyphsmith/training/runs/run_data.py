@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from glyphsmith.annotate.alignment import aligned_by
-from glyphsmith.core.messages import RefusedError
+from glyphsmith.annotate.tightening import Tightener
+from glyphsmith.core.messages import RefusedError, log
 from glyphsmith.core.model_names import MINI
-from glyphsmith.core.settings.config import given, load_settings
+from glyphsmith.core.settings.config import CLASSIFIER, given, load_settings
 from glyphsmith.core.settings.schema import DataSettings, Settings, with_earlier_defaults
 from glyphsmith.data.dataset import Dataset, load_datasets, opened_for_training
 from glyphsmith.data.sources import set_names
@@ -22,6 +23,7 @@ from glyphsmith.modelfile.spec import ModelSpec
 from glyphsmith.text.charsets import Charset, load_charset
 from glyphsmith.text.language import is_running_text
 from glyphsmith.text.metrics import ScoringProtocol
+from glyphsmith.training.nets.bases import Base
 from glyphsmith.training.runs.run_folder import RunFolder
 from glyphsmith.training.tasks.detection.plan import are_pages
 from glyphsmith.training.tasks.recognition.learnable import keep_learnable
@@ -63,7 +65,8 @@ def reload_data(folder: RunFolder, paths: Sequence[Path], spec: ModelSpec) -> Ru
     settings = load_settings(config, elsewhere)
     if config:
         settings = settings.model_copy(update=with_earlier_defaults(given(settings)))
-    settings = settings.model_copy(update={"whole": spec.detector is not None})
+    is_tight = bool(spec.detector and spec.detector.drawn_margins)
+    settings = settings.model_copy(update={"whole": spec.detector is not None, "tighten_boxes": is_tight})
     try:
         split = load_data(settings.model_copy(update={"train_only": ()}))[0]
         if split.lacks_boxes:
@@ -92,6 +95,19 @@ def with_enough_held_out(settings: Settings, opened: list[Dataset]) -> Settings:
     return settings.model_copy(update={"valid_samples": max(_ENOUGH_TO_VOUCH, round(settings.valid_share * images))})
 
 
+def with_tightening(settings: Settings, opened: list[Dataset], base: Base | None) -> Settings:
+    """A classifier needs all that is in a box, and an earlier run is used to the boxes that it had."""
+    if not settings.whole or "tighten_boxes" in given(settings) or settings.recipe == CLASSIFIER:
+        return settings
+    if base and not base.is_general:
+        tightens = bool(base.network.spec.any_detector.drawn_margins)
+    else:
+        tightens = Tightener(_pages_of(opened)).would_help()
+    if tightens:
+        log.info("The boxes lie loosely round their texts, so the run learns from the texts inside them.")
+    return settings.model_copy(update={"tighten_boxes": tightens})
+
+
 def load_data(settings: Settings, opened: list[Dataset] | None = None) -> tuple[Split, Survey, list[Problem]]:
     """The problems are the survey's, and labels with characters that the run does not allow."""
     train = opened or opened_for_training(read_training_sets(settings), settings.split_pages, settings.keep_together)
@@ -103,6 +119,9 @@ def load_data(settings: Settings, opened: list[Dataset] | None = None) -> tuple[
     for dataset in train + valid + extra:
         dataset.refuse_if_mostly_bad()
     split, undecodable = _split(train, valid, settings), list[Problem]()
+    if settings.tighten_boxes:
+        pages, first_valid = Tightener(split.pages).tightened(), len(split.train_pages)
+        split = replace(split, train_pages=pages[:first_valid], valid_pages=pages[first_valid:])
     if settings.whole:
         split, undecodable = split.with_boxes_cut()
         if all(box.ignored for page in split.train_pages for box in page.regions):

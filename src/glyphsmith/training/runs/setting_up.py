@@ -15,9 +15,7 @@ from glyphsmith.training.nets.bases import Base, load_detector
 from glyphsmith.training.nets.network import Network
 from glyphsmith.training.nets.transfer import Transfer, transfer
 from glyphsmith.training.runs.checkpointing import Resumed
-from glyphsmith.training.runs.run_data import (
-    within_charsets,
-)
+from glyphsmith.training.runs.run_data import within_charsets
 from glyphsmith.training.tasks.budget import budget_for
 from glyphsmith.training.tasks.plan import Plan, derive_plan
 from glyphsmith.training.tasks.recognition.learnable import keep_learnable

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from glyphsmith.annotate.tightening import drawn_margins_of
 from glyphsmith.core.machine import usable_cores
 from glyphsmith.core.messages import RefusedError
 from glyphsmith.core.settings.schema import Settings
@@ -73,8 +74,9 @@ def are_pages(images: Sequence[Page]) -> bool:
 def detector_for(settings: Settings, images: Sequence[Page], is_right_to_left: bool = False) -> DetectorSpec:
     """The smallest size at which small texts can still be seen, since time grows with its square."""
     sizes = [math.sqrt(image.width * image.height) for image in images]
+    # What a loose box was drawn round, such as a plate, helps to find a small text in it.
     shares = [
-        Rectangle.of(box.points).height / size
+        math.sqrt(Rectangle.of(box.points).height * box.rectangle.height) / size
         for image, size in zip(images, sizes, strict=True)
         for box in image.regions
         if box.points and not box.ignored
@@ -89,6 +91,7 @@ def detector_for(settings: Settings, images: Sequence[Page], is_right_to_left: b
         sizes=sorted(settings.locator_sizes or chosen),
         trained_size=round(trained_size),
         margins=MARGINS,
+        drawn_margins=drawn_margins_of(images),
         further_odds=odds_by_counts(images),
         order=rules_for(images, is_right_to_left),
     )

@@ -90,7 +90,7 @@ class Viewer:
 
     def _kept_scale(self, image: Page) -> float:
         """Enough for the largest patch and for a strip."""
-        heights = [Rectangle.of(box.points).height for box in image.regions if box.points]
+        heights = [box.rectangle.height for box in image.regions if box.points]
         for_patch = scales_for(self.detector, image.width, image.height)[-1] * self.variety.zoom
         return min(1.0, max(for_patch, 1.3 * STRIP_TEXT_HEIGHT / min(heights, default=np.inf)))
 
@@ -102,8 +102,9 @@ class Viewer:
         except ImageError as error:
             raise GlyphsmithError(f"{image.name} changed during the run: {error}") from error
         pixels = resized(Exposure.of(pixels).levelled(pixels), scale)
+        boxes = [box for box in image.regions if box.points]
         wanted, ignored = (
-            scale * np.array([box.points for box in image.regions if box.points and box.ignored == is_ignored])
+            scale * np.array([box.rectangle.corners() for box in boxes if box.ignored == is_ignored])
             for is_ignored in (False, True)
         )
         scales = [searched / scale for searched in scales_for(self.detector, image.width, image.height)]
