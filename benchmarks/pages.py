@@ -2,7 +2,8 @@
 
     python benchmarks/pages.py SETS --sets pages-print pages-handwriting
 
-SETS is as for whole.py. Each model also reads the test pages turned by 5 degrees, every other one the other way.
+SETS is as for whole.py. A set of lines, with a labels.tsv, is first put together into pages.
+Each model also reads the test pages turned by 5 degrees, every other one the other way.
 With --memory, it instead writes searchable PDFs of 50 and of 500 of the test pages, with the first seed's model.
 """
 
@@ -18,7 +19,7 @@ from typing import Any
 import pikepdf
 from accuracy import Budget, glyphsmith, train
 from PIL import Image
-from sets import page_cer, whole_rows_of, without_boxes
+from sets import as_pages, page_cer, whole_rows_of, without_boxes
 from turns import seconds_and_megabytes
 
 COLUMNS = ("Set", "Page CER", "Reader on true lines", "From finding", "From order", "CER, skewed", "Page WER", "Steps")
@@ -81,6 +82,8 @@ def main() -> None:
         print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     for name in options.sets:
         data, test = options.folder / name / "train", options.folder / name / "test"
+        if (data / "labels.tsv").exists():
+            data, test = (as_pages(side, options.out / f"{name}-pages" / side.name) for side in (data, test))
         out = options.out / (options.no_boxes or "")
         runs = {seed: out / f"{name}-{options.time}-{seed}" for seed in options.seeds}
         if options.no_boxes:

@@ -6,9 +6,14 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
 from rapidfuzz.distance import Levenshtein
 
+from glyphsmith.text.direction import direction_of
+
 Rows = list[tuple[Path, str]]
+
+_LINES_ON_A_PAGE, _MARGIN, _LEADING = 20, 60, 8
 
 
 def rows_of(folder: Path) -> Rows:
@@ -47,6 +52,28 @@ def some_images(folder: Path, count: int, out: Path) -> Path:
     rows = rows_of(folder)
     for image, _ in random.Random(0).sample(rows, min(count, len(rows))):
         shutil.copyfile(image, out / image.name)
+    return out
+
+
+def as_pages(folder: Path, out: Path) -> Path:
+    """Pages that are put together from a folder's lines, flush with the side at which they start."""
+    out.mkdir(parents=True, exist_ok=True)
+    rows = rows_of(folder)
+    is_flush_right = direction_of([label for _, label in rows]) == "rtl"
+    with (out / "labels.jsonl").open("w", encoding="utf-8") as file:
+        for first in range(0, len(rows), _LINES_ON_A_PAGE):
+            lines = [(Image.open(image).convert("L"), label) for image, label in rows[first : first + _LINES_ON_A_PAGE]]
+            width = max(line.width for line, _ in lines) + 2 * _MARGIN
+            page = Image.new("L", (width, sum(line.height + _LEADING for line, _ in lines) + 2 * _MARGIN), 255)
+            regions, top = [], _MARGIN
+            for line, label in lines:
+                left = width - _MARGIN - line.width if is_flush_right else _MARGIN
+                right, bottom = left + line.width, top + line.height
+                page.paste(line, (left, top))
+                regions.append({"text": label, "points": [(left, top), (right, top), (right, bottom), (left, bottom)]})
+                top = bottom + _LEADING
+            page.save(out / (name := f"{first:04}.png"))
+            print(json.dumps({"file": name, "regions": regions}), file=file)
     return out
 
 
