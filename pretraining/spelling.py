@@ -11,8 +11,9 @@ from pretraining.labels import label_for
 
 # These give about as many n-grams as a language model keeps.
 _TEXTS = 50_000
-# A higher weight reads words better still, but turns more random codes into words.
 _WEIGHT, _BONUS = 0.3, 0.9
+# With more, doubtful codes are turned into words. With fewer, rare words are no longer helped.
+_CODE_SYMBOLS = 45
 
 
 @cache
@@ -33,4 +34,4 @@ def spelling() -> LanguageModel:
     }
     rng = Random(0)
     texts = [label_for(draw(rng)) for draw in rng.choices(list(shares), list(shares.values()), k=_TEXTS)]
-    return LanguageModel(grams=pack_grams(texts), weight=_WEIGHT, bonus=_BONUS)
+    return LanguageModel(grams=pack_grams(texts), weight=_WEIGHT, bonus=_BONUS, code_symbols=_CODE_SYMBOLS)

@@ -192,6 +192,17 @@ def test_the_language_model_is_a_distribution_and_decides_a_close_call():
     assert decoder(alphabet, allow="thecot ", language=language).decode(seen)[0].text == "the cot"
 
 
+def test_a_language_model_that_allows_for_codes_leaves_a_doubtful_one_alone():
+    alphabet, grams = "acehnostqxz ", pack_grams(["the cat sat on the hat", "he sent the cats"] * 3)
+    word, code = frames(alphabet, *"the c", {"o": 0.6, "a": 0.4}, "t"), frames(alphabet, *"zxq", {"z": 0.6, "e": 0.4})
+    for symbols, texts in ((None, ["the cat", "zxqe"]), (12, ["the cat", "zxqz"])):
+        language = LanguageModel(grams=grams, weight=0.5, bonus=1, code_symbols=symbols)
+        for allowed in ({}, {"allow": alphabet}):
+            assert [
+                decoder(alphabet, language=language, **allowed).decode(own)[0].text for own in (word, code)
+            ] == texts
+
+
 def test_a_run_keeps_a_language_model_only_when_it_wins(tmp_path):
     rng = np.random.default_rng(0)
     lines = [" ".join(rng.choice(["minimum", "illicit", "million", "nominal"], 3)) for _ in range(50)]

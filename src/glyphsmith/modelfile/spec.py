@@ -117,13 +117,17 @@ class Constraint(BaseModel):
 
 
 class LanguageModel(BaseModel):
-    """In a search, each symbol's probability under the n-grams is raised to `weight`, and gets `bonus` nats."""
+    """In a search, each symbol's probability under the n-grams is raised to `weight`, and gets `bonus` nats.
+
+    With `code_symbols`, a text may as well be a code, each place of which holds any of so many symbols.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     grams: str
     weight: float = Field(ge=0, le=10)
     bonus: float = Field(ge=-10, le=10)
+    code_symbols: int | None = Field(None, ge=2)
 
 
 class Shapes(BaseModel):

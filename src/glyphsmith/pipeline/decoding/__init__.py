@@ -158,10 +158,20 @@ class CtcDecoder(Decoder):
         texts = greedy_texts(used)
         if self._has_language_alone:
             for row in np.flatnonzero(used.max(axis=2).sum(axis=1) <= math.log(_UNBEATABLE_BY_LANGUAGE)):
-                texts[row] = likeliest(used[row], self._guide, self._width)
+                texts[row] = self._by_language(used[row], texts[row])
         return [
             self._region(*own, options) for own in zip(log_probs, texts, probabilities_of(used, texts), strict=True)
         ]
+
+    def _by_language(self, output: Floats, greedy: Ids) -> Ids:
+        """The search takes every text for words, so the greedy one may yet be likelier as a code."""
+        best = likeliest(output, self._guide, self._width)
+        if best == greedy or not (self._spec.language and self._spec.language.code_symbols):
+            return best
+        ranked = self._ranked(
+            dict(zip(both := [best, greedy], probabilities_of(output[None], both), strict=True)), best
+        )
+        return ranked[0][0] if ranked else best
 
     def _search(self, output: Floats, width: int) -> _Texts:
         texts = self._guide.texts or search(output, self._guide, width, is_strict=self._spec.constraint is not None)

@@ -158,6 +158,12 @@ class LanguageGuide(Guide):
     def after(self, state: tuple[str, Any], symbol: int) -> tuple[str, Any]:
         return self._model.after(state[0], self._alphabet.characters[symbol - 1]), self._within.after(state[1], symbol)
 
+    def log_weight(self, ids: Ids) -> float:
+        language, as_words = self._language, super().log_weight(ids)
+        if not language.code_symbols or as_words == -math.inf:
+            return as_words
+        return max(as_words, (len(ids) + 1) * (language.bonus - language.weight * math.log(language.code_symbols)))
+
     def remaining(self, state: tuple[str, Any]) -> int:
         return self._within.remaining(state[1])
 
