@@ -4,7 +4,7 @@
 
 A SET has train/ and test/. Lines and pages are scored by their CER, and words by their letters and digits, without
 case. For a set with a spreadsheet, or a CSV beside each page, the score is the share of its values that stand somewhere
-in their image's reading, without case and spaces.
+in their image's reading, again by letters and digits.
 """
 
 import argparse
@@ -34,10 +34,6 @@ def values_in(side: Path) -> dict[Path, list[str]]:
     return {image: [cell for cell in own if cell not in ("", "?")] for image, own in cells.items()}
 
 
-def plain(text: str) -> str:
-    return "".join(text.casefold().split())
-
-
 def letters_and_digits(text: str) -> str:
     return "".join(filter(str.isalnum, text.casefold()))
 
@@ -47,8 +43,9 @@ def score(model: str, side: Path) -> str:
         return [reading.text for reading in glyphsmith.Reader(model, whole=whole).read_many(images)]
 
     if values := values_in(side):
-        read = zip(values.values(), map(plain, texts(list(values), True)), strict=True)
-        return f"{statistics.mean(plain(value) in text for own, text in read for value in own):.1%} of the values"
+        read = zip(values.values(), map(letters_and_digits, texts(list(values), True)), strict=True)
+        are_found = (letters_and_digits(value) in text for own, text in read for value in own)
+        return f"{statistics.mean(are_found):.1%} of the values"
     if (side / "labels.jsonl").exists():
         return f"{page_cer(side, texts([image for image, _ in labelled_images(side)], True)):.2%} page CER"
     images, labels = zip(*rows_of(side), strict=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from random import Random
 
-from glyphsmith.synth.texts import from_pattern
+from glyphsmith.synth.texts import Texts, from_pattern
 from pretraining.materials import CYRILLIC_LANGUAGES, GREEK_LANGUAGES, LANGUAGES, load_words
 
 _WESTERN = "ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÐÑÒÓÔÕÖØÙÚÛÜÝÞßàáâãäåæçèéêëìíîïðñòóôõöøùúûüýþÿŒœŸ"
@@ -52,6 +52,7 @@ registration = from_pattern(
 )
 serial = from_pattern(r"[a-z0-9]{4,7}|[A-Za-z0-9]{4,8}|[A-Z0-9]{3,6}([-/.: ][A-Z0-9]{2,5}){0,2}")
 short = from_pattern(r"\d|\d{2,3}|[1-9]\d?[A-D]?|[A-Za-z]|[A-Z]{2,3}")
+initial = from_pattern("[A-Z]")
 wheels = from_pattern(r"0{0,3}\d{3,5}|\d{4,8}")
 amount = from_pattern(r"[1-9]\d{1,5}|[1-9]\d{0,2}[.,]?\d{3}|[1-9]\d{0,2}[.,]?\d?00[.-]{0,2}|\d{1,4}[.,]\d\d")
 stencilled = from_pattern(r"[A-Z]{4} ?\d{3,6}|\d\d[A-Z]\d|[A-Z]{3,6}|\d{3,7}|[A-Z0-9]{3,7}")
@@ -71,7 +72,18 @@ _MARKS = (
     *("_;", "_:", "_!", "_?", "_-", "(_)", "_)", "(_", "_'s", "_’s") * 2,
     *('"_"', "“_”", "“_", "_.”", "‘_’", "_...", "_…", "_ -", "_ –", "_ —", "_ &", "_!!", "_®", "_/"),
 )
+_END_MARKS = *["- _"] * 6, "– _", "− _", "-_", "+ _", "$ _", "€ _", "* _", "._", "1 _", "_ -", "_ :", "_ %", "_ €", "_."
+_END_MARKS_SHARE = 0.2
 _jumble = from_pattern(r"[!-~]{1,8}|[a-zA-Z]{1,3}|[A-Z0-9]{1,2}")
+
+
+def with_end_marks(texts: Texts) -> Texts:
+    """Some get a small sign at one end, which is easily overlooked and may change the meaning."""
+
+    def text(rng: Random) -> str:
+        return rng.choice(_END_MARKS).replace("_", texts(rng)) if rng.random() < _END_MARKS_SHARE else texts(rng)
+
+    return text
 
 
 class Corpus:

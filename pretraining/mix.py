@@ -28,7 +28,17 @@ from pretraining.flaws import cut_close, foreshortened, from_few_pixels, on_phot
 from pretraining.labels import label_for
 from pretraining.non_text import NonText
 from pretraining.real_lines import LINE_ASPECT, RealDisplays, RealLines, is_number
-from pretraining.styles import cell_walls, counter, on_screen, penned, scrawled_font, shop_sign, sloping_sign, thermal
+from pretraining.styles import (
+    cell_walls,
+    counter,
+    lines_beside,
+    on_screen,
+    penned,
+    scrawled_font,
+    shop_sign,
+    sloping_sign,
+    thermal,
+)
 
 _PLAIN = ("line",)
 _BENT = ("curved", "curved", "rotated")
@@ -135,6 +145,7 @@ def _latin_parts(fonts: FontPicker) -> list[Rendered]:
         flat((3.5, 0.5), words.entry, [*printed, thermal, thermal]),
         flat((1.5, 0.3), corpus.moment, [clean_print, receipt, thermal, thermal]),
         flat((5, 1), corpus.figure, [clean_print, old_print, thermal, handwriting], clutter={cell_walls: 0.5}),
+        flat((0.8, 0.1), corpus.initial, [clean_print, old_print], clutter={lines_beside: 0.8}),
         flat((0.4, 0.1), corpus.filler, printed),
         flat((1.5, 2), words.old_line, [old_print]),
         flat((5.5, 5), words.line, hands),

@@ -33,17 +33,18 @@ def renderers(texts_in_a_scene: tuple[int, int] = (2, 14)) -> tuple[SceneRendere
         (6, words.word, ["sign", "sign", "sign", "print", "handwriting"]),
         (3, words.phrase, ["sign", "print"]),
         (2, words.line, ["sign", "print", "receipt", "handwriting"]),
-        (3, corpus.number, ["sign", "sign", "print", "handwriting"]),
+        (3, corpus.with_end_marks(corpus.number), ["sign", "sign", "print", "handwriting"]),
         (3, corpus.registration, ["plate"]),
         (2, corpus.reading, ["seven-segment", "seven-segment", "dot-matrix", "plate"]),
         (1, corpus.serial, ["code", "dot-matrix", "print", "sign"]),
         (2, from_pattern(r"\d|\d|\d|[A-Z]|\d\d"), ["sign", "print", "plate"]),
-        (1, corpus.figure, ["sign", "print"]),
+        (2, corpus.with_end_marks(corpus.figure), ["sign", "print"]),
         (1, from_pattern(r"\d( \d){3,6}"), ["sign", "plate"]),
     ]
     wanted = tuple(Renderer(texts, fonts, styles, _LAYOUTS) for share, texts, styles in kinds for _ in range(share))
     wanted += (Renderer(corpus.stencilled, fonts, ["sign"], [STACKED]),)
-    lines = Renderer(words.line, fonts, ["print"] * 4 + ["old-print", "old-print", "receipt"] + ["handwriting"] * 3)
+    on_paper = ["print"] * 4 + ["old-print", "old-print", "receipt"] + ["handwriting"] * 3
+    lines = Renderer(corpus.with_end_marks(words.line), fonts, on_paper)
     return SceneRenderer(wanted, _SIZE, texts_in_a_scene, (8, 64), 0.08, ground=sheets.any_ground), PageRenderer(
         lines, _SIZE, (9, 30)
     )
@@ -81,9 +82,9 @@ class Scenes:
                     (10, sheet(pages.lines, _LARGE, layout=sheets.table), _SCALES_OF_TABLES),
                     (2, sheet(pages.lines, _SIZE, layout=sheets.contents), _SCALES),
                     (
-                        1.5,
+                        3,
                         sheet(replace(pages.lines, styles=["print", "old-print"]), _SIZE, layout=sheets.with_initials),
-                        _SCALES,
+                        _SCALES_OF_TABLES,
                     ),
                     *((4 / len(others), replace(pages, lines=own), _SCALES) for own in others),
                 )

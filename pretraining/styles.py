@@ -244,6 +244,14 @@ def cell_walls(surface: Surface, rng: Random) -> None:
             cv2.line(surface.clutter, *ends, (rng.randint(120, 255),), rng.randint(1, 3))
 
 
+def lines_beside(surface: Surface, rng: Random) -> None:
+    """The first letters of the small lines that stand beside a drop capital."""
+    pitch, left = surface.row / rng.uniform(2, 4), surface.right + rng.randint(1, 1 + surface.row // 8)
+    small = scaled(surface.text, scale := 0.65 * pitch / len(surface.text), scale)
+    for top in np.arange(surface.top, surface.bottom, pitch):
+        stamp(surface.clutter, np.tile(small[:: rng.choice((1, -1))], 4), left, round(top))
+
+
 def _in_poor_light(ctx: RenderContext, picture: Canvas, ink: Canvas, row: float, light_ink: float = 0.5) -> StyledCrop:
     rng = ctx.rng
     if ctx.chance(0.2):

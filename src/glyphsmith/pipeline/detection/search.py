@@ -35,6 +35,8 @@ from glyphsmith.pipeline.detection.cells import MOST_DETECTIONS, Detection, dete
 STRIP_HEIGHT, STRIP_TEXT_HEIGHT = 64, 22
 # In text heights. A longer line's height and angle are averages over many cells already.
 _LONGEST_STRIP, _LONGEST_ON_A_PAGE = 10, 4
+# Of a line's angle, the cosine. The detector sees the ends of a line less well if it lies sideways or upside down.
+_LEVEL_ENOUGH = 0.8
 LINES_OF_A_PAGE = 12
 # A larger image is searched in tiles, which bounds memory. Each sees so much of its neighbours.
 _TILE, _CONTEXT = 768, 64
@@ -81,7 +83,8 @@ def search(graph: DetectorGraph, image: Pixels, scales: Sequence[float]) -> list
     longest = choose(lines >= LINES_OF_A_PAGE, _LONGEST_ON_A_PAGE, _LONGEST_STRIP)
 
     def refined(own: Detection) -> list[Detection]:
-        return [when(_aspect_of(own) <= longest, lambda: second_look(graph, image, own), own)]
+        is_rough = (_aspect_of(own) <= longest) | (cos(own.rectangle.angle) < _LEVEL_ENOUGH)
+        return [when(is_rough, lambda: second_look(graph, image, own), own)]
 
     return _without_overlaps(flat_map(refined, detections))
 

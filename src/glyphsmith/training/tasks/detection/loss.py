@@ -9,6 +9,8 @@ from glyphsmith.training.nets.network import DetectorNetwork
 from glyphsmith.training.tasks.detection.patches import FOR_ENDS, FOR_SCORE, FOR_SHAPE, Views
 
 _CELLS_FOR_A_TEXT = 40
+# A box that ends too soon loses a character, whereas one that goes on mostly gains paper.
+_FOR_FALLING_SHORT = 2
 
 
 def loss_on(views: Views, network: DetectorNetwork) -> Tensor:
@@ -27,7 +29,8 @@ def detection_loss(maps: Tensor, targets: Tensor) -> Tensor:
     errors, cos, sin = given - wanted[: len(Channel)], wanted[Channel.COS], wanted[Channel.SIN]
     along = errors[Channel.ACROSS] * cos + errors[Channel.DOWN] * sin
     across = errors[Channel.DOWN] * cos - errors[Channel.ACROSS] * sin
-    ends = (along + errors[Channel.HALF_LENGTH]).abs() + (along - errors[Channel.HALF_LENGTH]).abs()
+    overshoots = errors[Channel.HALF_LENGTH] + torch.stack([along, -along])
+    ends = torch.maximum(overshoots, -_FOR_FALLING_SHORT * overshoots).sum(dim=0)
     shape = 2 * across.abs() + 2 * errors[Channel.LOG_HEIGHT].abs()
     shape += errors[Channel.AXIS_COS].abs() + errors[Channel.AXIS_SIN].abs()
     # Squared, so that doubt about which way is up gives a short vector, and not a guess.
