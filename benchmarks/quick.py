@@ -58,7 +58,7 @@ CHECKS = {
     "tiny": Check("plates", 500, partial(crops, base="tiny"), 0.98),
     "lines": Check("early-print", 400, crops, 0.975),
     "new-script": Check("arabic", 500, crops, 0.97),
-    "photographs": Check("cars", 500, photographs, 0.72, "F1"),
+    "photographs": Check("cars", 500, photographs, 0.78, "F1"),
     "photographs-without-boxes": Check("water-meters", 600, partial(photographs, has_boxes=False), 0.94, "F1"),
     "pages": Check("pages-print", 300, scans, 0.93),
     "pages-without-boxes": Check("pages-print", 300, partial(scans, has_boxes=False), 0.93),
