@@ -1,6 +1,6 @@
 """Score models on sets that they were not trained on, and print a table for docs/benchmarks.md.
 
-    python benchmarks/untrained.py SET... [--models medium mini tiny] [--side train]
+    python benchmarks/untrained.py SET... [--models mini tiny] [--side train]
 
 A SET has train/ and test/. Lines and pages are scored by their CER, and words by their letters and digits, without
 case. For a set with a spreadsheet, or a CSV beside each page, the score is the share of its values that stand somewhere
@@ -16,8 +16,10 @@ from rapidfuzz.distance import Levenshtein
 from sets import labelled_images, page_cer, rows_of
 
 import glyphsmith
+from glyphsmith.text.metrics import ScoringProtocol
 
 _LONGEST_WORD = 12
+letters_and_digits = ScoringProtocol(ignore_case=True, alnum=True).apply
 
 
 def values_in(side: Path) -> dict[Path, list[str]]:
@@ -34,10 +36,6 @@ def values_in(side: Path) -> dict[Path, list[str]]:
     return {image: [cell for cell in own if cell not in ("", "?")] for image, own in cells.items()}
 
 
-def letters_and_digits(text: str) -> str:
-    return "".join(filter(str.isalnum, text.casefold()))
-
-
 def score(model: str, side: Path) -> str:
     def texts(images: list[Path], whole: bool) -> list[str]:
         return [reading.text for reading in glyphsmith.Reader(model, whole=whole).read_many(images)]
@@ -52,9 +50,8 @@ def score(model: str, side: Path) -> str:
     pairs = list(zip(labels, texts(list(images), False), strict=True))
     if statistics.median(map(len, labels)) > _LONGEST_WORD:
         return f"{sum(Levenshtein.distance(*pair) for pair in pairs) / sum(map(len, labels)):.1%} CER"
-    return (
-        f"{statistics.mean(letters_and_digits(label) == letters_and_digits(text) for label, text in pairs):.1%} right"
-    )
+    are_right = (letters_and_digits(label) == letters_and_digits(text) for label, text in pairs)
+    return f"{statistics.mean(are_right):.1%} right"
 
 
 def main() -> None:

@@ -67,7 +67,7 @@ class Tightener:
         regions = list(page.regions)
         for at, fit in self._fits(page):
             if fit and fit.gain > -_CLEAR_EVIDENCE:
-                regions[at] = replace(regions[at], evidence=regions[at].evidence._replace(rectangle=fit.text))
+                regions[at] = regions[at].cut_at(fit.text)
         return replace(page, regions=regions)
 
     def _fits(self, page: Page) -> Iterator[tuple[int, _Fit | None]]:

@@ -122,6 +122,10 @@ class Region:
         """Where it was cut, with the bend of a curved line; or else that of its four points."""
         return self.evidence.rectangle or Rectangle.of(self.points)
 
+    def cut_at(self, rectangle: Rectangle | None) -> Self:
+        """With the same points, and another `rectangle`."""
+        return replace(self, evidence=self.evidence._replace(rectangle=rectangle))
+
     def moved(self, move: Callable[[float, float], tuple[float, float]]) -> Self:
         """With each point moved, its children's too."""
         return replace(

@@ -176,8 +176,7 @@ def _as_learned(region: Region, pixels: Pixels, batch: PageBatch) -> Region:
     """A model that learned from tightened boxes reads the text inside a drawn one."""
     from glyphsmith.pipeline.detection.drawn_boxes import text_in
 
-    text = region.evidence.rectangle or text_in(region.rectangle, pixels, batch.detector())
-    return replace(region, evidence=region.evidence._replace(rectangle=text))
+    return region.cut_at(region.evidence.rectangle or text_in(region.rectangle, pixels, batch.detector()))
 
 
 def cut_regions(batch: PageBatch) -> None:

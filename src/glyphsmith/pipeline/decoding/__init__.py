@@ -168,15 +168,12 @@ class CtcDecoder(Decoder):
         best = likeliest(output, self._guide, self._width)
         if best == greedy or not (self._spec.language and self._spec.language.code_symbols):
             return best
-        ranked = self._ranked(
-            dict(zip(both := [best, greedy], probabilities_of(output[None], both), strict=True)), best
-        )
+        ranked = self._ranked(_with_probabilities(output, [best, greedy]), greedy)
         return ranked[0][0] if ranked else best
 
     def _search(self, output: Floats, width: int) -> _Texts:
         texts = self._guide.texts or search(output, self._guide, width, is_strict=self._spec.constraint is not None)
-        texts = [ids for ids in texts if len(ids) <= len(output)]
-        return dict(zip(texts, probabilities_of(output[None], texts), strict=True)) if texts else {}
+        return _with_probabilities(output, [ids for ids in texts if len(ids) <= len(output)])
 
     def _spell(self, output: Floats, ids: Ids) -> list[Character]:
         across = len(output) // self._spec.text_rows
@@ -184,6 +181,10 @@ class CtcDecoder(Decoder):
             Character(self._alphabet.decode([symbol]), math.exp(output[frame, symbol]), (frame % across + 0.5) / across)
             for symbol, frame in zip(ids, frames_of(output, ids), strict=True)
         ]
+
+
+def _with_probabilities(frames: Floats, texts: Sequence[Ids]) -> _Texts:
+    return dict(zip(texts, probabilities_of(frames[None], texts), strict=True)) if texts else {}
 
 
 class ClassDecoder(Decoder):

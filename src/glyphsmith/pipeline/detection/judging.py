@@ -171,8 +171,7 @@ def place(batch: PageBatch) -> None:
 
 def _loosened(region: Region, margins: Span) -> Region:
     text = region.rectangle
-    points = Region.at(text.widened(*margins)).points
-    return replace(region, points=points, evidence=region.evidence._replace(rectangle=text))
+    return replace(region, points=Region.at(text.widened(*margins)).points).cut_at(text)
 
 
 def in_reading_order(regions: Sequence[Region], spec: ModelSpec, image: Pixels | None = None) -> list[Region]:
