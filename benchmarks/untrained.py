@@ -4,12 +4,13 @@
 
 A SET has train/ and test/. Lines and pages are scored by their CER, and words by their letters and digits, without
 case. For a set with a spreadsheet, or a CSV beside each page, the score is the share of its values that stand somewhere
-in their image's reading, again by letters and digits.
+in their image's reading, without case and spaces, and again by letters and digits alone.
 """
 
 import argparse
 import csv
 import statistics
+from collections.abc import Callable
 from pathlib import Path
 
 from rapidfuzz.distance import Levenshtein
@@ -36,14 +37,23 @@ def values_in(side: Path) -> dict[Path, list[str]]:
     return {image: [cell for cell in own if cell not in ("", "?")] for image, own in cells.items()}
 
 
+def with_signs(text: str) -> str:
+    return "".join(text.casefold().split())
+
+
+def share_found(values: dict[Path, list[str]], readings: list[str], form: Callable[[str], str]) -> float:
+    pairs = zip(values.values(), map(form, readings), strict=True)
+    return statistics.mean(form(value) in text for own, text in pairs for value in own)
+
+
 def score(model: str, side: Path) -> str:
     def texts(images: list[Path], whole: bool) -> list[str]:
         return [reading.text for reading in glyphsmith.Reader(model, whole=whole).read_many(images)]
 
     if values := values_in(side):
-        read = zip(values.values(), map(letters_and_digits, texts(list(values), True)), strict=True)
-        are_found = (letters_and_digits(value) in text for own, text in read for value in own)
-        return f"{statistics.mean(are_found):.1%} of the values"
+        read = texts(list(values), True)
+        strictly, leniently = (share_found(values, read, form) for form in (with_signs, letters_and_digits))
+        return f"{strictly:.1%} of the values; {leniently:.1%} without their signs"
     if (side / "labels.jsonl").exists():
         return f"{page_cer(side, texts([image for image, _ in labelled_images(side)], True)):.2%} page CER"
     images, labels = zip(*rows_of(side), strict=True)
